@@ -1,0 +1,1 @@
+"""Fetch, prove, rebuild and audit datasets within their terms."""

@@ -1,0 +1,1 @@
+"""Named, versioned, deterministic ways to derive one table from others."""

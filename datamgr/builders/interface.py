@@ -1,0 +1,36 @@
+"""What a builder is given, and what it gives back."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from datamgr.catalog.tables import Layout
+from datamgr.progress import Progress
+
+
+@dataclass(frozen=True)
+class Input:
+    file: Path
+    layout: Layout
+
+
+@dataclass
+class Job:
+    inputs: Mapping[str, Input]
+    settings: Mapping[str, str | list[str]]
+    progress: Progress = field(default_factory=Progress)
+    oddities: dict[str, list[int]] = field(default_factory=dict)
+
+    def odd(self, kind: str, row: int) -> None:
+        """Count a row, numbered from 1, as odd. The row itself is still written."""
+        self.oddities.setdefault(kind, []).append(row)
+
+
+@dataclass(frozen=True)
+class Builder:
+    name: str
+    version: int  # raise it whenever the same inputs would give other bytes
+    needs: tuple[str, ...]  # inputs that it cannot do without
+    rows: Callable[[Job], Iterator[dict[str, Any]]]
+    takes: tuple[str, ...] = ()  # inputs that it uses where they are held

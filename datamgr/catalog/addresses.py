@@ -1,0 +1,55 @@
+"""Web addresses: which are acceptable, which hold a secret, and which name the same thing."""
+
+import re
+from typing import Annotated
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+from pydantic import AfterValidator
+
+# Any other query might be a signature under a name that we do not know.
+_HARMLESS_PARAMETERS = frozenset({"dl", "download", "export", "format", "page", "raw", "ref", "version"})
+_GITHUB_FILE = re.compile(r"github\.com/([^/]+/[^/]+)/(?:raw|blob)/")
+
+
+def check_address(text: str) -> str:
+    parts = urlsplit(text)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError("must be an http:// or https:// address")
+    if parts.username is not None:
+        raise ValueError("must not hold a user name or password")
+    if re.search(r"[\x00-\x1f\x7f]", text):
+        raise ValueError("must not hold a control character")
+    return text
+
+
+Address = Annotated[str, AfterValidator(check_address)]
+
+
+def is_signed(url: str) -> bool:
+    """Whether the address may be a secret in itself, as a pre-signed link is."""
+    parameters = parse_qsl(urlsplit(url).query, keep_blank_values=True)
+    return any(name.lower() not in _HARMLESS_PARAMETERS for name, _ in parameters)
+
+
+def redact(url: str) -> str:
+    """The address as it may be shown, logged or stored."""
+    parts = urlsplit(url)
+    query = "redacted" if is_signed(url) else parts.query
+    return parts._replace(netloc=parts.netloc.rpartition("@")[2], query=query, fragment="").geturl()
+
+
+def base_name(url: str) -> str:
+    return unquote(urlsplit(url).path).rstrip("/").rpartition("/")[2]
+
+
+def identity(url: str) -> str:
+    """One spelling for the many that reach the same file."""
+    parts = urlsplit(url)
+    segments: list[str] = []
+    for segment in unquote(parts.path).split("/"):
+        if segment == "..":
+            del segments[-1:]
+        elif segment not in ("", "."):
+            segments.append(segment)
+    host = (parts.hostname or "").rstrip(".").removeprefix("www.")
+    return _GITHUB_FILE.sub(r"raw.githubusercontent.com/\1/", "/".join([host, *segments]).lower())

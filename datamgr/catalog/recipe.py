@@ -1,0 +1,94 @@
+"""A recipe: how to get one version of one dataset. It is data, and never runs code."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Iterable
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from datamgr.catalog.base import Name, Strict
+from datamgr.catalog.journal import Journal
+from datamgr.catalog.origins import SourceSpec, UrlSource
+from datamgr.catalog.tables import Build, Table
+
+
+class Citation(Strict):
+    key: Name
+    kind: Literal["article", "inproceedings", "misc"] = "misc"
+    authors: list[str]  # end with "others" where the list is cut
+    title: str
+    year: int | None = None
+    venue: str | None = None
+    volume: str | None = None
+    number: str | None = None
+    pages: str | None = None
+    version: str | None = None
+    doi: str | None = None
+    arxiv: str | None = None
+
+
+class Parent(Strict):
+    """A dataset that this one derives from. It passes on its terms and citations."""
+
+    name: Name
+    version: Name | None = None
+    needs: list[str] = Field(default_factory=list)  # its files that must be held as well
+
+    @property
+    def ref(self) -> str:
+        return f"{self.name}@{self.version}" if self.version else self.name
+
+
+class Recipe(Strict):
+    format_version: Literal[1] = 1
+    name: Name
+    version: Name = "1"
+    title: str = ""
+    description: str = ""
+    homepage: str | None = None
+    terms: Name
+    notes: list[str] = Field(default_factory=list)
+    evaluation_only: bool = False
+    parents: list[Parent] = Field(default_factory=list)
+    sources: Annotated[list[SourceSpec], Field(min_length=1)]
+    tables: list[Table] = Field(default_factory=list)
+    journal: Journal | None = None
+    builds: list[Build] = Field(default_factory=list)
+    citations: list[Citation] = Field(default_factory=list)
+
+    @model_validator(mode="after")
+    def _check_consistency(self) -> Self:
+        _refuse_repeats("sources", (source.id for source in self.sources))
+        _refuse_repeats("tables and builds", [t.name for t in self.tables] + [b.name for b in self.builds])
+        if sum(source.role == "official" for source in self.sources) != 1:
+            raise ValueError('sources: exactly one must have role = "official"; give each mirror its role')
+        for source in self.sources:
+            if isinstance(source, UrlSource):
+                _refuse_repeats("files (set `path` to tell them apart)", (f.stored_as for f in source.files))
+        return self
+
+    @property
+    def ref(self) -> str:
+        return f"{self.name}@{self.version}"
+
+    @property
+    def official(self) -> SourceSpec:
+        return next(source for source in self.sources if source.role == "official")
+
+    @property
+    def sha256(self) -> str:
+        """Of the meaning, so that comments and layout do not count."""
+        meaning = self.model_dump(mode="json", exclude_defaults=True)
+        return hashlib.sha256(json.dumps(meaning, sort_keys=True).encode()).hexdigest()
+
+    def tables_at(self, source: SourceSpec) -> list[Table]:
+        return list(source.tables or self.tables)
+
+
+def _refuse_repeats(what: str, names: Iterable[str]) -> None:
+    # Letter case does not tell two files apart on macOS or Windows.
+    for name, count in Counter(name.lower() for name in names).items():
+        if count > 1:
+            raise ValueError(f"{what}: {name!r} is used more than once")

@@ -1,0 +1,68 @@
+"""Tables: where a set of rows lies, and how it is read."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from datamgr.catalog.base import AnyCase, Name, RelativePath, Strict
+
+Format = Annotated[
+    Literal[
+        "csv", "tsv", "json", "json-array", "json-keyed", "json-columns", "jsonl", "xml", "xlsx", "parquet"
+    ],
+    AnyCase,
+]
+
+
+class Layout(Strict):
+    """How to read rows from a file. What is left unsaid follows from the file's name."""
+
+    format: Format | None = None
+    member: str | None = None  # in a zip: its path, or the end of its path
+    sheet: Annotated[int, Field(ge=1)] | str | None = None  # a position from 1, or a name
+    header: bool = True
+    columns: list[str] = Field(default_factory=list)  # expected; with no header, the names to give
+    row_element: str | None = None
+    delimiter: Annotated[str, Field(min_length=1, max_length=1)] | None = None
+    encoding: str = "utf-8-sig"
+
+
+class Table(Layout):
+    name: str
+    file: RelativePath  # its path, or the end of its path
+    optional: bool = False  # the release is not known to have it
+    evaluation_only: bool = False
+    id_column: str | None = None
+    text_columns: list[str] = Field(default_factory=list)  # what `scan` looks for; none means all
+
+
+class MirrorTable(Table):
+    """A table of the official copy, as a mirror lays it out."""
+
+    fields: dict[str, str] = Field(default_factory=dict)  # official column = mirror column
+    option_fields: list[str] = Field(default_factory=list)  # official columns that hold lettered options
+
+
+class Build(Strict):
+    """A table that a builder derives from others."""
+
+    name: Name
+    builder: Name
+    inputs: dict[str, str]  # the builder's name for an input = "TABLE", or "PARENT:TABLE"
+    settings: dict[str, str | list[str]] = Field(default_factory=dict)
+    file: RelativePath | None = None
+    evaluation_only: bool = False
+    id_column: str | None = None
+    text_columns: list[str] = Field(default_factory=list)
+
+    @property
+    def path(self) -> str:
+        return f"built/{self.file or self.name + '.jsonl'}"
+
+
+def find_path(wanted: str, paths: list[str]) -> list[str]:
+    """The paths that `wanted` names: itself if present, else all that end with it, in any letter case."""
+    if wanted in paths:
+        return [wanted]
+    ending = "/" + wanted.lower()
+    return [path for path in paths if f"/{path.lower()}".endswith(ending)]

@@ -1,0 +1,64 @@
+"""Terms: our summary of a licence or agreement, as a verdict for each use."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from typing import Annotated, Literal, get_args
+
+from pydantic import Field
+
+from datamgr.catalog.base import AnyCase, Name, Strict
+
+Use = Literal["redistribute", "commercial", "train", "online-service"]
+Verdict = Literal["allowed", "conditional", "unclear", "forbidden"]
+USES: tuple[Use, ...] = get_args(Use)
+VERDICTS: tuple[Verdict, ...] = get_args(Verdict)  # from the loosest to the strictest
+
+
+def strictest(verdicts: Iterable[Verdict]) -> Verdict:
+    return max(verdicts, key=VERDICTS.index)
+
+
+def refuses(verdict: Verdict) -> bool:
+    return verdict in ("unclear", "forbidden")
+
+
+class Clause(Strict):
+    verdict: Annotated[Verdict, AnyCase]
+    reason: str
+    conditions: list[str] = Field(default_factory=list)
+    read_at: str | None = None  # where the reason was read, if not at the terms' own address
+
+
+class Permissions(Strict):
+    redistribute: Clause
+    commercial: Clause
+    train: Clause
+    online_service: Clause = Field(alias="online-service")
+
+
+class Terms(Strict):
+    format_version: Literal[1] = 1
+    id: Name
+    version: str = "1"  # raise it when the meaning changes: everyone then accepts again
+    title: str
+    url: str | None = None  # the real text
+    declared: str | None = None  # the licence that the publisher declares, as against our conclusion
+    summary: str
+    duties: list[str] = Field(default_factory=list)
+    needs_acceptance: bool = False
+    needs_reference: bool = False
+    affirmation: str | None = None  # what a person affirms by accepting, unless for adoption only
+    unchanged_only: bool = False  # only unchanged copies may be passed on, so no built tables
+    duo: list[Annotated[str, Field(pattern=r"^DUO:\d{7}$")]] = Field(default_factory=list)
+    permissions: Permissions
+
+    def clause(self, use: Use) -> Clause:
+        clause: Clause = getattr(self.permissions, use.replace("-", "_"))
+        return clause
+
+    @property
+    def fingerprint(self) -> str:
+        """What an acceptance binds to: the version and verdicts, so that mending a typo voids nothing."""
+        meaning = [self.id, self.version, {use: self.clause(use).verdict for use in USES}]
+        return hashlib.sha256(json.dumps(meaning, sort_keys=True).encode()).hexdigest()

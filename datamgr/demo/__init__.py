@@ -1,0 +1,1 @@
+"""A tour on made-up data, with no network."""

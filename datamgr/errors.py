@@ -1,0 +1,89 @@
+"""Every failure that a user should read, each with its exit status.
+
+A message says what happened, what state things are in, and what to do. It never holds dataset content or a
+secret, because it is also written to the log.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+
+class DatamgrError(Exception):
+    exit_status = 5
+
+
+class CheckFailedError(DatamgrError):
+    """A check found something: a mismatch, an incomplete set, a difference or a leak."""
+
+    exit_status = 1
+
+
+class UsageError(DatamgrError):
+    """A bad call, recipe or config."""
+
+    exit_status = 2
+
+
+class RefusedError(DatamgrError):
+    """The terms do not permit this."""
+
+    exit_status = 3
+
+
+class NotAcceptedError(RefusedError):
+    def __init__(self, message: str, datasets: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.datasets = list(datasets)
+
+
+class Requirement(NamedTuple):
+    """Something that a source asks of an account, and where the person can see to it."""
+
+    code: str
+    text: str
+    url: str | None = None
+
+
+class AccessDeniedError(DatamgrError):
+    exit_status = 4
+
+    def __init__(self, message: str, requirements: Sequence[Requirement] = ()) -> None:
+        super().__init__(message)
+        self.requirements = list(requirements)
+
+
+class LoginNeededError(AccessDeniedError):
+    """There is no credential for the service, or the one given is wrong."""
+
+    def __init__(self, message: str, service: str, requirements: Sequence[Requirement] = ()) -> None:
+        super().__init__(message, requirements)
+        self.service = service
+
+
+class TransferError(DatamgrError):
+    """The network, the source or the disk failed."""
+
+    exit_status = 5
+
+
+class StoreError(DatamgrError):
+    """The manifest DB is locked or damaged."""
+
+    exit_status = 6
+
+
+class StoreLockedError(StoreError):
+    """No key at hand opens the manifest DB."""
+
+    def __init__(self, message: str, *, takes_passphrase: bool = False) -> None:
+        super().__init__(message)
+        self.takes_passphrase = takes_passphrase
+
+
+class CancelledError(DatamgrError):
+    """The user stopped the work. What had arrived is kept."""
+
+    exit_status = 130
+
+    def __init__(self, message: str = "Stopped. What had arrived is kept.") -> None:
+        super().__init__(message)

@@ -1,0 +1,1 @@
+"""Finding a dataset's content in other files."""

@@ -1,0 +1,31 @@
+"""How slow work tells a face what it is doing, and how a face stops it."""
+
+import threading
+from typing import Literal
+
+from datamgr.errors import CancelledError
+
+Unit = Literal["bytes", "items"]
+
+
+class Progress:
+    """Reports nothing; a face overrides what it shows. Any thread may call any method."""
+
+    def __init__(self) -> None:
+        self.cancelled = threading.Event()
+
+    def start(self, task: str, total: int | None, *, done: int = 0, unit: Unit = "bytes") -> None:
+        """Begin a task, or begin it again. `task` is both its label and its key."""
+
+    def advance(self, task: str, amount: int) -> None:
+        """Count more of a task as done."""
+
+    def finish(self, task: str) -> None:
+        """End a task, whether or not it succeeded."""
+
+    def note(self, text: str) -> None:
+        """Tell the user something now, as plain text."""
+
+    def raise_if_cancelled(self) -> None:
+        if self.cancelled.is_set():
+            raise CancelledError

@@ -1,0 +1,1 @@
+"""What is written for other people and programs to read."""

@@ -1,0 +1,1 @@
+"""A journal whose articles are read page by page."""

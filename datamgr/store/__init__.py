@@ -1,0 +1,1 @@
+"""The encrypted manifest DB, its keys, its log, and the data folders."""

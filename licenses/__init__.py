@@ -1,0 +1,1 @@
+"""What may be done under each set of terms."""

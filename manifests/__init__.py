@@ -1,0 +1,1 @@
+"""What should arrive: hashes, sizes and rows, each with its evidence."""

@@ -1,0 +1,1 @@
+"""How each shipped dataset is obtained."""
