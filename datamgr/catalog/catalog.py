@@ -1,0 +1,140 @@
+"""The shipped catalog and the user's own, read into one."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+
+from datamgr.catalog.pins import Pins
+from datamgr.catalog.reading import Model, read_model
+from datamgr.catalog.recipe import Recipe
+from datamgr.catalog.suggestions import suggest
+from datamgr.catalog.terms import USES, VERDICTS, Permissions, Terms
+from datamgr.errors import UsageError
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A file that could not be read. It takes down only the dataset or terms that it is named after."""
+
+    file: Path
+    message: str
+
+    @property
+    def subject(self) -> str:
+        return self.file.stem.partition("@")[0].lower()
+
+
+@dataclass
+class Catalog:
+    recipes: dict[str, Recipe] = field(default_factory=dict)  # by NAME@VERSION
+    pins: dict[str, Pins] = field(default_factory=dict)
+    terms: dict[str, Terms] = field(default_factory=dict)  # by lower-case id
+    files: dict[str, Path] = field(default_factory=dict)  # each recipe's file
+    problems: list[Problem] = field(default_factory=list)
+
+    def recipe(self, name: str) -> Recipe:
+        """`name` may be NAME@VERSION. Without a version, the highest is taken."""
+        if name in self.recipes and not self.problems:
+            return self.recipes[name]
+        bare = name.partition("@")[0]
+        self._raise_problem(bare, ("recipes", "manifests"))
+        if found := matching(name, self.recipes):
+            return self.recipes[found[-1]]
+        if others := matching(bare, self.recipes):
+            raise UsageError(f"There is no {name}. The catalog has {', '.join(others)}.")
+        hint = suggest(bare, (recipe.name for recipe in self.recipes.values()))
+        raise UsageError(f"There is no dataset called {bare!r}.{hint} `datamgr list` shows the catalog.")
+
+    def terms_for(self, terms_id: str) -> Terms:
+        self._raise_problem(terms_id, ("licenses",))
+        if terms := self.terms.get(terms_id.lower()):
+            return terms
+        ids = [terms.id for terms in self.terms.values()]
+        hint = suggest(terms_id, ids) or f" Choose from: {', '.join(ids)}."
+        raise UsageError(f"There are no terms called {terms_id!r}.{hint}")
+
+    def pins_for(self, recipe: Recipe) -> Pins:
+        return self.pins.get(recipe.ref) or Pins(name=recipe.name, version=recipe.version)
+
+    def _raise_problem(self, subject: str, folders: tuple[str, ...]) -> None:
+        for problem in self.problems:
+            if problem.subject == subject.lower() and problem.file.parent.name in folders:
+                raise UsageError(problem.message)
+
+    def add_folders(self, recipes: Path, manifests: Path, licenses: Path) -> None:
+        for _, terms in self._read_all(Terms, licenses):
+            earlier = self.terms.get(terms.id.lower())
+            self.terms[terms.id.lower()] = _tightened(earlier, terms) if earlier else terms
+        for file, recipe in self._read_all(Recipe, recipes):
+            if (other := self.files.get(recipe.ref)) and other.parent == recipes:
+                self.problems.append(Problem(file, f"{file}: {recipe.ref} is already defined in {other}."))
+            else:
+                self.recipes[recipe.ref], self.files[recipe.ref] = recipe, file
+        for file, pins in self._read_all(Pins, manifests):
+            ref = f"{pins.name}@{pins.version}"
+            if ref in self.recipes:
+                self.pins[ref] = _extended(self.pins[ref], pins) if ref in self.pins else pins
+            else:
+                hint = suggest(ref, self.recipes)
+                self.problems.append(Problem(file, f"{file}: `name` and `version` match no recipe.{hint}"))
+
+    def _read_all(self, model: type[Model], folder: Path) -> Iterator[tuple[Path, Model]]:
+        for file in sorted(folder.glob("[!.]*.[tT][oO][mM][lL]")):
+            try:
+                yield file, read_model(model, file)
+            except UsageError as error:
+                self.problems.append(Problem(file, str(error)))
+
+
+def matching(name: str, refs: Iterable[str]) -> list[str]:
+    """The refs that NAME or NAME@VERSION means, in any letter case, lowest version first."""
+    wanted = name.lower()
+    found = [ref for ref in refs if wanted in (ref.lower(), ref.partition("@")[0].lower())]
+    return sorted(found, key=lambda ref: re.sub(r"\d+", lambda digits: digits[0].zfill(20), ref))
+
+
+@cache
+def shipped_catalog() -> Catalog:
+    catalog = Catalog()
+    names = ("recipes", "manifests", "licenses")
+    catalog.add_folders(*(Path(import_module(f"datamgr.{name}").__path__[0]) for name in names))
+    return catalog
+
+
+def load_catalog(folders: Sequence[Path]) -> Catalog:
+    shipped = shipped_catalog()
+    catalog = Catalog(
+        dict(shipped.recipes),
+        dict(shipped.pins),
+        dict(shipped.terms),
+        dict(shipped.files),
+        list(shipped.problems),
+    )
+    for folder in folders:
+        catalog.add_folders(folder / "recipes", folder / "manifests", folder / "licenses")
+    return catalog
+
+
+def _tightened(earlier: Terms, later: Terms) -> Terms:
+    """Terms that reuse an id keep the stricter of each clause."""
+    clauses = {}
+    for use in USES:
+        pair = (earlier.clause(use), later.clause(use))
+        stricter = max(pair, key=lambda clause: VERDICTS.index(clause.verdict))
+        conditions = list(dict.fromkeys(pair[0].conditions + pair[1].conditions))
+        clauses[use] = stricter.model_copy(update={"conditions": conditions})
+    flags = ("needs_acceptance", "needs_reference", "unchanged_only")
+    changes = {flag: getattr(earlier, flag) or getattr(later, flag) for flag in flags}
+    changes["version"] = "+".join(dict.fromkeys([earlier.version, later.version]))
+    changes["duties"] = list(dict.fromkeys(earlier.duties + later.duties))
+    return earlier.model_copy(update={**changes, "permissions": Permissions.model_validate(clauses)})
+
+
+def _extended(earlier: Pins, later: Pins) -> Pins:
+    """A later manifest adds pins and replaces none: that takes `--repin`, which leaves a record."""
+    files = {(pin.source, pin.path): pin for pin in later.files + earlier.files}
+    tables = {pin.name: pin for pin in later.tables + earlier.tables}
+    return earlier.model_copy(update={"files": list(files.values()), "tables": list(tables.values())})

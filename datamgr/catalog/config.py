@@ -1,0 +1,39 @@
+"""The user's `config.toml`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from datamgr.catalog.addresses import Address
+from datamgr.catalog.base import Strict
+from datamgr.catalog.reading import read_model
+
+MOST_CONNECTIONS = 8
+
+
+class Network(Strict):
+    connections: Annotated[int, Field(ge=1, le=MOST_CONNECTIONS)] = 6
+    retries: Annotated[int, Field(ge=0, le=20)] = 4
+    timeout: Annotated[float, Field(gt=0, le=3600)] = 30.0
+    backoff: Annotated[float, Field(ge=0, le=60)] = 0.5
+
+
+class Rules(Strict):
+    """An organisation's own rules. Each default is the loosest setting, so a config can only tighten."""
+
+    allow_exports: bool = True
+    commercial: bool = False
+    allow_key_file: bool = True
+
+
+class Config(Strict):
+    format_version: Literal[1] = 1
+    catalogs: list[str] = Field(default_factory=list)
+    rewrite: dict[Address, Address] = Field(default_factory=dict)
+    network: Network = Field(default_factory=Network)
+    policy: Rules = Field(default_factory=Rules)
+
+
+def read_config(file: Path) -> Config:
+    return read_model(Config, file) if file.exists() else Config()

@@ -1,0 +1,171 @@
+"""Whose terms bind a dataset: its own, its parents', and those of any shipped data that it is made of."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import Literal, NamedTuple
+
+from pydantic import Field
+
+from datamgr.catalog.addresses import identity
+from datamgr.catalog.base import Result
+from datamgr.catalog.catalog import Catalog, shipped_catalog
+from datamgr.catalog.origins import HuggingFaceSource, PhysioNetSource, UrlSource
+from datamgr.catalog.recipe import Recipe
+from datamgr.catalog.tables import find_path
+from datamgr.catalog.terms import Terms
+from datamgr.errors import UsageError
+
+MOST_GENERATIONS = 50
+Via = Literal["own", "parent", "source", "content", "recorded"]
+
+_PLACES = (
+    (re.compile(r"physionet\.org/(?:files|content|static/published-projects)/([^/]+).*"), r"physionet:\1"),
+    (re.compile(r"(?:huggingface\.co|hf\.co)/datasets/([^/]+/[^/]+).*"), r"hub:\1"),
+    # The same file of the same repository, at any commit or branch.
+    (re.compile(r"raw\.githubusercontent\.com/([^/]+/[^/]+)/.*/([^/]+)"), r"github:\1/\2"),
+    (re.compile(r"jamanetwork\.com(/.*)?"), "journal"),
+)
+
+
+class Link(Result):
+    """One set of terms that binds a dataset, and how it comes to."""
+
+    dataset: str
+    terms: Terms
+    via: Via = "own"
+    child: str | None = None  # the dataset that it is an ancestor of
+    evaluation_only: bool = False
+    # These two are the child's own names, except on a parent, whose tables the child does not have.
+    evaluation_tables: list[str] = Field(default_factory=list)
+    evaluation_files: list[str] = Field(default_factory=list)
+
+
+class _Shipped(NamedTuple):
+    recipe: Recipe
+    path: str | None  # None where a whole project or repository is meant
+
+
+def lineage_of(catalog: Catalog, recipe: Recipe) -> list[Link]:
+    """The dataset's own link first, then each ancestor once."""
+    links: dict[tuple[str, Via], Link] = {}
+
+    def visit(current: Recipe, child: str | None, trail: tuple[str, ...]) -> None:
+        via: Via = "parent" if child else "own"
+        if current.ref in trail or len(trail) > MOST_GENERATIONS:
+            raise UsageError(
+                f"`parents` go round in a circle or past {MOST_GENERATIONS} generations, at {current.ref}."
+            )
+        if (current.ref, via) in links:
+            return
+        marked = [t.name for t in (*current.tables, *current.builds) if t.evaluation_only]
+        links[current.ref, via] = Link(
+            dataset=current.ref,
+            terms=catalog.terms_for(current.terms),
+            via=via,
+            child=child,
+            evaluation_only=current.evaluation_only,
+            evaluation_tables=_with_derived(current, marked),
+        )
+        for link in _carried_by_recipe(catalog, current):
+            links.setdefault((link.dataset, link.via), link)
+        for parent in current.parents:
+            visit(catalog.recipe(parent.ref), current.ref, (*trail, current.ref))
+
+    try:
+        visit(recipe, None, ())
+    except UsageError as error:
+        raise UsageError(
+            f"{catalog.files.get(recipe.ref, recipe.ref)}: `terms` or `parents`: {error}"
+        ) from None
+    return list(links.values())
+
+
+def carried_by_content(catalog: Catalog, recipe: Recipe, files: Iterable[tuple[str, str]]) -> list[Link]:
+    """The shipped terms that these (path, SHA-256) pairs bring with them."""
+    known = _shipped_index()
+    found = [(path, shipped) for path, sha256 in files for shipped in known.get(sha256, ())]
+    return list(_carried(catalog, recipe, found, "content"))
+
+
+def _carried_by_recipe(catalog: Catalog, recipe: Recipe) -> Iterator[Link]:
+    if shipped_catalog().recipes.get(recipe.ref) == recipe:
+        return
+    known = _shipped_index()
+    found = [(path, shipped) for key, path in _places(recipe) for shipped in known.get(key, ())]
+    yield from _carried(catalog, recipe, found, "source")
+    pinned = [(pin.path, pin.sha256) for pin in catalog.pins_for(recipe).files]
+    yield from carried_by_content(catalog, recipe, pinned)
+
+
+def _carried(
+    catalog: Catalog, recipe: Recipe, found: Iterable[tuple[str | None, _Shipped]], via: Via
+) -> Iterator[Link]:
+    by_dataset: defaultdict[str, list[tuple[str | None, _Shipped]]] = defaultdict(list)
+    for path, shipped in found:
+        if shipped.recipe != recipe:
+            by_dataset[shipped.recipe.ref].append((path, shipped))
+    for matches in by_dataset.values():
+        original = matches[0][1].recipe
+        by_file = [(path, shipped.path) for path, shipped in matches if path and shipped.path]
+        tested = [t.file for s in original.sources for t in original.tables_at(s) if t.evaluation_only]
+        files = [path for path, theirs in by_file if any(find_path(file, [theirs]) for file in tested)]
+        tables = [table.name for table in recipe.tables if find_path(table.file, files)]
+        yield Link(
+            dataset=original.ref,
+            terms=catalog.terms_for(original.terms),
+            via=via,
+            child=recipe.ref,
+            # Where the files cannot be told apart, any of them may be the test split.
+            evaluation_only=original.evaluation_only or (bool(tested) and not by_file),
+            evaluation_tables=_with_derived(recipe, tables),
+            evaluation_files=files,
+        )
+        yield from lineage_of(shipped_catalog(), original)[1:]
+
+
+def _with_derived(recipe: Recipe, tables: list[str]) -> list[str]:
+    derived = list(tables)
+    for build in recipe.builds:
+        if build.name not in derived and set(build.inputs.values()) & set(derived):
+            derived.append(build.name)
+    return derived
+
+
+def _places(recipe: Recipe) -> Iterator[tuple[str, str | None]]:
+    """A key for each place that the recipe draws on, with the file that it puts there, if just one."""
+    yield f"name:{recipe.name.lower()}", None
+    if recipe.journal:
+        yield "journal", None
+    for source in recipe.sources:
+        if isinstance(source, PhysioNetSource):
+            yield f"physionet:{source.slug.lower()}", None
+        elif isinstance(source, HuggingFaceSource):
+            yield f"hub:{source.repo.lower()}", None
+        elif isinstance(source, UrlSource):
+            yield from ((_place(file.url), file.stored_as) for file in source.files if not file.licence)
+
+
+def _place(url: str) -> str:
+    address = identity(url)
+    for pattern, key in _PLACES:
+        if match := pattern.fullmatch(address):
+            return match.expand(key)
+    return address
+
+
+@cache
+def _shipped_index() -> dict[str, list[_Shipped]]:
+    """Shipped data by place and by SHA-256. Licence files are left out: many datasets share one."""
+    catalog = shipped_catalog()
+    index: defaultdict[str, list[_Shipped]] = defaultdict(list)
+    for recipe in catalog.recipes.values():
+        for key, path in _places(recipe):
+            index[key].append(_Shipped(recipe, path))
+        urls = [file for source in recipe.sources if isinstance(source, UrlSource) for file in source.files]
+        licences = {file.stored_as for file in urls if file.licence}
+        for pin in catalog.pins_for(recipe).files:
+            if pin.path not in licences:
+                index[pin.sha256].append(_Shipped(recipe, pin.path))
+    return dict(index)

@@ -1,0 +1,114 @@
+"""One keyed SQLCipher connection, under sqlite-utils."""
+
+import os
+import sys
+import threading
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import sqlcipher3
+
+from datamgr.errors import StoreError
+from datamgr.store import schema
+
+if TYPE_CHECKING:
+    import sqlite_utils
+
+BUSY_SECONDS = 120
+NOT_A_DATABASE = 26
+
+
+def connect(file: Path, masters: Iterable[bytes]) -> "tuple[sqlite_utils.Database, bytes]":
+    """Open an existing store with the first key that fits, and bring its schema up to date."""
+    for master in masters:
+        try:
+            db = _keyed(file, master)
+        except sqlcipher3.DatabaseError as error:
+            if error.sqlite_errorcode == NOT_A_DATABASE:
+                continue
+            raise
+        try:
+            if _version(db) == 0:
+                raise damaged(file, "it is empty")
+            _migrate(db, file)
+        except BaseException:
+            db.close()
+            raise
+        return db, master
+    raise damaged(file, "its key does not open it, so either it or its key slots were altered or replaced")
+
+
+def create(file: Path, master: bytes) -> None:
+    # SQLite would create it readable by everyone. Its journal copies this mode.
+    os.close(os.open(file, os.O_CREAT | os.O_WRONLY | os.O_TRUNC, 0o600))
+    with _keyed(file, master) as db:
+        _migrate(db, file)
+
+
+def damaged(file: Path, cause: str) -> StoreError:
+    return StoreError(
+        f"The manifest DB ({file}) is damaged: {cause}. Nothing was changed, and the data files are untouched. "
+        "Put back a good copy, or start a new DATAMGR_HOME and `datamgr adopt` the data."
+    )
+
+
+def key_literal(master: bytes) -> str:
+    return f"\"x'{master.hex()}'\""
+
+
+def _keyed(file: Path, master: bytes) -> "sqlite_utils.Database":
+    connection = sqlcipher3.connect(
+        f"{file.as_uri()}?mode=rw",
+        uri=True,
+        timeout=BUSY_SECONDS,
+        isolation_level=None,
+        check_same_thread=False,
+    )
+    try:
+        connection.execute("PRAGMA cipher_log_level = NONE")
+        # Before anything else: without a key, SQLCipher silently writes plain text.
+        connection.execute(f"PRAGMA key = {key_literal(master)}")
+        connection.execute("SELECT count(*) FROM sqlite_master").fetchall()
+        # The default rollback journal stays, since WAL does not work on network file systems.
+        connection.execute("PRAGMA temp_store = MEMORY")
+        connection.execute("PRAGMA cache_size = -65536")
+        # Installed plugins would be handed the keyed connection.
+        return _database_class()(connection, execute_plugins=False)
+    except BaseException:
+        connection.close()
+        raise
+
+
+def _version(db: "sqlite_utils.Database") -> int:
+    return int(db.execute("PRAGMA user_version").fetchone()[0])
+
+
+def _migrate(db: "sqlite_utils.Database", file: Path) -> None:
+    latest = len(schema.MIGRATIONS)
+    if _version(db) > latest:
+        raise StoreError(
+            f"The manifest DB ({file}) has schema version {_version(db)}, from a newer datamgr; this one reads "
+            f"up to {latest}. Nothing was changed. Upgrade datamgr."
+        )
+    if _version(db) < latest:
+        db.execute("BEGIN IMMEDIATE")
+        for script in schema.MIGRATIONS[_version(db) :]:
+            db.executescript(script)
+        db.execute(f"PRAGMA user_version = {latest}")
+        db.commit()
+
+
+def _database_class() -> "type[sqlite_utils.Database]":
+    # sqlite-utils imports pandas and numpy where it finds them, which would double the time of every command
+    # for column types that we never use. They can be hidden safely only while no other thread can import.
+    hidden = [
+        name for name in ("pandas", "numpy") if name not in sys.modules and threading.active_count() == 1
+    ]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    try:
+        from sqlite_utils import Database
+    finally:
+        for name in hidden:
+            del sys.modules[name]
+    return Database

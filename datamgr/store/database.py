@@ -1,0 +1,177 @@
+"""The manifest DB: opened when first needed, made by the first write, and safe to share between threads."""
+
+import os
+import secrets
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Any
+
+import sqlcipher3
+
+from datamgr.errors import DatamgrError, StoreError, TransferError
+from datamgr.store import connection
+from datamgr.store.locking import locked
+from datamgr.store.private_files import sync_folder
+from datamgr.store.vault import Vault
+
+if TYPE_CHECKING:
+    import sqlite_utils
+
+_BUSY = (5, 6)
+_DISK_FAILED = (3, 8, 10, 13, 14)  # permission, read-only, I/O, full, cannot open
+
+
+class Database:
+    def __init__(self, vault: Vault) -> None:
+        self.vault = vault
+        self.home = vault.home
+        self._db: sqlite_utils.Database | None = None
+        self._master = b""
+        self._mutex = threading.RLock()
+
+    @property
+    def exists(self) -> bool:
+        return self._db is not None or self.home.database.exists() or self.home.keys.exists()
+
+    @property
+    def master_key(self) -> bytes:
+        with self.transaction():
+            return self._master
+
+    def open(self, masters: Sequence[bytes] = ()) -> None:
+        """Unlock now, with these keys or else the vault's, rather than at the first query."""
+        with self._mutex, self._translated():
+            if masters:
+                self._db, self._master = connection.connect(self.home.database, masters)
+            self._connected()
+
+    def close(self) -> None:
+        with self._mutex:
+            if self._db is not None:
+                self._db.close()
+                self._db = None
+
+    def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
+        """Rows as tuples. Reading makes no store: one that does not exist yet has no rows."""
+        if not self.exists:
+            return []
+        with self._mutex, self._translated():
+            return self._first_statement(sql, parameters)
+
+    def execute(self, sql: str, parameters: Sequence[Any] = ()) -> None:
+        self.execute_many(sql, [parameters])
+
+    def execute_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
+        with self.transaction():
+            self._connected().conn.executemany(sql, rows)
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Keep it short: it holds off every other writer. One inside another joins the outer."""
+        with self._mutex, self._translated():
+            if self._connected().conn.in_transaction:
+                yield
+                return
+            # Taking the write lock at once lets SQLite queue writers, where a later upgrade could only fail.
+            self._first_statement("BEGIN IMMEDIATE")
+            db = self._connected()
+            try:
+                yield
+                db.commit()
+            except BaseException:
+                db.rollback()
+                raise
+
+    def changes_elsewhere(self) -> int:
+        """A number that differs once another process has written."""
+        rows = self.query("PRAGMA data_version")
+        return int(rows[0][0]) if rows else 0
+
+    def damaged_pages(self) -> int:
+        """Checks the MAC of every page, including those that no query has read."""
+        with self.transaction():
+            return len(self.query("PRAGMA cipher_integrity_check"))
+
+    def rekey(self, master: bytes) -> None:
+        with self._mutex, self._translated():
+            self._first_statement("SELECT count(*) FROM sqlite_master")
+            self._connected().execute(f"PRAGMA rekey = {connection.key_literal(master)}")
+            # The pragma reports success even when it rolled back, so only opening afresh proves it.
+            self.close()
+            self._db, self._master = connection.connect(self.home.database, [master, self._master])
+            if self._master != master:
+                raise TransferError(
+                    "The manifest DB could not be rewritten. It still opens with its old key."
+                )
+
+    def _first_statement(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
+        db = self._connected()
+        nested = db.conn.in_transaction
+        try:
+            return db.execute(sql, parameters).fetchall()
+        except (sqlcipher3.DatabaseError, MemoryError) as error:
+            if nested or getattr(error, "sqlite_errorcode", 0) & 0xFF in _BUSY:
+                raise
+        # Another process may have rotated the master key since this one unlocked the store.
+        self.close()
+        return self._connected().execute(sql, parameters).fetchall()
+
+    def _connected(self) -> "sqlite_utils.Database":
+        if self._db is None and not self.home.database.exists():
+            self._create()
+        while self._db is None:
+            keys = self.vault.read_keys()
+            try:
+                self._db, self._master = connection.connect(self.home.database, self.vault.master_keys())
+            except StoreError:
+                # A rotation may have come between reading the slots and opening the file.
+                if self.vault.read_keys() == keys:
+                    raise
+        return self._db
+
+    def _create(self) -> None:
+        file = self.home.database
+        unfinished = file.with_name(file.name + ".new")
+        with locked(self.home.lock_file("create")):
+            if file.exists():
+                return
+            master = None
+            if not self.home.keys.exists():
+                master = secrets.token_bytes(32)
+                keys = self.vault.first_keys(master)
+                with suppress(FileNotFoundError):
+                    os.remove(f"{unfinished}-journal")
+                connection.create(unfinished, master)
+                keys.write(self.home.keys)
+            elif not unfinished.exists():
+                raise StoreError(
+                    f"The manifest DB ({file}) is missing, though its key slots are there. No new one was "
+                    f"started. Put it back or, to begin again with no history, delete {self.home.keys}."
+                )
+            os.replace(unfinished, file)
+            sync_folder(file.parent)
+        if master:
+            self._db, self._master = connection.connect(file, [master])
+
+    @contextmanager
+    def _translated(self) -> Iterator[None]:
+        try:
+            yield
+        # SQLCipher reports a page that fails its MAC as a lack of memory.
+        except (sqlcipher3.DatabaseError, MemoryError) as error:
+            raise self._explained(error) from None
+
+    def _explained(self, error: Exception) -> DatamgrError:
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        if code in _BUSY:
+            return StoreError(
+                f"The manifest DB is locked: another command has held it for {connection.BUSY_SECONDS} s. "
+                "Nothing was changed. Run this command again when that one ends."
+            )
+        if code in _DISK_FAILED:
+            return TransferError(
+                f"The manifest DB ({self.home.database}) could not be written or read: {error}. It is as it "
+                "was. Free some space or mend the folder's permissions, and run this command again."
+            )
+        return connection.damaged(self.home.database, str(error) or "a page failed its integrity check")

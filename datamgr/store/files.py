@@ -1,0 +1,69 @@
+"""The record of every held file. Plain tuples, since one dataset can have hundreds of thousands."""
+
+from collections.abc import Iterable, Iterator
+from typing import Literal, NamedTuple
+
+from datamgr.store.database import Database
+
+FileRole = Literal["data", "licence", "checksums", "built", "page"]
+# What the hash was confirmed against: a pin with that evidence, a lock file, the source's own published hash,
+# the user's repin, or nothing. A built file's hash is only computed.
+HashEvidence = Literal[
+    "measured", "reported", "stated", "locked", "published", "repinned", "first-seen", "built"
+]
+_PAGE = 5000
+
+
+class FileRecord(NamedTuple):
+    path: str
+    role: FileRole
+    bytes: int
+    sha256: str
+    mtime_ns: int
+    accessed_at: str  # UTC, ISO 8601
+    evidence: HashEvidence
+    url: str | None = None  # the source's address, redacted
+    requested_url: str | None = None  # where a rewrite sent the request instead
+    location: str | None = None  # within the user's own folder; None for a file in datamgr's
+
+
+class Files:
+    _COLUMNS = ", ".join(FileRecord._fields)
+
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def page(self, dataset: str, after: str = "", limit: int = _PAGE) -> list[FileRecord]:
+        rows = self._db.query(
+            f"SELECT {self._COLUMNS} FROM files WHERE dataset = ? AND path > ? ORDER BY path LIMIT ?",
+            (dataset, after, limit),
+        )
+        return list(map(FileRecord._make, rows))
+
+    def of(self, dataset: str) -> Iterator[FileRecord]:
+        """In order of path."""
+        after = ""
+        while page := self.page(dataset, after):
+            yield from page
+            after = page[-1].path
+
+    def get(self, dataset: str, path: str) -> FileRecord | None:
+        rows = self._db.query(
+            f"SELECT {self._COLUMNS} FROM files WHERE dataset = ? AND path = ?", (dataset, path)
+        )
+        return FileRecord._make(rows[0]) if rows else None
+
+    def put(self, dataset: str, files: Iterable[FileRecord]) -> None:
+        slots = ", ".join("?" * (1 + len(FileRecord._fields)))
+        self._db.execute_many(
+            f"INSERT OR REPLACE INTO files (dataset, {self._COLUMNS}) VALUES ({slots})",
+            ((dataset, *file) for file in files),
+        )
+
+    def delete(self, dataset: str, paths: Iterable[str] | None = None) -> None:
+        if paths is None:
+            self._db.execute("DELETE FROM files WHERE dataset = ?", (dataset,))
+        else:
+            self._db.execute_many(
+                "DELETE FROM files WHERE dataset = ? AND path = ?", ((dataset, path) for path in paths)
+            )

@@ -1,0 +1,60 @@
+"""Looking through data folders, and setting bytes aside."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from datamgr.store.home import Home
+
+# Made by file managers and git on their own, and never data.
+_LITTER = frozenset({".DS_Store", "Thumbs.db", "desktop.ini", ".git"})
+_SYNCED = ("dropbox", "onedrive", "google drive", "googledrive", "my drive", "icloud drive", "nextcloud")
+_SYNCED_EXACTLY = ("box", "box sync", "cloudstorage", "mobile documents", "owncloud")
+
+
+def walk(folder: Path) -> Iterator[str]:
+    """Every file's relative path, with forward slashes. Links are followed, but not round in a circle."""
+    pending = [("", str(folder), frozenset[str]())]
+    while pending:
+        prefix, directory, ancestors = pending.pop()
+        real = os.path.realpath(directory)
+        if real in ancestors:
+            continue
+        try:
+            entries = os.scandir(directory)
+        except (FileNotFoundError, NotADirectoryError):
+            continue
+        with entries:
+            for entry in entries:
+                if entry.name in _LITTER:
+                    continue
+                if entry.is_dir():
+                    pending.append((f"{prefix}{entry.name}/", entry.path, ancestors | {real}))
+                else:
+                    yield prefix + entry.name
+
+
+def quarantine(home: Home, dataset: str, file: Path, path: str, sha256: str) -> Path:
+    """Keep bytes that failed a check: they may have taken hours to arrive."""
+    target = home.make_folder("quarantine", dataset) / quarantine_name(path, sha256)
+    shutil.move(file, target)
+    if not target.is_symlink():
+        target.chmod(0o700 if target.is_dir() else 0o600)
+    return target
+
+
+def quarantine_name(path: str, sha256: str) -> str:
+    return f"{sha256[:16] or os.urandom(8).hex()}-{path.rpartition('/')[2][-60:]}"
+
+
+def exposure(folder: Path) -> str | None:
+    """How a folder's content could leave this machine by accident, if it could."""
+    real = folder.resolve()
+    for ancestor in (real, *real.parents):
+        name = ancestor.name.lower()
+        if name.startswith(_SYNCED) or name in _SYNCED_EXACTLY:
+            return f"a cloud-synced folder ({ancestor})"
+        if os.path.exists(ancestor / ".git"):
+            return f"a git work tree ({ancestor})"
+    return None

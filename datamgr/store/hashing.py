@@ -1,0 +1,127 @@
+"""SHA-256 of many files, through any `concurrent.futures.Executor`.
+
+Workers are given paths and give back digests, so they can as well be on other machines.
+"""
+
+import hashlib
+import os
+import stat
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from datamgr.progress import Progress
+
+Item = TypeVar("Item")
+_CHUNK = 2**20
+# A task for each small file would cost more than hashing it.
+_BATCH_FILES = 1000
+_BATCH_BYTES = 32 * 2**20
+_MOST_DEFAULT_JOBS = 8
+_MOST_REMOTE_TASKS = 512
+_OPEN_FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
+
+
+class Digest(NamedTuple):
+    sha256: str  # empty where there is a problem
+    bytes: int = 0
+    mtime_ns: int = 0
+    problem: str | None = None  # "missing", or why it cannot be read
+
+
+def default_jobs() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, _MOST_DEFAULT_JOBS)
+
+
+def digest_file(path: str | Path, on_read: Callable[[int], None] | None = None) -> Digest:
+    try:
+        descriptor = os.open(path, _OPEN_FLAGS)  # non-blocking, or a named pipe would hang
+        try:
+            status = os.fstat(descriptor)
+            if not stat.S_ISREG(status.st_mode):
+                return Digest("", problem="not a regular file")
+            sha256, size = hashlib.sha256(), 0
+            wanted = min(_CHUNK, status.st_size + 1)
+            while chunk := os.read(descriptor, wanted):
+                sha256.update(chunk)
+                size += len(chunk)
+                if on_read and wanted == _CHUNK:
+                    on_read(len(chunk))
+                if size == status.st_size and len(chunk) < wanted:
+                    break
+            return Digest(sha256.hexdigest(), size, status.st_mtime_ns)
+        finally:
+            os.close(descriptor)
+    except (FileNotFoundError, NotADirectoryError):
+        return Digest("", problem="missing")
+    except OSError as error:
+        return Digest("", problem=error.strerror or "unreadable")
+
+
+def digest_batch(paths: list[str], on_read: Callable[[int], None] | None = None) -> list[Digest]:
+    return [digest_file(path, on_read) for path in paths]
+
+
+def digest_all(
+    files: Iterable[tuple[Item, str, int]],
+    progress: Progress,
+    task: str,
+    *,
+    jobs: int | None = None,
+    executor: Executor | None = None,
+) -> Iterator[tuple[Item, Digest]]:
+    """Each of `files` is an item, its path and its expected size. Results come as they are ready."""
+    stopped = False
+
+    def on_read(amount: int) -> None:
+        progress.raise_if_cancelled()
+        if stopped:
+            raise InterruptedError
+        progress.advance(task, amount)
+
+    local = executor is None
+    jobs = jobs or default_jobs()
+    running: dict[Future[list[Digest]], list[tuple[Item, str, int]]] = {}
+
+    def finished(most_running: int) -> Iterator[tuple[Item, Digest]]:
+        while len(running) > most_running:
+            progress.raise_if_cancelled()
+            for future in wait(running, 0.2, FIRST_COMPLETED).done:
+                batch, digests = running.pop(future), future.result()
+                progress.advance(task, sum(d.bytes for d in digests if not local or d.bytes + 1 < _CHUNK))
+                yield from ((item, digest) for (item, _, _), digest in zip(batch, digests, strict=True))
+
+    with ExitStack() as stack:
+        pool = executor or stack.enter_context(ThreadPoolExecutor(jobs))
+        try:
+            for batch in _batches(files):
+                paths = [path for _, path, _ in batch]
+                running[pool.submit(digest_batch, paths, on_read if local else None)] = batch
+                yield from finished(2 * jobs if local else _MOST_REMOTE_TASKS)
+            yield from finished(0)
+        finally:
+            stopped = True
+            for future in running:
+                future.cancel()
+
+
+def _batches(files: Iterable[tuple[Item, str, int]]) -> Iterator[list[tuple[Item, str, int]]]:
+    batch: list[tuple[Item, str, int]] = []
+    size = 0
+    for file in files:
+        batch.append(file)
+        size += file[2]
+        if len(batch) >= _BATCH_FILES or size >= _BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def git_blob_sha1(file: Path) -> str:
+    header = b"blob %d\0" % file.stat().st_size
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, lambda: hashlib.sha1(header, usedforsecurity=False)).hexdigest()

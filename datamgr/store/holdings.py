@@ -1,0 +1,94 @@
+"""What the manifest DB records about a held dataset, besides its files."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field
+
+from datamgr.catalog.base import Result
+from datamgr.catalog.lineage import Link
+from datamgr.catalog.origins import Role
+from datamgr.catalog.recipe import Recipe
+from datamgr.catalog.tables import Layout
+
+
+class Check(Result):
+    """The latest look at the bytes on disk."""
+
+    at: datetime
+    by: str  # the command that looked
+    quick: bool = False
+    problems: dict[str, int] = Field(default_factory=dict)  # findings, counted by kind
+
+
+class Holding(Result):
+    dataset: str  # NAME@VERSION
+    recipe: Recipe  # as it was, signed addresses redacted: the holding outlives its recipe file
+    recipe_sha256: str
+    lineage: list[Link]  # the terms under which it was obtained
+    source: str
+    source_role: Role = "official"
+    origin: Literal["fetched", "adopted", "local"] = "fetched"  # the last two: supplied by the user
+    folder: str | None = None  # the user's own, where it is recorded in place
+    revision: str | None = None
+    declared_licence: str | None = None  # by the source, which binds nobody to our conclusion
+    licence_conflict: bool = False
+    include: list[str] | None = None  # the patterns of a part; None for the whole
+    complete: bool = False
+    extent: str | None = None  # how much there is, where it is not all: "2 of 3 files"
+    files: int = 0
+    bytes: int = 0
+    rows: int | None = None  # in the tables that are not built, or in the built ones where so marked
+    repins: int = 0
+    obtained_at: datetime
+    checked: Check | None = None
+    verified_at: datetime | None = None  # when `verify` last read every byte and found nothing
+
+
+class BuildRecord(Result):
+    builder: str
+    version: int
+    settings: dict[str, str | list[str]] = Field(default_factory=dict)
+    inputs: dict[str, str]  # the SHA-256 of each input's file
+    oddities: dict[str, list[int]] = Field(default_factory=dict)  # row numbers, by kind
+
+
+class TableRecord(Result):
+    name: str
+    file: str
+    file_sha256: str
+    layout: Layout
+    rows: int | None  # None where it could not be read
+    blank_rows: int = 0
+    warnings: list[str] = Field(default_factory=list)
+    build: BuildRecord | None = None
+
+
+class Repin(Result):
+    """A hash that this user took in place of the expected one."""
+
+    source: str
+    path: str
+    sha256: str | None  # None where a missing file or article was acknowledged
+    bytes: int | None = None
+    was: str | None
+    reason: str
+    at: datetime
+
+
+class Document(Result):
+    """A source's own licence or agreement, as received."""
+
+    kind: Literal["licence", "agreement"]
+    name: str
+    url: str | None
+    sha256: str
+    text: str
+    at: datetime
+    acknowledged: bool = True  # False for a changed text, until the terms are accepted again
+
+
+class Bystanders(Result):
+    """Files that were in an adopted folder already, and are no part of the dataset."""
+
+    digests: list[str]  # of their paths, which are none of our business

@@ -1,0 +1,132 @@
+"""The history: each event's hash covers the one before, so none can be edited or dropped unnoticed."""
+
+import getpass
+import hashlib
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import UTC, date, datetime, timedelta
+from typing import Any, Literal
+
+from datamgr.catalog.base import Result
+from datamgr.store.database import Database
+
+Outcome = Literal["ok", "finding", "refused", "failed", "cancelled"]
+GENESIS = "0" * 64
+_FIELDS = ("seq", "at", "actor", "action", "dataset", "outcome", "summary", "detail", "hash")
+_SELECT = f"SELECT {', '.join(_FIELDS)} FROM events"
+_PAGE = 5000
+
+
+class Event(Result):
+    seq: int
+    at: str
+    actor: str  # the account that ran the command
+    action: str
+    dataset: str | None
+    outcome: Outcome
+    summary: str  # one plain sentence, which names no file
+    detail: dict[str, Any]
+    hash: str
+
+
+class Chain(Result):
+    length: int
+    head: str
+    broken_at: int | None = None
+
+
+def now() -> datetime:
+    return datetime.now(UTC).replace(microsecond=0)
+
+
+def timestamp(moment: datetime | None = None) -> str:
+    return f"{moment or now():%Y-%m-%dT%H:%M:%SZ}"
+
+
+def _link(previous: str, fields: Sequence[Any]) -> str:
+    return hashlib.sha256(json.dumps([previous, *fields], separators=(",", ":")).encode()).hexdigest()
+
+
+def _account() -> str:
+    try:
+        return getpass.getuser()
+    except (OSError, KeyError):  # a container's user often has no name
+        return "unknown"
+
+
+class Log:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def append(
+        self,
+        action: str,
+        dataset: str | None,
+        outcome: Outcome,
+        summary: str,
+        detail: Mapping[str, Any] | None = None,
+    ) -> None:
+        text = json.dumps(detail or {}, sort_keys=True, default=str)
+        with self._db.transaction():
+            seq, previous = self.head()
+            fields = (seq + 1, timestamp(), _account(), action, dataset, outcome, summary, text)
+            digest = _link(previous, fields)
+            self._db.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", (*fields, digest))
+            self._db.execute("INSERT OR REPLACE INTO log_head VALUES (1, ?, ?)", (seq + 1, digest))
+
+    def head(self) -> tuple[int, str]:
+        rows = self._db.query("SELECT seq, hash FROM log_head")
+        return rows[0] if rows else (0, GENESIS)
+
+    def hash_at(self, seq: int) -> str | None:
+        rows = self._db.query("SELECT hash FROM events WHERE seq = ?", (seq,))
+        return rows[0][0] if rows else (GENESIS if seq == 0 else None)
+
+    def events(
+        self,
+        *,
+        datasets: Sequence[str] | None = None,
+        action: str | None = None,
+        since: date | None = None,
+        until: date | None = None,
+        last: int | None = None,
+    ) -> Iterator[Event]:
+        """Oldest first. Both dates are included."""
+        filters: dict[str, Any] = {
+            "dataset IN (SELECT value FROM json_each(?))": None if datasets is None else json.dumps(datasets),
+            "action = ?": action,
+            "at >= ?": since and str(since),
+            "at < ?": str(until + timedelta(days=1)) if until and until < date.max else None,
+        }
+        filters = {test: value for test, value in filters.items() if value is not None}
+        where, values = " AND ".join(["1", *filters]), list(filters.values())
+        if last is None:
+            rows = self._rows(where, values)
+        else:
+            rows = reversed(
+                self._db.query(f"{_SELECT} WHERE {where} ORDER BY seq DESC LIMIT ?", [*values, last])
+            )
+        for row in rows:
+            yield Event(**{**dict(zip(_FIELDS, row, strict=True)), "detail": json.loads(row[7])})
+
+    def check(self) -> Chain:
+        # Other commands may append meanwhile, so the walk stops at the head as it was.
+        length, head = self.head()
+        seq, previous = 0, GENESIS
+        for *fields, recorded in self._rows("seq <= ?", [length]):
+            seq, previous = seq + 1, _link(previous, fields)
+            if fields[0] != seq or previous != recorded:
+                return Chain(length=length, head=head, broken_at=seq)
+        beyond = self._db.query(
+            "SELECT 1 FROM events WHERE seq > coalesce((SELECT seq FROM log_head), 0) LIMIT 1"
+        )
+        whole = (seq, previous) == (length, head) and not beyond
+        return Chain(length=length, head=head, broken_at=None if whole else seq + 1)
+
+    def _rows(self, where: str, values: Sequence[Any]) -> Iterator[Any]:
+        after = 0
+        while page := self._db.query(
+            f"{_SELECT} WHERE seq > ? AND {where} ORDER BY seq LIMIT {_PAGE}", [after, *values]
+        ):
+            yield from page
+            after = page[-1][0]

@@ -1,0 +1,60 @@
+"""Small records of one kind, kept as JSON. A field added later needs a default, so that old rows still read."""
+
+from collections.abc import Iterable
+from typing import Generic, TypeVar
+
+from pydantic import BaseModel
+
+from datamgr.store.database import Database
+
+Record = TypeVar("Record", bound=BaseModel)
+
+
+class Records(Generic[Record]):
+    """Filed by dataset (NAME@VERSION) and key, and listed in the order first written."""
+
+    def __init__(self, db: Database, kind: str, model: type[Record]) -> None:
+        self._db, self._kind, self._model = db, kind, model
+
+    def get(self, dataset: str, key: str = "") -> Record | None:
+        rows = self._db.query(
+            "SELECT json FROM records WHERE kind = ? AND dataset = ? AND key = ?", (self._kind, dataset, key)
+        )
+        return self._model.model_validate_json(rows[0][0]) if rows else None
+
+    def all(self, dataset: str | None = None) -> list[Record]:
+        where, values = self._where(dataset)
+        rows = self._db.query(f"SELECT json FROM records WHERE {where} ORDER BY rowid", values)
+        return [self._model.model_validate_json(text) for (text,) in rows]
+
+    def datasets(self) -> list[str]:
+        rows = self._db.query("SELECT DISTINCT dataset FROM records WHERE kind = ? ORDER BY 1", (self._kind,))
+        return [dataset for (dataset,) in rows]
+
+    def put(self, dataset: str, record: Record, key: str = "") -> None:
+        self.put_many(dataset, [(key, record)])
+
+    def put_many(self, dataset: str, records: Iterable[tuple[str, Record]]) -> None:
+        self._db.execute_many(
+            "INSERT INTO records VALUES (?, ?, ?, ?) "
+            "ON CONFLICT (kind, dataset, key) DO UPDATE SET json = excluded.json",
+            ((self._kind, dataset, key, record.model_dump_json(by_alias=True)) for key, record in records),
+        )
+
+    def append(self, dataset: str, record: Record) -> None:
+        """For kinds that keep their history."""
+        with self._db.transaction():
+            ((last,),) = self._db.query("SELECT coalesce(max(rowid), 0) FROM records")
+            self.put(dataset, record, str(last + 1))
+
+    def delete(self, dataset: str, key: str | None = None) -> None:
+        """With no key, all of the dataset's records of this kind."""
+        where, values = self._where(dataset)
+        if key is not None:
+            where, values = f"{where} AND key = ?", [*values, key]
+        self._db.execute(f"DELETE FROM records WHERE {where}", values)
+
+    def _where(self, dataset: str | None) -> tuple[str, list[str]]:
+        if dataset is None:
+            return "kind = ?", [self._kind]
+        return "kind = ? AND dataset = ?", [self._kind, dataset]

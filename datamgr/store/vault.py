@@ -1,0 +1,153 @@
+"""Finding a secret that opens the store, and making slots for new secrets."""
+
+import os
+import secrets
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import platformdirs
+
+from datamgr.errors import RefusedError, StoreError, StoreLockedError, UsageError
+from datamgr.store import keychain
+from datamgr.store.home import Home
+from datamgr.store.private_files import write_private
+from datamgr.store.slots import Keys, Slot
+
+_KEY_FILE_PREFIX = b"datamgr-key-"
+_SHORTEST_KEY_FILE = 16
+_LONGEST_KEY_FILE = 2**20
+
+
+@dataclass
+class Vault:
+    home: Home
+    allow_key_file: bool = True
+    passphrase: str | None = field(default=None, repr=False)
+    ask_passphrase: Callable[[], str] | None = None
+    notify: Callable[[str], None] = lambda text: None
+
+    def read_keys(self) -> Keys:
+        try:
+            return Keys.read(self.home.keys)
+        except FileNotFoundError:
+            raise StoreError(
+                f"The manifest DB is there, but its key slots ({self.home.keys}) are missing. Nothing was "
+                "changed. Put that file back, or run `datamgr key restore` with a backup."
+            ) from None
+
+    def master_keys(self) -> list[bytes]:
+        """One key, or the old and the new if a rotation was cut short."""
+        keys = self.read_keys()
+        # A secret that the user named is the one that they mean: a wrong one is not passed over.
+        named = list(self._named_secrets(keys))
+        for slot, secret in named or self._secrets_at_hand(keys):
+            if masters := slot.open(secret):
+                return masters
+        takes_passphrase = any(slot.kind == "passphrase" for slot in keys.slots)
+        if takes_passphrase and not named and self.ask_passphrase:
+            self.passphrase = self.ask_passphrase()
+            if self.passphrase:
+                return self.master_keys()
+        cause = "the passphrase or key file given is wrong" if named else "no key for it was found"
+        ways = " or ".join(dict.fromkeys(self._way_in(slot) for slot in keys.slots))
+        raise StoreLockedError(
+            f"The manifest DB is locked: {cause}. Nothing was changed. To open it, {ways}.",
+            takes_passphrase=takes_passphrase,
+        )
+
+    def first_keys(self, master: bytes) -> Keys:
+        keys = Keys(store_id=secrets.token_hex(8), slots=[])
+        return keys.with_slots([self.default_slot(keys, master)])
+
+    def default_slot(self, keys: Keys, master: bytes) -> Slot:
+        if passphrase := self._given_passphrase():
+            return Slot.create("passphrase", passphrase, master)
+        named_file = self._given_key_file()
+        if not named_file and (slot := self.keyring_slot(keys, master)):
+            return slot
+        if not self.allow_key_file:
+            if self.ask_passphrase and (passphrase := self.ask_passphrase()):
+                self.passphrase = passphrase
+                return Slot.create("passphrase", passphrase, master)
+            raise StoreLockedError(
+                "Your organisation's config rules out a plain key file, and there is no secure keyring. "
+                "Nothing was changed. Set DATAMGR_PASSPHRASE and run this command again.",
+                takes_passphrase=True,
+            )
+        slot = self.key_file_slot(keys, master, named_file)
+        self.notify(f"The manifest DB's key is in the owner-only file {slot.path}; see `datamgr key backup`.")
+        return slot
+
+    def keyring_slot(self, keys: Keys, master: bytes) -> Slot | None:
+        secret = secrets.token_urlsafe(32)
+        slot = Slot.create("keyring", secret, master)
+        return slot if keychain.write_secret(keyring_name(keys, slot), secret) else None
+
+    def key_file_slot(self, keys: Keys, master: bytes, file: Path | None) -> Slot:
+        if not self.allow_key_file:
+            raise RefusedError("Your organisation's config rules out a plain key file. No slot was added.")
+        file = (file or self._default_key_file(keys)).absolute()
+        if not file.exists():
+            write_private(file, _KEY_FILE_PREFIX + b"1:" + secrets.token_hex(32).encode() + b"\n")
+        secret = _read_key_file(file)
+        if len(secret) < _SHORTEST_KEY_FILE:
+            raise UsageError(
+                f"{file} cannot be read, or is too short to be a key ({_SHORTEST_KEY_FILE} bytes at least). "
+                "Name a file that does not exist, and datamgr will make the key."
+            )
+        return Slot.create("key-file", secret, master, file)
+
+    def _default_key_file(self, keys: Keys) -> Path:
+        folder = platformdirs.user_config_path("datamgr", False, roaming=True)
+        # On macOS the config folder is the data folder, and the key must not travel with the store.
+        if folder.resolve().is_relative_to(self.home.root.resolve()):
+            folder = self.home.root.with_name(self.home.root.name + "-keys")
+        return folder / f"{keys.store_id}.key"
+
+    def _given_passphrase(self) -> str | None:
+        return self.passphrase or os.environ.get("DATAMGR_PASSPHRASE") or None
+
+    def _given_key_file(self) -> Path | None:
+        named = os.environ.get("DATAMGR_KEY_FILE")
+        return Path(named).expanduser() if named else None
+
+    def _named_secrets(self, keys: Keys) -> Iterator[tuple[Slot, str | bytes]]:
+        passphrase, file = self._given_passphrase(), self._given_key_file()
+        if file:
+            yield from ((slot, _read_key_file(file)) for slot in keys.slots if slot.kind == "key-file")
+        if passphrase:
+            yield from ((slot, passphrase) for slot in keys.slots if slot.kind == "passphrase")
+
+    def _secrets_at_hand(self, keys: Keys) -> Iterator[tuple[Slot, str | bytes]]:
+        for slot in keys.slots:
+            if slot.kind == "key-file" and slot.path:
+                yield slot, _read_key_file(Path(slot.path))
+                yield slot, _read_key_file(self._default_key_file(keys))  # the user's folder may have moved
+        for slot in keys.slots:
+            if slot.kind == "keyring" and (secret := keychain.read_secret(keyring_name(keys, slot))):
+                yield slot, secret
+
+    @staticmethod
+    def _way_in(slot: Slot) -> str:
+        return {
+            "passphrase": "set DATAMGR_PASSPHRASE",
+            "key-file": f"set DATAMGR_KEY_FILE to the key file that was at {slot.path}",
+            "keyring": "unlock the system keyring",
+            "backup": "run `datamgr key restore` with a backup",
+        }[slot.kind]
+
+
+def keyring_name(keys: Keys, slot: Slot) -> str:
+    return f"store-{keys.store_id}-{slot.id}"
+
+
+def _read_key_file(file: Path) -> bytes:
+    try:
+        with file.open("rb") as stream:
+            secret = stream.read(_LONGEST_KEY_FILE).strip()
+    except OSError:
+        return b""
+    if secret.startswith(_KEY_FILE_PREFIX) and not secret.startswith(_KEY_FILE_PREFIX + b"1:"):
+        raise StoreError(f"{file} was written by a newer datamgr. Nothing was changed. Upgrade datamgr.")
+    return secret
