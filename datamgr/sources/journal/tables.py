@@ -1,0 +1,52 @@
+"""The tables that the cases become. The same cases give the same bytes on any machine."""
+
+import csv
+import io
+import json
+from collections.abc import Sequence
+
+from datamgr.sources.journal.cases import FIELDS, OPTION_FIELDS, Case, authors_fields
+from datamgr.sources.journal.links import Article
+
+Cases = Sequence[tuple[Article, Case]]
+COLUMNS = ("id", *FIELDS, "journal", "has_image")
+
+
+def cases_jsonl(cases: Cases) -> bytes:
+    rows = (
+        {
+            "id": article.id,
+            **authors_fields(article, case, between="\n\n"),
+            "journal": article.journal,
+            "has_image": case.has_image,
+        }
+        for article, case in cases
+    )
+    return "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows).encode()
+
+
+def raw_csv(cases: Cases) -> bytes:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, FIELDS, lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(authors_fields(article, case) for article, case in cases)
+    return text.getvalue().encode()
+
+
+def raw_json(cases: Cases) -> bytes:
+    """Here `id` counts the rows kept, as the authors' does, so it leaves the list's at a missing case."""
+    rows = [{"id": n, **authors_fields(article, case)} for n, (article, case) in enumerate(cases)]
+    return json.dumps(rows, indent=4).encode()
+
+
+def cases_in(jsonl: bytes) -> dict[str, Case]:
+    """By link. This undoes `cases_jsonl` for cases read from pages, whose paragraphs hold no line break."""
+    cases = {}
+    for row in map(json.loads, jsonl.splitlines()):
+        *history, question = row["question"].split("\n\n")
+        options = tuple(row[name] for name in OPTION_FIELDS)
+        explanation = tuple(filter(None, row["explanation"].split("\n\n")))
+        cases[row["link"]] = Case(
+            tuple(history), question, options, row["diagnosis"], explanation, row["field"], row["has_image"]
+        )
+    return cases
