@@ -1,0 +1,251 @@
+"""Build an index in bounded memory: spill prints into files by their first bits, then sort each file."""
+
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from datamgr.errors import UsageError
+from datamgr.leaks.extract import ENTRY, Batch, Entries, Extract, entries, extract
+from datamgr.leaks.folding import Positions, first_of_each
+from datamgr.leaks.index import (
+    COMMON,
+    FORMAT_VERSION,
+    MAGIC,
+    PREAMBLE,
+    Index,
+    IndexedTable,
+    bucket_bits,
+    head_slots,
+    seal,
+)
+from datamgr.leaks.prints import KIND_MASK, Kind, Printer, Prints
+from datamgr.leaks.workers import count_jobs, run_all
+from datamgr.progress import Progress
+
+BATCH_SIZE = 1 << 20
+SPILL_BUFFER = 32 << 20
+TEXT_PER_SPILL_FILE = 8 << 20
+MOST_ROWS_COMPARED = 4_000_000  # later rows count as distinct, since comparing them takes memory
+MOST_NUMBERED = 2**32 - 1
+
+
+@dataclass
+class Rows:
+    name: str
+    rows: Iterable[Mapping[str, object]]
+    id_column: str | None = None
+    text_columns: Sequence[str] = ()  # none means all
+    boilerplate: bool = False  # such as the dataset's own licence: discounted wherever else it has it
+
+
+@dataclass
+class Content:
+    tables: Iterable[Rows]
+    size: int  # roughly how many bytes of text, to plan by
+    # These two are read after the tables, so reading the tables may add to them.
+    sha256s: list[str] = field(default_factory=list)
+    unread: list[tuple[str, str]] = field(default_factory=list)
+
+
+def template_limit(records: int) -> int:
+    """Text in more distinct records than this is a template."""
+    return min(max(records // 100, 10), 30)
+
+
+def build_index(
+    file: Path,
+    key: bytes,
+    stamp: str,
+    content: Content,
+    jobs: int | None = None,
+    progress: Progress | None = None,
+) -> Index:
+    """Replace `file` in one step. The caller sees to it that only one build of it runs at a time."""
+    progress = progress or Progress()
+    jobs = count_jobs(jobs, content.size)
+    file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    for killed in file.parent.glob(f"{file.name}.building-*"):
+        shutil.rmtree(killed)
+    with tempfile.TemporaryDirectory(prefix=f"{file.name}.building-", dir=file.parent) as scratch:
+        spill = _Spill(Path(scratch), content.size)
+        ranges: list[tuple[str, int, int]] = []
+        for found in run_all(_extractions(key, content.tables, ranges), jobs, progress):
+            spill.add(found)
+        spill.append(entries(Printer(key).files(content.sha256s), 1))
+        spill.flush()
+
+        draft = Path(scratch, "index")
+        draft.touch(0o600)
+        with draft.open("wb") as out:
+            about = _write_sections(out, spill, ranges, progress, f"Sorting {file.stem}")
+            described_at = out.seek(0, os.SEEK_END)
+            out.write(json.dumps(about | {"seal": seal(key, stamp), "unread": content.unread}).encode())
+            out.seek(0)
+            out.write(PREAMBLE.pack(MAGIC, FORMAT_VERSION, described_at))
+            out.flush()
+            os.fsync(out.fileno())
+        draft.replace(file)
+    return Index(file)
+
+
+def _extractions(
+    key: bytes, tables: Iterable[Rows], ranges: list[tuple[str, int, int]]
+) -> Iterator[Callable[[], Extract]]:
+    batch = Batch(1)
+
+    def hand_over(boilerplate: bool) -> Iterator[Callable[[], Extract]]:
+        nonlocal batch
+        full, batch = batch, Batch(batch.first_row + len(batch.text_counts), boilerplate)
+        if full.text_counts:
+            yield partial(extract, key, full)
+
+    for table in tables:
+        yield from hand_over(table.boilerplate)
+        first_row = batch.first_row
+        for row in table.rows:
+            batch.add(row, table.id_column, table.text_columns)
+            if batch.size >= BATCH_SIZE:
+                yield from hand_over(table.boilerplate)
+        if not table.boilerplate:
+            ranges.append((table.name, first_row, batch.first_row + len(batch.text_counts) - first_row))
+    yield from hand_over(False)
+
+
+class _Spill:
+    def __init__(self, folder: Path, size: int) -> None:
+        self.bits = min((size // TEXT_PER_SPILL_FILE).bit_length(), 14)
+        self.files = [folder / str(number) for number in range(1 << self.bits)]
+        self.heads = np.zeros(1 << min(max(size.bit_length(), 16), 23), "<u4")
+        self.head_kinds: set[int] = set()
+        self.identities: list[Prints] = []
+        self.rows = self.count = self._flushed = 0
+        self._waiting: list[Entries] = []
+
+    def add(self, found: Extract) -> None:
+        if self.rows < MOST_ROWS_COMPARED:
+            self.identities.append(found.identities)
+        self.rows += len(found.identities)
+        np.bitwise_or.at(self.heads, head_slots(found.heads, len(self.heads)), found.shapes)
+        self.head_kinds.update(np.flatnonzero(np.bincount(_kinds(found.heads))).tolist())
+        self.append(found.entries)
+
+    def append(self, more: Entries) -> None:
+        self._waiting.append(more)
+        self.count += len(more)
+        if max(self.count, self.rows) >= MOST_NUMBERED:
+            raise UsageError(
+                "This dataset has more text than one index holds, which is about 80 GB. Nothing was changed. "
+                "Name the columns worth finding in its recipe's `text_columns`."
+            )
+        if (self.count - self._flushed) * ENTRY.itemsize >= SPILL_BUFFER:
+            self.flush()
+
+    def flush(self) -> None:
+        waiting = np.concatenate([more.view(np.uint8) for more in self._waiting]).view(ENTRY)
+        self._waiting, self._flushed = [], self.count
+        numbers = ((waiting["print"] >> np.uint64(48)) >> np.uint64(16 - self.bits)).astype(np.uint16)
+        waiting = waiting.view("V12").take(np.argsort(numbers, kind="stable"))
+        ends = np.cumsum(np.bincount(numbers, minlength=len(self.files)))
+        for file, share in zip(self.files, np.split(waiting, ends[:-1]), strict=True):
+            with file.open("ab") as out:
+                out.write(share.view(np.uint8).data)
+
+
+def _kinds(prints: Prints) -> Positions:
+    return prints.view(np.int64) & KIND_MASK
+
+
+def _write_sections(
+    out: BinaryIO, spill: _Spill, ranges: list[tuple[str, int, int]], progress: Progress, task: str
+) -> dict[str, object]:
+    identities = np.concatenate([np.empty(0, np.uint64), *spill.identities])
+    _, first, inverse = np.unique(identities, return_index=True, return_inverse=True)
+    copies = np.append(COMMON, first[inverse] + 1).astype("<u4")
+    limit = template_limit(len(first))
+    # A record's number takes the place of the bits that the bucket implies, so it must fit in them.
+    bits = max((spill.count // 8).bit_length(), spill.rows.bit_length(), spill.bits, 4)
+
+    buckets_at = PREAMBLE.size
+    entries_at = buckets_at + 8 * ((1 << bits) + 1)
+    share, written = 1 << (bits - spill.bits), 0
+    progress.start(task, len(spill.files), unit="items")
+    try:
+        for number, file in enumerate(spill.files):
+            progress.raise_if_cancelled()
+            prints, records = _sort(np.fromfile(file, ENTRY), copies, limit)
+            file.unlink()
+            out.seek(buckets_at + 8 * share * number)
+            out.write(_list_buckets(prints, bits, share, written).data)
+            out.seek(entries_at + 8 * written)
+            out.write((prints << np.uint64(bits) | records).astype("<u8", copy=False).data)
+            written += len(prints)
+            progress.advance(task, 1)
+    finally:
+        progress.finish(task)
+    out.seek(entries_at - 8)
+    out.write((written << 32).to_bytes(8, "little"))
+
+    heads, used = spill.heads, int(np.count_nonzero(spill.heads))
+    while len(heads) > max(32 * used, 2):
+        heads = heads[: len(heads) // 2] | heads[len(heads) // 2 :]
+    heads_at = out.seek(entries_at + 8 * written)
+    out.write(heads.data)
+    out.write(copies.data)
+    return {
+        "bits": bits,
+        "buckets": [buckets_at, (1 << bits) + 1],
+        "entries": [entries_at, written],
+        "heads": [heads_at, len(heads)],
+        "copies": [heads_at + heads.nbytes, len(copies)],
+        "has_ids": Kind.ID_HEAD in spill.head_kinds,
+        "has_shorts": Kind.SHORT_HEAD in spill.head_kinds,
+        "tables": [_describe(name, start, rows, copies) for name, start, rows in ranges],
+    }
+
+
+def _describe(name: str, first_row: int, rows: int, copies: NDArray[np.uint32]) -> IndexedTable:
+    compared = np.sort(copies[first_row : first_row + rows])
+    return IndexedTable(name, first_row, rows, rows - len(compared) + int(first_of_each(compared).sum()))
+
+
+def _sort(spilt: Entries, copies: NDArray[np.uint32], limit: int) -> tuple[Prints, Prints]:
+    """Each print once for each distinct record that has it, or once as COMMON."""
+    prints = spilt["print"].copy()
+    order = np.argsort(prints)
+    prints, rows = prints[order], spilt["row"][order]
+    records = np.where(rows < len(copies), copies.take(rows, mode="clip"), rows)
+
+    # Sorting again by the print's rank and the record brings a record's repeats together.
+    ranked = (np.cumsum(first_of_each(prints)).view(np.uint64) << np.uint64(32)) | records
+    ranked.sort()
+    keep = first_of_each(ranked)
+    prints, numbers = prints[keep], ranked[keep] & np.uint64(MOST_NUMBERED)
+
+    keep = first_of_each(prints)
+    starts = np.flatnonzero(keep)
+    counts = np.diff(starts, append=len(prints))
+    kinds = _kinds(prints[starts])
+    # An id stays with its cell however many rows repeat the two.
+    templated = (kinds == Kind.PASSAGE) | (kinds == Kind.SHORT) | (kinds == Kind.VALUE)
+    numbers[starts[(counts > limit) & templated]] = COMMON
+    keep |= np.repeat((numbers[starts] != COMMON) & (counts <= limit) & (kinds != Kind.VALUE), counts)
+    return prints[keep], numbers[keep]
+
+
+def _list_buckets(prints: Prints, bits: int, share: int, written: int) -> Prints:
+    bucket = (prints >> np.uint64(64 - bits)).view(np.int64) & (share - 1)
+    counts = np.bincount(bucket, minlength=share)
+    starts = np.cumsum(counts) - counts
+    listing: Prints = (starts + written).astype("<u8") << np.uint64(32)
+    used = np.flatnonzero(counts)
+    listing[used] |= np.bitwise_or.reduceat(bucket_bits(prints, bits), starts[used])
+    return listing

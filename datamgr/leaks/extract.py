@@ -1,0 +1,150 @@
+"""Turn a batch of rows into the prints that an index keeps."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+import numpy as np
+from isal import isal_zlib
+from numpy.typing import NDArray
+
+from datamgr.leaks import prints as p
+from datamgr.leaks.folding import Folded, Positions
+from datamgr.leaks.prints import Kind, Printer, Prints
+
+ENTRY = np.dtype([("print", "<u8"), ("row", "<u4")])
+Entries = NDArray[np.void]
+
+_VALUE_CHARACTERS = 160  # ample to hold the first VALUE letters of a cell
+_FEWEST_WORDS = 3
+_FEWEST_UNSPACED = 24  # six Chinese characters
+
+
+def leaves(value: object) -> Iterator[str]:
+    """The cells of a value that may be nested. Keys are structure, not content."""
+    pending = [value]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, str):
+            yield item
+        elif isinstance(item, Mapping):
+            pending.extend(reversed(list(item.values())))
+        elif isinstance(item, list | tuple):
+            pending.extend(reversed(item))
+        elif isinstance(item, bytes):
+            yield item.decode(errors="ignore") if b"\0" not in item else ""
+        elif isinstance(item, float) and item.is_integer():
+            yield str(int(item))  # spreadsheets and dataframes turn ids into floats
+        elif item is not None:
+            yield str(item)
+
+
+@dataclass
+class Batch:
+    first_row: int
+    boilerplate: bool = False  # text to discount, not to find
+    size: int = 0
+    texts: list[str] = field(default_factory=list)
+    text_counts: list[int] = field(default_factory=list)
+    ids: list[str] = field(default_factory=list)
+    values: list[str] = field(default_factory=list)
+    value_counts: list[int] = field(default_factory=list)
+
+    def add(self, row: Mapping[str, object], id_column: str | None, text_columns: Sequence[str]) -> None:
+        texts = _cells([row.get(column) for column in text_columns] if text_columns else list(row.values()))
+        self.texts += texts
+        self.text_counts.append(len(texts))
+        self.size += sum(map(len, texts)) + 16 * len(texts) + 16
+        if id_column:
+            values = _cells([value for column, value in row.items() if column != id_column])
+            self.ids.append(" ".join(_cells([row.get(id_column)])))
+            self.values += [value[:_VALUE_CHARACTERS] for value in values]
+            self.value_counts.append(len(values))
+            self.size += 48 * len(values)
+
+
+def _cells(values: list[object]) -> list[str]:
+    cells = [value for value in values if type(value) is str]
+    return cells if len(cells) == len(values) else list(leaves(values))
+
+
+@dataclass
+class Extract:
+    entries: Entries
+    identities: Prints  # equal for rows that are copies of each other
+    heads: Prints
+    shapes: NDArray[np.uint32]
+
+
+def entries(prints: Prints, rows: Positions | int) -> Entries:
+    made = np.empty(len(prints), ENTRY)
+    made["print"], made["row"] = prints, rows
+    return made
+
+
+def extract(key: bytes, batch: Batch) -> Extract:
+    printer = Printer(key)
+    text = Folded(batch.texts)
+    row_starts = text.part_starts[np.cumsum([0, *batch.text_counts])]
+    row_of_cell = np.repeat(np.arange(len(batch.text_counts)), batch.text_counts)
+
+    starts = p.winnow(text)
+    rows = np.repeat(np.arange(len(row_starts) - 1), np.diff(np.searchsorted(starts, row_starts)))
+    keep = (starts + p.RUN <= row_starts[rows + 1]) & p.has_words(text, starts)
+    made = [entries(printer.runs(text, starts[keep]), rows[keep])]
+
+    cells = _short_cells(text)
+    starts, lengths = text.part_starts[cells], np.diff(text.part_starts)[cells]
+    made.append(entries(printer.spans(Kind.SHORT, text, starts, lengths), row_of_cell[cells]))
+    heads, shapes = printer.heads(Kind.SHORT_HEAD, text, starts), 1 << (lengths // 4)
+
+    stream, bounds = memoryview(text.stream), row_starts.tolist()
+    checks = [isal_zlib.crc32(stream[start:end]) for start, end in pairwise(bounds)]
+    identities = np.array(checks, np.uint64) << np.uint64(32) | np.diff(row_starts).astype(np.uint64)
+
+    if batch.ids:
+        ids, id_heads, id_shapes, id_entries = _id_prints(printer, batch)
+        made += id_entries
+        heads, shapes = np.append(heads, id_heads), np.append(shapes, id_shapes)
+        # One long text under two ids is a copy. Two patients can share a short one.
+        identities += ids * (np.diff(row_starts) <= p.LONGEST_CELL)
+
+    joined = np.concatenate(made)
+    joined["row"] = 0 if batch.boilerplate else joined["row"] + batch.first_row
+    return Extract(joined, identities, heads, shapes.astype(np.uint32))
+
+
+def _short_cells(text: Folded) -> Positions:
+    """The cells that are too short to be sure of as passages, yet more than a name or a label."""
+    starts, lengths = text.part_starts[:-1], np.diff(text.part_starts)
+    cells = np.flatnonzero((lengths >= p.SHORTEST_CELL) & (lengths <= p.LONGEST_CELL))
+    starts, lengths = starts[cells], lengths[cells]
+    words = np.searchsorted(text.words, starts + lengths) - np.searchsorted(text.words, starts)
+    stream = np.frombuffer(text.stream, np.uint8)
+    unspaced = (stream[starts + 3] == 0x80) | (stream[starts + lengths - 1] == 0x80)
+    phrase = np.where(unspaced, lengths >= _FEWEST_UNSPACED, words >= _FEWEST_WORDS)
+    return cells[phrase & p.has_words(text, starts, lengths)]
+
+
+def _id_prints(printer: Printer, batch: Batch) -> tuple[Prints, Prints, Positions, list[Entries]]:
+    text = Folded(batch.ids)
+    starts, lengths = text.part_starts[:-1], np.minimum(np.diff(text.part_starts), p.LONGEST_CELL + 1)
+    ids = printer.spans(Kind.ID, text, starts, lengths)
+    first_words = np.searchsorted(text.words, text.part_starts)
+    words = np.diff(first_words)
+    usable = (lengths >= p.SHORTEST_ID) & (lengths <= p.LONGEST_CELL) & (words <= p.ID_WORDS)
+    rows = np.flatnonzero(usable)
+    first_lengths = text.words[first_words[rows] + 1] - starts[rows]
+    heads = printer.heads(Kind.ID_HEAD, text, starts[rows], first_lengths)
+
+    text = Folded(batch.values)
+    owners = np.repeat(np.arange(len(ids)), batch.value_counts)
+    lengths = np.minimum(np.diff(text.part_starts), p.VALUE)
+    cells = np.flatnonzero(usable[owners] & (lengths > 0))
+    values, owners = printer.spans(Kind.VALUE, text, text.part_starts[cells], lengths[cells]), owners[cells]
+    made = [
+        entries(ids[rows], rows),
+        entries(values, owners),
+        entries(printer.pairs(ids[owners], values), owners),
+    ]
+    return ids, heads, 1 << (words[rows] - 1), made

@@ -1,0 +1,152 @@
+"""What git is about to commit, or ever has."""
+
+import os
+import subprocess
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from io import BufferedReader, RawIOBase
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, BinaryIO, NamedTuple
+
+from datamgr.errors import UsageError
+
+if TYPE_CHECKING:
+    from _typeshed import WriteableBuffer
+
+_SUBMODULE = b"160000"
+_RAW = ("--raw", "-z", "--no-abbrev", "--no-renames", "--no-relative", "--no-color", "--diff-filter=AMT")
+
+
+class Blob(NamedTuple):
+    repository: Path
+    id: str
+    path: str
+    size: int
+    commit: str | None = None
+
+
+def run_git(folder: Path, *arguments: str, feed: bytes = b"") -> bytes:
+    # A partial clone would otherwise download what it lacks.
+    settings = os.environ | {"GIT_NO_LAZY_FETCH": "1", "GIT_NO_REPLACE_OBJECTS": "1"}
+    try:
+        done = subprocess.run(
+            ["git", "-C", folder, *arguments], input=feed, capture_output=True, env=settings
+        )
+    except FileNotFoundError:
+        raise UsageError("This needs git, which is not installed or not on the PATH.") from None
+    if done.returncode:
+        reason = done.stderr.decode(errors="replace").strip().partition("\n")[0].removeprefix("fatal: ")
+        raise UsageError(f"git could not read {folder}: {reason}. Run this in a repository, or name one.")
+    return done.stdout
+
+
+def _locate(path: Path) -> tuple[Path, str]:
+    """The folder to run git in, and the part of the repository that `path` means."""
+    path = path.absolute()
+    folder = next(folder for folder in (path, *path.parents) if folder.is_dir())
+    run_git(folder, "rev-parse", "--git-dir")
+    return folder, path.relative_to(folder).as_posix()
+
+
+def staged_blobs(path: Path) -> list[Blob]:
+    """What is added or changed, as it is in git's index and not in the work tree."""
+    folder, part = _locate(path)
+    return _blobs(folder, run_git(folder, "--literal-pathspecs", "diff", "--cached", *_RAW, "--", part))
+
+
+def history_blobs(path: Path) -> list[Blob]:
+    """Every blob that any branch, tag or stash reaches, once, under the first commit that had it."""
+    folder, part = _locate(path)
+    whole = part == "." and not run_git(folder, "rev-parse", "--show-prefix").strip()
+    log = ("log", "--all", "--reverse", "--topo-order", "--full-history", "--root", "--diff-merges=separate")
+    only = () if whole else ("--", part)
+    listing = run_git(folder, "--literal-pathspecs", *log, "--no-show-signature", "--format=%H", *_RAW, *only)
+    if not whole:
+        return _blobs(folder, listing)
+    # A tag may point straight at a blob or a tree, which no commit then names.
+    objects = run_git(folder, "rev-list", "--all", "--objects", "--no-object-names")
+    return _blobs(folder, listing, objects.decode().split())
+
+
+def is_shallow(path: Path) -> bool:
+    return run_git(_locate(path)[0], "rev-parse", "--is-shallow-repository").strip() == b"true"
+
+
+def _blobs(folder: Path, listing: bytes, others: Sequence[str] = ()) -> list[Blob]:
+    named: dict[str, tuple[str, str | None]] = {}
+    commit = None
+    fields = iter(listing.split(b"\0"))
+    for field in map(bytes.strip, fields):
+        if field.startswith(b":"):
+            _, mode, _, blob, _ = field.split()
+            path = os.fsdecode(next(fields))
+            if mode != _SUBMODULE:
+                # Staged copies are each reported, since each must be taken out.
+                named.setdefault(blob.decode() if commit else f"{blob.decode()} {path}", (path, commit))
+        elif field:
+            commit = field.decode()
+    for other in others:
+        named.setdefault(other, (other, None))
+    ids = [name.partition(" ")[0] for name in named]
+    facts = run_git(folder, "cat-file", "--batch-check", feed="".join(f"{id_}\n" for id_ in ids).encode())
+    return [
+        Blob(folder, id_, path, int(fact[2]) if fact[1] == b"blob" else 0, commit)
+        for id_, (path, commit), fact in zip(
+            ids, named.values(), map(bytes.split, facts.splitlines()), strict=True
+        )
+        if fact[1] in (b"blob", b"missing")
+    ]
+
+
+class BlobReader:
+    """One git process for each repository, however many blobs are read."""
+
+    def __init__(self) -> None:
+        self._processes: dict[Path, subprocess.Popen[bytes]] = {}
+
+    @contextmanager
+    def open(self, blob: Blob) -> Iterator[BinaryIO]:
+        if blob.repository not in self._processes:
+            command = ["git", "--no-replace-objects", "-C", str(blob.repository), "cat-file", "--batch"]
+            pipe, settings = subprocess.PIPE, os.environ | {"GIT_NO_LAZY_FETCH": "1"}
+            self._processes[blob.repository] = subprocess.Popen(
+                command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, env=settings
+            )
+        process = self._processes[blob.repository]
+        assert process.stdin and process.stdout
+        process.stdin.write(f"{blob.id}\n".encode())
+        process.stdin.flush()
+        facts = process.stdout.readline().split()
+        if len(facts) != 3:
+            self.close()
+            raise OSError(0, "git does not have this object")
+        body = _Part(process.stdout, int(facts[2]))
+        try:
+            yield BufferedReader(body)
+        finally:
+            if body.left:
+                self.close()
+            else:
+                process.stdout.read(1)
+
+    def close(self) -> None:
+        while self._processes:
+            with self._processes.popitem()[1] as process:
+                process.kill()
+
+
+class _Part(RawIOBase):
+    def __init__(self, stream: IO[bytes], size: int) -> None:
+        self._stream, self.left = stream, size
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: "WriteableBuffer") -> int:
+        view = memoryview(buffer)
+        data = self._stream.read(min(len(view), self.left))
+        if self.left and len(view) and not data:
+            raise OSError(0, "git stopped before the end of this object")
+        view[: len(data)] = data
+        self.left -= len(data)
+        return len(data)

@@ -1,0 +1,74 @@
+"""Decoders for workbooks and Parquet, which keep every cell in its place so that a finding can name it."""
+
+import io
+import re
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from datamgr.leaks.pieces import Piece, Unreadable, table_pieces
+from datamgr.leaks.texts import cell_text
+
+_CELLS = re.compile(r"xl/(worksheets/[^/]*|sharedStrings)\.xml")
+_NO_TEXT = re.compile(r"xl/(styles\.xml|calcChain\.xml|theme/.*|printerSettings/.*)|.*\.rels")
+_ROWS_AT_ONCE = 512
+
+
+def is_workbook(archive: zipfile.ZipFile) -> bool:
+    return "xl/workbook.xml" in archive.namelist()
+
+
+def holds_cells(member: str) -> bool:
+    return bool(_CELLS.fullmatch(member))
+
+
+def holds_other_text(member: str) -> bool:
+    """Comments, text boxes, pivot caches and embedded files."""
+    return not holds_cells(member) and not _NO_TEXT.fullmatch(member)
+
+
+def read_workbook(source: Path | io.BytesIO) -> Iterator[Piece]:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        data = source.read_bytes() if isinstance(source, Path) else source.getvalue()
+        workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        for number in range(len(workbook.sheet_names)):
+            rows = workbook.get_sheet_by_index(number).to_python(skip_empty_area=False)
+            like = Piece("", "sheet", f"sheet {number + 1}")
+            yield from table_pieces((list(map(cell_text, row)) for row in rows), like)
+    except CalamineError:
+        raise Unreadable("a damaged workbook, so its parts were read only as XML") from None
+
+
+def read_parquet(source: Path | io.BytesIO) -> Iterator[Piece]:
+    import pyarrow
+    from pyarrow import parquet
+
+    binary = False
+
+    def rows() -> Iterator[list[str]]:
+        nonlocal binary
+        with parquet.ParquetFile(source, buffer_size=1 << 20, pre_buffer=False) as file:
+            binary = any("binary" in str(field.type) for field in file.schema_arrow)
+            for batch in file.iter_batches(_ROWS_AT_ONCE, use_threads=False):
+                columns = [list(map(cell_text, _values(column))) for column in batch.columns]
+                yield from map(list, zip(*columns, strict=True))
+
+    try:
+        yield from table_pieces(rows(), Piece("", "columns"))
+    except (pyarrow.ArrowException, OverflowError):
+        raise Unreadable("a damaged or encrypted Parquet file, so not all of it was read") from None
+    if binary:
+        raise Unreadable("its binary cells were read only where they are text")
+
+
+def _values(column: object) -> list[object]:
+    import pyarrow
+
+    assert isinstance(column, pyarrow.Array)
+    # Python's dates hold neither nanoseconds nor every year.
+    values: list[object] = (
+        column.cast("string") if pyarrow.types.is_timestamp(column.type) else column
+    ).to_pylist()
+    return values

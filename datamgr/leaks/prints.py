@@ -1,0 +1,138 @@
+"""Prints: keyed 64-bit hashes of stretches of folded text. Without the key they say nothing."""
+
+import hmac
+from enum import IntEnum
+
+import numpy as np
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+from numpy.typing import NDArray
+
+from datamgr.leaks.folding import Flags, Folded, Positions, first_of_each
+
+Prints = NDArray[np.uint64]
+
+RUN = 32  # about six English words, or eight Chinese characters
+WINDOW = 24  # one run is kept of every so many in a row
+SHORTEST_CELL, LONGEST_CELL = 10, 127  # cells that are matched whole
+HEAD = 8
+SHORTEST_ID, ID_WORDS = 4, 8
+VALUE, VALUE_WORDS = 24, 7  # a cell beside an id is known by so much of its start
+KIND_MASK = 7
+
+_BLOCK = 1 << 16  # keeps the working arrays in the processor's cache
+_FEWEST_LETTERS = 8
+_ODD = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0xD6E8FEB86659FD93], np.uint64)
+_KEEP = (np.tri(RUN + 1, RUN, -1, np.uint8) * np.uint8(255)).view("<u8")  # row n keeps n bytes
+
+
+class Kind(IntEnum):
+    """What a print is of. It is kept in the print's lowest bits."""
+
+    PASSAGE = 0
+    SHORT = 1
+    ID = 2
+    VALUE = 3
+    PAIR = 4
+    FILE = 5
+    SHORT_HEAD = 6
+    ID_HEAD = 7
+
+
+def _read(text: Folded, starts: Positions) -> Prints:
+    """The run at each position, as four numbers."""
+    runs = np.ndarray(len(text.stream) - RUN + 1, f"V{RUN}", text.stream, strides=(1,))
+    return runs[starts].view("<u8").reshape(-1, 4)
+
+
+def _eights(text: Folded) -> Prints:
+    return np.ndarray(len(text.stream) - 7, "<u8", text.stream, strides=(1,))
+
+
+def _stir(numbers: Prints, odd: np.uint64) -> Prints:
+    stirred = (numbers ^ (numbers >> np.uint64(31))) * odd
+    return stirred ^ (stirred >> np.uint64(29))
+
+
+def has_words(text: Folded, starts: Positions, lengths: Positions | None = None) -> Flags:
+    """Bare numbers and dates turn up everywhere, so they count only beside an id."""
+    runs = _read(text, starts)
+    if lengths is not None:
+        runs &= _KEEP[np.minimum(lengths, RUN)]
+    # Digits alone have neither of the top two bits.
+    letters = np.bitwise_count((runs | runs >> np.uint64(1)) & np.uint64(0x4040404040404040))
+    enough: Flags = letters[:, 0] + letters[:, 1] + letters[:, 2] + letters[:, 3] >= _FEWEST_LETTERS
+    return enough
+
+
+def is_chinese(text: Folded, starts: Positions) -> Flags:
+    """Whether the run holds a wide character, each of which ends in the same byte."""
+    wide: Flags = (_read(text, starts).view(np.uint8) == 0x80).any(axis=1)
+    return wide
+
+
+def winnow(text: Folded) -> Positions:
+    """The runs to keep: in every window, the one that scores least. Equal text gives equal choices."""
+    count = text.size - RUN + 1
+    chosen = [np.empty(0, np.int64)]
+    for start in range(0, count, _BLOCK):
+        low, high = max(start - WINDOW, 0), min(start + _BLOCK + WINDOW, count)
+        parts = ((_eights(text)[low : high + RUN - 8] * _ODD[0]) >> np.uint64(32)).astype(np.uint32)
+        scores = parts[:-24] + parts[12:-12] * np.uint32(3) + parts[24:] * np.uint32(5)
+        edge = np.zeros(WINDOW - 1, np.uint32)
+        least = _sliding(np.minimum, scores) if len(scores) >= WINDOW else scores.min(keepdims=True)
+        best = _sliding(np.maximum, np.concatenate([edge, least, edge]))[: len(scores)]
+        picks = np.flatnonzero(scores == best)
+        picks = picks[first_of_each(scores[picks])] + low  # a repeated letter would tie at every position
+        chosen.append(picks[(picks >= start) & (picks < start + _BLOCK)])
+    return np.concatenate(chosen)
+
+
+def _sliding(choose: np.ufunc, scores: NDArray[np.uint32]) -> NDArray[np.uint32]:
+    width = 1
+    while width < WINDOW:
+        step = min(width, WINDOW - width)
+        scores = choose(scores[:-step], scores[step:])
+        width += step
+    return scores
+
+
+class Printer:
+    def __init__(self, key: bytes) -> None:
+        # Each block is one hash to disguise, so AES serves as a keyed function and there is nothing to chain.
+        cipher = Cipher(algorithms.AES(hmac.digest(key, b"datamgr leak prints", "sha256")[:16]), modes.ECB())
+        self._aes = cipher.encryptor()
+
+    def _key(self, kind: Kind, first: Prints, second: Prints | np.uint64) -> Prints:
+        blocks = np.empty((len(first), 2), "<u8")
+        blocks[:, 0] = first
+        blocks[:, 1] = second ^ np.uint64(kind << 56)
+        sealed = np.empty(2 * len(first) + 2, "<u8")
+        self._aes.update_into(blocks.reshape(-1).view(np.uint8).data, sealed.view(np.uint8).data)
+        return sealed[:-2:2] & ~np.uint64(KIND_MASK) | np.uint64(kind)
+
+    def runs(self, text: Folded, starts: Positions) -> Prints:
+        runs = _read(text, starts)
+        first, second = _stir(runs[:, 0], _ODD[1]) + runs[:, 1], _stir(runs[:, 2], _ODD[2]) + runs[:, 3]
+        return self._key(Kind.PASSAGE, first, second)
+
+    def spans(self, kind: Kind, text: Folded, starts: Positions, lengths: Positions) -> Prints:
+        state = np.zeros(len(starts), np.uint64)
+        for offset in range(0, int(lengths.max(initial=0)), 8):
+            left = np.flatnonzero(lengths > offset)
+            eight = _eights(text)[starts[left] + offset] & _KEEP[np.minimum(lengths[left] - offset, 8), 0]
+            state[left] = _stir(state[left] + eight, _ODD[1])
+        return self._key(kind, state, lengths.astype(np.uint64))
+
+    def heads(self, kind: Kind, text: Folded, starts: Positions, lengths: Positions | None = None) -> Prints:
+        """Of the first few bytes, which tell cheaply whether anything indexed could start here."""
+        heads = _eights(text)[starts]
+        if lengths is not None:
+            heads &= _KEEP[:, 0].take(lengths, mode="clip")
+        return self._key(kind, heads, np.uint64(0))
+
+    def pairs(self, ids: Prints, values: Prints) -> Prints:
+        return self._key(Kind.PAIR, ids, values)
+
+    def files(self, sha256s: list[str]) -> Prints:
+        digests = np.frombuffer(bytes.fromhex("".join(sha256s)), "<u8").reshape(-1, 4)
+        return self._key(Kind.FILE, digests[:, 0], digests[:, 1])

@@ -1,0 +1,161 @@
+"""Decoders for what is text underneath.
+
+CSV, JSON and source code need no parser: folding drops their punctuation and undoes their escapes. So a
+broken file is read as well as a sound one, and findings have the line numbers that an editor shows.
+"""
+
+import codecs
+import io
+import json
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain
+from typing import BinaryIO
+
+from datamgr.leaks.extract import leaves
+from datamgr.leaks.pieces import OVERLAP, PIECE_SIZE, Piece, Unreadable, cut, table_pieces
+
+LARGEST_PARSED = 128 << 20  # a larger notebook or JSON table is read as plain text only
+UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+
+_MARKUP_ENDINGS = (".html", ".htm", ".xhtml", ".xml", ".svg", ".nxml", ".xsl", ".tei")
+_TAG = re.compile(
+    r"""(</?[A-Za-z][\w:.-]*+(?:\s++[\w:.-]++\s*+=\s*+(?:"[^"<]*+"|'[^'<]*+'|[\w#%-]++))*+\s*+/?>)"""
+)
+_ATTRIBUTE = re.compile(r"""([\w:.-]+)\s*=\s*(?:"([^"]*)"|'([^']*)')""")
+_STYLING = re.compile(r"class|style|xml.*|w(14)?:.*")
+_WITHIN_SENTENCE = re.compile(r"<(a|abbr|b|em|font|i|mark|span|strong|sub|sup|u)\s", re.IGNORECASE)
+_STRING_PREFIX = re.compile(r"""\n[ \t]*(?:[rR]?[bBfFuU]|[bBfF]?[rR])(?=["'])""")
+_COLUMN_FIRST = re.compile(r"""\s*\{\s*"[^"]*"\s*:\s*(?:\{\s*"\d+"\s*:\s*[^\s{\[]|\[\s*[^\s{\[])""")
+
+
+def read_text(stream: BinaryIO, name: str, head: bytes) -> Iterator[Piece]:
+    encoding = "utf-16" if head.startswith(UTF16_MARKS) else "utf-8-sig"  # PowerShell's `>` writes UTF-16
+    damaged = False
+
+    def read() -> Iterator[str]:
+        nonlocal damaged
+        decoder = codecs.getincrementaldecoder(encoding)("surrogateescape" if "8" in encoding else "replace")
+        lines = io.IncrementalNewlineDecoder(decoder, translate=True)
+        while True:
+            data = stream.read(PIECE_SIZE)
+            chunk = lines.decode(data, final=not data)
+            if not (damaged or chunk.isascii()):
+                try:
+                    chunk.encode("utf-16-le")
+                except UnicodeEncodeError:
+                    damaged = True
+            yield chunk
+            if not data:
+                return
+
+    chunks = read()
+    first = next(chunks)
+    chunks = chain([first], chunks)
+    if name.endswith(".ipynb"):
+        yield from _notebook(chunks)
+    elif name.endswith(_MARKUP_ENDINGS) or first[:200].lstrip().startswith("<"):
+        yield from _markup(chunks, Piece(""))
+    elif name.endswith(".json") and _COLUMN_FIRST.match(first):
+        yield from _json_columns(chunks)
+    else:
+        yield from cut(map(_drop_string_prefixes, chunks) if name.endswith(".py") else chunks)
+    if damaged:
+        raise Unreadable("not valid UTF-8, so only the text that is valid was read")
+
+
+def read_strings(stream: BinaryIO, what: str) -> Iterator[Piece]:
+    """For formats that keep their strings as they are, amid other bytes."""
+    yield from cut(codecs.iterdecode(iter(lambda: stream.read(PIECE_SIZE), b""), "utf-8", "replace"))
+    raise Unreadable(f"{what}, so only the plain text in it was read")
+
+
+def _drop_string_prefixes(code: str) -> str:
+    return _STRING_PREFIX.sub("\n", code)
+
+
+def _markup(chunks: Iterable[str], like: Piece) -> Iterator[Piece]:
+    """No parser, so no entity is expanded or fetched, and comments, scripts and CDATA are read too."""
+    lead = ""
+    for piece in cut(chunks, like):
+        parts = _TAG.split(piece.text)
+        tags = parts[1::2]
+        parts[1::2] = map({tag: _tag_text(tag) for tag in set(tags)}.__getitem__, tags)
+        text = "".join(parts)
+        yield replace(piece, text=text, lead=lead)
+        lead = text[-OVERLAP:]
+
+
+def _tag_text(tag: str) -> str:
+    """What its attributes say, on as many lines as it took."""
+    values = [one or other for name, one, other in _ATTRIBUTE.findall(tag) if not _STYLING.fullmatch(name)]
+    if _WITHIN_SENTENCE.match(tag):
+        values = [value for value in values if len(value) > 60 and (" " in value or not value.isascii())]
+    text = "\t".join(["", *values, ""])
+    return text + "\n" * (tag.count("\n") - text.count("\n"))
+
+
+def _parse_json(chunks: Iterator[str]) -> tuple[object, Iterator[str]]:
+    """The document, or None if it is broken or too large; and its text again."""
+    kept, size = [], 0
+    for chunk in chunks:
+        kept.append(chunk)
+        size += len(chunk)
+        if size > LARGEST_PARSED:
+            return None, chain(kept, chunks)
+    try:
+        return json.loads("".join(kept)), iter(kept)
+    except (ValueError, RecursionError):
+        return None, iter(kept)
+
+
+def _json_columns(chunks: Iterator[str]) -> Iterator[Piece]:
+    """Dataframes are saved a column at a time, which puts an id far from the rest of its row."""
+    document, chunks = _parse_json(chunks)
+    columns = list(document.values()) if isinstance(document, dict) else []
+    shapes = {(type(column), len(column)) if isinstance(column, dict | list) else None for column in columns}
+    if len(shapes) != 1 or None in shapes or len(columns) < 2:
+        yield from cut(chunks)
+        return
+    rows = zip(*(column.values() if isinstance(column, dict) else column for column in columns), strict=True)
+    yield from table_pieces(([cell_text(value) for value in row] for row in rows), Piece("", "columns"))
+
+
+def cell_text(value: object) -> str:
+    return value if type(value) is str else "\t".join(leaves(value))
+
+
+def _notebook(chunks: Iterator[str]) -> Iterator[Piece]:
+    document, chunks = _parse_json(chunks)
+    if not isinstance(document, dict) or not isinstance(document.get("cells"), list):
+        yield from cut(chunks)
+        return
+    pictures = 0
+    for number, cell in enumerate(document.pop("cells"), 1):
+        if isinstance(cell, dict):
+            source = "".join(leaves(cell.pop("source", None)))
+            yield from cut([_drop_string_prefixes(source)], Piece("", "notebook", f"cell {number}"))
+            pictures += len(list(leaves(cell.pop("attachments", None))))
+            for kind, content in _outputs(cell):
+                like = Piece("", "notebook", f"cell {number} output")
+                if kind.endswith(("html", "xml")):
+                    yield from _markup(["".join(leaves(content))], like)
+                elif kind.startswith(("image/", "audio/", "video/", "application/pdf")):
+                    pictures += 1
+                else:
+                    yield from cut([("" if kind.startswith("text") else "\n").join(leaves(content))], like)
+        yield from cut(["\n".join(leaves(cell))], Piece("", "notebook", f"cell {number} metadata"))
+    yield from cut(["\n".join(leaves(document))], Piece("", "notebook", "metadata"))
+    if pictures:
+        raise Unreadable("its text was read, but not its images")
+
+
+def _outputs(cell: dict[str, object]) -> Iterator[tuple[str, object]]:
+    outputs = cell.pop("outputs", None)
+    for output in outputs if isinstance(outputs, list) else [outputs]:
+        if isinstance(output, dict):
+            yield "text", output.pop("text", None)
+            if isinstance(output.get("data"), dict):
+                yield from output.pop("data").items()
+        yield "other", output

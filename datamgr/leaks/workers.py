@@ -1,0 +1,120 @@
+"""Run functions on several cores.
+
+`multiprocessing` would run a caller's script again in each worker, and fails where a terminal UI has replaced
+standard error. So a worker is a fresh interpreter that trades pickles over its own pipes, which also keeps
+the key out of argument lists.
+"""
+
+import io
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from typing import TypeVar
+
+from datamgr.errors import DatamgrError
+from datamgr.progress import Progress
+
+T = TypeVar("T")
+
+# One process reads and hands out the work, and cannot keep more than about this many busy.
+MOST_BY_DEFAULT = 8
+SMALL_JOB = 16 << 20  # bytes that take less time than workers take to start
+
+
+def count_jobs(asked: int | None, size: int) -> int:
+    if size < SMALL_JOB:
+        return 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return asked or min(cores, MOST_BY_DEFAULT)
+
+
+def run_all(tasks: Iterable[Callable[[], T]], jobs: int, progress: Progress) -> Generator[T]:
+    """Results in order, with only a few tasks in hand at a time. Tasks must pickle."""
+    if jobs == 1:
+        for task in tasks:
+            progress.raise_if_cancelled()
+            yield task()
+        return
+    workers = _Workers()
+    pending: deque[Future[T]] = deque()
+    with ThreadPoolExecutor(jobs) as threads:
+        try:
+            for task in tasks:
+                progress.raise_if_cancelled()
+                pending.append(threads.submit(workers.run, task))
+                while pending and (len(pending) > 2 * jobs or pending[0].done()):
+                    yield pending.popleft().result()
+            while pending:
+                progress.raise_if_cancelled()
+                yield pending.popleft().result()
+        finally:
+            threads.shutdown(wait=False, cancel_futures=True)
+            workers.stop()
+
+
+class _Workers:
+    """A process for each thread that asks."""
+
+    def __init__(self) -> None:
+        self._processes: dict[int, subprocess.Popen[bytes]] = {}
+        self._lock = threading.Lock()
+        self._stopped = False
+
+    def run(self, task: Callable[[], T]) -> T:
+        with self._lock:
+            if self._stopped:
+                raise DatamgrError("The work was stopped.")
+            if threading.get_ident() not in self._processes:
+                self._processes[threading.get_ident()] = _start()
+            process = self._processes[threading.get_ident()]
+        assert process.stdin and process.stdout
+        try:
+            pickle.dump(task, process.stdin, pickle.HIGHEST_PROTOCOL)
+            process.stdin.flush()
+            result: T | BaseException = pickle.load(process.stdout)
+        except (OSError, EOFError, pickle.UnpicklingError):
+            raise DatamgrError(
+                "A worker process ended early, perhaps for lack of memory. Nothing was changed. "
+                "Try again with --jobs 1."
+            ) from None
+        if isinstance(result, BaseException):
+            raise result
+        return result
+
+    def stop(self) -> None:
+        with self._lock:
+            self._stopped = True
+        for process in self._processes.values():
+            with suppress(OSError), process:
+                process.kill()
+
+
+def _start() -> subprocess.Popen[bytes]:
+    # -P: the folder being scanned may hold a file named like a module.
+    command = [sys.executable, "-P", "-c", f"import {__name__} as workers; workers.serve()"]
+    settings = {"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "OPENBLAS_NUM_THREADS": "1"}
+    pipe = subprocess.PIPE
+    return subprocess.Popen(
+        command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, env=os.environ | settings
+    )
+
+
+def serve() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C, and ends us
+    requests, replies = sys.stdin.buffer, sys.stdout.buffer
+    sys.stdout = sys.stderr
+    assert isinstance(requests, io.BufferedReader)
+    while requests.peek(1):
+        try:
+            result = pickle.load(requests)()
+        except Exception as error:
+            result = error
+        pickle.dump(result, replies, pickle.HIGHEST_PROTOCOL)
+        replies.flush()
