@@ -1,5 +1,6 @@
 """What every kind of source gives to `fetch`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
@@ -47,3 +48,6 @@ class Source(Protocol):
 
     def listing(self) -> Listing:
         """The files on offer. Proves access with small requests only, or raises `AccessDeniedError`."""
+
+    def sizes(self, files: Sequence[RemoteFile]) -> list[RemoteFile]:
+        """The same files in the same order, with `bytes` filled in as far as a few requests can."""

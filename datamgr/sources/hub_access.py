@@ -1,0 +1,98 @@
+"""What the Hugging Face Hub's refusals mean, and how long it wants us to wait."""
+
+import re
+
+import httpx
+
+from datamgr.errors import AccessDeniedError, DatamgrError, LoginNeededError, Requirement, TransferError
+from datamgr.sources.credentials import HUGGINGFACE, bearer
+from datamgr.transfer import Access
+
+HOW_TO_LOG_IN = "run `datamgr login huggingface` or set HF_TOKEN"
+
+_BUDGET = re.compile(r"\br\s*=\s*0\s*;\s*t\s*=\s*([0-9]{1,9})")
+
+
+def token_not_accepted(endpoint: str) -> LoginNeededError:
+    url = f"{endpoint}/settings/tokens"
+    return LoginNeededError(
+        "The Hugging Face Hub did not accept the token: it is wrong, expired or revoked.\n"
+        f"Make a new one at {url} and {HOW_TO_LOG_IN}. HF_TOKEN and the Hub client's token file win over a "
+        "saved login.",
+        HUGGINGFACE,
+        [Requirement("token", "The token was not accepted. Make a new one", url)],
+    )
+
+
+class HubAccess(Access):
+    def __init__(self, endpoint: str, token: str | None, repo: str, revision: str) -> None:
+        super().__init__(endpoint)
+        self._endpoint, self._repo, self._revision = endpoint, repo, revision
+        self._page = f"{endpoint}/datasets/{repo}"
+        self._headers = bearer(token, HUGGINGFACE) if token else {}
+
+    def headers(self) -> dict[str, str]:
+        return dict(self._headers)
+
+    def wait_hint(self, response: httpx.Response) -> float | None:
+        spent = _BUDGET.search(response.headers.get("RateLimit", ""))
+        return int(spent[1]) + 1 if spent else super().wait_hint(response)
+
+    def refusal(self, response: httpx.Response, url: str) -> DatamgrError | None:
+        status, code = response.status_code, response.headers.get("X-Error-Code")
+        message = response.headers.get("X-Error-Message", "")
+        if code == "EgressLimitReached":
+            return TransferError(
+                f"The Hub's download allowance for {self._repo} is used up. Try again later."
+            )
+        if status == 429:
+            return self._rate_limited(response)
+        if code == "GatedRepo":
+            return self._gated()
+        if message.startswith("Invalid credentials in Authorization header"):
+            return token_not_accepted(self._endpoint)
+        if message.startswith("Access to this resource is disabled"):
+            return AccessDeniedError(
+                f"The Hub has disabled the dataset {self._repo}, so nobody can download it. See {self._page}",
+                [Requirement("disabled", "The dataset is disabled. Read the notice", self._page)],
+            )
+        if code == "RevisionNotFound":
+            return TransferError(
+                f"The Hub's dataset {self._repo} has no revision {self._revision!r}. Name a branch, tag or "
+                f"commit that is listed at {self._page}"
+            )
+        if code == "RepoNotFound" or status == 401:
+            return self.missing_or_private()
+        return None
+
+    def missing_or_private(self) -> AccessDeniedError:
+        """The Hub answers both alike, so that private names stay private."""
+        advice = "use a token that can read it" if self._headers else HOW_TO_LOG_IN
+        return AccessDeniedError(
+            f"The Hub has no dataset {self._repo} that you can see: it is missing (not found) or private.\n"
+            f"Check the name at {self._page} and, if it is private, {advice}.",
+            [Requirement("missing", "The dataset is missing or private. Check its name", self._page)],
+        )
+
+    def _gated(self) -> AccessDeniedError:
+        ask = [Requirement("gated", "The dataset is gated. Ask for access", self._page)]
+        start = f"The Hub's dataset {self._repo} is gated"
+        if not self._headers:
+            return LoginNeededError(
+                f"{start}, and no token was found.\nAsk for access at {self._page} and {HOW_TO_LOG_IN}.",
+                HUGGINGFACE,
+                ask,
+            )
+        return AccessDeniedError(
+            f"{start}, and your token has not been granted access.\nAsk for access, or see whether your "
+            f"request is pending, at {self._page}",
+            ask,
+        )
+
+    def _rate_limited(self, response: httpx.Response) -> TransferError:
+        wait = self.wait_hint(response)
+        when = f"in {wait:,.0f} seconds" if wait else "in five minutes"
+        more = "" if self._headers else f" The limit is higher with a token: {HOW_TO_LOG_IN}."
+        return TransferError(
+            f"The Hub's rate limit was reached. What had arrived is kept; run this again {when}.{more}"
+        )

@@ -1,0 +1,76 @@
+"""What PhysioNet's pages say. Touches neither disk nor network."""
+
+import re
+from typing import TYPE_CHECKING
+from urllib.parse import unquote
+
+if TYPE_CHECKING:
+    from bs4 import BeautifulSoup
+
+_FURNITURE = "head, nav, header, footer, script, style, noscript, form, .alert, .modal, .cookie-banner"
+_HEADINGS = "h1, h2, h3, h4, h5, h6"
+_INDEX_LINE = re.compile(r'<a href="([^"/]+)">[^<]*</a>\s+\S+ \S+\s+([0-9]{1,18})\s*$', re.MULTILINE)
+
+
+def _parse(page: bytes) -> "BeautifulSoup":
+    from bs4 import BeautifulSoup
+
+    return BeautifulSoup(page.decode(errors="replace"), "lxml")
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def is_signed_in(page: bytes) -> bool:
+    """The menu is all that differs between "who are you?" and "not for you"."""
+    return b'id="nav_logout"' in page
+
+
+def is_signed_out(page: bytes) -> bool:
+    return b'id="nav_login"' in page and not is_signed_in(page)
+
+
+def is_site_page(page: bytes) -> bool:
+    """An unknown project gets the site's own 404, and an unknown file gets the web server's."""
+    return b"404: Not Found" in page
+
+
+def csrf_token(page: bytes) -> str | None:
+    field = _parse(page).select_one("input[name=csrfmiddlewaretoken][value]")
+    return str(field["value"]) if field else None
+
+
+def files_section(page: bytes) -> str:
+    """The words from the Files heading on. The authors' description above it could say anything."""
+    start = _parse(page).find(id="files")
+    return _one_line(" ".join(map(str, start.find_all_next(string=True)))) if start else ""
+
+
+def licence_name(page: bytes) -> str | None:
+    link = _parse(page).select_one('a[href*="/view-license/"]')
+    return (_one_line(link.get_text())[:200] or None) if link else None
+
+
+def agreement_text(page: bytes) -> str | None:
+    """The agreement alone, so that its hash survives a new menu, footer or form token."""
+    document = _parse(page)
+    for element in document.select(_FURNITURE):
+        element.extract()
+    content = document.find("main") or document
+    for numbered in content.select("ol"):
+        for number, clause in enumerate(numbered.find_all("li", recursive=False), 1):
+            clause.insert(0, f"{number}. ")
+    for block in content.select(f"{_HEADINGS}, p, li, div, tr, br"):
+        block.insert_before("\0")
+        block.insert_after("\0")
+    lines = [line for block in content.get_text().split("\0") if (line := _one_line(block))]
+    # A project with no agreement still has the page, with headings and nothing under them.
+    for heading in content.select(_HEADINGS):
+        heading.extract()
+    return "\n".join(lines) + "\n" if content.get_text().replace("\0", "").strip() else None
+
+
+def index_sizes(page: bytes) -> dict[str, int]:
+    """File names and sizes in a folder's index. Long link texts are cut, so the name comes from the link."""
+    return {unquote(name): int(size) for name, size in _INDEX_LINE.findall(page.decode(errors="replace"))}

@@ -1,0 +1,151 @@
+"""Why PhysioNet said no. Its 403 never gives the cause, so the cause is read from the project's page."""
+
+import re
+from dataclasses import dataclass
+
+from datamgr.errors import AccessDeniedError, LoginNeededError, Requirement
+from datamgr.sources.credentials import PHYSIONET
+
+ORIGIN = "https://physionet.org"
+CREDENTIALED_ONLY = "be a credentialed user"
+HOW_TO_LOG_IN = "Run `datamgr login physionet`, or set both PHYSIONET_USERNAME and PHYSIONET_PASSWORD"
+
+_EMBARGO_END = re.compile(r"under embargo until ((?:\w{3,9}\.? \d\d?,?|\d\d? \w{3,9}) \d{4}|[\d/-]{8,10})")
+
+
+@dataclass(frozen=True)
+class Project:
+    slug: str
+    version: str
+
+    def __str__(self) -> str:
+        return f"{self.slug} {self.version}"
+
+    @property
+    def files(self) -> str:
+        return f"{ORIGIN}/files/{self.slug}/{self.version}/"
+
+    @property
+    def page(self) -> str:
+        return f"{ORIGIN}/content/{self.slug}/{self.version}/"
+
+    @property
+    def latest(self) -> str:
+        return f"{ORIGIN}/content/{self.slug}/"
+
+    @property
+    def agreement(self) -> str:
+        return f"{ORIGIN}/content/{self.slug}/view-dua/{self.version}/"
+
+
+def closed_to_everyone(project: Project, section: str) -> AccessDeniedError | None:
+    """A cause that no account can mend, and that the page therefore shows truly to any visitor."""
+    url = project.page
+    if "not available in your region" in section:
+        code, text = "region", "PhysioNet does not make this project available in your region"
+        advice = f"datamgr stops here. PhysioNet's notice is at {url}"
+    elif "no longer available" in section:
+        url = project.latest
+        code, text = "withdrawn", "this version's files have been withdrawn and are no longer available"
+        advice = f"Look for a newer version at {url}"
+    elif "under embargo until" in section:
+        end = _EMBARGO_END.search(section)
+        code, text = "embargo", "the files are under embargo" + (f" until {end[1]}" if end else "")
+        advice = f"Run this command again once it has ended; see {url}"
+    elif "only available via a research environment" in section:
+        code, text = "downloads_disabled", "downloads are disabled: the files stay in a research environment"
+        advice = f"See {url}"
+    else:
+        return None
+    return AccessDeniedError(f"{_refused(project)}: {text}.\n{advice}", [Requirement(code, text, url)])
+
+
+def unmet_requirements(project: Project, section: str) -> AccessDeniedError | None:
+    """Only for a page read while signed in: to anyone else it lists every requirement, met or not."""
+    known = {
+        CREDENTIALED_ONLY: Requirement(
+            "credentialing", "Your account is not credentialed. Apply", f"{ORIGIN}/settings/credentialing/"
+        ),
+        "complete required training": Requirement(
+            "training",
+            "Your required training is missing or has expired. Submit a current report",
+            f"{ORIGIN}/settings/training/",
+        ),
+        "sign the data use agreement": Requirement(
+            "dua",
+            f"Your account has not signed the data use agreement for version {project.version}. Sign it",
+            f"{ORIGIN}/sign-dua/{project.slug}/{project.version}/",
+        ),
+        "submit a request to the authors": Requirement(
+            "review", "The authors have not approved your access. Send them a request", project.page
+        ),
+    }
+    unmet = [requirement for words, requirement in known.items() if words in section]
+    if not unmet:
+        return None
+    steps = "".join(f"  - {requirement.text} at {requirement.url}\n" for requirement in unmet)
+    return AccessDeniedError(f"{_refused(project)}:\n{steps}Then run this command again.", unmet)
+
+
+def unknown_cause(project: Project, *, token_only: bool = False) -> AccessDeniedError:
+    hint = f"\nPhysioNet gives its reasons only after a password login. {HOW_TO_LOG_IN}." * token_only
+    return AccessDeniedError(
+        f"{_refused(project)}, and the cause is unknown.\n"
+        f"Log in with a browser and read the Files section of {project.page}{hint}",
+        [Requirement("unknown", "The cause is unknown. Read the Files section", project.page)],
+    )
+
+
+def no_credential(project: Project) -> LoginNeededError:
+    return _login_needed(
+        f"PhysioNet gives {project} only to a logged-in account, and no login was found.\n"
+        f"{HOW_TO_LOG_IN}, or set PHYSIONET_TOKEN."
+    )
+
+
+def wrong_password() -> LoginNeededError:
+    return _login_needed(
+        "PhysioNet did not accept the login: wrong user name or password. It was tried once.\n"
+        f"Check them at {ORIGIN}/login/\n{HOW_TO_LOG_IN}; the variables win over a saved login."
+    )
+
+
+def inactive_account() -> LoginNeededError:
+    return _login_needed(
+        "PhysioNet did not accept the login: the account has not been activated.\n"
+        f"Follow the link in PhysioNet's activation e-mail, then check at {ORIGIN}/login/"
+    )
+
+
+def login_failed(status: int) -> LoginNeededError:
+    return _login_needed(
+        f"PhysioNet did not accept the login (HTTP {status}), and the cause is unknown. It was tried once.\n"
+        f"See whether you can log in at {ORIGIN}/login/"
+    )
+
+
+def session_not_kept(project: Project) -> AccessDeniedError:
+    return AccessDeniedError(
+        f"{_refused(project)}: it took the password, then did not recognise the new session. The cause is "
+        f"unknown; a proxy that drops cookies would do this.\nSee whether a browser works at {project.page}",
+        [Requirement("unknown", "The session was not recognised. Try a browser", project.page)],
+    )
+
+
+def token_not_accepted() -> LoginNeededError:
+    url = f"{ORIGIN}/settings/tokens/"
+    return LoginNeededError(
+        "PhysioNet did not accept the token: it is wrong, has expired or lacks the scope data:download, or "
+        f"the server takes no tokens for downloads.\nMake a new one at {url} or use a password. "
+        f"{HOW_TO_LOG_IN}.",
+        PHYSIONET,
+        [Requirement("token", "The token was not accepted. Make a new one", url)],
+    )
+
+
+def _login_needed(message: str) -> LoginNeededError:
+    return LoginNeededError(message, PHYSIONET, [Requirement("sign_in", "Log in", f"{ORIGIN}/login/")])
+
+
+def _refused(project: Project) -> str:
+    return f"PhysioNet refused the download of {project}"

@@ -1,0 +1,44 @@
+"""The way in: a source for a recipe's spec, and a test for a service's credential."""
+
+from datamgr.catalog.origins import HuggingFaceSource, PhysioNetSource, UrlSource
+from datamgr.errors import UsageError
+from datamgr.sources import huggingface, physionet_access
+from datamgr.sources.credentials import (
+    HUGGINGFACE,
+    PHYSIONET,
+    SERVICES,
+    CredentialFor,
+    find_credential,
+    from_environment,
+)
+from datamgr.sources.interface import Credential, Source
+from datamgr.sources.physionet import PhysioNet
+from datamgr.sources.url import Urls
+from datamgr.transfer import Client
+
+
+def open_source(
+    spec: UrlSource | PhysioNetSource | HuggingFaceSource, client: Client, credential_for: CredentialFor
+) -> Source:
+    """Makes no request."""
+    if isinstance(spec, PhysioNetSource):
+        return PhysioNet(spec, client, find_credential(PHYSIONET, credential_for))
+    if isinstance(spec, HuggingFaceSource):
+        return huggingface.HuggingFace(spec, client, find_credential(HUGGINGFACE, credential_for))
+    return Urls(spec, client)
+
+
+def check_credential(service: str, credential: Credential, client: Client) -> bool:
+    """True if the service took it, and False if it gave no verdict. Raises `LoginNeededError` if wrong."""
+    check = physionet_access.check if _known(service) == PHYSIONET else huggingface.check
+    return check(credential, client)
+
+
+def credential_in_environment(service: str) -> bool:
+    return from_environment(_known(service)) is not None
+
+
+def _known(service: str) -> str:
+    if service not in SERVICES:
+        raise UsageError(f"There is no service {service!r} to log in to. Choose {' or '.join(SERVICES)}.")
+    return service
