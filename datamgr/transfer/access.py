@@ -1,0 +1,78 @@
+"""What signs a source's requests, and explains its refusals."""
+
+from __future__ import annotations
+
+import threading
+from typing import TYPE_CHECKING
+
+from datamgr.errors import DatamgrError
+
+if TYPE_CHECKING:
+    import httpx
+
+
+class Access:
+    """Anonymous as it stands; a source overrides what it needs. Any thread may call any method."""
+
+    def __init__(self, origin: str) -> None:
+        self.origin = origin  # before any rewrite
+
+    def headers(self) -> dict[str, str]:
+        """Secrets. They go only to the origin as rewritten, over HTTPS or to loopback."""
+        return {}
+
+    def renew(self, response: httpx.Response) -> bool:
+        """Log in again after a 401 or 403, and say whether the request is worth repeating.
+
+        Connections that are refused together cause one call, and share its outcome.
+        """
+        return False
+
+    def refusal(self, response: httpx.Response, url: str) -> DatamgrError | None:
+        """Explain a 4xx, or leave it to the general message."""
+        return None
+
+    def wait_hint(self, response: httpx.Response) -> float | None:
+        """Seconds to wait before a retry, where the source says so by other means than Retry-After."""
+        return None
+
+
+class Renewals:
+    """Turns the refusals that many connections meet into one login."""
+
+    def __init__(self, access: Access) -> None:
+        self.count = 0  # a request notes this before it is signed
+        self._access = access
+        self._lock = threading.RLock()
+        self._outcome: bool | DatamgrError = False
+        self._unproven = False
+        self._renewing = False
+
+    def accepted(self, signed_at: int) -> None:
+        if signed_at == self.count:
+            self._unproven = False
+
+    def refused(self, signed_at: int, response: httpx.Response, *, may_renew: bool) -> bool:
+        """Whether to send the request again."""
+        with self._lock:
+            if self._renewing:  # the login's own request
+                return False
+            if signed_at == self.count:
+                # If the last login was never accepted, another will not be, and may lock the account.
+                if self._unproven or not may_renew:
+                    return False
+                self._renew(response)
+            if isinstance(self._outcome, DatamgrError):
+                raise self._outcome
+            return self._outcome
+
+    def _renew(self, response: httpx.Response) -> None:
+        self._renewing = True
+        try:
+            self._outcome = self._access.renew(response)
+        except DatamgrError as error:
+            self._outcome = error
+        finally:
+            self._renewing = False
+        self._unproven = self._outcome is True
+        self.count += 1

@@ -1,0 +1,262 @@
+"""Every request that datamgr's sources make: rewritten, signed, redirected, limited and retried."""
+
+from __future__ import annotations
+
+import functools
+import threading
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future, wait
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Self, TypeVar
+
+from datamgr.catalog.config import MOST_CONNECTIONS
+from datamgr.errors import AccessDeniedError, DatamgrError, TransferError, UsageError
+from datamgr.progress import Progress
+from datamgr.transfer.access import Access, Renewals
+from datamgr.transfer.hosts import POLL_SECONDS, Host, trust_from_environment
+from datamgr.transfer.replies import network_failure, read_reply, status_error
+from datamgr.transfer.retrying import (
+    BUSY_STATUSES,
+    LONGEST_WAIT,
+    PASSING_STATUSES,
+    Patience,
+    Setback,
+    retry_after,
+)
+from datamgr.transfer.routes import Origin, Routes, origin_of, shown
+from datamgr.version import VERSION
+
+if TYPE_CHECKING:
+    import httpx
+
+T = TypeVar("T")
+
+USER_AGENT = f"datamgr/{VERSION}"
+MOST_REDIRECTS = 20
+MOST_RESIGNINGS = 3
+REPLY_LIMIT = 256 * 2**20
+ERROR_PAGE_LIMIT = 2**20
+SECRET_HEADERS = frozenset({"authorization", "cookie"})
+PLAIN_HTTP = "Credentials are never sent over plain HTTP; use an https:// address in the recipe or [rewrite]."
+
+
+@dataclass(frozen=True)
+class Call:
+    method: str
+    url: str  # before any rewrite
+    stop: threading.Event
+    access: Access | None = None
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    data: Mapping[str, str] | None = field(default=None, repr=False)
+    follow_redirects: bool = True
+    limit: int = ERROR_PAGE_LIMIT
+    # Takes a successful reply while it is open, in place of reading it into memory.
+    consume: Callable[[httpx.Response], None] | None = None
+
+
+class Client:
+    def __init__(
+        self,
+        rewrite: Mapping[str, str],
+        *,
+        connections: int = 6,
+        retries: int = 4,
+        timeout: float = 30.0,
+        backoff: float = 0.5,
+        progress: Progress | None = None,
+    ) -> None:
+        self.connections = max(1, min(connections, MOST_CONNECTIONS))
+        self.timeout = timeout
+        self.progress = progress or Progress()
+        self.patience = Patience(retries, backoff, self.progress.note)
+        self._routes = Routes(rewrite)
+        self._trust = functools.cache(trust_from_environment)
+        self._lock = threading.Lock()
+        self._hosts: dict[Origin, Host] = {}
+        self._renewals: dict[int, Renewals] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        with self._lock:
+            for host in self._hosts.values():
+                host.close()
+
+    def rewritten(self, url: str) -> str:
+        return self._routes.rewritten(url)
+
+    def describe(self, url: str) -> str:
+        """An address for a message: redacted, and with its rewrite if it has one."""
+        actual = self.rewritten(url)
+        return shown(url) if actual == url else f"{shown(url)} (rewritten to {shown(actual)})"
+
+    def request(
+        self,
+        method: str,
+        url: str,
+        *,
+        access: Access | None = None,
+        headers: Mapping[str, str] | None = None,
+        data: Mapping[str, str] | None = None,
+        follow_redirects: bool = True,
+        retry: bool = True,
+        limit: int = REPLY_LIMIT,
+    ) -> httpx.Response:
+        """The last reply, whatever its status, with its body read. `data` is a form, and is kept secret."""
+        stop = self.progress.cancelled
+        call = Call(method.upper(), url, stop, access, headers or {}, data, follow_redirects, limit)
+        response: httpx.Response | None = None
+
+        def attempt() -> httpx.Response:
+            nonlocal response
+            response = None
+            response = self.send(call)
+            if response.status_code in PASSING_STATUSES:
+                raise Setback(_StillFailing(), self.wait_for(response, access))
+            return response
+
+        try:
+            return (self.patience if retry else replace(self.patience, retries=0)).run(attempt, stop)
+        except _StillFailing:
+            assert response is not None
+            return response
+
+    def error_for(self, response: httpx.Response, url: str, access: Access | None = None) -> DatamgrError:
+        # A refusal by a CDN says nothing about the user's account with the source.
+        if access and response.is_client_error and self._routes.belongs(str(response.url), access.origin):
+            withheld = not origin_of(str(response.url)).is_private and access.headers()
+            if withheld and response.status_code in (401, 403):
+                return AccessDeniedError(f"{self.describe(url)} denied access. {PLAIN_HTTP}")
+            if explained := access.refusal(response, url):
+                return explained
+        return status_error(response, self.describe(url))
+
+    def wait_for(self, response: httpx.Response, access: Access | None) -> float | None:
+        hint = access.wait_hint(response) if access else None
+        return retry_after(response) if hint is None else hint
+
+    def send(self, call: Call) -> httpx.Response:
+        """One try, with its redirects and any new login. A network failure is raised as a `Setback`."""
+        if call.access is None:
+            return self._follow(call)[0]
+        with self._lock:
+            if id(call.access) not in self._renewals:
+                self._renewals[id(call.access)] = Renewals(call.access)
+            renewals = self._renewals[id(call.access)]
+        for resignings in range(MOST_RESIGNINGS + 1):
+            signed_at = renewals.count
+            response, signed = self._follow(call)
+            if not signed or response.status_code not in (401, 403):
+                if response.status_code < 400:
+                    renewals.accepted(signed_at)
+                break
+            if not renewals.refused(signed_at, response, may_renew=resignings == 0):
+                break
+        return response
+
+    def _follow(self, call: Call) -> tuple[httpx.Response, bool]:
+        """The last reply, and whether it was the source's own answer to a signed request."""
+        where = self.describe(call.url)
+        history: list[httpx.Response] = []
+        signed = True
+        while len(history) <= MOST_REDIRECTS:
+            actual = self.rewritten(call.url)
+            origin = origin_of(actual)
+            signed = (
+                signed
+                and call.access is not None
+                and origin.is_private
+                and self._routes.belongs(call.url, call.access.origin)
+            )
+            secrets = call.access.headers() if signed and call.access else {}
+            request = self._build(call, actual, secrets, where)
+            exchange = functools.partial(self._exchange, call, request, self._host(origin), where)
+            response = exchange() if call.consume else self._interruptibly(exchange)
+            response.history = list(history)
+            if not (call.follow_redirects and response.has_redirect_location):
+                return response, signed
+            history.append(response)
+            call = replace(call, url=self._routes.redirected(actual, response.headers["location"]))
+            if response.status_code in (301, 302, 303) and call.method != "HEAD":
+                call = replace(call, method="GET", data=None)
+            if origin_of(self.rewritten(call.url)) != origin:
+                if call.data is not None:
+                    raise TransferError(f"{where} redirects a form to another site. It was not sent on.")
+                private = SECRET_HEADERS | {"referer"}
+                call = replace(
+                    call, headers={k: v for k, v in call.headers.items() if k.lower() not in private}
+                )
+        raise TransferError(f"{where} redirects more than {MOST_REDIRECTS} times. Check the address.")
+
+    def _build(self, call: Call, actual: str, secrets: dict[str, str], where: str) -> httpx.Request:
+        import httpx
+
+        has_secret = call.data is not None or any(name.lower() in SECRET_HEADERS for name in call.headers)
+        if has_secret and not origin_of(actual).is_private:
+            raise UsageError(f"Nothing was sent to {where}. {PLAIN_HTTP}")
+        headers = {"user-agent": USER_AGENT, "accept": "*/*", "accept-encoding": "identity"}
+        headers |= {name.lower(): value for name, value in (*call.headers.items(), *secrets.items())}
+        timeouts = dict.fromkeys(("connect", "read", "write", "pool"), self.timeout)
+        try:
+            return httpx.Request(
+                call.method,
+                actual,
+                headers=[(name.encode(), value.encode()) for name, value in headers.items()],
+                data=call.data,
+                extensions={"timeout": timeouts},
+            )
+        except (httpx.InvalidURL, UnicodeError):
+            raise TransferError(f"{where} leads to an address that is not valid. Nothing was sent.") from None
+
+    def _exchange(self, call: Call, request: httpx.Request, host: Host, where: str) -> httpx.Response:
+        import httpx
+
+        try:
+            with host.line(call.stop) as transport:
+                response = transport.handle_request(request)
+                response.request = request
+                try:
+                    if response.status_code in BUSY_STATUSES:
+                        pause = retry_after(response) or 0
+                        host.ease_off(pause if call.consume and pause <= LONGEST_WAIT else 0)
+                    if not response.is_success:
+                        return read_reply(response, min(call.limit, ERROR_PAGE_LIMIT), where)
+                    if call.consume is None:
+                        return read_reply(response, call.limit, where)
+                    call.consume(response)
+                    return response
+                finally:
+                    response.close()
+        except httpx.TransportError as error:
+            raise network_failure(error, where, self.timeout, host.proxy) from None
+        except UnicodeError:  # from the resolver, for a host name with an empty or overlong label
+            raise TransferError(f"{where} leads to a host name that is not valid.") from None
+
+    def _interruptibly(self, action: Callable[[], T]) -> T:
+        """Nothing wakes a thread that is resolving or connecting, so a cancelled one is left to time out."""
+        outcome: Future[T] = Future()
+
+        def run() -> None:
+            try:
+                outcome.set_result(action())
+            except BaseException as error:
+                outcome.set_exception(error)
+
+        threading.Thread(target=run, daemon=True).start()
+        while not wait([outcome], POLL_SECONDS).done:
+            self.progress.raise_if_cancelled()
+        return outcome.result()
+
+    def _host(self, origin: Origin) -> Host:
+        with self._lock:
+            if origin not in self._hosts:
+                self._hosts[origin] = Host(origin, self.connections, self._trust)
+            return self._hosts[origin]
+
+
+class _StillFailing(DatamgrError):
+    """The retries ran out on a status, which `request` returns rather than raises."""

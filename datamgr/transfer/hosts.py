@@ -1,0 +1,131 @@
+"""The connections to one origin: how they are made, and how many may be busy."""
+
+from __future__ import annotations
+
+import os
+import ssl
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from datamgr.errors import CancelledError, UsageError
+from datamgr.transfer.routes import Origin
+
+if TYPE_CHECKING:
+    import httpx
+
+CA_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_DIR")
+RECOVERY_SECONDS = 60.0
+POLL_SECONDS = 0.1
+
+
+def trust_from_environment() -> ssl.SSLContext:
+    """Every bundle that is named counts: conda sets one variable, and the user another."""
+    import httpx
+
+    named = [(name, path) for name in CA_VARIABLES if (path := os.environ.get(name))]
+    if not named:
+        return httpx.create_ssl_context()
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    for name, path in named:
+        try:
+            if name == "SSL_CERT_DIR" or os.path.isdir(path):
+                context.load_verify_locations(capath=path)
+            else:
+                context.load_verify_locations(cafile=path)
+        except OSError:
+            raise UsageError(
+                f"{name} names {path}, which is not a readable file of PEM certificates. Mend or unset it."
+            ) from None
+    return context
+
+
+def proxy_for(origin: Origin) -> str | None:
+    from urllib.request import getproxies, proxy_bypass
+
+    # A proxy would reach its own loopback, and would see secrets that are sent there unencrypted.
+    if origin.is_loopback:
+        return None
+    proxies = getproxies()
+    proxy = proxies.get(origin.scheme) or proxies.get("all")
+    if not proxy or proxy_bypass(f"{origin.host}:{origin.port}"):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
+
+
+class Host:
+    """Lends each request a transport of one connection.
+
+    A pool shared by threads polls every idle socket on every request, and can close one that another
+    thread has just taken. `httpx.Client` would also keep cookies, and log signed addresses.
+    """
+
+    def __init__(self, origin: Origin, most: int, trust: Callable[[], ssl.SSLContext]) -> None:
+        self.proxy = proxy_for(origin)
+        self._most = self._limit = most
+        self._secure = origin.scheme == "https"
+        self._trust = trust
+        self._changed = threading.Condition()
+        self._idle: list[httpx.HTTPTransport] = []
+        self._busy = 0
+        self._quiet_until = self._limited_at = 0.0
+        self._closed = False
+
+    @contextmanager
+    def line(self, stop: threading.Event) -> Iterator[httpx.HTTPTransport]:
+        with self._changed:
+            while not self._has_room() and not stop.is_set():
+                self._changed.wait(POLL_SECONDS)
+            if stop.is_set():
+                raise CancelledError
+            transport = self._idle.pop() if self._idle else self._connect()
+            self._busy += 1
+        try:
+            yield transport
+        finally:
+            with self._changed:
+                self._busy -= 1
+                if self._closed or self._busy + len(self._idle) >= self._limit:
+                    transport.close()
+                else:
+                    self._idle.append(transport)
+                self._changed.notify()
+
+    def ease_off(self, seconds: float) -> None:
+        """Called while holding the line that was turned away."""
+        with self._changed:
+            self._limit = max(1, min(self._limit, self._busy) - 1)
+            self._limited_at = time.monotonic()
+            self._quiet_until = max(self._quiet_until, self._limited_at + seconds)
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
+            while self._idle:
+                self._idle.pop().close()
+
+    def _has_room(self) -> bool:
+        now = time.monotonic()
+        if self._limit < self._most and now > max(self._limited_at, self._quiet_until) + RECOVERY_SECONDS:
+            self._limit += 1
+            self._limited_at = now
+        return self._busy < self._limit and now >= self._quiet_until
+
+    def _connect(self) -> httpx.HTTPTransport:
+        import httpx
+
+        # Loading the authorities takes longer than a small download, and plain HTTP needs none.
+        trust = self._trust() if self._secure else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        try:
+            proxy = None
+            if self.proxy:
+                secure = self.proxy.startswith("https:")
+                proxy = httpx.Proxy(self.proxy, ssl_context=self._trust() if secure else None)
+            return httpx.HTTPTransport(verify=trust, proxy=proxy)
+        except (ValueError, ImportError, httpx.InvalidURL):
+            raise UsageError(
+                "The proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY is not a usable address. Give one such as "
+                "http://proxy.example.org:3128; a SOCKS proxy needs the socksio package."
+            ) from None

@@ -1,0 +1,97 @@
+"""Reading a small reply within a limit, and putting failures into words."""
+
+from __future__ import annotations
+
+import ssl
+import zlib
+from http.client import responses
+from typing import TYPE_CHECKING
+
+from datamgr.errors import AccessDeniedError, DatamgrError, TransferError
+from datamgr.transfer.retrying import PASSING_STATUSES, NetworkError, Setback, retry_after
+from datamgr.transfer.routes import shown
+
+if TYPE_CHECKING:
+    import httpx
+
+
+def read_reply(response: httpx.Response, limit: int, where: str) -> httpx.Response:
+    """A copy with its body read and decoded. Only a success must be whole: an error page is cut to fit."""
+    import httpx
+
+    headers = response.headers.copy()
+    packed = headers.get("content-encoding", "").lower() in ("gzip", "x-gzip", "deflate")
+    # httpx would decode without a bound.
+    headers.pop("content-encoding", None)
+    inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)
+    body = bytearray()
+    try:
+        for chunk in response.iter_raw():
+            body += inflater.decompress(chunk, limit + 1 - len(body)) if packed else chunk
+            if len(body) > limit or inflater.unused_data:
+                break
+        intact = not (packed and body) or inflater.eof
+    except zlib.error:
+        intact = False
+    if response.is_success and len(body) > limit:
+        raise TransferError(f"{where} sent more than {limit:,} bytes where a page or a list was expected.")
+    if response.is_success and not intact:
+        raise Setback(NetworkError(f"{where} sent a compressed reply that is damaged. Try again later."))
+    copy = httpx.Response(
+        response.status_code,
+        headers=headers,
+        stream=httpx.ByteStream(bytes(body[:limit])),
+        request=response.request,
+    )
+    copy.read()
+    return copy
+
+
+def status_error(response: httpx.Response, where: str) -> DatamgrError:
+    status = response.status_code
+    # The server's own reason phrase and page are left out: either could hold anything.
+    answer = f"{where} answered {status} {responses.get(status, '')}".rstrip()
+    if status in (401, 403):
+        return AccessDeniedError(
+            f"{answer}: access was denied. Check that the address is current and that you may use it."
+        )
+    if status in (404, 410):
+        return TransferError(f"{answer}. The file may have been moved or withdrawn; check the address.")
+    if status == 407:
+        return NetworkError(f"{answer}. Put the proxy's user name and password in its variable.")
+    if status in PASSING_STATUSES:
+        wait = retry_after(response)
+        asked = f" and asks for a wait of {wait:,.0f} s" if wait else ""
+        return NetworkError(f"{answer}{asked}. Try again later.")
+    return TransferError(f"{answer}, which is not what was asked for. Check the address.")
+
+
+def network_failure(error: httpx.TransportError, where: str, timeout: float, proxy: str | None) -> Exception:
+    """httpx's own text is used only where it comes from the system: elsewhere it can quote a header."""
+    import httpx
+
+    cause: BaseException | None = error
+    while cause is not None and not isinstance(cause, OSError):
+        cause = cause.__cause__ or cause.__context__
+    if isinstance(cause, ssl.SSLCertVerificationError):
+        return NetworkError(
+            f"The certificate of {where} is not trusted: {cause.verify_message}. If your network inspects "
+            "TLS, name its authority's PEM file in SSL_CERT_FILE or REQUESTS_CA_BUNDLE."
+        )
+    if isinstance(error, httpx.LocalProtocolError):
+        return TransferError(
+            f"The request to {where} cannot be sent: a header holds a character that HTTP does not allow. "
+            "Check your token for stray spaces or line ends."
+        )
+    if isinstance(error, httpx.ProxyError):
+        what = "the proxy refused to connect"
+    elif isinstance(error, httpx.ConnectTimeout):
+        what = f"no connection within {timeout:g} s"
+    elif isinstance(error, httpx.TimeoutException):
+        what = f"it stalled, sending nothing for {timeout:g} s"
+    elif isinstance(error, httpx.ConnectError):
+        what = f"no connection ({cause.strerror})" if cause and cause.strerror else "no connection"
+    else:
+        what = "the connection was cut before the reply was complete"
+    through = f" through the proxy {shown(proxy)}" if proxy else ""
+    return Setback(NetworkError(f"Could not get {where}{through}: {what}. Check the network and try again."))
