@@ -1,12 +1,17 @@
 """What the Hugging Face Hub's refusals mean, and how long it wants us to wait."""
 
-import re
+from __future__ import annotations
 
-import httpx
+import re
+from typing import TYPE_CHECKING
 
 from datamgr.errors import AccessDeniedError, DatamgrError, LoginNeededError, Requirement, TransferError
 from datamgr.sources.credentials import HUGGINGFACE, bearer
 from datamgr.transfer import Access
+from datamgr.transfer.retrying import retry_after
+
+if TYPE_CHECKING:
+    import httpx
 
 HOW_TO_LOG_IN = "run `datamgr login huggingface` or set HF_TOKEN"
 
@@ -36,7 +41,7 @@ class HubAccess(Access):
 
     def wait_hint(self, response: httpx.Response) -> float | None:
         spent = _BUDGET.search(response.headers.get("RateLimit", ""))
-        return int(spent[1]) + 1 if spent else super().wait_hint(response)
+        return int(spent[1]) + 1 if spent else None
 
     def refusal(self, response: httpx.Response, url: str) -> DatamgrError | None:
         status, code = response.status_code, response.headers.get("X-Error-Code")
@@ -90,7 +95,7 @@ class HubAccess(Access):
         )
 
     def _rate_limited(self, response: httpx.Response) -> TransferError:
-        wait = self.wait_hint(response)
+        wait = self.wait_hint(response) or retry_after(response)
         when = f"in {wait:,.0f} seconds" if wait else "in five minutes"
         more = "" if self._headers else f" The limit is higher with a token: {HOW_TO_LOG_IN}."
         return TransferError(

@@ -1,12 +1,14 @@
 """A dataset repository on the Hugging Face Hub, at one commit."""
 
+from __future__ import annotations
+
+import json
 import os
 import re
 from collections.abc import Iterator, Sequence
-from typing import Literal, TypeVar
+from typing import TYPE_CHECKING, Literal, TypeVar
 from urllib.parse import quote, urlsplit
 
-import httpx
 from pydantic import BaseModel, Field, RootModel, ValidationError
 
 from datamgr.catalog.addresses import check_address
@@ -18,9 +20,13 @@ from datamgr.sources.hub_access import HubAccess, token_not_accepted
 from datamgr.sources.interface import Credential, Listing, RemoteFile
 from datamgr.transfer import Client
 
+if TYPE_CHECKING:
+    import httpx
+
 MOST_PAGES = 5_000
 
 _LICENCE_FILE = re.compile(r"(licen[cs]e|copying)(\.(txt|md))?", re.IGNORECASE)
+_CARD_LICENCE = re.compile(r"---\r?\n(?:(?!---).*\n)*?license:([^#\n]*(?:\n *- .*)*)")
 _HASH = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _Answer = TypeVar("_Answer", bound=BaseModel)
 
@@ -89,24 +95,37 @@ class HuggingFace:
         self.access = HubAccess(self._endpoint, credential.token, spec.repo, spec.revision)
 
     def listing(self) -> Listing:
-        url = f"{self._api}/revision/{quote(self._spec.revision, safe='')}"
-        revision = self._parse(_Revision, self._request("GET", url))
-        entries = self._chosen([entry for entry in self._tree(revision.sha) if entry.type == "file"])
+        revision = self._revision()
+        entries = self._chosen(list(self._tree(revision.sha)))
         # A gated repository lists its files and shows its card to anyone; only asking for data tells.
         largest = max(entries, key=lambda entry: (_role(entry.path) == "data", entry.size or 0))
-        self._request("HEAD", self._url(revision.sha, largest.path))
+        self._head(revision.sha, largest.path)
         files = [self._file(revision.sha, entry) for entry in entries]
         return Listing(files, revision=revision.sha, declared_licence=revision.licence())
 
     def sizes(self, files: Sequence[RemoteFile]) -> list[RemoteFile]:
         return list(files)  # the listing gave them
 
+    def _revision(self) -> _Revision:
+        name = quote(self._spec.revision, safe="")
+        if response := self._get(f"{self._api}/revision/{name}"):
+            return self._parse(_Revision, response.content)
+        # Some proxies serve only trees and files. Any file names the commit, and the card is a file.
+        some_file = self._chosen(list(self._tree(name)))[0].path
+        commit = self._head(name, some_file).headers.get("X-Repo-Commit", "")
+        card = self._get(self._url(commit or name, "README.md"))
+        declared = _CARD_LICENCE.match(card.text) if card else None
+        tags = [f"license:{word}" for word in re.findall(r"\w[\w.+-]*", declared[1] if declared else "")]
+        return self._parse(_Revision, json.dumps({"sha": commit, "tags": tags}).encode())
+
     def _tree(self, commit: str) -> Iterator[_Entry]:
         query, seen = "recursive=true&expand=false", set()
         while query not in seen and len(seen) < MOST_PAGES:
             seen.add(query)
-            response = self._request("GET", f"{self._api}/tree/{commit}?{query}")
-            yield from self._parse(_Tree, response).root
+            response = self._get(f"{self._api}/tree/{commit}?{query}")
+            if response is None:
+                raise self.access.missing_or_private()
+            yield from (entry for entry in self._parse(_Tree, response.content).root if entry.type == "file")
             if "next" not in response.links:
                 return
             # Only the cursor is taken: through a mirror, the link still names the Hub itself.
@@ -147,17 +166,26 @@ class HuggingFace:
     def _url(self, commit: str, path: str) -> str:
         return f"{self._endpoint}/datasets/{self._spec.repo}/resolve/{commit}/{quote(path)}"
 
-    def _request(self, method: Literal["GET", "HEAD"], url: str) -> httpx.Response:
-        response = self._client.request(method, url, access=self.access)
-        if response.status_code == 200:
-            return response
-        if response.status_code == 404 and "/revision/" in url and "X-Error-Code" not in response.headers:
-            raise self.access.missing_or_private()  # a proxy drops the header that says which is missing
-        raise self._client.error_for(response, url, self.access)
+    def _head(self, revision: str, path: str) -> httpx.Response:
+        # Not followed: the Hub's own answer has the commit, and a CDN's signature may cover GET alone.
+        url = self._url(revision, path)
+        response = self._client.request("HEAD", url, access=self.access, follow_redirects=False)
+        if response.is_error:
+            raise self._client.error_for(response, url, self.access)
+        return response
 
-    def _parse(self, model: type[_Answer], response: httpx.Response) -> _Answer:
+    def _get(self, url: str) -> httpx.Response | None:
+        """None for a 404 with no reason given, as proxies of the Hub send."""
+        response = self._client.request("GET", url, access=self.access)
+        if response.status_code == 404 and response.headers.get("X-Error-Code") in (None, "EntryNotFound"):
+            return None
+        if response.status_code != 200:
+            raise self._client.error_for(response, url, self.access)
+        return response
+
+    def _parse(self, model: type[_Answer], answer: bytes) -> _Answer:
         try:
-            return model.model_validate_json(response.content)
+            return model.model_validate_json(answer)
         except ValidationError as error:
             problem = error.errors(include_input=False)[0]
             place = " ".join(str(part) for part in problem["loc"] if isinstance(part, str)) or "the answer"

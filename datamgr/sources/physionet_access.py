@@ -4,9 +4,10 @@ It reads Basic authentication only from a few named programs, and we keep our ow
 or the login form.
 """
 
-import threading
+from __future__ import annotations
 
-import httpx
+import threading
+from typing import TYPE_CHECKING
 
 from datamgr.errors import AccessDeniedError, DatamgrError, TransferError
 from datamgr.sources import physionet_pages as pages
@@ -15,6 +16,9 @@ from datamgr.sources.credentials import PHYSIONET, bearer
 from datamgr.sources.interface import Credential
 from datamgr.sources.physionet_refusals import ORIGIN, Project
 from datamgr.transfer import Access, Client
+
+if TYPE_CHECKING:
+    import httpx
 
 LOGIN = f"{ORIGIN}/login/"
 # Any credentialed project will do: the answer shows whether the token names an account.
@@ -92,24 +96,14 @@ class PhysioNetAccess(Access):
         self._token = bearer(credential.token, PHYSIONET) if credential.token else {}
         self._session: dict[str, str] = {}
         self._login_error: AccessDeniedError | None = None
-        self._logging_in_helps = True
         self._lock = threading.Lock()
 
     def headers(self) -> dict[str, str]:
         return dict(self._session or self._token)
 
     def renew(self, response: httpx.Response) -> bool:
-        if response.status_code not in (401, 403) or pages.is_signed_in(response.content):
-            return False
         with self._lock:
-            if response.request.headers.get("Cookie") != self._session.get("Cookie"):
-                return True  # another connection has logged in since this request left
-            if not (self._logging_in_helps and self._log_in()):
-                return False
-            # A download of days may outlive several sessions, but one that is refused from birth is the last.
-            probe = self._get(f"{self._project.files}LICENSE.txt", method="HEAD")
-            self._logging_in_helps = probe.status_code not in (401, 403)
-            return True
+            return not pages.is_signed_in(response.content) and self._log_in()
 
     def refusal(self, response: httpx.Response, url: str) -> DatamgrError | None:
         if response.status_code == 404 and pages.is_site_page(response.content):
@@ -152,10 +146,7 @@ class PhysioNetAccess(Access):
 
     def _project_page(self) -> bytes:
         try:
-            page = self._get(self._project.page)
+            page = self._client.request("GET", self._project.page, access=_Signed(self._session))
         except TransferError:
             return b""
         return page.content if page.status_code == 200 else b""
-
-    def _get(self, url: str, method: str = "GET") -> httpx.Response:
-        return self._client.request(method, url, access=_Signed(self._session))
