@@ -1,0 +1,205 @@
+"""Large CSV files at pyarrow's speed, with exactly the records that csv_rows gives.
+
+The bytes are cut into blocks at what looks like the end of a record. A block that pyarrow cannot take (ragged
+rows, a stray quote) goes to the csv module, and anything stranger hands the rest of the file to csv_rows.
+pyarrow's own streaming reader is not used: it calls a Python stream from its threads, fails on a long field,
+and accepts a file that ends inside a quote.
+"""
+
+import codecs
+import csv
+import secrets
+from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain, islice
+from typing import Any, Protocol
+
+from datamgr.formats import csv_rows, limits
+from datamgr.formats.source import Source
+
+BLOCK = 2 * limits.MIB
+WORTH_IMPORTING = 2 * limits.MIB  # a smaller file is read before pyarrow has loaded
+_WIDEST = 2000
+
+
+class Batch(Protocol):
+    def __len__(self) -> int: ...
+    def count_blank(self) -> int: ...
+    def matching(self, position: int, values: Collection[str]) -> Iterator[list[str]]: ...
+
+
+class _Plain:
+    def __init__(self, records: list[list[str]]) -> None:
+        self._records = records
+
+    def __len__(self) -> int:
+        return len(self._records)
+
+    def count_blank(self) -> int:
+        return len(self._records) - sum(map(csv_rows.is_filled, self._records))
+
+    def matching(self, position: int, values: Collection[str]) -> Iterator[list[str]]:
+        for cells in self._records:
+            if (cells[position] if position < len(cells) else "") in values:
+                yield cells
+
+
+class _Arrow:
+    def __init__(self, batch: Any) -> None:
+        self._columns, self._length = batch.columns, batch.num_rows
+
+    def __len__(self) -> int:
+        return int(self._length)
+
+    def _cells(self, index: int) -> list[str]:
+        return [column[index].as_py() for column in self._columns]
+
+    def count_blank(self) -> int:
+        import numpy as np
+
+        # A cell has a value if its first byte can start no white space, which settles nearly every row.
+        solid = np.ones(256, bool)
+        solid[:0x21] = solid[[0xC2, 0xE1, 0xE2, 0xE3]] = False
+        unsettled = np.arange(self._length)
+        has_text = np.zeros(self._length, bool)
+        for column in self._columns:
+            _, offsets, data = column.buffers()
+            bounds = np.frombuffer(offsets, np.int32, self._length + 1, column.offset * 4)
+            filled = unsettled[bounds[unsettled + 1] > bounds[unsettled]]
+            if len(filled):
+                has_text[filled] = True
+                settled = filled[solid[np.frombuffer(data, np.uint8)[bounds[filled]]]]
+                unsettled = np.setdiff1d(unsettled, settled, assume_unique=True)
+            if not len(unsettled):
+                return 0
+        doubtful = unsettled[has_text[unsettled]].tolist()
+        return len(unsettled) - sum(csv_rows.is_filled(self._cells(index)) for index in doubtful)
+
+    def matching(self, position: int, values: Collection[str]) -> Iterator[list[str]]:
+        # Not pyarrow.compute.is_in: making its value set imports pandas wherever that is installed.
+        for index, key in enumerate(self._columns[position].to_pylist()):
+            if key in values:
+                yield self._cells(index)
+
+
+class _NotForBlocks(Exception):
+    pass
+
+
+def read_batches(
+    source: Source, dialect: csv_rows.Dialect, on_read: Callable[[int], None] = lambda _: None
+) -> Iterator[Batch]:
+    done = 0
+    suits = source.encoding == "utf-8-sig" and dialect.delimiter.isascii()
+    if suits and source.size >= WORTH_IMPORTING and 0 < len(dialect.header.names) <= _WIDEST:
+        try:
+            for batch in _blocks(source, dialect, on_read):
+                done += len(batch)
+                yield batch
+            return
+        except (_NotForBlocks, UnicodeError):
+            pass
+    records = islice(csv_rows.read_cells(source, dialect), done, None)
+    while batch := _Plain(_take(records)):
+        on_read(0)
+        yield batch
+
+
+def _take(records: Iterator[list[str]]) -> list[list[str]]:
+    taken, size = [], 0
+    for cells in records:
+        taken.append(cells)
+        size += sum(map(len, cells)) + 16 * len(cells) + 16
+        if size > BLOCK:
+            break
+    return taken
+
+
+def _blocks(source: Source, dialect: csv_rows.Dialect, on_read: Callable[[int], None]) -> Iterator[Batch]:
+    # Unpacking and parsing both release the GIL, so one block unpacks while the last is parsed.
+    with source.open(on_read) as stream, ThreadPoolExecutor(1) as unpacker:
+        start = stream.read(BLOCK).removeprefix(codecs.BOM_UTF8)
+        above, used = _parse_plain(start, dialect.delimiter, dialect.skipped)
+        if len(above) < dialect.skipped:
+            raise _NotForBlocks
+        width = len(above[-1]) if dialect.header.skipped else len(dialect.header.names)
+        pending = start[used:]
+        coming = unpacker.submit(stream.read, BLOCK)
+        while data := coming.result():
+            coming = unpacker.submit(stream.read, BLOCK)
+            pending += data
+            if len(pending) > 4 * BLOCK:
+                raise _NotForBlocks
+            batches, used = _parse(pending, dialect.delimiter, width)
+            yield from batches
+            pending = pending[used:]
+        if pending:
+            pending += b"" if pending.endswith(b"\n") else b"\n"
+            batches, used = _parse(pending, dialect.delimiter, width)
+            if used < len(pending):
+                batches, used = _parse(pending, dialect.delimiter, 0)
+            if used < len(pending):
+                raise _NotForBlocks
+            yield from batches
+
+
+def _parse(data: bytes, delimiter: str, width: int) -> tuple[list[Batch], int]:
+    """Whole records from the start of `data`, and how many bytes they took."""
+    # pyarrow would drop a byte order mark that begins a later block.
+    if 0 < width <= _WIDEST and not data.startswith(codecs.BOM_UTF8):
+        end = _guess_end(data)
+        if end and (batches := _parse_arrow(memoryview(data)[:end], delimiter, width)) is not None:
+            return batches, end
+    records, used = _parse_plain(data, delimiter)
+    return [_Plain(records)], used
+
+
+def _guess_end(data: bytes) -> int:
+    """Just past the last line end with an even number of quotes before it."""
+    import numpy as np
+
+    end = data.rfind(b"\n") + 1
+    quotes = int(np.count_nonzero(np.frombuffer(data, np.uint8, end) == ord('"')))
+    while quotes % 2:
+        earlier = data.rfind(b"\n", 0, data.rfind(b'"', 0, end)) + 1
+        quotes -= data.count(b'"', earlier, end)
+        end = earlier
+    return end
+
+
+def _parse_arrow(data: memoryview, delimiter: str, width: int) -> list[Batch] | None:
+    import pyarrow as pa
+    from pyarrow import csv as arrow_csv
+
+    # A bare quote, as in 5'10", spoils the guess. It was right if one more record comes out on its own.
+    mark = secrets.token_hex(16)
+    last = f'"{mark}"{delimiter * (width - 1)}\n'.encode()
+    block = pa.allocate_buffer(len(data) + len(last))
+    view = memoryview(block).cast("B")
+    view[: len(data)], view[len(data) :] = data, last
+    names = [str(position) for position in range(width)]
+    try:
+        table = arrow_csv.read_csv(
+            pa.BufferReader(block),
+            arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(block) + 1),
+            arrow_csv.ParseOptions(delimiter=delimiter, newlines_in_values=True, ignore_empty_lines=False),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        )
+    except pa.ArrowInvalid:
+        return None
+    if not table.num_rows or table.column(0)[-1].as_py() != mark:
+        return None
+    return [_Arrow(batch) for batch in table.slice(0, table.num_rows - 1).to_batches()]
+
+
+def _parse_plain(data: bytes, delimiter: str, most: int | None = None) -> tuple[list[list[str]], int]:
+    # A last CR may be half of a CRLF.
+    lines = data[: max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1)) + 1].splitlines(keepends=True)
+    reader = csv.reader(chain(map(bytes.decode, lines), ["\n"]), delimiter=delimiter)
+    records, whole_lines = [], 0
+    for cells in islice(reader, most):
+        if reader.line_num > len(lines):
+            break
+        records.append(cells)
+        whole_lines = reader.line_num
+    return records, sum(map(len, lines[:whole_lines]))

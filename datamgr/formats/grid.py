@@ -1,0 +1,102 @@
+"""Headers and rows of the formats that are a grid of cells: CSV and xlsx."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from datamgr.catalog.tables import Layout
+from datamgr.formats.rows import Row, fold, has_value, respell, unique
+
+Cells = Sequence[Any]
+
+LOOKAHEAD = 30  # records with a value, among which the header is sought
+LONGEST_TITLE = 10
+
+_NUMBER = re.compile(r"[-+]?[\d.,:/ -]+")
+_LONGEST_NAME = 200
+
+
+class Header(NamedTuple):
+    names: list[str]
+    skipped: int  # records before the first row: titles, blank ones and the header itself
+
+    def row(self, cells: Cells) -> Row:
+        """A short row is padded, and a value beyond the header is named by its position."""
+        row = dict(zip(self.names, cells, strict=False))
+        width = len(self.names)
+        if len(cells) < width:
+            row.update(dict.fromkeys(self.names[len(cells) :], ""))
+        elif len(cells) > width:
+            for position, cell in enumerate(cells[width:], width + 1):
+                if has_value(cell):
+                    name = f"column_{position}"
+                    while name in row:
+                        name += "_"
+                    row[name] = cell
+        return row
+
+
+def look_ahead(records: Iterable[Cells]) -> Iterator[tuple[int, Cells]]:
+    """The first records that have a value, each with its number."""
+    left = LOOKAHEAD
+    for number, cells in enumerate(records, 1):
+        if any(map(has_value, cells)):
+            yield number, cells
+            if not (left := left - 1):
+                return
+
+
+def find_header(sample: list[tuple[int, Cells]], layout: Layout) -> Header:
+    if not layout.header:
+        width = max((_used_width(cells) for _, cells in sample), default=0)
+        width = max(width, min(len(layout.columns), max((len(cells) for _, cells in sample), default=0)))
+        return Header(_name([*layout.columns, *[""] * width][:width]), 0)
+    if not sample:
+        return Header([], 0)
+    matches = [count_expected(cells, layout) for _, cells in sample]
+    if max(matches) * 2 > len(layout.columns):
+        number, cells = sample[matches.index(max(matches))]
+    else:
+        number, cells = sample[_count_titles(sample)]
+    found = ["" if cell is None else str(cell).strip() for cell in cells[: _used_width(cells)]]
+    return Header(_name(respell(found, layout.columns)), number)
+
+
+def count_expected(cells: Cells, layout: Layout) -> int:
+    if not layout.columns:
+        return 0
+    found = {fold(text) for text in map(str, cells) if len(text) <= _LONGEST_NAME}
+    return len(found.intersection(map(fold, layout.columns)))
+
+
+def _name(found: list[str]) -> list[str]:
+    return unique([name or f"column_{position}" for position, name in enumerate(found, 1)])
+
+
+def _used_width(cells: Cells) -> int:
+    return next((width for width in range(len(cells), 0, -1) if has_value(cells[width - 1])), 0)
+
+
+def _count_titles(sample: list[tuple[int, Cells]]) -> int:
+    for index, (number, cells) in enumerate(sample[1 : LONGEST_TITLE + 1], 1):
+        set_apart = number - sample[index - 1][0] > 1
+        if all(_is_title(above, cells, set_apart) for _, above in sample[:index]) and _could_name(cells):
+            # A line of particulars, such as "Exported,Monday", may itself stand above the header.
+            return index + _count_titles(sample[index:])
+    return 0
+
+
+def _is_title(cells: Cells, header: Cells, set_apart: bool) -> bool:
+    used, width = _used_width(cells), _used_width(header)
+    if sum(map(has_value, cells)) == 1 and used < width:
+        return True
+    if len(cells) < width:
+        # R leaves the row names' column out of its header, so one cell fewer is not enough.
+        return set_apart or used + 1 < width
+    return set_apart and used < width
+
+
+def _could_name(cells: Cells) -> bool:
+    filled = [cell for cell in cells if has_value(cell)]
+    words = [cell for cell in filled if isinstance(cell, str) and not _NUMBER.fullmatch(cell)]
+    return len(filled) > 1 and words == filled and all(len(word) <= _LONGEST_NAME for word in words)
