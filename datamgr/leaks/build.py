@@ -4,11 +4,12 @@ import json
 import os
 import shutil
 import tempfile
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,20 +41,26 @@ MOST_NUMBERED = 2**32 - 1
 
 @dataclass
 class Rows:
-    name: str
     rows: Iterable[Mapping[str, object]]
     id_column: str | None = None
     text_columns: Sequence[str] = ()  # none means all
-    boilerplate: bool = False  # such as the dataset's own licence: discounted wherever else it has it
+    sha256: str | None = None  # of the file that holds them
 
 
 @dataclass
 class Content:
+    name: str
     tables: Iterable[Rows]
     size: int  # roughly how many bytes of text, to plan by
     # These two are read after the tables, so reading the tables may add to them.
     sha256s: list[str] = field(default_factory=list)
-    unread: list[tuple[str, str]] = field(default_factory=list)
+    unread: Counter[str] = field(default_factory=Counter)  # files by reason, since a name may be an id
+
+
+class _Range(NamedTuple):
+    first_row: int
+    rows: int
+    sha256: str | None
 
 
 def template_limit(records: int) -> int:
@@ -77,16 +84,16 @@ def build_index(
         shutil.rmtree(killed)
     with tempfile.TemporaryDirectory(prefix=f"{file.name}.building-", dir=file.parent) as scratch:
         spill = _Spill(Path(scratch), content.size)
-        ranges: list[tuple[str, int, int]] = []
+        ranges: list[_Range] = []
         for found in run_all(_extractions(key, content.tables, ranges), jobs, progress):
             spill.add(found)
-        spill.append(entries(Printer(key).files(content.sha256s), 1))
+        spill.append(_file_entries(key, content.sha256s, ranges))
         spill.flush()
 
         draft = Path(scratch, "index")
         draft.touch(0o600)
         with draft.open("wb") as out:
-            about = _write_sections(out, spill, ranges, progress, f"Sorting {file.stem}")
+            about = _write_sections(out, spill, ranges, progress, f"Sorting {content.name}")
             described_at = out.seek(0, os.SEEK_END)
             out.write(json.dumps(about | {"seal": seal(key, stamp), "unread": content.unread}).encode())
             out.seek(0)
@@ -97,27 +104,35 @@ def build_index(
     return Index(file)
 
 
-def _extractions(
-    key: bytes, tables: Iterable[Rows], ranges: list[tuple[str, int, int]]
-) -> Iterator[Callable[[], Extract]]:
+def _extractions(key: bytes, tables: Iterable[Rows], ranges: list[_Range]) -> Iterator[Callable[[], Extract]]:
     batch = Batch(1)
 
-    def hand_over(boilerplate: bool) -> Iterator[Callable[[], Extract]]:
+    def hand_over() -> Iterator[Callable[[], Extract]]:
         nonlocal batch
-        full, batch = batch, Batch(batch.first_row + len(batch.text_counts), boilerplate)
+        full, batch = batch, Batch(batch.first_row + len(batch.text_counts))
         if full.text_counts:
             yield partial(extract, key, full)
 
     for table in tables:
-        yield from hand_over(table.boilerplate)
-        first_row = batch.first_row
+        if bool(table.id_column) != bool(batch.ids):  # a batch has ids for all of its rows or for none
+            yield from hand_over()
+        first_row = batch.first_row + len(batch.text_counts)
         for row in table.rows:
             batch.add(row, table.id_column, table.text_columns)
             if batch.size >= BATCH_SIZE:
-                yield from hand_over(table.boilerplate)
-        if not table.boilerplate:
-            ranges.append((table.name, first_row, batch.first_row + len(batch.text_counts) - first_row))
-    yield from hand_over(False)
+                yield from hand_over()
+        ranges.append(_Range(first_row, batch.first_row + len(batch.text_counts) - first_row, table.sha256))
+    yield from hand_over()
+
+
+def _file_entries(key: bytes, sha256s: list[str], ranges: list[_Range]) -> Entries:
+    """A file goes by the first row of each table in it, so that a search for some tables finds it too."""
+    owners = [(table.sha256, table.first_row) for table in ranges if table.rows and table.sha256]
+    wanted = set(sha256s)
+    owners = [owner for owner in owners if owner[0] in wanted]
+    owners += [(sha256, COMMON) for sha256 in wanted - {sha256 for sha256, _ in owners}]
+    rows = np.array([row for _, row in owners], np.int64)
+    return entries(Printer(key).files([sha256 for sha256, _ in owners]), rows)
 
 
 class _Spill:
@@ -134,7 +149,8 @@ class _Spill:
         if self.rows < MOST_ROWS_COMPARED:
             self.identities.append(found.identities)
         self.rows += len(found.identities)
-        np.bitwise_or.at(self.heads, head_slots(found.heads, len(self.heads)), found.shapes)
+        for turn in (0, 1):
+            np.bitwise_or.at(self.heads, head_slots(found.heads, len(self.heads), turn), found.shapes)
         self.head_kinds.update(np.flatnonzero(np.bincount(_kinds(found.heads))).tolist())
         self.append(found.entries)
 
@@ -165,7 +181,7 @@ def _kinds(prints: Prints) -> Positions:
 
 
 def _write_sections(
-    out: BinaryIO, spill: _Spill, ranges: list[tuple[str, int, int]], progress: Progress, task: str
+    out: BinaryIO, spill: _Spill, ranges: list[_Range], progress: Progress, task: str
 ) -> dict[str, object]:
     identities = np.concatenate([np.empty(0, np.uint64), *spill.identities])
     _, first, inverse = np.unique(identities, return_index=True, return_inverse=True)
@@ -195,7 +211,7 @@ def _write_sections(
     out.write((written << 32).to_bytes(8, "little"))
 
     heads, used = spill.heads, int(np.count_nonzero(spill.heads))
-    while len(heads) > max(32 * used, 2):
+    while len(heads) > max(16 * used, 2):
         heads = heads[: len(heads) // 2] | heads[len(heads) // 2 :]
     heads_at = out.seek(entries_at + 8 * written)
     out.write(heads.data)
@@ -208,13 +224,13 @@ def _write_sections(
         "copies": [heads_at + heads.nbytes, len(copies)],
         "has_ids": Kind.ID_HEAD in spill.head_kinds,
         "has_shorts": Kind.SHORT_HEAD in spill.head_kinds,
-        "tables": [_describe(name, start, rows, copies) for name, start, rows in ranges],
+        "tables": [_describe(start, rows, copies) for start, rows, _ in ranges],
     }
 
 
-def _describe(name: str, first_row: int, rows: int, copies: NDArray[np.uint32]) -> IndexedTable:
+def _describe(first_row: int, rows: int, copies: NDArray[np.uint32]) -> IndexedTable:
     compared = np.sort(copies[first_row : first_row + rows])
-    return IndexedTable(name, first_row, rows, rows - len(compared) + int(first_of_each(compared).sum()))
+    return IndexedTable(first_row, rows, rows - len(compared) + int(first_of_each(compared).sum()))
 
 
 def _sort(spilt: Entries, copies: NDArray[np.uint32], limit: int) -> tuple[Prints, Prints]:

@@ -79,8 +79,11 @@ def _owners(search: Search, sha256s: list[str]) -> list[list[str]]:
     if sha256s:
         prints = Printer(search.key).files(sha256s)
         for target in search.targets:
-            if target.only_tables is None and (found := target.index.has(prints)).any():
-                for number in np.flatnonzero(found & ~search.is_open(prints)).tolist():
+            which, records = target.index.find(prints)
+            if target.only_tables is not None:
+                which = which[target.wants(records)]
+            if len(which):
+                for number in set(which[~search.is_open(prints[which])].tolist()):
                     owners[number].append(target.dataset)
     return owners
 

@@ -42,7 +42,6 @@ def leaves(value: object) -> Iterator[str]:
 @dataclass
 class Batch:
     first_row: int
-    boilerplate: bool = False  # text to discount, not to find
     size: int = 0
     texts: list[str] = field(default_factory=list)
     text_counts: list[int] = field(default_factory=list)
@@ -110,7 +109,7 @@ def extract(key: bytes, batch: Batch) -> Extract:
         identities += ids * (np.diff(row_starts) <= p.LONGEST_CELL)
 
     joined = np.concatenate(made)
-    joined["row"] = 0 if batch.boilerplate else joined["row"] + batch.first_row
+    joined["row"] += batch.first_row
     return Extract(joined, identities, heads, shapes.astype(np.uint32))
 
 

@@ -10,8 +10,15 @@ from datamgr.leaks.pieces import Piece, Unreadable, table_pieces
 from datamgr.leaks.texts import cell_text
 
 _CELLS = re.compile(r"xl/(worksheets/[^/]*|sharedStrings)\.xml")
-_NO_TEXT = re.compile(r"xl/(styles\.xml|calcChain\.xml|theme/.*|printerSettings/.*)|.*\.rels")
+_NO_TEXT = re.compile(
+    r"\w+/((styles\w*|calcChain|fontTable|numbering|(webS|s)ettings)\.xml|(theme|printerSettings)/.*)"
+    r"|ppt/slide(Layout|Master)s/.*|docProps/(app\.xml|thumbnail.*)|\[Content_Types\]\.xml|.*\.rels"
+)
 _ROWS_AT_ONCE = 512
+
+
+def is_office_file(archive: zipfile.ZipFile) -> bool:
+    return "[Content_Types].xml" in archive.namelist()
 
 
 def is_workbook(archive: zipfile.ZipFile) -> bool:
@@ -22,9 +29,9 @@ def holds_cells(member: str) -> bool:
     return bool(_CELLS.fullmatch(member))
 
 
-def holds_other_text(member: str) -> bool:
-    """Comments, text boxes, pivot caches and embedded files."""
-    return not holds_cells(member) and not _NO_TEXT.fullmatch(member)
+def may_hold_text(member: str) -> bool:
+    """Such as comments, text boxes, pivot caches and embedded files."""
+    return not _NO_TEXT.fullmatch(member)
 
 
 def read_workbook(source: Path | io.BytesIO) -> Iterator[Piece]:

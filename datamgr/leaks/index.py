@@ -27,7 +27,8 @@ class NewerIndexError(StoreError):
 
 
 class IndexedTable(NamedTuple):
-    name: str
+    """Known by its position: a name may be a patient's id."""
+
     first_row: int  # rows are numbered from 1 through all the tables
     rows: int
     records: int  # distinct rows
@@ -43,8 +44,9 @@ def bucket_bits(prints: Prints, bits: int) -> Prints:
     return np.uint64(1) << ((prints >> np.uint64(59 - bits)) & np.uint64(31))
 
 
-def head_slots(prints: Prints, slots: int) -> Positions:
-    return (prints.view(np.int64) >> 8) & (slots - 1)
+def head_slots(prints: Prints, slots: int, turn: int) -> Positions:
+    """Each head has two slots, as in a Bloom filter."""
+    return (prints.view(np.int64) >> (8, 36)[turn]) & (slots - 1)
 
 
 class Index:
@@ -64,7 +66,7 @@ class Index:
         about = json.loads(mapped[described_at:])
         self.seal: str = about["seal"]
         self.tables = [IndexedTable(*table) for table in about["tables"]]
-        self.unread: list[tuple[str, str]] = [(path, why) for path, why in about["unread"]]
+        self.unread: dict[str, int] = about["unread"]
         self.has_ids: bool = about["has_ids"]
         self.has_shorts: bool = about["has_shorts"]
         self._bits: int = about["bits"]
@@ -89,7 +91,7 @@ class Index:
         shift = np.uint64(self._bits)
         bucket = (prints >> np.uint64(64 - self._bits)).view(np.int64)
         listing = self._buckets.take(bucket)
-        likely = np.flatnonzero(listing & bucket_bits(prints, self._bits))
+        likely = np.flatnonzero(listing & bucket_bits(prints, self._bits) != 0)
         if not len(likely):
             return likely, likely
         starts = (listing[likely] >> np.uint64(32)).view(np.int64)
@@ -105,10 +107,12 @@ class Index:
         found[self.find(prints)[0]] = True
         return found
 
-    def shapes(self, heads: Prints) -> NDArray[np.uint32]:
-        """For each head, a flag for each length of cell or id that may start with it."""
-        shapes: NDArray[np.uint32] = self._heads.take(head_slots(heads, len(self._heads)))
-        return shapes
+    def shapes(self, heads: Prints) -> tuple[Positions, NDArray[np.uint32]]:
+        """Which heads may start a cell or an id, and for each a flag for every length that it may have."""
+        shapes = self._heads.take(head_slots(heads, len(self._heads), 0))
+        likely = np.flatnonzero(shapes != 0)
+        shapes = shapes[likely] & self._heads.take(head_slots(heads[likely], len(self._heads), 1))
+        return likely[shapes != 0], shapes[shapes != 0]
 
     def in_table(self, table: IndexedTable, records: Positions) -> Flags:
         """A record goes by the number of its first row, which may lie in an earlier table."""

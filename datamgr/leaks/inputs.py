@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from datamgr.leaks.git import Blob, BlobReader
-from datamgr.leaks.unpack import Event, Skip, Unpacker, explain
+from datamgr.leaks.unpack import Event, Members, Skip, Unpacker, explain
 
 
 class File(NamedTuple):
@@ -63,10 +63,9 @@ def read_input(
     item: Input,
     blobs: BlobReader,
     on_read: Callable[[int], None] = lambda _: None,
-    *,
-    hashes_only: bool = False,
+    decodes: Callable[[Members], bool] = lambda _: True,
 ) -> Iterator[Event]:
-    unpacker = Unpacker(item.size, on_read, hashes_only=hashes_only)
+    unpacker = Unpacker(item.size, on_read, decodes)
     try:
         if isinstance(item, Unopened):
             yield Skip((), item.reason)

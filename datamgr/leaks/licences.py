@@ -4,7 +4,8 @@ import re
 from pathlib import PurePosixPath
 
 _PAPERWORK = re.compile(
-    r"(.*[-_.])?(licen[cs]es?|copying|copyright|notice|dua)([-_.].*)?|sha\d+sums.*|\.git(attributes|ignore)",
+    r"licen[cs]es?([-_.].*)?|(copying|copyright|notice|dua|readme|citation|changelog)(\.\w+)?"
+    r"|(sha\d+|md5)sums.*|\.git(attributes|ignore)",
     re.IGNORECASE,
 )
 _DATA_ENDINGS = (".csv", ".tsv", ".json", ".jsonl", ".xml", ".xlsx", ".parquet", ".gz", ".zip", ".pdf")

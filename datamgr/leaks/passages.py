@@ -10,8 +10,8 @@ from datamgr.leaks.index import COMMON
 from datamgr.leaks.prints import RUN, WINDOW, is_chinese
 from datamgr.leaks.probe import Match, Probe, Target
 
-ENOUGH = 76  # about fifteen English words
-ENOUGH_IN_CHINESE = 56  # fourteen characters: forty of a laboratory report hold few more
+ENOUGH = 70  # about fifteen English words
+ENOUGH_IN_CHINESE = 48  # twelve characters: forty of a laboratory report hold few more
 ENOUGH_BESIDE_TEMPLATE = 44
 GAP = 96  # bridges a changed word
 BEYOND_DOUBT = 200

@@ -8,7 +8,7 @@ import numpy as np
 
 from datamgr.leaks import prints as p
 from datamgr.leaks.folding import Flags, Folded, Positions
-from datamgr.leaks.index import COMMON, Index, IndexedTable
+from datamgr.leaks.index import COMMON, Index
 from datamgr.leaks.prints import Kind, Printer, Prints
 
 Level = Literal["file", "passage", "short-records", "rows"]
@@ -18,19 +18,15 @@ Level = Literal["file", "passage", "short-records", "rows"]
 class Target:
     dataset: str
     index: Index
-    only_tables: frozenset[str] | None = None
-
-    @property
-    def tables(self) -> list[IndexedTable]:
-        return [t for t in self.index.tables if self.only_tables is None or t.name in self.only_tables]
+    only_tables: tuple[int, ...] | None = None  # by position
 
     def wants(self, records: Positions) -> Flags:
         if self.only_tables is None:
             marked: Flags = records != COMMON
             return marked
         wanted = np.zeros(len(records), bool)
-        for table in self.tables:
-            wanted |= self.index.in_table(table, records)
+        for number in self.only_tables:
+            wanted |= self.index.in_table(self.index.tables[number], records)
         return wanted
 
 

@@ -77,9 +77,8 @@ def find_rows(probe: Probe, target: Target) -> list[Match]:
 
 def _ids(probe: Probe, target: Target) -> Spans:
     words = probe.text.words
-    shapes = target.index.shapes(probe.word_heads)
-    likely = np.flatnonzero(shapes)
-    which, extra = np.nonzero(shapes[likely, None] >> np.arange(p.ID_WORDS, dtype=np.uint32) & 1)
+    likely, shapes = target.index.shapes(probe.word_heads)
+    which, extra = np.nonzero(shapes[:, None] >> np.arange(p.ID_WORDS, dtype=np.uint32) & 1)
     first = likely[which]
     after = np.minimum(first + extra + 1, len(words) - 1)
     lengths = np.minimum(words[after] - words[first], p.LONGEST_CELL + 1)

@@ -17,12 +17,11 @@ def find_shorts(probe: Probe, target: Target) -> list[Match]:
     if not target.index.has_shorts:
         return []
     edges = probe.clause_starts
-    shapes = target.index.shapes(probe.clause_heads)
-    first = np.flatnonzero(shapes)
+    first, shapes = target.index.shapes(probe.clause_heads)
     last, source = spread(first + 1, np.searchsorted(edges, edges[first] + LONGEST_CELL, "right"))
     starts = edges[first[source]]
     lengths = edges[last] - starts
-    fits = (lengths >= SHORTEST_CELL) & (shapes[first[source]] >> (lengths // 4) & 1 == 1)
+    fits = (lengths >= SHORTEST_CELL) & (shapes[source] >> (lengths // 4) & 1 == 1)
     starts, lengths = starts[fits], lengths[fits]
     if not len(starts):
         return []

@@ -26,7 +26,7 @@ _TAG = re.compile(
 _ATTRIBUTE = re.compile(r"""([\w:.-]+)\s*=\s*(?:"([^"]*)"|'([^']*)')""")
 _STYLING = re.compile(r"class|style|xml.*|w(14)?:.*")
 _WITHIN_SENTENCE = re.compile(r"<(a|abbr|b|em|font|i|mark|span|strong|sub|sup|u)\s", re.IGNORECASE)
-_STRING_PREFIX = re.compile(r"""\n[ \t]*(?:[rR]?[bBfFuU]|[bBfF]?[rR])(?=["'])""")
+_STRING_PREFIX = re.compile(r"""\n[ \t]*+[bBfFrRuU]{1,2}+(?=["'])""")
 _COLUMN_FIRST = re.compile(r"""\s*\{\s*"[^"]*"\s*:\s*(?:\{\s*"\d+"\s*:\s*[^\s{\[]|\[\s*[^\s{\[])""")
 
 

@@ -46,7 +46,7 @@ _UNREAD = {
     b"\xd0\xcf\x11\xe0": "an old or encrypted Office file",
     b"version https://git-lfs.github.com/spec/": "a Git LFS pointer to content kept elsewhere",
 }
-_FAILURES: tuple[type[Exception], ...] = (
+_FAILURES: tuple[Any, ...] = (
     *(Unreadable, OSError, EOFError, ValueError, NotImplementedError),
     *(zipfile.BadZipFile, tarfile.TarError, zlib.error, isal_zlib.error, lzma.LZMAError),
 )
@@ -96,12 +96,10 @@ class _Hashing(io.RawIOBase):
 
 
 class Unpacker:
-    """For one file. With `hashes_only`, archives are opened and nothing else is decoded."""
+    """For one file. A member that `decodes` turns down is only hashed."""
 
-    def __init__(
-        self, size: int, on_read: Callable[[int], None] = lambda _: None, *, hashes_only: bool = False
-    ):
-        self._on_read, self._hashes_only = on_read, hashes_only
+    def __init__(self, size: int, on_read: Callable[[int], None], decodes: Callable[[Members], bool]) -> None:
+        self._on_read, self._decodes = on_read, decodes
         self._bytes_left = max(size * MOST_GROWTH, ANY_FILE_MAY_GROW_TO)
         self._members_left = MOST_MEMBERS
 
@@ -118,7 +116,8 @@ class Unpacker:
         buffered: io.BufferedReader = io.BufferedReader(hashing, _HEAD)
         reason = None
         try:
-            yield from self._decode(buffered, name, members, file)
+            if self._decodes(members):
+                yield from self._decode(buffered, name, members, file)
         except _PastLimit as error:
             if members:
                 raise
@@ -148,7 +147,7 @@ class Unpacker:
             yield from self._tar(stream, members)
         elif head.startswith((b"PK\3\4", b"PK\5\6")):
             yield from self._zip(file or _in_memory(stream), members)
-        elif not self._hashes_only:
+        else:
             for piece in _pieces(stream, name.lower(), head, file):
                 yield Text(members, piece)
 
@@ -170,13 +169,13 @@ class Unpacker:
     def _zip(self, source: Path | io.BytesIO, members: Members) -> Iterator[Event]:
         with zipfile.ZipFile(source) as archive:
             listed = [member for member in archive.infolist() if not member.is_dir()]
+            if office := grids.is_office_file(archive):
+                listed = [m for m in listed if grids.may_hold_text(m.filename)]
             if grids.is_workbook(archive):
-                if self._hashes_only:
-                    return  # its parts are the same in every workbook
                 self._count_unpacked(sum(m.file_size for m in listed if grids.holds_cells(m.filename)))
                 try:
                     yield from (Text(members, piece) for piece in grids.read_workbook(source))
-                    listed = [m for m in listed if grids.holds_other_text(m.filename)]
+                    listed = [m for m in listed if not grids.holds_cells(m.filename)]
                 except Unreadable as error:
                     yield Skip(members, str(error))
             for member in listed:
@@ -185,7 +184,9 @@ class Unpacker:
                     continue
                 try:
                     with archive.open(member) as inner:
-                        yield from self._member(inner, member.filename, members)
+                        events = self._member(inner, member.filename, members)
+                        # Unrelated documents have parts that are the same to the byte.
+                        yield from (event for event in events if not (office and isinstance(event, Hashed)))
                 except _FAILURES as error:
                     yield Skip((*members, member.filename), explain(error))
 
