@@ -1,0 +1,142 @@
+"""The verdicts that ship, written out a second time, so that none changes by accident."""
+
+from datetime import date
+
+import pytest
+
+from datamgr import policy
+from datamgr.catalog.catalog import shipped_catalog
+from datamgr.catalog.lineage import Link, lineage_of
+from datamgr.catalog.terms import USES
+
+TODAY = date(2026, 1, 1)
+EVERY_TABLE = "every table"
+PHYSIONET = "forbidden unclear conditional unclear"
+UNSTATED = "unclear unclear unclear unclear"
+OPEN = "conditional allowed allowed allowed"
+NON_COMMERCIAL = "conditional forbidden conditional conditional"
+
+# name: needs acceptance; the terms' verdicts in the order of USES; the tables that are for testing only
+RECIPES = {
+    "ehrnoteqa": (True, PHYSIONET, EVERY_TABLE),
+    "archehr-qa": (True, PHYSIONET, EVERY_TABLE),
+    "mimic-iv-note": (True, PHYSIONET, ""),
+    "mimiciii": (True, PHYSIONET, ""),
+    "jama-clinical-challenge": (True, "forbidden unclear forbidden unclear", EVERY_TABLE),
+    "cmexam": (True, "unclear forbidden conditional conditional", "test test-mcq"),
+    "cmb": (False, "conditional unclear allowed allowed", "test-questions test-answers test test-mcq"),
+    "healthsearchqa": (False, UNSTATED, EVERY_TABLE),
+    "medbullets": (False, UNSTATED, EVERY_TABLE),
+    "medicationqa": (False, UNSTATED, ""),
+    "liveqa": (False, UNSTATED, EVERY_TABLE),
+    "pubmedqa": (False, OPEN, "test"),
+    "k-qa": (False, OPEN, ""),
+    "mts-dialog": (False, OPEN, "test1 test2"),
+    "aci-bench": (False, OPEN, "test1 test2 test3"),
+    "meqsum": (False, OPEN, ""),
+    "medec": (False, OPEN, "test"),
+}
+GENERAL_TERMS = {
+    "CC0-1.0": "allowed allowed allowed allowed",
+    "MIT": OPEN,
+    "Apache-2.0": OPEN,
+    "CC-BY-4.0": OPEN,
+    "ODC-By-1.0": OPEN,
+    "CC-BY-SA-4.0": OPEN,
+    "ODbL-1.0": OPEN,
+    "CC-BY-NC-4.0": NON_COMMERCIAL,
+    "CC-BY-NC-SA-4.0": NON_COMMERCIAL,
+    "CC-BY-ND-4.0": "conditional allowed unclear allowed",
+    "CC-BY-NC-ND-4.0": "conditional forbidden unclear conditional",
+    "unstated": UNSTATED,
+    "confidential": "forbidden allowed allowed forbidden",
+}
+
+
+def lineage(name):
+    return lineage_of(shipped_catalog(), shipped_catalog().recipe(name))
+
+
+def under(terms_id):
+    return [Link(dataset="mine@1", terms=shipped_catalog().terms_for(terms_id))]
+
+
+def verdicts(links, part=None):
+    return {use: policy.decide(links, use, today=TODAY, part=part).verdict for use in USES}
+
+
+def by_use(text):
+    return dict(zip(USES, text.split(), strict=True))
+
+
+def test_the_tables_here_cover_everything_that_ships():
+    catalog = shipped_catalog()
+    assert {recipe.name for recipe in catalog.recipes.values()} == set(RECIPES)
+    in_use = {recipe.terms for recipe in catalog.recipes.values()}
+    assert {terms.id for terms in catalog.terms.values()} == in_use | set(GENERAL_TERMS)
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_a_whole_dataset_has_its_verdicts(name):
+    _, terms, tested = RECIPES[name]
+    expected = by_use(terms)
+    if tested:
+        expected["train"] = "forbidden" if tested == EVERY_TABLE else "conditional"
+    assert verdicts(lineage(name)) == expected
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_training_is_forbidden_on_exactly_the_test_tables(name):
+    _, terms, tested = RECIPES[name]
+    recipe, links = shipped_catalog().recipe(name), lineage(name)
+    parts = [policy.Part(table.name, table.file) for table in recipe.tables]
+    parts += [policy.Part(build.name, build.path, built=True) for build in recipe.builds]
+    assert tested == EVERY_TABLE or set(tested.split()) <= {part.table for part in parts}
+    for part in parts:
+        expected = by_use(terms)
+        if tested == EVERY_TABLE or part.table in tested.split():
+            expected["train"] = "forbidden"
+        assert verdicts(links, part) == expected, part.table
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_acceptance_is_needed_where_the_table_says(name):
+    state, _ = policy.acceptance_state(lineage(name), [], TODAY)
+    assert state == ("missing" if RECIPES[name][0] else "not needed")
+
+
+@pytest.mark.parametrize("terms_id", GENERAL_TERMS)
+def test_general_terms_have_their_verdicts_and_need_no_acceptance(terms_id):
+    assert verdicts(under(terms_id)) == by_use(GENERAL_TERMS[terms_id])
+    assert policy.acceptance_state(under(terms_id), [], TODAY)[0] == "not needed"
+
+
+@pytest.mark.parametrize("terms_id", GENERAL_TERMS)
+def test_only_no_derivatives_licences_hold_back_built_tables(terms_id):
+    built = verdicts(under(terms_id), policy.Part("view", built=True))["redistribute"]
+    assert built == ("forbidden" if "-ND-" in terms_id else GENERAL_TERMS[terms_id].split()[0])
+
+
+def test_every_conditional_verdict_names_its_conditions():
+    for terms in shipped_catalog().terms.values():
+        for use in USES:
+            clause = terms.clause(use)
+            assert bool(clause.conditions) == (clause.verdict == "conditional"), (terms.id, use)
+
+
+def test_only_jama_asks_for_a_reference_and_an_affirmation():
+    asking = [t for t in shipped_catalog().terms.values() if t.needs_reference or t.affirmation]
+    assert [(terms.id, terms.needs_reference) for terms in asking] == [("jama-network", True)]
+    assert "automated retrieval" in asking[0].affirmation
+
+
+@pytest.mark.parametrize(
+    ("name", "parents"),
+    [
+        ("ehrnoteqa", {"mimic-iv-note@2.2": ["note/discharge.csv.gz"]}),
+        ("archehr-qa", {"mimiciii@1.4": [], "mimic-iv-note@2.2": []}),
+    ],
+)
+def test_mimic_derivatives_inherit_and_download_only_what_they_need(name, parents):
+    assert [link.dataset for link in lineage(name)[1:]] == list(parents)
+    assert {parent.ref: parent.needs for parent in shipped_catalog().recipe(name).parents} == parents
