@@ -1,6 +1,5 @@
 """Cookies from a browser's export, and those that a site sets during a run. They live in memory only."""
 
-import ipaddress
 import re
 from collections.abc import Iterable
 from http.cookiejar import Cookie, CookieJar, DefaultCookiePolicy
@@ -9,6 +8,7 @@ from pathlib import Path
 import httpx
 
 from datamgr.errors import UsageError
+from datamgr.transfer.routes import origin_of
 
 MAX_COOKIE_FILE_BYTES = 16 * 2**20
 _SENDABLE = re.compile(r"[\x20-\x3a\x3c-\x7e]*")
@@ -23,17 +23,17 @@ class Cookies:
 
     def header(self, address: str, requested: str) -> str:
         """For a request to `requested`, which the user's `[rewrite]` may have put in place of `address`."""
-        if not _is_private_channel(httpx.URL(requested)):
+        if not origin_of(requested).is_private:
             return ""
         pairs: dict[str, str] = {}
         for url in (address, requested):
             request = httpx.Request("GET", _as_secure(url))
             self._jar.set_cookie_header(request)
             pairs |= {p.partition("=")[0]: p for p in request.headers.get("Cookie", "").split("; ") if p}
-        return "; ".join(pairs.values())
+        return "; ".join(pairs.values()).strip()
 
     def update(self, address: str, requested: str, set_cookie: Iterable[str]) -> None:
-        headers = [("Set-Cookie", value) for value in set_cookie if value.isascii()]
+        headers = [("Set-Cookie", value) for value in set_cookie if value.isascii() and value.isprintable()]
         for url in {address, requested} if headers else ():
             request = httpx.Request("GET", _as_secure(url))
             self._jar.extract_cookies(httpx.Response(200, headers=headers, request=request))
@@ -93,12 +93,3 @@ def _cookie(entry: str) -> Cookie:
 
 def _as_secure(url: str) -> httpx.URL:
     return httpx.URL(url).copy_with(scheme="https")
-
-
-def _is_private_channel(url: httpx.URL) -> bool:
-    if url.scheme == "https" or url.host == "localhost":
-        return True
-    try:
-        return ipaddress.ip_address(url.host).is_loopback
-    except ValueError:
-        return False
