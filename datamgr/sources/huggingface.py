@@ -119,7 +119,7 @@ class HuggingFace:
         return self._parse(_Revision, json.dumps({"sha": commit, "tags": tags}).encode())
 
     def _tree(self, commit: str) -> Iterator[_Entry]:
-        query, seen = "recursive=true&expand=false", set()
+        query, seen = "recursive=true&expand=false", set[str]()
         while query not in seen and len(seen) < MOST_PAGES:
             seen.add(query)
             response = self._get(f"{self._api}/tree/{commit}?{query}")
