@@ -6,7 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from datamgr.catalog.tables import Layout
+from datamgr.errors import UsageError
 from datamgr.progress import Progress
+
+Row = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -26,11 +29,18 @@ class Job:
         """Count a row, numbered from 1, as odd. The row itself is still written."""
         self.oddities.setdefault(kind, []).append(row)
 
+    def column(self, setting: str, default: str) -> str:
+        value = self.settings.get(setting, default)
+        if not isinstance(value, str):
+            raise UsageError(f"`settings.{setting}` must name one column, not a list.")
+        return value
+
 
 @dataclass(frozen=True)
 class Builder:
     name: str
     version: int  # raise it whenever the same inputs would give other bytes
     needs: tuple[str, ...]  # inputs that it cannot do without
-    rows: Callable[[Job], Iterator[dict[str, Any]]]
+    rows: Callable[[Job], Iterator[Row]]
     takes: tuple[str, ...] = ()  # inputs that it uses where they are held
+    settings: tuple[str, ...] = ()  # the names that it knows

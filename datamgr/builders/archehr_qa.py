@@ -1,0 +1,73 @@
+"""ArchEHR-QA, one record a case: the XML, joined with the key and the mapping where the split has them."""
+
+from collections.abc import Iterator
+
+from datamgr.builders.cells import need_column, text_of
+from datamgr.builders.interface import Builder, Job, Row
+from datamgr.builders.join import joined
+from datamgr.formats import read_rows
+
+# Every record has these, so that a split with no key reads like one that has it.
+_FIELDS = (
+    "case_id",
+    "patient_narrative",
+    "patient_question",
+    "clinician_question",
+    "note_excerpt",
+    "note_excerpt_sentences",
+    "answers",
+    "document_id",
+    "document_source",
+)
+_SPANS = {"patient_question": "phrase", "note_excerpt_sentences": "sentence"}
+
+
+def _spans(element: object, child: str) -> list[Row]:
+    """Always a list, though the XML reader gives a lone child as itself, and bare text as text."""
+    found = element.get(child, element) if isinstance(element, dict) else element
+    spans = []
+    for item in found if isinstance(found, list) else [found] if found else []:
+        span = dict(item) if isinstance(item, dict) else {"text": item}
+        span.setdefault("text", "")
+        if (start := text_of(span.get("start_char_index"))).isdecimal() and len(start) < 16:
+            span["start_char_index"] = int(start)
+        spans.append(span)
+    return spans
+
+
+def _cases(job: Job) -> Iterator[Row]:
+    source = job.inputs["cases"]
+    ids: set[str] = set()
+    for number, case in enumerate(read_rows(source.file, source.layout), 1):
+        if number == 1:
+            id_column = need_column(job, "cases", case, "id")
+        case_id = text_of(case.pop(id_column, None))
+        if case_id in ids:
+            job.odd("repeated id", number)
+        ids.add(case_id)
+        spans = {field: _spans(case.get(field), child) for field, child in _SPANS.items()}
+        yield {**case, **spans, "case_id": case_id}
+
+
+def _rows(job: Job) -> Iterator[Row]:
+    cases = _cases(job)
+    for name in BUILDER.takes:
+        if name in job.inputs:
+            cases = joined(job, cases, name, "case_id")
+    for number, case in enumerate(cases, 1):
+        record = dict.fromkeys(_FIELDS) | case
+        if not record["clinician_question"]:
+            job.odd("no question", number)
+        if not record["note_excerpt"]:
+            job.odd("no note excerpt", number)
+        if not _ids(record["answers"], "sentence_id") <= _ids(record["note_excerpt_sentences"], "id"):
+            job.odd("answer names no sentence", number)
+        yield record
+
+
+def _ids(items: object, field: str) -> set[str]:
+    listed = items if isinstance(items, list) else []
+    return {text_of(item.get(field)) for item in listed if isinstance(item, dict)}
+
+
+BUILDER = Builder("archehr-qa", version=1, needs=("cases",), takes=("key", "mapping"), rows=_rows)

@@ -1,0 +1,70 @@
+"""Two tables joined on a column, as test questions are with answers that are published apart."""
+
+from collections.abc import Iterable, Iterator
+
+from datamgr.builders.cells import cell, find_column, need_column, text_of
+from datamgr.builders.interface import Builder, Job, Row
+from datamgr.formats import read_rows
+
+
+def _read(job: Job, name: str, on: str) -> Iterator[Row]:
+    source = job.inputs[name]
+    for number, row in enumerate(read_rows(source.file, source.layout), 1):
+        if number == 1:
+            need_column(job, name, row, on)
+        yield row
+
+
+def joined(job: Job, rows: Iterable[Row], name: str, on: str) -> Iterator[Row]:
+    """`rows` in their order, each with the fields of its match in the input `name`, which is held in memory.
+
+    What matched nothing there follows at the end, so that nothing is dropped.
+    """
+    others = list(_read(job, name, on))
+    positions: dict[str, int] = {}
+    for position, other in enumerate(others):
+        if key := text_of(cell(other, on)):
+            positions.setdefault(key, position)
+
+    matched: set[int] = set()
+    number = 0
+    for number, row in enumerate(rows, 1):
+        match = positions.get(text_of(cell(row, on)))
+        if match is None:
+            job.odd(f"no match in {name}", number)
+            yield row
+            continue
+        if match in matched:
+            job.odd(f"same match in {name} as an earlier row", number)
+        matched.add(match)
+        merged, agrees = _merge(row, others[match], name)
+        if not agrees:
+            job.odd(f"a field differs in {name}", number)
+        yield merged
+
+    for position, other in enumerate(others):
+        if position not in matched:
+            number += 1
+            job.odd(f"only in {name}", number)
+            yield other
+
+
+def _merge(row: Row, other: Row, name: str) -> tuple[Row, bool]:
+    merged, agrees = dict(row), True
+    for field, value in other.items():
+        column = find_column(row, field) or field
+        if not text_of(row.get(column)):
+            merged[column] = value
+        elif text_of(value) not in ("", text_of(row[column])):
+            while field in merged or field in other:
+                field = f"{name}_{field}"
+            merged[field], agrees = value, False
+    return merged, agrees
+
+
+def _rows(job: Job) -> Iterator[Row]:
+    on = job.column("on", "id")
+    return joined(job, _read(job, "left", on), "right", on)
+
+
+BUILDER = Builder("join", version=1, needs=("left", "right"), rows=_rows, settings=("on",))
