@@ -90,7 +90,7 @@ class PhysioNet:
 
     def _declared_licence(self) -> str | None:
         page = self._read(self._project.page, None) or b""
-        name = pages.licence_name(page) or self._licence_title()
+        name = pages.licence_name(page, self._project.slug) or self._licence_title()
         if CREDENTIALED_ONLY in pages.files_section(page) and "Credentialed" not in (name or ""):
             return f"{name} (Credentialed access)" if name else "Credentialed access"
         return name

@@ -7,7 +7,7 @@ from urllib.parse import unquote
 if TYPE_CHECKING:
     from bs4 import BeautifulSoup
 
-_FURNITURE = "head, nav, header, footer, script, style, noscript, form, .alert, .modal, .cookie-banner"
+_FURNITURE = "head, nav, header, footer, script, style, noscript, form, .alert"
 _HEADINGS = "h1, h2, h3, h4, h5, h6"
 _INDEX_LINE = re.compile(r'<a href="([^"/]+)">[^<]*</a>\s+\S+ \S+\s+([0-9]{1,18})\s*$', re.MULTILINE)
 
@@ -43,21 +43,26 @@ def csrf_token(page: bytes) -> str | None:
 
 def files_section(page: bytes) -> str:
     """The words from the Files heading on. The authors' description above it could say anything."""
-    start = _parse(page).find(id="files")
-    return _one_line(" ".join(map(str, start.find_all_next(string=True)))) if start else ""
+    document = _parse(page)
+    start = document.find(id="files")
+    if start is None:
+        return ""
+    start.insert_before("\0")
+    # `get_text` leaves out scripts, one of which repeats the description for search engines.
+    return _one_line(document.get_text(" ").rpartition("\0")[2])
 
 
-def licence_name(page: bytes) -> str | None:
-    link = _parse(page).select_one('a[href*="/view-license/"]')
+def licence_name(page: bytes, slug: str) -> str | None:
+    link = _parse(page).select_one(f'a[href*="/{slug}/view-license/"]')
     return (_one_line(link.get_text())[:200] or None) if link else None
 
 
 def agreement_text(page: bytes) -> str | None:
     """The agreement alone, so that its hash survives a new menu, footer or form token."""
     document = _parse(page)
-    for element in document.select(_FURNITURE):
+    for element in document.select(f'{_FURNITURE}, a:-soup-contains("Back to ")'):
         element.extract()
-    content = document.find("main") or document
+    content = document.select_one(".container:has(h1)") or document.find("main") or document
     for numbered in content.select("ol"):
         for number, clause in enumerate(numbered.find_all("li", recursive=False), 1):
             clause.insert(0, f"{number}. ")

@@ -72,7 +72,6 @@ def test_the_agreement_is_the_same_on_every_visit_until_a_clause_changes(source,
     first = source().listing().agreement
     assert first.url == f"{SITE}/content/notes/view-dua/2.2/"
     assert first.text.splitlines() == [
-        "Data Use Agreement for notes",
         "PhysioNet Credentialed Health Data Use Agreement 1.5.0",
         "1. A made-up first promise.",
         "2. A made-up second promise.",

@@ -194,19 +194,21 @@ class PhysioNet(StandIn):
             files = "<p>Total uncompressed size: 1.0 MB.</p>"
         link = f'<a href="/content/{project.slug}/view-license/{project.version}/">{project.licence}</a>'
         abstract = "<p>An older set is no longer available. Users sign the data use agreement.</p>"
-        return f'{abstract}{link if project.licence else ""}<h2 id="files">Files</h2>{files}'
+        metadata = f'<script type="application/ld+json">{{"description": "{abstract}"}}</script>'
+        return f'{abstract}{link if project.licence else ""}<h2 id="files">Files</h2>{files}{metadata}'
 
     def _agreement(self, project):
         name = "PhysioNet Credentialed Health Data Use Agreement 1.5.0" if project.clauses else ""
         clauses = "".join(f"<li>{clause}</li>" for clause in project.clauses)
-        return f"<h1>Data Use Agreement for {project.slug}</h1><h2>{name}</h2><ol>{clauses}</ol>"
+        back = f'<a href="/content/{project.slug}/{project.version}/">Back to {project.slug}</a>'
+        return f"<h1>{name}</h1><hr><ol>{clauses}</ol><hr><p>{back}</p>"
 
     def _page(self, request, status, title, body, signed_in, headers=()):
         user = f'{self.account.username} <a id="nav_logout">Logout</a>'
         menu = user if signed_in else '<a id="nav_login">Login</a>'
         page = (
             f"<!DOCTYPE html><html><head><title>{title}</title></head><body><nav>{menu}</nav>"
-            f'<div class="container">{body}</div><footer>Visit {len(self.requests)}</footer>'
+            f'<div class="container">{body}</div><div>Notice {len(self.requests)}</div><footer></footer>'
             f'<script>const token = "{secrets.token_hex(8)}";</script></body></html>'
         )
         self.reply(request, status, page, {"Content-Type": "text/html; charset=utf-8", **dict(headers)})
