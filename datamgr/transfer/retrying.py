@@ -70,9 +70,9 @@ class Patience:
         try:
             return action()
         except Setback as setback:
-            return self._retry(action, stop, setback)
+            return self.retry(action, stop, setback)
 
-    def _retry(self, action: Callable[[], T], stop: threading.Event, last: Setback) -> T:
+    def retry(self, action: Callable[[], T], stop: threading.Event, last: Setback) -> T:
         import stamina
 
         # Stamina's own sleep cannot be interrupted, so it is given none and the wait is made on `stop`.

@@ -1,0 +1,151 @@
+"""Many downloads at once, with a bounded amount of work in flight."""
+
+import queue
+import threading
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from datamgr.errors import AccessDeniedError, CancelledError, DatamgrError, UsageError
+from datamgr.progress import Progress
+from datamgr.transfer.client import Client
+from datamgr.transfer.delivery import Delivery
+from datamgr.transfer.hosts import POLL_SECONDS
+from datamgr.transfer.meters import BatchMeter, FileMeter
+from datamgr.transfer.partial import Partial
+from datamgr.transfer.pull import Job
+from datamgr.transfer.results import Arrival, Download, Failure
+from datamgr.transfer.retrying import NetworkError
+from datamgr.transfer.shelf import Shelf
+from datamgr.transfer.space import DiskError, disk_error
+
+MOST_UNCOLLECTED = 64
+# Failures in a row, with no arrival between them, after which no further file is begun.
+MOST_NETWORK_FAILURES = 3
+MOST_FAILURES = 50
+
+# None says that a worker has no more to do.
+Outcome = tuple[Arrival, Partial] | Failure | BaseException | None
+
+
+def download_all(
+    client: Client, downloads: Sequence[Download], folder: Path, progress: Progress
+) -> Iterator[Arrival | Failure]:
+    """Yield each download as it ends.
+
+    After a refusal, a disk error or repeated failure, files not yet begun are left untried and yield
+    nothing. Cancelling raises `CancelledError`. However it ends, what can be resumed stays in `folder`.
+    """
+    if not downloads:
+        return
+    try:
+        shelf = Shelf(folder, progress)
+    except OSError as error:
+        raise disk_error(error, folder) from None
+    batch = _Batch(client, downloads, shelf, progress)
+    try:
+        yield from batch.outcomes()
+    finally:
+        batch.close()
+
+
+class _Batch:
+    def __init__(
+        self, client: Client, downloads: Sequence[Download], shelf: Shelf, progress: Progress
+    ) -> None:
+        self._client, self._shelf, self._progress = client, shelf, progress
+        self._waiting = iter(downloads)
+        self._workers = min(client.connections, len(downloads))
+        self._meter = BatchMeter(progress, downloads)
+        self._seats = threading.Semaphore(client.connections)
+        self._room = threading.Semaphore(MOST_UNCOLLECTED)
+        self._outcomes: queue.SimpleQueue[Outcome] = queue.SimpleQueue()
+        self._stop = threading.Event()
+        self._lock = threading.Lock()
+        self._running: set[Delivery] = set()
+        self._failures = self._network_failures = 0
+
+    def outcomes(self) -> Iterator[Arrival | Failure]:
+        self._progress.raise_if_cancelled()
+        for _ in range(self._workers):
+            # Daemons, and never joined: one may be stuck connecting when the user stops the program.
+            threading.Thread(target=self._work, daemon=True).start()
+        working = self._workers
+        while working:
+            self._progress.raise_if_cancelled()
+            try:
+                outcome = self._outcomes.get(timeout=POLL_SECONDS)
+            except queue.Empty:
+                continue
+            self._room.release()
+            if outcome is None:
+                working -= 1
+            elif isinstance(outcome, BaseException):
+                raise outcome
+            elif isinstance(outcome, Failure):
+                yield outcome
+            else:
+                yield from self._hand_over(*outcome)
+
+    def close(self) -> None:
+        self._stop.set()
+        self._room.release(self._workers)
+        with self._lock:
+            for delivery in self._running:
+                delivery.cancel()
+        self._shelf.close()
+        self._meter.close()
+
+    def _hand_over(self, arrival: Arrival, file: Partial) -> Iterator[Arrival]:
+        self._shelf.let_go(file)
+        try:
+            yield arrival
+        finally:
+            # Until the caller has moved it, a kill must not cost the download.
+            if not arrival.file.exists():
+                file.forget()
+
+    def _work(self) -> None:
+        try:
+            while self._room.acquire() and not self._stop.is_set():
+                with self._seats:
+                    with self._lock:
+                        download = next(self._waiting, None)
+                    if download is None:
+                        break
+                    self._outcomes.put(self._deliver(download))
+        except BaseException as error:
+            self._outcomes.put(error)
+        self._outcomes.put(None)
+
+    def _deliver(self, download: Download) -> Outcome:
+        meter = FileMeter(self._meter, download)
+        delivery = Delivery(Job(self._client, download, meter, self._seats), self._shelf, self._stop)
+        with self._lock:
+            self._running.add(delivery)
+        outcome: Outcome
+        try:
+            outcome = delivery.run()
+        except CancelledError:
+            raise
+        except DatamgrError as error:
+            outcome = Failure(download, error)
+        except OSError as error:
+            outcome = Failure(download, disk_error(error, self._shelf.folder))
+        with self._lock:
+            self._running.discard(delivery)
+            self._tally(outcome.error if isinstance(outcome, Failure) else None)
+        meter.finish(arrived=not isinstance(outcome, Failure))
+        return outcome
+
+    def _tally(self, error: DatamgrError | None) -> None:
+        if error is None:
+            self._failures = self._network_failures = 0
+            return
+        self._failures += 1
+        self._network_failures += isinstance(error, NetworkError)
+        if (
+            isinstance(error, AccessDeniedError | DiskError | UsageError)
+            or self._network_failures >= MOST_NETWORK_FAILURES
+            or self._failures >= MOST_FAILURES
+        ):
+            self._waiting = iter(())

@@ -1,0 +1,260 @@
+"""Fetching one edition of one file, over one connection or several."""
+
+from __future__ import annotations
+
+import contextlib
+import socket
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING
+
+from datamgr.errors import CancelledError, TransferError
+from datamgr.transfer.client import Call, Client
+from datamgr.transfer.compression import is_compression, is_gzip_file
+from datamgr.transfer.editions import Edition, content_length, continues, edition_of, extent_of
+from datamgr.transfer.hosts import POLL_SECONDS
+from datamgr.transfer.meters import FileMeter
+from datamgr.transfer.partial import Partial
+from datamgr.transfer.results import Download
+from datamgr.transfer.retrying import PASSING_STATUSES, NetworkError, Setback
+from datamgr.transfer.space import require_free
+from datamgr.transfer.spans import LARGE_FILE, UNBOUNDED, Plan, Span, piece_size
+
+if TYPE_CHECKING:
+    import httpx
+
+# A try that brought this much is not counted against the retries: a seven-hour download meets many cuts.
+HEADWAY = 64 * 2**10
+HASHING_PAUSE = 0.02
+
+
+class StartAfresh(Exception):
+    def __init__(self, *, ranges: bool) -> None:
+        self.ranges = ranges  # whether they are still worth asking for
+
+
+@dataclass(frozen=True)
+class Job:
+    client: Client
+    download: Download
+    meter: FileMeter
+    seats: threading.Semaphore  # one for each connection of the batch
+
+
+class Pull:
+    def __init__(self, job: Job, file: Partial, *, ranges: bool) -> None:
+        self.edition = file.edition
+        self.size = 0
+        self.replies = 0
+        self.end_is_unproven = False
+        self._client, self._download, self._meter, self._seats = (
+            job.client,
+            job.download,
+            job.meter,
+            job.seats,
+        )
+        self._file = file
+        self._ranges = ranges
+        self._plan = Plan()
+        self._stop = threading.Event()
+        self._lock = threading.Lock()
+        self._sockets: set[socket.socket] = set()
+        self._hasher: threading.Thread | None = None
+        self._has_helpers = False
+        self._error: BaseException | None = None
+
+    def run(self) -> None:
+        """Fill the file. Raises `Setback` only where a retry has to begin with an empty one."""
+        try:
+            self._work(self._first_span())
+        except BaseException as error:
+            self._fail(error)
+        if self._error:
+            raise self._error
+        if self._hasher:
+            self._hasher.join()
+        if self._error:
+            raise self._error
+
+    def cancel(self) -> None:
+        self._fail(CancelledError())
+
+    def _fail(self, error: BaseException) -> None:
+        with self._lock:
+            self._error = self._error or error
+            self._stop.set()
+            for connection in self._sockets:
+                with contextlib.suppress(OSError):
+                    # Wakes its reader. An SSLSocket's own method would also drop the TLS layer under it.
+                    socket.socket.shutdown(connection, socket.SHUT_RDWR)
+
+    def _first_span(self) -> Span | None:
+        if self.edition is None:
+            return self._plan.begin(0, self._piece(self._download.bytes, self._download.bytes or 0))
+        self._prepare(self.edition)
+        self._plan.add(self._file.gaps, self._piece(self.size, self.size - self._file.restored))
+        return self._plan.take(self._stop)
+
+    def _piece(self, size: int | None, missing: int) -> int:
+        shared = self._ranges and self._client.connections > 1 and (size or 0) > LARGE_FILE
+        return piece_size(missing, self._client.connections) if shared else UNBOUNDED
+
+    def _prepare(self, edition: Edition) -> None:
+        self.size = edition.size or 0
+        if self.size > LARGE_FILE:
+            require_free(self._file.file.parent, self.size - self._file.restored)
+            self._file.hashes_on_write = False
+        self._meter.start(edition.size, self._file.restored)
+
+    def _work(self, span: Span | None) -> None:
+        while span:
+            while span.position < span.end:
+                if self._file.edition:
+                    self._client.patience.run(partial(self._ask, span), self._stop)
+                else:
+                    self._ask_first(span)
+            self._file.checkpoint(span.end)
+            self._plan.complete(span)
+            span = self._plan.take(self._stop)
+
+    def _ask_first(self, span: Span) -> None:
+        try:
+            self._ask(span)
+        except Setback as setback:
+            if not self._file.edition:
+                raise
+            self._client.patience.retry(partial(self._ask, span), self._stop, setback)
+
+    def _ask(self, span: Span) -> None:
+        download, before = self._download, span.position
+        if before >= span.end:  # the connection was cut after its last byte
+            return
+        headers = self._range_headers(span)
+        consume = partial(self._receive, span, bool(headers))
+        call = Call("GET", download.url, self._stop, download.access, headers, consume=consume)
+        try:
+            response = self._client.send(call)
+        except Setback:
+            if self._file.edition and span.position - before >= HEADWAY:
+                return
+            raise
+        if response.is_success:
+            return
+        if headers and response.status_code in (416, 501):
+            raise StartAfresh(ranges=self.edition is not None and response.status_code == 416)
+        error = self._client.error_for(response, download.url, download.access)
+        if response.status_code in PASSING_STATUSES:
+            raise Setback(error, self._client.wait_for(response, download.access))
+        raise error
+
+    def _range_headers(self, span: Span) -> dict[str, str]:
+        if self.edition is None:
+            # Asking for a range from the start shows, at no cost, whether ranges are honoured.
+            small = self._download.bytes is not None and self._download.bytes <= LARGE_FILE
+            if small or not self._ranges or self._client.connections == 1:
+                return {}
+        to_the_end = span.end in (UNBOUNDED, self.size)
+        headers = {"Range": f"bytes={span.position}-{'' if to_the_end else span.end - 1}"}
+        if self.edition and self.edition.validator:
+            headers["If-Range"] = self.edition.validator
+        return headers
+
+    def _receive(self, span: Span, asked_range: bool, response: httpx.Response) -> None:
+        if response.status_code != 200 and not (response.status_code == 206 and asked_range):
+            raise self._client.error_for(response, self._download.url)
+        extent = extent_of(response) if response.status_code == 206 else None
+        if response.status_code == 206 and (extent is None or extent.start != span.position):
+            raise StartAfresh(ranges=False)
+        size = extent.size if extent else content_length(response)
+        if self.edition is None:
+            self._learn(edition_of(response, size), span, extent.end if extent else None)
+        elif not extent or not continues(self.edition, response, size):
+            raise self._cannot_continue(self.edition, response, size)
+        with self._lock:
+            self.replies += 1
+            if self.size > LARGE_FILE and not self._hasher:
+                self._hasher = self._spawn(self._hash_behind)
+            if self.size > LARGE_FILE and extent and not self._has_helpers:
+                self._has_helpers = True
+                for _ in range(self._client.connections - 1):
+                    self._spawn(self._help)
+        self._store(response, span, extent.end if extent else size)
+
+    def _learn(self, edition: Edition, span: Span, range_end: int | None) -> None:
+        # What a server compresses on the way need not come out the same twice.
+        stable = not is_compression(edition.encoding) or is_gzip_file(self._download)
+        checkable = edition.validator or self._download.sha256
+        resumable = self._ranges and edition.size and stable and checkable
+        if range_end is not None and not (resumable or (stable and range_end == edition.size)):
+            raise StartAfresh(ranges=False)
+        self.edition = edition
+        self._file.edition = edition if resumable else None
+        self._prepare(edition)
+        piece = self._piece(self.size, self.size) if resumable and range_end else UNBOUNDED
+        span.end = UNBOUNDED if edition.size is None else min(piece, edition.size)
+        self._plan.add([(span.end, self.size)], piece)
+
+    def _cannot_continue(self, edition: Edition, response: httpx.Response, size: int | None) -> Exception:
+        if edition_of(response, size).is_page and not edition.is_page:
+            # Hours of work are not thrown away for a hotel's sign-in page.
+            return TransferError(
+                f"{self._client.describe(self._download.url)} sent an HTML page in place of the rest of the "
+                "file, perhaps a sign-in or quota page. What had arrived is kept. Open the address in a "
+                "browser to see why, then run this command again."
+            )
+        return StartAfresh(ranges=not continues(edition, response, size))
+
+    def _store(self, response: httpx.Response, span: Span, promised: int | None) -> None:
+        connection = response.extensions["network_stream"].get_extra_info("socket")
+        with self._lock:
+            self._sockets.add(connection)
+        try:
+            for chunk in response.iter_raw():
+                if self._stop.is_set():
+                    break
+                wanted = self._plan.admit(span, len(chunk))
+                if wanted:
+                    self._file.write(span.position, chunk[:wanted])
+                    span.position += wanted
+                    self._meter.advance(wanted)
+                # Reading a reply to its end is what keeps the connection open for the next.
+                if span.position == span.end and (span.end != promised or wanted < len(chunk)):
+                    return
+        finally:
+            with self._lock:
+                self._sockets.discard(connection)
+        if self._stop.is_set():
+            raise CancelledError
+        if promised is None:
+            self.size = span.end = span.position
+            self.end_is_unproven = "transfer-encoding" not in response.headers
+        elif span.position < promised:
+            where = self._client.describe(self._download.url)
+            raise Setback(NetworkError(f"The reply from {where} was cut short. Try again."))
+
+    def _spawn(self, work: Callable[[], None]) -> threading.Thread:
+        def run() -> None:
+            try:
+                work()
+            except BaseException as error:
+                self._fail(error)
+
+        thread = threading.Thread(target=run, daemon=True)
+        thread.start()
+        return thread
+
+    def _help(self) -> None:
+        while not self._seats.acquire(timeout=POLL_SECONDS):
+            if self._stop.is_set() or self._plan.frontier() is None:
+                return
+        try:
+            self._work(self._plan.take(self._stop))
+        finally:
+            self._seats.release()
+
+    def _hash_behind(self) -> None:
+        while (frontier := self._plan.frontier()) is not None and not self._stop.is_set():
+            self._file.hash_up_to(frontier)
+            self._stop.wait(HASHING_PAUSE)
