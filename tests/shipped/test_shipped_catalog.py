@@ -1,0 +1,100 @@
+"""The shipped recipes, manifests and docs agree with each other."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from datamgr.builders.registry import get_builder
+from datamgr.catalog.catalog import shipped_catalog
+from datamgr.catalog.journal import CASES
+from datamgr.catalog.origins import UrlSource
+
+CATALOG = shipped_catalog()
+each_recipe = pytest.mark.parametrize("recipe", CATALOG.recipes.values(), ids=list(CATALOG.recipes))
+
+
+def table_names(recipe):
+    return [table.name for table in recipe.tables] + [CASES] * bool(recipe.journal)
+
+
+def test_every_file_is_read_without_a_problem():
+    assert CATALOG.problems == []
+    assert set(CATALOG.pins) == set(CATALOG.recipes)
+
+
+@each_recipe
+def test_a_recipe_is_named_after_its_file_and_says_what_to_cite(recipe):
+    assert CATALOG.files[recipe.ref].name == f"{recipe.name}.toml"
+    assert recipe.title and recipe.description and recipe.homepage and recipe.citations
+
+
+@each_recipe
+def test_pins_name_real_tables_and_sources_and_give_their_evidence(recipe):
+    pins = CATALOG.pins_for(recipe)
+    assert {pin.name for pin in pins.tables} <= {table.name for table in (*recipe.tables, *recipe.builds)}
+    assert {pin.source for pin in pins.files} <= {source.id for source in recipe.sources}
+    assert {pin.evidence for pin in (*pins.files, *pins.tables)} <= {"measured", "reported"}
+
+
+def test_one_file_alone_is_downloaded_from_an_address_with_no_pin():
+    unpinned = []
+    for recipe in CATALOG.recipes.values():
+        if isinstance(recipe.official, UrlSource):
+            paths = {file.stored_as for file in recipe.official.files}
+            pinned = set(CATALOG.pins_for(recipe).files_at("official"))
+            assert pinned | {table.file for table in recipe.tables} <= paths
+            unpinned += paths - pinned
+    assert unpinned == ["MEDEC-Full-TrainingSet-with-ErrorType.csv"]
+
+
+def test_github_addresses_name_a_commit_and_not_a_branch():
+    sources = [recipe.official for recipe in CATALOG.recipes.values()]
+    urls = [file.url for source in sources if isinstance(source, UrlSource) for file in source.files]
+    revisions = {url.split("/")[5] for url in urls if "githubusercontent" in url}
+    assert {len(revision) for revision in revisions} == {40}
+
+
+@each_recipe
+def test_builds_name_real_builders_and_inputs_that_come_before_them(recipe):
+    available = table_names(recipe)
+    for parent in recipe.parents:
+        tables = CATALOG.recipe(parent.ref).tables
+        available += [f"{parent.name}:{table.name}" for table in tables if table.file in parent.needs]
+    for build in recipe.builds:
+        builder = get_builder(build.builder)
+        assert set(builder.needs) <= set(build.inputs) <= {*builder.needs, *builder.takes}
+        assert set(build.settings) <= set(builder.settings)
+        assert set(build.inputs.values()) <= set(available)
+        available.append(build.name)
+
+
+@each_recipe
+def test_columns_named_for_scan_and_diff_are_among_those_expected(recipe):
+    official = {table.name: table for table in recipe.tables}
+    for source in recipe.sources:
+        for table in recipe.tables_at(source):
+            if table.columns:
+                assert {table.id_column, *table.text_columns} - {None} <= set(table.columns)
+        for table in source.tables:
+            assert set(table.fields) <= set(official[table.name].columns)
+            assert set(table.fields.values()) <= set(table.columns)
+            assert table.evaluation_only == official[table.name].evaluation_only
+
+
+def test_a_citation_key_means_one_work_throughout():
+    works = {}
+    for recipe in CATALOG.recipes.values():
+        for citation in recipe.citations:
+            assert works.setdefault(citation.key, citation) == citation
+
+
+@each_recipe
+def test_the_docs_give_each_version_and_count(recipe):
+    page = (Path(__file__).parents[2] / "docs" / "datasets.md").read_text(encoding="utf-8")
+    lines = " ".join(re.findall(rf"^\| `{recipe.name}` .*", page, re.MULTILINE))
+    assert f"| {recipe.version} |" in lines
+    assert f"`{recipe.terms}`" in lines
+    if recipe.name != "mimiciii":  # its 26 tables are left to `show`
+        for pin in CATALOG.pins_for(recipe).tables:
+            assert f"`{pin.name}` {pin.rows:,}" in lines
