@@ -34,6 +34,8 @@ def is_compression(encoding: str) -> bool:
 def was_packed_in_transit(download: Download, encoding: str, file: Path, sha256: str, where: str) -> bool:
     if not is_compression(encoding) or sha256 == download.sha256:
         return False
+    if download.sha256 is None and download.bytes == file.stat().st_size:
+        return False
     if encoding not in GZIP:
         raise TransferError(
             f"{where} sent the file in a compression other than gzip, though none was asked for. "

@@ -83,7 +83,8 @@ class Partial:
         self.gaps.append((covered, last + 1))
         self.hashes_on_write = True
         with self._lock:
-            self._open().truncate(covered)
+            if self._open().seek(0, os.SEEK_END) > last + 1:
+                self._stream.truncate(last + 1)
 
     def write(self, offset: int, data: bytes) -> None:
         with self._lock:
@@ -163,7 +164,7 @@ class Partial:
 
     def _note(self, offset: int, data: bytes, edition: Edition) -> None:
         now = time.monotonic()
-        block, began = self._unrecorded.pop(offset, None) or (Block(offset, offset, 0), now)
+        block, began = self._unrecorded.pop(offset, (Block(offset, offset, 0), now))
         block = Block(block.start, offset + len(data), crc32(data, block.crc))
         self._written += len(data)
         # Blocks grow with the file, so that a small one loses little too.

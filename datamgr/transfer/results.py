@@ -1,6 +1,6 @@
 """What to download, and how it turned out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from datamgr.transfer.access import Access
 @dataclass(frozen=True, slots=True)
 class Download:
     key: str  # the file's path in the dataset, and its progress label
-    url: str  # before any rewrite
+    url: str = field(repr=False)  # before any rewrite; it may be signed
     # Hints for planning and resuming. Comparing them with what arrives is the caller's job.
     bytes: int | None = None
     sha256: str | None = None
