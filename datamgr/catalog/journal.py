@@ -11,6 +11,7 @@ from datamgr.catalog.addresses import Address
 from datamgr.catalog.base import Name, Strict
 
 CASES = "cases"  # the table that the articles become
+CASES_FILE = "built/cases.jsonl"
 
 
 @cache

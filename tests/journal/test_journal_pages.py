@@ -13,7 +13,7 @@ from datamgr.catalog.journal import Journal
 from datamgr.catalog.reading import validate
 from datamgr.errors import UsageError
 from datamgr.sources.journal import tables
-from datamgr.sources.journal.cases import digest, flags
+from datamgr.sources.journal.cases import authors_fields, digest, flags
 from datamgr.sources.journal.links import read_articles
 from datamgr.sources.journal.pages import MAX_PAGE_BYTES, read_page
 from datamgr.sources.journal.saved import raw_cases, saved_pages
@@ -164,7 +164,9 @@ def test_missing_options_and_explanations_are_flagged():
 def test_the_digest_ignores_adverts_and_sees_one_edited_letter():
     again, edited = article_page(MADE), PAGE.replace("rising", "rosing")
     assert again != PAGE
-    first, second, third = (digest(ARTICLES[0], read(html).case) for html in (PAGE, again, edited))
+    first, second, third = (
+        digest(authors_fields(ARTICLES[0], read(html).case)) for html in (PAGE, again, edited)
+    )
     assert first == second != third
 
 
@@ -194,7 +196,8 @@ def test_cases_keep_paragraphs_apart_and_the_lists_ids():
 def test_a_case_has_the_same_digest_from_a_page_and_from_the_authors_layout():
     cases = some_cases()
     adopted = list(raw_cases(json.loads(tables.raw_json(cases)), ARTICLES, "raw", Counter()))
-    assert [digest(*pair) for pair in adopted] == [digest(*pair) for pair in cases]
+    rows = map(json.loads, tables.cases_jsonl(cases).splitlines())
+    assert [digest(authors_fields(*pair)) for pair in adopted] == list(map(digest, rows))
     assert tables.raw_csv(adopted) == tables.raw_csv(cases)
 
 

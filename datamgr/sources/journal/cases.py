@@ -3,6 +3,7 @@
 import hashlib
 import json
 import unicodedata
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,6 +11,7 @@ from datamgr.sources.journal.links import LETTERS, Article
 
 OPTION_FIELDS = ("opa", "opb", "opc", "opd")
 FIELDS = ("link", "question", *OPTION_FIELDS, "diagnosis", "answer_idx", "answer", "explanation", "field")
+State = Literal["ok", "no access", "challenged", "gone", "layout changed", "failed"]
 Flag = Literal["not four options", "answer differs", "no explanation"]
 
 _PLAIN_PUNCTUATION = str.maketrans("‐‒–—−‘’“”", "-----''\"\"")
@@ -41,11 +43,10 @@ def authors_fields(article: Article, case: Case, between: str = "") -> dict[str,
     }
 
 
-def digest(article: Article, case: Case) -> str:
+def digest(fields: Mapping[str, str]) -> str:
     """Blind to white space and images, so that a page and a row of `jama_raw` give the same."""
-    fields = authors_fields(article, case)
     texts = [unicodedata.normalize("NFC", "".join(fields[name].split())) for name in FIELDS]
-    return hashlib.sha256(json.dumps(texts, ensure_ascii=False, separators=(",", ":")).encode()).hexdigest()
+    return hashlib.sha256(json.dumps(texts, separators=(",", ":")).encode()).hexdigest()
 
 
 def flags(article: Article, case: Case) -> list[Flag]:

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from datamgr.errors import AccessDeniedError, CheckFailedError, DatamgrError, TransferError
 from datamgr.progress import Progress
+from datamgr.sources.journal.cases import State
 from datamgr.sources.journal.links import Article
-from datamgr.sources.journal.pages import Reading, State
+from datamgr.sources.journal.pages import Reading
 from datamgr.sources.journal.visitor import DISALLOWED, RATE_LIMITED, Visit, Visitor
 
 # How many pages of a kind, with no case between them, end the run. Once a case has been read, withdrawn

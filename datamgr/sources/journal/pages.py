@@ -3,21 +3,19 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
 from urllib.parse import urlsplit
 
 from bs4 import BeautifulSoup, Comment, Tag, UnicodeDammit
 from bs4.exceptions import ParserRejectedMarkup
 
 from datamgr.catalog.journal import Journal
-from datamgr.sources.journal.cases import Case
+from datamgr.sources.journal.cases import Case, State
 from datamgr.sources.journal.links import article_number, is_abstract
 
 PARSER_VERSION = 1  # raise it whenever the same page would give another case
 MAX_PAGE_BYTES = 16 * 2**20
 MAX_TAGS = 200_000
 MAX_DEPTH = 256
-State = Literal["ok", "no access", "challenged", "gone", "layout changed", "failed"]
 
 # Only what HTML itself folds: a no-break or thin space is part of the text.
 _HTML_SPACE = re.compile(r"[ \t\n\r\f]+")
