@@ -1,5 +1,6 @@
 """Gzip and zip, opened within the limits. Nothing is ever unpacked to disk."""
 
+import gzip
 import io
 import re
 import stat
@@ -71,7 +72,7 @@ def open_gzip(stream: IO[bytes], name: str) -> io.BufferedReader:
             data = inner.read(size)
         except EOFError:
             raise cut_short(name, "its gzip stream stops before its end mark") from None
-        except (igzip.BadGzipFile, isal_zlib.error):
+        except (gzip.BadGzipFile, isal_zlib.error):
             raise damaged(name, "gzip") from None
         unpacked += len(data)
         if limits.is_bomb(unpacked, packed):

@@ -29,7 +29,7 @@ def check_container(file: Path, name: str) -> None:
 
 
 def discover(file: Path, *, name: str | None = None) -> list[tuple[str, Layout]]:
-    """Each table's label and layout. The label is "" for the file itself, else a sheet's name or a member's path."""
+    """Each table's label and layout. A label is a sheet's name, a member's path, or "" for the file."""
     name = name or file.name
     if not is_known(name):
         return []

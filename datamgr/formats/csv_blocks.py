@@ -9,6 +9,7 @@ and accepts a file that ends inside a quote.
 import codecs
 import csv
 import secrets
+import string
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, islice
@@ -90,8 +91,7 @@ def read_batches(
     source: Source, dialect: csv_rows.Dialect, on_read: Callable[[int], None] = lambda _: None
 ) -> Iterator[Batch]:
     done = 0
-    suits = source.encoding == "utf-8-sig" and dialect.delimiter.isascii()
-    if suits and source.size >= WORTH_IMPORTING and 0 < len(dialect.header.names) <= _WIDEST:
+    if _suits_blocks(source, dialect):
         try:
             for batch in _blocks(source, dialect, on_read):
                 done += len(batch)
@@ -103,6 +103,13 @@ def read_batches(
     while batch := _Plain(_take(records)):
         on_read(0)
         yield batch
+
+
+def _suits_blocks(source: Source, dialect: csv_rows.Dialect) -> bool:
+    if source.encoding != "utf-8-sig" or dialect.delimiter not in "\t" + string.punctuation:
+        return False
+    with source.open() as stream:
+        return len(stream.read(WORTH_IMPORTING)) == WORTH_IMPORTING
 
 
 def _take(records: Iterator[list[str]]) -> list[list[str]]:

@@ -80,7 +80,8 @@ def _used_width(cells: Cells) -> int:
 def _count_titles(sample: list[tuple[int, Cells]]) -> int:
     for index, (number, cells) in enumerate(sample[1 : LONGEST_TITLE + 1], 1):
         set_apart = number - sample[index - 1][0] > 1
-        if all(_is_title(above, cells, set_apart) for _, above in sample[:index]) and _could_name(cells):
+        under_titles = all(_is_title(above, cells, set_apart) for _, above in sample[:index])
+        if under_titles and _could_name(cells) and _has_several_columns(sample[index + 1 :]):
             # A line of particulars, such as "Exported,Monday", may itself stand above the header.
             return index + _count_titles(sample[index:])
     return 0
@@ -94,6 +95,10 @@ def _is_title(cells: Cells, header: Cells, set_apart: bool) -> bool:
         # R leaves the row names' column out of its header, so one cell fewer is not enough.
         return set_apart or used + 1 < width
     return set_apart and used < width
+
+
+def _has_several_columns(rows: list[tuple[int, Cells]]) -> bool:
+    return 2 * sum(_used_width(cells) > 1 for _, cells in rows) > len(rows)
 
 
 def _could_name(cells: Cells) -> bool:

@@ -15,6 +15,7 @@ from datamgr.formats.errors import FormatError, cut_short, past_limit
 CHUNK = 256 << 10
 
 _SOLID = re.compile(r"[^ \t\r\n]")
+_LAST_TOKEN = re.compile(r"[\w.+-]{0,9}\s*", re.ASCII)
 _LONGEST_TOKEN = 16  # a number, word or escape this near the buffer's end may go on beyond it
 _decode = json.JSONDecoder().raw_decode
 
@@ -119,7 +120,7 @@ class Cursor:
 
     def _fault(self, position: int, in_string: bool) -> FormatError:
         line = self._lines_before + self._buffer.count("\n", 0, position) + 1
-        if self._ended and (in_string or not _SOLID.search(self._buffer, position)):
+        if self._ended and (in_string or _LAST_TOKEN.fullmatch(self._buffer, position)):
             return cut_short(self._name, f"its JSON stops unfinished at line {line}")
         return FormatError(
             f"{self._name} is not valid JSON at line {line}. "

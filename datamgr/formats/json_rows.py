@@ -1,4 +1,4 @@
-"""JSON: an array, an object keyed by id, an object of columns, a wrapped array, or one value after another."""
+"""JSON: an array (bare or wrapped), an object keyed by id or by column, or one value after another."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

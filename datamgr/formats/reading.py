@@ -146,7 +146,7 @@ def _match_records(
 def _require(needed: list[str], found: list[str], source: Source) -> None:
     if absent := [column for column in needed if column not in found]:
         raise NotFoundError(
-            f"{source.name} has no column named {', '.join(absent)}. Check that it is the right file and version."
+            f"{source.name} has no column named {', '.join(absent)}. Check that it is the right file."
         )
 
 

@@ -50,7 +50,7 @@ class Source:
     def _open_stored(self, stack: ExitStack) -> io.BufferedReader:
         if self.archive and self.member:
             return stack.enter_context(self.archive.open(self.member))
-        return stack.enter_context(self.file.open("rb", buffering=archives.BUFFER))
+        return stack.enter_context(io.BufferedReader(io.FileIO(self.file), archives.BUFFER))
 
     @contextmanager
     def open(self, on_read: Callable[[int], None] | None = None) -> Iterator[io.BufferedReader]:

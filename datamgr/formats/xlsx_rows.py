@@ -88,9 +88,12 @@ def _check_parts(archive: archives.Zip, to_read_cells: bool) -> None:
         with archive.open(path) as part:
             if path.lower().endswith("sharedstrings.xml"):
                 lengths = _measure_strings(part, archive.name)
-            elif to_read_cells and ("worksheets/" in path.lower() or path.lower().endswith(".xml")):
-                if not path.lower().endswith(".bin"):
-                    _check_sheet(part, archive.name, lengths)
+            elif to_read_cells and _may_be_sheet(path.lower()):
+                _check_sheet(part, archive.name, lengths)
+
+
+def _may_be_sheet(path: str) -> bool:
+    return "worksheets/" in path or (path.startswith("xl/") and path.endswith(".xml"))
 
 
 def _measure_strings(part: IO[bytes], name: str) -> list[int]:

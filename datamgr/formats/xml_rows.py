@@ -1,6 +1,7 @@
 """XML, with no entity ever expanded and nothing ever fetched."""
 
 from collections.abc import Callable, Iterator
+from copy import deepcopy
 from typing import IO, Any
 
 from lxml import etree
@@ -34,9 +35,7 @@ def read(source: Source, columns: list[str]) -> Iterator[Row]:
             value = to_value(element)
             yield value if isinstance(value, dict) else {"text": value}
     if not rows and others > 1:
-        raise NotFoundError(
-            f"{source.name} has no {wanted} element. Mend `row_element` in the recipe's table."
-        )
+        raise NotFoundError(f"{source.name} has no {wanted} element. Mend `row_element` in the recipe.")
 
 
 def iter_elements(
@@ -75,9 +74,8 @@ def iter_elements(
 
 def parse(stream: IO[bytes], name: str) -> Element:
     """The root of a whole document, which must be within the limits of one row."""
-    from copy import deepcopy
-
-    return [deepcopy(root) for root in iter_elements(stream, name, lambda *_: True)][0]  # noqa: RUF015
+    (root,) = map(deepcopy, iter_elements(stream, name, lambda *_: True))
+    return root
 
 
 def _parse(stream: IO[bytes], name: str, encoding: str | None) -> Iterator[tuple[int, Iterator[Any]]]:

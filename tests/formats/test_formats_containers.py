@@ -1,0 +1,212 @@
+import datetime
+import gzip
+import io
+import stat
+import subprocess
+import sys
+import zipfile
+from contextlib import suppress
+
+import openpyxl
+import pyarrow as pa
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pyarrow import parquet
+
+from datamgr import formats
+from datamgr.catalog.tables import Layout
+
+ROWS = [{"id": "1", "q": "why"}, {"id": "2", "q": "how"}]
+CSV = b"id,q\n1,why\n2,how\n"
+POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:" + b"0" * 64 + b"\nsize 12345\n"
+
+
+def zipped(members, method=zipfile.ZIP_DEFLATED):
+    data = io.BytesIO()
+    with zipfile.ZipFile(data, "w", method) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return data.getvalue()
+
+
+def workbook(**sheets):
+    book, data = openpyxl.Workbook(), io.BytesIO()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(data)
+    return data.getvalue()
+
+
+def as_parquet(rows):
+    data = io.BytesIO()
+    parquet.write_table(pa.Table.from_pylist(rows), data, row_group_size=2)
+    return data.getvalue()
+
+
+def saved(folder, name, data):
+    (folder / name).write_bytes(data)
+    return folder / name
+
+
+FILES = {
+    "t.csv": CSV,
+    "t.tsv": CSV.replace(b",", b"\t"),
+    "t.json": b'[{"id": "1", "q": "why"}, {"id": "2", "q": "how"}]',
+    "t.xml": b'<r><a id="1"><q>why</q></a><a id="2"><q>how</q></a></r>',
+    "t.xlsx": workbook(Only=[["id", "q"], ["1", "why"], ["2", "how"]]),
+    "t.parquet": as_parquet(ROWS),
+}
+PACKED = {
+    **FILES,
+    **{f"{name}.GZ": gzip.compress(data) for name, data in FILES.items()},
+    **{f"{name}.zip": zipped({f"deep/{name}": data}) for name, data in FILES.items()},
+    "both.zip": zipped({"t.csv.gz": gzip.compress(CSV[:7]) + gzip.compress(CSV[7:])}),
+}
+
+
+@pytest.mark.parametrize("name", PACKED)
+def test_every_format_reads_alike_plain_or_packed(tmp_path, name):
+    file = saved(tmp_path, "download.part", PACKED[name])
+    assert formats.check_arrival(file, name) is None
+    formats.check_container(file, name)
+    ((_, layout),) = formats.discover(file, name=name)
+    assert list(formats.read_rows(file, layout, name=name)) == ROWS
+    assert formats.measure(file, Layout(), name=name) == (2, 0, ["id", "q"])
+
+
+@pytest.mark.parametrize("name", ["t.xlsx", "t.parquet", "t.csv.zip", "t.csv.GZ"])
+@pytest.mark.parametrize("lost", [1, 20])
+def test_a_cut_file_is_called_one(tmp_path, name, lost):
+    file = saved(tmp_path, name, PACKED[name][:-lost])
+    with pytest.raises(formats.TruncatedError):
+        formats.measure(file, Layout())
+    if not name.endswith("GZ"):
+        with pytest.raises(formats.TruncatedError):
+            formats.check_container(file, name)
+
+
+@pytest.fixture(scope="module")
+def scratch(tmp_path_factory):
+    return tmp_path_factory.mktemp("damage")
+
+
+@settings(max_examples=400)
+@given(st.sampled_from(sorted(PACKED)), st.integers(0, 10_000), st.binary(max_size=4))
+def test_damage_anywhere_gives_rows_or_a_format_error(scratch, name, position, junk):
+    data = bytearray(PACKED[name])
+    position %= len(data)
+    data[position : position + (len(junk) or 1)] = junk
+    file = saved(scratch, name, data)
+    with suppress(formats.FormatError):
+        formats.check_container(file, name)
+        for _, layout in formats.discover(file):
+            assert len(list(formats.read_rows(file, layout))) == formats.measure(file, layout).rows
+
+
+def test_sheets_are_picked_by_position_or_name(tmp_path):
+    day = datetime.date(2024, 2, 1)
+    titled = [[], [None, "A title"], [], [None, "N", "Day"], [None, 17, day], [], [None, 1.5]]
+    file = saved(tmp_path, "t.xlsx", workbook(All=[["why"], ["how"]], Titled=titled, Empty=[]))
+    assert [label for label, _ in formats.discover(file)] == ["All", "Titled", "Empty"]
+    bare = Layout(sheet=1, header=False, columns=["q"])
+    assert list(formats.read_rows(file, bare)) == [{"q": "why"}, {"q": "how"}]
+    rows = list(formats.read_rows(file, Layout(sheet="titled ")))
+    assert rows == [{"N": 17, "Day": day}, {"N": 1.5, "Day": ""}]
+    assert type(rows[0]["N"]) is int
+    assert formats.measure(file, Layout(sheet=3)) == (0, 0, [])
+    for absent in (4, "Other"):
+        with pytest.raises(formats.NotFoundError):
+            formats.measure(file, Layout(sheet=absent))
+
+
+@pytest.mark.parametrize(("middle", "shape"), [(None, (2, 1)), (0, (3, 0))])
+def test_a_parquet_row_of_nulls_is_blank(tmp_path, middle, shape):
+    file = saved(tmp_path, "t.parquet", as_parquet([{"N": 1}, {"N": middle}, {"N": 3}]))
+    assert formats.measure(file, Layout(columns=["n"])) == (*shape, ["n"])
+    assert len(list(formats.read_rows(file, Layout()))) == shape[0]
+
+
+def test_a_member_is_found_by_the_end_of_its_path(tmp_path):
+    members = {"set/a/t.csv": CSV, "set\\b\\t.csv": b"x\n1\n", "__MACOSX/a/._t.csv": b"\0", "README": b"hi"}
+    file = saved(tmp_path, "t.zip", zipped(members))
+    assert [label for label, _ in formats.discover(file)] == ["set/a/t.csv", "set/b/t.csv"]
+    assert list(formats.read_rows(file, Layout(member="B/t.csv"))) == [{"x": "1"}]
+    for member, count in [("t.csv", "2 members"), (None, "2 members"), ("u.csv", "no member")]:
+        with pytest.raises(formats.NotFoundError, match=count):
+            formats.measure(file, Layout(member=member))
+
+
+def link():
+    member = zipfile.ZipInfo("link.csv")
+    member.external_attr = (stat.S_IFLNK | 0o777) << 16
+    return member
+
+
+@pytest.mark.parametrize("name", ["../t.csv", "a\\..\\..\\t", "/t.csv", "C:t.csv", "a:b", "a\x1b[2J", link()])
+def test_one_unsafe_member_refuses_the_archive(tmp_path, name):
+    file = saved(tmp_path, "t.zip", zipped({"good.csv": CSV, name: b"x"}))
+    with pytest.raises(formats.UnsafeError) as caught:
+        formats.check_container(file, "t.zip")
+    assert "\x1b" not in str(caught.value)
+    with pytest.raises(formats.UnsafeError):
+        formats.measure(file, Layout(member="good.csv"))
+
+
+def test_a_pointer_in_a_zip_is_not_data(tmp_path):
+    file = saved(tmp_path, "t.zip", zipped({"t.csv": POINTER}))
+    with pytest.raises(formats.PointerError, match=r"t\.csv in t\.zip"):
+        formats.check_container(file, "t.zip")
+    with pytest.raises(formats.PointerError):
+        formats.measure(file, Layout())
+
+
+def test_a_method_with_no_bound_on_memory_is_not_unpacked(tmp_path):
+    file = saved(tmp_path, "t.zip", zipped({"t.csv": CSV}, zipfile.ZIP_BZIP2))
+    with pytest.raises(formats.FormatError, match="deflate"):
+        formats.measure(file, Layout())
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "phrase"),
+    [
+        ("t.csv", b"\xef\xbb\xbf\n<!DOCTYPE html><p>Jane<input type=password>", "login page"),
+        ("t.xml", b"<?xml version='1.0'?><!-- x --><HTML><title>Just a moment...</title>", "challenge"),
+        ("t.zip", b"<html><title>Jane - Quota exceeded</title><a>Sign in</a>", "quota"),
+        ("LICENSE", b"<head><title>404 Not Found</title>", "error page"),
+        ("t.json", b"<html>Jane", "an HTML page"),
+        ("t.html", POINTER, "LFS pointer"),
+        ("t.xlsx", b"", "an empty file"),
+        ("t.csv.gz", b"Jane,1\n", "where gzip was expected"),
+        ("t.parquet", b'{"error": "Jane"}', "a JSON document"),
+    ],
+)
+def test_what_arrived_is_named_and_not_quoted(tmp_path, name, data, phrase):
+    found = formats.check_arrival(saved(tmp_path, "download.part", data), name)
+    assert phrase in found
+    assert "Jane" not in found
+
+
+@pytest.mark.parametrize(
+    ("name", "data"),
+    [("t.html", b"<html>"), ("t.csv", b"page\n<html>"), ("t.xml", b"<body><a/></body>"), ("t.txt", b"")],
+)
+def test_data_that_mentions_markup_is_fine(tmp_path, name, data):
+    assert formats.check_arrival(saved(tmp_path, name, data), name) is None
+
+
+def test_other_files_hold_no_tables(tmp_path):
+    assert not any(map(formats.is_known, ["a.txt", "a.tar.gz", "csv", "d/._t.csv", "~$t.xlsx"]))
+    assert formats.discover(saved(tmp_path, "a.txt", CSV)) == []
+    assert formats.measure(tmp_path / "a.txt", Layout(format="csv")).rows == 2
+    with pytest.raises(formats.FormatError, match="`format`"):
+        formats.measure(tmp_path / "a.txt", Layout())
+
+
+def test_importing_loads_no_heavy_library():
+    code = "import sys, datamgr.formats; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    assert not {"pyarrow", "numpy", "lxml", "python_calamine", "isal"} & set(loaded.split())

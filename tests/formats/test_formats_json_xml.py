@@ -1,0 +1,171 @@
+import io
+import json
+from unittest.mock import patch
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from datamgr import formats
+from datamgr.catalog.tables import Layout
+from datamgr.formats import json_cursor, xml_rows
+
+ROWS = [{"q": "why", "n": 1}, {"q": "how", "n": 2}]
+
+
+def rows_of(folder, text, name="t.json", **layout):
+    file = folder / name
+    file.write_bytes(text.encode() if isinstance(text, str) else text)
+    rows = list(formats.read_rows(file, Layout(**layout)))
+    assert formats.measure(file, Layout(**layout)).rows == len(rows)
+    return rows
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        json.dumps(ROWS),
+        "\ufeff" + json.dumps([{}, *ROWS, None, {"q": " ", "n": float("nan")}], indent=2),
+        "\r\n\r\n".join(map(json.dumps, ROWS)),
+        '{"q": {"0": "why", "1": "how"}, "n": {"1": 2, "0": 1}}',
+        '{"q": ["why", "how"], "n": [1, 2]}',
+        json.dumps({"version": "1", "data": ROWS, "about": {"by": "lab"}}),
+    ],
+)
+def test_each_form_of_json_gives_the_same_rows(tmp_path, text):
+    assert rows_of(tmp_path, text) == ROWS
+
+
+def test_an_array_is_read_though_named_as_lines(tmp_path):
+    assert rows_of(tmp_path, json.dumps(ROWS), "t.jsonl") == ROWS
+    assert rows_of(tmp_path, "[1, 2]\n[3]\n", "t.jsonl") == [{"value": [1, 2]}, {"value": [3]}]
+
+
+def test_a_keyed_object_keeps_its_keys(tmp_path):
+    assert rows_of(tmp_path, '{"7": {"q": "why"}, "8": "yes", "9": {"id": "x"}}') == [
+        {"id": "7", "q": "why"},
+        {"id": "8", "value": "yes"},
+        {"_id": "9", "id": "x"},
+    ]
+
+
+def test_ids_with_lists_of_one_length_are_not_columns(tmp_path):
+    assert len(rows_of(tmp_path, '{"p1": [1, 2], "p2": [3, 4], "p3": [5, 6]}')) == 3
+
+
+def test_the_layout_settles_a_doubtful_object(tmp_path):
+    text = '{"q": {"x": "why", "y": "how"}, "n": {"x": 1, "y": 2}}'
+    assert rows_of(tmp_path, text, format="json-columns") == ROWS
+    assert rows_of(tmp_path, text, columns=["q", "n"]) == ROWS
+    assert rows_of(tmp_path, json.dumps(ROWS[0]), columns=["Q", "n"]) == [{"Q": "why", "n": 1}]
+
+
+def test_matching_compares_values_as_text(tmp_path):
+    rows_of(tmp_path, json.dumps(ROWS))
+    found = formats.read_matching(tmp_path / "t.json", Layout(), column="N", values={"2"}, columns=["q", "N"])
+    assert list(found) == [{"q": "how", "N": "2"}]
+
+
+def test_broken_json_is_placed_by_line_and_not_quoted(tmp_path):
+    with pytest.raises(formats.FormatError, match="line 3") as caught:
+        rows_of(tmp_path, '{"a": 1}\n{"a": 2}\n{"a": Jane Roe}\n')
+    assert "Jane" not in str(caught.value)
+
+
+@pytest.fixture(scope="module")
+def scratch(tmp_path_factory):
+    return tmp_path_factory.mktemp("json")
+
+
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text(max_size=30),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=3), inner, max_size=3),
+    max_leaves=6,
+)
+
+
+@given(st.lists(VALUES, max_size=5), st.integers(1, 40), st.booleans())
+def test_json_is_read_back_wherever_the_buffer_ends(scratch, values, chunk, as_lines):
+    rows = [{"n": number, "v": value} for number, value in enumerate([0, 1, *values])]
+    text = "\n".join(map(json.dumps, rows)) if as_lines else json.dumps(rows, indent=1)
+    with patch.object(json_cursor, "CHUNK", chunk):
+        assert rows_of(scratch, text) == rows
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("t.json", '[{"a": "x\\u00e9", "b": [true, null, -1.5e3]}, {"a": false}]'),
+        ("t.json", '{"1": {"a": "x"}, "2": 12}'),
+        ("t.xml", '<r><row a="1">x &amp; y</row><row><b/></row></r>'),
+    ],
+)
+def test_a_cut_at_any_point_is_called_one(tmp_path, name, text):
+    for end in range(len(text)):
+        with pytest.raises(formats.TruncatedError):
+            rows_of(tmp_path, text[:end], name)
+
+
+CASES = """
+<?xml version="1.0"?>
+<!DOCTYPE set SYSTEM "absent.dtd">
+<set xmlns="urn:example"><!-- a comment -->
+  <case id="1"><id>x</id><s n="0">one</s><s n="1">two</s><note>H<sub>2</sub>O <![CDATA[<ok>]]></note></case>
+  <case/>
+  <case>plain</case>
+</set>"""
+
+
+def test_the_roots_children_are_rows(tmp_path):
+    assert rows_of(tmp_path, CASES, "t.xml") == [
+        {
+            "@id": "1",
+            "id": "x",
+            "s": [{"n": "0", "text": "one"}, {"n": "1", "text": "two"}],
+            "note": {"sub": "2", "text": "H2O <ok>"},
+        },
+        {"text": "plain"},
+    ]
+
+
+def test_a_row_element_is_found_at_any_depth(tmp_path):
+    assert [row["text"] for row in rows_of(tmp_path, CASES, "t.xml", row_element="S")] == ["one", "two"]
+    with pytest.raises(formats.NotFoundError, match="no patient element"):
+        rows_of(tmp_path, CASES, "t.xml", row_element="patient")
+
+
+def test_a_whole_document_can_be_parsed():
+    assert len(xml_rows.parse(io.BytesIO(CASES.encode()), "t.xml")) == 3
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "latin-1", "utf-16"])
+def test_xml_in_an_undeclared_encoding_needs_it_named(tmp_path, encoding):
+    data = "<r><a>Sjögren</a></r>".encode(encoding)
+    assert rows_of(tmp_path, data, "t.xml", encoding=encoding) == [{"text": "Sjögren"}]
+    with pytest.raises(formats.FormatError, match="encoding"):
+        rows_of(tmp_path, "<r><a>Sjögren</a></r>".encode("cp1252"), "t.xml")
+
+
+LAUGHS = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(10))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f'<!DOCTYPE r [<!ENTITY e0 "ha">{LAUGHS}]><r><a>&e10;</a></r>',
+        f'<!DOCTYPE r [<!ENTITY e0 "ha">{LAUGHS}]><r a="&e10;"><a/></r>',
+        '<!DOCTYPE r [<!ENTITY x SYSTEM "SECRET">]><r><a>&x;</a></r>',
+        '<!DOCTYPE r [<!ENTITY % x SYSTEM "SECRET">%x;]><r><a>1</a></r>',
+        '<!DOCTYPE r SYSTEM "SECRET"><r><a>&x;</a></r>',
+    ],
+)
+def test_entities_are_refused(tmp_path, text):
+    secret = tmp_path / "secret.dtd"
+    secret.write_text('<!ENTITY x "hidden">')
+    with pytest.raises(formats.UnsafeError, match="entities"):
+        rows_of(tmp_path, text.replace("SECRET", secret.as_uri()), "t.xml")
+
+
+def test_an_undefined_entity_does_not_end_the_rows_in_silence(tmp_path):
+    with pytest.raises(formats.FormatError, match="line 2"):
+        rows_of(tmp_path, "<r><a>1</a>\n<a>&nbsp;</a><a>3</a></r>", "t.xml")
