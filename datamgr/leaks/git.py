@@ -48,6 +48,17 @@ def _locate(path: Path) -> tuple[Path, str]:
     return folder, path.relative_to(folder).as_posix()
 
 
+def top_level(path: Path) -> Path:
+    """A bare repository has none, and stands for itself."""
+    up = run_git(path, "rev-parse", "--show-cdup")
+    return path.resolve() / os.fsdecode(up.strip())
+
+
+def hooks_folder(repository: Path) -> Path:
+    """As git finds it, from a linked work tree or by `core.hooksPath`."""
+    return repository / os.fsdecode(run_git(repository, "rev-parse", "--git-path", "hooks").rstrip(b"\r\n"))
+
+
 def staged_blobs(path: Path) -> list[Blob]:
     """What is added or changed, as it is in git's index and not in the work tree."""
     folder, part = _locate(path)

@@ -37,15 +37,20 @@ def may_hold_text(member: str) -> bool:
 def read_workbook(source: Path | io.BytesIO) -> Iterator[Piece]:
     from python_calamine import CalamineError, CalamineWorkbook
 
+    from datamgr.formats import FormatError, archives, xlsx_rows
+
     try:
         data = source.read_bytes() if isinstance(source, Path) else source.getvalue()
+        xlsx_rows._check_parts(archives.Zip(io.BytesIO(data), "workbook"), to_read_cells=True)
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
         for number in range(len(workbook.sheet_names)):
             rows = workbook.get_sheet_by_index(number).to_python(skip_empty_area=False)
             like = Piece("", "sheet", f"sheet {number + 1}")
             yield from table_pieces((list(map(cell_text, row)) for row in rows), like)
-    except CalamineError:
-        raise Unreadable("a damaged workbook, so its parts were read only as XML") from None
+    except BaseException as error:
+        if isinstance(error, CalamineError | FormatError) or type(error).__name__ == "PanicException":
+            raise Unreadable("a vast or damaged workbook, so its parts were read only as XML") from None
+        raise
 
 
 def read_parquet(source: Path | io.BytesIO) -> Iterator[Piece]:

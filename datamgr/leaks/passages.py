@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from datamgr.leaks import licences
-from datamgr.leaks.folding import Positions, distinct, first_of_each, spread
+from datamgr.leaks.folding import Flags, Positions, distinct, first_of_each, spread
 from datamgr.leaks.index import COMMON
 from datamgr.leaks.prints import RUN, WINDOW, is_chinese
 from datamgr.leaks.probe import Match, Probe, Target
@@ -14,6 +14,7 @@ ENOUGH = 70  # about fifteen English words
 ENOUGH_IN_CHINESE = 48  # twelve characters: forty of a laboratory report hold few more
 ENOUGH_BESIDE_TEMPLATE = 44
 GAP = 96  # bridges a changed word
+WORTH_A_LOOK = 20  # less is a template and the common words that happen to follow it
 BEYOND_DOUBT = 200
 
 
@@ -43,6 +44,9 @@ class Chains(NamedTuple):
     ends: Positions
     own: Positions  # how much of it counts
 
+    def at(self, which: Flags) -> "Chains":
+        return Chains(*(column[which] for column in self))
+
 
 def find_passages(probe: Probe, target: Target) -> list[Match]:
     which, records = target.index.find(probe.runs)
@@ -60,6 +64,10 @@ def find_passages(probe: Probe, target: Target) -> list[Match]:
     open_starts = probe.open_run_starts
     chains = _chain(probe, target, starts, records, _runs_cover(starts[records == COMMON], open_starts))
 
+    chains = chains.at(chains.own >= WORTH_A_LOOK)
+    if not len(chains.own):
+        return []
+
     # The scanned text's own choice of runs differs from the index's near the ends of what they share.
     doubtful = (chains.own < BEYOND_DOUBT) & (chains.ends - chains.starts < 8 * BEYOND_DOUBT)
     around = Cover(np.maximum(chains.starts[doubtful] - WINDOW, 0), chains.ends[doubtful] + 1)
@@ -71,9 +79,10 @@ def find_passages(probe: Probe, target: Target) -> list[Match]:
 
     templates = starts[records == COMMON]
     low = np.append(templates, open_starts)
-    legal = _licence_text(probe, chains)
-    cover = Cover(np.append(low, legal[:, 0]), np.append(low + RUN, legal[:, 1]))
-    chains = _chain(probe, target, starts, records, cover)
+    chains = _chain(probe, target, starts, records, _runs_cover(low))
+    if len(legal := _licence_text(probe, chains.at(chains.own >= ENOUGH_BESIDE_TEMPLATE))):
+        cover = Cover(np.append(low, legal[:, 0]), np.append(low + RUN, legal[:, 1]))
+        chains = _chain(probe, target, starts, records, cover)
 
     template = _runs_cover(templates)
     beside = template.covered_before(chains.ends + RUN) - template.covered_before(

@@ -13,6 +13,7 @@ from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
 from isal import igzip, isal_zlib
 
+from datamgr.formats.limits import ANY_FILE_MAY_GROW_TO, LARGEST_IN_MEMORY, MOST_GROWTH
 from datamgr.leaks import grids
 from datamgr.leaks.pieces import Piece, Unreadable
 from datamgr.leaks.texts import UTF16_MARKS, read_strings, read_text
@@ -22,10 +23,9 @@ if TYPE_CHECKING:
 
 DEEPEST = 8
 MOST_MEMBERS = 500_000
-MOST_GROWTH, ANY_FILE_MAY_GROW_TO = 400, 256 << 20
-LARGEST_IN_MEMORY = 256 << 20  # zip and Parquet are read from the end, and nothing is ever unpacked to disk
 
 _HEAD = 8192
+_ZIP_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 _COMPRESSED: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x1f\x8b": igzip.open,
     b"BZh91AY": bz2.open,
@@ -179,8 +179,9 @@ class Unpacker:
                 except Unreadable as error:
                     yield Skip(members, str(error))
             for member in listed:
-                if member.flag_bits & 1:
-                    yield Skip((*members, member.filename), "encrypted")
+                # zipfile unpacks the other methods with no bound on memory.
+                if member.flag_bits & 1 or member.compress_type not in _ZIP_METHODS:
+                    yield Skip((*members, member.filename), "encrypted, or packed other than by deflate")
                     continue
                 try:
                     with archive.open(member) as inner:
@@ -206,6 +207,7 @@ def _pieces(stream: io.BufferedReader, name: str, head: bytes, file: Path | None
 
 
 def _in_memory(stream: IO[bytes]) -> io.BytesIO:
+    """Zip and Parquet are read from the end, and nothing is ever unpacked to disk."""
     held = io.BytesIO()
     while chunk := stream.read(1 << 20):
         if held.write(chunk) and held.tell() > LARGEST_IN_MEMORY:

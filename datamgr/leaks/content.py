@@ -1,0 +1,106 @@
+"""Read a held dataset for its index: its tables by their rows, and every other file as text."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import NamedTuple
+
+from datamgr.catalog.tables import Layout, find_path
+from datamgr.formats import FormatError, read_rows
+from datamgr.leaks.build import Content, Rows
+from datamgr.leaks.git import BlobReader
+from datamgr.leaks.inputs import File, read_input
+from datamgr.leaks.licences import is_paperwork
+from datamgr.leaks.unpack import Hashed, Members, Text
+
+SMALLEST_FILE = 64  # below this, unrelated files are the same by chance
+_SENTENCE_LINE = re.compile(r"^.{10,200}[.?。？][ \t]*$", re.MULTILINE)
+
+Row = Mapping[str, object]
+
+
+class HeldFile(NamedTuple):
+    file: Path
+    bytes: int
+    sha256: str
+    has_text: bool = True  # False where only the whole file is looked for
+
+
+class HeldTable(NamedTuple):
+    held: HeldFile
+    layout: Layout
+    id_column: str | None = None
+    text_columns: Sequence[str] = ()
+
+
+def read_content(
+    name: str, size: int, files: Sequence[HeldFile], tables: Sequence[HeldTable], on_read: Callable[[], None]
+) -> Content:
+    """The index's first tables are `tables`, in order. `on_read` is told of each row or piece of text."""
+    content = Content(name, [], size)
+    content.sha256s += [held.sha256 for held in files if held.bytes >= SMALLEST_FILE]
+    layouts: dict[HeldFile, list[Layout]] = defaultdict(list)  # of the tables that were read to their end
+    damaged: set[HeldFile] = set()
+
+    def rows_of(table: HeldTable) -> Iterator[Row]:
+        try:
+            yield from _counted(read_rows(table.held.file, table.layout), on_read)
+            layouts[table.held].append(table.layout)
+        except FormatError:
+            damaged.add(table.held)
+
+    def other_text() -> Iterator[Row]:
+        for held in files:
+            members = [layout.member for layout in layouts.get(held, ()) if layout.member]
+            if held in damaged:
+                yield from _text_rows(held, [], content)
+            elif held.has_text and (members or held not in layouts):
+                yield from _text_rows(held, members, content)
+
+    named = (_with_columns(table, rows_of(table)) for table in tables)
+    content.tables = chain(named, [Rows(_counted(other_text(), on_read))])
+    return content
+
+
+def _counted(rows: Iterable[Row], on_read: Callable[[], None]) -> Iterator[Row]:
+    for row in rows:
+        on_read()
+        yield row
+
+
+def _with_columns(table: HeldTable, rows: Iterator[Row]) -> Rows:
+    """The recipe's columns as the file spells them."""
+    first = next(rows, None)
+    if first is None:
+        return Rows([])
+    spelt = {str(column).strip().casefold(): column for column in first}
+    id_column = table.id_column and spelt.get(table.id_column.casefold(), table.id_column)
+    columns = [spelt.get(column.casefold(), column) for column in table.text_columns]
+    # Rather too much than nothing, where a copy names its columns in another way.
+    columns = columns if any(column in first for column in columns) else []
+    return Rows(chain([first], rows), id_column, columns, table.held.sha256)
+
+
+def _text_rows(held: HeldFile, table_members: list[str], content: Content) -> Iterator[Row]:
+    def decodes(members: Members) -> bool:
+        is_table = len(members) == 1 and any(find_path(name, [members[0]]) for name in table_members)
+        return not members or not (is_table or is_paperwork(members[-1]))
+
+    for event in read_input(File("", held.file, held.bytes), BlobReader(), decodes=decodes):
+        if isinstance(event, Text):
+            yield from _records_in(event)
+        elif not isinstance(event, Hashed):
+            content.unread[event.reason] += 1
+        elif event.members and event.size >= SMALLEST_FILE and not is_paperwork(event.members[-1]):
+            content.sha256s.append(event.sha256)
+
+
+def _records_in(event: Text) -> Iterator[Row]:
+    text = event.piece.text
+    yield {"text": event.piece.lead + text}
+    # A list with a question on each line is as many short records.
+    lines = text.count("\n")
+    if lines >= 20 and len(sentences := _SENTENCE_LINE.findall(text)) >= 0.8 * lines:
+        yield from ({"text": sentence} for sentence in sentences)
