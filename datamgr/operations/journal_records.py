@@ -2,6 +2,7 @@
 
 from datetime import datetime
 from pathlib import Path
+from typing import Literal
 
 from pydantic import Field
 
@@ -9,24 +10,24 @@ from datamgr.catalog.base import Result
 from datamgr.catalog.journal import CASES_FILE
 from datamgr.catalog.tables import Layout
 from datamgr.errors import CheckFailedError
-from datamgr.formats import read_rows
 from datamgr.operations.workspace import Workspace
 from datamgr.sources.journal.cases import FIELDS, Flag, State, digest
+from datamgr.store.holdings import Repin
 from datamgr.store.records import Records
 
-# The source of the repins that acknowledge withdrawn articles. No recipe can give a source this id.
-WITHDRAWALS = "the journal"
-CASE_PREFIX = "case "
+CASE_PREFIX = "case "  # before its id, in a finding's path and in the repin of a withdrawn article
+SAVED_PAGE, RAW = "saved page", "jama_raw"
 
 
 class ArticleRecord(Result):
     id: int | None  # None where the link list no longer has it
     number: int
-    state: State
+    link: str
+    state: State | Literal["not fetched"] = "not fetched"
     detail: str = ""
     attempts: int = 0
-    at: datetime
-    via: str  # a transport, "saved page" or "jama_raw"
+    at: datetime | None = None  # when its page was obtained
+    via: str | None = None  # a transport, SAVED_PAGE or RAW
     reference: str | None = None  # the licence that was named when it was obtained
     kept: str | None = None  # the path of its page
     reader: str | None = None  # a digest of the parser and selectors that last read that page
@@ -51,14 +52,20 @@ def case_digests(workspace: Workspace, dataset_ref: str) -> dict[str, str]:
     return {str(r.id): r.digest for r in listed_articles(workspace, dataset_ref) if r.digest}
 
 
+def is_withdrawal(repin: Repin) -> bool:
+    return repin.sha256 is None and repin.path.startswith(CASE_PREFIX)
+
+
 def withdrawn(workspace: Workspace, dataset_ref: str) -> dict[str, str]:
     """The reason for each id that was acknowledged as withdrawn."""
-    repins = (repin for repin in workspace.store.repins.all(dataset_ref) if repin.source == WITHDRAWALS)
+    repins = (repin for repin in workspace.store.repins.all(dataset_ref) if is_withdrawal(repin))
     return {repin.path.removeprefix(CASE_PREFIX): repin.reason for repin in repins}
 
 
 def case_digests_in(folder: Path) -> dict[str, str]:
     """As `case_digests`, from a data folder alone. Empty where it has no `cases`."""
+    from datamgr.formats import read_rows
+
     file = folder / CASES_FILE
     digests: dict[str, str] = {}
     for number, row in enumerate(read_rows(file, Layout(format="jsonl")) if file.is_file() else (), 1):

@@ -7,8 +7,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+from datamgr.catalog.journal import Journal
 from datamgr.sources.journal.links import LETTERS, Article
 
+PARSER_VERSION = 1  # raise it whenever the same page would give another case
 OPTION_FIELDS = ("opa", "opb", "opc", "opd")
 FIELDS = ("link", "question", *OPTION_FIELDS, "diagnosis", "answer_idx", "answer", "explanation", "field")
 State = Literal["ok", "no access", "challenged", "gone", "layout changed", "failed"]
@@ -47,6 +49,11 @@ def digest(fields: Mapping[str, str]) -> str:
     """Blind to white space and images, so that a page and a row of `jama_raw` give the same."""
     texts = [unicodedata.normalize("NFC", "".join(fields[name].split())) for name in FIELDS]
     return hashlib.sha256(json.dumps(texts, separators=(",", ":")).encode()).hexdigest()
+
+
+def reader_digest(journal: Journal) -> str:
+    """Changes whenever kept pages are worth reading again."""
+    return hashlib.sha256(f"{PARSER_VERSION} {journal.model_dump_json()}".encode()).hexdigest()[:16]
 
 
 def flags(article: Article, case: Case) -> list[Flag]:

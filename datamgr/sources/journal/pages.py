@@ -12,7 +12,6 @@ from datamgr.catalog.journal import Journal
 from datamgr.sources.journal.cases import Case, State
 from datamgr.sources.journal.links import article_number, is_abstract
 
-PARSER_VERSION = 1  # raise it whenever the same page would give another case
 MAX_PAGE_BYTES = 16 * 2**20
 MAX_TAGS = 200_000
 MAX_DEPTH = 256

@@ -12,7 +12,6 @@ from datamgr.sources.journal.cases import OPTION_FIELDS, Case
 from datamgr.sources.journal.links import Article, article_number, lower_keys
 from datamgr.sources.journal.pages import MAX_PAGE_BYTES, Page, Reading, UnreadablePageError
 
-RAW_NAMES = ("jama_raw.json", "jama_raw.csv")
 _RAW_COLUMNS = ("link", "question", *OPTION_FIELDS, "diagnosis", "explanation", "field")
 
 
@@ -40,8 +39,14 @@ def saved_pages(
             skipped["a page with no article's address" if number is None else "not in the link list"] += 1
 
 
+def is_raw(file: Path) -> bool:
+    return "jama_raw" in file.name.lower() and file.suffix.lower() in (".json", ".csv")
+
+
 def _html_in(file: Path) -> bytes | None:
     """None for the images, scripts and styles that a browser saves beside a page."""
+    if not file.is_file():  # opening a named pipe would hang
+        return None
     suffix = file.suffix.lower()
     with file.open("rb") as stream:
         start = stream.read(4096)

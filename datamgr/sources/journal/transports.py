@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import httpx
 
 from datamgr.catalog.config import Config
-from datamgr.errors import TransferError, UsageError
+from datamgr.errors import TransferError
 from datamgr.progress import Progress
 from datamgr.sources.journal.pages import MAX_PAGE_BYTES
 from datamgr.transfer import Client
@@ -20,10 +20,7 @@ Get = Callable[[str, Mapping[str, str]], httpx.Response]
 
 @contextmanager
 def open_transport(name: str, config: Config, progress: Progress) -> Iterator[Get]:
-    transports = {"httpx": _httpx, "cloudscraper": _cloudscraper}
-    if name not in transports:
-        raise UsageError(f"--transport is httpx or cloudscraper, not {name!r}.")
-    yield from transports[name](config, progress)
+    yield from TRANSPORTS[name](config, progress)
 
 
 def _httpx(config: Config, progress: Progress) -> Iterator[Get]:
@@ -78,3 +75,6 @@ def _cloudscraper(config: Config, progress: Progress) -> Iterator[Get]:
     with cloudscraper.create_scraper(disableCloudflareV1=True) as scraper:
         scraper.trust_env = False  # or it would send what it finds in .netrc
         yield get
+
+
+TRANSPORTS = {"httpx": _httpx, "cloudscraper": _cloudscraper}
