@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 BUFFER = 64 << 10
 
 _SAMPLE = 4096
+_STEP = 256 << 10  # gzip copies through a new buffer, and a larger one costs page faults every time
 _UNSAFE_NAMES = {
     "leads out of the archive's folder": re.compile(r"^/|(^|/)\.\.(/|$)"),
     "has a colon, which Windows takes for a drive or a stream": re.compile(":"),
@@ -29,21 +30,27 @@ _BAD_ZIP = (zipfile.BadZipFile, zlib.error, struct.error, ValueError, NotImpleme
 
 
 class _Reader(io.RawIOBase):
-    def __init__(self, read: Callable[[int], bytes]) -> None:
-        self._read = read
+    def __init__(self, fill: Callable[[memoryview], int]) -> None:
+        self._fill = fill
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: "WriteableBuffer") -> int:
-        view = memoryview(buffer)
-        data = self._read(len(view))
-        view[: len(data)] = data
-        return len(data)
+        return self._fill(memoryview(buffer))
 
 
-def stream_of(read: Callable[[int], bytes]) -> io.BufferedReader:
-    return io.BufferedReader(_Reader(read), BUFFER)
+def _stream_of(fill: Callable[[memoryview], int]) -> io.BufferedReader:
+    return io.BufferedReader(_Reader(fill), BUFFER)
+
+
+def counting(stream: io.BufferedIOBase, on_read: Callable[[int], None]) -> io.BufferedReader:
+    def fill(view: memoryview) -> int:
+        size = stream.readinto(view)
+        on_read(size)
+        return size
+
+    return _stream_of(fill)
 
 
 def bomb(name: str) -> UnsafeError:
@@ -52,34 +59,32 @@ def bomb(name: str) -> UnsafeError:
     )
 
 
-def open_gzip(stream: IO[bytes], name: str) -> io.BufferedReader:
+def open_gzip(stream: io.BufferedIOBase, name: str) -> io.BufferedReader:
     """What `stream` unpacks to. Reading raises a FormatError if it is cut, damaged or a bomb."""
     from isal import igzip, isal_zlib
 
     packed = unpacked = 0
 
-    def read_packed(size: int) -> bytes:
+    def count_packed(size: int) -> None:
         nonlocal packed
-        data = stream.read(min(size, BUFFER))
-        packed += len(data)
-        return data
+        packed += size
 
-    inner = igzip.IGzipFile(fileobj=stream_of(read_packed), mode="rb")  # type: ignore[no-untyped-call]
+    inner = igzip.IGzipFile(fileobj=counting(stream, count_packed), mode="rb")  # type: ignore[no-untyped-call]
 
-    def read(size: int) -> bytes:
+    def fill(view: memoryview) -> int:
         nonlocal unpacked
         try:
-            data = inner.read(size)
+            size = inner.readinto(view[:_STEP])
         except EOFError:
             raise cut_short(name, "its gzip stream stops before its end mark") from None
-        except (gzip.BadGzipFile, isal_zlib.error):
+        except (gzip.BadGzipFile, isal_zlib.error):  # type: ignore[misc]
             raise damaged(name, "gzip") from None
-        unpacked += len(data)
+        unpacked += size
         if limits.is_bomb(unpacked, packed):
             raise bomb(name)
-        return data
+        return size
 
-    return stream_of(read)
+    return _stream_of(fill)
 
 
 def starts_like_bomb(head: bytes) -> bool:
@@ -166,14 +171,16 @@ class Zip:
         except _BAD_ZIP:
             raise damaged(name, "a zip member") from None
 
-        def read(size: int) -> bytes:
+        def fill(view: memoryview) -> int:
             try:
-                return inner.read(size)
+                data = inner.read(len(view))
             except (EOFError, *_BAD_ZIP):
                 raise damaged(name, "a zip member") from None
+            view[: len(data)] = data
+            return len(data)
 
         with inner:
-            yield stream_of(read)
+            yield _stream_of(fill)
 
 
 def _has_end_record(stream: IO[bytes]) -> bool:

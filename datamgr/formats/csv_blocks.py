@@ -106,7 +106,7 @@ def read_batches(
 
 
 def _suits_blocks(source: Source, dialect: csv_rows.Dialect) -> bool:
-    if source.encoding != "utf-8-sig" or dialect.delimiter not in "\t" + string.punctuation:
+    if source.encoding != "utf-8-sig" or dialect.spaced or dialect.delimiter not in "\t" + string.punctuation:
         return False
     with source.open() as stream:
         return len(stream.read(WORTH_IMPORTING)) == WORTH_IMPORTING

@@ -21,6 +21,7 @@ _SAMPLE = 256 << 10
 
 class Dialect(NamedTuple):
     delimiter: str
+    spaced: bool  # as typed by hand: `id, name`
     hint_lines: int  # Excel's `sep=;`
     header: grid.Header
 
@@ -37,11 +38,13 @@ def read(source: Source, columns: list[str]) -> Iterator[Row]:
 
 def read_cells(source: Source, dialect: Dialect) -> Iterator[list[str]]:
     with source.open_text() as text:
-        yield from islice(_records(text, dialect.delimiter, source.name), dialect.skipped, None)
+        yield from islice(
+            _records(text, dialect.delimiter, source.name, dialect.spaced), dialect.skipped, None
+        )
 
 
 def find_dialect(source: Source) -> Dialect:
-    allow_long_fields()
+    _allow_long_fields()
     with source.open_text() as text:
         start = text.read(_SAMPLE)
     if start.startswith("PK\3\4"):
@@ -53,21 +56,31 @@ def find_dialect(source: Source) -> Dialect:
     if delimiter in '"\r\n':
         raise FormatError(f"{source.name}: a quote or a line end cannot be the `delimiter`. Name another.")
 
+    sample = _sample(source, delimiter, bool(hint), spaced=False)
+    header = grid.find_header(sample, source.layout)
+    names = dict(sample).get(header.skipped, [])[1:]
+    spaced = bool(names) and all(name.startswith(" ") for name in names)
+    if spaced:
+        # A quote after the space opens a quoted name only now.
+        header = grid.find_header(_sample(source, delimiter, bool(hint), spaced), source.layout)
+    return Dialect(delimiter, spaced, int(bool(hint)), header)
+
+
+def _sample(source: Source, delimiter: str, hint_lines: int, spaced: bool) -> list[tuple[int, grid.Cells]]:
     sample, held = [], 0
     with source.open_text() as text:
-        for number, cells in grid.look_ahead(
-            islice(_records(text, delimiter, source.name), bool(hint), None)
-        ):
+        records = islice(_records(text, delimiter, source.name, spaced), hint_lines, None)
+        for number, cells in grid.look_ahead(records):
             if len(cells) > limits.MOST_COLUMNS:
                 raise past_limit(source.name, f"it has over {limits.MOST_COLUMNS:,} columns")
             sample.append((number, cells))
             held += sum(map(len, cells)) + len(cells)
             if held > limits.MIB:
                 break
-    return Dialect(delimiter, int(bool(hint)), grid.find_header(sample, source.layout))
+    return sample
 
 
-def allow_long_fields() -> None:
+def _allow_long_fields() -> None:
     # The limit is the whole process's, so it is only ever raised.
     csv.field_size_limit(max(csv.field_size_limit(), limits.LONGEST_ROW + 1))
 
@@ -102,7 +115,7 @@ def _regularity(widths: list[int]) -> tuple[float, int]:
     return count / len(widths), width
 
 
-def _records(text: IO[str], delimiter: str, name: str) -> Iterator[list[str]]:
+def _records(text: IO[str], delimiter: str, name: str, spaced: bool) -> Iterator[list[str]]:
     room, separators, ended = limits.LONGEST_ROW, 0, False
     short = limits.LONGEST_ROW - limits.MIB
 
@@ -122,7 +135,7 @@ def _records(text: IO[str], delimiter: str, name: str) -> Iterator[list[str]]:
         ended = True
 
     line_number = 1
-    reader = csv.reader(lines(), delimiter=delimiter)
+    reader = csv.reader(lines(), delimiter=delimiter, skipinitialspace=spaced)
     for cells in reader:
         if ended:
             raise TruncatedError(

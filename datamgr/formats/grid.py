@@ -91,14 +91,23 @@ def _is_title(cells: Cells, header: Cells, set_apart: bool) -> bool:
     used, width = _used_width(cells), _used_width(header)
     if sum(map(has_value, cells)) == 1 and used < width:
         return True
+    if _is_grouping(cells, header):
+        return True
     if len(cells) < width:
         # R leaves the row names' column out of its header, so one cell fewer is not enough.
         return set_apart or used + 1 < width
     return set_apart and used < width
 
 
+def _is_grouping(cells: Cells, header: Cells) -> bool:
+    """Headings that each span several columns leave gaps, where the names below them have none."""
+    filled, width = sum(map(has_value, cells)), _used_width(header)
+    has_gaps = has_value(cells[0]) and filled < _used_width(cells)
+    return has_gaps and 2 * filled <= width and all(map(has_value, header[:width]))
+
+
 def _has_several_columns(rows: list[tuple[int, Cells]]) -> bool:
-    return 2 * sum(_used_width(cells) > 1 for _, cells in rows) > len(rows)
+    return 2 * sum(_used_width(cells) > 1 for _, cells in rows) >= len(rows)
 
 
 def _could_name(cells: Cells) -> bool:

@@ -17,6 +17,13 @@ CHUNK = 256 << 10
 _SOLID = re.compile(r"[^ \t\r\n]")
 _LAST_TOKEN = re.compile(r"[\w.+-]{0,9}\s*", re.ASCII)
 _LONGEST_TOKEN = 16  # a number, word or escape this near the buffer's end may go on beyond it
+_CAUSES = {
+    "a comma with nothing after it": r",\s*[]}]",
+    "a comment": r",?(//|/\*|#)",
+    "single or curly quotes": r",?['“”‘’]",
+    "Python's True, False or None": r",?(True|False|None)\b",
+    "a raw tab or line end in a string": r"[\t\r\n]",
+}
 _decode = json.JSONDecoder().raw_decode
 
 
@@ -122,7 +129,11 @@ class Cursor:
         line = self._lines_before + self._buffer.count("\n", 0, position) + 1
         if self._ended and (in_string or _LAST_TOKEN.fullmatch(self._buffer, position)):
             return cut_short(self._name, f"its JSON stops unfinished at line {line}")
+        ahead = self._buffer[position : position + _LONGEST_TOKEN * 4]
+        if self._buffer[max(position - _LONGEST_TOKEN * 4, 0) : position].rstrip().endswith(","):
+            ahead = "," + ahead
+        cause = next((f": it has {cause}" for cause, sign in _CAUSES.items() if re.match(sign, ahead)), "")
         return FormatError(
-            f"{self._name} is not valid JSON at line {line}. "
-            "Get a fresh copy, or set the right `format` in the recipe's table."
+            f"{self._name} is not valid JSON at line {line}{cause}. "
+            "Mend it or get a fresh copy; if it is not JSON, set `format` in the recipe's table."
         )

@@ -60,7 +60,7 @@ class Source:
             head = stream.peek()
             stored_name = self.member or self.file_name
             if on_read:
-                stream = _reporting(stream, on_read)
+                stream = archives.counting(stream, on_read)
             if head.startswith(arrival.GZIP):
                 if archives.starts_like_bomb(head):
                     trial = archives.open_gzip(self._open_stored(stack), self.name)
@@ -71,6 +71,8 @@ class Source:
             elif suffix(stored_name) == ".gz":
                 refuse_impostor(head, stored_name, self.name)
             refuse_impostor(head, f"table.{self.format}", self.name)
+            if head.removeprefix(codecs.BOM_UTF8).startswith(b"```"):
+                raise FormatError(f"{self.name} is wrapped in a Markdown code fence. Remove the ``` lines.")
             yield stream
 
     @contextmanager
@@ -105,15 +107,6 @@ class Source:
 
     def at(self, member: str) -> "Source":
         return replace(self, member=member, format=self.layout.format or format_of(member) or "")
-
-
-def _reporting(stream: IO[bytes], on_read: Callable[[int], None]) -> io.BufferedReader:
-    def read(size: int) -> bytes:
-        data = stream.read(size)
-        on_read(len(data))
-        return data
-
-    return archives.stream_of(read)
 
 
 def refuse_impostor(head: bytes, expected: str, name: str) -> None:

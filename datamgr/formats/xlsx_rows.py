@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import islice
+from itertools import islice, zip_longest
+from posixpath import basename
 from typing import IO, Any
 
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum
 
 from datamgr.formats import archives, grid, limits, xml_rows
 from datamgr.formats.errors import NotFoundError, damaged, past_limit
@@ -19,10 +20,8 @@ _EXACT_INTEGERS = 2**53
 
 def read(source: Source, columns: list[str]) -> Iterator[Row]:
     with _open(source) as workbook:
-        sheet = workbook.get_sheet_by_name(_choose(_worksheets(workbook), source))
-    if sheet.start is None:
-        return
-    header = grid.find_header(list(grid.look_ahead(_records(sheet))), source.layout)
+        sheet = _choose(workbook, source)
+    header = _header(sheet, source)
     columns += header.names
     yield from map(header.row, islice(_records(sheet), header.skipped, None))
 
@@ -32,7 +31,9 @@ def sheet_names(source: Source) -> list[str]:
         return _worksheets(workbook)
 
 
-def _records(sheet: Any) -> Iterator[list[Any]]:
+def _records(sheet: CalamineSheet) -> Iterator[list[Any]]:
+    if sheet.start is None:
+        return
     # A workbook keeps every number as a float, and an id of 17 must not become "17.0".
     for cells in sheet.iter_rows():
         yield [
@@ -45,8 +46,18 @@ def _worksheets(workbook: CalamineWorkbook) -> list[str]:
     return [sheet.name for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
 
 
-def _choose(names: list[str], source: Source) -> str:
-    wanted = source.layout.sheet or 1
+def _header(sheet: CalamineSheet, source: Source) -> grid.Header:
+    return grid.find_header(list(grid.look_ahead(_records(sheet))), source.layout)
+
+
+def _choose(workbook: CalamineWorkbook, source: Source) -> CalamineSheet:
+    names, layout = _worksheets(workbook), source.layout
+    if layout.sheet is None and layout.header and layout.columns and len(names) > 1:
+        # The first sheet is often a cover page.
+        for sheet in map(workbook.get_sheet_by_name, names):
+            if set(layout.columns) <= set(_header(sheet, source).names):
+                return sheet
+    wanted = layout.sheet or 1
     if isinstance(wanted, int):
         found = names[wanted - 1 : wanted]
     else:
@@ -56,7 +67,7 @@ def _choose(names: list[str], source: Source) -> str:
             f"{source.name} has no sheet {wanted!r} among its {len(names)}. "
             "Set `sheet` in the recipe's table to a name, or to a position from 1."
         )
-    return found[0]
+    return workbook.get_sheet_by_name(found[0])
 
 
 @contextmanager
@@ -79,21 +90,33 @@ def _check_parts(archive: archives.Zip, to_read_cells: bool) -> None:
 
     A few bytes can so ask for more memory than there is, and that aborts the process.
     """
-    if not any(path.lower().endswith("workbook.xml") for path in archive.members):
+    # calamine would also open the parts of an ods or xlsb file, which are not checked here.
+    parts = {basename(path.lower()) for path in archive.members}
+    if "workbook.xml" not in parts or parts & {"content.xml", "workbook.bin"}:
         raise damaged(archive.name, "an xlsx workbook")
     if sum(member.file_size for member in archive.members.values()) > 2 * limits.MOST_SHEET_TEXT:
         raise past_limit(archive.name, f"it unpacks to over {2 * limits.MOST_SHEET_TEXT // limits.MIB} MiB")
     lengths: list[int] = []
-    for path in sorted(archive.members, key=lambda path: "sharedstrings" not in path.lower()):
+    for path in archive.members:
+        if path.lower().endswith("sharedstrings.xml"):
+            with archive.open(path) as part:
+                lengths = list(
+                    map(max, zip_longest(lengths, _measure_strings(part, archive.name), fillvalue=0))
+                )
+    for path in _sheet_paths(archive) if to_read_cells else []:
         with archive.open(path) as part:
-            if path.lower().endswith("sharedstrings.xml"):
-                lengths = _measure_strings(part, archive.name)
-            elif to_read_cells and _may_be_sheet(path.lower()):
-                _check_sheet(part, archive.name, lengths)
+            _check_sheet(part, archive.name, lengths)
 
 
-def _may_be_sheet(path: str) -> bool:
-    return "worksheets/" in path or (path.startswith("xl/") and path.endswith(".xml"))
+def _sheet_paths(archive: archives.Zip) -> list[str]:
+    targets = set()
+    for path in archive.members:
+        if path.lower().endswith("workbook.xml.rels"):
+            with archive.open(path) as part:
+                for link in xml_rows.parse(part, archive.name):
+                    if "sheet" in (link.get("Type", "") + link.get("Target", "")).lower():
+                        targets.add(basename(link.get("Target", "").replace("\\", "/").lower()))
+    return [path for path in archive.members if basename(path.lower()) in targets]
 
 
 def _measure_strings(part: IO[bytes], name: str) -> list[int]:

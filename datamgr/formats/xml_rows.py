@@ -41,7 +41,7 @@ def read(source: Source, columns: list[str]) -> Iterator[Row]:
 def iter_elements(
     stream: IO[bytes], name: str, is_row: Callable[[Element, int], bool], encoding: str | None = None
 ) -> Iterator[Element]:
-    """Each outermost element that `is_row` picks, whole until the next is asked for. The root's depth is 1."""
+    """Each outermost element that `is_row` picks, whole until the next is read. The root's depth is 1."""
     depth = row_depth = held = size = 0
     for chunk_size, events in _parse(stream, name, encoding):
         size += chunk_size

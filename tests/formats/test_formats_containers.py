@@ -117,6 +117,7 @@ def test_sheets_are_picked_by_position_or_name(tmp_path):
     rows = list(formats.read_rows(file, Layout(sheet="titled ")))
     assert rows == [{"N": 17, "Day": day}, {"N": 1.5, "Day": ""}]
     assert type(rows[0]["N"]) is int
+    assert list(formats.read_rows(file, Layout(columns=["N", "Day"]))) == rows
     assert formats.measure(file, Layout(sheet=3)) == (0, 0, [])
     for absent in (4, "Other"):
         with pytest.raises(formats.NotFoundError):

@@ -72,6 +72,22 @@ def test_broken_json_is_placed_by_line_and_not_quoted(tmp_path):
     assert "Jane" not in str(caught.value)
 
 
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('[{"a": 1},\n]', "a comma"),
+        ('[{"a": 1,}]', "a comma"),
+        ("// notes\n[]", "a comment"),
+        ("[{'a': 1}]", "single or curly quotes"),
+        ('[{"a": None}]', "Python's"),
+        ("```json\n[]\n```", "code fence"),
+    ],
+)
+def test_a_common_slip_in_json_is_named(tmp_path, text, cause):
+    with pytest.raises(formats.FormatError, match=cause):
+        rows_of(tmp_path, text)
+
+
 @pytest.fixture(scope="module")
 def scratch(tmp_path_factory):
     return tmp_path_factory.mktemp("json")
