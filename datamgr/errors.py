@@ -5,11 +5,19 @@ secret, because it is also written to the log.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 
 class DatamgrError(Exception):
     exit_status = 5
+
+    def amend(self, before: str = "", after: str = "") -> Self:
+        """Add what only the caller knows, such as the dataset's name or the state that things are in."""
+        self.args = (f"{before}{self}" + (f"\n{after}" if after else ""),)
+        return self
+
+    def describe(self) -> dict[str, object]:
+        return {"message": str(self), "exit_status": self.exit_status}
 
 
 class CheckFailedError(DatamgrError):
@@ -51,6 +59,9 @@ class AccessDeniedError(DatamgrError):
         super().__init__(message)
         self.requirements = list(requirements)
 
+    def describe(self) -> dict[str, object]:
+        return super().describe() | {"requirements": [need._asdict() for need in self.requirements]}
+
 
 class LoginNeededError(AccessDeniedError):
     """There is no credential for the service, or the one given is wrong."""
@@ -87,3 +98,10 @@ class CancelledError(DatamgrError):
 
     def __init__(self, message: str = "Stopped. What had arrived is kept.") -> None:
         super().__init__(message)
+
+
+def disk_failure(error: OSError) -> TransferError:
+    where = f"{error.filename}: " if error.filename else ""
+    return TransferError(
+        f"{where}{error.strerror or error}. The record is as it was. Mend that and run this command again."
+    )

@@ -64,7 +64,11 @@ class Decision(Result):
 
 def is_restricted(lineage: Sequence[Link]) -> bool:
     """By the terms alone: a written basis permits one act, and does not make the data open."""
-    return any(refuses(link.terms.permissions.redistribute.verdict) for link in lineage)
+    return refuses(by_terms_alone(lineage, "redistribute"))
+
+
+def by_terms_alone(lineage: Sequence[Link], use: Use) -> Verdict:
+    return strictest(link.terms.clause(use).verdict for link in lineage)
 
 
 def decide(

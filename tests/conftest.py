@@ -49,3 +49,19 @@ def isolated(tmp_path_factory, monkeypatch):
 
     monkeypatch.setattr(socket.socket, "connect", connect)
     monkeypatch.setattr(socket, "getaddrinfo", lookup)
+
+
+@pytest.fixture
+def user(isolated):
+    """The user whose home is DATAMGR_HOME."""
+    from support import User
+
+    return User(os.environ["DATAMGR_HOME"])
+
+
+@pytest.fixture
+def server():
+    from standins.files import FileServer
+
+    with FileServer() as running:
+        yield running

@@ -40,7 +40,7 @@ class Catalog:
         if name in self.recipes and not self.problems:
             return self.recipes[name]
         bare = name.partition("@")[0]
-        self._raise_problem(bare, ("recipes", "manifests"))
+        self.raise_problem(bare)
         if found := matching(name, self.recipes):
             return self.recipes[found[-1]]
         if others := matching(bare, self.recipes):
@@ -49,7 +49,7 @@ class Catalog:
         raise UsageError(f"There is no dataset called {bare!r}.{hint} `datamgr list` shows the catalog.")
 
     def terms_for(self, terms_id: str) -> Terms:
-        self._raise_problem(terms_id, ("licenses",))
+        self.raise_problem(terms_id, ("licenses",))
         if terms := self.terms.get(terms_id.lower()):
             return terms
         ids = [terms.id for terms in self.terms.values()]
@@ -59,7 +59,7 @@ class Catalog:
     def pins_for(self, recipe: Recipe) -> Pins:
         return self.pins.get(recipe.ref) or Pins(name=recipe.name, version=recipe.version)
 
-    def _raise_problem(self, subject: str, folders: tuple[str, ...]) -> None:
+    def raise_problem(self, subject: str, folders: tuple[str, ...] = ("recipes", "manifests")) -> None:
         for problem in self.problems:
             if problem.subject == subject.lower() and problem.file.parent.name in folders:
                 raise UsageError(problem.message)

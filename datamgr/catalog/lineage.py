@@ -59,7 +59,7 @@ def lineage_of(catalog: Catalog, recipe: Recipe) -> list[Link]:
             )
         if (current.ref, via) in links:
             return
-        marked = [t.name for t in (*current.tables, *current.builds) if t.evaluation_only]
+        marked = [t.name for t in current.all_tables if t.evaluation_only]
         links[current.ref, via] = Link(
             dataset=current.ref,
             terms=catalog.terms_for(current.terms),

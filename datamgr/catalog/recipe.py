@@ -61,7 +61,7 @@ class Recipe(Strict):
     @model_validator(mode="after")
     def _check_consistency(self) -> Self:
         _refuse_repeats("sources", (source.id for source in self.sources))
-        _refuse_repeats("tables and builds", [t.name for t in self.tables] + [b.name for b in self.builds])
+        _refuse_repeats("tables and builds", (table.name for table in self.all_tables))
         if sum(source.role == "official" for source in self.sources) != 1:
             raise ValueError('sources: exactly one must have role = "official"; give each mirror its role')
         for source in self.sources:
@@ -82,6 +82,10 @@ class Recipe(Strict):
         """Of the meaning, so that comments and layout do not count."""
         meaning = self.model_dump(mode="json", exclude_defaults=True)
         return hashlib.sha256(json.dumps(meaning, sort_keys=True).encode()).hexdigest()
+
+    @property
+    def all_tables(self) -> list[Table | Build]:
+        return [*self.tables, *self.builds]
 
     def tables_at(self, source: SourceSpec) -> list[Table]:
         return list(source.tables or self.tables)

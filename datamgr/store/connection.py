@@ -48,8 +48,8 @@ def create(file: Path, master: bytes) -> None:
 
 def damaged(file: Path, cause: str) -> StoreError:
     return StoreError(
-        f"The manifest DB ({file}) is damaged: {cause}. Nothing was changed, and the data files are untouched. "
-        "Put back a good copy, or start a new DATAMGR_HOME and `datamgr adopt` the data."
+        f"The manifest DB ({file}) is damaged: {cause}. Nothing was changed, and the data files are "
+        "untouched. Put back a good copy, or start a new DATAMGR_HOME and `datamgr adopt` the data."
     )
 
 
@@ -88,8 +88,8 @@ def _migrate(db: "sqlite_utils.Database", file: Path) -> None:
     latest = len(schema.MIGRATIONS)
     if _version(db) > latest:
         raise StoreError(
-            f"The manifest DB ({file}) has schema version {_version(db)}, from a newer datamgr; this one reads "
-            f"up to {latest}. Nothing was changed. Upgrade datamgr."
+            f"The manifest DB ({file}) has schema version {_version(db)}, from a newer datamgr; this one "
+            f"reads up to {latest}. Nothing was changed. Upgrade datamgr."
         )
     if _version(db) < latest:
         db.execute("BEGIN IMMEDIATE")

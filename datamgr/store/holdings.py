@@ -38,7 +38,7 @@ class Holding(Result):
     extent: str | None = None  # how much there is, where it is not all: "2 of 3 files"
     files: int = 0
     bytes: int = 0
-    rows: int | None = None  # in the tables that are not built, or in the built ones where so marked
+    rows: int | None = None  # in the tables that are not built
     repins: int = 0
     obtained_at: datetime
     checked: Check | None = None
@@ -92,3 +92,4 @@ class Bystanders(Result):
     """Files that were in an adopted folder already, and are no part of the dataset."""
 
     digests: list[str]  # of their paths, which are none of our business
+    everything: bool = False  # a single file was adopted, so nothing beside it counts

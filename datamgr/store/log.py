@@ -78,6 +78,11 @@ class Log:
         rows = self._db.query("SELECT seq, hash FROM log_head")
         return rows[0] if rows else (0, GENESIS)
 
+    def datasets(self) -> list[str]:
+        return [
+            ref for (ref,) in self._db.query("SELECT DISTINCT dataset FROM events WHERE dataset NOT NULL")
+        ]
+
     def hash_at(self, seq: int) -> str | None:
         rows = self._db.query("SELECT hash FROM events WHERE seq = ?", (seq,))
         return rows[0][0] if rows else (GENESIS if seq == 0 else None)

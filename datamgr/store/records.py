@@ -1,4 +1,4 @@
-"""Small records of one kind, kept as JSON. A field added later needs a default, so that old rows still read."""
+"""Small records of one kind, kept as JSON. A field added later needs a default, so old rows still read."""
 
 from collections.abc import Iterable
 from typing import Generic, TypeVar
@@ -22,9 +22,11 @@ class Records(Generic[Record]):
         )
         return self._model.model_validate_json(rows[0][0]) if rows else None
 
-    def all(self, dataset: str | None = None) -> list[Record]:
+    def all(self, dataset: str | None = None, limit: int | None = None) -> list[Record]:
         where, values = self._where(dataset)
-        rows = self._db.query(f"SELECT json FROM records WHERE {where} ORDER BY rowid", values)
+        # With a limit, the first by key: the index gives those without sorting the rest.
+        order = "rowid" if limit is None else f"dataset, key LIMIT {limit:d}"
+        rows = self._db.query(f"SELECT json FROM records WHERE {where} ORDER BY {order}", values)
         return [self._model.model_validate_json(text) for (text,) in rows]
 
     def datasets(self) -> list[str]:

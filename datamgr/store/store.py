@@ -22,18 +22,19 @@ class Store:
         self.holdings = Records(db, "holding", Holding)
         self.tables = Records(db, "table", TableRecord)  # keyed by name
         self.repins = Records(db, "repin", Repin)  # keyed by SOURCE:PATH
-        self.documents = Records(db, "document", Document)  # keyed by SHA-256
+        self.documents = Records(db, "document", Document)  # keyed by NAME:SHA-256
         self.bystanders = Records(db, "bystanders", Bystanders)
         self.acceptances = Records(db, "acceptance", Acceptance)
         self.bases = Records(db, "basis", Basis)
 
-    def forget(self, dataset: str) -> None:
+    def forget(self, dataset: str, keep: tuple[str, ...] = ()) -> None:
         """Drop a holding, and keep its history."""
         with self.db.transaction():
             self.files.delete(dataset)
-            kept = ", ".join("?" * len(HISTORY_KINDS))
+            kept = ", ".join("?" * len(HISTORY_KINDS + keep))
             self.db.execute(
-                f"DELETE FROM records WHERE dataset = ? AND kind NOT IN ({kept})", (dataset, *HISTORY_KINDS)
+                f"DELETE FROM records WHERE dataset = ? AND kind NOT IN ({kept})",
+                (dataset, *HISTORY_KINDS, *keep),
             )
 
     def secret(self, name: str) -> bytes | None:

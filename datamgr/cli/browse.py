@@ -1,0 +1,88 @@
+"""Commands that look and change nothing."""
+
+from datetime import date
+
+import click
+
+from datamgr.cli.face import Face, command
+from datamgr.cli.parameters import USE_CHOICE, Day, dataset_names, name_argument
+
+
+@command("list")
+@click.option("--held", is_flag=True, help="Leave out what is not held.")
+def list_datasets(face: Face, held: bool) -> None:
+    """List the catalog, and what is held.
+
+    \b
+    Example:
+      datamgr list --held
+    """
+    from datamgr.cli.browse_views import render_overview
+    from datamgr.operations.overview import overview
+
+    result = overview(face.workspace, held_only=held)
+    face.report(result, render_overview)
+    for problem in result.problems:
+        face.note(f"Warning: {problem}")
+
+
+@command("show")
+@name_argument
+@click.option(
+    "--licence", "--license", is_flag=True, help="Print the source's own licence texts, as received."
+)
+def show(face: Face, name: str, licence: bool) -> None:
+    """Show one dataset in full: files, tables, terms and history.
+
+    \b
+    Example:
+      datamgr show cmexam
+    """
+    from datamgr.cli.show_view import MOST_SHOWN, render_details, render_documents
+    from datamgr.operations.show import show
+
+    details = show(face.workspace, name, most=None if face.as_json else MOST_SHOWN)
+    face.report(details, render_documents if licence else render_details)
+
+
+@command("path")
+@name_argument
+@click.argument("table", required=False)
+@click.option("--use", type=USE_CHOICE, help="Refuse unless the terms permit this use.")
+def path(face: Face, name: str, table: str | None, use: str | None) -> None:
+    """Print a dataset's folder, or one table's file.
+
+    \b
+    Example:
+      datamgr path cmexam train --use train
+    """
+    from datamgr.operations.reading import path
+
+    place = path(face.workspace, name, table, use)
+    for warning in place.warnings:
+        face.note(f"Warning: {warning}")
+    face.report(place, lambda place: click.echo(place.path))
+
+
+@command("log")
+@click.argument("name", required=False, shell_complete=dataset_names)
+@click.option("--action", metavar="ACTION", help="Only this kind of action, such as fetch or accept.")
+@click.option("--since", type=Day(), help="From this day (UTC).")
+@click.option("--until", type=Day(), help="Up to and including this day.")
+@click.option("--last", type=click.IntRange(1, 10**12), metavar="N", help="Only the latest N entries.")
+def log(
+    face: Face, name: str | None, action: str | None, since: date | None, until: date | None, last: int | None
+) -> None:
+    """Print the history, and check that its hash chain is whole.
+
+    \b
+    Example:
+      datamgr log pubmedqa --last 10
+    """
+    from datamgr.cli.browse_views import render_history
+    from datamgr.operations.history import history
+
+    kind = action and action.lower()
+    face.report(
+        history(face.workspace, name, action=kind, since=since, until=until, last=last), render_history
+    )

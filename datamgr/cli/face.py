@@ -1,0 +1,134 @@
+"""What every command shares: its workspace, `--json`, prompts, and the one place where errors are told."""
+
+import json
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property, wraps
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from datamgr.errors import AccessDeniedError, CancelledError, DatamgrError, UsageError, disk_failure
+from datamgr.progress import Progress
+from datamgr.words import visible
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+    from datamgr.operations.workspace import Workspace
+
+Report = TypeVar("Report", bound="BaseModel")
+Action = Callable[..., None]
+
+
+class Face:
+    def __init__(self, as_json: bool) -> None:
+        self.as_json = as_json
+        self.exit_status = 0
+        self._note: Callable[[str], None] = lambda text: click.echo(visible(text), err=True)
+
+    @cached_property
+    def workspace(self) -> "Workspace":
+        from datamgr.operations.workspace import Workspace
+
+        ask = (lambda: self.ask("Passphrase of the manifest DB", hidden=True)) if self.interactive else None
+        return Workspace(ask_passphrase=ask, notify=self.note)
+
+    @property
+    def interactive(self) -> bool:
+        return bool(sys.stdin and sys.stdin.isatty() and sys.stderr.isatty())
+
+    def note(self, text: str) -> None:
+        """To standard error, as plain text."""
+        self._note(text)
+
+    def ask(
+        self, question: str, *, hidden: bool = False, twice: bool = False, default: str | None = None
+    ) -> str:
+        answer: str = click.prompt(
+            question, default, hidden, confirmation_prompt=twice, err=True, show_default=bool(default)
+        )
+        return answer
+
+    def require(self, value: str | None, flag: str, question: str) -> str:
+        if value is None and not self.interactive:
+            raise UsageError(f"There is no terminal to ask at, so give {flag}. Nothing was changed.")
+        return self.ask(question) if value is None else value
+
+    def confirm(self, question: str) -> bool:
+        return click.confirm(visible(question), err=True)
+
+    @contextmanager
+    def progress(self, *, needs_store: bool = True) -> Iterator[Progress]:
+        from datamgr.cli.bars import progress_for_terminal
+
+        if needs_store and self.interactive and self.workspace.store.db.exists:
+            self.workspace.store.db.open()  # a passphrase prompt must not fight with the bars
+        plain = self._note
+        with progress_for_terminal(plain) as progress:
+            self._note = progress.note
+            try:
+                yield progress
+            finally:
+                self._note = plain
+
+    def report(self, result: Report, render: Callable[[Report], None]) -> None:
+        """The result's `exit_status`, if it has one, becomes the command's."""
+        if self.as_json:
+            self.print_json(result.model_dump(mode="json", by_alias=True))
+        else:
+            render(result)
+        self.exit_status = getattr(result, "exit_status", 0)
+
+    def print_json(self, document: object) -> None:
+        # Indenting is several times slower, and only a person needs it.
+        click.echo(json.dumps(document, indent=2 if sys.stdout.isatty() else None))
+
+    def tell(self, error: DatamgrError) -> None:
+        self.note(str(error))
+        for need in error.requirements if isinstance(error, AccessDeniedError) else ():
+            if need.url and need.url not in str(error):
+                self.note(f"  {need.text}: {need.url}")
+
+    def close(self) -> None:
+        if "workspace" in vars(self):
+            self.workspace.store.db.close()
+
+
+def command(name: str, group: click.Group | None = None) -> Callable[[Action], click.Command]:
+    """Make a command of a function whose first argument is a Face."""
+
+    def decorate(action: Action) -> click.Command:
+        @wraps(action)
+        def run(as_json: bool, **arguments: Any) -> None:
+            face = Face(as_json)
+            try:
+                _attempt(face, action, arguments)
+            finally:
+                face.close()
+            sys.exit(face.exit_status)
+
+        made = (group.command(name) if group else click.command(name))(run)
+        made.params.append(click.Option(["--json", "as_json"], is_flag=True, help="Print one JSON document."))
+        return made
+
+    return decorate
+
+
+def _attempt(face: Face, action: Action, arguments: dict[str, Any]) -> None:
+    try:
+        action(face, **arguments)
+        return
+    except BrokenPipeError:
+        raise  # click ends quietly, as `datamgr log | head` expects
+    except DatamgrError as failure:
+        error = failure
+    except OSError as failure:
+        error = disk_failure(failure)
+    except (KeyboardInterrupt, click.Abort):
+        error = CancelledError()
+    face.tell(error)
+    if face.as_json:
+        face.print_json({"ok": False, "error": error.describe()})
+    face.exit_status = error.exit_status

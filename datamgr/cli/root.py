@@ -1,0 +1,90 @@
+"""The `datamgr` command, and its help page."""
+
+import io
+import sys
+from importlib import import_module
+
+import click
+
+from datamgr.version import VERSION
+
+# Under each heading of the help page: a command, and the module that defines it.
+SECTIONS = {
+    "Look": {"list": "browse", "show": "browse", "path": "browse", "log": "browse"},
+    "Get": {
+        "add": "obtain",
+        "accept": "consent",
+        "login": "consent",
+        "logout": "consent",
+        "fetch": "obtain",
+        "adopt": "obtain",
+    },
+    "Prove": {
+        "verify": "verify",
+    },
+    "Comply": {},
+    "More": {
+        "key": "keys",
+    },
+}
+_MODULES = {name: module for section in SECTIONS.values() for name, module in section.items()}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULES:
+            return None
+        defined = vars(import_module(f"datamgr.cli.{_MODULES[cmd_name]}")).values()
+        commands = [value for value in defined if isinstance(value, click.Command)]
+        nested = [
+            sub for group in commands if isinstance(group, click.Group) for sub in group.commands.values()
+        ]
+        return next(command for command in commands if command.name == cmd_name and command not in nested)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in _MODULES and not args[0].startswith("-") and not ctx.resilient_parsing:
+            from datamgr.catalog.suggestions import suggest
+
+            ctx.fail(f"There is no command called {args[0]!r}.{suggest(args[0], _MODULES)}")
+        return super().resolve_command(ctx, args)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, _MODULES))
+        for heading, names in SECTIONS.items():
+            commands = filter(None, (self.get_command(ctx, name) for name in names))
+            rows = [
+                (f"{c.name:{width}}", c.get_short_help_str(formatter.width - width - 6)) for c in commands
+            ]
+            if rows:
+                with formatter.section(heading):
+                    formatter.write_dl(rows)
+
+
+@click.group(
+    "datamgr",
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="Exit status: 0 fine, 1 a check found something, 2 bad call, recipe or config, 3 refused by "
+    "terms, 4 access denied, 5 network, source or disk failed, 6 manifest DB locked or damaged.",
+)
+@click.version_option(VERSION, message="datamgr %(version)s")
+def root() -> None:
+    """Fetch, prove, rebuild and audit medical AI datasets within their terms.
+
+    \b
+    Start with:
+      datamgr demo
+      datamgr fetch healthsearchqa
+    """
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    root(prog_name="datamgr")

@@ -1,0 +1,87 @@
+"""Recording that a person accepts a dataset's terms."""
+
+from collections.abc import Sequence
+from datetime import date
+
+from datamgr.catalog.attestations import Acceptance
+from datamgr.catalog.base import Result
+from datamgr.catalog.terms import Terms
+from datamgr.errors import UsageError
+from datamgr.operations import licences
+from datamgr.operations.dataset import Dataset
+from datamgr.operations.workspace import Workspace
+from datamgr.store.log import now
+
+LONGEST_TEXT = 10_000
+
+
+class Accepted(Result):
+    name: str
+    version: str
+    acceptance: Acceptance
+    warnings: list[str]
+
+
+def terms_to_accept(dataset: Dataset) -> list[Terms]:
+    return list({link.terms.id: link.terms for link in dataset.lineage}.values())
+
+
+def affirmation_of(terms: Sequence[Terms]) -> str | None:
+    return " ".join(one.affirmation for one in terms if one.affirmation) or None
+
+
+def accept(
+    workspace: Workspace,
+    name: str,
+    *,
+    by: str,
+    purpose: str,
+    reference: str | None = None,
+    expires: date | None = None,
+    adopt_only: bool = False,
+) -> Accepted:
+    dataset = workspace.dataset(name)
+    terms = terms_to_accept(dataset)
+    reference = stated(reference, "--reference") if reference and reference.strip() else None
+    if not reference and not adopt_only and any(one.needs_reference for one in terms):
+        raise UsageError(
+            f"{dataset.name}: these terms need --reference, naming your subscription or permission. "
+            f"{affirmation_of(terms) or ''} To use only a copy that you already have, give --adopt-only. "
+            "Nothing was recorded."
+        )
+    acceptance = Acceptance(
+        dataset=dataset.ref,
+        by=stated(by, "--by"),
+        at=now(),
+        purpose=stated(purpose, "--purpose"),
+        reference=reference,
+        expires=expires,
+        adopt_only=adopt_only,
+        affirmation=None if adopt_only else affirmation_of(terms),
+        fingerprints={one.id: one.fingerprint for one in terms},
+        terms=terms,
+    )
+    with workspace.store.db.transaction(), workspace.logged("accept", dataset) as entry:
+        workspace.store.acceptances.append(dataset.ref, acceptance)
+        licences.acknowledge(workspace, dataset)
+        entry.summary = f"{acceptance.by} accepted {', '.join(acceptance.fingerprints)}."
+        entry.detail |= acceptance.model_dump(
+            mode="json", exclude={"terms", "dataset", "at"}, exclude_none=True
+        )
+    past = (
+        [f"{expires} is in the past, so it has expired already."]
+        if acceptance.expired(workspace.today)
+        else []
+    )
+    return Accepted(name=dataset.name, version=dataset.recipe.version, acceptance=acceptance, warnings=past)
+
+
+def decline(workspace: Workspace, dataset: Dataset) -> None:
+    workspace.store.log.append("accept", dataset.ref, "refused", "The terms were shown, and not accepted.")
+
+
+def stated(text: str, flag: str) -> str:
+    """A person's own words, fit for the record."""
+    if not text.strip() or len(text) > LONGEST_TEXT:
+        raise UsageError(f"{flag} needs some text, up to {LONGEST_TEXT:,} characters. Nothing was recorded.")
+    return text.strip().encode(errors="replace").decode()

@@ -1,0 +1,210 @@
+"""`adopt`: hold a copy that the user already has to the same checks, and record it where it lies."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from datamgr.catalog.addresses import redact
+from datamgr.catalog.origins import LocalSource
+from datamgr.errors import UsageError
+from datamgr.operations import licences
+from datamgr.operations.accept import stated
+from datamgr.operations.admission import Admitted, Candidate
+from datamgr.operations.build import build_tables
+from datamgr.operations.conclusion import conclude
+from datamgr.operations.dataset import Dataset
+from datamgr.operations.findings import Finding
+from datamgr.operations.inspection import own_files, path_digest, printable
+from datamgr.operations.intake import Intake
+from datamgr.operations.locating import Located, locate
+from datamgr.operations.options import FetchOptions
+from datamgr.operations.outcome import FetchReport, Obtained
+from datamgr.operations.permissions import require_usable
+from datamgr.operations.selection import Selection
+from datamgr.operations.survey import REPIN_ADVICE, note_extent, recount_tables, survey
+from datamgr.operations.workspace import Workspace
+from datamgr.progress import Progress
+from datamgr.sources.interface import RemoteFile
+from datamgr.store import folders
+from datamgr.store.files import FileRecord
+from datamgr.store.hashing import digest_all
+from datamgr.store.holdings import Bystanders
+from datamgr.store.log import timestamp
+from datamgr.words import counted
+
+_Checked = tuple[FileRecord, Admitted]
+
+
+def adopt(
+    workspace: Workspace,
+    name: str,
+    path: Path,
+    options: FetchOptions | None = None,
+    progress: Progress | None = None,
+) -> FetchReport:
+    options, progress = options or FetchOptions(), progress or Progress()
+    if options.repin is not None:
+        options = replace(options, repin=stated(options.repin, "--repin"))
+    dataset = workspace.dataset(name, newest=True)
+    require_usable(workspace, [dataset], "adopt")
+    with workspace.exclusive(dataset, progress), workspace.logged_on_failure("adopt", dataset):
+        dataset = workspace.dataset(dataset.ref)
+        return FetchReport(datasets=[record_in_place(workspace, dataset, path, options, progress, "adopt")])
+
+
+def record_in_place(
+    workspace: Workspace,
+    dataset: Dataset,
+    path: Path,
+    options: FetchOptions,
+    progress: Progress,
+    action: str = "fetch",
+) -> Obtained:
+    source, selection = dataset.source(options.source), Selection(options.include)
+    given = Path(os.path.abspath(path.expanduser()))
+    folder, present = _contents(workspace, dataset, given)
+    located = locate(dataset, source, folder, present)
+    root = folder / located.root
+    intake = Intake(
+        workspace,
+        dataset,
+        source,
+        options,
+        progress,
+        origin="local" if isinstance(source, LocalSource) else "adopted",
+        folder=None if root == dataset.managed else root,
+    )
+    intake.warnings += located.warnings
+    chosen = selection.of(located.offered)
+    read_everything = survey(intake, selection)
+    checked = _check_new_files(intake, root, located, chosen)
+    if not intake.findings and (checked or intake.records):
+        first = not intake.records
+        _record(intake, root, checked)
+        if first:
+            _note_bystanders(intake, located, present, everything=given != folder)
+        recount_tables(intake)
+    _note_missing(intake, chosen, located, given)
+    complete = note_extent(intake, selection, located.offered, chosen) and bool(intake.records)
+    if intake.findings and not intake.begun and intake.records:
+        complete = dataset.holding is not None and dataset.holding.complete
+    if complete and not intake.findings:
+        build_tables(intake)
+    advice = _advice(intake, f"adopt {dataset.name} PATH" if action == "adopt" else f"fetch {dataset.name}")
+    return conclude(intake, action, complete=complete, read_everything=read_everything, advice=advice)
+
+
+def _contents(workspace: Workspace, dataset: Dataset, given: Path) -> tuple[Path, list[str]]:
+    if given.is_file():
+        return given.parent, [given.name]
+    if not given.is_dir():
+        raise UsageError(f"There is no folder {given}. Nothing was recorded.")
+    if given == dataset.managed:  # the way back from a lost manifest DB
+        return given, sorted(path for path in folders.walk(given) if not path.startswith("built/"))
+    if given.resolve().is_relative_to(workspace.home.root.resolve() / "data"):
+        raise UsageError(f"{given} is a folder that datamgr keeps for another dataset. Nothing was recorded.")
+    present = sorted(own_files(workspace, given))
+    if not present:
+        raise UsageError(f"{given} has no files. Nothing was recorded.")
+    return given, present
+
+
+def _check_new_files(
+    intake: Intake, root: Path, located: Located, chosen: list[RemoteFile]
+) -> list[_Checked]:
+    dataset, progress = intake.dataset, intake.progress
+    new = [file for file in chosen if file.path in located.places and file.path not in intake.records]
+    # Where the folder itself says what the dataset is, a file that joins it later is a change.
+    grown = intake.holding.origin == "local" and intake.holding.complete and intake.holding.include is None
+    if grown and not intake.options.repin:
+        message = "has been added since the folder was recorded."
+        intake.findings += [Finding.about(dataset, "extra", message, printable(file.path)) for file in new]
+        return []
+    if unfit := next((file.path for file in new if printable(file.path) != file.path), None):
+        raise UsageError(
+            f"The name {printable(unfit)} is not valid text. Nothing was recorded. Rename the file."
+        )
+    admission = intake.admission([file.path for file in located.offered if file.role == "data"])
+    places = {file.path: f"{root}{os.sep}{located.places[file.path]}" for file in new}
+    sized = [(file, places[file.path], _size(places[file.path])) for file in new]
+    task, checked, accessed_at = f"Checking {dataset.name}", [], timestamp()
+    progress.start(task, sum(size for _, _, size in sized))
+    for file, digest in digest_all(sized, progress, task, jobs=intake.options.jobs):
+        if digest.problem:
+            intake.findings.append(
+                Finding.about(dataset, "unreadable", f"cannot be read: {digest.problem}.", file.path)
+            )
+            continue
+        verdict = admission.judge(Candidate(file, Path(places[file.path]), digest.sha256, digest.bytes))
+        if isinstance(verdict, Admitted):
+            record = FileRecord(
+                path=file.path,
+                role=file.role,
+                bytes=digest.bytes,
+                sha256=digest.sha256,
+                mtime_ns=digest.mtime_ns,
+                accessed_at=accessed_at,
+                evidence=verdict.evidence,
+                url=redact(file.url) if file.url else None,
+                location=located.places[file.path] if intake.holding.folder else None,
+            )
+            checked.append((record, verdict))
+        elif file.role == "data":
+            intake.findings.append(verdict)
+        else:
+            intake.warnings.append(f"{file.path} is not the source's own, and was left out.")
+    progress.finish(task)
+    if grown and checked:
+        intake.log_detail |= {"added": len(checked), "reason": intake.options.repin}
+    return checked
+
+
+def _size(path: str) -> int:
+    try:
+        return os.path.getsize(path)
+    except OSError:
+        return 0
+
+
+def _record(intake: Intake, root: Path, checked: list[_Checked]) -> None:
+    for record, verdict in checked:
+        if record.role == "licence":
+            file = root / (record.location or record.path)
+            licences.record_file(intake.workspace, intake.dataset, file, record.path, record.url)
+        intake.record(record, verdict.tables, verdict.repin)
+    intake.flush()
+
+
+def _note_bystanders(intake: Intake, located: Located, present: list[str], everything: bool) -> None:
+    ours = {file.location for file in intake.records.values()}
+    inside = (path[len(located.root) :] for path in present if path.startswith(located.root))
+    others = [path_digest(path) for path in inside if path not in ours]
+    if (others or everything) and intake.holding.folder:
+        intake.workspace.store.bystanders.put(
+            intake.dataset.ref, Bystanders(digests=others, everything=everything)
+        )
+    if others:
+        intake.warnings.append(f"{counted(len(others), 'other file')} in the folder did not belong to it.")
+
+
+def _note_missing(intake: Intake, chosen: list[RemoteFile], located: Located, given: Path) -> None:
+    for file in chosen:
+        acknowledged = file.path in intake.expectations.repins
+        if file.role == "data" and not (
+            file.path in located.places or file.path in intake.records or acknowledged
+        ):
+            intake.findings.append(
+                Finding.about(intake.dataset, "missing", f"was not found in {given}.", file.path)
+            )
+
+
+def _advice(intake: Intake, command: str) -> str | None:
+    kinds = {finding.kind for finding in intake.findings}
+    if intake.damaged or kinds & {"mismatch", "rows", "extra"}:
+        return f"Nothing in the folder was changed. {REPIN_ADVICE.format(command=command)}"
+    if "missing" in kinds and intake.records:
+        return (
+            "What was found is recorded. Name that part with --include, "
+            f"or get the rest with `datamgr fetch {intake.dataset.name}`."
+        )
+    return "Nothing was recorded." if kinds and not intake.records else None

@@ -1,0 +1,72 @@
+"""One version of one dataset: what the catalog says of it, and what is held."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from datamgr import policy
+from datamgr.catalog.catalog import shipped_catalog
+from datamgr.catalog.lineage import Link
+from datamgr.catalog.origins import SourceSpec, UrlSource
+from datamgr.catalog.pins import Pins
+from datamgr.catalog.recipe import Recipe
+from datamgr.catalog.suggestions import suggest
+from datamgr.errors import UsageError
+from datamgr.store.files import FileRecord
+from datamgr.store.holdings import Holding, TableRecord
+
+
+@dataclass(frozen=True)
+class Dataset:
+    recipe: Recipe
+    pins: Pins
+    lineage: list[Link]  # the catalog's, with whatever came to bind the held copy
+    holding: Holding | None
+    managed: Path  # datamgr's own folder for it
+
+    @property
+    def name(self) -> str:
+        return self.recipe.name
+
+    @property
+    def ref(self) -> str:
+        return self.recipe.ref
+
+    @property
+    def restricted(self) -> bool:
+        return policy.is_restricted(self.lineage)
+
+    @property
+    def shipped(self) -> bool:
+        return shipped_catalog().recipes.get(self.ref) == self.recipe
+
+    @property
+    def names_are_sensitive(self) -> bool:
+        """Whether its file names could identify patients, as a name that nobody wrote in a recipe can."""
+        return self.restricted and not self.shipped and not isinstance(self.recipe.official, UrlSource)
+
+    @property
+    def folder(self) -> Path:
+        return Path(self.holding.folder) if self.holding and self.holding.folder else self.managed
+
+    def locate(self, file: FileRecord) -> str:
+        """Text rather than a Path, which costs more to make than a small file does to hash."""
+        if file.location is not None and self.holding:
+            return f"{self.holding.folder}{os.sep}{file.location}"
+        return f"{self.managed}{os.sep}{file.path}"
+
+    def in_recipe_order(self, tables: list[TableRecord]) -> list[TableRecord]:
+        order = {table.name: place for place, table in enumerate(self.recipe.all_tables)}
+        return sorted(
+            tables, key=lambda table: (table.build is not None, order.get(table.name, -1), table.name)
+        )
+
+    def source(self, source_id: str | None) -> SourceSpec:
+        if source_id is None:
+            return self.recipe.official
+        sources, wanted = self.recipe.sources, source_id.lower()
+        found = [s for s in sources if s.id.lower() == wanted] or [s for s in sources if s.kind == wanted]
+        if not found:
+            hint = suggest(source_id, (source.id for source in sources))
+            raise UsageError(f"{self.name} has no source called {source_id!r}.{hint}")
+        return found[0]

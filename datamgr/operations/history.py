@@ -1,0 +1,34 @@
+"""`log`: what has been done, and whether that record is whole."""
+
+from datetime import date
+
+from datamgr.catalog.base import Result
+from datamgr.catalog.catalog import matching
+from datamgr.operations.workspace import Workspace
+from datamgr.store.log import Chain, Event
+
+
+class History(Result):
+    events: list[Event]  # oldest first
+    chain: Chain | None  # None where it was not checked
+
+    @property
+    def exit_status(self) -> int:
+        return int(self.chain is not None and self.chain.broken_at is not None)
+
+
+def history(
+    workspace: Workspace,
+    name: str | None = None,
+    *,
+    action: str | None = None,
+    since: date | None = None,
+    until: date | None = None,
+    last: int | None = None,
+    check_chain: bool = True,
+) -> History:
+    log = workspace.store.log
+    # The history of a dataset outlives its recipe.
+    refs = None if name is None else matching(name, log.datasets()) or [workspace.dataset(name).ref]
+    events = log.events(datasets=refs, action=action, since=since, until=until, last=last)
+    return History(events=list(events), chain=log.check() if check_chain else None)

@@ -1,0 +1,179 @@
+"""`key`: the slots that open the store, its master key, and backups of both."""
+
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from pathlib import Path
+from typing import Literal
+
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from datamgr.catalog.base import Result
+from datamgr.catalog.suggestions import suggest
+from datamgr.errors import StoreError, StoreLockedError, UsageError
+from datamgr.operations.workspace import Entry, Workspace
+from datamgr.store import keychain
+from datamgr.store.locking import locked
+from datamgr.store.slots import Keys, Kind, Slot
+from datamgr.store.vault import keyring_name
+
+SHORTEST_PASSPHRASE = 8
+
+
+class SlotView(Result):
+    id: str
+    kind: Kind
+    created_at: datetime
+    path: str | None
+
+
+class KeyReport(Result):
+    message: str = ""
+    slots: list[SlotView]
+
+
+def list_slots(workspace: Workspace) -> KeyReport:
+    """Needs no key."""
+    if not workspace.store.db.exists:
+        return KeyReport(message="There is no manifest DB yet; the first fetch makes it.", slots=[])
+    return _report(workspace.vault.read_keys(), "")
+
+
+def add_slot(
+    workspace: Workspace,
+    kind: Literal["passphrase", "keyring", "key-file"],
+    *,
+    passphrase: str | None = None,
+    file: Path | None = None,
+) -> KeyReport:
+    with _changing(workspace) as (keys, master, entry):
+        if kind == "passphrase":
+            slot = Slot.create(kind, _fit(passphrase), master)
+        elif kind == "key-file":
+            slot = workspace.vault.key_file_slot(keys, master, file)
+        elif (in_keyring := workspace.vault.keyring_slot(keys, master)) is None:
+            raise UsageError("There is no secure keyring here, or it is locked. No slot was added.")
+        else:
+            slot = in_keyring
+        entry.summary = f"Added the {kind} slot {slot.id}."
+        return _save(workspace, keys.with_slots([*keys.slots, slot]), entry)
+
+
+def remove_slot(workspace: Workspace, which: str) -> KeyReport:
+    """`which` is a slot's id, or a kind of which there is one slot."""
+    with _changing(workspace) as (keys, _, entry):
+        found = [slot for slot in keys.slots if which.lower() in (slot.id, slot.kind)]
+        if len(found) != 1:
+            hint = suggest("" if found else which, (slot.id for slot in found or keys.slots))
+            raise UsageError(f"{which!r} names {len(found)} slots. Nothing was changed.{hint}")
+        rest = [slot for slot in keys.slots if slot is not found[0]]
+        if all(slot.kind == "backup" for slot in rest):
+            raise UsageError(
+                "That is the only way into the store. Nothing was changed. Add another slot first."
+            )
+        entry.summary = f"Removed the {found[0].kind} slot {found[0].id}."
+        report = _save(workspace, keys.with_slots(rest), entry)
+        if found[0].kind == "keyring":
+            keychain.delete_secret(keyring_name(keys, found[0]))
+    advice = " If its secret may be known to others, also run `datamgr key rotate`."
+    return report.model_copy(update={"message": report.message + advice})
+
+
+def rotate(workspace: Workspace) -> KeyReport:
+    with _changing(workspace) as (keys, old, entry):
+        if strangers := [slot.id for slot in keys.slots if not slot.was_made_with(old)]:
+            raise StoreError(
+                f"The slot {strangers[0]} was not made with this store's key, and rotating would let it in. "
+                f"Nothing was changed. Remove it with `datamgr key remove {strangers[0]}`."
+            )
+        new = secrets.token_bytes(32)
+        # Every slot holds both keys until the DB is known to take the new one, so a kill locks nobody out.
+        keys.with_slots([slot.sealing([old, new]) for slot in keys.slots]).write(workspace.home.keys)
+        workspace.store.db.rekey(new)
+        entry.summary = "Rotated the master key. Every slot and backup still opens the store."
+        return _save(workspace, keys.with_slots([slot.sealing([new]) for slot in keys.slots]), entry)
+
+
+def back_up(workspace: Workspace, file: Path, passphrase: str) -> KeyReport:
+    if file.exists():
+        raise UsageError(f"{file} exists already. Nothing was changed. Name a new file.")
+    with _changing(workspace) as (keys, master, entry):
+        slot = Slot.create("backup", _fit(passphrase), master)
+        keys.with_slots([*keys.slots, slot]).write(file.absolute())
+        entry.summary = f"Made the backup {slot.id} of the keys."
+        # The store keeps the slot too, without its salt, so that rotation keeps the backup good.
+        report = _save(
+            workspace, keys.with_slots([*keys.slots, slot.model_copy(update={"salt": None})]), entry
+        )
+    advice = (
+        f" Keep {file} and its passphrase away from this machine. It holds keys only, not the manifest DB."
+    )
+    return report.model_copy(update={"message": report.message + advice})
+
+
+def restore(workspace: Workspace, file: Path, passphrase: str) -> KeyReport:
+    """Open the store with a backup, and give it a new slot as a first run would."""
+    if not file.is_file():
+        raise UsageError(f"There is no file {file}.")
+    if not workspace.home.database.exists():
+        raise StoreError(f"There is no manifest DB at {workspace.home.database}. A backup holds keys only.")
+    backup = keys = Keys.read(file)
+    with locked(workspace.home.lock_file("keys")):
+        with suppress(StoreError):
+            keys = workspace.vault.read_keys()
+        salts = {slot.id: slot.salt for slot in backup.slots if slot.kind == "backup" and slot.salt}
+        slots = [
+            s.model_copy(update={"salt": salts[s.id]}) for s in (*keys.slots, *backup.slots) if s.id in salts
+        ]
+        masters = [master for slot in slots for master in slot.open(passphrase)]
+        if not masters:
+            raise StoreLockedError("That passphrase does not open the backup. Nothing was changed.")
+        workspace.store.db.open(masters)
+        master = workspace.store.db.master_key
+        with workspace.logged("key") as entry:
+            kept = [slot for slot in keys.slots if slot.was_made_with(master)]
+            kept = [
+                slot.model_copy(update={"salt": None}) if slot.kind == "backup" else slot for slot in kept
+            ]
+            slot = workspace.vault.default_slot(keys, master)
+            entry.summary = f"Restored access from a backup, and added the {slot.kind} slot {slot.id}."
+            return _save(workspace, keys.with_slots([*kept, slot]), entry)
+
+
+def signing_key(workspace: Workspace) -> Ed25519PrivateKey:
+    return Ed25519PrivateKey.from_private_bytes(workspace.store.key_for("signing"))
+
+
+def public_key(workspace: Workspace) -> str:
+    """As PEM."""
+    public = signing_key(workspace).public_key()
+    return public.public_bytes(
+        serialization.Encoding.PEM, serialization.PublicFormat.SubjectPublicKeyInfo
+    ).decode()
+
+
+@contextmanager
+def _changing(workspace: Workspace) -> Iterator[tuple[Keys, bytes, Entry]]:
+    with locked(workspace.home.lock_file("keys")):
+        master = workspace.store.db.master_key
+        with workspace.logged("key") as entry:
+            yield workspace.vault.read_keys(), master, entry
+
+
+def _save(workspace: Workspace, keys: Keys, entry: Entry) -> KeyReport:
+    keys.write(workspace.home.keys)
+    return _report(keys, entry.summary)
+
+
+def _report(keys: Keys, message: str) -> KeyReport:
+    return KeyReport(message=message, slots=[SlotView(**dict(slot)) for slot in keys.slots])
+
+
+def _fit(passphrase: str | None) -> str:
+    if not passphrase or len(passphrase) < SHORTEST_PASSPHRASE:
+        raise UsageError(
+            f"A passphrase needs {SHORTEST_PASSPHRASE} characters at least. Nothing was changed."
+        )
+    return passphrase

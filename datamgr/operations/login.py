@@ -1,0 +1,68 @@
+"""Keeping and dropping a credential."""
+
+from typing import Literal
+
+from datamgr.catalog.base import Result
+from datamgr.catalog.suggestions import suggest
+from datamgr.errors import UsageError
+from datamgr.operations.connections import drop_credential, keep_credential, open_client
+from datamgr.operations.workspace import Workspace
+from datamgr.progress import Progress
+from datamgr.sources.interface import Credential
+from datamgr.sources.registry import check_credential, credential_in_environment
+
+SERVICES = ("physionet", "huggingface")
+
+
+class LoggedIn(Result):
+    service: str
+    kept_in: Literal["keyring", "store"]
+    tested: bool
+    overridden: bool  # by a credential in the environment
+
+
+class LoggedOut(Result):
+    service: str
+    dropped: bool
+    still_in_environment: bool
+
+
+def service_named(name: str) -> str:
+    service = {"hf": "huggingface"}.get(name.lower(), name.lower())
+    if service not in SERVICES:
+        raise UsageError(f"There is no service called {name!r}.{suggest(name, SERVICES)}")
+    return service
+
+
+def login(
+    workspace: Workspace,
+    service: str,
+    *,
+    username: str | None = None,
+    password: str | None = None,
+    token: str | None = None,
+    progress: Progress | None = None,
+) -> LoggedIn:
+    service = service_named(service)
+    if not token and not (service == "physionet" and username and password):
+        wanted = "a user name and a password, or a token" if service == "physionet" else "a token"
+        raise UsageError(f"{service} needs {wanted}. Nothing was kept.")
+    credential = Credential(token=token) if token else Credential(username=username, password=password)
+    with workspace.logged("login") as entry:
+        entry.detail["service"] = service
+        with open_client(workspace, progress or Progress()) as client:
+            tested = check_credential(service, credential, client)
+        kept_in = keep_credential(workspace, service, credential)
+        entry.summary = f"Kept a credential for {service} in the {kept_in}."
+    return LoggedIn(
+        service=service, kept_in=kept_in, tested=tested, overridden=credential_in_environment(service)
+    )
+
+
+def logout(workspace: Workspace, service: str) -> LoggedOut:
+    service = service_named(service)
+    if dropped := drop_credential(workspace, service):
+        workspace.store.log.append("logout", None, "ok", f"Dropped the credential for {service}.")
+    return LoggedOut(
+        service=service, dropped=dropped, still_in_environment=credential_in_environment(service)
+    )

@@ -1,0 +1,117 @@
+"""`list`: every dataset, and how it stands, without reading its files or their records."""
+
+from datetime import datetime, timedelta
+from typing import Literal
+
+from datamgr.catalog.base import Result
+from datamgr.catalog.origins import LocalSource, Role
+from datamgr.catalog.terms import USES, Use, Verdict
+from datamgr.operations.dataset import Dataset
+from datamgr.operations.licences import CREDENTIALED, changes
+from datamgr.operations.permissions import acceptance, decision
+from datamgr.operations.staleness import stale_builds
+from datamgr.operations.workspace import Workspace
+from datamgr.policy import AcceptanceState
+
+State = Literal["not held", "partial", "verified", "changed", "stale"]
+Access = Literal["open", "accept", "credentialed", "subscription", "local"]
+EXPIRES_SOON = timedelta(days=30)
+
+
+class Standing(Result):
+    name: str
+    version: str
+    title: str
+    held: bool  # all of it, or all of the part that was asked for
+    state: State
+    access: Access
+    terms: str
+    restricted: bool
+    acceptance: AcceptanceState
+    verdicts: dict[Use, Verdict]
+    rows: int | None = None
+    bytes: int | None = None
+    extent: str | None = None
+    source: str | None = None
+    source_role: Role | None = None
+    verified_at: datetime | None = None  # by `verify`, reading every byte
+    checked_at: datetime | None = None  # by any command
+    flags: list[str]  # true of the copy, and no fault
+    attention: list[str]  # what somebody should see to
+
+    @property
+    def ref(self) -> str:
+        return f"{self.name}@{self.version}"
+
+
+class Overview(Result):
+    datasets: list[Standing]
+    problems: list[str]  # catalog files that could not be read
+
+
+def overview(workspace: Workspace, *, held_only: bool = False) -> Overview:
+    datasets, problems = workspace.everything()
+    shown = [dataset for dataset in datasets if dataset.holding or not held_only]
+    return Overview(datasets=[standing(workspace, dataset) for dataset in shown], problems=problems)
+
+
+def standing(workspace: Workspace, dataset: Dataset) -> Standing:
+    holding, state = dataset.holding, state_of(workspace, dataset)
+    accepted, latest = acceptance(workspace, dataset)
+    attention: list[str] = [] if state in ("not held", "verified") else [state]
+    if accepted in ("expired", "terms changed") or (holding and accepted == "missing"):
+        attention.append(accepted if accepted == "terms changed" else f"acceptance {accepted}")
+    elif latest and latest.expires and latest.expires - workspace.today <= EXPIRES_SOON:
+        attention.append(f"acceptance expires {latest.expires}")
+    if holding and changes(workspace, dataset):
+        attention.append("licence text changed")
+    flags = {
+        "part": holding and holding.include,
+        "mirror": holding and holding.source_role != "official",
+        "repinned": holding and holding.repins,
+        "licence conflict": holding and holding.licence_conflict,
+        "in place": holding and holding.folder,
+    }
+    return Standing(
+        name=dataset.name,
+        version=dataset.recipe.version,
+        title=dataset.recipe.title,
+        held=bool(holding and holding.complete),
+        state=state,
+        access=_access(dataset),
+        terms=dataset.lineage[0].terms.id,
+        restricted=dataset.restricted,
+        acceptance=accepted,
+        verdicts={use: decision(workspace, dataset, use).verdict for use in USES},
+        rows=holding.rows if holding else None,
+        bytes=holding.bytes if holding else None,
+        extent=holding.extent if holding else None,
+        source=holding.source if holding else None,
+        source_role=holding.source_role if holding else None,
+        verified_at=holding.verified_at if holding else None,
+        checked_at=holding.checked.at if holding and holding.checked else None,
+        flags=[flag for flag, applies in flags.items() if applies],
+        attention=attention,
+    )
+
+
+def state_of(workspace: Workspace, dataset: Dataset) -> State:
+    holding = dataset.holding
+    if holding is None:
+        return "not held"
+    if holding.checked and holding.checked.problems:
+        return "changed"
+    if not holding.complete or holding.checked is None:
+        return "partial"
+    return "stale" if stale_builds(workspace, dataset) else "verified"
+
+
+def _access(dataset: Dataset) -> Access:
+    terms = [link.terms for link in dataset.lineage]
+    if isinstance(dataset.recipe.official, LocalSource):
+        return "local"
+    if any(one.needs_reference for one in terms):
+        return "subscription"
+    if any(one.id == CREDENTIALED for one in terms):
+        return "credentialed"
+    return "accept" if any(one.needs_acceptance for one in terms) else "open"

@@ -1,0 +1,142 @@
+"""`path` and `load`: handing over held data, to those whom its terms permit."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from datamgr import policy
+from datamgr.catalog.base import Result
+from datamgr.catalog.suggestions import suggest
+from datamgr.catalog.tables import find_path
+from datamgr.errors import CheckFailedError, RefusedError, UsageError
+from datamgr.operations.dataset import Dataset
+from datamgr.operations.inspection import compare_size_and_time, read_every_byte
+from datamgr.operations.permissions import parse_use, require_permitted, require_usable
+from datamgr.operations.staleness import stale_builds
+from datamgr.operations.workspace import Workspace
+from datamgr.progress import Progress
+from datamgr.store.files import FileRecord
+from datamgr.store.holdings import TableRecord
+
+
+class Place(Result):
+    name: str
+    version: str
+    table: str | None = None
+    path: str
+    warnings: list[str] = Field(default_factory=list)
+
+
+def path(workspace: Workspace, name: str, table: str | None = None, use: str | None = None) -> Place:
+    dataset = workspace.dataset(name)
+    held = _admit(workspace, dataset, table, use, "path", whole=table is None)
+    place, warnings = dataset.folder, _warnings(workspace, dataset, held)
+    if held:
+        file = _file_of(workspace, dataset, held)
+        if compare_size_and_time(dataset, [file]).damaged:
+            _require_intact(dataset, file)
+        place = Path(dataset.locate(file))
+    elif not place.is_dir():
+        raise CheckFailedError(
+            f"{dataset.name}: its folder, {place}, is missing. Run `datamgr fetch {dataset.name}`."
+        )
+    return Place(
+        name=dataset.name,
+        version=dataset.recipe.version,
+        table=held.name if held else None,
+        path=str(place),
+        warnings=warnings,
+    )
+
+
+def load(
+    workspace: Workspace, name: str, table: str | None = None, use: str | None = None
+) -> tuple[Iterator[dict[str, Any]], list[str]]:
+    """The rows and any warnings. Every check is made now, and not at the first row."""
+    from datamgr.formats import read_rows
+
+    dataset = workspace.dataset(name)
+    held = _admit(workspace, dataset, table, use, "load", whole=False)
+    assert held is not None
+    file = _file_of(workspace, dataset, held)
+    _require_intact(dataset, file)
+    return read_rows(Path(dataset.locate(file)), held.layout, name=file.path), _warnings(
+        workspace, dataset, held
+    )
+
+
+def _admit(
+    workspace: Workspace, dataset: Dataset, table: str | None, use: str | None, action: str, whole: bool
+) -> TableRecord | None:
+    asked = parse_use(use) if use is not None else None
+    require_usable(workspace, [dataset], action)
+    held = None if whole or dataset.holding is None else _find_table(workspace, dataset, table)
+    part = (
+        policy.Part(held.name, held.file, held.build is not None)
+        if held
+        else policy.Part(table)
+        if table
+        else None
+    )
+    if asked:
+        with workspace.logged_on_failure(action, dataset, {"use": asked}):
+            require_permitted(workspace, dataset, asked, part)
+            if asked == "train" and part is None and (tested := policy.evaluation_parts(dataset.lineage)):
+                raise RefusedError(
+                    f"{dataset.name}: its folder also holds what is meant for testing only "
+                    f"({', '.join(tested)}). Name the table that you want to train on."
+                )
+    if dataset.holding is None:
+        raise CheckFailedError(f"{dataset.name} is not held. Run `datamgr fetch {dataset.name}`.")
+    if asked or dataset.restricted:
+        summary = f"Gave access for the use {asked}." if asked else "Gave access, with no use stated."
+        named = held.name if held and not dataset.names_are_sensitive else None
+        workspace.store.log.append(action, dataset.ref, "ok", summary, {"use": asked, "table": named})
+    return held
+
+
+def _find_table(workspace: Workspace, dataset: Dataset, name: str | None) -> TableRecord:
+    if name and (exact := workspace.store.tables.get(dataset.ref, name)):
+        return exact
+    tables = dataset.in_recipe_order(workspace.store.tables.all(dataset.ref))
+    names = [table.name for table in tables]
+    if name is None:
+        if len(tables) == 1:
+            return tables[0]
+        raise UsageError(f"{dataset.name} has {len(tables):,} tables, so name one: {', '.join(names[:20])}.")
+    files = find_path(name, [table.file for table in tables])
+    found = [t for t in tables if name.lower() in (t.name.lower(), t.name.lower().rpartition("/")[2])]
+    if len(found := found or [table for table in tables if table.file in files]) == 1:
+        return found[0]
+    if name in [table.name for table in dataset.recipe.all_tables]:
+        raise CheckFailedError(
+            f"{dataset.name}: the table {name} is not held. Run `datamgr fetch {dataset.name}`."
+        )
+    raise UsageError(f"{dataset.name} has no table called {name!r}.{suggest(name, names)}")
+
+
+def _file_of(workspace: Workspace, dataset: Dataset, table: TableRecord) -> FileRecord:
+    file = workspace.store.files.get(dataset.ref, table.file)
+    if file is None or file.sha256 != table.file_sha256:
+        raise CheckFailedError(
+            f"{dataset.name}: its last fetch did not finish. Run `datamgr fetch {dataset.name}`."
+        )
+    return file
+
+
+def _require_intact(dataset: Dataset, file: FileRecord) -> None:
+    for finding in read_every_byte(dataset, [file], Progress(), jobs=1).damaged.values():
+        raise CheckFailedError(f"{finding.sentence} Run `datamgr verify {dataset.name}` to see what to do.")
+
+
+def _warnings(workspace: Workspace, dataset: Dataset, table: TableRecord | None) -> list[str]:
+    holding, warnings = dataset.holding, []
+    if holding and not holding.complete:
+        warnings.append(f"{dataset.name} is incomplete ({holding.extent or 'its fetch did not finish'}).")
+    if holding and holding.checked and holding.checked.problems:
+        warnings.append(f"{dataset.name} failed its last check; run `datamgr verify {dataset.name}`.")
+    if table and table.build and (reason := stale_builds(workspace, dataset).get(table.name)):
+        warnings.append(f"{dataset.name}: the table {table.name} is stale: {reason}.")
+    return warnings

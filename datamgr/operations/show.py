@@ -1,0 +1,146 @@
+"""`show`: one dataset in full."""
+
+from datetime import datetime
+from itertools import islice
+
+from pydantic import Field
+
+from datamgr.catalog.attestations import Acceptance, Basis
+from datamgr.catalog.base import Result
+from datamgr.catalog.lineage import Link
+from datamgr.catalog.origins import Role
+from datamgr.catalog.pins import Evidence, FilePin
+from datamgr.catalog.recipe import Citation
+from datamgr.catalog.terms import USES, Use
+from datamgr.operations.dataset import Dataset
+from datamgr.operations.overview import Standing, standing
+from datamgr.operations.permissions import decision
+from datamgr.operations.staleness import stale_builds
+from datamgr.operations.workspace import Workspace
+from datamgr.policy import Decision, evaluation_parts
+from datamgr.store.files import FileRole, HashEvidence
+from datamgr.store.holdings import BuildRecord, Document, Repin, TableRecord
+
+
+class FileView(Result):
+    path: str
+    role: FileRole
+    bytes: int
+    sha256: str
+    evidence: HashEvidence
+    url: str | None
+    requested_url: str | None
+    accessed_at: str
+
+
+class TableView(Result):
+    name: str
+    file: str
+    rows: int | None = None
+    blank_rows: int = 0
+    sha256: str | None = None  # of its file
+    expected_rows: int | None = None
+    expected_evidence: Evidence | None = None
+    evaluation_only: bool = False
+    build: BuildRecord | None = None
+    stale: str | None = None
+    warnings: list[str] = Field(default_factory=list)
+
+
+class SourceView(Result):
+    id: str
+    kind: str
+    role: Role
+    address: str
+    held: bool
+
+
+class Details(Standing):
+    description: str
+    homepage: str | None
+    notes: list[str]
+    folder: str | None
+    origin: str | None  # fetched, or supplied by the user: adopted or local
+    obtained_at: datetime | None
+    revision: str | None
+    include: list[str] | None
+    recipe_sha256: str
+    declared_licence: str | None  # by the source that it came from
+    licence_conflict: bool
+    file_count: int
+    files: list[FileView]
+    expected_files: list[FilePin]
+    tables: list[TableView]  # those held; for a dataset that is not held, those expected
+    sources: list[SourceView]
+    lineage: list[Link]
+    permissions: dict[Use, Decision]
+    acceptances: list[Acceptance]
+    bases: list[Basis]
+    repins: list[Repin]
+    documents: list[Document]
+    citations: list[Citation]
+
+
+def show(workspace: Workspace, name: str, *, most: int | None = None) -> Details:
+    """With `most`, no more files or tables than that are read."""
+    return details(workspace, workspace.dataset(name), most=most)
+
+
+def details(workspace: Workspace, dataset: Dataset, *, most: int | None = None) -> Details:
+    store, recipe, holding = workspace.store, dataset.recipe, dataset.holding
+    source_id = holding.source if holding else recipe.official.id
+    files = store.files.of(dataset.ref) if most is None else store.files.page(dataset.ref, limit=most)
+    return Details(
+        **dict(standing(workspace, dataset)),
+        description=recipe.description,
+        homepage=recipe.homepage,
+        notes=recipe.notes,
+        folder=str(dataset.folder) if holding else None,
+        origin=holding.origin if holding else None,
+        obtained_at=holding.obtained_at if holding else None,
+        revision=holding.revision if holding else None,
+        include=holding.include if holding else None,
+        recipe_sha256=holding.recipe_sha256 if holding else recipe.sha256,
+        declared_licence=holding.declared_licence if holding else None,
+        licence_conflict=bool(holding and holding.licence_conflict),
+        file_count=holding.files if holding else 0,
+        files=[FileView(**file._asdict()) for file in files],
+        expected_files=list(islice(dataset.pins.files_at(source_id).values(), most)),
+        tables=_tables(workspace, dataset, most),
+        sources=[
+            SourceView(
+                id=s.id, kind=s.kind, role=s.role, address=s.address, held=bool(holding) and s.id == source_id
+            )
+            for s in recipe.sources
+        ],
+        lineage=dataset.lineage,
+        permissions={use: decision(workspace, dataset, use) for use in USES},
+        acceptances=store.acceptances.all(dataset.ref),
+        bases=store.bases.all(dataset.ref),
+        repins=[repin for repin in store.repins.all(dataset.ref) if repin.source == source_id],
+        documents=store.documents.all(dataset.ref),
+        citations=recipe.citations,
+    )
+
+
+def _tables(workspace: Workspace, dataset: Dataset, most: int | None) -> list[TableView]:
+    recipe, stale = dataset.recipe, stale_builds(workspace, dataset)
+    all_tested = any(link.evaluation_only for link in dataset.lineage)
+    tested = set(evaluation_parts(dataset.lineage))
+
+    def view(name: str, file: str, held: TableRecord | None) -> TableView:
+        pin = dataset.pins.table(name)
+        found = {"sha256": held.file_sha256, **dict(held)} if held else {"name": name, "file": file}
+        return TableView(
+            **found,
+            expected_rows=pin.rows if pin else None,
+            expected_evidence=pin.evidence if pin else None,
+            evaluation_only=all_tested or name in tested or file in tested,
+            stale=stale.get(name),
+        )
+
+    if dataset.holding:
+        held = dataset.in_recipe_order(workspace.store.tables.all(dataset.ref, limit=most))
+        return [view(table.name, table.file, table) for table in held]
+    expected = [(t.name, t.file) for t in recipe.tables] + [(b.name, b.path) for b in recipe.builds]
+    return [view(name, file, None) for name, file in expected]

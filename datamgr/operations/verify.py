@@ -1,0 +1,184 @@
+"""`verify`: is everything as it was recorded? It leaves the data untouched."""
+
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from dataclasses import replace
+
+from pydantic import Field
+
+from datamgr.catalog.base import Result
+from datamgr.operations import licences
+from datamgr.operations.dataset import Dataset
+from datamgr.operations.findings import Finding, by_kind, for_the_log, tally
+from datamgr.operations.inspection import compare_size_and_time, extra_files, read_every_byte
+from datamgr.operations.permissions import acceptance, acceptance_problem
+from datamgr.operations.staleness import held_inputs, stale_builds
+from datamgr.operations.workspace import Workspace
+from datamgr.progress import Progress
+from datamgr.store.connection import damaged as damaged_store
+from datamgr.store.holdings import Check, Holding
+from datamgr.store.log import Chain, now
+from datamgr.words import counted, size
+
+
+class Verified(Result):
+    name: str
+    version: str
+    ok: bool
+    checked: bool = True
+    files: int = 0
+    bytes: int = 0
+    notes: list[str] = Field(
+        default_factory=list
+    )  # true of the copy, and no fault: a part, a mirror, a repin
+    repairable: bool = False  # by `fetch`
+
+
+class VerifyReport(Result):
+    ok: bool
+    quick: bool = False
+    findings: list[Finding]
+    datasets: list[Verified]
+    log: Chain | None = None
+
+    @property
+    def exit_status(self) -> int:
+        return int(not self.ok)
+
+
+def verify(
+    workspace: Workspace,
+    names: Sequence[str] = (),
+    *,
+    quick: bool = False,
+    jobs: int | None = None,
+    executor: Executor | None = None,
+    progress: Progress | None = None,
+) -> VerifyReport:
+    progress = progress or Progress()
+    datasets = list({d.ref: d for d in map(workspace.dataset, names)}.values()) if names else workspace.held()
+    chain = workspace.store.log.check()
+    findings = _store_findings(workspace, chain)
+    if not datasets:
+        message = "Nothing is held, so nothing was verified. Fetch a dataset first, or check DATAMGR_HOME."
+        findings.append(Finding(dataset=None, kind="nothing-held", message=message))
+
+    verified = {}
+    damaged: set[tuple[str, str]] = set()
+    # Ancestors first, so that what was built from a changed file is known to be stale.
+    for dataset in sorted(datasets, key=lambda dataset: len(dataset.lineage)):
+        if dataset.holding is None:
+            message = "is not held, so nothing was verified."
+            findings.append(Finding.about(dataset, "not-held", message))
+            verified[dataset.ref] = Verified(
+                name=dataset.name, version=dataset.recipe.version, ok=False, checked=False
+            )
+            continue
+        with workspace.exclusive(dataset, progress), workspace.logged("verify", dataset) as entry:
+            holding = workspace.store.holdings.get(dataset.ref) or dataset.holding
+            check = _Verification(workspace, replace(dataset, holding=holding), holding, quick)
+            found = check.run(damaged, progress, jobs, executor)
+            how = "Compared the size and time of" if quick else "Read every byte of"
+            amount = f"{counted(check.files, 'file')} ({size(check.bytes)})"
+            entry.summary = f"{how} {amount}: {tally(found) or 'as recorded'}."
+            entry.outcome = "finding" if found else "ok"
+            entry.detail |= {"quick": quick, "findings": for_the_log(dataset, found)}
+        findings += found
+        verified[dataset.ref] = Verified(
+            name=dataset.name,
+            version=dataset.recipe.version,
+            ok=not found,
+            files=check.files,
+            bytes=check.bytes,
+            notes=describe_copy(holding),
+            repairable=check.repairable or any(finding.kind in ("stale", "incomplete") for finding in found),
+        )
+    ordered = [verified[dataset.ref] for dataset in datasets]
+    return VerifyReport(ok=not findings, quick=quick, findings=findings, datasets=ordered, log=chain)
+
+
+def describe_copy(holding: Holding) -> list[str]:
+    notes = [f"a part: {holding.extent}"] if holding.include and holding.extent else []
+    if holding.source_role != "official":
+        notes.append(f"from the {holding.source_role.replace('-', ' ')} {holding.source}")
+    if holding.repins:
+        notes.append(f"repinned ({holding.repins:,}), so it deviates from what was expected")
+    return notes
+
+
+def _store_findings(workspace: Workspace, chain: Chain) -> list[Finding]:
+    findings = []
+    if chain.broken_at is not None:
+        message = f"The log's chain is broken at entry {chain.broken_at:,}: it has been edited or cut."
+        findings.append(Finding(dataset=None, kind="log-broken", message=message))
+    if workspace.store.db.exists and (pages := workspace.store.db.damaged_pages()):
+        raise damaged_store(workspace.home.database, f"{counted(pages, 'page')} failed the integrity check")
+    return findings
+
+
+class _Verification:
+    def __init__(self, workspace: Workspace, dataset: Dataset, holding: Holding, quick: bool) -> None:
+        self.workspace, self.dataset, self.holding, self.quick = workspace, dataset, holding, quick
+        self.files = self.bytes = 0
+        self.repairable = False
+
+    def run(
+        self, damaged: set[tuple[str, str]], progress: Progress, jobs: int | None, executor: Executor | None
+    ) -> list[Finding]:
+        """Adds this dataset's damaged files to `damaged`."""
+        dataset, store = self.dataset, self.workspace.store
+        files = list(store.files.of(dataset.ref))
+        self.files, self.bytes = len(files), sum(file.bytes for file in files)
+        if self.quick:
+            found = compare_size_and_time(dataset, files)
+        else:
+            found = read_every_byte(dataset, files, progress, total=self.bytes, jobs=jobs, executor=executor)
+        damaged.update((dataset.ref, path) for path in found.damaged)
+        self.repairable = any(file.location is None for file in files if file.path in found.damaged)
+        on_disk = [found.damaged[path] for path in sorted(found.damaged)]
+        on_disk += extra_files(self.workspace, dataset, files)
+        with store.db.transaction():
+            store.files.put(dataset.ref, found.touched)
+            store.holdings.put(dataset.ref, self._after(on_disk))
+        return on_disk + self._stale(damaged) + self._standing()
+
+    def _after(self, on_disk: list[Finding]) -> Holding:
+        earlier = self.holding.checked
+        if self.quick and earlier and earlier.problems and not earlier.quick:
+            return self.holding  # only reading every byte can clear what reading every byte found
+        check = Check(at=now(), by="verify", quick=self.quick, problems=by_kind(on_disk))
+        passed = not on_disk and not self.quick and self.holding.complete
+        return self.holding.model_copy(
+            update={"checked": check} | ({"verified_at": check.at} if passed else {})
+        )
+
+    def _stale(self, damaged: set[tuple[str, str]]) -> list[Finding]:
+        workspace, dataset = self.workspace, self.dataset
+        stale = stale_builds(workspace, dataset)
+        for build in dataset.recipe.builds:
+            if build.name in stale or not workspace.store.tables.get(dataset.ref, build.name):
+                continue
+            for owner, table in held_inputs(workspace, dataset, build).values():
+                file = workspace.store.files.get(owner.ref, table.file)
+                elsewhere = owner.ref != dataset.ref and file and compare_size_and_time(owner, [file]).damaged
+                if elsewhere or (owner.ref, table.file) in damaged:
+                    stale[build.name] = f"its input {table.file} has changed on disk"
+        paths = {build.name: build.path for build in dataset.recipe.builds}
+        return [
+            Finding.about(dataset, "stale", f"is stale: {why}.", paths[name]) for name, why in stale.items()
+        ]
+
+    def _standing(self) -> list[Finding]:
+        dataset, holding = self.dataset, self.holding
+        findings = licences.changes(self.workspace, dataset)
+        if not holding.complete:
+            extent = f": {holding.extent}" if holding.extent else ", as its fetch did not finish"
+            findings.append(Finding.about(dataset, "incomplete", f"is incomplete{extent}."))
+        if problem := acceptance_problem(self.workspace, dataset):
+            state, _ = acceptance(self.workspace, dataset)
+            kind = {"expired": "expired", "missing": "not-accepted"}.get(state, "terms-changed")
+            findings.append(Finding.about(dataset, kind, f"{problem}."))
+        if self.quick and holding.checked and holding.checked.problems and not holding.checked.quick:
+            message = "failed its last full check, which a quick one cannot clear."
+            findings.append(Finding.about(dataset, "unresolved", message))
+        return findings

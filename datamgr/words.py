@@ -1,0 +1,28 @@
+"""Amounts and text as people read them."""
+
+import re
+from collections.abc import Sequence
+
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def describe_rows(rows: Sequence[int], most: int = 10) -> str:
+    listed = ", ".join(map(str, rows[:most])) + (", ..." if len(rows) > most else "")
+    return f"{counted(len(rows), 'row')} ({listed})"
+
+
+def size(count: float) -> str:
+    for unit in ("B", "kB", "MB", "GB", "TB"):
+        if count < 999.95 or unit == "TB":
+            break
+        count /= 1000
+    return f"{count:.0f} B" if unit == "B" else f"{count:.1f} {unit}"
+
+
+def visible(text: str) -> str:
+    """Users' text must not steer the terminal that shows it."""
+    return _CONTROLS.sub(lambda control: ascii(control[0])[1:-1], text)
