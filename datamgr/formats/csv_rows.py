@@ -124,7 +124,7 @@ def _records(text: IO[str], delimiter: str, name: str, spaced: bool) -> Iterator
         while line := text.readline(room + 1):
             room -= len(line)
             if room < short:
-                separators += line.count(delimiter)
+                separators += _count_separators(line, delimiter, room + len(line) < limits.LONGEST_ROW)
                 if room < 0:
                     excess = f"is over {limits.LONGEST_ROW // limits.MIB} MiB long (is a quote left open?)"
                     raise past_limit(name, f"the row at line {line_number} {excess}")
@@ -144,6 +144,13 @@ def _records(text: IO[str], delimiter: str, name: str, spaced: bool) -> Iterator
             )
         yield cells
         room, separators, line_number = limits.LONGEST_ROW, 0, reader.line_num + 1
+
+
+def _count_separators(line: str, delimiter: str, starts_in_quotes: bool) -> int:
+    if '"' not in line:
+        return 0 if starts_in_quotes else line.count(delimiter)
+    quoted = rf'(?<![^{re.escape(delimiter)}])"[^"]*+(?:""[^"]*+)*+"?'
+    return re.sub(quoted, "", '"' * starts_in_quotes + line, count=limits.MOST_VALUES).count(delimiter)
 
 
 def is_filled(cells: list[str]) -> bool:

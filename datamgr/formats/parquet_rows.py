@@ -1,4 +1,7 @@
-"""Parquet, a batch at a time."""
+"""Parquet, a batch at a time.
+
+The footer's entries for single columns are never asked for: on a damaged one, pyarrow aborts the process.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,10 +12,11 @@ from pyarrow import parquet
 
 from datamgr.formats import archives, limits
 from datamgr.formats.errors import cut_short, damaged, past_limit
-from datamgr.formats.rows import Row, Shape, respell, unique
+from datamgr.formats.rows import Row, Shape, has_value, respell, unique
 from datamgr.formats.source import Source
+from datamgr.progress import Progress
 
-_BATCH_BYTES, _BATCH_ROWS = 16 * limits.MIB, 1024
+_BATCH_BYTES, _BATCH_ROWS = 16 * limits.MIB, 4096
 _SUSPICIOUS_GROWTH = 20
 
 
@@ -20,27 +24,31 @@ def read(source: Source, columns: list[str]) -> Iterator[Row]:
     with open_parquet(source) as file:
         names = unique(file.schema_arrow.names)
         columns += names
-        for index in range(file.num_row_groups):
-            size = _batch_size(file.metadata.row_group(index))
-            for batch in file.iter_batches(size, row_groups=[index], use_threads=False):
-                for cells in zip(*(column.to_pylist() for column in batch.columns), strict=True):
-                    yield dict(zip(names, cells, strict=True))
+        for batch in _batches(file, source.size):
+            for cells in zip(*(column.to_pylist() for column in batch.columns), strict=True):
+                yield dict(zip(names, cells, strict=True))
 
 
-def shape_from_footer(source: Source) -> Shape | None:
-    """No row is blank if some column of integers has no gap, and the footer can say so."""
+def measure(source: Source, progress: Progress) -> Shape:
+    records = blank = 0
     with open_parquet(source) as file:
-        groups = [file.metadata.row_group(index) for index in range(file.num_row_groups)]
-        integers = {field.name for field in file.schema_arrow if pa.types.is_integer(field.type)}
+        for batch in _batches(file, source.size):
+            progress.raise_if_cancelled()
+            batch.validate(full=True)
+            records += batch.num_rows
+            blank += _count_blank(batch)
+        return Shape(records - blank, blank, respell(unique(file.schema_arrow.names), source.layout.columns))
 
-        def is_full(chunk: Any) -> bool:
-            known = chunk.path_in_schema in integers and chunk.is_stats_set
-            return bool(known and chunk.statistics.has_null_count and chunk.statistics.null_count == 0)
 
-        if not all(any(map(is_full, _chunks(group))) for group in groups):
-            return None
-        names = respell(unique(file.schema_arrow.names), source.layout.columns)
-        return Shape(sum(group.num_rows for group in groups), 0, names)
+def _count_blank(batch: Any) -> int:
+    if any(pa.types.is_integer(column.type) and not column.null_count for column in batch.columns):
+        return 0
+    blank = list(range(batch.num_rows))
+    for column in batch.columns:
+        cells = column.to_pylist()
+        if not (blank := [index for index in blank if not has_value(cells[index])]):
+            break
+    return len(blank)
 
 
 @contextmanager
@@ -52,7 +60,7 @@ def open_parquet(source: Source) -> Iterator[Any]:
             raise cut_short(source.name, "the footer that ends a Parquet file is missing")
         try:
             with parquet.ParquetFile(stream, buffer_size=limits.MIB, pre_buffer=False) as file:
-                _check_sizes(file.metadata, size, source.name)
+                _check_sizes(_groups(file), size, source.name)
                 yield file
         except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
             if isinstance(error, OSError) and error.errno:
@@ -60,28 +68,24 @@ def open_parquet(source: Source) -> Iterator[Any]:
             raise damaged(source.name, "Parquet") from None
 
 
-def _chunks(group: Any) -> list[Any]:
-    return [group.column(index) for index in range(group.num_columns)]
+def _groups(file: Any) -> list[Any]:
+    return [file.metadata.row_group(index) for index in range(file.num_row_groups)]
 
 
-def _check_sizes(metadata: Any, size: int, name: str) -> None:
-    unpacked = 0
-    for index in range(metadata.num_row_groups):
-        # A run of one value takes no room, so each value counts as at least a byte.
-        chunks = _chunks(metadata.row_group(index))
-        group_size = sum(max(chunk.total_uncompressed_size, chunk.num_values) for chunk in chunks)
-        if group_size > limits.LARGEST_ROW_GROUP:
-            raise past_limit(name, f"a row group is over {limits.LARGEST_ROW_GROUP // limits.MIB} MiB")
-        unpacked += group_size
-    if limits.is_bomb(unpacked, size):
+def _check_sizes(groups: list[Any], size: int, name: str) -> None:
+    # A run of one value takes no room, so each row counts as at least a byte.
+    sizes = [max(group.total_byte_size, group.num_rows) for group in groups]
+    if max(sizes, default=0) > limits.LARGEST_ROW_GROUP:
+        raise past_limit(name, f"a row group is over {limits.LARGEST_ROW_GROUP // limits.MIB} MiB")
+    if limits.is_bomb(sum(sizes), size):
         raise archives.bomb(name)
 
 
-def _batch_size(group: Any) -> int:
-    row_size = 1
-    for chunk in _chunks(group):
-        unpacked = chunk.total_uncompressed_size
-        # In a column packed that well, every row may repeat one long value from its dictionary.
-        repeats = chunk.has_dictionary_page and unpacked > _SUSPICIOUS_GROWTH * chunk.total_compressed_size
-        row_size += unpacked if repeats else unpacked // max(group.num_rows, 1)
-    return max(1, min(_BATCH_ROWS, _BATCH_BYTES // row_size))
+def _batches(file: Any, size: int) -> Iterator[Any]:
+    groups = _groups(file)
+    # In a file packed that well, every row may repeat one long value from a dictionary.
+    repeats = sum(group.total_byte_size for group in groups) > _SUSPICIOUS_GROWTH * size
+    for index, group in enumerate(groups):
+        row_size = max(1, group.total_byte_size // (1 if repeats else max(group.num_rows, 1)))
+        rows = max(1, min(_BATCH_ROWS, _BATCH_BYTES // row_size))
+        yield from file.iter_batches(rows, row_groups=[index], use_threads=False)

@@ -54,10 +54,9 @@ def measure(
         if source.format in _DELIMITED:
             return _measure_delimited(source, progress)
         if source.format == "parquet":
-            from datamgr.formats.parquet_rows import shape_from_footer
+            from datamgr.formats import parquet_rows
 
-            if shape := shape_from_footer(source):
-                return shape
+            return parquet_rows.measure(source, progress)
         rows = blank = 0
         declared: list[str] = []
         seen: Row = {}

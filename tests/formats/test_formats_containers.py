@@ -89,11 +89,6 @@ def test_a_cut_file_is_called_one(tmp_path, name, lost):
             formats.check_container(file, name)
 
 
-@pytest.fixture(scope="module")
-def scratch(tmp_path_factory):
-    return tmp_path_factory.mktemp("damage")
-
-
 @settings(max_examples=400)
 @given(st.sampled_from(sorted(PACKED)), st.integers(0, 10_000), st.binary(max_size=4))
 def test_damage_anywhere_gives_rows_or_a_format_error(scratch, name, position, junk):
@@ -129,6 +124,18 @@ def test_a_parquet_row_of_nulls_is_blank(tmp_path, middle, shape):
     file = saved(tmp_path, "t.parquet", as_parquet([{"N": 1}, {"N": middle}, {"N": 3}]))
     assert formats.measure(file, Layout(columns=["n"])) == (*shape, ["n"])
     assert len(list(formats.read_rows(file, Layout()))) == shape[0]
+
+
+def test_no_changed_byte_of_a_parquet_file_crashes(tmp_path):
+    whole = as_parquet([{"n": 1}])
+    refused = 0
+    for position in range(len(whole)):
+        file = saved(tmp_path, "t.parquet", whole[:position] + b"\0" + whole[position + 1 :])
+        try:
+            formats.measure(file, Layout())
+        except formats.FormatError:
+            refused += 1
+    assert refused
 
 
 def test_a_member_is_found_by_the_end_of_its_path(tmp_path):

@@ -17,14 +17,6 @@ ROWS = [{"id": "1", "note": "first; line\nsecond, line"}, {"id": "2", "note": "5
 CLEAN = 'id,note\n1,"first; line\nsecond, line"\n2,5\'10" tall\n'
 
 
-def rows_of(folder, data, name="t.csv", **layout):
-    file = folder / name
-    file.write_bytes(data.encode() if isinstance(data, str) else data)
-    rows = list(formats.read_rows(file, Layout(**layout)))
-    assert formats.measure(file, Layout(**layout)).rows == len(rows)
-    return rows
-
-
 def separated(delimiter):
     return CLEAN.replace(",", delimiter).replace(f"second{delimiter}", "second,")
 
@@ -47,8 +39,8 @@ def separated(delimiter):
         CLEAN.replace("id,note", " id , note ,,"),
     ],
 )
-def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, text):
-    assert rows_of(tmp_path, text) == ROWS
+def test_a_file_as_people_save_it_reads_like_a_clean_one(rows_of, text):
+    assert rows_of("t.csv", text) == ROWS
 
 
 @pytest.mark.parametrize(
@@ -65,18 +57,18 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, text):
         ("id,tags\n1,a;b;c;d\n2,e;f;g;h\n", {"id": "1", "tags": "a;b;c;d"}),
     ],
 )
-def test_an_odd_header_is_not_taken_for_a_title_and_no_cell_is_lost(tmp_path, text, first):
-    assert rows_of(tmp_path, text)[0] == first
+def test_an_odd_header_is_not_taken_for_a_title_and_no_cell_is_lost(rows_of, text, first):
+    assert rows_of("t.csv", text)[0] == first
 
 
-def test_expected_columns_give_their_spelling_and_find_the_header(tmp_path):
-    assert rows_of(tmp_path, "A title\nTEXT_ID\n7\n", columns=["Text ID"]) == [{"Text ID": "7"}]
+def test_expected_columns_give_their_spelling_and_find_the_header(rows_of):
+    assert rows_of("t.csv", "A title\nTEXT_ID\n7\n", columns=["Text ID"]) == [{"Text ID": "7"}]
     layout = Layout(columns=["Text ID", "Answer"])
     assert formats.missing_columns(formats.Shape(1, 0, ["text id"]), layout) == ["Answer"]
 
 
-def test_with_no_header_the_first_line_is_a_row(tmp_path):
-    assert rows_of(tmp_path, "x,1\n", header=False, columns=["q"]) == [{"q": "x", "column_2": "1"}]
+def test_with_no_header_the_first_line_is_a_row(rows_of):
+    assert rows_of("t.csv", "x,1\n", header=False, columns=["q"]) == [{"q": "x", "column_2": "1"}]
 
 
 def test_blank_records_keep_their_numbers(tmp_path):
@@ -92,33 +84,28 @@ def test_blank_records_keep_their_numbers(tmp_path):
     assert formats.measure(file, Layout(), name="t.csv") == (2, 2, ["a", "b"])
 
 
-def test_a_field_of_many_megabytes_is_read(tmp_path):
-    note = "word, word\n" * 1_000_000
-    rows = rows_of(tmp_path, f'id,note\n1,a\n2,"{note}"\n3,b\n')
+def test_a_field_of_many_megabytes_is_read(rows_of):
+    note = ("a," * 500 + "\n") * 10_000
+    rows = rows_of("t.csv", f'id,note\n1,a\n2,"{note}"\n3,b\n')
     assert [len(row["note"]) for row in rows] == [1, len(note), 1]
 
 
-def test_a_file_that_ends_inside_a_quote_is_cut_short(tmp_path):
+def test_a_file_that_ends_inside_a_quote_is_cut_short(rows_of):
     with pytest.raises(formats.TruncatedError, match="line 3"):
-        rows_of(tmp_path, 'id,note\n1,a\n2,"b\n3,c\n')
+        rows_of("t.csv", 'id,note\n1,a\n2,"b\n3,c\n')
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
-def test_another_encoding_is_named_and_never_guessed(tmp_path, encoding):
+def test_another_encoding_is_named_and_never_guessed(rows_of, encoding):
     data = "name\nSjögren\n".encode(encoding)
     with pytest.raises(formats.FormatError, match=r"not UTF-8 text.*encoding ="):
-        rows_of(tmp_path, data)
-    assert rows_of(tmp_path, data, encoding=encoding) == [{"name": "Sjögren"}]
+        rows_of("t.csv", data)
+    assert rows_of("t.csv", data, encoding=encoding) == [{"name": "Sjögren"}]
 
 
-def test_an_unknown_encoding_is_the_recipes_mistake(tmp_path):
+def test_an_unknown_encoding_is_the_recipes_mistake(rows_of):
     with pytest.raises(UsageError, match="utf-9"):
-        rows_of(tmp_path, CLEAN, encoding="utf-9")
-
-
-@pytest.fixture(scope="module")
-def scratch(tmp_path_factory):
-    return tmp_path_factory.mktemp("csv") / "t.csv"
+        rows_of("t.csv", CLEAN, encoding="utf-9")
 
 
 def in_blocks(size):
@@ -130,14 +117,15 @@ CELL = st.text(alphabet='ab1 ,;"\n\r\t\u3000\ufeff\x1c\0医', max_size=6)
 
 @given(st.lists(st.tuples(CELL, CELL), max_size=20), st.sampled_from(",;\t"), st.integers(16, 200))
 def test_what_was_written_is_read_back(scratch, records, delimiter, block):
+    file = scratch / "t.csv"
     text = io.StringIO()
     csv.writer(text, delimiter=delimiter).writerows([("key", "note"), *records])
-    scratch.write_bytes(text.getvalue().encode())
+    file.write_bytes(text.getvalue().encode())
     layout = Layout(columns=["key", "note"])
     kept = [{"key": key, "note": note} for key, note in records if (key + note).strip()]
-    assert list(formats.read_rows(scratch, layout)) == kept
+    assert list(formats.read_rows(file, layout)) == kept
     with in_blocks(block):
-        assert formats.measure(scratch, layout) == (len(kept), len(records) - len(kept), ["key", "note"])
+        assert formats.measure(file, layout) == (len(kept), len(records) - len(kept), ["key", "note"])
 
 
 PIECES = [
@@ -160,18 +148,19 @@ PIECES = [
 @settings(max_examples=300)
 @given(st.lists(st.sampled_from(PIECES), max_size=40), st.integers(10, 80))
 def test_the_fast_path_agrees_with_the_plain_one_on_any_text(scratch, pieces, block):
-    scratch.write_bytes(("key,note\n" + "".join(pieces)).encode())
+    file = scratch / "t.csv"
+    file.write_bytes(("key,note\n" + "".join(pieces)).encode())
     layout = Layout(columns=["key", "note"], delimiter=",")
     with in_blocks(block):
         try:
-            records = [row for _, row in formats.read_numbered(scratch, layout)]
+            records = [row for _, row in formats.read_numbered(file, layout)]
         except formats.TruncatedError:
             with pytest.raises(formats.TruncatedError):
-                formats.measure(scratch, layout)
+                formats.measure(file, layout)
             return
         rows = [row for row in records if row]
-        assert formats.measure(scratch, layout)[:2] == (len(rows), records.count(None))
-        found = formats.read_matching(scratch, layout, column="key", values={"a", ""}, columns=["note"])
+        assert formats.measure(file, layout)[:2] == (len(rows), records.count(None))
+        found = formats.read_matching(file, layout, column="key", values={"a", ""}, columns=["note"])
         assert list(found) == [{"note": row["note"]} for row in rows if row["key"] in ("a", "")]
 
 

@@ -13,14 +13,6 @@ from datamgr.formats import json_cursor, xml_rows
 ROWS = [{"q": "why", "n": 1}, {"q": "how", "n": 2}]
 
 
-def rows_of(folder, text, name="t.json", **layout):
-    file = folder / name
-    file.write_bytes(text.encode() if isinstance(text, str) else text)
-    rows = list(formats.read_rows(file, Layout(**layout)))
-    assert formats.measure(file, Layout(**layout)).rows == len(rows)
-    return rows
-
-
 @pytest.mark.parametrize(
     "text",
     [
@@ -32,43 +24,43 @@ def rows_of(folder, text, name="t.json", **layout):
         json.dumps({"version": "1", "data": ROWS, "about": {"by": "lab"}}),
     ],
 )
-def test_each_form_of_json_gives_the_same_rows(tmp_path, text):
-    assert rows_of(tmp_path, text) == ROWS
+def test_each_form_of_json_gives_the_same_rows(rows_of, text):
+    assert rows_of("t.json", text) == ROWS
 
 
-def test_an_array_is_read_though_named_as_lines(tmp_path):
-    assert rows_of(tmp_path, json.dumps(ROWS), "t.jsonl") == ROWS
-    assert rows_of(tmp_path, "[1, 2]\n[3]\n", "t.jsonl") == [{"value": [1, 2]}, {"value": [3]}]
+def test_an_array_is_read_though_named_as_lines(rows_of):
+    assert rows_of("t.jsonl", json.dumps(ROWS)) == ROWS
+    assert rows_of("t.jsonl", "[1, 2]\n[3]\n") == [{"value": [1, 2]}, {"value": [3]}]
 
 
-def test_a_keyed_object_keeps_its_keys(tmp_path):
-    assert rows_of(tmp_path, '{"7": {"q": "why"}, "8": "yes", "9": {"id": "x"}}') == [
+def test_a_keyed_object_keeps_its_keys(rows_of):
+    assert rows_of("t.json", '{"7": {"q": "why"}, "8": "yes", "9": {"id": "x"}}') == [
         {"id": "7", "q": "why"},
         {"id": "8", "value": "yes"},
         {"_id": "9", "id": "x"},
     ]
 
 
-def test_ids_with_lists_of_one_length_are_not_columns(tmp_path):
-    assert len(rows_of(tmp_path, '{"p1": [1, 2], "p2": [3, 4], "p3": [5, 6]}')) == 3
+def test_ids_with_lists_of_one_length_are_not_columns(rows_of):
+    assert len(rows_of("t.json", '{"p1": [1, 2], "p2": [3, 4], "p3": [5, 6]}')) == 3
 
 
-def test_the_layout_settles_a_doubtful_object(tmp_path):
+def test_the_layout_settles_a_doubtful_object(rows_of):
     text = '{"q": {"x": "why", "y": "how"}, "n": {"x": 1, "y": 2}}'
-    assert rows_of(tmp_path, text, format="json-columns") == ROWS
-    assert rows_of(tmp_path, text, columns=["q", "n"]) == ROWS
-    assert rows_of(tmp_path, json.dumps(ROWS[0]), columns=["Q", "n"]) == [{"Q": "why", "n": 1}]
+    assert rows_of("t.json", text, format="json-columns") == ROWS
+    assert rows_of("t.json", text, columns=["q", "n"]) == ROWS
+    assert rows_of("t.json", json.dumps(ROWS[0]), columns=["Q", "n"]) == [{"Q": "why", "n": 1}]
 
 
 def test_matching_compares_values_as_text(tmp_path):
-    rows_of(tmp_path, json.dumps(ROWS))
+    (tmp_path / "t.json").write_text(json.dumps(ROWS))
     found = formats.read_matching(tmp_path / "t.json", Layout(), column="N", values={"2"}, columns=["q", "N"])
     assert list(found) == [{"q": "how", "N": "2"}]
 
 
-def test_broken_json_is_placed_by_line_and_not_quoted(tmp_path):
+def test_broken_json_is_placed_by_line_and_not_quoted(rows_of):
     with pytest.raises(formats.FormatError, match="line 3") as caught:
-        rows_of(tmp_path, '{"a": 1}\n{"a": 2}\n{"a": Jane Roe}\n')
+        rows_of("t.json", '{"a": 1}\n{"a": 2}\n{"a": Jane Roe}\n')
     assert "Jane" not in str(caught.value)
 
 
@@ -83,14 +75,9 @@ def test_broken_json_is_placed_by_line_and_not_quoted(tmp_path):
         ("```json\n[]\n```", "code fence"),
     ],
 )
-def test_a_common_slip_in_json_is_named(tmp_path, text, cause):
+def test_a_common_slip_in_json_is_named(rows_of, text, cause):
     with pytest.raises(formats.FormatError, match=cause):
-        rows_of(tmp_path, text)
-
-
-@pytest.fixture(scope="module")
-def scratch(tmp_path_factory):
-    return tmp_path_factory.mktemp("json")
+        rows_of("t.json", text)
 
 
 VALUES = st.recursive(
@@ -101,11 +88,11 @@ VALUES = st.recursive(
 
 
 @given(st.lists(VALUES, max_size=5), st.integers(1, 40), st.booleans())
-def test_json_is_read_back_wherever_the_buffer_ends(scratch, values, chunk, as_lines):
+def test_json_is_read_back_wherever_the_buffer_ends(rows_of, values, chunk, as_lines):
     rows = [{"n": number, "v": value} for number, value in enumerate([0, 1, *values])]
     text = "\n".join(map(json.dumps, rows)) if as_lines else json.dumps(rows, indent=1)
     with patch.object(json_cursor, "CHUNK", chunk):
-        assert rows_of(scratch, text) == rows
+        assert rows_of("t.json", text) == rows
 
 
 @pytest.mark.parametrize(
@@ -116,10 +103,10 @@ def test_json_is_read_back_wherever_the_buffer_ends(scratch, values, chunk, as_l
         ("t.xml", '<r><row a="1">x &amp; y</row><row><b/></row></r>'),
     ],
 )
-def test_a_cut_at_any_point_is_called_one(tmp_path, name, text):
+def test_a_cut_at_any_point_is_called_one(rows_of, name, text):
     for end in range(len(text)):
         with pytest.raises(formats.TruncatedError):
-            rows_of(tmp_path, text[:end], name)
+            rows_of(name, text[:end])
 
 
 CASES = """
@@ -132,8 +119,8 @@ CASES = """
 </set>"""
 
 
-def test_the_roots_children_are_rows(tmp_path):
-    assert rows_of(tmp_path, CASES, "t.xml") == [
+def test_the_roots_children_are_rows(rows_of):
+    assert rows_of("t.xml", CASES) == [
         {
             "@id": "1",
             "id": "x",
@@ -144,10 +131,10 @@ def test_the_roots_children_are_rows(tmp_path):
     ]
 
 
-def test_a_row_element_is_found_at_any_depth(tmp_path):
-    assert [row["text"] for row in rows_of(tmp_path, CASES, "t.xml", row_element="S")] == ["one", "two"]
+def test_a_row_element_is_found_at_any_depth(rows_of):
+    assert [row["text"] for row in rows_of("t.xml", CASES, row_element="S")] == ["one", "two"]
     with pytest.raises(formats.NotFoundError, match="no patient element"):
-        rows_of(tmp_path, CASES, "t.xml", row_element="patient")
+        rows_of("t.xml", CASES, row_element="patient")
 
 
 def test_a_whole_document_can_be_parsed():
@@ -155,11 +142,11 @@ def test_a_whole_document_can_be_parsed():
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "latin-1", "utf-16"])
-def test_xml_in_an_undeclared_encoding_needs_it_named(tmp_path, encoding):
+def test_xml_in_an_undeclared_encoding_needs_it_named(rows_of, encoding):
     data = "<r><a>Sjögren</a></r>".encode(encoding)
-    assert rows_of(tmp_path, data, "t.xml", encoding=encoding) == [{"text": "Sjögren"}]
+    assert rows_of("t.xml", data, encoding=encoding) == [{"text": "Sjögren"}]
     with pytest.raises(formats.FormatError, match="encoding"):
-        rows_of(tmp_path, "<r><a>Sjögren</a></r>".encode("cp1252"), "t.xml")
+        rows_of("t.xml", "<r><a>Sjögren</a></r>".encode("cp1252"))
 
 
 LAUGHS = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(10))
@@ -175,13 +162,13 @@ LAUGHS = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(10))
         '<!DOCTYPE r SYSTEM "SECRET"><r><a>&x;</a></r>',
     ],
 )
-def test_entities_are_refused(tmp_path, text):
+def test_entities_are_refused(rows_of, tmp_path, text):
     secret = tmp_path / "secret.dtd"
     secret.write_text('<!ENTITY x "hidden">')
     with pytest.raises(formats.UnsafeError, match="entities"):
-        rows_of(tmp_path, text.replace("SECRET", secret.as_uri()), "t.xml")
+        rows_of("t.xml", text.replace("SECRET", secret.as_uri()))
 
 
-def test_an_undefined_entity_does_not_end_the_rows_in_silence(tmp_path):
+def test_an_undefined_entity_does_not_end_the_rows_in_silence(rows_of):
     with pytest.raises(formats.FormatError, match="line 2"):
-        rows_of(tmp_path, "<r><a>1</a>\n<a>&nbsp;</a><a>3</a></r>", "t.xml")
+        rows_of("t.xml", "<r><a>1</a>\n<a>&nbsp;</a><a>3</a></r>")

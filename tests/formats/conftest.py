@@ -1,0 +1,24 @@
+import pytest
+
+from datamgr import formats
+from datamgr.catalog.tables import Layout
+
+
+@pytest.fixture(scope="module")
+def scratch(tmp_path_factory):
+    """A folder that the examples of a property test share."""
+    return tmp_path_factory.mktemp("formats")
+
+
+@pytest.fixture(scope="module")
+def rows_of(scratch):
+    """The rows of a file with this content, which `measure` must count alike."""
+
+    def read(name, data, **layout):
+        file = scratch / name
+        file.write_bytes(data.encode() if isinstance(data, str) else data)
+        rows = list(formats.read_rows(file, Layout(**layout)))
+        assert formats.measure(file, Layout(**layout)).rows == len(rows)
+        return rows
+
+    return read
