@@ -23,6 +23,7 @@ SECTIONS = {
         "verify": "verify",
     },
     "Comply": {},
+    "Catch leaks": {"scan": "scan", "index": "scan", "hook": "scan", "false-alarm": "scan"},
     "More": {
         "key": "keys",
     },

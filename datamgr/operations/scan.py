@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,7 +29,7 @@ from datamgr.operations.scan_report import (
     Skipped,
     TableShare,
 )
-from datamgr.operations.workspace import Workspace
+from datamgr.operations.workspace import Entry, Workspace
 from datamgr.progress import Progress
 
 __all__ = ["ScanReport", "scan"]
@@ -70,7 +71,8 @@ def scan(
     purpose: ScanUse = "train" if use == "train" else "redistribute"
     progress = progress or Progress()
     inputs = list(_inputs(paths, staged, history))
-    with workspace.logged("scan") as entry:
+    # A fresh CI job has no store, and perhaps no key with which to make one.
+    with workspace.logged("scan") if workspace.store.db.exists else nullcontext(Entry()) as entry:
         held = workspace.held()
         plans = looked_for(workspace, [dataset for dataset in held if dataset.ref not in ignore], use)
         entry.detail = {"use": use, "staged": staged, "history": history, "strict": strict}
@@ -237,6 +239,7 @@ class _Found:
             ok=(bool(self._sought) or allow_empty) and not flagged and not (strict and self._skipped),
             summary=summary,
             use=self._use,
+            strict=strict,
             datasets=list(self._sought),
             files=len(inputs),
             bytes=sum(item.size for item in inputs),

@@ -49,6 +49,7 @@ class ScanReport(Result):
     ok: bool
     summary: str
     use: ScanUse
+    strict: bool
     datasets: list[str]  # NAME@VERSION of each that was looked for
     files: int
     bytes: int
@@ -57,3 +58,7 @@ class ScanReport(Result):
     skipped: list[Skipped]
     contamination: list[Contamination]
     notes: list[str]
+
+    @property
+    def exit_status(self) -> int:
+        return 0 if self.ok else 1

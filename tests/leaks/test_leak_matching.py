@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from datamgr.leaks.pieces import PIECE_SIZE
 
 LICENCE = (
-    "Whoever holds a copy under this licence may redistribute it in source form or binary form, provided that "
+    "Whoever has a copy under this licence may redistribute it in source form or binary form, provided that "
     "the copyright line stays. The work comes with no warranty, and no contributor is liable for damages."
 )
 

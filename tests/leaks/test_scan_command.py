@@ -1,0 +1,253 @@
+import csv
+import hashlib
+import json
+import shutil
+import zipfile
+
+import pytest
+
+from datamgr.catalog.catalog import shipped_catalog
+from datamgr.catalog.pins import FilePin, Pins
+from datamgr.catalog.recipe import Recipe
+from datamgr.operations import index as indexing
+from datamgr.operations import index_plan
+from datamgr.operations.scan import scan
+
+
+def save(file, text):
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(text, encoding="utf-8")
+    return file
+
+
+def as_lines(rows):
+    return "".join(json.dumps(row) + "\n" for row in rows)
+
+
+def local_recipe(name, folder, terms="confidential", **more):
+    return {"name": name, "terms": terms, "sources": [{"kind": "local", "folder": str(folder)}], **more}
+
+
+@pytest.fixture
+def hold(user, tmp_path):
+    def hold(name, files, terms="confidential", **more):
+        for path, text in files.items():
+            save(tmp_path / name / path, text)
+        user.write(f"recipes/{name}.toml", local_recipe(name, tmp_path / name, terms, **more))
+        user.run("fetch", name)
+        return tmp_path / name
+
+    return hold
+
+
+@pytest.fixture
+def notes(hold, write):
+    notes = write.notes(30)
+    table = {"name": "notes", "file": "notes.jsonl", "id_column": "note_id", "text_columns": ["text"]}
+    hold("ward", {"notes.jsonl": as_lines(notes)}, tables=[table])
+    return notes
+
+
+@pytest.fixture
+def leak(notes, tmp_path):
+    return save(tmp_path / "out" / "draft.md", f"# Draft\n\n{notes[4]['text']}\n")
+
+
+@pytest.fixture
+def ship(monkeypatch, user, tmp_path):
+    """Put a made-up open dataset in the shipped catalog, with a pin for some of its files."""
+
+    def ship(name, files, pinned, terms="MIT"):
+        recipe = Recipe.model_validate(local_recipe(name, tmp_path / name, terms))
+        saved = {path: save(tmp_path / name / path, text).read_bytes() for path, text in files.items()}
+        pins = [FilePin(path=path, sha256=hashlib.sha256(saved[path]).hexdigest()) for path in pinned]
+        monkeypatch.setitem(shipped_catalog().recipes, recipe.ref, recipe)
+        monkeypatch.setitem(shipped_catalog().pins, recipe.ref, Pins(name=name, files=pins))
+        user.run("fetch", name)
+
+    return ship
+
+
+def test_a_finding_says_where_and_how_much_and_never_what(user, notes, leak):
+    ran, report = user.run("scan", leak.parent, status=1), user.json("scan", leak.parent, status=1)
+    (finding,) = report["findings"]
+    assert (finding["path"], finding["dataset"], finding["location"]) == (str(leak), "ward", "line 3")
+    assert "Looked for: ward@1" in ran.out and "line 3: ward: 1 record" in ran.out
+    said = ran.text + json.dumps([report, user.events()])
+    assert notes[4]["text"][20:40] not in said and notes[4]["note_id"] not in said
+
+
+def test_scans_are_logged_under_the_dataset_and_name_no_file(user, leak, tmp_path):
+    user.run("scan", save(tmp_path / "clean.txt", "Nothing here."))
+    user.run("scan", leak, status=1)
+    events = [event for event in user.events() if event["action"] == "scan"]
+    assert [(e["dataset"], e["outcome"]) for e in events] == [
+        (None, "ok"),
+        ("ward@1", "finding"),
+        (None, "finding"),
+    ]
+    assert leak.name not in json.dumps(events)
+
+
+def test_rows_are_found_in_another_format(user, notes, tmp_path):
+    with (tmp_path / "scores.csv").open("w", newline="") as out:
+        csv.writer(out).writerows([note["ward"], 0.3, note["note_id"]] for note in notes[:12])
+    (finding,) = user.json("scan", tmp_path / "scores.csv", status=1)["findings"]
+    assert (finding["levels"], finding["records"]) == (["rows"], 12)
+
+
+def test_an_added_dataset_gives_all_its_text_and_files_but_not_its_paperwork(user, write, tmp_path):
+    texts = {name: write.words(50) for name in ("letter", "zipped", "cell", "readme")}
+    questions = [f"Is {write.words(5)} catching?" for _ in range(40)]
+    folder = tmp_path / "lab"
+    save(folder / "letters" / "1.txt", texts["letter"])
+    save(folder / "README.md", texts["readme"])
+    save(folder / "questions.txt", "\n".join(questions))
+    save(folder / "empty.txt", "")
+    (folder / "scan.png").write_bytes(b"\x89PNG" + write.random.randbytes(500))
+    with zipfile.ZipFile(folder / "more.zip", "w") as archive:
+        archive.writestr("a/letter.txt", texts["zipped"])
+        archive.writestr("a/table.csv", f"n,text\n1,{texts['cell']}\n")
+    user.run("add", "lab", folder, "--terms", "confidential")
+    user.run("fetch", "lab")
+
+    out = tmp_path / "out"
+    for name, text in {**texts, "asked": "\n- ".join(questions[::-7]), "empty": ""}.items():
+        save(out / name, text.upper())
+    shutil.copy(folder / "scan.png", out / "figure")
+    report = user.json("scan", out, status=1)
+    expected = [str(out / name) for name in ("asked", "cell", "figure", "letter", "zipped")]
+    assert [finding["path"] for finding in report["findings"]] == expected
+    assert "an image" in report["notes"][0]
+
+
+def test_a_built_table_is_found_as_a_whole_file(user, hold, write, tmp_path):
+    notes = write.notes(5)
+    files = {
+        "a.jsonl": as_lines(notes),
+        "b.jsonl": as_lines({"note_id": n["note_id"], "y": 1} for n in notes),
+    }
+    inputs = {"left": "a", "right": "b"}
+    build = {"name": "both", "builder": "join", "inputs": inputs, "settings": {"on": "note_id"}}
+    hold("pair", files, tables=[{"name": n, "file": f"{n}.jsonl"} for n in "ab"], builds=[build])
+    copy = shutil.copy(user.run("path", "pair", "both").out.strip(), tmp_path / "copy")
+    assert "file" in user.json("scan", copy, status=1)["findings"][0]["levels"]
+
+
+def test_columns_are_found_in_any_letter_case(user, hold, write, tmp_path):
+    text = write.words(40)
+    hold(
+        "ward",
+        {"a.csv": f"N,TEXT\n1,{text}\n"},
+        tables=[{"name": "a", "file": "a.csv", "text_columns": ["text"]}],
+    )
+    user.run("scan", save(tmp_path / "out.txt", text), status=1)
+
+
+def test_with_nothing_to_look_for_a_scan_fails_unless_told_and_makes_no_store(user, tmp_path):
+    file = save(tmp_path / "a.txt", "text")
+    assert "--allow-empty" in user.run("scan", file, status=1).out
+    assert user.json("scan", file, "--allow-empty")["datasets"] == []
+    assert not (user.home / "manifest.db").exists()
+
+
+def test_strict_fails_on_what_was_skipped(user, notes, tmp_path):
+    file = save(tmp_path / "paper.pdf", "%PDF-1.7")
+    (skipped,) = user.json("scan", file)["skipped"]
+    assert skipped["path"] == str(file) and "PDF" in skipped["reason"]
+    user.run("scan", file, "--strict", status=1)
+
+
+def test_a_missing_path_or_none_is_a_bad_call(user, notes, tmp_path):
+    assert "Nothing was scanned" in user.run("scan", tmp_path / "typo", status=2).err
+    user.run("scan", status=2)
+
+
+def test_a_false_alarm_passes_until_it_changes_or_is_revoked(user, leak):
+    sha256 = user.json("scan", leak, status=1)["findings"][0]["sha256"]
+    assert "--reason" in user.run("false-alarm", "allow", sha256, status=2).err
+    user.run("false-alarm", "allow", sha256, "--reason", "Public guideline")
+    assert len(user.json("scan", leak)["allowed"]) == 1
+    assert "Public guideline" in user.run("false-alarm", "list").out
+    assert any("Public guideline" in event["summary"] for event in user.events())
+    user.run("scan", save(leak.with_name("edited.md"), leak.read_text() + "More."), status=1)
+    user.run("false-alarm", "revoke", leak)
+    user.run("scan", leak, status=1)
+
+
+def test_a_datasets_own_file_cannot_be_allowed(user, notes, tmp_path):
+    user.run("false-alarm", "allow", tmp_path / "ward" / "notes.jsonl", "--reason", "Wishful")
+    user.run("scan", tmp_path / "ward", status=1)
+
+
+def test_only_pinned_files_of_a_shipped_open_dataset_excuse(user, hold, ship, notes, tmp_path):
+    pinned, unpinned, added = (note["text"] for note in notes[:3])
+    ship("public", {"a.txt": pinned, "b.txt": unpinned}, pinned=["a.txt"])
+    hold("laundered", {"c.txt": added}, terms="CC0-1.0")
+    assert user.json("scan", save(tmp_path / "x.txt", pinned))["datasets"] == ["ward@1"]
+    user.run("scan", save(tmp_path / "y.txt", unpinned), status=1)
+    user.run("scan", save(tmp_path / "z.txt", added), status=1)
+
+
+def test_an_open_dataset_edited_on_disk_excuses_nothing(user, ship, notes, leak, tmp_path):
+    ship("public", {"a.txt": "Open text."}, pinned=["a.txt"])
+    save(tmp_path / "public" / "a.txt", notes[4]["text"])
+    assert "excuses nothing" in user.run("scan", leak, status=1).out
+
+
+def test_for_train_counts_the_test_records_across_a_corpus(user, hold, write, tmp_path):
+    train, test = write.notes(20), write.notes(20)
+    tables = [
+        {"name": "train", "file": "a.jsonl"},
+        {"name": "test", "file": "b.jsonl", "evaluation_only": True},
+    ]
+    folder = hold("exam", {"a.jsonl": as_lines(train), "b.jsonl": as_lines(test)}, "MIT", tables=tables)
+    save(tmp_path / "corpus" / "1.jsonl", as_lines(train + test[:5]))
+    save(tmp_path / "corpus" / "2.jsonl", as_lines(test[3:7]))
+    assert "test: 7 of 20" in user.run("scan", tmp_path / "corpus", "--for", "train", status=1).out
+    (finding,) = user.json("scan", folder, "--for", "train", status=1)["findings"]
+    assert finding["path"].endswith("b.jsonl") and "file" in finding["levels"]
+    assert user.json("scan", folder, "--allow-empty")["datasets"] == []
+
+
+def test_the_index_goes_stale_with_its_dataset(user, notes, write, tmp_path):
+    text = write.words(40)
+    later = save(tmp_path / "later.txt", text)
+    user.run("scan", later)
+    assert not user.json("index")["indexes"][0]["built"]
+    save(tmp_path / "ward" / "notes.jsonl", as_lines([*notes, {"text": text}]))
+    user.run("fetch", "ward", "--repin", "A new note")
+    user.run("scan", later, status=1)
+
+
+def test_a_dataset_whose_files_are_gone_stops_the_scan(user, leak, tmp_path):
+    (tmp_path / "ward" / "notes.jsonl").unlink()
+    assert "datamgr verify ward@1" in user.run("scan", leak, status=1).err
+
+
+def test_a_large_dataset_stops_the_scan_until_it_is_indexed(user, leak, monkeypatch):
+    monkeypatch.setattr(indexing, "BUILT_UNASKED", 1000)
+    assert "`datamgr index ward@1`" in user.run("scan", leak, status=2).err
+    assert "of disk" in user.run("index", "ward", "--jobs", "2").err
+    user.run("scan", leak, status=1)
+
+
+def test_a_caller_can_build_a_large_index_and_ignore_a_dataset(user, leak, monkeypatch):
+    monkeypatch.setattr(indexing, "BUILT_UNASKED", 1000)
+    with user.workspace() as workspace:
+        assert scan(workspace, [leak], ignore=["ward@1"], allow_empty=True).ok
+        assert not scan(workspace, [leak], build_large=True).ok
+
+
+def test_a_long_shipped_table_with_no_named_fields_is_found_only_whole(
+    user, ship, write, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(index_plan, "MOST_ROWS_WITHOUT_FIELDS", 10)
+    rows = write.notes(11)
+    ship("chart", {"events.jsonl": as_lines(rows)}, pinned=[], terms="confidential")
+    assert "only as whole files" in user.run("scan", save(tmp_path / "a.txt", rows[0]["text"])).out
+    user.run("scan", tmp_path / "chart", status=1)
+
+
+def test_what_is_not_held_cannot_be_indexed(user):
+    assert "not held" in user.run("index", "medbullets", status=2).err
