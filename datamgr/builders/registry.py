@@ -10,7 +10,7 @@ NAMES = ("archehr-qa", "ehrnoteqa", "join", "multiple-choice")
 
 
 def get_builder(name: str) -> Builder:
-    if name.lower() not in NAMES:
+    if name not in NAMES:
         raise UsageError(f"There is no builder called {name!r}.{suggest(name, NAMES)}")
-    builder: Builder = import_module(f"datamgr.builders.{name.lower().replace('-', '_')}").BUILDER
+    builder: Builder = import_module(f"datamgr.builders.{name.replace('-', '_')}").BUILDER
     return builder

@@ -24,10 +24,9 @@ class Written(NamedTuple):
     rows: int
 
 
-def write(builder: Builder, job: Job, output: Path) -> Written:
+def write(builder: Builder, job: Job, output: Path, *, task: str = "Building") -> Written:
     """A new `output` is owner-only, and a failed one is removed. The caller moves it into place."""
     _check_call(builder, job)
-    task = f"building with {builder.name}"
     digest, size, rows = hashlib.sha256(), 0, 0
     job.progress.start(task, None, unit="items")
     try:

@@ -51,17 +51,13 @@ def _build(intake: Intake, build: Build, inputs: dict[str, HeldTable]) -> None:
         r: Input(Path(inputs[r].dataset.locate(f)), inputs[r].table.layout) for r, f in files.items() if f
     }
     job = Job(given, build.settings, intake.progress)
-    task = f"Building {dataset.name} {build.name}"
-    intake.progress.start(task, None, unit="items")
     with intake.scratch() as folder:
         output = folder / "built"
         try:
-            written = write(builder, job, output)
+            written = write(builder, job, output, task=f"Building {dataset.name} {build.name}")
         except FormatError as error:
             intake.findings.append(Finding.about(dataset, "not-built", f"was not built: {error}", build.path))
             return
-        finally:
-            intake.progress.finish(task)
         mtime_ns = intake.move_in(output, build.path, written.sha256)
     hashes = {role: held.table.file_sha256 for role, held in inputs.items()}
     table = TableRecord(
@@ -75,6 +71,7 @@ def _build(intake: Intake, build: Build, inputs: dict[str, HeldTable]) -> None:
             version=builder.version,
             settings=build.settings,
             inputs=hashes,
+            layouts={role: held.table.layout for role, held in inputs.items()},
             oddities=job.oddities,
         ),
     )

@@ -6,6 +6,7 @@ from datamgr.builders.registry import get_builder
 from datamgr.catalog.tables import Build
 from datamgr.errors import UsageError
 from datamgr.operations.dataset import Dataset
+from datamgr.operations.journal_summary import stale_cases
 from datamgr.operations.workspace import Workspace
 from datamgr.store.holdings import TableRecord
 
@@ -43,6 +44,8 @@ def why_stale(
         return None if lacking(build, inputs) else "it has not been built"
     if built.build.inputs != {role: held.table.file_sha256 for role, held in inputs.items()}:
         return "an input has changed since it was built"
+    if any(inputs[role].table.layout != layout for role, layout in built.build.layouts.items()):
+        return "an input is read differently since it was built"
     then = (built.build.builder, built.build.version, built.build.settings, built.file)
     if then != (build.builder, get_builder(build.builder).version, build.settings, build.path):
         return "its builder or recipe has changed since it was built"
@@ -51,7 +54,7 @@ def why_stale(
 
 def stale_builds(workspace: Workspace, dataset: Dataset) -> dict[str, str]:
     """The reason, by table name."""
-    stale: dict[str, str] = {}
+    stale = stale_cases(workspace, dataset)
     for build in dataset.recipe.builds if dataset.holding else ():
         try:
             reason = why_stale(workspace, dataset, build, held_inputs(workspace, dataset, build))

@@ -50,6 +50,7 @@ class BuildRecord(Result):
     version: int
     settings: dict[str, str | list[str]] = Field(default_factory=dict)
     inputs: dict[str, str]  # the SHA-256 of each input's file
+    layouts: dict[str, Layout] = Field(default_factory=dict)  # how each was read: a file can hold many tables
     oddities: dict[str, list[int]] = Field(default_factory=dict)  # row numbers, by kind
 
 
