@@ -98,7 +98,7 @@ class HuggingFace:
         revision = self._revision()
         entries = self._chosen(list(self._tree(revision.sha)))
         # A gated repository lists its files and shows its card to anyone; only asking for data tells.
-        largest = max(entries, key=lambda entry: (_role(entry.path) == "data", entry.size or 0))
+        largest = max(entries, key=lambda entry: (not _is_public(entry.path), entry.size or 0))
         self._head(revision.sha, largest.path)
         files = [self._file(revision.sha, entry) for entry in entries]
         return Listing(files, revision=revision.sha, declared_licence=revision.licence())
@@ -193,6 +193,10 @@ class HuggingFace:
                 f"{self._endpoint} did not describe {self._spec.repo} as the Hub does ({place}: "
                 f"{problem['msg']}). Nothing was downloaded. Check HF_ENDPOINT and any proxy."
             ) from None
+
+
+def _is_public(path: str) -> bool:
+    return path in ("README.md", ".gitattributes") or _role(path) == "licence"
 
 
 def _role(path: str) -> Literal["data", "licence"]:

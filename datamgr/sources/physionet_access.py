@@ -7,9 +7,11 @@ or the login form.
 from __future__ import annotations
 
 import threading
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
 
-from datamgr.errors import AccessDeniedError, DatamgrError, TransferError
+from datamgr.errors import AccessDeniedError, DatamgrError, LoginNeededError, TransferError
 from datamgr.sources import physionet_pages as pages
 from datamgr.sources import physionet_refusals as refusals
 from datamgr.sources.credentials import PHYSIONET, bearer
@@ -87,6 +89,17 @@ def check(credential: Credential, client: Client) -> bool:
     return answer.status_code == 200 or pages.is_signed_in(answer.content)
 
 
+@dataclass
+class _Login:
+    session: dict[str, str] = field(default_factory=dict, repr=False)
+    error: AccessDeniedError | None = None
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+
+# The projects of one command share a login, so that a wrong password is tried once and not once for each.
+_LOGINS: WeakKeyDictionary[Client, dict[Credential, _Login]] = WeakKeyDictionary()
+
+
 class PhysioNetAccess(Access):
     """Starts with the token or with nothing, and logs in when first refused: an open project never does."""
 
@@ -94,15 +107,13 @@ class PhysioNetAccess(Access):
         super().__init__(ORIGIN)
         self._project, self._credential, self._client = project, credential, client
         self._token = bearer(credential.token, PHYSIONET) if credential.token else {}
-        self._session: dict[str, str] = {}
-        self._login_error: AccessDeniedError | None = None
-        self._lock = threading.Lock()
+        self._login = _LOGINS.setdefault(client, {}).setdefault(credential, _Login())
 
     def headers(self) -> dict[str, str]:
-        return dict(self._session or self._token)
+        return dict(self._login.session or self._token)
 
     def renew(self, response: httpx.Response) -> bool:
-        with self._lock:
+        with self._login.lock:
             return not pages.is_signed_in(response.content) and self._log_in()
 
     def refusal(self, response: httpx.Response, url: str) -> DatamgrError | None:
@@ -113,18 +124,20 @@ class PhysioNetAccess(Access):
             )
         if response.status_code not in (401, 403, 451):
             return None
-        with self._lock:
+        with self._login.lock:
             return self._explain(response)
 
     def _explain(self, response: httpx.Response) -> AccessDeniedError:
         project = self._project
-        if pages.is_signed_in(response.content) and not self._session:
+        if pages.is_signed_in(response.content) and not self._login.session:
             self._log_in()  # the project's page takes no notice of a token
         page = self._project_page()
         section = pages.files_section(page)
-        if final := refusals.closed_to_everyone(project, section) or self._login_error:
-            return final
-        if self._session:
+        if closed := refusals.closed_to_everyone(project, section):
+            return closed
+        if error := self._login.error:  # copied, since each project adds its own name to the message
+            return LoginNeededError(str(error), PHYSIONET, error.requirements)
+        if self._login.session:
             if pages.is_signed_out(page):
                 return refusals.session_not_kept(project)
             return refusals.unmet_requirements(project, section) or refusals.unknown_cause(project)
@@ -136,17 +149,17 @@ class PhysioNetAccess(Access):
 
     def _log_in(self) -> bool:
         username, password = self._credential.username, self._credential.password
-        if not (username and password) or self._login_error:
+        if not (username and password) or self._login.error:
             return False
         try:
-            self._session = log_in(self._client, username, password)
+            self._login.session = log_in(self._client, username, password)
         except AccessDeniedError as error:
-            self._login_error = error
-        return self._login_error is None
+            self._login.error = error
+        return self._login.error is None
 
     def _project_page(self) -> bytes:
         try:
-            page = self._client.request("GET", self._project.page, access=_Signed(self._session))
+            page = self._client.request("GET", self._project.page, access=_Signed(self._login.session))
         except TransferError:
             return b""
         return page.content if page.status_code == 200 else b""
