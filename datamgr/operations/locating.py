@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 from datamgr.catalog.addresses import base_name
 from datamgr.catalog.origins import HuggingFaceSource, PhysioNetSource, SourceSpec, UrlSource
@@ -88,7 +88,7 @@ def _by_checksums(source: PhysioNetSource, folder: Path, present: list[str], lis
     address = f"https://physionet.org/files/{source.slug}/{source.version}/"
     hashes = parse_checksums((folder / nearest[0]).read_bytes())
     offered = [
-        RemoteFile(path, address + path, sha256=sha256)
+        RemoteFile(path, address + quote(path), sha256=sha256)
         for path, sha256 in hashes.items()
         if path != CHECKSUMS
     ]
