@@ -49,10 +49,10 @@ def accept(
     face.report(_accept(face, dataset, by, purpose, reference, expires, adopt_only), render_accepted)
 
 
-def ask_for_acceptance(face: Face, datasets: "Sequence[Dataset]") -> None:
+def ask_for_acceptance(face: Face, datasets: "Sequence[Dataset]", *, adopt_only: bool = False) -> None:
     """With no terminal this does nothing, and the operation refuses."""
     for dataset in datasets if face.interactive else ():
-        _accept(face, dataset, None, None, None, None, False)
+        _accept(face, dataset, None, None, None, None, adopt_only)
         face.note(f"{dataset.name}: your acceptance is recorded.")
 
 

@@ -62,6 +62,22 @@ def add(face: Face, name: str, sources: tuple[str, ...], **details: Any) -> None
     "--refresh", is_flag=True, help="Ask the source again, to learn whether files or licence changed."
 )
 @click.option("--repair", is_flag=True, help="Keep to the source and the part that are held.")
+@click.option(
+    "--delay", type=float, default=2.0, metavar="SECONDS", help="Between a journal's pages: 2 by default."
+)
+@click.option("--limit", type=click.IntRange(1), metavar="N", help="Ask a journal for N articles at most.")
+@click.option(
+    "--cookies",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Your sign-in to a journal, in Netscape format.",
+)
+@click.option(
+    "--transport",
+    type=click.Choice(["httpx", "cloudscraper"], case_sensitive=False),
+    default="httpx",
+    help="For a journal. cloudscraper presents itself as a browser, and the choice is logged.",
+)
 @jobs_option
 def fetch(face: Face, names: tuple[str, ...], **options: Any) -> None:
     """Get, check and record datasets, and build their derived tables.
@@ -72,6 +88,7 @@ def fetch(face: Face, names: tuple[str, ...], **options: Any) -> None:
     Example:
       datamgr fetch pubmedqa medbullets
       datamgr fetch mimic-iv-note --include 'note/discharge*'
+      datamgr fetch jama-clinical-challenge --cookies cookies.txt --limit 10
     """
     from datamgr.cli.obtain_views import report_obtained
     from datamgr.operations.fetch import fetch
@@ -95,6 +112,7 @@ def adopt(face: Face, name: str, path: Path, **options: Any) -> None:
     """Check and record a copy that you already have, where it lies.
 
     The files are found under wget's nested folders. Nothing in PATH is ever written or deleted.
+    For a journal, PATH is a folder of pages saved from a browser, or a jama_raw.json or .csv.
 
     \b
     Example:
@@ -106,7 +124,9 @@ def adopt(face: Face, name: str, path: Path, **options: Any) -> None:
     from datamgr.operations.permissions import acceptance_problem
 
     dataset = face.workspace.dataset(name, newest=True)
-    ask_for_acceptance(face, [dataset] if acceptance_problem(face.workspace, dataset) else [])
+    if acceptance_problem(face.workspace, dataset):
+        # Nobody should have to affirm a right to automated retrieval in order to adopt.
+        ask_for_acceptance(face, [dataset], adopt_only=dataset.recipe.journal is not None)
     with face.progress() as progress:
         report = adopt(face.workspace, name, path, FetchOptions(**options), progress)
     report_obtained(face, report)

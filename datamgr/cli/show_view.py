@@ -8,6 +8,7 @@ from rich.tree import Tree
 from datamgr.catalog.attestations import Acceptance
 from datamgr.catalog.lineage import Link
 from datamgr.cli.display import coloured, fields, heading, moment, number, paragraph, say, show, table, text
+from datamgr.operations.journal_summary import ids
 from datamgr.operations.show import Details, TableView
 from datamgr.words import counted, describe_rows, size
 
@@ -22,6 +23,7 @@ def render_details(details: Details) -> None:
         paragraph(words)
     say()
     show(fields(_summary(details)), indent=2)
+    _render_journal(details)
     _render_tables(details)
     _render_files(details)
     heading("Sources")
@@ -76,6 +78,14 @@ def _summary(details: Details) -> list[tuple[str, str | Text | None]]:
         ("Source declares", details.declared_licence and details.declared_licence + conflict),
         ("Homepage", details.homepage),
     ]
+
+
+def _render_journal(details: Details) -> None:
+    if details.journal:
+        heading("State these with any result")
+        show(fields(details.journal.facts.items()), indent=2)
+        for kind, cases in details.journal.by_problem().items():
+            paragraph(text(f"{kind}: {ids(cases)}", "yellow"))
 
 
 def _render_tables(details: Details) -> None:

@@ -47,6 +47,10 @@ def adopt(
         options = replace(options, repin=stated(options.repin, "--repin"))
     dataset = workspace.dataset(name, newest=True)
     require_usable(workspace, [dataset], "adopt")
+    if dataset.recipe.journal:
+        from datamgr.operations.fetch import fetch
+
+        return fetch(workspace, [dataset.ref], replace(options, saved=path.expanduser()), progress)
     with workspace.exclusive(dataset, progress), workspace.logged_on_failure("adopt", dataset):
         dataset = workspace.dataset(dataset.ref)
         return FetchReport(datasets=[record_in_place(workspace, dataset, path, options, progress, "adopt")])

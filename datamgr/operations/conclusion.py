@@ -1,10 +1,12 @@
 """The end of a fetch or an adoption: the holding as it now stands, its log event, and the report."""
 
+from datamgr.catalog.journal import CASES
 from datamgr.errors import DatamgrError
 from datamgr.operations import licences
 from datamgr.operations.findings import by_kind, for_the_log, tally
 from datamgr.operations.inspection import extra_files
 from datamgr.operations.intake import Intake, without_secrets
+from datamgr.operations.journal_summary import summarise
 from datamgr.operations.outcome import Obtained, TableCount
 from datamgr.store import folders
 from datamgr.store.holdings import Check, TableRecord
@@ -34,6 +36,10 @@ def conclude(
 
     on_record = intake.begun or (intake.dataset.holding is not None and not intake.replacing)
     tables = _current_tables(intake) if on_record else []
+    articles = summarise(workspace, intake.dataset) if on_record else None
+    if intake.dataset.recipe.journal:
+        complete = complete and articles is not None and articles.complete
+        intake.update(extent=articles.extent if articles else None)
     with store.db.transaction():
         if on_record:
             _update_holding(intake, action, tables, complete, read_everything)
@@ -62,6 +68,7 @@ def conclude(
             findings=findings,
             warnings=intake.warnings + (_warnings(intake, tables) if on_record else []),
             advice=advice,
+            journal=articles,
             failure=failure,
         )
         _log(intake, action, report)
@@ -96,7 +103,8 @@ def _update_holding(
     earlier = intake.holding.checked
     if earlier is None or read_everything or problems:
         intake.update(checked=Check(at=now(), by=action, problems=problems))
-    counts = [table.rows for table in tables if table.build is None and table.rows is not None]
+    own = [t for t in tables if (t.name == CASES if dataset.recipe.journal else t.build is None)]
+    counts = [table.rows for table in own if table.rows is not None]
     intake.update(
         recipe=without_secrets(dataset.recipe),
         recipe_sha256=dataset.recipe.sha256,
@@ -133,7 +141,14 @@ def _log(intake: Intake, action: str, report: Obtained) -> None:
     detail = report.model_dump(include={"source", "source_role", "files", "bytes", "downloaded", "built"})
     detail |= {"recipe_sha256": dataset.recipe.sha256, "include": len(intake.holding.include or ())}
     detail |= {"revision": intake.holding.revision, **intake.log_detail}
-    if intake.holding.origin != "fetched" and not report.downloaded:
+    if report.journal:
+        how = (
+            "Adopted saved copies"
+            if intake.options.saved
+            else f"Downloaded {counted(report.downloaded, 'file')}"
+        )
+        done = [f"{how}, and holds {report.journal.extent}"]
+    elif intake.holding.origin != "fetched" and not report.downloaded:
         done = [f"Recorded {counted(report.files, 'file')} supplied by the user, in place"]
     elif report.downloaded:
         amount = f"{counted(report.downloaded, 'file')} ({size(report.downloaded_bytes)})"

@@ -15,6 +15,7 @@ from datamgr.errors import (
     TransferError,
     disk_failure,
 )
+from datamgr.operations import journal
 from datamgr.operations.accept import stated
 from datamgr.operations.adopt import record_in_place
 from datamgr.operations.build import build_tables
@@ -51,6 +52,8 @@ def fetch(
     groups = [with_needed_parents(workspace, dataset, options) for dataset in named.values()]
     everything = {dataset.ref: dataset for group in groups for dataset, _ in group}
     require_usable(workspace, list(everything.values()), "fetch")
+    if any(dataset.recipe.journal for dataset in named.values()):
+        journal.check_options(options)
 
     obtained: list[Obtained] = []
     with open_client(workspace, progress, options.connections) as client:
@@ -112,6 +115,7 @@ class _Job:
     def plan(self) -> None:
         if not isinstance(self.intake.source, LocalSource):
             self.read_everything = survey(self.intake, self.retrieval.selection)
+            journal.take_saved_link_list(self.intake)
             self.retrieval.plan()
 
     def run(self) -> None:
@@ -122,6 +126,9 @@ class _Job:
             self.report = record_in_place(
                 intake.workspace, intake.dataset, folder, intake.options, intake.progress
             )
+            if on_list := journal.after_local_link_list(intake, self.report):
+                self.intake, self.report, self.complete, self.read_everything = on_list, None, True, True
+                journal.gather(on_list)
             return
         try:
             retrieval.download()
@@ -133,7 +140,7 @@ class _Job:
         if intake.begun or not intake.replacing:
             recount_tables(intake)
         if self.complete and not intake.findings:
-            build_tables(intake)
+            (journal.gather if intake.dataset.recipe.journal else build_tables)(intake)
 
     def conclude(self) -> Obtained:
         intake = self.intake
@@ -143,26 +150,35 @@ class _Job:
         in_place = any(intake.records[path].location is not None for path in intake.damaged)
         return self.report or conclude(
             intake,
-            "fetch",
+            intake.options.action,
             complete=self.complete,
             read_everything=self.read_everything,
             failure=self.failure,
-            advice=REPIN_ADVICE.format(command=self._command()) if mendable or in_place else None,
+            advice=REPIN_ADVICE.format(command=self._command())
+            if mendable or in_place
+            else journal.advice(intake),
         )
 
     def _command(self) -> str:
         source = self.intake.source
         flags = "" if source.role == "official" else f" --source {source.id}"
         flags += "".join(f" --include {shlex.quote(pattern)}" for pattern in self.intake.options.include)
-        return f"fetch {self.intake.dataset.name}{flags}"
+        flags += " PATH" if self.intake.options.saved else " --refresh" if self.intake.options.refresh else ""
+        return f"{self.intake.options.action} {self.intake.dataset.name}{flags}"
 
     def _ways_round(self) -> str:
         intake, lines = self.intake, []
-        if intake.downloaded:
+        if intake.downloaded and not intake.dataset.recipe.journal:
             lines.append(
                 f"What arrived is kept ({intake.holding.extent or counted(len(intake.downloaded), 'file')}). "
                 "Run this command again for the rest, or name a part with --include."
             )
+        if (
+            isinstance(self.failure, AccessDeniedError)
+            and self.retrieval.offered is None
+            and not intake.dataset.recipe.journal
+        ):
+            lines.append("Nothing was downloaded.")
         mirrors = [source for source in intake.dataset.recipe.sources if source.role != "official"]
         if (
             mirrors

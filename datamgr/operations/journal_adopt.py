@@ -24,12 +24,6 @@ from datamgr.store import folders
 _Found = tuple[Article, Reading, bytes | None, str]
 
 
-def files_to_adopt(path: Path) -> list[Path]:
-    if not path.exists():
-        raise UsageError(f"There is no file or folder {path}. Nothing was recorded.")
-    return [path / name for name in sorted(folders.walk(path))] if path.is_dir() else [path]
-
-
 def adopt_articles(intake: Intake, journal: Journal, path: Path) -> None:
     shelf, skipped = Shelf(intake, journal), Counter[str]()
     task = f"Reading the saved copies of {intake.dataset.name}"
@@ -59,7 +53,7 @@ def adopt_articles(intake: Intake, journal: Journal, path: Path) -> None:
 
 
 def _found(shelf: Shelf, path: Path, skipped: Counter[str]) -> Iterator[_Found]:
-    files = files_to_adopt(path)
+    files = [path / name for name in sorted(folders.walk(path))] if path.is_dir() else [path]
     raw = [f for f in files if is_raw(f) or (f == path and f.suffix.lower() in (".json", ".csv"))]
     pages: Sequence[Path] = sorted(set(files) - set(raw))
     for article, reading, page in saved_pages(pages, shelf.articles, shelf.journal, skipped):

@@ -49,12 +49,17 @@ class Shelf:
         self.records = {record.number: record for record in article_records(intake.workspace).all(self._ref)}
         self.cases: dict[int, Case] = {}  # by the publisher's number, as the records are
         self.reader = reader_digest(journal)
+        self.uncompared: list[int] = []  # held cases whose articles gave none this time
         self._acceptance = acceptance(intake.workspace, intake.dataset)[1]
         self._lost: dict[int, str | None] = {}  # the digests of cases whose pages were damaged
         self._unsaved: set[int] = set()
         self._flushed_at = time.monotonic()
         self._follow_the_list()
         self._read_kept_pages()
+        locked = intake.options.locked.withdrawn if intake.options.locked else {}
+        for article in self.articles:
+            if str(article.id) in locked:
+                self.acknowledge(article, locked[str(article.id)])
         self.flush()
 
     def is_withdrawn(self, article: Article) -> bool:
@@ -67,7 +72,7 @@ class Shelf:
     def take(
         self, article: Article, reading: Reading, page: bytes | None, via: str, requested: str | None = None
     ) -> None:
-        """What a visit or a saved copy gave. A case that is held gives way only to a better or a repinned one."""
+        """A case that is held gives way only to a better or a repinned one."""
         record = self.records[article.number]
         self._change(article.number, attempts=record.attempts + (via not in (SAVED_PAGE, RAW)))
         if article.number not in self.cases or self._supersedes(article, reading.case, via):
@@ -169,6 +174,7 @@ class Shelf:
     def _supersedes(self, article: Article, case: Case | None, via: str) -> bool:
         intake, record, path = self.intake, self.records[article.number], f"{CASE_PREFIX}{article.id}"
         if case is None:
+            self.uncompared.append(article.id)
             return False
         if digest(authors_fields(article, case)) == record.digest:
             return record.via == RAW and via != RAW  # a page has the paragraphs and the image as well

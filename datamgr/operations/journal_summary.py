@@ -40,6 +40,13 @@ class JournalSummary(Result):
     facts: dict[str, str]  # the four, as they are shown
     problems: list[Problem]
 
+    def by_problem(self) -> dict[str, list[int]]:
+        cases: dict[str, list[int]] = {}
+        for problem in self.problems:
+            for kind in map(str, problem.flags) if problem.flags else [problem.state]:
+                cases.setdefault(kind, []).append(problem.id)
+        return cases
+
 
 def extent(obtained: int, listed: int) -> str:
     return f"{obtained:,} of {listed:,} cases"

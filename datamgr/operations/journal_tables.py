@@ -40,12 +40,10 @@ def _write_tables(shelf: Shelf) -> None:
     cases = [
         (article, shelf.cases[article.number]) for article in shelf.articles if article.number in shelf.cases
     ]
-    pages, oddities = hashlib.sha256(), defaultdict(list)
-    for row, (article, _) in enumerate(cases, 1):
+    pages = hashlib.sha256()
+    for article, _ in cases:
         record = shelf.records[article.number]
         pages.update(intake.records[str(record.kept)].sha256.encode())
-        for flag in record.flags:
-            oddities[str(flag)].append(row)
     for name, path, layout, render in _TABLES:
         data, file = render(cases), intake.records.get(path)
         if file is None or path in intake.damaged or file.sha256 != hashlib.sha256(data).hexdigest():
@@ -56,7 +54,6 @@ def _write_tables(shelf: Shelf) -> None:
             version=PARSER_VERSION,
             settings={"reader": shelf.reader},
             inputs={"links": shelf.links_sha256, "pages": pages.hexdigest()},
-            oddities=oddities if name == CASES else {},
         )
         table = TableRecord(
             name=name, file=path, file_sha256=file.sha256, layout=layout, rows=len(cases), build=build
@@ -77,6 +74,8 @@ def _report(shelf: Shelf) -> None:
         if problem.state not in ("ok", "withdrawn", "not fetched"):
             missing[problem.state, problem.detail].append(problem.id)
     intake.warnings += [f"flagged, {flag}: {ids(cases)}." for flag, cases in flagged.items()]
+    if shelf.uncompared and not intake.options.saved:
+        intake.warnings.append(f"gave no case this time, so could not be compared: {ids(shelf.uncompared)}.")
     for (state, detail), cases in missing.items():
         message = f"{state} ({detail}): {ids(cases)}."
         intake.findings.append(Finding.about(intake.dataset, state.replace(" ", "-"), message))

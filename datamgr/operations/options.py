@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 
 @dataclass(frozen=True)
@@ -24,3 +25,13 @@ class FetchOptions:
     refresh: bool = False  # ask the source again, even about what is held and intact
     repair: bool = False  # keep to the source and the part that are held
     locked: Locked | None = None
+    # The rest concern a journal's articles.
+    delay: float = 2.0
+    limit: int | None = None
+    cookies: Path | None = None
+    transport: str = "httpx"
+    saved: Path | None = None  # adopt them from here, and ask the journal for nothing
+
+    @property
+    def action(self) -> str:
+        return "adopt" if self.saved else "fetch"

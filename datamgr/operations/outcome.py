@@ -8,6 +8,7 @@ from datamgr.catalog.base import Result
 from datamgr.catalog.origins import Role
 from datamgr.errors import CheckFailedError, DatamgrError
 from datamgr.operations.findings import Finding
+from datamgr.operations.journal_summary import JournalSummary
 
 
 class TableCount(Result):
@@ -39,6 +40,7 @@ class Obtained(Result):
     findings: list[Finding] = Field(default_factory=list)
     warnings: list[str] = Field(default_factory=list)
     advice: str | None = None  # what to do about the findings
+    journal: JournalSummary | None = None
     failure: DatamgrError | None = Field(default=None, exclude=True)
 
     @computed_field  # type: ignore[prop-decorator]

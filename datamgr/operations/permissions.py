@@ -63,6 +63,16 @@ def require_accepted(workspace: Workspace, datasets: Sequence[Dataset], action: 
         raise NotAcceptedError("\n".join(lines), [dataset.ref for dataset, _ in missing])
 
 
+def require_retrieval_accepted(workspace: Workspace, dataset: Dataset) -> None:
+    _, given = acceptance(workspace, dataset)
+    if given and given.adopt_only:
+        raise NotAcceptedError(
+            "its terms were accepted for adoption only, so nothing was asked of its source. Use "
+            f"`datamgr adopt {dataset.name} PATH`, or, if you may download it:\n  {accept_command(dataset)}",
+            [dataset.ref],
+        )
+
+
 def require_permitted(
     workspace: Workspace, dataset: Dataset, use: Use, part: policy.Part | None = None
 ) -> None:

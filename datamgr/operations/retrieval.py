@@ -14,6 +14,7 @@ from datamgr.operations.connections import connect
 from datamgr.operations.expectations import WHOSE
 from datamgr.operations.findings import Finding
 from datamgr.operations.intake import Intake, without_secrets
+from datamgr.operations.permissions import require_retrieval_accepted
 from datamgr.operations.selection import Selection
 from datamgr.sources.interface import Listing, RemoteFile, Source
 from datamgr.store import folders
@@ -39,12 +40,21 @@ class Retrieval:
         intake = self.intake
         if self._is_all_held():
             return
+        if not isinstance(intake.source, UrlSource):  # whose listing costs no request
+            self._require_accepted()
         self._source = connect(intake.workspace, self._at_revision(), self.client)
         listing = self._source.listing()
         self.offered, self.chosen = listing.files, self.selection.of(listing.files)
         self._note_what_it_declares(listing)
         needed = [file for file in self.chosen if self._is_needed(file)]
         self._needed = [file for file in needed if not self._is_known_to_differ(file)]
+        if self._needed:
+            self._require_accepted()
+
+    def _require_accepted(self) -> None:
+        # Saved articles are matched by the link list, which does not come from the journal.
+        if not self.intake.options.saved:
+            require_retrieval_accepted(self.intake.workspace, self.intake.dataset)
 
     def download(self) -> None:
         intake = self.intake
@@ -201,6 +211,16 @@ class Retrieval:
     def _judged(self, admission: Admission, candidate: Candidate) -> Admitted | None:
         intake, listed = self.intake, candidate.listed
         verdict = admission.judge(candidate)
+        if (
+            isinstance(verdict, Admitted)
+            and intake.options.repin
+            and self._may_be_damaged(candidate, verdict)
+        ):
+            message = (
+                "does not have the hash that the source lists for it, so the download may be damaged. "
+                "Run this command again: if the same bytes arrive twice, they are taken."
+            )
+            verdict = Finding.about(intake.dataset, "mismatch", message, listed.path)
         if listed.role == "licence" and not (isinstance(verdict, Finding) and verdict.kind == NOT_DATA):
             licences.record_file(
                 intake.workspace, intake.dataset, candidate.file, listed.path, redact(listed.url)
@@ -213,6 +233,17 @@ class Retrieval:
         else:
             intake.findings.append(verdict.model_copy(update={"message": message}))
         return None
+
+    def _may_be_damaged(self, candidate: Candidate, verdict: Admitted) -> bool:
+        """`--repin` takes what the source has now, and not an accident of one download."""
+        listed, intake = candidate.listed, self.intake
+        if listed.sha256:
+            disowned = listed.sha256 != candidate.sha256
+        else:
+            disowned = bool(listed.git_sha1) and listed.git_sha1 != git_blob_sha1(candidate.file)
+        earlier = intake.workspace.home.folder("quarantine", intake.dataset.ref)
+        seen = (earlier / folders.quarantine_name(listed.path, candidate.sha256)).exists()
+        return disowned and verdict.repin is not None and not seen
 
     def _quarantine(self, candidate: Candidate) -> Path:
         home, ref = self.intake.workspace.home, self.intake.dataset.ref

@@ -13,6 +13,7 @@ from datamgr.catalog.pins import Evidence, FilePin
 from datamgr.catalog.recipe import Citation
 from datamgr.catalog.terms import USES, Use
 from datamgr.operations.dataset import Dataset
+from datamgr.operations.journal_summary import JournalSummary, summarise
 from datamgr.operations.overview import Standing, standing
 from datamgr.operations.permissions import decision
 from datamgr.operations.staleness import stale_builds
@@ -79,6 +80,7 @@ class Details(Standing):
     repins: list[Repin]
     documents: list[Document]
     citations: list[Citation]
+    journal: JournalSummary | None = None
 
 
 def show(workspace: Workspace, name: str, *, most: int | None = None) -> Details:
@@ -120,6 +122,7 @@ def details(workspace: Workspace, dataset: Dataset, *, most: int | None = None) 
         repins=[repin for repin in store.repins.all(dataset.ref) if repin.source == source_id],
         documents=store.documents.all(dataset.ref),
         citations=recipe.citations,
+        journal=summarise(workspace, dataset),
     )
 
 

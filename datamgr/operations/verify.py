@@ -7,6 +7,7 @@ from dataclasses import replace
 from pydantic import Field
 
 from datamgr.catalog.base import Result
+from datamgr.catalog.journal import CASES, CASES_FILE
 from datamgr.operations import licences
 from datamgr.operations.dataset import Dataset
 from datamgr.operations.findings import Finding, by_kind, for_the_log, tally
@@ -163,7 +164,7 @@ class _Verification:
                 elsewhere = owner.ref != dataset.ref and file and compare_size_and_time(owner, [file]).damaged
                 if elsewhere or (owner.ref, table.file) in damaged:
                     stale[build.name] = f"its input {table.file} has changed on disk"
-        paths = {build.name: build.path for build in dataset.recipe.builds}
+        paths = {CASES: CASES_FILE} | {build.name: build.path for build in dataset.recipe.builds}
         return [
             Finding.about(dataset, "stale", f"is stale: {why}.", paths[name]) for name, why in stale.items()
         ]

@@ -19,7 +19,9 @@ from standins.journal_pages import (
     relaid_page,
 )
 from standins.server import StandIn
+from support import User
 
+NAME = "newer-cases"
 LIST_HOST = "https://lists.example"
 HTML = {"Content-Type": "text/html; charset=utf-8"}
 
@@ -98,3 +100,38 @@ def _article(case, trouble):
         return refusals[trouble]
     page = relaid_page(case) if trouble == "relaid" else article_page(replace(case, **changes[trouble]))
     return 200, page, HTML
+
+
+class Subscriber(User):
+    """Somebody whose recipe, NAME, has the site's link list, and who has accepted its terms."""
+
+    def __init__(self, home, site, *, accept=("--reference", "Site licence 42")):
+        super().__init__(home)
+        self.configure(rewrite=site.rewrite, network={"retries": 0})
+        self.write_recipe()
+        if accept:
+            self.accept(NAME, *accept)
+
+    def write_recipe(self, **changes):
+        recipe = {
+            "name": NAME,
+            "terms": "jama-network",
+            "sources": [{"kind": "url", "files": [{"url": f"{LIST_HOST}/links.json"}]}],
+            "tables": [{"name": "links", "file": "links.json"}],
+            "journal": {},
+            "builds": [{"name": "cases-mcq", "builder": "multiple-choice", "inputs": {"rows": "cases"}}],
+        }
+        self.write(f"recipes/{NAME}.toml", recipe | changes)
+
+    def fetch(self, *more, status=0, name=NAME):
+        return self.run("fetch", name, "--delay", "0", *more, status=status)
+
+    def built(self, name=NAME):
+        return {file.name: file.read_bytes() for file in (self.folder(name) / "built").iterdir()}
+
+    def cases(self, name=NAME):
+        return [json.loads(line) for line in self.built(name)["cases.jsonl"].splitlines()]
+
+    def problems(self, name=NAME):
+        problems = self.json("show", name)["journal"]["problems"]
+        return {problem["id"]: problem["flags"] or problem["state"] for problem in problems}
