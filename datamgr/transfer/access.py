@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from typing import TYPE_CHECKING
 
-from datamgr.errors import DatamgrError
+from datamgr.errors import DatamgrError, LoginNeededError
 
 if TYPE_CHECKING:
     import httpx
@@ -59,9 +59,10 @@ class Renewals:
                 return False
             if signed_at == self.count:
                 # If the last login was never accepted, another will not be, and may lock the account.
-                if self._unproven or not may_renew:
+                if may_renew and not self._unproven:
+                    self._renew(response)
+                elif not isinstance(self._outcome, DatamgrError):
                     return False
-                self._renew(response)
             if isinstance(self._outcome, DatamgrError):
                 raise self._outcome
             return self._outcome
@@ -74,5 +75,5 @@ class Renewals:
             self._outcome = error
         finally:
             self._renewing = False
-        self._unproven = self._outcome is True
+        self._unproven = self._outcome is True or isinstance(self._outcome, LoginNeededError)
         self.count += 1

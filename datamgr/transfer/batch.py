@@ -2,7 +2,7 @@
 
 import queue
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from pathlib import Path
 
 from datamgr.errors import AccessDeniedError, CancelledError, DatamgrError, UsageError
@@ -29,7 +29,7 @@ Outcome = tuple[Arrival, Partial] | Failure | BaseException | None
 
 def download_all(
     client: Client, downloads: Sequence[Download], folder: Path, progress: Progress
-) -> Iterator[Arrival | Failure]:
+) -> Generator[Arrival | Failure, None, None]:
     """Yield each download as it ends.
 
     After a refusal, a disk error or repeated failure, files not yet begun are left untried and yield

@@ -151,7 +151,7 @@ class Client:
             signed_at = renewals.count
             response, signed = self._follow(call)
             if not signed or response.status_code not in (401, 403):
-                if response.status_code < 400:
+                if response.status_code < 400 or response.status_code == 404:
                     renewals.accepted(signed_at)
                 break
             if not renewals.refused(signed_at, response, may_renew=resignings == 0):

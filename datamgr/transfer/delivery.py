@@ -5,7 +5,9 @@ from datetime import UTC, datetime
 
 from datamgr.catalog.addresses import redact
 from datamgr.errors import CancelledError
+from datamgr.transfer.client import Call
 from datamgr.transfer.compression import unpack, was_packed_in_transit
+from datamgr.transfer.editions import Extent, extent_of
 from datamgr.transfer.leftovers import fingerprint
 from datamgr.transfer.partial import Partial
 from datamgr.transfer.pull import Job, Pull, StartAfresh
@@ -91,18 +93,35 @@ class Delivery:
 
     def _judge_open_end(self, size: int) -> None:
         """A reply with no length ends when its connection does, just as a cut one would."""
-        expected = self._download.bytes
-        if expected is None and self._download.sha256 is None:
+        if size == self._download.bytes:
+            return
+        stated = self._stated_size()
+        expected = self._download.bytes if stated is None else stated
+        if expected is None:
             self._job.client.progress.note(
-                f"{self._download.key}: the source gave no length, so a cut could not have been noticed."
+                f"{self._download.key}: the source gave no length, so the download may have been cut unseen."
             )
-        elif expected is not None and size < expected:
+        elif size < expected:
             raise Setback(
                 NetworkError(
                     f"{self._where()} gave no length, and closed the connection after {size:,} of the "
                     f"{expected:,} bytes expected. That looks cut, so it was not kept. Try again."
                 )
             )
+
+    def _stated_size(self) -> int | None:
+        """The answer to a range request gives the whole size, where ranges are honoured."""
+        extents: list[Extent | None] = []
+        call = Call(
+            "GET",
+            self._download.url,
+            self._stop,
+            self._download.access,
+            {"Range": "bytes=0-0"},
+            consume=lambda response: extents.append(extent_of(response)),
+        )
+        self._job.client.send(call)
+        return extents[0].size if extents and extents[0] else None
 
     def _where(self) -> str:
         return self._job.client.describe(self._download.url)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import ssl
 import threading
@@ -19,6 +20,10 @@ if TYPE_CHECKING:
 CA_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_DIR")
 RECOVERY_SECONDS = 60.0
 POLL_SECONDS = 0.1
+
+# Its debug lines quote cookies and signed redirects. A program must ask for them by name.
+if logging.getLogger("httpcore").level == logging.NOTSET:
+    logging.getLogger("httpcore").setLevel(logging.INFO)
 
 
 def trust_from_environment() -> ssl.SSLContext:

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 # A try that brought this much is not counted against the retries: a seven-hour download meets many cuts.
 HEADWAY = 64 * 2**10
 HASHING_PAUSE = 0.02
+RANGE_REJECTIONS = (400, 416, 501)
 
 
 class StartAfresh(Exception):
@@ -142,8 +143,10 @@ class Pull:
             raise
         if response.is_success:
             return
-        if headers and response.status_code in (416, 501):
-            raise StartAfresh(ranges=self.edition is not None and response.status_code == 416)
+        if headers and self.edition is None and response.status_code in RANGE_REJECTIONS:
+            raise StartAfresh(ranges=False)
+        if self.edition and response.status_code == 416:
+            raise StartAfresh(ranges=True)
         error = self._client.error_for(response, download.url, download.access)
         if response.status_code in PASSING_STATUSES:
             raise Setback(error, self._client.wait_for(response, download.access))

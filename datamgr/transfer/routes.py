@@ -67,8 +67,8 @@ class Routes:
                 continue  # example.org is no prefix of example.org.uk
             if target.startswith(prefix) and url.startswith(target):
                 return url  # a mirror under the address that it replaces, reached by a redirect
-            if prefix.endswith("/") and target.count("/") == 2:
-                return f"{target}/{rest}"
+            if prefix.endswith("/"):
+                return f"{target.removesuffix('/')}/{rest}"
             return target.removesuffix("/") + rest if rest.startswith("/") else target + rest
         return url
 
