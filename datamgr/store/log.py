@@ -47,7 +47,7 @@ def _link(previous: str, fields: Sequence[Any]) -> str:
     return hashlib.sha256(json.dumps([previous, *fields], separators=(",", ":")).encode()).hexdigest()
 
 
-def _account() -> str:
+def account() -> str:
     try:
         return getpass.getuser()
     except (OSError, KeyError):  # a container's user often has no name
@@ -69,7 +69,7 @@ class Log:
         text = json.dumps(detail or {}, sort_keys=True, default=str)
         with self._db.transaction():
             seq, previous = self.head()
-            fields = (seq + 1, timestamp(), _account(), action, dataset, outcome, summary, text)
+            fields = (seq + 1, timestamp(), account(), action, dataset, outcome, summary, text)
             digest = _link(previous, fields)
             self._db.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", (*fields, digest))
             self._db.execute("INSERT OR REPLACE INTO log_head VALUES (1, ?, ?)", (seq + 1, digest))
@@ -92,6 +92,7 @@ class Log:
         *,
         datasets: Sequence[str] | None = None,
         action: str | None = None,
+        outcome: str | None = None,
         since: date | None = None,
         until: date | None = None,
         last: int | None = None,
@@ -100,6 +101,7 @@ class Log:
         filters: dict[str, Any] = {
             "dataset IN (SELECT value FROM json_each(?))": None if datasets is None else json.dumps(datasets),
             "action = ?": action,
+            "outcome = ?": outcome,
             "at >= ?": since and str(since),
             "at < ?": str(until + timedelta(days=1)) if until and until < date.max else None,
         }
