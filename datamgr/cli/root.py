@@ -22,10 +22,18 @@ SECTIONS = {
     "Prove": {
         "verify": "verify",
     },
-    "Comply": {},
+    "Comply": {
+        "check": "comply",
+        "basis": "comply",
+        "export": "comply",
+        "cite": "comply",
+        "remove": "comply",
+    },
     "Catch leaks": {"scan": "scan", "index": "scan", "hook": "scan", "false-alarm": "scan"},
     "More": {
         "key": "keys",
+        "demo": "tour",
+        "completion": "tour",
     },
 }
 _MODULES = {name: module for section in SECTIONS.values() for name, module in section.items()}

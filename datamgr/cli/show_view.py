@@ -6,6 +6,7 @@ from rich.text import Text
 from rich.tree import Tree
 
 from datamgr.catalog.attestations import Acceptance
+from datamgr.catalog.citing import as_text
 from datamgr.catalog.lineage import Link
 from datamgr.cli.display import coloured, fields, heading, moment, number, paragraph, say, show, table, text
 from datamgr.operations.journal_summary import ids
@@ -33,10 +34,7 @@ def render_details(details: Details) -> None:
     if details.citations:
         heading("Cite")
         for work in details.citations:
-            authors = ", ".join(work.authors).replace(", others", " et al").rstrip(".")
-            paragraph(
-                ". ".join(map(str, filter(None, [authors, work.title, work.venue, work.year, work.doi])))
-            )
+            paragraph(as_text(work))
 
 
 def render_documents(details: Details) -> None:

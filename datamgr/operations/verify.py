@@ -29,9 +29,7 @@ class Verified(Result):
     checked: bool = True
     files: int = 0
     bytes: int = 0
-    notes: list[str] = Field(
-        default_factory=list
-    )  # true of the copy, and no fault: a part, a mirror, a repin
+    notes: list[str] = Field(default_factory=list)  # no fault: a part, a mirror, a repin
     repairable: bool = False  # by `fetch`
 
 
@@ -68,34 +66,47 @@ def verify(
     damaged: set[tuple[str, str]] = set()
     # Ancestors first, so that what was built from a changed file is known to be stale.
     for dataset in sorted(datasets, key=lambda dataset: len(dataset.lineage)):
-        if dataset.holding is None:
-            message = "is not held, so nothing was verified."
-            findings.append(Finding.about(dataset, "not-held", message))
-            verified[dataset.ref] = Verified(
-                name=dataset.name, version=dataset.recipe.version, ok=False, checked=False
+        with workspace.exclusive(dataset, progress):
+            verified[dataset.ref], found = verify_held(
+                workspace, dataset, progress, quick, jobs, executor, damaged
             )
-            continue
-        with workspace.exclusive(dataset, progress), workspace.logged("verify", dataset) as entry:
-            holding = workspace.store.holdings.get(dataset.ref) or dataset.holding
-            check = _Verification(workspace, replace(dataset, holding=holding), holding, quick)
-            found = check.run(damaged, progress, jobs, executor)
-            how = "Compared the size and time of" if quick else "Read every byte of"
-            amount = f"{counted(check.files, 'file')} ({size(check.bytes)})"
-            entry.summary = f"{how} {amount}: {tally(found) or 'as recorded'}."
-            entry.outcome = "finding" if found else "ok"
-            entry.detail |= {"quick": quick, "findings": for_the_log(dataset, found)}
         findings += found
-        verified[dataset.ref] = Verified(
-            name=dataset.name,
-            version=dataset.recipe.version,
-            ok=not found,
-            files=check.files,
-            bytes=check.bytes,
-            notes=describe_copy(holding),
-            repairable=check.repairable or any(finding.kind in ("stale", "incomplete") for finding in found),
-        )
     ordered = [verified[dataset.ref] for dataset in datasets]
     return VerifyReport(ok=not findings, quick=quick, findings=findings, datasets=ordered, log=chain)
+
+
+def verify_held(
+    workspace: Workspace,
+    dataset: Dataset,
+    progress: Progress,
+    quick: bool = False,
+    jobs: int | None = None,
+    executor: Executor | None = None,
+    damaged: set[tuple[str, str]] | None = None,
+) -> tuple[Verified, list[Finding]]:
+    """The caller holds the dataset's lock."""
+    holding = workspace.store.holdings.get(dataset.ref)
+    if holding is None:
+        absent = Verified(name=dataset.name, version=dataset.recipe.version, ok=False, checked=False)
+        return absent, [Finding.about(dataset, "not-held", "is not held, so nothing was verified.")]
+    with workspace.logged("verify", dataset) as entry:
+        check = _Verification(workspace, replace(dataset, holding=holding), holding, quick)
+        found = check.run(set() if damaged is None else damaged, progress, jobs, executor)
+        how = "Compared the size and time of" if quick else "Read every byte of"
+        amount = f"{counted(check.files, 'file')} ({size(check.bytes)})"
+        entry.summary = f"{how} {amount}: {tally(found) or 'as recorded'}."
+        entry.outcome = "finding" if found else "ok"
+        entry.detail |= {"quick": quick, "findings": for_the_log(dataset, found)}
+    verified = Verified(
+        name=dataset.name,
+        version=dataset.recipe.version,
+        ok=not found,
+        files=check.files,
+        bytes=check.bytes,
+        notes=describe_copy(holding),
+        repairable=check.repairable or any(finding.kind in ("stale", "incomplete") for finding in found),
+    )
+    return verified, found
 
 
 def describe_copy(holding: Holding) -> list[str]:

@@ -11,7 +11,7 @@ from datamgr.store.records import Records
 from datamgr.store.vault import Vault
 
 # What stays when a dataset is removed. Records of any other kind go with it.
-HISTORY_KINDS = ("acceptance", "basis", "document", "deletion")
+HISTORY_KINDS = ("acceptance", "basis", "document", "deletion", "retired")
 
 
 class Store:

@@ -1,0 +1,129 @@
+"""Commands that ask the terms, pass data on, cite it and close it out."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from datamgr.cli.face import Face, command
+from datamgr.cli.parameters import USE_CHOICE, Day, name_argument, names_argument
+from datamgr.errors import CancelledError, UsageError
+
+_use = click.option("--use", type=USE_CHOICE, required=True, help="What you want to do with it.")
+
+
+@command("check")
+@names_argument
+@_use
+@click.option("--table", help="Ask about one table, as where only the test split is for evaluation.")
+def check(face: Face, names: tuple[str, ...], use: str, table: str | None) -> None:
+    """Ask whether the terms permit a use, and why.
+
+    It exits 3 where the verdict is unclear or forbidden. The dataset need not be held.
+
+    \b
+    Example:
+      datamgr check cmexam pubmedqa --use commercial
+    """
+    from datamgr.cli.comply_views import render_answers
+    from datamgr.operations.check import check
+
+    face.report(check(face.workspace, names, use, table), render_answers)
+
+
+@command("basis")
+@name_argument
+@_use
+@click.option(
+    "--document", type=click.Path(path_type=Path), required=True, help="Only its name and hash are kept."
+)
+@click.option("--grantor", required=True, metavar="WHO", help="The rights holder or service that gave it.")
+@click.option("--expires", type=Day(), required=True, help="The last day on which it holds.")
+@click.option("--by", metavar="WHO", help="Who vouches for it; by default, your account.")
+@click.option("--note", help="What it permits, in a sentence.")
+def basis(face: Face, name: str, **details: Any) -> None:
+    """Record a written permission that settles an unclear verdict.
+
+    It covers one dataset and one use, and never a use that is forbidden.
+
+    \b
+    Example:
+      datamgr basis mimic-iv-note --use online-service --document no-retention.pdf \\
+        --grantor "Cloud provider" --expires 2030-06-30
+    """
+    from datamgr.cli.comply_views import render_basis
+    from datamgr.operations.basis import record_basis
+
+    face.report(record_basis(face.workspace, name, **details), render_basis)
+
+
+@command("export")
+@name_argument
+@click.argument("dest", type=click.Path(path_type=Path))
+@click.option("--recipient", metavar="WHO", help="Who it is for, to be logged.")
+def export(face: Face, name: str, dest: Path, recipient: str | None) -> None:
+    """Write a copy to pass on, if the terms permit that.
+
+    DEST becomes a BagIt folder, or a zip if it ends in .zip. No flag overrides a refusal.
+
+    \b
+    Example:
+      datamgr export mts-dialog mts-dialog.zip --recipient "Partner lab"
+    """
+    from datamgr.cli.comply_views import render_export
+    from datamgr.operations.export import export
+
+    with face.progress() as progress:
+        report = export(face.workspace, name, dest, recipient, progress)
+    face.report(report, render_export)
+
+
+@command("cite")
+@names_argument
+@click.option(
+    "--format",
+    "style",
+    type=click.Choice(["bibtex", "text"], case_sensitive=False),
+    default="bibtex",
+    show_default=True,
+    help="How to write the citations.",
+)
+def cite(face: Face, names: tuple[str, ...], style: str) -> None:
+    """Print citations, parents included, and a data statement.
+
+    \b
+    Example:
+      datamgr cite ehrnoteqa >> references.bib
+    """
+    from datamgr.cli.comply_views import render_bibtex, render_citations
+    from datamgr.operations.cite import cite
+
+    face.report(cite(face.workspace, names), render_bibtex if style == "bibtex" else render_citations)
+
+
+@command("remove")
+@name_argument
+@click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
+@click.option("--reason", help="Why, for the deletion record.")
+def remove(face: Face, name: str, yes: bool, reason: str | None) -> None:
+    """Delete a dataset and what was built from it. Its history stays.
+
+    A folder that was recorded in place is never deleted.
+
+    \b
+    Example:
+      datamgr remove ehrnoteqa --reason "The project has ended"
+    """
+    from datamgr.cli.comply_views import describe_plan, render_removal
+    from datamgr.operations.remove import plan_removal, remove
+
+    plan = plan_removal(face.workspace, name)
+    if not yes and not plan.is_empty:
+        face.note(describe_plan(plan))
+        if not face.interactive:
+            raise UsageError("There is no terminal to ask at, so give --yes. Nothing was deleted.")
+        if not face.confirm("Go ahead?"):
+            raise CancelledError("Nothing was deleted.")
+    with face.progress() as progress:
+        removal = remove(face.workspace, name, reason, progress)
+    face.report(removal, render_removal)

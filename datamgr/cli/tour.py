@@ -1,0 +1,53 @@
+"""Commands for getting started."""
+
+import sys
+
+import click
+
+from datamgr.cli.face import Face, command
+from datamgr.errors import UsageError
+
+
+@command("demo")
+@click.option("--tui", is_flag=True, help="Open the terminal UI on the demo's data instead.")
+def demo(face: Face, tui: bool) -> None:
+    """Take a tour with made-up data. It needs no network or account.
+
+    It runs real commands in a scratch home, which it deletes afterwards. Your own is not touched.
+
+    \b
+    Example:
+      datamgr demo
+    """
+    from datamgr.demo.stage import Stage
+    from datamgr.demo.steps import take_tour
+
+    if tui and not (face.interactive and sys.stdout.isatty()):
+        raise UsageError("The terminal UI needs a terminal. Run `datamgr demo` without --tui.")
+    with Stage() as stage:
+        if tui:
+            from datamgr.cli.tui import open_app
+
+            stage.prepare_for_tui()
+            open_app(stage.workspace)
+        else:
+            from datamgr.cli.tour_view import Narrator, render_tour
+
+            face.report(take_tour(stage, Narrator(quiet=face.as_json)), render_tour)
+
+
+@click.command("completion")
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"], case_sensitive=False))
+@click.pass_context
+def completion(ctx: click.Context, shell: str) -> None:
+    """Print the script that completes commands and dataset names.
+
+    \b
+    Example, for ~/.bashrc:
+      eval "$(datamgr completion bash)"
+    """
+    from click.shell_completion import get_completion_class
+
+    completer = get_completion_class(shell)
+    assert completer is not None
+    click.echo(completer(ctx.find_root().command, {}, "datamgr", "_DATAMGR_COMPLETE").source())

@@ -1,0 +1,69 @@
+"""`basis`: recording a document that settles an unclear verdict."""
+
+from datetime import date
+from pathlib import Path
+
+from datamgr import policy
+from datamgr.catalog.attestations import Basis
+from datamgr.catalog.base import Result
+from datamgr.errors import RefusedError, UsageError
+from datamgr.operations.accept import stated
+from datamgr.operations.inspection import printable
+from datamgr.operations.permissions import decision, parse_use
+from datamgr.operations.workspace import Workspace
+from datamgr.store.hashing import digest_file
+from datamgr.store.log import account, now
+
+
+class BasisRecorded(Result):
+    name: str
+    version: str
+    basis: Basis
+    decision: policy.Decision  # as it now stands
+
+
+def record_basis(
+    workspace: Workspace,
+    name: str,
+    *,
+    use: str,
+    document: Path,
+    grantor: str,
+    expires: date,
+    by: str | None = None,
+    note: str | None = None,
+) -> BasisRecorded:
+    dataset, asked = workspace.dataset(name), parse_use(use)
+    digest = digest_file(document)
+    if digest.problem or not digest.bytes:
+        raise UsageError(f"The document {document} is {digest.problem or 'empty'}. Nothing was recorded.")
+    if expires < workspace.today:
+        raise UsageError(f"{expires} is in the past. Nothing was recorded.")
+    basis = Basis(
+        dataset=dataset.ref,
+        use=asked,
+        grantor=stated(grantor, "--grantor"),
+        by=stated(by or account(), "--by"),
+        at=now(),
+        expires=expires,
+        document=printable(document.name),
+        document_sha256=digest.sha256,
+        note=stated(note, "--note") if note else None,
+        terms=list(dict.fromkeys(link.terms.id for link in dataset.lineage)),
+    )
+    with workspace.logged("basis", dataset) as entry:
+        entry.detail |= basis.model_dump(
+            mode="json", include={"use", "grantor", "expires", "document_sha256"}
+        )
+        alone = policy.decide(dataset.lineage, asked, today=workspace.today)
+        if alone.verdict == "forbidden":
+            raise RefusedError(
+                f"{dataset.name}: {asked} is forbidden, and a written basis settles only what is unclear. "
+                f"{' '.join(alone.reasons)} Nothing was recorded."
+            )
+        if alone.verdict != "unclear":
+            raise UsageError(f"{dataset.name}: {asked} is {alone.verdict} already. Nothing was recorded.")
+        workspace.store.bases.append(dataset.ref, basis)
+        entry.summary = f"Recorded a written basis from {basis.grantor} for the use {asked}, until {expires}."
+    settled = decision(workspace, dataset, asked)
+    return BasisRecorded(name=dataset.name, version=dataset.recipe.version, basis=basis, decision=settled)

@@ -1,0 +1,69 @@
+"""`check`: may I? It works for datasets that are not held."""
+
+from collections.abc import Sequence
+
+from datamgr import policy
+from datamgr.catalog.base import Result
+from datamgr.catalog.suggestions import suggest
+from datamgr.catalog.terms import Use
+from datamgr.errors import RefusedError, UsageError
+from datamgr.operations.dataset import Dataset
+from datamgr.operations.permissions import acceptance, decision, parse_use
+from datamgr.operations.twins import with_twins
+from datamgr.operations.workspace import Workspace
+from datamgr.store.log import Outcome
+
+
+class Answer(policy.Decision):
+    name: str
+    version: str
+    table: str | None
+    acceptance: policy.AcceptanceState
+
+
+class CheckReport(Result):
+    ok: bool
+    use: Use
+    datasets: list[Answer]
+
+    @property
+    def exit_status(self) -> int:
+        return 0 if self.ok else RefusedError.exit_status
+
+
+def check(workspace: Workspace, names: Sequence[str], use: str, table: str | None = None) -> CheckReport:
+    asked = parse_use(use)
+    answers = []
+    for dataset in [workspace.dataset(name) for name in names]:
+        part = _part(workspace, dataset, table) if table else None
+        decided = decision(workspace, with_twins(workspace, dataset), asked, part)
+        answers.append(
+            Answer(
+                **dict(decided),
+                name=dataset.name,
+                version=dataset.recipe.version,
+                table=table,
+                acceptance=acceptance(workspace, dataset)[0],
+            )
+        )
+        # A question alone is no reason to make a store and a key.
+        if workspace.store.db.exists:
+            outcome: Outcome = "refused" if decided.refused else "ok"
+            summary = f"Asked about the use {asked}: {decided.verdict}."
+            workspace.store.log.append("check", dataset.ref, outcome, summary, {"use": asked})
+    return CheckReport(ok=not any(answer.refused for answer in answers), use=asked, datasets=answers)
+
+
+def _part(workspace: Workspace, dataset: Dataset, table: str) -> policy.Part:
+    recipe = dataset.recipe
+    parts = [
+        policy.Part(t.name, t.file, t.build is not None) for t in workspace.store.tables.all(dataset.ref)
+    ]
+    parts += [policy.Part(t.name, t.file) for t in recipe.tables]
+    parts += [policy.Part(build.name, build.path, True) for build in recipe.builds]
+    for part in parts:
+        if part.table.lower() == table.lower():
+            return part
+    raise UsageError(
+        f"{dataset.name} has no table called {table!r}.{suggest(table, (p.table for p in parts))}"
+    )
