@@ -42,6 +42,8 @@ def _render(report: "FetchReport") -> None:
     for dataset in report.datasets:
         if dataset.exit_status or not dataset.held:
             state = f"incomplete, {dataset.extent}" if dataset.extent else "not as it should be"
+            if dataset.held and not dataset.findings:
+                state = "still held, but this command failed"
             say(text(dataset.name, "bold"), ": ", coloured("failed", state if dataset.folder else "not held"))
             continue
         say(text(dataset.name, "bold"), ": ", coloured("ok", "held"), f", {_account(dataset)}")

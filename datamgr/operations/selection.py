@@ -8,6 +8,7 @@ from urllib.parse import unquote, urlsplit
 from datamgr.catalog.suggestions import suggest
 from datamgr.errors import UsageError
 from datamgr.sources.interface import RemoteFile
+from datamgr.sources.physionet_refusals import ORIGIN
 
 
 class Selection:
@@ -41,6 +42,7 @@ def _compiled(pattern: str) -> re.Pattern[str]:
 
 def _matches(pattern: str, test: re.Pattern[str], path: str, url: str | None) -> bool:
     # A file that is stored under its base name can still be chosen by the folder that it has at the source.
-    if url and "/" in pattern and "/" not in path:
+    # PhysioNet's paths are kept whole, and the `files/` in its addresses is not a project's own `files/`.
+    if url and "/" in pattern and "/" not in path and not url.startswith(f"{ORIGIN}/files/"):
         return bool(test.match(path) or test.match(unquote(urlsplit(url).path)))
     return bool(test.match(path))

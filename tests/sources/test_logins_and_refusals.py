@@ -1,8 +1,12 @@
 import base64
+import contextlib
+import os
+from types import SimpleNamespace
 from urllib.parse import quote, quote_plus
 
 import pytest
 
+from datamgr.store import keychain
 from standins import hub as hub_standin
 from standins.physionet import PASSWORD, TOKEN, USERNAME
 
@@ -99,6 +103,44 @@ def test_a_login_is_kept_encrypted_and_used_until_logout(user, physionet, projec
     assert_kept_secret(user, [login.text, fetch.text], ["pâté & crème", USERNAME, TOKEN, *physionet.sessions])
     assert user.json("logout", "physionet")["dropped"]
     assert "no login was found" in user.run("fetch", "mimiciii", status=4).err
+
+
+def test_a_login_goes_to_a_secure_keyring_where_there_is_one(user, projects, monkeypatch):
+    kept = {}
+    backend = SimpleNamespace(
+        set_password=lambda service, name, secret: kept.update({name: secret}),
+        get_password=lambda service, name: kept.get(name),
+        delete_password=lambda service, name: kept.pop(name),
+    )
+    monkeypatch.setattr(keychain, "secure_backend", lambda: backend)
+    user.env |= NO_LOGIN
+    user.accept("mimiciii")
+    assert user.json("login", "physionet", input=f"{USERNAME}\n{PASSWORD}\n")["kept_in"] == "keyring"
+    assert user.workspace().store.secret("credential-physionet") is None
+    user.run(*FETCH)
+    user.run("logout", "physionet")
+    assert "credential-physionet" not in kept
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs a pseudo-terminal")
+def test_a_password_typed_at_the_prompt_is_not_shown(user, physionet, projects):
+    keyboard, terminal = os.openpty()
+    ends = {"stdin": terminal, "stdout": terminal, "stderr": terminal}
+    shown = b""
+    with user.start("login", "physionet", start_new_session=True, **ends) as process:
+        os.close(terminal)
+        for prompt, answer in ((b"User name: ", USERNAME), (b"Password: ", PASSWORD)):
+            while prompt not in shown:
+                shown += os.read(keyboard, 4096)
+            os.write(keyboard, f"{answer}\n".encode())
+        with contextlib.suppress(OSError):  # how Linux ends a terminal's output
+            while more := os.read(keyboard, 4096):
+                shown += more
+    os.close(keyboard)
+    assert process.returncode == 0, shown
+    assert [login.form["password"] for login in physionet.logins] == [PASSWORD]
+    assert USERNAME in shown.decode()
+    assert "crème" not in shown.decode()
 
 
 def test_a_wrong_password_is_not_kept_and_does_not_replace_a_good_one(user, physionet, projects):

@@ -1,5 +1,6 @@
 import hashlib
 import random
+import time
 
 import pytest
 
@@ -114,6 +115,19 @@ def test_a_part_verifies_as_a_part_and_can_grow(user, physionet, accepted):
     assert [(finding["kind"], finding["path"]) for finding in findings] == [("changed", "NOTEEVENTS.csv.gz")]
 
 
+def test_a_folder_called_files_is_the_project_s_own_and_not_the_one_in_its_address(user, physionet, accepted):
+    physionet.publish("images", "1.0", {"files/a.jpg": b"x", "labels.csv": b"x\n1\n"}, credentialed=False)
+    user.run("add", "images", "physionet://images/1.0", "--terms", "CC-BY-4.0")
+    user.run("fetch", "images", "--include", "files/*")
+    assert paths(user, "images") == {"files/a.jpg", *PAPERS}
+
+
+def test_a_mistyped_part_does_not_call_a_sound_copy_damaged(user, accepted):
+    user.run("fetch", "archehr-qa")
+    ran = user.run("fetch", "archehr-qa", "--include", "dve/*", status=2)
+    assert ran.out == "archehr-qa: still held, but this command failed\n"
+
+
 def test_a_held_project_is_not_asked_for_again(user, physionet, accepted):
     user.run("fetch", "archehr-qa")
     physionet.requests.clear()
@@ -139,12 +153,35 @@ def test_a_credentialed_project_added_under_open_terms_keeps_its_own(user, physi
     assert (shown["licence_conflict"], shown["permissions"]["redistribute"]["verdict"]) == (True, "forbidden")
 
 
-def test_ranges_share_one_new_login_when_the_session_ends_in_mid_download(user, physionet, projects):
-    content = random.Random(1).randbytes(20 * 2**20)
+@pytest.fixture
+def large_file(user, physionet, projects):
+    content = random.Random(1).randbytes(40 * 2**20)
     physionet.publish("big", "1.0", {"signal.dat": content})
     user.run("add", "big", "physionet://big/1.0", "--terms", "physionet-credentialed-1.5.0")
     user.accept("big")
+    return hashlib.sha256(content).hexdigest()
 
+
+def held_hash(user):
+    return hashlib.sha256((user.folder("big") / "signal.dat").read_bytes()).hexdigest()
+
+
+def test_a_killed_download_resumes_under_a_new_session(user, physionet, large_file):
+    physionet.throttle = 2 * 2**20
+    with user.start("fetch", "big") as process:
+        while physionet.bytes_sent < 24 * 2**20 and process.poll() is None:
+            time.sleep(0.01)
+        process.kill()
+    assert physionet.most_at_once > 1
+    physionet.throttle = None
+    physionet.sessions.clear()
+    physionet.requests.clear()
+    user.run("fetch", "big")
+    assert 0 < physionet.bytes_sent < (16 + 6 * 3) * 2**20
+    assert held_hash(user) == large_file
+
+
+def test_ranges_share_one_new_login_when_the_session_ends_in_mid_download(user, physionet, large_file):
     def expire_after_the_first_range(request):
         earlier = [r for r in physionet.requests if r.path.endswith(".dat") and r.status in (200, 206)]
         if any(r.method == "GET" for r in earlier) and len(physionet.logins) == 1:
@@ -153,9 +190,7 @@ def test_ranges_share_one_new_login_when_the_session_ends_in_mid_download(user, 
     physionet.before = expire_after_the_first_range
     user.run("fetch", "big")
     assert len(physionet.logins) == 2
-    assert hashlib.sha256((user.folder("big") / "signal.dat").read_bytes()).digest() == (
-        hashlib.sha256(content).digest()
-    )
+    assert held_hash(user) == large_file
 
 
 def test_ehrnoteqa_names_every_missing_acceptance_before_any_request(user, physionet, projects):
