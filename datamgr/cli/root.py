@@ -31,6 +31,7 @@ SECTIONS = {
     },
     "Catch leaks": {"scan": "scan", "index": "scan", "hook": "scan", "false-alarm": "scan"},
     "More": {
+        "tui": "tui",
         "key": "keys",
         "demo": "tour",
         "completion": "tour",

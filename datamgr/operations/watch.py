@@ -1,0 +1,43 @@
+"""Noticing what other commands have changed, for a face that stays open."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from datamgr.catalog.config import read_config
+from datamgr.operations.workspace import Workspace
+
+
+class Watch:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._files: object = None
+        self._record: object = None
+
+    def changed(self) -> bool:
+        """Since it was last asked, and so true the first time. The config and catalog are read afresh."""
+        workspace, before = self._workspace, (self._files, self._record)
+        db = workspace.store.db
+        self._record = (db.changes_elsewhere(), workspace.store.log.head(), workspace.today)
+        self._files = self._settings_on_disk()
+        if before[0] not in (None, self._files):
+            workspace.config = read_config(workspace.home.config)
+            workspace.reread_catalog()
+        return before != (self._files, self._record)
+
+    def _settings_on_disk(self) -> set[tuple[str, int, int]]:
+        home = self._workspace.home
+        catalogs = [
+            home.catalog,
+            *(home.root / Path(f).expanduser() for f in self._workspace.config.catalogs),
+        ]
+        files = [str(home.config)]
+        for folder in (one / kind for one in catalogs for kind in ("recipes", "manifests", "licenses")):
+            with suppress(OSError):
+                files += [f"{folder}{os.sep}{name}" for name in os.listdir(folder)]
+        marks = set()
+        for file in files:
+            with suppress(OSError):
+                status = os.stat(file)
+                marks.add((file, status.st_mtime_ns, status.st_size))
+        return marks

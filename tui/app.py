@@ -1,0 +1,136 @@
+"""The terminal UI: four pages over one workspace."""
+
+import asyncio
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any, ClassVar
+
+from rich.traceback import Traceback
+from textual import constants
+from textual.app import App, SystemCommand
+from textual.binding import Binding, BindingType
+from textual.screen import Screen
+
+from datamgr.errors import DatamgrError
+from datamgr.operations.workspace import Workspace
+from datamgr.words import counted
+
+from . import themes
+from .desk import Desk
+from .flows.access import unlock
+from .screens.datasets import DatasetsPage
+from .screens.help import help_dialog
+from .screens.jobs import JobsPage
+from .screens.notice import Choice, Notice
+from .screens.page import Page
+
+PAGES: dict[str, type[Page]] = {"datasets": DatasetsPage, "jobs": JobsPage}
+WATCH_SECONDS = 1.0
+
+
+class DatamgrApp(App[None]):
+    TITLE = "datamgr"
+    CSS_PATH: ClassVar = sorted(Path(__file__).parent.rglob("*.tcss"))
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (150, "-wide")]  # noqa: RUF012
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (34, "-tall")]  # noqa: RUF012
+    BINDINGS: ClassVar[list[BindingType]] = [
+        *(
+            Binding(str(place), f"page('{name}')", name.title(), show=False, tooltip=page.PURPOSE)
+            for place, (name, page) in enumerate(PAGES.items(), 1)
+        ),
+        Binding("t", "light_or_dark", "Light or dark", show=False, tooltip="Switch between the two themes"),
+        Binding("colon", "command_palette", show=False),
+        Binding("question_mark", "help", "Help", tooltip="Every key, and what the table's words mean"),
+        Binding("q", "quit", "Quit", tooltip="Leave, keeping whatever has arrived"),
+    ]
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self.desk = Desk(self, workspace)
+        # Nothing may prompt or print beneath the screen.
+        workspace.vault.ask_passphrase, workspace.vault.notify = None, self.desk.tell
+        self.ansi_theme_dark, self.ansi_theme_light = themes.DARK_PALETTE, themes.LIGHT_PALETTE
+        self.register_theme(themes.DARK)
+        self.register_theme(themes.LIGHT)
+        chosen = constants.DEFAULT_THEME  # from TEXTUAL_THEME
+        self.theme = chosen if chosen in self.available_themes.keys() - {"textual-dark"} else themes.DARK.name
+        for name, page in PAGES.items():
+            self.add_mode(name, partial(page, self.desk, list(PAGES), name))
+        self._leaving = False
+
+    def on_mount(self) -> None:
+        self.desk.begin(self._open)
+
+    async def on_unmount(self) -> None:
+        await self.desk.close()
+
+    def _fatal_error(self) -> None:
+        # Textual's own report prints local variables, and a password could be among them.
+        self.panic(Traceback(show_locals=False))
+
+    async def _open(self) -> None:
+        try:
+            if self.desk.workspace.store.db.exists and not await unlock(self.desk):
+                self.exit()
+                return
+        except DatamgrError as error:
+            await self.desk.ask(Notice("The manifest DB cannot be opened", str(error), close="Quit"))
+            self.exit(return_code=error.exit_status, message=None)
+            return
+        await self.switch_mode("datasets")
+        while True:
+            await self.desk.catch_up()
+            await asyncio.sleep(WATCH_SECONDS)
+
+    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
+        """One declaration gives a key its footer text, its line in the help and its palette entry."""
+        for node in (screen, self) if isinstance(screen, Page) else ():
+            for binding in Binding.make_bindings(node.BINDINGS):
+                if binding.tooltip:
+                    about = f"{binding.tooltip} ({self.get_key_display(binding)})"
+                    yield SystemCommand(binding.description, about, partial(node.run_action, binding.action))
+        yield SystemCommand("Theme", "Choose among all the themes", self.action_change_theme)
+
+    async def action_page(self, name: str) -> None:
+        if self.desk.overview or self.desk.trouble:
+            await self.switch_mode(name)
+
+    def action_light_or_dark(self) -> None:
+        self.theme = (themes.LIGHT if self.current_theme.dark else themes.DARK).name
+
+    def action_help(self) -> None:
+        self.push_screen(help_dialog(self, PAGES))
+
+    def action_help_quit(self) -> None:
+        """Textual binds this to ctrl+c."""
+        self.desk.begin(self._leave)
+
+    async def action_quit(self) -> None:
+        self.desk.begin(self._leave)
+
+    async def _leave(self) -> None:
+        if self.desk.running and not self._leaving:
+            self._leaving = True
+            question = Notice(
+                f"Stop {counted(len(self.desk.running), 'job')} and quit?",
+                "What has arrived is kept, and the next fetch goes on from there.",
+                [Choice("q", "Stop and quit")],
+                close="Stay",
+            )
+            self._leaving = await self.desk.ask(question) is not None
+            if not self._leaving:
+                return
+        self.exit()
+
+
+def run(workspace: Workspace) -> int:
+    """Returns the exit status."""
+    app = DatamgrApp(workspace)
+    if workspace.store.db.exists:
+        # It opens faster before there are threads. The app meets any failure again, and explains it.
+        with suppress(DatamgrError):
+            workspace.store.db.open()
+    app.run()
+    return app.return_code or 0

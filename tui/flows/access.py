@@ -1,0 +1,132 @@
+"""Getting in: the store's passphrase, a dataset's terms, and a source's login."""
+
+from contextlib import suppress
+
+from datamgr.errors import StoreLockedError, UsageError
+from datamgr.operations.accept import Accepted, accept, affirmation_of, decline, terms_to_accept
+from datamgr.operations.dataset import Dataset
+from datamgr.operations.dates import parse_date
+from datamgr.operations.login import LoggedIn, login
+from datamgr.operations.overview import Standing
+
+from ..desk import Desk
+from ..screens.form import Answers, Field, Form
+from ..screens.notice import Choice, Notice
+from ..views.parts import plain, sections
+from ..views.terms import terms_to_read
+
+_KEPT = "It is tested first, then kept in your keyring or, with none, in the encrypted store."
+
+
+async def unlock(desk: Desk) -> bool:
+    """Open the store, or make it, asking for a passphrase only if nothing else will do."""
+    workspace = desk.workspace
+    try:
+        await desk.call(workspace.store.db.open)
+    except StoreLockedError as locked:
+        if not locked.takes_passphrase:
+            raise
+    else:
+        return True
+
+    def take(answers: Answers) -> bool:
+        if answers.get("again", answers["passphrase"]) != answers["passphrase"]:
+            raise UsageError("The two differ. Type them again.")
+        workspace.vault.passphrase = answers["passphrase"]
+        with suppress(StoreLockedError):
+            workspace.store.db.open()
+            return True
+        raise UsageError("That passphrase does not open it. Try again.")
+
+    fields = [Field("passphrase", "Passphrase", secret=True)]
+    if workspace.store.db.exists:
+        intro = "The manifest DB, which records what you hold and have accepted, is locked."
+        return bool(await desk.ask(Form(desk, "Unlock datamgr", intro, fields, "Unlock", take, "Quit")))
+    intro = "The manifest DB is about to be made, and is encrypted. It cannot be opened without this."
+    fields.append(Field("again", "Once more", secret=True))
+    return bool(await desk.ask(Form(desk, "Choose a passphrase", intro, fields, "Create", take)))
+
+
+async def accept_again(desk: Desk, one: Standing) -> None:
+    await accept_terms(desk, await desk.call(desk.workspace.dataset, one.ref))
+
+
+async def accept_terms(desk: Desk, dataset: Dataset, *, adopt_only: bool = False) -> bool:
+    if not await unlock(desk):
+        return False
+    terms = terms_to_accept(dataset)
+    adopt_only = adopt_only and any(one.needs_reference for one in terms)
+    choices = [Choice("a", "Accept…"), Choice("d", "Decline")]
+    choice = await desk.ask(Notice(f"Terms of {dataset.name}", terms_to_read(terms), choices, "Not now"))
+    if choice == "d":
+        await desk.call(decline, desk.workspace, dataset)
+        desk.tell(f"{dataset.name}: its terms were not accepted. Nothing was changed.")
+    if choice != "a":
+        return False
+
+    def take(answers: Answers) -> Accepted:
+        desk.typed |= {name: answers[name] for name in ("by", "purpose")}
+        return accept(
+            desk.workspace,
+            dataset.ref,
+            by=answers["by"],
+            purpose=answers["purpose"],
+            reference=answers["reference"],
+            expires=parse_date(answers["expires"]) if answers["expires"] else None,
+            adopt_only=adopt_only,
+        )
+
+    cited = any(one.needs_reference for one in terms) and not adopt_only
+    reference = "your subscription or permission" if cited else "optional: an agreement or approval number"
+    fields = [
+        Field("by", "Your name", desk.typed.get("by", "")),
+        Field("purpose", "Purpose", desk.typed.get("purpose", ""), "what the data will be used for"),
+        Field("reference", "Reference", hint=reference, required=cited),
+        Field("expires", "Expires", hint="optional: YYYY-MM-DD", required=False),
+    ]
+    affirmed = "It covers adopting a copy, and no download." if adopt_only else affirmation_of(terms)
+    intro = sections("This goes on record, with the terms as they read now.", plain(affirmed or "", "bold"))
+    accepted = await desk.ask(
+        Form(desk, f"Accept the terms of {dataset.name}", intro, fields, "Accept", take)
+    )
+    for warning in accepted.warnings if accepted else ():
+        desk.tell(warning, "warning")
+    await desk.catch_up()
+    return accepted is not None and not accepted.warnings
+
+
+async def choose_login(desk: Desk) -> None:
+    services = {"p": "physionet", "h": "huggingface"}
+    choices = [Choice("p", "PhysioNet"), Choice("h", "Hugging Face")]
+    if key := await desk.ask(
+        Notice("Log in", "A fetch asks for a login when it needs one.", choices, "Cancel")
+    ):
+        await log_in(desk, services[key])
+
+
+async def log_in(desk: Desk, service: str) -> bool:
+    def take(answers: Answers) -> LoggedIn:
+        name, secret = answers.get("username"), answers["secret"]
+        if name:
+            return login(desk.workspace, service, username=name, password=secret)
+        return login(desk.workspace, service, token=secret.strip())
+
+    if service == "physionet":
+        title = "Log in to PhysioNet"
+        intro = f"Give your PhysioNet login, or a token and no user name. {_KEPT}"
+        fields = [
+            Field("username", "User name", hint="empty for a token", required=False),
+            Field("secret", "Password", secret=True),
+        ]
+    else:
+        title, intro = "Log in to Hugging Face", f"Give an access token that may read. {_KEPT}"
+        fields = [Field("secret", "Token", secret=True)]
+    form = Form(desk, title, intro, fields, "Log in", take)
+    result = await desk.ask(form) if await unlock(desk) else None
+    if not result:
+        return False
+    if result.overridden:
+        desk.tell("It is kept, but the credential in the environment is used while that is set.", "warning")
+    else:
+        desk.tell(f"The credential {'works' if result.tested else 'could not be tested'}, and is kept.")
+    return not result.overridden

@@ -1,0 +1,99 @@
+"""Fetching, repairing and adopting, each after whatever it still lacks."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+from datamgr.errors import LoginNeededError
+from datamgr.operations.options import FetchOptions
+from datamgr.operations.outcome import FetchReport
+from datamgr.operations.overview import Standing
+from datamgr.operations.permissions import acceptance_problem
+from datamgr.operations.prerequisites import awaiting_acceptance
+from datamgr.progress import Progress
+
+from ..desk import Desk
+from ..jobs import Ending, Step
+from ..screens.form import Field, Form
+from ..views.failures import state_after
+from ..views.obtained import fetch_headline, fetch_view
+from .access import accept_terms, log_in, unlock
+from .running import run_job
+
+
+async def fetch_dataset(desk: Desk, one: Standing) -> None:
+    from ..screens.choose import ChooseDialog
+
+    if not await _accepted(desk, [one.ref]):
+        return
+    dataset = await desk.call(desk.workspace.dataset, one.ref)
+    if options := await desk.ask(ChooseDialog(desk, dataset, partial(log_in, desk))):
+        await _fetch(desk, f"Fetch {one.name}", [one.ref], options)
+
+
+async def repair_dataset(desk: Desk, one: Standing) -> None:
+    if is_held(desk, one, "repair"):
+        await repair(desk, [one.ref])
+
+
+async def repair(desk: Desk, refs: Sequence[str]) -> None:
+    if await _accepted(desk, refs):
+        names = ", ".join(ref.partition("@")[0] for ref in refs)
+        await _fetch(desk, f"Repair {names}", refs, FetchOptions(repair=True))
+
+
+async def adopt_copy(desk: Desk, one: Standing) -> None:
+    dataset = await desk.call(desk.workspace.dataset, one.ref)
+    unaccepted = await desk.call(acceptance_problem, desk.workspace, dataset)
+    if not await (accept_terms(desk, dataset, adopt_only=True) if unaccepted else unlock(desk)):
+        return
+    intro = "It is checked and recorded where it lies. Nothing in it is ever written or deleted."
+    fields = [Field("path", "Folder or file", path=True)]
+    answers = await desk.ask(Form(desk, f"Adopt a copy of {one.name}", intro, fields, "Adopt", dict))
+    if not answers:
+        return
+    again = partial(adopt_copy, desk, one)
+
+    def work(progress: Progress) -> Ending:
+        from datamgr.operations.adopt import adopt
+
+        return _ending(desk, adopt(desk.workspace, one.ref, Path(answers["path"]), None, progress), again)
+
+    await run_job(desk, f"Adopt {one.name}", work, again)
+
+
+def is_held(desk: Desk, one: Standing, verb: str) -> bool:
+    if one.state == "not held":
+        desk.tell(f"{one.name} is not held, so there is nothing to {verb}. Press f to fetch it.")
+    return one.state != "not held"
+
+
+async def _accepted(desk: Desk, refs: Sequence[str]) -> bool:
+    for dataset in await desk.call(awaiting_acceptance, desk.workspace, refs):
+        if not await accept_terms(desk, dataset):
+            return False
+    return await unlock(desk)
+
+
+async def _fetch(desk: Desk, title: str, refs: Sequence[str], options: FetchOptions) -> None:
+    def work(progress: Progress) -> Ending:
+        from datamgr.operations.fetch import fetch
+
+        report = fetch(desk.workspace, refs, options, progress)
+        return _ending(desk, report, partial(_fetch, desk, title, refs, options))
+
+    await run_job(desk, title, work)
+
+
+def _ending(desk: Desk, report: FetchReport, again: Callable[[], Awaitable[None]]) -> Ending:
+    failure = next((one.failure for one in report.datasets if one.failure), None)
+    state = state_after(failure) if failure else "done" if report.ok else "finding"
+    step = None if report.ok else Step("Try again", again)
+    if isinstance(failure, LoginNeededError):
+
+        async def log_in_first() -> None:
+            if await log_in(desk, failure.service):
+                await again()
+
+        step = Step("Log in", log_in_first)
+    return Ending(state, fetch_headline(report), fetch_view(report), step)

@@ -1,0 +1,158 @@
+"""Which source to fetch from, and which of its files."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.widgets import Button, OptionList, SelectionList, Static
+
+from datamgr.errors import LoginNeededError
+from datamgr.operations.dataset import Dataset
+from datamgr.operations.offer import Offer, Part, offer
+from datamgr.operations.options import FetchOptions
+from datamgr.progress import Progress
+from datamgr.words import counted, size
+
+from ..desk import Desk
+from ..views.details import role
+from ..views.failures import explained, failure_view
+from ..views.parts import keys, line, plain, stack
+from ..widgets.reader import Reader
+from .dialog import Dialog, button
+
+_VI_KEYS: list[BindingType] = [Binding("j", "cursor_down"), Binding("k", "cursor_up")]
+
+
+class _Sources(OptionList):
+    BINDINGS: ClassVar[list[BindingType]] = _VI_KEYS
+
+
+class _Files(SelectionList[str]):
+    BINDINGS: ClassVar[list[BindingType]] = [*_VI_KEYS, Binding("enter", "screen.fetch")]
+
+
+class ChooseDialog(Dialog[FetchOptions]):
+    AUTO_FOCUS = ""
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter,f", "fetch"),
+        Binding("a", "all_or_none"),
+        Binding("s", "next_source"),
+        Binding("r", "again"),
+    ]
+
+    def __init__(self, desk: Desk, dataset: Dataset, log_in: Callable[[str], Awaitable[bool]]) -> None:
+        super().__init__(f"Fetch {dataset.name}")
+        self.desk, self.dataset, self._log_in = desk, dataset, log_in
+        self.offer: Offer | None = None
+        ids = [source.id for source in dataset.recipe.sources]
+        held = dataset.holding.source if dataset.holding else None
+        self._source = ids.index(held if held in ids and held else dataset.recipe.official.id)
+        self._asking = Progress()
+
+    def body(self) -> ComposeResult:
+        yield Static(keys("Source" + "  `s` takes the next" * (len(self.dataset.recipe.sources) > 1)))
+        yield _Sources(compact=True)
+        yield Static(keys("Files  `space` picks one, `a` all or none"), id="files-heading")
+        yield _Files(compact=True)
+        yield Reader()
+
+    def buttons(self) -> list[Button]:
+        return [
+            button("Fetch", "enter", "fetch", primary=True),
+            button("Try again", "r", "again", primary=True),
+            button("Cancel", "esc", "close"),
+        ]
+
+    def on_mount(self) -> None:
+        self.action_again()
+
+    def on_unmount(self) -> None:
+        self._asking.cancelled.set()
+
+    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        self._source = event.option_index
+        self.action_again()
+
+    def on_selection_list_selected_changed(self) -> None:
+        self._sum_up()
+
+    def action_next_source(self) -> None:
+        self._source = (self._source + 1) % len(self.dataset.recipe.sources)
+        self.action_again()
+
+    def action_again(self) -> None:
+        self._asking.cancelled.set()
+        self._asking, self.offer = Progress(), None
+        sources = self.query_one(_Sources)
+        sources.set_options(
+            line(
+                "(•) " if place == self._source else "( ) ", role(one.role), plain(f"  {one.address}", "dim")
+            )
+            for place, one in enumerate(self.dataset.recipe.sources)
+        )
+        sources.highlighted = self._source
+        self.set_classes(self.classes - {"-offered", "-failed", "-files"})
+        self.query_one(Reader).show(plain("Asking the source what it has…", "dim"))
+        self.desk.begin(self._ask, owner=self, only="offer")
+
+    def action_all_or_none(self) -> None:
+        files = self.query_one(_Files)
+        (files.deselect_all if len(files.selected) == files.option_count else files.select_all)()
+
+    def action_fetch(self) -> None:
+        chosen = self.query_one(_Files).selected
+        if self.offer and (chosen or not self.offer.parts):
+            self.answer(self.offer.options(chosen))
+
+    async def _ask(self) -> None:
+        source = self.dataset.recipe.sources[self._source].id
+        try:
+            found = await self.desk.call(offer, self.desk.workspace, self.dataset.ref, source, self._asking)
+        except Exception as error:
+            self.add_class("-failed")
+            self.query_one(Reader).show(failure_view(explained(error)))
+            self.query_one(Reader).focus()
+            if isinstance(error, LoginNeededError) and await self._log_in(error.service):
+                self.action_again()
+            return
+        self.offer = found
+        files = self.query_one(_Files).clear_options()
+        width = self.query_one("#box").content_size.width - 6
+        files.add_options([(_file_line(part, width), part.pattern, part.wanted) for part in found.parts])
+        self.add_class("-offered").set_class(bool(found.parts), "-files")
+        files.highlighted = 0 if found.parts else None
+        self.set_focus(files if found.parts else self.query_one("#fetch"))
+        self._sum_up()
+
+    def _sum_up(self) -> None:
+        if self.offer is None:
+            return
+        chosen = self.query_one(_Files).selected
+        total = plain(_total(self.offer.to_download(chosen)), "bold")
+        parents = [f"It also needs {part.label} ({_size(part)})." for part in self.offer.parents]
+        summary = (
+            (total if chosen else plain("Pick at least one file.", "yellow")) if self.offer.parts else None
+        )
+        self.query_one(Reader).show(stack(summary, *parents, *self.offer.notes))
+
+
+def _size(part: Part) -> str:
+    return "size unknown" if part.bytes is None else size(part.bytes)
+
+
+def _file_line(part: Part, width: int) -> Text:
+    facts = f"{'held  ' * part.held}{counted(part.files, 'file') + '  ' if part.files > 1 else ''}"
+    name = plain(part.label)
+    name.truncate(max(10, width - len(facts) - 13), overflow="ellipsis", pad=True)
+    return line(name, plain(f" {facts}", "dim"), f"{_size(part):>12}")
+
+
+def _total(parts: Sequence[Part]) -> str:
+    if not parts:
+        return "All of that is held. Fetching checks it, and restores whatever is damaged."
+    known = sum(part.bytes or 0 for part in parts)
+    exact = all(part.bytes is not None for part in parts)
+    amount = size(known) if exact else f"at least {size(known)}" if known else "size unknown"
+    return f"To download: {counted(sum(part.files for part in parts), 'file')}, {amount}"

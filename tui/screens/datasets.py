@@ -1,0 +1,165 @@
+"""The first page: the catalog, and the dataset under the cursor in full."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Container
+from textual.widgets import Input, Static
+
+from datamgr.operations.overview import Standing
+from datamgr.operations.show import show
+from datamgr.words import counted
+
+from ..desk import Desk
+from ..flows import access, obtaining, proving
+from ..views.parts import MOST_LINES, bullets, keys, line, plain
+from ..widgets.dataset_table import ORDERS, DatasetTable
+from ..widgets.detail import DetailPane
+from ..widgets.reader import Reader
+from .notice import Notice
+from .page import Page
+
+_ON_ONE: dict[str, Callable[[Desk, Standing], Awaitable[object]]] = {
+    "fetch": obtaining.fetch_dataset,
+    "adopt": obtaining.adopt_copy,
+    "repair": obtaining.repair_dataset,
+    "accept": access.accept_again,
+    "verify": proving.verify_one,
+}
+_ON_ALL: dict[str, Callable[[Desk], Awaitable[object]]] = {
+    "verify": proving.verify_all,
+    "login": access.choose_login,
+}
+# A key that is held down passes over many rows, and only the last is worth reading from the store.
+_SETTLE_SECONDS = 0.05
+
+
+def _key(key: str, action: str, name: str, purpose: str, *, show: bool = False) -> Binding:
+    return Binding(key, action, name, show=show, tooltip=purpose)
+
+
+class DatasetsPage(Page):
+    PURPOSE = "The catalog, and what is held"
+    AUTO_FOCUS = "DatasetTable"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        _key("f", "one('fetch')", "Fetch", "Fetch it: terms, login, source and files", show=True),
+        _key("v", "one('verify')", "Verify", "Read every byte of it, and compare", show=True),
+        _key("V", "all('verify')", "Verify all", "Verify everything that is held"),
+        _key("r", "one('repair')", "Repair", "Restore its damaged files and stale tables"),
+        _key("a", "one('accept')", "Accept terms", "Read its terms, and record an acceptance"),
+        _key("A", "one('adopt')", "Adopt", "Check and record a copy that you already have"),
+        _key("i", "all('login')", "Log in", "Log in to PhysioNet or Hugging Face"),
+        _key("slash", "search", "Search", "Search by name, title, state, access or terms", show=True),
+        _key("s", "sort", "Sort", "Sort by the next column", show=True),
+        _key("S", "reverse", "Reverse the order", "Turn the order round"),
+        _key("b", "problems", "Bad catalog files", "List the catalog files that could not be read"),
+        Binding("left,h", "turn(-1)", show=False),
+        Binding("right,l", "turn(1)", show=False),
+        Binding("down", "leave_search", show=False),
+        Binding("escape", "back", show=False),
+    ]
+
+    def body(self) -> ComposeResult:
+        self.table = DatasetTable(lambda: self.desk.workspace.today)
+        self.pane = DetailPane()
+        yield Input(placeholder="Search: a name, a state, 'attention'…", compact=True, id="search")
+        yield Container(self.table, self.pane, id="split")
+        yield Static(classes="hint")
+
+    def catch_up(self) -> None:
+        self.table.take(self.desk.overview.datasets if self.desk.overview else ())
+        self._follow_cursor()
+
+    def on_data_table_row_highlighted(self) -> None:
+        self._follow_cursor()
+
+    def on_data_table_row_selected(self) -> None:
+        self.add_class("-reading")
+        self.pane.query_one(Reader).focus()
+        self._hint()
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        self.table.sought = event.value
+        self.table.sift()
+        self._follow_cursor()
+
+    def on_input_submitted(self) -> None:
+        self.action_leave_search()
+
+    def action_one(self, name: str) -> None:
+        if self.table.current:
+            self.desk.begin(partial(_ON_ONE[name], self.desk, self.table.current))
+
+    def action_all(self, name: str) -> None:
+        self.desk.begin(partial(_ON_ALL[name], self.desk))
+
+    def action_search(self) -> None:
+        self.remove_class("-reading").add_class("-searching")
+        self.set_focus(self.query_one(Input))
+
+    def action_leave_search(self) -> None:
+        if isinstance(self.focused, Input):
+            self.set_class(bool(self.focused.value), "-searching")
+            self.set_focus(self.table)
+
+    def action_back(self) -> None:
+        if not self.pane.has_focus_within:
+            self.query_one(Input).clear()
+            self.remove_class("-searching")
+        self.remove_class("-reading")
+        self.set_focus(self.table)
+        self._hint()
+
+    def action_sort(self) -> None:
+        orders = [None, *ORDERS, None]
+        self.table.sort_by(orders[orders.index(self.table.order) + 1])
+
+    def action_reverse(self) -> None:
+        self.table.sort_by(self.table.order, backwards=not self.table.backwards)
+
+    def action_turn(self, step: int) -> None:
+        self.pane.turn(step)
+
+    def action_problems(self) -> None:
+        problems = bullets(self.desk.overview.problems if self.desk.overview else [])
+        self.app.push_screen(Notice("Catalog files", problems or "Every catalog file was read."))
+
+    def _follow_cursor(self) -> None:
+        self._hint()
+        self.desk.begin(self._describe, owner=self, only="details")
+
+    async def _describe(self) -> None:
+        if self.pane.details:
+            await asyncio.sleep(_SETTLE_SECONDS)
+        one, workspace = self.table.current, self.desk.workspace
+        try:
+            details = await self.desk.call(show, workspace, one.ref, most=MOST_LINES) if one else None
+        except Exception:
+            self.pane.show(None)
+            raise
+        self.pane.show(details)
+
+    def _hint(self) -> None:
+        table, overview = self.table, self.desk.overview
+        if self.desk.trouble or overview is None:
+            hint = plain(self.desk.trouble or "Reading the catalog…", "red" if self.desk.trouble else "dim")
+        elif self.has_class("-reading"):
+            hint = keys("`←` `→` turn the tabs, `↑` `↓` scroll, `esc` goes back to the list")
+        elif table.sought:
+            found = f"{len(table.items):,} of {counted(len(table.everything), 'dataset')}. "
+            hint = line(found, keys("`esc` shows them all"))
+        elif overview.problems:
+            hint = line(plain("Part of the catalog could not be read. ", "red"), keys("`b` says why"))
+        elif table.order:
+            hint = line(f"Sorted by {table.order}. ", keys("`s` sorts by the next, `S` turns it round"))
+        elif all(one.state == "not held" for one in overview.datasets):
+            hint = line(
+                "New here? ", keys("Pick a dataset with `↑` `↓`, then `enter` to read or `f` to fetch")
+            )
+        else:
+            hint = keys("`enter` reads in full, `←` `→` turn the tabs, `?` lists every key")
+        self.query_one(".hint", Static).update(hint)

@@ -1,0 +1,54 @@
+"""Every key, from the same declarations as the footer and the palette."""
+
+from collections.abc import Iterable, Mapping
+
+from rich.console import RenderableType
+from textual.app import App
+from textual.binding import Binding, BindingType
+
+from ..views.parts import line, pairs, plain, sections, titled, toned
+from .notice import Notice
+from .page import Page
+
+_MOVING = {
+    "↑ ↓ j k": "Move, or scroll; g and G go to the top and the end",
+    "← → h l": "Turn the tabs",
+    "enter esc": "Open, and go back",
+    "tab": "Move between the parts of a page",
+    "^p :": "Find any action by name",
+}
+_STATES = {
+    "verified": "held, and as recorded when it was last checked",
+    "partial": "its fetch did not finish",
+    "changed": "a file is changed, missing or extra",
+    "stale": "a built table is behind its inputs",
+    "not held": "in the catalog only",
+}
+_ANSWERS = {"yes": "allowed", "if": "conditional", "?": "unclear", "no": "forbidden"}
+_HEADINGS = {
+    "Share": "pass it on to others",
+    "Comm": "use it commercially",
+    "Train": "train a model on it",
+    "Online, API": "send it to an online service",
+}
+
+
+def help_dialog(app: App[None], pages: Mapping[str, type[Page]]) -> Notice:
+    def declared(bindings: Iterable[BindingType]) -> dict[str, str]:
+        return {app.get_key_display(b): b.tooltip for b in Binding.make_bindings(bindings) if b.tooltip}
+
+    ordered = sorted(pages, key=lambda name: name != app.current_mode)
+    here, *others = (titled(name.title(), _listed(declared(pages[name].BINDINGS))) for name in ordered)
+    answers = {short: verdict + ", so refused" * (short == "?") for short, verdict in _ANSWERS.items()}
+    text = sections(
+        here,
+        titled("Everywhere", _listed(_MOVING | declared(app.BINDINGS))),
+        titled("States", pairs((toned(state, f"{state:11}"), words) for state, words in _STATES.items())),
+        titled("May I?", _listed(_HEADINGS, ""), _listed(answers, "")),
+        *others,
+    )
+    return Notice("Help", text)
+
+
+def _listed(meanings: Mapping[str, str], style: str = "bold blue") -> RenderableType | None:
+    return pairs((line(plain(f"{key:11}", style)), meaning) for key, meaning in meanings.items())

@@ -1,0 +1,72 @@
+"""Every job of this sitting, with the progress or the report of the one under the cursor."""
+
+from functools import partial
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.widgets import DataTable
+
+from ..flows.running import watch
+from ..jobs import Job
+from ..views.parts import keys, plain, toned
+from ..widgets.grid import Column, Grid
+from ..widgets.job_strip import REDRAW_SECONDS, job_line
+from ..widgets.reader import Reader
+from .job import job_view
+from .page import Page
+
+_COLUMNS: list[Column[Job]] = [
+    Column("Job", 22, lambda job: job.title, grows=1),
+    Column("State", 9, lambda job: toned(job.state)),
+    Column("", 44, job_line, grows=3),
+]
+
+
+class JobsPage(Page):
+    PURPOSE = "Watch, stop and resume what is running, and read what has ended"
+    AUTO_FOCUS = "Grid"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("x", "stop", "Stop", tooltip="Stop the job, and keep what has arrived"),
+        Binding("r", "step", "Resume or repair", tooltip="Take the next step that the job offers"),
+    ]
+    _drawn: list[str] | None = None
+
+    def body(self) -> ComposeResult:
+        self.grid: Grid[Job] = Grid(lambda _: _COLUMNS, id)
+        yield self.grid
+        yield Reader().add_class("pane")
+
+    def on_mount(self) -> None:
+        self.set_interval(REDRAW_SECONDS, self._follow)
+
+    def on_screen_resume(self) -> None:
+        self._follow()
+
+    def on_data_table_row_highlighted(self) -> None:
+        self._describe()
+
+    def on_data_table_row_selected(self, event: DataTable.RowSelected) -> None:
+        self.desk.begin(partial(watch, self.desk, self.grid.items[event.cursor_row]))
+
+    def action_stop(self) -> None:
+        if self.grid.current:
+            self.grid.current.stop()
+
+    def action_step(self) -> None:
+        job = self.grid.current
+        if job and job.ending and job.ending.step:
+            self.desk.begin(job.ending.step.take)
+
+    def _follow(self) -> None:
+        states = [job.state for job in self.desk.jobs]
+        if self.is_active and (self.desk.running or states != self._drawn):
+            self.grid.show(self.desk.jobs[::-1], from_top=len(states) != len(self._drawn or ()))
+            self._drawn = states
+            self._describe()
+
+    def _describe(self) -> None:
+        job, reader = self.grid.current, self.query_one(Reader)
+        reader.border_title = plain(job.title) if job else None
+        nothing = keys("Nothing has run yet. On page `1`, `f` fetches a dataset and `v` verifies one.")
+        reader.show(job_view(job, reader.size.width or 74) if job else nothing, from_top=False)

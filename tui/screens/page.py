@@ -1,0 +1,52 @@
+"""What the four pages have in common."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.screen import Screen
+from textual.widgets import Footer
+
+from ..desk import Desk
+from ..widgets.job_strip import JobStrip
+from ..widgets.top_bar import TopBar
+
+
+class Page(Screen[None]):
+    PURPOSE: ClassVar[str]
+
+    def __init__(self, desk: Desk, pages: Sequence[str], name: str) -> None:
+        super().__init__(name=name)
+        self.desk = desk
+        self._top_bar = TopBar(pages, name)
+        self._behind = True
+
+    def compose(self) -> ComposeResult:
+        yield self._top_bar
+        yield from self.body()
+        yield JobStrip(self.desk)
+        yield Footer()
+
+    def body(self) -> ComposeResult:
+        raise NotImplementedError
+
+    def catch_up(self) -> None:
+        """Show the store as it is now. A page that is out of sight is left until it is looked at."""
+
+    def on_mount(self) -> None:
+        self.desk.changed.subscribe(self, self._note_change)
+        self._draw_if_behind()
+
+    def on_screen_resume(self) -> None:
+        self._draw_if_behind()
+
+    def _note_change(self, _: None) -> None:
+        self._behind = True
+        if self.app.current_mode == self.name:
+            self._draw_if_behind()
+
+    def _draw_if_behind(self) -> None:
+        if self._behind:
+            self._behind = False
+            self._top_bar.count(self.desk.overview, self.desk.trouble)
+            self.catch_up()

@@ -1,0 +1,54 @@
+"""The two themes, and what the views' colour names mean on a dark and on a light ground."""
+
+from rich.terminal_theme import TerminalTheme
+from textual.color import Color
+from textual.theme import Theme
+
+
+def _theme(name: str, *, dark: bool, ground: str, surface: str, panel: str, ink: str, accent: str) -> Theme:
+    red, green, yellow = (_ON_DARK if dark else _ON_LIGHT)[:3]
+    return Theme(
+        name=name,
+        dark=dark,
+        primary=accent,
+        accent=accent,
+        foreground=ink,
+        background=ground,
+        surface=surface,
+        panel=panel,
+        success=green,
+        warning=yellow,
+        error=red,
+        variables={"footer-background": panel, "scrollbar-background": surface},
+    )
+
+
+def _palette(theme: Theme, colours: tuple[str, ...]) -> TerminalTheme:
+    ground, ink, *named = (Color.parse(c or "").rgb for c in (theme.background, theme.foreground, *colours))
+    return TerminalTheme(ground, ink, [ground, *named, ink])
+
+
+# Red, green, yellow, blue, magenta and cyan.
+_ON_DARK = ("#ff8389", "#6fd69b", "#f0c468", "#7fb4ff", "#d2a8ff", "#6cd0e0")
+_ON_LIGHT = ("#b81f2d", "#15703a", "#875800", "#1a5cc0", "#7b3fc4", "#0a6a7c")
+
+DARK = _theme(
+    "datamgr-dark",
+    dark=True,
+    ground="#11161d",
+    surface="#181f29",
+    panel="#232c39",
+    ink="#dde4ee",
+    accent="#7fb4ff",
+)
+LIGHT = _theme(
+    "datamgr-light",
+    dark=False,
+    ground="#fcfcfd",
+    surface="#f1f3f7",
+    panel="#e1e6ee",
+    ink="#1b232e",
+    accent="#1a5cc0",
+)
+DARK_PALETTE = _palette(DARK, _ON_DARK)
+LIGHT_PALETTE = _palette(LIGHT, _ON_LIGHT)

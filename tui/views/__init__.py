@@ -1,0 +1,1 @@
+"""Results as rich renderables. Every string is shown as it is, and never read as markup."""

@@ -1,0 +1,126 @@
+"""The catalog as a table that can be searched and sorted."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from datetime import date
+from functools import partial
+from typing import Any, ClassVar
+
+from rich.text import Text
+from textual.binding import Binding, BindingType
+from textual.widgets import DataTable
+
+from datamgr.catalog.terms import USES, VERDICTS, Use
+from datamgr.operations.overview import Standing
+from datamgr.words import size
+
+from ..views.parts import ago, figure, line, plain, toned
+from .grid import Column, Grid
+
+_ANSWERS = dict(zip(VERDICTS, ("yes", "if", "?", "no"), strict=True))
+_STATES = ("changed", "stale", "partial", "verified", "not held")
+_SHORT_ACCESS = {"credentialed": "cred.", "subscription": "subscr."}
+_ROOMY = 100
+_TITLED = 124
+
+
+def _by_verdict(use: Use) -> Callable[[Standing], int]:
+    return lambda one: VERDICTS.index(one.verdicts[use])
+
+
+# In the order of the columns. Each first gives what one would look for: the largest, the worst, the oldest.
+ORDERS: dict[str, Callable[[Standing], Any]] = {
+    "name": lambda one: one.name.lower(),
+    "state": lambda one: (not one.attention, _STATES.index(one.state)),
+    "access": lambda one: one.access,
+    "rows": lambda one: -(one.rows or 0),
+    "size": lambda one: -(one.bytes or 0),
+    "last verified": lambda one: (one.state == "not held", str(one.verified_at or one.checked_at)),
+    **{use: _by_verdict(use) for use in USES},
+}
+
+
+class DatasetTable(Grid[Standing]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("left", "screen.turn(-1)", show=False),
+        Binding("right", "screen.turn(1)", show=False),
+    ]
+
+    def __init__(self, today: Callable[[], date]) -> None:
+        super().__init__(self._columns, lambda one: one.ref)
+        self.everything: Sequence[Standing] = ()
+        self.sought = ""
+        self.order: str | None = None  # None for held ones first
+        self.backwards = False
+        self._today = today
+        self._versioned: set[str] = set()
+
+    def take(self, datasets: Sequence[Standing]) -> None:
+        newest = {one.name: one.version for one in datasets}
+        self._versioned = {one.name for one in datasets if one.version != newest[one.name]}
+        self.everything = datasets
+        self.sift(from_top=False)
+
+    def sort_by(self, order: str | None, *, backwards: bool = False) -> None:
+        self.order, self.backwards = order, backwards
+        self.sift()
+
+    def sift(self, *, from_top: bool = True) -> None:
+        words = self.sought.casefold().split()
+        found = [one for one in self.everything if all(word in _searched(one) for word in words)]
+        if self.order:
+            found.sort(key=ORDERS[self.order])
+        self.show(found[::-1] if self.backwards else found, from_top=from_top)
+
+    def on_data_table_header_selected(self, event: DataTable.HeaderSelected) -> None:
+        order = [*ORDERS, "name"][event.column_index]
+        self.sort_by(order, backwards=order == self.order and not self.backwards)
+
+    def _columns(self, room: int) -> list[Column[Standing]]:
+        roomy, titled = room >= _ROOMY, room >= _TITLED
+        uses = {"Share": 6, "Comm": 5, "Train": 6} | ({"Online": 7} if roomy else {"API": 4})
+        columns: list[Column[Standing]] = [
+            Column("Dataset", 26 if titled else 16, self._named, grows=0 if titled else 1),
+            Column("State", 10 if roomy else 9, lambda one: toned(one.state)),
+            Column("Access", 13 if roomy else 8, lambda one: _access(one, roomy)),
+            Column("Rows", 12 if roomy else 6, lambda one: _rows(one.rows, roomy), right=True),
+            Column("Size", 10 if roomy else 9, lambda one: size(one.bytes) if one.bytes else "", right=True),
+            Column(" Verified" if roomy else "Verified", 11 if roomy else 9, partial(self._verified, roomy)),
+            *(Column(h, w, partial(_answer, use)) for use, (h, w) in zip(USES, uses.items(), strict=True)),
+        ]
+        if self.order:
+            place, arrow = list(ORDERS).index(self.order), "▴" if self.backwards else "▾"
+            heading = columns[place].heading[: columns[place].width - 2] + arrow
+            columns[place] = replace(columns[place], heading=heading)
+        return columns + [Column(" Title", 10, lambda one: plain(f" {one.title}", "dim"), grows=1)] * titled
+
+    def _named(self, one: Standing) -> Text:
+        mark = plain("! ", "bold yellow") if one.attention else None
+        return line(mark, one.ref if one.name in self._versioned else one.name)
+
+    def _verified(self, roomy: bool, one: Standing) -> str:
+        # A fetch checks every byte too, so a copy that has just arrived counts.
+        moment = one.verified_at or (one.checked_at if one.state == "verified" else None)
+        return " " * roomy + ago(moment, self._today()) if moment else ""
+
+
+def _searched(one: Standing) -> str:
+    attention = "attention" if one.attention else ""
+    return " ".join(
+        [one.ref, one.title, one.state, one.access, one.terms, attention, *one.flags, *one.attention]
+    ).casefold()
+
+
+def _access(one: Standing, roomy: bool) -> Text:
+    return plain(one.access if roomy else _SHORT_ACCESS.get(one.access, one.access))
+
+
+def _rows(count: int | None, roomy: bool) -> str:
+    if roomy or count is None or count < 10_000:
+        return figure(count)
+    amount, unit = size(count).split()
+    return f"{float(amount):.{0 if float(amount) >= 100 else 1}f}{unit[0]}"
+
+
+def _answer(use: Use, one: Standing) -> Text:
+    return toned(one.verdicts[use], _ANSWERS[one.verdicts[use]])

@@ -1,0 +1,82 @@
+"""A table of things whose columns always fit the screen."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Generic, TypeVar
+
+from rich.text import Text
+from textual.binding import Binding, BindingType
+from textual.widgets import DataTable
+
+from ..views.parts import Words, plain
+
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True)
+class Column(Generic[Item]):
+    heading: str
+    width: int  # with the gap after it; for a column that grows, the least
+    cell: Callable[[Item], Words]
+    grows: int = 0  # its share of the spare room
+    right: bool = False
+
+
+class Grid(DataTable[Text], Generic[Item]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("j", "cursor_down", show=False),
+        Binding("k", "cursor_up", show=False),
+        Binding("g,home", "scroll_top", show=False),
+        Binding("G,end", "scroll_bottom", show=False),
+    ]
+
+    def __init__(
+        self,
+        layout: Callable[[int], Sequence[Column[Item]]],
+        identity: Callable[[Item], Hashable],
+        id: str | None = None,
+    ) -> None:
+        """`layout` gives the columns for a width. `identity` keeps the cursor on its item as they change."""
+        super().__init__(cursor_type="row", cell_padding=0, cursor_foreground_priority="renderable", id=id)
+        self.items: Sequence[Item] = ()
+        self._columns_for, self._identity = layout, identity
+        self._drawn_at = 0
+
+    @property
+    def current(self) -> Item | None:
+        return self.items[self.cursor_row] if self.cursor_row < len(self.items) else None
+
+    def show(self, items: Sequence[Item], *, from_top: bool = False) -> None:
+        was = None if from_top or self.current is None else self._identity(self.current)
+        near = 0 if from_top else min(self.cursor_row, max(0, len(items) - 1))
+        row = next((row for row, item in enumerate(items) if self._identity(item) == was), near)
+        self.items = items
+        self._draw(row)
+
+    def on_resize(self) -> None:
+        if self.size.width not in (0, self._drawn_at):
+            self._draw(self.cursor_row)
+
+    def _draw(self, cursor: int) -> None:
+        self._drawn_at, scrolled = self.size.width or self._drawn_at or 80, self.scroll_y
+        room = self._drawn_at - 2  # for the margin and the scroll bar
+        columns = self._columns_for(room)
+        spare = max(0, room - sum(column.width for column in columns))
+        shares = sum(column.grows for column in columns) or 1
+        fitted = [(column, column.width + spare * column.grows // shares) for column in columns]
+        self.clear(columns=True)
+        for place, (column, width) in enumerate(fitted):
+            heading = _fit(column.heading, width, column.right, first=not place)
+            self.add_column(heading, width=width + (not place))
+        for item in self.items:
+            self.add_row(*(_fit(c.cell(item), w, c.right, first=not n) for n, (c, w) in enumerate(fitted)))
+        self.scroll_y = self.scroll_target_y = scrolled
+        self.move_cursor(row=cursor)
+
+
+def _fit(words: Words, width: int, right: bool, *, first: bool) -> Text:
+    text = plain(words).copy()
+    text.plain = text.plain.replace("\n", " ").replace("\t", " ")
+    text.truncate(width - 1, overflow="ellipsis")
+    text.pad_left(first + (width - 1 - text.cell_len if right else 0))
+    return text
