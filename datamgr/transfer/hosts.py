@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     import httpx
 
 CA_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_DIR")
+READ_BYTES = 512 * 2**10
 RECOVERY_SECONDS = 60.0
 POLL_SECONDS = 0.1
 
@@ -119,8 +120,11 @@ class Host:
         return self._busy < self._limit and now >= self._quiet_until
 
     def _connect(self) -> httpx.HTTPTransport:
+        import httpcore
         import httpx
 
+        # httpx has no setting for this, and its 64 KiB reads waste processor time on a fast link.
+        httpcore.HTTP11Connection.READ_NUM_BYTES = READ_BYTES
         # Loading the authorities takes longer than a small download, and plain HTTP needs none.
         trust = self._trust() if self._secure else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         try:

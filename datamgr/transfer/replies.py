@@ -44,6 +44,7 @@ def read_reply(response: httpx.Response, limit: int, where: str) -> httpx.Respon
         request=response.request,
     )
     copy.read()
+    copy.headers = response.headers
     return copy
 
 

@@ -152,6 +152,12 @@ def test_a_reply_past_the_limit_is_refused(client, server, compressed):
         client.request("GET", f"{SITE}/a", limit=999_999)
 
 
+def test_head_shows_that_a_length_is_of_compressed_bytes(client, server):
+    server.gzip_labelled.add("a")
+    headers = client.request("HEAD", f"{SITE}/a").headers
+    assert (headers["Content-Length"], headers["Content-Encoding"]) == ("7", "gzip")
+
+
 def test_a_compressed_reply_that_stops_short_is_refused(client, server):
     server.files["a"] = gzip.compress(b"a list of files" * 100)[:-6]
     server.gzip_labelled.add("a")
