@@ -21,12 +21,6 @@ LINKS = made_up_links(12)
 ARTICLES = read_articles(LINKS, SITE, "links")
 
 
-@pytest.fixture
-def site():
-    with JournalSite(LINKS) as site:
-        yield site
-
-
 @pytest.fixture(params=["httpx", "cloudscraper"])
 def transport(request):
     return request.param

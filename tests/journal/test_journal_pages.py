@@ -88,6 +88,7 @@ def test_how_a_page_was_saved_does_not_change_its_case(data):
         (PAGE.replace("article-full-text", "text"), "layout changed", "selectors.body"),
         (PAGE.replace("h4", "h5"), "layout changed", "selectors.question"),
         (PAGE.replace(">Case<", ">Report<"), "layout changed", "headings.case"),
+        (PAGE[: PAGE.index(MADE.explanation[1]) + 80], "failed", "cut short"),
         ("<div>" * 5000, "failed", "nested"),
         ("<br>" * 300_000, "failed", "tags"),
         (" " * (MAX_PAGE_BYTES + 1), "failed", "larger"),
@@ -215,10 +216,28 @@ def test_a_saved_page_is_known_by_any_form_of_its_address(tmp_path, address):
     assert (article.id, reading.state) == (0, "ok")
 
 
-def test_a_page_saved_as_a_single_file_is_read(tmp_path):
+def as_a_single_file(html):
     archive = EmailMessage()
-    archive.add_related(PAGE, subtype="html", cte="quoted-printable")
-    (tmp_path / "page.mhtml").write_bytes(archive.as_bytes())
+    archive.add_related(html, subtype="html", cte="quoted-printable")
+    archive.set_boundary("boundary")
+    return archive.as_bytes()
+
+
+@given(
+    st.sampled_from(["page.mhtml", "page.html"]),
+    st.lists(st.tuples(st.integers(0, 600), st.integers(0, 40), st.binary(max_size=12)), max_size=4),
+)
+def test_a_damaged_saved_file_is_read_or_counted(tmp_path_factory, name, edits):
+    data = as_a_single_file(PAGE) if name.endswith("mhtml") else PAGE.encode()
+    for start, length, noise in edits:
+        data = data[:start] + noise + data[start + length :]
+    file, skipped = tmp_path_factory.getbasetemp() / name, Counter()
+    file.write_bytes(data)
+    assert len(list(saved_pages([file], ARTICLES, JOURNAL, skipped))) + skipped.total() == 1
+
+
+def test_a_page_saved_as_a_single_file_is_read(tmp_path):
+    (tmp_path / "page.mhtml").write_bytes(as_a_single_file(PAGE))
     ((_, reading, _),) = saved_pages(tmp_path.iterdir(), ARTICLES, JOURNAL, Counter())
     assert reading.case == read(PAGE).case
 
@@ -244,5 +263,10 @@ def test_a_bad_row_in_a_link_list_is_refused_by_number(change, message):
 
 
 def test_a_link_list_as_people_type_it_reads_as_a_clean_one():
-    typed = {"Link ": f" {LINKS[0]['link']}?resultClick=3 ", "ANSWER_IDX": "a", "Answer": LINKS[0]["answer"]}
+    typed = {
+        "Link ": f" {LINKS[0]['link']}?resultClick=3 ",
+        "ID": "0.0",
+        "ANSWER IDX": "a",
+        "Answer": LINKS[0]["answer"],
+    }
     assert read_articles([typed], SITE, "links") == ARTICLES[:1]

@@ -60,14 +60,14 @@ def read_articles(rows: Iterable[Mapping[str, Any]], site: str, origin: str) -> 
 
 
 def lower_keys(row: Mapping[str, Any]) -> dict[str, Any]:
-    return {key.strip().lower(): value for key, value in row.items()}
+    return {"_".join(key.lower().split()): value for key, value in row.items()}
 
 
 def _article(row: Mapping[str, Any], position: int, site: str) -> Article:
     for name in ("link", "answer_idx", "answer"):
         if not isinstance(row.get(name), str) or not row[name].strip():
             raise ValueError(f"has no text in `{name}`")
-    listed_id = str(row.get("id", position)).strip()
+    listed_id = str(row.get("id", position)).strip().removesuffix(".0")
     if not re.fullmatch(r"[0-9]{1,12}", listed_id):
         raise ValueError("has an `id` that is not a whole number")
     link = row["link"].strip()

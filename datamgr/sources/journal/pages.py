@@ -18,6 +18,7 @@ MAX_DEPTH = 256
 
 # Only what HTML itself folds: a no-break or thin space is part of the text.
 _HTML_SPACE = re.compile(r"[ \t\n\r\f]+")
+_END = re.compile(r"</(body|html)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,9 @@ class UnreadablePageError(Exception):
 class Page:
     def __init__(self, data: bytes, journal: Journal) -> None:
         self._journal, self._selectors = journal, journal.selectors
-        self._soup = _parse(data)
+        text = _decode(data)
+        self._soup = _parse(text)
+        self._ends = _END.search(text) is not None
 
     def article_number(self) -> int | None:
         return next(filter(None, map(article_number, self._own_addresses())), None)
@@ -51,6 +54,8 @@ class Page:
         selectors = self._selectors
         quiz, body = self._soup.select_one(selectors.quiz), self._soup.select_one(selectors.body)
         reading = self._case(quiz, body)
+        if reading.case and not self._ends and self._journal.body_ends_at not in _text(body):
+            return Reading("failed", "the page is cut short")
         if reading.case and reading.case.explanation:
             return reading
         if self.is_abstract() or is_abstract(address):
@@ -137,12 +142,15 @@ def read_page(data: bytes, journal: Journal) -> Reading:
         return Reading("failed", f"the page {error}")
 
 
-def _parse(data: bytes) -> BeautifulSoup:
+def _decode(data: bytes) -> str:
     if len(data) > MAX_PAGE_BYTES:
         raise UnreadablePageError(f"is larger than the limit of {MAX_PAGE_BYTES >> 20} MiB")
     if data.count(b"<") > MAX_TAGS:
         raise UnreadablePageError(f"has more than the limit of {MAX_TAGS:,} tags")
-    text = UnicodeDammit(data, user_encodings=["utf-8"], is_html=True).unicode_markup or ""
+    return UnicodeDammit(data, user_encodings=["utf-8"], is_html=True).unicode_markup or ""
+
+
+def _parse(text: str) -> BeautifulSoup:
     try:
         # The doctype stops Beautiful Soup warning that the text looks like XML or a file name.
         soup = _ShallowSoup(f"<!DOCTYPE html>{text}", "lxml")

@@ -29,6 +29,9 @@ def saved_pages(
         except OSError as error:
             skipped[f"could not be read: {error.strerror}"] += 1
             continue
+        except RecursionError:
+            skipped["an archive that is nested too deeply"] += 1
+            continue
         except UnreadablePageError as error:
             skipped[f"a page that {error}"] += 1
             continue
