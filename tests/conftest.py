@@ -1,13 +1,20 @@
 import ipaddress
 import os
 import socket
+from urllib.parse import unquote
 
 import pytest
 from hypothesis import settings
 
+from standins import datasets
+from standins.files import FileServer
+from standins.physionet import PhysioNet
+from support import User
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
+HOSTS = ("raw.githubusercontent.com", "static-content.springer.com")
 FOREIGN_SETTINGS = ("DATAMGR_", "PHYSIONET_", "HF_", "HUGGING_FACE_", "GITHUB_", "XDG_", "GIT_")
 
 
@@ -54,14 +61,42 @@ def isolated(tmp_path_factory, monkeypatch):
 @pytest.fixture
 def user(isolated):
     """The user whose home is DATAMGR_HOME."""
-    from support import User
-
     return User(os.environ["DATAMGR_HOME"])
 
 
 @pytest.fixture
 def server():
-    from standins.files import FileServer
-
     with FileServer() as running:
         yield running
+
+
+@pytest.fixture
+def other(tmp_path):
+    """Somebody in another lab."""
+    return User(tmp_path / "another lab")
+
+
+@pytest.fixture
+def publish(server, user, other):
+    """Serves a shipped URL recipe's files, as HOST/PATH, to both users."""
+    for person in (user, other):
+        for host in HOSTS:
+            person.rewrite(f"https://{host}/", f"{server.url}/{host}/")
+
+    def serve(name, files):
+        for url, content in datasets.by_address(name, files).items():
+            server.files[unquote(url).removeprefix("https://")] = content
+
+    return serve
+
+
+@pytest.fixture
+def physionet(user, other):
+    with PhysioNet() as site:
+        site.publish("mimic-iv-note", "2.2", datasets.mimic_iv_note())
+        site.publish("ehr-notes-qa-llms", "1.0.1", datasets.ehrnoteqa())
+        site.publish("archehr-qa-bionlp-task-2025", "1.4", datasets.archehr_qa())
+        for person in (user, other):
+            person.configure(rewrite=site.rewrite)
+            person.env |= site.environment
+        yield site

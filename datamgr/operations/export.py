@@ -124,11 +124,18 @@ def _lawful_route(dataset: Dataset) -> str:
 
 def _check_destination(workspace: Workspace, dest: Path) -> None:
     require_vacant(dest)
-    for folder in [workspace.home.root / "data", *(held.folder for held in workspace.held())]:
+    lone_files = {ref for ref in workspace.store.bystanders.datasets() if _is_one_file(workspace, ref)}
+    in_place = [held.folder for held in workspace.held() if held.ref not in lone_files]
+    for folder in [workspace.home.root / "data", *in_place]:
         if dest.resolve().is_relative_to(folder.resolve()):
             raise UsageError(
                 f"{dest} lies inside a dataset's folder. Nothing was written. Name another place."
             )
+
+
+def _is_one_file(workspace: Workspace, ref: str) -> bool:
+    bystanders = workspace.store.bystanders.get(ref)
+    return bystanders is not None and bystanders.everything
 
 
 def _refuse_restricted_content(
