@@ -39,11 +39,11 @@ class UrlSource(_Source):
 
 class LocalSource(_Source):
     kind: Literal["local"]
-    folder: str
+    folder: str = ""  # none where the recipe came from a lock file: `adopt` then names it
 
     @property
     def address(self) -> str:
-        return self.folder
+        return self.folder or "a copy that you adopt"
 
 
 class PhysioNetSource(_Source):

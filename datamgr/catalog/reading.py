@@ -19,11 +19,16 @@ def read_toml(file: Path) -> dict[str, Any]:
     try:
         with file.open("rb") as stream:
             data = stream.read(MAX_TOML_BYTES + 1)
-        if len(data) > MAX_TOML_BYTES:
-            raise UsageError(f"{file}: is larger than the limit of {MAX_TOML_BYTES >> 20} MiB.")
-        return tomllib.loads(data.decode("utf-8-sig"))
     except OSError as error:
         raise UsageError(f"{file}: cannot be read: {error.strerror}.") from None
+    if len(data) > MAX_TOML_BYTES:
+        raise UsageError(f"{file}: is larger than the limit of {MAX_TOML_BYTES >> 20} MiB.")
+    return parse_toml(data, file)
+
+
+def parse_toml(data: bytes, file: object) -> dict[str, Any]:
+    try:
+        return tomllib.loads(data.decode("utf-8-sig"))
     except UnicodeDecodeError:
         raise UsageError(f"{file}: is not UTF-8 text. Save it as UTF-8.") from None
     except RecursionError:

@@ -35,6 +35,11 @@ def walk(folder: Path) -> Iterator[str]:
                     yield prefix + entry.name
 
 
+def is_litter(path: str) -> bool:
+    """Whether `walk` passes over it."""
+    return not _LITTER.isdisjoint(path.split("/"))
+
+
 def quarantine(home: Home, dataset: str, file: Path, path: str, sha256: str) -> Path:
     """Keep bytes that failed a check: they may have taken hours to arrive."""
     target = home.make_folder("quarantine", dataset) / quarantine_name(path, sha256)
