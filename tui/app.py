@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -20,14 +21,23 @@ from datamgr.words import counted
 from . import themes
 from .desk import Desk
 from .flows.access import unlock
-from .screens.datasets import DatasetsPage
 from .screens.help import help_dialog
-from .screens.jobs import JobsPage
 from .screens.notice import Choice, Notice
 from .screens.page import Page
 
-PAGES: dict[str, type[Page]] = {"datasets": DatasetsPage, "jobs": JobsPage}
+PAGES = {
+    "datasets": "The catalog, and what is held",
+    "jobs": "Watch, stop and resume what is running, and read what has ended",
+    "audit": "Findings, the log, acceptances by expiry, and the audit bundle",
+    "scan": "Look for held data in other files",
+}
 WATCH_SECONDS = 1.0
+
+
+def _page_class(name: str) -> type[Page]:
+    """Imported when it is first shown, so that the first page opens sooner."""
+    page: type[Page] = getattr(import_module(f".screens.{name}", __package__), f"{name.title()}Page")
+    return page
 
 
 class DatamgrApp(App[None]):
@@ -37,8 +47,8 @@ class DatamgrApp(App[None]):
     VERTICAL_BREAKPOINTS = [(0, "-short"), (34, "-tall")]  # noqa: RUF012
     BINDINGS: ClassVar[list[BindingType]] = [
         *(
-            Binding(str(place), f"page('{name}')", name.title(), show=False, tooltip=page.PURPOSE)
-            for place, (name, page) in enumerate(PAGES.items(), 1)
+            Binding(str(place), f"page('{name}')", name.title(), show=False, tooltip=purpose)
+            for place, (name, purpose) in enumerate(PAGES.items(), 1)
         ),
         Binding("t", "light_or_dark", "Light or dark", show=False, tooltip="Switch between the two themes"),
         Binding("colon", "command_palette", show=False),
@@ -56,8 +66,8 @@ class DatamgrApp(App[None]):
         self.register_theme(themes.LIGHT)
         chosen = constants.DEFAULT_THEME  # from TEXTUAL_THEME
         self.theme = chosen if chosen in self.available_themes.keys() - {"textual-dark"} else themes.DARK.name
-        for name, page in PAGES.items():
-            self.add_mode(name, partial(page, self.desk, list(PAGES), name))
+        for name in PAGES:
+            self.add_mode(name, partial(self._make_page, name))
         self._leaving = False
 
     def on_mount(self) -> None:
@@ -70,6 +80,9 @@ class DatamgrApp(App[None]):
         # Textual's own report prints local variables, and a password could be among them.
         self.panic(Traceback(show_locals=False))
 
+    def _make_page(self, name: str) -> Page:
+        return _page_class(name)(self.desk, list(PAGES), name)
+
     async def _open(self) -> None:
         try:
             if self.desk.workspace.store.db.exists and not await unlock(self.desk):
@@ -77,7 +90,7 @@ class DatamgrApp(App[None]):
                 return
         except DatamgrError as error:
             await self.desk.ask(Notice("The manifest DB cannot be opened", str(error), close="Quit"))
-            self.exit(return_code=error.exit_status, message=None)
+            self.exit(return_code=error.exit_status)
             return
         await self.switch_mode("datasets")
         while True:
@@ -101,7 +114,7 @@ class DatamgrApp(App[None]):
         self.theme = (themes.LIGHT if self.current_theme.dark else themes.DARK).name
 
     def action_help(self) -> None:
-        self.push_screen(help_dialog(self, PAGES))
+        self.push_screen(help_dialog(self, {name: _page_class(name) for name in PAGES}))
 
     def action_help_quit(self) -> None:
         """Textual binds this to ctrl+c."""

@@ -1,10 +1,11 @@
 """Fetching, repairing and adopting, each after whatever it still lacks."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from datamgr.errors import LoginNeededError
+from datamgr.errors import LoginNeededError, NotAcceptedError, UsageError
 from datamgr.operations.options import FetchOptions
 from datamgr.operations.outcome import FetchReport
 from datamgr.operations.overview import Standing
@@ -14,7 +15,7 @@ from datamgr.progress import Progress
 
 from ..desk import Desk
 from ..jobs import Ending, Step
-from ..screens.form import Field, Form
+from ..screens.form import Answers, Field, Form
 from ..views.failures import state_after
 from ..views.obtained import fetch_headline, fetch_view
 from .access import accept_terms, log_in, unlock
@@ -27,8 +28,33 @@ async def fetch_dataset(desk: Desk, one: Standing) -> None:
     if not await _accepted(desk, [one.ref]):
         return
     dataset = await desk.call(desk.workspace.dataset, one.ref)
-    if options := await desk.ask(ChooseDialog(desk, dataset, partial(log_in, desk))):
+    options = await desk.ask(ChooseDialog(desk, dataset, partial(log_in, desk)))
+    if options and dataset.recipe.journal:
+        options = await _with_journal_options(desk, options)
+    if options:
         await _fetch(desk, f"Fetch {one.name}", [one.ref], options)
+
+
+async def _with_journal_options(desk: Desk, options: FetchOptions) -> FetchOptions | None:
+    def take(answers: Answers) -> FetchOptions:
+        limit, cookies = answers["limit"].replace(",", ""), answers["cookies"]
+        if limit and not limit.isdecimal():
+            raise UsageError("The number of articles is a whole number, or empty for all of them.")
+        return replace(
+            options,
+            limit=int(limit) if limit else None,
+            cookies=Path(cookies).expanduser() if cookies else None,
+        )
+
+    intro = (
+        f"Each article is then asked of the journal, one every {options.delay:g} seconds at most. "
+        "It stops at a paywall or a CAPTCHA, and the next fetch asks only for the rest."
+    )
+    fields = [
+        Field("limit", "Articles", hint="optional: at most this many, this time", required=False),
+        Field("cookies", "Cookie file", hint="optional: from your own browser", required=False, path=True),
+    ]
+    return await desk.ask(Form(desk, "The journal's articles", intro, fields, "Fetch", take))
 
 
 async def repair_dataset(desk: Desk, one: Standing) -> None:
@@ -96,4 +122,11 @@ def _ending(desk: Desk, report: FetchReport, again: Callable[[], Awaitable[None]
                 await again()
 
         step = Step("Log in", log_in_first)
+    elif isinstance(failure, NotAcceptedError) and failure.datasets:
+
+        async def accept_first() -> None:
+            if await accept_terms(desk, await desk.call(desk.workspace.dataset, failure.datasets[0])):
+                await again()
+
+        step = Step("Accept the terms", accept_first)
     return Ending(state, fetch_headline(report), fetch_view(report), step)

@@ -2,14 +2,18 @@
 
 from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 
 from datamgr.operations.overview import Standing
 from datamgr.operations.verify import verify
 from datamgr.progress import Progress
+from datamgr.words import counted
 
 from ..desk import Desk
 from ..jobs import Ending, Step
+from ..screens.form import Field, Form
 from ..views.obtained import verify_headline, verify_view
+from ..views.parts import bullets, sections, warnings
 from .obtaining import is_held, repair
 from .running import run_job
 
@@ -31,3 +35,32 @@ async def _verify(desk: Desk, title: str, refs: Sequence[str]) -> None:
         return Ending("done" if report.ok else "finding", verify_headline(report), verify_view(report), step)
 
     await run_job(desk, title, work)
+
+
+async def write_lock(desk: Desk, one: Standing) -> None:
+    intro = "It lists sources, hashes and row counts, and holds no data. `datamgr rebuild` reproduces it."
+    fields = [
+        Field("output", "Write to", "datamgr.lock", path=True),
+        Field(
+            "names",
+            "Datasets",
+            "" if one.state == "not held" else one.ref,
+            "empty for all that are held",
+            False,
+        ),
+    ]
+    answers = await desk.ask(Form(desk, "Write a lock file", intro, fields, "Write", dict))
+    if not answers:
+        return
+
+    def work(progress: Progress) -> Ending:
+        from datamgr.operations.lock import lock
+
+        report = lock(
+            desk.workspace, answers["names"].replace(",", " ").split(), Path(answers["output"]), progress
+        )
+        locked = ["; ".join([f"{d.name}: {counted(d.files, 'file')}", *d.notes]) for d in report.datasets]
+        headline = f"Wrote {report.path}" if report.changed else f"{report.path} was up to date."
+        return Ending("done", headline, sections(bullets(locked), warnings(report.warnings)))
+
+    await run_job(desk, "Write a lock file", work, partial(write_lock, desk, one))

@@ -12,11 +12,14 @@ from ..screens.job import JobDialog
 from ..views.failures import explained, failure_view, state_after
 
 Work = Callable[[Progress], Ending]
+Again = Callable[[], Awaitable[object]]
 
 
-async def run_job(
-    desk: Desk, title: str, work: Work, again: Callable[[], Awaitable[object]] | None = None
-) -> None:
+async def run_job(desk: Desk, title: str, work: Work, again: Again | None = None) -> None:
+    await watch(desk, start_job(desk, title, work, again))
+
+
+def start_job(desk: Desk, title: str, work: Work, again: Again | None = None) -> Job:
     """`work` runs in a thread. `again` is the way to retry after a failure, if not simply the same job."""
     rerun = partial(run_job, desk, title, work, again)
 
@@ -35,7 +38,7 @@ async def run_job(
         desk.tell("That is running already, so nothing new was started.", title=title)
     else:
         desk.start(job, attempt)
-    await watch(desk, job)
+    return job
 
 
 async def watch(desk: Desk, job: Job) -> None:

@@ -15,7 +15,7 @@ from datamgr.operations.show import show
 from datamgr.words import counted
 
 from ..desk import Desk
-from ..flows import access, obtaining, proving
+from ..flows import access, complying, obtaining, proving
 from ..views.parts import MOST_LINES, bullets, keys, line, plain
 from ..widgets.dataset_table import ORDERS, DatasetTable
 from ..widgets.detail import DetailPane
@@ -29,6 +29,10 @@ _ON_ONE: dict[str, Callable[[Desk, Standing], Awaitable[object]]] = {
     "repair": obtaining.repair_dataset,
     "accept": access.accept_again,
     "verify": proving.verify_one,
+    "lock": proving.write_lock,
+    "cite": complying.cite_dataset,
+    "export": complying.export_dataset,
+    "remove": complying.remove_dataset,
 }
 _ON_ALL: dict[str, Callable[[Desk], Awaitable[object]]] = {
     "verify": proving.verify_all,
@@ -43,7 +47,6 @@ def _key(key: str, action: str, name: str, purpose: str, *, show: bool = False) 
 
 
 class DatasetsPage(Page):
-    PURPOSE = "The catalog, and what is held"
     AUTO_FOCUS = "DatasetTable"
     BINDINGS: ClassVar[list[BindingType]] = [
         _key("f", "one('fetch')", "Fetch", "Fetch it: terms, login, source and files", show=True),
@@ -52,6 +55,10 @@ class DatasetsPage(Page):
         _key("r", "one('repair')", "Repair", "Restore its damaged files and stale tables"),
         _key("a", "one('accept')", "Accept terms", "Read its terms, and record an acceptance"),
         _key("A", "one('adopt')", "Adopt", "Check and record a copy that you already have"),
+        _key("L", "one('lock')", "Lock", "Write a lock file, from which another lab can rebuild the data"),
+        _key("c", "one('cite')", "Cite", "Give its citations, and a statement of exactly what was used"),
+        _key("e", "one('export')", "Export", "Make a copy to pass on, if its terms allow that"),
+        _key("X", "one('remove')", "Remove", "Delete it and what was built from it, and keep its history"),
         _key("i", "all('login')", "Log in", "Log in to PhysioNet or Hugging Face"),
         _key("slash", "search", "Search", "Search by name, title, state, access or terms", show=True),
         _key("s", "sort", "Sort", "Sort by the next column", show=True),

@@ -22,8 +22,7 @@ def job_view(job: Job, width: int) -> RenderableType:
         return sections(stopping, tasks_view(job.gauge.read(), width), notes)
     state = toned(job.state, job.state.capitalize())
     state.stylize("bold")
-    # A failure's body begins with its headline.
-    said = job.ending.body and job.state in ("failed", "denied", "refused")
+    said = job.state in ("failed", "denied")  # a failure's body begins with its headline
     return sections(line(state, None if said else f"  {job.ending.headline}"), job.ending.body)
 
 

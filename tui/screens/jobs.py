@@ -24,7 +24,6 @@ _COLUMNS: list[Column[Job]] = [
 
 
 class JobsPage(Page):
-    PURPOSE = "Watch, stop and resume what is running, and read what has ended"
     AUTO_FOCUS = "Grid"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("x", "stop", "Stop", tooltip="Stop the job, and keep what has arrived"),

@@ -1,7 +1,6 @@
 """What the four pages have in common."""
 
 from collections.abc import Sequence
-from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.screen import Screen
@@ -13,8 +12,6 @@ from ..widgets.top_bar import TopBar
 
 
 class Page(Screen[None]):
-    PURPOSE: ClassVar[str]
-
     def __init__(self, desk: Desk, pages: Sequence[str], name: str) -> None:
         super().__init__(name=name)
         self.desk = desk

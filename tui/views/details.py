@@ -6,7 +6,7 @@ from rich.console import RenderableType
 from rich.text import Text
 from rich.tree import Tree
 
-from datamgr.catalog.recipe import Citation
+from datamgr.catalog.citing import as_text
 from datamgr.operations.show import Details, TableView
 from datamgr.words import counted, describe_rows, size
 
@@ -24,6 +24,7 @@ from .parts import (
     stack,
     titled,
     toned,
+    warnings,
     when,
 )
 from .terms import QUESTIONS, terms_tab
@@ -65,6 +66,9 @@ def _about(details: Details) -> RenderableType:
         stack(state, details.description),
         pairs((QUESTIONS[use], toned(verdict)) for use, verdict in details.verdicts.items()),
         pairs(facts),
+        titled(
+            "State these with any result", pairs(details.journal.facts.items() if details.journal else ())
+        ),
         titled("Notes", bullets(details.notes)),
     )
 
@@ -104,7 +108,7 @@ def _tables(details: Details) -> RenderableType:
     remarks = [f"{table.name}: {remark}" for table in details.tables for remark in _remarks(table)]
     return sections(
         columns(["Table", ">Expected", ">Found", "", "File"], rows) or plain("No tables are known.", "dim"),
-        bullets(remarks, plain("!", "yellow")),
+        warnings(remarks),
     )
 
 
@@ -147,15 +151,9 @@ def role(name: str) -> Text:
 
 def _citations(details: Details) -> RenderableType:
     return sections(
-        *map(_citation, details.citations),
+        *map(as_text, details.citations),
         keys("`c` gives BibTeX, with the works of its parents" if details.citations else "No work is named."),
     )
-
-
-def _citation(work: Citation) -> RenderableType:
-    authors = ", ".join("et al." if author == "others" else author for author in work.authors)
-    where = [work.venue, str(work.year or ""), work.doi and f"doi:{work.doi}"]
-    return stack(plain(work.title, "bold"), authors, plain(", ".join(filter(None, where)), "dim"))
 
 
 TABS: dict[str, Callable[[Details], RenderableType]] = {

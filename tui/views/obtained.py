@@ -10,7 +10,7 @@ from datamgr.operations.verify import VerifyReport
 from datamgr.words import counted, size
 
 from .failures import failure_view
-from .parts import MOST_LINES, bullets, columns, figure, line, pairs, plain, sections, stack, toned
+from .parts import MOST_LINES, bullets, columns, figure, line, pairs, plain, sections, stack, toned, warnings
 
 
 def fetch_headline(report: FetchReport) -> str:
@@ -34,13 +34,14 @@ def _obtained(one: Obtained, *, named: bool) -> RenderableType:
         ("Downloaded", downloaded if one.downloaded else None),
         ("Restored", ", ".join(one.restored[:MOST_LINES])),
         ("Built", ", ".join(one.built)),
+        *(one.journal.facts.items() if one.journal else ()),
     ]
     tables = [[table.name, figure(table.rows)] for table in one.tables[:MOST_LINES]]
     body = sections(
         failure_view(one.failure) if one.failure else None,
         findings_view(one.findings),
         one.advice if one.findings else None,
-        bullets(one.warnings, plain("!", "yellow")),
+        warnings(one.warnings),
         pairs(facts),
         None if one.exit_status else columns(["Table", ">Rows"], tables),
     )

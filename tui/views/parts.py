@@ -14,10 +14,32 @@ from datamgr.words import visible
 Words = str | Text
 MOST_LINES = 200
 _TONES = {
-    "green": ("allowed", "verified", "ok", "done", "accepted", "official", "current", "whole", "same"),
-    "cyan": ("conditional", "running", "info"),
-    "yellow": ("unclear", "partial", "stale", "refused", "stopped", "stopping", "cancelled", "warning"),
-    "red": ("forbidden", "changed", "failed", "finding", "denied", "expired", "missing", "terms changed"),
+    "green": ("allowed", "verified", "ok", "done", "accepted", "official", "current", "whole"),
+    "cyan": ("conditional", "running"),
+    "yellow": (
+        "unclear",
+        "partial",
+        "stale",
+        "refused",
+        "stopped",
+        "stopping",
+        "cancelled",
+        "medium",
+        "expiring",
+        "skipped",
+    ),
+    "red": (
+        "forbidden",
+        "changed",
+        "failed",
+        "finding",
+        "denied",
+        "expired",
+        "missing",
+        "terms changed",
+        "high",
+        "found",
+    ),
     "dim": ("not held", "not needed", "replaced"),
 }
 _COLOUR_OF = {word: colour for colour, words in _TONES.items() for word in words}
@@ -74,6 +96,10 @@ def bullets(items: Sequence[RenderableType], mark: Words = "•") -> Table | Non
     rest = len(items) - MOST_LINES
     more = [("", plain(f"and {rest:,} more", "dim"))] if rest > 0 else []
     return pairs([*((mark, item) for item in items[:MOST_LINES]), *more], gap=1)
+
+
+def warnings(texts: Sequence[str]) -> Table | None:
+    return bullets(texts, plain("!", "yellow"))
 
 
 def columns(headings: Sequence[str], rows: Iterable[Sequence[Words]]) -> Table | None:

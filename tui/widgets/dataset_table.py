@@ -4,10 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import date
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any
 
 from rich.text import Text
-from textual.binding import Binding, BindingType
 from textual.widgets import DataTable
 
 from datamgr.catalog.terms import USES, VERDICTS, Use
@@ -41,11 +40,6 @@ ORDERS: dict[str, Callable[[Standing], Any]] = {
 
 
 class DatasetTable(Grid[Standing]):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("left", "screen.turn(-1)", show=False),
-        Binding("right", "screen.turn(1)", show=False),
-    ]
-
     def __init__(self, today: Callable[[], date]) -> None:
         super().__init__(self._columns, lambda one: one.ref)
         self.everything: Sequence[Standing] = ()

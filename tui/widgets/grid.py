@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Generic, TypeVar
 
+from rich.cells import chop_cells
 from rich.text import Text
 from textual.binding import Binding, BindingType
 from textual.widgets import DataTable
@@ -20,12 +21,16 @@ class Column(Generic[Item]):
     cell: Callable[[Item], Words]
     grows: int = 0  # its share of the spare room
     right: bool = False
+    keeps_end: bool = False  # as for a path
 
 
 class Grid(DataTable[Text], Generic[Item]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("j", "cursor_down", show=False),
         Binding("k", "cursor_up", show=False),
+        # The columns always fit, so these two are free to turn the page's tabs.
+        Binding("left", "screen.turn(-1)", show=False),
+        Binding("right", "screen.turn(1)", show=False),
         Binding("g,home", "scroll_top", show=False),
         Binding("G,end", "scroll_bottom", show=False),
     ]
@@ -66,17 +71,19 @@ class Grid(DataTable[Text], Generic[Item]):
         fitted = [(column, column.width + spare * column.grows // shares) for column in columns]
         self.clear(columns=True)
         for place, (column, width) in enumerate(fitted):
-            heading = _fit(column.heading, width, column.right, first=not place)
+            heading = _fit(column.heading, width, column, first=not place)
             self.add_column(heading, width=width + (not place))
         for item in self.items:
-            self.add_row(*(_fit(c.cell(item), w, c.right, first=not n) for n, (c, w) in enumerate(fitted)))
+            self.add_row(*(_fit(c.cell(item), w, c, first=not n) for n, (c, w) in enumerate(fitted)))
         self.scroll_y = self.scroll_target_y = scrolled
         self.move_cursor(row=cursor)
 
 
-def _fit(words: Words, width: int, right: bool, *, first: bool) -> Text:
+def _fit(words: Words, width: int, column: Column[Item], *, first: bool) -> Text:
     text = plain(words).copy()
     text.plain = text.plain.replace("\n", " ").replace("\t", " ")
+    if column.keeps_end and text.cell_len >= width:
+        text = plain(f"…{chop_cells(text.plain[::-1], width - 2)[0][::-1]}")
     text.truncate(width - 1, overflow="ellipsis")
-    text.pad_left(first + (width - 1 - text.cell_len if right else 0))
+    text.pad_left(first + (width - 1 - text.cell_len if column.right else 0))
     return text

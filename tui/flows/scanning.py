@@ -1,0 +1,57 @@
+"""Scanning files for held data, indexing for that, and allowing a false alarm."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from datamgr.operations.scan_allow import FalseAlarm, allow
+from datamgr.operations.scan_report import Leak, ScanReport, ScanUse
+from datamgr.progress import Progress
+from datamgr.words import counted, size
+
+from ..desk import Desk
+from ..jobs import Ending
+from ..screens.form import Answers, Field, Form
+from ..views.parts import bullets
+from .access import unlock
+from .running import run_job, start_job
+
+
+async def scan_path(
+    desk: Desk, path: str, use: ScanUse, within: str, show: Callable[[ScanReport], None]
+) -> None:
+    """`within` is files, staged or history. `show` is called from the job's thread."""
+
+    def work(progress: Progress) -> Ending:
+        from datamgr.operations.scan import scan
+
+        paths, staged, history = [Path(path).expanduser()], within == "staged", within == "history"
+        report = scan(desk.workspace, paths, use=use, staged=staged, history=history, progress=progress)
+        show(report)
+        found = [
+            f"{leak.path}: {leak.dataset}, {leak.amount}, at {leak.location}" for leak in report.findings
+        ]
+        return Ending("done" if report.ok else "finding", report.summary, bullets(found))
+
+    if await unlock(desk):
+        start_job(desk, f"Scan {path}", work)
+
+
+async def build_indexes(desk: Desk) -> None:
+    def work(progress: Progress) -> Ending:
+        from datamgr.operations.index import index
+
+        report = index(desk.workspace, progress=progress)
+        lines = [f"{one.dataset}: {size(one.bytes)}" for one in report.indexes]
+        notes = [*report.notes, *(note for one in report.indexes for note in one.notes)]
+        return Ending("done", f"{counted(len(lines), 'dataset')} indexed.", bullets(lines + notes))
+
+    await run_job(desk, "Index for scanning", work)
+
+
+async def allow_false_alarm(desk: Desk, leak: Leak, use: ScanUse) -> bool:
+    def take(answers: Answers) -> FalseAlarm:
+        return allow(desk.workspace, leak.sha256 or "", answers["reason"], use)
+
+    intro = f"Later scans pass {leak.path} for as long as its content stays the same. Your reason is logged."
+    fields = [Field("reason", "Reason", hint="why this is not the dataset's content")]
+    return await desk.ask(Form(desk, "Allow a false alarm", intro, fields, "Allow", take)) is not None

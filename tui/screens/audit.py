@@ -1,0 +1,116 @@
+"""What a compliance officer would ask: the findings, the log, and when each acceptance ends."""
+
+from functools import partial
+from typing import ClassVar
+
+from rich.console import RenderableType
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.widgets import ContentSwitcher, Tab, Tabs
+
+from datamgr.operations.audit import audit_findings
+from datamgr.operations.expiries import Expiry, expiries
+from datamgr.reports.audit_model import AuditFinding
+from datamgr.words import counted
+
+from ..flows.complying import write_bundle
+from ..views.parts import keys, line, plain, stack, toned
+from ..views.terms import acceptance_view
+from ..widgets.grid import Column, Grid
+from ..widgets.log_browser import LogBrowser
+from ..widgets.records import Records
+from .page import Page
+
+
+def _finding_view(finding: AuditFinding) -> RenderableType:
+    return stack(
+        line(plain(finding.title, "bold"), plain(f"  {finding.dataset or ''}", "dim")),
+        finding.detail,
+        line(plain("What to do: ", "blue"), finding.advice),
+    )
+
+
+def _time_left(expiry: Expiry) -> str:
+    if expiry.days_left is None or expiry.state == "replaced":
+        return ""
+    return counted(expiry.days_left, "day") if expiry.days_left >= 0 else "none"
+
+
+_FINDINGS: list[Column[AuditFinding]] = [
+    Column("Severity", 9, lambda finding: toned(finding.severity)),
+    Column("Dataset", 18, lambda finding: (finding.dataset or "").partition("@")[0], grows=1),
+    Column("Finding", 48, lambda finding: line(finding.title, plain(f"  {finding.detail}", "dim")), grows=8),
+]
+_ACCEPTANCES: list[Column[Expiry]] = [
+    Column("Dataset", 17, lambda one: one.acceptance.dataset.partition("@")[0], grows=1),
+    Column("State", 9, lambda one: toned(one.state)),
+    Column("Expires", 11, lambda one: str(one.acceptance.expires or "never")),
+    Column("Time left", 12, _time_left),
+    Column("By", 13, lambda one: one.acceptance.by, grows=1),
+    Column("Purpose", 14, lambda one: one.acceptance.purpose, grows=4),
+]
+
+
+class AuditPage(Page):
+    AUTO_FOCUS = "#findings Grid"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("w", "bundle", "Write bundle", tooltip="Write the signed audit bundle"),
+        Binding("slash", "filter", "Filter the log", tooltip="Filter the log by dataset, kind and date"),
+        Binding("left,h", "turn(-1)", show=False),
+        Binding("right,l", "turn(1)", "Next tab", key_display="→"),
+        Binding("escape", "to_list", show=False),
+    ]
+
+    def body(self) -> ComposeResult:
+        self.findings = Records(_FINDINGS, lambda one: (one.dataset, one.kind), _finding_view, "findings")
+        self.entries = LogBrowser(self.desk)
+        self.acceptances = Records(
+            _ACCEPTANCES,
+            lambda one: (one.acceptance.dataset, one.acceptance.at),
+            lambda one: acceptance_view(one.acceptance),
+            "acceptances",
+        )
+        self.tabs = Tabs(*(Tab(name.title(), id=f"to-{name}") for name in ("findings", "log", "acceptances")))
+        self.tabs.can_focus = False
+        self.switcher = ContentSwitcher(self.findings, self.entries, self.acceptances, initial="findings")
+        yield self.tabs
+        yield self.switcher
+
+    def catch_up(self) -> None:
+        readers = {"log": self.entries.read, "acceptances": self._read_acceptances}
+        self.desk.begin(
+            readers.get(self.switcher.current or "", self._read_findings), owner=self, only="read"
+        )
+
+    def on_tabs_tab_activated(self, event: Tabs.TabActivated) -> None:
+        if (name := (event.tab.id or "").removeprefix("to-")) != self.switcher.current:
+            self._turn_to(name)
+
+    def action_turn(self, step: int) -> None:
+        (self.tabs.action_next_tab if step > 0 else self.tabs.action_previous_tab)()
+
+    def action_to_list(self) -> None:
+        self.set_focus(self.query_one(f"#{self.switcher.current} Grid", Grid))
+
+    def action_filter(self) -> None:
+        self._turn_to("log")
+        self.tabs.active = "to-log"
+        self.set_focus(self.query_one("#dataset"))
+
+    def action_bundle(self) -> None:
+        self.desk.begin(partial(write_bundle, self.desk))
+
+    def _turn_to(self, name: str) -> None:
+        self.switcher.current = name
+        self.action_to_list()
+        self.catch_up()
+
+    async def _read_findings(self) -> None:
+        nothing = keys(
+            "No finding in the record. `w` writes the bundle, which also checks the files and the log."
+        )
+        self.findings.show(await self.desk.call(audit_findings, self.desk.workspace), nothing)
+
+    async def _read_acceptances(self) -> None:
+        nothing = keys("No terms have been accepted yet. On page `1`, `a` accepts those of a dataset.")
+        self.acceptances.show(await self.desk.call(expiries, self.desk.workspace), nothing)

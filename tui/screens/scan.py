@@ -1,0 +1,149 @@
+"""Looking for held data in other files. It shows where and how much, and never what."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import ClassVar
+
+from rich.console import RenderableType
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal
+from textual.message import Message
+from textual.widgets import Input, Label, Select, Static
+
+from datamgr.operations.scan_report import Leak, Place, ScanReport, Skipped
+
+from ..flows.scanning import allow_false_alarm, build_indexes, scan_path
+from ..views.parts import keys, line, pairs, plain, sections, stack, toned
+from ..widgets.grid import Column
+from ..widgets.path_suggester import PathSuggester
+from ..widgets.records import Records
+from .dialog import button
+from .page import Page
+
+_MOST_SHOWN = 1000
+_USES = [("restricted data, before sharing", "redistribute"), ("test sets, before training", "train")]
+_WITHIN = [("its files", "files"), ("git's staged files", "staged"), ("git's whole history", "history")]
+_Row = tuple[str, Leak | Skipped]
+
+
+def _place(place: Place) -> str:
+    return " › ".join(filter(None, [place.path, place.member]))
+
+
+def _row_view(row: _Row) -> RenderableType | None:
+    _, found = row
+    where = [("File", _place(found)), ("Commit", found.commit)]
+    if isinstance(found, Skipped):
+        return pairs([*where, ("Not read", found.reason)])
+    shares = "; ".join(f"{table.name}: {table.found:,} of {table.records:,}" for table in found.tables)
+    facts = [
+        ("Holds", f"{found.amount} of {found.dataset} {found.version}"),
+        ("Where", "; ".join(found.locations) or found.location),
+        ("Records", shares),
+    ]
+    return pairs([*where, *facts])
+
+
+_COLUMNS: list[Column[_Row]] = [
+    Column("", 8, lambda row: toned(row[0])),
+    Column("File", 28, lambda row: _place(row[1]), grows=3, keeps_end=True),
+    Column("Dataset", 16, lambda row: row[1].dataset if isinstance(row[1], Leak) else "", grows=1),
+    Column("Amount", 24, lambda row: row[1].amount if isinstance(row[1], Leak) else row[1].reason, grows=2),
+]
+
+
+class ScanPage(Page):
+    AUTO_FOCUS = "Grid"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("slash,p", "edit", "Path", tooltip="Type the folder or file to scan"),
+        Binding("s", "scan", "Scan", tooltip="Look for held data there"),
+        Binding("a", "allow", "Allow", tooltip="Allow a reviewed false alarm, with a logged reason"),
+        Binding("i", "index", "Index", tooltip="Index every held dataset, which a large one needs first"),
+        Binding("escape", "to_list", show=False),
+    ]
+    report: ScanReport | None = None
+
+    @dataclass
+    class Scanned(Message):
+        report: ScanReport
+
+    def body(self) -> ComposeResult:
+        self.found = Records(_COLUMNS, repr, _row_view)
+        with Horizontal(classes="ask"):
+            yield Label("Scan")
+            yield Input(".", "a folder or a file", suggester=PathSuggester(), compact=True)
+            yield button("Scan", "s", "scan", primary=True)
+        with Horizontal(classes="ask"):
+            yield Label("for")
+            yield Select(_USES, allow_blank=False, compact=True, id="use")
+            yield Label("in", id="in")
+            yield Select(_WITHIN, allow_blank=False, compact=True, id="within")
+        yield Static(id="summary")
+        yield self.found
+
+    def on_mount(self) -> None:
+        about = sections(
+            keys("`/` sets the folder, and `s` scans it for what you hold: whole files, passages and rows."),
+            plain("It cannot find paraphrase, translation, images or short snippets.", "dim"),
+        )
+        self.found.show([], about)
+
+    def on_input_submitted(self) -> None:
+        self.action_scan()
+
+    def on_scan_page_scanned(self, event: Scanned) -> None:
+        self.report = report = event.report
+        kinds: dict[str, Sequence[Leak | Skipped]] = {
+            "found": report.findings,
+            "allowed": report.allowed,
+            "skipped": report.skipped,
+        }
+        rows: list[_Row] = [(kind, one) for kind, found in kinds.items() for one in found]
+        tested = [
+            f"{one.dataset} {table.name}: {table.found:,} of {table.records:,} records appear."
+            for one in report.contamination
+            for table in one.tables
+        ]
+        cut = f" The first {_MOST_SHOWN:,} are listed." if len(rows) > _MOST_SHOWN else ""
+        summary = line(plain(report.summary, "green" if report.ok else "red"), cut)
+        self.query_one("#summary", Static).update(stack(summary, *tested, *report.notes))
+        sought = pairs([("Looked for", ", ".join(report.datasets) or "nothing")])
+        self.found.show(rows[:_MOST_SHOWN], stack(sought), from_top=True)
+
+    def action_edit(self) -> None:
+        self.set_focus(self.query_one(Input))
+
+    def action_to_list(self) -> None:
+        self.set_focus(self.found.grid)
+
+    def action_scan(self) -> None:
+        use, within = (str(choice.value) for choice in self.query(Select))
+        path = self.query_one(Input).value.strip() or "."
+        # The last result must not pass for that of a scan which then fails.
+        self.report = None
+        self.query_one("#summary", Static).update("")
+        self.found.show([], keys("No result yet. Page `2` has the job, and the reason if it fails."))
+        self.action_to_list()
+        self.desk.begin(
+            partial(
+                scan_path, self.desk, path, "train" if use == "train" else "redistribute", within, self._post
+            )
+        )
+
+    def action_allow(self) -> None:
+        self.desk.begin(self._allow)
+
+    def action_index(self) -> None:
+        self.desk.begin(partial(build_indexes, self.desk))
+
+    def _post(self, report: ScanReport) -> None:
+        self.post_message(self.Scanned(report))
+
+    async def _allow(self) -> None:
+        kind, leak = self.found.grid.current or (None, None)
+        if not (self.report and kind == "found" and isinstance(leak, Leak) and leak.sha256):
+            self.desk.tell("Put the cursor on a finding to allow it.")
+        elif await allow_false_alarm(self.desk, leak, self.report.use):
+            self.action_scan()
