@@ -36,7 +36,9 @@ def every_command() -> list[click.Context]:
 def page() -> str:
     sections = [INTRODUCTION]
     for context in every_command():
-        lines = [line for line in context.get_help().splitlines() if not line.startswith(("  --json", "  --help"))]
+        lines = [
+            line for line in context.get_help().splitlines() if not line.startswith(("  --json", "  --help"))
+        ]
         text = "\n".join(lines).removesuffix("Options:").rstrip()
         sections.append(f"## {context.command_path.removeprefix('datamgr ')}\n\n```text\n{text}\n```\n")
     return "\n".join(sections)
