@@ -28,6 +28,7 @@ SECTIONS = {
         "export": "comply",
         "cite": "comply",
         "remove": "comply",
+        "audit": "audit",
     },
     "Catch leaks": {"scan": "scan", "index": "scan", "hook": "scan", "false-alarm": "scan"},
     "More": {

@@ -26,6 +26,10 @@ def render_verification(report: VerifyReport) -> None:
         if (finding.dataset, finding.version) not in known:
             click.echo(f"{click.style('FAILED', 'red')}  {visible(finding.sentence)}")
 
+    if report.grown_from is not None:
+        click.echo(
+            f"The log has only grown since the bundle, which knew {counted(report.grown_from, 'event')}."
+        )
     if report.quick:
         click.echo(
             "This was a quick check of size and time only: no file was read, so a change can hide from it."

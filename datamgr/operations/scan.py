@@ -268,4 +268,5 @@ def _log_by_dataset(workspace: Workspace, report: ScanReport) -> None:
         hashes[f"{leak.dataset}@{leak.version}"].add(leak.sha256 or "unread")
     for ref, found in hashes.items():
         summary = f"A scan for {report.use} found it in {words.counted(len(found), 'file')}."
-        workspace.store.log.append("scan", ref, "finding", summary, {"sha256": sorted(found)[:20]})
+        detail = {"use": report.use, "sha256": sorted(found)[:20]}
+        workspace.store.log.append("scan", ref, "finding", summary, detail)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
+from pathlib import Path
 
 from pydantic import Field
 
@@ -39,6 +40,7 @@ class VerifyReport(Result):
     findings: list[Finding]
     datasets: list[Verified]
     log: Chain | None = None
+    grown_from: int | None = None  # the length of an earlier bundle's log, which this one only adds to
 
     @property
     def exit_status(self) -> int:
@@ -53,12 +55,20 @@ def verify(
     jobs: int | None = None,
     executor: Executor | None = None,
     progress: Progress | None = None,
+    bundle: Path | None = None,
 ) -> VerifyReport:
     progress = progress or Progress()
     datasets = list({d.ref: d for d in map(workspace.dataset, names)}.values()) if names else workspace.held()
     chain = workspace.store.log.check()
     findings = _store_findings(workspace, chain)
-    if not datasets:
+    grown_from = None
+    if bundle:
+        from datamgr.operations.audit_verify import growth_since
+
+        earlier, found = growth_since(workspace, bundle)
+        findings += found
+        grown_from = earlier.length if earlier and chain.broken_at is None else None
+    elif not datasets:
         message = "Nothing is held, so nothing was verified. Fetch a dataset first, or check DATAMGR_HOME."
         findings.append(Finding(dataset=None, kind="nothing-held", message=message))
 
@@ -72,7 +82,9 @@ def verify(
             )
         findings += found
     ordered = [verified[dataset.ref] for dataset in datasets]
-    return VerifyReport(ok=not findings, quick=quick, findings=findings, datasets=ordered, log=chain)
+    return VerifyReport(
+        ok=not findings, quick=quick, findings=findings, datasets=ordered, log=chain, grown_from=grown_from
+    )
 
 
 def verify_held(

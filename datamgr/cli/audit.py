@@ -1,0 +1,112 @@
+"""The `audit` commands."""
+
+from datetime import date
+from pathlib import Path
+
+import click
+
+from datamgr.cli.face import Face, command
+from datamgr.cli.parameters import Day, dataset_names, optional_names_argument
+
+_PATH = click.Path(path_type=Path)
+_keys = click.option(
+    "--key",
+    "keys",
+    multiple=True,
+    type=_PATH,
+    metavar="FILE",
+    help="A signer's public key, from `datamgr key public`. May be repeated.",
+)
+
+
+@click.group("audit")
+def audit() -> None:
+    """Make, check and merge signed compliance reports.
+
+    \b
+    Example:
+      datamgr audit export audit-bundle
+    """
+
+
+@command("export", audit)
+@click.argument("dest", type=_PATH)
+@optional_names_argument
+@click.option(
+    "--dataset",
+    "more",
+    multiple=True,
+    metavar="NAME",
+    shell_complete=dataset_names,
+    help="Cover only this dataset, as NAME does. May be repeated.",
+)
+@click.option("--since", type=Day(), help="The first day of the history to include.")
+@click.option("--until", type=Day(), help="The last day of the history to include.")
+@click.option("--by", metavar="WHO", help="Your name, as the report and a lab's merged report show it.")
+def export(
+    face: Face,
+    dest: Path,
+    names: tuple[str, ...],
+    more: tuple[str, ...],
+    since: date | None,
+    until: date | None,
+    by: str | None,
+) -> None:
+    """Write a signed folder with a report for a compliance officer.
+
+    It holds no data. Run `datamgr verify` first, so that the report can say that every byte was checked.
+
+    \b
+    Example:
+      datamgr audit export audit-bundle --by "Lab manager"
+      datamgr audit export audit-cmexam cmexam --since 2026-01-01
+    """
+    from datamgr.cli.audit_views import render_export
+    from datamgr.operations.audit import export_audit
+
+    with face.progress() as progress:
+        made = export_audit(face.workspace, dest, names + more, since, until, by=by, progress=progress)
+    face.report(made, render_export)
+
+
+@command("verify", audit)
+@click.argument("bundle", type=_PATH)
+@_keys
+def verify(face: Face, bundle: Path, keys: tuple[Path, ...]) -> None:
+    """Check a bundle's every file, and its signature.
+
+    It needs no manifest DB, and exits 1 if anything was changed, added or removed.
+
+    \b
+    Example:
+      datamgr audit verify audit-bundle --key signer.pem
+    """
+    from datamgr.cli.audit_views import render_bundle
+    from datamgr.operations.audit_verify import verify_bundle
+
+    face.report(verify_bundle(bundle, keys), render_bundle)
+
+
+@command("merge", audit)
+@click.argument("bundles", nargs=-1, required=True, type=_PATH, metavar="BUNDLE...")
+@_keys
+@click.option(
+    "--output",
+    "-o",
+    type=_PATH,
+    metavar="DEST",
+    help="A new folder (lab-audit-DATE by default), or NAME.html for the page alone.",
+)
+def merge(face: Face, bundles: tuple[Path, ...], keys: tuple[Path, ...], output: Path | None) -> None:
+    """Check several people's bundles, and write one report for the lab.
+
+    It needs no manifest DB. If any bundle fails its check, it writes nothing and exits 1.
+
+    \b
+    Example:
+      datamgr audit merge audit-one audit-two --key one.pem --key two.pem --output lab-audit
+    """
+    from datamgr.cli.audit_views import render_merge
+    from datamgr.operations.audit_merge import merge_audits
+
+    face.report(merge_audits(bundles, keys, output), render_merge)

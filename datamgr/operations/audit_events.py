@@ -1,0 +1,70 @@
+"""The log as an audit may show it.
+
+A log entry's detail can hold paths and error texts, and any path could be a patient's name. So nothing is
+passed on unless it is a number or a field known to be safe: a field added later stays out until listed here.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from datamgr.reports.audit_model import EventEntry, Scope
+from datamgr.reports.text import scrubbed
+from datamgr.store.log import Event, Log
+
+_SAFE_TEXT = frozenset(
+    {
+        *("by", "purpose", "reference", "reason", "recipient", "grantor", "note", "expires"),
+        *("use", "verdict", "source", "source_role", "revision", "service", "transport"),
+        *("sha256", "recipe_sha256", "document_sha256", "signer", "since", "until"),
+    }
+)
+_SAFE_COUNTS = ("cases", "totals")  # mappings whose keys are datamgr's own words
+_COUNTED = ("restored", "repinned", "built", "replaced_cases")
+
+
+def audit_events(
+    log: Log, scope: Scope, *, outcome: str | None = None, last: int | None = None
+) -> Iterator[EventEntry]:
+    """With `last`, entries that other commands have added since that one are left out."""
+    chosen = None if scope.datasets is None else set(scope.datasets)
+    for event in log.events(outcome=outcome, since=scope.since, until=scope.until):
+        if last is not None and event.seq > last:
+            return
+        about = [event.dataset] if event.dataset else _datasets_in(event)
+        if chosen is None or chosen.intersection(about):
+            yield _entry(event, [ref for ref in about if chosen is None or ref in chosen])
+
+
+def _datasets_in(event: Event) -> list[str]:
+    named = event.detail.get("datasets")
+    return [ref for ref in named if isinstance(ref, str)] if isinstance(named, list) else []
+
+
+def _entry(event: Event, about: list[str]) -> EventEntry:
+    detail = _safe(event.detail)
+    if about and not event.dataset:
+        detail["datasets"] = about
+    if (event.action, event.outcome) == ("export", "refused"):
+        # Its indented lines are the terms' own reasons. The advice after them can name a folder.
+        lines = str(event.detail.get("error", "")).splitlines()
+        detail["reasons"] = [scrubbed(line.strip()) for line in lines if line.startswith("  ")]
+    return EventEntry.model_validate(vars(event) | {"detail": detail})
+
+
+def _safe(detail: Mapping[str, Any]) -> dict[str, Any]:
+    safe: dict[str, Any] = {}
+    for key, value in detail.items():
+        if isinstance(value, int | float):
+            safe[key] = value
+        elif isinstance(value, str) and key in _SAFE_TEXT:
+            safe[key] = scrubbed(value)
+        elif isinstance(value, dict) and key in _SAFE_COUNTS:
+            safe[key] = {name: count for name, count in value.items() if isinstance(count, int)}
+        elif isinstance(value, list) and key in _COUNTED:
+            safe[key] = len(value)
+        elif isinstance(value, list) and key == "sha256":
+            safe[key] = value
+        elif isinstance(value, list) and key == "findings" and value:
+            safe[key] = dict(Counter(str(one.get("kind")) for one in value if isinstance(one, dict)))
+    return safe

@@ -1,0 +1,283 @@
+"""audit.json, from which every other file of a bundle is made. The descriptions become its JSON Schema."""
+
+from datetime import date
+from typing import Annotated, Any, Literal
+
+from pydantic import AwareDatetime, ConfigDict, Field
+
+from datamgr.catalog.base import Result
+from datamgr.catalog.lineage import Via
+from datamgr.catalog.origins import Role
+from datamgr.catalog.terms import USES, Use, Verdict
+from datamgr.policy import AcceptanceState
+from datamgr.reports.text import Text
+from datamgr.store.log import Outcome
+
+FORMAT_VERSION = 1
+Known = Literal["measured", "stated", "attested"]
+Severity = Literal["high", "medium", "low"]
+Status = Literal["held", "removed", "never fetched"]
+Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+Count = Annotated[int, Field(ge=0, lt=2**63)]
+
+
+def _fact(known: Known, description: str, **options: Any) -> Any:
+    return Field(description=description, json_schema_extra={"x-known": known}, **options)
+
+
+class Part(Result):
+    model_config = ConfigDict(json_schema_serialization_defaults_required=True)
+
+
+class AuditFinding(Part):
+    """Something that a person answering for the data should know."""
+
+    severity: Severity = Field(description="high: act now. medium: review. low: for information.")
+    kind: Text = Field(description="A stable code, such as acceptance-expired.")
+    dataset: Text | None = Field(description="NAME@VERSION, or null where it concerns the whole record.")
+    title: Text
+    detail: Text
+    advice: Text
+    known: Known
+
+
+class AcceptanceEntry(Part):
+    """A person's acceptance of the terms."""
+
+    dataset: Text = Field(description="The dataset accepted: an ancestor, where its acceptance is relied on.")
+    by: Text = _fact("attested", "The name that was typed.")
+    at: AwareDatetime = _fact("measured", "When it was recorded, by this computer's clock.")
+    purpose: Text = _fact("attested", "Why the data is wanted.")
+    reference: Text | None = _fact("attested", "An approval, agreement or subscription.")
+    expires: date | None = _fact("attested", "The last day on which it holds.")
+    adopt_only: bool = _fact("attested", "It covers a copy already held, and no download.")
+    affirmation: Text | None = _fact("attested", "What the person affirmed by accepting.")
+    current: bool = Field(description="False once a later acceptance has replaced it.")
+    terms: list[Text] = Field(description="The `key` of each set of terms, as it read then.")
+
+
+class BasisEntry(Part):
+    """A written permission that settles an unclear verdict for one use."""
+
+    use: Use
+    grantor: Text = _fact("attested", "Who gave it.")
+    by: Text = _fact("attested", "Who recorded it.")
+    at: AwareDatetime = _fact("measured", "When it was recorded.")
+    expires: date = _fact("attested", "The last day on which it holds.")
+    document: Text = _fact("attested", "The document's name. The bundle does not hold the document.")
+    document_sha256: Digest = _fact("measured", "Of the document.")
+    note: Text | None = _fact("attested", "The recorder's own words.")
+
+
+class DeletionEntry(Part):
+    """Files were deleted. It is no certificate of destruction: backups and the disk are beyond it."""
+
+    at: AwareDatetime = _fact("measured", "When.")
+    by: Text = _fact("measured", "The computer account that did it.")
+    reason: Text | None = _fact("attested", "Why.")
+    files: Count = _fact("measured", "How many files were deleted.")
+    bytes: Count = _fact("measured", "Their size.")
+    built_elsewhere: list[Text] = _fact("measured", "Other datasets' tables that were deleted with it.")
+    files_left: Count = _fact("measured", "Files in its folder that were never recorded, and so remain.")
+    left_in_place: bool = _fact("measured", "The user's own folder was not deleted, so the data remains.")
+    remains_at: Text | None = _fact("measured", "That folder, unless its name could identify a patient.")
+
+
+class FileEntry(Part):
+    path: Text = _fact("measured", "Within the dataset.")
+    bytes: Count = _fact("measured", "Its size.")
+    sha256: Digest = _fact("measured", "Of its exact bytes.")
+    evidence: Text = _fact("measured", "What the hash was confirmed against. first-seen: nothing.")
+    url: Text | None = _fact("measured", "Where it came from, with any signature removed.")
+    accessed_at: Text = _fact("measured", "When it was obtained.")
+
+
+class TableEntry(Part):
+    name: Text
+    rows: Count | None = _fact("measured", "Rows counted, or null where it could not be read.")
+    expected_rows: Count | None = _fact("stated", "Rows that the reference manifest expects.")
+    built: bool = Field(description="Made here from other tables.")
+
+
+class RepinEntry(Part):
+    """Files that were taken although they were not the expected ones."""
+
+    on: date = _fact("measured", "The day.")
+    files: Count = _fact("measured", "How many.")
+    reason: Text = _fact("attested", "Why.")
+
+
+class CheckEntry(Part):
+    """The latest look at the bytes on disk."""
+
+    at: AwareDatetime
+    quick: bool = Field(description="It compared sizes and times, and read no file.")
+    problems: dict[Text, Count] = _fact("measured", "Files that were not as recorded, counted by kind.")
+
+
+class Copy(Part):
+    """What is held."""
+
+    origin: Literal["fetched", "adopted", "local"] = _fact("measured", "The last two were supplied by hand.")
+    source: Text = _fact("stated", "The id of the recipe's source.")
+    source_role: Role = _fact("stated", "Whether that source is the official one.")
+    address: Text | None = _fact("stated", "The source's address. Null for a local folder.")
+    revision: Text | None = _fact("measured", "The source's revision, where it has them.")
+    in_place: bool = _fact("measured", "It lies in the user's own folder.")
+    obtained_at: AwareDatetime = _fact("measured", "When it was first recorded.")
+    complete: bool = _fact("measured", "All that was asked for is held.")
+    part: bool = _fact("measured", "Only a part was asked for.")
+    extent: Text | None = _fact("measured", "How much there is, where it is not all.")
+    file_count: Count = _fact("measured", "Files held.")
+    bytes: Count = _fact("measured", "Their size.")
+    rows: Count | None = _fact("measured", "Rows in the tables that are not built.")
+    sha256: Digest | None = _fact("measured", "Of the files' hashes, sorted, each followed by a line feed.")
+    hash_evidence: dict[Text, Count] = _fact("measured", "Files, by what confirmed their hashes.")
+    checked: CheckEntry | None
+    verified_at: AwareDatetime | None = _fact("measured", "When `verify` last found every byte as recorded.")
+    declared_licence: Text | None = _fact("stated", "The licence that the source declares.")
+    licence_conflict: bool = _fact("stated", "That licence gives other answers than the recorded terms.")
+    repins: list[RepinEntry]
+    comparability: dict[Text, Text] = Field(
+        description="For a journal's cases: Retrieved, Cases and Images (measured), and Licence (attested)."
+    )
+    names_withheld: bool = Field(description="Its names could identify patients, so none is listed.")
+    files: list[FileEntry] = Field(description="The first 10,000, in order of path.")
+    tables: list[TableEntry] = Field(description="The first 10,000.")
+
+
+class LinkEntry(Part):
+    """One set of terms that binds a dataset, and how it comes to."""
+
+    dataset: Text
+    via: Via
+    child: Text | None = Field(description="The dataset that this one is an ancestor of.")
+    terms: Text = _fact("stated", "The `key` of its terms.")
+
+
+class Permission(Part):
+    verdict: Verdict = Field(description="The strictest in the lineage. unclear and forbidden refuse.")
+    reasons: list[Text]
+    conditions: list[Text]
+    known: Known = Field(description="attested where a written basis settles it, and otherwise stated.")
+
+
+class DocumentEntry(Part):
+    """A source's own licence or agreement, as it was received."""
+
+    kind: Literal["licence", "agreement"]
+    url: Text | None
+    sha256: Digest = _fact("measured", "Of the bytes received.")
+    at: AwareDatetime
+    acknowledged: bool = Field(description="False for a changed text that nobody has accepted yet.")
+    file: Text = Field(description="Its copy, relative to audit.json.")
+
+
+class DatasetEntry(Part):
+    ref: Text = Field(description="NAME@VERSION.")
+    name: Text
+    version: Text
+    title: Text = _fact("stated", "From the recipe.")
+    status: Status = _fact("measured", "Whether any of it is held.")
+    restricted: bool = _fact("stated", "Its terms do not clearly allow passing it on.")
+    holding: Copy | None
+    lineage: list[LinkEntry] = Field(description="Its own terms first. Empty where the recipe is gone.")
+    permissions: dict[Use, Permission] = Field(description="Empty where the recipe is gone.")
+    acceptance: AcceptanceState | None = Field(description="On the day of the export.")
+    acceptances: list[AcceptanceEntry]
+    bases: list[BasisEntry]
+    deletions: list[DeletionEntry]
+    documents: list[DocumentEntry]
+
+    @property
+    def in_force(self) -> list[AcceptanceEntry]:
+        return [acceptance for acceptance in self.acceptances if acceptance.current]
+
+    @property
+    def verdicts(self) -> list[Verdict | None]:
+        return [self.permissions[use].verdict if use in self.permissions else None for use in USES]
+
+
+class ClauseEntry(Part):
+    verdict: Verdict
+    reason: Text
+    conditions: list[Text]
+    read_at: Text | None
+
+
+class TermsEntry(Part):
+    """A summary of a licence or agreement. All of it is stated."""
+
+    key: Text = Field(description="The id and a digest of this wording.")
+    id: Text
+    version: Text
+    title: Text
+    url: Text | None
+    declared: Text | None = Field(description="The licence that the publisher declares.")
+    departs_from_declared: bool = Field(description="The publisher says more elsewhere, and we follow that.")
+    summary: Text
+    duties: list[Text]
+    permissions: dict[Use, ClauseEntry]
+    file: Text = Field(description="The same as plain text, relative to audit.json.")
+
+
+class EventEntry(Part):
+    """An entry of the log. That it happened is measured; words that a person typed are attested."""
+
+    seq: Count
+    at: Text
+    actor: Text = Field(description="The computer account.")
+    action: Text
+    dataset: Text | None
+    outcome: Outcome
+    summary: Text
+    detail: dict[str, Any] = Field(description="Counts, and fields known to hold no file name.")
+    hash: Text = Field(description="Its link in the chain, which covers the entry's full detail.")
+
+
+class Scope(Part):
+    datasets: list[Text] | None = Field(description="The chosen datasets, or null for all.")
+    since: date | None = Field(description="The first day of the history. Holdings are always as of today.")
+    until: date | None = Field(description="Its last day.")
+
+
+class LogEntry(Part):
+    """The whole log at the time of the export, whatever the scope."""
+
+    length: Count
+    head: Text
+    broken_at: Count | None = _fact("measured", "The first entry that does not follow from the one before.")
+
+
+class Snapshot(Part):
+    """How things stood: all of an audit but its history."""
+
+    format: Literal["datamgr-audit"] = "datamgr-audit"
+    format_version: Literal[1] = 1
+    generated_at: AwareDatetime
+    generator: Text
+    account: Text = _fact("measured", "The computer account that made it.")
+    prepared_by: Text | None = _fact("attested", "The name given with --by.")
+    signer: Digest = Field(description="The id of the key that signed the bundle.")
+    scope: Scope
+    log: LogEntry
+    rules: list[Text] = _fact("stated", "The organisation's own rules in force.")
+    findings: list[AuditFinding] = Field(description="The gravest first.")
+    datasets: list[DatasetEntry]
+    terms: list[TermsEntry]
+    not_observed: list[Text] = Field(description="What datamgr cannot know.")
+
+
+class Audit(Snapshot):
+    """A datamgr audit. `x-known` says how a fact is known: measured by datamgr, stated by the catalog, or
+    attested by a person. Fields may be added within a version, so ignore those that you do not know."""
+
+    events: list[EventEntry] = Field(description="Oldest first.")
+
+
+def audit_schema() -> dict[str, Any]:
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "$id": f"urn:datamgr:audit-json:v{FORMAT_VERSION}",
+        **Audit.model_json_schema(mode="serialization"),
+    }

@@ -1,0 +1,40 @@
+"""Text as a report may carry it: with no signed address, and nothing that steers what shows it."""
+
+import re
+from datetime import date
+from typing import Annotated
+from urllib.parse import parse_qsl, urlsplit
+
+from pydantic import AfterValidator
+
+from datamgr.catalog.addresses import is_signed, redact
+from datamgr.words import visible
+
+_ADDRESS = re.compile(r"""https?://[^\s"'<>]+""", re.IGNORECASE)
+
+
+def scrubbed(text: str) -> str:
+    """People paste links into a purpose or a reference, and some links are secrets."""
+    return visible(_ADDRESS.sub(_without_secret, text) if "://" in text else text)
+
+
+def _without_secret(match: re.Match[str]) -> str:
+    address = match[0].rstrip(".,;)")
+    try:
+        parts = urlsplit(address)
+        secret = parts.username is not None or (is_signed(address) and parse_qsl(parts.query))
+    except ValueError:
+        return "(an unreadable address)"
+    return redact(address) + match[0][len(address) :] if secret else match[0]
+
+
+Text = Annotated[str, AfterValidator(scrubbed)]
+
+
+def day(when: date) -> str:
+    """With the month's name, which no country reads the other way round."""
+    return f"{when.day} {when:%b %Y}"
+
+
+def listed(names: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
