@@ -20,15 +20,16 @@ def make_notes(size, seed):
     """Rows, until their text comes to `size` bytes. Another seed gives other notes on the same templates."""
     shared, random = np.random.default_rng(0), np.random.default_rng(seed)
     words = ["".join(shared.choice(SYLLABLES, 1 + (n > 60) + (n > 900) + (n > 9000))) for n in range(40_000)]
+    words = [word + ("\n" if n % 11 == 10 else " ") for n, word in enumerate(words)]  # notes are hard-wrapped
     weights = 1 / np.arange(3, len(words) + 3)
     drawn = np.array(words, object)[shared.choice(len(words), 1 << 20, p=weights / weights.sum())]
-    templates = [" ".join(shared.choice(drawn, 25)).capitalize() + ":\n" for _ in range(60)]
+    templates = ["".join(shared.choice(drawn, 25)).capitalize() + ":\n" for _ in range(60)]
     for number in count():
         if size <= 0:
             return
         sections = drawn[random.integers(len(drawn), size=(SECTIONS, WORDS))].tolist()
         chosen = random.integers(len(templates), size=SECTIONS)
-        text = "".join(f"{templates[n]}{' '.join(own)}.\n\n" for n, own in zip(chosen, sections, strict=True))
+        text = "".join(f"{templates[n]}{''.join(own)}.\n\n" for n, own in zip(chosen, sections, strict=True))
         size -= len(text)
         patient = seed * 10_000_000 + number // 2
         when = f"21{number % 89:02}-{number % 12 + 1:02}-{number % 28 + 1:02} 00:00:00"

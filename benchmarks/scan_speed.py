@@ -124,6 +124,11 @@ def main():
         scratch = Path(name)
         os.environ |= {"DATAMGR_HOME": str(scratch / "home"), "DATAMGR_KEY_FILE": str(scratch / "key")}
         os.environ.pop("DATAMGR_PASSPHRASE", None)
+        # An installed program has its bytecode. Without it, starting up would hide everything else.
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        os.environ["PYTHONPYCACHEPREFIX"] = str(scratch / "bytecode")
+        warm_up = "import datamgr.operations.scan, datamgr.leaks.content, pyarrow.csv, pyarrow.parquet"
+        subprocess.run([sys.executable, "-c", warm_up], check=True)
         index(scratch, options.index_mb)
         commit(scratch)
         scan(scratch, options.scan_mb, options.formats)

@@ -16,6 +16,8 @@ def unescape(text: str) -> str:
     if "\x1b" in text:
         text = _COLOUR.sub("", text)
     if "\\" in text:
+        text = text.replace("\\n", "\t").replace('\\"', '\t"')  # by far the commonest, and quicker so
+    if "\\" in text:
         if "\\u001" in text or "\\x1b" in text:
             text = _COLOUR.sub("", text)
         text = _NOT_A_CHARACTER.sub("\t", _BYTES.sub(_from_bytes, text))

@@ -134,27 +134,36 @@ def _notebook(chunks: Iterator[str]) -> Iterator[Piece]:
     pictures = 0
     for number, cell in enumerate(document.pop("cells"), 1):
         if isinstance(cell, dict):
-            source = "".join(leaves(cell.pop("source", None)))
+            cell.pop("cell_type", None)
+            source = _joined(cell.pop("source", None))
             yield from cut([_drop_string_prefixes(source)], Piece("", "notebook", f"cell {number}"))
             pictures += len(list(leaves(cell.pop("attachments", None))))
             for kind, content in _outputs(cell):
                 like = Piece("", "notebook", f"cell {number} output")
                 if kind.endswith(("html", "xml")):
-                    yield from _markup(["".join(leaves(content))], like)
+                    yield from _markup([_joined(content)], like)
                 elif kind.startswith(("image/", "audio/", "video/", "application/pdf")):
                     pictures += 1
-                else:
-                    yield from cut([("" if kind.startswith("text") else "\n").join(leaves(content))], like)
+                elif content:
+                    yield from cut([_joined(content, "" if kind.startswith("text") else "\n")], like)
         yield from cut(["\n".join(leaves(cell))], Piece("", "notebook", f"cell {number} metadata"))
     yield from cut(["\n".join(leaves(document))], Piece("", "notebook", "metadata"))
     if pictures:
         raise Unreadable("its text was read, but not its images")
 
 
+def _joined(value: object, between: str = "") -> str:
+    """A notebook keeps its text as a list of lines."""
+    if isinstance(value, list) and set(map(type, value)) == {str}:
+        return between.join(value)
+    return between.join(leaves(value))
+
+
 def _outputs(cell: dict[str, object]) -> Iterator[tuple[str, object]]:
     outputs = cell.pop("outputs", None)
     for output in outputs if isinstance(outputs, list) else [outputs]:
         if isinstance(output, dict):
+            output.pop("output_type", None)
             yield "text", output.pop("text", None)
             if isinstance(output.get("data"), dict):
                 yield from output.pop("data").items()

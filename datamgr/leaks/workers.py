@@ -37,6 +37,7 @@ def count_jobs(asked: int | None, size: int) -> int:
 
 def run_all(tasks: Iterable[Callable[[], T]], jobs: int, progress: Progress) -> Generator[T]:
     """Results in order, with only a few tasks in hand at a time. Tasks must pickle."""
+    _keep_freed_memory()
     if jobs == 1:
         for task in tasks:
             progress.raise_if_cancelled()
@@ -57,6 +58,14 @@ def run_all(tasks: Iterable[Callable[[], T]], jobs: int, progress: Progress) -> 
         finally:
             threads.shutdown(wait=False, cancel_futures=True)
             workers.stop()
+
+
+def _keep_freed_memory() -> None:
+    """glibc hands numpy's short-lived arrays back to the system, and faulting them in again is slow.
+
+    Freeing one large block raises the size below which it keeps them.
+    """
+    bytes(30 << 20)
 
 
 class _Workers:
@@ -110,6 +119,7 @@ def serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C, and ends us
     requests, replies = sys.stdin.buffer, sys.stdout.buffer
     sys.stdout = sys.stderr
+    _keep_freed_memory()
     assert isinstance(requests, io.BufferedReader)
     while requests.peek(1):
         try:

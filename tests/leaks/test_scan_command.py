@@ -251,3 +251,17 @@ def test_a_long_shipped_table_with_no_named_fields_is_found_only_whole(
 
 def test_what_is_not_held_cannot_be_indexed(user):
     assert "not held" in user.run("index", "medbullets", status=2).err
+
+
+def test_a_csv_file_large_enough_to_be_read_in_blocks_is_indexed_to_its_end(user, hold, write, tmp_path):
+    filler, last = write.words(2000), write.words(40)
+    rows = "".join(f'{n},"{filler}\n5\'10"""\n' for n in range(250))
+    hold("ward", {"a.csv": f"n,text\n{rows}250,{last}\n"})
+    user.run("scan", save(tmp_path / "out.txt", last), status=1)
+
+
+def test_remove_deletes_the_index(user, leak):
+    user.run("scan", leak, status=1)
+    assert list((user.home / "index").rglob("prints"))
+    user.run("remove", "ward", "--yes")
+    assert not list((user.home / "index").rglob("prints"))
