@@ -36,7 +36,11 @@ def test_the_command_reference_is_current():
 @pytest.mark.parametrize("context", REFERENCE["every_command"](), ids=lambda context: context.command_path)
 def test_every_command_has_an_example_and_explains_its_options(context):
     assert context.command_path in context.command.help.partition("Example")[2]
-    assert all(option.help for option in context.command.params if isinstance(option, click.Option))
+    assert all(
+        option.help
+        for option in context.command.params
+        if option.param_type_name == "option" and not option.hidden
+    )
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -81,7 +85,7 @@ def test_completion_offers_commands_and_datasets(monkeypatch, typed, offered):
 
 
 def test_help_loads_no_heavy_library():
-    code = "import sys; from datamgr.cli.root import root; root(['--help'], standalone_mode=False); print(*sys.modules)"
+    code = "from datamgr.cli.root import root, sys; root(['-h'], standalone_mode=False); print(*sys.modules)"
     loaded = subprocess.run(
         [COMMAND[0], "-c", code], capture_output=True, text=True, check=True
     ).stdout.split()

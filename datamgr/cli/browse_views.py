@@ -1,5 +1,7 @@
 """How `list` and `log` look."""
 
+from collections import Counter
+
 import click
 
 from datamgr.catalog.terms import USES
@@ -10,6 +12,7 @@ from datamgr.words import counted, size, visible
 
 _ANSWERS = {"allowed": "yes", "conditional": "if", "unclear": "?", "forbidden": "no"}
 _USE_HEADINGS = ["Share", "Comm", "Train", "Online"]
+_SHORT_ACCESS = {"credentialed": "login", "subscription": "paid"}
 _WIDE = 110
 
 
@@ -18,11 +21,11 @@ def render_overview(overview: Overview) -> None:
     if not datasets:
         say("Nothing is held. `datamgr list` shows what can be fetched.")
         return
-    names = [dataset.name for dataset in datasets]
+    versions = Counter(dataset.name for dataset in datasets)
     wide = console().width >= _WIDE
     columns = ["Dataset", "Version", "State", "Access", "Rows", "Size", *_USE_HEADINGS]
     kept = [place for place, name in enumerate(columns) if wide or name not in ("Version", "Size")]
-    rows = [_row(dataset, not wide and names.count(dataset.name) > 1) for dataset in datasets]
+    rows = [_row(dataset, wide, versions[dataset.name] > 1) for dataset in datasets]
     narrowed = [[row[place] for place in kept] for row in rows]
     show(table([columns[place] for place in kept], narrowed, right=["Rows", "Size"], wrap=["Dataset"]))
     say(text("\nShare: redistribute. Comm: commercial use. Online: send to an online service.", "dim"))
@@ -32,12 +35,12 @@ def render_overview(overview: Overview) -> None:
             say(text(f"{dataset.name}: ", "bold"), ", ".join(remarks))
 
 
-def _row(dataset: Standing, with_version: bool) -> list[Cell]:
+def _row(dataset: Standing, wide: bool, has_other_versions: bool) -> list[Cell]:
     return [
-        dataset.ref if with_version else dataset.name,
+        dataset.ref if has_other_versions and not wide else dataset.name,
         dataset.version,
         coloured(dataset.state),
-        dataset.access,
+        dataset.access if wide else _SHORT_ACCESS.get(dataset.access, dataset.access),
         number(dataset.rows),
         "" if dataset.bytes is None else size(dataset.bytes),
         *(coloured(dataset.verdicts[use], _ANSWERS[dataset.verdicts[use]]) for use in USES),

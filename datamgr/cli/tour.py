@@ -1,11 +1,8 @@
 """Commands for getting started."""
 
-import sys
-
 import click
 
 from datamgr.cli.face import Face, command
-from datamgr.errors import UsageError
 
 
 @command("demo")
@@ -19,17 +16,16 @@ def demo(face: Face, tui: bool) -> None:
     Example:
       datamgr demo
     """
+    from datamgr.cli.tui import open_tui, require_terminal
     from datamgr.demo.stage import Stage
     from datamgr.demo.steps import take_tour
 
-    if tui and not (face.interactive and sys.stdout.isatty()):
-        raise UsageError("The terminal UI needs a terminal. Run `datamgr demo` without --tui.")
+    if tui:
+        require_terminal()
     with Stage() as stage:
         if tui:
-            from datamgr.cli.tui import open_app
-
             stage.prepare_for_tui()
-            open_app(stage.workspace)
+            face.exit_status = open_tui(stage.workspace)
         else:
             from datamgr.cli.tour_view import Narrator, render_tour
 
