@@ -93,7 +93,7 @@ def _carried_by_recipe(catalog: Catalog, recipe: Recipe) -> Iterator[Link]:
     if shipped_catalog().recipes.get(recipe.ref) == recipe:
         return
     known = _shipped_index()
-    found = [(path, shipped) for key, path in _places(recipe) for shipped in known.get(key, ())]
+    found = [(path, shipped) for key, path in places(recipe) for shipped in known.get(key, ())]
     yield from _carried(catalog, recipe, found, "source")
     pinned = [(pin.path, pin.sha256) for pin in catalog.pins_for(recipe).files]
     yield from carried_by_content(catalog, recipe, pinned)
@@ -133,7 +133,7 @@ def _with_derived(recipe: Recipe, tables: list[str]) -> list[str]:
     return derived
 
 
-def _places(recipe: Recipe) -> Iterator[tuple[str, str | None]]:
+def places(recipe: Recipe) -> Iterator[tuple[str, str | None]]:
     """A key for each place that the recipe draws on, with the file that it puts there, if just one."""
     yield f"name:{recipe.name.lower()}", None
     if recipe.journal:
@@ -161,7 +161,7 @@ def _shipped_index() -> dict[str, list[_Shipped]]:
     catalog = shipped_catalog()
     index: defaultdict[str, list[_Shipped]] = defaultdict(list)
     for recipe in catalog.recipes.values():
-        for key, path in _places(recipe):
+        for key, path in places(recipe):
             index[key].append(_Shipped(recipe, path))
         urls = [file for source in recipe.sources if isinstance(source, UrlSource) for file in source.files]
         licences = {file.stored_as for file in urls if file.licence}

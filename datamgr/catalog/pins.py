@@ -20,6 +20,13 @@ class FilePin(Strict):
     evidence: Evidence = "stated"
 
 
+class ListingPin(Strict):
+    """One digest of a local folder's files, whose names could identify patients."""
+
+    source: Name = OFFICIAL
+    sha256: Sha256
+
+
 class TablePin(Strict):
     name: str
     rows: Count
@@ -31,6 +38,7 @@ class Pins(Strict):
     name: Name
     version: Name = "1"
     files: list[FilePin] = Field(default_factory=list)
+    listings: list[ListingPin] = Field(default_factory=list)
     tables: list[TablePin] = Field(default_factory=list)
 
     def files_at(self, source_id: str) -> dict[str, FilePin]:

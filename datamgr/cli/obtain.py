@@ -7,7 +7,14 @@ import click
 
 from datamgr.cli.consent import ask_for_acceptance
 from datamgr.cli.face import Face, command
-from datamgr.cli.parameters import dataset_names, jobs_option, name_argument, names_argument
+from datamgr.cli.parameters import (
+    connections_option,
+    dataset_names,
+    jobs_option,
+    journal_options,
+    name_argument,
+    names_argument,
+)
 
 _source = click.option("--source", metavar="ID", help="A mirror in place of the official source.")
 _include = click.option(
@@ -54,30 +61,13 @@ def add(face: Face, name: str, sources: tuple[str, ...], **details: Any) -> None
 @names_argument
 @_source
 @_include
-@click.option(
-    "--connections", type=click.IntRange(1), metavar="N", help="To one host: 6 by default, 8 at most."
-)
+@connections_option
 @_repin
 @click.option(
     "--refresh", is_flag=True, help="Ask the source again, to learn whether files or licence changed."
 )
 @click.option("--repair", is_flag=True, help="Keep to the source and the part that are held.")
-@click.option(
-    "--delay", type=float, default=2.0, metavar="SECONDS", help="Between a journal's pages: 2 by default."
-)
-@click.option("--limit", type=click.IntRange(1), metavar="N", help="Ask a journal for N articles at most.")
-@click.option(
-    "--cookies",
-    type=click.Path(path_type=Path),
-    metavar="FILE",
-    help="Your sign-in to a journal, in Netscape format.",
-)
-@click.option(
-    "--transport",
-    type=click.Choice(["httpx", "cloudscraper"], case_sensitive=False),
-    default="httpx",
-    help="For a journal. cloudscraper presents itself as a browser, and the choice is logged.",
-)
+@journal_options
 @jobs_option
 def fetch(face: Face, names: tuple[str, ...], **options: Any) -> None:
     """Get, check and record datasets, and build their derived tables.

@@ -1,6 +1,8 @@
 """Arguments and options that several commands take."""
 
+from collections.abc import Callable
 from datetime import date
+from pathlib import Path
 from typing import Any
 
 import click
@@ -43,3 +45,32 @@ jobs_option = click.option(
     help="Use at most N cores, as on a shared login node.",
 )
 USE_CHOICE = click.Choice(["redistribute", "commercial", "train", "online-service"], case_sensitive=False)
+connections_option = click.option(
+    "--connections", type=click.IntRange(1), metavar="N", help="To one host: 6 by default, 8 at most."
+)
+_JOURNAL_OPTIONS = (
+    click.option(
+        "--delay", type=float, default=2.0, metavar="SECONDS", help="Between a journal's pages: 2 by default."
+    ),
+    click.option(
+        "--limit", type=click.IntRange(1), metavar="N", help="Ask a journal for N articles at most."
+    ),
+    click.option(
+        "--cookies",
+        type=click.Path(path_type=Path),
+        metavar="FILE",
+        help="Your sign-in to a journal, in Netscape format.",
+    ),
+    click.option(
+        "--transport",
+        type=click.Choice(["httpx", "cloudscraper"], case_sensitive=False),
+        default="httpx",
+        help="For a journal. cloudscraper presents itself as a browser, and the choice is logged.",
+    ),
+)
+
+
+def journal_options(action: Callable[..., None]) -> Callable[..., None]:
+    for option in reversed(_JOURNAL_OPTIONS):
+        action = option(action)
+    return action

@@ -6,6 +6,7 @@ from importlib import import_module
 
 import click
 
+from datamgr.errors import UsageError
 from datamgr.version import VERSION
 
 # Under each heading of the help page: a command, and the module that defines it.
@@ -21,6 +22,8 @@ SECTIONS = {
     },
     "Prove": {
         "verify": "verify",
+        "lock": "lock",
+        "rebuild": "lock",
     },
     "Comply": {
         "check": "comply",
@@ -54,6 +57,17 @@ class _Commands(click.Group):
             sub for group in commands if isinstance(group, click.Group) for sub in group.commands.values()
         ]
         return next(command for command in commands if command.name == cmd_name and command not in nested)
+
+    def invoke(self, ctx: click.Context) -> object:
+        as_json = "--json" in ctx.args
+        try:
+            return super().invoke(ctx)
+        except click.UsageError as error:
+            if as_json:
+                from datamgr.cli.face import Face
+
+                Face(as_json).print_failure(UsageError(error.format_message()))
+            raise
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]

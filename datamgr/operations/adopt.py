@@ -1,12 +1,13 @@
 """`adopt`: hold a copy that the user already has to the same checks, and record it where it lies."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
 from datamgr.catalog.addresses import redact
 from datamgr.catalog.origins import LocalSource
-from datamgr.errors import UsageError
+from datamgr.errors import UsageError, require_text
 from datamgr.operations import licences
 from datamgr.operations.accept import stated
 from datamgr.operations.admission import Admitted, Candidate
@@ -16,6 +17,7 @@ from datamgr.operations.dataset import Dataset
 from datamgr.operations.findings import Finding
 from datamgr.operations.inspection import own_files, path_digest, printable
 from datamgr.operations.intake import Intake
+from datamgr.operations.listing import listing_digest
 from datamgr.operations.locating import Located, locate
 from datamgr.operations.options import FetchOptions
 from datamgr.operations.outcome import FetchReport, Obtained
@@ -47,13 +49,36 @@ def adopt(
         options = replace(options, repin=stated(options.repin, "--repin"))
     dataset = workspace.dataset(name, newest=True)
     require_usable(workspace, [dataset], "adopt")
-    if dataset.recipe.journal:
+    # A link list that a lock file left to be adopted comes before any of its pages.
+    if dataset.recipe.journal and not awaits_adoption(dataset, options.source):
         from datamgr.operations.fetch import fetch
 
-        return fetch(workspace, [dataset.ref], replace(options, saved=path.expanduser()), progress)
+        return fetch(
+            workspace, [dataset.ref], replace(options, saved=Path(os.path.expanduser(path))), progress
+        )
     with workspace.exclusive(dataset, progress), workspace.logged_on_failure("adopt", dataset):
         dataset = workspace.dataset(dataset.ref)
         return FetchReport(datasets=[record_in_place(workspace, dataset, path, options, progress, "adopt")])
+
+
+def awaits_adoption(dataset: Dataset, source_id: str | None) -> bool:
+    """Whether the source is hashes alone, as a lock file gives it, and no copy has been named yet."""
+    source, held = dataset.source(source_id), dataset.holding
+    return isinstance(source, LocalSource) and not source.folder and not (held and held.source == source.id)
+
+
+def local_place(workspace: Workspace, dataset: Dataset, source: LocalSource) -> Path:
+    """The recipe's folder or, where it names none, what was adopted."""
+    if source.folder:
+        file = workspace.catalog.files.get(dataset.ref, workspace.home.config)
+        return file.parent / Path(source.folder).expanduser()
+    if awaits_adoption(dataset, source.id):
+        raise UsageError(
+            f"its recipe has hashes and no address. Get a copy, then run: datamgr adopt {dataset.ref} PATH"
+        )
+    bystanders = workspace.store.bystanders.get(dataset.ref)
+    alone = workspace.store.files.of(dataset.ref) if bystanders and bystanders.everything else ()
+    return next((Path(dataset.locate(file)) for file in alone if file.location), dataset.folder)
 
 
 def record_in_place(
@@ -65,10 +90,11 @@ def record_in_place(
     action: str = "fetch",
 ) -> Obtained:
     source, selection = dataset.source(options.source), Selection(options.include)
-    given = Path(os.path.abspath(path.expanduser()))
+    given = Path(os.path.abspath(os.path.expanduser(path)))
     folder, present = _contents(workspace, dataset, given)
     located = locate(dataset, source, folder, present)
     root = folder / located.root
+    require_text(str(root))
     intake = Intake(
         workspace,
         dataset,
@@ -82,19 +108,24 @@ def record_in_place(
     chosen = selection.of(located.offered)
     read_everything = survey(intake, selection)
     checked = _check_new_files(intake, root, located, chosen)
+    _check_listing(intake, checked)
     if not intake.findings and (checked or intake.records):
         first = not intake.records
         _record(intake, root, checked)
         if first:
             _note_bystanders(intake, located, present, everything=given != folder)
         recount_tables(intake)
-    _note_missing(intake, chosen, located, given)
+    absent = f"was not found in {given}."
+    intake.findings += [Finding.about(dataset, "missing", absent, path) for path in dict.fromkeys(missing)]
     complete = note_extent(intake, selection, located.offered, chosen) and bool(intake.records)
-    if intake.findings and not intake.begun and intake.records:
-        complete = dataset.holding is not None and dataset.holding.complete
+    if intake.findings and not intake.begun and intake.records and (held := dataset.holding):
+        complete = held.complete
+        intake.update(extent=held.extent, include=held.include)
     if complete and not intake.findings:
         build_tables(intake)
-    advice = _advice(intake, f"adopt {dataset.name} PATH" if action == "adopt" else f"fetch {dataset.name}")
+    advice = _advice(
+        intake, f"adopt {dataset.spelled} PATH" if action == "adopt" else f"fetch {dataset.spelled}"
+    )
     return conclude(intake, action, complete=complete, read_everything=read_everything, advice=advice)
 
 
@@ -113,16 +144,26 @@ def _contents(workspace: Workspace, dataset: Dataset, given: Path) -> tuple[Path
     return given, present
 
 
+def _earlier_contents(intake: Intake) -> set[str] | None:
+    """Where a folder itself says what the dataset is, a file that joins or leaves it later is a change."""
+    held = intake.dataset.holding
+    if not held or held.origin != "local" or held.source != intake.source.id:
+        return None
+    if held.include or not held.complete:
+        return None
+    files = intake.workspace.store.files.of(held.dataset) if intake.replacing else intake.records.values()
+    return {file.path for file in files if file.location is not None}
+
+
 def _check_new_files(
-    intake: Intake, root: Path, located: Located, chosen: list[RemoteFile]
+    intake: Intake, root: Path, located: Located, chosen: list[RemoteFile], earlier: set[str] | None
 ) -> list[_Checked]:
     dataset, progress = intake.dataset, intake.progress
     new = [file for file in chosen if file.path in located.places and file.path not in intake.records]
-    # Where the folder itself says what the dataset is, a file that joins it later is a change.
-    grown = intake.holding.origin == "local" and intake.holding.complete and intake.holding.include is None
-    if grown and not intake.options.repin:
+    added = [] if earlier is None else [file for file in new if file.path not in earlier]
+    if added and not intake.options.repin:
         message = "has been added since the folder was recorded."
-        intake.findings += [Finding.about(dataset, "extra", message, printable(file.path)) for file in new]
+        intake.findings += [Finding.about(dataset, "extra", message, printable(file.path)) for file in added]
         return []
     if unfit := next((file.path for file in new if printable(file.path) != file.path), None):
         raise UsageError(
@@ -130,6 +171,8 @@ def _check_new_files(
         )
     admission = intake.admission([file.path for file in located.offered if file.role == "data"])
     places = {file.path: f"{root}{os.sep}{located.places[file.path]}" for file in new}
+    if intake.replacing and intake.holding.folder:
+        _refuse_links_to_held_copy(dataset, places.values())
     sized = [(file, places[file.path], _size(places[file.path])) for file in new]
     task, checked, accessed_at = f"Checking {dataset.name}", [], timestamp()
     progress.start(task, sum(size for _, _, size in sized))
@@ -158,9 +201,30 @@ def _check_new_files(
         else:
             intake.warnings.append(f"{file.path} is not the source's own, and was left out.")
     progress.finish(task)
-    if grown and checked:
-        intake.log_detail |= {"added": len(checked), "reason": intake.options.repin}
+    if added and checked:
+        intake.log_detail |= {"added": len(added), "reason": intake.options.repin}
     return checked
+
+
+def _check_listing(intake: Intake, checked: list[_Checked]) -> None:
+    pin = next((pin for pin in intake.dataset.pins.listings if pin.source == intake.source.id), None)
+    if pin is None or intake.records or intake.findings:
+        return
+    found = listing_digest((record.path, record.sha256) for record, _ in checked)
+    if found != pin.sha256 and intake.options.repin:
+        intake.log_detail |= {"listing": found, "expected": pin.sha256, "reason": intake.options.repin}
+    elif found != pin.sha256:
+        message = (
+            f"the listing of {counted(len(checked), 'file')} does not have the expected digest: a file is "
+            f"changed, missing, extra or named otherwise.\n  expected {pin.sha256}\n  found    {found}"
+        )
+        intake.findings.append(Finding.about(intake.dataset, "mismatch", message))
+
+
+def _refuse_links_to_held_copy(dataset: Dataset, places: Iterable[str]) -> None:
+    managed = os.path.realpath(dataset.managed) + os.sep
+    if link := next((place for place in places if os.path.realpath(place).startswith(managed)), None):
+        raise UsageError(f"{link} is a link to the copy that it would replace. Nothing was changed.")
 
 
 def _size(path: str) -> int:
@@ -191,24 +255,20 @@ def _note_bystanders(intake: Intake, located: Located, present: list[str], every
         intake.warnings.append(f"{counted(len(others), 'other file')} in the folder did not belong to it.")
 
 
-def _note_missing(intake: Intake, chosen: list[RemoteFile], located: Located, given: Path) -> None:
-    for file in chosen:
-        acknowledged = file.path in intake.expectations.repins
-        if file.role == "data" and not (
-            file.path in located.places or file.path in intake.records or acknowledged
-        ):
-            intake.findings.append(
-                Finding.about(intake.dataset, "missing", f"was not found in {given}.", file.path)
-            )
+def _missing(intake: Intake, chosen: list[RemoteFile], located: Located) -> list[str]:
+    acknowledged = {path for path, repin in intake.expectations.repins.items() if repin.sha256 is None}
+    known = acknowledged.union(located.places, intake.records)
+    return [file.path for file in chosen if file.role == "data" and file.path not in known]
 
 
 def _advice(intake: Intake, command: str) -> str | None:
     kinds = {finding.kind for finding in intake.findings}
-    if intake.damaged or kinds & {"mismatch", "rows", "extra"}:
+    shrunk = "missing" in kinds and intake.replacing and isinstance(intake.source, LocalSource)
+    if intake.damaged or shrunk or kinds & {"mismatch", "rows", "extra"}:
         return f"Nothing in the folder was changed. {REPIN_ADVICE.format(command=command)}"
     if "missing" in kinds and intake.records:
         return (
             "What was found is recorded. Name that part with --include, "
-            f"or get the rest with `datamgr fetch {intake.dataset.name}`."
+            f"or get the rest with `datamgr fetch {intake.dataset.spelled}`."
         )
     return "Nothing was recorded." if kinds and not intake.records else None

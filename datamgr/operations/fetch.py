@@ -4,7 +4,6 @@ import shlex
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from pathlib import Path
 
 from datamgr.catalog.origins import LocalSource
 from datamgr.errors import (
@@ -17,7 +16,7 @@ from datamgr.errors import (
 )
 from datamgr.operations import journal
 from datamgr.operations.accept import stated
-from datamgr.operations.adopt import record_in_place
+from datamgr.operations.adopt import local_place, record_in_place
 from datamgr.operations.build import build_tables
 from datamgr.operations.conclusion import conclude
 from datamgr.operations.connections import open_client
@@ -121,8 +120,7 @@ class _Job:
     def run(self) -> None:
         intake, retrieval = self.intake, self.retrieval
         if isinstance(intake.source, LocalSource):
-            file = intake.workspace.catalog.files.get(intake.dataset.ref, intake.workspace.home.config)
-            folder = file.parent / Path(intake.source.folder).expanduser()
+            folder = local_place(intake.workspace, intake.dataset, intake.source)
             self.report = record_in_place(
                 intake.workspace, intake.dataset, folder, intake.options, intake.progress
             )
@@ -164,7 +162,7 @@ class _Job:
         flags = "" if source.role == "official" else f" --source {source.id}"
         flags += "".join(f" --include {shlex.quote(pattern)}" for pattern in self.intake.options.include)
         flags += " PATH" if self.intake.options.saved else " --refresh" if self.intake.options.refresh else ""
-        return f"{self.intake.options.action} {self.intake.dataset.name}{flags}"
+        return f"{self.intake.options.action} {self.intake.dataset.spelled}{flags}"
 
     def _ways_round(self) -> str:
         intake, lines = self.intake, []
@@ -187,7 +185,7 @@ class _Job:
         ):
             lines.append("datamgr never falls back to a mirror by itself. To take one:")
             lines += [
-                f"  datamgr fetch {intake.dataset.name} --source {m.id}   ({m.role}, {m.address})"
+                f"  datamgr fetch {intake.dataset.spelled} --source {m.id}   ({m.role}, {m.address})"
                 for m in mirrors
             ]
         return "\n".join(lines)

@@ -34,7 +34,13 @@ def published_recipe(workspace: Workspace, dataset: Dataset) -> Recipe:
             name, _, version = link.dataset.partition("@")
             if link.via == "source" and link.child == recipe.ref and name != recipe.name:
                 parents += [] if name in (p.name for p in parents) else [Parent(name=name, version=version)]
-    prose = {"title": "", "description": "", "homepage": None, "notes": [], "citations": []}
+    prose: dict[str, object] = {
+        "title": "",
+        "description": "",
+        "homepage": None,
+        "notes": [],
+        "citations": [],
+    }
     return without_secrets(recipe.model_copy(update={**prose, "sources": sources, "parents": parents}))
 
 

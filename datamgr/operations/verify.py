@@ -8,6 +8,7 @@ from pathlib import Path
 from pydantic import Field
 
 from datamgr.catalog.base import Result
+from datamgr.catalog.catalog import matching
 from datamgr.catalog.journal import CASES, CASES_FILE
 from datamgr.operations import licences
 from datamgr.operations.dataset import Dataset
@@ -32,6 +33,7 @@ class Verified(Result):
     bytes: int = 0
     notes: list[str] = Field(default_factory=list)  # no fault: a part, a mirror, a repin
     repairable: bool = False  # by `fetch`
+    names_are_sensitive: bool = False
 
 
 class VerifyReport(Result):
@@ -58,7 +60,7 @@ def verify(
     bundle: Path | None = None,
 ) -> VerifyReport:
     progress = progress or Progress()
-    datasets = list({d.ref: d for d in map(workspace.dataset, names)}.values()) if names else workspace.held()
+    datasets = _named(workspace, names) if names else workspace.held()
     chain = workspace.store.log.check()
     findings = _store_findings(workspace, chain)
     grown_from = None
@@ -85,6 +87,13 @@ def verify(
     return VerifyReport(
         ok=not findings, quick=quick, findings=findings, datasets=ordered, log=chain, grown_from=grown_from
     )
+
+
+def _named(workspace: Workspace, names: Sequence[str]) -> list[Dataset]:
+    """A name alone means every version that is held: none may pass unread."""
+    held = workspace.store.holdings.datasets()
+    refs = (ref for name in names for ref in matching(name, held) or [name])
+    return list({dataset.ref: dataset for dataset in map(workspace.dataset, refs)}.values())
 
 
 def verify_held(
@@ -116,6 +125,7 @@ def verify_held(
         files=check.files,
         bytes=check.bytes,
         notes=describe_copy(holding),
+        names_are_sensitive=dataset.names_are_sensitive,
         repairable=check.repairable or any(finding.kind in ("stale", "incomplete") for finding in found),
     )
     return verified, found

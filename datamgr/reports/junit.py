@@ -33,7 +33,9 @@ def junit_xml(suite_name: str, outcomes: Sequence[Outcome]) -> bytes:
             lines = [_text(f"{kind}: {sentence}") for kind, sentence in outcome.problems]
             more = f" (and {len(lines) - 1:,} more)" if len(lines) > 1 else ""
             kind = _text(outcome.problems[0][0])
-            ElementTree.SubElement(case, "failure", message=lines[0] + more, type=kind).text = "\n".join(lines)
+            ElementTree.SubElement(case, "failure", message=lines[0] + more, type=kind).text = "\n".join(
+                lines
+            )
         elif outcome.skipped:
             ElementTree.SubElement(case, "skipped", message=_text(outcome.skipped))
         if outcome.warnings:
