@@ -1,6 +1,8 @@
 """How slow work tells a face what it is doing, and how a face stops it."""
 
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Literal
 
 from datamgr.errors import CancelledError
@@ -25,6 +27,15 @@ class Progress:
 
     def note(self, text: str) -> None:
         """Tell the user something now, as plain text."""
+
+    @contextmanager
+    def waiting(self, task: str) -> Iterator[None]:
+        """A task with nothing to count, so that a slow source does not look like a hang."""
+        self.start(task, None, unit="items")
+        try:
+            yield
+        finally:
+            self.finish(task)
 
     def raise_if_cancelled(self) -> None:
         if self.cancelled.is_set():

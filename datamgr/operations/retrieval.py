@@ -43,7 +43,8 @@ class Retrieval:
         if not isinstance(intake.source, UrlSource):  # whose listing costs no request
             self._require_accepted()
         self._source = connect(intake.workspace, self._at_revision(), self.client)
-        listing = self._source.listing()
+        with intake.progress.waiting(f"Asking for {intake.dataset.name}"):
+            listing = self._source.listing()
         self.offered, self.chosen = listing.files, self.selection.of(listing.files)
         self._note_what_it_declares(listing)
         needed = [file for file in self.chosen if self._is_needed(file)]
@@ -173,7 +174,8 @@ class Retrieval:
         if not wanted or self._source is None:
             return
         partial = home.make_folder("partial", intake.dataset.ref)
-        downloads = [self._download(file) for file in self._source.sizes(list(wanted.values()))]
+        with intake.progress.waiting(f"Asking for {intake.dataset.name}"):
+            downloads = [self._download(file) for file in self._source.sizes(list(wanted.values()))]
         require_space(partial, sum(download.bytes or 0 for download in downloads))
         with closing(download_all(self.client, downloads, partial, intake.progress)) as results:
             for result in results:
