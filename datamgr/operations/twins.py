@@ -32,8 +32,16 @@ def retire(workspace: Workspace, dataset: Dataset) -> None:
         _retired(workspace).append(dataset.ref, Retired(lineage=dataset.lineage, hashes=hashes))
 
 
-def with_twins(workspace: Workspace, dataset: Dataset, more_hashes: Iterable[str] = ()) -> Dataset:
-    """The dataset, bound also by every restricted dataset with which it shares a file."""
+def with_twins(
+    workspace: Workspace,
+    dataset: Dataset,
+    more_hashes: Iterable[str] = (),
+    among: Iterable[tuple[list[Link], set[str]]] | None = None,
+) -> Dataset:
+    """The dataset, bound also by every restricted dataset with which it shares a file.
+
+    To ask about many datasets, list `restricted_hashes` once and give it as `among`.
+    """
     pinned = (
         {pin.sha256 for pin in shipped_catalog().pins_for(dataset.recipe).files} if dataset.shipped else set()
     )
@@ -41,14 +49,19 @@ def with_twins(workspace: Workspace, dataset: Dataset, more_hashes: Iterable[str
     # What the shipped catalog publishes as this dataset stays open, wherever else a copy of it lies.
     prefixes = {sha256[:_PREFIX] for sha256 in own - pinned}
     lineage = list(dataset.lineage)
-    for theirs, hashes in _restricted(workspace) if prefixes else ():
+    for theirs, hashes in (restricted_hashes(workspace) if among is None else among) if prefixes else ():
         known = {link.dataset for link in lineage}
-        if theirs[0].dataset not in known and any(sha256[:_PREFIX] in prefixes for sha256 in hashes):
+        if theirs[0].dataset not in known and not prefixes.isdisjoint(hashes):
             lineage.append(
                 Link(dataset=theirs[0].dataset, terms=theirs[0].terms, via="content", child=dataset.ref)
             )
             lineage += theirs[1:]
     return replace(dataset, lineage=lineage)
+
+
+def restricted_hashes(workspace: Workspace) -> Iterator[tuple[list[Link], set[str]]]:
+    for lineage, hashes in _restricted(workspace):
+        yield lineage, {sha256[:_PREFIX] for sha256 in hashes}
 
 
 def _restricted(workspace: Workspace) -> Iterator[tuple[list[Link], Iterable[str]]]:
