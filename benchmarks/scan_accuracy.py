@@ -118,7 +118,7 @@ def shared_text(text, rows):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="a folder with the datasets' files, at any depth")
-    parser.add_argument("--passages", type=int, default=2000, help="for each language and format")
+    parser.add_argument("--passages", type=int, default=5000, help="for each language and format")
     parser.add_argument("--seed", type=int, default=2024)
     parser.add_argument("--explain", action="store_true", help="print the text behind unlabelled findings")
     options = parser.parse_args()

@@ -233,7 +233,7 @@ class _Found:
                 tables=one.shares(self._records[ref]),
             )
             for ref, one in self._sought.items()
-            if ref in self._records
+            if self._records.get(ref)
         ]
         return ScanReport(
             ok=(bool(self._sought) or allow_empty) and not flagged and not (strict and self._skipped),
