@@ -6,6 +6,7 @@ Every function works in the home that DATAMGR_HOME names, never prompts, and rai
 import sys
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +19,8 @@ from datamgr.errors import (
     StoreError,
     TransferError,
     UsageError,
+    disk_failure,
+    not_text,
 )
 from datamgr.version import VERSION
 
@@ -55,6 +58,9 @@ def fetch(
     from datamgr.operations.fetch import fetch
     from datamgr.operations.options import FetchOptions
 
+    if not names:
+        raise UsageError("Name a dataset to fetch.")
+    _require_positive("connections", connections)
     patterns = [include] if isinstance(include, str) else include
     options = FetchOptions(source=source, include=patterns, connections=connections, repin=repin)
     with _workspace() as workspace:
@@ -88,14 +94,27 @@ def verify(*names: str, quick: bool = False, jobs: int | None = None) -> "Verify
     """As `datamgr verify`. Look at `.ok` and `.findings`."""
     from datamgr.operations.verify import verify
 
+    _require_positive("jobs", jobs)
     with _workspace() as workspace:
         return verify(workspace, names, quick=quick, jobs=jobs)
 
 
-def _workspace() -> "Workspace":
+def _require_positive(argument: str, count: int | None) -> None:
+    if count is not None and count < 1:
+        raise UsageError(f"`{argument}` must be 1 or more.")
+
+
+@contextmanager
+def _workspace() -> Iterator["Workspace"]:
     from datamgr.operations.workspace import Workspace
 
-    return Workspace(notify=lambda text: print(text, file=sys.stderr))
+    try:
+        with Workspace(notify=lambda text: print(text, file=sys.stderr)) as workspace:
+            yield workspace
+    except OSError as error:
+        raise disk_failure(error) from None
+    except UnicodeEncodeError:
+        raise not_text() from None
 
 
 def _warn(texts: Iterable[str]) -> None:

@@ -66,7 +66,7 @@ class AccessDeniedError(DatamgrError):
 class LoginNeededError(AccessDeniedError):
     """There is no credential for the service, or the one given is wrong."""
 
-    def __init__(self, message: str, service: str, requirements: Sequence[Requirement] = ()) -> None:
+    def __init__(self, message: str, service: str = "", requirements: Sequence[Requirement] = ()) -> None:
         super().__init__(message, requirements)
         self.service = service
 
@@ -98,6 +98,22 @@ class CancelledError(DatamgrError):
 
     def __init__(self, message: str = "Stopped. What had arrived is kept.") -> None:
         super().__init__(message)
+
+
+def not_text() -> UsageError:
+    """It does not quote the text, which may be a secret."""
+    return UsageError(
+        "A path or an argument is not valid text in this locale. The record is as it was. "
+        "Set PYTHONUTF8=1 or, if the name is not UTF-8, rename it."
+    )
+
+
+def require_text(text: str) -> None:
+    """The record is UTF-8, and cannot hold the stray bytes that Python keeps as surrogates."""
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise not_text() from None
 
 
 def disk_failure(error: OSError) -> TransferError:

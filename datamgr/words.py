@@ -23,6 +23,16 @@ def size(count: float) -> str:
     return f"{count:.0f} B" if unit == "B" else f"{count:.1f} {unit}"
 
 
+def as_typed(text: str) -> str:
+    """An argument or a variable, which an ASCII locale leaves undecoded."""
+    return text.encode(errors="surrogateescape").decode(errors="replace")
+
+
+def one_line(text: str) -> str:
+    """For a name in a line of a report, which must not start another."""
+    return visible(text).replace("\n", "\\n")
+
+
 def visible(text: str) -> str:
     """Users' text must not steer the terminal that shows it."""
     return _CONTROLS.sub(lambda control: ascii(control[0])[1:-1], text)

@@ -12,8 +12,12 @@ _GITHUB_FILE = re.compile(r"github\.com/([^/]+/[^/]+)/(?:raw|blob)/")
 
 
 def check_address(text: str) -> str:
-    parts = urlsplit(text)
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+    try:
+        parts = urlsplit(text)
+        port = parts.port
+    except ValueError:  # whose own message quotes what may be a password
+        raise ValueError("must have a valid host and port") from None
+    if parts.scheme not in ("http", "https") or not parts.hostname or port == 0:
         raise ValueError("must be an http:// or https:// address")
     if parts.username is not None:
         raise ValueError("must not hold a user name or password")

@@ -1,5 +1,6 @@
 """The shipped catalog and the user's own, read into one."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -7,12 +8,15 @@ from functools import cache
 from importlib import import_module
 from pathlib import Path
 
+from datamgr.catalog.origins import UrlSource
 from datamgr.catalog.pins import Pins
-from datamgr.catalog.reading import Model, read_model
+from datamgr.catalog.reading import Model, read_toml, validate
 from datamgr.catalog.recipe import Recipe
 from datamgr.catalog.suggestions import suggest
 from datamgr.catalog.terms import USES, VERDICTS, Permissions, Terms
 from datamgr.errors import UsageError
+
+_MISNAMED = {"licences": "licenses", "recipe": "recipes", "manifest": "manifests"}
 
 
 @dataclass(frozen=True)
@@ -21,10 +25,14 @@ class Problem:
 
     file: Path
     message: str
+    claimed: str = ""  # what broken terms or pins say that they are for: passing over them would loosen it
 
-    @property
-    def subject(self) -> str:
-        return self.file.stem.partition("@")[0].lower()
+    def concerns(self, name: str) -> bool:
+        """`name` may be NAME@VERSION."""
+        bare, _, version = name.lower().partition("@")
+        subject, _, its_version = self.file.stem.lower().partition("@")
+        other_version = version and its_version and version != its_version
+        return bare in (subject, self.claimed.lower() or subject) and not other_version
 
 
 @dataclass
@@ -40,28 +48,29 @@ class Catalog:
         if name in self.recipes and not self.problems:
             return self.recipes[name]
         bare = name.partition("@")[0]
-        self.raise_problem(bare)
+        self.raise_problem(name)
         if found := matching(name, self.recipes):
             return self.recipes[found[-1]]
         if others := matching(bare, self.recipes):
             raise UsageError(f"There is no {name}. The catalog has {', '.join(others)}.")
         hint = suggest(bare, (recipe.name for recipe in self.recipes.values()))
-        raise UsageError(f"There is no dataset called {bare!r}.{hint} `datamgr list` shows the catalog.")
+        raise UsageError(f"There is no dataset called {bare!r}.{hint} {self._where_to_look()}")
 
     def terms_for(self, terms_id: str) -> Terms:
         self.raise_problem(terms_id, ("licenses",))
         if terms := self.terms.get(terms_id.lower()):
             return terms
         ids = [terms.id for terms in self.terms.values()]
+        unread = f" {self._where_to_look()}" if self.problems else ""
         hint = suggest(terms_id, ids) or f" Choose from: {', '.join(ids)}."
-        raise UsageError(f"There are no terms called {terms_id!r}.{hint}")
+        raise UsageError(f"There are no terms called {terms_id!r}.{hint}{unread}")
 
     def pins_for(self, recipe: Recipe) -> Pins:
         return self.pins.get(recipe.ref) or Pins(name=recipe.name, version=recipe.version)
 
     def raise_problem(self, subject: str, folders: tuple[str, ...] = ("recipes", "manifests")) -> None:
         for problem in self.problems:
-            if problem.subject == subject.lower() and problem.file.parent.name in folders:
+            if problem.concerns(subject) and problem.file.parent.name in folders:
                 raise UsageError(problem.message)
 
     def add_folders(self, recipes: Path, manifests: Path, licenses: Path) -> None:
@@ -75,18 +84,28 @@ class Catalog:
                 self.recipes[recipe.ref], self.files[recipe.ref] = recipe, file
         for file, pins in self._read_all(Pins, manifests):
             ref = f"{pins.name}@{pins.version}"
-            if ref in self.recipes:
-                self.pins[ref] = _extended(self.pins[ref], pins) if ref in self.pins else pins
-            else:
+            if ref not in self.recipes:
                 hint = suggest(ref, self.recipes)
                 self.problems.append(Problem(file, f"{file}: `name` and `version` match no recipe.{hint}"))
+            elif stray := _stray_pin(pins, self.recipes[ref]):
+                self.problems.append(Problem(file, f"{file}: {stray}", pins.name))
+            else:
+                self.pins[ref] = _extended(self.pins[ref], pins) if ref in self.pins else pins
+
+    def _where_to_look(self) -> str:
+        if self.problems:
+            return f"`datamgr list` says why {self.problems[0].file} was not read."
+        return "`datamgr list` shows the catalog."
 
     def _read_all(self, model: type[Model], folder: Path) -> Iterator[tuple[Path, Model]]:
         for file in sorted(folder.glob("[!.]*.[tT][oO][mM][lL]")):
+            data = {}
             try:
-                yield file, read_model(model, file)
+                data = read_toml(file)
+                yield file, validate(model, data, file)
             except UsageError as error:
-                self.problems.append(Problem(file, str(error)))
+                claimed = "" if model is Recipe else str(data.get("id" if model is Terms else "name", ""))
+                self.problems.append(Problem(file, str(error), claimed))
 
 
 def matching(name: str, refs: Iterable[str]) -> list[str]:
@@ -115,7 +134,29 @@ def load_catalog(folders: Sequence[Path]) -> Catalog:
     )
     for folder in folders:
         catalog.add_folders(folder / "recipes", folder / "manifests", folder / "licenses")
+        for wrong, right in _MISNAMED.items():
+            if os.path.isdir(folder / wrong):
+                message = f"{folder / wrong}: is not read. Name the folder `{right}`."
+                catalog.problems.append(Problem(folder / wrong, message))
     return catalog
+
+
+def _stray_pin(pins: Pins, recipe: Recipe) -> str | None:
+    """A pin that names nothing would leave its file unchecked, without a word."""
+    paths = {
+        source.id: {file.stored_as for file in source.files} if isinstance(source, UrlSource) else None
+        for source in recipe.sources
+    }
+    for number, pin in enumerate(pins.files, 1):
+        if pin.source not in paths:
+            return f"`files[{number}].source` is no source of the recipe.{suggest(pin.source, paths)}"
+        if (known := paths[pin.source]) and pin.path not in known:
+            return f"`files[{number}].path` is no file of the recipe.{suggest(pin.path, sorted(known))}"
+    tables = [t.name for t in recipe.all_tables] + [t.name for s in recipe.sources for t in s.tables]
+    for number, table in enumerate(pins.tables if recipe.tables and not recipe.journal else (), 1):
+        if table.name not in tables:
+            return f"`tables[{number}].name` is no table of the recipe.{suggest(table.name, tables)}"
+    return None
 
 
 def _tightened(earlier: Terms, later: Terms) -> Terms:

@@ -1,5 +1,6 @@
 """Commands that look and change nothing."""
 
+import os
 from datetime import date
 
 import click
@@ -61,7 +62,7 @@ def path(face: Face, name: str, table: str | None, use: str | None) -> None:
     place = path(face.workspace, name, table, use)
     for warning in place.warnings:
         face.note(f"Warning: {warning}")
-    face.report(place, lambda place: click.echo(place.path))
+    face.report(place, lambda place: click.echo(os.fsencode(place.path)))  # exact, for `cd "$(...)"`
 
 
 @command("log")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from datamgr.errors import AccessDeniedError, CancelledError, DatamgrError, UsageError, disk_failure
+from datamgr.errors import AccessDeniedError, CancelledError, DatamgrError, UsageError, disk_failure, not_text
 from datamgr.progress import Progress
 from datamgr.words import visible
 
@@ -85,6 +85,9 @@ class Face:
         # Indenting is several times slower, and only a person needs it.
         click.echo(json.dumps(document, indent=2 if sys.stdout.isatty() else None))
 
+    def print_failure(self, error: DatamgrError) -> None:
+        self.print_json({"ok": False, "error": error.describe()})
+
     def tell(self, error: DatamgrError) -> None:
         self.note(str(error))
         for need in error.requirements if isinstance(error, AccessDeniedError) else ():
@@ -126,9 +129,11 @@ def _attempt(face: Face, action: Action, arguments: dict[str, Any]) -> None:
         error = failure
     except OSError as failure:
         error = disk_failure(failure)
+    except UnicodeEncodeError:
+        error = not_text()
     except (KeyboardInterrupt, click.Abort):
         error = CancelledError()
     face.tell(error)
     if face.as_json:
-        face.print_json({"ok": False, "error": error.describe()})
+        face.print_failure(error)
     face.exit_status = error.exit_status

@@ -15,6 +15,8 @@ _MOST_LINES = 30
 
 def render_added(added: "Added") -> None:
     say(f"Wrote {added.recipe}")
+    if added.manifest:
+        say(f"It is held to the pins in {added.manifest}")
     if len(added.terms) > 1:
         say(f"Besides {added.terms[0]}, it is bound by {', '.join(added.terms[1:])}.")
     say(f"Next: datamgr fetch {added.name}")
@@ -44,7 +46,9 @@ def _render(report: "FetchReport") -> None:
             state = f"incomplete, {dataset.extent}" if dataset.extent else "not as it should be"
             if dataset.held and not dataset.findings:
                 state = "still held, but this command failed"
-            say(text(dataset.name, "bold"), ": ", coloured("failed", state if dataset.folder else "not held"))
+            if not dataset.folder:
+                state = "not replaced; the copy that was held stays" if dataset.kept_earlier else "not held"
+            say(text(dataset.name, "bold"), ": ", coloured("failed", state))
             continue
         say(text(dataset.name, "bold"), ": ", coloured("ok", "held"), f", {_account(dataset)}")
         say(text(f"  {dataset.folder}", "dim"))

@@ -3,7 +3,7 @@
 import click
 
 from datamgr.operations.verify import VerifyReport
-from datamgr.words import counted, size, visible
+from datamgr.words import counted, one_line, size, visible
 
 
 def render_verification(report: VerifyReport) -> None:
@@ -18,9 +18,8 @@ def render_verification(report: VerifyReport) -> None:
         )
         for finding in report.findings:
             if (finding.dataset, finding.version) == (dataset.name, dataset.version):
-                click.echo(
-                    visible(f"  {finding.kind}: {' '.join(filter(None, [finding.path, finding.message]))}")
-                )
+                path = f"{one_line(finding.path)} " if finding.path else ""
+                click.echo(f"  {finding.kind}: {path}{visible(finding.message)}")
     known = {(dataset.name, dataset.version) for dataset in report.datasets}
     for finding in report.findings:
         if (finding.dataset, finding.version) not in known:

@@ -11,6 +11,7 @@ from datamgr.operations import licences
 from datamgr.operations.dataset import Dataset
 from datamgr.operations.workspace import Workspace
 from datamgr.store.log import now
+from datamgr.words import as_typed
 
 LONGEST_TEXT = 10_000
 
@@ -84,4 +85,4 @@ def stated(text: str, flag: str) -> str:
     """A person's own words, fit for the record."""
     if not text.strip() or len(text) > LONGEST_TEXT:
         raise UsageError(f"{flag} needs some text, up to {LONGEST_TEXT:,} characters. Nothing was recorded.")
-    return text.strip().encode(errors="replace").decode()
+    return as_typed(text.strip())

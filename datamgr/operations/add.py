@@ -18,7 +18,7 @@ from datamgr.catalog.origins import LocalSource, UrlSource
 from datamgr.catalog.pins import Pins
 from datamgr.catalog.reading import validate
 from datamgr.catalog.recipe import Recipe
-from datamgr.errors import UsageError
+from datamgr.errors import UsageError, require_text
 from datamgr.operations.workspace import Workspace
 from datamgr.store.folders import walk
 from datamgr.store.private_files import write_private
@@ -58,10 +58,11 @@ def add(
     ancestors = [{"name": p.name, "version": p.version} for p in map(catalog.recipe, parents)]
     optional = {"title": title, "evaluation_only": evaluation_only, "parents": ancestors}
     document |= {key: value for key, value in optional.items() if value} | {"sources": specs}
+    require_text(str(title) + "".join(sources))
     recipe = validate(Recipe, document, "The recipe")
 
     recipe_file = folder / "recipes" / f"{recipe.ref if version else bare}.toml"
-    if (taken := matching(name, catalog.recipes)) or recipe_file.exists():
+    if (taken := matching(recipe_file.stem, catalog.recipes)) or recipe_file.exists():
         where = catalog.files[taken[-1]] if taken else recipe_file
         raise UsageError(f"{name} is already in the catalog ({where}). Choose another name or NAME@VERSION.")
     pins = {**identity, "files": _pins(recipe, sha256)}
@@ -71,24 +72,17 @@ def add(
     manifest_file = folder / "manifests" / recipe_file.name
     # The pins go first: a recipe without them would be fetched unchecked.
     if sha256:
-        write_private(manifest_file, _toml(pins))
-    write_private(recipe_file, _toml(document))
+        write_private(manifest_file, tomli_w.dumps(pins).encode())
+    write_private(recipe_file, tomli_w.dumps(document).encode())
     workspace.reread_catalog()
     return Added(
         name=recipe.name,
         version=recipe.version,
         recipe=str(recipe_file),
-        manifest=str(manifest_file) if sha256 else None,
+        manifest=str(manifest_file) if manifest_file.exists() else None,
         terms=list(dict.fromkeys(link.terms.id for link in lineage)),
         needs_acceptance=any(link.terms.needs_acceptance for link in lineage),
     )
-
-
-def _toml(document: dict[str, Any]) -> bytes:
-    try:
-        return tomli_w.dumps(document).encode()
-    except UnicodeEncodeError:
-        raise UsageError("A path or title is not valid text. Nothing was written.") from None
 
 
 def _sources(given: Sequence[str]) -> list[dict[str, Any]]:
@@ -119,10 +113,11 @@ def _source(text: str) -> dict[str, Any]:
         except ValueError as error:
             raise UsageError(f"An address cannot be used: it {error}. Nothing was written.") from None
         raise UsageError(f"{redact(text)} does not end in a file's name. Nothing was written.")
-    if "://" not in text and Path(text).expanduser().exists():
+    if text and "://" not in text and os.path.exists(os.path.expanduser(text)):
         return {"kind": "local", "folder": os.path.abspath(os.path.expanduser(text))}
+    without_secrets = re.sub(r"(?<=://).*@", "", text).partition("?")[0]
     raise UsageError(
-        f"{text.partition('?')[0]!r} is not a source. Give an http(s) address, a folder that exists, "
+        f"{without_secrets!r} is not a source. Give an http(s) address, a folder that exists, "
         "hf://datasets/ORG/REPO or physionet://SLUG/VERSION."
     )
 

@@ -71,7 +71,7 @@ def local_place(workspace: Workspace, dataset: Dataset, source: LocalSource) -> 
     """The recipe's folder or, where it names none, what was adopted."""
     if source.folder:
         file = workspace.catalog.files.get(dataset.ref, workspace.home.config)
-        return file.parent / Path(source.folder).expanduser()
+        return file.parent / os.path.expanduser(source.folder)
     if awaits_adoption(dataset, source.id):
         raise UsageError(
             f"its recipe has hashes and no address. Get a copy, then run: datamgr adopt {dataset.ref} PATH"
@@ -107,11 +107,18 @@ def record_in_place(
     intake.warnings += located.warnings
     chosen = selection.of(located.offered)
     read_everything = survey(intake, selection)
-    checked = _check_new_files(intake, root, located, chosen)
+    earlier = _earlier_contents(intake)
+    checked = _check_new_files(intake, root, located, chosen, earlier)
     _check_listing(intake, checked)
-    if not intake.findings and (checked or intake.records):
+    left_behind = sorted((earlier or set()) - located.places.keys()) if intake.replacing else []
+    missing = _missing(intake, chosen, located) + ([] if options.repin else left_behind)
+    # The copy that is held gives way only to one that is whole.
+    would_lose = missing and intake.replacing and dataset.holding and dataset.holding.complete
+    if not intake.findings and not would_lose and (checked or intake.records):
         first = not intake.records
         _record(intake, root, checked)
+        for gone in left_behind:
+            intake.drop(gone, options.repin or "")
         if first:
             _note_bystanders(intake, located, present, everything=given != folder)
         recount_tables(intake)

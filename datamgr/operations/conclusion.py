@@ -50,6 +50,7 @@ def conclude(
             source_role=intake.source.role,
             held=on_record and complete,
             folder=str(intake.current().folder) if on_record else None,
+            kept_earlier=intake.replacing and not intake.begun,
             in_place=intake.holding.folder is not None,
             extent=intake.holding.extent if on_record else None,
             files=len(intake.records),
@@ -120,6 +121,8 @@ def _update_holding(
 def _warnings(intake: Intake, tables: list[TableRecord]) -> list[str]:
     dataset, holding = intake.current(), intake.holding
     warnings = [f"table {table.name}: {text}" for table in tables for text in table.warnings][:_MOST_REPORTED]
+    empty = [file.path for file in intake.downloaded if not file.bytes and file.evidence == "first-seen"]
+    warnings += [f"{path} is empty, and no hash confirms that it should be." for path in empty[:_MOST_LOGGED]]
     for link in holding.lineage[len(intake.dataset.lineage) :]:
         warnings.append(
             f"it is also bound by the terms {link.terms.id} ({link.dataset}), whatever its recipe says."

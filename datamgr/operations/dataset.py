@@ -23,6 +23,7 @@ class Dataset:
     lineage: list[Link]  # the catalog's, with whatever came to bind the held copy
     holding: Holding | None
     managed: Path  # datamgr's own folder for it
+    has_other_versions: bool = False
 
     @property
     def name(self) -> str:
@@ -31,6 +32,11 @@ class Dataset:
     @property
     def ref(self) -> str:
         return self.recipe.ref
+
+    @property
+    def spelled(self) -> str:
+        """For a command that is advised, which must not act on another version."""
+        return self.ref if self.has_other_versions else self.name
 
     @property
     def restricted(self) -> bool:

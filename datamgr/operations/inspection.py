@@ -76,8 +76,15 @@ def extra_files(workspace: Workspace, dataset: Dataset, files: Iterable[FileReco
         excused = set(bystanders.digests if bystanders else ())
         unknown = (path for path in own_files(workspace, dataset.folder) if path not in in_place)
         extra += [path for path in unknown if path_digest(path) not in excused]
-    message = "is in the folder, but is not part of the dataset."
-    return [Finding.about(dataset, "extra", message, printable(path)) for path in sorted(extra)]
+    return [_unexpected(dataset, path) for path in sorted(extra)]
+
+
+def _unexpected(dataset: Dataset, path: str) -> Finding:
+    if os.path.isdir(dataset.folder / path):
+        return Finding.about(dataset, "unreadable", "is a folder that cannot be listed.", printable(path))
+    return Finding.about(
+        dataset, "extra", "is in the folder, but is not part of the dataset.", printable(path)
+    )
 
 
 def own_files(workspace: Workspace, folder: Path) -> Iterator[str]:

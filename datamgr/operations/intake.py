@@ -183,9 +183,13 @@ class Intake:
         old = self.dataset.holding
         if old and self.replacing:
             store.holdings.put(ref, old.model_copy(update={"complete": False, "verified_at": None}))
-            for file in store.files.of(ref):
-                if file.location is None and os.path.lexists(self.dataset.locate(file)):
+            ours = [file for file in store.files.of(ref) if file.location is None]
+            for file in ours:
+                if os.path.lexists(self.dataset.locate(file)):
                     self._set_aside(Path(self.dataset.locate(file)), file.path, "")
+            if ours:
+                kept = self.workspace.home.folder("quarantine", ref)
+                self.warnings.append(f"the copy that this replaces is kept in {kept}, until you delete it.")
         with store.db.transaction():
             if self.replacing:
                 store.forget(ref, keep=("repin",))

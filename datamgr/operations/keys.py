@@ -15,6 +15,7 @@ from datamgr.catalog.suggestions import suggest
 from datamgr.errors import StoreError, StoreLockedError, UsageError
 from datamgr.operations.workspace import Entry, Workspace
 from datamgr.store import keychain
+from datamgr.store.connection import WrongKeyError
 from datamgr.store.locking import locked
 from datamgr.store.slots import Keys, Kind, Slot
 from datamgr.store.vault import keyring_name
@@ -92,8 +93,12 @@ def rotate(workspace: Workspace) -> KeyReport:
         # Every slot holds both keys until the DB is known to take the new one, so a kill locks nobody out.
         keys.with_slots([slot.sealing([old, new]) for slot in keys.slots]).write(workspace.home.keys)
         workspace.store.db.rekey(new)
-        entry.summary = "Rotated the master key. Every slot and backup still opens the store."
-        return _save(workspace, keys.with_slots([slot.sealing([new]) for slot in keys.slots]), entry)
+        entry.summary = "Rotated the master key. Every slot still opens the store."
+        report = _save(workspace, keys.with_slots([slot.sealing([new]) for slot in keys.slots]), entry)
+    if any(slot.kind == "backup" for slot in keys.slots):
+        advice = f" Make a new backup: an earlier one now works only together with {workspace.home.keys}."
+        return report.model_copy(update={"message": report.message + advice})
+    return report
 
 
 def back_up(workspace: Workspace, file: Path, passphrase: str) -> KeyReport:
@@ -130,7 +135,13 @@ def restore(workspace: Workspace, file: Path, passphrase: str) -> KeyReport:
         masters = [master for slot in slots for master in slot.open(passphrase)]
         if not masters:
             raise StoreLockedError("That passphrase does not open the backup. Nothing was changed.")
-        workspace.store.db.open(masters)
+        try:
+            workspace.store.db.open(masters)
+        except WrongKeyError:
+            raise StoreLockedError(
+                "That backup does not open this manifest DB: it is of another store, or the master key was "
+                f"rotated since and the backup's slot in {workspace.home.keys} is gone. Nothing was changed."
+            ) from None
         master = workspace.store.db.master_key
         with workspace.logged("key") as entry:
             kept = [slot for slot in keys.slots if slot.was_made_with(master)]

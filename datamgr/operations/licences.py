@@ -56,7 +56,7 @@ def changes(workspace: Workspace, dataset: Dataset) -> list[Finding]:
             dataset,
             "licence-changed",
             f"the source's {document.kind} text has changed since it was first recorded. Read both with "
-            f"`datamgr show {dataset.name} --licence`, then run `datamgr accept {dataset.name}`.",
+            f"`datamgr show {dataset.spelled} --licence`, then run `datamgr accept {dataset.spelled}`.",
             document.name,
         )
         for document in workspace.store.documents.all(dataset.ref)

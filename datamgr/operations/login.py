@@ -10,6 +10,7 @@ from datamgr.operations.workspace import Workspace
 from datamgr.progress import Progress
 from datamgr.sources.interface import Credential
 from datamgr.sources.registry import check_credential, credential_in_environment
+from datamgr.words import as_typed
 
 SERVICES = ("physionet", "huggingface")
 
@@ -47,7 +48,9 @@ def login(
     if not token and not (service == "physionet" and username and password):
         wanted = "a user name and a password, or a token" if service == "physionet" else "a token"
         raise UsageError(f"{service} needs {wanted}. Nothing was kept.")
-    credential = Credential(token=token) if token else Credential(username=username, password=password)
+    credential = (
+        Credential(token) if token else Credential(None, as_typed(username or ""), as_typed(password or ""))
+    )
     with workspace.logged("login") as entry:
         entry.detail["service"] = service
         with open_client(workspace, progress or Progress()) as client:

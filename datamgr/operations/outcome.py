@@ -28,6 +28,7 @@ class Obtained(Result):
     held: bool = False
     folder: str | None = None
     in_place: bool = False
+    kept_earlier: bool = False  # a copy from another source or folder, which this was to replace
     extent: str | None = None
     files: int = 0
     bytes: int = 0

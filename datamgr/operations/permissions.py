@@ -68,7 +68,7 @@ def require_retrieval_accepted(workspace: Workspace, dataset: Dataset) -> None:
     if given and given.adopt_only:
         raise NotAcceptedError(
             "its terms were accepted for adoption only, so nothing was asked of its source. Use "
-            f"`datamgr adopt {dataset.name} PATH`, or, if you may download it:\n  {accept_command(dataset)}",
+            f"`datamgr adopt {dataset.spelled} PATH`, or, if you may fetch it:\n  {accept_command(dataset)}",
             [dataset.ref],
         )
 
@@ -78,8 +78,9 @@ def require_permitted(
 ) -> None:
     answer = decision(workspace, dataset, use, part)
     if answer.refused:
-        subject = f"{dataset.name}, table {part.table}" if part else dataset.name
-        raise RefusedError(f"{subject}: {use} is {answer.verdict}. {' '.join(answer.reasons)}")
+        # A refusal is logged word for word.
+        table = f", table {part.table}" if part and not dataset.names_are_sensitive else ""
+        raise RefusedError(f"{dataset.name}{table}: {use} is {answer.verdict}. {' '.join(answer.reasons)}")
 
 
 def require_usable(workspace: Workspace, datasets: Sequence[Dataset], action: str) -> None:

@@ -19,6 +19,7 @@ from datamgr.operations.workspace import Workspace
 from datamgr.progress import Progress
 from datamgr.store.files import FileRecord
 from datamgr.store.holdings import TableRecord
+from datamgr.words import counted
 
 
 class Place(Result):
@@ -40,7 +41,11 @@ def path(workspace: Workspace, name: str, table: str | None = None, use: str | N
         place = Path(dataset.locate(file))
     elif not place.is_dir():
         raise CheckFailedError(
-            f"{dataset.name}: its folder, {place}, is missing. Run `datamgr fetch {dataset.name}`."
+            f"{dataset.name}: its folder, {place}, is missing. Run `datamgr fetch {dataset.spelled}`."
+        )
+    elif place != dataset.managed and (apart := workspace.store.files.count_managed(dataset.ref)):
+        warnings.append(
+            f"{dataset.name}: this folder lacks {counted(apart, 'file')}, kept in {dataset.managed}."
         )
     return Place(
         name=dataset.name,
@@ -89,7 +94,7 @@ def _admit(
                     f"({', '.join(tested)}). Name the table that you want to train on."
                 )
     if dataset.holding is None:
-        raise CheckFailedError(f"{dataset.name} is not held. Run `datamgr fetch {dataset.name}`.")
+        raise CheckFailedError(f"{dataset.name} is not held. Run `datamgr fetch {dataset.spelled}`.")
     if asked or dataset.restricted:
         summary = f"Gave access for the use {asked}." if asked else "Gave access, with no use stated."
         named = held.name if held and not dataset.names_are_sensitive else None
@@ -112,7 +117,7 @@ def _find_table(workspace: Workspace, dataset: Dataset, name: str | None) -> Tab
         return found[0]
     if name in [table.name for table in dataset.recipe.all_tables]:
         raise CheckFailedError(
-            f"{dataset.name}: the table {name} is not held. Run `datamgr fetch {dataset.name}`."
+            f"{dataset.name}: the table {name} is not held. Run `datamgr fetch {dataset.spelled}`."
         )
     raise UsageError(f"{dataset.name} has no table called {name!r}.{suggest(name, names)}")
 
@@ -121,14 +126,16 @@ def _file_of(workspace: Workspace, dataset: Dataset, table: TableRecord) -> File
     file = workspace.store.files.get(dataset.ref, table.file)
     if file is None or file.sha256 != table.file_sha256:
         raise CheckFailedError(
-            f"{dataset.name}: its last fetch did not finish. Run `datamgr fetch {dataset.name}`."
+            f"{dataset.name}: its last fetch did not finish. Run `datamgr fetch {dataset.spelled}`."
         )
     return file
 
 
 def _require_intact(dataset: Dataset, file: FileRecord) -> None:
     for finding in read_every_byte(dataset, [file], Progress(), jobs=1).damaged.values():
-        raise CheckFailedError(f"{finding.sentence} Run `datamgr verify {dataset.name}` to see what to do.")
+        raise CheckFailedError(
+            f"{finding.sentence} Run `datamgr verify {dataset.spelled}` to see what to do."
+        )
 
 
 def _warnings(workspace: Workspace, dataset: Dataset, table: TableRecord | None) -> list[str]:
@@ -136,7 +143,7 @@ def _warnings(workspace: Workspace, dataset: Dataset, table: TableRecord | None)
     if holding and not holding.complete:
         warnings.append(f"{dataset.name} is incomplete ({holding.extent or 'its fetch did not finish'}).")
     if holding and holding.checked and holding.checked.problems:
-        warnings.append(f"{dataset.name} failed its last check; run `datamgr verify {dataset.name}`.")
+        warnings.append(f"{dataset.name} failed its last check; run `datamgr verify {dataset.spelled}`.")
     if table and table.build and (reason := stale_builds(workspace, dataset).get(table.name)):
         warnings.append(f"{dataset.name}: the table {table.name} is stale: {reason}.")
     return warnings

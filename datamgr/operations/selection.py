@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from urllib.parse import unquote, urlsplit
 
 from datamgr.catalog.suggestions import suggest
-from datamgr.errors import UsageError
+from datamgr.errors import UsageError, require_text
 from datamgr.sources.interface import RemoteFile
 from datamgr.sources.physionet_refusals import ORIGIN
 
@@ -15,6 +15,7 @@ class Selection:
     """A pattern matches a path, the end of one, or a folder in one. No pattern means everything."""
 
     def __init__(self, patterns: Sequence[str]) -> None:
+        require_text("".join(patterns))
         self.patterns = list(dict.fromkeys(patterns))
         self._tests = {pattern: _compiled(pattern) for pattern in self.patterns}
 

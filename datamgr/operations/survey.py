@@ -26,8 +26,7 @@ def survey(intake: Intake, selection: Selection) -> bool:
     if found.touched:
         intake.records.update((file.path, file) for file in found.touched)
         intake.workspace.store.files.put(dataset.ref, found.touched)
-    if intake.options.repin:
-        _take_changes_in_place(intake, intake.options.repin)
+    _judge_again(intake, [file for file in files if _is_in_doubt(intake, file)])
     return len(files) == len(intake.records)
 
 
@@ -69,17 +68,25 @@ def recount_tables(intake: Intake) -> None:
         store.tables.put_many(recipe.ref, ((table.name, table) for table in tables))
 
 
-def _take_changes_in_place(intake: Intake, reason: str) -> None:
-    changed: list[FileRecord] = [intake.records[path] for path in intake.damaged]
-    changed = [file for file in changed if file.location is not None]
+def _is_in_doubt(intake: Intake, file: FileRecord) -> bool:
+    """A file in the user's folder, whose change is to be taken or whose pin came after it was recorded."""
+    if file.location is None:
+        return False
+    if file.path in intake.damaged:
+        return bool(intake.options.repin)
+    pin = intake.expectations.pins.get(file.path)
+    return pin is not None and pin.sha256 != file.sha256 and file.evidence not in ("repinned", "locked")
+
+
+def _judge_again(intake: Intake, changed: list[FileRecord]) -> None:
     if not changed:
         return
     admission = intake.admission([file.path for file in intake.records.values() if file.role == "data"])
     for record in changed:
         file = Path(intake.current().locate(record))
         digest = digest_file(file)
-        if digest.problem == "missing":
-            intake.drop(record.path, reason)
+        if digest.problem == "missing" and intake.options.repin:
+            intake.drop(record.path, intake.options.repin)
         elif not digest.problem:
             listed = RemoteFile(
                 record.path, record.url or "", role="data" if record.role == "data" else "licence"

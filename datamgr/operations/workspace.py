@@ -1,5 +1,6 @@
 """What every operation works in: a home, its config, the catalog and the store."""
 
+import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
@@ -73,10 +74,10 @@ class Workspace:
 
     @cached_property
     def catalog(self) -> Catalog:
-        named = [self.home.root / Path(folder).expanduser() for folder in self.config.catalogs]
+        named = [self.home.root / os.path.expanduser(folder) for folder in self.config.catalogs]
         for folder in named:
             # Passing over it would drop whatever it tightens.
-            if not folder.is_dir():
+            if not os.path.isdir(folder):
                 raise UsageError(f"{self.home.config}: `catalogs` names {folder}, which is not a folder.")
         return load_catalog([*named, self.home.catalog])
 
@@ -91,7 +92,7 @@ class Workspace:
             name = held[-1]
         holding = self.store.holdings.get(name) if held else None
         if holding and name not in self.catalog.recipes:
-            self.catalog.raise_problem(holding.recipe.name)
+            self.catalog.raise_problem(holding.dataset, ("recipes",))
             return self._orphan(holding)
         recipe = self.catalog.recipe(name)
         return self._described(recipe, self.store.holdings.get)
@@ -172,12 +173,14 @@ class Workspace:
         for held in filter(None, [holding, *parents]):
             lineage += self._still_binding(held, lineage)
         folder = self.home.folder("data", recipe.ref)
-        return Dataset(recipe, self.catalog.pins_for(recipe), lineage, holding, folder)
+        several = sum(other.name == recipe.name for other in self.catalog.recipes.values()) > 1
+        return Dataset(recipe, self.catalog.pins_for(recipe), lineage, holding, folder, several)
 
     def _orphan(self, holding: Holding) -> Dataset:
         lineage = [self._with_current_terms(link) for link in holding.lineage]
         folder = self.home.folder("data", holding.dataset)
-        return Dataset(holding.recipe, self.catalog.pins_for(holding.recipe), lineage, holding, folder)
+        pins = self.catalog.pins_for(holding.recipe)
+        return Dataset(holding.recipe, pins, lineage, holding, folder, has_other_versions=True)
 
     def _still_binding(self, holding: Holding, lineage: list[Link]) -> list[Link]:
         """Editing a recipe does not free the data that was obtained under it."""

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from datamgr.errors import UsageError
 from datamgr.sources.interface import Credential
+from datamgr.words import as_typed
 
 PHYSIONET = "physionet"
 HUGGINGFACE = "huggingface"
@@ -44,9 +45,9 @@ def _setting(variable: str) -> str:
 def _physionet() -> Credential | None:
     token, username = _setting("PHYSIONET_TOKEN"), _setting("PHYSIONET_USERNAME")
     # Spaces at its ends are part of a password; the line end of a file that it was read from is not.
-    password = os.environ.get("PHYSIONET_PASSWORD", "").rstrip("\r\n")
+    password = as_typed(os.environ.get("PHYSIONET_PASSWORD", "")).rstrip("\r\n")
     if username and password:
-        return Credential(token or None, username, password)
+        return Credential(token or None, as_typed(username), password)
     return Credential(token) if token else None
 
 

@@ -19,6 +19,10 @@ BUSY_SECONDS = 120
 NOT_A_DATABASE = 26
 
 
+class WrongKeyError(StoreError):
+    """SQLCipher cannot tell a wrong key from a damaged first page."""
+
+
 def connect(file: Path, masters: Iterable[bytes]) -> "tuple[sqlite_utils.Database, bytes]":
     """Open an existing store with the first key that fits, and bring its schema up to date."""
     for master in masters:
@@ -36,7 +40,8 @@ def connect(file: Path, masters: Iterable[bytes]) -> "tuple[sqlite_utils.Databas
             db.close()
             raise
         return db, master
-    raise damaged(file, "its key does not open it, so either it or its key slots were altered or replaced")
+    cause = "its key does not open it, so either it or its key slots were altered or replaced"
+    raise WrongKeyError(str(damaged(file, cause)))
 
 
 def create(file: Path, master: bytes) -> None:

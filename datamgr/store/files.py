@@ -53,6 +53,13 @@ class Files:
         )
         return FileRecord._make(rows[0]) if rows else None
 
+    def count_managed(self, dataset: str) -> int:
+        """The data files that lie in datamgr's folder, and not in the user's."""
+        rows = self._db.query(
+            "SELECT count(*) FROM files WHERE dataset = ? AND location IS NULL AND role = 'data'", (dataset,)
+        )
+        return int(rows[0][0]) if rows else 0
+
     def put(self, dataset: str, files: Iterable[FileRecord]) -> None:
         slots = ", ".join("?" * (1 + len(FileRecord._fields)))
         self._db.execute_many(

@@ -14,7 +14,10 @@ _SYNCED_EXACTLY = ("box", "box sync", "cloudstorage", "mobile documents", "owncl
 
 
 def walk(folder: Path) -> Iterator[str]:
-    """Every file's relative path, with forward slashes. Links are followed, but not round in a circle."""
+    """Every file's relative path, with forward slashes. Links are followed, but not round in a circle.
+
+    A folder within that cannot be listed is given as if it were a file, so that it is never passed over.
+    """
     pending = [("", str(folder), frozenset[str]())]
     while pending:
         prefix, directory, ancestors = pending.pop()
@@ -25,11 +28,17 @@ def walk(folder: Path) -> Iterator[str]:
             entries = os.scandir(directory)
         except (FileNotFoundError, NotADirectoryError):
             continue
+        except PermissionError:
+            if not prefix:
+                raise
+            yield prefix[:-1]
+            continue
         with entries:
             for entry in entries:
                 if entry.name in _LITTER:
                     continue
-                if entry.is_dir():
+                # `is_dir` raises on a link that leads to itself.
+                if os.path.isdir(entry) if entry.is_symlink() else entry.is_dir():
                     pending.append((f"{prefix}{entry.name}/", entry.path, ancestors | {real}))
                 else:
                     yield prefix + entry.name

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import platformdirs
 
-from datamgr.errors import RefusedError, StoreError, StoreLockedError, UsageError
+from datamgr.errors import RefusedError, StoreError, StoreLockedError, UsageError, require_text
 from datamgr.store import keychain
 from datamgr.store.home import Home
 from datamgr.store.private_files import write_private
@@ -88,6 +88,7 @@ class Vault:
         if not self.allow_key_file:
             raise RefusedError("Your organisation's config rules out a plain key file. No slot was added.")
         file = (file or self._default_key_file(keys)).absolute()
+        require_text(str(file))
         if not file.exists():
             write_private(file, _KEY_FILE_PREFIX + b"1:" + secrets.token_hex(32).encode() + b"\n")
         secret = _read_key_file(file)
@@ -110,7 +111,7 @@ class Vault:
 
     def _given_key_file(self) -> Path | None:
         named = os.environ.get("DATAMGR_KEY_FILE")
-        return Path(named).expanduser() if named else None
+        return Path(os.path.expanduser(named)) if named else None
 
     def _named_secrets(self, keys: Keys) -> Iterator[tuple[Slot, str | bytes]]:
         passphrase, file = self._given_passphrase(), self._given_key_file()
