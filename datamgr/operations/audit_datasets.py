@@ -2,6 +2,7 @@
 
 import hashlib
 from collections import Counter
+from datetime import date
 
 from datamgr.catalog.attestations import Acceptance
 from datamgr.catalog.origins import LocalSource
@@ -11,6 +12,7 @@ from datamgr.operations import permissions
 from datamgr.operations.dataset import Dataset
 from datamgr.operations.deletions import deletions
 from datamgr.operations.journal_summary import summarise
+from datamgr.operations.twins import restricted_hashes, with_twins
 from datamgr.operations.workspace import Workspace
 from datamgr.reports import audit_model as model
 from datamgr.store.holdings import Holding
@@ -26,6 +28,7 @@ class Describer:
         self.terms: dict[str, model.TermsEntry] = {}
         self.texts: dict[str, str] = {}  # by their place in the bundle
         self.held = {dataset.ref: dataset for dataset in workspace.held()}
+        self._restricted = list(restricted_hashes(workspace)) if with_files else []
 
     def on_record(self) -> list[str]:
         """Held datasets first, and then whatever else the record mentions."""
@@ -40,6 +43,9 @@ class Describer:
         given = self.store.acceptances.all(ref)
         if relied_on and relied_on.dataset != ref:
             given.append(relied_on)
+        if dataset and dataset.holding and self.with_files:
+            # As `check` and `export` judge it: by its bytes as well as its name.
+            dataset = with_twins(self.workspace, dataset, among=self._restricted)
         removals = self._deletions(ref, dataset)
         holding = dataset.holding if dataset else None
         return model.DatasetEntry(
@@ -130,6 +136,8 @@ class Describer:
             if repin.source == holding.source
         )
         journal = summarise(self.workspace, dataset) if self.with_files else None
+        since = holding.obtained_at.date()
+        ran = next(self.store.log.events(datasets=[dataset.ref], action="verify", since=since, last=1), None)
         return model.Copy(
             **holding.model_dump(exclude={"recipe", "lineage", "files", "repins"}),
             address=None if source is None or isinstance(source, LocalSource) else source.address,
@@ -138,6 +146,7 @@ class Describer:
             file_count=holding.files,
             sha256=hashlib.sha256("".join(sorted(hashes)).encode()).hexdigest() if hashes else None,
             hash_evidence=evidence,
+            verify_ran_on=date.fromisoformat(ran.at[:10]) if ran else None,
             repins=[model.RepinEntry(on=on, reason=why, files=count) for (on, why), count in repins.items()],
             comparability=journal.facts if journal else {},
             names_withheld=withheld,

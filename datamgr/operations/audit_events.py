@@ -4,6 +4,7 @@ A log entry's detail can hold paths and error texts, and any path could be a pat
 passed on unless it is a number or a field known to be safe: a field added later stays out until listed here.
 """
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -16,10 +17,11 @@ _SAFE_TEXT = frozenset(
     {
         *("by", "purpose", "reference", "reason", "recipient", "grantor", "note", "expires"),
         *("use", "verdict", "source", "source_role", "revision", "service", "transport"),
-        *("sha256", "recipe_sha256", "document_sha256", "signer", "since", "until"),
+        *("sha256", "recipe_sha256", "document_sha256", "lock", "since", "until"),
     }
 )
 _SAFE_COUNTS = ("cases", "totals")  # mappings whose keys are datamgr's own words
+_NOT_ACCEPTED = re.compile(r"(?:the acceptance of )?its terms (?:have [a-z ]+|expired on [\d-]+)\.")
 _COUNTED = ("restored", "repinned", "built", "replaced_cases")
 
 
@@ -45,11 +47,17 @@ def _entry(event: Event, about: list[str]) -> EventEntry:
     detail = _safe(event.detail)
     if about and not event.dataset:
         detail["datasets"] = about
-    if (event.action, event.outcome) == ("export", "refused"):
-        # Its indented lines are the terms' own reasons. The advice after them can name a folder.
-        lines = str(event.detail.get("error", "")).splitlines()
-        detail["reasons"] = [scrubbed(line.strip()) for line in lines if line.startswith("  ")]
+    if event.outcome == "refused" and (reasons := _reasons(event)):
+        detail["reasons"] = reasons
     return EventEntry.model_validate(vars(event) | {"detail": detail})
+
+
+def _reasons(event: Event) -> list[str]:
+    """Only the parts of a refusal's message that are known to name no file or folder."""
+    error = str(event.detail.get("error", ""))
+    if event.action == "export":
+        return [scrubbed(line.strip()) for line in error.splitlines() if line.startswith("  ")]
+    return [problem.capitalize() for problem in _NOT_ACCEPTED.findall(error)]
 
 
 def _safe(detail: Mapping[str, Any]) -> dict[str, Any]:

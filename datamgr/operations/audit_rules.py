@@ -17,6 +17,8 @@ EXPIRY_KINDS = (
     *("acceptance-expired", "acceptance-expiring", "acceptance-lapsed"),
     *("basis-expired", "basis-expiring", "written-basis"),
 )
+# What a check reports of how things stand, which has a finding of its own for as long as it is true.
+_STANDING = {"incomplete", "expired", "not-accepted", "terms-changed", "licence-changed", "stale"}
 _PROBLEMS = {"extra": "not in the record"}
 
 
@@ -85,7 +87,10 @@ def _copy_findings(ref: str, copy: Copy, today: date) -> Iterator[AuditFinding]:
     if copy.checked and copy.checked.problems:
         detail = f"The check on {day(copy.checked.at)} found {problems(copy.checked.problems)}."
         yield finding("verification-failed", ref, detail)
-    elif copy.verified_at is None and copy.complete:
+    elif copy.verified_at is None and copy.verify_ran_on:
+        detail = f"The one on {day(copy.verify_ran_on)} was only quick, or found it incomplete or changed."
+        yield finding("not-yet-verified", ref, detail)
+    elif copy.verified_at is None:
         yield finding("never-verified", ref, f"Recorded on {day(copy.obtained_at)}, and not verified since.")
     elif copy.verified_at and today - copy.verified_at.date() > LONG_AGO:
         yield finding("verified-long-ago", ref, f"Last verified on {day(copy.verified_at)}.")
@@ -111,10 +116,12 @@ def event_findings(events: Iterable[EventEntry]) -> Iterator[AuditFinding]:
     for (kind, ref), found in grouped.items():
         last = found[-1]
         when = f"{len(found):,} times, most recently on" if len(found) > 1 else "On"
-        detail = f"{when} {day(date.fromisoformat(last.at[:10]))} (entry {last.seq:,})."
-        if kind == "use-refused":
-            detail += f" Request: {wording.ACTIONS.get(last.action, last.action).lower()}."
-        words = [detail, wording.what_happened(last), wording.typed_words(last)]
+        words = [
+            f"{wording.ACTIONS.get(last.action, last.action)}:" if kind == "use-refused" else "",
+            wording.what_happened(last),
+            wording.typed_words(last),
+            f"{when} {day(date.fromisoformat(last.at[:10]))} (history entry {last.seq:,}).",
+        ]
         yield finding(kind, ref, " ".join(filter(None, words)))
 
 
@@ -127,4 +134,7 @@ def _kind(event: EventEntry) -> str | None:
         return None
     if event.action == "scan":
         return "contamination" if event.detail.get("use") == "train" else "leak-found"
-    return {"diff": "mirror-differs", "fetch": "arrival-failed", "adopt": "arrival-failed"}.get(event.action)
+    if event.action == "diff":
+        return "mirror-differs"
+    found = event.detail.get("findings")
+    return "earlier-problem" if isinstance(found, dict) and found.keys() - _STANDING else None

@@ -135,6 +135,7 @@ class Copy(Part):
     hash_evidence: dict[Text, Count] = _fact("measured", "Files, by what confirmed their hashes.")
     checked: CheckEntry | None
     verified_at: AwareDatetime | None = _fact("measured", "When `verify` last found every byte as recorded.")
+    verify_ran_on: date | None = _fact("measured", "When `verify` last ran on this copy, with any result.")
     declared_licence: Text | None = _fact("stated", "The licence that the source declares.")
     licence_conflict: bool = _fact("stated", "That licence gives other answers than the recorded terms.")
     repins: list[RepinEntry]

@@ -10,6 +10,7 @@ from datamgr.reports.pages import grouped, render
 from datamgr.reports.wording import label
 
 MOST_ENTRIES = 150  # in each table of the history; events.csv has them all
+_SCANS = ("scan", "scan-allow", "scan-revoke")
 
 
 class Branch(NamedTuple):
@@ -53,9 +54,9 @@ def audit_page(audit: Audit) -> bytes:
         bases=[(label(d.ref), basis) for d in audit.datasets for basis in d.bases],
         tally={action: Counter(event.outcome for event in events) for action, events in by_action.items()},
         exports=_listing(by_action["export"]),
-        scans=_listing(by_action["scan"]),
+        scans=_listing(event for event in audit.events if event.action in _SCANS),
         diffs=_listing(by_action["diff"]),
-        rest=_listing(event for event in audit.events if event.action not in ("export", "scan", "diff")),
+        rest=_listing(event for event in audit.events if event.action not in ("export", "diff", *_SCANS)),
     )
 
 

@@ -60,6 +60,7 @@ CONCERNS = {
         "Verification has never been run",
         f"{_VERIFY}, to show that the files are still as they arrived.",
     ),
+    "not-yet-verified": Concern("medium", "measured", "No full verification has passed", f"{_VERIFY}."),
     "acceptance-expiring": Concern(
         "medium",
         "attested",
@@ -76,7 +77,7 @@ CONCERNS = {
         "medium",
         "stated",
         "The terms are unclear",
-        "datamgr treats unclear as no. If one of these uses is needed, get written permission.",
+        "datamgr refuses these uses. If one is needed, get written permission.",
     ),
     "licence-conflict": Concern(
         "medium",
@@ -179,10 +180,10 @@ CONCERNS = {
     "use-refused": Concern(
         "low", "measured", "A request was refused", "datamgr gave no access. Nothing is needed."
     ),
-    "arrival-failed": Concern(
+    "earlier-problem": Concern(
         "low",
         "measured",
-        "A check found a problem while data was being obtained",
+        "An earlier check found a problem",
         "The inventory shows how the dataset stands now.",
     ),
 }

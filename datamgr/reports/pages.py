@@ -23,6 +23,12 @@ class Group(NamedTuple, Generic[Found]):
     first: Found
     findings: list[Found]
 
+    def by_detail(self) -> dict[str, list[Found]]:
+        same: dict[str, list[Found]] = {}
+        for found in self.findings:
+            same.setdefault(found.detail, []).append(found)
+        return same
+
 
 def grouped(findings: Iterable[Found]) -> list[Group[Found]]:
     groups: dict[tuple[str, str], Group[Found]] = {}

@@ -52,9 +52,11 @@ ACTIONS = {
     "audit": "Make an audit",
     "basis": "Record a permission",
     "check": "Ask about a use",
+    "crawl": "Gather articles",
     "diff": "Compare a mirror",
     "export": "Pass on a copy",
     "fetch": "Obtain",
+    "hook": "Set up automatic scans",
     "index": "Prepare for scans",
     "key": "Manage keys",
     "load": "Read the data",
@@ -65,11 +67,13 @@ ACTIONS = {
     "rebuild": "Rebuild",
     "remove": "Delete",
     "scan": "Scan for leaks",
+    "scan-allow": "Dismiss a scan's alarm",
+    "scan-revoke": "Restore a scan's alarm",
     "verify": "Verify",
 }
 OUTCOMES = {
     "ok": "Done",
-    "finding": "Found something",
+    "finding": "Found a problem",
     "refused": "Refused",
     "failed": "Did not finish",
     "cancelled": "Stopped",
@@ -113,7 +117,9 @@ def provenance(copy: Copy) -> str:
 def integrity(copy: Copy) -> str:
     if copy.checked and copy.checked.problems:
         return f"Failed {day(copy.checked.at)}"
-    return f"Passed {day(copy.verified_at)}" if copy.verified_at else "Never run"
+    if copy.verified_at:
+        return f"Passed {day(copy.verified_at)}"
+    return "Not yet passed" if copy.verify_ran_on else "Never run"
 
 
 def status(dataset: DatasetEntry) -> str:
