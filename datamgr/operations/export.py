@@ -1,7 +1,8 @@
 """`export`: a copy to pass on, or a refusal. Nothing overrides a refusal."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 from datamgr.catalog.base import Result
@@ -62,8 +63,8 @@ def export(
     progress, dest = progress or Progress(), Path(os.path.abspath(dest.expanduser()))
     recipient = stated(recipient, "--recipient") if recipient else None
     dataset = workspace.dataset(name)
-    with workspace.exclusive(dataset, progress), workspace.logged("export", dataset) as entry:
-        entry.detail["recipient"] = recipient
+    detail: dict[str, object] = {"recipient": recipient}
+    with workspace.exclusive(dataset, progress), workspace.logged_on_failure("export", dataset, detail):
         dataset = workspace.dataset(dataset.ref)
         permitted = _require_permitted(workspace, dataset, dataset)
         if dataset.holding is None:
@@ -86,11 +87,12 @@ def export(
             )
             files = kept
 
-        _write(workspace, dataset, files, permitted, dest, progress)
         total = sum(file.bytes for file in files)
         to = f" for {recipient}" if recipient else ""
-        entry.summary = f"Exported {counted(len(files), 'file')} ({size(total)}){to}."
-        entry.detail |= {"files": len(files), "bytes": total, "conditions": permitted.conditions}
+        summary = f"Exported {counted(len(files), 'file')} ({size(total)}){to}."
+        done = detail | {"files": len(files), "bytes": total, "conditions": permitted.conditions}
+        log = partial(workspace.store.log.append, "export", dataset.ref, "ok", summary, done)
+        _write(workspace, dataset, files, permitted, dest, progress, log)
     return ExportReport(
         name=dataset.name,
         version=dataset.recipe.version,
@@ -188,6 +190,7 @@ def _write(
     permitted: Decision,
     dest: Path,
     progress: Progress,
+    log: Callable[[], None],
 ) -> None:
     def confirm(copied: dict[str, str]) -> None:
         progress.raise_if_cancelled()
@@ -195,6 +198,7 @@ def _write(
             raise CheckFailedError(
                 f"{dataset.name}: a file changed while it was copied. Nothing was written."
             )
+        log()  # first, so that no kill or full disk leaves a copy that the log does not know of
 
     def payload() -> Iterator[tuple[str, Path]]:
         for file in files:
