@@ -133,6 +133,7 @@ class _Job:
         finally:
             if retrieval.offered is not None:
                 self.complete = note_extent(intake, retrieval.selection, retrieval.offered, retrieval.chosen)
+                self.complete &= not retrieval.left_a_mixture
         if retrieval.failures:
             raise _first_of(retrieval.failures)
         if intake.begun or not intake.replacing:

@@ -21,7 +21,7 @@ from datamgr.store import folders
 from datamgr.store.files import FileRecord
 from datamgr.store.hashing import digest_file, git_blob_sha1
 from datamgr.store.log import timestamp
-from datamgr.transfer import Arrival, Client, Download, download_all, require_space
+from datamgr.transfer import Arrival, Client, Download, download_all, drop_partials, require_space
 
 SOURCE_ROLES = ("data", "licence", "checksums")
 
@@ -33,6 +33,7 @@ class Retrieval:
         self.chosen: list[RemoteFile] = []
         self.failures: list[tuple[str, DatamgrError]] = []
         self._needed: list[RemoteFile] = []
+        self._replaced = False
         self._source: Source | None = None
 
     def plan(self) -> None:
@@ -77,6 +78,14 @@ class Retrieval:
             else:
                 self._keep(candidate, verdict, arrival)
         intake.flush()
+
+    @property
+    def left_a_mixture(self) -> bool:
+        """Whether some files may have been brought to a new edition, while others are still of the old."""
+        intake, held = self.intake, self.intake.dataset.holding
+        arrived = {file.path for file in intake.downloaded}
+        behind = any(file.role == "data" and file.path not in arrived for file in self._needed)
+        return behind and (self._replaced or held is None or not held.complete)
 
     def _is_all_held(self) -> bool:
         intake, held = self.intake, self.intake.dataset.holding
@@ -171,6 +180,8 @@ class Retrieval:
                 yield found, None
             else:
                 wanted[file.path] = file
+        if here := [file.path for file in self._needed if file.path not in wanted]:
+            drop_partials(home.folder("partial", intake.dataset.ref), here)
         if not wanted or self._source is None:
             return
         partial = home.make_folder("partial", intake.dataset.ref)
@@ -253,6 +264,8 @@ class Retrieval:
 
     def _keep(self, candidate: Candidate, verdict: Admitted, arrival: Arrival | None) -> None:
         listed, url = candidate.listed, redact(candidate.listed.url)
+        earlier = self.intake.records.get(listed.path)
+        self._replaced |= earlier is not None and earlier.sha256 != candidate.sha256
         requested = arrival.requested_url if arrival else self.client.rewritten(listed.url)
         record = FileRecord(
             path=listed.path,

@@ -3,6 +3,7 @@
 from datamgr.transfer.access import Access
 from datamgr.transfer.batch import download_all
 from datamgr.transfer.client import Client
+from datamgr.transfer.leftovers import drop_partials
 from datamgr.transfer.mismatch import explain_mismatch
 from datamgr.transfer.results import Arrival, Download, Failure
 from datamgr.transfer.space import require_space
@@ -14,6 +15,7 @@ __all__ = [
     "Download",
     "Failure",
     "download_all",
+    "drop_partials",
     "explain_mismatch",
     "require_space",
 ]

@@ -14,6 +14,7 @@ import socket
 import sys
 import time
 from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 
 RELEASED = "free"
@@ -112,3 +113,11 @@ def survey(folder: Path) -> dict[str, list[Path]]:
     for name in unclaimed:
         (folder / name).unlink(missing_ok=True)
     return found
+
+
+def drop_partials(folder: Path, keys: Iterable[str]) -> None:
+    """For downloads whose bytes turned up elsewhere, and which nothing would ever resume."""
+    found = survey(folder) if folder.is_dir() else {}
+    for key in keys:
+        for file in found.get(slot_of(key), ()):
+            delete_if_abandoned(file)
