@@ -17,6 +17,7 @@ from datamgr.operations.workspace import Entry, Workspace
 from datamgr.store import keychain
 from datamgr.store.connection import WrongKeyError
 from datamgr.store.locking import locked
+from datamgr.store.private_files import delete_unfinished_copies
 from datamgr.store.slots import Keys, Kind, Slot
 from datamgr.store.vault import keyring_name
 
@@ -175,6 +176,7 @@ def _changing(workspace: Workspace) -> Iterator[tuple[Keys, bytes, Entry]]:
 
 def _save(workspace: Workspace, keys: Keys, entry: Entry) -> KeyReport:
     keys.write(workspace.home.keys)
+    delete_unfinished_copies(workspace.home.keys)  # a slot that is removed must not live on in one
     return _report(keys, entry.summary)
 
 

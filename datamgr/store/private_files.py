@@ -1,5 +1,6 @@
 """Owner-only files and folders, written so that a kill leaves the old state or the new."""
 
+import glob
 import os
 import tempfile
 from pathlib import Path
@@ -15,7 +16,7 @@ def make_private_folder(folder: Path) -> None:
 
 def write_private(file: Path, data: bytes) -> None:
     make_private_folder(file.parent)
-    descriptor, temporary = tempfile.mkstemp(dir=file.parent, prefix=".tmp")
+    descriptor, temporary = tempfile.mkstemp(dir=file.parent, prefix=_temporary_prefix(file))
     try:
         with os.fdopen(descriptor, "wb") as stream:
             stream.write(data)
@@ -26,6 +27,16 @@ def write_private(file: Path, data: bytes) -> None:
         Path(temporary).unlink(missing_ok=True)
         raise
     sync_folder(file.parent)
+
+
+def delete_unfinished_copies(file: Path) -> None:
+    """Those that a kill left. Only for a caller whose lock keeps every other writer of `file` out."""
+    for copy in file.parent.glob(f"{glob.escape(_temporary_prefix(file))}*"):
+        copy.unlink(missing_ok=True)
+
+
+def _temporary_prefix(file: Path) -> str:
+    return f".tmp-{file.name[:40]}-"
 
 
 def sync_folder(folder: Path) -> None:
