@@ -22,11 +22,6 @@ MOST_BYTES = 16 * 2**20
 MOST_DATASETS = 1000
 MOST_NAMED_FILES = 10_000  # of one dataset; past that, a digest of the listing keeps the lock small
 _HEADER = "# Written by `datamgr lock`. `datamgr rebuild` reproduces it; `datamgr verify --lock` checks it.\n"
-# Python's TOML reader takes time and memory by the square of a dotted key's length.
-_DEEP_KEY = re.compile(
-    rb"""(?:^|[{,])[ \t\[]*+(?:(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){16}""",
-    re.MULTILINE,
-)
 
 
 def _one_line(text: str) -> str:
@@ -144,8 +139,6 @@ def render_lock(lock: Lock) -> bytes:
 def parse_lock(data: bytes, origin: object) -> Lock:
     if len(data) > MOST_BYTES:
         raise UsageError(f"{origin}: is larger than a lock file's limit of {MOST_BYTES >> 20} MiB.")
-    if _DEEP_KEY.search(data):
-        raise UsageError(f"{origin}: is nested too deeply.")
     if re.search(rb"^<<<<<<< ", data, re.MULTILINE):
         raise UsageError(f"{origin}: has a merge conflict in it. Take one side, or run `datamgr lock` again.")
     document = parse_toml(data, origin)

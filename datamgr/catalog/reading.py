@@ -1,5 +1,7 @@
 """TOML into models, with mistakes explained by file and key."""
 
+import re
+import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -12,6 +14,13 @@ from datamgr.errors import UsageError
 
 MAX_TOML_BYTES = 64 * 2**20
 _MOST_MISTAKES = 5
+# Python's TOML reader takes time and memory by the square of a dotted key's length.
+_DEEP_KEY = re.compile(
+    rb"""(?:^|[{,])[ \t\[]*+(?:(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){16}""",
+    re.MULTILINE,
+)
+# How pydantic names the types that a value may have, which are no keys of the file.
+_ALTERNATIVE = re.compile(r"str|constrained-int|list\[str\]")
 Model = TypeVar("Model", bound=BaseModel)
 
 
@@ -27,6 +36,8 @@ def read_toml(file: Path) -> dict[str, Any]:
 
 
 def parse_toml(data: bytes, file: object) -> dict[str, Any]:
+    if _DEEP_KEY.search(data):
+        raise UsageError(f"{file}: is nested too deeply.")
     try:
         return tomllib.loads(data.decode("utf-8-sig"))
     except UnicodeDecodeError:
@@ -60,7 +71,10 @@ def read_model(model: type[Model], file: Path) -> Model:
 
 
 def _explain(model: type[BaseModel], error: Mapping[str, Any]) -> str:
-    key, siblings = _locate(model, error["loc"])
+    location = tuple(part for part in error["loc"] if not _ALTERNATIVE.fullmatch(str(part)))
+    if location[-1:] == ("[key]",):  # not quoted: an address may hold a password
+        return f"a key of `{_locate(model, location[:-2])[0]}`: {error['msg'].removeprefix('Value error, ')}."
+    key, siblings = _locate(model, location or error["loc"])
     context = error.get("ctx", {})
     match error["type"]:
         case "extra_forbidden":

@@ -25,9 +25,15 @@ def parse_checksums(data: bytes) -> dict[str, str]:
     """Each listed path with its SHA-256, in the file's order."""
     if len(data) > MOST_BYTES:
         raise ChecksumsError(f"it is larger than the limit of {MOST_BYTES // 2**20} MiB")
+    # Counted first: holding that many entries would take over a gigabyte.
+    if max(data.count(b"\n"), data.count(b"\r")) > MOST_FILES:
+        raise ChecksumsError(f"it has more than the limit of {MOST_FILES:,} lines")
     hashes: dict[str, str] = {}
+    text = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig")
     try:
-        for number, line in enumerate(io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig"), 1):
+        for number, line in enumerate(iter(lambda: text.readline(LONGEST_LINE + 1), ""), 1):
+            if len(line.removesuffix("\n")) > LONGEST_LINE:
+                raise ChecksumsError(f"line {number} is longer than the limit of {LONGEST_LINE:,} characters")
             if not (entry := line.strip()) or entry.startswith("#"):
                 continue
             path, digest = _parse_entry(entry, number)
@@ -43,8 +49,6 @@ def parse_checksums(data: bytes) -> dict[str, str]:
 
 
 def _parse_entry(entry: str, number: int) -> tuple[str, str]:
-    if len(entry) > LONGEST_LINE:
-        raise ChecksumsError(f"line {number} is longer than the limit of {LONGEST_LINE:,} characters")
     if not (match := _LINE.fullmatch(entry)):
         raise ChecksumsError(f"line {number} is not a SHA-256 (64 hexadecimal digits) followed by a path")
     try:
