@@ -2,10 +2,16 @@
 
 import signal
 import zipfile
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from faults.world import EDITIONS, sha256
+
+from datamgr.errors import DatamgrError
+from datamgr.operations.overview import overview
+from datamgr.operations.show import show
+from datamgr.operations.verify import verify
 
 KILLED = (-signal.SIGKILL, -signal.SIGXFSZ)
 
@@ -34,6 +40,7 @@ class State:
     held: dict
     events: list
     contents: dict  # SHA-256: path, of all that is in data/, quarantine/ and the user's own folder
+    stored: set  # the paths in data/
     litter: list
 
 
@@ -42,34 +49,41 @@ def hashes_in(folder):
     return {file.relative_to(folder).as_posix(): sha256(file.read_bytes()) for file in files}
 
 
+@contextmanager
+def opened(world):
+    """A fresh connection each time. The recipes never change, and reading them would be most of the cost."""
+    try:
+        with world.user.workspace() as workspace:
+            workspace.catalog = world.catalog
+            yield workspace
+    except DatamgrError as error:
+        raise BrokenPromiseError(f"the store does not open\n{error}") from None
+
+
 def observe(world):
-    user = world.user
-
-    def ask(*arguments):
-        ran = user.run(*arguments, "--json", status=None)
-        require(ran.status == 0, "the store does not open", ran.text)
-        return ran.json
-
-    held = {}
-    for name in [dataset["name"] for dataset in ask("list", "--held")["datasets"]]:
-        shown = ask("show", name)
-        held[name] = Held(
-            shown["state"],
-            shown["source"],
-            {file["path"]: file["sha256"] for file in shown["files"]},
-            {file["path"] for file in shown["files"] if file["role"] == "data"},
-            {table["name"]: table["rows"] for table in shown["tables"]},
-            hashes_in(Path(shown["folder"])),
-        )
-    with user.workspace() as workspace:
+    user, held = world.user, {}
+    with opened(world) as workspace:
+        for listed in overview(workspace, held_only=True).datasets:
+            shown = show(workspace, listed.name)
+            held[listed.name] = Held(
+                listed.state,
+                shown.source,
+                {file.path: file.sha256 for file in shown.files},
+                {file.path for file in shown.files if file.role == "data"},
+                {table.name: table.rows for table in shown.tables},
+                hashes_in(Path(shown.folder)),
+            )
         store = workspace.store
         require(not (store.db.exists and store.db.damaged_pages()), "the store has damaged pages")
         require(store.log.check().broken_at is None, "the log's chain is broken")
         events = list(store.log.events())
     places = [user.home / "data", user.home / "quarantine", world.own]
     contents = {digest: path for place in places for path, digest in hashes_in(place).items()}
-    left = [*user.home.glob("partial/*/*/*"), *world.outbox.glob(".*"), *world.lab.rglob(".tmp*")]
-    return State(held, events, contents, sorted(str(path.relative_to(world.lab)) for path in left))
+    # A journal without its file is a few numbers, which the next download clears away.
+    left = [file for file in user.home.glob("partial/*/**/*") if file.is_file() and file.suffix != ".log"]
+    left += [*world.outbox.glob(".*"), *user.home.glob(".tmp*")]
+    stored = {file for file in user.home.glob("data/*/**/*") if file.is_file()}
+    return State(held, events, contents, stored, sorted(str(path.relative_to(world.lab)) for path in left))
 
 
 def check_ending(ended, allowed):
@@ -127,8 +141,8 @@ def check_finished(world, now, goal, commands):
         if arguments[0] == "export":
             require(Path(arguments[2]).exists(), "the export is not there")
     require(not now.litter, "working files are left behind", now.litter)
-    stray = {path for digest, path in now.contents.items() if digest not in goal.contents and "/part" in path}
-    require(not stray, "data is left behind", stray)
+    require(now.stored == goal.stored, "data is left behind", now.stored ^ goal.stored)
     sound = [name for name, held in goal.held.items() if held.state == "verified"]
-    ran = world.user.run("verify", *sound, status=None)
-    require(ran.status == 0, "verify fails", ran.text)
+    with opened(world) as workspace:
+        report = verify(workspace, sound)
+    require(report.ok, "verify fails", report.findings)

@@ -73,6 +73,7 @@ def become(arguments, fault, output, steps):
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(output, 1)
         os.dup2(output, 2)
+        sys.stdout, sys.stderr = os.fdopen(1, "w"), os.fdopen(2, "w", buffering=1)
         signal.alarm(HANG_SECONDS)
         sys.argv = ["datamgr", *arguments]
         injection.arm(fault, tell)

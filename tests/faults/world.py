@@ -117,6 +117,7 @@ class World(ExitStack):
         # From a file, which the stand-in need not hash for each request.
         (self.folder / "large.bin").write_bytes(EDITIONS["large"]["official"]["large.bin"])
         self.server.files["large/official/large.bin"] = self.folder / "large.bin"
+        self.catalog = user.workspace().catalog
         self.save("empty")
         user.run("fetch", "kept")
         user.run("verify")

@@ -1,0 +1,128 @@
+"""A short run of the harness, proof that its checks can fail, and each step at which one once did."""
+
+import random
+import shutil
+import sys
+
+import pytest
+
+if sys.platform != "linux":
+    pytest.skip("the harness needs Linux", allow_module_level=True)
+
+from faults import checks
+from faults.harness import ROUND, Harness
+from faults.scenarios import SCENARIOS
+from faults.world import World
+
+from support import flip_byte
+
+NAMED = {scenario.name: scenario for scenario in SCENARIOS}
+
+
+@pytest.fixture(scope="module")
+def shared(tmp_path_factory):
+    with World(tmp_path_factory.mktemp("faults")) as world:
+        yield Harness(world, seed=1)
+
+
+@pytest.fixture
+def harness(shared, monkeypatch):
+    monkeypatch.setenv("HOME", str(shared.world.lab / "user"))
+    for name, value in shared.world.physionet.environment.items():
+        monkeypatch.setenv(name, value)
+    return shared
+
+
+def test_two_rounds_of_faults_lose_nothing(harness):
+    outcomes = [harness.inject(number) for number in range(2 * len(ROUND))]
+    assert [outcome for outcome in outcomes if outcome.broken] == []
+    assert sum(outcome.struck for outcome in outcomes) > len(outcomes) / 2
+
+
+def sql(statement):
+    def sabotage(world):
+        with world.user.workspace() as workspace:
+            workspace.store.db.execute(statement)
+
+    return sabotage
+
+
+def cut_the_log_and_its_head(world):
+    sql("DELETE FROM events WHERE seq > 1")(world)
+    sql("REPLACE INTO log_head SELECT 1, seq, hash FROM events")(world)
+
+
+def delete_a_file_and_notice(world):
+    (world.user.folder("cases") / "part0/t0.csv").unlink()
+    world.user.run("verify", "cases", status=1)
+
+
+def leave_half_an_export(world):
+    world.user.run("export", "cases", world.outbox / "copy")
+    shutil.rmtree(world.outbox / "copy/data/part1")
+
+
+SABOTAGE = {
+    "files differ": lambda world: flip_byte(world.user.folder("cases") / "part0/t0.csv"),
+    "does not open": lambda world: flip_byte(world.user.home / "manifest.db", at=100),
+    "chain is broken": sql("UPDATE events SET summary = 'Nothing.' WHERE seq = 1"),
+    "lost an entry": cut_the_log_and_its_head,
+    "kept was disturbed": lambda world: world.user.run("remove", "kept", "--yes"),
+    "bytes that were held are gone": delete_a_file_and_notice,
+    "half an export": leave_half_an_export,
+}
+
+
+@pytest.mark.parametrize("promise", SABOTAGE)
+def test_a_sabotaged_store_is_caught(harness, promise):
+    scenario = NAMED["switch source"]
+    before = harness.set_up(scenario).before
+    checks.check_nothing_is_lost(harness.world, scenario, before)
+    SABOTAGE[promise](harness.world)
+    with pytest.raises(checks.BrokenPromiseError, match=promise):
+        checks.check_nothing_is_lost(harness.world, scenario, before)
+
+
+def test_a_job_that_was_never_done_is_caught(harness):
+    goal = harness.set_up(NAMED["switch source"]).goal
+    with pytest.raises(checks.BrokenPromiseError, match="not finished"):
+        checks.check_finished(harness.world, checks.observe(harness.world), goal, [])
+
+
+def strike_the_last_steps(harness, name, kind, count):
+    last = harness.set_up(NAMED[name]).steps[0]
+    for step in range(last - count + 1, last + 1):
+        harness.alone(NAMED[name], kind, random.Random(step), step)
+
+
+def test_no_kill_leaves_an_export_that_the_log_does_not_know_of(harness):
+    strike_the_last_steps(harness, "export zip", "kill at a step", 9)
+
+
+def test_no_kill_leaves_a_stray_copy_of_the_key_slots(harness):
+    strike_the_last_steps(harness, "key rotate", "kill at a step", 7)
+
+
+def test_a_repin_that_fails_halfway_does_not_show_two_editions_as_verified(harness):
+    world, repin = harness.world, NAMED["repin"]
+    harness.set_up(repin)
+    world.server.fail("cases/official/part1/t3.csv", 404, times=None)
+    for _ in range(2):
+        world.user.run(*repin.arguments(world), status=5)
+        assert world.user.json("show", "cases")["state"] == "partial"
+    world.mend()
+    world.user.run(*repin.arguments(world))
+    assert world.user.json("show", "cases")["state"] == "verified"
+
+
+def test_a_partial_file_is_cleared_once_its_bytes_turn_up_in_place(harness):
+    world = harness.world
+    harness.set_up(NAMED["large file"])
+    world.server.cut(None, 2**20, times=1)
+    world.server.fail(None, 404, skip=2, times=None)
+    world.user.run("fetch", "large", status=5)
+    assert checks.observe(world).litter
+    (folder := world.user.home / "data/large/1").mkdir(parents=True)
+    shutil.copy(world.folder / "large.bin", folder)
+    world.user.run("fetch", "large")
+    assert not checks.observe(world).litter
