@@ -132,7 +132,7 @@ def load_catalog(folders: Sequence[Path]) -> Catalog:
         dict(shipped.files),
         list(shipped.problems),
     )
-    for folder in folders:
+    for folder in {os.path.realpath(folder): folder for folder in folders}.values():
         catalog.add_folders(folder / "recipes", folder / "manifests", folder / "licenses")
         for wrong, right in _MISNAMED.items():
             if os.path.isdir(folder / wrong):

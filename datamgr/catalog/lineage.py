@@ -25,6 +25,8 @@ _PLACES = (
     (re.compile(r"(?:huggingface\.co|hf\.co)/datasets/([^/]+/[^/]+).*"), r"hub:\1"),
     # The same file of the same repository, at any commit or branch.
     (re.compile(r"raw\.githubusercontent\.com/([^/]+/[^/]+)/.*/([^/]+)"), r"github:\1/\2"),
+    (re.compile(r"github\.com/([^/]+/[^/]+)/(?:archive|zipball|tarball)/.*"), r"github-archive:\1"),
+    (re.compile(r"codeload\.github\.com/([^/]+/[^/]+)/.*"), r"github-archive:\1"),
     (re.compile(r"jamanetwork\.com(/.*)?"), "journal"),
 )
 
@@ -163,6 +165,8 @@ def _shipped_index() -> dict[str, list[_Shipped]]:
     for recipe in catalog.recipes.values():
         for key, path in places(recipe):
             index[key].append(_Shipped(recipe, path))
+            if repository := re.match(r"github:([^/]+/[^/]+)", key):
+                index[f"github-archive:{repository[1]}"].append(_Shipped(recipe, None))
         urls = [file for source in recipe.sources if isinstance(source, UrlSource) for file in source.files]
         licences = {file.stored_as for file in urls if file.licence}
         for pin in catalog.pins_for(recipe).files:

@@ -1,8 +1,8 @@
 """A recipe's sources: the places that a dataset's files come from."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field, model_validator
 
 from datamgr.catalog.addresses import Address, base_name, redact
 from datamgr.catalog.base import AnyCase, Name, RelativePath, Strict, check_relative_path
@@ -23,9 +23,19 @@ class UrlFile(Strict):
     path: RelativePath | None = None
     licence: bool = False
 
+    @model_validator(mode="after")
+    def _check_name(self) -> Self:
+        try:
+            check_relative_path(self.stored_as)
+        except ValueError:
+            raise ValueError(
+                "its address does not end in a name that a file can have, so give `path`"
+            ) from None
+        return self
+
     @property
     def stored_as(self) -> str:
-        return self.path or check_relative_path(base_name(self.url))
+        return self.path or base_name(self.url)
 
 
 class UrlSource(_Source):
@@ -67,6 +77,14 @@ class HuggingFaceSource(_Source):
         return f"hf://datasets/{self.repo}" + ("" if self.revision == "main" else f"@{self.revision}")
 
 
+def _kind_in_any_case(source: object) -> object:
+    if isinstance(source, dict) and isinstance(source.get("kind"), str):
+        return {**source, "kind": source["kind"].strip().lower()}
+    return source
+
+
 SourceSpec = Annotated[
-    UrlSource | LocalSource | PhysioNetSource | HuggingFaceSource, Field(discriminator="kind")
+    UrlSource | LocalSource | PhysioNetSource | HuggingFaceSource,
+    Field(discriminator="kind"),
+    BeforeValidator(_kind_in_any_case),
 ]
