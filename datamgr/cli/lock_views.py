@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from datamgr.cli.face import Face
-from datamgr.words import counted, size, visible
+from datamgr.words import counted, one_line, size, visible
 
 if TYPE_CHECKING:
     from datamgr.operations.lock import LockReport
@@ -75,7 +75,7 @@ def _dataset(
     click.echo(f"{click.style(word, colour)}  {visible(f'{name} {version}  ' + '; '.join(notes)).rstrip()}")
     findings = [f for f in report.findings if (f.dataset, f.version) == (name, version)]
     for finding in findings[:_MOST_LINES]:
-        path = finding.path and finding.path.replace("\n", "\\n")
+        path = finding.path and one_line(finding.path)
         _line(f"  {finding.kind}: {' '.join(filter(None, [path, finding.message]))}".replace("\n", "\n    "))
     if len(findings) > _MOST_LINES:
         _line(f"  and {len(findings) - _MOST_LINES:,} more, which --json lists.")

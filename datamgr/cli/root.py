@@ -22,6 +22,7 @@ SECTIONS = {
     },
     "Prove": {
         "verify": "verify",
+        "diff": "diff",
         "lock": "lock",
         "rebuild": "lock",
     },

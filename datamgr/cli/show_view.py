@@ -30,6 +30,8 @@ def render_details(details: Details) -> None:
     heading("Sources")
     for source in details.sources:
         say(f"  {source.id} ({source.role}{', held' if source.held else ''}): {source.address}")
+        if source.compared:
+            paragraph(f"Compared on {source.compared}", indent=4)
     _render_terms(details)
     if details.citations:
         heading("Cite")

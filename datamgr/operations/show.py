@@ -54,6 +54,7 @@ class SourceView(Result):
     role: Role
     address: str
     held: bool
+    compared: str | None = None  # what the latest `diff` found, and when
 
 
 class Details(Standing):
@@ -92,6 +93,11 @@ def details(workspace: Workspace, dataset: Dataset, *, most: int | None = None) 
     store, recipe, holding = workspace.store, dataset.recipe, dataset.holding
     source_id = holding.source if holding else recipe.official.id
     files = store.files.of(dataset.ref) if most is None else store.files.page(dataset.ref, limit=most)
+    compared = {
+        event.detail.get("source"): f"{event.at[:10]}: {event.summary}"
+        for event in store.log.events(datasets=[dataset.ref], action="diff")
+        if event.outcome in ("ok", "finding")
+    }
     return Details(
         **dict(standing(workspace, dataset)),
         description=recipe.description,
@@ -111,7 +117,12 @@ def details(workspace: Workspace, dataset: Dataset, *, most: int | None = None) 
         tables=_tables(workspace, dataset, most),
         sources=[
             SourceView(
-                id=s.id, kind=s.kind, role=s.role, address=s.address, held=bool(holding) and s.id == source_id
+                id=s.id,
+                kind=s.kind,
+                role=s.role,
+                address=s.address,
+                held=bool(holding) and s.id == source_id,
+                compared=compared.get(s.id),
             )
             for s in recipe.sources
         ],
