@@ -1,8 +1,8 @@
 """TOML into models, with mistakes explained by file and key."""
 
 import re
-import re
 import tomllib
+import unicodedata
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar, get_args
@@ -21,6 +21,7 @@ _DEEP_KEY = re.compile(
 )
 # How pydantic names the types that a value may have, which are no keys of the file.
 _ALTERNATIVE = re.compile(r"str|constrained-int|list\[str\]")
+_STRAYS = {"`": "Remove the ``` lines around it.", "\r": "Save it with LF or CRLF line ends."}
 Model = TypeVar("Model", bound=BaseModel)
 
 
@@ -45,7 +46,17 @@ def parse_toml(data: bytes, file: object) -> dict[str, Any]:
     except RecursionError:
         raise UsageError(f"{file}: is nested too deeply.") from None
     except ValueError as error:
-        raise UsageError(f"{file}: is not valid TOML: {error}.") from None
+        raise UsageError(f"{file}: is not valid TOML: {error}.{_culprit(data, error)}") from None
+
+
+def _culprit(data: bytes, error: ValueError) -> str:
+    """Pasting brings characters that an editor does not show, or shows as the right ones."""
+    if not (place := re.search(r"line (\d+), column (\d+)", str(error))):
+        return ""
+    found = data.decode("utf-8-sig").split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
+    if found in _STRAYS:
+        return f" {_STRAYS[found]}"
+    return "" if found.isascii() else f" The character there is {unicodedata.name(found, ascii(found))}."
 
 
 def validate(model: type[Model], data: Mapping[str, Any], origin: object) -> Model:
@@ -91,6 +102,9 @@ def _explain(model: type[BaseModel], error: Mapping[str, Any]) -> str:
             return f"`{key}` must be {context['expected']}.{hint if 'mean' in hint else ''}"
         case "string_type":
             return f"`{key}` must be text in quotes."
+        case "int_type" | "float_type" | "bool_type":
+            wanted = {"int_type": "a whole number", "float_type": "a number", "bool_type": "true or false"}
+            return f"`{key}` must be {wanted[error['type']]}, without quotes."
     message = error["msg"].removeprefix("Value error, ")
     return f"`{key}`: {message}." if key else f"{message}."
 
