@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections import Counter
 from collections.abc import Iterable
+from pathlib import PurePosixPath
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
@@ -67,6 +68,9 @@ class Recipe(Strict):
         for source in self.sources:
             if isinstance(source, UrlSource):
                 _refuse_repeats("files (set `path` to tell them apart)", (f.stored_as for f in source.files))
+                paths = {PurePosixPath(file.stored_as.lower()) for file in source.files}
+                if both := paths & {folder for path in paths for folder in path.parents}:
+                    raise ValueError(f"files: {str(min(both))!r} is both a file and a folder")
         return self
 
     @property

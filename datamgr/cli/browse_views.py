@@ -57,6 +57,8 @@ def render_history(history: History) -> None:
         )
         click.echo(f"{event.at}  {event.action:7} {outcome} {visible(' '.join(what.split()))}")
     chain = history.chain
+    if chain and chain.length and not history.events:
+        say("No entry matches.")
     if chain and chain.broken_at is not None:
         say(
             coloured(

@@ -62,7 +62,7 @@ class Admission:
             tables = self.plan.measure(path, file, sha256) if listed.role == "data" else []
         except formats.FormatError as error:
             kind = "unsafe" if isinstance(error, formats.UnsafeError) else NOT_DATA
-            return self._finding(kind, str(error).removeprefix(f"{path}: "), path)
+            return self._finding(kind, str(error).removeprefix(f"{path}: ").removeprefix(f"{path} "), path)
 
         miscounts = {t.name: text for t in tables if (text := miscount(self.dataset, t))}
         # With no hash to go by, the count is the only check that there is.

@@ -121,8 +121,11 @@ def _update_holding(
 def _warnings(intake: Intake, tables: list[TableRecord]) -> list[str]:
     dataset, holding = intake.current(), intake.holding
     warnings = [f"table {table.name}: {text}" for table in tables for text in table.warnings][:_MOST_REPORTED]
-    empty = [file.path for file in intake.downloaded if not file.bytes and file.evidence == "first-seen"]
-    warnings += [f"{path} is empty, and no hash confirms that it should be." for path in empty[:_MOST_LOGGED]]
+    rowless = {t.file for t in tables if t.rows == 0} - {t.file for t in tables if t.rows}
+    unconfirmed = (file for file in intake.downloaded if file.evidence == "first-seen")
+    for file in [file for file in unconfirmed if not file.bytes or file.path in rowless][:_MOST_LOGGED]:
+        state = "has no rows" if file.bytes else "is empty"
+        warnings.append(f"{file.path} {state}, and no hash confirms that this is the data.")
     for link in holding.lineage[len(intake.dataset.lineage) :]:
         warnings.append(
             f"it is also bound by the terms {link.terms.id} ({link.dataset}), whatever its recipe says."

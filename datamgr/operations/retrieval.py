@@ -7,7 +7,7 @@ from pathlib import Path
 
 from datamgr.catalog.addresses import redact
 from datamgr.catalog.origins import HuggingFaceSource, SourceSpec, UrlSource
-from datamgr.errors import DatamgrError, TransferError
+from datamgr.errors import DatamgrError, TransferError, UsageError
 from datamgr.operations import licences
 from datamgr.operations.admission import NOT_DATA, Admission, Admitted, Candidate
 from datamgr.operations.connections import connect
@@ -22,6 +22,7 @@ from datamgr.store.files import FileRecord
 from datamgr.store.hashing import digest_file, git_blob_sha1
 from datamgr.store.log import timestamp
 from datamgr.transfer import Arrival, Client, Download, download_all, drop_partials, require_space
+from datamgr.words import counted
 
 SOURCE_ROLES = ("data", "licence", "checksums")
 
@@ -52,6 +53,18 @@ class Retrieval:
         self._needed = [file for file in needed if not self._is_known_to_differ(file)]
         if self._needed:
             self._require_accepted()
+        if unsigned := next((file for file in self._needed if file.url.endswith("?redacted")), None):
+            raise UsageError(
+                f"{unsigned.path} needs a signed address, which only a recipe keeps. Nothing was downloaded. "
+                "Give it one with `datamgr add`, or `datamgr adopt` a copy."
+            )
+        listed = {file.path for file in listing.files}
+        downloaded = (f for f in intake.records.values() if f.role == "data" and f.location is None)
+        if former := [file.path for file in downloaded if file.path not in listed]:
+            intake.warnings.append(
+                f"it still holds {counted(len(former), 'file')} that its source no longer lists, such "
+                f"as {former[0]}. To be rid of that, `datamgr remove` it and fetch it again."
+            )
 
     def _require_accepted(self) -> None:
         # Saved articles are matched by the link list, which does not come from the journal.

@@ -1,6 +1,3 @@
-import os
-import select
-from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -17,33 +14,6 @@ def gated(publish, agreement):
 def accepted(user, gated):
     user.accept("cases", "--expires", "2999-01-01")
     user.run("fetch", "cases")
-
-
-@pytest.fixture
-def converse(user, server, posix):
-    """Run at a pseudo-terminal, answering each question. No request may leave until all are answered."""
-
-    def converse(arguments, answers):
-        ours, theirs = os.openpty()
-        screen = b""
-        with user.start(*arguments, stdin=theirs, stderr=theirs, start_new_session=True) as process:
-            os.close(theirs)
-            try:
-                for question, answer in answers.items():
-                    while question.encode() not in screen:
-                        assert select.select([ours], [], [], 120)[0], screen
-                        screen += os.read(ours, 4096)
-                    assert server.requests == []
-                    os.write(ours, answer.encode())
-                with suppress(OSError):  # how Linux says that the other end has closed
-                    while select.select([ours], [], [], 120)[0] and (more := os.read(ours, 4096)):
-                        screen += more
-                return process.wait(120), screen.decode()
-            finally:
-                process.kill()
-                os.close(ours)
-
-    return converse
 
 
 def assert_blocked(user, why):

@@ -94,9 +94,10 @@ def test_a_body_that_is_always_cut_is_not_stored(user, server, publish, pinned):
     assert [f["kind"] for f in user.json("verify", status=1)["findings"]] == ["incomplete"]
 
 
-def test_an_empty_download_that_nothing_confirms_is_pointed_out(user, publish):
-    publish(files={"a.csv": b""}, pinned=False)
-    assert "a.csv is empty" in user.run("fetch", "cases").err
+@pytest.mark.parametrize(("arrives", "told"), [(b"", "is empty"), (b"Quota exceeded", "has no rows")])
+def test_an_empty_download_that_nothing_confirms_is_pointed_out(user, publish, arrives, told):
+    publish(files={"a.csv": arrives}, pinned=False)
+    assert f"a.csv {told}" in user.run("fetch", "cases").err
 
 
 def test_an_empty_file_that_is_pinned_as_such_is_held(user, publish):

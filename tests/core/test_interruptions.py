@@ -1,4 +1,4 @@
-"""Real processes, which are killed, interrupted and run side by side."""
+"""Real processes, which are killed, interrupted, asked things and run side by side."""
 
 import json
 import random
@@ -58,6 +58,13 @@ def test_ctrl_c_ends_quietly_is_logged_and_keeps_what_arrived(posix, user, serve
     assert user.events()[-1]["outcome"] == "cancelled"
     user.run("fetch", "cases")
     assert server.bytes_sent < SIZE - ARRIVED // 4
+
+
+def test_a_passphrase_is_asked_for_at_a_terminal_and_not_echoed(user, publish, converse):
+    publish()
+    user.run("key", "public", env={"DATAMGR_PASSPHRASE": "correct horse"})
+    status, screen = converse(["fetch", "cases"], {"Passphrase of the manifest DB": "correct horse\n"})
+    assert (status, "horse" in screen) == (0, False), screen
 
 
 def test_fetches_at_once_in_a_new_home_download_each_file_once(user, server, publish):

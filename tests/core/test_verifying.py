@@ -92,4 +92,5 @@ def test_the_log_can_be_narrowed(user, held, publish):
     assert [event["action"] for event in user.events("CASES")] == ["fetch", "verify"]
     assert [event["dataset"] for event in user.events("--action", "Fetch", "--last", 1)] == ["other@1"]
     assert user.events("--since", "2999-01-01") == user.events("--until", "2001-01-01") == []
+    assert "No entry matches" in user.run("log", "--action", "fech").out
     assert len(user.events("--since", "0001-01-01", "--until", "9999-12-31")) == 3

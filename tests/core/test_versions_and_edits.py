@@ -90,6 +90,27 @@ def test_tables_that_a_recipe_gains_are_counted_without_a_download(user, server,
     assert server.requests == []
 
 
+def test_a_file_that_leaves_the_recipe_is_kept_and_pointed_out(user, server, publish, recipe):
+    publish(pinned=False)
+    user.run("fetch", "cases")
+    recipe.unlink()
+    user.run("add", "cases", server.url_of("cases/train.csv"), "--terms", "MIT")
+    assert "no longer lists, such as test.csv" in user.run("fetch", "cases").err
+    assert (user.folder("cases") / "test.csv").exists()
+
+
+def test_a_signed_address_that_went_with_its_recipe_is_asked_for(user, server, files, recipe):
+    server.files.update(files)
+    user.run("add", "cases", server.url_of("test.csv") + "?signature=abc", "--terms", "MIT")
+    user.run("fetch", "cases")
+    recipe.unlink()
+    user.run("fetch", "cases")
+    (user.folder("cases") / "test.csv").unlink()
+    server.requests.clear()
+    assert "needs a signed address" in user.run("fetch", "cases", status=2).err
+    assert server.requests == []
+
+
 def test_a_pin_that_changes_after_an_adoption_is_not_passed_over(user, publish, lay_out):
     publish(pinned=False)
     folder = lay_out()
