@@ -1,6 +1,8 @@
 """The `datamgr` command, and its help page."""
 
+import gc
 import io
+import os
 import sys
 from importlib import import_module
 
@@ -113,4 +115,11 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    root(prog_name="datamgr")
+    # Loading code and listing files make many objects and little garbage, so the default looks too often.
+    gc.set_threshold(100_000)
+    # Looking for plugins reads every installed package's metadata, and one would be shown every record.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
+    try:
+        root(prog_name="datamgr")
+    finally:
+        gc.freeze()  # spares the last collections, of memory that the system is about to take back
