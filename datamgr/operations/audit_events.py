@@ -20,7 +20,6 @@ _SAFE_TEXT = frozenset(
         *("sha256", "recipe_sha256", "document_sha256", "lock", "since", "until"),
     }
 )
-_SAFE_COUNTS = ("cases", "totals")  # mappings whose keys are datamgr's own words
 _NOT_ACCEPTED = re.compile(r"(?:the acceptance of )?its terms (?:have [a-z ]+|expired on [\d-]+)\.")
 _COUNTED = ("restored", "repinned", "built", "replaced_cases")
 
@@ -67,8 +66,10 @@ def _safe(detail: Mapping[str, Any]) -> dict[str, Any]:
             safe[key] = value
         elif isinstance(value, str) and key in _SAFE_TEXT:
             safe[key] = scrubbed(value)
-        elif isinstance(value, dict) and key in _SAFE_COUNTS:
-            safe[key] = {name: count for name, count in value.items() if isinstance(count, int)}
+        elif isinstance(value, dict) and key == "cases":
+            safe[key] = _numbers(value)
+        elif isinstance(value, list) and key == "tables":
+            safe[key] = [_numbers(table) for table in value if isinstance(table, dict)]
         elif isinstance(value, list) and key in _COUNTED:
             safe[key] = len(value)
         elif isinstance(value, list) and key == "sha256":
@@ -76,3 +77,7 @@ def _safe(detail: Mapping[str, Any]) -> dict[str, Any]:
         elif isinstance(value, list) and key == "findings" and value:
             safe[key] = dict(Counter(str(one.get("kind")) for one in value if isinstance(one, dict)))
     return safe
+
+
+def _numbers(counts: Mapping[str, Any]) -> dict[str, int]:
+    return {name: count for name, count in counts.items() if isinstance(count, int)}

@@ -40,7 +40,9 @@ def audit_page(audit: Audit) -> bytes:
             reasons[dataset.model_dump_json(include={"permissions"})].append(dataset)
     by_action: defaultdict[str, list[EventEntry]] = defaultdict(list)
     for event in audit.events:
-        by_action[event.action].append(event)
+        # A scan is logged once, and again under each dataset that it found.
+        if not (event.action == "scan" and event.dataset):
+            by_action[event.action].append(event)
     return render(
         "report.html.j2",
         audit=audit,

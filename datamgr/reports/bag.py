@@ -75,6 +75,9 @@ def write_bag(
 def require_vacant(dest: Path) -> None:
     if os.path.lexists(dest) and (not dest.is_dir() or any(dest.iterdir())):
         raise UsageError(f"{dest} already exists. Nothing was written. Name a new or empty folder.")
+    # The finished folder takes this one's place, which would strand a shell in it, and cannot cross a mount.
+    if dest.is_dir() and (dest.samefile(".") or os.path.ismount(dest)):
+        raise UsageError(f"{dest.absolute()} is in use. Nothing was written. Name a new folder inside it.")
 
 
 @contextmanager

@@ -77,7 +77,7 @@ CONCERNS = {
         "medium",
         "stated",
         "The terms are unclear",
-        "datamgr refuses these uses. If one is needed, get written permission.",
+        "Treat these uses as not allowed. If one is needed, get written permission.",
     ),
     "licence-conflict": Concern(
         "medium",
@@ -103,7 +103,7 @@ CONCERNS = {
     "mirror-differs": Concern(
         "medium",
         "measured",
-        "A mirror differs from the official copy",
+        "A comparison did not confirm a mirror",
         "Results on the mirror may not be comparable with published ones. Prefer the official copy.",
     ),
     "repinned": Concern(

@@ -15,6 +15,7 @@ class Holder(User):
     def __init__(self, folder, home=None):
         super().__init__(home or folder / "home")
         self.files, self.audits = folder, 0
+        folder.mkdir(exist_ok=True)
 
     def hold(self, name, terms="MIT", *more, files=None):
         """A folder of made-up notes, recorded in place."""

@@ -86,6 +86,19 @@ def test_a_mirror_a_repin_a_part_and_a_narrowed_licence_are_findings(holder, ser
     assert "Typo mended upstream" in findings["repinned", "exam@1"]["detail"]
 
 
+def test_a_mirror_diff_shows_with_its_counts(holder, server):
+    server.files |= {"ours/a.csv": b"q\n1\n2\n3\n", "theirs/a.csv": b"q\n1\n2\n"}
+    official = {"kind": "url", "files": [{"url": server.url_of("ours/a.csv")}]}
+    mirror = {"id": "copy", "role": "third-party-mirror", "files": [{"url": server.url_of("theirs/a.csv")}]}
+    holder.write("recipes/x.toml", {"name": "x", "terms": "MIT", "sources": [official, official | mirror]})
+    holder.run("fetch", "x")
+    holder.run("diff", "x", "--source", "copy", status=1)
+    (table,) = holder.audit()["events"][-1]["detail"]["tables"]
+    assert (table["same"], table["only_official"]) == (2, 1)
+    assert "1 only in the official copy" in holder.findings()["mirror-differs", "x@1"]["detail"]
+    assert "2 same" in page_of(holder.bundle()).partition("6.3&ensp;")[2].partition("6.4&ensp;")[0]
+
+
 @pytest.mark.skipif(os.name != "posix", reason="Windows keeps access elsewhere")
 def test_loose_permissions_count_for_the_record_and_for_restricted_data(holder):
     for folder in (holder.hold("notes"), holder.hold("ward", "confidential")):
@@ -151,6 +164,21 @@ def test_terms_are_kept_as_they_read_when_accepted(holder):
     findings = holder.findings()
     assert "have changed" in findings["acceptance-missing", "notes@1"]["detail"]
     assert "have not been accepted" in findings["use-refused", "notes@1"]["detail"]
+
+
+def test_a_sources_own_licence_is_kept_in_each_wording(holder, server):
+    server.files |= {"a.csv": b"q\n1\n", "LICENSE": b"First licence."}
+    files = [{"url": server.url_of("a.csv")}, {"url": server.url_of("LICENSE"), "licence": True}]
+    holder.write(
+        "recipes/x.toml", {"name": "x", "terms": "MIT", "sources": [{"kind": "url", "files": files}]}
+    )
+    holder.run("fetch", "x")
+    server.files["LICENSE"] = b"Second licence."
+    holder.run("fetch", "x", "--refresh", status=1)
+    data = holder.bundle() / "data"
+    texts = [(data / one["file"]).read_text() for one in holder.audit()["datasets"][0]["documents"]]
+    assert texts == ["First licence.", "Second licence."]
+    assert ("licence-changed", "x@1") in holder.findings()
 
 
 def test_an_edited_log_is_the_first_finding(holder):

@@ -173,12 +173,12 @@ ODD += ["0001-01-01T00:00:00+14:00", "9999-12-31T23:59:59-12:00"]
 @fuzz
 @given(st.randoms(use_true_random=True))
 def test_a_signed_but_hostile_audit_is_merged_as_text_or_refused(bundle, chance):
-    audit, page = strangers_audit(bundle), bundle.parent / "lab.html"
+    audit, page = strangers_audit(bundle), bundle.parent / "lab" / "report.html"
     holder, key = chance.choice(list(places(audit)))
     holder[key] = chance.choice(ODD)
-    page.unlink(missing_ok=True)
+    shutil.rmtree(page.parent, ignore_errors=True)
     try:
-        merged = merge_audits([forge(bundle, audit)], output=page)
+        merged = merge_audits([forge(bundle, audit)], output=page.parent)
     except UsageError as error:
         assert key == "format_version", error
     else:

@@ -47,6 +47,12 @@ def test_an_empty_folder_is_used_and_a_full_one_refused(tmp_path):
     assert bagit.Bag(str(tmp_path / "bag")).is_valid()
 
 
+def test_the_working_folder_is_not_replaced_under_the_shell(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(UsageError, match="new folder inside it"):
+        write_bag(tmp_path, PAYLOAD, {})
+
+
 @pytest.mark.parametrize("path", ["../x", "/x", "a\nb", "a.csv"])
 def test_an_unsafe_or_repeated_name_is_refused(tmp_path, path):
     with pytest.raises(UsageError):
