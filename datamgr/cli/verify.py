@@ -1,12 +1,19 @@
 """The `verify` command."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from datamgr.cli.face import Face, command
 from datamgr.cli.parameters import jobs_option, optional_names_argument
 from datamgr.errors import UsageError
+from datamgr.progress import Progress
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
 
 _PATH = click.Path(path_type=Path, readable=False)
 
@@ -24,6 +31,9 @@ _PATH = click.Path(path_type=Path, readable=False)
 @click.option("--data", type=_PATH, metavar="DIR", help="For --lock: the folder that holds NAME/VERSION/.")
 @click.option("--allow-missing", is_flag=True, help="For --lock: an absent dataset is no failure.")
 @click.option("--junit", type=_PATH, metavar="FILE", help="Also write the result as JUnit XML.")
+@click.option(
+    "--scheduler", metavar="ADDRESS", help="Hash on this Dask cluster, whose workers share the file system."
+)
 @jobs_option
 def verify(
     face: Face,
@@ -34,6 +44,7 @@ def verify(
     data: Path | None,
     allow_missing: bool,
     junit: Path | None,
+    scheduler: str | None,
     jobs: int | None,
 ) -> None:
     """Check every byte of what is held against the record, or a folder against a lock file.
@@ -45,6 +56,7 @@ def verify(
     Example:
       datamgr verify
       datamgr verify --lock datamgr.lock --data data --junit report.xml
+      datamgr verify --scheduler tcp://127.0.0.1:8786
     """
     from datamgr.cli.lock_views import render_lock_verification, tell_ci
     from datamgr.cli.verify_view import render_verification
@@ -54,17 +66,42 @@ def verify(
         raise UsageError("--data and --allow-missing go with --lock FILE. Nothing was checked.")
     if lock and (quick or bundle):
         raise UsageError("--quick and --bundle need the manifest DB, which --lock does not use.")
+    if scheduler is not None and (quick or jobs):
+        raise UsageError("--quick and --jobs do not go with --scheduler. Nothing was checked.")
     if lock:
         from datamgr.operations.lock_verify import verify_lock
 
-        with face.progress(needs_store=False) as progress:
+        with (
+            face.progress(needs_store=False) as progress,
+            _executor(face, scheduler, progress) as executor,
+        ):
             against_lock = verify_lock(
-                face.workspace, lock, data, names, allow_missing=allow_missing, jobs=jobs, progress=progress
+                face.workspace,
+                lock,
+                data,
+                names,
+                allow_missing=allow_missing,
+                jobs=jobs,
+                executor=executor,
+                progress=progress,
             )
         tell_ci(face, against_lock, junit, lock)
         face.report(against_lock, render_lock_verification)
         return
-    with face.progress() as progress:
-        report = verify(face.workspace, names, quick=quick, jobs=jobs, progress=progress, bundle=bundle)
+    with face.progress() as progress, _executor(face, scheduler, progress) as executor:
+        report = verify(
+            face.workspace, names, quick=quick, jobs=jobs, executor=executor, progress=progress, bundle=bundle
+        )
     tell_ci(face, report, junit, None)
     face.report(report, render_verification)
+
+
+@contextmanager
+def _executor(face: Face, scheduler: str | None, progress: Progress) -> Iterator["Executor | None"]:
+    if scheduler is None:
+        yield None
+        return
+    from datamgr.operations.cluster import cluster
+
+    with cluster(face.workspace, scheduler, progress) as executor:
+        yield executor

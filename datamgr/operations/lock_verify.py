@@ -1,6 +1,7 @@
 """`verify --lock`: is a folder what a lock file says? It needs no key, manifest DB or network."""
 
 from collections.abc import Sequence
+from concurrent.futures import Executor
 from pathlib import Path
 
 from datamgr.catalog.catalog import Catalog, matching
@@ -39,6 +40,7 @@ def verify_lock(
     *,
     allow_missing: bool = False,
     jobs: int | None = None,
+    executor: Executor | None = None,
     progress: Progress | None = None,
 ) -> LockVerifyReport:
     """`data` holds NAME/VERSION/, as the home's own data folder does."""
@@ -53,7 +55,9 @@ def verify_lock(
         paths = list(folders.walk(folder))
         files = size = 0
         if paths:
-            differences, files, size = _check(comparison, folder, paths, jobs, progress or Progress())
+            differences, files, size = _check(
+                comparison, folder, paths, jobs, executor, progress or Progress()
+            )
             found += differences
         elif allow_missing:
             comparison.notes.append("absent, which --allow-missing permits")
@@ -97,7 +101,12 @@ def _recipe(catalog: Catalog, lock: Lock, entry: LockedDataset) -> Recipe | None
 
 
 def _check(
-    comparison: Comparison, folder: Path, paths: list[str], jobs: int | None, progress: Progress
+    comparison: Comparison,
+    folder: Path,
+    paths: list[str],
+    jobs: int | None,
+    executor: Executor | None,
+    progress: Progress,
 ) -> tuple[list[Finding], int, int]:
     """The differences, and how many files and bytes were read."""
     entry, task = comparison.entry, f"Checking {comparison.entry.name}"
@@ -107,7 +116,7 @@ def _check(
     progress.start(task, sum(sizes.values()))
     try:
         located = ((path, f"{folder}/{path}", size) for path, size in sizes.items())
-        digests = dict(digest_all(located, progress, task, jobs=jobs))
+        digests = dict(digest_all(located, progress, task, jobs=jobs, executor=executor))
     finally:
         progress.finish(task)
     cases, found = None, []

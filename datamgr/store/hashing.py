@@ -10,12 +10,13 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
+from datamgr.errors import TransferError
 from datamgr.progress import Progress
 
 Item = TypeVar("Item")
-_CHUNK = 2**20
+_CHUNK = 2**18  # stays in a core's cache between being read and being hashed
 # A task for each small file would cost more than hashing it.
 _BATCH_FILES = 1000
 _BATCH_BYTES = 32 * 2**20
@@ -61,8 +62,32 @@ def digest_file(path: str | Path, on_read: Callable[[int], None] | None = None) 
         return Digest("", problem=error.strerror or "unreadable")
 
 
-def digest_batch(paths: list[str], on_read: Callable[[int], None] | None = None) -> list[Digest]:
+def _digest_here(paths: list[str], on_read: Callable[[int], None]) -> list[Digest]:
     return [digest_file(path, on_read) for path in paths]
+
+
+def _digest_elsewhere(paths: list[str]) -> list[tuple[Any, ...]]:
+    """What a worker runs. It may use the standard library alone, and gives back no class of ours."""
+    return [tuple(digest_file(path)) for path in paths]
+
+
+def _vetted(path: str, answer: tuple[Any, ...]) -> Digest:
+    """A worker without the right mount finds no file there, or another. Neither says anything of ours."""
+    digest = Digest(*answer)
+    if not (os.path.isfile(path) and os.access(path, os.R_OK)):
+        return digest_file(path)
+    status = os.stat(path)
+    # In whole seconds, which is all that some cluster file systems keep.
+    if not digest.problem and (digest.bytes, digest.mtime_ns // 10**9) == (
+        status.st_size,
+        status.st_mtime_ns // 10**9,
+    ):
+        return digest
+    raise TransferError(
+        f"A worker does not see a file as this machine does ({digest.problem or 'another size or time'}). "
+        "The check is unfinished, and no data was changed. Every worker must be able to read the same "
+        "files at the same paths, and nothing may be writing to them."
+    )
 
 
 def digest_all(
@@ -84,13 +109,15 @@ def digest_all(
 
     local = executor is None
     jobs = jobs or default_jobs()
-    running: dict[Future[list[Digest]], list[tuple[Item, str, int]]] = {}
+    running: dict[Future[list[Any]], list[tuple[Item, str, int]]] = {}
 
     def finished(most_running: int) -> Iterator[tuple[Item, Digest]]:
         while len(running) > most_running:
             progress.raise_if_cancelled()
             for future in wait(running, 0.2, FIRST_COMPLETED).done:
                 batch, digests = running.pop(future), future.result()
+                if not local:
+                    digests = [_vetted(path, d) for (_, path, _), d in zip(batch, digests, strict=True)]
                 progress.advance(task, sum(d.bytes for d in digests if not local or d.bytes + 1 < _CHUNK))
                 yield from ((item, digest) for (item, _, _), digest in zip(batch, digests, strict=True))
 
@@ -99,7 +126,10 @@ def digest_all(
         try:
             for batch in _batches(files):
                 paths = [path for _, path, _ in batch]
-                running[pool.submit(digest_batch, paths, on_read if local else None)] = batch
+                if local:
+                    running[pool.submit(_digest_here, paths, on_read)] = batch
+                else:
+                    running[pool.submit(_digest_elsewhere, list(map(os.path.abspath, paths)))] = batch
                 yield from finished(2 * jobs if local else _MOST_REMOTE_TASKS)
             yield from finished(0)
         finally:

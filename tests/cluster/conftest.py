@@ -1,0 +1,70 @@
+"""A real Dask cluster of processes on loopback, none of which can import datamgr."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+NODE = Path(__file__).with_name("node.py")
+
+
+def wait_until(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (answer := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return answer
+
+
+class Cluster:
+    wait_until = staticmethod(wait_until)
+
+    def __init__(self, folder):
+        self.folder, self.nodes = folder, []
+        self.scheduler, self.address = self._start({})
+
+    def worker(self, **quirks):
+        """See node.py for the quirks."""
+        return self._start({"scheduler": self.address, **quirks})[0]
+
+    def stop(self, nodes):
+        for node in nodes:
+            node.kill()
+            node.communicate()
+
+    def _start(self, settings):
+        ready = self.folder / f"ready-{len(self.nodes)}"
+        settings = json.dumps({"ready": str(ready), **settings})
+        node = subprocess.Popen([sys.executable, NODE, settings], cwd=self.folder, env=self._environment())
+        self.nodes.append(node)
+        wait_until(lambda: node.poll() is not None or (ready.exists() and ready.read_text()))
+        return node, ready.read_text()
+
+    def _environment(self):
+        kept = {name: os.environ[name] for name in ("PATH", "SYSTEMROOT") if name in os.environ}
+        return kept | {"HOME": str(self.folder), "DASK_TEMPORARY_DIRECTORY": str(self.folder)}
+
+
+def _running(folder):
+    pytest.importorskip("distributed")
+    cluster = Cluster(folder)
+    yield cluster
+    cluster.stop(cluster.nodes)
+
+
+@pytest.fixture
+def empty_cluster(tmp_path_factory):
+    yield from _running(tmp_path_factory.mktemp("cluster"))
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    """With two workers, which note down all that they are sent and open."""
+    for running in _running(tmp_path_factory.mktemp("cluster")):
+        running.worker(diary="diary")
+        running.worker(diary="diary")
+        yield running
