@@ -3,21 +3,23 @@
 import os
 import secrets
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import sqlcipher3
 
 from datamgr.errors import DatamgrError, StoreError, TransferError
 from datamgr.store import connection
 from datamgr.store.locking import locked
-from datamgr.store.private_files import sync_folder
+from datamgr.store.private_files import delete_unfinished_copies, sync_folder
 from datamgr.store.vault import Vault
 
 if TYPE_CHECKING:
     import sqlite_utils
 
+_Value = TypeVar("_Value")
+_RETRIES = 3
 _BUSY = (5, 6)
 _DISK_FAILED = (3, 8, 10, 13, 14)  # permission, read-only, I/O, full, cannot open
 
@@ -96,28 +98,37 @@ class Database:
     def rekey(self, master: bytes) -> None:
         with self._mutex, self._translated():
             self._first_statement("SELECT count(*) FROM sqlite_master")
-            self._connected().execute(f"PRAGMA rekey = {connection.key_literal(master)}")
-            # The pragma reports success even when it rolled back, so only opening afresh proves it.
+            with suppress(sqlcipher3.DatabaseError):
+                self._connected().execute(f"PRAGMA rekey = {connection.key_literal(master)}")
+            # On a full disk the pragma reports success, or a bad key, so only opening afresh tells.
             self.close()
             self._db, self._master = connection.connect(self.home.database, [master, self._master])
             if self._master != master:
                 raise TransferError(
-                    "The manifest DB could not be rewritten. It still opens with its old key."
+                    "The manifest DB could not be rewritten. It still opens with its old key. Free some "
+                    "space or mend the folder's permissions, and run this command again."
                 )
 
     def _first_statement(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
-        db = self._connected()
-        nested = db.conn.in_transaction
-        try:
-            return db.execute(sql, parameters).fetchall()
-        except (sqlcipher3.DatabaseError, MemoryError) as error:
-            if nested or getattr(error, "sqlite_errorcode", 0) & 0xFF in _BUSY:
-                raise
-        # Another process may have rotated the master key since this one unlocked the store.
-        self.close()
-        return self._connected().execute(sql, parameters).fetchall()
+        return self._despite_rotation(lambda: self._unlocked().execute(sql, parameters).fetchall())
 
     def _connected(self) -> "sqlite_utils.Database":
+        return self._despite_rotation(self._unlocked)
+
+    def _despite_rotation(self, attempt: Callable[[], _Value]) -> _Value:
+        """Outside a transaction, another process may rotate the master key between any two statements."""
+        if self._db is not None and self._db.conn.in_transaction:
+            return attempt()
+        for _ in range(_RETRIES):
+            try:
+                return attempt()
+            except (sqlcipher3.DatabaseError, MemoryError) as error:
+                if getattr(error, "sqlite_errorcode", 0) & 0xFF in _BUSY:
+                    raise
+            self.close()
+        return attempt()
+
+    def _unlocked(self) -> "sqlite_utils.Database":
         if self._db is None and not self.home.database.exists():
             self._create()
         while self._db is None:
@@ -143,6 +154,7 @@ class Database:
                 with suppress(FileNotFoundError):
                     os.remove(f"{unfinished}-journal")
                 connection.create(unfinished, master)
+                delete_unfinished_copies(self.home.keys)
                 keys.write(self.home.keys)
             elif not unfinished.exists():
                 raise StoreError(

@@ -79,9 +79,9 @@ def observe(world):
         events = list(store.log.events())
     places = [user.home / "data", user.home / "quarantine", world.own]
     contents = {digest: path for place in places for path, digest in hashes_in(place).items()}
-    # A journal without its file is a few numbers, which the next download clears away.
+    # A journal without its file, or a staging folder without its bag, holds no data and is cleared next time.
     left = [file for file in user.home.glob("partial/*/**/*") if file.is_file() and file.suffix != ".log"]
-    left += [*world.outbox.glob(".*"), *user.home.glob(".tmp*")]
+    left += [*world.outbox.glob(".*/bag"), *user.home.glob(".tmp*")]
     stored = {file for file in user.home.glob("data/*/**/*") if file.is_file()}
     return State(held, events, contents, stored, sorted(str(path.relative_to(world.lab)) for path in left))
 

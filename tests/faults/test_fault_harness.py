@@ -103,6 +103,12 @@ def test_no_kill_leaves_a_stray_copy_of_the_key_slots(harness):
     strike_the_last_steps(harness, "key rotate", "kill at a step", 7)
 
 
+def test_a_full_disk_during_rotation_is_not_taken_for_damage(harness):
+    rotation = NAMED["key rotate"]
+    for step in range(1, harness.set_up(rotation).steps[0] + 1):
+        harness.alone(rotation, "full disk", random.Random(2), step)
+
+
 def test_a_repin_that_fails_halfway_does_not_show_two_editions_as_verified(harness):
     world, repin = harness.world, NAMED["repin"]
     harness.set_up(repin)
