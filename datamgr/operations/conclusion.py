@@ -28,6 +28,7 @@ def conclude(
 ) -> Obtained:
     workspace, store = intake.workspace, intake.workspace.store
     intake.flush()
+    complete = complete and not intake.torn
     if intake.options.repin and not any(link.terms.needs_acceptance for link in intake.dataset.lineage):
         licences.acknowledge(workspace, intake.dataset)
     reported = {finding.path for finding in intake.findings}

@@ -68,6 +68,7 @@ class Intake:
         self.built: list[str] = []
         self.log_detail: dict[str, Any] = {}
         self.begun = False
+        self.torn = False  # a change failed halfway, so disk, record and `records` may disagree
         self._pending: list[tuple[FileRecord, Sequence[TableRecord]]] = []
         self._flushed_at = time.monotonic()
         self._folders: set[str] = set()
@@ -111,9 +112,10 @@ class Intake:
             make_private_folder(Path(parent))
             self._folders.add(parent)
         if str(file) != target:
-            if os.path.lexists(target):
-                self._set_aside(Path(target), path, sha256)
-            shutil.move(file, target)
+            with self._changing():
+                if os.path.lexists(target):
+                    self._set_aside(Path(target), path, sha256)
+                shutil.move(file, target)
         os.chmod(target, 0o600)
         return os.stat(target).st_mtime_ns
 
@@ -144,7 +146,7 @@ class Intake:
             reason=reason,
             at=now(),
         )
-        with self.workspace.store.db.transaction():
+        with self._changing(), self.workspace.store.db.transaction():
             self.workspace.store.files.delete(self.dataset.ref, [path])
             self._flush_with_repin(path, repin)
 
@@ -155,7 +157,7 @@ class Intake:
             files = [file for file, _ in pending]
             hashes = ((file.path, file.sha256) for file in files if file.role == "data")
             self.bind(carried_by_content(self.workspace.catalog, self.dataset.recipe, hashes))
-            with store.db.transaction():
+            with self._changing(), store.db.transaction():
                 store.files.put(ref, files)
                 store.tables.put_many(ref, ((table.name, table) for _, tables in pending for table in tables))
                 store.holdings.put(ref, self.holding)
@@ -163,7 +165,7 @@ class Intake:
 
     def _flush_with_repin(self, path: str, repin: Repin | None) -> None:
         store, key = self.workspace.store, f"{self.source.id}:{path}"
-        with store.db.transaction():
+        with self._changing(), store.db.transaction():
             self.flush()
             if repin:
                 store.repins.put(self.dataset.ref, repin, key)
@@ -172,6 +174,14 @@ class Intake:
             else:
                 store.repins.delete(self.dataset.ref, key)
                 del self.expectations.repins[path]
+
+    @contextmanager
+    def _changing(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException:
+            self.torn = True
+            raise
 
     def _begin(self) -> None:
         """Before anything changes, so that a kill never leaves a half-changed dataset that shows as whole."""

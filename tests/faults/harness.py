@@ -32,6 +32,7 @@ class Rehearsal(NamedTuple):
     before: checks.State
     goal: checks.State
     steps: list[int]
+    heads: int
 
 
 class Harness:
@@ -47,7 +48,7 @@ class Harness:
         scenario = pick.choice([s for s in SCENARIOS if s.downloads or kind not in CONNECTIONS])
         return self._outcome(kind, scenario, lambda: self.alone(scenario, kind, pick))
 
-    def alone(self, scenario, kind, pick, step=None):
+    def alone(self, scenario, kind, pick, **chosen):
         world, arguments = self.world, scenario.arguments(self.world)
         rehearsal = self.set_up(scenario)
         if kind in CONNECTIONS:
@@ -56,9 +57,10 @@ class Harness:
             self._struck = any(map(_was_spoilt, world.server.requests))
             allowed = (0, 1) if kind == "corrupt connection" else (0, 5)
         else:
-            step = step or pick.randint(1, rehearsal.steps[0])
+            step = pick.randint(1, rehearsal.steps[0])
             fault = {"kind": kind, "step": step, "amount": _amount(kind, pick), "disk": world.disk}
-            ended = world.run(arguments, fault)
+            lasts = None if kind in KILLS else pick.choice([None, None, 1, 2, 3])
+            ended = world.run(arguments, fault | {"lasts": lasts} | chosen)
             self._struck = ended.status != 0
             allowed = (0, *KILLED) if kind in KILLS else (0, 5)
         checks.check_ending(ended, allowed)
@@ -99,7 +101,8 @@ class Harness:
             for ended in endings:
                 checks.check_ending(ended, (0,))
             goal = checks.check_nothing_is_lost(world, scenario, before)
-            self._rehearsals[scenario] = Rehearsal(before, goal, [ended.steps for ended in endings])
+            heads = sum(request.method == "HEAD" for request in world.server.requests)
+            self._rehearsals[scenario] = Rehearsal(before, goal, [ended.steps for ended in endings], heads)
         world.restore(scenario.name)
         world.serve("cases", scenario.serves, at="official")
         return self._rehearsals[scenario]
@@ -122,12 +125,13 @@ class Harness:
     def _spoil_replies(self, scenario, kind, pick):
         server, large = self.world.server, scenario.name == "large file"
         at = pick.randrange(LARGE_BYTES // 8 if large else 200)
-        when = {"times": pick.choice([1, 3, None]), "skip": pick.randrange(scenario.downloads)}
+        # The requests for sizes come first, and have no body to spoil.
+        skip = self._rehearsals[scenario].heads + pick.randrange(scenario.downloads)
+        when = {"times": pick.choice([1, 3, None]), "skip": skip}
         if kind == "stalled connection":
             self.world.user.configure(network={"timeout": 0.2, "retries": 1})
-        {"cut": server.cut, "stalled": server.stall, "corrupt": server.corrupt}[kind.split()[0]](
-            None, at, **when
-        )
+        spoil = dict(zip(CONNECTIONS, (server.cut, server.stall, server.corrupt), strict=True))[kind]
+        spoil(None, at, **when)
 
     def _outcome(self, kind, scenario, attempt):
         self._struck = False

@@ -49,20 +49,31 @@ def watch_steps(on_step):
 
 
 def arm(fault, tell):
-    """`fault` has `kind` and `step`, and maybe `amount` and `disk`. `tell` gets each step's number."""
-    numbers, once = itertools.count(1), threading.Lock()
-    strike = STRIKES.get(fault.get("kind"))
+    """`fault` has `kind` and `step`, and maybe `amount`, `disk` and `lasts`, a number of steps."""
+    numbers, once, struck = itertools.count(1), threading.Lock(), []
+    strike, own = STRIKES.get(fault.get("kind")), threading.local()
     if strike is make_read_only and os.geteuid() == 0:
         give_up_privileges()
 
     def on_step(folder):
-        number = next(numbers)
+        if getattr(own, "busy", False):
+            return
+        own.busy = True  # the steps that a fault itself takes do not count
+        try:
+            take_step(next(numbers), folder)
+        finally:
+            own.busy = False
+
+    def take_step(number, folder):
         tell(number)
         due = strike and number >= fault["step"]
         if due and strike is make_read_only:
             due = folder and folder.startswith(fault["disk"] + os.sep) and os.path.isdir(folder)
         if due and once.acquire(blocking=False):
             strike(fault, folder)
+            struck.append((number, folder))
+        elif struck and fault.get("lasts") and number == struck[0][0] + fault["lasts"]:
+            relent(fault, struck[0][1])
 
     watch_steps(on_step)
 
@@ -86,7 +97,7 @@ def kill_soon(fault, _):
 
 
 def limit_file_size(fault, _):
-    resource.setrlimit(resource.RLIMIT_FSIZE, (fault["amount"], fault["amount"]))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (fault["amount"], resource.RLIM_INFINITY))
 
 
 def kill_in_a_write(fault, _):
@@ -110,6 +121,16 @@ def fill_disk(fault, _):
 
 def make_read_only(_, folder):
     os.chmod(folder, 0o500)
+
+
+def relent(fault, folder):
+    """A fault that passes lets datamgr go on to record how things stand, which it may then get wrong."""
+    resource.setrlimit(resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY, resource.RLIM_INFINITY))
+    with contextlib.suppress(FileNotFoundError):
+        if fault["kind"] == "read-only folder":
+            os.chmod(folder, 0o700)
+        else:
+            os.remove(os.path.join(fault["disk"], "ballast"))
 
 
 STRIKES = {

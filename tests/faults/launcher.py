@@ -10,6 +10,7 @@ import signal
 import subprocess
 import sys
 import traceback
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -108,4 +109,6 @@ if __name__ == "__main__":
         jobs, environment = json.loads(line)
         os.environ.update(environment)
         children = [start(*job) for job in jobs]
-        print(json.dumps([wait(*child) for child in children]), flush=True)
+        # Each is reaped at once, as by a shell: until then the others would take it to be alive.
+        with ThreadPoolExecutor(len(children)) as waiters:
+            print(json.dumps(list(waiters.map(lambda child: wait(*child), children))), flush=True)

@@ -89,10 +89,10 @@ def test_a_job_that_was_never_done_is_caught(harness):
         checks.check_finished(harness.world, checks.observe(harness.world), goal, [])
 
 
-def strike_the_last_steps(harness, name, kind, count):
+def strike_the_last_steps(harness, name, kind, count, **chosen):
     last = harness.set_up(NAMED[name]).steps[0]
-    for step in range(last - count + 1, last + 1):
-        harness.alone(NAMED[name], kind, random.Random(step), step)
+    for step in range(max(last - count, 0) + 1, last + 1):
+        harness.alone(NAMED[name], kind, random.Random(step), step=step, **chosen)
 
 
 def test_no_kill_leaves_an_export_that_the_log_does_not_know_of(harness):
@@ -104,9 +104,11 @@ def test_no_kill_leaves_a_stray_copy_of_the_key_slots(harness):
 
 
 def test_a_full_disk_during_rotation_is_not_taken_for_damage(harness):
-    rotation = NAMED["key rotate"]
-    for step in range(1, harness.set_up(rotation).steps[0] + 1):
-        harness.alone(rotation, "full disk", random.Random(2), step)
+    strike_the_last_steps(harness, "key rotate", "full disk", 9, amount=0, lasts=None)
+
+
+def test_files_whose_record_could_not_be_written_do_not_show_as_verified(harness):
+    strike_the_last_steps(harness, "first fetch", "full disk", 5, amount=0, lasts=1)
 
 
 def test_a_repin_that_fails_halfway_does_not_show_two_editions_as_verified(harness):
