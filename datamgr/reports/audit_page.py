@@ -23,7 +23,6 @@ class Run:
     """Entries that say the same thing on the same day."""
 
     event: EventEntry  # the latest
-    first: int
     times: int = 1
 
 
@@ -83,7 +82,7 @@ def _listing(events: Iterable[EventEntry]) -> Listing:
         if run := runs.get(key):
             run.event, run.times = e, run.times + 1
         else:
-            runs[key] = Run(e, e.seq)
+            runs[key] = Run(e)
     ranked = sorted(runs.values(), key=lambda run: (run.event.outcome == "ok", -run.event.seq))
-    shown = sorted(ranked[:MOST_ENTRIES], key=lambda run: run.first)
+    shown = sorted(ranked[:MOST_ENTRIES], key=lambda run: run.event.seq)
     return Listing(shown, sum(run.times for run in ranked[MOST_ENTRIES:]))

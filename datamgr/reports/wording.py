@@ -78,6 +78,7 @@ OUTCOMES = {
     "failed": "Did not finish",
     "cancelled": "Stopped",
 }
+_UNFINISHED = {"export": "No copy was written.", "scan": "The scan gave no result."}
 # The fields of a log entry that hold a person's own words.
 TYPED = {"recipient": "Recipient", "purpose": "Purpose", "reference": "Reference", "reason": "Reason"}
 NOT_OBSERVED = [
@@ -145,6 +146,8 @@ def remains(deletion: DeletionEntry) -> str:
 
 def what_happened(event: EventEntry) -> str:
     text = " ".join(event.detail.get("reasons", ())) or event.summary
+    if "exit_status" in event.detail and event.outcome != "refused":
+        return f"{text} {_UNFINISHED.get(event.action, '')}".strip()
     use = event.detail.get("use")
     if use not in USE_PHRASES:
         return text

@@ -169,7 +169,7 @@ def test_a_long_log_is_whole_in_the_tables_and_cut_on_the_page_with_refusals_kep
     assert openpyxl.load_workbook(data / "audit.xlsx", read_only=True)["History"].max_row == 1003
     history = html.fromstring((data / "report.html").read_bytes()).get_element_by_id("history").text_content()
     assert "The early refusal." in history
-    assert "852 more are left out" in history
+    assert "leaves out 852 of the entries" in history
 
 
 def test_an_occupied_destination_or_a_datasets_folder_is_refused(holder):
