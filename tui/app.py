@@ -51,6 +51,7 @@ class DatamgrApp(App[None]):
             for place, (name, purpose) in enumerate(PAGES.items(), 1)
         ),
         Binding("t", "light_or_dark", "Light or dark", show=False, tooltip="Switch between the two themes"),
+        Binding("ctrl+p", "command_palette", "Actions", show=False, priority=True),
         Binding("colon", "command_palette", show=False),
         Binding("question_mark", "help", "Help", tooltip="Every key, and what the table's words mean"),
         Binding("q", "quit", "Quit", tooltip="Leave, keeping whatever has arrived"),

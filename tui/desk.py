@@ -82,6 +82,7 @@ class Desk:
             ending = await self.call(work)
             await self.catch_up()
             job.ending = ending
+            job.ended.set()
             if not job.watched:
                 fine = ending.state in ("done", "stopped")
                 self.tell(ending.headline, "information" if fine else "warning", f"{job.title}: {job.state}")

@@ -1,5 +1,6 @@
 """Slow work that the user can watch, leave running and stop."""
 
+import asyncio
 import threading
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
@@ -66,6 +67,7 @@ class Job:
     title: str
     gauge: Gauge = field(default_factory=Gauge)
     ending: Ending | None = None
+    ended: asyncio.Event = field(default_factory=asyncio.Event)
     watched: bool = False  # its dialog is open, so its end needs no notification
 
     @property

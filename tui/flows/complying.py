@@ -41,7 +41,7 @@ async def export_dataset(desk: Desk, one: Standing) -> None:
             report = export(desk.workspace, one.ref, Path(answers["dest"]), answers["recipient"], progress)
         except ExportRefusedError as refusal:
             step = Step("Write a lock file", partial(write_lock, desk, one))
-            return Ending("refused", f"{one.name} may not be exported.", refusal_view(refusal), step)
+            return Ending("refused", f"Refused: {one.name} may not be exported.", refusal_view(refusal), step)
         return Ending(
             "done", f"Exported {counted(report.files, 'file')}, {size(report.bytes)}.", export_view(report)
         )

@@ -25,7 +25,7 @@ from .running import run_job
 async def fetch_dataset(desk: Desk, one: Standing) -> None:
     from ..screens.choose import ChooseDialog
 
-    if not await _accepted(desk, [one.ref]):
+    if not await accepted(desk, [one.ref]):
         return
     dataset = await desk.call(desk.workspace.dataset, one.ref)
     options = await desk.ask(ChooseDialog(desk, dataset, partial(log_in, desk)))
@@ -63,8 +63,8 @@ async def repair_dataset(desk: Desk, one: Standing) -> None:
 
 
 async def repair(desk: Desk, refs: Sequence[str]) -> None:
-    if await _accepted(desk, refs):
-        names = ", ".join(ref.partition("@")[0] for ref in refs)
+    if await accepted(desk, refs):
+        names = refs[0].partition("@")[0] + f" and {len(refs) - 1:,} more" * (len(refs) > 1)
         await _fetch(desk, f"Repair {names}", refs, FetchOptions(repair=True))
 
 
@@ -94,7 +94,7 @@ def is_held(desk: Desk, one: Standing, verb: str) -> bool:
     return one.state != "not held"
 
 
-async def _accepted(desk: Desk, refs: Sequence[str]) -> bool:
+async def accepted(desk: Desk, refs: Sequence[str]) -> bool:
     for dataset in await desk.call(awaiting_acceptance, desk.workspace, refs):
         if not await accept_terms(desk, dataset):
             return False

@@ -12,9 +12,10 @@ from datamgr.words import counted
 from ..desk import Desk
 from ..jobs import Ending, Step
 from ..screens.form import Field, Form
+from ..screens.notice import Choice, Notice
 from ..views.obtained import verify_headline, verify_view
-from ..views.parts import bullets, sections, warnings
-from .obtaining import is_held, repair
+from ..views.parts import bullets, pairs, sections, warnings
+from .obtaining import accepted, is_held, repair
 from .running import run_job
 
 
@@ -35,6 +36,33 @@ async def _verify(desk: Desk, title: str, refs: Sequence[str]) -> None:
         return Ending("done" if report.ok else "finding", verify_headline(report), verify_view(report), step)
 
     await run_job(desk, title, work)
+
+
+async def compare_mirror(desk: Desk, one: Standing) -> None:
+    dataset = await desk.call(desk.workspace.dataset, one.ref)
+    mirrors = [source for source in dataset.recipe.sources if source.role != "official"]
+    if not mirrors:
+        desk.tell(f"{one.name} has no mirror, so there is nothing to compare.")
+        return
+    by_key = dict(zip("123456789", mirrors, strict=False))
+    text = sections(
+        "Each record is compared with the official copy. What is not held is downloaded, and not kept.",
+        pairs((mirror.id, mirror.address) for mirror in by_key.values()),
+    )
+    choices = [Choice(key, mirror.id) for key, mirror in by_key.items()]
+    key = await desk.ask(Notice(f"Compare a mirror of {one.name}", text, choices, "Cancel"))
+    if not (key and await accepted(desk, [one.ref])):
+        return
+
+    def work(progress: Progress) -> Ending:
+        from datamgr.operations.diff import diff
+
+        from ..views.comparison import comparison_view
+
+        report = diff(desk.workspace, one.ref, by_key[key].id, progress)
+        return Ending("done" if report.ok else "finding", report.summary, comparison_view(report))
+
+    await run_job(desk, f"Compare {one.name} with {by_key[key].id}", work)
 
 
 async def write_lock(desk: Desk, one: Standing) -> None:

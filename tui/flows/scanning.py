@@ -1,6 +1,5 @@
 """Scanning files for held data, indexing for that, and allowing a false alarm."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 from datamgr.operations.scan_allow import FalseAlarm, allow
@@ -16,24 +15,26 @@ from .access import unlock
 from .running import run_job, start_job
 
 
-async def scan_path(
-    desk: Desk, path: str, use: ScanUse, within: str, show: Callable[[ScanReport], None]
-) -> None:
-    """`within` is files, staged or history. `show` is called from the job's thread."""
+async def scan_path(desk: Desk, path: str, use: ScanUse, within: str) -> ScanReport | Ending | None:
+    """`within` is files, staged or history. A scan that did not finish gives its ending."""
+    reports = []
 
     def work(progress: Progress) -> Ending:
         from datamgr.operations.scan import scan
 
         paths, staged, history = [Path(path).expanduser()], within == "staged", within == "history"
         report = scan(desk.workspace, paths, use=use, staged=staged, history=history, progress=progress)
-        show(report)
+        reports.append(report)
         found = [
             f"{leak.path}: {leak.dataset}, {leak.amount}, at {leak.location}" for leak in report.findings
         ]
         return Ending("done" if report.ok else "finding", report.summary, bullets(found))
 
-    if await unlock(desk):
-        start_job(desk, f"Scan {path}", work)
+    if not await unlock(desk):
+        return None
+    job = start_job(desk, f"Scan {path} ({within}, for {use})", work)
+    await job.ended.wait()
+    return reports[0] if reports else job.ending
 
 
 async def build_indexes(desk: Desk) -> None:

@@ -8,7 +8,7 @@ from textual.binding import Binding, BindingType
 from textual.widgets import Button
 
 from ..jobs import Job, Step
-from ..views.parts import bullets, line, plain, sections, toned
+from ..views.parts import bullets, plain, sections, toned
 from ..views.progress import tasks_view
 from ..widgets.job_strip import REDRAW_SECONDS
 from ..widgets.reader import Reader
@@ -20,10 +20,11 @@ def job_view(job: Job, width: int) -> RenderableType:
     if job.ending is None:
         stopping = plain("Stopping. What has arrived is kept.", "yellow") if job.state == "stopping" else None
         return sections(stopping, tasks_view(job.gauge.read(), width), notes)
-    state = toned(job.state, job.state.capitalize())
-    state.stylize("bold")
-    said = job.state in ("failed", "denied")  # a failure's body begins with its headline
-    return sections(line(state, None if said else f"  {job.ending.headline}"), job.ending.body)
+    # A failure's body begins with its headline.
+    said = job.state in ("failed", "denied")
+    headline = toned(job.state, job.state.capitalize() if said else job.ending.headline)
+    headline.stylize("bold")
+    return sections(headline, job.ending.body)
 
 
 class JobDialog(Dialog[Step]):
@@ -44,7 +45,8 @@ class JobDialog(Dialog[Step]):
         return [
             button("Stop", "x", "stop"),
             button("", "r", "step", primary=True),
-            button("Keep running", "esc", "close"),
+            button("Keep running", "esc", "leave"),
+            button("Close", "esc", "close"),
         ]
 
     def on_mount(self) -> None:
@@ -60,6 +62,9 @@ class JobDialog(Dialog[Step]):
     def action_stop(self) -> None:
         self.job.stop()
 
+    def action_leave(self) -> None:
+        self.action_close()
+
     def action_step(self) -> None:
         if self.job.ending and self.job.ending.step:
             self.answer(self.job.ending.step)
@@ -67,10 +72,9 @@ class JobDialog(Dialog[Step]):
     def _draw(self) -> None:
         ending, reader = self.job.ending, self.query_one(Reader)
         reader.show(job_view(self.job, reader.size.width or 74), from_top=False)
-        self.query_one("#stop").display = ending is None
+        self.query_one("#stop").display = self.query_one("#leave").display = ending is None
+        self.query_one("#close").display = ending is not None
         self.query_one("#step").display = bool(ending and ending.step)
         if ending:
             self._timer.stop()
-            self.query_one("#close", Button).label = "Close (esc)"
             self.query_one("#step", Button).label = f"{ending.step.label} (r)" if ending.step else ""
-            self.query_one("#buttons").refresh(layout=True)

@@ -30,7 +30,10 @@ class Notice(Dialog[str]):
         yield Reader(self._text)
 
     def buttons(self) -> list[Button]:
-        offered = [button(label, key, f"choose('{key}')", primary=True) for key, label in self._choices]
+        offered = [
+            button(label, key, f"choose('{key}')", primary=not place)
+            for place, (key, label) in enumerate(self._choices)
+        ]
         return [*offered, button(self._close_label, "esc", "close")]
 
     def on_key(self, event: Key) -> None:

@@ -1,7 +1,6 @@
 """Looking for held data in other files. It shows where and how much, and never what."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar
 
@@ -9,7 +8,6 @@ from rich.console import RenderableType
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
-from textual.message import Message
 from textual.widgets import Input, Label, Select, Static
 
 from datamgr.operations.scan_report import Leak, Place, ScanReport, Skipped
@@ -64,10 +62,7 @@ class ScanPage(Page):
         Binding("escape", "to_list", show=False),
     ]
     report: ScanReport | None = None
-
-    @dataclass
-    class Scanned(Message):
-        report: ScanReport
+    _scanning = False
 
     def body(self) -> ComposeResult:
         self.found = Records(_COLUMNS, repr, _row_view)
@@ -93,8 +88,8 @@ class ScanPage(Page):
     def on_input_submitted(self) -> None:
         self.action_scan()
 
-    def on_scan_page_scanned(self, event: Scanned) -> None:
-        self.report = report = event.report
+    def _show(self, report: ScanReport) -> None:
+        self.report = report
         kinds: dict[str, Sequence[Leak | Skipped]] = {
             "found": report.findings,
             "allowed": report.allowed,
@@ -119,18 +114,12 @@ class ScanPage(Page):
         self.set_focus(self.found.grid)
 
     def action_scan(self) -> None:
-        use, within = (str(choice.value) for choice in self.query(Select))
-        path = self.query_one(Input).value.strip() or "."
-        # The last result must not pass for that of a scan which then fails.
-        self.report = None
-        self.query_one("#summary", Static).update("")
-        self.found.show([], keys("No result yet. Page `2` has the job, and the reason if it fails."))
         self.action_to_list()
-        self.desk.begin(
-            partial(
-                scan_path, self.desk, path, "train" if use == "train" else "redistribute", within, self._post
-            )
-        )
+        if self._scanning:
+            self.desk.tell("A scan is running. Page 2 can stop it.")
+        else:
+            self._scanning = True
+            self.desk.begin(self._scan)
 
     def action_allow(self) -> None:
         self.desk.begin(self._allow)
@@ -138,8 +127,23 @@ class ScanPage(Page):
     def action_index(self) -> None:
         self.desk.begin(partial(build_indexes, self.desk))
 
-    def _post(self, report: ScanReport) -> None:
-        self.post_message(self.Scanned(report))
+    async def _scan(self) -> None:
+        use, within = (str(choice.value) for choice in self.query(Select))
+        path = self.query_one(Input).value.strip() or "."
+        # The last result must not pass for that of a scan which then fails.
+        self.report = None
+        self.query_one("#summary", Static).update("")
+        self.found.show([], keys("Scanning… Page `2` can stop it."))
+        try:
+            result = await scan_path(self.desk, path, "train" if use == "train" else "redistribute", within)
+        finally:
+            self._scanning = False
+        if isinstance(result, ScanReport):
+            self._show(result)
+        else:
+            self.found.show(
+                [], stack(plain("The scan did not finish.", "bold red"), result.body if result else None)
+            )
 
     async def _allow(self) -> None:
         kind, leak = self.found.grid.current or (None, None)

@@ -34,7 +34,7 @@ ORDERS: dict[str, Callable[[Standing], Any]] = {
     "access": lambda one: one.access,
     "rows": lambda one: -(one.rows or 0),
     "size": lambda one: -(one.bytes or 0),
-    "last verified": lambda one: (one.state == "not held", str(one.verified_at or one.checked_at)),
+    "last verified": lambda one: (one.state == "not held", str(one.verified_at or "")),
     **{use: _by_verdict(use) for use in USES},
 }
 
@@ -79,7 +79,7 @@ class DatasetTable(Grid[Standing]):
             Column("Access", 13 if roomy else 8, lambda one: _access(one, roomy)),
             Column("Rows", 12 if roomy else 6, lambda one: _rows(one.rows, roomy), right=True),
             Column("Size", 10 if roomy else 9, lambda one: size(one.bytes) if one.bytes else "", right=True),
-            Column(" Verified" if roomy else "Verified", 11 if roomy else 9, partial(self._verified, roomy)),
+            Column(" Verified" if roomy else "Verified", 12 if roomy else 9, partial(self._verified, roomy)),
             *(Column(h, w, partial(_answer, use)) for use, (h, w) in zip(USES, uses.items(), strict=True)),
         ]
         if self.order:
@@ -92,10 +92,11 @@ class DatasetTable(Grid[Standing]):
         mark = plain("! ", "bold yellow") if one.attention else None
         return line(mark, one.ref if one.name in self._versioned else one.name)
 
-    def _verified(self, roomy: bool, one: Standing) -> str:
-        # A fetch checks every byte too, so a copy that has just arrived counts.
-        moment = one.verified_at or (one.checked_at if one.state == "verified" else None)
-        return " " * roomy + ago(moment, self._today()) if moment else ""
+    def _verified(self, roomy: bool, one: Standing) -> Text:
+        if one.verified_at:
+            return line(" " * roomy, ago(one.verified_at, self._today()))
+        # Checked as it came in, and not since.
+        return plain((" on arrival" if roomy else "arrival") if one.state == "verified" else "", "dim")
 
 
 def _searched(one: Standing) -> str:

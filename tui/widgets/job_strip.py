@@ -36,7 +36,7 @@ class JobStrip(Static):
     def _draw(self) -> None:
         running = self.desk.running
         self.display = bool(running)
-        if running and self.screen.is_active:
+        if running and self.screen.name == self.app.current_mode:
             lines = [line(toned(job.state, job.title), "  ", job_line(job)) for job in running[:_MOST]]
             lines += [plain(f"and {len(running) - _MOST} more", "dim")] * (len(running) > _MOST)
             self.update(Text("\n").join(lines))

@@ -1,0 +1,34 @@
+"""Make docs/screenshot.svg from the real app, on the demo's made-up data: python docs/make_screenshot.py"""
+
+import asyncio
+import re
+from pathlib import Path
+
+from datamgr.demo.stage import Stage
+from datamgr.tui.app import DatamgrApp
+
+OUTPUT = Path(__file__).resolve().with_name("screenshot.svg")
+SIZE = (110, 34)
+
+
+async def photograph(app):
+    async with app.run_test(size=SIZE) as pilot, asyncio.timeout(60):
+
+        async def shows(name):
+            while not (
+                (pane := getattr(app.screen, "pane", None)) and pane.details and name in pane.details.name
+            ):
+                await pilot.pause(0.05)
+
+        await shows("demo")
+        await pilot.press("l")
+        await pilot.wait_for_scheduled_animations()
+        return app.export_screenshot(title="datamgr tui")
+
+
+with Stage() as stage:
+    stage.prepare_for_tui()
+    picture = asyncio.run(photograph(DatamgrApp(stage.workspace)))
+# A picture in the docs should not call on a font server.
+OUTPUT.write_text(re.sub(r"\s*@font-face \{.*?\}", "", picture, flags=re.DOTALL), encoding="utf-8")
+print(f"Wrote {OUTPUT.name}")
