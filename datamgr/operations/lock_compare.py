@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from datamgr.catalog.base import Result
 from datamgr.catalog.catalog import Catalog, matching, shipped_catalog
 from datamgr.catalog.lockfile import LockedDataset, LockedFile
-from datamgr.catalog.origins import UrlSource
+from datamgr.catalog.origins import HuggingFaceSource, UrlSource
 from datamgr.catalog.recipe import Recipe
 from datamgr.operations.findings import Finding
 from datamgr.operations.inspection import printable
@@ -20,6 +20,7 @@ from datamgr.store.hashing import Digest
 from datamgr.words import counted
 
 _PAPERS = re.compile(r"(licen[cs]e|copying)(\.(txt|md))?|SHA256SUMS\.txt", re.IGNORECASE)
+_COMMIT = re.compile(r"[0-9a-f]{40}")
 _KEPT_PAGE = re.compile(r"pages/\d+\.(html|jama_raw\.json)")
 
 
@@ -77,6 +78,10 @@ def contradictions(catalog: Catalog, entry: LockedDataset) -> list[Finding]:
     source = next((source for source in recipe.sources if source.id == entry.source), None)
     if source is None or source.role != entry.source_role:
         message = f"the catalog's recipe has no source {entry.source} in the role {entry.source_role}."
+        return [finding(entry, "contradiction", message)]
+    commit = source.revision if isinstance(source, HuggingFaceSource) else ""
+    if _COMMIT.fullmatch(commit) and entry.revision not in (None, commit):
+        message = f"the lock file has the commit {entry.revision} where the catalog's recipe pins {commit}."
         return [finding(entry, "contradiction", message)]
     if entry.listing:
         hides_pins = shipped_catalog().pins_for(recipe).files_at(source.id)

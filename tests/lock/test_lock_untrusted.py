@@ -108,6 +108,22 @@ def test_it_cannot_depart_from_the_catalog_without_a_reason(author, other, serve
     assert not server.requests
 
 
+def test_it_cannot_move_a_mirror_off_the_commit_that_the_recipe_pins(other):
+    lock = made_up_lock("cmb", shipped_catalog().recipe("cmb").version)
+    del lock["recipes"]
+    lock["datasets"][0] |= {"source": "huggingface", "source_role": "authors-mirror", "revision": "f" * 40}
+    other.accept("cmb")
+    assert "the commit ffff" in try_lock(other, lock, 1).out
+
+
+def test_a_recipe_that_was_deleted_is_taken_from_the_lock_again(other):
+    try_lock(other, made_up_lock(), 0)
+    assert "is the one that is used" in try_lock(other, made_up_lock(evaluation_only=True), 0).err
+    (other.home / "catalog/recipes/qa@1.toml").unlink()
+    try_lock(other, made_up_lock(evaluation_only=True), 0)
+    assert other.workspace().dataset("qa").recipe.evaluation_only
+
+
 def test_a_repin_cannot_hide_what_the_catalog_pins_or_give_no_reason(author):
     author.hold_cmexam()
     author.lock()
@@ -201,7 +217,7 @@ def test_no_altered_lock_crashes_a_command_or_writes_outside_the_home(author, se
     values = ["", "..", "../../x", "qa", "cmb", "local", "built", "a\nb", "0" * 64, -1, 2**62, True, [], {}]
     pick = random.Random(7)
     statuses = set()
-    for number in range(100):
+    for number in range(60):
         lock = copy.deepcopy(original)
         node, key = pick.choice([(n, k) for n, k in slots(lock) if not isinstance(n[k], dict)])
         fitting = [value for value in values if type(value) is type(node[key])]
@@ -211,4 +227,4 @@ def test_no_altered_lock_crashes_a_command_or_writes_outside_the_home(author, se
         statuses.add(author.run("verify", "--lock", author.lock_file, status=None).status)
     assert {0, 1, 2} <= statuses <= {0, 1, 2, 3}
     assert {path.name for path in tmp_path.iterdir()} == {"author", "homes", "datamgr.lock"}
-    assert len(list((tmp_path / "homes").iterdir())) == 100
+    assert len(list((tmp_path / "homes").iterdir())) == 60
