@@ -7,7 +7,7 @@ from datamgr.builders.interface import Builder, Job, Row
 from datamgr.formats import read_rows
 
 
-def _read(job: Job, name: str, on: str) -> Iterator[Row]:
+def rows_with(job: Job, name: str, on: str) -> Iterator[Row]:
     source = job.inputs[name]
     for number, row in enumerate(read_rows(source.file, source.layout), 1):
         if number == 1:
@@ -15,12 +15,12 @@ def _read(job: Job, name: str, on: str) -> Iterator[Row]:
         yield row
 
 
-def joined(job: Job, rows: Iterable[Row], name: str, on: str) -> Iterator[Row]:
+def joined(job: Job, rows: Iterable[Row], name: str, on: str, *, with_the_rest: bool = True) -> Iterator[Row]:
     """`rows` in their order, each with the fields of its match in the input `name`, which is held in memory.
 
-    What matched nothing there follows at the end, so that nothing is dropped.
+    The rest of that input, which matched nothing, follows at the end.
     """
-    others = list(_read(job, name, on))
+    others = list(rows_with(job, name, on))
     positions: dict[str, int] = {}
     for position, other in enumerate(others):
         if key := text_of(cell(other, on)):
@@ -42,7 +42,7 @@ def joined(job: Job, rows: Iterable[Row], name: str, on: str) -> Iterator[Row]:
             job.odd(f"a field differs in {name}", number)
         yield merged
 
-    for position, other in enumerate(others):
+    for position, other in enumerate(others if with_the_rest else ()):
         if position not in matched:
             number += 1
             job.odd(f"only in {name}", number)
@@ -64,7 +64,7 @@ def _merge(row: Row, other: Row, name: str) -> tuple[Row, bool]:
 
 def _rows(job: Job) -> Iterator[Row]:
     on = job.column("on", "id")
-    return joined(job, _read(job, "left", on), "right", on)
+    return joined(job, rows_with(job, "left", on), "right", on)
 
 
 BUILDER = Builder("join", version=1, needs=("left", "right"), rows=_rows, settings=("on",))

@@ -73,7 +73,7 @@ def _choose(workbook: CalamineWorkbook, source: Source) -> CalamineSheet:
 @contextmanager
 def _open(source: Source, *, to_read_cells: bool = True) -> Iterator[CalamineWorkbook]:
     with source.open_seekable() as stream:
-        _check_parts(archives.Zip(stream, source.name), to_read_cells)
+        check_parts(archives.Zip(stream, source.name), to_read_cells)
         stream.seek(0)
         try:
             with CalamineWorkbook.from_filelike(stream) as workbook:
@@ -85,7 +85,7 @@ def _open(source: Source, *, to_read_cells: bool = True) -> Iterator[CalamineWor
             raise
 
 
-def _check_parts(archive: archives.Zip, to_read_cells: bool) -> None:
+def check_parts(archive: archives.Zip, to_read_cells: bool) -> None:
     """calamine fills in a sheet's whole rectangle and copies shared text into each cell that uses it.
 
     A few bytes can so ask for more memory than there is, and that aborts the process.

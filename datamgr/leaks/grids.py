@@ -41,7 +41,7 @@ def read_workbook(source: Path | io.BytesIO) -> Iterator[Piece]:
 
     try:
         data = source.read_bytes() if isinstance(source, Path) else source.getvalue()
-        xlsx_rows._check_parts(archives.Zip(io.BytesIO(data), "workbook"), to_read_cells=True)
+        xlsx_rows.check_parts(archives.Zip(io.BytesIO(data), "workbook"), to_read_cells=True)
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
         for number in range(len(workbook.sheet_names)):
             rows = workbook.get_sheet_by_index(number).to_python(skip_empty_area=False)

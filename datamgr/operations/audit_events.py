@@ -53,10 +53,10 @@ def _entry(event: Event, about: list[str]) -> EventEntry:
 
 def _reasons(event: Event) -> list[str]:
     """Only the parts of a refusal's message that are known to name no file or folder."""
-    error = str(event.detail.get("error", ""))
-    if event.action == "export":
-        return [scrubbed(line.strip()) for line in error.splitlines() if line.startswith("  ")]
-    return [problem.capitalize() for problem in _NOT_ACCEPTED.findall(error)]
+    not_accepted = _NOT_ACCEPTED.findall(str(event.detail.get("error", "")))
+    return list(map(scrubbed, event.detail.get("reasons", ()))) or [
+        text.capitalize() for text in not_accepted
+    ]
 
 
 def _safe(detail: Mapping[str, Any]) -> dict[str, Any]:

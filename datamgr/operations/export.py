@@ -166,7 +166,11 @@ def _refuse_restricted_content(
     places = [Path(place) for place in dict.fromkeys([*recorded, *strangers]) if os.path.isfile(place)]
     # Whatever permits passing on the dataset has been shown to cover its ancestors too.
     ignore = {link.dataset for link in dataset.lineage}
-    report = scan(workspace, places, allow_empty=True, ignore=ignore, build_large=True, progress=progress)
+    try:
+        report = scan(workspace, places, allow_empty=True, ignore=ignore, build_large=True, progress=progress)
+    except CheckFailedError as error:
+        before = f"{dataset.name}: it could not be searched for the restricted data that you hold. "
+        raise error.amend(before, "Nothing was written.") from None
     if report.findings:
         sources = sorted({finding.dataset for finding in report.findings})
         reasons = [f"It holds content of {source}, which may not be passed on." for source in sources]

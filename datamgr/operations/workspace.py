@@ -164,6 +164,8 @@ class Workspace:
         detail = {**(detail or {}), "exit_status": error.exit_status}
         if outcome == "refused" or not (dataset and dataset.names_are_sensitive):
             detail["error"] = str(error)
+        if reasons := error.describe().get("reasons"):
+            detail["reasons"] = reasons
         self.store.log.append(action, dataset.ref if dataset else None, outcome, summary, detail)
 
     def _described(self, recipe: Recipe, holding_of: Callable[[str], Holding | None]) -> Dataset:

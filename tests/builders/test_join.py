@@ -42,3 +42,8 @@ def test_a_missing_join_column_names_the_file_and_no_content(build):
     with pytest.raises(UsageError, match=r"right\.jsonl has no column 'id'") as refusal:
         build("join", left=[{"id": 1}], right=[{"private": 1}])
     assert "private" not in str(refusal.value)
+
+
+def test_a_lookup_has_one_row_for_each_id_and_counts_those_not_found(build):
+    built = build("lookup", ids=[{"id": 3}, {"id": 7}], records=[{"id": n, "q": f"q{n}"} for n in range(5)])
+    assert (built.rows, built.odd) == ([{"id": 3, "q": "q3"}, {"id": 7}], {"no match in records": [2]})

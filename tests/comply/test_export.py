@@ -197,3 +197,9 @@ def test_restricted_data_in_a_folder_that_travels_draws_a_warning(
     person.run("add", "secret", server.url_of("notes.csv"), "--terms", "confidential")
     assert words in person.run("fetch", "secret").err
     assert (home / "data" / ".gitignore").read_text() == "*\n"
+
+
+def test_an_export_waits_until_the_restricted_data_can_be_looked_for(user, local, notes, fetched, out):
+    flip_byte(local("secret", {"notes.csv": notes}, "confidential") / "notes.csv", 40)
+    assert "datamgr verify secret" in user.run("export", "open", out, status=1).err
+    assert not out.exists()

@@ -29,7 +29,7 @@ RECIPES = {
     "medbullets": (False, UNSTATED, EVERY_TABLE),
     "medicationqa": (False, UNSTATED, ""),
     "liveqa": (False, UNSTATED, EVERY_TABLE),
-    "pubmedqa": (False, OPEN, "test"),
+    "pubmedqa": (False, OPEN, "test test-questions"),
     "k-qa": (False, OPEN, ""),
     "mts-dialog": (False, OPEN, "test1 test2"),
     "aci-bench": (False, OPEN, "test1 test2 test3"),
