@@ -52,8 +52,9 @@ def _connect(address: str, patience: float) -> Any:
     # The code travels with each task, so a worker needs no datamgr, and cannot have the wrong one.
     cloudpickle.register_pickle_by_value(hashing)
     # Dask would log a traceback for each failure that is explained here.
-    for name in ("distributed", "tornado"):
-        logging.getLogger(name).setLevel(logging.CRITICAL)
+    for name in list(logging.root.manager.loggerDict):
+        if name.startswith(("distributed", "tornado", "asyncio")):
+            logging.getLogger(name).setLevel(logging.CRITICAL + 1)
     seconds = min(patience, _MOST_CONNECT_SECONDS)
     try:
         # Asked first, since a Client waits for ever on a port that is open and silent.
