@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import unicodedata
 from contextlib import suppress
 from decimal import Context, Decimal
 from typing import Any
@@ -18,7 +19,7 @@ _EXACT = Context(prec=1000)
 def as_text(value: Any) -> str:
     """Text against text is compared as it stands: the code 250.10 is not 250.1."""
     if isinstance(value, str):
-        text = value.strip()
+        text = unicodedata.normalize("NFC", value.strip())
         return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
     if not has_value(value):
         return ""

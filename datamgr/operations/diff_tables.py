@@ -1,6 +1,7 @@
 """One table of the official copy against the mirror's."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
 from pydantic import Field
@@ -10,7 +11,7 @@ from datamgr.catalog.base import Result
 from datamgr.catalog.tables import MirrorTable
 from datamgr.errors import CheckFailedError
 from datamgr.formats.names import format_of
-from datamgr.formats.rows import fold
+from datamgr.formats.rows import Row, fold
 from datamgr.operations.diff_cells import as_options, as_text, as_value
 from datamgr.operations.diff_pairing import Sheet
 from datamgr.progress import Progress
@@ -144,7 +145,9 @@ def _columns(sheet: Sheet | None, progress: Progress) -> _Columns:
             shape = formats.measure(file, layout, name=path, progress=progress)
             names |= dict.fromkeys(shape.columns)
             rows += shape.rows
-            if (layout.format or format_of(layout.member or path)) not in ("csv", "tsv"):
+            if (layout.format or format_of(layout.member or path)) in ("csv", "tsv"):
+                typed |= _written_as_floats(formats.read_rows(file, layout, name=path), shape.columns)
+            else:
                 for row in formats.read_rows(file, layout, name=path):
                     progress.raise_if_cancelled()
                     typed.update([k for k, v in row.items() if v is not None and type(v) is not str])
@@ -154,6 +157,16 @@ def _columns(sheet: Sheet | None, progress: Progress) -> _Columns:
     for name in names:
         spellings.setdefault(fold(name), []).append(name)
     return _Columns(spellings, set(map(fold, typed)), rows)
+
+
+def _written_as_floats(rows: Iterator[Row], columns: list[str]) -> set[str]:
+    """The columns whose every value ends in .0, as pandas writes whole numbers that have a gap among them."""
+    possible, seen = set(columns), set()
+    for row in islice(rows, _STRIDE):
+        filled = {name for name in possible if row.get(name)}
+        possible -= {name for name in filled if not row[name].endswith(".0")}
+        seen |= filled
+    return possible & seen
 
 
 def _fields(mapping: MirrorTable | None, ours: _Columns, theirs: _Columns) -> list[_Field]:

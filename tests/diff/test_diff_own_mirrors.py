@@ -106,6 +106,11 @@ def test_text_against_text_is_exact(compare):
     assert compare({"a.csv": b"code\n250.10\n"}, {"a.jsonl": b'{"code": "250.1"}\n'}, 1)["a"]["changed"] == 1
 
 
+def test_whole_numbers_written_as_floats_and_decomposed_accents_are_no_edit(compare):
+    official, mirror = "n,q\n1,caf\u00e9\n,b\n", "n,q\n1.0,cafe\u0301\n,b\n"
+    assert compare({"a.csv": official.encode()}, {"a.csv": mirror.encode()})["a"]["same"] == 2
+
+
 def test_a_local_folder_is_read_where_it_lies(user, hub, tmp_path):
     (tmp_path / "a.csv").write_bytes(b"\xef\xbb\xbf" + csv_bytes(ROWS).replace(b",", b";"))
     hub.publish("org/set", {"a.jsonl": jsonl_bytes(ROWS)})
