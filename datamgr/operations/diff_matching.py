@@ -109,7 +109,8 @@ def _usable(clues: NDArray[np.uint64], alone: NDArray[np.bool_], *, repeats: boo
     if repeats:
         return places
     _, first, counts = np.unique(clues[places], return_index=True, return_counts=True)
-    return np.take(places, first[counts == 1])
+    unshared: Places = places[first[counts == 1]]
+    return unshared
 
 
 def _join(ours: _Side, theirs: _Side, here: Places, there: Places) -> None:
