@@ -94,6 +94,7 @@ class Harness:
             scenario.prepare(world)
             world.save(scenario.name)
             world.serve("cases", scenario.serves, at="official")
+            world.server.requests.clear()
             before = checks.observe(world)
             endings = [
                 world.run(one.arguments(world)) for one in (CROWD if scenario is CROWDED else [scenario])

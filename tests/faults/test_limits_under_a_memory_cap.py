@@ -10,6 +10,7 @@ import zipfile
 import openpyxl
 import pyarrow as pa
 import pytest
+import tomli_w
 from pyarrow import parquet
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the memory cap needs Linux")
@@ -38,6 +39,7 @@ LOCK = "from datamgr.catalog.lockfile import read_lock; read_lock(file)"
 CHECKSUMS = "from datamgr.sources.checksums import parse_checksums; parse_checksums(file.read_bytes())"
 COOKIES = "from datamgr.sources.journal.cookies import read_cookies; read_cookies(file)"
 BUNDLE = "from datamgr.reports.bundle_check import check_bundle; check_bundle(file)"
+MERGE = "from datamgr.operations.audit_merge import merge_audits; merge_audits(list(file.iterdir()))"
 PAGE = """
 from collections import Counter
 from datamgr.catalog.catalog import shipped_catalog
@@ -116,6 +118,13 @@ def many_checksums(file):
             stream.write(b"".join(b"%064x %x\n" % (n, n) for n in range(start, start + 100_000)))
 
 
+def many_locked_datasets(file):
+    entry = {"version": "1", "terms": ["MIT"], "files": [{"path": "a.csv", "sha256": "0" * 64, "bytes": 1}]}
+    entry |= {"source": "official", "source_role": "official", "source_kind": "url"}
+    datasets = [{"name": f"d{n}", **entry} for n in range(1001)]
+    file.write_text(tomli_w.dumps({"format_version": 1, "datasets": datasets}))
+
+
 def many_links(file):
     rows = (f"https://example.org/journals/j/fullarticle/{n},A,Yes\n" for n in range(100_001))
     file.write_text("link,answer_idx,answer\n" + "".join(rows))
@@ -155,6 +164,7 @@ CASES = {
     "deep-key.toml": (DEEP_KEY, TOML, "nested too deeply"),
     "large.lock": (sparse(HUGE), LOCK, "limit of 16 MiB"),
     "deep-key.lock": (DEEP_KEY, LOCK, "nested too deeply"),
+    "many.lock": (many_locked_datasets, LOCK, "at most 1000"),
     "large-SHA256SUMS.txt": (sparse(513 * MIB), CHECKSUMS, "limit of 512 MiB"),
     "one-line-SHA256SUMS.txt": (sparse(500 * MIB), CHECKSUMS, "line 1 is longer"),
     "many-SHA256SUMS.txt": (many_checksums, CHECKSUMS, "limit of 4,000,000"),
@@ -166,6 +176,7 @@ CASES = {
     "large-bundle": (bundle_with([], HUGE), BUNDLE, "limit"),
     "deep-bundle": (bundle_with(["a/" * 9 + "b"]), BUNDLE, "8 levels"),
     "crowded-bundle": (bundle_with(map(str, range(50_000))), BUNDLE, "50,000 files"),
+    "many-bundles": (bundle_with(f"{n}/bagit.txt" for n in range(1001)), MERGE, "1,000 bundles"),
     "scan-bomb.zip": (zip_of_zeros, SCAN, "400 times its size"),
     "scan-nested.gz": (nested_archives, SCAN, "nested over 8 deep"),
     "scan-packed.zip.gz": (gzipped(b"PK\3\4", 257), SCAN, "over 256 MiB"),
