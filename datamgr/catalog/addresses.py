@@ -8,6 +8,7 @@ from pydantic import AfterValidator
 
 # Any other query might be a signature under a name that we do not know.
 _HARMLESS_PARAMETERS = frozenset({"dl", "download", "export", "format", "page", "raw", "ref", "version"})
+_PLAIN = re.compile(r"https?://[a-z0-9][\w.:/%~+-]*", re.ASCII)
 _GITHUB_FILE = re.compile(r"github\.com/([^/]+/[^/]+)/(?:raw|blob)/")
 
 
@@ -37,6 +38,8 @@ def is_signed(url: str) -> bool:
 
 def redact(url: str) -> str:
     """The address as it may be shown, logged or stored."""
+    if _PLAIN.fullmatch(url):  # as most are, and taking one apart is slow
+        return url
     parts = urlsplit(url)
     query = "redacted" if is_signed(url) else parts.query
     return parts._replace(netloc=parts.netloc.rpartition("@")[2], query=query, fragment="").geturl()

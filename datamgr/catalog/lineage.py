@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import cache
+from functools import cache, lru_cache
 from typing import Literal, NamedTuple
 
 from pydantic import Field
@@ -149,6 +149,7 @@ def places(recipe: Recipe) -> Iterator[tuple[str, str | None]]:
             yield from ((_place(file.url), file.stored_as) for file in source.files if not file.licence)
 
 
+@lru_cache(maxsize=2**16)  # a command works out a lineage several times
 def _place(url: str) -> str:
     address = identity(url)
     for pattern, key in _PLACES:

@@ -27,6 +27,10 @@ class Layout(Strict):
     encoding: str = "utf-8-sig"
 
 
+# Most files are read this way, and a dataset can have hundreds of thousands, so they share it.
+PLAIN_LAYOUT = Layout()
+
+
 class Table(Layout):
     name: str
     file: RelativePath  # its path, or the end of its path

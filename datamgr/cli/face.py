@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 Report = TypeVar("Report", bound="BaseModel")
 Action = Callable[..., None]
+_PART = 2000
 
 
 class Face:
@@ -76,10 +77,27 @@ class Face:
     def report(self, result: Report, render: Callable[[Report], None]) -> None:
         """The result's `exit_status`, if it has one, becomes the command's."""
         if self.as_json:
-            self.print_json(result.model_dump(mode="json", by_alias=True))
+            self._print_result(result)
         else:
             render(result)
         self.exit_status = getattr(result, "exit_status", 0)
+
+    def _print_result(self, result: "BaseModel") -> None:
+        """Long lists go last, a part at a time, so that the document is never all in memory."""
+        long = {name: value for name, value in result if isinstance(value, list) and len(value) > _PART}
+        document = result.model_dump(mode="json", by_alias=True, exclude=set(long))
+        if not long:
+            self.print_json(document)
+            return
+        click.echo(json.dumps(document)[:-1], nl=False)
+        for place, (name, items) in enumerate(long.items()):
+            click.echo(f'{", " if document or place else ""}"{name}": [', nl=False)
+            for start in range(0, len(items), _PART):
+                part = result.model_copy(update={name: items[start : start + _PART]})
+                dumped = part.model_dump(mode="json", by_alias=True, include={name})[name]
+                click.echo((", " if start else "") + json.dumps(dumped)[1:-1], nl=False)
+            click.echo("]", nl=False)
+        click.echo("}")
 
     def print_json(self, document: object) -> None:
         # Indenting is several times slower, and only a person needs it.

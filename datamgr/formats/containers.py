@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from datamgr.catalog.tables import Layout
+from datamgr.catalog.tables import PLAIN_LAYOUT, Layout
 from datamgr.formats import arrival
 from datamgr.formats.names import format_of, is_known, suffix
 from datamgr.formats.source import Source, locate, open_zip, refuse_impostor
@@ -34,7 +34,7 @@ def discover(file: Path, *, name: str | None = None) -> list[tuple[str, Layout]]
     if not is_known(name):
         return []
     if suffix(name) != ".zip":
-        with locate(file, Layout(), name) as source:
+        with locate(file, PLAIN_LAYOUT, name) as source:
             return _tables(source)
     with open_zip(file, name) as archive:
         whole = Source(file, name, Layout(), "", archive=archive)
@@ -44,7 +44,7 @@ def discover(file: Path, *, name: str | None = None) -> list[tuple[str, Layout]]
 
 def _tables(source: Source) -> list[tuple[str, Layout]]:
     if source.format != "xlsx":
-        return [(source.member or "", Layout(member=source.member))]
+        return [(source.member, Layout(member=source.member)) if source.member else ("", PLAIN_LAYOUT)]
     from datamgr.formats.xlsx_rows import sheet_names
 
     prefix = f"{source.member}/" if source.member else ""

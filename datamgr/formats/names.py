@@ -1,6 +1,7 @@
 """What a file's name says about its format."""
 
 import posixpath
+from functools import lru_cache
 
 _FORMATS = {
     ".csv": "csv",
@@ -15,6 +16,7 @@ _FORMATS = {
 }
 
 
+@lru_cache(maxsize=16)  # one file's name is asked about a dozen times in a row
 def suffix(name: str) -> str:
     return posixpath.splitext(name)[1].lower()
 

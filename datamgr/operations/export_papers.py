@@ -88,7 +88,13 @@ def _provenance(workspace: Workspace, dataset: Dataset, files: Sequence[FileReco
         "lineage": [{"dataset": link.dataset, "terms": link.terms.id} for link in dataset.lineage],
         "files": [{field: getattr(file, field) for field in _FILE_FIELDS} for file in files],
         "tables": [
-            table.model_dump(mode="json", include={"name", "file", "rows", "build"}) for table in tables
+            {
+                "name": t.name,
+                "file": t.file,
+                "rows": t.rows,
+                "build": t.build and t.build.model_dump(mode="json"),
+            }
+            for t in tables
         ],
         "repins": [repin.model_dump(mode="json") for repin in workspace.store.repins.all(dataset.ref)],
     }

@@ -1,9 +1,8 @@
 """`show`: one dataset in full."""
 
+from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import islice
-
-from pydantic import Field
 
 from datamgr.catalog.attestations import Acceptance, Basis
 from datamgr.catalog.base import Result
@@ -23,7 +22,9 @@ from datamgr.store.files import FileRole, HashEvidence
 from datamgr.store.holdings import BuildRecord, Document, Repin, TableRecord
 
 
-class FileView(Result):
+# These two are far smaller than models, and there can be hundreds of thousands of each.
+@dataclass(frozen=True, slots=True)
+class FileView:
     path: str
     role: FileRole
     bytes: int
@@ -34,7 +35,8 @@ class FileView(Result):
     accessed_at: str
 
 
-class TableView(Result):
+@dataclass(frozen=True, slots=True)
+class TableView:
     name: str
     file: str
     rows: int | None = None
@@ -45,7 +47,7 @@ class TableView(Result):
     evaluation_only: bool = False
     build: BuildRecord | None = None
     stale: str | None = None
-    warnings: list[str] = Field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
 
 class SourceView(Result):
@@ -112,7 +114,10 @@ def details(workspace: Workspace, dataset: Dataset, *, most: int | None = None) 
         declared_licence=holding.declared_licence if holding else None,
         licence_conflict=bool(holding and holding.licence_conflict),
         file_count=holding.files if holding else 0,
-        files=[FileView(**file._asdict()) for file in files],
+        files=[
+            FileView(f.path, f.role, f.bytes, f.sha256, f.evidence, f.url, f.requested_url, f.accessed_at)
+            for f in files
+        ],
         expected_files=list(islice(dataset.pins.files_at(source_id).values(), most)),
         tables=_tables(workspace, dataset, most),
         sources=[
@@ -144,9 +149,14 @@ def _tables(workspace: Workspace, dataset: Dataset, most: int | None) -> list[Ta
 
     def view(name: str, file: str, held: TableRecord | None) -> TableView:
         pin = dataset.pins.table(name)
-        found = {"sha256": held.file_sha256, **dict(held)} if held else {"name": name, "file": file}
         return TableView(
-            **found,
+            name=name,
+            file=file,
+            rows=held.rows if held else None,
+            blank_rows=held.blank_rows if held else 0,
+            sha256=held.file_sha256 if held else None,
+            build=held.build if held else None,
+            warnings=held.warnings if held else [],
             expected_rows=pin.rows if pin else None,
             expected_evidence=pin.evidence if pin else None,
             evaluation_only=all_tested or name in tested or file in tested,

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from datamgr import formats
@@ -67,7 +68,7 @@ def miscount(dataset: Dataset, table: TableRecord) -> str | None:
 
 
 def warned(table: TableRecord, warning: str | None) -> TableRecord:
-    return table.model_copy(update={"warnings": [*table.warnings, warning]}) if warning else table
+    return replace(table, warnings=[*table.warnings, warning]) if warning else table
 
 
 def _stem(path: str) -> str:

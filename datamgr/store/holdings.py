@@ -1,15 +1,16 @@
 """What the manifest DB records about a held dataset, besides its files."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
+from pydantic.dataclasses import dataclass
 
 from datamgr.catalog.base import Result
 from datamgr.catalog.lineage import Link
 from datamgr.catalog.origins import Role
 from datamgr.catalog.recipe import Recipe
-from datamgr.catalog.tables import Layout
+from datamgr.catalog.tables import PLAIN_LAYOUT, Layout
 
 
 class Check(Result):
@@ -54,11 +55,18 @@ class BuildRecord(Result):
     oddities: dict[str, list[int]] = Field(default_factory=dict)  # row numbers, by kind
 
 
-class TableRecord(Result):
+def _shared(layout: Layout) -> Layout:
+    return PLAIN_LAYOUT if layout is PLAIN_LAYOUT or layout == PLAIN_LAYOUT else layout
+
+
+@dataclass(frozen=True, slots=True, config={"defer_build": True})
+class TableRecord:
+    """A fifth of a model's size, since every file of a known format has one."""
+
     name: str
     file: str
     file_sha256: str
-    layout: Layout
+    layout: Annotated[Layout, AfterValidator(_shared)]
     rows: int | None  # None where it could not be read
     blank_rows: int = 0
     warnings: list[str] = Field(default_factory=list)

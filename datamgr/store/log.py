@@ -4,6 +4,7 @@ import getpass
 import hashlib
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from typing import Any, Literal
 
@@ -17,7 +18,8 @@ _SELECT = f"SELECT {', '.join(_FIELDS)} FROM events"
 _PAGE = 5000
 
 
-class Event(Result):
+@dataclass(frozen=True, slots=True)  # a third of a model's size
+class Event:
     seq: int
     at: str
     actor: str  # the account that ran the command

@@ -1,33 +1,32 @@
 """Small records of one kind, kept as JSON. A field added later needs a default, so old rows still read."""
 
 from collections.abc import Iterable
-from typing import Generic, TypeVar
-
-from pydantic import BaseModel
+from typing import Any, Generic, TypeVar
 
 from datamgr.store.database import Database
 
-Record = TypeVar("Record", bound=BaseModel)
+Record = TypeVar("Record")  # a pydantic model or dataclass
 
 
 class Records(Generic[Record]):
     """Filed by dataset (NAME@VERSION) and key, and listed in the order first written."""
 
     def __init__(self, db: Database, kind: str, model: type[Record]) -> None:
-        self._db, self._kind, self._model = db, kind, model
+        self._db, self._kind = db, kind
+        self._model: Any = model
 
     def get(self, dataset: str, key: str = "") -> Record | None:
         rows = self._db.query(
             "SELECT json FROM records WHERE kind = ? AND dataset = ? AND key = ?", (self._kind, dataset, key)
         )
-        return self._model.model_validate_json(rows[0][0]) if rows else None
+        return self._read(rows[0][0]) if rows else None
 
     def all(self, dataset: str | None = None, limit: int | None = None) -> list[Record]:
         where, values = self._where(dataset)
         # With a limit, the first by key: the index gives those without sorting the rest.
         order = "rowid" if limit is None else f"dataset, key LIMIT {limit:d}"
         rows = self._db.query(f"SELECT json FROM records WHERE {where} ORDER BY {order}", values)
-        return [self._model.model_validate_json(text) for (text,) in rows]
+        return [self._read(text) for (text,) in rows]
 
     def datasets(self) -> list[str]:
         rows = self._db.query("SELECT DISTINCT dataset FROM records WHERE kind = ? ORDER BY 1", (self._kind,))
@@ -40,7 +39,7 @@ class Records(Generic[Record]):
         self._db.execute_many(
             "INSERT INTO records VALUES (?, ?, ?, ?) "
             "ON CONFLICT (kind, dataset, key) DO UPDATE SET json = excluded.json",
-            ((self._kind, dataset, key, record.model_dump_json(by_alias=True)) for key, record in records),
+            ((self._kind, dataset, key, self._written(record)) for key, record in records),
         )
 
     def append(self, dataset: str, record: Record) -> None:
@@ -55,6 +54,13 @@ class Records(Generic[Record]):
         if key is not None:
             where, values = f"{where} AND key = ?", [*values, key]
         self._db.execute(f"DELETE FROM records WHERE {where}", values)
+
+    def _read(self, text: str) -> Record:
+        record: Record = self._model.__pydantic_validator__.validate_json(text)
+        return record
+
+    def _written(self, record: Record) -> str:
+        return str(self._model.__pydantic_serializer__.to_json(record, by_alias=True), "utf-8")
 
     def _where(self, dataset: str | None) -> tuple[str, list[str]]:
         if dataset is None:

@@ -49,7 +49,8 @@ def origin_of(url: str) -> Origin:
 
 def shown(url: str) -> str:
     """An address that is fit for a message, even if a server chose it."""
-    return "".join(letter for letter in redact(url)[:300] if letter.isprintable())
+    text = redact(url)[:300]
+    return text if text.isprintable() else "".join(filter(str.isprintable, text))
 
 
 class Routes:
