@@ -156,9 +156,7 @@ def main():
 
         # In turn, so that other load on the machine falls on both alike.
         rounds = [{name: opening(home) for name, home in homes.items()} for _ in range(runs)]
-        print(
-            f"Large: {DATASETS} held datasets, {FILES:,} files in one, {EVENTS:,} log entries. Median of {runs}."
-        )
+        print(f"{DATASETS} held datasets, {FILES:,} files in one, {EVENTS:,} log entries. Median of {runs}.")
         for place, clock in enumerate(("wall", "CPU")):
             empty, large = (statistics.median(one[name][place] for one in rounds) for name in homes)
             print(f"Opening, {clock}: empty {empty:.2f} s, large {large:.2f} s, ratio {large / empty:.2f}")

@@ -30,5 +30,6 @@ with Stage() as stage:
     stage.prepare_for_tui()
     picture = asyncio.run(photograph(DatamgrApp(stage.workspace)))
 # A picture in the docs should not call on a font server.
-OUTPUT.write_text(re.sub(r"\s*@font-face \{.*?\}", "", picture, flags=re.DOTALL), encoding="utf-8")
+picture = re.sub(r"\s*@font-face \{.*?\}", "", picture, flags=re.DOTALL)
+OUTPUT.write_text(picture.replace("<svg ", '<svg xml:space="preserve" ', 1), encoding="utf-8")
 print(f"Wrote {OUTPUT.name}")

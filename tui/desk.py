@@ -16,6 +16,7 @@ from datamgr.errors import CancelledError
 from datamgr.operations.overview import Overview, overview
 from datamgr.operations.watch import Watch
 from datamgr.operations.workspace import Workspace
+from datamgr.progress import Progress
 from datamgr.words import visible
 
 from .jobs import Ending, Job
@@ -35,9 +36,10 @@ class Desk:
         self.jobs: list[Job] = []
         self.changed: Signal[None] = Signal(app, "changed")
         self.typed: dict[str, str] = {}  # answers worth offering again, such as a person's name
+        self.until_closed = Progress()  # for a request that is no job, so that it cannot hold up quitting
         self._threads = ThreadPoolExecutor(_THREADS, "datamgr-tui")
         self._watch = Watch(workspace)
-        self._reading = asyncio.Lock()
+        self._reading, self._leading = asyncio.Lock(), asyncio.Lock()
 
     @property
     def running(self) -> list[Job]:
@@ -58,6 +60,16 @@ class Desk:
         guarded: Callable[[], Any] = partial(self._guarded, work)
         (owner or self.app).run_worker(guarded, "work", only or "default", exclusive=only is not None)
 
+    def lead(self, flow: Callable[[], Awaitable[object]]) -> None:
+        """Begin a run of dialogs, unless one has begun: a key pressed twice must not open two."""
+
+        async def alone() -> None:
+            if not self._leading.locked():
+                async with self._leading:
+                    await flow()
+
+        self.begin(alone)
+
     def tell(self, text: str, severity: SeverityLevel = "information", title: str = "") -> None:
         seconds = 5 if severity == "information" else 12
         self.app.notify(visible(text), title=visible(title), severity=severity, timeout=seconds, markup=False)
@@ -66,7 +78,7 @@ class Desk:
         """Read the store again if anything has changed, here or in another terminal."""
         async with self._reading:
             try:
-                if not await self.call(self._watch.changed):
+                if not (await self.call(self._watch.changed) or self.trouble):
                     return
                 self.overview, self.trouble = await self.call(overview, self.workspace), None
             except Exception as error:
@@ -92,6 +104,7 @@ class Desk:
 
     async def close(self) -> None:
         """Wait for every job to stop, so that each records what had arrived."""
+        self.until_closed.cancelled.set()
         for job in self.running:
             job.stop()
         await asyncio.to_thread(self._threads.shutdown, cancel_futures=True)

@@ -32,22 +32,23 @@ def _palette(theme: Theme, colours: tuple[str, ...]) -> TerminalTheme:
 _ON_DARK = ("#ff8389", "#6fd69b", "#f0c468", "#7fb4ff", "#d2a8ff", "#6cd0e0")
 _ON_LIGHT = ("#b81f2d", "#15703a", "#875800", "#1a5cc0", "#7b3fc4", "#0a6a7c")
 
+# The grounds are all but grey, since a terminal of 256 colours turns a tinted one into navy.
 DARK = _theme(
     "datamgr-dark",
     dark=True,
-    ground="#11161d",
-    surface="#181f29",
-    panel="#232c39",
-    ink="#dde4ee",
+    ground="#141517",
+    surface="#1c1d20",
+    panel="#2b2d31",
+    ink="#e3e3e3",
     accent="#7fb4ff",
 )
 LIGHT = _theme(
     "datamgr-light",
     dark=False,
-    ground="#fcfcfd",
-    surface="#f1f3f7",
-    panel="#e1e6ee",
-    ink="#1b232e",
+    ground="#fcfcfc",
+    surface="#f2f2f2",
+    panel="#e2e2e2",
+    ink="#17181a",
     accent="#1a5cc0",
 )
 DARK_PALETTE = _palette(DARK, _ON_DARK)

@@ -19,10 +19,11 @@ class Watch:
         workspace, before = self._workspace, (self._files, self._record)
         db = workspace.store.db
         self._record = (db.changes_elsewhere(), workspace.store.log.head(), workspace.today)
-        self._files = self._settings_on_disk()
-        if before[0] not in (None, self._files):
+        files = self._settings_on_disk()
+        if self._files not in (None, files):
             workspace.config = read_config(workspace.home.config)
             workspace.reread_catalog()
+        self._files = files  # only now, so that a broken config is refused until it is mended
         return before != (self._files, self._record)
 
     def _settings_on_disk(self) -> set[tuple[str, int, int]]:

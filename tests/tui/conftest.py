@@ -9,7 +9,7 @@ from standins import datasets
 from standins.physionet import PhysioNet
 
 SITE = "https://data.example/"
-PATIENCE = 90
+PATIENCE = 30
 
 
 class Person:

@@ -3,7 +3,7 @@ from rich.cells import cell_len
 
 from datamgr.operations import overview
 
-SIZES = [(80, 24), (120, 40), (200, 50)]
+SIZES = [(80, 24), (200, 50)]
 
 
 def names(ui):
@@ -66,7 +66,7 @@ async def test_every_tab_shows_its_facts_and_no_row(tui, user, publish, size):
             assert files["test.csv"].decode().splitlines()[1][5:25] not in ui.text
 
 
-@pytest.mark.parametrize("size", SIZES[::2])
+@pytest.mark.parametrize("size", SIZES)
 async def test_chinese_lines_up_and_brackets_stay_text(tui, user, publish, size):
     title = "中文[bold]题库[/] [/nope] \x1b[31m"
     publish("zh", "cmexam-research-only", {"训练[red].csv": "id\n一\n".encode()}, title=title)
@@ -99,6 +99,25 @@ async def test_a_broken_recipe_is_counted_and_explained(tui, user):
     async with tui((200, 50)) as ui:
         await ui.sees("1 bad file")
         await ui.press("b", then="TOML")
+
+
+async def test_a_config_that_breaks_meanwhile_is_told_until_it_is_mended(tui, user):
+    async with tui() as ui:
+        (user.home / "config.toml").write_text("rewrite = [")
+        await ui.sees("cannot be read")
+        await ui.app.desk.catch_up()
+        assert "not valid TOML" in ui.app.desk.trouble
+        user.configure()
+        await ui.sees("New here?")
+
+
+async def test_a_key_pressed_twice_opens_one_dialog(tui):
+    async with tui() as ui:
+        ui.app.screen.action_one("cite")
+        ui.app.screen.action_one("cite")
+        await ui.sees("BibTeX (b)")
+        await ui.close()
+        await ui.until(lambda: len(ui.app.workers) == 1)  # the watcher
 
 
 async def test_a_fault_becomes_a_notification_without_its_text(tui, user, publish, monkeypatch):

@@ -109,7 +109,7 @@ async def test_removal_needs_the_name_and_keeps_the_history(tui, user, publish):
 async def test_a_citation_is_copied_as_bibtex(tui, user):
     async with tui() as ui:
         await ui.pick("ehrnoteqa")
-        await ui.press("c", then="Copy BibTeX")
+        await ui.press("c", then="BibTeX (b)")
         await ui.press("b")
         await ui.until(lambda: ui.app.clipboard)
         assert ui.app.clipboard == user.json("cite", "ehrnoteqa")["bibtex"]
@@ -134,3 +134,11 @@ async def test_a_scan_names_the_leak_without_its_text_and_a_false_alarm_is_allow
         await ui.press("a", then="Reason")
         await ui.type("Reviewed", "enter", then=" allowed ")
     user.run("scan", tmp_path)
+
+
+async def test_findings_that_cannot_be_read_do_not_pass_for_none(tui, user, publish):
+    hold(user, publish, "quiz")
+    with user.workspace() as workspace:
+        workspace.store.db.execute("INSERT INTO records VALUES ('deletion', 'quiz@1', '', 'torn')")
+    async with tui() as ui:
+        await ui.press("3", then="This could not be read")

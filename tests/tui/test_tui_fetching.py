@@ -1,5 +1,7 @@
 import random
 
+from standins.journal import NAME, JournalSite, Subscriber
+from standins.journal_pages import made_up_links
 from support import flip_byte
 
 BIG = random.Random(1).randbytes(3_000_000)
@@ -200,3 +202,16 @@ async def test_a_mirror_is_compared_without_showing_a_row(tui, user, publish):
         await ui.sees("differs from the official copy", "only in the mirror, 1 row")
         assert "gamma" not in ui.text
     assert [(event["action"], event["outcome"]) for event in user.events()] == [("diff", "finding")]
+
+
+async def test_a_journal_is_asked_for_no_more_articles_than_the_limit(tui, user):
+    with JournalSite(made_up_links(3)) as site:
+        Subscriber(user.home, site)
+        async with tui() as ui:
+            await ui.pick(NAME)
+            await ui.press("f", then="To download")
+            await ui.press("enter", then="Cookie file")
+            await ui.type("some", "enter", then="is a whole number")
+            await ui.type("1", "enter", then="Close (esc)")
+        assert len(site.asked_for) == 1
+    assert user.json("show", NAME)["journal"]["obtained"] == 1

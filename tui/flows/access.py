@@ -108,8 +108,8 @@ async def log_in(desk: Desk, service: str) -> bool:
     def take(answers: Answers) -> LoggedIn:
         name, secret = answers.get("username"), answers["secret"]
         if name:
-            return login(desk.workspace, service, username=name, password=secret)
-        return login(desk.workspace, service, token=secret.strip())
+            return login(desk.workspace, service, username=name, password=secret, progress=desk.until_closed)
+        return login(desk.workspace, service, token=secret.strip(), progress=desk.until_closed)
 
     if service == "physionet":
         title = "Log in to PhysioNet"

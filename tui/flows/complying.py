@@ -55,9 +55,9 @@ async def cite_dataset(desk: Desk, one: Standing) -> None:
     cited = await desk.call(cite, desk.workspace, [one.ref])
     texts = {"b": ("BibTeX", cited.bibtex), "t": ("Text", cited.text), "s": ("Statement", cited.statement)}
     texts = {key: pair for key, pair in texts.items() if pair[1]}
-    choices = [Choice(key, f"Copy {name}") for key, (name, _) in texts.items()]
+    choices = [Choice(key, name) for key, (name, _) in texts.items()]
     body = sections(*(titled(name, text) for name, text in reversed(texts.values())))
-    if key := await desk.ask(Notice(f"Cite {one.name}", body, choices)):
+    if key := await desk.ask(Notice(f"Cite {one.name}: choose what to copy", body, choices)):
         desk.app.copy_to_clipboard(texts[key][1])
         desk.tell(f"Sent to the terminal's clipboard. If it has none, run: datamgr cite {one.name}")
 

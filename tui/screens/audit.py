@@ -1,7 +1,8 @@
 """What a compliance officer would ask: the findings, the log, and when each acceptance ends."""
 
+from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from rich.console import RenderableType
 from textual.app import ComposeResult
@@ -14,6 +15,7 @@ from datamgr.reports.audit_model import AuditFinding
 from datamgr.words import counted
 
 from ..flows.complying import write_bundle
+from ..views.failures import explained
 from ..views.parts import keys, line, plain, stack, toned
 from ..views.terms import acceptance_view
 from ..widgets.grid import Column, Grid
@@ -77,10 +79,21 @@ class AuditPage(Page):
         yield self.switcher
 
     def catch_up(self) -> None:
-        readers = {"log": self.entries.read, "acceptances": self._read_acceptances}
-        self.desk.begin(
-            readers.get(self.switcher.current or "", self._read_findings), owner=self, only="read"
-        )
+        self.desk.begin(self._read, owner=self, only="read")
+
+    async def _read(self) -> None:
+        tabs: dict[str, tuple[Records[Any], Callable[[], Awaitable[None]]]] = {
+            "findings": (self.findings, self._read_findings),
+            "log": (self.entries.records, self.entries.read),
+            "acceptances": (self.acceptances, self._read_acceptances),
+        }
+        records, read = tabs[self.switcher.current or "findings"]
+        try:
+            await read()
+        except Exception as error:
+            # An empty or an old list must not pass for a clean record.
+            records.show([], plain(f"This could not be read. {explained(error)}", "red"))
+            raise
 
     def on_tabs_tab_activated(self, event: Tabs.TabActivated) -> None:
         if (name := (event.tab.id or "").removeprefix("to-")) != self.switcher.current:
@@ -98,7 +111,7 @@ class AuditPage(Page):
         self.set_focus(self.query_one("#dataset"))
 
     def action_bundle(self) -> None:
-        self.desk.begin(partial(write_bundle, self.desk))
+        self.desk.lead(partial(write_bundle, self.desk))
 
     def _turn_to(self, name: str) -> None:
         self.switcher.current = name

@@ -53,7 +53,7 @@ class DatasetsPage(Page):
         _key("f", "one('fetch')", "Fetch", "Fetch it: terms, login, source and files", show=True),
         _key("v", "one('verify')", "Verify", "Read every byte of it, and compare", show=True),
         _key("V", "all('verify')", "Verify all", "Verify everything that is held"),
-        _key("r", "one('repair')", "Repair", "Restore its damaged files and stale tables"),
+        _key("r", "one('repair')", "Repair", "Restore its damaged files and stale tables", show=True),
         _key("a", "one('accept')", "Accept terms", "Read its terms, and record an acceptance"),
         _key("A", "one('adopt')", "Adopt", "Check and record a copy that you already have"),
         _key("d", "one('diff')", "Compare a mirror", "Compare a mirror with the official copy, row by row"),
@@ -101,10 +101,10 @@ class DatasetsPage(Page):
 
     def action_one(self, name: str) -> None:
         if self.table.current:
-            self.desk.begin(partial(_ON_ONE[name], self.desk, self.table.current))
+            self.desk.lead(partial(_ON_ONE[name], self.desk, self.table.current))
 
     def action_all(self, name: str) -> None:
-        self.desk.begin(partial(_ON_ALL[name], self.desk))
+        self.desk.lead(partial(_ON_ALL[name], self.desk))
 
     def action_search(self) -> None:
         self.remove_class("-reading").add_class("-searching")

@@ -17,9 +17,9 @@ from .job import job_view
 from .page import Page
 
 _COLUMNS: list[Column[Job]] = [
-    Column("Job", 22, lambda job: job.title, grows=1),
+    Column("Job", 19, lambda job: job.title, grows=1),
     Column("State", 9, lambda job: toned(job.state)),
-    Column("", 44, job_line, grows=3),
+    Column("", 50, job_line, grows=3),
 ]
 
 
@@ -46,7 +46,7 @@ class JobsPage(Page):
         self._describe()
 
     def on_data_table_row_selected(self, event: DataTable.RowSelected) -> None:
-        self.desk.begin(partial(watch, self.desk, self.grid.items[event.cursor_row]))
+        self.desk.lead(partial(watch, self.desk, self.grid.items[event.cursor_row]))
 
     def action_stop(self) -> None:
         if self.grid.current:
@@ -55,7 +55,7 @@ class JobsPage(Page):
     def action_step(self) -> None:
         job = self.grid.current
         if job and job.ending and job.ending.step:
-            self.desk.begin(job.ending.step.take)
+            self.desk.lead(job.ending.step.take)
 
     def _follow(self) -> None:
         states = [job.state for job in self.desk.jobs]

@@ -122,10 +122,10 @@ class ScanPage(Page):
             self.desk.begin(self._scan)
 
     def action_allow(self) -> None:
-        self.desk.begin(self._allow)
+        self.desk.lead(self._allow)
 
     def action_index(self) -> None:
-        self.desk.begin(partial(build_indexes, self.desk))
+        self.desk.lead(partial(build_indexes, self.desk))
 
     async def _scan(self) -> None:
         use, within = (str(choice.value) for choice in self.query(Select))

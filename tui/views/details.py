@@ -50,7 +50,7 @@ def _about(details: Details) -> RenderableType:
         copy = [
             ("Holds", f"{counted(details.file_count, 'file')}, {size(details.bytes or 0)}"),
             ("Folder", details.folder),
-            ("Obtained", f"{when(details.obtained_at)} UTC, {how} {details.source}"),
+            ("Obtained", f"{when(details.obtained_at)} UTC, {how} the {details.source} source"),
             ("Verified", f"{when(details.verified_at)} UTC" if details.verified_at else "on arrival only"),
             ("Revision", details.revision),
             ("Part", ", ".join(details.include or ())),
@@ -129,7 +129,11 @@ def _remarks(table: TableView) -> list[str]:
 def _sources(details: Details) -> RenderableType:
     sources = [
         stack(
-            line(source.id, "  ", role(source.role), plain("  held", "bold") if source.held else None),
+            line(
+                role(source.role),
+                "" if source.id == source.role else f"  {source.id}",
+                plain("  held", "bold") if source.held else None,
+            ),
             plain(source.address, "dim"),
         )
         for source in details.sources

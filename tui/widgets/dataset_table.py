@@ -79,7 +79,7 @@ class DatasetTable(Grid[Standing]):
             Column("Access", 13 if roomy else 8, lambda one: _access(one, roomy)),
             Column("Rows", 12 if roomy else 6, lambda one: _rows(one.rows, roomy), right=True),
             Column("Size", 10 if roomy else 9, lambda one: size(one.bytes) if one.bytes else "", right=True),
-            Column(" Verified" if roomy else "Verified", 12 if roomy else 9, partial(self._verified, roomy)),
+            Column(" Verified" if roomy else "Verified", 13 if roomy else 9, partial(self._verified, roomy)),
             *(Column(h, w, partial(_answer, use)) for use, (h, w) in zip(USES, uses.items(), strict=True)),
         ]
         if self.order:
