@@ -9,7 +9,6 @@ from datamgr.catalog.addresses import redact
 from datamgr.catalog.origins import LocalSource
 from datamgr.errors import UsageError, require_text
 from datamgr.operations import licences
-from datamgr.operations.accept import stated
 from datamgr.operations.admission import Admitted, Candidate
 from datamgr.operations.build import build_tables
 from datamgr.operations.conclusion import conclude
@@ -45,8 +44,6 @@ def adopt(
     progress: Progress | None = None,
 ) -> FetchReport:
     options, progress = options or FetchOptions(), progress or Progress()
-    if options.repin is not None:
-        options = replace(options, repin=stated(options.repin, "--repin"))
     dataset = workspace.dataset(name, newest=True)
     require_usable(workspace, [dataset], "adopt")
     # A link list that a lock file left to be adopted comes before any of its pages.

@@ -7,6 +7,7 @@ passed on unless it is a number or a field known to be safe: a field added later
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 from datamgr.reports.audit_model import EventEntry, Scope
@@ -48,7 +49,7 @@ def _entry(event: Event, about: list[str]) -> EventEntry:
         detail["datasets"] = about
     if event.outcome == "refused" and (reasons := _reasons(event)):
         detail["reasons"] = reasons
-    return EventEntry.model_validate(vars(event) | {"detail": detail})
+    return EventEntry.model_validate(replace(event, detail=detail), from_attributes=True)
 
 
 def _reasons(event: Event) -> list[str]:

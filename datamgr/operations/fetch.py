@@ -3,7 +3,6 @@
 import shlex
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
 
 from datamgr.catalog.origins import LocalSource
 from datamgr.errors import (
@@ -15,7 +14,6 @@ from datamgr.errors import (
     disk_failure,
 )
 from datamgr.operations import journal
-from datamgr.operations.accept import stated
 from datamgr.operations.adopt import local_place, record_in_place
 from datamgr.operations.build import build_tables
 from datamgr.operations.conclusion import conclude
@@ -45,8 +43,6 @@ def fetch(
 ) -> FetchReport:
     """Refusals and mistakes are raised before any request. After that, each dataset fails alone."""
     options, progress = options or FetchOptions(), progress or Progress()
-    if options.repin is not None:
-        options = replace(options, repin=stated(options.repin, "--repin"))
     named = {d.ref: d for d in (workspace.dataset(name, newest=not options.repair) for name in names)}
     groups = [with_needed_parents(workspace, dataset, options) for dataset in named.values()]
     everything = {dataset.ref: dataset for group in groups for dataset, _ in group}

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from datamgr.operations.accept import stated
+
 
 @dataclass(frozen=True)
 class Locked:
@@ -31,6 +33,10 @@ class FetchOptions:
     cookies: Path | None = None
     transport: str = "httpx"
     saved: Path | None = None  # adopt them from here, and ask the journal for nothing
+
+    def __post_init__(self) -> None:
+        if self.repin is not None:
+            object.__setattr__(self, "repin", stated(self.repin, "--repin"))
 
     @property
     def action(self) -> str:
