@@ -1,6 +1,7 @@
 """Timing whole processes in turn, and judging the result."""
 
 import os
+import subprocess
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -19,6 +20,7 @@ class Entrant(NamedTuple):
     home: Path | None = None
     cwd: Path | None = None
     prepare: Callable[[], object] = lambda: None
+    reads: Path | None = None  # a folder, which is brought into the page cache first
 
 
 class Timing(NamedTuple):
@@ -51,6 +53,9 @@ def race(bench: Bench, title: str, entrants: list[Entrant], runs: int = QUICK_RU
 def _once(bench: Bench, entrant: Entrant) -> list[float]:
     entrant.prepare()
     os.sync()  # or this run would pay for the writes of the last
+    if entrant.reads:
+        reader = ["find", entrant.reads, "-type", "f", "-exec", "cat", "{}", "+"]
+        subprocess.run(reader, stdout=subprocess.DEVNULL, check=True)
     report = bench.work / "timing"
     timed = [sys.executable, "-IS", HERE / "timed.py", report, *entrant.command]
     output = bench.run(timed, home=entrant.home, cwd=entrant.cwd)

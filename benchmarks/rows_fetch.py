@@ -59,11 +59,15 @@ class _Site:
             return recorded == self.hashes and self._arrived(self.folder / "data" / "files" / "1")
 
         command = self.bench.datamgr("fetch", "files")
-        return Entrant("datamgr fetch", command, did_the_job, self.folder, prepare=write_catalog)
+        return Entrant(
+            "datamgr fetch", command, did_the_job, self.folder, prepare=write_catalog, reads=self.data
+        )
 
     def pooch(self) -> Entrant:
         command = self.bench.peer("fetch_with_pooch.py", self.url, self.data / "hashes.json", self.folder)
-        return Entrant("pooch", command, lambda _: self._arrived(self.folder), prepare=self._empty)
+        return Entrant(
+            "pooch", command, lambda _: self._arrived(self.folder), prepare=self._empty, reads=self.data
+        )
 
     def wget(self, *, then_hash: bool) -> Entrant:
         ((path, sha256),) = self.hashes.items()
@@ -74,6 +78,7 @@ class _Site:
             lambda out: self._arrived(self.folder) and (sha256 in out or not then_hash),
             cwd=self.folder,
             prepare=self._empty,
+            reads=self.data,
         )
 
     def _empty(self) -> None:

@@ -65,8 +65,8 @@ def _with_files(bench: Bench, count: int) -> list[Entrant]:
         "adopt", lambda out: json.loads(out)["datasets"][0]["files"] == count, name, data, "--json"
     )
     return [
-        adopt._replace(prepare=lambda: bench.home_for(name, data)),
-        entrant("verify", lambda out: verified(out, count), "--json"),
+        adopt._replace(prepare=lambda: bench.home_for(name, data), reads=data),
+        entrant("verify", lambda out: verified(out, count), "--json")._replace(reads=data),
         entrant("show", lambda out: name in out, name),
         entrant("show --json", listed, name),
     ]

@@ -28,8 +28,11 @@ def record(bench: Bench) -> list[Target]:
             recorded,
             home,
             prepare=lambda: bench.home_for("notes", data / "parent"),
+            reads=data,
         ),
-        Entrant("csv with gzip", bench.peer("count_with_csv.py", file), lambda out: int(out) == notes),
+        Entrant(
+            "csv with gzip", bench.peer("count_with_csv.py", file), lambda out: int(out) == notes, reads=data
+        ),
     ]
     title = f"Record {notes:,} notes, {file.stat().st_size / 1e9:.2f} GB gzipped"
     ours, plain = race(bench, title, entrants, SLOW_RUNS)
@@ -60,6 +63,7 @@ def ehrnoteqa(bench: Bench) -> list[Target]:
             lambda _: sum(bool(row[2]) for row in built()) == questions,
             home,
             prepare=restore_home,
+            reads=data,
         ),
         Entrant(
             "pandas",
@@ -70,6 +74,7 @@ def ehrnoteqa(bench: Bench) -> list[Target]:
                 theirs,
             ),
             lambda _: _rows(theirs) == built(),
+            reads=data,
         ),
     ]
     ours, pandas = race(bench, f"Build EHRNoteQA from {bench.scaled(NOTES):,} notes", entrants, SLOW_RUNS)

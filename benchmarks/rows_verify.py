@@ -18,7 +18,9 @@ def large_files(bench: Bench) -> list[Target]:
     script = bench.peer("hash_in_two_threads.py", *(data / "files" / path for path in hashes))
     entrants = [
         _datamgr(bench, data, size),
-        Entrant("hashlib in two threads", script, lambda out: out.split() == list(hashes.values())),
+        Entrant(
+            "hashlib in two threads", script, lambda out: out.split() == list(hashes.values()), reads=data
+        ),
     ]
     ours, bare = race(bench, f"Verify 4 x {size / 2**20:,.0f} MiB", entrants)
     return [within(ours, bare, 1.25)]
@@ -40,9 +42,13 @@ def small_files(bench: Bench) -> list[Target]:
     same_list = sorted(listed) == sorted(hashes_of(data).values())
     entrants = [
         _datamgr(bench, data, size),
-        Entrant("bagit --validate", [*bagit, "--validate", bag], lambda _: same_list),
+        Entrant("bagit --validate", [*bagit, "--validate", bag], lambda _: same_list, reads=bag),
         Entrant(
-            "dvc status", [bench.theirs / "dvc", "status"], lambda out: "up to date" in out, cwd=repository
+            "dvc status",
+            [bench.theirs / "dvc", "status"],
+            lambda out: "up to date" in out,
+            cwd=repository,
+            reads=repository,
         ),
     ]
     ours, *peers = race(bench, f"Verify {count:,} x 8 KiB", entrants)
@@ -67,5 +73,9 @@ def _datamgr(bench: Bench, data: Path, size: int) -> Entrant:
         sys.exit("datamgr recorded other hashes than the files have.")
     command = bench.datamgr("verify", "--json")
     return Entrant(
-        "datamgr verify", command, lambda out: verified(out, len(hashes), len(hashes) * size), home
+        "datamgr verify",
+        command,
+        lambda out: verified(out, len(hashes), len(hashes) * size),
+        home,
+        reads=data,
     )
