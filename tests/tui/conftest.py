@@ -9,7 +9,7 @@ from standins import datasets
 from standins.physionet import PhysioNet
 
 SITE = "https://data.example/"
-PATIENCE = 30
+PATIENCE = 90
 
 
 class Person:
