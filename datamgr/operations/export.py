@@ -105,11 +105,11 @@ def export(
     )
 
 
-def _require_permitted(workspace: Workspace, dataset: Dataset, bound: Dataset) -> Decision:
+def _require_permitted(workspace: Workspace, dataset: Dataset, bound: Dataset, remedy: str = "") -> Decision:
     decided = decision(workspace, bound, "redistribute")
     if decided.refused:
         reasons = [f"Passing it on is {decided.verdict}: {reason}" for reason in decided.reasons]
-        raise ExportRefusedError(dataset, reasons, _lawful_route(dataset))
+        raise ExportRefusedError(dataset, reasons, remedy + _lawful_route(dataset))
     if problem := acceptance_problem(workspace, dataset):
         raise ExportRefusedError(
             dataset, [f"{problem.capitalize()}."], f"Run `datamgr accept {dataset.name}`."
@@ -154,9 +154,12 @@ def _refuse_restricted_content(
     if any(finding.kind == "extra" for finding in findings):
         strangers += [place for place in _everything_in(workspace, dataset) if place not in recorded]
     digests = digest_all(((None, place, 0) for place in strangers), progress, "")
-    _require_permitted(
-        workspace, dataset, with_twins(workspace, dataset, (d.sha256 for _, d in digests if d.bytes))
+    bound = with_twins(workspace, dataset, (d.sha256 for _, d in digests if d.bytes))
+    remedy = (
+        "The cause is a file that was put into its folder since it was recorded. "
+        f"`datamgr verify {dataset.name}` names such files: take them out, and export again.\n"
     )
+    _require_permitted(workspace, dataset, bound, remedy)
 
     as_published = dataset.shipped and all(f.evidence in ("measured", "reported", "built") for f in files)
     if as_published and not strangers:

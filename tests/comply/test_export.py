@@ -84,7 +84,9 @@ def test_restricted_bytes_put_into_an_open_datasets_folder(local, notes, fetched
         "linked folder": lambda: (fetched / "more").symlink_to(secret.parent),
         "overwrite": lambda: shutil.copy(secret, fetched / "rows.csv"),
     }[disguise]()
-    assert "secret" in refused("open")
+    said = refused("open")
+    assert "secret" in said
+    assert "`datamgr verify open` names such files" in said
 
 
 def test_restricted_rows_reformatted_into_an_open_dataset(local, notes, refused):
