@@ -68,6 +68,8 @@ class HubAccess(Access):
             )
         if code == "RepoNotFound" or status == 401:
             return self.missing_or_private()
+        if status == 403 and not code:
+            return self._probably_gated()
         return None
 
     def missing_or_private(self) -> AccessDeniedError:
@@ -92,6 +94,15 @@ class HubAccess(Access):
             f"{start}, and your token has not been granted access.\nAsk for access, or see whether your "
             f"request is pending, at {self._page}",
             ask,
+        )
+
+    def _probably_gated(self) -> AccessDeniedError:
+        """A proxy of the Hub may drop the header that gives the cause."""
+        advice = "use a token that has been granted it" if self._headers else HOW_TO_LOG_IN
+        return AccessDeniedError(
+            f"The Hub denied access to {self._repo} (403) and gave no cause. The dataset is probably gated.\n"
+            f"Ask for access at {self._page} and {advice}.",
+            [Requirement("gated", "The dataset is probably gated. Ask for access", self._page)],
         )
 
     def _rate_limited(self, response: httpx.Response) -> TransferError:

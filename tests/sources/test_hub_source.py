@@ -105,6 +105,13 @@ def test_a_gated_dataset_is_found_out_while_listing(source, hub, repo):
     assert len(source(TOKEN).listing().files) == len(FILES)
 
 
+def test_a_403_through_a_proxy_that_drops_the_cause_is_called_probably_gated(source, hub, repo):
+    repo.gated = hub.plain_proxy = True
+    with pytest.raises(AccessDeniedError, match="probably gated") as caught:
+        source(TOKEN).listing()
+    assert [r.url for r in caught.value.requirements] == [f"{hub.url}/datasets/org/set"]
+
+
 @pytest.mark.parametrize("plain_proxy", [False, True])
 @pytest.mark.parametrize("token", [None, TOKEN])
 def test_a_missing_dataset_is_called_missing_or_private(source, hub, token, plain_proxy):
