@@ -26,6 +26,9 @@ from datamgr.progress import Progress
 from datamgr.store import folders
 from datamgr.store.hashing import digest_all
 
+# Only the manifest DB knows where such a copy lies.
+_NOT_IN_PLACE = "a copy recorded in place is not looked at here: `datamgr rebuild` holds it to the lock"
+
 
 class LockVerifyReport(VerifyReport):
     lock: str
@@ -45,6 +48,7 @@ def verify_lock(
 ) -> LockVerifyReport:
     """`data` holds NAME/VERSION/, as the home's own data folder does."""
     lock, catalog = read_lock(lock_file.expanduser()), workspace.catalog
+    in_home = data is None
     data = data.expanduser() if data else workspace.home.root / "data"
     if data.exists() and not data.is_dir():
         raise UsageError(f"{data} is not a folder. --data names the folder that holds NAME/VERSION/.")
@@ -64,6 +68,8 @@ def verify_lock(
         else:
             message = f"was not checked: {folder} is absent or empty. --allow-missing permits that."
             found.append(finding(entry, "not-checked", message))
+        if in_home and any(one.kind in ("not-checked", "missing") for one in found):
+            comparison.notes.append(_NOT_IN_PLACE)
         findings += found
         datasets.append(
             Verified(

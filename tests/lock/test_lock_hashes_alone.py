@@ -38,6 +38,11 @@ def test_a_local_folder_is_met_by_adopt_in_an_empty_home(author, other, tmp_path
     other.check(data=make(tmp_path / "mount/labels/1").parents[1])
 
 
+def test_a_check_of_the_home_says_why_it_misses_a_copy_recorded_in_place(author, tmp_path):
+    lock_folder(author, tmp_path, "MIT")
+    assert "`datamgr rebuild` holds it" in author.run("verify", "--lock", author.lock_file, status=1).out
+
+
 @BOTH_TERMS
 def test_adopt_refuses_a_copy_that_is_not_the_locked_one(author, other, tmp_path, terms):
     lock_folder(author, tmp_path, terms)
