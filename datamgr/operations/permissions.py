@@ -56,9 +56,9 @@ def require_accepted(workspace: Workspace, datasets: Sequence[Dataset], action: 
         workspace.log_failure(action, dataset, NotAcceptedError(f"{dataset.name}: {problem}."))
     if missing:
         lines = [f"{dataset.name}: {problem}." for dataset, problem in missing]
-        lines.append(
-            "Nothing was changed. Read the terms with `datamgr show NAME`, then record your acceptance:"
-        )
+        # By now a rebuild has added the lock's recipes to the catalog.
+        state = "Nothing was fetched" if action == "rebuild" else "Nothing was changed"
+        lines.append(f"{state}. Read the terms with `datamgr show NAME`, then record your acceptance:")
         lines += [f"  {accept_command(dataset)}" for dataset, _ in missing]
         raise NotAcceptedError("\n".join(lines), [dataset.ref for dataset, _ in missing])
 

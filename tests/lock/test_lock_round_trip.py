@@ -92,7 +92,10 @@ def test_without_a_terminal_a_missing_acceptance_stops_everything_before_any_req
     author.hold_cmexam()
     author.lock()
     server.requests.clear()
-    assert "datamgr accept cmexam" in other.run("rebuild", "--lock", other.lock_file, status=3).err
+    said = other.run("rebuild", "--lock", other.lock_file, status=3).err
+    assert "datamgr accept cmexam" in said
+    assert "Added qa@1" in said
+    assert "Nothing was changed" not in said
     assert not server.requests
     assert [dataset["name"] for dataset in other.rebuild("qa")["datasets"]] == ["qa"]
 
