@@ -119,6 +119,8 @@ def main() -> None:
     gc.set_threshold(100_000)
     # Looking for plugins reads every installed package's metadata, and one would be shown every record.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
+    # httpx loads its own command line, and a syntax highlighter for it, unless that import fails.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     try:
         root(prog_name="datamgr")
     finally:

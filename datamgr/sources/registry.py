@@ -2,7 +2,6 @@
 
 from datamgr.catalog.origins import HuggingFaceSource, PhysioNetSource, UrlSource
 from datamgr.errors import UsageError
-from datamgr.sources import huggingface, physionet_access
 from datamgr.sources.credentials import (
     HUGGINGFACE,
     PHYSIONET,
@@ -12,7 +11,6 @@ from datamgr.sources.credentials import (
     from_environment,
 )
 from datamgr.sources.interface import Credential, Source
-from datamgr.sources.physionet import PhysioNet
 from datamgr.sources.url import Urls
 from datamgr.transfer import Client
 
@@ -22,14 +20,20 @@ def open_source(
 ) -> Source:
     """Makes no request."""
     if isinstance(spec, PhysioNetSource):
+        from datamgr.sources.physionet import PhysioNet
+
         return PhysioNet(spec, client, find_credential(PHYSIONET, credential_for))
     if isinstance(spec, HuggingFaceSource):
-        return huggingface.HuggingFace(spec, client, find_credential(HUGGINGFACE, credential_for))
+        from datamgr.sources.huggingface import HuggingFace
+
+        return HuggingFace(spec, client, find_credential(HUGGINGFACE, credential_for))
     return Urls(spec, client)
 
 
 def check_credential(service: str, credential: Credential, client: Client) -> bool:
     """True if the service took it, and False if it gave no verdict. Raises `LoginNeededError` if wrong."""
+    from datamgr.sources import huggingface, physionet_access
+
     check = physionet_access.check if _known(service) == PHYSIONET else huggingface.check
     return check(credential, client)
 

@@ -31,8 +31,11 @@ class Cluster:
         """See node.py for the quirks."""
         return self._start({"scheduler": self.address, **quirks})[0]
 
-    def stop(self, nodes):
-        for node in nodes:
+    def another_scheduler(self, **quirks):
+        return self._start(quirks)[1]
+
+    def stop(self):
+        for node in self.nodes:
             node.kill()
             node.communicate()
 
@@ -53,7 +56,7 @@ def _running(folder):
     pytest.importorskip("distributed")
     cluster = Cluster(folder)
     yield cluster
-    cluster.stop(cluster.nodes)
+    cluster.stop()
 
 
 @pytest.fixture

@@ -4,6 +4,8 @@ A worker's quirks:
     diary    a file, to which it adds every task that it is sent and every path that it opens
     mount    two folders: it finds the second where the first should be, as on a node with other mounts
     stall    a file, which it makes at its third .dcm, and then never goes on
+A scheduler's:
+    python   the version that it claims to run
 """
 
 import asyncio
@@ -52,6 +54,8 @@ async def serve():
         node = NotingWorker(settings["scheduler"], nthreads=1, **private)
     else:
         node = Scheduler(**private)
+        if "python" in settings:
+            node.handlers["versions"] = lambda: {"host": {"python": settings["python"]}}
     async with node:
         Path(settings["ready"]).write_text(node.address)
         await node.finished()

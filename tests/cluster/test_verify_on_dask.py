@@ -117,6 +117,11 @@ def test_a_cluster_with_no_workers_is_given_up_on(user, images, empty_cluster):
     assert "had no workers for 2 s" in user.run("verify", "--scheduler", empty_cluster.address, status=5).err
 
 
+def test_a_cluster_on_another_python_is_sent_no_code(user, cluster):
+    address = cluster.another_scheduler(python="3.9.1.final.0")
+    assert "runs Python 3.9," in user.run("verify", "--scheduler", address, status=2).err
+
+
 @pytest.mark.parametrize("listening", [False, True])
 def test_an_address_with_no_scheduler_is_given_up_on(user, listening):
     pytest.importorskip("distributed")
