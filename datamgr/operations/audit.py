@@ -61,6 +61,10 @@ def export_audit(
     if since and until and since > until:
         raise UsageError(f"--since {since} is after --until {until}. Nothing was written.")
     prepared_by = None if by is None else stated(by, "--by")
+    if dest.suffix.lower() == ".zip":  # `export` takes this to mean a zip
+        raise UsageError(
+            f"An audit bundle is a folder, so name one without {dest.suffix}. Nothing was written."
+        )
     require_vacant(dest)
     describer = Describer(workspace, with_files=True)
     for held in describer.held.values():

@@ -177,3 +177,8 @@ def test_an_occupied_destination_or_a_datasets_folder_is_refused(holder):
     assert "already exists" in holder.run("audit", "export", folder, status=2).err
     assert "inside the folder of notes" in holder.run("audit", "export", folder / "audit", status=2).err
     assert [file.name for file in folder.iterdir()] == ["notes.csv"]
+
+
+def test_no_folder_is_written_under_the_name_of_a_zip(holder, tmp_path):
+    assert "is a folder" in holder.run("audit", "export", tmp_path / "audit.zip", status=2).err
+    assert not (tmp_path / "audit.zip").exists()
