@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from datamgr.cli.face import Face
+from datamgr.paths import expanded
 from datamgr.words import counted, one_line, size, visible
 
 if TYPE_CHECKING:
@@ -92,7 +93,7 @@ def tell_ci(face: Face, report: "VerifyReport", junit: Path | None, lock_file: P
     from datamgr.reports.annotations import annotations
 
     if junit:
-        write_junit(report, junit.expanduser())
+        write_junit(report, expanded(junit))
     # The runner reads both streams, and with --json standard output is for the one document.
     for line in (
         annotations(outcomes(report), lock_file.as_posix() if lock_file else None) if on_github else ()

@@ -24,6 +24,7 @@ from datamgr.operations.permissions import require_usable
 from datamgr.operations.selection import Selection
 from datamgr.operations.survey import REPIN_ADVICE, note_extent, recount_tables, survey
 from datamgr.operations.workspace import Workspace
+from datamgr.paths import expanded
 from datamgr.progress import Progress
 from datamgr.sources.interface import RemoteFile
 from datamgr.store import folders
@@ -50,9 +51,7 @@ def adopt(
     if dataset.recipe.journal and not awaits_adoption(dataset, options.source):
         from datamgr.operations.fetch import fetch
 
-        return fetch(
-            workspace, [dataset.ref], replace(options, saved=Path(os.path.expanduser(path))), progress
-        )
+        return fetch(workspace, [dataset.ref], replace(options, saved=expanded(path)), progress)
     with workspace.exclusive(dataset, progress), workspace.logged_on_failure("adopt", dataset):
         dataset = workspace.dataset(dataset.ref)
         return FetchReport(datasets=[record_in_place(workspace, dataset, path, options, progress, "adopt")])

@@ -16,6 +16,7 @@ from datamgr.operations.permissions import acceptance_problem, decision
 from datamgr.operations.twins import with_twins
 from datamgr.operations.verify import verify_held
 from datamgr.operations.workspace import Workspace
+from datamgr.paths import expanded
 from datamgr.policy import Decision, Part
 from datamgr.progress import Progress
 from datamgr.reports.bag import require_vacant, write_bag
@@ -60,7 +61,7 @@ def export(
     progress: Progress | None = None,
 ) -> ExportReport:
     """`dest` ending in .zip gives a zip, and anything else a folder."""
-    progress, dest = progress or Progress(), Path(os.path.abspath(dest.expanduser()))
+    progress, dest = progress or Progress(), Path(os.path.abspath(expanded(dest)))
     recipient = stated(recipient, "--recipient") if recipient else None
     dataset = workspace.dataset(name)
     detail: dict[str, object] = {"recipient": recipient}

@@ -15,6 +15,7 @@ from datamgr.operations.lock_entries import locked_entry
 from datamgr.operations.lock_recipes import own_recipes_and_terms
 from datamgr.operations.staleness import stale_builds
 from datamgr.operations.workspace import Workspace
+from datamgr.paths import expanded
 from datamgr.progress import Progress
 from datamgr.words import counted
 
@@ -42,7 +43,7 @@ def lock(
     output: Path = Path(DEFAULT_NAME),
     progress: Progress | None = None,
 ) -> LockReport:
-    progress, output = progress or Progress(), output.expanduser()
+    progress, output = progress or Progress(), expanded(output)
     output = output / DEFAULT_NAME if output.is_dir() else output
     named = [workspace.dataset(name) for name in names] or workspace.held()
     if not named:

@@ -22,6 +22,7 @@ from datamgr.operations.lock_compare import (
 )
 from datamgr.operations.verify import Verified, VerifyReport
 from datamgr.operations.workspace import Workspace
+from datamgr.paths import expanded
 from datamgr.progress import Progress
 from datamgr.store import folders
 from datamgr.store.hashing import digest_all
@@ -47,9 +48,9 @@ def verify_lock(
     progress: Progress | None = None,
 ) -> LockVerifyReport:
     """`data` holds NAME/VERSION/, as the home's own data folder does."""
-    lock, catalog = read_lock(lock_file.expanduser()), workspace.catalog
+    lock, catalog = read_lock(expanded(lock_file)), workspace.catalog
     in_home = data is None
-    data = data.expanduser() if data else workspace.home.root / "data"
+    data = expanded(data) if data else workspace.home.root / "data"
     if data.exists() and not data.is_dir():
         raise UsageError(f"{data} is not a folder. --data names the folder that holds NAME/VERSION/.")
     entries, findings, datasets = chosen_entries(lock, names), [], []

@@ -27,6 +27,7 @@ from datamgr.operations.outcome import Obtained
 from datamgr.operations.permissions import acceptance_problem, require_usable
 from datamgr.operations.rebuild_catalog import plan_additions, write_additions
 from datamgr.operations.workspace import Workspace
+from datamgr.paths import expanded
 from datamgr.progress import Progress
 from datamgr.store.hashing import Digest
 from datamgr.store.holdings import Repin
@@ -81,7 +82,7 @@ class Rebuild:
         note: Callable[[str], None],
     ) -> None:
         self.workspace, self.lock_file, self.options = workspace, lock_file, options or FetchOptions()
-        lock = read_lock(lock_file.expanduser())
+        lock = read_lock(expanded(lock_file))
         self.digest = hashlib.sha256(render_lock(lock)).hexdigest()
         with workspace.logged_on_failure("rebuild", None, {"lock": self.digest}):
             additions = plan_additions(workspace, lock)

@@ -1,12 +1,12 @@
 """False alarms that a person has reviewed. Each is one exact content, so any edit is scanned afresh."""
 
 from datetime import datetime
-from pathlib import Path
 
 from datamgr.catalog.base import Result, check_sha256
 from datamgr.errors import UsageError
 from datamgr.operations.scan_report import ScanUse
 from datamgr.operations.workspace import Workspace
+from datamgr.paths import expanded
 from datamgr.store.hashing import digest_file
 from datamgr.store.log import now
 from datamgr.store.records import Records
@@ -60,7 +60,7 @@ def _hash_of(content: str) -> str:
     try:
         return check_sha256(content)
     except ValueError:
-        digest = digest_file(Path(content).expanduser())
+        digest = digest_file(expanded(content))
     if digest.problem:
         raise UsageError(f"{content} is neither a SHA-256 nor a file that can be read ({digest.problem}).")
     return digest.sha256

@@ -2,10 +2,10 @@
 
 import os
 from contextlib import suppress
-from pathlib import Path
 
 from datamgr.catalog.config import read_config
 from datamgr.operations.workspace import Workspace
+from datamgr.paths import expanded
 
 
 class Watch:
@@ -30,7 +30,7 @@ class Watch:
         home = self._workspace.home
         catalogs = [
             home.catalog,
-            *(home.root / Path(f).expanduser() for f in self._workspace.config.catalogs),
+            *(home.root / expanded(f) for f in self._workspace.config.catalogs),
         ]
         files = [str(home.config)]
         for folder in (one / kind for one in catalogs for kind in ("recipes", "manifests", "licenses")):

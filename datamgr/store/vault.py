@@ -9,6 +9,7 @@ from pathlib import Path
 import platformdirs
 
 from datamgr.errors import RefusedError, StoreError, StoreLockedError, UsageError, require_text
+from datamgr.paths import expanded
 from datamgr.store import keychain
 from datamgr.store.home import Home
 from datamgr.store.private_files import write_private
@@ -111,7 +112,7 @@ class Vault:
 
     def _given_key_file(self) -> Path | None:
         named = os.environ.get("DATAMGR_KEY_FILE")
-        return Path(os.path.expanduser(named)) if named else None
+        return expanded(named) if named else None
 
     def _named_secrets(self, keys: Keys) -> Iterator[tuple[Slot, str | bytes]]:
         passphrase, file = self._given_passphrase(), self._given_key_file()

@@ -6,6 +6,7 @@ from pathlib import Path
 from datamgr.errors import UsageError
 from datamgr.operations.dates import parse_date
 from datamgr.operations.overview import Standing
+from datamgr.paths import expanded
 from datamgr.progress import Progress
 from datamgr.words import counted, size
 
@@ -117,7 +118,7 @@ async def write_bundle(desk: Desk) -> None:
 
     def work(progress: Progress) -> Ending:
         since, until = (parse_date(answers[end]) if answers[end] else None for end in ("since", "until"))
-        dest, names = Path(answers["dest"]).expanduser(), answers["names"].replace(",", " ").split()
+        dest, names = expanded(answers["dest"]), answers["names"].replace(",", " ").split()
         bundle = export_audit(
             desk.workspace, dest, names, since, until, by=answers["by"] or None, progress=progress
         )

@@ -11,6 +11,7 @@ from datamgr.operations.outcome import FetchReport
 from datamgr.operations.overview import Standing
 from datamgr.operations.permissions import acceptance_problem
 from datamgr.operations.prerequisites import awaiting_acceptance
+from datamgr.paths import expanded
 from datamgr.progress import Progress
 
 from ..desk import Desk
@@ -43,7 +44,7 @@ async def _with_journal_options(desk: Desk, options: FetchOptions) -> FetchOptio
         return replace(
             options,
             limit=int(limit) if limit else None,
-            cookies=Path(cookies).expanduser() if cookies else None,
+            cookies=expanded(cookies) if cookies else None,
         )
 
     intro = (

@@ -1,9 +1,8 @@
 """Scanning files for held data, indexing for that, and allowing a false alarm."""
 
-from pathlib import Path
-
 from datamgr.operations.scan_allow import FalseAlarm, allow
 from datamgr.operations.scan_report import Leak, ScanReport, ScanUse
+from datamgr.paths import expanded
 from datamgr.progress import Progress
 from datamgr.words import counted, size
 
@@ -22,7 +21,7 @@ async def scan_path(desk: Desk, path: str, use: ScanUse, within: str) -> ScanRep
     def work(progress: Progress) -> Ending:
         from datamgr.operations.scan import scan
 
-        paths, staged, history = [Path(path).expanduser()], within == "staged", within == "history"
+        paths, staged, history = [expanded(path)], within == "staged", within == "history"
         report = scan(desk.workspace, paths, use=use, staged=staged, history=history, progress=progress)
         reports.append(report)
         found = [
