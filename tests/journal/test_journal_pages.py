@@ -270,3 +270,8 @@ def test_a_link_list_as_people_type_it_reads_as_a_clean_one():
         "Answer": LINKS[0]["answer"],
     }
     assert read_articles([typed], SITE, "links") == ARTICLES[:1]
+
+
+def test_an_empty_reply_draws_no_complaint_from_the_parser(caplog):
+    assert read("").case is None
+    assert not caplog.records

@@ -147,6 +147,8 @@ def _decode(data: bytes) -> str:
         raise UnreadablePageError(f"is larger than the limit of {MAX_PAGE_BYTES >> 20} MiB")
     if data.count(b"<") > MAX_TAGS:
         raise UnreadablePageError(f"has more than the limit of {MAX_TAGS:,} tags")
+    if not data:  # Beautiful Soup would report that it could not be decoded
+        return ""
     return UnicodeDammit(data, user_encodings=["utf-8"], is_html=True).unicode_markup or ""
 
 
