@@ -67,6 +67,7 @@ def _with_files(bench: Bench, count: int) -> list[Entrant]:
     return [
         adopt._replace(prepare=lambda: bench.home_for(name, data), reads=data),
         entrant("verify", lambda out: verified(out, count), "--json")._replace(reads=data),
+        entrant("fetch", lambda out: f"{count:,} files" in out, name)._replace(reads=data),
         entrant("show", lambda out: name in out, name),
         entrant("show --json", listed, name),
     ]

@@ -26,7 +26,8 @@ class Records(Generic[Record]):
         # With a limit, the first by key: the index gives those without sorting the rest.
         order = "rowid" if limit is None else f"dataset, key LIMIT {limit:d}"
         rows = self._db.query(f"SELECT json FROM records WHERE {where} ORDER BY {order}", values)
-        return [self._read(text) for (text,) in rows]
+        rows.reverse()  # so that each text is freed as soon as it is read
+        return [self._read(rows.pop()[0]) for _ in range(len(rows))]
 
     def datasets(self) -> list[str]:
         rows = self._db.query("SELECT DISTINCT dataset FROM records WHERE kind = ? ORDER BY 1", (self._kind,))
