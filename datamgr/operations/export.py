@@ -88,6 +88,12 @@ def export(
             )
             files = kept
 
+        if dataset.holding.licence_conflict:
+            warnings.append(
+                f"its source declares the licence {dataset.holding.declared_licence!r}, which conflicts with "
+                "the terms that it was exported under. Settle which holds before you send it."
+            )
+
         total = sum(file.bytes for file in files)
         to = f" for {recipient}" if recipient else ""
         summary = f"Exported {counted(len(files), 'file')} ({size(total)}){to}."

@@ -101,3 +101,10 @@ def test_the_dataset_s_terms_outrank_a_card_and_the_conflict_is_flagged(user, hu
     shown = user.json("show", "healthsearchqa")
     assert (shown["declared_licence"], shown["licence_conflict"]) == ("mit", True)
     assert shown["permissions"]["redistribute"]["verdict"] == "unclear"
+
+
+def test_an_export_repeats_that_the_card_declares_another_licence(user, hub, tmp_path):
+    hub.publish("org/set", {"rows.csv": b"q\n1\n"}).card["license"] = "cc-by-nc-4.0"
+    user.run("add", "mine", "hf://datasets/org/set", "--terms", "MIT")
+    user.run("fetch", "mine")
+    assert "'cc-by-nc-4.0', which conflicts" in user.run("export", "mine", tmp_path / "out").err
