@@ -68,6 +68,7 @@ def show(renderable: RenderableType, *, indent: int = 0, stderr: bool = False) -
     with out.capture() as captured:
         out.print(Padding(renderable, (0, 0, 0, indent), expand=False))
     out.file.write("".join(f"{line.rstrip()}\n" for line in captured.get().splitlines()))
+    out.file.flush()  # a closed pipe is met here, where click ends quietly, and not at exit
 
 
 def table(
