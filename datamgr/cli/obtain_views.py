@@ -43,7 +43,9 @@ def report_obtained(face: Face, report: "FetchReport") -> None:
 def _render(report: "FetchReport") -> None:
     for dataset in report.datasets:
         if dataset.exit_status or not dataset.held:
-            state = f"incomplete, {dataset.extent}" if dataset.extent else "not as it should be"
+            state = "not as it should be" if dataset.findings else "incomplete"
+            if dataset.extent:
+                state = f"incomplete, {dataset.extent}"
             if dataset.held and not dataset.findings:
                 state = "still held, but this command failed"
             if not dataset.folder:

@@ -212,6 +212,15 @@ def test_one_dataset_failing_does_not_stop_the_next(user, server, publish):
     assert [(d["name"], d["held"]) for d in report["datasets"]] == [("gone", False), ("cases", True)]
 
 
+def test_a_copy_that_lacks_only_its_licence_is_called_incomplete(user, server, publish):
+    publish(pinned=False)
+    recipe = user.home / "catalog/recipes/cases.toml"
+    files = f'{{ url = "{server.url_of("cases/train.csv")}" }}'
+    files += f', {{ url = "{server.url_of("cases/LICENSE")}", licence = true }}'
+    recipe.write_text(f'name = "cases"\nterms = "MIT"\n[[sources]]\nkind = "url"\nfiles = [{files}]\n')
+    assert "cases: incomplete" in user.run("fetch", "cases", status=5).out
+
+
 def test_a_mistyped_name_stops_the_call_before_any_request(user, server, publish):
     publish()
     assert "Did you mean 'pubmedqa'" in user.run("fetch", "cases", "pubmedq", status=2).err
