@@ -99,11 +99,12 @@ class Workspace:
 
     def held(self) -> list[Dataset]:
         """Everything of which something is held, even if its recipe is now broken or gone."""
+        catalog = self.catalog  # first, so that reading a holding reuses the validators that it builds
         holdings = {holding.dataset: holding for holding in self.store.holdings.all()}
         datasets = []
         for ref, holding in sorted(holdings.items()):
             try:
-                datasets.append(self._described(self.catalog.recipe(ref), holdings.get))
+                datasets.append(self._described(catalog.recipe(ref), holdings.get))
             except UsageError:
                 datasets.append(self._orphan(holding))
         return datasets
