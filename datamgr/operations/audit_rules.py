@@ -6,6 +6,7 @@ from datetime import date, timedelta
 
 from datamgr.catalog.terms import USES
 from datamgr.operations.overview import EXPIRES_SOON
+from datamgr.operations.tables import lacks_tables
 from datamgr.reports import wording
 from datamgr.reports.audit_model import AuditFinding, Copy, DatasetEntry, EventEntry, TermsEntry
 from datamgr.reports.concerns import finding
@@ -105,6 +106,8 @@ def _copy_findings(ref: str, copy: Copy, today: date) -> Iterator[AuditFinding]:
         yield finding("incomplete", ref, f"Held: {copy.extent}." if copy.extent else "It did not all arrive.")
     elif copy.part:
         yield finding("incomplete", ref, f"Only a part was asked for: {copy.extent or 'some of its files'}.")
+    elif lacks_tables(copy.extent):
+        yield finding("incomplete", ref, f"Its source had only {copy.extent}.")
 
 
 def event_findings(events: Iterable[EventEntry]) -> Iterator[AuditFinding]:

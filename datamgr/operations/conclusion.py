@@ -8,6 +8,7 @@ from datamgr.operations.inspection import extra_files
 from datamgr.operations.intake import Intake, without_secrets
 from datamgr.operations.journal_summary import summarise
 from datamgr.operations.outcome import Obtained, TableCount
+from datamgr.operations.tables import table_extent
 from datamgr.store import folders
 from datamgr.store.holdings import Check, TableRecord
 from datamgr.store.log import Outcome, now
@@ -41,6 +42,8 @@ def conclude(
     if intake.dataset.recipe.journal:
         complete = complete and articles is not None and articles.complete
         intake.update(extent=articles.extent if articles else None)
+    elif on_record and complete and not intake.holding.extent:
+        intake.update(extent=table_extent(intake.dataset.recipe.tables_at(intake.source), tables))
     with store.db.transaction():
         if on_record:
             _update_holding(intake, action, tables, complete, read_everything)

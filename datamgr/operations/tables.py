@@ -13,6 +13,7 @@ from datamgr.catalog.tables import Layout, Table, find_path
 from datamgr.operations.dataset import Dataset
 from datamgr.store.holdings import TableRecord
 
+_TABLES = " tables"
 _EXTENSIONS = re.compile(r"\.[^./]+(\.gz)?$", re.IGNORECASE)
 # These say that the bytes are not the data. Any other failure to read is more likely our own reader's.
 _FATAL = (formats.TruncatedError, formats.UnsafeError, formats.PointerError)
@@ -65,6 +66,17 @@ def miscount(dataset: Dataset, table: TableRecord) -> str | None:
     if pin and table.rows is not None and table.rows != pin.rows:
         return f"it has {table.rows:,} rows, where {pin.rows:,} were expected ({pin.evidence})."
     return None
+
+
+def table_extent(declared: Sequence[Table], held: Sequence[TableRecord]) -> str | None:
+    """Where a source offered fewer tables than the recipe names, as a half-written checksum list does."""
+    needed = {table.name for table in declared if not table.optional}
+    there = needed & {table.name for table in held}
+    return None if there == needed else f"{len(there):,} of {len(needed):,}{_TABLES}"
+
+
+def lacks_tables(extent: str | None) -> bool:
+    return extent is not None and extent.endswith(_TABLES)
 
 
 def warned(table: TableRecord, warning: str | None) -> TableRecord:

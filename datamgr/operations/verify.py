@@ -133,11 +133,19 @@ def verify_held(
 
 def describe_copy(holding: Holding) -> list[str]:
     notes = [f"a part: {holding.extent}"] if holding.include and holding.extent else []
+    if holding.extent and _lacks_tables(holding.extent):
+        notes.append(f"its source had only {holding.extent} (`fetch --refresh` asks again)")
     if holding.source_role != "official":
         notes.append(f"from the {holding.source_role.replace('-', ' ')} {holding.source}")
     if holding.repins:
         notes.append(f"repinned ({holding.repins:,}), so it deviates from what was expected")
     return notes
+
+
+def _lacks_tables(extent: str) -> bool:
+    from datamgr.operations.tables import lacks_tables  # which loads every reader
+
+    return lacks_tables(extent)
 
 
 def _store_findings(workspace: Workspace, chain: Chain) -> list[Finding]:

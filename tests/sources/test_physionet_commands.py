@@ -57,6 +57,20 @@ def test_all_four_recipes_fetch_and_verify(user, projects, accepted):
     assert rows(user, "archehr-qa").items() >= {"dev": 2, "test": 3, "test-2026": 2}.items()
 
 
+def test_tables_that_the_list_lacks_stay_in_view_until_they_arrive(user, projects, accepted, tmp_path):
+    files = projects["mimiciii"].files
+    whole = dict(files)
+    lines = files["SHA256SUMS.txt"].splitlines(keepends=True)
+    files["SHA256SUMS.txt"] = b"".join(line for line in lines if b"PATIENTS" not in line)
+    assert "25 of 26 tables" in user.run("fetch", "mimiciii").out
+    assert "only 25 of 26 tables" in user.run("verify").out
+    user.run("audit", "export", tmp_path / "audit")
+    assert "only 25 of 26 tables" in (tmp_path / "audit/data/report.html").read_text(encoding="utf-8")
+    files.update(whole)
+    user.run("fetch", "mimiciii", "--refresh", *REPIN)
+    assert "tables" not in user.run("verify").out
+
+
 def test_the_licence_the_agreement_and_both_addresses_are_recorded(user, physionet, accepted):
     user.run("fetch", "archehr-qa")
     shown = user.json("show", "archehr-qa")
