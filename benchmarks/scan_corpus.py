@@ -31,7 +31,7 @@ def find_tables(folder: Path) -> dict[str, list[HeldTable]]:
                 if (sample or digest.sha256 in pinned) and Path(path).name not in WITHOUT_TEXT:
                     held = HeldFile(Path(path), digest.bytes, digest.sha256)
                     layout = Layout() if sample else table
-                    found = HeldTable(held, layout, table.id_column, columns or table.text_columns)
+                    found = HeldTable(held, layout, table.id_columns, columns or table.text_columns)
                     datasets.setdefault(recipe.name, []).append(found)
     return datasets
 

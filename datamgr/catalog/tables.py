@@ -31,13 +31,22 @@ class Layout(Strict):
 PLAIN_LAYOUT = Layout()
 
 
-class Table(Layout):
+class Marks(Strict):
+    """What a table is for, and what `scan` looks for in it."""
+
+    evaluation_only: bool = False
+    id_column: str | list[str] | None = None  # with several, the first tells rows apart
+    text_columns: list[str] = Field(default_factory=list)  # none means all
+
+    @property
+    def id_columns(self) -> list[str]:
+        return [self.id_column] if isinstance(self.id_column, str) else self.id_column or []
+
+
+class Table(Marks, Layout):
     name: str
     file: RelativePath  # its path, or the end of its path
     optional: bool = False  # the release is not known to have it
-    evaluation_only: bool = False
-    id_column: str | None = None
-    text_columns: list[str] = Field(default_factory=list)  # what `scan` looks for; none means all
 
 
 class MirrorTable(Table):
@@ -47,7 +56,7 @@ class MirrorTable(Table):
     option_fields: list[str] = Field(default_factory=list)  # official columns that hold lettered options
 
 
-class Build(Strict):
+class Build(Marks):
     """A table that a builder derives from others."""
 
     name: Name
@@ -55,9 +64,6 @@ class Build(Strict):
     inputs: dict[str, str]  # the builder's name for an input = "TABLE", or "PARENT:TABLE"
     settings: dict[str, str | list[str]] = Field(default_factory=dict)
     file: RelativePath | None = None
-    evaluation_only: bool = False
-    id_column: str | None = None
-    text_columns: list[str] = Field(default_factory=list)
 
     @property
     def path(self) -> str:

@@ -42,7 +42,7 @@ MOST_NUMBERED = 2**32 - 1
 @dataclass
 class Rows:
     rows: Iterable[Mapping[str, object]]
-    id_column: str | None = None
+    id_columns: Sequence[str] = ()
     text_columns: Sequence[str] = ()  # none means all
     sha256: str | None = None  # of the file that holds them
 
@@ -114,11 +114,11 @@ def _extractions(key: bytes, tables: Iterable[Rows], ranges: list[_Range]) -> It
             yield partial(extract, key, full)
 
     for table in tables:
-        if bool(table.id_column) != bool(batch.ids):  # a batch has ids for all of its rows or for none
+        if len(table.id_columns) != batch.ids_a_row:
             yield from hand_over()
         first_row = batch.first_row + len(batch.text_counts)
         for row in table.rows:
-            batch.add(row, table.id_column, table.text_columns)
+            batch.add(row, table.id_columns, table.text_columns)
             if batch.size >= BATCH_SIZE:
                 yield from hand_over()
         ranges.append(_Range(first_row, batch.first_row + len(batch.text_counts) - first_row, table.sha256))

@@ -32,7 +32,7 @@ class HeldFile(NamedTuple):
 class HeldTable(NamedTuple):
     held: HeldFile
     layout: Layout
-    id_column: str | None = None
+    id_columns: Sequence[str] = ()
     text_columns: Sequence[str] = ()
 
 
@@ -95,11 +95,11 @@ def _with_columns(table: HeldTable, rows: Iterator[Row]) -> Rows:
     if first is None:
         return Rows([])
     spelt = {str(column).strip().casefold(): column for column in first}
-    id_column = table.id_column and spelt.get(table.id_column.casefold(), table.id_column)
+    ids = [spelt.get(column.casefold(), column) for column in table.id_columns]
     columns = [spelt.get(column.casefold(), column) for column in table.text_columns]
     # Rather too much than nothing, where a copy names its columns in another way.
     columns = columns if any(column in first for column in columns) else []
-    return Rows(chain([first], rows), id_column, columns, table.held.sha256)
+    return Rows(chain([first], rows), ids, columns, table.held.sha256)
 
 
 def _text_rows(held: HeldFile, table_members: list[str], content: Content) -> Iterator[Row]:

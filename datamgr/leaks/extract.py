@@ -49,12 +49,17 @@ class Batch:
     values: list[str] = field(default_factory=list)
     value_counts: list[int] = field(default_factory=list)
 
-    def add(self, row: Mapping[str, object], id_column: str | None, text_columns: Sequence[str]) -> None:
+    @property
+    def ids_a_row(self) -> int:
+        """The same for every row of a batch."""
+        return len(self.ids) // max(len(self.text_counts), 1)
+
+    def add(self, row: Mapping[str, object], id_columns: Sequence[str], text_columns: Sequence[str]) -> None:
         texts = _cells([row.get(column) for column in text_columns] if text_columns else list(row.values()))
         self.texts += texts
         self.text_counts.append(len(texts))
         self.size += sum(map(len, texts)) + 16 * len(texts) + 16
-        if id_column:
+        for id_column in id_columns:
             values = _cells([value for column, value in row.items() if column != id_column])
             self.ids.append(" ".join(_cells([row.get(id_column)])))
             self.values += [value[:_VALUE_CHARACTERS] for value in values]
@@ -106,7 +111,7 @@ def extract(key: bytes, batch: Batch) -> Extract:
         made += id_entries
         heads, shapes = np.append(heads, id_heads), np.append(shapes, id_shapes)
         # One long text under two ids is a copy. Two patients can share a short one.
-        identities += ids * (np.diff(row_starts) <= p.LONGEST_CELL)
+        identities += ids[:: batch.ids_a_row] * (np.diff(row_starts) <= p.LONGEST_CELL)
 
     joined = np.concatenate(made)
     joined["row"] += batch.first_row
@@ -142,8 +147,8 @@ def _id_prints(printer: Printer, batch: Batch) -> tuple[Prints, Prints, Position
     cells = np.flatnonzero(usable[owners] & (lengths > 0))
     values, owners = printer.spans(Kind.VALUE, text, text.part_starts[cells], lengths[cells]), owners[cells]
     made = [
-        entries(ids[rows], rows),
-        entries(values, owners),
-        entries(printer.pairs(ids[owners], values), owners),
+        entries(ids[rows], rows // batch.ids_a_row),
+        entries(values, owners // batch.ids_a_row),
+        entries(printer.pairs(ids[owners], values), owners // batch.ids_a_row),
     ]
     return ids, heads, 1 << (words[rows] - 1), made

@@ -85,7 +85,8 @@ def _compare(
     mapping = mirror.declared if mirror and isinstance(mirror.declared, MirrorTable) else None
     fields = _fields(mapping, ours, theirs)
     declared = official.declared if official else None
-    keys, identifier = [field.official for field in fields], fold((declared and declared.id_column) or "id")
+    keys = [field.official for field in fields]
+    identifier = fold(declared.id_columns[0] if declared and declared.id_columns else "id")
     found = match(
         lambda: _records(
             official, [(ours.spellings.get(f.official, []), f.spell) for f in fields], progress, task

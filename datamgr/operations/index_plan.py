@@ -25,7 +25,7 @@ _GROWTH = 3  # of clinical text, when unpacked
 
 class PlannedTable(NamedTuple):
     record: TableRecord
-    id_column: str | None
+    id_columns: list[str]
     text_columns: list[str]
 
 
@@ -57,13 +57,13 @@ class IndexPlan:
         planned = []
         for record in self._records.values():
             named = self._named.get(record.name)
-            fields = (named.id_column, named.text_columns) if named else (None, [])
+            fields = (named.id_columns, named.text_columns) if named else ([], [])
             table = PlannedTable(record, *fields)
             if self.excusing:
                 wanted = record.file_sha256 in self._pinned
             else:
                 wanted = not self._repeats_its_inputs(record)
-            measurements = self.dataset.shipped and not (table.id_column or table.text_columns)
+            measurements = self.dataset.shipped and not (table.id_columns or table.text_columns)
             if wanted and not (measurements and (record.rows or 0) > MOST_ROWS_WITHOUT_FIELDS):
                 planned.append(table)
         return [table for table in planned if not is_paperwork(table.record.file)]

@@ -116,7 +116,7 @@ CONCERNS = {
         "medium",
         "measured",
         "The dataset is incomplete",
-        "Have it completed, or see that any published result says how much was used.",
+        "Unless a part was meant, have it completed. Any published result should say how much was used.",
     ),
     "exposed-folder": Concern(
         "medium",

@@ -65,8 +65,8 @@ def test_several_cores_and_spill_files_give_the_same_result(engine, write, monke
     monkeypatch.setattr(build, "BATCH_SIZE", 20_000)
     monkeypatch.setattr(build, "SPILL_BUFFER", 50_000)
     notes = write.notes(300)
-    alone = engine.index(notes, size=64 << 20, id_column="note_id").file.read_bytes()
-    assert engine.hold(notes, jobs=2, size=64 << 20, id_column="note_id").file.read_bytes() == alone
+    alone = engine.index(notes, size=64 << 20, id_columns=["note_id"]).file.read_bytes()
+    assert engine.hold(notes, jobs=2, size=64 << 20, id_columns=["note_id"]).file.read_bytes() == alone
 
     everything = "\n".join(note["text"] for note in notes).encode()
     inputs = [Bytes("clean", b"nothing"), Bytes("large", everything * 20), Bytes("small", everything[:500])]

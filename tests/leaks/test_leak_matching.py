@@ -19,7 +19,7 @@ def part(text, start, count):
 @pytest.fixture
 def notes(engine, write):
     notes = write.notes(60)
-    engine.hold(notes, id_column="note_id", text_columns=["text"])
+    engine.hold(notes, id_columns=["note_id"], text_columns=["text"])
     return notes
 
 
@@ -120,7 +120,7 @@ def test_ids_alone_or_with_another_rows_cells_are_not_rows(engine, notes):
 
 def test_a_column_of_right_answers_is_found_and_one_of_guesses_is_not(engine, write):
     rows = [{"id": 20000000 + 91 * n, "answer": write.random.choice("ABCD")} for n in range(100)]
-    engine.hold(rows, id_column="id")
+    engine.hold(rows, id_columns=["id"])
     assert len(engine.found("".join(f"{row['id']},{row['answer']}\n" for row in rows)).records) == 100
     assert not engine.found("".join(f"{row['id']},{write.random.choice('ABCD')}\n" for row in rows))
 

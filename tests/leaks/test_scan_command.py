@@ -12,6 +12,7 @@ from datamgr.catalog.recipe import Recipe
 from datamgr.operations import index as indexing
 from datamgr.operations import index_plan
 from datamgr.operations.scan import scan
+from standins import datasets
 
 
 def save(file, text):
@@ -265,3 +266,15 @@ def test_remove_deletes_the_index(user, leak):
     assert list((user.home / "index").rglob("prints"))
     user.run("remove", "ward", "--yes")
     assert not list((user.home / "index").rglob("prints"))
+
+
+def test_a_cohort_list_is_found_by_a_second_id_column(user, physionet, tmp_path):
+    user.accept("mimic-iv-note")
+    user.run("fetch", "mimic-iv-note", "--include", "note/discharge.csv.gz", "--repin", "Made-up files")
+    real = [{key: note[key] for key in ("hadm_id", "subject_id")} for note in datasets.discharge_notes()]
+    (tmp_path / "cohort.csv").write_bytes(datasets.csv_bytes(real))
+    (tmp_path / "alike.csv").write_bytes(
+        datasets.csv_bytes([{**r, "hadm_id": r["hadm_id"] + 5000} for r in real])
+    )
+    findings = user.json("scan", tmp_path / "cohort.csv", tmp_path / "alike.csv", status=1)["findings"]
+    assert [finding["path"] for finding in findings] == [str(tmp_path / "cohort.csv")]

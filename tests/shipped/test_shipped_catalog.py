@@ -75,7 +75,7 @@ def test_columns_named_for_scan_and_diff_are_among_those_expected(recipe):
     for source in recipe.sources:
         for table in recipe.tables_at(source):
             if table.columns:
-                assert {table.id_column, *table.text_columns} - {None} <= set(table.columns)
+                assert {*table.id_columns, *table.text_columns} <= set(table.columns)
         for table in source.tables:
             assert set(table.fields) <= set(official[table.name].columns)
             assert set(table.fields.values()) <= set(table.columns)
