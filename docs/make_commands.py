@@ -30,14 +30,18 @@ def leaves(command: click.Command, context: click.Context) -> Iterator[click.Con
 
 
 def every_command() -> list[click.Context]:
-    return list(leaves(root, click.Context(root, info_name="datamgr", terminal_width=100)))
+    return list(
+        leaves(root, click.Context(root, info_name="datamgr", terminal_width=100, **root.context_settings))
+    )
 
 
 def page() -> str:
     sections = [INTRODUCTION]
     for context in every_command():
         lines = [
-            line for line in context.get_help().splitlines() if not line.startswith(("  --json", "  --help"))
+            line
+            for line in context.get_help().splitlines()
+            if not line.startswith(("  --json", "  -h, --help"))
         ]
         text = "\n".join(lines).removesuffix("Options:").rstrip()
         sections.append(f"## {context.command_path.removeprefix('datamgr ')}\n\n```text\n{text}\n```\n")

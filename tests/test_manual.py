@@ -23,10 +23,10 @@ def blocks(page, language):
 def parse(line):
     """As far as click goes before it runs the command."""
     arguments = shlex.split(re.split(r" [>|&]", line)[0], comments=True)[1:]
-    command, context = root, click.Context(root)
+    command, context = root, click.Context(root, **root.context_settings)
     while isinstance(command, click.Group) and arguments:
         _, command, arguments = command.resolve_command(context, arguments)
-    command.make_parser(click.Context(command)).parse_args(arguments)
+    command.make_parser(click.Context(command, context)).parse_args(arguments)
 
 
 def test_the_command_reference_is_current():
