@@ -14,8 +14,8 @@ INTRODUCTION = """\
 This page is generated from `--help` by `python docs/make_commands.py`. [Scripting](scripting.md) has the exit
 statuses, the JSON, the settings and the Python API.
 
-`NAME` may be `NAME@VERSION`. Without a version, `fetch` and `adopt` take the highest in the catalog, and the
-other commands take the highest that is held. Every command but `tui` and `completion` takes `--json`.
+`NAME` may be `NAME@VERSION`. Without a version, `fetch` and `adopt` take the highest in the catalog, `verify`
+checks all that are held, and the other commands take the highest that is held. Every command but `tui` and `completion` takes `--json`.
 """
 
 

@@ -70,7 +70,7 @@ def path(face: Face, name: str, table: str | None, use: str | None) -> None:
 @click.option("--action", metavar="ACTION", help="Only this kind of action, such as fetch or accept.")
 @click.option("--since", type=Day(), help="From this day (UTC).")
 @click.option("--until", type=Day(), help="Up to and including this day.")
-@click.option("--last", type=click.IntRange(1, 10**12), metavar="N", help="Only the latest N entries.")
+@click.option("--last", type=click.IntRange(1), metavar="N", help="Only the latest N entries.")
 def log(
     face: Face, name: str | None, action: str | None, since: date | None, until: date | None, last: int | None
 ) -> None:

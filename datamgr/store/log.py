@@ -3,6 +3,7 @@
 import getpass
 import hashlib
 import json
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
@@ -113,7 +114,9 @@ class Log:
             rows = self._rows(where, values)
         else:
             rows = reversed(
-                self._db.query(f"{_SELECT} WHERE {where} ORDER BY seq DESC LIMIT ?", [*values, last])
+                self._db.query(
+                    f"{_SELECT} WHERE {where} ORDER BY seq DESC LIMIT ?", [*values, min(last, sys.maxsize)]
+                )
             )
         for row in rows:
             yield Event(**{**dict(zip(_FIELDS, row, strict=True)), "detail": json.loads(row[7])})
