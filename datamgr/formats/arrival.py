@@ -49,7 +49,7 @@ _OTHERS = {
 
 def check_arrival(file: Path, name: str) -> str | None:
     """A phrase for what arrived in place of `name`, or None if nothing looks wrong."""
-    with file.open("rb") as stream:
+    with open(file, "rb", buffering=0) as stream:
         return describe(stream.read(HEAD), name)
 
 

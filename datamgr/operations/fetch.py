@@ -51,6 +51,7 @@ def fetch(
         journal.check_options(options)
 
     obtained: list[Obtained] = []
+    workspace.store.db.open()  # now, since making it costs several times more once downloads are running
     with open_client(workspace, progress, options.connections) as client:
         for group in groups:
             obtained += _fetch_group(workspace, group, client, progress)

@@ -2,6 +2,7 @@
 
 import queue
 import threading
+import time
 from collections.abc import Generator, Iterator, Sequence
 from pathlib import Path
 
@@ -22,6 +23,9 @@ MOST_UNCOLLECTED = 64
 # Failures in a row, with no arrival between them, after which no further file is begun.
 MOST_NETWORK_FAILURES = 3
 MOST_FAILURES = 50
+# Where a file arrives this quickly there is no waiting to overlap, and threads only get in each other's way.
+INSTANT_SECONDS = 0.003
+STANDBY_SECONDS = 0.03
 
 # None says that a worker has no more to do.
 Outcome = tuple[Arrival, Partial] | Failure | BaseException | None
@@ -63,12 +67,13 @@ class _Batch:
         self._lock = threading.Lock()
         self._running: set[Delivery] = set()
         self._failures = self._network_failures = 0
+        self._standby_until = time.monotonic() + STANDBY_SECONDS
 
     def outcomes(self) -> Iterator[Arrival | Failure]:
         self._progress.raise_if_cancelled()
-        for _ in range(self._workers):
+        for number in range(self._workers):
             # Daemons, and never joined: one may be stuck connecting when the user stops the program.
-            threading.Thread(target=self._work, daemon=True).start()
+            threading.Thread(target=self._work, args=[number > 0], daemon=True).start()
         working = self._workers
         while working:
             self._progress.raise_if_cancelled()
@@ -104,12 +109,14 @@ class _Batch:
             if not arrival.file.exists():
                 file.forget()
 
-    def _work(self) -> None:
+    def _work(self, spare: bool) -> None:
         try:
             while self._room.acquire() and not self._stop.is_set():
+                while spare and time.monotonic() < self._standby_until:
+                    time.sleep(STANDBY_SECONDS)
                 with self._seats:
                     with self._lock:
-                        download = next(self._waiting, None)
+                        download = None if self._stop.is_set() else next(self._waiting, None)
                     if download is None:
                         break
                     self._outcomes.put(self._deliver(download))
@@ -123,8 +130,11 @@ class _Batch:
         with self._lock:
             self._running.add(delivery)
         outcome: Outcome
+        began = time.monotonic()
         try:
             outcome = delivery.run()
+            if time.monotonic() - began < INSTANT_SECONDS:
+                self._standby_until = began + STANDBY_SECONDS
         except CancelledError:
             raise
         except DatamgrError as error:
