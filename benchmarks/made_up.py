@@ -1,17 +1,16 @@
 """Seeded data of real shapes and sizes. None of it is about anybody."""
 
-import csv
 import hashlib
-import io
 import json
 import random
 import struct
 import zlib
+from itertools import accumulate
 from pathlib import Path
 
 NOTES, QUESTIONS = 331_793, 962
 _COLUMNS = ["note_id", "subject_id", "hadm_id", "note_type", "note_seq", "charttime", "storetime", "text"]
-_BLOCKS, _WORDS_A_NOTE = 200, 1500
+_TEXTS, _WORDS_A_NOTE = 2000, 1500
 _GZIP_HEADER = b"\x1f\x8b\x08\0\0\0\0\0\0\xff"
 _FILES_A_FOLDER = 500
 
@@ -55,25 +54,22 @@ def imaging_project(folder: Path, images: int) -> None:
 
 
 def notes_and_questions(folder: Path, notes: int, questions: int) -> None:
-    """One block of notes about other patients, repeated, with the notes that are asked for among them.
-
-    The block is far longer than gzip's window, so repeating it makes nothing easier to unpack.
-    """
+    """Texts are packed once and used again, each time after a number: pandas keeps equal texts only once."""
     pick = random.Random(1)
     words = ["".join(pick.choices("abcdefghilmnoprstu", k=pick.randint(2, 10))) for _ in range(2500)]
-    words += ["\n", "\n \n", '"', ","] * 70
-
-    def note(patient: int, seq: int) -> list[object]:
-        when, text = f"218{3 - seq}-01-01 00:00:00", " ".join(pick.choices(words, k=_WORDS_A_NOTE))
-        return [f"{patient}-DS-{seq}", patient, patient + seq, "DS", seq, when, when, text]
-
+    words[5:5] = ["\n", "\n \n", '""', ","]
+    weights = list(accumulate(1 / rank for rank in range(1, len(words) + 1)))
+    texts = (" ".join(pick.choices(words, cum_weights=weights, k=_WORDS_A_NOTE)) for _ in range(_TEXTS))
+    endings = [_deflated(f'{text}"\n') for text in texts]
     counts = {90_000_000 + number: 1 + number % 3 for number in range(questions)}
-    wanted = [note(patient, seq) for patient, count in counts.items() for seq in range(count)]
-    each, rest = divmod(notes - len(wanted), _BLOCKS)
-    others = [note(80_000_000 + number, 1) for number in range(max(each, rest))]
-    pieces, block = [_deflated([list(_COLUMNS), *others[:rest]])], _deflated(others[:each])
-    for number in range(_BLOCKS):
-        pieces += [block, _deflated(wanted[number::_BLOCKS])]
+    rows = [(patient, seq) for patient, count in counts.items() for seq in range(count)]
+    rows += [(80_000_000 + number, 1) for number in range(notes - len(rows))]
+    pick.shuffle(rows)
+    pieces = [_deflated(",".join(_COLUMNS) + "\n")]
+    for number, (patient, seq) in enumerate(rows):
+        when = f"218{3 - seq}-01-01 00:00:00"
+        start = f'{patient}-DS-{seq},{patient},{patient + seq},DS,{seq},{when},{when},"Note {number} '
+        pieces += [_stored(start), endings[number % _TEXTS]]
     (folder / "parent" / "note").mkdir(parents=True)
     _write_gzip(folder / "parent" / "note" / "discharge.csv.gz", pieces)
 
@@ -84,10 +80,13 @@ def notes_and_questions(folder: Path, notes: int, questions: int) -> None:
             print(json.dumps(row | {f"choice_{letter}": letter for letter in "ABCDE"}), file=file)
 
 
-def _deflated(rows: list[list[object]]) -> tuple[bytes, bytes]:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(rows)
-    plain, packer = text.getvalue().encode(), zlib.compressobj(6, wbits=-15)
+def _stored(text: str) -> tuple[bytes, bytes]:
+    plain = text.encode()
+    return plain, struct.pack("<BHH", 0, len(plain), len(plain) ^ 0xFFFF) + plain
+
+
+def _deflated(text: str) -> tuple[bytes, bytes]:
+    plain, packer = text.encode(), zlib.compressobj(6, wbits=-15)
     return plain, packer.compress(plain) + packer.flush(zlib.Z_FULL_FLUSH)
 
 
