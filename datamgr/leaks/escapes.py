@@ -16,7 +16,7 @@ def unescape(text: str) -> str:
     if "\x1b" in text:
         text = _COLOUR.sub("", text)
     if "\\" in text:
-        text = text.replace("\\n", "\t").replace('\\"', '\t"')  # by far the commonest, and quicker so
+        text = text.replace("\\n", "\t\t").replace('\\"', '\t"')  # the commonest; equal lengths are quickest
     if "\\" in text:
         if "\\u001" in text or "\\x1b" in text:
             text = _COLOUR.sub("", text)

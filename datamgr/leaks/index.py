@@ -4,6 +4,7 @@ import hmac
 import json
 import mmap
 import struct
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -52,10 +53,10 @@ def head_slots(prints: Prints, slots: int, turn: int) -> Positions:
 class Index:
     def __init__(self, file: Path) -> None:
         self.file = file
+        self._reads_ahead = False
         with file.open("rb") as stream:
-            mapped = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
-        if hasattr(mmap, "MADV_RANDOM"):
-            mapped.madvise(mmap.MADV_RANDOM)  # or each look-up in a cold index would read far around it
+            self._mapped = mapped = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
+        self._advise("MADV_RANDOM")  # or each look-up in a cold index would read far around it
         magic, version, described_at = PREAMBLE.unpack_from(mapped)
         if magic == MAGIC and version > FORMAT_VERSION:
             raise NewerIndexError(
@@ -75,7 +76,17 @@ class Index:
         )
 
     def __reduce__(self) -> tuple[object, ...]:
-        return _reopen, (self.file,)
+        return _reopen, (self.file, self._reads_ahead)
+
+    def read_ahead(self) -> None:
+        """For a large scan, which will touch nearly every page: one read for each would take longer."""
+        self._reads_ahead = True
+        self._advise("MADV_NORMAL")
+        self._advise("MADV_HUGEPAGE")
+
+    def _advise(self, advice: str) -> None:
+        with suppress(AttributeError, OSError):  # not every system knows it
+            self._mapped.madvise(getattr(mmap, advice))
 
     @classmethod
     def current(cls, file: Path, key: bytes, stamp: str) -> "Index | None":
@@ -124,6 +135,9 @@ class Index:
 
 
 @cache
-def _reopen(file: Path) -> Index:
+def _reopen(file: Path, reads_ahead: bool) -> Index:
     """A worker maps each index once, however many tasks it is sent."""
-    return Index(file)
+    index = Index(file)
+    if reads_ahead:
+        index.read_ahead()
+    return index

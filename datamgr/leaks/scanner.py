@@ -13,7 +13,7 @@ from datamgr.leaks.inputs import Input, read_input
 from datamgr.leaks.probe import Search
 from datamgr.leaks.tally import Tally
 from datamgr.leaks.unpack import Hashed, Members, Skip
-from datamgr.leaks.workers import count_jobs, run_all
+from datamgr.leaks.workers import SMALL_JOB, count_jobs, run_all
 from datamgr.progress import Progress
 
 TASK_SIZE = 2 << 20
@@ -36,6 +36,8 @@ def scan_inputs(
     progress = progress or Progress()
     total = sum(item.size for item in inputs)
     jobs = count_jobs(jobs, total)
+    for target in search.targets if total >= SMALL_JOB else ():
+        target.index.read_ahead()
     progress.start(TASK, total)
     try:
         with closing(BlobReader()) as blobs:

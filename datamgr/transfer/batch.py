@@ -77,6 +77,8 @@ class _Batch:
         working = self._workers
         while working:
             self._progress.raise_if_cancelled()
+            if self._outcomes.empty() and time.monotonic() < self._standby_until:
+                time.sleep(STANDBY_SECONDS)  # collecting them in bunches spares a change of thread for each
             try:
                 outcome = self._outcomes.get(timeout=POLL_SECONDS)
             except queue.Empty:
