@@ -39,7 +39,7 @@ def _connect(address: str, patience: float) -> Any:
     except ImportError:
         raise UsageError(
             "--scheduler needs Dask, which is not installed. Nothing was checked. "
-            "Install it with: pip install 'datamgr[dask]'"
+            "Install it with: pip install distributed"
         ) from None
     try:
         host, port = distributed.comm.get_address_host_port(address, strict=False)

@@ -143,7 +143,7 @@ def test_what_is_no_address_is_a_bad_call(user, address):
 
 def test_without_dask_it_names_the_extra(user, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    assert "datamgr[dask]" in user.run("verify", "--scheduler", "127.0.0.1:8786", status=2).err
+    assert "pip install distributed" in user.run("verify", "--scheduler", "127.0.0.1:8786", status=2).err
 
 
 def test_a_quick_check_takes_no_cluster(user):
