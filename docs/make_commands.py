@@ -15,7 +15,8 @@ This page is generated from `--help` by `python docs/make_commands.py`. [Scripti
 statuses, the JSON, the settings and the Python API.
 
 `NAME` may be `NAME@VERSION`. Without a version, `fetch` and `adopt` take the highest in the catalog, `verify`
-checks all that are held, and the other commands take the highest that is held. Every command but `tui` and `completion` takes `--json`.
+checks all that are held, and the other commands take the highest that is held.
+Every command but `tui` and `completion` takes `--json`.
 """
 
 
