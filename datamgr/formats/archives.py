@@ -160,6 +160,8 @@ class Zip:
 
     @contextmanager
     def open(self, path: str) -> Iterator[io.BufferedReader]:
+        from isal import isal_zlib
+
         name = f"{path} in {self.name}"
         if not self.can_read(path):
             raise FormatError(
@@ -167,20 +169,31 @@ class Zip:
                 "Unpack the archive yourself and use that folder."
             )
         try:
-            inner = self._archive.open(self.members[path])
+            inner = open_member(self._archive, self.members[path])
         except _BAD_ZIP:
             raise damaged(name, "a zip member") from None
 
         def fill(view: memoryview) -> int:
             try:
                 data = inner.read(len(view))
-            except (EOFError, *_BAD_ZIP):
+            except (EOFError, isal_zlib.error, *_BAD_ZIP):  # type: ignore[misc]
                 raise damaged(name, "a zip member") from None
             view[: len(data)] = data
             return len(data)
 
         with inner:
             yield _stream_of(fill)
+
+
+def open_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
+    """Inflated by ISA-L, at twice zlib's speed. zipfile still checks the size and the CRC."""
+    from isal import isal_zlib
+
+    stream = archive.open(member)
+    if member.compress_type == zipfile.ZIP_DEFLATED:
+        # There is no public way to choose. Were this name to change, zlib would do the work.
+        stream._decompressor = isal_zlib.decompressobj(-zlib.MAX_WBITS)  # type: ignore[attr-defined]
+    return stream
 
 
 def _has_end_record(stream: IO[bytes]) -> bool:

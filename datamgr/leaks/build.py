@@ -6,6 +6,7 @@ import shutil
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -24,12 +25,12 @@ from datamgr.leaks.index import (
     PREAMBLE,
     Index,
     IndexedTable,
-    bucket_bits,
+    bucket_flags,
     head_slots,
     seal,
 )
 from datamgr.leaks.prints import KIND_MASK, Kind, Printer, Prints
-from datamgr.leaks.workers import count_jobs, run_all
+from datamgr.leaks.workers import count_jobs, run_all, run_in_threads
 from datamgr.progress import Progress
 
 BATCH_SIZE = 1 << 20
@@ -93,7 +94,7 @@ def build_index(
         draft = Path(scratch, "index")
         draft.touch(0o600)
         with draft.open("wb") as out:
-            about = _write_sections(out, spill, ranges, progress, f"Sorting {content.name}")
+            about = _write_sections(out, spill, ranges, jobs, progress, f"Sorting {content.name}")
             described_at = out.seek(0, os.SEEK_END)
             out.write(json.dumps(about | {"seal": seal(key, stamp), "unread": content.unread}).encode())
             out.seek(0)
@@ -132,7 +133,7 @@ def _file_entries(key: bytes, sha256s: list[str], ranges: list[_Range]) -> Entri
     owners = [owner for owner in owners if owner[0] in wanted]
     owners += [(sha256, COMMON) for sha256 in wanted - {sha256 for sha256, _ in owners}]
     rows = np.array([row for _, row in owners], np.int64)
-    return entries(Printer(key).files([sha256 for sha256, _ in owners]), rows)
+    return entries((Printer(key).files([sha256 for sha256, _ in owners]), rows))
 
 
 class _Spill:
@@ -143,7 +144,8 @@ class _Spill:
         self.head_kinds: set[int] = set()
         self.identities: list[Prints] = []
         self.rows = self.count = self._flushed = 0
-        self._waiting: list[Entries] = []
+        self._waiting = [bytearray() for _ in self.files]
+        self._firsts = np.arange(1, len(self.files), dtype=np.uint64) << np.uint64(64 - self.bits)
 
     def add(self, found: Extract) -> None:
         if self.rows < MOST_ROWS_COMPARED:
@@ -155,7 +157,10 @@ class _Spill:
         self.append(found.entries)
 
     def append(self, more: Entries) -> None:
-        self._waiting.append(more)
+        ends = (np.searchsorted(more["print"], self._firsts) * ENTRY.itemsize).tolist()
+        data = more.view(np.uint8).data
+        for waiting, start, end in zip(self._waiting, [0, *ends], [*ends, len(data)], strict=True):
+            waiting.extend(data[start:end])
         self.count += len(more)
         if max(self.count, self.rows) >= MOST_NUMBERED:
             raise UsageError(
@@ -166,14 +171,11 @@ class _Spill:
             self.flush()
 
     def flush(self) -> None:
-        waiting = np.concatenate([more.view(np.uint8) for more in self._waiting]).view(ENTRY)
-        self._waiting, self._flushed = [], self.count
-        numbers = ((waiting["print"] >> np.uint64(48)) >> np.uint64(16 - self.bits)).astype(np.uint16)
-        waiting = waiting.view("V12").take(np.argsort(numbers, kind="stable"))
-        ends = np.cumsum(np.bincount(numbers, minlength=len(self.files)))
-        for file, share in zip(self.files, np.split(waiting, ends[:-1]), strict=True):
+        self._flushed = self.count
+        for file, waiting in zip(self.files, self._waiting, strict=True):
             with file.open("ab") as out:
-                out.write(share.view(np.uint8).data)
+                out.write(waiting)
+            waiting.clear()
 
 
 def _kinds(prints: Prints) -> Positions:
@@ -181,7 +183,7 @@ def _kinds(prints: Prints) -> Positions:
 
 
 def _write_sections(
-    out: BinaryIO, spill: _Spill, ranges: list[_Range], progress: Progress, task: str
+    out: BinaryIO, spill: _Spill, ranges: list[_Range], jobs: int, progress: Progress, task: str
 ) -> dict[str, object]:
     identities = np.concatenate([np.empty(0, np.uint64), *spill.identities])
     _, first, inverse = np.unique(identities, return_index=True, return_inverse=True)
@@ -193,18 +195,23 @@ def _write_sections(
     buckets_at = PREAMBLE.size
     entries_at = buckets_at + 8 * ((1 << bits) + 1)
     share, written = 1 << (bits - spill.bits), 0
+
+    def sort_file(file: Path) -> tuple[Prints, Prints]:
+        prints, records = _sort(np.fromfile(file, ENTRY), copies, limit)
+        file.unlink()
+        return _list_buckets(prints, bits, share), prints << np.uint64(bits) | records
+
     progress.start(task, len(spill.files), unit="items")
     try:
-        for number, file in enumerate(spill.files):
-            progress.raise_if_cancelled()
-            prints, records = _sort(np.fromfile(file, ENTRY), copies, limit)
-            file.unlink()
-            out.seek(buckets_at + 8 * share * number)
-            out.write(_list_buckets(prints, bits, share, written).data)
-            out.seek(entries_at + 8 * written)
-            out.write((prints << np.uint64(bits) | records).astype("<u8", copy=False).data)
-            written += len(prints)
-            progress.advance(task, 1)
+        # numpy sorts without the interpreter's lock, so threads will do.
+        with closing(run_in_threads((partial(sort_file, f) for f in spill.files), jobs, progress)) as parts:
+            for number, (buckets, sorted_entries) in enumerate(parts):
+                out.seek(buckets_at + 8 * share * number)
+                out.write((buckets + np.uint64(written << 32)).astype("<u8", copy=False).data)
+                out.seek(entries_at + 8 * written)
+                out.write(sorted_entries.astype("<u8", copy=False).data)
+                written += len(sorted_entries)
+                progress.advance(task, 1)
     finally:
         progress.finish(task)
     out.seek(entries_at - 8)
@@ -233,16 +240,26 @@ def _describe(first_row: int, rows: int, copies: NDArray[np.uint32]) -> IndexedT
     return IndexedTable(first_row, rows, rows - len(compared) + int(first_of_each(compared).sum()))
 
 
+def _order(prints: Prints) -> Positions:
+    """As a stable `argsort`, in a third of the time: numpy sorts 16-bit numbers by counting."""
+    varying = int(np.bitwise_or.reduce(prints ^ prints[:1])).bit_length()
+    order = np.arange(len(prints))
+    for shift in (varying - 32, varying - 16):
+        digits = (prints >> np.uint64(max(shift, 0))).astype(np.uint16)
+        order = order.take(np.argsort(digits.take(order), kind="stable"))
+    return order.take(np.argsort(prints.take(order), kind="stable"))  # little is left for this to do
+
+
 def _sort(spilt: Entries, copies: NDArray[np.uint32], limit: int) -> tuple[Prints, Prints]:
     """Each print once for each distinct record that has it, or once as COMMON."""
     prints = spilt["print"].copy()
-    order = np.argsort(prints)
-    prints, rows = prints[order], spilt["row"][order]
+    order = _order(prints)
+    prints, rows = prints.take(order), spilt["row"].copy().take(order)
     records = np.where(rows < len(copies), copies.take(rows, mode="clip"), rows)
 
     # Sorting again by the print's rank and the record brings a record's repeats together.
     ranked = (np.cumsum(first_of_each(prints)).view(np.uint64) << np.uint64(32)) | records
-    ranked.sort()
+    ranked.sort(kind="stable")  # the quickest for what is nearly in order
     keep = first_of_each(ranked)
     prints, numbers = prints[keep], ranked[keep] & np.uint64(MOST_NUMBERED)
 
@@ -257,11 +274,11 @@ def _sort(spilt: Entries, copies: NDArray[np.uint32], limit: int) -> tuple[Print
     return prints[keep], numbers[keep]
 
 
-def _list_buckets(prints: Prints, bits: int, share: int, written: int) -> Prints:
+def _list_buckets(prints: Prints, bits: int, share: int) -> Prints:
     bucket = (prints >> np.uint64(64 - bits)).view(np.int64) & (share - 1)
     counts = np.bincount(bucket, minlength=share)
     starts = np.cumsum(counts) - counts
-    listing: Prints = (starts + written).astype("<u8") << np.uint64(32)
+    listing: Prints = starts.astype(np.uint64) << np.uint64(32)
     used = np.flatnonzero(counts)
-    listing[used] |= np.bitwise_or.reduceat(bucket_bits(prints, bits), starts[used])
+    listing[used] |= np.bitwise_or.reduceat(bucket_flags(prints), starts[used])
     return listing

@@ -3,12 +3,15 @@
 import html
 import re
 
+import numpy as np
+
 _HEX = "[0-9a-fA-F]"
 # Every backslash but those that start a printable character's number. `\n` goes with its letter.
 _NOT_A_CHARACTER = re.compile(rf"\\(?:[nrt]|u00[01]{_HEX}|(?!u{_HEX}{{4}}|U000{_HEX}{{5}}))")
 _BYTES = re.compile(rf"\\x{_HEX}{{2}}(?:\\+x{_HEX}{{2}})*")
 _COLOUR = re.compile(r"(?:\x1b|\\u001[bB]|\\x1b)\[[0-9;]*m")
 _ENTITIES = re.compile(r"&(?:amp;)*(#?\w{1,31};)")
+_IS_WHITE_SPACE = np.array([code in b"nrt" for code in range(256)])
 _CONTROLS = dict.fromkeys(range(32), "\t")
 
 
@@ -16,7 +19,7 @@ def unescape(text: str) -> str:
     if "\x1b" in text:
         text = _COLOUR.sub("", text)
     if "\\" in text:
-        text = text.replace("\\n", "\t\t").replace('\\"', '\t"')  # the commonest; equal lengths are quickest
+        text = _blank_simple_escapes(text)
     if "\\" in text:
         if "\\u001" in text or "\\x1b" in text:
             text = _COLOUR.sub("", text)
@@ -24,6 +27,16 @@ def unescape(text: str) -> str:
         if "\\" in text:
             text = text.encode("raw_unicode_escape").decode("raw_unicode_escape")
     return _ENTITIES.sub(_from_entity, text) if "&" in text else text
+
+
+def _blank_simple_escapes(text: str) -> str:
+    """JSON has one on nearly every line, and this is several times quicker than a pattern."""
+    raw = np.frombuffer(bytearray(text, "utf-8", "surrogatepass"), np.uint8)
+    slashes = np.flatnonzero(raw[:-1] == ord("\\"))
+    following = raw[slashes + 1]
+    raw[slashes[_IS_WHITE_SPACE[following]] + 1] = ord("\t")
+    raw[slashes[_IS_WHITE_SPACE[following] | (following == ord('"'))]] = ord("\t")
+    return str(raw.data, "utf-8", "surrogatepass")
 
 
 def _from_bytes(found: re.Match[str]) -> str:

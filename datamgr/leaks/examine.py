@@ -8,13 +8,15 @@ import numpy as np
 from datamgr.leaks.git import BlobReader
 from datamgr.leaks.inputs import Input, read_input
 from datamgr.leaks.passages import Cover, find_passages
-from datamgr.leaks.pieces import PIECE_SIZE, Piece
+from datamgr.leaks.pieces import Piece
 from datamgr.leaks.prints import Printer
 from datamgr.leaks.probe import Match, Probe, Search, Target
 from datamgr.leaks.rows import find_rows
 from datamgr.leaks.shorts import find_shorts
 from datamgr.leaks.tally import Sighting
 from datamgr.leaks.unpack import Event, Hashed, Members, Skip, Text
+
+BATCH_SIZE = 1 << 20  # enough that the few hundred numpy calls for each count for little
 
 
 class Examined(NamedTuple):
@@ -35,7 +37,7 @@ class Whole(NamedTuple):
 Outcome = Examined | Whole | Skip | Hashed
 
 
-def batches(events: Iterable[tuple[int, Event]], size: int = PIECE_SIZE) -> Iterator[list[tuple[int, Event]]]:
+def batches(events: Iterable[tuple[int, Event]], size: int = BATCH_SIZE) -> Iterator[list[tuple[int, Event]]]:
     batch, held = [], 0
     for number, event in events:
         batch.append((number, event))

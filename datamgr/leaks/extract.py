@@ -9,11 +9,12 @@ from isal import isal_zlib
 from numpy.typing import NDArray
 
 from datamgr.leaks import prints as p
-from datamgr.leaks.folding import Folded, Positions
+from datamgr.leaks.folding import WIDE_END, Folded, Positions
 from datamgr.leaks.prints import Kind, Printer, Prints
 
 ENTRY = np.dtype([("print", "<u8"), ("row", "<u4")])
 Entries = NDArray[np.void]
+RowPrints = tuple[Prints, Positions]  # prints, and the row that each is from
 
 _VALUE_CHARACTERS = 160  # ample to hold the first VALUE letters of a cell
 _FEWEST_WORDS = 3
@@ -80,9 +81,12 @@ class Extract:
     shapes: NDArray[np.uint32]
 
 
-def entries(prints: Prints, rows: Positions | int) -> Entries:
+def entries(*groups: RowPrints) -> Entries:
+    """In the order of their first 16 bits, ready to be dealt into files."""
+    prints, rows = (np.concatenate(column) for column in zip(*groups, strict=True))
+    order = np.argsort((prints >> np.uint64(48)).astype(np.uint16), kind="stable")
     made = np.empty(len(prints), ENTRY)
-    made["print"], made["row"] = prints, rows
+    made["print"], made["row"] = prints.take(order), rows.take(order)
     return made
 
 
@@ -95,11 +99,11 @@ def extract(key: bytes, batch: Batch) -> Extract:
     starts = p.winnow(text)
     rows = np.repeat(np.arange(len(row_starts) - 1), np.diff(np.searchsorted(starts, row_starts)))
     keep = (starts + p.RUN <= row_starts[rows + 1]) & p.has_words(text, starts)
-    made = [entries(printer.runs(text, starts[keep]), rows[keep])]
+    made = [(printer.runs(text, starts[keep]), rows[keep])]
 
     cells = _short_cells(text)
     starts, lengths = text.part_starts[cells], np.diff(text.part_starts)[cells]
-    made.append(entries(printer.spans(Kind.SHORT, text, starts, lengths), row_of_cell[cells]))
+    made.append((printer.spans(Kind.SHORT, text, starts, lengths), row_of_cell[cells]))
     heads, shapes = printer.heads(Kind.SHORT_HEAD, text, starts), 1 << (lengths // 4)
 
     stream, bounds = memoryview(text.stream), row_starts.tolist()
@@ -113,7 +117,7 @@ def extract(key: bytes, batch: Batch) -> Extract:
         # One long text under two ids is a copy. Two patients can share a short one.
         identities += ids[:: batch.ids_a_row] * (np.diff(row_starts) <= p.LONGEST_CELL)
 
-    joined = np.concatenate(made)
+    joined = entries(*made)
     joined["row"] += batch.first_row
     return Extract(joined, identities, heads, shapes.astype(np.uint32))
 
@@ -125,12 +129,12 @@ def _short_cells(text: Folded) -> Positions:
     starts, lengths = starts[cells], lengths[cells]
     words = np.searchsorted(text.words, starts + lengths) - np.searchsorted(text.words, starts)
     stream = np.frombuffer(text.stream, np.uint8)
-    unspaced = (stream[starts + 3] == 0x80) | (stream[starts + lengths - 1] == 0x80)
+    unspaced = (stream[starts + 3] == WIDE_END) | (stream[starts + lengths - 1] == WIDE_END)
     phrase = np.where(unspaced, lengths >= _FEWEST_UNSPACED, words >= _FEWEST_WORDS)
     return cells[phrase & p.has_words(text, starts, lengths)]
 
 
-def _id_prints(printer: Printer, batch: Batch) -> tuple[Prints, Prints, Positions, list[Entries]]:
+def _id_prints(printer: Printer, batch: Batch) -> tuple[Prints, Prints, Positions, list[RowPrints]]:
     text = Folded(batch.ids)
     starts, lengths = text.part_starts[:-1], np.minimum(np.diff(text.part_starts), p.LONGEST_CELL + 1)
     ids = printer.spans(Kind.ID, text, starts, lengths)
@@ -140,6 +144,10 @@ def _id_prints(printer: Printer, batch: Batch) -> tuple[Prints, Prints, Position
     rows = np.flatnonzero(usable)
     first_lengths = text.words[first_words[rows] + 1] - starts[rows]
     heads = printer.heads(Kind.ID_HEAD, text, starts[rows], first_lengths)
+    initials = printer.initials(
+        np.frombuffer(bytes({text.stream[start] for start in starts[rows].tolist()}), np.uint8)
+    )
+    shapes = np.append(1 << (words[rows] - 1), np.full(len(initials), p.INITIAL))
 
     text = Folded(batch.values)
     owners = np.repeat(np.arange(len(ids)), batch.value_counts)
@@ -147,8 +155,8 @@ def _id_prints(printer: Printer, batch: Batch) -> tuple[Prints, Prints, Position
     cells = np.flatnonzero(usable[owners] & (lengths > 0))
     values, owners = printer.spans(Kind.VALUE, text, text.part_starts[cells], lengths[cells]), owners[cells]
     made = [
-        entries(ids[rows], rows // batch.ids_a_row),
-        entries(values, owners // batch.ids_a_row),
-        entries(printer.pairs(ids[owners], values), owners // batch.ids_a_row),
+        (ids[rows], rows // batch.ids_a_row),
+        (values, owners // batch.ids_a_row),
+        (printer.pairs(ids[owners], values), owners // batch.ids_a_row),
     ]
-    return ids, heads, 1 << (words[rows] - 1), made
+    return ids, np.append(heads, initials), shapes, made

@@ -18,10 +18,10 @@ Flags = NDArray[np.bool_]
 CELL_BREAK = "\x1f"
 PART_BREAK = "\x1e"
 SPACE, PUNCTUATION, LINE, CELL, PART = range(1, 6)
+WIDE_END = 0x80  # the last byte of every wide character
 PADDING = 160  # lets a fixed-width read start at any position
 
 _MARKS = {" ": SPACE, "\n": LINE, CELL_BREAK: CELL, PART_BREAK: PART}
-_ALL_MARKS = bytes(range(PART + 1))
 _CONTINUATIONS = bytes(range(0x80, 0xC0))
 _NOT_YET_FOLDED = 0xFFFFFFFF
 
@@ -36,7 +36,7 @@ def _fold_character(character: str) -> bytes:
         elif c.isascii():
             folded.append(ord(c))
         elif unicodedata.east_asian_width(c) == "W":
-            folded += c.encode() + b"\x80"
+            folded += c.encode() + bytes([WIDE_END])
         else:
             folded.append(0xC0 | ord(c) % 63)
     return bytes(folded[:4])
@@ -70,11 +70,11 @@ class Folded:
 
     def __init__(self, parts: list[str]) -> None:
         text = PART_BREAK.join(["", *(part.replace(PART_BREAK, "\t") for part in parts), ""])
-        marked = _mark(unescape(text))
-        self._marked = np.frombuffer(marked, np.uint8)
-        self.stream = marked.translate(None, _ALL_MARKS) + bytes(PADDING)
-        self.size = len(self.stream) - PADDING
+        self._marked = np.frombuffer(_mark(unescape(text)), np.uint8)
         in_word = self._marked > PART
+        self.stream = b"".join([self._marked.compress(in_word).data, bytes(PADDING)])
+        self.size = len(self.stream) - PADDING
+        self.has_wide = WIDE_END in self.stream
         edges = np.flatnonzero(in_word[1:] != in_word[:-1])
         self._before, self._last = edges[0::2], edges[1::2]
         # Word n is stream[words[n]:words[n + 1]].

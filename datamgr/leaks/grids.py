@@ -2,11 +2,13 @@
 
 import io
 import re
+import shutil
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from datamgr.leaks.pieces import Piece, Unreadable, table_pieces
+from datamgr.formats import FormatError, archives
+from datamgr.leaks.pieces import PIECE_SIZE, Piece, Unreadable, table_pieces
 from datamgr.leaks.texts import cell_text
 
 _CELLS = re.compile(r"xl/(worksheets/[^/]*|sharedStrings)\.xml")
@@ -15,6 +17,7 @@ _NO_TEXT = re.compile(
     r"|ppt/slide(Layout|Master)s/.*|docProps/(app\.xml|thumbnail.*)|\[Content_Types\]\.xml|.*\.rels"
 )
 _ROWS_AT_ONCE = 512
+_LARGEST_UNPACKED = 128 << 20
 
 
 def is_office_file(archive: zipfile.ZipFile) -> bool:
@@ -37,10 +40,10 @@ def may_hold_text(member: str) -> bool:
 def read_workbook(source: Path | io.BytesIO) -> Iterator[Piece]:
     from python_calamine import CalamineError, CalamineWorkbook
 
-    from datamgr.formats import FormatError, archives, xlsx_rows
+    from datamgr.formats import xlsx_rows
 
     try:
-        data = source.read_bytes() if isinstance(source, Path) else source.getvalue()
+        data = _unpacked(source.read_bytes() if isinstance(source, Path) else source.getvalue())
         xlsx_rows.check_parts(archives.Zip(io.BytesIO(data), "workbook"), to_read_cells=True)
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
         for number in range(len(workbook.sheet_names)):
@@ -51,6 +54,19 @@ def read_workbook(source: Path | io.BytesIO) -> Iterator[Piece]:
         if isinstance(error, CalamineError | FormatError) or type(error).__name__ == "PanicException":
             raise Unreadable("a vast or damaged workbook, so its parts were read only as XML") from None
         raise
+
+
+def _unpacked(data: bytes) -> bytes:
+    """The same zip without compression, if it is small: the check and calamine would each inflate it."""
+    archive, stored = archives.Zip(io.BytesIO(data), "workbook"), io.BytesIO()
+    size = sum(member.file_size for member in archive.members.values())
+    if size > _LARGEST_UNPACKED or not all(map(archive.can_read, archive.members)):
+        return data
+    with zipfile.ZipFile(stored, "w") as out:
+        for path in archive.members:
+            with archive.open(path) as part, out.open(path, "w") as copy:
+                shutil.copyfileobj(part, copy, PIECE_SIZE)
+    return stored.getvalue()
 
 
 def read_parquet(source: Path | io.BytesIO) -> Iterator[Piece]:

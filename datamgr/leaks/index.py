@@ -17,10 +17,12 @@ from datamgr.leaks.folding import Flags, Positions, distinct, spread
 from datamgr.leaks.prints import Prints
 
 MAGIC = b"DMGRLEAK"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 PREAMBLE = struct.Struct("<8sQQ")  # magic, version, where the description starts
 COMMON = 0  # in place of a record: so many have this print that it marks none of them
 SECTIONS = {"entries": "<u8", "buckets": "<u8", "heads": "<u4", "copies": "<u4"}
+
+_FLAGS = np.array([1 << one | 1 << other for one in range(32) for other in range(32)], np.uint64)
 
 
 class NewerIndexError(StoreError):
@@ -40,9 +42,9 @@ def seal(key: bytes, stamp: str) -> str:
     return hmac.new(key, b"datamgr leak index\0" + stamp.encode(), "sha256").hexdigest()
 
 
-def bucket_bits(prints: Prints, bits: int) -> Prints:
-    """Each bucket has 32 flags for the bits after its own, which turn most look-ups away in one read."""
-    return np.uint64(1) << ((prints >> np.uint64(59 - bits)) & np.uint64(31))
+def bucket_flags(prints: Prints) -> Prints:
+    """Each print sets two of its bucket's 32 flags, which turn most look-ups away in one read."""
+    return _FLAGS.take((prints.view(np.int64) >> 3) & (len(_FLAGS) - 1))
 
 
 def head_slots(prints: Prints, slots: int, turn: int) -> Positions:
@@ -102,11 +104,14 @@ class Index:
         shift = np.uint64(self._bits)
         bucket = (prints >> np.uint64(64 - self._bits)).view(np.int64)
         listing = self._buckets.take(bucket)
-        likely = np.flatnonzero(listing & bucket_bits(prints, self._bits) != 0)
+        flags = bucket_flags(prints)
+        likely = np.flatnonzero(listing & flags == flags)
         if not len(likely):
             return likely, likely
         starts = (listing[likely] >> np.uint64(32)).view(np.int64)
         ends = (self._buckets.take(bucket[likely] + 1) >> np.uint64(32)).view(np.int64)
+        # One read a bucket first: the processor waits for many of those at once, and the rest is then cached.
+        self._entries.take(starts), self._entries.take(ends - 1)
         places, source = spread(starts, ends)
         # An entry is the rest of a print and then a record, so taking the print away leaves the record.
         records = self._entries.take(places) ^ (prints[likely] << shift)[source]

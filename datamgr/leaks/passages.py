@@ -22,7 +22,7 @@ class Cover:
     """The parts of the stream that count for nothing."""
 
     def __init__(self, starts: Positions, ends: Positions) -> None:
-        order = np.argsort(starts)
+        order = np.argsort(starts, kind="stable")  # the quickest for what is mostly in order
         starts, reach = np.append(-2, starts[order]), np.maximum.accumulate(np.append(-1, ends[order]))
         opens = np.flatnonzero(np.append(True, starts[1:] > reach[:-1]))
         self.starts, self.ends = starts[opens], reach[np.append(opens[1:] - 1, -1)]
@@ -54,9 +54,9 @@ def find_passages(probe: Probe, target: Target) -> list[Match]:
         return []
     starts = probe.run_starts[which]
     # A long enough English passage has at least two runs, though one may be a template's.
-    places = distinct(starts)
-    close = np.diff(places) <= GAP
-    near = (np.append(close, False) | np.append(False, close))[np.searchsorted(places, starts)]
+    first = first_of_each(starts)
+    close = np.diff(starts[first]) <= GAP
+    near = (np.append(close, False) | np.append(False, close))[np.cumsum(first) - 1]
     near |= is_chinese(probe.text, starts)
     if not near.any():
         return []
@@ -80,7 +80,10 @@ def find_passages(probe: Probe, target: Target) -> list[Match]:
     templates = starts[records == COMMON]
     low = np.append(templates, open_starts)
     chains = _chain(probe, target, starts, records, _runs_cover(low))
-    if len(legal := _licence_text(probe, chains.at(chains.own >= ENOUGH_BESIDE_TEMPLATE))):
+    chains = chains.at(chains.own >= ENOUGH_BESIDE_TEMPLATE)
+    if not len(chains.own):
+        return []
+    if len(legal := _licence_text(probe, chains)):
         cover = Cover(np.append(low, legal[:, 0]), np.append(low + RUN, legal[:, 1]))
         chains = _chain(probe, target, starts, records, cover)
 

@@ -1,7 +1,6 @@
 """Decoded text, cut to a size that is quick to match, and able to say where in its file it lies."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from datamgr.leaks.folding import CELL_BREAK
@@ -15,8 +14,7 @@ class Location(NamedTuple):
     cell: str | None = None
 
 
-@dataclass(frozen=True)
-class Piece:
+class Piece(NamedTuple):
     text: str
     kind: Literal["lines", "notebook", "sheet", "columns"] = "lines"
     label: str = ""
@@ -50,11 +48,11 @@ def cut(chunks: Iterable[str], like: Piece | None = None) -> Iterator[Piece]:
         while len(rest) - start > PIECE_SIZE:
             end = _good_end(rest, start + PIECE_SIZE)
             text, start = rest[start:end], end
-            yield replace(piece, text=text)
-            piece = replace(piece, first_line=piece.first_line + text.count("\n"), lead=text[-OVERLAP:])
+            yield piece._replace(text=text)
+            piece = piece._replace(first_line=piece.first_line + text.count("\n"), lead=text[-OVERLAP:])
         rest = rest[start:]
     if rest:
-        yield replace(piece, text=rest)
+        yield piece._replace(text=rest)
 
 
 def _good_end(text: str, limit: int) -> int:
@@ -78,8 +76,8 @@ def table_pieces(rows: Iterable[list[str]], like: Piece) -> Iterator[Piece]:
         size += len(line) + 1
         if size >= PIECE_SIZE:
             text = "\n".join(lines) + "\n"
-            yield replace(like, text=text)
-            like = replace(like, first_line=like.first_line + len(lines), lead=text[-OVERLAP:])
+            yield like._replace(text=text)
+            like = like._replace(first_line=like.first_line + len(lines), lead=text[-OVERLAP:])
             lines, size = [], 0
     if lines:
-        yield replace(like, text="\n".join(lines))
+        yield like._replace(text="\n".join(lines))

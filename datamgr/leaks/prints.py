@@ -7,21 +7,24 @@ import numpy as np
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from numpy.typing import NDArray
 
-from datamgr.leaks.folding import Flags, Folded, Positions, first_of_each
+from datamgr.leaks.folding import WIDE_END, Flags, Folded, Positions, first_of_each
 
 Prints = NDArray[np.uint64]
+Scores = NDArray[np.uint16]
 
 RUN = 32  # about six English words, or eight Chinese characters
 WINDOW = 24  # one run is kept of every so many in a row
 SHORTEST_CELL, LONGEST_CELL = 10, 127  # cells that are matched whole
 HEAD = 8
 SHORTEST_ID, ID_WORDS = 4, 8
+INITIAL = 1 << ID_WORDS  # the shape of a head that is only an id's first byte
 VALUE, VALUE_WORDS = 24, 7  # a cell beside an id is known by so much of its start
 KIND_MASK = 7
 
-_BLOCK = 1 << 16  # keeps the working arrays in the processor's cache
+_BLOCK = 1 << 17  # keeps the working arrays in the processor's cache
 _FEWEST_LETTERS = 8
-_ODD = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0xD6E8FEB86659FD93], np.uint64)
+_SCORE_STEPS = ((1, 0x79B9), (2, 0xC2B3), (9, 0xAE3D), (19, 0x27D5))  # the steps add up to RUN - 1
+_ODD = np.array([0xC2B2AE3D27D4EB4F, 0xD6E8FEB86659FD93], np.uint64)
 _KEEP = (np.tri(RUN + 1, RUN, -1, np.uint8) * np.uint8(255)).view("<u8")  # row n keeps n bytes
 
 
@@ -65,8 +68,10 @@ def has_words(text: Folded, starts: Positions, lengths: Positions | None = None)
 
 
 def is_chinese(text: Folded, starts: Positions) -> Flags:
-    """Whether the run holds a wide character, each of which ends in the same byte."""
-    wide: Flags = (_read(text, starts).view(np.uint8) == 0x80).any(axis=1)
+    """Whether the run holds a wide character."""
+    if not text.has_wide:
+        return np.zeros(len(starts), bool)
+    wide: Flags = (_read(text, starts).view(np.uint8) == WIDE_END).any(axis=1)
     return wide
 
 
@@ -76,9 +81,8 @@ def winnow(text: Folded) -> Positions:
     chosen = [np.empty(0, np.int64)]
     for start in range(0, count, _BLOCK):
         low, high = max(start - WINDOW, 0), min(start + _BLOCK + WINDOW, count)
-        parts = ((_eights(text)[low : high + RUN - 8] * _ODD[0]) >> np.uint64(32)).astype(np.uint32)
-        scores = parts[:-24] + parts[12:-12] * np.uint32(3) + parts[24:] * np.uint32(5)
-        edge = np.zeros(WINDOW - 1, np.uint32)
+        scores = _score(np.frombuffer(text.stream, np.uint8)[low : high + RUN - 1])
+        edge = np.zeros(WINDOW - 1, np.uint16)
         least = _sliding(np.minimum, scores) if len(scores) >= WINDOW else scores.min(keepdims=True)
         best = _sliding(np.maximum, np.concatenate([edge, least, edge]))[: len(scores)]
         picks = np.flatnonzero(scores == best)
@@ -87,7 +91,15 @@ def winnow(text: Folded) -> Positions:
     return np.concatenate(chosen)
 
 
-def _sliding(choose: np.ufunc, scores: NDArray[np.uint32]) -> NDArray[np.uint32]:
+def _score(stream: NDArray[np.uint8]) -> Scores:
+    """Of each run, from its start, middle and end. Narrow numbers let one instruction do more of them."""
+    scores = stream.astype(np.uint16)
+    for step, odd in _SCORE_STEPS:
+        scores = scores[:-step] * np.uint16(odd) + scores[step:]
+    return scores * np.uint16(0x9E37)
+
+
+def _sliding(choose: np.ufunc, scores: Scores) -> Scores:
     width = 1
     while width < WINDOW:
         step = min(width, WINDOW - width)
@@ -112,7 +124,7 @@ class Printer:
 
     def runs(self, text: Folded, starts: Positions) -> Prints:
         runs = _read(text, starts)
-        first, second = _stir(runs[:, 0], _ODD[1]) + runs[:, 1], _stir(runs[:, 2], _ODD[2]) + runs[:, 3]
+        first, second = _stir(runs[:, 0], _ODD[0]) + runs[:, 1], _stir(runs[:, 2], _ODD[1]) + runs[:, 3]
         return self._key(Kind.PASSAGE, first, second)
 
     def spans(self, kind: Kind, text: Folded, starts: Positions, lengths: Positions) -> Prints:
@@ -120,7 +132,7 @@ class Printer:
         for offset in range(0, int(lengths.max(initial=0)), 8):
             left = np.flatnonzero(lengths > offset)
             eight = _eights(text)[starts[left] + offset] & _KEEP[np.minimum(lengths[left] - offset, 8), 0]
-            state[left] = _stir(state[left] + eight, _ODD[1])
+            state[left] = _stir(state[left] + eight, _ODD[0])
         return self._key(kind, state, lengths.astype(np.uint64))
 
     def heads(self, kind: Kind, text: Folded, starts: Positions, lengths: Positions | None = None) -> Prints:
@@ -129,6 +141,10 @@ class Printer:
         if lengths is not None:
             heads &= _KEEP[:, 0].take(lengths, mode="clip")
         return self._key(kind, heads, np.uint64(0))
+
+    def initials(self, first_bytes: NDArray[np.uint8]) -> Prints:
+        """Heads of one byte. Ids start with few, so these rule out most words before any is keyed."""
+        return self._key(Kind.ID_HEAD, first_bytes.astype(np.uint64), np.uint64(1))
 
     def pairs(self, ids: Prints, values: Prints) -> Prints:
         return self._key(Kind.PAIR, ids, values)

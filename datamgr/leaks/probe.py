@@ -80,5 +80,5 @@ class Probe:
         return self.printer.heads(Kind.SHORT_HEAD, self.text, self.clause_starts[:-1])
 
     @cached_property
-    def word_heads(self) -> Prints:
-        return self.printer.heads(Kind.ID_HEAD, self.text, self.text.words[:-1], np.diff(self.text.words))
+    def word_initials(self) -> bytes:
+        return np.frombuffer(self.text.stream, np.uint8).take(self.text.words[:-1]).tobytes()

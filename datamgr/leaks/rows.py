@@ -76,14 +76,25 @@ def find_rows(probe: Probe, target: Target) -> list[Match]:
 
 
 def _ids(probe: Probe, target: Target) -> Spans:
-    words = probe.text.words
-    likely, shapes = target.index.shapes(probe.word_heads)
+    words, first = probe.text.words, _words_like_ids(probe, target)
+    heads = probe.printer.heads(Kind.ID_HEAD, probe.text, words[first], words[first + 1] - words[first])
+    likely, shapes = target.index.shapes(heads)
+    if not len(likely):
+        return Spans(likely, likely, likely, heads[likely])
     which, extra = np.nonzero(shapes[:, None] >> np.arange(p.ID_WORDS, dtype=np.uint32) & 1)
-    first = likely[which]
+    first = first[likely[which]]
     after = np.minimum(first + extra + 1, len(words) - 1)
     lengths = np.minimum(words[after] - words[first], p.LONGEST_CELL + 1)
     spans = Spans(first, after, lengths, probe.printer.spans(Kind.ID, probe.text, words[first], lengths))
     return spans.at(target.index.has(spans.prints))
+
+
+def _words_like_ids(probe: Probe, target: Target) -> Positions:
+    """Those that start as one of the ids does."""
+    initials, shapes = target.index.shapes(probe.printer.initials(np.arange(256, dtype=np.uint8)))
+    starts_an_id = np.zeros(256, bool)
+    starts_an_id[initials] = shapes & p.INITIAL
+    return np.flatnonzero(np.frombuffer(probe.word_initials.translate(starts_an_id.tobytes()), bool))
 
 
 def _spans_near(probe: Probe, ids: Spans) -> Spans:

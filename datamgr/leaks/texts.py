@@ -9,7 +9,7 @@ import io
 import json
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from contextlib import suppress
 from itertools import chain
 from typing import BinaryIO
 
@@ -83,7 +83,7 @@ def _markup(chunks: Iterable[str], like: Piece) -> Iterator[Piece]:
         tags = parts[1::2]
         parts[1::2] = map({tag: _tag_text(tag) for tag in set(tags)}.__getitem__, tags)
         text = "".join(parts)
-        yield replace(piece, text=text, lead=lead)
+        yield piece._replace(text=text, lead=lead)
         lead = text[-OVERLAP:]
 
 
@@ -137,16 +137,18 @@ def _notebook(chunks: Iterator[str]) -> Iterator[Piece]:
             cell.pop("cell_type", None)
             source = _joined(cell.pop("source", None))
             yield from cut([_drop_string_prefixes(source)], Piece("", "notebook", f"cell {number}"))
-            pictures += len(list(leaves(cell.pop("attachments", None))))
+            if attachments := cell.pop("attachments", None):
+                pictures += len(list(leaves(attachments)))
+            like = Piece("", "notebook", f"cell {number} output")
             for kind, content in _outputs(cell):
-                like = Piece("", "notebook", f"cell {number} output")
                 if kind.endswith(("html", "xml")):
                     yield from _markup([_joined(content)], like)
                 elif kind.startswith(("image/", "audio/", "video/", "application/pdf")):
                     pictures += 1
                 elif content:
                     yield from cut([_joined(content, "" if kind.startswith("text") else "\n")], like)
-        yield from cut(["\n".join(leaves(cell))], Piece("", "notebook", f"cell {number} metadata"))
+        if metadata := "\n".join(leaves(cell)):
+            yield from cut([metadata], Piece("", "notebook", f"cell {number} metadata"))
     yield from cut(["\n".join(leaves(document))], Piece("", "notebook", "metadata"))
     if pictures:
         raise Unreadable("its text was read, but not its images")
@@ -154,8 +156,9 @@ def _notebook(chunks: Iterator[str]) -> Iterator[Piece]:
 
 def _joined(value: object, between: str = "") -> str:
     """A notebook keeps its text as a list of lines."""
-    if isinstance(value, list) and set(map(type, value)) == {str}:
-        return between.join(value)
+    if isinstance(value, list):
+        with suppress(TypeError):
+            return between.join(value)
     return between.join(leaves(value))
 
 

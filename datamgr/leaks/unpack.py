@@ -13,6 +13,7 @@ from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
 from isal import igzip, isal_zlib
 
+from datamgr.formats.archives import open_member
 from datamgr.formats.limits import ANY_FILE_MAY_GROW_TO, LARGEST_IN_MEMORY, MOST_GROWTH
 from datamgr.leaks import grids
 from datamgr.leaks.pieces import Piece, Unreadable
@@ -184,7 +185,7 @@ class Unpacker:
                     yield Skip((*members, member.filename), "encrypted, or packed other than by deflate")
                     continue
                 try:
-                    with archive.open(member) as inner:
+                    with open_member(archive, member) as inner:
                         events = self._member(inner, member.filename, members)
                         # Unrelated documents have parts that are the same to the byte.
                         yield from (event for event in events if not (office and isinstance(event, Hashed)))

@@ -16,6 +16,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from typing import TypeVar
 
 from datamgr.errors import DatamgrError
@@ -44,12 +45,19 @@ def run_all(tasks: Iterable[Callable[[], T]], jobs: int, progress: Progress) -> 
             yield task()
         return
     workers = _Workers()
+    yield from run_in_threads((partial(workers.run, task) for task in tasks), jobs, progress, workers.stop)
+
+
+def run_in_threads(
+    tasks: Iterable[Callable[[], T]], jobs: int, progress: Progress, stop: Callable[[], None] = lambda: None
+) -> Generator[T]:
+    """`stop` is called at the end, before any task that is still running is waited for."""
     pending: deque[Future[T]] = deque()
     with ThreadPoolExecutor(jobs) as threads:
         try:
             for task in tasks:
                 progress.raise_if_cancelled()
-                pending.append(threads.submit(workers.run, task))
+                pending.append(threads.submit(task))
                 while pending and (len(pending) > 2 * jobs or pending[0].done()):
                     yield pending.popleft().result()
             while pending:
@@ -57,7 +65,7 @@ def run_all(tasks: Iterable[Callable[[], T]], jobs: int, progress: Progress) -> 
                 yield pending.popleft().result()
         finally:
             threads.shutdown(wait=False, cancel_futures=True)
-            workers.stop()
+            stop()
 
 
 def _keep_freed_memory() -> None:
