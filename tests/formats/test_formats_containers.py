@@ -16,6 +16,7 @@ from pyarrow import parquet
 
 from datamgr import formats
 from datamgr.catalog.tables import Layout
+from datamgr.formats import archives
 
 ROWS = [{"id": "1", "q": "why"}, {"id": "2", "q": "how"}]
 CSV = b"id,q\n1,why\n2,how\n"
@@ -162,6 +163,14 @@ def test_one_unsafe_member_refuses_the_archive(tmp_path, name):
     assert "\x1b" not in str(caught.value)
     with pytest.raises(formats.UnsafeError):
         formats.measure(file, Layout(member="good.csv"))
+
+
+@given(st.lists(st.tuples(st.binary(max_size=9), st.integers(0, 40_000)), max_size=5), st.integers(1, 70_000))
+def test_a_member_comes_out_whole_in_reads_of_any_size(repeats, size):
+    content = b"".join(piece * count for piece, count in repeats)
+    with zipfile.ZipFile(io.BytesIO(zipped({"a": content}))) as archive:
+        member = archives.open_member(archive, archive.getinfo("a"))
+        assert b"".join(iter(lambda: member.read(size), b"")) == content
 
 
 def test_a_pointer_in_a_zip_is_not_data(tmp_path):

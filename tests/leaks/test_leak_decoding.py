@@ -1,10 +1,14 @@
 import gzip
 import io
+import json
 import zipfile
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from datamgr.leaks import unpack
+from datamgr.leaks.folding import Folded
 from datamgr.leaks.pieces import Location
 
 
@@ -51,6 +55,11 @@ def test_the_way_through_nested_archives_is_named(engine, carriers, passage):
     assert list(scanned.found) == [(("old/run.tar.gz", "run.tar", "run/results.json"), "notes")]
 
 
+@given(st.text('nrtué中 "\n\r\t.'), st.booleans())
+def test_text_folds_alike_with_and_without_json_escapes(text, ascii_only):
+    assert Folded([json.dumps(text, ensure_ascii=ascii_only)]).stream == Folded([text]).stream
+
+
 def test_utf_16_from_powershell_is_read(engine, passage):
     assert engine.found(passage.encode("utf-16"))
 
@@ -86,6 +95,13 @@ def test_what_cannot_be_read_is_skipped_with_its_reason(engine, passage, data, r
 def test_an_archive_cut_short_is_read_as_far_as_it_goes(engine, write, passage):
     scanned = engine.scan(gzip.compress(f"{passage}\n{write.words(150_000)}".encode())[:-5000], "run.txt.gz")
     assert scanned.found and "cut short" in scanned.skipped[0].reason
+
+
+def test_a_damaged_member_is_skipped_and_the_next_is_read(engine, write, passage):
+    data = bytearray(zipped({"a.txt": write.words(500), "b.txt": passage}))
+    data[data.index(b"a.txt") + 5] = 0b111  # a kind of block that deflate does not have
+    scanned = engine.scan(bytes(data), "run.zip")
+    assert scanned.found and ["damaged" in skip.reason for skip in scanned.skipped] == [True]
 
 
 def test_a_damaged_file_never_stops_the_scan(engine, write, carriers, passage):

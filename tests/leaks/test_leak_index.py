@@ -1,4 +1,7 @@
+import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from datamgr.errors import CancelledError
 from datamgr.leaks import build, workers
@@ -44,6 +47,19 @@ def test_a_newer_index_is_refused(tmp_path):
     (tmp_path / "index").write_bytes(PREAMBLE.pack(MAGIC, 99, 0))
     with pytest.raises(NewerIndexError, match="newer datamgr"):
         Index.current(tmp_path / "index", KEY, "stamp")
+
+
+def test_an_older_index_counts_as_stale(tmp_path, write):
+    data = build_notes(tmp_path / "index", write.notes(5)).file.read_bytes()
+    _, version, described_at = PREAMBLE.unpack_from(data)
+    (tmp_path / "older").write_bytes(PREAMBLE.pack(MAGIC, version - 1, described_at) + data[PREAMBLE.size :])
+    assert not Index.current(tmp_path / "older", KEY, "stamp")
+
+
+@given(st.lists(st.integers(0, 2**64 - 1)), st.integers(0, 63))
+def test_prints_are_ordered_as_by_a_stable_sort(numbers, shared_bits):
+    prints = np.array(numbers * 2, np.uint64) >> np.uint64(shared_bits)
+    assert build._order(prints).tolist() == np.argsort(prints, kind="stable").tolist()
 
 
 def test_a_stopped_build_leaves_the_old_index_and_nothing_else(tmp_path, write):

@@ -107,6 +107,14 @@ def test_an_id_with_a_cell_of_its_row_is_found_in_any_order(engine, notes):
     assert (found.levels, found.records) == ({"rows"}, set(range(11, 31)))
 
 
+@pytest.mark.parametrize("start", ["Case-", "É", "病例", "Ж", "#0"])
+def test_an_id_is_found_whatever_it_starts_with(engine, write, start):
+    notes = [note | {"note_id": start + note["note_id"]} for note in write.notes(20)]
+    engine.hold(notes, id_columns=["note_id"], text_columns=["text"])
+    found = engine.found("".join(f"{note['note_id']},{note['ward']}\n" for note in notes[:5]))
+    assert (found.levels, len(found.records)) == ({"rows"}, 5)
+
+
 def test_a_dataframe_preview_is_found_by_its_ids(engine, notes):
     preview = "".join(f"{n}  {note['note_id']}  {note['text'][:46]}...\n" for n, note in enumerate(notes[:5]))
     assert len(engine.found(preview).records) == 5
