@@ -23,6 +23,7 @@ from scan_notes import WRITERS, make_notes, write_csv_gz, write_json_lines
 
 FILE_MB = 10  # of each file of the scanned corpus, but for the formats that come as one large file
 LARGE_FILES = ("jsonl", "csv.gz")
+SCANS = 3  # of each corpus; the one with the median processor time is shown
 
 
 class Cost(NamedTuple):
@@ -87,7 +88,8 @@ def scan(scratch, megabytes, formats):
                 WRITERS[ending](
                     Path(corpus, f"{number}.{ending}"), make_notes(megabytes * 1e6 / count, 2 + number)
                 )
-            show(f"scan {ending}", megabytes, run("scan", corpus, "--strict"))
+            costs = sorted((run("scan", corpus, "--strict") for _ in range(SCANS)), key=lambda cost: cost.cpu)
+            show(f"scan {ending}", megabytes, costs[SCANS // 2])
     write_json_lines(scratch / "leak.jsonl", make_notes(megabytes * 1e6 / 4, seed=1))
     show("scan, every note a leak", megabytes // 4, run("scan", scratch / "leak.jsonl", status=1))
 
