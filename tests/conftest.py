@@ -1,5 +1,6 @@
 import ipaddress
 import os
+import signal
 import socket
 from urllib.parse import unquote
 
@@ -13,6 +14,9 @@ from support import User
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+# A shell's background job ignores Ctrl-C, and the processes that tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 HOSTS = ("raw.githubusercontent.com", "static-content.springer.com")
 FOREIGN_SETTINGS = ("DATAMGR_", "PHYSIONET_", "HF_", "HUGGING_FACE_", "GITHUB_", "XDG_", "GIT_")

@@ -176,7 +176,7 @@ def test_a_killed_download_loses_little_on_each_connection(bench, server):
 def test_ctrl_c_ends_a_stalled_download_and_keeps_what_arrived(bench, server):
     content = bench.serve(SIZE)
     server.stall(None, 150_000)
-    child = bench.child("import signal; signal.signal(signal.SIGINT, signal.default_int_handler)")
+    child = bench.child()
     bench.wait_until(lambda: bench.journalled() and bench.data_file().stat().st_size == 150_000)
     child.send_signal(signal.SIGINT)
     assert "KeyboardInterrupt" in child.communicate(timeout=20)[1]
