@@ -154,9 +154,7 @@ class Zip:
             self.members[path] = member
 
     def can_read(self, path: str) -> bool:
-        # zipfile unpacks the other methods with no bound on memory.
-        member = self.members[path]
-        return member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) and not member.flag_bits & 1
+        return can_open_member(self.members[path])
 
     @contextmanager
     def open(self, path: str) -> Iterator[io.BufferedReader]:
@@ -183,6 +181,11 @@ class Zip:
 
         with inner:
             yield _stream_of(fill)
+
+
+def can_open_member(member: zipfile.ZipInfo) -> bool:
+    # zipfile unpacks the other methods with no bound on memory.
+    return member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) and not member.flag_bits & 1
 
 
 def open_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:

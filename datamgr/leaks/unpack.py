@@ -13,7 +13,7 @@ from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
 from isal import igzip, isal_zlib
 
-from datamgr.formats.archives import open_member
+from datamgr.formats.archives import can_open_member, open_member
 from datamgr.formats.limits import ANY_FILE_MAY_GROW_TO, LARGEST_IN_MEMORY, MOST_GROWTH
 from datamgr.leaks import grids
 from datamgr.leaks.pieces import Piece, Unreadable
@@ -26,7 +26,6 @@ DEEPEST = 8
 MOST_MEMBERS = 500_000
 
 _HEAD = 8192
-_ZIP_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 _COMPRESSED: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x1f\x8b": igzip.open,
     b"BZh91AY": bz2.open,
@@ -180,8 +179,7 @@ class Unpacker:
                 except Unreadable as error:
                     yield Skip(members, str(error))
             for member in listed:
-                # zipfile unpacks the other methods with no bound on memory.
-                if member.flag_bits & 1 or member.compress_type not in _ZIP_METHODS:
+                if not can_open_member(member):
                     yield Skip((*members, member.filename), "encrypted, or packed other than by deflate")
                     continue
                 try:
