@@ -34,8 +34,9 @@ def _blank_simple_escapes(text: str) -> str:
     raw = np.frombuffer(bytearray(text, "utf-8", "surrogatepass"), np.uint8)
     slashes = np.flatnonzero(raw[:-1] == ord("\\"))
     following = raw[slashes + 1]
-    raw[slashes[_IS_WHITE_SPACE[following]] + 1] = ord("\t")
-    raw[slashes[_IS_WHITE_SPACE[following] | (following == ord('"'))]] = ord("\t")
+    white_space = _IS_WHITE_SPACE[following]
+    raw[slashes[white_space] + 1] = ord("\t")
+    raw[slashes[white_space | (following == ord('"'))]] = ord("\t")
     return str(raw.data, "utf-8", "surrogatepass")
 
 
