@@ -2,6 +2,7 @@ import asyncio
 from contextlib import asynccontextmanager
 
 import pytest
+from textual._context import visible_screen_stack
 from textual.screen import ModalScreen
 
 from datamgr.tui.app import DatamgrApp
@@ -20,6 +21,8 @@ class Person:
 
     @property
     def lines(self):
+        # As the app does before it draws. Otherwise what is behind a dialog is cached as blank.
+        visible_screen_stack.set(self.app._background_screens)
         return [strip.text for strip in self.app.screen._compositor.render_strips()]
 
     @property
