@@ -122,6 +122,7 @@ def main():
     parser.add_argument("--scan-mb", type=int, default=300)
     parser.add_argument("--formats", nargs="*", choices=list(WRITERS), default=list(WRITERS))
     options = parser.parse_args()
+    options.scratch.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=options.scratch.absolute()) as name:
         scratch = Path(name)
         os.environ |= {"DATAMGR_HOME": str(scratch / "home"), "DATAMGR_KEY_FILE": str(scratch / "key")}
