@@ -12,7 +12,7 @@ from rows_verify import verified
 
 _FILL_LOG = """
 import sys
-from datamgr.operations.workspace import Workspace
+from datamgr.workspace import Workspace
 with Workspace() as workspace, workspace.store.db.transaction():
     log = workspace.store.log
     for _ in range(int(sys.argv[1]) - log.head()[0]):

@@ -26,9 +26,9 @@ from datamgr.version import VERSION
 
 # Operations are imported when called, so that `datamgr --help` loads none of them.
 if TYPE_CHECKING:
-    from datamgr.operations.outcome import FetchReport
+    from datamgr.operations.fetch.result import FetchReport
     from datamgr.operations.verify import VerifyReport
-    from datamgr.operations.workspace import Workspace
+    from datamgr.workspace import Workspace
 
 __version__ = VERSION
 __all__ = [
@@ -55,8 +55,8 @@ def fetch(
     repin: str | None = None,
 ) -> "FetchReport":
     """As `datamgr fetch`. Raises unless every dataset ends up held."""
-    from datamgr.operations.fetch import fetch
-    from datamgr.operations.options import FetchOptions
+    from datamgr.operations.fetch.fetch import fetch
+    from datamgr.operations.fetch.options import FetchOptions
 
     if not names:
         raise UsageError("Name a dataset to fetch.")
@@ -106,7 +106,7 @@ def _require_positive(argument: str, count: int | None) -> None:
 
 @contextmanager
 def _workspace() -> Iterator["Workspace"]:
-    from datamgr.operations.workspace import Workspace
+    from datamgr.workspace import Workspace
 
     try:
         with Workspace(notify=lambda text: print(text, file=sys.stderr)) as workspace:

@@ -12,7 +12,7 @@ import tomli_w
 from click.testing import CliRunner
 
 from datamgr.cli.root import root
-from datamgr.operations.workspace import Workspace
+from datamgr.workspace import Workspace
 
 COMMAND = [sys.executable, "-m", "datamgr"]
 

@@ -15,8 +15,8 @@ from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
 from datamgr.errors import DatamgrError
-from datamgr.operations.workspace import Workspace
 from datamgr.words import counted
+from datamgr.workspace import Workspace
 
 from . import themes
 from .desk import Desk

@@ -15,9 +15,9 @@ from textual.signal import Signal
 from datamgr.errors import CancelledError
 from datamgr.operations.overview import Overview, overview
 from datamgr.operations.watch import Watch
-from datamgr.operations.workspace import Workspace
 from datamgr.progress import Progress
 from datamgr.words import visible
+from datamgr.workspace import Workspace
 
 from .jobs import Ending, Job
 from .views.failures import explained

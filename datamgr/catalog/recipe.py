@@ -10,7 +10,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from datamgr.catalog.base import Name, Strict
-from datamgr.catalog.journal import Journal
+from datamgr.catalog.jama import Journal
 from datamgr.catalog.origins import SourceSpec, UrlSource
 from datamgr.catalog.tables import Build, Table
 

@@ -61,8 +61,8 @@ def export(
       datamgr audit export audit-bundle --by "Lab manager"
       datamgr audit export audit-cmexam cmexam --since 2026-01-01
     """
-    from datamgr.cli.audit_views import render_export
-    from datamgr.operations.audit import export_audit
+    from datamgr.cli.views.audit import render_export
+    from datamgr.operations.audit.export import export_audit
 
     with face.progress() as progress:
         made = export_audit(face.workspace, dest, names + more, since, until, by=by, progress=progress)
@@ -81,8 +81,8 @@ def verify(face: Face, bundle: Path, keys: tuple[Path, ...]) -> None:
     Example:
       datamgr audit verify audit-bundle --key signer.pem
     """
-    from datamgr.cli.audit_views import render_bundle
-    from datamgr.operations.audit_verify import verify_bundle
+    from datamgr.cli.views.audit import render_bundle
+    from datamgr.operations.audit.verify import verify_bundle
 
     face.report(verify_bundle(bundle, keys), render_bundle)
 
@@ -106,7 +106,7 @@ def merge(face: Face, bundles: tuple[Path, ...], keys: tuple[Path, ...], output:
     Example:
       datamgr audit merge audit-one audit-two --key one.pem --key two.pem --output lab-audit
     """
-    from datamgr.cli.audit_views import render_merge
-    from datamgr.operations.audit_merge import merge_audits
+    from datamgr.cli.views.audit import render_merge
+    from datamgr.operations.audit.merge import merge_audits
 
     face.report(merge_audits(bundles, keys, output), render_merge)

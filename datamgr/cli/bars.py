@@ -60,7 +60,7 @@ def progress_for_terminal(note: Callable[[str], None]) -> Iterator[Progress]:
     from rich import progress
     from rich.text import Text
 
-    from datamgr.cli.display import console
+    from datamgr.display.terminal import console
 
     class Amount(progress.ProgressColumn):
         def render(self, task: progress.Task) -> "Text":

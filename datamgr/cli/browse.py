@@ -18,7 +18,7 @@ def list_datasets(face: Face, held: bool) -> None:
     Example:
       datamgr list --held
     """
-    from datamgr.cli.browse_views import render_overview
+    from datamgr.cli.views.browse import render_overview
     from datamgr.operations.overview import overview
 
     result = overview(face.workspace, held_only=held)
@@ -39,7 +39,7 @@ def show(face: Face, name: str, licence: bool) -> None:
     Example:
       datamgr show cmexam
     """
-    from datamgr.cli.show_view import MOST_SHOWN, render_details, render_documents
+    from datamgr.cli.views.show import MOST_SHOWN, render_details, render_documents
     from datamgr.operations.show import show
 
     details = show(face.workspace, name, most=None if face.as_json else MOST_SHOWN)
@@ -80,7 +80,7 @@ def log(
     Example:
       datamgr log pubmedqa --last 10
     """
-    from datamgr.cli.browse_views import render_history
+    from datamgr.cli.views.browse import render_history
     from datamgr.operations.history import history
 
     kind = action and action.lower()

@@ -25,7 +25,7 @@ def check(face: Face, names: tuple[str, ...], use: str, table: str | None) -> No
     Example:
       datamgr check cmexam pubmedqa --use commercial
     """
-    from datamgr.cli.comply_views import render_answers
+    from datamgr.cli.views.comply import render_answers
     from datamgr.operations.check import check
 
     face.report(check(face.workspace, names, use, table), render_answers)
@@ -51,7 +51,7 @@ def basis(face: Face, name: str, **details: Any) -> None:
       datamgr basis mimic-iv-note --use online-service --document no-retention.pdf \\
         --grantor "Cloud provider" --expires 2030-06-30
     """
-    from datamgr.cli.comply_views import render_basis
+    from datamgr.cli.views.comply import render_basis
     from datamgr.operations.basis import record_basis
 
     face.report(record_basis(face.workspace, name, **details), render_basis)
@@ -70,8 +70,8 @@ def export(face: Face, name: str, dest: Path, recipient: str | None) -> None:
     Example:
       datamgr export mts-dialog mts-dialog.zip --recipient "Partner lab"
     """
-    from datamgr.cli.comply_views import render_export
-    from datamgr.operations.export import export
+    from datamgr.cli.views.comply import render_export
+    from datamgr.operations.export.export import export
 
     with face.progress() as progress:
         report = export(face.workspace, name, dest, recipient, progress)
@@ -95,7 +95,7 @@ def cite(face: Face, names: tuple[str, ...], style: str) -> None:
     Example:
       datamgr cite ehrnoteqa >> references.bib
     """
-    from datamgr.cli.comply_views import render_bibtex, render_citations
+    from datamgr.cli.views.comply import render_bibtex, render_citations
     from datamgr.operations.cite import cite
 
     face.report(cite(face.workspace, names), render_bibtex if style == "bibtex" else render_citations)
@@ -114,7 +114,7 @@ def remove(face: Face, name: str, yes: bool, reason: str | None) -> None:
     Example:
       datamgr remove ehrnoteqa --reason "The project has ended"
     """
-    from datamgr.cli.comply_views import describe_plan, render_removal
+    from datamgr.cli.views.comply import describe_plan, render_removal
     from datamgr.operations.remove import plan_removal, remove
 
     plan = plan_removal(face.workspace, name)

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
 
     from datamgr.operations.accept import Accepted
-    from datamgr.operations.dataset import Dataset
+    from datamgr.workspace.dataset import Dataset
 
 _SERVICE = click.argument("service", shell_complete=lambda *_: ["physionet", "huggingface"])
 
@@ -43,7 +43,7 @@ def accept(
     Example:
       datamgr accept cmexam --by "Lab manager" --purpose "Benchmarking" --expires 2030-06-30
     """
-    from datamgr.cli.consent_views import render_accepted
+    from datamgr.cli.views.consent import render_accepted
 
     dataset = face.workspace.dataset(name)
     face.report(_accept(face, dataset, by, purpose, reference, expires, adopt_only), render_accepted)
@@ -65,7 +65,7 @@ def _accept(
     expires: date | None,
     adopt_only: bool,
 ) -> "Accepted":
-    from datamgr.cli.consent_views import render_terms
+    from datamgr.cli.views.consent import render_terms
     from datamgr.operations.accept import accept, decline, terms_to_accept
 
     terms = terms_to_accept(dataset)
@@ -118,7 +118,7 @@ def login(face: Face, service: str, username: str | None, with_token: bool) -> N
     Example:
       datamgr login physionet
     """
-    from datamgr.cli.consent_views import render_login
+    from datamgr.cli.views.consent import render_login
     from datamgr.operations.login import login, service_named
 
     service = service_named(service)
@@ -163,7 +163,7 @@ def logout(face: Face, service: str) -> None:
     Example:
       datamgr logout physionet
     """
-    from datamgr.cli.consent_views import render_logout
+    from datamgr.cli.views.consent import render_logout
     from datamgr.operations.login import logout
 
     face.report(logout(face.workspace, service), render_logout)

@@ -20,9 +20,9 @@ def diff(face: Face, name: str, source: str | None) -> None:
     Example:
       datamgr diff healthsearchqa --source huggingface
     """
-    from datamgr.cli.diff_view import render_diff
-    from datamgr.operations.diff import diff
-    from datamgr.operations.permissions import acceptance_problem
+    from datamgr.cli.views.diff import render_diff
+    from datamgr.operations.diff.diff import diff
+    from datamgr.workspace.gate import acceptance_problem
 
     dataset = face.workspace.dataset(name)
     ask_for_acceptance(face, [dataset] if acceptance_problem(face.workspace, dataset) else [])

@@ -16,7 +16,7 @@ from datamgr.words import visible
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
-    from datamgr.operations.workspace import Workspace
+    from datamgr.workspace import Workspace
 
 Report = TypeVar("Report", bound="BaseModel")
 Action = Callable[..., None]
@@ -31,7 +31,7 @@ class Face:
 
     @cached_property
     def workspace(self) -> "Workspace":
-        from datamgr.operations.workspace import Workspace
+        from datamgr.workspace import Workspace
 
         ask = (lambda: self.ask("Passphrase of the manifest DB", hidden=True)) if self.interactive else None
         return Workspace(ask_passphrase=ask, notify=self.note)

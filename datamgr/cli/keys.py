@@ -145,7 +145,7 @@ def _secret(face: Face, variable: str, question: str, *, twice: bool = True) -> 
 
 
 def _render(report: "KeyReport") -> None:
-    from datamgr.cli.display import moment, say, show, table
+    from datamgr.display.terminal import moment, say, show, table
 
     if report.message:
         say(report.message)

@@ -26,8 +26,8 @@ def lock(face: Face, names: tuple[str, ...], output: Path) -> None:
     Example:
       datamgr lock pubmedqa medbullets
     """
-    from datamgr.cli.lock_views import render_lock
-    from datamgr.operations.lock import lock
+    from datamgr.cli.views.lock import render_lock
+    from datamgr.operations.lock.lock import lock
 
     with face.progress() as progress:
         report = lock(face.workspace, names, output, progress)
@@ -58,9 +58,9 @@ def rebuild(face: Face, names: tuple[str, ...], lock_file: Path, **options: Any)
     Example:
       datamgr rebuild --lock datamgr.lock
     """
-    from datamgr.cli.lock_views import report_rebuilt
-    from datamgr.operations.options import FetchOptions
-    from datamgr.operations.rebuild import Rebuild
+    from datamgr.cli.views.lock import report_rebuilt
+    from datamgr.operations.fetch.options import FetchOptions
+    from datamgr.operations.lock.rebuild import Rebuild
 
     work = Rebuild(face.workspace, lock_file, names, FetchOptions(**options), face.note)
     ask_for_acceptance(face, work.awaiting_acceptance())

@@ -51,7 +51,7 @@ def add(face: Face, name: str, sources: tuple[str, ...], **details: Any) -> None
     Example:
       datamgr add our-labels ./labels --terms confidential --parent mimic-iv-note
     """
-    from datamgr.cli.obtain_views import render_added
+    from datamgr.cli.views.obtain import render_added
     from datamgr.operations.add import add
 
     face.report(add(face.workspace, name, sources, **details), render_added)
@@ -80,10 +80,10 @@ def fetch(face: Face, names: tuple[str, ...], **options: Any) -> None:
       datamgr fetch mimic-iv-note --include 'note/discharge*'
       datamgr fetch jama-clinical-challenge --cookies cookies.txt --limit 10
     """
-    from datamgr.cli.obtain_views import report_obtained
-    from datamgr.operations.fetch import fetch
-    from datamgr.operations.options import FetchOptions
-    from datamgr.operations.prerequisites import awaiting_acceptance
+    from datamgr.cli.views.obtain import report_obtained
+    from datamgr.operations.fetch.fetch import fetch
+    from datamgr.operations.fetch.options import FetchOptions
+    from datamgr.operations.fetch.prerequisites import awaiting_acceptance
 
     ask_for_acceptance(face, awaiting_acceptance(face.workspace, names))
     with face.progress() as progress:
@@ -108,10 +108,10 @@ def adopt(face: Face, name: str, path: Path, **options: Any) -> None:
     Example:
       datamgr adopt mimic-iv-note /data/physionet.org
     """
-    from datamgr.cli.obtain_views import report_obtained
-    from datamgr.operations.adopt import adopt
-    from datamgr.operations.options import FetchOptions
-    from datamgr.operations.permissions import acceptance_problem
+    from datamgr.cli.views.obtain import report_obtained
+    from datamgr.operations.fetch.adopt import adopt
+    from datamgr.operations.fetch.options import FetchOptions
+    from datamgr.workspace.gate import acceptance_problem
 
     dataset = face.workspace.dataset(name, newest=True)
     if acceptance_problem(face.workspace, dataset):

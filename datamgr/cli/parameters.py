@@ -14,7 +14,7 @@ class Day(click.ParamType):  # type: ignore[type-arg, unused-ignore]
     name = "date"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> date:
-        from datamgr.operations.dates import parse_date
+        from datamgr.dates import parse_date
 
         try:
             return parse_date(str(value))
@@ -24,7 +24,7 @@ class Day(click.ParamType):  # type: ignore[type-arg, unused-ignore]
 
 def dataset_names(ctx: click.Context, param: click.Parameter, typed: str) -> list[str]:
     """For completion. It reads the catalog alone, so it never asks for a key."""
-    from datamgr.operations.workspace import Workspace
+    from datamgr.workspace import Workspace
 
     try:
         names = {recipe.name for recipe in Workspace().catalog.recipes.values()}

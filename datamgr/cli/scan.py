@@ -50,8 +50,8 @@ def scan(
       datamgr scan notebooks results.jsonl
       datamgr scan --for train corpus
     """
-    from datamgr.cli.scan_view import render_scan
-    from datamgr.operations.scan import scan
+    from datamgr.cli.views.scan import render_scan
+    from datamgr.operations.scan.scan import scan
 
     with face.progress() as progress:
         report = scan(
@@ -81,8 +81,8 @@ def index(face: Face, names: tuple[str, ...], force: bool, jobs: int | None) -> 
     Example:
       datamgr index mimic-iv-note --jobs 4
     """
-    from datamgr.cli.scan_view import render_index
-    from datamgr.operations.index import index
+    from datamgr.cli.views.scan import render_index
+    from datamgr.operations.scan.index import index
 
     with face.progress() as progress:
         report = index(face.workspace, names, force=force, jobs=jobs, progress=progress)
@@ -110,8 +110,8 @@ def install(face: Face, repository: Path, strict: bool, allow_empty: bool) -> No
     Example:
       datamgr hook install
     """
-    from datamgr.cli.scan_view import render_hook
-    from datamgr.operations.hook import install_hook
+    from datamgr.cli.views.scan import render_hook
+    from datamgr.operations.scan.hook import install_hook
 
     face.report(install_hook(face.workspace, repository, strict=strict, allow_empty=allow_empty), render_hook)
 
@@ -137,7 +137,7 @@ def allow(face: Face, content: str, reason: str | None, use: Use) -> None:
     Example:
       datamgr false-alarm allow paper.md --reason "Quotes a public guideline"
     """
-    from datamgr.operations.scan_allow import allow
+    from datamgr.operations.scan.allow import allow
 
     alarm = allow(face.workspace, content, face.require(reason, "--reason", "Why is it no leak?"), use)
     face.report(alarm, lambda _: click.echo(f"Allowed {alarm.sha256}. Any change to the file ends that."))
@@ -153,7 +153,7 @@ def revoke(face: Face, content: str, use: Use) -> None:
     Example:
       datamgr false-alarm revoke paper.md
     """
-    from datamgr.operations.scan_allow import revoke
+    from datamgr.operations.scan.allow import revoke
 
     alarm = revoke(face.workspace, content, use)
     face.report(alarm, lambda _: click.echo(f"{alarm.sha256} is no longer allowed."))
@@ -167,7 +167,7 @@ def list_allowed(face: Face) -> None:
     Example:
       datamgr false-alarm list
     """
-    from datamgr.cli.scan_view import render_false_alarms
-    from datamgr.operations.scan_allow import false_alarms
+    from datamgr.cli.views.scan import render_false_alarms
+    from datamgr.operations.scan.allow import false_alarms
 
     face.report(false_alarms(face.workspace), render_false_alarms)

@@ -27,7 +27,7 @@ def demo(face: Face, tui: bool) -> None:
             stage.prepare_for_tui()
             face.exit_status = open_tui(stage.workspace)
         else:
-            from datamgr.cli.tour_view import Narrator, render_tour
+            from datamgr.cli.views.tour import Narrator, render_tour
 
             face.report(take_tour(stage, Narrator(quiet=face.as_json)), render_tour)
 

@@ -10,7 +10,7 @@ from datamgr.cli.face import Face, command
 from datamgr.errors import UsageError
 
 if TYPE_CHECKING:
-    from datamgr.operations.workspace import Workspace
+    from datamgr.workspace import Workspace
 
 
 def require_terminal() -> None:

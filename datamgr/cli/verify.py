@@ -58,8 +58,8 @@ def verify(
       datamgr verify --lock datamgr.lock --data data --junit report.xml
       datamgr verify --scheduler tcp://127.0.0.1:8786
     """
-    from datamgr.cli.lock_views import render_lock_verification, tell_ci
-    from datamgr.cli.verify_view import render_verification
+    from datamgr.cli.views.lock import render_lock_verification, tell_ci
+    from datamgr.cli.views.verify import render_verification
     from datamgr.operations.verify import verify
 
     if lock is None and (data or allow_missing):
@@ -69,7 +69,7 @@ def verify(
     if scheduler is not None and (quick or jobs):
         raise UsageError("--quick and --jobs do not go with --scheduler. Nothing was checked.")
     if lock:
-        from datamgr.operations.lock_verify import verify_lock
+        from datamgr.operations.lock.verify import verify_lock
 
         with (
             face.progress(needs_store=False) as progress,
@@ -101,7 +101,7 @@ def _executor(face: Face, scheduler: str | None, progress: Progress) -> Iterator
     if scheduler is None:
         yield None
         return
-    from datamgr.operations.cluster import cluster
+    from datamgr.workspace.cluster import cluster
 
     with cluster(face.workspace, scheduler, progress) as executor:
         yield executor

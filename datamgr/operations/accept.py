@@ -7,11 +7,10 @@ from datamgr.catalog.attestations import Acceptance
 from datamgr.catalog.base import Result
 from datamgr.catalog.terms import Terms
 from datamgr.errors import UsageError
-from datamgr.operations import licences
-from datamgr.operations.dataset import Dataset
-from datamgr.operations.workspace import Workspace
 from datamgr.store.log import now
 from datamgr.words import as_typed
+from datamgr.workspace import Workspace, licences
+from datamgr.workspace.dataset import Dataset
 
 LONGEST_TEXT = 10_000
 

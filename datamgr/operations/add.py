@@ -19,9 +19,9 @@ from datamgr.catalog.pins import Pins
 from datamgr.catalog.reading import validate
 from datamgr.catalog.recipe import Recipe
 from datamgr.errors import UsageError, require_text
-from datamgr.operations.workspace import Workspace
 from datamgr.store.folders import walk
 from datamgr.store.private_files import write_private
+from datamgr.workspace import Workspace
 
 _HUB = re.compile(r"hf://datasets/([^/@]+/[^/@]+)(?:@([^/]+))?(?:/(.*))?", re.IGNORECASE)
 _HUB_PAGE = re.compile(r"https://(?:huggingface\.co|hf\.co)/datasets/([^/@]+/[^/@?]+)/?()()", re.IGNORECASE)

@@ -8,11 +8,11 @@ from datamgr.catalog.attestations import Basis
 from datamgr.catalog.base import Result
 from datamgr.errors import RefusedError, UsageError
 from datamgr.operations.accept import stated
-from datamgr.operations.inspection import printable
-from datamgr.operations.permissions import decision, parse_use
-from datamgr.operations.workspace import Workspace
 from datamgr.store.hashing import digest_file
 from datamgr.store.log import account, now
+from datamgr.workspace import Workspace
+from datamgr.workspace.gate import decision, parse_use
+from datamgr.workspace.integrity import printable
 
 
 class BasisRecorded(Result):

@@ -7,11 +7,11 @@ from datamgr.catalog.base import Result
 from datamgr.catalog.suggestions import suggest
 from datamgr.catalog.terms import Use
 from datamgr.errors import RefusedError, UsageError
-from datamgr.operations.dataset import Dataset
-from datamgr.operations.permissions import acceptance, decision, parse_use
-from datamgr.operations.twins import with_twins
-from datamgr.operations.workspace import Workspace
 from datamgr.store.log import Outcome
+from datamgr.workspace import Workspace
+from datamgr.workspace.dataset import Dataset
+from datamgr.workspace.gate import acceptance, decision, parse_use
+from datamgr.workspace.twins import with_twins
 
 
 class Answer(policy.Decision):

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from datamgr.catalog.base import Result
 from datamgr.catalog.citing import as_bibtex, as_text
 from datamgr.catalog.recipe import Citation
-from datamgr.operations.dataset import Dataset
-from datamgr.operations.listing import listing_digest
-from datamgr.operations.workspace import Workspace
 from datamgr.words import counted
+from datamgr.workspace import Workspace
+from datamgr.workspace.dataset import Dataset
+from datamgr.workspace.listing import listing_digest
 
 _MOST_NAMED = 12
 

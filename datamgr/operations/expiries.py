@@ -6,7 +6,7 @@ from typing import Literal
 from datamgr.catalog.attestations import Acceptance
 from datamgr.catalog.base import Result
 from datamgr.operations.overview import EXPIRES_SOON
-from datamgr.operations.workspace import Workspace
+from datamgr.workspace import Workspace
 
 Lapse = Literal["expired", "expiring", "current", "replaced"]
 

@@ -4,8 +4,8 @@ from datetime import date
 
 from datamgr.catalog.base import Result
 from datamgr.catalog.catalog import matching
-from datamgr.operations.workspace import Workspace
 from datamgr.store.log import Chain, Event
+from datamgr.workspace import Workspace
 
 
 class History(Result):

@@ -13,13 +13,13 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from datamgr.catalog.base import Result
 from datamgr.catalog.suggestions import suggest
 from datamgr.errors import StoreError, StoreLockedError, UsageError
-from datamgr.operations.workspace import Entry, Workspace
 from datamgr.store import keychain
 from datamgr.store.connection import WrongKeyError
 from datamgr.store.locking import locked
 from datamgr.store.private_files import delete_unfinished_copies
 from datamgr.store.slots import Keys, Kind, Slot
 from datamgr.store.vault import keyring_name
+from datamgr.workspace import Entry, Workspace
 
 SHORTEST_PASSPHRASE = 8
 

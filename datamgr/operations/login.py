@@ -5,12 +5,12 @@ from typing import Literal
 from datamgr.catalog.base import Result
 from datamgr.catalog.suggestions import suggest
 from datamgr.errors import UsageError
-from datamgr.operations.connections import drop_credential, keep_credential, open_client
-from datamgr.operations.workspace import Workspace
 from datamgr.progress import Progress
 from datamgr.sources.interface import Credential
 from datamgr.sources.registry import check_credential, credential_in_environment
 from datamgr.words import as_typed
+from datamgr.workspace import Workspace
+from datamgr.workspace.network import drop_credential, keep_credential, open_client
 
 SERVICES = ("physionet", "huggingface")
 

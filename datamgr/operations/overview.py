@@ -6,12 +6,12 @@ from typing import Literal
 from datamgr.catalog.base import Result
 from datamgr.catalog.origins import LocalSource, Role
 from datamgr.catalog.terms import USES, Use, Verdict
-from datamgr.operations.dataset import Dataset
-from datamgr.operations.licences import CREDENTIALED, changes
-from datamgr.operations.permissions import acceptance, decision
-from datamgr.operations.staleness import stale_builds
-from datamgr.operations.workspace import Workspace
 from datamgr.policy import AcceptanceState
+from datamgr.workspace import Workspace
+from datamgr.workspace.dataset import Dataset
+from datamgr.workspace.gate import acceptance, decision
+from datamgr.workspace.licences import CREDENTIALED, changes
+from datamgr.workspace.staleness import stale_builds
 
 State = Literal["not held", "partial", "verified", "changed", "stale"]
 Access = Literal["open", "accept", "credentialed", "subscription", "local"]

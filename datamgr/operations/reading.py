@@ -11,15 +11,15 @@ from datamgr.catalog.base import Result
 from datamgr.catalog.suggestions import suggest
 from datamgr.catalog.tables import find_path
 from datamgr.errors import CheckFailedError, RefusedError, UsageError
-from datamgr.operations.dataset import Dataset
-from datamgr.operations.inspection import compare_size_and_time, read_every_byte
-from datamgr.operations.permissions import parse_use, require_permitted, require_usable
-from datamgr.operations.staleness import stale_builds
-from datamgr.operations.workspace import Workspace
 from datamgr.progress import Progress
 from datamgr.store.files import FileRecord
 from datamgr.store.holdings import TableRecord
 from datamgr.words import counted
+from datamgr.workspace import Workspace
+from datamgr.workspace.dataset import Dataset
+from datamgr.workspace.gate import parse_use, require_permitted, require_usable
+from datamgr.workspace.integrity import compare_size_and_time, read_every_byte
+from datamgr.workspace.staleness import stale_builds
 
 
 class Place(Result):

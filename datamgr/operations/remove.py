@@ -12,16 +12,16 @@ from datamgr.catalog.catalog import matching
 from datamgr.catalog.tables import Build
 from datamgr.errors import UsageError
 from datamgr.operations.accept import stated
-from datamgr.operations.dataset import Dataset
-from datamgr.operations.deletions import Deletion, deletions
-from datamgr.operations.listing import listing_digest
-from datamgr.operations.twins import retire
-from datamgr.operations.workspace import Workspace
 from datamgr.progress import Progress
 from datamgr.store import folders
 from datamgr.store.home import Area
 from datamgr.store.log import account, now
 from datamgr.words import counted, size
+from datamgr.workspace import Workspace
+from datamgr.workspace.dataset import Dataset
+from datamgr.workspace.deletions import Deletion, deletions
+from datamgr.workspace.listing import listing_digest
+from datamgr.workspace.twins import retire
 
 _WORKING_AREAS: dict[Area, str] = {
     "partial": "partial downloads",

@@ -11,15 +11,15 @@ from datamgr.catalog.origins import Role
 from datamgr.catalog.pins import Evidence, FilePin
 from datamgr.catalog.recipe import Citation
 from datamgr.catalog.terms import USES, Use
-from datamgr.operations.dataset import Dataset
-from datamgr.operations.journal_summary import JournalSummary, summarise
 from datamgr.operations.overview import Standing, standing
-from datamgr.operations.permissions import decision
-from datamgr.operations.staleness import stale_builds
-from datamgr.operations.workspace import Workspace
 from datamgr.policy import Decision, evaluation_parts
 from datamgr.store.files import FileRole, HashEvidence
 from datamgr.store.holdings import BuildRecord, Document, Repin, TableRecord
+from datamgr.workspace import Workspace
+from datamgr.workspace.dataset import Dataset
+from datamgr.workspace.gate import decision
+from datamgr.workspace.jama.summary import JournalSummary, summarise
+from datamgr.workspace.staleness import stale_builds
 
 
 # These two are far smaller than models, and there can be hundreds of thousands of each.

@@ -9,19 +9,18 @@ from pydantic import Field
 
 from datamgr.catalog.base import Result
 from datamgr.catalog.catalog import matching
-from datamgr.catalog.journal import CASES, CASES_FILE
-from datamgr.operations import licences
-from datamgr.operations.dataset import Dataset
-from datamgr.operations.findings import Finding, by_kind, for_the_log, tally
-from datamgr.operations.inspection import compare_size_and_time, extra_files, read_every_byte
-from datamgr.operations.permissions import acceptance, acceptance_problem
-from datamgr.operations.staleness import held_inputs, stale_builds
-from datamgr.operations.workspace import Workspace
+from datamgr.catalog.jama import CASES, CASES_FILE
 from datamgr.progress import Progress
 from datamgr.store.connection import damaged as damaged_store
 from datamgr.store.holdings import Check, Holding
 from datamgr.store.log import Chain, now
 from datamgr.words import counted, size
+from datamgr.workspace import Workspace, licences
+from datamgr.workspace.dataset import Dataset
+from datamgr.workspace.findings import Finding, by_kind, for_the_log, tally
+from datamgr.workspace.gate import acceptance, acceptance_problem
+from datamgr.workspace.integrity import compare_size_and_time, extra_files, read_every_byte
+from datamgr.workspace.staleness import held_inputs, stale_builds
 
 
 class Verified(Result):
@@ -65,7 +64,7 @@ def verify(
     findings = _store_findings(workspace, chain)
     grown_from = None
     if bundle:
-        from datamgr.operations.audit_verify import growth_since
+        from datamgr.operations.audit.verify import growth_since
 
         earlier, found = growth_since(workspace, bundle)
         findings += found
@@ -143,7 +142,7 @@ def describe_copy(holding: Holding) -> list[str]:
 
 
 def _lacks_tables(extent: str) -> bool:
-    from datamgr.operations.tables import lacks_tables  # which loads every reader
+    from datamgr.workspace.tables import lacks_tables  # which loads every reader
 
     return lacks_tables(extent)
 

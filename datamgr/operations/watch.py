@@ -4,8 +4,8 @@ import os
 from contextlib import suppress
 
 from datamgr.catalog.config import read_config
-from datamgr.operations.workspace import Workspace
 from datamgr.paths import expanded
+from datamgr.workspace import Workspace
 
 
 class Watch:

@@ -20,11 +20,11 @@ def open_source(
 ) -> Source:
     """Makes no request."""
     if isinstance(spec, PhysioNetSource):
-        from datamgr.sources.physionet import PhysioNet
+        from datamgr.sources.physionet.project import PhysioNet
 
         return PhysioNet(spec, client, find_credential(PHYSIONET, credential_for))
     if isinstance(spec, HuggingFaceSource):
-        from datamgr.sources.huggingface import HuggingFace
+        from datamgr.sources.huggingface.repository import HuggingFace
 
         return HuggingFace(spec, client, find_credential(HUGGINGFACE, credential_for))
     return Urls(spec, client)
@@ -32,7 +32,8 @@ def open_source(
 
 def check_credential(service: str, credential: Credential, client: Client) -> bool:
     """True if the service took it, and False if it gave no verdict. Raises `LoginNeededError` if wrong."""
-    from datamgr.sources import huggingface, physionet_access
+    from datamgr.sources.huggingface import repository as huggingface
+    from datamgr.sources.physionet import access as physionet_access
 
     check = physionet_access.check if _known(service) == PHYSIONET else huggingface.check
     return check(credential, client)

@@ -12,10 +12,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from datamgr.errors import UsageError
-from datamgr.operations.audit_merge import merge_audits
-from datamgr.operations.audit_verify import verify_bundle
-from datamgr.reports import bundle_check, seal
-from datamgr.reports.audit_model import LogEntry
+from datamgr.operations.audit.merge import merge_audits
+from datamgr.operations.audit.verify import verify_bundle
+from datamgr.reports.audit import bundle_check, seal
+from datamgr.reports.audit.model import LogEntry
 from datamgr.reports.bag import write_bag
 from support import flip_byte
 

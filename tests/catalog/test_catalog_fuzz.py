@@ -7,9 +7,9 @@ from datetime import date
 import pytest
 import tomli_w
 
-from datamgr.cli.show_view import render_details
+from datamgr.cli.views.show import render_details
 from datamgr.errors import UsageError
-from datamgr.operations.prerequisites import awaiting_acceptance
+from datamgr.operations.fetch.prerequisites import awaiting_acceptance
 from datamgr.operations.show import show
 
 TEXTS = [

@@ -5,7 +5,7 @@ from datetime import date
 import pytest
 
 import datamgr
-from datamgr.operations.workspace import Workspace
+from datamgr.workspace import Workspace
 from standins import datasets
 
 

@@ -1,7 +1,7 @@
 import hashlib
 import re
 
-from datamgr.operations.deletions import deletions
+from datamgr.workspace.deletions import deletions
 
 
 def files_under(folder):

@@ -90,7 +90,7 @@ def test_an_expiry_may_be_spelled_in_any_clear_way(user, gated, typed):
 
 def test_an_acceptance_holds_through_its_last_day_and_then_blocks(user, accepted, monkeypatch):
     last_moment = datetime(2999, 1, 1, 23, 59, 59, tzinfo=UTC)
-    monkeypatch.setattr("datamgr.operations.workspace.now", lambda: last_moment)
+    monkeypatch.setattr("datamgr.workspace.now", lambda: last_moment)
     user.run("path", "cases")
     last_moment += timedelta(seconds=1)
     assert_blocked(user, "expired on 2999-01-01")

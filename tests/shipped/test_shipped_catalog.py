@@ -7,7 +7,7 @@ import pytest
 
 from datamgr.builders.registry import get_builder
 from datamgr.catalog.catalog import shipped_catalog
-from datamgr.catalog.journal import CASES
+from datamgr.catalog.jama import CASES
 from datamgr.catalog.origins import UrlSource
 
 CATALOG = shipped_catalog()

@@ -2,17 +2,17 @@
 
 from contextlib import suppress
 
+from datamgr.dates import parse_date
+from datamgr.display.parts import plain, sections
 from datamgr.errors import StoreLockedError, UsageError
 from datamgr.operations.accept import Accepted, accept, affirmation_of, decline, terms_to_accept
-from datamgr.operations.dataset import Dataset
-from datamgr.operations.dates import parse_date
 from datamgr.operations.login import LoggedIn, login
 from datamgr.operations.overview import Standing
+from datamgr.workspace.dataset import Dataset
 
 from ..desk import Desk
 from ..screens.form import Answers, Field, Form
 from ..screens.notice import Choice, Notice
-from ..views.parts import plain, sections
 from ..views.terms import terms_to_read
 
 _KEPT = "It is tested first, then kept in your keyring or, with none, in the encrypted store."

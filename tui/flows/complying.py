@@ -3,8 +3,9 @@
 from functools import partial
 from pathlib import Path
 
+from datamgr.dates import parse_date
+from datamgr.display.parts import sections, titled
 from datamgr.errors import UsageError
-from datamgr.operations.dates import parse_date
 from datamgr.operations.overview import Standing
 from datamgr.paths import expanded
 from datamgr.progress import Progress
@@ -14,7 +15,6 @@ from ..desk import Desk
 from ..jobs import Ending, Step
 from ..screens.form import Answers, Field, Form
 from ..screens.notice import Choice, Notice
-from ..views.parts import sections, titled
 from .access import unlock
 from .obtaining import is_held
 from .proving import write_lock
@@ -34,7 +34,7 @@ async def export_dataset(desk: Desk, one: Standing) -> None:
         return
 
     def work(progress: Progress) -> Ending:
-        from datamgr.operations.export import ExportRefusedError, export
+        from datamgr.operations.export.export import ExportRefusedError, export
 
         from ..views.complying import export_view, refusal_view
 
@@ -94,7 +94,7 @@ async def remove_dataset(desk: Desk, one: Standing) -> None:
 
 
 async def write_bundle(desk: Desk) -> None:
-    from datamgr.operations.audit import export_audit
+    from datamgr.operations.audit.export import export_audit
 
     from ..views.complying import bundle_view
 

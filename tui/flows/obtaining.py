@@ -6,13 +6,13 @@ from functools import partial
 from pathlib import Path
 
 from datamgr.errors import LoginNeededError, NotAcceptedError, UsageError
-from datamgr.operations.options import FetchOptions
-from datamgr.operations.outcome import FetchReport
+from datamgr.operations.fetch.options import FetchOptions
+from datamgr.operations.fetch.prerequisites import awaiting_acceptance
+from datamgr.operations.fetch.result import FetchReport
 from datamgr.operations.overview import Standing
-from datamgr.operations.permissions import acceptance_problem
-from datamgr.operations.prerequisites import awaiting_acceptance
 from datamgr.paths import expanded
 from datamgr.progress import Progress
+from datamgr.workspace.gate import acceptance_problem
 
 from ..desk import Desk
 from ..jobs import Ending, Step
@@ -82,7 +82,7 @@ async def adopt_copy(desk: Desk, one: Standing) -> None:
     again = partial(adopt_copy, desk, one)
 
     def work(progress: Progress) -> Ending:
-        from datamgr.operations.adopt import adopt
+        from datamgr.operations.fetch.adopt import adopt
 
         return _ending(desk, adopt(desk.workspace, one.ref, Path(answers["path"]), None, progress), again)
 
@@ -104,7 +104,7 @@ async def accepted(desk: Desk, refs: Sequence[str]) -> bool:
 
 async def _fetch(desk: Desk, title: str, refs: Sequence[str], options: FetchOptions) -> None:
     def work(progress: Progress) -> Ending:
-        from datamgr.operations.fetch import fetch
+        from datamgr.operations.fetch.fetch import fetch
 
         report = fetch(desk.workspace, refs, options, progress)
         return _ending(desk, report, partial(_fetch, desk, title, refs, options))

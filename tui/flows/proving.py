@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
+from datamgr.display.parts import bullets, pairs, sections, warnings
 from datamgr.operations.overview import Standing
 from datamgr.operations.verify import verify
 from datamgr.progress import Progress
@@ -14,7 +15,6 @@ from ..jobs import Ending, Step
 from ..screens.form import Field, Form
 from ..screens.notice import Choice, Notice
 from ..views.obtained import verify_headline, verify_view
-from ..views.parts import bullets, pairs, sections, warnings
 from .obtaining import accepted, is_held, repair
 from .running import run_job
 
@@ -55,7 +55,7 @@ async def compare_mirror(desk: Desk, one: Standing) -> None:
         return
 
     def work(progress: Progress) -> Ending:
-        from datamgr.operations.diff import diff
+        from datamgr.operations.diff.diff import diff
 
         from ..views.comparison import comparison_view
 
@@ -82,7 +82,7 @@ async def write_lock(desk: Desk, one: Standing) -> None:
         return
 
     def work(progress: Progress) -> Ending:
-        from datamgr.operations.lock import lock
+        from datamgr.operations.lock.lock import lock
 
         report = lock(
             desk.workspace, answers["names"].replace(",", " ").split(), Path(answers["output"]), progress

@@ -1,7 +1,8 @@
 """Scanning files for held data, indexing for that, and allowing a false alarm."""
 
-from datamgr.operations.scan_allow import FalseAlarm, allow
-from datamgr.operations.scan_report import Leak, ScanReport, ScanUse
+from datamgr.display.parts import bullets
+from datamgr.operations.scan.allow import FalseAlarm, allow
+from datamgr.operations.scan.report import Leak, ScanReport, ScanUse
 from datamgr.paths import expanded
 from datamgr.progress import Progress
 from datamgr.words import counted, size
@@ -9,7 +10,6 @@ from datamgr.words import counted, size
 from ..desk import Desk
 from ..jobs import Ending
 from ..screens.form import Answers, Field, Form
-from ..views.parts import bullets
 from .access import unlock
 from .running import run_job, start_job
 
@@ -19,7 +19,7 @@ async def scan_path(desk: Desk, path: str, use: ScanUse, within: str) -> ScanRep
     reports = []
 
     def work(progress: Progress) -> Ending:
-        from datamgr.operations.scan import scan
+        from datamgr.operations.scan.scan import scan
 
         paths, staged, history = [expanded(path)], within == "staged", within == "history"
         report = scan(desk.workspace, paths, use=use, staged=staged, history=history, progress=progress)
@@ -38,7 +38,7 @@ async def scan_path(desk: Desk, path: str, use: ScanUse, within: str) -> ScanRep
 
 async def build_indexes(desk: Desk) -> None:
     def work(progress: Progress) -> Ending:
-        from datamgr.operations.index import index
+        from datamgr.operations.scan.index import index
 
         report = index(desk.workspace, progress=progress)
         lines = [f"{one.dataset}: {size(one.bytes)}" for one in report.indexes]

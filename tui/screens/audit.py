@@ -9,14 +9,14 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import ContentSwitcher, Tab, Tabs
 
-from datamgr.operations.audit import audit_findings
+from datamgr.display.parts import keys, line, plain, stack, toned
+from datamgr.operations.audit.export import audit_findings
 from datamgr.operations.expiries import Expiry, expiries
-from datamgr.reports.audit_model import AuditFinding
+from datamgr.reports.audit.model import AuditFinding
 from datamgr.words import counted
 
 from ..flows.complying import write_bundle
 from ..views.failures import explained
-from ..views.parts import keys, line, plain, stack, toned
 from ..views.terms import acceptance_view
 from ..widgets.grid import Column, Grid
 from ..widgets.log_browser import LogBrowser

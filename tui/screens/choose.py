@@ -8,17 +8,17 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Button, OptionList, SelectionList, Static
 
+from datamgr.display.parts import keys, line, plain, stack
 from datamgr.errors import LoginNeededError
-from datamgr.operations.dataset import Dataset
-from datamgr.operations.offer import Offer, Part, offer
-from datamgr.operations.options import FetchOptions
+from datamgr.operations.fetch.offer import Offer, Part, offer
+from datamgr.operations.fetch.options import FetchOptions
 from datamgr.progress import Progress
 from datamgr.words import counted, size
+from datamgr.workspace.dataset import Dataset
 
 from ..desk import Desk
 from ..views.details import role
 from ..views.failures import explained, failure_view
-from ..views.parts import keys, line, plain, stack
 from ..widgets.reader import Reader
 from .dialog import Dialog, button
 

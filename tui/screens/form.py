@@ -9,11 +9,11 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.widgets import Button, Input, Label, Static
 
+from datamgr.display.parts import linked, plain, stack
 from datamgr.errors import StoreLockedError, UsageError
 
 from ..desk import Desk
 from ..views.failures import explained
-from ..views.parts import linked, plain, stack
 from ..widgets.path_suggester import PathSuggester
 from .dialog import Dialog, button
 

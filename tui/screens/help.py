@@ -6,7 +6,8 @@ from rich.console import RenderableType
 from textual.app import App
 from textual.binding import Binding, BindingType
 
-from ..views.parts import line, pairs, plain, sections, titled, toned
+from datamgr.display.parts import line, pairs, plain, sections, titled, toned
+
 from .notice import Notice
 from .page import Page
 

@@ -7,8 +7,9 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Button
 
+from datamgr.display.parts import bullets, plain, sections, toned
+
 from ..jobs import Job, Step
-from ..views.parts import bullets, plain, sections, toned
 from ..views.progress import tasks_view
 from ..widgets.job_strip import REDRAW_SECONDS
 from ..widgets.reader import Reader

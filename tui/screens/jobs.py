@@ -7,9 +7,10 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import DataTable
 
+from datamgr.display.parts import keys, plain, toned
+
 from ..flows.running import watch
 from ..jobs import Job
-from ..views.parts import keys, plain, toned
 from ..widgets.grid import Column, Grid
 from ..widgets.job_strip import REDRAW_SECONDS, job_line
 from ..widgets.reader import Reader

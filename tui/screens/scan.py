@@ -10,10 +10,10 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.widgets import Input, Label, Select, Static
 
-from datamgr.operations.scan_report import Leak, Place, ScanReport, Skipped
+from datamgr.display.parts import keys, line, pairs, plain, sections, stack, toned
+from datamgr.operations.scan.report import Leak, Place, ScanReport, Skipped
 
 from ..flows.scanning import allow_false_alarm, build_indexes, scan_path
-from ..views.parts import keys, line, pairs, plain, sections, stack, toned
 from ..widgets.grid import Column
 from ..widgets.path_suggester import PathSuggester
 from ..widgets.records import Records

@@ -2,11 +2,10 @@
 
 from rich.console import RenderableType
 
-from datamgr.operations.diff import COUNTS, DiffReport
-from datamgr.operations.diff_tables import TableDiff
+from datamgr.display.parts import MOST_LINES, bullets, columns, figure, sections, warnings
+from datamgr.operations.diff.diff import COUNTS, DiffReport
+from datamgr.operations.diff.tables import TableDiff
 from datamgr.words import describe_rows
-
-from .parts import MOST_LINES, bullets, columns, figure, sections, warnings
 
 _HEADINGS = ["Table", ">Same", ">Changed", ">Only official", ">Only mirror", ">Blank"]
 

@@ -2,12 +2,22 @@
 
 from rich.console import RenderableType
 
-from datamgr.operations.audit import AuditExported
-from datamgr.operations.export import ExportRefusedError, ExportReport
+from datamgr.display.parts import (
+    bullets,
+    line,
+    linked,
+    pairs,
+    plain,
+    sections,
+    stack,
+    titled,
+    toned,
+    warnings,
+)
+from datamgr.operations.audit.export import AuditExported
+from datamgr.operations.export.export import ExportRefusedError, ExportReport
 from datamgr.operations.remove import Removal
 from datamgr.words import counted, size
-
-from .parts import bullets, line, linked, pairs, plain, sections, stack, titled, toned, warnings
 
 
 def refusal_view(refusal: ExportRefusedError) -> RenderableType:

@@ -7,10 +7,7 @@ from rich.text import Text
 from rich.tree import Tree
 
 from datamgr.catalog.citing import as_text
-from datamgr.operations.show import Details, TableView
-from datamgr.words import counted, describe_rows, size
-
-from .parts import (
+from datamgr.display.parts import (
     Words,
     bullets,
     columns,
@@ -27,6 +24,9 @@ from .parts import (
     warnings,
     when,
 )
+from datamgr.operations.show import Details, TableView
+from datamgr.words import counted, describe_rows, size
+
 from .terms import QUESTIONS, terms_tab
 
 _NEXT_STEP = {

@@ -2,9 +2,8 @@
 
 from rich.console import RenderableType
 
+from datamgr.display.parts import bullets, linked, plain, sections, stack
 from datamgr.errors import AccessDeniedError, CancelledError, DatamgrError, RefusedError, disk_failure
-
-from .parts import bullets, linked, plain, sections, stack
 
 
 def explained(error: Exception) -> DatamgrError:

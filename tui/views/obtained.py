@@ -4,13 +4,25 @@ from collections.abc import Sequence
 
 from rich.console import RenderableType
 
-from datamgr.operations.findings import Finding
-from datamgr.operations.outcome import FetchReport, Obtained
+from datamgr.display.parts import (
+    MOST_LINES,
+    bullets,
+    columns,
+    figure,
+    line,
+    pairs,
+    plain,
+    sections,
+    stack,
+    toned,
+    warnings,
+)
+from datamgr.operations.fetch.result import FetchReport, Obtained
 from datamgr.operations.verify import VerifyReport
 from datamgr.words import counted, size
+from datamgr.workspace.findings import Finding
 
 from .failures import failure_view
-from .parts import MOST_LINES, bullets, columns, figure, line, pairs, plain, sections, stack, toned, warnings
 
 
 def fetch_headline(report: FetchReport) -> str:

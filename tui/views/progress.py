@@ -5,9 +5,8 @@ from rich.progress import Task
 from rich.table import Table
 from rich.text import Text
 
+from datamgr.display.parts import line, plain, stack
 from datamgr.words import size
-
-from .parts import line, plain, stack
 
 MOST_TASKS = 12
 

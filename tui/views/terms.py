@@ -6,9 +6,8 @@ from rich.console import RenderableType
 
 from datamgr.catalog.attestations import Acceptance
 from datamgr.catalog.terms import USES, Terms, Use
+from datamgr.display.parts import bullets, line, linked, pairs, plain, sections, stack, titled, toned, when
 from datamgr.operations.show import Details
-
-from .parts import bullets, line, linked, pairs, plain, sections, stack, titled, toned, when
 
 QUESTIONS: dict[Use, str] = {
     "redistribute": "Share it with others",

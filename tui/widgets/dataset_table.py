@@ -10,10 +10,10 @@ from rich.text import Text
 from textual.widgets import DataTable
 
 from datamgr.catalog.terms import USES, VERDICTS, Use
+from datamgr.display.parts import ago, figure, line, plain, toned
 from datamgr.operations.overview import Standing
 from datamgr.words import size
 
-from ..views.parts import ago, figure, line, plain, toned
 from .grid import Column, Grid
 
 _ANSWERS = dict(zip(VERDICTS, ("yes", "if", "?", "no"), strict=True))

@@ -4,10 +4,10 @@ from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.widgets import Tab, Tabs
 
+from datamgr.display.parts import line, plain
 from datamgr.operations.show import Details
 
 from ..views.details import TABS
-from ..views.parts import line, plain
 from .reader import Reader
 
 

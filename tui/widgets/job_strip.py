@@ -3,9 +3,10 @@
 from rich.text import Text
 from textual.widgets import Static
 
+from datamgr.display.parts import line, plain, toned
+
 from ..desk import Desk
 from ..jobs import Job
-from ..views.parts import line, plain, toned
 from ..views.progress import amount, bar, speed, time_left
 
 REDRAW_SECONDS = 0.25

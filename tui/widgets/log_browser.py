@@ -9,15 +9,15 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 from textual.widgets import Input, Select, Static
 
+from datamgr.dates import parse_date
+from datamgr.display.parts import keys, line, pairs, plain, stack, toned, when
 from datamgr.errors import UsageError
-from datamgr.operations.dates import parse_date
 from datamgr.operations.history import history
-from datamgr.reports.wording import ACTIONS
+from datamgr.reports.audit.wording import ACTIONS
 from datamgr.store.log import Chain, Event
 from datamgr.words import counted
 
 from ..desk import Desk
-from ..views.parts import keys, line, pairs, plain, stack, toned, when
 from .grid import Column
 from .records import Records
 

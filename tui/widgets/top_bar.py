@@ -6,10 +6,9 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.widgets import Static
 
+from datamgr.display.parts import line, plain
 from datamgr.operations.overview import Overview
 from datamgr.words import counted
-
-from ..views.parts import line, plain
 
 
 class _PageLink(Static):

@@ -1,0 +1,1 @@
+"""Bundles for a compliance officer."""

@@ -1,0 +1,164 @@
+"""The store's records of a dataset, as an audit may show them."""
+
+import hashlib
+from collections import Counter
+from datetime import date
+
+from datamgr.catalog.attestations import Acceptance
+from datamgr.catalog.origins import LocalSource
+from datamgr.catalog.terms import USES, Terms, Use
+from datamgr.errors import UsageError
+from datamgr.reports.audit import model
+from datamgr.store.holdings import Holding
+from datamgr.workspace import Workspace
+from datamgr.workspace import gate as permissions
+from datamgr.workspace.dataset import Dataset
+from datamgr.workspace.deletions import deletions
+from datamgr.workspace.jama.summary import summarise
+from datamgr.workspace.twins import restricted_hashes, with_twins
+
+MOST_LISTED = 10_000
+
+
+class Describer:
+    """Gathers, as it goes, the terms and licence texts that its entries refer to."""
+
+    def __init__(self, workspace: Workspace, *, with_files: bool) -> None:
+        self.workspace, self.store, self.with_files = workspace, workspace.store, with_files
+        self.terms: dict[str, model.TermsEntry] = {}
+        self.texts: dict[str, str] = {}  # by their place in the bundle
+        self.held = {dataset.ref: dataset for dataset in workspace.held()}
+        self._restricted = list(restricted_hashes(workspace)) if with_files else []
+
+    def on_record(self) -> list[str]:
+        """Held datasets first, and then whatever else the record mentions."""
+        kinds = (self.store.acceptances, self.store.bases, deletions(self.workspace), self.store.log)
+        others = {ref for records in kinds for ref in records.datasets()}
+        return [*self.held, *sorted(others - self.held.keys())]
+
+    def entry(self, ref: str) -> model.DatasetEntry:
+        dataset = self._dataset(ref)
+        name, _, version = ref.partition("@")
+        state, relied_on = permissions.acceptance(self.workspace, dataset) if dataset else (None, None)
+        given = self.store.acceptances.all(ref)
+        if relied_on and relied_on.dataset != ref:
+            given.append(relied_on)
+        if dataset and dataset.holding and self.with_files:
+            # As `check` and `export` judge it: by its bytes as well as its name.
+            dataset = with_twins(self.workspace, dataset, among=self._restricted)
+        removals = self._deletions(ref, dataset)
+        holding = dataset.holding if dataset else None
+        return model.DatasetEntry(
+            ref=ref,
+            name=name,
+            version=version,
+            title=dataset.recipe.title if dataset else "",
+            status="held" if holding else "removed" if removals else "never fetched",
+            restricted=dataset is None or dataset.restricted,
+            holding=self._copy(dataset, holding) if dataset and holding else None,
+            lineage=[
+                model.LinkEntry(dataset=k.dataset, via=k.via, child=k.child, terms=self._key(k.terms))
+                for k in (dataset.lineage if dataset else ())
+            ],
+            permissions={use: self._permission(dataset, use) for use in USES} if dataset else {},
+            acceptance=state,
+            acceptances=[self._acceptance(one, current=one is given[-1]) for one in given],
+            bases=[model.BasisEntry(**dict(basis)) for basis in self.store.bases.all(ref)],
+            deletions=removals,
+            documents=self._documents(ref, dataset),
+        )
+
+    def _dataset(self, ref: str) -> Dataset | None:
+        """None where neither a holding nor a recipe is left."""
+        try:
+            return self.held.get(ref) or self.workspace.dataset(ref)
+        except UsageError:
+            return None
+
+    def _key(self, terms: Terms) -> str:
+        # The same id may have been accepted in more than one wording.
+        key = f"{terms.id}-{hashlib.sha256(terms.model_dump_json().encode()).hexdigest()[:8]}"
+        if key not in self.terms:
+            clauses = {use: model.ClauseEntry(**dict(terms.clause(use))) for use in USES}
+            fields = dict(terms) | {"key": key, "permissions": clauses, "file": f"terms/{key}.txt"}
+            declared = self.workspace.catalog.terms.get((terms.declared or "").lower(), terms)
+            self.terms[key] = model.TermsEntry.model_validate(
+                fields | {"departs_from_declared": declared.id != terms.id}
+            )
+        return key
+
+    def _permission(self, dataset: Dataset, use: Use) -> model.Permission:
+        decision = permissions.decision(self.workspace, dataset, use)
+        return model.Permission(**dict(decision), known="attested" if decision.basis else "stated")
+
+    def _acceptance(self, given: Acceptance, *, current: bool) -> model.AcceptanceEntry:
+        fields = dict(given) | {"terms": [self._key(terms) for terms in given.terms], "current": current}
+        return model.AcceptanceEntry.model_validate(fields)
+
+    def _deletions(self, ref: str, dataset: Dataset | None) -> list[model.DeletionEntry]:
+        entries = []
+        for deletion in deletions(self.workspace).all(ref):
+            # Terms that came with its content went with it, so the recipe alone may now look harmless.
+            bound_by = {link.terms.id for link in dataset.lineage} if dataset else set()
+            named = dataset and not dataset.names_are_sensitive and bound_by.issuperset(deletion.terms)
+            entries.append(
+                model.DeletionEntry(
+                    **dict(deletion),
+                    left_in_place=deletion.remains_in is not None,
+                    remains_at=deletion.remains_in if named else None,
+                )
+            )
+        return entries
+
+    def _documents(self, ref: str, dataset: Dataset | None) -> list[model.DocumentEntry]:
+        entries = []
+        for document in self.store.documents.all(ref):
+            file = f"terms/{document.kind}-{document.sha256[:16]}.txt"
+            self.texts[file] = document.text
+            url = document.url if dataset and not dataset.names_are_sensitive else None
+            entries.append(model.DocumentEntry.model_validate(dict(document) | {"url": url, "file": file}))
+        return entries
+
+    def _copy(self, dataset: Dataset, holding: Holding) -> model.Copy:
+        withheld = dataset.names_are_sensitive
+        source = next((s for s in holding.recipe.sources if s.id == holding.source), None)
+        hashes: list[str] = []
+        evidence: Counter[str] = Counter()
+        files: list[model.FileEntry] = []
+        for file in self.store.files.of(dataset.ref) if self.with_files else ():
+            hashes.append(f"{file.sha256}\n")
+            evidence[file.evidence] += 1
+            if not withheld and len(files) < MOST_LISTED:
+                files.append(model.FileEntry(**file._asdict()))
+        repins = Counter(
+            (repin.at.date(), repin.reason)
+            for repin in self.store.repins.all(dataset.ref)
+            if repin.source == holding.source
+        )
+        journal = summarise(self.workspace, dataset) if self.with_files else None
+        since = holding.obtained_at.date()
+        ran = next(self.store.log.events(datasets=[dataset.ref], action="verify", since=since, last=1), None)
+        return model.Copy(
+            **holding.model_dump(exclude={"recipe", "lineage", "files", "repins"}),
+            address=None if source is None or isinstance(source, LocalSource) else source.address,
+            in_place=holding.folder is not None,
+            part=holding.include is not None,
+            file_count=holding.files,
+            sha256=hashlib.sha256("".join(sorted(hashes)).encode()).hexdigest() if hashes else None,
+            hash_evidence=evidence,
+            verify_ran_on=date.fromisoformat(ran.at[:10]) if ran else None,
+            repins=[model.RepinEntry(on=on, reason=why, files=count) for (on, why), count in repins.items()],
+            comparability=journal.facts if journal else {},
+            names_withheld=withheld,
+            files=files,
+            tables=self._tables(dataset) if self.with_files and not withheld else [],
+        )
+
+    def _tables(self, dataset: Dataset) -> list[model.TableEntry]:
+        expected = {pin.name: pin.rows for pin in dataset.pins.tables}
+        return [
+            model.TableEntry(
+                name=t.name, rows=t.rows, expected_rows=expected.get(t.name), built=t.build is not None
+            )
+            for t in dataset.in_recipe_order(self.store.tables.all(dataset.ref, limit=MOST_LISTED))
+        ]

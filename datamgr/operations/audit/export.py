@@ -1,0 +1,157 @@
+"""`audit export`: everything on record, as one signed bundle for a compliance officer."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from datetime import date
+from pathlib import Path
+
+from datamgr.catalog.base import Result
+from datamgr.catalog.catalog import matching
+from datamgr.errors import UsageError
+from datamgr.operations.accept import stated
+from datamgr.operations.audit import disk as audit_disk
+from datamgr.operations.audit import rules as audit_rules
+from datamgr.operations.audit.datasets import Describer
+from datamgr.operations.audit.events import audit_events
+from datamgr.progress import Progress
+from datamgr.reports.audit.concerns import finding, gravest_first
+from datamgr.reports.audit.model import Audit, AuditFinding, DatasetEntry, LogEntry, Scope, Severity
+from datamgr.reports.audit.wording import NOT_OBSERVED
+from datamgr.reports.bag import require_vacant
+from datamgr.store.connection import damaged
+from datamgr.store.log import account, now
+from datamgr.version import VERSION
+from datamgr.words import counted
+from datamgr.workspace import Workspace
+
+_EVERYTHING = Scope(datasets=None, since=None, until=None)
+
+
+class AuditExported(Result):
+    path: str
+    report: str
+    signer: str
+    datasets: int
+    events: int
+    severities: dict[Severity, int]
+    findings: list[AuditFinding]
+
+
+def audit_findings(workspace: Workspace) -> list[AuditFinding]:
+    """As an export finds them, but for those that need a walk of every file or of the log's chain."""
+    describer = Describer(workspace, with_files=False)
+    datasets = [describer.entry(ref) for ref in describer.on_record()]
+    return gravest_first(_findings(describer, datasets, _EVERYTHING))
+
+
+def export_audit(
+    workspace: Workspace,
+    dest: Path,
+    names: Sequence[str] = (),
+    since: date | None = None,
+    until: date | None = None,
+    *,
+    by: str | None = None,
+    progress: Progress | None = None,
+) -> AuditExported:
+    from datamgr.operations.keys import signing_key
+    from datamgr.reports.audit.bundle import write_bundle
+    from datamgr.reports.audit.seal import key_id
+
+    progress = progress or Progress()
+    if since and until and since > until:
+        raise UsageError(f"--since {since} is after --until {until}. Nothing was written.")
+    prepared_by = None if by is None else stated(by, "--by")
+    if dest.suffix.lower() == ".zip":  # `export` takes this to mean a zip
+        raise UsageError(
+            f"An audit bundle is a folder, so name one without {dest.suffix}. Nothing was written."
+        )
+    require_vacant(dest)
+    describer = Describer(workspace, with_files=True)
+    for held in describer.held.values():
+        if dest.resolve().is_relative_to(held.folder.resolve()):
+            raise UsageError(f"{dest} is inside the folder of {held.name}. Nothing was written.")
+    scope = Scope(datasets=_chosen(describer, names) if names else None, since=since, until=until)
+
+    with workspace.logged("audit") as entry:
+        key = signing_key(workspace)
+        audit = _audit(describer, scope, prepared_by, key_id(key.public_key()), progress)
+        write_bundle(dest, audit, describer.texts, key, progress)
+        covered = counted(len(audit.datasets), "dataset")
+        entry.summary = f"Made an audit of {covered}, with {counted(len(audit.findings), 'finding')}."
+        entry.detail |= scope.model_dump(mode="json", exclude_none=True) | {"log_length": audit.log.length}
+    return AuditExported(
+        path=str(dest.absolute()),
+        report=str(dest.absolute() / "data" / "report.html"),
+        signer=audit.signer,
+        datasets=len(audit.datasets),
+        events=len(audit.events),
+        severities=Counter(found.severity for found in audit.findings),
+        findings=audit.findings,
+    )
+
+
+def _chosen(describer: Describer, names: Sequence[str]) -> list[str]:
+    """A bare name means every version on record, and a dataset's record outlives its recipe."""
+    known = describer.on_record()
+    refs = (ref for name in names for ref in matching(name, known) or [describer.workspace.dataset(name).ref])
+    return list(dict.fromkeys(refs))
+
+
+def _audit(
+    describer: Describer, scope: Scope, prepared_by: str | None, signer: str, progress: Progress
+) -> Audit:
+    workspace = describer.workspace
+    if pages := workspace.store.db.damaged_pages():
+        raise damaged(workspace.home.database, f"{counted(pages, 'page')} failed the integrity check")
+    chain = workspace.store.log.check()
+    refs = scope.datasets or describer.on_record()
+    datasets = []
+    progress.start("Reading the record", len(refs), unit="items")
+    for ref in refs:
+        progress.raise_if_cancelled()
+        datasets.append(describer.entry(ref))
+        progress.advance("Reading the record", 1)
+    findings = list(_findings(describer, datasets, scope))
+    if chain.broken_at is not None:
+        detail = f"Entry {chain.broken_at:,} does not follow from the one before: it was edited, or cut out."
+        findings.append(finding("log-broken", None, detail))
+    if not datasets:
+        findings.append(finding("nothing-recorded", None, "No dataset was ever obtained or accepted here."))
+    events = list(audit_events(workspace.store.log, scope, last=chain.length))
+    progress.finish("Reading the record")
+    rules = workspace.config.policy
+    in_force = {
+        "No dataset may be passed on.": not rules.allow_exports,
+        "Every use counts as commercial.": rules.commercial,
+        "The record's key may not be kept in a plain file.": not rules.allow_key_file,
+    }
+    return Audit(
+        generated_at=now(),
+        generator=f"datamgr {VERSION}",
+        account=account(),
+        prepared_by=prepared_by,
+        signer=signer,
+        scope=scope,
+        log=LogEntry(**dict(chain)),
+        rules=[rule for rule, applies in in_force.items() if applies],
+        findings=gravest_first(findings),
+        datasets=datasets,
+        terms=list(describer.terms.values()),
+        not_observed=NOT_OBSERVED,
+        events=events,
+    )
+
+
+def _findings(describer: Describer, datasets: list[DatasetEntry], scope: Scope) -> Iterator[AuditFinding]:
+    workspace = describer.workspace
+    yield from audit_disk.store_findings(workspace)
+    for entry in datasets:
+        yield from audit_rules.dataset_findings(entry, describer.terms, workspace.today)
+        if held := describer.held.get(entry.ref):
+            yield from audit_disk.folder_findings(workspace, held, each_file=describer.with_files)
+    failing = {d.ref for d in datasets if d.holding and d.holding.checked and d.holding.checked.problems}
+    for outcome in ("refused", "finding"):
+        for found in audit_rules.event_findings(audit_events(workspace.store.log, scope, outcome=outcome)):
+            if found.kind != "earlier-problem" or found.dataset not in failing:
+                yield found

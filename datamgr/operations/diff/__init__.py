@@ -1,0 +1,1 @@
+"""Comparing two copies of a dataset, record by record."""

@@ -1,0 +1,149 @@
+"""`diff`: does a mirror hold the same records as the official copy?"""
+
+import shutil
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from pydantic import computed_field
+
+from datamgr.catalog.base import Result
+from datamgr.catalog.origins import Role, SourceSpec
+from datamgr.errors import UsageError
+from datamgr.operations.diff.copies import Copy
+from datamgr.operations.diff.pairing import declared_tables, files_to_read, other_files, paired, sheets_of
+from datamgr.operations.diff.tables import TableDiff, compare
+from datamgr.progress import Progress
+from datamgr.words import counted
+from datamgr.workspace import Workspace
+from datamgr.workspace.dataset import Dataset
+from datamgr.workspace.gate import require_usable
+from datamgr.workspace.network import open_client
+
+COUNTS = {
+    "same": "same",
+    "changed": "changed",
+    "only_official": "only in the official copy",
+    "only_mirror": "only in the mirror",
+    "blank": "blank",
+}
+_MOST_LOGGED = 20
+
+
+class DiffReport(Result):
+    name: str
+    version: str
+    source: str
+    source_role: Role
+    address: str
+    revision: str | None
+    held: str | None  # the source whose copy was read where it lies
+    tables: list[TableDiff]
+    not_mirrored: list[str]  # official tables that the recipe does not say the mirror has
+    notes: list[str]
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def ok(self) -> bool:
+        return all(table.ok for table in self.tables) and any(table.same for table in self.tables)
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def summary(self) -> str:
+        """It names no table, so that the log may hold it."""
+        totals = {words: sum(getattr(table, key) for table in self.tables) for key, words in COUNTS.items()}
+        parts = [f"{count:,} {words}" for words, count in totals.items() if count] or ["no record compared"]
+        others = {
+            "could not be compared": sum(not table.compared for table in self.tables),
+            "not whole on both sides": sum(t.compared and bool(t.problem) for t in self.tables),
+            "not in this mirror": len(self.not_mirrored),
+        }
+        parts += [f"{counted(count, 'table')} {words}" for words, count in others.items() if count]
+        differs = any(table.compared and not table.ok for table in self.tables)
+        verdict = "agrees with" if self.ok else "differs from" if differs else "is not shown to agree with"
+        return f"The mirror {self.source} {verdict} the official copy: {', '.join(parts)}."
+
+    @property
+    def exit_status(self) -> int:
+        return int(not self.ok)
+
+
+def diff(
+    workspace: Workspace, name: str, source_id: str | None = None, progress: Progress | None = None
+) -> DiffReport:
+    """`source_id` may be left out where there is one mirror."""
+    progress, dataset = progress or Progress(), workspace.dataset(name)
+    spec = _mirror(dataset, source_id)
+    require_usable(workspace, [dataset], "diff")
+    with workspace.exclusive(dataset, progress), workspace.logged("diff", dataset) as entry:
+        entry.detail["source"] = spec.id
+        dataset = workspace.dataset(dataset.ref)
+        with _scratch(workspace, dataset) as scratch:
+            report = _compare(workspace, dataset, spec, scratch, progress)
+        entry.summary, entry.outcome = report.summary, "ok" if report.ok else "finding"
+        kept = {*COUNTS, "compared", *([] if dataset.names_are_sensitive else ["name"])}
+        entry.detail["tables"] = [table.model_dump(include=kept) for table in report.tables[:_MOST_LOGGED]]
+        entry.detail |= report.model_dump(include={"source_role", "revision", "held"})
+    return report
+
+
+def _mirror(dataset: Dataset, source_id: str | None) -> SourceSpec:
+    mirrors = [source for source in dataset.recipe.sources if source.role != "official"]
+    if not mirrors:
+        raise UsageError(f"{dataset.name} has no mirror, so there is nothing to compare.")
+    if source_id is None and len(mirrors) == 1:
+        return mirrors[0]
+    if (source := dataset.source(source_id)) in mirrors:
+        return source
+    raise UsageError(f"Name a mirror with --source: {', '.join(mirror.id for mirror in mirrors)}.")
+
+
+@contextmanager
+def _scratch(workspace: Workspace, dataset: Dataset) -> Iterator[Path]:
+    folder = workspace.home.make_folder("partial", dataset.ref) / "diff"
+    shutil.rmtree(folder, ignore_errors=True)  # left by a kill
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+        with suppress(OSError):  # a fetch's unfinished files stay
+            folder.parent.rmdir()
+
+
+def _compare(
+    workspace: Workspace, dataset: Dataset, spec: SourceSpec, scratch: Path, progress: Progress
+) -> DiffReport:
+    recipe = dataset.recipe
+    with open_client(workspace, progress) as client:
+        official, mirror = (Copy(workspace, dataset, source, client) for source in (recipe.official, spec))
+        ours, theirs = declared_tables(recipe, official), declared_tables(recipe, mirror)
+        claimed = {table.name for table in theirs}
+        overlap = claimed & {table.name for table in ours}
+        not_mirrored = [table.name for table in ours if overlap and table.name not in claimed]
+        ours = [table for table in ours if table.name not in not_mirrored]
+        for side, copy, declared in (("official", official, ours), ("mirror", mirror, theirs)):
+            copy.obtain(files_to_read(copy, declared), scratch / side, progress)
+
+    pairs = paired(sheets_of(official, ours), sheets_of(mirror, theirs))
+    repeats = Counter(one.name for one, _ in pairs if one)
+    tables = []
+    for one, other in pairs:
+        sheets = [sheet for sheet in (one, other) if sheet]
+        if all(sheet.declared and sheet.declared.optional and not sheet.parts for sheet in sheets):
+            continue
+        name = sheets[0].name + (f" ({other.name})" if one and other and repeats[one.name] > 1 else "")
+        tables.append(compare(name, one, other, progress))
+    unread = sum(other_files(copy) for copy, declared in ((official, ours), (mirror, theirs)) if not declared)
+    return DiffReport(
+        name=dataset.name,
+        version=recipe.version,
+        source=spec.id,
+        source_role=spec.role,
+        address=spec.address,
+        revision=mirror.revision,
+        held=next((copy.spec.id for copy in (official, mirror) if copy.held), None),
+        tables=tables,
+        not_mirrored=not_mirrored,
+        notes=[f"Not compared: {counted(unread, 'file')} in no format of tables."] if unread else [],
+    )

@@ -1,0 +1,1 @@
+"""Passing a dataset on."""

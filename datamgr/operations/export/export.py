@@ -1,0 +1,232 @@
+"""`export`: a copy to pass on, or a refusal. Nothing overrides a refusal."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+from datamgr.catalog.base import Result
+from datamgr.errors import CheckFailedError, RefusedError, UsageError
+from datamgr.operations.accept import stated
+from datamgr.operations.export.papers import papers
+from datamgr.operations.verify import verify_held
+from datamgr.paths import expanded
+from datamgr.policy import Decision, Part
+from datamgr.progress import Progress
+from datamgr.reports.bag import require_vacant, write_bag
+from datamgr.store import folders
+from datamgr.store.files import FileRecord
+from datamgr.store.hashing import digest_all
+from datamgr.words import counted, size
+from datamgr.workspace import Workspace
+from datamgr.workspace.dataset import Dataset
+from datamgr.workspace.findings import Finding
+from datamgr.workspace.gate import acceptance_problem, decision
+from datamgr.workspace.integrity import own_files
+from datamgr.workspace.twins import with_twins
+
+_MOST_NAMED = 10
+
+
+class ExportRefusedError(RefusedError):
+    def __init__(self, dataset: Dataset, reasons: Sequence[str], route: str) -> None:
+        lines = [
+            f"{dataset.name}: export refused. Nothing was written.",
+            *(f"  {why}" for why in reasons),
+            route,
+        ]
+        super().__init__("\n".join(lines))
+        self.reasons, self.route = list(reasons), route
+
+    def describe(self) -> dict[str, object]:
+        return super().describe() | {"reasons": self.reasons, "route": self.route}
+
+
+class ExportReport(Result):
+    name: str
+    version: str
+    path: str
+    files: int
+    bytes: int
+    recipient: str | None
+    conditions: list[str]
+    warnings: list[str]
+
+
+def export(
+    workspace: Workspace,
+    name: str,
+    dest: Path,
+    recipient: str | None = None,
+    progress: Progress | None = None,
+) -> ExportReport:
+    """`dest` ending in .zip gives a zip, and anything else a folder."""
+    progress, dest = progress or Progress(), Path(os.path.abspath(expanded(dest)))
+    recipient = stated(recipient, "--recipient") if recipient else None
+    dataset = workspace.dataset(name)
+    detail: dict[str, object] = {"recipient": recipient}
+    with workspace.exclusive(dataset, progress), workspace.logged_on_failure("export", dataset, detail):
+        dataset = workspace.dataset(dataset.ref)
+        permitted = _require_permitted(workspace, dataset, dataset)
+        if dataset.holding is None:
+            raise CheckFailedError(f"{dataset.name} is not held. Nothing was written. Fetch it first.")
+        _check_destination(workspace, dest)
+
+        _, findings = verify_held(workspace, dataset, progress)
+        files = list(workspace.store.files.of(dataset.ref))
+        # Before the findings, so that restricted data in an open folder is refused as what it is.
+        warnings = _refuse_restricted_content(workspace, dataset, files, findings, progress)
+        if findings:
+            lines = [finding.sentence for finding in findings[:_MOST_NAMED]]
+            raise CheckFailedError(
+                "\n".join([*lines, "Only a verified copy is exported. Nothing was written."])
+            )
+        if decision(workspace, dataset, "redistribute", Part("", built=True)).refused:
+            kept = [file for file in files if file.role != "built"]
+            warnings += ["built tables were left out: only unchanged copies may be passed on."] * (
+                kept != files
+            )
+            files = kept
+
+        if dataset.holding.licence_conflict:
+            warnings.append(
+                f"its source declares the licence {dataset.holding.declared_licence!r}, which conflicts with "
+                "the terms that it was exported under. Settle which holds before you send it."
+            )
+
+        total = sum(file.bytes for file in files)
+        to = f" for {recipient}" if recipient else ""
+        summary = f"Exported {counted(len(files), 'file')} ({size(total)}){to}."
+        done = detail | {"files": len(files), "bytes": total, "conditions": permitted.conditions}
+        log = partial(workspace.store.log.append, "export", dataset.ref, "ok", summary, done)
+        _write(workspace, dataset, files, permitted, dest, progress, log)
+    return ExportReport(
+        name=dataset.name,
+        version=dataset.recipe.version,
+        path=str(dest),
+        files=len(files),
+        bytes=total,
+        recipient=recipient,
+        conditions=permitted.conditions,
+        warnings=warnings,
+    )
+
+
+def _require_permitted(workspace: Workspace, dataset: Dataset, bound: Dataset, remedy: str = "") -> Decision:
+    decided = decision(workspace, bound, "redistribute")
+    if decided.refused:
+        reasons = [f"Passing it on is {decided.verdict}: {reason}" for reason in decided.reasons]
+        raise ExportRefusedError(dataset, reasons, remedy + _lawful_route(dataset))
+    if problem := acceptance_problem(workspace, dataset):
+        raise ExportRefusedError(
+            dataset, [f"{problem.capitalize()}."], f"Run `datamgr accept {dataset.name}`."
+        )
+    return decided
+
+
+def _lawful_route(dataset: Dataset) -> str:
+    return (
+        f"To share it lawfully, send a lock file, which holds no data: `datamgr lock {dataset.name}`. "
+        "The recipient runs `datamgr rebuild` under their own access, and gets the same data."
+    )
+
+
+def _check_destination(workspace: Workspace, dest: Path) -> None:
+    require_vacant(dest)
+    lone_files = {ref for ref in workspace.store.bystanders.datasets() if _is_one_file(workspace, ref)}
+    in_place = [held.folder for held in workspace.held() if held.ref not in lone_files]
+    for folder in [workspace.home.root / "data", *in_place]:
+        if dest.resolve().is_relative_to(folder.resolve()):
+            raise UsageError(
+                f"{dest} lies inside a dataset's folder. Nothing was written. Name another place."
+            )
+
+
+def _is_one_file(workspace: Workspace, ref: str) -> bool:
+    bystanders = workspace.store.bystanders.get(ref)
+    return bystanders is not None and bystanders.everything
+
+
+def _refuse_restricted_content(
+    workspace: Workspace,
+    dataset: Dataset,
+    files: list[FileRecord],
+    findings: list[Finding],
+    progress: Progress,
+) -> list[str]:
+    """By hash, and then by the text. Gives a warning for what could not be looked into."""
+    recorded = {dataset.locate(file): file for file in files}
+    changed = {finding.path for finding in findings if finding.kind == "changed"}
+    strangers = [place for place, file in recorded.items() if file.path in changed]
+    if any(finding.kind == "extra" for finding in findings):
+        strangers += [place for place in _everything_in(workspace, dataset) if place not in recorded]
+    digests = digest_all(((None, place, 0) for place in strangers), progress, "")
+    bound = with_twins(workspace, dataset, (d.sha256 for _, d in digests if d.bytes))
+    remedy = (
+        "The cause is a file that was put into its folder since it was recorded. "
+        f"`datamgr verify {dataset.name}` names such files: take them out, and export again.\n"
+    )
+    _require_permitted(workspace, dataset, bound, remedy)
+
+    as_published = dataset.shipped and all(f.evidence in ("measured", "reported", "built") for f in files)
+    if as_published and not strangers:
+        return []
+    from datamgr.operations.scan.scan import scan
+
+    places = [Path(place) for place in dict.fromkeys([*recorded, *strangers]) if os.path.isfile(place)]
+    # Whatever permits passing on the dataset has been shown to cover its ancestors too.
+    ignore = {link.dataset for link in dataset.lineage}
+    try:
+        report = scan(workspace, places, allow_empty=True, ignore=ignore, build_large=True, progress=progress)
+    except CheckFailedError as error:
+        before = f"{dataset.name}: it could not be searched for the restricted data that you hold. "
+        raise error.amend(before, "Nothing was written.") from None
+    if report.findings:
+        sources = sorted({finding.dataset for finding in report.findings})
+        reasons = [f"It holds content of {source}, which may not be passed on." for source in sources]
+        route = f"`datamgr scan {dataset.folder}` shows where. {_lawful_route(dataset)}"
+        raise ExportRefusedError(dataset, reasons, route)
+    unread = counted(len(report.skipped), "file")
+    return [f"{unread} could be checked for restricted content by hash only."] if report.skipped else []
+
+
+def _everything_in(workspace: Workspace, dataset: Dataset) -> list[str]:
+    places = [f"{dataset.managed}{os.sep}{path}" for path in folders.walk(dataset.managed)]
+    if dataset.folder != dataset.managed:
+        places += [f"{dataset.folder}{os.sep}{path}" for path in own_files(workspace, dataset.folder)]
+    return places
+
+
+def _write(
+    workspace: Workspace,
+    dataset: Dataset,
+    files: list[FileRecord],
+    permitted: Decision,
+    dest: Path,
+    progress: Progress,
+    log: Callable[[], None],
+) -> None:
+    def confirm(copied: dict[str, str]) -> None:
+        progress.raise_if_cancelled()
+        if sorted(copied.values()) != sorted(file.sha256 for file in files):
+            raise CheckFailedError(
+                f"{dataset.name}: a file changed while it was copied. Nothing was written."
+            )
+        log()  # first, so that no kill or full disk leaves a copy that the log does not know of
+
+    def payload() -> Iterator[tuple[str, Path]]:
+        for file in files:
+            progress.raise_if_cancelled()
+            yield file.path, Path(dataset.locate(file))
+            progress.advance(task, file.bytes)
+
+    task = f"Exporting {dataset.name}"
+    info = {"External-Identifier": dataset.ref, "External-Description": dataset.recipe.title or dataset.name}
+    tags = papers(workspace, dataset, files, permitted)
+    progress.start(task, sum(file.bytes for file in files))
+    try:
+        write_bag(
+            dest, payload(), info, tags=tags, as_zip=dest.suffix.lower() == ".zip", before_publishing=confirm
+        )
+    finally:
+        progress.finish(task)

@@ -1,0 +1,1 @@
+"""Getting a dataset, or taking in a copy that the user has."""

@@ -1,0 +1,1 @@
+"""Lock files: writing one, rebuilding from it, and checking against it."""

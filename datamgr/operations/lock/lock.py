@@ -1,0 +1,166 @@
+"""`lock`: write down what is held, so that another home can rebuild it or be checked against it."""
+
+import hashlib
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from datamgr.catalog.base import Result
+from datamgr.catalog.catalog import matching, shipped_catalog
+from datamgr.catalog.lockfile import DEFAULT_NAME, Lock, LockedDataset, parse_lock, render_lock
+from datamgr.errors import CheckFailedError, UsageError
+from datamgr.operations.lock.entries import locked_entry
+from datamgr.operations.lock.recipes import own_recipes_and_terms
+from datamgr.paths import expanded
+from datamgr.progress import Progress
+from datamgr.words import counted
+from datamgr.workspace import Workspace
+from datamgr.workspace.dataset import Dataset
+from datamgr.workspace.integrity import compare_size_and_time, read_every_byte
+from datamgr.workspace.staleness import stale_builds
+
+
+class LockedSummary(Result):
+    name: str
+    version: str
+    files: int
+    notes: list[str]
+
+
+class LockReport(Result):
+    path: str
+    sha256: str
+    changed: bool
+    datasets: list[LockedSummary]
+    recipes: list[str]  # the user's own, which it carries
+    terms: list[str]
+    warnings: list[str]
+
+
+def lock(
+    workspace: Workspace,
+    names: Sequence[str] = (),
+    output: Path = Path(DEFAULT_NAME),
+    progress: Progress | None = None,
+) -> LockReport:
+    progress, output = progress or Progress(), expanded(output)
+    output = output / DEFAULT_NAME if output.is_dir() else output
+    named = [workspace.dataset(name) for name in names] or workspace.held()
+    if not named:
+        raise UsageError("Nothing is held, so there is nothing to lock. Fetch a dataset first.")
+    datasets, entries = [], []
+    for ref, needs in sorted(_with_needed_parents(workspace, named).items()):
+        dataset = workspace.dataset(ref)
+        with workspace.exclusive(dataset, progress), workspace.logged_on_failure("lock", dataset):
+            dataset = workspace.dataset(ref)
+            _require_sound(workspace, dataset, progress)
+            datasets.append(dataset)
+            entries.append(locked_entry(workspace, dataset, needs))
+    recipes, terms = own_recipes_and_terms(workspace, datasets)
+    data = render_lock(Lock.model_construct(datasets=entries, recipes=recipes, terms=terms))
+    written = parse_lock(data, "The lock file would not be readable, and was not written")
+    changed = _write(output, data)
+    sha256 = hashlib.sha256(data).hexdigest()
+    for entry in entries:
+        workspace.store.log.append("lock", entry.ref, "ok", "Written to a lock file.", {"lock": sha256})
+    return LockReport(
+        path=str(output),
+        sha256=sha256,
+        changed=changed,
+        datasets=[
+            LockedSummary(name=e.name, version=e.version, files=file_count(e), notes=describe(e))
+            for e in entries
+        ],
+        recipes=[recipe.ref for recipe in recipes],
+        terms=[one.id for one in terms],
+        warnings=_warnings(written),
+    )
+
+
+def file_count(entry: LockedDataset) -> int:
+    return len(entry.files) + (entry.listing.files if entry.listing else 0)
+
+
+def describe(entry: LockedDataset) -> list[str]:
+    role = entry.source_role.replace("-", " ")
+    notes = {
+        counted(len(entry.cases), "case"): entry.cases,
+        f"a part: {', '.join(entry.include) or 'not named'}": entry.include or entry.unnamed_part,
+        f"from the {role} {entry.source}": entry.source_role != "official",
+        "hashes alone, met by `adopt`": entry.source_kind == "local",
+        "file names left out": entry.listing,
+    }
+    return [note for note, applies in notes.items() if applies]
+
+
+def _with_needed_parents(workspace: Workspace, named: list[Dataset]) -> dict[str, list[str]]:
+    """For each ref, the files that its children need, or none where it is wanted as it is held."""
+    whole = {dataset.ref for dataset in named}
+    wanted: dict[str, list[str]] = {ref: [] for ref in whole}
+    pending = list(named)
+    while pending:
+        for parent in (parent for parent in pending.pop().recipe.parents if parent.needs):
+            ancestor = workspace.dataset(parent.ref)
+            pending += [] if ancestor.ref in wanted else [ancestor]
+            wanted.setdefault(ancestor.ref, []).extend([] if ancestor.ref in whole else parent.needs)
+    return wanted
+
+
+def _require_sound(workspace: Workspace, dataset: Dataset, progress: Progress) -> None:
+    holding = dataset.holding
+    if holding is None:
+        problem = "is not held"
+    elif not holding.complete:
+        problem = "is incomplete" + (f" ({holding.extent})" if holding.extent else "")
+    elif stale := stale_builds(workspace, dataset):
+        problem = f"has {counted(len(stale), 'stale table')}"
+    else:
+        files = list(workspace.store.files.of(dataset.ref))
+        if not (holding.checked and holding.checked.problems.keys() - {"extra"}):
+            doubtful = compare_size_and_time(dataset, files).damaged
+            files = [file for file in files if file.path in doubtful]
+        damaged = read_every_byte(dataset, files, progress).damaged if files else {}
+        if not damaged:
+            return
+        problem = f"has {counted(len(damaged), 'missing or changed file')}"
+    raise CheckFailedError(
+        f"{dataset.name} {problem}, so no lock file was written. Run `datamgr fetch {dataset.ref}"
+        f"{' --repair' if holding else ''}` first, or name the datasets to lock."
+    )
+
+
+def _write(output: Path, data: bytes) -> bool:
+    if output.exists() and not output.is_file():  # such as /dev/stdout, which must not be replaced
+        output.write_bytes(data)
+        return True
+    if output.exists() and output.stat().st_size == len(data) and output.read_bytes() == data:
+        return False
+    target = output.resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    temporary = target.with_name(f".{target.name}.{os.urandom(4).hex()}")
+    try:
+        temporary.write_bytes(data)
+        os.replace(temporary, target)
+    finally:
+        temporary.unlink(missing_ok=True)
+    return True
+
+
+def _warnings(written: Lock) -> list[str]:
+    warnings = [
+        f"{recipe.ref} is your own recipe under a shipped name. A lock file cannot replace a shipped "
+        "recipe, so give the other home your recipe file too."
+        for recipe in written.recipes
+        if matching(recipe.name, shipped_catalog().recipes)
+    ]
+    warnings += [
+        f"{entry.name}: the patterns of its part could identify patients, and are left out. The other home "
+        "must fetch or adopt the same part before it rebuilds."
+        for entry in written.datasets
+        if entry.unnamed_part
+    ]
+    if written.terms or any(entry.repins or entry.withdrawn for entry in written.datasets):
+        warnings.append(
+            "Repin reasons and your own terms are in it as they were typed. Read them before you publish it."
+        )
+    return warnings

@@ -1,0 +1,1 @@
+"""Finding held data in other files."""

@@ -1,0 +1,152 @@
+"""What goes into a dataset's index, and whether the one on disk is still true to it."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from datamgr import policy
+from datamgr.catalog.catalog import shipped_catalog
+from datamgr.catalog.tables import Build, Table
+from datamgr.leaks.index import Index
+from datamgr.leaks.licences import is_paperwork
+from datamgr.store.files import FileRecord
+from datamgr.store.holdings import TableRecord
+from datamgr.workspace import Workspace
+from datamgr.workspace.dataset import Dataset
+
+# A shipped recipe names the fields worth indexing. A table this long with none named holds measurements.
+MOST_ROWS_WITHOUT_FIELDS = 1_000_000
+_PACKED = (".gz", ".tgz", ".bz2", ".xz", ".zip", ".xlsx", ".parquet")
+_GROWTH = 3  # of clinical text, when unpacked
+
+
+class PlannedTable(NamedTuple):
+    record: TableRecord
+    id_columns: list[str]
+    text_columns: list[str]
+
+
+@dataclass(frozen=True)
+class IndexPlan:
+    workspace: Workspace
+    dataset: Dataset
+    excusing: bool = False  # an open dataset's pinned files, whose text is nobody's leak
+
+    @property
+    def file(self) -> Path:
+        return self.workspace.home.folder("index", self.dataset.ref) / ("open" if self.excusing else "prints")
+
+    def current(self) -> Index | None:
+        return Index.current(self.file, self.workspace.store.key_for("index"), self.stamp)
+
+    @cached_property
+    def stamp(self) -> str:
+        # In one query, since a commit waits for this and a dataset can have hundreds of thousands of files.
+        files = self.workspace.store.db.query(
+            "SELECT group_concat(sha256, '') FROM files WHERE dataset = ?", (self.dataset.ref,)
+        )[0][0]
+        tables = [(t.record.file_sha256, t.record.layout.model_dump(), *t[1:]) for t in self.tables]
+        pinned = sorted(self._pinned) if self.excusing else None
+        return hashlib.sha256(json.dumps([self.dataset.ref, files, tables, pinned]).encode()).hexdigest()
+
+    @cached_property
+    def tables(self) -> list[PlannedTable]:
+        planned = []
+        for record in self._records.values():
+            named = self._named.get(record.name)
+            fields = (named.id_columns, named.text_columns) if named else ([], [])
+            table = PlannedTable(record, *fields)
+            if self.excusing:
+                wanted = record.file_sha256 in self._pinned
+            else:
+                wanted = not self._repeats_its_inputs(record)
+            measurements = self.dataset.shipped and not (table.id_columns or table.text_columns)
+            if wanted and not (measurements and (record.rows or 0) > MOST_ROWS_WITHOUT_FIELDS):
+                planned.append(table)
+        return [table for table in planned if not is_paperwork(table.record.file)]
+
+    @cached_property
+    def files(self) -> list[FileRecord]:
+        """Those that are looked for whole."""
+        return [
+            file
+            for file in self.workspace.store.files.of(self.dataset.ref)
+            if file.role not in ("licence", "checksums")
+            and not is_paperwork(file.path)
+            and (not self.excusing or file.sha256 in self._pinned)
+        ]
+
+    @cached_property
+    def text_files(self) -> list[FileRecord]:
+        """Those that are read as well. A journal's pages are not, since its tables hold their text."""
+        indexed = {table.record.file for table in self.tables}
+        tabular = {record.file for record in self._records.values()}
+        return [f for f in self.files if f.path in indexed or (f.role == "data" and f.path not in tabular)]
+
+    @cached_property
+    def text_size(self) -> int:
+        return sum(f.bytes * (_GROWTH if f.path.lower().endswith(_PACKED) else 1) for f in self.text_files)
+
+    @property
+    def whole_only(self) -> list[str]:
+        """The tables that were too long to index."""
+        indexed = {table.record.name for table in self.tables}
+        return [
+            name
+            for name, record in self._records.items()
+            if name not in indexed and not record.build and (record.rows or 0) > MOST_ROWS_WITHOUT_FIELDS
+        ]
+
+    def is_for_testing(self, record: TableRecord | None = None) -> bool:
+        """One table, or else the whole dataset."""
+        part = policy.Part(record.name, record.file, bool(record.build)) if record else None
+        grounds = policy.decide(self.dataset.lineage, "train", today=self.workspace.today, part=part).grounds
+        return any((ground.kind, ground.verdict) == ("intent", "forbidden") for ground in grounds)
+
+    @cached_property
+    def test_tables(self) -> tuple[int, ...]:
+        """By position."""
+        if not any(link.evaluation_only for link in self.dataset.lineage) and not policy.evaluation_parts(
+            self.dataset.lineage
+        ):
+            return ()
+        return tuple(n for n, table in enumerate(self.tables) if self.is_for_testing(table.record))
+
+    @cached_property
+    def _records(self) -> dict[str, TableRecord]:
+        return {record.name: record for record in self.workspace.store.tables.all(self.dataset.ref)}
+
+    @cached_property
+    def _named(self) -> dict[str, Table | Build]:
+        recipe, holding = self.dataset.recipe, self.dataset.holding
+        source = next((s for s in recipe.sources if holding and s.id == holding.source), recipe.official)
+        named: list[Table | Build] = [*recipe.tables_at(source), *recipe.builds]
+        return {table.name: table for table in named}
+
+    @cached_property
+    def _pinned(self) -> set[str]:
+        return {pin.sha256 for pin in shipped_catalog().pins_for(self.dataset.recipe).files}
+
+    def _repeats_its_inputs(self, record: TableRecord) -> bool:
+        """A table built from the dataset's own, for the same use, would only count each record twice."""
+        build = self._named.get(record.name)
+        if not isinstance(build, Build):
+            return False
+        inputs = [self._records.get(name) for name in build.inputs.values()]
+        return all(one and self.is_for_testing(one) == self.is_for_testing(record) for one in inputs)
+
+
+def looked_for(workspace: Workspace, datasets: list[Dataset], use: str) -> list[IndexPlan]:
+    plans = [IndexPlan(workspace, dataset) for dataset in datasets]
+    if use == "train":
+        return [plan for plan in plans if plan.is_for_testing() or plan.test_tables]
+    return [plan for plan in plans if plan.dataset.restricted]
+
+
+def excusing(workspace: Workspace, datasets: list[Dataset]) -> list[IndexPlan]:
+    """Only the shipped catalog can excuse, or anyone could add a leak as an open dataset."""
+    plans = [IndexPlan(workspace, d, excusing=True) for d in datasets if d.shipped and not d.restricted]
+    return [plan for plan in plans if plan.files]

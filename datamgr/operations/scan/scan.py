@@ -1,0 +1,272 @@
+"""Find held data in other files: restricted data on its way out, or test sets in a training corpus."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from datamgr import words
+from datamgr.errors import CheckFailedError, UsageError
+from datamgr.leaks import git
+from datamgr.leaks.index import Index
+from datamgr.leaks.inputs import Input, Unopened, files_under
+from datamgr.leaks.probe import Search, Target
+from datamgr.leaks.scanner import scan_inputs
+from datamgr.leaks.tally import Tally
+from datamgr.leaks.unpack import Members
+from datamgr.operations.scan import index as indexing
+from datamgr.operations.scan.allow import false_alarms
+from datamgr.operations.scan.index_plan import IndexPlan, excusing, looked_for
+from datamgr.operations.scan.report import (
+    Contamination,
+    Leak,
+    Place,
+    ScanReport,
+    ScanUse,
+    Skipped,
+    TableShare,
+)
+from datamgr.progress import Progress
+from datamgr.workspace import Entry, Workspace
+
+__all__ = ["ScanReport", "scan"]
+
+_KINDS = {"redistribute": "restricted", "train": "evaluation-only"}
+
+
+class _Sought(NamedTuple):
+    plan: IndexPlan
+    target: Target
+
+    def shares(self, records: set[int]) -> list[TableShare]:
+        """How many records of each evaluation-only table are among these."""
+        numbers, index = np.fromiter(records, np.int64), self.target.index
+        return [
+            TableShare(name=self.plan.tables[n].record.name, found=found, records=index.tables[n].records)
+            for n in self.plan.test_tables
+            if (found := int(index.in_table(index.tables[n], numbers).sum()))
+        ]
+
+
+def scan(
+    workspace: Workspace,
+    paths: Sequence[Path],
+    *,
+    use: str = "redistribute",
+    staged: bool = False,
+    history: bool = False,
+    strict: bool = False,
+    allow_empty: bool = False,
+    ignore: Collection[str] = (),
+    build_large: bool = False,
+    jobs: int | None = None,
+    progress: Progress | None = None,
+) -> ScanReport:
+    """A finding is reported, not raised. `ignore` holds the NAME@VERSION of datasets not to look for."""
+    if use not in _KINDS:
+        raise UsageError(f"A scan is for redistribute or for train, not for {use!r}.")
+    purpose: ScanUse = "train" if use == "train" else "redistribute"
+    progress = progress or Progress()
+    inputs = list(_inputs(paths, staged, history))
+    # A fresh CI job has no store, and perhaps no key with which to make one.
+    with workspace.logged("scan") if workspace.store.db.exists else nullcontext(Entry()) as entry:
+        held = workspace.held()
+        plans = looked_for(workspace, [dataset for dataset in held if dataset.ref not in ignore], use)
+        entry.detail = {"use": use, "staged": staged, "history": history, "strict": strict}
+        entry.detail["datasets"] = [plan.dataset.ref for plan in plans]
+        open_plans = excusing(workspace, held) if plans and use == "redistribute" else []
+        indexes, open_indexes, notes = _indexes(plans, open_plans, build_large, jobs, progress)
+        sought = {
+            plan.dataset.ref: _seek(plan, index, use) for plan, index in zip(plans, indexes, strict=True)
+        }
+        targets = [one.target for one in sought.values()]
+        inputs = inputs if targets else []
+
+        found = _Found(purpose, sought, {a.sha256 for a in false_alarms(workspace).allowed if a.use == use})
+        if targets:
+            found.gather(
+                Search(workspace.store.key_for("index"), targets, open_indexes), inputs, jobs, progress
+            )
+        report = found.report(inputs, notes, strict, allow_empty)
+        entry.summary, entry.outcome = report.summary, "ok" if report.ok else "finding"
+        entry.detail |= {"files": report.files, "bytes": report.bytes, "skipped": len(report.skipped)}
+        entry.detail |= {"findings": len(report.findings), "allowed": len(report.allowed)}
+        _log_by_dataset(workspace, report)
+    return report
+
+
+def _inputs(paths: Sequence[Path], staged: bool, history: bool) -> Iterator[Input]:
+    if not (staged or history):
+        if not paths:
+            raise UsageError("Name a file or folder to scan, or use --staged or --history in a repository.")
+        for path in paths:
+            if not path.exists():
+                raise UsageError(f"There is no {path}. Nothing was scanned.")
+        yield from files_under(paths)
+        return
+    seen: set[git.Blob] = set()
+    for path in paths or [git.top_level(Path.cwd())]:
+        blobs = (git.staged_blobs(path) if staged else []) + (git.history_blobs(path) if history else [])
+        if not blobs and not path.exists():
+            raise UsageError(f"There is no {path}, on disk or in git. Nothing was scanned.")
+        yield from (blob for blob in blobs if blob not in seen)
+        seen.update(blobs)
+        if history and git.is_shallow(path):
+            yield Unopened(
+                str(path), "a shallow clone lacks the earlier commits: run `git fetch --unshallow`"
+            )
+
+
+def _indexes(
+    plans: list[IndexPlan],
+    open_plans: list[IndexPlan],
+    build_large: bool,
+    jobs: int | None,
+    progress: Progress,
+) -> tuple[list[Index], list[Index], list[str]]:
+    """The indexes of both kinds, built where that is quick, and what they leave out."""
+    current = [plan.current() for plan in plans]
+    missing = [plan for plan, index in zip(plans, current, strict=True) if not index]
+    size = sum(plan.text_size for plan in missing)
+    if size > indexing.BUILT_UNASKED and not build_large:
+        refs = [plan.dataset.ref for plan in missing]
+        raise UsageError(
+            f"There is no current index of {', '.join(refs)}, and about {words.size(size)} of text "
+            "is too much to index while you wait. Nothing was scanned. "
+            f"Run `datamgr index {' '.join(refs)}` once."
+        )
+    indexes = [
+        index or indexing.build(plan, jobs, progress) for plan, index in zip(plans, current, strict=True)
+    ]
+    notes = [note for plan, index in zip(plans, indexes, strict=True) for note in indexing.gaps(plan, index)]
+
+    # Without one of these a scan is only stricter, so it goes on.
+    open_indexes = []
+    for plan in open_plans:
+        if index := plan.current():
+            open_indexes.append(index)
+        elif build_large or size + plan.text_size <= indexing.BUILT_UNASKED:
+            size += plan.text_size
+            try:
+                open_indexes.append(indexing.build(plan, jobs, progress))
+            except CheckFailedError as error:
+                notes.append(f"{error} Until then it excuses nothing.")
+        else:
+            notes.append(
+                f"{plan.dataset.name} excuses nothing until you run `datamgr index {plan.dataset.ref}`."
+            )
+    return indexes, open_indexes, notes
+
+
+def _seek(plan: IndexPlan, index: Index, use: str) -> _Sought:
+    only = plan.test_tables if use == "train" and not plan.is_for_testing() else None
+    return _Sought(plan, Target(plan.dataset.ref, index, only))
+
+
+class _Found:
+    def __init__(self, use: ScanUse, sought: dict[str, _Sought], reviewed: set[str]) -> None:
+        self._use, self._sought, self._reviewed = use, sought, reviewed
+        self._findings: list[Leak] = []
+        self._allowed: list[Leak] = []
+        self._skipped: list[Skipped] = []
+        self._records: dict[str, set[int]] = defaultdict(set)
+
+    def gather(self, search: Search, inputs: list[Input], jobs: int | None, progress: Progress) -> None:
+        for scanned in scan_inputs(search, inputs, jobs, progress):
+            # A dataset's own file is no false alarm, whoever says so.
+            whole = any("file" in tally.levels for tally in scanned.found.values())
+            reviewed = scanned.sha256 in self._reviewed and not whole
+            for (members, ref), tally in scanned.found.items():
+                leak = self._leak(_place(scanned.input, members), self._sought[ref], tally, scanned.sha256)
+                (self._allowed if reviewed else self._findings).append(leak)
+                if not reviewed and self._use == "train":
+                    self._records[ref] |= tally.records
+            self._skipped += [
+                Skipped(**dict(_place(scanned.input, members)), reason=why)
+                for members, why in scanned.skipped
+            ]
+
+    def _leak(self, place: Place, sought: _Sought, tally: Tally, sha256: str | None) -> Leak:
+        whole = "file" in tally.levels
+        locations = [location.cell or f"line {location.line}" for location in tally.locations]
+        tables = sought.shares(tally.records) if self._use == "train" else []
+        amounts = ["an exact copy of one of its files"] if whole else []
+        if tally.records:
+            amounts.append(words.counted(len(tally.records), "record"))
+        if tally.levels & {"passage", "short-records"}:
+            amounts.append(words.counted(tally.characters, "character"))
+        elif "rows" in tally.levels:
+            amounts[-1] += " by id and another cell"
+        return Leak(
+            **dict(place),
+            dataset=sought.plan.dataset.name,
+            version=sought.plan.dataset.recipe.version,
+            levels=sorted(tally.levels),
+            location="whole file" if whole else locations[0],
+            locations=locations,
+            amount=", ".join(amounts),
+            records=len(tally.records),
+            characters=tally.characters,
+            tables=tables,
+            sha256=sha256,
+        )
+
+    def report(self, inputs: list[Input], notes: list[str], strict: bool, allow_empty: bool) -> ScanReport:
+        kind, files = _KINDS[self._use], words.counted(len(inputs), "file")
+        flagged = len({(leak.path, leak.commit) for leak in self._findings})
+        if not self._sought:
+            summary = f"No {kind} dataset is held here, so nothing was looked for."
+        elif flagged:
+            summary = f"Found {kind} data in {flagged:,} of {files}."
+        else:
+            summary = f"Found no {kind} data in {files}."
+        if self._skipped:
+            summary += f" {len(self._skipped):,} could not be read in full."
+        contamination = [
+            Contamination(
+                dataset=one.plan.dataset.name,
+                version=one.plan.dataset.recipe.version,
+                records=len(self._records[ref]),
+                tables=one.shares(self._records[ref]),
+            )
+            for ref, one in self._sought.items()
+            if self._records.get(ref)
+        ]
+        return ScanReport(
+            ok=(bool(self._sought) or allow_empty) and not flagged and not (strict and self._skipped),
+            summary=summary,
+            use=self._use,
+            strict=strict,
+            datasets=list(self._sought),
+            files=len(inputs),
+            bytes=sum(item.size for item in inputs),
+            findings=self._findings,
+            allowed=self._allowed,
+            skipped=self._skipped,
+            contamination=contamination,
+            notes=notes,
+        )
+
+
+def _place(item: Input, members: Members) -> Place:
+    commit = item.commit if isinstance(item, git.Blob) else None
+    return Place(path=_printable(item.path), member=_printable("/".join(members)) or None, commit=commit)
+
+
+def _printable(name: str) -> str:
+    """A file's name need not be valid UTF-8, and a report must be."""
+    return name.encode(errors="backslashreplace").decode()
+
+
+def _log_by_dataset(workspace: Workspace, report: ScanReport) -> None:
+    """So that a dataset's own history shows it. Files go by hash, since a name may be a patient's id."""
+    hashes: dict[str, set[str]] = defaultdict(set)
+    for leak in report.findings:
+        hashes[f"{leak.dataset}@{leak.version}"].add(leak.sha256 or "unread")
+    for ref, found in hashes.items():
+        summary = f"A scan for {report.use} found it in {words.counted(len(found), 'file')}."
+        detail = {"use": report.use, "sha256": sorted(found)[:20]}
+        workspace.store.log.append("scan", ref, "finding", summary, detail)

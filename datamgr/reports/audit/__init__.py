@@ -1,0 +1,1 @@
+"""The audit bundle, and the lab report."""

@@ -1,0 +1,104 @@
+"""Several people's audits as one report: who holds what, under which acceptance, expiring when."""
+
+from datetime import date, datetime
+from itertools import groupby
+from typing import Literal
+
+from datamgr.catalog.base import Result
+from datamgr.reports.audit import sheets as audit_sheets
+from datamgr.reports.audit import wording
+from datamgr.reports.audit.model import AcceptanceEntry, AuditFinding, DatasetEntry, LogEntry, Scope
+from datamgr.reports.audit.rendering import grouped, render
+from datamgr.reports.audit.workbook import Sheet, as_csv, as_workbook
+
+
+class Contribution(Result):
+    """One bundle that went into the report."""
+
+    holder: str
+    bundle: str  # its folder's name
+    generated_at: datetime
+    scope: Scope
+    log: LogEntry
+    signer: str
+    key_file: str | None  # the name of the key that confirmed the signer
+    superseded: bool  # by later bundles of the same signer
+
+
+class LabDataset(Result):
+    holder: str
+    as_of: datetime
+    terms: list[str]  # their titles
+    dataset: DatasetEntry
+
+    @property
+    def acceptance(self) -> AcceptanceEntry | None:
+        return next(iter(self.dataset.in_force), None)
+
+    def standing(self, today: date) -> str:
+        """Expiry is judged on the day of the merge, not of the audit."""
+        given = self.acceptance
+        if given and given.expires and given.expires < today:
+            return "expired"
+        return self.dataset.acceptance or "not known"
+
+
+class LabFinding(AuditFinding):
+    holder: str
+
+
+class Lab(Result):
+    format: Literal["datamgr-lab-audit"] = "datamgr-lab-audit"
+    format_version: Literal[1] = 1
+    generated_at: datetime
+    bundles: list[Contribution]
+    findings: list[LabFinding]
+    datasets: list[LabDataset]  # by dataset, then holder
+
+
+def lab_page(lab: Lab) -> bytes:
+    held = [row for row in lab.datasets if row.dataset.holding]
+    ending = [(row.acceptance.expires, row) for row in held if row.acceptance and row.acceptance.expires]
+    return render(
+        "lab.html.j2",
+        lab=lab,
+        groups=grouped(lab.findings),
+        holders=len({bundle.signer for bundle in lab.bundles}),
+        held=[list(rows) for _, rows in groupby(held, key=lambda row: row.dataset.ref)],
+        not_held=[row for row in lab.datasets if not row.dataset.holding],
+        ending=[row for _, row in sorted(ending, key=lambda pair: pair[0])],
+        bases=[
+            (f"{wording.label(row.dataset.ref)} ({row.holder})", basis)
+            for row in lab.datasets
+            for basis in row.dataset.bases
+        ],
+    )
+
+
+def lab_files(lab: Lab) -> dict[str, bytes]:
+    findings = ([found.holder, *audit_sheets.finding_row(found)] for found in lab.findings)
+    sheets = [Sheet("Findings", [("holder", 24), *audit_sheets.FINDING], findings), _holdings(lab)]
+    return {
+        "report.html": lab_page(lab),
+        "lab.json": lab.model_dump_json(indent=1).encode(),
+        "holdings.csv": as_csv(_holdings(lab)),
+        "lab.xlsx": as_workbook(sheets, "Lab dataset audit"),
+    }
+
+
+def _holdings(lab: Lab) -> Sheet:
+    columns = [("holder", 24), *audit_sheets.DATASET, ("status (measured)", 14), ("terms (stated)", 40)]
+    columns += [("restricted (stated)", 11), ("acceptance (measured)", 14), *audit_sheets.ACCEPTANCE]
+    columns += [("written basis (attested)", 28), ("verification (measured)", 20), ("as of", 20)]
+    rows = (
+        [
+            *(row.holder, row.dataset.name, row.dataset.version, row.dataset.status, "; ".join(row.terms)),
+            *(row.dataset.restricted, row.standing(lab.generated_at.date())),
+            *audit_sheets.acceptance_cells(row.dataset),
+            audit_sheets.bases_cell(row.dataset),
+            wording.integrity(row.dataset.holding) if row.dataset.holding else None,
+            row.as_of,
+        ]
+        for row in lab.datasets
+    )
+    return Sheet("Holdings", columns, rows)

@@ -1,0 +1,161 @@
+"""datamgr's terms of art, in words for a reader who has never used it."""
+
+from datamgr.catalog.terms import Use
+from datamgr.reports.audit.model import Copy, DatasetEntry, DeletionEntry, EventEntry, Known, Severity
+from datamgr.reports.text import day
+from datamgr.words import counted
+
+SEVERITIES: dict[Severity, str] = {"high": "Act now", "medium": "Review", "low": "Note"}
+KNOWN: dict[Known, str] = {
+    "measured": "datamgr observed or computed it on the holder's computer.",
+    "stated": "It comes from datamgr's catalog: a description of the dataset, or a summary of its terms.",
+    "attested": "A person entered it. datamgr recorded it, and did not check it.",
+}
+USE_HEADINGS: dict[Use, str] = {
+    "redistribute": "Pass on to others",
+    "commercial": "Use commercially",
+    "train": "Train models",
+    "online-service": "Send to online services",
+}
+USE_PHRASES: dict[Use, str] = {
+    "redistribute": "passing it on",
+    "commercial": "commercial use",
+    "train": "training models",
+    "online-service": "sending it to an online service",
+}
+VERDICTS = {"allowed": "Yes", "conditional": "On conditions", "unclear": "Unclear", "forbidden": "No"}
+ROLES = {
+    "official": "the official source",
+    "authors-mirror": "the authors' own second copy",
+    "third-party-mirror": "a third party's copy",
+}
+VIA = {
+    "own": "",
+    "parent": "derived from",
+    "source": "from the same source as",
+    "content": "holds the same files as",
+    "recorded": "was obtained as",
+}
+HASH_EVIDENCE = {
+    "measured": "matched the catalog's fingerprint, taken from the real file",
+    "reported": "matched a fingerprint that others have reported",
+    "stated": "matched a fingerprint given by the recipe's author",
+    "locked": "matched a lock file",
+    "published": "matched the source's published fingerprint",
+    "repinned": "taken although not as expected",
+    "first-seen": "had no reference to be compared with",
+    "built": "made here",
+}
+ACTIONS = {
+    "accept": "Accept terms",
+    "adopt": "Record a copy",
+    "audit": "Make an audit",
+    "basis": "Record a permission",
+    "check": "Ask about a use",
+    "crawl": "Gather articles",
+    "diff": "Compare a mirror",
+    "export": "Pass on a copy",
+    "fetch": "Obtain",
+    "hook": "Set up automatic scans",
+    "index": "Prepare for scans",
+    "key": "Manage keys",
+    "load": "Read the data",
+    "lock": "Write a lock file",
+    "login": "Store a credential",
+    "logout": "Drop a credential",
+    "path": "Open the data",
+    "rebuild": "Rebuild",
+    "remove": "Delete",
+    "scan": "Scan for leaks",
+    "scan-allow": "Dismiss a scan's alarm",
+    "scan-revoke": "Restore a scan's alarm",
+    "verify": "Verify",
+}
+OUTCOMES = {
+    "ok": "Done",
+    "finding": "Found a problem",
+    "refused": "Refused",
+    "failed": "Did not finish",
+    "cancelled": "Stopped",
+}
+_UNFINISHED = {"export": "No copy was written.", "scan": "The scan gave no result."}
+# The fields of a log entry that hold a person's own words.
+TYPED = {"recipient": "Recipient", "purpose": "Purpose", "reference": "Reference", "reason": "Reason"}
+NOT_OBSERVED = [
+    "Copies made without datamgr. Anyone who can open the files can copy, email or upload them, and that "
+    "leaves no trace here. A scan covers only the files that it was given, on the day that it ran.",
+    "What the data was used for. A purpose is the person's own statement, and files opened directly, rather "
+    "than through datamgr, are not logged.",
+    "Who was at the keyboard. Names are as typed, accounts are as the computer reported them, and times are "
+    "by its clock.",
+    "Agreements made elsewhere. datamgr signs nothing for anyone, and cannot tell whether an approval, "
+    "subscription or written permission is genuine or still in force.",
+    "Backups and disks. Deleting a file does not wipe the disk or reach a backup, so a deletion record is "
+    "not a certificate of destruction.",
+    "Who else can reach the computer, and whether its disk is encrypted. datamgr encrypts its own record, "
+    "but not the data.",
+    "Other computers, other people's records, and any dataset that was never given to datamgr.",
+    "A record that its owner rewrote. The owner holds the signing key, so keep each bundle: a later record "
+    "can be tested against an earlier bundle.",
+    "The law. The answers here summarise each licence as the catalog reads it. They are not legal advice, "
+    "and the licence's own text prevails.",
+]
+
+
+def label(ref: str) -> str:
+    """Version 1 is only what a dataset has when its publisher numbers none."""
+    name, _, version = ref.partition("@")
+    return name if version in ("", "1") else f"{name} {version}"
+
+
+def provenance(copy: Copy) -> str:
+    if copy.origin == "local":
+        return "The holder's own files"
+    how = "Downloaded from" if copy.origin == "fetched" else "Supplied by the holder, as coming from"
+    return f"{how} {ROLES[copy.source_role]}"
+
+
+def integrity(copy: Copy) -> str:
+    if copy.checked and copy.checked.problems:
+        return f"Failed {day(copy.checked.at)}"
+    if copy.verified_at:
+        return f"Passed {day(copy.verified_at)}"
+    return "Not yet passed" if copy.verify_ran_on else "Never run"
+
+
+def status(dataset: DatasetEntry) -> str:
+    if dataset.holding:
+        return (
+            "Incomplete" if not dataset.holding.complete else "Part held" if dataset.holding.part else "Held"
+        )
+    if dataset.status == "never fetched":
+        return "Never obtained"
+    if not dataset.deletions:
+        return "No longer held"
+    last = dataset.deletions[-1]
+    return f"{'No longer tracked since' if last.left_in_place else 'Deleted'} {day(last.at)}"
+
+
+def remains(deletion: DeletionEntry) -> str:
+    where = f", at {deletion.remains_at}" if deletion.remains_at else ""
+    left = [f"The holder's own folder was not deleted{where}."] if deletion.left_in_place else []
+    if deletion.files_left:
+        left.append(f"{counted(deletion.files_left, 'file')} that datamgr had not recorded stayed behind.")
+    return " ".join(left)
+
+
+def what_happened(event: EventEntry) -> str:
+    text = " ".join(event.detail.get("reasons", ())) or event.summary
+    if "exit_status" in event.detail and event.outcome != "refused":
+        return f"{text} {_UNFINISHED.get(event.action, '')}".strip()
+    use = event.detail.get("use")
+    if use not in USE_PHRASES:
+        return text
+    if event.action == "scan":
+        return text.replace(f"A scan for {use} ", "A scan ")
+    plain = text.replace(f"the use {use}", USE_PHRASES[use])
+    return plain if plain != text else f"{text} The use was {USE_PHRASES[use]}."
+
+
+def typed_words(event: EventEntry) -> str:
+    return " ".join(f"{name}: “{event.detail[key]}”." for key, name in TYPED.items() if event.detail.get(key))

@@ -1,0 +1,203 @@
+"""A dataset repository on the Hugging Face Hub, at one commit."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Literal, TypeVar
+from urllib.parse import quote, urlsplit
+
+from pydantic import BaseModel, Field, RootModel, ValidationError
+
+from datamgr.catalog.addresses import check_address
+from datamgr.catalog.base import RelativePath
+from datamgr.catalog.origins import HuggingFaceSource
+from datamgr.errors import TransferError, UsageError
+from datamgr.sources.credentials import is_switched_on
+from datamgr.sources.huggingface.access import HubAccess, token_not_accepted
+from datamgr.sources.interface import Credential, Listing, RemoteFile
+from datamgr.transfer import Client
+
+if TYPE_CHECKING:
+    import httpx
+
+MOST_PAGES = 5_000
+
+_LICENCE_FILE = re.compile(r"(licen[cs]e|copying)(\.(txt|md))?", re.IGNORECASE)
+_CARD_LICENCE = re.compile(r"---\r?\n(?:(?!---).*\n)*?license:([^#\n]*(?:\n *- .*)*)")
+_HASH = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+_Answer = TypeVar("_Answer", bound=BaseModel)
+
+
+class _Card(BaseModel):
+    license: str | list[str] | None = None
+    license_name: str | None = None
+
+
+class _Revision(BaseModel):
+    sha: str = Field(pattern=r"^[0-9a-f]{40}$")
+    card: _Card | None = Field(None, alias="cardData")
+    tags: list[str] = Field(default_factory=list)
+
+    def licence(self) -> str | None:
+        card = self.card or _Card()
+        names = [card.license] if isinstance(card.license, str) else card.license
+        names = names or [tag.removeprefix("license:") for tag in self.tags if tag.startswith("license:")]
+        return ", ".join((card.license_name or name) if name == "other" else name for name in names) or None
+
+
+class _Lfs(BaseModel):
+    oid: str
+
+
+class _Entry(BaseModel):
+    type: str
+    path: RelativePath
+    size: int | None = Field(None, ge=0)
+    oid: str = ""
+    lfs: _Lfs | None = None
+
+
+class _Tree(RootModel[list[_Entry]]):
+    pass
+
+
+def hub_endpoint() -> str:
+    if is_switched_on("HF_HUB_OFFLINE"):
+        raise TransferError(
+            "HF_HUB_OFFLINE is set, so the Hugging Face Hub was not asked. Unset it to go on."
+        )
+    try:
+        return check_address(
+            os.environ.get("HF_ENDPOINT", "").strip().rstrip("/") or "https://huggingface.co"
+        )
+    except ValueError as error:
+        raise UsageError(f"HF_ENDPOINT {error}.") from None
+
+
+def check(credential: Credential, client: Client) -> bool:
+    if not credential.token:
+        return False
+    endpoint = hub_endpoint()
+    access = HubAccess(endpoint, credential.token, "", "")
+    status = client.request("GET", f"{endpoint}/api/whoami-v2", access=access).status_code
+    if status == 401:
+        raise token_not_accepted(endpoint)
+    return status == 200
+
+
+class HuggingFace:
+    def __init__(self, spec: HuggingFaceSource, client: Client, credential: Credential) -> None:
+        self._spec, self._client, self._endpoint = spec, client, hub_endpoint()
+        self._api = f"{self._endpoint}/api/datasets/{spec.repo}"
+        self.access = HubAccess(self._endpoint, credential.token, spec.repo, spec.revision)
+
+    def listing(self) -> Listing:
+        revision = self._revision()
+        entries = self._chosen(list(self._tree(revision.sha)))
+        # A gated repository lists its files and shows its card to anyone; only asking for data tells.
+        largest = max(entries, key=lambda entry: (not _is_public(entry.path), entry.size or 0))
+        self._head(revision.sha, largest.path)
+        files = [self._file(revision.sha, entry) for entry in entries]
+        return Listing(files, revision=revision.sha, declared_licence=revision.licence())
+
+    def sizes(self, files: Sequence[RemoteFile]) -> list[RemoteFile]:
+        return list(files)  # the listing gave them
+
+    def _revision(self) -> _Revision:
+        name = quote(self._spec.revision, safe="")
+        if response := self._get(f"{self._api}/revision/{name}"):
+            return self._parse(_Revision, response.content)
+        # Some proxies serve only trees and files. Any file names the commit, and the card is a file.
+        some_file = self._chosen(list(self._tree(name)))[0].path
+        commit = self._head(name, some_file).headers.get("X-Repo-Commit", "")
+        card = self._get(self._url(commit or name, "README.md"))
+        declared = _CARD_LICENCE.match(card.text) if card else None
+        tags = [f"license:{word}" for word in re.findall(r"\w[\w.+-]*", declared[1] if declared else "")]
+        return self._parse(_Revision, json.dumps({"sha": commit, "tags": tags}).encode())
+
+    def _tree(self, commit: str) -> Iterator[_Entry]:
+        query, seen = "recursive=true&expand=false", set[str]()
+        while query not in seen and len(seen) < MOST_PAGES:
+            seen.add(query)
+            response = self._get(f"{self._api}/tree/{commit}?{query}")
+            if response is None:
+                raise self.access.missing_or_private()
+            yield from (entry for entry in self._parse(_Tree, response.content).root if entry.type == "file")
+            if "next" not in response.links:
+                return
+            # Only the cursor is taken: through a mirror, the link still names the Hub itself.
+            query = urlsplit(response.links["next"]["url"]).query
+        raise TransferError(
+            f"The Hub's list of the files of {self._spec.repo} does not end. Try again later."
+        )
+
+    def _chosen(self, entries: list[_Entry]) -> list[_Entry]:
+        where = f"The Hub's dataset {self._spec.repo} at {self._spec.revision}"
+        if not entries:
+            raise TransferError(f"{where} holds no files.")
+        if not self._spec.files:
+            return entries
+        paths = {entry.path for entry in entries}
+        chosen = {path for path in paths if _role(path) == "licence"}
+        for wanted in self._spec.files:
+            found = {wanted} if wanted in paths else {path for path in paths if path.endswith(f"/{wanted}")}
+            if not found:
+                raise TransferError(
+                    f"{where} has no file {wanted!r}. It may have been renamed: correct the source's `files` "
+                    "in the recipe, or name an earlier `revision`."
+                )
+            chosen |= found
+        return [entry for entry in entries if entry.path in chosen]
+
+    def _file(self, commit: str, entry: _Entry) -> RemoteFile:
+        # For an LFS file, `oid` is the hash of the pointer and not of the content.
+        digest = entry.lfs.oid if entry.lfs else entry.oid
+        if not _HASH.fullmatch(digest):
+            raise TransferError(
+                f"The Hub lists a file of {self._spec.repo} with no hash to check it against."
+            )
+        sha256, git_sha1 = (digest, None) if entry.lfs else (None, digest)
+        url = self._url(commit, entry.path)
+        return RemoteFile(entry.path, url, entry.size, sha256, git_sha1, _role(entry.path))
+
+    def _url(self, commit: str, path: str) -> str:
+        return f"{self._endpoint}/datasets/{self._spec.repo}/resolve/{commit}/{quote(path)}"
+
+    def _head(self, revision: str, path: str) -> httpx.Response:
+        # Not followed: the Hub's own answer has the commit, and a CDN's signature may cover GET alone.
+        url = self._url(revision, path)
+        response = self._client.request("HEAD", url, access=self.access, follow_redirects=False)
+        if response.is_error:
+            raise self._client.error_for(response, url, self.access)
+        return response
+
+    def _get(self, url: str) -> httpx.Response | None:
+        """None for a 404 with no reason given, as proxies of the Hub send."""
+        response = self._client.request("GET", url, access=self.access)
+        if response.status_code == 404 and response.headers.get("X-Error-Code") in (None, "EntryNotFound"):
+            return None
+        if response.status_code != 200:
+            raise self._client.error_for(response, url, self.access)
+        return response
+
+    def _parse(self, model: type[_Answer], answer: bytes) -> _Answer:
+        try:
+            return model.model_validate_json(answer)
+        except ValidationError as error:
+            problem = error.errors(include_input=False)[0]
+            place = " ".join(str(part) for part in problem["loc"] if isinstance(part, str)) or "the answer"
+            raise TransferError(
+                f"{self._endpoint} did not describe {self._spec.repo} as the Hub does ({place}: "
+                f"{problem['msg']}). Nothing was downloaded. Check HF_ENDPOINT and any proxy."
+            ) from None
+
+
+def _is_public(path: str) -> bool:
+    return path in ("README.md", ".gitattributes") or _role(path) == "licence"
+
+
+def _role(path: str) -> Literal["data", "licence"]:
+    return "licence" if _LICENCE_FILE.fullmatch(path) else "data"

@@ -1,0 +1,1 @@
+"""PhysioNet projects."""

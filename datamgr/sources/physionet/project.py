@@ -1,0 +1,111 @@
+"""One version of a PhysioNet project."""
+
+import hashlib
+import posixpath
+from collections import Counter
+from collections.abc import Sequence
+from urllib.parse import quote
+
+from datamgr.catalog.origins import PhysioNetSource
+from datamgr.errors import TransferError
+from datamgr.sources.checksums import CHECKSUMS, MOST_BYTES, ChecksumsError, parse_checksums
+from datamgr.sources.interface import Agreement, Credential, Listing, RemoteFile
+from datamgr.sources.physionet import pages
+from datamgr.sources.physionet.access import PhysioNetAccess
+from datamgr.sources.physionet.refusals import CREDENTIALED_ONLY, Project
+from datamgr.sources.sizing import ask_sizes, with_sizes
+from datamgr.transfer import Access, Client
+
+LICENCE = "LICENSE.txt"
+MOST_INDEXES = 16
+# An index line is about 110 bytes, and a connection gives about 45 KB/s.
+LARGEST_INDEXED_FOLDER = 10_000
+
+_STILL_WRITING = "PhysioNet writes it some time after publication; try again later."
+
+
+class PhysioNet:
+    def __init__(self, spec: PhysioNetSource, client: Client, credential: Credential) -> None:
+        self._project, self._client = Project(spec.slug, spec.version), client
+        self._folder_sizes: Counter[str] = Counter()
+        self.access = PhysioNetAccess(self._project, credential, client)
+
+    def listing(self) -> Listing:
+        files, notes = self._files()
+        self._folder_sizes = Counter(posixpath.dirname(file.path) for file in files)
+        if not any(file.role == "licence" for file in files):
+            notes.append(f"{CHECKSUMS} lists no {LICENCE}, so none is recorded.")
+        # Public pages are read anonymously, so that nothing of the account gets into the record.
+        page = self._read(self._project.agreement, None)
+        if page is None:
+            notes.append(
+                f"The agreement at {self._project.agreement} could not be read, and is not recorded."
+            )
+        text = pages.agreement_text(page) if page else None
+        return Listing(
+            files,
+            declared_licence=self._declared_licence(),
+            agreement=Agreement(self._project.agreement, text) if text else None,
+            notes=notes,
+        )
+
+    def sizes(self, files: Sequence[RemoteFile]) -> list[RemoteFile]:
+        wanted = Counter(posixpath.dirname(file.path) for file in files if file.bytes is None)
+        indexed = [
+            folder
+            for folder, count in wanted.most_common()
+            if count > 1 and self._folder_sizes[folder] <= LARGEST_INDEXED_FOLDER
+        ]
+        sizes: dict[str, int | None] = {}
+        for folder in indexed[:MOST_INDEXES]:
+            prefix = posixpath.join(folder, "")
+            index = self._read(self._url(prefix), self.access) or b""
+            sizes |= {prefix + name: size for name, size in pages.index_sizes(index).items()}
+        return ask_sizes(with_sizes(files, sizes), self._client, self.access)
+
+    def _files(self) -> tuple[list[RemoteFile], list[str]]:
+        url = self._url(CHECKSUMS)
+        response = self._client.request("GET", url, access=self.access, limit=MOST_BYTES)
+        data = response.content
+        if response.status_code == 404 and not pages.is_site_page(data):
+            raise TransferError(f"{self._project} has no {CHECKSUMS} to list its files. {_STILL_WRITING}")
+        if response.status_code != 200:
+            raise self._client.error_for(response, url, self.access)
+        try:
+            hashes = parse_checksums(data)
+        except ChecksumsError as error:
+            is_page = data[:200].lstrip().startswith(b"<")
+            why = "A web page arrived in its place, perhaps from a proxy." if is_page else _STILL_WRITING
+            raise TransferError(f"{self._project}: {error} {why}") from None
+        hashes.pop(CHECKSUMS, None)
+        files = [
+            RemoteFile(path, self._url(path), sha256=digest, role="licence" if path == LICENCE else "data")
+            for path, digest in hashes.items()
+        ]
+        files.append(
+            RemoteFile(CHECKSUMS, url, len(data), hashlib.sha256(data).hexdigest(), role="checksums")
+        )
+        cut = f"{CHECKSUMS} ends in mid-line, so its list of files may be incomplete."
+        return files, [] if data.endswith(b"\n") else [cut]
+
+    def _declared_licence(self) -> str | None:
+        page = self._read(self._project.page, None) or b""
+        name = pages.licence_name(page, self._project.slug) or self._licence_title()
+        if CREDENTIALED_ONLY in pages.files_section(page) and "Credentialed" not in (name or ""):
+            return f"{name} (Credentialed access)" if name else "Credentialed access"
+        return name
+
+    def _licence_title(self) -> str | None:
+        text = (self._read(self._url(LICENCE), self.access) or b"").decode("utf-8-sig", errors="replace")
+        return text.strip().partition("\n")[0].strip()[:200] or None
+
+    def _read(self, url: str, access: Access | None) -> bytes | None:
+        """Something that a download can do without."""
+        try:
+            response = self._client.request("GET", url, access=access)
+        except TransferError:
+            return None
+        return response.content if response.status_code == 200 else None
+
+    def _url(self, path: str) -> str:
+        return self._project.files + quote(path)

@@ -1,0 +1,198 @@
+"""What every operation works in: a home, its config, the catalog and the store."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass, field
+from datetime import date
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+from datamgr.catalog.catalog import Catalog, load_catalog, matching
+from datamgr.catalog.config import read_config
+from datamgr.catalog.lineage import Link, lineage_of
+from datamgr.catalog.recipe import Recipe
+from datamgr.errors import (
+    CancelledError,
+    CheckFailedError,
+    DatamgrError,
+    RefusedError,
+    UsageError,
+    disk_failure,
+)
+from datamgr.progress import Progress
+from datamgr.store.holdings import Holding
+from datamgr.store.home import Home
+from datamgr.store.locking import locked
+from datamgr.store.log import Outcome, now
+from datamgr.store.store import Store
+from datamgr.store.vault import Vault
+from datamgr.workspace.dataset import Dataset
+
+_OUTCOMES: dict[type[DatamgrError], tuple[Outcome, str]] = {
+    RefusedError: ("refused", "Refused by the terms."),
+    CheckFailedError: ("finding", "A check failed."),
+    CancelledError: ("cancelled", "Stopped by the user."),
+    DatamgrError: ("failed", "Did not finish."),
+}
+
+
+@dataclass
+class Entry:
+    """The log event of an action that is under way."""
+
+    summary: str = ""  # one plain sentence, which names no file
+    outcome: Outcome = "ok"
+    detail: dict[str, Any] = field(default_factory=dict)
+
+
+class Workspace:
+    """Any thread may use it."""
+
+    def __init__(
+        self,
+        root: Path | None = None,
+        *,
+        ask_passphrase: Callable[[], str] | None = None,
+        notify: Callable[[str], None] = lambda text: None,
+    ) -> None:
+        self.home = Home.locate(root)
+        self.config = read_config(self.home.config)
+        self.vault = Vault(self.home, self.config.policy.allow_key_file, None, ask_passphrase, notify)
+        self.store = Store(self.vault)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.store.db.close()
+
+    @property
+    def today(self) -> date:
+        return now().date()
+
+    @cached_property
+    def catalog(self) -> Catalog:
+        named = [self.home.root / os.path.expanduser(folder) for folder in self.config.catalogs]
+        for folder in named:
+            # Passing over it would drop whatever it tightens.
+            if not os.path.isdir(folder):
+                raise UsageError(f"{self.home.config}: `catalogs` names {folder}, which is not a folder.")
+        return load_catalog([*named, self.home.catalog])
+
+    def reread_catalog(self) -> None:
+        self.__dict__.pop("catalog", None)
+
+    def dataset(self, name: str, *, newest: bool = False) -> Dataset:
+        """With no version in `name`: the highest that is held, unless none is or `newest` is asked for."""
+        held = matching(name, self.store.holdings.datasets())
+        known = matching(name, self.catalog.recipes)
+        if held and not (newest and known):
+            name = held[-1]
+        holding = self.store.holdings.get(name) if held else None
+        if holding and name not in self.catalog.recipes:
+            self.catalog.raise_problem(holding.dataset, ("recipes",))
+            return self._orphan(holding)
+        recipe = self.catalog.recipe(name)
+        return self._described(recipe, self.store.holdings.get)
+
+    def held(self) -> list[Dataset]:
+        """Everything of which something is held, even if its recipe is now broken or gone."""
+        catalog = self.catalog  # first, so that reading a holding reuses the validators that it builds
+        holdings = {holding.dataset: holding for holding in self.store.holdings.all()}
+        datasets = []
+        for ref, holding in sorted(holdings.items()):
+            try:
+                datasets.append(self._described(catalog.recipe(ref), holdings.get))
+            except UsageError:
+                datasets.append(self._orphan(holding))
+        return datasets
+
+    def everything(self) -> tuple[list[Dataset], list[str]]:
+        """The held datasets and then the rest of the catalog, with a message for each broken file."""
+        datasets = self.held()
+        holdings = {dataset.ref: dataset.holding for dataset in datasets}
+        problems = [problem.message for problem in self.catalog.problems]
+        for ref, recipe in sorted(self.catalog.recipes.items()):
+            try:
+                dataset = self._described(recipe, holdings.get)
+            except UsageError as error:
+                problems.append(str(error))
+            else:
+                datasets += [] if ref in holdings else [dataset]
+        return datasets, problems
+
+    def exclusive(self, dataset: Dataset, progress: Progress) -> AbstractContextManager[None]:
+        """Hold it while changing or checking a dataset's files, and look the dataset up again inside."""
+        waiting = f"{dataset.name}: waiting for another command that is working on it."
+        return locked(self.home.lock_file(dataset.ref), progress, waiting)
+
+    @contextmanager
+    def logged(self, action: str, dataset: Dataset | None = None) -> Iterator[Entry]:
+        """Log the action however it ends."""
+        entry = Entry()
+        with self.logged_on_failure(action, dataset, entry.detail):
+            yield entry
+        self.store.log.append(
+            action, dataset.ref if dataset else None, entry.outcome, entry.summary, entry.detail
+        )
+
+    @contextmanager
+    def logged_on_failure(
+        self, action: str, dataset: Dataset | None, detail: Mapping[str, Any] | None = None
+    ) -> Iterator[None]:
+        try:
+            try:
+                yield
+            except OSError as error:
+                raise disk_failure(error) from None
+        except (DatamgrError, KeyboardInterrupt) as error:
+            cause = error if isinstance(error, DatamgrError) else CancelledError()
+            # If the log cannot be written either, the first failure is still the one to tell.
+            with suppress(DatamgrError, OSError):
+                self.log_failure(action, dataset, cause, detail)
+            raise
+
+    def log_failure(
+        self,
+        action: str,
+        dataset: Dataset | None,
+        error: DatamgrError,
+        detail: Mapping[str, Any] | None = None,
+    ) -> None:
+        outcome, summary = next(words for kind, words in _OUTCOMES.items() if isinstance(error, kind))
+        detail = {**(detail or {}), "exit_status": error.exit_status}
+        if outcome == "refused" or not (dataset and dataset.names_are_sensitive):
+            detail["error"] = str(error)
+        if reasons := error.describe().get("reasons"):
+            detail["reasons"] = reasons
+        self.store.log.append(action, dataset.ref if dataset else None, outcome, summary, detail)
+
+    def _described(self, recipe: Recipe, holding_of: Callable[[str], Holding | None]) -> Dataset:
+        lineage = lineage_of(self.catalog, recipe)
+        holding = holding_of(recipe.ref)
+        parents = [holding_of(link.dataset) for link in lineage if link.via == "parent"]
+        for held in filter(None, [holding, *parents]):
+            lineage += self._still_binding(held, lineage)
+        folder = self.home.folder("data", recipe.ref)
+        several = sum(other.name == recipe.name for other in self.catalog.recipes.values()) > 1
+        return Dataset(recipe, self.catalog.pins_for(recipe), lineage, holding, folder, several)
+
+    def _orphan(self, holding: Holding) -> Dataset:
+        lineage = [self._with_current_terms(link) for link in holding.lineage]
+        folder = self.home.folder("data", holding.dataset)
+        pins = self.catalog.pins_for(holding.recipe)
+        return Dataset(holding.recipe, pins, lineage, holding, folder, has_other_versions=True)
+
+    def _still_binding(self, holding: Holding, lineage: list[Link]) -> list[Link]:
+        """Editing a recipe does not free the data that was obtained under it."""
+        present = {(link.dataset, link.terms.id) for link in lineage}
+        return [
+            self._with_current_terms(link).model_copy(update={"via": "recorded"} if link.via == "own" else {})
+            for link in holding.lineage
+            if (link.dataset, link.terms.id) not in present
+        ]
+
+    def _with_current_terms(self, link: Link) -> Link:
+        return link.model_copy(update={"terms": self.catalog.terms.get(link.terms.id.lower(), link.terms)})
