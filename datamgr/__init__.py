@@ -3,6 +3,7 @@
 Every function works in the home that DATAMGR_HOME names, never prompts, and raises a `DatamgrError`.
 """
 
+import os
 import sys
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
@@ -29,6 +30,11 @@ if TYPE_CHECKING:
     from datamgr.operations.fetch.result import FetchReport
     from datamgr.operations.verify import VerifyReport
     from datamgr.workspace import Workspace
+
+# Python started in a checkout finds this folder before the installed package. The catalog and the terminal UI
+# then lie beside it, and not inside.
+if not os.path.isdir(os.path.join(__path__[0], "recipes")):
+    __path__.append(os.path.dirname(__path__[0]))
 
 __version__ = VERSION
 __all__ = [

@@ -1,4 +1,9 @@
+import os
 import pickle
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
 
 import pytest
 
@@ -86,3 +91,16 @@ def test_a_disk_failure_is_a_datamgr_error(tmp_path, monkeypatch):
 def test_an_error_survives_the_trip_from_a_worker_process(error):
     back = pickle.loads(pickle.dumps(error))
     assert (type(back), str(back), vars(back)) == (type(error), str(error), vars(error))
+
+
+def test_a_checkout_is_whole_without_the_installed_package():
+    """As after the README's install: the working folder comes first, and no editable install fills gaps."""
+    program = "import datamgr, datamgr.tui.app; datamgr.load('cmexam', 'train', use='train')"
+    ran = subprocess.run(
+        [sys.executable, "-S", "-c", program],
+        cwd=Path(__file__).parents[2],
+        env=os.environ | {"PYTHONPATH": sysconfig.get_path("purelib")},
+        capture_output=True,
+        text=True,
+    )
+    assert "NotAcceptedError: cmexam: its terms have not been accepted" in ran.stderr
