@@ -1,13 +1,10 @@
 """The `datamgr` command, and its help page."""
 
-import gc
-import io
-import os
-import sys
 from importlib import import_module
 
 import click
 
+from datamgr.cli.startup import own_process
 from datamgr.errors import UsageError
 from datamgr.version import VERSION
 
@@ -112,16 +109,5 @@ def root() -> None:
 
 
 def main() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
-    # Loading code and listing files make many objects and little garbage, so the default looks too often.
-    gc.set_threshold(100_000)
-    # Looking for plugins reads every installed package's metadata, and one would be shown every record.
-    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
-    # httpx loads its own command line, and a syntax highlighter for it, unless that import fails.
-    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
-    try:
+    with own_process():
         root(prog_name="datamgr")
-    finally:
-        gc.freeze()  # spares the last collections, of memory that the system is about to take back

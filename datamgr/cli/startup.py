@@ -1,0 +1,25 @@
+"""What the command does to its own process. `import datamgr` must do none of it to anyone else's."""
+
+import gc
+import io
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def own_process() -> Iterator[None]:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    # Loading code and listing files make many objects and little garbage, so the default looks too often.
+    gc.set_threshold(100_000)
+    # Looking for plugins reads every installed package's metadata, and one would be shown every record.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
+    # httpx loads its own command line, and a syntax highlighter for it, unless that import fails.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        gc.freeze()  # spares the last collections, of memory that the system is about to take back
