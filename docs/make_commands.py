@@ -1,4 +1,4 @@
-"""Writes commands.md from the commands' own help: python docs/make_commands.py"""
+"""Writes reference/commands.md from the commands' own help: python docs/make_commands.py"""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -7,7 +7,7 @@ import click
 
 from datamgr.cli.root import root
 
-PAGE = Path(__file__).with_name("commands.md")
+PAGE = Path(__file__).parent / "reference" / "commands.md"
 INTRODUCTION = """\
 # Commands
 

@@ -12,7 +12,7 @@ from datamgr.cli.root import root
 from support import COMMAND
 
 PROJECT = Path(__file__).parent.parent
-PAGES = sorted([*PROJECT.glob("*.md"), *PROJECT.glob("docs/*.md")])
+PAGES = sorted([*PROJECT.glob("*.md"), *PROJECT.glob("docs/**/*.md")])
 REFERENCE = runpy.run_path(str(PROJECT / "docs" / "make_commands.py"))
 
 
@@ -58,7 +58,7 @@ def test_links_lead_somewhere_and_commands_exist(page):
 
 
 def test_the_recipe_pages_examples_make_a_catalog(user):
-    recipe, manifest, terms = blocks("docs/recipes.md", "toml")
+    recipe, manifest, terms = blocks("docs/reference/recipes.md", "toml")
     user.write("recipes/our-qa.toml", recipe)
     user.write("manifests/our-qa.toml", manifest)
     user.write("licenses/hospital-agreement.toml", terms)
@@ -69,7 +69,7 @@ def test_the_recipe_pages_examples_make_a_catalog(user):
 def test_the_documented_config_gives_the_defaults():
     from datamgr.catalog.config import Config
 
-    documented = Config.model_validate(tomllib.loads(blocks("docs/scripting.md", "toml")[0]))
+    documented = Config.model_validate(tomllib.loads(blocks("docs/reference/scripting.md", "toml")[0]))
     assert (documented.network, documented.policy) == (Config().network, Config().policy)
 
 

@@ -91,7 +91,7 @@ def test_a_citation_key_means_one_work_throughout():
 
 @each_recipe
 def test_the_docs_give_each_version_and_count(recipe):
-    page = (Path(__file__).parents[2] / "docs" / "datasets.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs/reference/datasets.md").read_text(encoding="utf-8")
     lines = " ".join(re.findall(rf"^\| `{recipe.name}` .*", page, re.MULTILINE))
     assert f"| {recipe.version} |" in lines
     assert f"`{recipe.terms}`" in lines
