@@ -1,74 +1,16 @@
-"""May I? Pure decisions from terms, lineage, acceptances, use and date. Every way out asks here."""
+"""May I? Pure decisions from terms, lineage, acceptances, use and date. Only the gate asks here."""
 
 from collections.abc import Iterator, Sequence
 from datetime import date
-from typing import Literal, NamedTuple
-
-from pydantic import Field
+from typing import Literal
 
 from datamgr.catalog.attestations import Acceptance, Basis
-from datamgr.catalog.base import Result
 from datamgr.catalog.config import Rules
-from datamgr.catalog.lineage import Link, Via
+from datamgr.catalog.lineage import Link
 from datamgr.catalog.terms import VERDICTS, Use, Verdict, refuses, strictest
+from datamgr.catalog.verdicts import AcceptanceState, Decision, Ground, Part
 
 _INTENT = "This is the authors' intent, not law: training on a test set spoils every later score."
-_HOW: dict[Via, str] = {
-    "own": "",
-    "parent": "inherited from {dataset}, ",
-    "source": "the same source as {dataset}, ",
-    "content": "the same bytes as {dataset}, ",
-    "recorded": "recorded when obtained, from {dataset}, ",
-}
-
-
-class Part(NamedTuple):
-    """One table, where a question is not about the whole dataset."""
-
-    table: str
-    file: str = ""
-    built: bool = False
-
-
-class Ground(Result):
-    """One reason behind a verdict."""
-
-    verdict: Verdict
-    kind: Literal["terms", "intent", "organisation", "basis"]
-    clause: str
-    dataset: str
-    via: Via
-    terms: str
-    url: str | None = None
-    conditions: list[str] = Field(default_factory=list)
-
-    @property
-    def sentence(self) -> str:
-        origins = {"intent": "evaluation only", "organisation": "your organisation's config"}
-        origin = _HOW[self.via].format(dataset=self.dataset) + origins.get(self.kind, self.terms)
-        return f"{self.clause} ({origin})"
-
-
-class Decision(Result):
-    use: Use
-    verdict: Verdict
-    reasons: list[str]  # the grounds that set the verdict, as sentences
-    conditions: list[str]
-    grounds: list[Ground]  # all of them, strictest first
-    basis: Basis | None = None
-
-    @property
-    def refused(self) -> bool:
-        return refuses(self.verdict)
-
-
-def is_restricted(lineage: Sequence[Link]) -> bool:
-    """By the terms alone: a written basis permits one act, and does not make the data open."""
-    return refuses(by_terms_alone(lineage, "redistribute"))
-
-
-def by_terms_alone(lineage: Sequence[Link], use: Use) -> Verdict:
-    return strictest(link.terms.clause(use).verdict for link in lineage)
 
 
 def decide(
@@ -109,16 +51,6 @@ def decide(
         grounds=grounds,
         basis=basis if any(ground.kind == "basis" for ground in grounds) else None,
     )
-
-
-def evaluation_parts(lineage: Sequence[Link]) -> list[str]:
-    """The dataset's own tables (or files, where no table is named) that are for testing only."""
-    mine = [link for link in lineage if _describes_own_tables(link, lineage[0].dataset)]
-    return list(dict.fromkeys(n for link in mine for n in link.evaluation_tables or link.evaluation_files))
-
-
-def _describes_own_tables(link: Link, dataset: str) -> bool:
-    return link.via == "own" or (link.via != "parent" and link.child == dataset)
 
 
 def _ground(
@@ -180,26 +112,25 @@ def _settled(ground: Ground, basis: Basis) -> Ground:
     )
 
 
-AcceptanceState = Literal["not needed", "accepted", "missing", "expired", "terms changed"]
-
-
 def acceptance_state(
-    lineage: Sequence[Link], acceptances: Sequence[Acceptance], today: date
+    lineage: Sequence[Link], acceptances: Sequence[Acceptance], today: date, twins: Sequence[Link] = ()
 ) -> tuple[AcceptanceState, Acceptance | None]:
     """Judged by the dataset's latest acceptance, which covers its whole lineage.
 
-    With none of its own, terms that it only inherits may have been accepted for the ancestor instead.
+    With none of its own, terms that it only inherits may have been accepted for the ancestor instead. So
+    may those of a twin, which can turn up long after the acceptance.
     """
     latest = {acceptance.dataset: acceptance for acceptance in acceptances}
     own = latest.get(lineage[0].dataset)
     if own and own.expired(today):
         return "expired", own
-    binding = [link for link in lineage if link.terms.needs_acceptance]
+    binding = [link for link in [*lineage, *twins] if link.terms.needs_acceptance]
     if not binding and not own:
         return "not needed", None
     relied_on = own
     for link in binding:
-        acceptance = own or latest.get(link.dataset)
+        covered = own and (link in lineage or link.terms.id in own.fingerprints)
+        acceptance = own if covered else latest.get(link.dataset)
         if acceptance is None:
             return "missing", None
         if acceptance.expired(today):

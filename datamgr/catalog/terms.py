@@ -13,6 +13,8 @@ Use = Literal["redistribute", "commercial", "train", "online-service"]
 Verdict = Literal["allowed", "conditional", "unclear", "forbidden"]
 USES: tuple[Use, ...] = get_args(Use)
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)  # from the loosest to the strictest
+# Stored acceptances hold a hash of these four. It must not follow USES: a new use would void them all.
+_FINGERPRINTED: tuple[Use, ...] = ("redistribute", "commercial", "train", "online-service")
 
 
 def strictest(verdicts: Iterable[Verdict]) -> Verdict:
@@ -60,5 +62,5 @@ class Terms(Strict):
     @property
     def fingerprint(self) -> str:
         """What an acceptance binds to: the version and verdicts, so that mending a typo voids nothing."""
-        meaning = [self.id, self.version, {use: self.clause(use).verdict for use in USES}]
+        meaning = [self.id, self.version, {use: self.clause(use).verdict for use in _FINGERPRINTED}]
         return hashlib.sha256(json.dumps(meaning, sort_keys=True).encode()).hexdigest()

@@ -23,7 +23,7 @@ class Accepted(Result):
 
 
 def terms_to_accept(dataset: Dataset) -> list[Terms]:
-    return list({link.terms.id: link.terms for link in dataset.lineage}.values())
+    return list({link.terms.id: link.terms for link in dataset.binding}.values())
 
 
 def affirmation_of(terms: Sequence[Terms]) -> str | None:

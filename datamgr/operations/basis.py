@@ -3,15 +3,17 @@
 from datetime import date
 from pathlib import Path
 
-from datamgr import policy
 from datamgr.catalog.attestations import Basis
 from datamgr.catalog.base import Result
+from datamgr.catalog.verdicts import (
+    Decision,
+)
 from datamgr.errors import RefusedError, UsageError
 from datamgr.operations.accept import stated
 from datamgr.store.hashing import digest_file
 from datamgr.store.log import account, now
 from datamgr.workspace import Workspace
-from datamgr.workspace.gate import decision, parse_use
+from datamgr.workspace.gate import decision, parse_use, unsettled
 from datamgr.workspace.integrity import printable
 
 
@@ -19,7 +21,7 @@ class BasisRecorded(Result):
     name: str
     version: str
     basis: Basis
-    decision: policy.Decision  # as it now stands
+    decision: Decision  # as it now stands
 
 
 def record_basis(
@@ -49,13 +51,13 @@ def record_basis(
         document=printable(document.name),
         document_sha256=digest.sha256,
         note=stated(note, "--note") if note else None,
-        terms=list(dict.fromkeys(link.terms.id for link in dataset.lineage)),
+        terms=list(dict.fromkeys(link.terms.id for link in dataset.binding)),
     )
     with workspace.logged("basis", dataset) as entry:
         entry.detail |= basis.model_dump(
             mode="json", include={"use", "grantor", "expires", "document_sha256"}
         )
-        alone = policy.decide(dataset.lineage, asked, today=workspace.today)
+        alone = unsettled(workspace, dataset, asked)
         if alone.verdict == "forbidden":
             raise RefusedError(
                 f"{dataset.name}: {asked} is forbidden, and a written basis settles only what is unclear. "

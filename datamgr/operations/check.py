@@ -2,23 +2,26 @@
 
 from collections.abc import Sequence
 
-from datamgr import policy
 from datamgr.catalog.base import Result
 from datamgr.catalog.suggestions import suggest
 from datamgr.catalog.terms import Use
+from datamgr.catalog.verdicts import (
+    AcceptanceState,
+    Decision,
+    Part,
+)
 from datamgr.errors import RefusedError, UsageError
 from datamgr.store.log import Outcome
 from datamgr.workspace import Workspace
 from datamgr.workspace.dataset import Dataset
 from datamgr.workspace.gate import acceptance, decision, parse_use
-from datamgr.workspace.twins import with_twins
 
 
-class Answer(policy.Decision):
+class Answer(Decision):
     name: str
     version: str
     table: str | None
-    acceptance: policy.AcceptanceState
+    acceptance: AcceptanceState
 
 
 class CheckReport(Result):
@@ -36,7 +39,7 @@ def check(workspace: Workspace, names: Sequence[str], use: str, table: str | Non
     answers = []
     for dataset in [workspace.dataset(name) for name in names]:
         part = _part(workspace, dataset, table) if table else None
-        decided = decision(workspace, with_twins(workspace, dataset), asked, part)
+        decided = decision(workspace, dataset, asked, part)
         answers.append(
             Answer(
                 **dict(decided),
@@ -54,13 +57,11 @@ def check(workspace: Workspace, names: Sequence[str], use: str, table: str | Non
     return CheckReport(ok=not any(answer.refused for answer in answers), use=asked, datasets=answers)
 
 
-def _part(workspace: Workspace, dataset: Dataset, table: str) -> policy.Part:
+def _part(workspace: Workspace, dataset: Dataset, table: str) -> Part:
     recipe = dataset.recipe
-    parts = [
-        policy.Part(t.name, t.file, t.build is not None) for t in workspace.store.tables.all(dataset.ref)
-    ]
-    parts += [policy.Part(t.name, t.file) for t in recipe.tables]
-    parts += [policy.Part(build.name, build.path, True) for build in recipe.builds]
+    parts = [Part(t.name, t.file, t.build is not None) for t in workspace.store.tables.all(dataset.ref)]
+    parts += [Part(t.name, t.file) for t in recipe.tables]
+    parts += [Part(build.name, build.path, True) for build in recipe.builds]
     for part in parts:
         if part.table.lower() == table.lower():
             return part

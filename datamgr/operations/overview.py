@@ -6,7 +6,7 @@ from typing import Literal
 from datamgr.catalog.base import Result
 from datamgr.catalog.origins import LocalSource, Role
 from datamgr.catalog.terms import USES, Use, Verdict
-from datamgr.policy import AcceptanceState
+from datamgr.catalog.verdicts import AcceptanceState
 from datamgr.workspace import Workspace
 from datamgr.workspace.dataset import Dataset
 from datamgr.workspace.gate import acceptance, decision
@@ -107,7 +107,7 @@ def state_of(workspace: Workspace, dataset: Dataset) -> State:
 
 
 def _access(dataset: Dataset) -> Access:
-    terms = [link.terms for link in dataset.lineage]
+    terms = [link.terms for link in dataset.binding]
     if isinstance(dataset.recipe.official, LocalSource):
         return "local"
     if any(one.needs_reference for one in terms):

@@ -6,10 +6,13 @@ from typing import Any
 
 from pydantic import Field
 
-from datamgr import policy
 from datamgr.catalog.base import Result
 from datamgr.catalog.suggestions import suggest
 from datamgr.catalog.tables import find_path
+from datamgr.catalog.verdicts import (
+    Part,
+    evaluation_parts,
+)
 from datamgr.errors import CheckFailedError, RefusedError, UsageError
 from datamgr.progress import Progress
 from datamgr.store.files import FileRecord
@@ -78,17 +81,11 @@ def _admit(
     asked = parse_use(use) if use is not None else None
     require_usable(workspace, [dataset], action)
     held = None if whole or dataset.holding is None else _find_table(workspace, dataset, table)
-    part = (
-        policy.Part(held.name, held.file, held.build is not None)
-        if held
-        else policy.Part(table)
-        if table
-        else None
-    )
+    part = Part(held.name, held.file, held.build is not None) if held else Part(table) if table else None
     if asked:
         with workspace.logged_on_failure(action, dataset, {"use": asked}):
             require_permitted(workspace, dataset, asked, part)
-            if asked == "train" and part is None and (tested := policy.evaluation_parts(dataset.lineage)):
+            if asked == "train" and part is None and (tested := evaluation_parts(dataset.lineage)):
                 raise RefusedError(
                     f"{dataset.name}: its folder also holds what is meant for testing only "
                     f"({', '.join(tested)}). Name the table that you want to train on."

@@ -163,7 +163,7 @@ def _close_record(
     if plan.remains_in:
         summary += " The folder that was recorded in place remains."
     with workspace.store.db.transaction():
-        retire(workspace, dataset)
+        retire(workspace.store, dataset)
         workspace.store.forget(dataset.ref)
         deletions(workspace).append(dataset.ref, deletion)
         detail = deletion.model_dump(include={"files", "bytes", "reason", "built_elsewhere", "files_left"})

@@ -11,8 +11,8 @@ from datamgr.catalog.origins import Role
 from datamgr.catalog.pins import Evidence, FilePin
 from datamgr.catalog.recipe import Citation
 from datamgr.catalog.terms import USES, Use
+from datamgr.catalog.verdicts import Decision, evaluation_parts
 from datamgr.operations.overview import Standing, standing
-from datamgr.policy import Decision, evaluation_parts
 from datamgr.store.files import FileRole, HashEvidence
 from datamgr.store.holdings import BuildRecord, Document, Repin, TableRecord
 from datamgr.workspace import Workspace
@@ -131,7 +131,7 @@ def details(workspace: Workspace, dataset: Dataset, *, most: int | None = None) 
             )
             for s in recipe.sources
         ],
-        lineage=dataset.lineage,
+        lineage=dataset.binding,
         permissions={use: decision(workspace, dataset, use) for use in USES},
         acceptances=store.acceptances.all(dataset.ref),
         bases=store.bases.all(dataset.ref),

@@ -5,7 +5,9 @@ from itertools import starmap
 from sys import intern
 from typing import Any, Literal, NamedTuple
 
+from datamgr.catalog.base import Result
 from datamgr.store.database import Database
+from datamgr.store.records import Records
 
 FileRole = Literal["data", "licence", "checksums", "built", "page"]
 # What the hash was confirmed against: a pin with that evidence, a lock file, the source's own published hash,
@@ -29,6 +31,14 @@ class FileRecord(NamedTuple):
     location: str | None = None  # within the user's own folder; None for a file in datamgr's
 
 
+class HashStarts(Result):
+    """The first 8 bytes of each of a dataset's hashes, in base64. Any change to its files drops them."""
+
+    stamp: str
+    telling: str
+    rest: str
+
+
 def _compact(path: str, role: Any, size: int, sha256: str, mtime_ns: int, *rest: Any) -> FileRecord:
     """Sharing the text that repeats saves a third of the memory."""
     accessed_at, evidence, url, requested_url, location = rest
@@ -40,7 +50,13 @@ class Files:
     _COLUMNS = ", ".join(FileRecord._fields)
 
     def __init__(self, db: Database) -> None:
-        self._db = db
+        self._db, self._changes = db, 0
+        self.hash_starts = Records(db, "hash-starts", HashStarts)
+
+    @property
+    def revision(self) -> tuple[int, int]:
+        """Differs once a file's record may have changed, in this process or another."""
+        return self._changes, self._db.changes_elsewhere()
 
     def page(self, dataset: str, after: str = "", limit: int = _PAGE) -> list[FileRecord]:
         rows = self._db.query(
@@ -70,6 +86,7 @@ class Files:
         return int(rows[0][0]) if rows else 0
 
     def put(self, dataset: str, files: Iterable[FileRecord]) -> None:
+        self._changing(dataset)
         slots = ", ".join("?" * (1 + len(FileRecord._fields)))
         self._db.execute_many(
             f"INSERT OR REPLACE INTO files (dataset, {self._COLUMNS}) VALUES ({slots})",
@@ -77,9 +94,14 @@ class Files:
         )
 
     def delete(self, dataset: str, paths: Iterable[str] | None = None) -> None:
+        self._changing(dataset)
         if paths is None:
             self._db.execute("DELETE FROM files WHERE dataset = ?", (dataset,))
         else:
             self._db.execute_many(
                 "DELETE FROM files WHERE dataset = ? AND path = ?", ((dataset, path) for path in paths)
             )
+
+    def _changing(self, dataset: str) -> None:
+        self._changes += 1
+        self.hash_starts.delete(dataset)

@@ -1,7 +1,7 @@
 """What every operation works in: a home, its config, the catalog and the store."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import date
@@ -29,6 +29,7 @@ from datamgr.store.log import Outcome, now
 from datamgr.store.store import Store
 from datamgr.store.vault import Vault
 from datamgr.workspace.dataset import Dataset
+from datamgr.workspace.twins import Twins
 
 _OUTCOMES: dict[type[DatamgrError], tuple[Outcome, str]] = {
     RefusedError: ("refused", "Refused by the terms."),
@@ -61,6 +62,7 @@ class Workspace:
         self.config = read_config(self.home.config)
         self.vault = Vault(self.home, self.config.policy.allow_key_file, None, ask_passphrase, notify)
         self.store = Store(self.vault)
+        self._twins: tuple[object, Twins] | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -83,6 +85,7 @@ class Workspace:
 
     def reread_catalog(self) -> None:
         self.__dict__.pop("catalog", None)
+        self._twins = None
 
     def dataset(self, name: str, *, newest: bool = False) -> Dataset:
         """With no version in `name`: the highest that is held, unless none is or `newest` is asked for."""
@@ -122,6 +125,13 @@ class Workspace:
             else:
                 datasets += [] if ref in holdings else [dataset]
         return datasets, problems
+
+    def twins_of(self, dataset: Dataset, more_hashes: Iterable[str] = ()) -> list[Link]:
+        """`more_hashes` are those of files that lie with it, and are not on record."""
+        revision, known = self.store.files.revision, self._twins
+        if known is None or known[0] != revision:
+            known = self._twins = revision, Twins(self.store, self.catalog, self._lineage_of)
+        return known[1].binding(dataset, more_hashes)
 
     def exclusive(self, dataset: Dataset, progress: Progress) -> AbstractContextManager[None]:
         """Hold it while changing or checking a dataset's files, and look the dataset up again inside."""
@@ -169,6 +179,14 @@ class Workspace:
             detail["reasons"] = reasons
         self.store.log.append(action, dataset.ref if dataset else None, outcome, summary, detail)
 
+    def _lineage_of(self, ref: str) -> list[Link]:
+        """Even if its recipe is broken."""
+        try:
+            return self._described(self.catalog.recipe(ref), self.store.holdings.get).lineage
+        except UsageError:
+            holding = self.store.holdings.get(ref)
+            return self._orphan(holding).lineage if holding else []
+
     def _described(self, recipe: Recipe, holding_of: Callable[[str], Holding | None]) -> Dataset:
         lineage = lineage_of(self.catalog, recipe)
         holding = holding_of(recipe.ref)
@@ -177,13 +195,15 @@ class Workspace:
             lineage += self._still_binding(held, lineage)
         folder = self.home.folder("data", recipe.ref)
         several = sum(other.name == recipe.name for other in self.catalog.recipes.values()) > 1
-        return Dataset(recipe, self.catalog.pins_for(recipe), lineage, holding, folder, several)
+        return Dataset(
+            recipe, self.catalog.pins_for(recipe), lineage, holding, folder, self.twins_of, several
+        )
 
     def _orphan(self, holding: Holding) -> Dataset:
         lineage = [self._with_current_terms(link) for link in holding.lineage]
         folder = self.home.folder("data", holding.dataset)
         pins = self.catalog.pins_for(holding.recipe)
-        return Dataset(holding.recipe, pins, lineage, holding, folder, has_other_versions=True)
+        return Dataset(holding.recipe, pins, lineage, holding, folder, self.twins_of, has_other_versions=True)
 
     def _still_binding(self, holding: Holding, lineage: list[Link]) -> list[Link]:
         """Editing a recipe does not free the data that was obtained under it."""

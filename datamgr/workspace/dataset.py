@@ -1,16 +1,18 @@
 """One version of one dataset: what the catalog says of it, and what is held."""
 
 import os
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
-from datamgr import policy
 from datamgr.catalog.catalog import shipped_catalog
 from datamgr.catalog.lineage import Link
 from datamgr.catalog.origins import SourceSpec, UrlSource
 from datamgr.catalog.pins import Pins
 from datamgr.catalog.recipe import Recipe
 from datamgr.catalog.suggestions import suggest
+from datamgr.catalog.verdicts import is_restricted
 from datamgr.errors import UsageError
 from datamgr.store.files import FileRecord
 from datamgr.store.holdings import Holding, TableRecord
@@ -20,10 +22,21 @@ from datamgr.store.holdings import Holding, TableRecord
 class Dataset:
     recipe: Recipe
     pins: Pins
-    lineage: list[Link]  # the catalog's, with whatever came to bind the held copy
+    lineage: list[Link]  # the catalog's, and what was recorded with the held copy: see `binding` too
     holding: Holding | None
     managed: Path  # datamgr's own folder for it
+    find_twins: Callable[["Dataset"], list[Link]] = field(compare=False, repr=False)
     has_other_versions: bool = False
+
+    @cached_property
+    def twins(self) -> list[Link]:
+        """Never recorded: they bind the copy for as long as the same bytes are restricted elsewhere."""
+        return self.find_twins(self)
+
+    @property
+    def binding(self) -> list[Link]:
+        """Everything that a verdict rests on."""
+        return [*self.lineage, *self.twins]
 
     @property
     def name(self) -> str:
@@ -40,7 +53,7 @@ class Dataset:
 
     @property
     def restricted(self) -> bool:
-        return policy.is_restricted(self.lineage)
+        return is_restricted(self.lineage) or bool(self.twins)
 
     @property
     def shipped(self) -> bool:

@@ -1,4 +1,4 @@
-"""The policy, asked with what the store and the config know."""
+"""The one gate: it gathers all that binds a copy, and is the only caller of the policy."""
 
 from collections.abc import Sequence
 
@@ -6,6 +6,7 @@ from datamgr import policy
 from datamgr.catalog.attestations import Acceptance
 from datamgr.catalog.suggestions import suggest
 from datamgr.catalog.terms import USES, Use
+from datamgr.catalog.verdicts import AcceptanceState, Decision, Part
 from datamgr.errors import NotAcceptedError, RefusedError, UsageError
 from datamgr.workspace import Workspace
 from datamgr.workspace.dataset import Dataset
@@ -18,18 +19,21 @@ def parse_use(text: str) -> Use:
     raise UsageError(f"{text!r} is not a use.{suggest(text, USES)}")
 
 
-def decision(
-    workspace: Workspace, dataset: Dataset, use: Use, part: policy.Part | None = None
-) -> policy.Decision:
+def decision(workspace: Workspace, dataset: Dataset, use: Use, part: Part | None = None) -> Decision:
     bases = workspace.store.bases.all(dataset.ref)
     rules = workspace.config.policy
-    return policy.decide(dataset.lineage, use, today=workspace.today, part=part, bases=bases, rules=rules)
+    return policy.decide(dataset.binding, use, today=workspace.today, part=part, bases=bases, rules=rules)
 
 
-def acceptance(workspace: Workspace, dataset: Dataset) -> tuple[policy.AcceptanceState, Acceptance | None]:
-    refs = dict.fromkeys(link.dataset for link in dataset.lineage)
+def unsettled(workspace: Workspace, dataset: Dataset, use: Use, part: Part | None = None) -> Decision:
+    """What the terms and the authors say, before any written basis or rule of the organisation."""
+    return policy.decide(dataset.binding, use, today=workspace.today, part=part)
+
+
+def acceptance(workspace: Workspace, dataset: Dataset) -> tuple[AcceptanceState, Acceptance | None]:
+    refs = dict.fromkeys(link.dataset for link in dataset.binding)
     given = [one for ref in refs for one in workspace.store.acceptances.all(ref)]
-    return policy.acceptance_state(dataset.lineage, given, workspace.today)
+    return policy.acceptance_state(dataset.lineage, given, workspace.today, dataset.twins)
 
 
 def acceptance_problem(workspace: Workspace, dataset: Dataset) -> str | None:
@@ -43,7 +47,7 @@ def acceptance_problem(workspace: Workspace, dataset: Dataset) -> str | None:
 
 
 def accept_command(dataset: Dataset) -> str:
-    reference = any(link.terms.needs_reference for link in dataset.lineage)
+    reference = any(link.terms.needs_reference for link in dataset.binding)
     return f"datamgr accept {dataset.ref} --by NAME --purpose TEXT" + (
         " --reference TEXT" if reference else ""
     )
@@ -73,9 +77,7 @@ def require_retrieval_accepted(workspace: Workspace, dataset: Dataset) -> None:
         )
 
 
-def require_permitted(
-    workspace: Workspace, dataset: Dataset, use: Use, part: policy.Part | None = None
-) -> None:
+def require_permitted(workspace: Workspace, dataset: Dataset, use: Use, part: Part | None = None) -> None:
     answer = decision(workspace, dataset, use, part)
     if answer.refused:
         # A refusal is logged word for word.

@@ -4,10 +4,12 @@ import hashlib
 from pathlib import Path
 from typing import Literal
 
-from datamgr import policy
 from datamgr.catalog.catalog import Catalog
 from datamgr.catalog.lineage import Link
 from datamgr.catalog.terms import USES
+from datamgr.catalog.verdicts import (
+    by_terms_alone,
+)
 from datamgr.store.holdings import Document
 from datamgr.store.log import now
 from datamgr.workspace import Workspace
@@ -81,4 +83,4 @@ def card_conflicts(workspace: Workspace, dataset: Dataset, declared: str | None)
     terms = workspace.catalog.terms.get(badge)
     if terms is None:
         return badge not in ("unknown", "other", (dataset.lineage[0].terms.declared or "").lower())
-    return any(terms.clause(use).verdict != policy.by_terms_alone(dataset.lineage, use) for use in USES)
+    return any(terms.clause(use).verdict != by_terms_alone(dataset.lineage, use) for use in USES)

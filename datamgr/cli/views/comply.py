@@ -7,12 +7,12 @@ from datamgr.display.terminal import coloured, paragraph, say, text
 from datamgr.words import counted, size
 
 if TYPE_CHECKING:
+    from datamgr.catalog.verdicts import Decision
     from datamgr.operations.basis import BasisRecorded
     from datamgr.operations.check import CheckReport
     from datamgr.operations.cite import Citations
     from datamgr.operations.export.export import ExportReport
     from datamgr.operations.remove import Removal
-    from datamgr.policy import Decision
 
 
 def render_answers(report: "CheckReport") -> None:

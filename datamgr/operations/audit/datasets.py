@@ -15,7 +15,6 @@ from datamgr.workspace import gate as permissions
 from datamgr.workspace.dataset import Dataset
 from datamgr.workspace.deletions import deletions
 from datamgr.workspace.jama.summary import summarise
-from datamgr.workspace.twins import restricted_hashes, with_twins
 
 MOST_LISTED = 10_000
 
@@ -28,7 +27,6 @@ class Describer:
         self.terms: dict[str, model.TermsEntry] = {}
         self.texts: dict[str, str] = {}  # by their place in the bundle
         self.held = {dataset.ref: dataset for dataset in workspace.held()}
-        self._restricted = list(restricted_hashes(workspace)) if with_files else []
 
     def on_record(self) -> list[str]:
         """Held datasets first, and then whatever else the record mentions."""
@@ -43,9 +41,6 @@ class Describer:
         given = self.store.acceptances.all(ref)
         if relied_on and relied_on.dataset != ref:
             given.append(relied_on)
-        if dataset and dataset.holding and self.with_files:
-            # As `check` and `export` judge it: by its bytes as well as its name.
-            dataset = with_twins(self.workspace, dataset, among=self._restricted)
         removals = self._deletions(ref, dataset)
         holding = dataset.holding if dataset else None
         return model.DatasetEntry(
@@ -58,7 +53,7 @@ class Describer:
             holding=self._copy(dataset, holding) if dataset and holding else None,
             lineage=[
                 model.LinkEntry(dataset=k.dataset, via=k.via, child=k.child, terms=self._key(k.terms))
-                for k in (dataset.lineage if dataset else ())
+                for k in (dataset.binding if dataset else ())
             ],
             permissions={use: self._permission(dataset, use) for use in USES} if dataset else {},
             acceptance=state,

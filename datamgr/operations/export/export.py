@@ -2,16 +2,17 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from datamgr.catalog.base import Result
+from datamgr.catalog.verdicts import Decision, Part
 from datamgr.errors import CheckFailedError, RefusedError, UsageError
 from datamgr.operations.accept import stated
 from datamgr.operations.export.papers import papers
 from datamgr.operations.verify import verify_held
 from datamgr.paths import expanded
-from datamgr.policy import Decision, Part
 from datamgr.progress import Progress
 from datamgr.reports.bag import require_vacant, write_bag
 from datamgr.store import folders
@@ -23,7 +24,6 @@ from datamgr.workspace.dataset import Dataset
 from datamgr.workspace.findings import Finding
 from datamgr.workspace.gate import acceptance_problem, decision
 from datamgr.workspace.integrity import own_files
-from datamgr.workspace.twins import with_twins
 
 _MOST_NAMED = 10
 
@@ -67,7 +67,7 @@ def export(
     detail: dict[str, object] = {"recipient": recipient}
     with workspace.exclusive(dataset, progress), workspace.logged_on_failure("export", dataset, detail):
         dataset = workspace.dataset(dataset.ref)
-        permitted = _require_permitted(workspace, dataset, dataset)
+        permitted = _require_permitted(workspace, dataset)
         if dataset.holding is None:
             raise CheckFailedError(f"{dataset.name} is not held. Nothing was written. Fetch it first.")
         _check_destination(workspace, dest)
@@ -112,8 +112,8 @@ def export(
     )
 
 
-def _require_permitted(workspace: Workspace, dataset: Dataset, bound: Dataset, remedy: str = "") -> Decision:
-    decided = decision(workspace, bound, "redistribute")
+def _require_permitted(workspace: Workspace, dataset: Dataset, remedy: str = "") -> Decision:
+    decided = decision(workspace, dataset, "redistribute")
     if decided.refused:
         reasons = [f"Passing it on is {decided.verdict}: {reason}" for reason in decided.reasons]
         raise ExportRefusedError(dataset, reasons, remedy + _lawful_route(dataset))
@@ -161,12 +161,12 @@ def _refuse_restricted_content(
     if any(finding.kind == "extra" for finding in findings):
         strangers += [place for place in _everything_in(workspace, dataset) if place not in recorded]
     digests = digest_all(((None, place, 0) for place in strangers), progress, "")
-    bound = with_twins(workspace, dataset, (d.sha256 for _, d in digests if d.bytes))
+    twins = workspace.twins_of(dataset, (digest.sha256 for _, digest in digests if digest.bytes))
     remedy = (
         "The cause is a file that was put into its folder since it was recorded. "
         f"`datamgr verify {dataset.name}` names such files: take them out, and export again.\n"
     )
-    _require_permitted(workspace, dataset, bound, remedy)
+    _require_permitted(workspace, replace(dataset, find_twins=lambda _: twins), remedy)
 
     as_published = dataset.shipped and all(f.evidence in ("measured", "reported", "built") for f in files)
     if as_published and not strangers:
@@ -175,7 +175,7 @@ def _refuse_restricted_content(
 
     places = [Path(place) for place in dict.fromkeys([*recorded, *strangers]) if os.path.isfile(place)]
     # Whatever permits passing on the dataset has been shown to cover its ancestors too.
-    ignore = {link.dataset for link in dataset.lineage}
+    ignore = {link.dataset for link in dataset.binding}
     try:
         report = scan(workspace, places, allow_empty=True, ignore=ignore, build_large=True, progress=progress)
     except CheckFailedError as error:

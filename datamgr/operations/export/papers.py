@@ -3,8 +3,8 @@
 import json
 from collections.abc import Sequence
 
+from datamgr.catalog.verdicts import Decision
 from datamgr.operations.cite import cite
-from datamgr.policy import Decision
 from datamgr.store.files import FileRecord
 from datamgr.store.log import timestamp
 from datamgr.version import VERSION
@@ -30,7 +30,7 @@ def papers(
 
 def _licence(workspace: Workspace, dataset: Dataset, permitted: Decision) -> str:
     parts = []
-    for terms in {link.terms.id: link.terms for link in dataset.lineage}.values():
+    for terms in {link.terms.id: link.terms for link in dataset.binding}.values():
         real = f"This is a summary. The licence itself is at {terms.url}" if terms.url else None
         lines = [f"{terms.title} ({terms.id})", terms.summary, *(f"- {duty}" for duty in terms.duties), real]
         parts.append("\n".join(filter(None, lines)))
@@ -45,7 +45,7 @@ def _licence(workspace: Workspace, dataset: Dataset, permitted: Decision) -> str
             f"It is passed on under a written permission from {basis.grantor}, valid until {basis.expires} "
             f"(SHA-256 {basis.document_sha256}). That permission may not extend to the recipient."
         )
-    for ref in dict.fromkeys(link.dataset for link in dataset.lineage):
+    for ref in dict.fromkeys(link.dataset for link in dataset.binding):
         for document in {
             d.name: d for d in workspace.store.documents.all(ref) if d.kind == "licence"
         }.values():
@@ -60,7 +60,7 @@ def _attribution(dataset: Dataset, files: Sequence[FileRecord], citations: str) 
     lines = [
         f"{recipe.title or recipe.name}, version {recipe.version}",
         recipe.homepage and f"Source: {recipe.homepage}",
-        f"Licence: {', '.join(dict.fromkeys(link.terms.id for link in dataset.lineage))} (see LICENSE.txt)",
+        f"Licence: {', '.join(dict.fromkeys(link.terms.id for link in dataset.binding))} (see LICENSE.txt)",
         built and "The files under data/built were derived from the others by datamgr.",
         repinned and "Some files differ from the reference copy; provenance.json says which, and why.",
         *(f"Note: {note}" for note in recipe.notes),
@@ -85,7 +85,7 @@ def _provenance(workspace: Workspace, dataset: Dataset, files: Sequence[FileReco
         "name": dataset.name,
         "version": dataset.recipe.version,
         **origin,
-        "lineage": [{"dataset": link.dataset, "terms": link.terms.id} for link in dataset.lineage],
+        "lineage": [{"dataset": link.dataset, "terms": link.terms.id} for link in dataset.binding],
         "files": [{field: getattr(file, field) for field in _FILE_FIELDS} for file in files],
         "tables": [
             {

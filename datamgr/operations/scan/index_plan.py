@@ -7,15 +7,20 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from datamgr import policy
 from datamgr.catalog.catalog import shipped_catalog
 from datamgr.catalog.tables import Build, Table
+from datamgr.catalog.verdicts import (
+    Part,
+    evaluation_parts,
+    is_restricted,
+)
 from datamgr.leaks.index import Index
 from datamgr.leaks.licences import is_paperwork
 from datamgr.store.files import FileRecord
 from datamgr.store.holdings import TableRecord
 from datamgr.workspace import Workspace
 from datamgr.workspace.dataset import Dataset
+from datamgr.workspace.gate import unsettled
 
 # A shipped recipe names the fields worth indexing. A table this long with none named holds measurements.
 MOST_ROWS_WITHOUT_FIELDS = 1_000_000
@@ -102,14 +107,14 @@ class IndexPlan:
 
     def is_for_testing(self, record: TableRecord | None = None) -> bool:
         """One table, or else the whole dataset."""
-        part = policy.Part(record.name, record.file, bool(record.build)) if record else None
-        grounds = policy.decide(self.dataset.lineage, "train", today=self.workspace.today, part=part).grounds
+        part = Part(record.name, record.file, bool(record.build)) if record else None
+        grounds = unsettled(self.workspace, self.dataset, "train", part).grounds
         return any((ground.kind, ground.verdict) == ("intent", "forbidden") for ground in grounds)
 
     @cached_property
     def test_tables(self) -> tuple[int, ...]:
         """By position."""
-        if not any(link.evaluation_only for link in self.dataset.lineage) and not policy.evaluation_parts(
+        if not any(link.evaluation_only for link in self.dataset.lineage) and not evaluation_parts(
             self.dataset.lineage
         ):
             return ()
@@ -143,7 +148,14 @@ def looked_for(workspace: Workspace, datasets: list[Dataset], use: str) -> list[
     plans = [IndexPlan(workspace, dataset) for dataset in datasets]
     if use == "train":
         return [plan for plan in plans if plan.is_for_testing() or plan.test_tables]
-    return [plan for plan in plans if plan.dataset.restricted]
+    held = {dataset.ref for dataset in datasets}
+    # Where a twin is held, its own index has the bytes that they share, and the rest of the copy is no leak.
+    return [
+        plan
+        for plan in plans
+        if is_restricted(plan.dataset.lineage)
+        or any(link.via == "content" and link.dataset not in held for link in plan.dataset.twins)
+    ]
 
 
 def excusing(workspace: Workspace, datasets: list[Dataset]) -> list[IndexPlan]:

@@ -9,7 +9,7 @@ from datamgr.catalog.base import Result
 from datamgr.catalog.lineage import Via
 from datamgr.catalog.origins import Role
 from datamgr.catalog.terms import USES, Use, Verdict
-from datamgr.policy import AcceptanceState
+from datamgr.catalog.verdicts import AcceptanceState
 from datamgr.reports.text import Text
 from datamgr.store.log import Outcome
 

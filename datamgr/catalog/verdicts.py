@@ -1,0 +1,79 @@
+"""What a lineage's terms say by themselves, and the shape of the gate's answers."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from pydantic import Field
+
+from datamgr.catalog.attestations import Basis
+from datamgr.catalog.base import Result
+from datamgr.catalog.lineage import Link, Via
+from datamgr.catalog.terms import Use, Verdict, refuses, strictest
+
+AcceptanceState = Literal["not needed", "accepted", "missing", "expired", "terms changed"]
+_HOW: dict[Via, str] = {
+    "own": "",
+    "parent": "inherited from {dataset}, ",
+    "source": "the same source as {dataset}, ",
+    "content": "the same bytes as {dataset}, ",
+    "recorded": "recorded when obtained, from {dataset}, ",
+}
+
+
+class Part(NamedTuple):
+    """One table, where a question is not about the whole dataset."""
+
+    table: str
+    file: str = ""
+    built: bool = False
+
+
+class Ground(Result):
+    """One reason behind a verdict."""
+
+    verdict: Verdict
+    kind: Literal["terms", "intent", "organisation", "basis"]
+    clause: str
+    dataset: str
+    via: Via
+    terms: str
+    url: str | None = None
+    conditions: list[str] = Field(default_factory=list)
+
+    @property
+    def sentence(self) -> str:
+        origins = {"intent": "evaluation only", "organisation": "your organisation's config"}
+        origin = _HOW[self.via].format(dataset=self.dataset) + origins.get(self.kind, self.terms)
+        return f"{self.clause} ({origin})"
+
+
+class Decision(Result):
+    use: Use
+    verdict: Verdict
+    reasons: list[str]  # the grounds that set the verdict, as sentences
+    conditions: list[str]
+    grounds: list[Ground]  # all of them, strictest first
+    basis: Basis | None = None
+
+    @property
+    def refused(self) -> bool:
+        return refuses(self.verdict)
+
+
+def is_restricted(lineage: Sequence[Link]) -> bool:
+    """By the terms alone: a written basis permits one act, and does not make the data open."""
+    return refuses(by_terms_alone(lineage, "redistribute"))
+
+
+def by_terms_alone(lineage: Sequence[Link], use: Use) -> Verdict:
+    return strictest(link.terms.clause(use).verdict for link in lineage)
+
+
+def evaluation_parts(lineage: Sequence[Link]) -> list[str]:
+    """The dataset's own tables (or files, where no table is named) that are for testing only."""
+    mine = [link for link in lineage if _describes_own_tables(link, lineage[0].dataset)]
+    return list(dict.fromkeys(n for link in mine for n in link.evaluation_tables or link.evaluation_files))
+
+
+def _describes_own_tables(link: Link, dataset: str) -> bool:
+    return link.via == "own" or (link.via != "parent" and link.child == dataset)

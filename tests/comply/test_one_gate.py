@@ -1,0 +1,174 @@
+"""The same cases, put to every face. Each must give the verdict that the case names."""
+
+import json
+import warnings
+
+import pytest
+
+import datamgr
+from datamgr.catalog import terms
+from datamgr.catalog.catalog import shipped_catalog
+from datamgr.tui.app import DatamgrApp
+from datamgr.workspace import twins
+
+USES = ("redistribute", "commercial", "train", "online-service")
+OPEN = dict(zip(USES, ["conditional", "allowed", "allowed", "allowed"], strict=True))
+CONFIDENTIAL = dict(zip(USES, ["forbidden", "allowed", "allowed", "forbidden"], strict=True))
+
+
+def an_open_folder(user, local, notes, open_rows):
+    local("secret", {"notes.csv": notes}, "confidential")
+    local("copy", {"rows.csv": open_rows}, "MIT")
+    return OPEN
+
+
+def the_same_bytes(user, local, notes, open_rows):
+    local("secret", {"notes.csv": notes}, "confidential")
+    local("copy", {"rows.csv": notes}, "MIT")
+    return CONFIDENTIAL
+
+
+def the_same_bytes_restricted_later(user, local, notes, open_rows):
+    local("copy", {"rows.csv": notes}, "MIT")
+    assert not user.json("show", "copy")["restricted"]
+    local("secret", {"notes.csv": notes}, "confidential")
+    return CONFIDENTIAL
+
+
+def a_label_that_was_taken_back(user, local, notes, open_rows):
+    the_same_bytes(user, local, notes, open_rows)
+    user.run("remove", "secret", "--yes")
+    return OPEN
+
+
+def a_child_of_the_same_bytes(user, local, notes, open_rows):
+    local("secret", {"notes.csv": notes}, "confidential")
+    local("between", {"rows.csv": notes}, "MIT")
+    local("copy", {"rows.csv": open_rows}, "MIT", "--parent", "between")
+    return CONFIDENTIAL
+
+
+def a_parent_that_its_restricted_child_repeats(user, local, notes, open_rows):
+    local("copy", {"rows.csv": notes}, "MIT")
+    local("secret", {"notes.csv": notes}, "confidential", "--parent", "copy")
+    return CONFIDENTIAL
+
+
+def only_a_licence_in_common(user, local, notes, open_rows):
+    licence = b"The same licence text, which many datasets have.\n"
+    local("secret", {"notes.csv": notes, "LICENSE": licence}, "confidential")
+    local("copy", {"rows.csv": open_rows, "LICENSE": licence}, "MIT")
+    return OPEN
+
+
+def an_edited_label(user, local, notes, open_rows):
+    local("copy", {"rows.csv": notes}, "confidential")
+    recipe = user.home / "catalog" / "recipes" / "copy.toml"
+    recipe.write_text(recipe.read_text().replace('"confidential"', '"MIT"'))
+    return CONFIDENTIAL
+
+
+CASES = [
+    an_open_folder,
+    the_same_bytes,
+    the_same_bytes_restricted_later,
+    a_label_that_was_taken_back,
+    a_child_of_the_same_bytes,
+    a_parent_that_its_restricted_child_repeats,
+    only_a_licence_in_common,
+    an_edited_label,
+]
+
+
+def refused_by(function, use):
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            function("copy", "rows", use=use)
+    except datamgr.RefusedError:
+        return True
+    return False
+
+
+async def in_the_tui(user):
+    with user.workspace() as workspace:
+        async with DatamgrApp(workspace).run_test() as pilot:
+            while not getattr(getattr(pilot.app.screen, "pane", None), "details", None):
+                await pilot.pause(0.02)
+            await pilot.press("slash", *"copy", "enter")
+            while (details := pilot.app.screen.pane.details) is None or details.name != "copy":
+                await pilot.pause(0.02)
+            return details
+
+
+def named_copy(datasets):
+    return next(dataset for dataset in datasets if dataset["name"] == "copy")
+
+
+def verdicts(permissions):
+    return {use: permission["verdict"] for use, permission in permissions.items()}
+
+
+@pytest.mark.parametrize("case", CASES)
+async def test_every_face_gives_the_same_verdict(case, user, local, notes, open_rows, tmp_path):
+    expected = case(user, local, notes, open_rows)
+    restricted = expected["redistribute"] == "forbidden"
+
+    user.run("audit", "export", tmp_path / "audit")
+    audited = named_copy(json.loads((tmp_path / "audit/data/audit.json").read_bytes())["datasets"])
+    listed, shown = named_copy(user.json("list")["datasets"]), user.json("show", "copy")
+    drawn = (await in_the_tui(user)).model_dump(mode="json")
+    assert listed["verdicts"] == expected
+    for face in (shown, drawn, audited):
+        assert verdicts(face["permissions"]) == expected
+    assert [face["restricted"] for face in (listed, shown, drawn, audited)] == [restricted] * 4
+    user.run("show", "copy")
+
+    for use, verdict in expected.items():
+        refused = verdict == "forbidden"
+        checked = user.json("check", "copy", "--use", use, status=3 if refused else 0)
+        assert checked["datasets"][0]["verdict"] == verdict
+        user.run("path", "copy", "--use", use, status=3 if refused else 0)
+        assert refused_by(datamgr.load, use) == refused_by(datamgr.path, use) == refused
+
+    user.run("export", "copy", tmp_path / "out", status=3 if restricted else 0)
+    letter = tmp_path / "letter.txt"
+    letter.write_text("Go ahead.")
+    basis = ("--use", "redistribute", "--document", letter, "--grantor", "Owner", "--expires", "2999-01-01")
+    user.run("basis", "copy", *basis, status=3 if restricted else 2)
+
+
+def test_export_names_the_twin_and_blames_no_stray_file(user, local, notes, open_rows, tmp_path):
+    the_same_bytes(user, local, notes, open_rows)
+    said = user.run("export", "copy", tmp_path / "out", status=3).err
+    assert "the same bytes as secret" in said
+    assert "put into its folder" not in said
+
+
+def test_a_twin_that_needs_acceptance_is_read_under_its_own(user, local, notes):
+    local("copy", {"rows.csv": notes}, "MIT")
+    user.accept("copy")
+    folder = user.folder("copy")
+    user.run("add", "agreed", folder, "--terms", "cmexam-research-only")
+    user.accept("agreed")
+    user.run("fetch", "agreed")
+    user.run("path", "copy")
+    user.accept("agreed", "--expires", "2020-01-01")
+    assert "expired on 2020-01-01" in user.run("path", "copy", status=3).err
+
+
+def test_the_kept_hashes_of_a_large_dataset_follow_its_files(user, local, notes, monkeypatch):
+    monkeypatch.setattr(twins, "_MANY", 0)
+    local("secret", {"notes.csv": notes}, "confidential")
+    folder = local("copy", {"rows.csv": notes.swapcase()}, "MIT")
+    assert not user.json("show", "copy")["restricted"]
+    with user.workspace() as workspace:
+        assert workspace.store.files.hash_starts.get("copy@1")
+    (folder / "rows.csv").write_bytes(notes)
+    user.run("fetch", "copy", "--repin", "edited")
+    assert user.json("show", "copy")["restricted"]
+
+
+def test_a_new_use_voids_no_acceptance(monkeypatch):
+    mit = shipped_catalog().terms_for("MIT")
+    monkeypatch.setattr(terms, "USES", (*terms.USES, "link"))
+    assert mit.fingerprint == "c9845679d131e1158026f98af40ff6d9fb37abf17e7017060194f72c99407b42"
