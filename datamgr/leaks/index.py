@@ -16,7 +16,7 @@ from datamgr.errors import StoreError
 from datamgr.leaks.folding import Flags, Positions, distinct, spread
 from datamgr.leaks.prints import Prints
 
-MAGIC = b"datamgrLEAK"
+MAGIC = b"DMGRLEAK"
 FORMAT_VERSION = 2
 PREAMBLE = struct.Struct("<8sQQ")  # magic, version, where the description starts
 COMMON = 0  # in place of a record: so many have this print that it marks none of them
