@@ -8,7 +8,6 @@ from functools import cache
 from importlib import import_module
 from pathlib import Path
 
-from datamgr.catalog.origins import UrlSource
 from datamgr.catalog.pins import Pins
 from datamgr.catalog.reading import Model, read_toml, validate
 from datamgr.catalog.recipe import Recipe
@@ -143,10 +142,7 @@ def load_catalog(folders: Sequence[Path]) -> Catalog:
 
 def _stray_pin(pins: Pins, recipe: Recipe) -> str | None:
     """A pin that names nothing would leave its file unchecked, without a word."""
-    paths = {
-        source.id: {file.stored_as for file in source.files} if isinstance(source, UrlSource) else None
-        for source in recipe.sources
-    }
+    paths = {source.id: {file.stored_as for file in source.named_files} for source in recipe.sources}
     for number, pin in enumerate(pins.files, 1):
         if pin.source not in paths:
             return f"`files[{number}].source` is no source of the recipe.{suggest(pin.source, paths)}"

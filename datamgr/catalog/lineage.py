@@ -11,7 +11,6 @@ from pydantic import Field
 from datamgr.catalog.addresses import identity
 from datamgr.catalog.base import Result
 from datamgr.catalog.catalog import Catalog, shipped_catalog
-from datamgr.catalog.origins import HuggingFaceSource, PhysioNetSource, UrlSource
 from datamgr.catalog.recipe import Recipe
 from datamgr.catalog.tables import find_path
 from datamgr.catalog.terms import Terms
@@ -141,12 +140,9 @@ def places(recipe: Recipe) -> Iterator[tuple[str, str | None]]:
     if recipe.journal:
         yield "journal", None
     for source in recipe.sources:
-        if isinstance(source, PhysioNetSource):
-            yield f"physionet:{source.slug.lower()}", None
-        elif isinstance(source, HuggingFaceSource):
-            yield f"hub:{source.repo.lower()}", None
-        elif isinstance(source, UrlSource):
-            yield from ((_place(file.url), file.stored_as) for file in source.files if not file.licence)
+        if source.place:
+            yield source.place, None
+        yield from ((_place(file.url), file.stored_as) for file in source.named_files if not file.licence)
 
 
 @lru_cache(maxsize=2**16)  # a command works out a lineage several times
@@ -168,8 +164,7 @@ def _shipped_index() -> dict[str, list[_Shipped]]:
             index[key].append(_Shipped(recipe, path))
             if repository := re.match(r"github:([^/]+/[^/]+)", key):
                 index[f"github-archive:{repository[1]}"].append(_Shipped(recipe, None))
-        urls = [file for source in recipe.sources if isinstance(source, UrlSource) for file in source.files]
-        licences = {file.stored_as for file in urls if file.licence}
+        licences = recipe.licence_files
         for pin in catalog.pins_for(recipe).files:
             if pin.path not in licences:
                 index[pin.sha256].append(_Shipped(recipe, pin.path))

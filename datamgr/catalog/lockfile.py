@@ -10,7 +10,7 @@ import tomli_w
 from pydantic import AfterValidator, Field, model_validator
 
 from datamgr.catalog.base import Name, RelativePath, Sha256, Strict
-from datamgr.catalog.origins import LocalSource, Role
+from datamgr.catalog.origins import KindName, Role
 from datamgr.catalog.pins import Count
 from datamgr.catalog.reading import parse_toml, validate
 from datamgr.catalog.recipe import Recipe
@@ -74,7 +74,7 @@ class LockedDataset(Strict):
     terms: list[Name]
     source: Name
     source_role: Role
-    source_kind: Literal["url", "local", "physionet", "huggingface"]
+    source_kind: KindName
     address: Line | None = None  # for the reader alone: requests go where the catalog's recipe says
     revision: Annotated[str, Field(pattern=r"^[0-9a-f]{40}$")] | None = None
     include: Annotated[list[Pattern], Field(max_length=1000)] = Field(default_factory=list)
@@ -116,7 +116,7 @@ class Lock(Strict):
         _refuse_repeats("recipes", (recipe.ref.lower() for recipe in self.recipes))
         _refuse_repeats("terms", (terms.id.lower() for terms in self.terms))
         for recipe in self.recipes:
-            if any(isinstance(source, LocalSource) and source.folder for source in recipe.sources):
+            if any(source.local_folder for source in recipe.sources):
                 raise ValueError(f"the recipe {recipe.ref} names a local folder, which a lock file may not")
         return self
 

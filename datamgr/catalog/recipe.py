@@ -11,7 +11,7 @@ from pydantic import Field, model_validator
 
 from datamgr.catalog.base import Name, Strict
 from datamgr.catalog.jama import Journal
-from datamgr.catalog.origins import SourceSpec, UrlSource
+from datamgr.catalog.origins import SourceSpec
 from datamgr.catalog.tables import Build, Table
 
 
@@ -66,11 +66,11 @@ class Recipe(Strict):
         if sum(source.role == "official" for source in self.sources) != 1:
             raise ValueError('sources: exactly one must have role = "official"; give each mirror its role')
         for source in self.sources:
-            if isinstance(source, UrlSource):
-                _refuse_repeats("files (set `path` to tell them apart)", (f.stored_as for f in source.files))
-                paths = {PurePosixPath(file.stored_as.lower()) for file in source.files}
-                if both := paths & {folder for path in paths for folder in path.parents}:
-                    raise ValueError(f"files: {str(min(both))!r} is both a file and a folder")
+            names = [file.stored_as for file in source.named_files]
+            _refuse_repeats("files (set `path` to tell them apart)", names)
+            paths = {PurePosixPath(name.lower()) for name in names}
+            if both := paths & {folder for path in paths for folder in path.parents}:
+                raise ValueError(f"files: {str(min(both))!r} is both a file and a folder")
         return self
 
     @property
@@ -90,6 +90,13 @@ class Recipe(Strict):
     @property
     def all_tables(self) -> list[Table | Build]:
         return [*self.tables, *self.builds]
+
+    @property
+    def licence_files(self) -> set[str]:
+        return {file.stored_as for source in self.sources for file in source.named_files if file.licence}
+
+    def without_secrets(self) -> Self:
+        return self.model_copy(update={"sources": [source.without_secrets() for source in self.sources]})
 
     def tables_at(self, source: SourceSpec) -> list[Table]:
         return list(source.tables or self.tables)

@@ -1,6 +1,5 @@
 """`add`: write a recipe to the user's catalog, and nothing else."""
 
-import os
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,7 +13,7 @@ from datamgr.catalog.addresses import base_name, check_address, redact
 from datamgr.catalog.base import Result
 from datamgr.catalog.catalog import matching
 from datamgr.catalog.lineage import lineage_of
-from datamgr.catalog.origins import LocalSource, UrlSource
+from datamgr.catalog.origins import SPECS
 from datamgr.catalog.pins import Pins
 from datamgr.catalog.reading import validate
 from datamgr.catalog.recipe import Recipe
@@ -22,12 +21,6 @@ from datamgr.errors import UsageError, require_text
 from datamgr.store.folders import walk
 from datamgr.store.private_files import write_private
 from datamgr.workspace import Workspace
-
-_HUB = re.compile(r"hf://datasets/([^/@]+/[^/@]+)(?:@([^/]+))?(?:/(.*))?", re.IGNORECASE)
-_HUB_PAGE = re.compile(r"https://(?:huggingface\.co|hf\.co)/datasets/([^/@]+/[^/@?]+)/?()()", re.IGNORECASE)
-_PHYSIONET = re.compile(
-    r"(?:physionet://|https://(?:www\.)?physionet\.org/(?:content|files)/)([^/]+)/([^/]+)/?", re.IGNORECASE
-)
 
 
 class Added(Result):
@@ -86,35 +79,32 @@ def add(
 
 
 def _sources(given: Sequence[str]) -> list[dict[str, Any]]:
-    """Addresses make one source together. A Hub repository beside another source is a mirror of it."""
+    """Addresses make one source together. A site that hosts copies is a mirror of any source beside it."""
     parsed = [_source(text) for text in given]
-    files = [file for spec in parsed if spec["kind"] == "url" for file in spec["files"]]
-    hubs = [spec for spec in parsed if spec["kind"] == "huggingface"]
-    official = [spec for spec in parsed if spec["kind"] in ("local", "physionet")]
+    files = [spec for spec in parsed if "kind" not in spec]
+    copies = [spec for spec in parsed if "kind" in spec and SPECS[spec["kind"]].hosts_copies]
+    official = [spec for spec in parsed if "kind" in spec and spec not in copies]
     official += [{"kind": "url", "files": _told_apart(files)}] if files else []
     if len(official) > 1:
-        raise UsageError("Give addresses, or one folder, or one PhysioNet project. Nothing was written.")
-    first, *mirrors = official + hubs
+        raise UsageError("Give addresses, or one folder, or one project. Nothing was written.")
+    first, *mirrors = official + copies
     for number, mirror in enumerate(mirrors, 1):
-        mirror |= {"id": "huggingface" + (f"-{number}" if number > 1 else ""), "role": "third-party-mirror"}
+        mirror |= {"id": mirror["kind"] + (f"-{number}" if number > 1 else ""), "role": "third-party-mirror"}
     return [first, *mirrors]
 
 
 def _source(text: str) -> dict[str, Any]:
-    if match := _HUB.fullmatch(text) or _HUB_PAGE.fullmatch(text):
-        optional = {"revision": match[2], "files": match[3] and [match[3]]}
-        return {"kind": "huggingface", "repo": match[1], **{k: v for k, v in optional.items() if v}}
-    if match := _PHYSIONET.fullmatch(text):
-        return {"kind": "physionet", "slug": match[1], "version": match[2]}
+    """The source of the kind that knows this link, or else one file at a plain address."""
+    for kind, spec in SPECS.items():
+        if keys := spec.from_link(text):
+            return {"kind": kind, **keys}
     if re.match(r"https?://", text, re.IGNORECASE):
         try:
             if base_name(check_address(text)):
-                return {"kind": "url", "files": [{"url": text}]}
+                return {"url": text}
         except ValueError as error:
             raise UsageError(f"An address cannot be used: it {error}. Nothing was written.") from None
         raise UsageError(f"{redact(text)} does not end in a file's name. Nothing was written.")
-    if text and "://" not in text and os.path.exists(os.path.expanduser(text)):
-        return {"kind": "local", "folder": os.path.abspath(os.path.expanduser(text))}
     without_secrets = re.sub(r"(?<=://).*@", "", text).partition("?")[0]
     raise UsageError(
         f"{without_secrets!r} is not a source. Give an http(s) address, a folder that exists, "
@@ -136,9 +126,9 @@ def _told_apart(files: list[dict[str, str]]) -> list[dict[str, str]]:
 
 def _pins(recipe: Recipe, hashes: Sequence[str]) -> list[dict[str, str]]:
     source = recipe.official
-    paths = [file.stored_as for file in source.files] if isinstance(source, UrlSource) else []
-    if hashes and isinstance(source, LocalSource):
-        folder = Path(source.folder)
+    paths = [file.stored_as for file in source.named_files]
+    if hashes and source.local_folder:
+        folder = Path(source.local_folder)
         paths = [folder.name] if folder.is_file() else sorted(walk(folder))
     if hashes and len(hashes) != len(paths):
         raise UsageError(

@@ -7,12 +7,11 @@ from datamgr.catalog.suggestions import suggest
 from datamgr.errors import UsageError
 from datamgr.progress import Progress
 from datamgr.sources.interface import Credential
-from datamgr.sources.registry import check_credential, credential_in_environment
+from datamgr.sources.registry import SERVICES as SERVICES
+from datamgr.sources.registry import check_credential, from_environment
 from datamgr.words import as_typed
 from datamgr.workspace import Workspace
 from datamgr.workspace.network import drop_credential, keep_credential, open_client
-
-SERVICES = ("physionet", "huggingface")
 
 
 class LoggedIn(Result):
@@ -29,10 +28,10 @@ class LoggedOut(Result):
 
 
 def service_named(name: str) -> str:
-    service = {"hf": "huggingface"}.get(name.lower(), name.lower())
-    if service not in SERVICES:
-        raise UsageError(f"There is no service called {name!r}.{suggest(name, SERVICES)}")
-    return service
+    for service, way in SERVICES.items():
+        if name.lower() in (service, way.alias):
+            return service
+    raise UsageError(f"There is no service called {name!r}.{suggest(name, SERVICES)}")
 
 
 def login(
@@ -45,8 +44,9 @@ def login(
     progress: Progress | None = None,
 ) -> LoggedIn:
     service = service_named(service)
-    if not token and not (service == "physionet" and username and password):
-        wanted = "a user name and a password, or a token" if service == "physionet" else "a token"
+    takes_password = SERVICES[service].takes_password
+    if not token and not (takes_password and username and password):
+        wanted = "a user name and a password, or a token" if takes_password else "a token"
         raise UsageError(f"{service} needs {wanted}. Nothing was kept.")
     credential = (
         Credential(token) if token else Credential(None, as_typed(username or ""), as_typed(password or ""))
@@ -58,7 +58,7 @@ def login(
         kept_in = keep_credential(workspace, service, credential)
         entry.summary = f"Kept a credential for {service} in the {kept_in}."
     return LoggedIn(
-        service=service, kept_in=kept_in, tested=tested, overridden=credential_in_environment(service)
+        service=service, kept_in=kept_in, tested=tested, overridden=bool(from_environment(service))
     )
 
 
@@ -66,6 +66,4 @@ def logout(workspace: Workspace, service: str) -> LoggedOut:
     service = service_named(service)
     if dropped := drop_credential(workspace, service):
         workspace.store.log.append("logout", None, "ok", f"Dropped the credential for {service}.")
-    return LoggedOut(
-        service=service, dropped=dropped, still_in_environment=credential_in_environment(service)
-    )
+    return LoggedOut(service=service, dropped=dropped, still_in_environment=bool(from_environment(service)))

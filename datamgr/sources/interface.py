@@ -1,10 +1,21 @@
 """What every kind of source gives to `fetch`."""
 
+import hashlib
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Literal, Protocol
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from pathlib import Path
+from typing import Literal
 
-from datamgr.transfer import Access
+from datamgr.catalog.origins import BaseSource
+from datamgr.errors import AccessDeniedError, TransferError
+from datamgr.store.hashing import git_blob_sha1
+from datamgr.transfer import Access, Client
+
+MOST_SIZE_REQUESTS = 32
+SIZE_REQUESTS_AT_ONCE = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -13,8 +24,25 @@ class RemoteFile:
     url: str  # before any rewrite
     bytes: int | None = None
     sha256: str | None = None  # as the source publishes it
-    git_sha1: str | None = None  # the Hub's hash of a file that is not in LFS
+    git_sha1: str | None = None  # git's hash of the blob
     role: Literal["data", "licence", "checksums"] = "data"
+    md5: str | None = None
+
+    @property
+    def other_hash(self) -> str | None:
+        """What a publisher gives in place of a SHA-256. It is checked, and never recorded."""
+        return self.git_sha1 or self.md5
+
+    def fails_other_hash(self, file: Path) -> bool:
+        if self.git_sha1:
+            return git_blob_sha1(file) != self.git_sha1
+        if not self.md5:
+            return False
+        with file.open("rb") as stream:
+            return (
+                hashlib.file_digest(stream, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
+                != self.md5
+            )
 
 
 @dataclass(frozen=True)
@@ -41,13 +69,46 @@ class Credential:
     password: str | None = field(default=None, repr=False)
 
 
-class Source(Protocol):
-    @property
-    def access(self) -> Access | None:
-        """What signs this source's downloads, and explains a refusal of one."""
+class Source(ABC):
+    """The half of a kind that makes requests. The other half is its spec, in `catalog/origins.py`."""
 
+    access: Access | None = None  # signs its downloads, and explains a refusal of one
+
+    def __init__(self, spec: BaseSource, client: Client, credential: Credential) -> None:
+        self._spec, self._client = spec, client
+
+    @abstractmethod
     def listing(self) -> Listing:
         """The files on offer. Proves access with small requests only, or raises `AccessDeniedError`."""
 
     def sizes(self, files: Sequence[RemoteFile]) -> list[RemoteFile]:
         """The same files in the same order, with `bytes` filled in as far as a few requests can."""
+        unknown = list(islice((file for file in files if file.bytes is None), MOST_SIZE_REQUESTS))
+        with ThreadPoolExecutor(SIZE_REQUESTS_AT_ONCE) as pool:
+            return with_sizes(files, dict(pool.map(self._size, unknown)))
+
+    @staticmethod
+    def from_environment() -> Credential | None:
+        return None
+
+    @staticmethod
+    def check_credential(credential: Credential, client: Client) -> bool:
+        """True if the service took it, and False if it gave no verdict. Raises `LoginNeededError` if wrong."""
+        return False
+
+    def _size(self, file: RemoteFile) -> tuple[str, int | None]:
+        try:
+            response = self._client.request("HEAD", file.url, access=self.access, retry=False)
+        except (TransferError, AccessDeniedError):
+            return file.path, None  # the download will meet the same trouble, and explain it
+        length = response.headers.get("Content-Length", "")
+        exact = response.status_code == 200 and "Content-Encoding" not in response.headers
+        # Some servers answer every HEAD with a length of 0.
+        return file.path, (int(length) or None) if exact and length.isdecimal() else None
+
+
+def with_sizes(files: Sequence[RemoteFile], sizes: dict[str, int | None]) -> list[RemoteFile]:
+    return [
+        replace(file, bytes=sizes[file.path]) if file.bytes is None and file.path in sizes else file
+        for file in files
+    ]

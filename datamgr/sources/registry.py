@@ -1,49 +1,55 @@
-"""The way in: a source for a recipe's spec, and a test for a service's credential."""
+"""Every kind of source that downloads. There is no default: a kind without a row is refused."""
 
-from datamgr.catalog.origins import HuggingFaceSource, PhysioNetSource, UrlSource
+from collections.abc import Callable
+from pkgutil import resolve_name
+from typing import NamedTuple
+
+from datamgr.catalog.origins import SourceSpec
 from datamgr.errors import UsageError
-from datamgr.sources.credentials import (
-    HUGGINGFACE,
-    PHYSIONET,
-    SERVICES,
-    CredentialFor,
-    find_credential,
-    from_environment,
-)
 from datamgr.sources.interface import Credential, Source
-from datamgr.sources.url import Urls
 from datamgr.transfer import Client
 
 
-def open_source(
-    spec: UrlSource | PhysioNetSource | HuggingFaceSource, client: Client, credential_for: CredentialFor
-) -> Source:
-    """Makes no request."""
-    if isinstance(spec, PhysioNetSource):
-        from datamgr.sources.physionet.project import PhysioNet
+class Login(NamedTuple):
+    title: str
+    takes_password: bool = False  # as well as a token
+    alias: str | None = None
 
-        return PhysioNet(spec, client, find_credential(PHYSIONET, credential_for))
-    if isinstance(spec, HuggingFaceSource):
-        from datamgr.sources.huggingface.repository import HuggingFace
 
-        return HuggingFace(spec, client, find_credential(HUGGINGFACE, credential_for))
-    return Urls(spec, client)
+class Kind(NamedTuple):
+    source: str  # its class, by name, so that a command loads only the kinds that it meets
+    login: Login | None = None  # kept under the kind's own name, and given to no other kind
+
+
+KINDS = {
+    "url": Kind("datamgr.sources.url:Urls"),
+    "physionet": Kind("datamgr.sources.physionet.project:PhysioNet", Login("PhysioNet", takes_password=True)),
+    "huggingface": Kind(
+        "datamgr.sources.huggingface.repository:HuggingFace", Login("Hugging Face", alias="hf")
+    ),
+}
+SERVICES = {name: kind.login for name, kind in KINDS.items() if kind.login}
+
+
+def open_source(spec: SourceSpec, client: Client, stored: Callable[[str], Credential | None]) -> Source:
+    """Makes no request. The environment's credential wins over what `datamgr login` stored."""
+    if spec.kind not in KINDS:
+        raise UsageError(f"The source {spec.id} is of the kind {spec.kind}, so there is nothing to download.")
+    found = (from_environment(spec.kind) or stored(spec.kind)) if spec.kind in SERVICES else None
+    source: Source = resolve_name(KINDS[spec.kind].source)(spec, client, found or Credential())
+    return source
 
 
 def check_credential(service: str, credential: Credential, client: Client) -> bool:
-    """True if the service took it, and False if it gave no verdict. Raises `LoginNeededError` if wrong."""
-    from datamgr.sources.huggingface import repository as huggingface
-    from datamgr.sources.physionet import access as physionet_access
-
-    check = physionet_access.check if _known(service) == PHYSIONET else huggingface.check
-    return check(credential, client)
+    return _service(service).check_credential(credential, client)
 
 
-def credential_in_environment(service: str) -> bool:
-    return from_environment(_known(service)) is not None
+def from_environment(service: str) -> Credential | None:
+    return _service(service).from_environment()
 
 
-def _known(service: str) -> str:
-    if service not in SERVICES:
-        raise UsageError(f"There is no service {service!r} to log in to. Choose {' or '.join(SERVICES)}.")
-    return service
+def _service(name: str) -> type[Source]:
+    if name not in SERVICES:
+        raise UsageError(f"There is no service {name!r} to log in to. Choose {' or '.join(SERVICES)}.")
+    source: type[Source] = resolve_name(KINDS[name].source)
+    return source

@@ -1,26 +1,13 @@
 """Files at plain web addresses."""
 
-from collections.abc import Sequence
-
-from datamgr.catalog.origins import UrlSource
-from datamgr.sources.interface import Listing, RemoteFile
-from datamgr.sources.sizing import ask_sizes
-from datamgr.transfer import Client
+from datamgr.catalog.origins import BaseSource
+from datamgr.sources.interface import Listing, RemoteFile, Source
 
 
-class Urls:
-    access = None
+def named_files(spec: BaseSource) -> list[RemoteFile]:
+    return [RemoteFile(f.stored_as, f.url, role="licence" if f.licence else "data") for f in spec.named_files]
 
-    def __init__(self, spec: UrlSource, client: Client) -> None:
-        self._spec, self._client = spec, client
 
+class Urls(Source):
     def listing(self) -> Listing:
-        return Listing(
-            [
-                RemoteFile(file.stored_as, file.url, role="licence" if file.licence else "data")
-                for file in self._spec.files
-            ]
-        )
-
-    def sizes(self, files: Sequence[RemoteFile]) -> list[RemoteFile]:
-        return ask_sizes(files, self._client, None)
+        return Listing(named_files(self._spec))

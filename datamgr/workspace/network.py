@@ -4,8 +4,7 @@ import json
 from dataclasses import asdict
 from typing import Literal
 
-from datamgr.catalog.origins import LocalSource, SourceSpec
-from datamgr.errors import UsageError
+from datamgr.catalog.origins import SourceSpec
 from datamgr.progress import Progress
 from datamgr.sources.interface import Credential, Source
 from datamgr.sources.registry import open_source
@@ -27,8 +26,6 @@ def open_client(workspace: Workspace, progress: Progress, connections: int | Non
 
 
 def connect(workspace: Workspace, spec: SourceSpec, client: Client) -> Source:
-    if isinstance(spec, LocalSource):
-        raise UsageError(f"The source {spec.id} is a local folder, so there is nothing to download.")
     return open_source(spec, client, lambda service: stored_credential(workspace, service))
 
 

@@ -8,9 +8,8 @@ import pytest
 
 from datamgr.catalog.origins import HuggingFaceSource
 from datamgr.errors import AccessDeniedError, LoginNeededError, TransferError, UsageError
-from datamgr.sources.credentials import from_environment
 from datamgr.sources.interface import Credential
-from datamgr.sources.registry import check_credential, open_source
+from datamgr.sources.registry import check_credential, from_environment, open_source
 from datamgr.transfer import Client
 from standins.hub import TOKEN, blob_id
 

@@ -6,7 +6,7 @@ import pytest
 from datamgr.catalog.origins import PhysioNetSource
 from datamgr.errors import AccessDeniedError, LoginNeededError, TransferError, UsageError
 from datamgr.sources.interface import Credential
-from datamgr.sources.registry import check_credential, credential_in_environment, open_source
+from datamgr.sources.registry import check_credential, from_environment, open_source
 from datamgr.transfer import Client
 from datamgr.version import VERSION
 from standins.physionet import CREDENTIALED_LICENCE, OPEN_LICENCE, PASSWORD, TOKEN, USERNAME
@@ -113,9 +113,9 @@ def test_the_password_is_used_only_if_the_token_is_not_taken(source, physionet, 
 
 def test_the_environment_wins_over_a_saved_login_once_it_is_complete(source, monkeypatch):
     monkeypatch.setenv("PHYSIONET_USERNAME", USERNAME.upper())
-    assert not credential_in_environment("physionet")
+    assert not from_environment("physionet")
     monkeypatch.setenv("PHYSIONET_PASSWORD", PASSWORD + "\r\n")
-    assert credential_in_environment("physionet")
+    assert from_environment("physionet")
     assert source(WRONG).listing().files
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from datamgr.catalog.base import Result
 from datamgr.catalog.catalog import Catalog, matching, shipped_catalog
 from datamgr.catalog.lockfile import LockedDataset, LockedFile
-from datamgr.catalog.origins import HuggingFaceSource, UrlSource
+from datamgr.catalog.origins import SPECS
 from datamgr.catalog.recipe import Recipe
 from datamgr.store.folders import is_litter
 from datamgr.store.hashing import Digest
@@ -79,7 +79,7 @@ def contradictions(catalog: Catalog, entry: LockedDataset) -> list[Finding]:
     if source is None or source.role != entry.source_role:
         message = f"the catalog's recipe has no source {entry.source} in the role {entry.source_role}."
         return [finding(entry, "contradiction", message)]
-    commit = source.revision if isinstance(source, HuggingFaceSource) else ""
+    commit = source.asked_revision or ""
     if _COMMIT.fullmatch(commit) and entry.revision not in (None, commit):
         message = f"the lock file has the commit {entry.revision} where the catalog's recipe pins {commit}."
         return [finding(entry, "contradiction", message)]
@@ -88,25 +88,20 @@ def contradictions(catalog: Catalog, entry: LockedDataset) -> list[Finding]:
         message = "the lock file gives a digest in place of the files that the catalog pins."
         return [finding(entry, "contradiction", message)] if hides_pins else []
     locked = {file.path: file.sha256 for file in entry.files}
-    explained = {repin.path for repin in entry.repins} | _licence_files(recipe).difference(locked)
-    offered = {file.stored_as for file in source.files} if isinstance(source, UrlSource) else None
+    explained = {repin.path for repin in entry.repins} | recipe.licence_files.difference(locked)
+    offered = {file.stored_as for file in source.named_files}
     part, found = Selection(entry.include), []
     for path, pin in catalog.pins_for(recipe).files_at(source.id).items():
         if path in explained or locked.get(path) == pin.sha256:
             continue
         if path in locked:
             message = f"the lock file has {locked[path]} where the catalog pins {pin.sha256}"
-        elif part.takes(path) and (offered is None or path in offered) and not _PAPERS.fullmatch(path):
+        elif part.takes(path) and (not offered or path in offered) and not _PAPERS.fullmatch(path):
             message = "the lock file leaves out this file, which the catalog pins"
         else:
             continue
         found.append(finding(entry, "contradiction", f"{message}, and gives no repin reason.", path))
     return found
-
-
-def _licence_files(recipe: Recipe | None) -> set[str]:
-    sources = (s for s in recipe.sources if isinstance(s, UrlSource)) if recipe else ()
-    return {file.stored_as for source in sources for file in source.files if file.licence}
 
 
 @dataclass
@@ -118,7 +113,7 @@ class Comparison:
     def __post_init__(self) -> None:
         self._named = {file.path for file in self.entry.files}
         self._gone = {repin.path for repin in self.entry.repins if repin.sha256 is None}
-        self._licences = _licence_files(self.recipe)
+        self._licences = self.recipe.licence_files if self.recipe else set()
         self._part = Selection(self.entry.include)
 
     def unnamed(self, paths: list[str]) -> list[str]:
@@ -166,7 +161,7 @@ class Comparison:
 
     def _is_paper(self, path: str) -> bool:
         """A lock made from an adopted copy may lack the licence and checksums that a fetch brings."""
-        if self.entry.source_kind in ("physionet", "huggingface"):
+        if SPECS[self.entry.source_kind].lists_files:
             return bool(_PAPERS.fullmatch(path))
         return path in self._licences
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from datamgr.catalog.lockfile import MOST_NAMED_FILES, LockedDataset
-from datamgr.catalog.origins import HuggingFaceSource, LocalSource, PhysioNetSource, SourceSpec, UrlSource
+from datamgr.catalog.origins import SourceSpec
 from datamgr.catalog.reading import validate
 from datamgr.operations.lock.recipes import published_source
 from datamgr.store.files import FileRecord
@@ -27,7 +27,7 @@ def locked_entry(workspace: Workspace, dataset: Dataset, needs: Sequence[str] = 
     part = Selection(needs)
     files = [f for f in store.files.of(dataset.ref) if f.role != "page"]
     files = [f for f in files if f.role != "data" or part.takes(f.path, f.url)]
-    if isinstance(source, LocalSource):  # where `adopt` will know of no licence file
+    if not source.downloads:  # where `adopt` will know of no licence file
         files = [f if f.role == "built" else f._replace(role="data") for f in files]
     if needs:
         files = [f for f in files if f.role != "built"]
@@ -47,8 +47,8 @@ def locked_entry(workspace: Workspace, dataset: Dataset, needs: Sequence[str] = 
         "source": source.id,
         "source_role": source.role,
         "source_kind": source.kind,
-        "address": None if isinstance(source, LocalSource) else source.address,
-        "revision": holding.revision if isinstance(source, HuggingFaceSource) else None,
+        "address": source.public_address,
+        "revision": holding.revision if source.asked_revision is not None else None,
         "include": [] if unnamed_part else sorted(set(include)),
         "unnamed_part": unnamed_part,
         "listing": _listing(data, tables, source) if unnamed else None,
@@ -72,16 +72,15 @@ def locked_entry(workspace: Workspace, dataset: Dataset, needs: Sequence[str] = 
 
 def _names_are_private(dataset: Dataset, source: SourceSpec) -> bool:
     """Goes by the published source, so that the home that adopts a copy decides as this one does."""
-    if dataset.shipped or isinstance(source, UrlSource):
+    if dataset.shipped or source.named_files:
         return False
-    # Even an open PhysioNet project names its files after its subjects.
-    return dataset.restricted or isinstance(source, PhysioNetSource)
+    return dataset.restricted or source.names_subjects
 
 
 def _listing(data: list[FileRecord], tables: list[TableRecord], source: SourceSpec) -> dict[str, Any]:
     data = [file for file in data if not is_litter(file.path)]
     counts = [table.rows for table in tables if table.rows is not None and not table.build]
-    few = isinstance(source, LocalSource) and len(data) <= _MOST_BARE_HASHES
+    few = not source.downloads and len(data) <= _MOST_BARE_HASHES
     return {
         "sha256": listing_digest((file.path, file.sha256) for file in data),
         "files": len(data),

@@ -2,22 +2,20 @@
 
 from collections.abc import Iterable
 
-from datamgr.catalog.addresses import is_signed, redact
+from datamgr.catalog.addresses import redact
 from datamgr.catalog.catalog import shipped_catalog
-from datamgr.catalog.origins import LocalSource, SourceSpec, UrlSource
+from datamgr.catalog.origins import LocalSource, SourceSpec
 from datamgr.catalog.recipe import Parent, Recipe
 from datamgr.catalog.terms import Terms
-from datamgr.operations.fetch.intake import without_secrets
 from datamgr.workspace import Workspace
 from datamgr.workspace.dataset import Dataset
 
 
 def published_source(source: SourceSpec) -> SourceSpec:
     """A folder or a signed address becomes a source that only `adopt` can meet."""
-    signed = isinstance(source, UrlSource) and any(is_signed(file.url) for file in source.files)
-    if signed or isinstance(source, LocalSource):
-        return LocalSource(kind="local", id=source.id, role=source.role, tables=source.tables)
-    return source
+    if source.can_be_published:
+        return source
+    return LocalSource(kind="local", id=source.id, role=source.role, tables=source.tables)
 
 
 def published_recipe(workspace: Workspace, dataset: Dataset) -> Recipe:
@@ -41,7 +39,7 @@ def published_recipe(workspace: Workspace, dataset: Dataset) -> Recipe:
         "notes": [],
         "citations": [],
     }
-    return without_secrets(recipe.model_copy(update={**prose, "sources": sources, "parents": parents}))
+    return recipe.model_copy(update={**prose, "sources": sources, "parents": parents}).without_secrets()
 
 
 def published_terms(terms: Terms) -> Terms:

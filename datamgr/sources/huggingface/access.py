@@ -6,13 +6,14 @@ import re
 from typing import TYPE_CHECKING
 
 from datamgr.errors import AccessDeniedError, DatamgrError, LoginNeededError, Requirement, TransferError
-from datamgr.sources.credentials import HUGGINGFACE, bearer
+from datamgr.sources.credentials import bearer
 from datamgr.transfer import Access
 from datamgr.transfer.retrying import retry_after
 
 if TYPE_CHECKING:
     import httpx
 
+HUGGINGFACE = "huggingface"
 HOW_TO_LOG_IN = "run `datamgr login huggingface` or set HF_TOKEN"
 
 _BUDGET = re.compile(r"\br\s*=\s*0\s*;\s*t\s*=\s*([0-9]{1,9})")

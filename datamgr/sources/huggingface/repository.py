@@ -5,7 +5,8 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeVar
 from urllib.parse import quote, urlsplit
 
@@ -15,9 +16,9 @@ from datamgr.catalog.addresses import check_address
 from datamgr.catalog.base import RelativePath
 from datamgr.catalog.origins import HuggingFaceSource
 from datamgr.errors import TransferError, UsageError
-from datamgr.sources.credentials import is_switched_on
+from datamgr.sources.credentials import setting
 from datamgr.sources.huggingface.access import HubAccess, token_not_accepted
-from datamgr.sources.interface import Credential, Listing, RemoteFile
+from datamgr.sources.interface import Credential, Listing, RemoteFile, Source
 from datamgr.transfer import Client
 
 if TYPE_CHECKING:
@@ -65,34 +66,56 @@ class _Tree(RootModel[list[_Entry]]):
 
 
 def hub_endpoint() -> str:
-    if is_switched_on("HF_HUB_OFFLINE"):
+    if _is_switched_on("HF_HUB_OFFLINE"):
         raise TransferError(
             "HF_HUB_OFFLINE is set, so the Hugging Face Hub was not asked. Unset it to go on."
         )
     try:
-        return check_address(
-            os.environ.get("HF_ENDPOINT", "").strip().rstrip("/") or "https://huggingface.co"
-        )
+        return check_address(setting("HF_ENDPOINT").rstrip("/") or "https://huggingface.co")
     except ValueError as error:
         raise UsageError(f"HF_ENDPOINT {error}.") from None
 
 
-def check(credential: Credential, client: Client) -> bool:
-    if not credential.token:
-        return False
-    endpoint = hub_endpoint()
-    access = HubAccess(endpoint, credential.token, "", "")
-    status = client.request("GET", f"{endpoint}/api/whoami-v2", access=access).status_code
-    if status == 401:
-        raise token_not_accepted(endpoint)
-    return status == 200
+def _is_switched_on(variable: str) -> bool:
+    return setting(variable).lower() in ("1", "on", "yes", "true")
 
 
-class HuggingFace:
+def _token_in_file() -> str:
+    home = setting("HF_HOME") or Path(setting("XDG_CACHE_HOME") or "~/.cache", "huggingface")
+    file = os.path.expandvars(os.path.expanduser(setting("HF_TOKEN_PATH") or Path(home, "token")))
+    try:
+        return Path(file).read_text(encoding="utf-8-sig", errors="replace").strip()
+    except OSError:
+        # On a cluster HF_HOME is often shared, and the token in it is somebody else's.
+        return ""
+
+
+class HuggingFace(Source):
+    _spec: HuggingFaceSource
+    access: HubAccess
+
     def __init__(self, spec: HuggingFaceSource, client: Client, credential: Credential) -> None:
         self._spec, self._client, self._endpoint = spec, client, hub_endpoint()
         self._api = f"{self._endpoint}/api/datasets/{spec.repo}"
         self.access = HubAccess(self._endpoint, credential.token, spec.repo, spec.revision)
+
+    @staticmethod
+    def from_environment() -> Credential | None:
+        if _is_switched_on("HF_HUB_DISABLE_IMPLICIT_TOKEN"):
+            return None
+        token = setting("HF_TOKEN") or setting("HUGGING_FACE_HUB_TOKEN") or _token_in_file()
+        return Credential(token) if token else None
+
+    @staticmethod
+    def check_credential(credential: Credential, client: Client) -> bool:
+        if not credential.token:
+            return False
+        endpoint = hub_endpoint()
+        access = HubAccess(endpoint, credential.token, "", "")
+        status = client.request("GET", f"{endpoint}/api/whoami-v2", access=access).status_code
+        if status == 401:
+            raise token_not_accepted(endpoint)
+        return status == 200
 
     def listing(self) -> Listing:
         revision = self._revision()
@@ -102,9 +125,6 @@ class HuggingFace:
         self._head(revision.sha, largest.path)
         files = [self._file(revision.sha, entry) for entry in entries]
         return Listing(files, revision=revision.sha, declared_licence=revision.licence())
-
-    def sizes(self, files: Sequence[RemoteFile]) -> list[RemoteFile]:
-        return list(files)  # the listing gave them
 
     def _revision(self) -> _Revision:
         name = quote(self._spec.revision, safe="")

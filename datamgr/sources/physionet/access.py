@@ -6,17 +6,19 @@ or the login form.
 
 from __future__ import annotations
 
+import os
 import threading
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from datamgr.errors import AccessDeniedError, DatamgrError, LoginNeededError, TransferError
-from datamgr.sources.credentials import PHYSIONET, bearer
+from datamgr.sources.credentials import bearer, setting
 from datamgr.sources.interface import Credential
 from datamgr.sources.physionet import pages, refusals
-from datamgr.sources.physionet.refusals import ORIGIN, Project
+from datamgr.sources.physionet.refusals import ORIGIN, PHYSIONET, Project
 from datamgr.transfer import Access, Client
+from datamgr.words import as_typed
 
 if TYPE_CHECKING:
     import httpx
@@ -74,6 +76,15 @@ def _cookie(response: httpx.Response, name: str) -> dict[str, str]:
         if pair.startswith(f"{name}="):
             return {"Cookie": pair}
     return {}
+
+
+def from_environment() -> Credential | None:
+    token, username = setting("PHYSIONET_TOKEN"), setting("PHYSIONET_USERNAME")
+    # Spaces at its ends are part of a password; the line end of a file that it was read from is not.
+    password = as_typed(os.environ.get("PHYSIONET_PASSWORD", "")).rstrip("\r\n")
+    if username and password:
+        return Credential(token or None, as_typed(username), password)
+    return Credential(token) if token else None
 
 
 def check(credential: Credential, client: Client) -> bool:

@@ -9,11 +9,10 @@ from urllib.parse import quote
 from datamgr.catalog.origins import PhysioNetSource
 from datamgr.errors import TransferError
 from datamgr.sources.checksums import CHECKSUMS, MOST_BYTES, ChecksumsError, parse_checksums
-from datamgr.sources.interface import Agreement, Credential, Listing, RemoteFile
+from datamgr.sources.interface import Agreement, Credential, Listing, RemoteFile, Source, with_sizes
 from datamgr.sources.physionet import pages
-from datamgr.sources.physionet.access import PhysioNetAccess
+from datamgr.sources.physionet.access import PhysioNetAccess, check, from_environment
 from datamgr.sources.physionet.refusals import CREDENTIALED_ONLY, Project
-from datamgr.sources.sizing import ask_sizes, with_sizes
 from datamgr.transfer import Access, Client
 
 LICENCE = "LICENSE.txt"
@@ -24,7 +23,10 @@ LARGEST_INDEXED_FOLDER = 10_000
 _STILL_WRITING = "PhysioNet writes it some time after publication; try again later."
 
 
-class PhysioNet:
+class PhysioNet(Source):
+    from_environment = staticmethod(from_environment)
+    check_credential = staticmethod(check)
+
     def __init__(self, spec: PhysioNetSource, client: Client, credential: Credential) -> None:
         self._project, self._client = Project(spec.slug, spec.version), client
         self._folder_sizes: Counter[str] = Counter()
@@ -61,7 +63,7 @@ class PhysioNet:
             prefix = posixpath.join(folder, "")
             index = self._read(self._url(prefix), self.access) or b""
             sizes |= {prefix + name: size for name, size in pages.index_sizes(index).items()}
-        return ask_sizes(with_sizes(files, sizes), self._client, self.access)
+        return super().sizes(with_sizes(files, sizes))
 
     def _files(self) -> tuple[list[RemoteFile], list[str]]:
         url = self._url(CHECKSUMS)

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 
 from datamgr.errors import AccessDeniedError, LoginNeededError, Requirement
-from datamgr.sources.credentials import PHYSIONET
 
+PHYSIONET = "physionet"
 ORIGIN = "https://physionet.org"
 CREDENTIALED_ONLY = "be a credentialed user"
 HOW_TO_LOG_IN = "Run `datamgr login physionet`, or set both PHYSIONET_USERNAME and PHYSIONET_PASSWORD"
