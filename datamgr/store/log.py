@@ -5,31 +5,19 @@ import hashlib
 import json
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
-from typing import Any, Literal
+from typing import Any
 
 from datamgr.catalog.base import Result
 from datamgr.store.database import Database
+from datamgr.store.events import Entry
+from datamgr.store.events import Outcome as Outcome
 
-Outcome = Literal["ok", "finding", "refused", "failed", "cancelled"]
+Event = Entry
 GENESIS = "0" * 64
 _FIELDS = ("seq", "at", "actor", "action", "dataset", "outcome", "summary", "detail", "hash")
 _SELECT = f"SELECT {', '.join(_FIELDS)} FROM events"
 _PAGE = 5000
-
-
-@dataclass(frozen=True, slots=True)  # a third of a model's size
-class Event:
-    seq: int
-    at: str
-    actor: str  # the account that ran the command
-    action: str
-    dataset: str | None
-    outcome: Outcome
-    summary: str  # one plain sentence, which names no file
-    detail: dict[str, Any]
-    hash: str
 
 
 class Chain(Result):
@@ -99,7 +87,7 @@ class Log:
         since: date | None = None,
         until: date | None = None,
         last: int | None = None,
-    ) -> Iterator[Event]:
+    ) -> Iterator[Entry]:
         """Oldest first. Both dates are included."""
         filters: dict[str, Any] = {
             "dataset IN (SELECT value FROM json_each(?))": None if datasets is None else json.dumps(datasets),
@@ -119,7 +107,7 @@ class Log:
                 )
             )
         for row in rows:
-            yield Event(**{**dict(zip(_FIELDS, row, strict=True)), "detail": json.loads(row[7])})
+            yield Entry(**{**dict(zip(_FIELDS, row, strict=True)), "detail": json.loads(row[7])})
 
     def check(self) -> Chain:
         # Other commands may append meanwhile, so the walk stops at the head as it was.

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar, overload
 
 from datamgr.catalog.catalog import Catalog, load_catalog, matching
 from datamgr.catalog.config import read_config
@@ -15,13 +15,12 @@ from datamgr.catalog.lineage import Link, lineage_of
 from datamgr.catalog.recipe import Recipe
 from datamgr.errors import (
     CancelledError,
-    CheckFailedError,
     DatamgrError,
-    RefusedError,
     UsageError,
     disk_failure,
 )
 from datamgr.progress import Progress
+from datamgr.store.events import KINDS, Event
 from datamgr.store.holdings import Holding
 from datamgr.store.home import Home
 from datamgr.store.locking import locked
@@ -31,12 +30,7 @@ from datamgr.store.vault import Vault
 from datamgr.workspace.dataset import Dataset
 from datamgr.workspace.twins import Twins
 
-_OUTCOMES: dict[type[DatamgrError], tuple[Outcome, str]] = {
-    RefusedError: ("refused", "Refused by the terms."),
-    CheckFailedError: ("finding", "A check failed."),
-    CancelledError: ("cancelled", "Stopped by the user."),
-    DatamgrError: ("failed", "Did not finish."),
-}
+_Event = TypeVar("_Event", bound=Event)
 
 
 @dataclass
@@ -138,19 +132,34 @@ class Workspace:
         waiting = f"{dataset.name}: waiting for another command that is working on it."
         return locked(self.home.lock_file(dataset.ref), progress, waiting)
 
-    @contextmanager
-    def logged(self, action: str, dataset: Dataset | None = None) -> Iterator[Entry]:
-        """Log the action however it ends."""
-        entry = Entry()
-        with self.logged_on_failure(action, dataset, entry.detail):
-            yield entry
+    def log(self, event: Event, dataset: Dataset | None = None) -> None:
+        detail = event.detail(bool(dataset and dataset.names_are_sensitive))
         self.store.log.append(
-            action, dataset.ref if dataset else None, entry.outcome, entry.summary, entry.detail
+            event.action, dataset.ref if dataset else None, event.outcome, event.sentence, detail
         )
+
+    @overload
+    def logged(self, event: str, dataset: Dataset | None = None) -> AbstractContextManager[Entry]: ...
+    @overload
+    def logged(self, event: _Event, dataset: Dataset | None = None) -> AbstractContextManager[_Event]: ...
+    @contextmanager
+    def logged(self, event: Any, dataset: Dataset | None = None) -> Iterator[Any]:
+        """Log the event however it ends, with whatever has been filled in by then."""
+        if isinstance(event, str):
+            entry = Entry()
+            with self.logged_on_failure(event, dataset, entry.detail):
+                yield entry
+            self.store.log.append(
+                event, dataset.ref if dataset else None, entry.outcome, entry.summary, entry.detail
+            )
+            return
+        with self.logged_on_failure(event, dataset):
+            yield event
+        self.log(event, dataset)
 
     @contextmanager
     def logged_on_failure(
-        self, action: str, dataset: Dataset | None, detail: Mapping[str, Any] | None = None
+        self, event: Event | str, dataset: Dataset | None, detail: Mapping[str, Any] | None = None
     ) -> Iterator[None]:
         try:
             try:
@@ -161,23 +170,23 @@ class Workspace:
             cause = error if isinstance(error, DatamgrError) else CancelledError()
             # If the log cannot be written either, the first failure is still the one to tell.
             with suppress(DatamgrError, OSError):
-                self.log_failure(action, dataset, cause, detail)
+                self.log_failure(event, dataset, cause, detail)
             raise
 
     def log_failure(
         self,
-        action: str,
+        event: Event | str,
         dataset: Dataset | None,
         error: DatamgrError,
         detail: Mapping[str, Any] | None = None,
     ) -> None:
-        outcome, summary = next(words for kind, words in _OUTCOMES.items() if isinstance(error, kind))
-        detail = {**(detail or {}), "exit_status": error.exit_status}
-        if outcome == "refused" or not (dataset and dataset.names_are_sensitive):
-            detail["error"] = str(error)
-        if reasons := error.describe().get("reasons"):
-            detail["reasons"] = reasons
-        self.store.log.append(action, dataset.ref if dataset else None, outcome, summary, detail)
+        event = KINDS[event][0]() if isinstance(event, str) else event
+        sensitive = bool(dataset and dataset.names_are_sensitive)
+        event.fail(error, sensitive)
+        detail = {**(detail or {}), **event.detail(sensitive)}
+        self.store.log.append(
+            event.action, dataset.ref if dataset else None, event.outcome, event.sentence, detail
+        )
 
     def _lineage_of(self, ref: str) -> list[Link]:
         """Even if its recipe is broken."""

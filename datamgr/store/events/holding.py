@@ -1,0 +1,167 @@
+"""Events in the life of a copy: obtained, checked, compared and removed."""
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any
+
+from datamgr.store.events.base import (
+    MOST_LOGGED,
+    Counted,
+    Event,
+    Findings,
+    Kept,
+    Outcome,
+    Paths,
+    Shown,
+    Told,
+    count,
+    kinds_of,
+)
+from datamgr.words import counted, size
+
+# What a check reports of how things stand, which has a finding of its own for as long as it is true.
+_STANDING = {"incomplete", "expired", "not-accepted", "terms-changed", "licence-changed", "stale"}
+
+
+class _Checking(Event):
+    findings: Findings = ()
+
+    def judge(self) -> Outcome:
+        return "finding" if self.findings else "ok"
+
+    def tally(self) -> str:
+        return ", ".join(f"{number:,} {kind}" for kind, number in kinds_of(self.findings).items())
+
+    def concern(self) -> str | None:
+        found = self.outcome == "finding" and kinds_of(self.findings).keys() - _STANDING
+        return "earlier-problem" if found else super().concern()
+
+
+class _Asking(Event):
+    """How a journal was asked."""
+
+    transport: Shown[str] = ""
+    delay: float | None = None
+    cookies: bool = False
+
+
+class Crawled(_Asking, action="crawl", title="Gather articles"):
+    articles: Told[int] = 0
+
+    def tell(self) -> str:
+        return f"Began asking the journal for {counted(self.articles, 'article')}, with {self.transport}."
+
+
+class Fetched(_Checking, _Asking, action="fetch", title="Obtain"):
+    source: Shown[str | None] = None
+    source_role: Shown[str | None] = None
+    revision: Shown[str | None] = None
+    recipe_sha256: Shown[str] = ""
+    include: int = 0  # patterns
+    files: int = 0
+    bytes: int | None = 0
+    downloaded: int = 0
+    downloaded_bytes: Told[int] = 0
+    supplied: Told[bool] = False  # by the user
+    begun: Told[bool] = True  # something was recorded
+    restored: Paths = ()
+    repinned: Paths = ()
+    reason: Shown[str | None] = None  # for a repin
+    built: Counted = ()
+    added: int = 0  # files taken under a repin
+    listing: str = ""  # the digest taken under a repin, in place of `expected`
+    expected: str = ""
+    # A journal's:
+    extent: Told[str | None] = None
+    saved: Told[bool] = False  # its pages came from saved copies
+    requests: int = 0
+    matched: int = 0
+    cases: Shown[Mapping[str, int] | None] = None  # by state
+    replaced_cases: Counted = ()
+
+    def tell(self) -> str:
+        downloaded = f"Downloaded {counted(self.downloaded, 'file')}"
+        if self.findings and not self.begun:
+            return f"Nothing was recorded; found {self.tally()}."
+        if self.extent:
+            how = f"{'Adopted saved copies' if self.saved else downloaded}, and holds {self.extent}"
+        elif self.downloaded:
+            origin = "the official source" if self.source_role == "official" else f"the mirror {self.source}"
+            how = f"{downloaded} ({size(self.downloaded_bytes)}) from {origin}"
+        elif self.supplied:
+            how = f"Recorded {counted(self.files, 'file')} supplied by the user, in place"
+        else:
+            how = "Nothing was downloaded"
+        more = [
+            ("restored", self.restored, "file"),
+            ("repinned", self.repinned, "file"),
+            ("built", self.built, "table"),
+        ]
+        done = [how, *(f"{verb} {counted(count(some), noun)}" for verb, some, noun in more if some)]
+        return "; ".join([*done, f"found {self.tally()}"] if self.findings else done) + "."
+
+
+class Adopted(Fetched, action="adopt", title="Record a copy"):
+    pass
+
+
+class Verified(_Checking, action="verify", title="Verify"):
+    quick: bool = False
+    files: Told[int] = 0
+    bytes: Told[int] = 0
+
+    def tell(self) -> str:
+        how = "Compared the size and time of" if self.quick else "Read every byte of"
+        return f"{how} {counted(self.files, 'file')} ({size(self.bytes)}): {self.tally() or 'as recorded'}."
+
+
+class Locked(Event, action="lock", title="Write a lock file"):
+    summary: Told[str] = "Written to a lock file."
+    lock: Shown[str] = ""  # its SHA-256
+
+
+class Rebuilt(_Checking, action="rebuild", title="Rebuild"):
+    lock: Shown[str] = ""
+    deviations: int = 0
+    failed: Told[bool] = False
+
+    def judge(self) -> Outcome:
+        return "failed" if self.failed else super().judge()
+
+    def tell(self) -> str:
+        return (
+            f"Rebuilt from a lock file: {'did not finish' if self.failed else self.tally() or 'as locked'}."
+        )
+
+
+def _counts(tables: Sequence[Mapping[str, Any]], unnamed: bool = True) -> list[dict[str, Any]]:
+    return [
+        {k: v for k, v in one.items() if isinstance(v, int) or not unnamed} for one in tables[:MOST_LOGGED]
+    ]
+
+
+class Compared(Event, action="diff", title="Compare a mirror"):
+    source: Shown[str] = ""
+    source_role: Shown[str] = ""
+    revision: Shown[str | None] = None
+    held: str | None = None
+    tables: Annotated[Sequence[Mapping[str, Any]], Kept(_counts, _counts)] = ()
+    agrees: Told[bool] = False
+
+    def judge(self) -> Outcome:
+        return "ok" if self.agrees else "finding"
+
+    def concern(self) -> str | None:
+        return "mirror-differs" if self.outcome == "finding" else super().concern()
+
+
+class Removed(Event, action="remove", title="Delete"):
+    files: int = 0
+    bytes: int = 0
+    reason: Shown[str | None] = None
+    built_elsewhere: Sequence[str] = ()
+    files_left: int = 0
+    in_place: Told[bool] = False
+
+    def tell(self) -> str:
+        remains = " The folder that was recorded in place remains." if self.in_place else ""
+        return f"Deleted {counted(self.files, 'file')} ({size(self.bytes)}).{remains}"

@@ -1,0 +1,47 @@
+"""Events that keep datamgr itself in order."""
+
+from datamgr.store.events.base import Event, Shown, Told
+from datamgr.words import counted
+
+
+class LoggedIn(Event, action="login", title="Store a credential"):
+    service: Shown[str] = ""
+    kept_in: Told[str] = ""
+
+    def tell(self) -> str:
+        return f"Kept a credential for {self.service} in the {self.kept_in}."
+
+
+class LoggedOut(Event, action="logout", title="Drop a credential"):
+    service: Told[str] = ""
+
+    def tell(self) -> str:
+        return f"Dropped the credential for {self.service}."
+
+
+class KeysChanged(Event, action="key", title="Manage keys"):
+    pass
+
+
+class HookInstalled(Event, action="hook", title="Set up automatic scans"):
+    summary: Told[str] = "Installed a git hook that scans each commit."
+
+
+class Indexed(Event, action="index", title="Prepare for scans"):
+    summary: Told[str] = "Indexed for scanning."
+    files: int = 0
+    tables: int = 0
+    open: bool = False
+
+
+class Audited(Event, action="audit", title="Make an audit"):
+    since: Shown[str] = ""
+    until: Shown[str] = ""
+    log_length: int = 0
+    covered: Told[int] = 0
+    findings: Told[int] = 0
+
+    def tell(self) -> str:
+        return (
+            f"Made an audit of {counted(self.covered, 'dataset')}, with {counted(self.findings, 'finding')}."
+        )

@@ -1,0 +1,155 @@
+"""Events under the terms: accepting them, asking, reading, passing on, and looking for leaks."""
+
+from collections.abc import Mapping, Sequence
+from datetime import date
+
+from datamgr.catalog.terms import Use
+from datamgr.store.events.base import USE_PHRASES, Entry, Event, Outcome, Shown, Told
+from datamgr.words import counted, size
+
+
+class Accepted(Event, action="accept", title="Accept terms"):
+    if_refused = None  # declining the terms is no attempt at anything
+    by: Shown[str] = ""
+    purpose: Shown[str] = ""
+    reference: Shown[str | None] = None
+    expires: Shown[date | str | None] = None
+    adopt_only: bool = False
+    affirmation: str | None = None
+    fingerprints: Mapping[str, str] | None = None  # by the id of the terms
+
+    def tell(self) -> str:
+        return f"{self.by} accepted {', '.join(self.fingerprints or ())}."
+
+
+class Declined(Accepted, action="accept"):
+    @classmethod
+    def claims(cls, entry: Entry) -> bool:
+        return entry.outcome == "refused" and not entry.detail
+
+    def judge(self) -> Outcome:
+        return "refused"
+
+    def tell(self) -> str:
+        return "The terms were shown, and not accepted."
+
+
+class _OfAUse(Event):
+    use: Shown[Use | None] = None
+
+    def tell(self) -> str:
+        return self.about(f"the use {self.use}")
+
+    def retell(self) -> str:
+        return self.about(USE_PHRASES[self.use]) if self.use else self.sentence
+
+    def about(self, use: str) -> str:
+        """The sentence, with these words for the use."""
+        return self.summary
+
+    def in_plain_words(self) -> str:
+        refused = self.use if self.outcome == "refused" and self.exit_status else None
+        return super().in_plain_words() + (f" The use was {USE_PHRASES[refused]}." if refused else "")
+
+
+class BasisRecorded(_OfAUse, action="basis", title="Record a permission"):
+    if_refused = None
+    grantor: Shown[str] = ""
+    expires: Shown[date | str] = ""
+    document_sha256: Shown[str] = ""
+
+    def about(self, use: str) -> str:
+        return f"Recorded a written basis from {self.grantor} for {use}, until {self.expires}."
+
+
+class Asked(_OfAUse, action="check", title="Ask about a use"):
+    if_refused = None
+    verdict: Told[str] = ""
+
+    def judge(self) -> Outcome:
+        return "refused" if self.verdict in ("unclear", "forbidden") else "ok"
+
+    def about(self, use: str) -> str:
+        # A stored row has the verdict only as its sentence's last word.
+        return f"Asked about {use}: {self.verdict or self.sentence.split()[-1].rstrip('.')}."
+
+
+class Loaded(_OfAUse, action="load", title="Read the data"):
+    table: str | None = None
+
+    def about(self, use: str) -> str:
+        return f"Gave access for {use}." if self.use else "Gave access, with no use stated."
+
+
+class Opened(Loaded, action="path", title="Open the data"):
+    pass
+
+
+class Exported(Event, action="export", title="Pass on a copy"):
+    unfinished = "No copy was written."
+    if_refused = "export-refused"
+    recipient: Shown[str | None] = None
+    files: int = 0
+    bytes: int = 0
+    conditions: Sequence[str] = ()
+
+    def tell(self) -> str:
+        to = f" for {self.recipient}" if self.recipient else ""
+        return f"Exported {counted(self.files, 'file')} ({size(self.bytes)}){to}."
+
+
+class Scanned(Event, action="scan", title="Scan for leaks"):
+    unfinished = "The scan gave no result."
+    use: Shown[str] = ""
+    staged: bool = False
+    history: bool = False
+    strict: bool = False
+    files: int = 0
+    bytes: int = 0
+    skipped: int = 0
+    findings: int = 0
+    allowed: int = 0
+    passed: Told[bool] = False
+
+    def judge(self) -> Outcome:
+        return "ok" if self.passed else "finding"
+
+
+class LeakFound(Event, action="scan", title=Scanned.title):
+    """So that a dataset's own history shows it. Files go by hash, since a name may be a patient's id."""
+
+    use: Shown[str] = ""
+    sha256: Shown[Sequence[str]] = ()  # of the first few
+    files: Told[int] = 0
+
+    @classmethod
+    def claims(cls, entry: Entry) -> bool:
+        return entry.dataset is not None
+
+    def judge(self) -> Outcome:
+        return "finding"
+
+    def tell(self) -> str:
+        return f"A scan for {self.use} found it in {counted(self.files, 'file')}."
+
+    def retell(self) -> str:
+        return self.sentence.replace(f" for {self.use} ", " ")  # a stored row has the count nowhere else
+
+    def concern(self) -> str | None:
+        return "contamination" if self.use == "train" else "leak-found"
+
+
+class AlarmRestored(Event, action="scan-revoke", title="Restore a scan's alarm"):
+    summary: Told[str] = "Withdrew the allowance for a false alarm."
+    sha256: Shown[str] = ""
+    use: Shown[Use] = "redistribute"
+
+    def retell(self) -> str:
+        return f"{self.sentence} The use was {USE_PHRASES[self.use]}."
+
+
+class AlarmDismissed(AlarmRestored, action="scan-allow", title="Dismiss a scan's alarm"):
+    reason: Shown[str] = ""
+
+    def tell(self) -> str:
+        return f"Allowed a false alarm: {self.reason}"
