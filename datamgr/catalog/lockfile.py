@@ -10,7 +10,7 @@ import tomli_w
 from pydantic import AfterValidator, Field, model_validator
 
 from datamgr.catalog.base import Name, RelativePath, Sha256, Strict
-from datamgr.catalog.origins import KindName, Role
+from datamgr.catalog.origins import SPECS, BaseSource, KindName, Role
 from datamgr.catalog.pins import Count
 from datamgr.catalog.reading import parse_toml, validate
 from datamgr.catalog.recipe import Recipe
@@ -90,6 +90,10 @@ class LockedDataset(Strict):
     @property
     def ref(self) -> str:
         return f"{self.name}@{self.version}"
+
+    @property
+    def kind(self) -> type[BaseSource]:
+        return SPECS[self.source_kind]
 
     @model_validator(mode="after")
     def _check_consistency(self) -> Self:

@@ -16,7 +16,14 @@ if TYPE_CHECKING:
     from datamgr.operations.accept import Accepted
     from datamgr.workspace.dataset import Dataset
 
-_SERVICE = click.argument("service", shell_complete=lambda *_: ["physionet", "huggingface"])
+
+def _services(*_: object) -> list[str]:
+    from datamgr.operations.login import SERVICES
+
+    return list(SERVICES)
+
+
+_SERVICE = click.argument("service", shell_complete=_services)
 
 
 @command("accept")
@@ -119,10 +126,10 @@ def login(face: Face, service: str, username: str | None, with_token: bool) -> N
       datamgr login physionet
     """
     from datamgr.cli.views.consent import render_login
-    from datamgr.operations.login import login, service_named
+    from datamgr.operations.login import SERVICES, login, service_named
 
     service = service_named(service)
-    with_token = with_token or service == "huggingface"
+    with_token = with_token or not SERVICES[service].takes_password
     password = token = None
     if face.interactive and with_token:
         token = face.ask("Token", hidden=True).strip()

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 from typing import Literal
 
 from datamgr.catalog.base import Result
-from datamgr.catalog.origins import LocalSource, Role
+from datamgr.catalog.origins import Role
 from datamgr.catalog.terms import USES, Use, Verdict
 from datamgr.catalog.verdicts import AcceptanceState
 from datamgr.workspace import Workspace
@@ -108,7 +108,7 @@ def state_of(workspace: Workspace, dataset: Dataset) -> State:
 
 def _access(dataset: Dataset) -> Access:
     terms = [link.terms for link in dataset.binding]
-    if isinstance(dataset.recipe.official, LocalSource):
+    if not dataset.recipe.official.downloads:
         return "local"
     if any(one.needs_reference for one in terms):
         return "subscription"

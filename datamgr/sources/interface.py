@@ -93,7 +93,7 @@ class Source(ABC):
 
     @staticmethod
     def check_credential(credential: Credential, client: Client) -> bool:
-        """True if the service took it, and False if it gave no verdict. Raises `LoginNeededError` if wrong."""
+        """True if the service took it, False if it gave no verdict. Raises `LoginNeededError` if wrong."""
         return False
 
     def _size(self, file: RemoteFile) -> tuple[str, int | None]:

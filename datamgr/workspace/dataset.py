@@ -8,7 +8,7 @@ from pathlib import Path
 
 from datamgr.catalog.catalog import shipped_catalog
 from datamgr.catalog.lineage import Link
-from datamgr.catalog.origins import SourceSpec, UrlSource
+from datamgr.catalog.origins import SourceSpec
 from datamgr.catalog.pins import Pins
 from datamgr.catalog.recipe import Recipe
 from datamgr.catalog.suggestions import suggest
@@ -62,7 +62,7 @@ class Dataset:
     @property
     def names_are_sensitive(self) -> bool:
         """Whether its file names could identify patients, as a name that nobody wrote in a recipe can."""
-        return self.restricted and not self.shipped and not isinstance(self.recipe.official, UrlSource)
+        return self.restricted and not self.shipped and not self.recipe.official.named_files
 
     @property
     def folder(self) -> Path:

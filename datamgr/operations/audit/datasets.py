@@ -5,7 +5,6 @@ from collections import Counter
 from datetime import date
 
 from datamgr.catalog.attestations import Acceptance
-from datamgr.catalog.origins import LocalSource
 from datamgr.catalog.terms import USES, Terms, Use
 from datamgr.errors import UsageError
 from datamgr.reports.audit import model
@@ -135,7 +134,7 @@ class Describer:
         ran = next(self.store.log.events(datasets=[dataset.ref], action="verify", since=since, last=1), None)
         return model.Copy(
             **holding.model_dump(exclude={"recipe", "lineage", "files", "repins"}),
-            address=None if source is None or isinstance(source, LocalSource) else source.address,
+            address=source.public_address if source else None,
             in_place=holding.folder is not None,
             part=holding.include is not None,
             file_count=holding.files,

@@ -85,14 +85,14 @@ def write_additions(workspace: Workspace, additions: Additions) -> None:
 def _pins(entry: LockedDataset) -> Pins:
     """They hold `adopt` to the lock, and bring the terms of shipped bytes before any request is made."""
     # A download takes a repin from the lock itself, where it also outweighs the source's published hash.
-    repinned = set() if entry.source_kind == "local" else {repin.path for repin in entry.repins}
+    repinned = {repin.path for repin in entry.repins if entry.kind.downloads}
     files = [
         FilePin(path=file.path, source=entry.source, sha256=file.sha256, bytes=file.bytes)
         for file in entry.files
         if file.role == "data" and file.path not in repinned
     ]
     listings = []
-    if entry.listing and entry.source_kind == "local" and not entry.include:
+    if entry.listing and not entry.kind.downloads and not entry.include:
         listings.append(ListingPin(source=entry.source, sha256=entry.listing.sha256))
     return Pins(name=entry.name, version=entry.version, files=files, listings=listings)
 

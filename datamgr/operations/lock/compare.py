@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from datamgr.catalog.base import Result
 from datamgr.catalog.catalog import Catalog, matching, shipped_catalog
 from datamgr.catalog.lockfile import LockedDataset, LockedFile
-from datamgr.catalog.origins import SPECS
 from datamgr.catalog.recipe import Recipe
 from datamgr.store.folders import is_litter
 from datamgr.store.hashing import Digest
@@ -161,7 +160,7 @@ class Comparison:
 
     def _is_paper(self, path: str) -> bool:
         """A lock made from an adopted copy may lack the licence and checksums that a fetch brings."""
-        if SPECS[self.entry.source_kind].lists_files:
+        if self.entry.kind.lists_files:
             return bool(_PAPERS.fullmatch(path))
         return path in self._licences
 
