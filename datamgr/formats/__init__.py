@@ -3,7 +3,7 @@
 from datamgr.formats.arrival import check_arrival
 from datamgr.formats.containers import check_container, discover
 from datamgr.formats.errors import FormatError, NotFoundError, PointerError, TruncatedError, UnsafeError
-from datamgr.formats.names import is_known
+from datamgr.formats.known import is_known
 from datamgr.formats.reading import measure, missing_columns, read_matching, read_numbered, read_rows
 from datamgr.formats.rows import Shape
 

@@ -1,18 +1,21 @@
-"""Gzip and zip, opened within the limits. Nothing is ever unpacked to disk."""
+"""Compressed streams and archives, opened within the limits. Nothing is ever unpacked to disk."""
 
-import gzip
 import io
 import re
 import stat
 import struct
+import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import IO, TYPE_CHECKING
+from functools import partial
+from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
+from datamgr.errors import DatamgrError
 from datamgr.formats import limits
 from datamgr.formats.errors import FormatError, UnsafeError, cut_short, damaged, past_limit
+from datamgr.formats.known import Format
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
@@ -29,28 +32,52 @@ _UNSAFE_NAMES = {
 _BAD_ZIP = (zipfile.BadZipFile, zlib.error, struct.error, ValueError, NotImplementedError, OverflowError)
 
 
+class Member(NamedTuple):
+    path: str
+    size: int
+    open: Callable[[], Any] | None  # None if it is encrypted, or packed by a method that is not read
+
+
 class _Reader(io.RawIOBase):
-    def __init__(self, fill: Callable[[memoryview], int]) -> None:
-        self._fill = fill
+    def __init__(self, read: Callable[[int], bytes], on_read: Callable[[bytes], object]) -> None:
+        self._read, self._on_read = read, on_read
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: "WriteableBuffer") -> int:
-        return self._fill(memoryview(buffer))
+        view = memoryview(buffer)
+        data = self._read(len(view))
+        view[: len(data)] = data
+        self._on_read(data)
+        return len(data)
 
 
-def _stream_of(fill: Callable[[memoryview], int]) -> io.BufferedReader:
-    return io.BufferedReader(_Reader(fill), BUFFER)
+def stream_of(read: Callable[[int], bytes], on_read: Callable[[bytes], object] = len) -> io.BufferedReader:
+    return io.BufferedReader(_Reader(read, on_read), BUFFER)
 
 
-def counting(stream: io.BufferedIOBase, on_read: Callable[[int], None]) -> io.BufferedReader:
-    def fill(view: memoryview) -> int:
-        size = stream.readinto(view)
-        on_read(size)
-        return size
+def _explained(stream: IO[bytes], cut: FormatError, broken: FormatError) -> Callable[[int], bytes]:
+    def read(size: int) -> bytes:
+        try:
+            return stream.read(min(size, _STEP))
+        except Exception as error:  # each library has a class of its own
+            if isinstance(error, DatamgrError) or getattr(error, "errno", None):
+                raise
+            raise (cut if isinstance(error, EOFError) else broken) from None
 
-    return _stream_of(fill)
+    return read
+
+
+def in_memory(stream: IO[bytes], name: str) -> io.BytesIO:
+    """For the formats that are read from the end. Restricted data must not reach a temporary file."""
+    held = io.BytesIO()
+    while held.write(stream.read(limits.MIB)):
+        if held.tell() > limits.LARGEST_IN_MEMORY:
+            most = limits.LARGEST_IN_MEMORY // limits.MIB
+            raise past_limit(name, f"it can only be unpacked in memory, and is over {most} MiB")
+    held.seek(0)
+    return held
 
 
 def bomb(name: str) -> UnsafeError:
@@ -59,32 +86,23 @@ def bomb(name: str) -> UnsafeError:
     )
 
 
-def open_gzip(stream: io.BufferedIOBase, name: str) -> io.BufferedReader:
+def decompress(stream: IO[bytes], packing: Format, name: str) -> io.BufferedReader:
     """What `stream` unpacks to. Reading raises a FormatError if it is cut, damaged or a bomb."""
-    from isal import igzip, isal_zlib
-
     packed = unpacked = 0
 
-    def count_packed(size: int) -> None:
+    def count_packed(data: bytes) -> None:
         nonlocal packed
-        packed += size
+        packed += len(data)
 
-    inner = igzip.IGzipFile(fileobj=counting(stream, count_packed), mode="rb")  # type: ignore[no-untyped-call]
-
-    def fill(view: memoryview) -> int:
+    def count_unpacked(data: bytes) -> None:
         nonlocal unpacked
-        try:
-            size = inner.readinto(view[:_STEP])
-        except EOFError:
-            raise cut_short(name, "its gzip stream stops before its end mark") from None
-        except (gzip.BadGzipFile, isal_zlib.error):  # type: ignore[misc]
-            raise damaged(name, "gzip") from None
-        unpacked += size
+        unpacked += len(data)
         if limits.is_bomb(unpacked, packed):
             raise bomb(name)
-        return size
 
-    return _stream_of(fill)
+    inner = packing.load()(stream_of(stream.read, count_packed))
+    cut = cut_short(name, f"its {packing.name} stream stops before its end mark")
+    return stream_of(_explained(inner, cut, damaged(name, packing.name)), count_unpacked)
 
 
 def starts_like_bomb(head: bytes) -> bool:
@@ -154,49 +172,45 @@ class Zip:
             self.members[path] = member
 
     def can_read(self, path: str) -> bool:
-        return can_open_member(self.members[path])
+        return _can_open(self.members[path])
 
     @contextmanager
     def open(self, path: str) -> Iterator[io.BufferedReader]:
-        from isal import isal_zlib
-
         name = f"{path} in {self.name}"
         if not self.can_read(path):
             raise FormatError(
                 f"{name} is encrypted, or packed by a method other than deflate. "
                 "Unpack the archive yourself and use that folder."
             )
+        broken = damaged(name, "a zip member")
         try:
-            inner = open_member(self._archive, self.members[path])
+            inner = self._archive.open(self.members[path])
         except _BAD_ZIP:
-            raise damaged(name, "a zip member") from None
-
-        def fill(view: memoryview) -> int:
-            try:
-                data = inner.read(len(view))
-            except (EOFError, isal_zlib.error, *_BAD_ZIP):  # type: ignore[misc]
-                raise damaged(name, "a zip member") from None
-            view[: len(data)] = data
-            return len(data)
-
+            raise broken from None
         with inner:
-            yield _stream_of(fill)
+            yield stream_of(_explained(inner, broken, broken))
 
 
-def can_open_member(member: zipfile.ZipInfo) -> bool:
+def _can_open(member: zipfile.ZipInfo) -> bool:
     # zipfile unpacks the other methods with no bound on memory.
     return member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) and not member.flag_bits & 1
 
 
-def open_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
-    """Inflated by ISA-L, at twice zlib's speed. zipfile still checks the size and the CRC."""
-    from isal import isal_zlib
+def zip_members(stream: IO[bytes]) -> Iterator[Member]:
+    archive = zipfile.ZipFile(stream)
+    for entry in archive.infolist():
+        if not entry.is_dir():
+            yield Member(
+                entry.filename, entry.file_size, partial(archive.open, entry) if _can_open(entry) else None
+            )
 
-    stream = archive.open(member)
-    if member.compress_type == zipfile.ZIP_DEFLATED:
-        # There is no public way to choose. Were this name to change, zlib would do the work.
-        stream._decompressor = isal_zlib.decompressobj(-zlib.MAX_WBITS)  # type: ignore[attr-defined]
-    return stream
+
+def tar_members(stream: IO[bytes]) -> Iterator[Member]:
+    """Each can be opened only until the next is asked for."""
+    # Without ignore_zeros, a damaged header would pass for the end of the archive.
+    with tarfile.open(fileobj=stream, mode="r|", ignore_zeros=True) as archive:
+        for entry in filter(tarfile.TarInfo.isfile, archive):
+            yield Member(entry.name, entry.size, partial(archive.extractfile, entry))
 
 
 def _has_end_record(stream: IO[bytes]) -> bool:

@@ -3,14 +3,10 @@
 import re
 from pathlib import Path
 
-from datamgr.formats.names import suffix
+from datamgr.formats.known import POINTER, by_magic, by_suffix, suffix
 
 HEAD = 64 << 10
-GZIP = (b"\x1f\x8b",)
-ZIP = (b"PK\3\4", b"PK\5\6", b"PK\7\x08")
-POINTER = "a Git LFS pointer, not the file that it stands for"
 
-_POINTER = re.compile(rb"(\xef\xbb\xbf)?version https://(git-lfs|hawser)\.github\.com/spec/v1\s")
 _PROLOGUE = re.compile(rb"(?:\xef\xbb\xbf|\s|<\?xml[^>]*>|<!--.*?-->)*+", re.DOTALL)
 _PAGE = re.compile(rb"<(!doctype\s+html|html)[\s>]", re.IGNORECASE)
 _PART_OF_PAGE = re.compile(rb"<(head|body|meta|script|title|h1|center|form)[\s>]", re.IGNORECASE)
@@ -27,24 +23,6 @@ _PAGE_KINDS = {
     "an error page": rb"<(title|h1)[^<]*(not found|forbidden|denied|error|unavailable|\b[45]\d\d\b)",
     "a request to log in": rb"\b(log|sign).?in\b",
 }
-_MAGIC = {
-    ".gz": ("gzip", GZIP),
-    ".tgz": ("gzip", GZIP),
-    ".zip": ("zip", ZIP),
-    ".xlsx": ("xlsx", ZIP),
-    ".xlsm": ("xlsx", ZIP),
-    ".parquet": ("Parquet", (b"PAR1", b"PARE")),
-    ".bz2": ("bzip2", (b"BZh",)),
-    ".xz": ("xz", (b"\xfd7zXZ\0",)),
-}
-_OTHERS = {
-    GZIP: "gzip data",
-    ZIP: "a zip archive",
-    (b"%PDF-",): "a PDF",
-    (b"\xd0\xcf\x11\xe0",): "an old or password-protected Office file",
-    (b"<?xml",): "an XML document",
-    (b'{"',): "a JSON document",
-}
 
 
 def check_arrival(file: Path, name: str) -> str | None:
@@ -54,22 +32,17 @@ def check_arrival(file: Path, name: str) -> str | None:
 
 
 def describe(head: bytes, name: str) -> str | None:
-    ending = suffix(name)
-    if _POINTER.match(head):
-        return POINTER
+    ending, expected, found = suffix(name), by_suffix(name), by_magic(head)
+    if found is POINTER:
+        return POINTER.what
     if ending not in _PAGE_SUFFIXES and _is_page(head, ending):
         lowered = head.lower()
         kind = next((kind for kind, signs in _PAGE_KINDS.items() if re.search(signs, lowered)), None)
         return f"an HTML page (it looks like {kind})" if kind else "an HTML page"
-    if ending not in _MAGIC:
+    if not expected or expected.text or (found and found.magic == expected.magic):
         return None
-    expected, magic = _MAGIC[ending]
-    if head.startswith(magic):
-        return None
-    if not head:
-        return f"an empty file where {expected} was expected"
-    other = next((what for start, what in _OTHERS.items() if head.startswith(start)), "something else")
-    return f"{other} where {expected} was expected"
+    other = found.what if found else "something else" if head else "an empty file"
+    return f"{other} where {expected.name} was expected"
 
 
 def _is_page(head: bytes, ending: str) -> bool:

@@ -13,36 +13,24 @@ import string
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, islice
-from typing import Any, Protocol
+from typing import Any
 
 from datamgr.formats import csv_rows, limits
+from datamgr.formats.rows import Row, Shape
 from datamgr.formats.source import Source
+from datamgr.progress import Progress
 
 BLOCK = 2 * limits.MIB
 WORTH_IMPORTING = 2 * limits.MIB  # a smaller file is read before pyarrow has loaded
 _WIDEST = 2000
 
 
-class Batch(Protocol):
-    def __len__(self) -> int: ...
-    def count_blank(self) -> int: ...
-    def matching(self, position: int, values: Collection[str]) -> Iterator[list[str]]: ...
-
-
-class _Plain:
-    def __init__(self, records: list[list[str]]) -> None:
-        self._records = records
-
-    def __len__(self) -> int:
-        return len(self._records)
-
+class _Plain(list[list[str]]):
     def count_blank(self) -> int:
-        return len(self._records) - sum(map(csv_rows.is_filled, self._records))
+        return len(self) - sum(map(csv_rows.is_filled, self))
 
     def matching(self, position: int, values: Collection[str]) -> Iterator[list[str]]:
-        for cells in self._records:
-            if (cells[position] if position < len(cells) else "") in values:
-                yield cells
+        return (cells for cells in self if (cells[position] if position < len(cells) else "") in values)
 
 
 class _Arrow:
@@ -51,6 +39,9 @@ class _Arrow:
 
     def __len__(self) -> int:
         return int(self._length)
+
+    def __iter__(self) -> Iterator[list[str]]:
+        return map(list, zip(*(column.to_pylist() for column in self._columns), strict=True))
 
     def _cells(self, index: int) -> list[str]:
         return [column[index].as_py() for column in self._columns]
@@ -83,8 +74,27 @@ class _Arrow:
                 yield self._cells(index)
 
 
+Batch = _Plain | _Arrow
+
+
 class _NotForBlocks(Exception):
     pass
+
+
+def read(source: Source, columns: list[str]) -> Iterator[Row]:
+    dialect = csv_rows.find_dialect(source)
+    columns += dialect.header.names
+    return map(dialect.header.row, chain.from_iterable(read_batches(source, dialect)))
+
+
+def measure(source: Source, progress: Progress) -> Shape:
+    dialect = csv_rows.find_dialect(source)
+    records = blank = 0
+    for batch in read_batches(source, dialect):
+        progress.raise_if_cancelled()
+        records += len(batch)
+        blank += batch.count_blank()
+    return Shape(records - blank, blank, dialect.header.names)
 
 
 def read_batches(

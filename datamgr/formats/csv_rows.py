@@ -11,7 +11,8 @@ from typing import IO, NamedTuple
 
 from datamgr.formats import grid, limits
 from datamgr.formats.errors import FormatError, TruncatedError, past_limit
-from datamgr.formats.rows import Row, has_value
+from datamgr.formats.known import ZIP, by_magic
+from datamgr.formats.rows import has_value
 from datamgr.formats.source import Source
 
 _DELIMITERS = {"csv": ",;\t|", "tsv": "\t,;"}
@@ -30,12 +31,6 @@ class Dialect(NamedTuple):
         return self.hint_lines + self.header.skipped
 
 
-def read(source: Source, columns: list[str]) -> Iterator[Row]:
-    dialect = find_dialect(source)
-    columns += dialect.header.names
-    return map(dialect.header.row, read_cells(source, dialect))
-
-
 def read_cells(source: Source, dialect: Dialect) -> Iterator[list[str]]:
     with source.open_text() as text:
         yield from islice(
@@ -47,7 +42,7 @@ def find_dialect(source: Source) -> Dialect:
     _allow_long_fields()
     with source.open_text() as text:
         start = text.read(_SAMPLE)
-    if start.startswith("PK\3\4"):
+    if by_magic(start[:4].encode()) is ZIP:
         raise FormatError(f"{source.name} is a zip or a workbook, not text. Give it the right ending.")
     if "\0" in start[:4]:
         raise source.wrong_encoding()

@@ -25,8 +25,13 @@ def read(source: Source, columns: list[str]) -> Iterator[Row]:
         names = unique(file.schema_arrow.names)
         columns += names
         for batch in _batches(file, source.size):
-            for cells in zip(*(column.to_pylist() for column in batch.columns), strict=True):
+            for cells in zip(*map(_values, batch.columns), strict=True):
                 yield dict(zip(names, cells, strict=True))
+
+
+def check(source: Source) -> None:
+    with open_parquet(source):
+        pass
 
 
 def measure(source: Source, progress: Progress) -> Shape:
@@ -40,12 +45,19 @@ def measure(source: Source, progress: Progress) -> Shape:
         return Shape(records - blank, blank, respell(unique(file.schema_arrow.names), source.layout.columns))
 
 
+def _values(column: Any) -> Any:
+    try:
+        return column.to_pylist()
+    except (ValueError, OverflowError):  # Python's dates hold neither nanoseconds nor every year
+        return column.cast("string").to_pylist()
+
+
 def _count_blank(batch: Any) -> int:
     if any(pa.types.is_integer(column.type) and not column.null_count for column in batch.columns):
         return 0
     blank = list(range(batch.num_rows))
     for column in batch.columns:
-        cells = column.to_pylist()
+        cells = _values(column)
         if not (blank := [index for index in blank if not has_value(cells[index])]):
             break
     return len(blank)

@@ -1,21 +1,26 @@
 """Rows, their count, and the rows that match, whatever the format."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 from datamgr.catalog.tables import Layout
 from datamgr.formats import csv_blocks, csv_rows, limits
 from datamgr.formats.errors import NotFoundError, past_limit
+from datamgr.formats.known import BY_NAME
 from datamgr.formats.rows import Row, Shape, fold, has_value, respell
 from datamgr.formats.source import Source, locate
 from datamgr.progress import Progress
 
-# Each module has `read(source, columns)`. It gives every record, blank ones too, and adds to `columns` the
-# names that the file declares, which a table with no rows still has.
-_READERS = {"csv": "csv", "tsv": "csv", "xml": "xml", "xlsx": "xlsx", "parquet": "parquet"}
 _DELIMITED = ("csv", "tsv")
-_GRIDS = (*_DELIMITED, "xlsx")
+
+
+def reader_of(source: Source) -> Any:
+    """A module whose `read(source, columns)` gives every record, blank ones too.
+
+    It adds to `columns` the names that the file declares, which a table with no rows still has.
+    """
+    return BY_NAME[source.format.partition("-")[0]].load()
 
 
 def read_rows(file: Path, layout: Layout, *, name: str | None = None) -> Iterator[Row]:
@@ -30,11 +35,10 @@ def read_numbered(file: Path, layout: Layout, *, name: str | None = None) -> Ite
 
 
 def _records(source: Source, columns: list[str]) -> Iterator[Row | None]:
-    reader = import_module(f"datamgr.formats.{_READERS.get(source.format, 'json')}_rows")
-    expected = [] if source.format in _GRIDS else source.layout.columns
+    expected = source.layout.columns
     found: list[str] = []
     names: list[str] = []
-    for row in reader.read(source, columns):
+    for row in reader_of(source).read(source, columns):
         if not any(map(has_value, row.values())):
             yield None
             continue
@@ -51,12 +55,8 @@ def measure(
     """Count what `read_rows` gives. `progress` is only asked whether to stop."""
     progress = progress or Progress()
     with locate(file, layout, name) as source:
-        if source.format in _DELIMITED:
-            return _measure_delimited(source, progress)
-        if source.format == "parquet":
-            from datamgr.formats import parquet_rows
-
-            return parquet_rows.measure(source, progress)
+        if quicker := getattr(reader_of(source), "measure", None):
+            return Shape(*quicker(source, progress))
         rows = blank = 0
         declared: list[str] = []
         seen: Row = {}
@@ -71,16 +71,6 @@ def measure(
                 if len(seen) > limits.MOST_COLUMNS:
                     raise past_limit(source.name, f"it has over {limits.MOST_COLUMNS:,} columns")
         return Shape(rows, blank, declared or list(seen))
-
-
-def _measure_delimited(source: Source, progress: Progress) -> Shape:
-    dialect = csv_rows.find_dialect(source)
-    records = blank = 0
-    for batch in csv_blocks.read_batches(source, dialect):
-        progress.raise_if_cancelled()
-        records += len(batch)
-        blank += batch.count_blank()
-    return Shape(records - blank, blank, dialect.header.names)
 
 
 def missing_columns(shape: Shape, layout: Layout) -> list[str]:

@@ -3,37 +3,30 @@
 import codecs
 import io
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import IO
 
 from datamgr.catalog.tables import Layout, find_path
 from datamgr.errors import UsageError
 from datamgr.formats import archives, arrival, limits
-from datamgr.formats.errors import FormatError, NotFoundError, PointerError, cut_short, past_limit
-from datamgr.formats.names import format_of, is_known, suffix
+from datamgr.formats.errors import FormatError, NotFoundError, PointerError, cut_short
+from datamgr.formats.known import GZIP, POINTER, ZIP, by_magic, by_suffix, format_of, is_known
 
 
 @dataclass(frozen=True)
 class Source:
-    file: Path
-    file_name: str
+    path: str  # of the file, or of the member in its archive
+    name: str  # in a message
+    size: int  # before any compression is undone
+    open_stored: Callable[[], AbstractContextManager[io.BufferedReader]]
     layout: Layout
-    format: str
-    member: str | None = None
-    archive: archives.Zip | None = None
 
     @property
-    def name(self) -> str:
-        return f"{self.member} in {self.file_name}" if self.member else self.file_name
-
-    @property
-    def size(self) -> int:
-        """In bytes, before any gzip is unpacked."""
-        if self.archive and self.member:
-            return self.archive.members[self.member].file_size
-        return self.file.stat().st_size
+    def format(self) -> str:
+        return self.layout.format or format_of(self.path) or ""
 
     @property
     def encoding(self) -> str:
@@ -47,29 +40,23 @@ class Source:
         codec = codecs.lookup(self.layout.encoding).name
         return "utf-8-sig" if codec == "utf-8" else codec
 
-    def _open_stored(self, stack: ExitStack) -> io.BufferedReader:
-        if self.archive and self.member:
-            return stack.enter_context(self.archive.open(self.member))
-        return stack.enter_context(io.BufferedReader(io.FileIO(self.file), archives.BUFFER))
-
     @contextmanager
     def open(self, on_read: Callable[[int], None] | None = None) -> Iterator[io.BufferedReader]:
         """The unpacked bytes. `on_read` is told of each part of `size` as it is read."""
         with ExitStack() as stack:
-            stream = self._open_stored(stack)
+            stream = stack.enter_context(self.open_stored())
             head = stream.peek()
-            stored_name = self.member or self.file_name
             if on_read:
-                stream = archives.counting(stream, on_read)
-            if head.startswith(arrival.GZIP):
+                stream = archives.stream_of(stream.read, lambda data: on_read(len(data)))
+            if by_magic(head) is GZIP:
                 if archives.starts_like_bomb(head):
-                    trial = archives.open_gzip(self._open_stored(stack), self.name)
+                    trial = archives.decompress(stack.enter_context(self.open_stored()), GZIP, self.name)
                     while trial.read(limits.MIB):
                         pass
-                stream = archives.open_gzip(stream, self.name)
+                stream = archives.decompress(stream, GZIP, self.name)
                 head = stream.peek()
-            elif suffix(stored_name) == ".gz":
-                refuse_impostor(head, stored_name, self.name)
+            elif by_suffix(self.path) is GZIP:
+                refuse_impostor(head, self.path, self.name)
             refuse_impostor(head, f"table.{self.format}", self.name)
             if head.removeprefix(codecs.BOM_UTF8).startswith(b"```"):
                 raise FormatError(f"{self.name} is wrapped in a Markdown code fence. Remove the ``` lines.")
@@ -91,27 +78,18 @@ class Source:
 
     @contextmanager
     def open_seekable(self) -> Iterator[IO[bytes]]:
-        """For the formats that are read from the end. Restricted data must not reach a temporary file."""
         with self.open() as stream:
-            if stream.seekable():
-                yield stream
-                return
-            held = io.BytesIO()
-            while chunk := stream.read(limits.MIB):
-                held.write(chunk)
-                if held.tell() > limits.LARGEST_IN_MEMORY:
-                    most = limits.LARGEST_IN_MEMORY // limits.MIB
-                    raise past_limit(self.name, f"it can only be unpacked in memory, and is over {most} MiB")
-            held.seek(0)
-            yield held
+            yield stream if stream.seekable() else archives.in_memory(stream, self.name)
 
-    def at(self, member: str) -> "Source":
-        return replace(self, member=member, format=self.layout.format or format_of(member) or "")
+
+def in_zip(archive: archives.Zip, path: str, layout: Layout) -> Source:
+    size = archive.members[path].file_size
+    return Source(path, f"{path} in {archive.name}", size, partial(archive.open, path), layout)
 
 
 def refuse_impostor(head: bytes, expected: str, name: str) -> None:
     found = arrival.describe(head, expected)
-    if found == arrival.POINTER:
+    if found == POINTER.what:
         raise PointerError(f"{name} is {found}. Get the file itself, as `git lfs pull` does.")
     if found and not head:
         raise cut_short(name, "it is empty")
@@ -130,10 +108,17 @@ def open_zip(file: Path, name: str) -> Iterator[archives.Zip]:
 def locate(file: Path, layout: Layout, name: str | None) -> Iterator[Source]:
     name = name or file.name
     with ExitStack() as stack:
-        source = Source(file, name, layout, layout.format or format_of(name) or "")
-        if layout.member or suffix(name) == ".zip":
+        if layout.member or by_suffix(name) is ZIP:
             archive = stack.enter_context(open_zip(file, name))
-            source = replace(source, archive=archive).at(_find_member(archive, layout))
+            source = in_zip(archive, _find_member(archive, layout), layout)
+        else:
+            source = Source(
+                name,
+                name,
+                file.stat().st_size,
+                lambda: io.BufferedReader(io.FileIO(file), archives.BUFFER),
+                layout,
+            )
         if not source.format:
             raise FormatError(
                 f"The name of {source.name} does not say how to read it. "

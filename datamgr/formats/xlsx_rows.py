@@ -31,6 +31,13 @@ def sheet_names(source: Source) -> list[str]:
         return _worksheets(workbook)
 
 
+def sheets(source: Source) -> Iterator[list[list[Any]]]:
+    """Every cell in its place."""
+    with _open(source) as workbook:
+        for number in range(len(workbook.sheet_names)):
+            yield workbook.get_sheet_by_index(number).to_python(skip_empty_area=False)
+
+
 def _records(sheet: CalamineSheet) -> Iterator[list[Any]]:
     if sheet.start is None:
         return
@@ -73,7 +80,7 @@ def _choose(workbook: CalamineWorkbook, source: Source) -> CalamineSheet:
 @contextmanager
 def _open(source: Source, *, to_read_cells: bool = True) -> Iterator[CalamineWorkbook]:
     with source.open_seekable() as stream:
-        check_parts(archives.Zip(stream, source.name), to_read_cells)
+        _check_parts(archives.Zip(stream, source.name), to_read_cells)
         stream.seek(0)
         try:
             with CalamineWorkbook.from_filelike(stream) as workbook:
@@ -85,7 +92,7 @@ def _open(source: Source, *, to_read_cells: bool = True) -> Iterator[CalamineWor
             raise
 
 
-def check_parts(archive: archives.Zip, to_read_cells: bool) -> None:
+def _check_parts(archive: archives.Zip, to_read_cells: bool) -> None:
     """calamine fills in a sheet's whole rectangle and copies shared text into each cell that uses it.
 
     A few bytes can so ask for more memory than there is, and that aborts the process.

@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from datamgr.catalog.tables import Layout, find_path
-from datamgr.formats import FormatError, csv_blocks, csv_rows, read_rows
-from datamgr.formats.source import locate
+from datamgr.formats import FormatError, read_rows
 from datamgr.leaks.build import Content, Rows
 from datamgr.leaks.git import BlobReader
 from datamgr.leaks.inputs import File, read_input
@@ -47,7 +46,7 @@ def read_content(
 
     def rows_of(table: HeldTable) -> Iterator[Row]:
         try:
-            yield from _counted(_read_quickly(table), on_read)
+            yield from _counted(read_rows(table.held.file, table.layout), on_read)
             layouts[table.held].append(table.layout)
         except FormatError:
             damaged.add(table.held)
@@ -63,24 +62,6 @@ def read_content(
     named = (_with_columns(table, rows_of(table)) for table in tables)
     content.tables = chain(named, [Rows(_counted(other_text(), on_read))])
     return content
-
-
-class _EveryCell(frozenset[str]):
-    def __contains__(self, cell: object) -> bool:
-        return True
-
-
-def _read_quickly(table: HeldTable) -> Iterator[Row]:
-    """The same rows as `read_rows`. One process feeds all the others, so a CSV file is read in blocks."""
-    with locate(table.held.file, table.layout, None) as source:
-        if source.format in ("csv", "tsv"):
-            dialect = csv_rows.find_dialect(source)
-            for batch in csv_blocks.read_batches(source, dialect):
-                yield from map(
-                    dialect.header.row, filter(csv_rows.is_filled, batch.matching(0, _EveryCell()))
-                )
-            return
-    yield from read_rows(table.held.file, table.layout)
 
 
 def _counted(rows: Iterable[Row], on_read: Callable[[], None]) -> Iterator[Row]:

@@ -168,8 +168,7 @@ def test_one_unsafe_member_refuses_the_archive(tmp_path, name):
 @given(st.lists(st.tuples(st.binary(max_size=9), st.integers(0, 40_000)), max_size=5), st.integers(1, 70_000))
 def test_a_member_comes_out_whole_in_reads_of_any_size(repeats, size):
     content = b"".join(piece * count for piece, count in repeats)
-    with zipfile.ZipFile(io.BytesIO(zipped({"a": content}))) as archive:
-        member = archives.open_member(archive, archive.getinfo("a"))
+    with archives.Zip(io.BytesIO(zipped({"a": content})), "t.zip").open("a") as member:
         assert b"".join(iter(lambda: member.read(size), b"")) == content
 
 

@@ -10,7 +10,7 @@ from datamgr import formats
 from datamgr.catalog.base import Result
 from datamgr.catalog.tables import MirrorTable
 from datamgr.errors import CheckFailedError
-from datamgr.formats.names import format_of
+from datamgr.formats.known import format_of
 from datamgr.formats.rows import Row, fold
 from datamgr.operations.diff.cells import as_options, as_text, as_value
 from datamgr.operations.diff.pairing import Sheet
