@@ -11,8 +11,8 @@ PAGE = Path(__file__).parent / "reference" / "commands.md"
 INTRODUCTION = """\
 # Commands
 
-This page is generated from `--help` by `python docs/make_commands.py`. [Scripting](scripting.md) has the exit
-statuses, the JSON, the settings and the Python API.
+This page is generated from `--help` by `python docs/make_commands.py`. See also
+[exit statuses and JSON](scripting.md), [settings](settings.md) and [Python](python.md).
 
 `NAME` may be `NAME@VERSION`. Without a version, `fetch` and `adopt` take the highest in the catalog, `verify`
 checks all that are held, and the other commands take the highest that is held.

@@ -1,6 +1,8 @@
+import os
 import re
 import runpy
 import shlex
+import shutil
 import subprocess
 import tomllib
 from pathlib import Path
@@ -14,10 +16,12 @@ from support import COMMAND
 PROJECT = Path(__file__).parent.parent
 PAGES = sorted([*PROJECT.glob("*.md"), *PROJECT.glob("docs/**/*.md")])
 REFERENCE = runpy.run_path(str(PROJECT / "docs" / "make_commands.py"))
+FENCE = re.compile(r"```(\w*)\n(.*?)```", re.DOTALL)
 
 
 def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (PROJECT / page).read_text(encoding="utf-8"), re.DOTALL)
+    fenced = FENCE.findall((PROJECT / page).read_text(encoding="utf-8"))
+    return [text for kind, text in fenced if re.fullmatch(language, kind)]
 
 
 def parse(line):
@@ -43,18 +47,66 @@ def test_every_command_has_an_example_and_explains_its_options(context):
     )
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(PROJECT).as_posix())
 def test_links_lead_somewhere_and_commands_exist(page):
     text = page.read_text(encoding="utf-8")
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)(?:#([^)]+))?\)", text):
         file = page.parent / target if target else page
         assert file.exists(), target
         if anchor:
-            headings = re.findall(r"^#+ (.*)", file.read_text(encoding="utf-8"), re.MULTILINE)
+            prose = re.sub(FENCE, "", file.read_text(encoding="utf-8"))
+            headings = re.findall(r"^#+ (.*)", prose, re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
     for block in blocks(page, "(?:sh|text|yaml)"):
         for line in re.findall(r"^\s*(datamgr .*)", block.replace("\\\n", " "), re.MULTILINE):
             parse(line)
+
+
+def test_the_index_lists_every_page():
+    index = PROJECT / "docs" / "README.md"
+    listed = {index.parent / link for link in re.findall(r"\]\(([^)#]+)", index.read_text(encoding="utf-8"))}
+    assert set(index.parent.rglob("*.md")) - listed == {index}
+
+
+def test_pages_that_the_code_names_exist():
+    named = {
+        page
+        for folder in ("datamgr", "tui", "benchmarks")
+        for file in (PROJECT / folder).rglob("*.py")
+        for page in re.findall(r"\bdocs/[\w/-]+\.md", file.read_text(encoding="utf-8"))
+    }
+    assert named
+    assert [page for page in named if not (PROJECT / page).exists()] == []
+
+
+@pytest.mark.skipif(os.name == "nt" or not shutil.which("bash"), reason="the tutorial is for a POSIX shell")
+def test_the_tutorial_runs_as_written(tmp_path):
+    """In one shell. A command exits 0 unless its comment says otherwise, and prints the `output` below it."""
+    script, shown = ["set -e", f'datamgr() {{ {shlex.join(COMMAND)} "$@"; }}'], []
+    for language, text in FENCE.findall((PROJECT / "docs" / "tutorial.md").read_text(encoding="utf-8")):
+        if language == "output":
+            shown[-1] = text.splitlines()
+            continue
+        if language == "python":
+            text = shlex.join([COMMAND[0], "-c", text])
+        else:
+            text = re.sub(r"(.*?) +# exits (\d+)", r"status=0; \1 || status=$?; test $status = \2", text)
+        script += ["echo NEXT-BLOCK", text]
+        shown.append([])
+    done = subprocess.run(
+        ["bash", "-c", "\n".join(script)],
+        cwd=tmp_path,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        check=False,
+    )
+    assert done.returncode == 0, done.stdout
+    assert "Traceback" not in done.stdout  # a crash exits 1 too
+    for lines, printed in zip(shown, done.stdout.split("NEXT-BLOCK")[1:], strict=True):
+        assert [line for line in lines if line not in printed] == [], printed
+    assert not (tmp_path / "datamgr-tutorial").exists()
 
 
 def test_the_recipe_pages_examples_make_a_catalog(user):
@@ -69,7 +121,7 @@ def test_the_recipe_pages_examples_make_a_catalog(user):
 def test_the_documented_config_gives_the_defaults():
     from datamgr.catalog.config import Config
 
-    documented = Config.model_validate(tomllib.loads(blocks("docs/reference/scripting.md", "toml")[0]))
+    documented = Config.model_validate(tomllib.loads(blocks("docs/reference/settings.md", "toml")[0]))
     assert (documented.network, documented.policy) == (Config().network, Config().policy)
 
 

@@ -1,4 +1,4 @@
-"""Every limit on what is read. docs/formats.md lists them for users."""
+"""Every limit on what is read. docs/reference/formats.md lists them for users."""
 
 MIB = 1 << 20
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from datamgr.catalog.catalog import shipped_catalog
 
-PAGE = Path(__file__).parents[2] / "docs/guides/lock.md"
+PAGE = Path(__file__).parents[2] / "docs/guides/ci.md"
 
 
 def test_every_command_of_the_documented_jobs_runs(author, other, server, tmp_path, monkeypatch):
