@@ -1,4 +1,4 @@
-"""How much `scan` finds, and how often it is wrong. docs/measurements/scan-accuracy.md has the method and the figures.
+"""How much `scan` finds, and how often it is wrong. See docs/measurements/scan-accuracy.md.
 
 python benchmarks/scan_accuracy.py DATA_FOLDER
 """

@@ -137,7 +137,8 @@ def test_completion_offers_commands_and_datasets(monkeypatch, typed, offered):
 
 
 def test_help_loads_no_heavy_library():
-    code = "from datamgr.cli.root import root, sys; root(['-h'], standalone_mode=False); print(*sys.modules)"
+    code = "import sys; from datamgr.cli.root import root; root(['-h'], standalone_mode=False)"
+    code += "; print(*sys.modules)"
     loaded = subprocess.run(
         [COMMAND[0], "-c", code], capture_output=True, text=True, check=True
     ).stdout.split()

@@ -1,4 +1,4 @@
-"""Streaming record readers. The same code counts rows and serves them; docs/formats.md has the rules."""
+"""Streaming row readers. The same code counts rows and serves them; see docs/reference/formats.md."""
 
 from datamgr.formats.arrival import check_arrival
 from datamgr.formats.containers import check_container, discover

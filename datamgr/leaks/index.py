@@ -1,4 +1,4 @@
-"""The index of one dataset: a single memory-mapped file of prints. docs/reference/scan.md gives its layout."""
+"""The index of one dataset: a single memory-mapped file of prints. docs/reference/scan.md has its layout."""
 
 import hmac
 import json
