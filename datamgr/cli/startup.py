@@ -8,6 +8,21 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 
+class _NotForSqliteUtils:
+    """It would double our start-up by importing pandas and numpy, for column types that we never use."""
+
+    @staticmethod
+    def find_spec(name: str, *_: object, **__: object) -> None:
+        if name in ("pandas", "numpy"):
+            from traceback import walk_stack
+
+            if any(
+                frame.f_globals.get("__package__") == "sqlite_utils"
+                for frame, _ in walk_stack(sys._getframe())
+            ):
+                raise ModuleNotFoundError(name)
+
+
 @contextmanager
 def own_process() -> Iterator[None]:
     for stream in (sys.stdout, sys.stderr):
@@ -19,7 +34,9 @@ def own_process() -> Iterator[None]:
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     # httpx loads its own command line, and a syntax highlighter for it, unless that import fails.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+    sys.meta_path.insert(0, _NotForSqliteUtils)
     try:
         yield
     finally:
+        sys.meta_path.remove(_NotForSqliteUtils)
         gc.freeze()  # spares the last collections, of memory that the system is about to take back

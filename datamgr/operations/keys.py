@@ -15,11 +15,12 @@ from datamgr.catalog.suggestions import suggest
 from datamgr.errors import StoreError, StoreLockedError, UsageError
 from datamgr.store import keychain
 from datamgr.store.connection import WrongKeyError
+from datamgr.store.events import KeysChanged
 from datamgr.store.locking import locked
 from datamgr.store.private_files import delete_unfinished_copies
 from datamgr.store.slots import Keys, Kind, Slot
 from datamgr.store.vault import keyring_name
-from datamgr.workspace import Entry, Workspace
+from datamgr.workspace import Workspace
 
 SHORTEST_PASSPHRASE = 8
 
@@ -50,7 +51,7 @@ def add_slot(
     passphrase: str | None = None,
     file: Path | None = None,
 ) -> KeyReport:
-    with _changing(workspace) as (keys, master, entry):
+    with _changing(workspace, KeysChanged(change="add")) as (keys, master, event):
         if kind == "passphrase":
             slot = Slot.create(kind, _fit(passphrase), master)
         elif kind == "key-file":
@@ -59,13 +60,12 @@ def add_slot(
             raise UsageError("There is no secure keyring here, or it is locked. No slot was added.")
         else:
             slot = in_keyring
-        entry.summary = f"Added the {kind} slot {slot.id}."
-        return _save(workspace, keys.with_slots([*keys.slots, slot]), entry)
+        return _save(workspace, keys.with_slots([*keys.slots, slot]), event, slot)
 
 
 def remove_slot(workspace: Workspace, which: str) -> KeyReport:
     """`which` is a slot's id, or a kind of which there is one slot."""
-    with _changing(workspace) as (keys, _, entry):
+    with _changing(workspace, KeysChanged(change="remove")) as (keys, _, event):
         found = [slot for slot in keys.slots if which.lower() in (slot.id, slot.kind)]
         if len(found) != 1:
             hint = suggest("" if found else which, (slot.id for slot in found or keys.slots))
@@ -75,8 +75,7 @@ def remove_slot(workspace: Workspace, which: str) -> KeyReport:
             raise UsageError(
                 "That is the only way into the store. Nothing was changed. Add another slot first."
             )
-        entry.summary = f"Removed the {found[0].kind} slot {found[0].id}."
-        report = _save(workspace, keys.with_slots(rest), entry)
+        report = _save(workspace, keys.with_slots(rest), event, found[0])
         if found[0].kind == "keyring":
             keychain.delete_secret(keyring_name(keys, found[0]))
     advice = " If its secret may be known to others, also run `datamgr key rotate`."
@@ -84,7 +83,7 @@ def remove_slot(workspace: Workspace, which: str) -> KeyReport:
 
 
 def rotate(workspace: Workspace) -> KeyReport:
-    with _changing(workspace) as (keys, old, entry):
+    with _changing(workspace, KeysChanged(change="rotate")) as (keys, old, event):
         if strangers := [slot.id for slot in keys.slots if not slot.was_made_with(old)]:
             raise StoreError(
                 f"The slot {strangers[0]} was not made with this store's key, and rotating would let it in. "
@@ -94,8 +93,7 @@ def rotate(workspace: Workspace) -> KeyReport:
         # Every slot holds both keys until the DB is known to take the new one, so a kill locks nobody out.
         keys.with_slots([slot.sealing([old, new]) for slot in keys.slots]).write(workspace.home.keys)
         workspace.store.db.rekey(new)
-        entry.summary = "Rotated the master key. Every slot still opens the store."
-        report = _save(workspace, keys.with_slots([slot.sealing([new]) for slot in keys.slots]), entry)
+        report = _save(workspace, keys.with_slots([slot.sealing([new]) for slot in keys.slots]), event)
     if any(slot.kind == "backup" for slot in keys.slots):
         advice = f" Make a new backup: an earlier one now works only together with {workspace.home.keys}."
         return report.model_copy(update={"message": report.message + advice})
@@ -105,13 +103,12 @@ def rotate(workspace: Workspace) -> KeyReport:
 def back_up(workspace: Workspace, file: Path, passphrase: str) -> KeyReport:
     if file.exists():
         raise UsageError(f"{file} exists already. Nothing was changed. Name a new file.")
-    with _changing(workspace) as (keys, master, entry):
+    with _changing(workspace, KeysChanged(change="backup")) as (keys, master, event):
         slot = Slot.create("backup", _fit(passphrase), master)
         keys.with_slots([*keys.slots, slot]).write(file.absolute())
-        entry.summary = f"Made the backup {slot.id} of the keys."
         # The store keeps the slot too, without its salt, so that rotation keeps the backup good.
         report = _save(
-            workspace, keys.with_slots([*keys.slots, slot.model_copy(update={"salt": None})]), entry
+            workspace, keys.with_slots([*keys.slots, slot.model_copy(update={"salt": None})]), event, slot
         )
     advice = (
         f" Keep {file} and its passphrase away from this machine. It holds keys only, not the manifest DB."
@@ -144,14 +141,13 @@ def restore(workspace: Workspace, file: Path, passphrase: str) -> KeyReport:
                 f"rotated since and the backup's slot in {workspace.home.keys} is gone. Nothing was changed."
             ) from None
         master = workspace.store.db.master_key
-        with workspace.logged("key") as entry:
+        with workspace.logged(KeysChanged(change="restore")) as event:
             kept = [slot for slot in keys.slots if slot.was_made_with(master)]
             kept = [
                 slot.model_copy(update={"salt": None}) if slot.kind == "backup" else slot for slot in kept
             ]
             slot = workspace.vault.default_slot(keys, master)
-            entry.summary = f"Restored access from a backup, and added the {slot.kind} slot {slot.id}."
-            return _save(workspace, keys.with_slots([*kept, slot]), entry)
+            return _save(workspace, keys.with_slots([*kept, slot]), event, slot)
 
 
 def signing_key(workspace: Workspace) -> Ed25519PrivateKey:
@@ -167,17 +163,19 @@ def public_key(workspace: Workspace) -> str:
 
 
 @contextmanager
-def _changing(workspace: Workspace) -> Iterator[tuple[Keys, bytes, Entry]]:
+def _changing(workspace: Workspace, event: KeysChanged) -> Iterator[tuple[Keys, bytes, KeysChanged]]:
     with locked(workspace.home.lock_file("keys")):
         master = workspace.store.db.master_key
-        with workspace.logged("key") as entry:
-            yield workspace.vault.read_keys(), master, entry
+        with workspace.logged(event):
+            yield workspace.vault.read_keys(), master, event
 
 
-def _save(workspace: Workspace, keys: Keys, entry: Entry) -> KeyReport:
+def _save(workspace: Workspace, keys: Keys, event: KeysChanged, slot: Slot | None = None) -> KeyReport:
+    if slot:
+        event.kind, event.slot = slot.kind, slot.id
     keys.write(workspace.home.keys)
     delete_unfinished_copies(workspace.home.keys)  # a slot that is removed must not live on in one
-    return _report(keys, entry.summary)
+    return _report(keys, event.sentence)
 
 
 def _report(keys: Keys, message: str) -> KeyReport:

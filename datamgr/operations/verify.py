@@ -11,13 +11,14 @@ from datamgr.catalog.base import Result
 from datamgr.catalog.catalog import matching
 from datamgr.catalog.jama import CASES, CASES_FILE
 from datamgr.progress import Progress
+from datamgr.store import events
 from datamgr.store.connection import damaged as damaged_store
 from datamgr.store.holdings import Check, Holding
 from datamgr.store.log import Chain, now
-from datamgr.words import counted, size
+from datamgr.words import counted
 from datamgr.workspace import Workspace, licences
 from datamgr.workspace.dataset import Dataset
-from datamgr.workspace.findings import Finding, by_kind, for_the_log, tally
+from datamgr.workspace.findings import Finding, by_kind
 from datamgr.workspace.gate import acceptance, acceptance_problem
 from datamgr.workspace.integrity import compare_size_and_time, extra_files, read_every_byte
 from datamgr.workspace.staleness import held_inputs, stale_builds
@@ -109,14 +110,10 @@ def verify_held(
     if holding is None:
         absent = Verified(name=dataset.name, version=dataset.recipe.version, ok=False, checked=False)
         return absent, [Finding.about(dataset, "not-held", "is not held, so nothing was verified.")]
-    with workspace.logged("verify", dataset) as entry:
+    with workspace.logged(events.Verified(), dataset) as event:
         check = _Verification(workspace, replace(dataset, holding=holding), holding, quick)
         found = check.run(set() if damaged is None else damaged, progress, jobs, executor)
-        how = "Compared the size and time of" if quick else "Read every byte of"
-        amount = f"{counted(check.files, 'file')} ({size(check.bytes)})"
-        entry.summary = f"{how} {amount}: {tally(found) or 'as recorded'}."
-        entry.outcome = "finding" if found else "ok"
-        entry.detail |= {"quick": quick, "findings": for_the_log(dataset, found)}
+        event.quick, event.findings, event.files, event.bytes = quick, found, check.files, check.bytes
     verified = Verified(
         name=dataset.name,
         version=dataset.recipe.version,

@@ -1,8 +1,6 @@
 """One keyed SQLCipher connection, under sqlite-utils."""
 
 import os
-import sys
-import threading
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -36,6 +34,8 @@ def connect(file: Path, masters: Iterable[bytes]) -> "tuple[sqlite_utils.Databas
             if _version(db) == 0:
                 raise damaged(file, "it is empty")
             _migrate(db, file)
+            if not schema.TABLES.issubset(db.table_names()):  # sqlite-utils would read it as empty
+                raise damaged(file, "a table is missing")
         except BaseException:
             db.close()
             raise
@@ -63,6 +63,8 @@ def key_literal(master: bytes) -> str:
 
 
 def _keyed(file: Path, master: bytes) -> "sqlite_utils.Database":
+    import sqlite_utils  # late, since a command that finds no store never needs it
+
     connection = sqlcipher3.connect(
         f"{file.as_uri()}?mode=rw",
         uri=True,
@@ -79,7 +81,7 @@ def _keyed(file: Path, master: bytes) -> "sqlite_utils.Database":
         connection.execute("PRAGMA temp_store = MEMORY")
         connection.execute("PRAGMA cache_size = -65536")
         # Installed plugins would be handed the keyed connection.
-        return _database_class()(connection, execute_plugins=False)
+        return sqlite_utils.Database(connection, execute_plugins=False)
     except BaseException:
         connection.close()
         raise
@@ -102,18 +104,3 @@ def _migrate(db: "sqlite_utils.Database", file: Path) -> None:
             db.executescript(script)
         db.execute(f"PRAGMA user_version = {latest}")
         db.commit()
-
-
-def _database_class() -> "type[sqlite_utils.Database]":
-    # sqlite-utils imports pandas and numpy where it finds them, which would double the time of every command
-    # for column types that we never use. They can be hidden safely only while no other thread can import.
-    hidden = [
-        name for name in ("pandas", "numpy") if name not in sys.modules and threading.active_count() == 1
-    ]
-    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
-    try:
-        from sqlite_utils import Database
-    finally:
-        for name in hidden:
-            del sys.modules[name]
-    return Database

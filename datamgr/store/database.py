@@ -3,7 +3,7 @@
 import os
 import secrets
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -22,6 +22,11 @@ _Value = TypeVar("_Value")
 _RETRIES = 3
 _BUSY = (5, 6)
 _DISK_FAILED = (3, 8, 10, 13, 14)  # permission, read-only, I/O, full, cannot open
+
+
+def where(tests: Mapping[str, Any]) -> tuple[str, list[Any]]:
+    given = {test: value for test, value in tests.items() if value is not None}
+    return " AND ".join(["1", *given]), list(given.values())
 
 
 class Database:
@@ -55,16 +60,23 @@ class Database:
                 self._db = None
 
     def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
-        """Rows as tuples. Reading makes no store: one that does not exist yet has no rows."""
-        if not self.exists:
-            return []
-        with self._mutex, self._translated():
-            return self._first_statement(sql, parameters)
+        """Rows as tuples, which are quicker and smaller than those of `rows`."""
+        return self._read(lambda db: db.execute(sql, parameters))
+
+    def rows(self, table: str, tests: Mapping[str, Any], **options: Any) -> list[dict[str, Any]]:
+        """Each test has one `?`, and is passed over where its value is None."""
+        return self._read(lambda db: db.table(table).rows_where(*where(tests), **options))
+
+    @contextmanager
+    def writing(self, table: str) -> Iterator["sqlite_utils.db.Table"]:
+        with self.transaction():
+            yield self._connected().table(table)
 
     def execute(self, sql: str, parameters: Sequence[Any] = ()) -> None:
         self.execute_many(sql, [parameters])
 
     def execute_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
+        """For many rows: sqlite-utils' `insert_all` takes ten times as long."""
         with self.transaction():
             self._connected().conn.executemany(sql, rows)
 
@@ -109,8 +121,15 @@ class Database:
                     "space or mend the folder's permissions, and run this command again."
                 )
 
-    def _first_statement(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
-        return self._despite_rotation(lambda: self._unlocked().execute(sql, parameters).fetchall())
+    def _read(self, select: Callable[["sqlite_utils.Database"], Iterable[Any]]) -> list[Any]:
+        """Reading makes no store: one that does not exist yet has no rows."""
+        if not self.exists:
+            return []
+        with self._mutex, self._translated():
+            return self._despite_rotation(lambda: list(select(self._unlocked())))
+
+    def _first_statement(self, sql: str) -> None:
+        self._despite_rotation(lambda: self._unlocked().execute(sql).fetchall())
 
     def _connected(self) -> "sqlite_utils.Database":
         return self._despite_rotation(self._unlocked)

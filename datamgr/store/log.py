@@ -4,19 +4,18 @@ import getpass
 import hashlib
 import json
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
 from datamgr.catalog.base import Result
 from datamgr.store.database import Database
 from datamgr.store.events import Entry
+from datamgr.store.events import Event as Happening
 from datamgr.store.events import Outcome as Outcome
 
 Event = Entry
 GENESIS = "0" * 64
-_FIELDS = ("seq", "at", "actor", "action", "dataset", "outcome", "summary", "detail", "hash")
-_SELECT = f"SELECT {', '.join(_FIELDS)} FROM events"
 _PAGE = 5000
 
 
@@ -48,6 +47,9 @@ def account() -> str:
 class Log:
     def __init__(self, db: Database) -> None:
         self._db = db
+
+    def record(self, event: Happening, dataset: str | None = None, sensitive: bool = False) -> None:
+        self.append(event.action, dataset, event.outcome, event.sentence, event.detail(sensitive))
 
     def append(
         self,
@@ -96,24 +98,19 @@ class Log:
             "at >= ?": since and str(since),
             "at < ?": str(until + timedelta(days=1)) if until and until < date.max else None,
         }
-        filters = {test: value for test, value in filters.items() if value is not None}
-        where, values = " AND ".join(["1", *filters]), list(filters.values())
         if last is None:
-            rows = self._rows(where, values)
+            rows: Iterable[dict[str, Any]] = self._rows(filters)
         else:
             rows = reversed(
-                self._db.query(
-                    f"{_SELECT} WHERE {where} ORDER BY seq DESC LIMIT ?", [*values, min(last, sys.maxsize)]
-                )
+                self._db.rows("events", filters, order_by="seq DESC", limit=min(last, sys.maxsize))
             )
-        for row in rows:
-            yield Entry(**{**dict(zip(_FIELDS, row, strict=True)), "detail": json.loads(row[7])})
+        return (Entry(**row | {"detail": json.loads(row["detail"])}) for row in rows)
 
     def check(self) -> Chain:
         # Other commands may append meanwhile, so the walk stops at the head as it was.
         length, head = self.head()
         seq, previous = 0, GENESIS
-        for *fields, recorded in self._rows("seq <= ?", [length]):
+        for *fields, recorded in map(dict.values, self._rows({"seq <= ?": length})):
             seq, previous = seq + 1, _link(previous, fields)
             if fields[0] != seq or previous != recorded:
                 return Chain(length=length, head=head, broken_at=seq)
@@ -123,10 +120,8 @@ class Log:
         whole = (seq, previous) == (length, head) and not beyond
         return Chain(length=length, head=head, broken_at=None if whole else seq + 1)
 
-    def _rows(self, where: str, values: Sequence[Any]) -> Iterator[Any]:
+    def _rows(self, tests: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
         after = 0
-        while page := self._db.query(
-            f"{_SELECT} WHERE seq > ? AND {where} ORDER BY seq LIMIT {_PAGE}", [after, *values]
-        ):
+        while page := self._db.rows("events", {"seq > ?": after, **tests}, order_by="seq", limit=_PAGE):
             yield from page
-            after = page[-1][0]
+            after = page[-1]["seq"]

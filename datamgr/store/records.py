@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, Generic, TypeVar
 
-from datamgr.store.database import Database
+from datamgr.store.database import Database, where
 
 Record = TypeVar("Record")  # a pydantic model or dataclass
 
@@ -16,18 +16,15 @@ class Records(Generic[Record]):
         self._model: Any = model
 
     def get(self, dataset: str, key: str = "") -> Record | None:
-        rows = self._db.query(
-            "SELECT json FROM records WHERE kind = ? AND dataset = ? AND key = ?", (self._kind, dataset, key)
-        )
-        return self._read(rows[0][0]) if rows else None
+        rows = self._db.rows("records", self._tests(dataset, key), select="json")
+        return self._read(rows[0]["json"]) if rows else None
 
     def all(self, dataset: str | None = None, limit: int | None = None) -> list[Record]:
-        where, values = self._where(dataset)
         # With a limit, the first by key: the index gives those without sorting the rest.
-        order = "rowid" if limit is None else f"dataset, key LIMIT {limit:d}"
-        rows = self._db.query(f"SELECT json FROM records WHERE {where} ORDER BY {order}", values)
+        order = "rowid" if limit is None else "dataset, key"
+        rows = self._db.rows("records", self._tests(dataset), select="json", order_by=order, limit=limit)
         rows.reverse()  # so that each text is freed as soon as it is read
-        return [self._read(rows.pop()[0]) for _ in range(len(rows))]
+        return [self._read(rows.pop()["json"]) for _ in range(len(rows))]
 
     def datasets(self) -> list[str]:
         rows = self._db.query("SELECT DISTINCT dataset FROM records WHERE kind = ? ORDER BY 1", (self._kind,))
@@ -51,10 +48,8 @@ class Records(Generic[Record]):
 
     def delete(self, dataset: str, key: str | None = None) -> None:
         """With no key, all of the dataset's records of this kind."""
-        where, values = self._where(dataset)
-        if key is not None:
-            where, values = f"{where} AND key = ?", [*values, key]
-        self._db.execute(f"DELETE FROM records WHERE {where}", values)
+        with self._db.writing("records") as records:
+            records.delete_where(*where(self._tests(dataset, key)))
 
     def _read(self, text: str) -> Record:
         record: Record = self._model.__pydantic_validator__.validate_json(text)
@@ -63,7 +58,5 @@ class Records(Generic[Record]):
     def _written(self, record: Record) -> str:
         return str(self._model.__pydantic_serializer__.to_json(record, by_alias=True), "utf-8")
 
-    def _where(self, dataset: str | None) -> tuple[str, list[str]]:
-        if dataset is None:
-            return "kind = ?", [self._kind]
-        return "kind = ? AND dataset = ?", [self._kind, dataset]
+    def _tests(self, dataset: str | None, key: str | None = None) -> dict[str, str | None]:
+        return {"kind = ?": self._kind, "dataset = ?": dataset, "key = ?": key}

@@ -1,5 +1,6 @@
 """The manifest DB's schema. Migration N takes it to version N; released ones are never edited."""
 
+TABLES = {"files", "records", "events", "log_head", "secrets"}
 MIGRATIONS: list[str] = [
     """
     CREATE TABLE files (

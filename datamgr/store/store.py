@@ -29,29 +29,26 @@ class Store:
 
     def forget(self, dataset: str, keep: tuple[str, ...] = ()) -> None:
         """Drop a holding, and keep its history."""
-        with self.db.transaction():
+        kept = (*HISTORY_KINDS, *keep)
+        with self.db.writing("records") as records:
             self.files.delete(dataset)
-            kept = ", ".join("?" * len(HISTORY_KINDS + keep))
-            self.db.execute(
-                f"DELETE FROM records WHERE dataset = ? AND kind NOT IN ({kept})",
-                (dataset, *HISTORY_KINDS, *keep),
+            records.delete_where(
+                f"dataset = ? AND kind NOT IN ({', '.join('?' * len(kept))})", (dataset, *kept)
             )
 
     def secret(self, name: str) -> bytes | None:
-        rows = self.db.query("SELECT value FROM secrets WHERE name = ?", (name,))
-        return bytes(rows[0][0]) if rows else None
+        return next((bytes(row["value"]) for row in self.db.rows("secrets", {"name = ?": name})), None)
 
     def set_secret(self, name: str, value: bytes | None) -> None:
-        if value is None:
-            self.db.execute("DELETE FROM secrets WHERE name = ?", (name,))
-        else:
-            self.db.execute("INSERT OR REPLACE INTO secrets VALUES (?, ?)", (name, value))
+        with self.db.writing("secrets") as table:
+            table.delete_where("name = ?", [name])
+            if value is not None:
+                table.insert({"name": name, "value": value})
 
     def key_for(self, purpose: str) -> bytes:
         """32 random bytes, made once. They outlive a rotation of the master key."""
         if key := self.secret(f"key:{purpose}"):
             return key
-        self.db.execute(
-            "INSERT OR IGNORE INTO secrets VALUES (?, ?)", (f"key:{purpose}", secrets.token_bytes(32))
-        )
+        with self.db.writing("secrets") as table:
+            table.insert({"name": f"key:{purpose}", "value": secrets.token_bytes(32)}, ignore=True)
         return self.key_for(purpose)

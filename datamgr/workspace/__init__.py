@@ -133,9 +133,8 @@ class Workspace:
         return locked(self.home.lock_file(dataset.ref), progress, waiting)
 
     def log(self, event: Event, dataset: Dataset | None = None) -> None:
-        detail = event.detail(bool(dataset and dataset.names_are_sensitive))
-        self.store.log.append(
-            event.action, dataset.ref if dataset else None, event.outcome, event.sentence, detail
+        self.store.log.record(
+            event, dataset.ref if dataset else None, bool(dataset and dataset.names_are_sensitive)
         )
 
     @overload

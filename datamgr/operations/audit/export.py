@@ -19,6 +19,7 @@ from datamgr.reports.audit.model import Audit, AuditFinding, DatasetEntry, LogEn
 from datamgr.reports.audit.wording import NOT_OBSERVED
 from datamgr.reports.bag import require_vacant
 from datamgr.store.connection import damaged
+from datamgr.store.events import Audited
 from datamgr.store.log import account, now
 from datamgr.version import VERSION
 from datamgr.words import counted
@@ -73,13 +74,15 @@ def export_audit(
             raise UsageError(f"{dest} is inside the folder of {held.name}. Nothing was written.")
     scope = Scope(datasets=_chosen(describer, names) if names else None, since=since, until=until)
 
-    with workspace.logged("audit") as entry:
+    with workspace.logged(Audited(**scope.model_dump(mode="json", exclude_none=True))) as event:
         key = signing_key(workspace)
         audit = _audit(describer, scope, prepared_by, key_id(key.public_key()), progress)
         write_bundle(dest, audit, describer.texts, key, progress)
-        covered = counted(len(audit.datasets), "dataset")
-        entry.summary = f"Made an audit of {covered}, with {counted(len(audit.findings), 'finding')}."
-        entry.detail |= scope.model_dump(mode="json", exclude_none=True) | {"log_length": audit.log.length}
+        event.covered, event.findings, event.log_length = (
+            len(audit.datasets),
+            len(audit.findings),
+            audit.log.length,
+        )
     return AuditExported(
         path=str(dest.absolute()),
         report=str(dest.absolute() / "data" / "report.html"),

@@ -18,8 +18,6 @@ EXPIRY_KINDS = (
     *("acceptance-expired", "acceptance-expiring", "acceptance-lapsed"),
     *("basis-expired", "basis-expiring", "written-basis"),
 )
-# What a check reports of how things stand, which has a finding of its own for as long as it is true.
-_STANDING = {"incomplete", "expired", "not-accepted", "terms-changed", "licence-changed", "stale"}
 _PROBLEMS = {"extra": "not in the record"}
 
 
@@ -114,30 +112,16 @@ def event_findings(events: Iterable[EventEntry]) -> Iterator[AuditFinding]:
     """One for each dataset and kind, however often it happened."""
     grouped: defaultdict[tuple[str, str], list[EventEntry]] = defaultdict(list)
     for event in events:
-        if event.dataset and (kind := _kind(event)):
+        if event.dataset and (kind := wording.read(event).concern()):
             grouped[kind, event.dataset].append(event)
     for (kind, ref), found in grouped.items():
         last = found[-1]
         when = f"{len(found):,} times, most recently on" if len(found) > 1 else "On"
+        told = wording.read(last)
         words = [
-            f"{wording.ACTIONS.get(last.action, last.action)}:" if kind == "use-refused" else "",
-            wording.what_happened(last),
-            wording.typed_words(last),
+            f"{told.title}:" if kind == "use-refused" else "",
+            told.in_plain_words(),
+            told.own_words(),
             f"{when} {day(date.fromisoformat(last.at[:10]))} (history entry {last.seq:,}).",
         ]
         yield finding(kind, ref, " ".join(filter(None, words)))
-
-
-def _kind(event: EventEntry) -> str | None:
-    if event.outcome == "refused":
-        # Asking whether a use is allowed, or declining the terms, is no attempt at anything.
-        kinds = {"export": "export-refused", "check": None, "accept": None, "basis": None}
-        return kinds.get(event.action, "use-refused")
-    if event.outcome != "finding":
-        return None
-    if event.action == "scan":
-        return "contamination" if event.detail.get("use") == "train" else "leak-found"
-    if event.action == "diff":
-        return "mirror-differs"
-    found = event.detail.get("findings")
-    return "earlier-problem" if isinstance(found, dict) and found.keys() - _STANDING else None

@@ -15,6 +15,7 @@ from datamgr.operations.diff.copies import Copy
 from datamgr.operations.diff.pairing import declared_tables, files_to_read, other_files, paired, sheets_of
 from datamgr.operations.diff.tables import TableDiff, compare
 from datamgr.progress import Progress
+from datamgr.store import events
 from datamgr.words import counted
 from datamgr.workspace import Workspace
 from datamgr.workspace.dataset import Dataset
@@ -28,7 +29,6 @@ COUNTS = {
     "only_mirror": "only in the mirror",
     "blank": "blank",
 }
-_MOST_LOGGED = 20
 
 
 class DiffReport(Result):
@@ -76,15 +76,16 @@ def diff(
     progress, dataset = progress or Progress(), workspace.dataset(name)
     spec = _mirror(dataset, source_id)
     require_usable(workspace, [dataset], "diff")
-    with workspace.exclusive(dataset, progress), workspace.logged("diff", dataset) as entry:
-        entry.detail["source"] = spec.id
+    with (
+        workspace.exclusive(dataset, progress),
+        workspace.logged(events.Compared(source=spec.id), dataset) as event,
+    ):
         dataset = workspace.dataset(dataset.ref)
         with _scratch(workspace, dataset) as scratch:
             report = _compare(workspace, dataset, spec, scratch, progress)
-        entry.summary, entry.outcome = report.summary, "ok" if report.ok else "finding"
-        kept = {*COUNTS, "compared", *([] if dataset.names_are_sensitive else ["name"])}
-        entry.detail["tables"] = [table.model_dump(include=kept) for table in report.tables[:_MOST_LOGGED]]
-        entry.detail |= report.model_dump(include={"source_role", "revision", "held"})
+        event.summary, event.agrees = report.summary, report.ok
+        event.source_role, event.revision, event.held = report.source_role, report.revision, report.held
+        event.tables = [table.model_dump(include={*COUNTS, "compared", "name"}) for table in report.tables]
     return report
 
 

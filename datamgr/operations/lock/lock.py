@@ -13,6 +13,7 @@ from datamgr.operations.lock.entries import locked_entry
 from datamgr.operations.lock.recipes import own_recipes_and_terms
 from datamgr.paths import expanded
 from datamgr.progress import Progress
+from datamgr.store import events
 from datamgr.words import counted
 from datamgr.workspace import Workspace
 from datamgr.workspace.dataset import Dataset
@@ -51,7 +52,7 @@ def lock(
     datasets, entries = [], []
     for ref, needs in sorted(_with_needed_parents(workspace, named).items()):
         dataset = workspace.dataset(ref)
-        with workspace.exclusive(dataset, progress), workspace.logged_on_failure("lock", dataset):
+        with workspace.exclusive(dataset, progress), workspace.logged_on_failure(events.Locked(), dataset):
             dataset = workspace.dataset(ref)
             _require_sound(workspace, dataset, progress)
             datasets.append(dataset)
@@ -61,8 +62,8 @@ def lock(
     written = parse_lock(data, "The lock file would not be readable, and was not written")
     changed = _write(output, data)
     sha256 = hashlib.sha256(data).hexdigest()
-    for entry in entries:
-        workspace.store.log.append("lock", entry.ref, "ok", "Written to a lock file.", {"lock": sha256})
+    for dataset in datasets:
+        workspace.log(events.Locked(lock=sha256), dataset)
     return LockReport(
         path=str(output),
         sha256=sha256,

@@ -24,13 +24,14 @@ from datamgr.operations.lock.lock import describe
 from datamgr.operations.lock.verify import chosen_entries
 from datamgr.paths import expanded
 from datamgr.progress import Progress
+from datamgr.store import events
 from datamgr.store.hashing import Digest
 from datamgr.store.holdings import Repin
 from datamgr.store.log import now
 from datamgr.words import counted
 from datamgr.workspace import Workspace
 from datamgr.workspace.dataset import Dataset
-from datamgr.workspace.findings import Finding, for_the_log, tally
+from datamgr.workspace.findings import Finding
 from datamgr.workspace.gate import acceptance_problem, require_usable
 from datamgr.workspace.jama.records import case_digests
 
@@ -84,7 +85,7 @@ class Rebuild:
         self.workspace, self.lock_file, self.options = workspace, lock_file, options or FetchOptions()
         lock = read_lock(expanded(lock_file))
         self.digest = hashlib.sha256(render_lock(lock)).hexdigest()
-        with workspace.logged_on_failure("rebuild", None, {"lock": self.digest}):
+        with workspace.logged_on_failure(events.Rebuilt(lock=self.digest), None):
             additions = plan_additions(workspace, lock)
             trial = additions.over(workspace.catalog)
             self.entries = _parents_first(trial, lock.datasets, chosen_entries(lock, names))
@@ -111,7 +112,7 @@ class Rebuild:
         for ref, entry in self.entries.items():
             dataset = workspace.dataset(ref)
             comparison = Comparison(entry, dataset.recipe, describe(entry))
-            with workspace.logged("rebuild", dataset) as event:
+            with workspace.logged(events.Rebuilt(), dataset) as event:
                 found, obtained = self._obstacles(dataset, entry, rebuilt), None
                 if not found:
                     obtained = self._fetch(dataset, entry, progress)
@@ -119,11 +120,8 @@ class Rebuild:
                 failed = bool(obtained and obtained.failure)
                 if not (found or failed):
                     self._record_what_travels(ref, entry, progress)
-                event.outcome = "failed" if failed else "finding" if found else "ok"
-                result = "did not finish" if failed else tally(found) or "as locked"
-                event.summary = f"Rebuilt from a lock file: {result}."
-                event.detail |= {"lock": self.digest, "findings": for_the_log(dataset, found)}
-                event.detail["deviations"] = len(entry.repins) + len(entry.withdrawn)
+                event.lock, event.findings, event.failed = self.digest, found, failed
+                event.deviations = len(entry.repins) + len(entry.withdrawn)
             ours = {link.terms.id for link in workspace.dataset(ref).lineage}
             if ours != set(entry.terms):
                 comparison.notes.append(

@@ -6,6 +6,7 @@ from datamgr.catalog.base import Result, check_sha256
 from datamgr.errors import UsageError
 from datamgr.operations.scan.report import ScanUse
 from datamgr.paths import expanded
+from datamgr.store import events
 from datamgr.store.hashing import digest_file
 from datamgr.store.log import now
 from datamgr.store.records import Records
@@ -38,8 +39,7 @@ def allow(workspace: Workspace, content: str, reason: str, use: ScanUse = "redis
     alarm = FalseAlarm(sha256=_hash_of(content), use=use, reason=reason.strip(), at=now())
     with workspace.store.db.transaction():
         _records(workspace).put("", alarm, f"{use}:{alarm.sha256}")
-        summary = f"Allowed a false alarm: {alarm.reason}"
-        workspace.store.log.append("scan-allow", None, "ok", summary, alarm.model_dump(exclude={"at"}))
+        workspace.log(events.AlarmDismissed(sha256=alarm.sha256, use=use, reason=alarm.reason))
     return alarm
 
 
@@ -51,8 +51,7 @@ def revoke(workspace: Workspace, content: str, use: ScanUse = "redistribute") ->
                 f"That content is not allowed for {use}. `datamgr false-alarm list` shows what is."
             )
         _records(workspace).delete("", key)
-        summary = "Withdrew the allowance for a false alarm."
-        workspace.store.log.append("scan-revoke", None, "ok", summary, {"sha256": alarm.sha256, "use": use})
+        workspace.log(events.AlarmRestored(sha256=alarm.sha256, use=use))
     return alarm
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from datamgr.catalog.base import Result
 from datamgr.errors import UsageError
 from datamgr.leaks import git
+from datamgr.store import events
 from datamgr.workspace import Workspace
 
 _HEADER = "#!/bin/sh\n# Written by `datamgr hook install`. Delete this file to turn the scan off.\n"
@@ -29,7 +30,7 @@ def install_hook(
     words += ["--strict"] * strict + ["--allow-empty"] * allow_empty
     command = f"DATAMGR_HOME={shlex.quote(str(workspace.home.root))} {shlex.join(words)}"
     script = os.fsencode(f"{_HEADER}{command}\n")
-    with workspace.logged("hook") as entry:
+    with workspace.logged(events.HookInstalled()):
         old = hook.read_bytes() if hook.is_file() else b""
         untouched = old.startswith(_HEADER.encode()) and old.count(b"\n") == script.count(b"\n")
         if hook.is_symlink() or (hook.exists() and not untouched):
@@ -41,5 +42,4 @@ def install_hook(
         hook.parent.mkdir(parents=True, exist_ok=True)
         hook.write_bytes(script)
         hook.chmod(0o755)
-        entry.summary = "Installed a git hook that scans each commit."
     return InstalledHook(path=str(hook), command=command, changed=old != script)

@@ -9,6 +9,7 @@ from datamgr.errors import CheckFailedError, TransferError, UsageError
 from datamgr.leaks.index import Index
 from datamgr.operations.scan.index_plan import IndexPlan, excusing, looked_for
 from datamgr.progress import Progress
+from datamgr.store import events
 from datamgr.store.hashing import digest_all
 from datamgr.store.locking import locked
 from datamgr.words import size
@@ -87,15 +88,14 @@ def build(plan: IndexPlan, jobs: int | None, progress: Progress, *, force: bool 
     with locked(lock, progress, f"{dataset.name}: waiting for another command that is indexing it."):
         if not force and (meanwhile := plan.current()):
             return meanwhile
-        with workspace.logged("index", dataset) as entry:
+        with workspace.logged(events.Indexed(), dataset) as event:
             _require_unchanged(plan, progress)
             _require_room(plan, progress)
             built = _build(plan, jobs, progress)
             if not workspace.store.holdings.get(dataset.ref):
                 shutil.rmtree(plan.file.parent, ignore_errors=True)
                 raise CheckFailedError(f"{dataset.name} was removed while it was indexed. No index was kept.")
-            entry.summary = "Indexed for scanning."
-            entry.detail = {"files": len(plan.files), "tables": len(plan.tables), "open": plan.excusing}
+            event.files, event.tables, event.open = len(plan.files), len(plan.tables), plan.excusing
         return built
 
 

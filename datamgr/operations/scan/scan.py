@@ -30,7 +30,8 @@ from datamgr.operations.scan.report import (
     TableShare,
 )
 from datamgr.progress import Progress
-from datamgr.workspace import Entry, Workspace
+from datamgr.store import events
+from datamgr.workspace import Workspace
 
 __all__ = ["ScanReport", "scan"]
 
@@ -72,11 +73,11 @@ def scan(
     progress = progress or Progress()
     inputs = list(_inputs(paths, staged, history))
     # A fresh CI job has no store, and perhaps no key with which to make one.
-    with workspace.logged("scan") if workspace.store.db.exists else nullcontext(Entry()) as entry:
+    event = events.Scanned(use=use, staged=staged, history=history, strict=strict)
+    with workspace.logged(event) if workspace.store.db.exists else nullcontext():
         held = workspace.held()
         plans = looked_for(workspace, [dataset for dataset in held if dataset.ref not in ignore], use)
-        entry.detail = {"use": use, "staged": staged, "history": history, "strict": strict}
-        entry.detail["datasets"] = [plan.dataset.ref for plan in plans]
+        event.datasets = [plan.dataset.ref for plan in plans]
         open_plans = excusing(workspace, held) if plans and use == "redistribute" else []
         indexes, open_indexes, notes = _indexes(plans, open_plans, build_large, jobs, progress)
         sought = {
@@ -91,9 +92,9 @@ def scan(
                 Search(workspace.store.key_for("index"), targets, open_indexes), inputs, jobs, progress
             )
         report = found.report(inputs, notes, strict, allow_empty)
-        entry.summary, entry.outcome = report.summary, "ok" if report.ok else "finding"
-        entry.detail |= {"files": report.files, "bytes": report.bytes, "skipped": len(report.skipped)}
-        entry.detail |= {"findings": len(report.findings), "allowed": len(report.allowed)}
+        event.summary, event.passed, event.findings = report.summary, report.ok, len(report.findings)
+        event.files, event.bytes = report.files, report.bytes
+        event.skipped, event.allowed = len(report.skipped), len(report.allowed)
         _log_by_dataset(workspace, report)
     return report
 
@@ -262,11 +263,9 @@ def _printable(name: str) -> str:
 
 
 def _log_by_dataset(workspace: Workspace, report: ScanReport) -> None:
-    """So that a dataset's own history shows it. Files go by hash, since a name may be a patient's id."""
     hashes: dict[str, set[str]] = defaultdict(set)
     for leak in report.findings:
         hashes[f"{leak.dataset}@{leak.version}"].add(leak.sha256 or "unread")
     for ref, found in hashes.items():
-        summary = f"A scan for {report.use} found it in {words.counted(len(found), 'file')}."
-        detail = {"use": report.use, "sha256": sorted(found)[:20]}
-        workspace.store.log.append("scan", ref, "finding", summary, detail)
+        event = events.LeakFound(use=report.use, sha256=sorted(found)[: events.MOST_LOGGED], files=len(found))
+        workspace.store.log.record(event, ref)

@@ -3,6 +3,8 @@
 from datamgr.catalog.terms import Use
 from datamgr.reports.audit.model import Copy, DatasetEntry, DeletionEntry, EventEntry, Known, Severity
 from datamgr.reports.text import day
+from datamgr.store.events import KINDS, Entry, Event
+from datamgr.store.events import USE_PHRASES as USE_PHRASES
 from datamgr.words import counted
 
 SEVERITIES: dict[Severity, str] = {"high": "Act now", "medium": "Review", "low": "Note"}
@@ -16,12 +18,6 @@ USE_HEADINGS: dict[Use, str] = {
     "commercial": "Use commercially",
     "train": "Train models",
     "online-service": "Send to online services",
-}
-USE_PHRASES: dict[Use, str] = {
-    "redistribute": "passing it on",
-    "commercial": "commercial use",
-    "train": "training models",
-    "online-service": "sending it to an online service",
 }
 VERDICTS = {"allowed": "Yes", "conditional": "On conditions", "unclear": "Unclear", "forbidden": "No"}
 ROLES = {
@@ -46,31 +42,7 @@ HASH_EVIDENCE = {
     "first-seen": "had no reference to be compared with",
     "built": "made here",
 }
-ACTIONS = {
-    "accept": "Accept terms",
-    "adopt": "Record a copy",
-    "audit": "Make an audit",
-    "basis": "Record a permission",
-    "check": "Ask about a use",
-    "crawl": "Gather articles",
-    "diff": "Compare a mirror",
-    "export": "Pass on a copy",
-    "fetch": "Obtain",
-    "hook": "Set up automatic scans",
-    "index": "Prepare for scans",
-    "key": "Manage keys",
-    "load": "Read the data",
-    "lock": "Write a lock file",
-    "login": "Store a credential",
-    "logout": "Drop a credential",
-    "path": "Open the data",
-    "rebuild": "Rebuild",
-    "remove": "Delete",
-    "scan": "Scan for leaks",
-    "scan-allow": "Dismiss a scan's alarm",
-    "scan-revoke": "Restore a scan's alarm",
-    "verify": "Verify",
-}
+ACTIONS = {action: kinds[0].title for action, kinds in KINDS.items()}
 OUTCOMES = {
     "ok": "Done",
     "finding": "Found a problem",
@@ -78,9 +50,6 @@ OUTCOMES = {
     "failed": "Did not finish",
     "cancelled": "Stopped",
 }
-_UNFINISHED = {"export": "No copy was written.", "scan": "The scan gave no result."}
-# The fields of a log entry that hold a person's own words.
-TYPED = {"recipient": "Recipient", "purpose": "Purpose", "reference": "Reference", "reason": "Reason"}
 NOT_OBSERVED = [
     "Copies made without datamgr. Anyone who can open the files can copy, email or upload them, and that "
     "leaves no trace here. A scan covers only the files that it was given, on the day that it ran.",
@@ -144,18 +113,5 @@ def remains(deletion: DeletionEntry) -> str:
     return " ".join(left)
 
 
-def what_happened(event: EventEntry) -> str:
-    text = " ".join(event.detail.get("reasons", ())) or event.summary
-    if "exit_status" in event.detail and event.outcome != "refused":
-        return f"{text} {_UNFINISHED.get(event.action, '')}".strip()
-    use = event.detail.get("use")
-    if use not in USE_PHRASES:
-        return text
-    if event.action == "scan":
-        return text.replace(f"A scan for {use} ", "A scan ")
-    plain = text.replace(f"the use {use}", USE_PHRASES[use])
-    return plain if plain != text else f"{text} The use was {USE_PHRASES[use]}."
-
-
-def typed_words(event: EventEntry) -> str:
-    return " ".join(f"{name}: “{event.detail[key]}”." for key, name in TYPED.items() if event.detail.get(key))
+def read(entry: EventEntry) -> Event:
+    return Entry(**dict(entry)).event()

@@ -1,7 +1,7 @@
 """An event: its action, outcome, sentence and detail, and what an audit may show of it.
 
 Its annotated fields are its detail, and those that were given a value are stored. Any path or error text
-could hold a patient's name, so an audit shows numbers and the fields that are marked for it, and nothing else.
+could hold a patient's name, so an audit shows only numbers and the fields that are marked for it.
 """
 
 import re
@@ -36,10 +36,12 @@ class Kept(NamedTuple):
 
     shown: Callable[[Any], Any] = lambda value: value if isinstance(value, int | float) else None
     stored: Callable[[Any, bool], Any] | None = lambda value, sensitive: value
+    said: bool = False  # a person's own words
 
 
 def kinds_of(findings: Sequence[Any]) -> dict[str, int]:
-    return dict(Counter(dict(one)["kind"] for one in findings))
+    """An audit's entry has them counted already."""
+    return findings if isinstance(findings, dict) else dict(Counter(dict(one)["kind"] for one in findings))
 
 
 def count(items: Sequence[str] | int) -> int:
@@ -53,6 +55,7 @@ def _places(findings: Sequence[Any], sensitive: bool) -> list[dict[str, Any]]:
 
 _T = TypeVar("_T")
 Shown = Annotated[_T, Kept(lambda value: value)]
+Said = Annotated[_T, Kept(lambda value: value, said=True)]
 Told = Annotated[_T, Kept(stored=None)]  # only the sentence and the outcome are made from it
 Counted = Annotated[Sequence[str], Kept(len)]
 Paths = Annotated[
@@ -162,6 +165,10 @@ class Event(_Fields):
         if self.outcome == "refused" and self.exit_status:
             return " ".join(self.grounds()) or self.sentence
         return f"{self.sentence} {self.unfinished}".strip() if self.exit_status else self.retell()
+
+    def own_words(self) -> str:
+        said = ((name, getattr(self, name)) for name, kept in self.fields.items() if kept.said)
+        return " ".join(f"{name.capitalize()}: “{words}”." for name, words in said if words)
 
     def concern(self) -> str | None:
         """The kind of audit finding that it gives its dataset."""

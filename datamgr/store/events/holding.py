@@ -11,6 +11,7 @@ from datamgr.store.events.base import (
     Kept,
     Outcome,
     Paths,
+    Said,
     Shown,
     Told,
     count,
@@ -65,7 +66,7 @@ class Fetched(_Checking, _Asking, action="fetch", title="Obtain"):
     begun: Told[bool] = True  # something was recorded
     restored: Paths = ()
     repinned: Paths = ()
-    reason: Shown[str | None] = None  # for a repin
+    reason: Said[str | None] = None  # for a repin
     built: Counted = ()
     added: int = 0  # files taken under a repin
     listing: str = ""  # the digest taken under a repin, in place of `expected`
@@ -157,7 +158,7 @@ class Compared(Event, action="diff", title="Compare a mirror"):
 class Removed(Event, action="remove", title="Delete"):
     files: int = 0
     bytes: int = 0
-    reason: Shown[str | None] = None
+    reason: Said[str | None] = None
     built_elsewhere: Sequence[str] = ()
     files_left: int = 0
     in_place: Told[bool] = False

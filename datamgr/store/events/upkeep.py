@@ -1,5 +1,7 @@
 """Events that keep datamgr itself in order."""
 
+from typing import Literal
+
 from datamgr.store.events.base import Event, Shown, Told
 from datamgr.words import counted
 
@@ -20,7 +22,18 @@ class LoggedOut(Event, action="logout", title="Drop a credential"):
 
 
 class KeysChanged(Event, action="key", title="Manage keys"):
-    pass
+    change: Told[Literal["add", "remove", "rotate", "backup", "restore"]]
+    kind: Told[str] = ""  # of the slot
+    slot: Told[str] = ""
+
+    def tell(self) -> str:
+        return {
+            "add": f"Added the {self.kind} slot {self.slot}.",
+            "remove": f"Removed the {self.kind} slot {self.slot}.",
+            "rotate": "Rotated the master key. Every slot still opens the store.",
+            "backup": f"Made the backup {self.slot} of the keys.",
+            "restore": f"Restored access from a backup, and added the {self.kind} slot {self.slot}.",
+        }[self.change]
 
 
 class HookInstalled(Event, action="hook", title="Set up automatic scans"):

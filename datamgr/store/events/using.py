@@ -4,15 +4,15 @@ from collections.abc import Mapping, Sequence
 from datetime import date
 
 from datamgr.catalog.terms import Use
-from datamgr.store.events.base import USE_PHRASES, Entry, Event, Outcome, Shown, Told
+from datamgr.store.events.base import USE_PHRASES, Entry, Event, Outcome, Said, Shown, Told
 from datamgr.words import counted, size
 
 
 class Accepted(Event, action="accept", title="Accept terms"):
     if_refused = None  # declining the terms is no attempt at anything
     by: Shown[str] = ""
-    purpose: Shown[str] = ""
-    reference: Shown[str | None] = None
+    purpose: Said[str] = ""
+    reference: Said[str | None] = None
     expires: Shown[date | str | None] = None
     adopt_only: bool = False
     affirmation: str | None = None
@@ -88,7 +88,7 @@ class Opened(Loaded, action="path", title="Open the data"):
 class Exported(Event, action="export", title="Pass on a copy"):
     unfinished = "No copy was written."
     if_refused = "export-refused"
-    recipient: Shown[str | None] = None
+    recipient: Said[str | None] = None
     files: int = 0
     bytes: int = 0
     conditions: Sequence[str] = ()
@@ -149,7 +149,7 @@ class AlarmRestored(Event, action="scan-revoke", title="Restore a scan's alarm")
 
 
 class AlarmDismissed(AlarmRestored, action="scan-allow", title="Dismiss a scan's alarm"):
-    reason: Shown[str] = ""
+    reason: Said[str] = ""
 
     def tell(self) -> str:
         return f"Allowed a false alarm: {self.reason}"
