@@ -109,6 +109,18 @@ def test_the_tutorial_runs_as_written(tmp_path):
     assert not (tmp_path / "datamgr-tutorial").exists()
 
 
+def test_the_documented_event_keeps_its_folder_out_of_an_audit(monkeypatch):
+    from datamgr.store.events import base
+
+    monkeypatch.setattr(base, "KINDS", {})
+    names = {"Event": base.Event, "Shown": base.Shown}
+    exec(blocks("docs/contributing.md", "python")[0], names)
+    event = names["Archived"](files=2, by="Lab manager", folder="/a/patient")
+    assert event.sentence == "Lab manager archived 2 files."
+    assert event.detail()["folder"] == "/a/patient"
+    assert event.shown() == {"files": 2, "by": "Lab manager"}
+
+
 def test_the_recipe_pages_examples_make_a_catalog(user):
     recipe, manifest, terms = blocks("docs/reference/recipes.md", "toml")
     user.write("recipes/our-qa.toml", recipe)
