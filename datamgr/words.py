@@ -10,7 +10,7 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def describe_rows(rows: Sequence[int], most: int = 10) -> str:
+def describe_rows(rows: Sequence[object], most: int = 10) -> str:
     listed = ", ".join(map(str, rows[:most])) + (", ..." if len(rows) > most else "")
     return f"{counted(len(rows), 'row')} ({listed})"
 

@@ -20,9 +20,9 @@ from datamgr.workspace import Workspace
 
 from . import themes
 from .desk import Desk
+from .dialogs.notice import Choice, Notice
 from .flows.access import unlock
 from .screens.help import help_dialog
-from .screens.notice import Choice, Notice
 from .screens.page import Page
 
 PAGES = {

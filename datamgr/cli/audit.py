@@ -1,7 +1,7 @@
 """The `audit` commands."""
 
-from datetime import date
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -43,15 +43,7 @@ def audit() -> None:
 @click.option("--since", type=Day(), help="The first day of the history to include.")
 @click.option("--until", type=Day(), help="The last day of the history to include.")
 @click.option("--by", metavar="WHO", help="Your name, as the report and a lab's merged report show it.")
-def export(
-    face: Face,
-    dest: Path,
-    names: tuple[str, ...],
-    more: tuple[str, ...],
-    since: date | None,
-    until: date | None,
-    by: str | None,
-) -> None:
+def export(face: Face, dest: Path, names: tuple[str, ...], more: tuple[str, ...], **options: Any) -> None:
     """Write a signed folder with a report for a compliance officer.
 
     It holds no data. Run `datamgr verify` first, so that the report can say that every byte was checked.
@@ -61,12 +53,12 @@ def export(
       datamgr audit export audit-bundle --by "Lab manager"
       datamgr audit export audit-cmexam cmexam --since 2026-01-01
     """
-    from datamgr.cli.views.audit import render_export
+    from datamgr.display.outgoing import audit_view
     from datamgr.operations.audit.export import export_audit
 
     with face.progress() as progress:
-        made = export_audit(face.workspace, dest, names + more, since, until, by=by, progress=progress)
-    face.report(made, render_export)
+        made = export_audit(face.workspace, dest, names + more, progress=progress, **options)
+    face.report(made, audit_view)
 
 
 @command("verify", audit)
@@ -81,10 +73,10 @@ def verify(face: Face, bundle: Path, keys: tuple[Path, ...]) -> None:
     Example:
       datamgr audit verify audit-bundle --key signer.pem
     """
-    from datamgr.cli.views.audit import render_bundle
+    from datamgr.cli.views.audit import bundle_view
     from datamgr.operations.audit.verify import verify_bundle
 
-    face.report(verify_bundle(bundle, keys), render_bundle)
+    face.report(verify_bundle(bundle, keys), bundle_view)
 
 
 @command("merge", audit)
@@ -106,7 +98,7 @@ def merge(face: Face, bundles: tuple[Path, ...], keys: tuple[Path, ...], output:
     Example:
       datamgr audit merge audit-one audit-two --key one.pem --key two.pem --output lab-audit
     """
-    from datamgr.cli.views.audit import render_merge
+    from datamgr.cli.views.audit import merge_view
     from datamgr.operations.audit.merge import merge_audits
 
-    face.report(merge_audits(bundles, keys, output), render_merge)
+    face.report(merge_audits(bundles, keys, output), merge_view)

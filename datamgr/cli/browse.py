@@ -18,13 +18,12 @@ def list_datasets(face: Face, held: bool) -> None:
     Example:
       datamgr list --held
     """
-    from datamgr.cli.views.browse import render_overview
+    from datamgr.cli.views.browse import overview_view
     from datamgr.operations.overview import overview
 
     result = overview(face.workspace, held_only=held)
-    face.report(result, render_overview)
-    for problem in result.problems:
-        face.note(f"Warning: {problem}")
+    face.report(result, overview_view)
+    face.warn(result.problems)
 
 
 @command("show")
@@ -39,11 +38,11 @@ def show(face: Face, name: str, licence: bool) -> None:
     Example:
       datamgr show cmexam
     """
-    from datamgr.cli.views.show import MOST_SHOWN, render_details, render_documents
+    from datamgr.display.details import MOST_SHOWN, details_view, documents_view
     from datamgr.operations.show import show
 
     details = show(face.workspace, name, most=None if face.as_json else MOST_SHOWN)
-    face.report(details, render_documents if licence else render_details)
+    face.report(details, documents_view if licence else details_view)
 
 
 @command("path")
@@ -60,8 +59,7 @@ def path(face: Face, name: str, table: str | None, use: str | None) -> None:
     from datamgr.operations.reading import path
 
     place = path(face.workspace, name, table, use)
-    for warning in place.warnings:
-        face.note(f"Warning: {warning}")
+    face.warn(place.warnings)
     face.report(place, lambda place: click.echo(os.fsencode(place.path)))  # exact, for `cd "$(...)"`
 
 
@@ -80,10 +78,8 @@ def log(
     Example:
       datamgr log pubmedqa --last 10
     """
-    from datamgr.cli.views.browse import render_history
+    from datamgr.cli.views.browse import history_view
     from datamgr.operations.history import history
 
     kind = action and action.lower()
-    face.report(
-        history(face.workspace, name, action=kind, since=since, until=until, last=last), render_history
-    )
+    face.report(history(face.workspace, name, action=kind, since=since, until=until, last=last), history_view)

@@ -25,10 +25,10 @@ def check(face: Face, names: tuple[str, ...], use: str, table: str | None) -> No
     Example:
       datamgr check cmexam pubmedqa --use commercial
     """
-    from datamgr.cli.views.comply import render_answers
+    from datamgr.cli.views.comply import answers_view
     from datamgr.operations.check import check
 
-    face.report(check(face.workspace, names, use, table), render_answers)
+    face.report(check(face.workspace, names, use, table), answers_view)
 
 
 @command("basis")
@@ -51,10 +51,10 @@ def basis(face: Face, name: str, **details: Any) -> None:
       datamgr basis mimic-iv-note --use online-service --document no-retention.pdf \\
         --grantor "Cloud provider" --expires 2030-06-30
     """
-    from datamgr.cli.views.comply import render_basis
+    from datamgr.cli.views.comply import basis_view
     from datamgr.operations.basis import record_basis
 
-    face.report(record_basis(face.workspace, name, **details), render_basis)
+    face.report(record_basis(face.workspace, name, **details), basis_view)
 
 
 @command("export")
@@ -70,12 +70,13 @@ def export(face: Face, name: str, dest: Path, recipient: str | None) -> None:
     Example:
       datamgr export mts-dialog mts-dialog.zip --recipient "Partner lab"
     """
-    from datamgr.cli.views.comply import render_export
+    from datamgr.display.outgoing import export_view
     from datamgr.operations.export.export import export
 
     with face.progress() as progress:
         report = export(face.workspace, name, dest, recipient, progress)
-    face.report(report, render_export)
+    face.report(report, export_view)
+    face.warn(() if face.as_json else report.warnings)
 
 
 @command("cite")
@@ -95,10 +96,10 @@ def cite(face: Face, names: tuple[str, ...], style: str) -> None:
     Example:
       datamgr cite ehrnoteqa >> references.bib
     """
-    from datamgr.cli.views.comply import render_bibtex, render_citations
+    from datamgr.cli.views.comply import bibtex_view, citations_view
     from datamgr.operations.cite import cite
 
-    face.report(cite(face.workspace, names), render_bibtex if style == "bibtex" else render_citations)
+    face.report(cite(face.workspace, names), bibtex_view if style == "bibtex" else citations_view)
 
 
 @command("remove")
@@ -114,16 +115,16 @@ def remove(face: Face, name: str, yes: bool, reason: str | None) -> None:
     Example:
       datamgr remove ehrnoteqa --reason "The project has ended"
     """
-    from datamgr.cli.views.comply import describe_plan, render_removal
+    from datamgr.display.outgoing import deletions, removal_view
     from datamgr.operations.remove import plan_removal, remove
 
     plan = plan_removal(face.workspace, name)
     if not yes and not plan.is_empty:
-        face.note(describe_plan(plan))
+        face.note("\n".join([f"Removing {plan.name} {plan.version} will delete:", *deletions(plan)]))
         if not face.interactive:
             raise UsageError("There is no terminal to ask at, so give --yes. Nothing was deleted.")
         if not face.confirm("Go ahead?"):
             raise CancelledError("Nothing was deleted.")
     with face.progress() as progress:
         removal = remove(face.workspace, name, reason, progress)
-    face.report(removal, render_removal)
+    face.report(removal, removal_view)

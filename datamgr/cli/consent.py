@@ -1,8 +1,9 @@
 """Commands by which a person takes on terms, and gives or withdraws a credential."""
 
 import sys
+from collections.abc import Iterator, Sequence
 from datetime import date
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -11,9 +12,8 @@ from datamgr.cli.parameters import Day, name_argument
 from datamgr.errors import NotAcceptedError, UsageError
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-
     from datamgr.operations.accept import Accepted
+    from datamgr.operations.login import LoggedIn, LoggedOut
     from datamgr.workspace.dataset import Dataset
 
 
@@ -33,15 +33,7 @@ _SERVICE = click.argument("service", shell_complete=_services)
 @click.option("--reference", help="The signed agreement, subscription or approval behind this.")
 @click.option("--expires", type=Day(), help="The last day on which it holds.")
 @click.option("--adopt-only", is_flag=True, help="Permit adopting a copy, but no download.")
-def accept(
-    face: Face,
-    name: str,
-    by: str | None,
-    purpose: str | None,
-    reference: str | None,
-    expires: date | None,
-    adopt_only: bool,
-) -> None:
+def accept(face: Face, name: str, **answers: Any) -> None:
     """Record that a person accepts a dataset's terms.
 
     This signs nothing with the publisher. With --by and --purpose it asks nothing.
@@ -50,48 +42,51 @@ def accept(
     Example:
       datamgr accept cmexam --by "Lab manager" --purpose "Benchmarking" --expires 2030-06-30
     """
-    from datamgr.cli.views.consent import render_accepted
+    accepted = _accept(face, face.workspace.dataset(name), **answers)
+    face.report(accepted, _accepted_view)
+    face.warn(() if face.as_json else accepted.warnings)
 
-    dataset = face.workspace.dataset(name)
-    face.report(_accept(face, dataset, by, purpose, reference, expires, adopt_only), render_accepted)
+
+def _accepted_view(accepted: "Accepted") -> Iterator[str]:
+    from datamgr.display.terms import describe_acceptance
+
+    yield f"{accepted.name}: accepted by {describe_acceptance(accepted.acceptance)}"
+    if accepted.acceptance.affirmation:
+        yield f"Recorded with it: {accepted.acceptance.affirmation}"
 
 
 def ask_for_acceptance(face: Face, datasets: "Sequence[Dataset]", *, adopt_only: bool = False) -> None:
     """With no terminal this does nothing, and the operation refuses."""
     for dataset in datasets if face.interactive else ():
-        _accept(face, dataset, None, None, None, None, adopt_only)
+        _accept(face, dataset, adopt_only)
         face.note(f"{dataset.name}: your acceptance is recorded.")
 
 
 def _accept(
     face: Face,
     dataset: "Dataset",
-    by: str | None,
-    purpose: str | None,
-    reference: str | None,
-    expires: date | None,
     adopt_only: bool,
+    by: str | None = None,
+    purpose: str | None = None,
+    reference: str | None = None,
+    expires: date | None = None,
 ) -> "Accepted":
-    from datamgr.cli.views.consent import render_terms
-    from datamgr.operations.accept import accept, decline, terms_to_accept
+    from datamgr.display.kit import say
+    from datamgr.display.terms import terms_to_read
+    from datamgr.operations.accept import accept, decline, needs_reference, terms_to_accept
 
-    terms = terms_to_accept(dataset)
     asking = face.interactive and (by is None or purpose is None)
     if asking or (by and purpose):
-        render_terms(dataset, terms, adopt_only)
+        say(terms_to_read(dataset.name, terms_to_accept(dataset), adopt_only), stderr=True)
     if asking and not face.confirm("Do you accept these terms?"):
         decline(face.workspace, dataset)
         raise NotAcceptedError(f"{dataset.name}: its terms were not accepted. Nothing was changed.")
     by = face.require(by, "--by WHO", "Your name")
     purpose = face.require(purpose, "--purpose TEXT", "Purpose")
-    if asking and reference is None:
-        needed = any(one.needs_reference for one in terms) and not adopt_only
-        question = (
-            "Your subscription or permission"
-            if needed
-            else "Reference, such as an approval number (optional)"
-        )
-        reference = face.ask(question, default=None if needed else "")
+    if asking and reference is None and needs_reference(dataset, adopt_only):
+        reference = face.ask("Your subscription or permission")
+    elif asking and reference is None:
+        reference = face.ask("Reference, such as an approval number (optional)", default="")
     if asking and expires is None:
         expires = click.prompt(
             "Expires on, as YYYY-MM-DD (optional)", "", value_proc=_day, show_default=False, err=True
@@ -125,7 +120,6 @@ def login(face: Face, service: str, username: str | None, with_token: bool) -> N
     Example:
       datamgr login physionet
     """
-    from datamgr.cli.views.consent import render_login
     from datamgr.operations.login import SERVICES, login, service_named
 
     service = service_named(service)
@@ -141,9 +135,16 @@ def login(face: Face, service: str, username: str | None, with_token: bool) -> N
             token = lines[0].strip()
         else:
             username, password = (username or lines[0]).strip(), lines[-1]
-    face.report(
-        login(face.workspace, service, username=username, password=password, token=token), render_login
-    )
+    result = login(face.workspace, service, username=username, password=password, token=token)
+    face.report(result, _login_view)
+
+
+def _login_view(result: "LoggedIn") -> Iterator[str]:
+    place = "the system keyring" if result.kept_in == "keyring" else "the encrypted store"
+    proof = "works" if result.tested else "could not be tested"
+    yield f"{result.service}: the credential {proof}, and is kept in {place}."
+    if result.overridden:
+        yield "A credential in the environment is used in its place for as long as that is set."
 
 
 def _lines_given() -> list[str]:
@@ -170,7 +171,12 @@ def logout(face: Face, service: str) -> None:
     Example:
       datamgr logout physionet
     """
-    from datamgr.cli.views.consent import render_logout
     from datamgr.operations.login import logout
 
-    face.report(logout(face.workspace, service), render_logout)
+    face.report(logout(face.workspace, service), _logout_view)
+
+
+def _logout_view(result: "LoggedOut") -> Iterator[str]:
+    yield f"{result.service}: {'the credential is dropped' if result.dropped else 'no credential was kept'}."
+    if result.still_in_environment:
+        yield "There is still a credential in the environment."

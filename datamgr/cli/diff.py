@@ -20,12 +20,12 @@ def diff(face: Face, name: str, source: str | None) -> None:
     Example:
       datamgr diff healthsearchqa --source huggingface
     """
-    from datamgr.cli.views.diff import render_diff
+    from datamgr.display.comparison import diff_view
+    from datamgr.operations.accept import unaccepted
     from datamgr.operations.diff.diff import diff
-    from datamgr.workspace.gate import acceptance_problem
 
     dataset = face.workspace.dataset(name)
-    ask_for_acceptance(face, [dataset] if acceptance_problem(face.workspace, dataset) else [])
+    ask_for_acceptance(face, [dataset] if unaccepted(face.workspace, dataset) else [])
     with face.progress() as progress:
         report = diff(face.workspace, name, source, progress)
-    face.report(report, render_diff)
+    face.report(report, diff_view)

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property, wraps
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -16,11 +16,21 @@ from datamgr.words import visible
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
+    from datamgr.display.kit import View
     from datamgr.workspace import Workspace
 
 Report = TypeVar("Report", bound="BaseModel")
 Action = Callable[..., None]
 _PART = 2000
+
+
+class _Notes(Progress):
+    def __init__(self, note: Callable[[str], None]) -> None:
+        super().__init__()
+        self._note = note
+
+    def note(self, text: str) -> None:
+        self._note(text)
 
 
 class Face:
@@ -44,6 +54,10 @@ class Face:
         """To standard error, as plain text."""
         self._note(text)
 
+    def warn(self, texts: Iterable[str]) -> None:
+        for text in texts:
+            self.note(f"Warning: {text}")
+
     def ask(
         self, question: str, *, hidden: bool = False, twice: bool = False, default: str | None = None
     ) -> str:
@@ -62,24 +76,30 @@ class Face:
 
     @contextmanager
     def progress(self, *, needs_store: bool = True) -> Iterator[Progress]:
-        from datamgr.cli.bars import progress_for_terminal
-
+        """Bars at a terminal, and notes alone elsewhere."""
         if needs_store and self.interactive and self.workspace.store.db.exists:
             self.workspace.store.db.open()  # a passphrase prompt must not fight with the bars
         plain = self._note
-        with progress_for_terminal(plain) as progress:
+        if not sys.stderr.isatty():
+            yield _Notes(plain)
+            return
+        from datamgr.cli.bars import bars
+
+        with bars() as progress:
             self._note = progress.note
             try:
                 yield progress
             finally:
                 self._note = plain
 
-    def report(self, result: Report, render: Callable[[Report], None]) -> None:
-        """The result's `exit_status`, if it has one, becomes the command's."""
+    def report(self, result: Report, render: Callable[[Report], "View | None"]) -> None:
+        """`render` gives a view, or prints plain lines itself. Any `exit_status` becomes the command's."""
         if self.as_json:
             self._print_result(result)
-        else:
-            render(result)
+        elif view := render(result):
+            from datamgr.display.kit import say
+
+            say(view)
         self.exit_status = getattr(result, "exit_status", 0)
 
     def _print_result(self, result: "BaseModel") -> None:

@@ -10,6 +10,7 @@ from datamgr.cli.face import Face, command
 from datamgr.errors import UsageError
 
 if TYPE_CHECKING:
+    from datamgr.display.kit import View
     from datamgr.operations.keys import KeyReport
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
@@ -144,11 +145,9 @@ def _secret(face: Face, variable: str, question: str, *, twice: bool = True) -> 
     return face.ask(question, hidden=True, twice=twice)
 
 
-def _render(report: "KeyReport") -> None:
-    from datamgr.display.terminal import moment, say, show, table
+def _render(report: "KeyReport") -> "View":
+    from datamgr.display.kit import moment, table
 
-    if report.message:
-        say(report.message)
-    if report.slots:
-        rows = [[slot.id, slot.kind, moment(slot.created_at), slot.path or ""] for slot in report.slots]
-        show(table(["Slot", "Kind", "Made", "File"], rows, wrap=["File"]))
+    yield report.message or None
+    rows = [[slot.id, slot.kind, moment(slot.created_at), slot.path or ""] for slot in report.slots]
+    yield table(["Slot", "Kind", "Made", "File"], rows, wrap=["File"])

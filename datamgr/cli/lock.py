@@ -32,8 +32,7 @@ def lock(face: Face, names: tuple[str, ...], output: Path) -> None:
     with face.progress() as progress:
         report = lock(face.workspace, names, output, progress)
     face.report(report, render_lock)
-    for warning in report.warnings:
-        face.note(f"Warning: {warning}")
+    face.warn(report.warnings)
 
 
 @command("rebuild")
@@ -58,7 +57,7 @@ def rebuild(face: Face, names: tuple[str, ...], lock_file: Path, **options: Any)
     Example:
       datamgr rebuild --lock datamgr.lock
     """
-    from datamgr.cli.views.lock import report_rebuilt
+    from datamgr.cli.views.lock import render_rebuilt
     from datamgr.operations.fetch.options import FetchOptions
     from datamgr.operations.lock.rebuild import Rebuild
 
@@ -66,4 +65,8 @@ def rebuild(face: Face, names: tuple[str, ...], lock_file: Path, **options: Any)
     ask_for_acceptance(face, work.awaiting_acceptance())
     with face.progress() as progress:
         report = work.run(progress)
-    report_rebuilt(face, report)
+    face.report(report, render_rebuilt)
+    for obtained in (dataset.obtained for dataset in report.datasets if dataset.obtained):
+        face.warn(f"{obtained.name}: {warning}" for warning in obtained.warnings)
+        if obtained.failure:
+            face.tell(obtained.failure)

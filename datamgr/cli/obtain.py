@@ -1,7 +1,8 @@
 """Commands that bring a dataset into the catalog, or into the record."""
 
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -16,6 +17,11 @@ from datamgr.cli.parameters import (
     names_argument,
 )
 
+if TYPE_CHECKING:
+    from datamgr.operations.add import Added
+    from datamgr.operations.fetch.result import FetchReport
+
+_MOST_FINDINGS = 30
 _source = click.option("--source", metavar="ID", help="A mirror in place of the official source.")
 _include = click.option(
     "--include", multiple=True, metavar="GLOB", help="Only the files that match. Repeatable."
@@ -51,10 +57,18 @@ def add(face: Face, name: str, sources: tuple[str, ...], **details: Any) -> None
     Example:
       datamgr add our-labels ./labels --terms confidential --parent mimic-iv-note
     """
-    from datamgr.cli.views.obtain import render_added
     from datamgr.operations.add import add
 
-    face.report(add(face.workspace, name, sources, **details), render_added)
+    face.report(add(face.workspace, name, sources, **details), _added_view)
+
+
+def _added_view(added: "Added") -> Iterator[str]:
+    yield f"Wrote {added.recipe}"
+    if added.manifest:
+        yield f"It is held to the pins in {added.manifest}"
+    if len(added.terms) > 1:
+        yield f"Besides {added.terms[0]}, it is bound by {', '.join(added.terms[1:])}."
+    yield f"Next: datamgr fetch {added.name}"
 
 
 @command("fetch")
@@ -80,7 +94,6 @@ def fetch(face: Face, names: tuple[str, ...], **options: Any) -> None:
       datamgr fetch mimic-iv-note --include 'note/discharge*'
       datamgr fetch jama-clinical-challenge --cookies cookies.txt --limit 10
     """
-    from datamgr.cli.views.obtain import report_obtained
     from datamgr.operations.fetch.fetch import fetch
     from datamgr.operations.fetch.options import FetchOptions
     from datamgr.operations.fetch.prerequisites import awaiting_acceptance
@@ -88,7 +101,7 @@ def fetch(face: Face, names: tuple[str, ...], **options: Any) -> None:
     ask_for_acceptance(face, awaiting_acceptance(face.workspace, names))
     with face.progress() as progress:
         report = fetch(face.workspace, names, FetchOptions(**options), progress)
-    report_obtained(face, report)
+    _report(face, report)
 
 
 @command("adopt")
@@ -108,15 +121,30 @@ def adopt(face: Face, name: str, path: Path, **options: Any) -> None:
     Example:
       datamgr adopt mimic-iv-note /data/physionet.org
     """
-    from datamgr.cli.views.obtain import report_obtained
+    from datamgr.operations.accept import for_adoption_only, unaccepted
     from datamgr.operations.fetch.adopt import adopt
     from datamgr.operations.fetch.options import FetchOptions
-    from datamgr.workspace.gate import acceptance_problem
 
     dataset = face.workspace.dataset(name, newest=True)
-    if acceptance_problem(face.workspace, dataset):
-        # Nobody should have to affirm a right to automated retrieval in order to adopt.
-        ask_for_acceptance(face, [dataset], adopt_only=dataset.recipe.journal is not None)
+    if unaccepted(face.workspace, dataset):
+        ask_for_acceptance(face, [dataset], adopt_only=for_adoption_only(dataset))
     with face.progress() as progress:
         report = adopt(face.workspace, name, path, FetchOptions(**options), progress)
-    report_obtained(face, report)
+    _report(face, report)
+
+
+def _report(face: Face, report: "FetchReport") -> None:
+    """What went wrong goes to standard error, with or without `--json`."""
+    from datamgr.display.obtained import fetch_view
+
+    face.report(report, fetch_view)
+    for dataset in report.datasets:
+        face.warn(f"{dataset.name}: {warning}" for warning in dataset.warnings)
+        for finding in dataset.findings[:_MOST_FINDINGS]:
+            face.note(finding.sentence)
+        if more := len(dataset.findings[_MOST_FINDINGS:]):
+            face.note(f"{dataset.name}: and {more:,} more, which --json lists.")
+        if dataset.findings and dataset.advice:
+            face.note(dataset.advice)
+        if dataset.failure:
+            face.tell(dataset.failure)

@@ -1,7 +1,7 @@
 """The `scan`, `index`, `hook` and `false-alarm` commands."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import click
 
@@ -31,16 +31,7 @@ _allow_empty_option = click.option(
 @_strict_option
 @_allow_empty_option
 @jobs_option
-def scan(
-    face: Face,
-    paths: tuple[Path, ...],
-    staged: bool,
-    history: bool,
-    use: Use,
-    strict: bool,
-    allow_empty: bool,
-    jobs: int | None,
-) -> None:
+def scan(face: Face, paths: tuple[Path, ...], **options: Any) -> None:
     """Find restricted data, or test sets, in other files.
 
     It finds whole files, passages and table rows of the datasets held here, and exits 1 on any finding.
@@ -54,17 +45,7 @@ def scan(
     from datamgr.operations.scan.scan import scan
 
     with face.progress() as progress:
-        report = scan(
-            face.workspace,
-            paths,
-            use=use,
-            staged=staged,
-            history=history,
-            strict=strict,
-            allow_empty=allow_empty,
-            jobs=jobs,
-            progress=progress,
-        )
+        report = scan(face.workspace, paths, progress=progress, **options)
     face.report(report, render_scan)
 
 

@@ -27,9 +27,9 @@ def demo(face: Face, tui: bool) -> None:
             stage.prepare_for_tui()
             face.exit_status = open_tui(stage.workspace)
         else:
-            from datamgr.cli.views.tour import Narrator, render_tour
+            from datamgr.cli.views.tour import Narrator, tour_view
 
-            face.report(take_tour(stage, Narrator(quiet=face.as_json)), render_tour)
+            face.report(take_tour(stage, Narrator(quiet=face.as_json)), tour_view)
 
 
 @click.command("completion")

@@ -1,5 +1,6 @@
 """The `verify` command."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,10 +11,13 @@ import click
 from datamgr.cli.face import Face, command
 from datamgr.cli.parameters import jobs_option, optional_names_argument
 from datamgr.errors import UsageError
+from datamgr.paths import expanded
 from datamgr.progress import Progress
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
+
+    from datamgr.operations.verify import VerifyReport
 
 _PATH = click.Path(path_type=Path, readable=False)
 
@@ -58,7 +62,7 @@ def verify(
       datamgr verify --lock datamgr.lock --data data --junit report.xml
       datamgr verify --scheduler tcp://127.0.0.1:8786
     """
-    from datamgr.cli.views.lock import render_lock_verification, tell_ci
+    from datamgr.cli.views.lock import render_lock_verification
     from datamgr.cli.views.verify import render_verification
     from datamgr.operations.verify import verify
 
@@ -85,14 +89,14 @@ def verify(
                 executor=executor,
                 progress=progress,
             )
-        tell_ci(face, against_lock, junit, lock)
+        _tell_ci(face, against_lock, junit, lock)
         face.report(against_lock, render_lock_verification)
         return
     with face.progress() as progress, _executor(face, scheduler, progress) as executor:
         report = verify(
             face.workspace, names, quick=quick, jobs=jobs, executor=executor, progress=progress, bundle=bundle
         )
-    tell_ci(face, report, junit, None)
+    _tell_ci(face, report, junit, None)
     face.report(report, render_verification)
 
 
@@ -105,3 +109,19 @@ def _executor(face: Face, scheduler: str | None, progress: Progress) -> Iterator
 
     with cluster(face.workspace, scheduler, progress) as executor:
         yield executor
+
+
+def _tell_ci(face: Face, report: "VerifyReport", junit: Path | None, lock_file: Path | None) -> None:
+    on_github = os.environ.get("GITHUB_ACTIONS") == "true"
+    if not (junit or on_github):
+        return
+    from datamgr.operations.lock.ci import outcomes, write_junit
+    from datamgr.reports.annotations import annotations
+
+    if junit:
+        write_junit(report, expanded(junit))
+    # The runner reads both streams, and with --json standard output is for the one document.
+    for line in (
+        annotations(outcomes(report), lock_file.as_posix() if lock_file else None) if on_github else ()
+    ):
+        click.echo(line, err=face.as_json)

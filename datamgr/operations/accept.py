@@ -11,6 +11,7 @@ from datamgr.store.log import now
 from datamgr.words import as_typed
 from datamgr.workspace import Workspace, licences
 from datamgr.workspace.dataset import Dataset
+from datamgr.workspace.gate import acceptance_problem
 
 LONGEST_TEXT = 10_000
 
@@ -30,6 +31,19 @@ def affirmation_of(terms: Sequence[Terms]) -> str | None:
     return " ".join(one.affirmation for one in terms if one.affirmation) or None
 
 
+def unaccepted(workspace: Workspace, dataset: Dataset) -> bool:
+    return acceptance_problem(workspace, dataset) is not None
+
+
+def needs_reference(dataset: Dataset, adopt_only: bool) -> bool:
+    return not adopt_only and any(one.needs_reference for one in terms_to_accept(dataset))
+
+
+def for_adoption_only(dataset: Dataset) -> bool:
+    """Nobody should have to name a right to download in order to adopt a copy."""
+    return needs_reference(dataset, adopt_only=False)
+
+
 def accept(
     workspace: Workspace,
     name: str,
@@ -43,7 +57,7 @@ def accept(
     dataset = workspace.dataset(name)
     terms = terms_to_accept(dataset)
     reference = stated(reference, "--reference") if reference and reference.strip() else None
-    if not reference and not adopt_only and any(one.needs_reference for one in terms):
+    if not reference and needs_reference(dataset, adopt_only):
         raise UsageError(
             f"{dataset.name}: these terms need --reference, naming your subscription or permission. "
             f"{affirmation_of(terms) or ''} To use only a copy that you already have, give --adopt-only. "

@@ -7,7 +7,8 @@ from datetime import date
 import pytest
 import tomli_w
 
-from datamgr.cli.views.show import render_details
+from datamgr.display.details import details_view
+from datamgr.display.kit import say
 from datamgr.errors import UsageError
 from datamgr.operations.fetch.prerequisites import awaiting_acceptance
 from datamgr.operations.show import show
@@ -87,5 +88,5 @@ def test_no_file_ends_in_a_traceback(user, documents, install, kind):
             refused += 1
         else:
             details.model_dump_json()
-            render_details(details)
+            say(details_view(details))
     assert 0 < refused < rounds

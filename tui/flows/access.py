@@ -2,18 +2,27 @@
 
 from contextlib import suppress
 
+from datamgr.catalog.terms import USES
 from datamgr.dates import parse_date
-from datamgr.display.parts import plain, sections
+from datamgr.display.kit import bullets, drawn, plain, sections, titled
+from datamgr.display.terms import terms_to_read
 from datamgr.errors import StoreLockedError, UsageError
-from datamgr.operations.accept import Accepted, accept, affirmation_of, decline, terms_to_accept
-from datamgr.operations.login import LoggedIn, login
+from datamgr.operations.accept import (
+    Accepted,
+    accept,
+    affirmation_of,
+    decline,
+    needs_reference,
+    terms_to_accept,
+    unaccepted,
+)
+from datamgr.operations.login import SERVICES, LoggedIn, login
 from datamgr.operations.overview import Standing
 from datamgr.workspace.dataset import Dataset
 
 from ..desk import Desk
-from ..screens.form import Answers, Field, Form
-from ..screens.notice import Choice, Notice
-from ..views.terms import terms_to_read
+from ..dialogs.form import Answers, Field, Form
+from ..dialogs.notice import Choice, Notice
 
 _KEPT = "It is tested first, then kept in your keyring or, with none, in the encrypted store."
 
@@ -51,13 +60,25 @@ async def accept_again(desk: Desk, one: Standing) -> None:
     await accept_terms(desk, await desk.call(desk.workspace.dataset, one.ref))
 
 
+async def accepted_alone(desk: Desk, dataset: Dataset, *, adopt_only: bool = False) -> bool:
+    """For work that fetches none of its parents."""
+    if await desk.call(unaccepted, desk.workspace, dataset):
+        return await accept_terms(desk, dataset, adopt_only=adopt_only)
+    return await unlock(desk)
+
+
 async def accept_terms(desk: Desk, dataset: Dataset, *, adopt_only: bool = False) -> bool:
     if not await unlock(desk):
         return False
     terms = terms_to_accept(dataset)
-    adopt_only = adopt_only and any(one.needs_reference for one in terms)
+    conditions = [f"{use}: {text}" for one in terms for use in USES for text in one.clause(use).conditions]
+    reading = sections(
+        drawn(terms_to_read(dataset.name, terms, adopt_only)),
+        titled("Conditions", bullets(conditions)),
+        plain("Accepting signs nothing with the publisher.", "dim"),
+    )
     choices = [Choice("a", "Accept…"), Choice("d", "Decline")]
-    choice = await desk.ask(Notice(f"Terms of {dataset.name}", terms_to_read(terms), choices, "Not now"))
+    choice = await desk.ask(Notice(f"Terms of {dataset.name}", reading, choices, "Not now"))
     if choice == "d":
         await desk.call(decline, desk.workspace, dataset)
         desk.tell(f"{dataset.name}: its terms were not accepted. Nothing was changed.")
@@ -76,7 +97,7 @@ async def accept_terms(desk: Desk, dataset: Dataset, *, adopt_only: bool = False
             adopt_only=adopt_only,
         )
 
-    cited = any(one.needs_reference for one in terms) and not adopt_only
+    cited = needs_reference(dataset, adopt_only)
     reference = "your subscription or permission" if cited else "optional: an agreement or approval number"
     fields = [
         Field("by", "Your name", desk.typed.get("by", "")),
@@ -96,8 +117,10 @@ async def accept_terms(desk: Desk, dataset: Dataset, *, adopt_only: bool = False
 
 
 async def choose_login(desk: Desk) -> None:
-    services = {"p": "physionet", "h": "huggingface"}
-    choices = [Choice("p", "PhysioNet"), Choice("h", "Hugging Face")]
+    services: dict[str, str] = {}
+    for name in SERVICES:
+        services[next(letter for letter in name if letter not in services)] = name
+    choices = [Choice(key, SERVICES[name].title) for key, name in services.items()]
     if key := await desk.ask(
         Notice("Log in", "A fetch asks for a login when it needs one.", choices, "Cancel")
     ):
@@ -111,17 +134,17 @@ async def log_in(desk: Desk, service: str) -> bool:
             return login(desk.workspace, service, username=name, password=secret, progress=desk.until_closed)
         return login(desk.workspace, service, token=secret.strip(), progress=desk.until_closed)
 
-    if service == "physionet":
-        title = "Log in to PhysioNet"
-        intro = f"Give your PhysioNet login, or a token and no user name. {_KEPT}"
+    way = SERVICES[service]
+    if way.takes_password:
+        intro = f"Give your {way.title} login, or a token and no user name. {_KEPT}"
         fields = [
             Field("username", "User name", hint="empty for a token", required=False),
             Field("secret", "Password", secret=True),
         ]
     else:
-        title, intro = "Log in to Hugging Face", f"Give an access token that may read. {_KEPT}"
+        intro = f"Give an access token that may read. {_KEPT}"
         fields = [Field("secret", "Token", secret=True)]
-    form = Form(desk, title, intro, fields, "Log in", take)
+    form = Form(desk, f"Log in to {way.title}", intro, fields, "Log in", take)
     result = await desk.ask(form) if await unlock(desk) else None
     if not result:
         return False

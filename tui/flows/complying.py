@@ -4,7 +4,8 @@ from functools import partial
 from pathlib import Path
 
 from datamgr.dates import parse_date
-from datamgr.display.parts import sections, titled
+from datamgr.display.kit import bullets, drawn, linked, pairs, sections, titled, warnings
+from datamgr.display.outgoing import audit_view, deletions, export_view, removal_view
 from datamgr.errors import UsageError
 from datamgr.operations.overview import Standing
 from datamgr.paths import expanded
@@ -12,9 +13,9 @@ from datamgr.progress import Progress
 from datamgr.words import counted, size
 
 from ..desk import Desk
+from ..dialogs.form import Answers, Field, Form
+from ..dialogs.notice import Choice, Notice
 from ..jobs import Ending, Step
-from ..screens.form import Answers, Field, Form
-from ..screens.notice import Choice, Notice
 from .access import unlock
 from .obtaining import is_held
 from .proving import write_lock
@@ -36,16 +37,18 @@ async def export_dataset(desk: Desk, one: Standing) -> None:
     def work(progress: Progress) -> Ending:
         from datamgr.operations.export.export import ExportRefusedError, export
 
-        from ..views.complying import export_view, refusal_view
-
         try:
             report = export(desk.workspace, one.ref, Path(answers["dest"]), answers["recipient"], progress)
         except ExportRefusedError as refusal:
             step = Step("Write a lock file", partial(write_lock, desk, one))
-            return Ending("refused", f"Refused: {one.name} may not be exported.", refusal_view(refusal), step)
-        return Ending(
-            "done", f"Exported {counted(report.files, 'file')}, {size(report.bytes)}.", export_view(report)
-        )
+            why = sections(
+                "Nothing was written, and the attempt is on record.",
+                titled("Why", bullets([linked(reason) for reason in refusal.reasons])),
+                titled("The lawful route", refusal.route),
+            )
+            return Ending("refused", f"Refused: {one.name} may not be exported.", why, step)
+        body = sections(drawn(export_view(report)), warnings(report.warnings))
+        return Ending("done", f"Exported {counted(report.files, 'file')}, {size(report.bytes)}.", body)
 
     await run_job(desk, f"Export {one.name}", work, partial(export_dataset, desk, one))
 
@@ -66,8 +69,6 @@ async def cite_dataset(desk: Desk, one: Standing) -> None:
 async def remove_dataset(desk: Desk, one: Standing) -> None:
     from datamgr.operations.remove import plan_removal, remove
 
-    from ..views.complying import removal_view
-
     plan = await desk.call(plan_removal, desk.workspace, one.ref)
     if plan.is_empty:
         desk.tell(f"Nothing of {one.name} is here, so there is nothing to remove.")
@@ -82,21 +83,20 @@ async def remove_dataset(desk: Desk, one: Standing) -> None:
         Field("name", "Its name", hint=f"type {one.name} to confirm"),
         Field("reason", "Reason", required=False),
     ]
-    answers = await desk.ask(Form(desk, f"Remove {one.name}", removal_view(plan), fields, "Remove", take))
+    intro = sections(titled("This deletes", *deletions(plan)), "Its history and acceptances are kept.")
+    answers = await desk.ask(Form(desk, f"Remove {one.name}", intro, fields, "Remove", take))
     if not answers:
         return
 
     def work(progress: Progress) -> Ending:
         removal = remove(desk.workspace, one.ref, answers["reason"], progress)
-        return Ending("done", f"{one.name} is removed.", removal_view(removal))
+        return Ending("done", f"{one.name} is removed.", drawn(removal_view(removal)))
 
     await run_job(desk, f"Remove {one.name}", work)
 
 
 async def write_bundle(desk: Desk) -> None:
     from datamgr.operations.audit.export import export_audit
-
-    from ..views.complying import bundle_view
 
     def take(answers: Answers) -> Answers:
         for day in filter(None, [answers["since"], answers["until"]]):
@@ -105,7 +105,7 @@ async def write_bundle(desk: Desk) -> None:
 
     intro = "A signed report for a compliance officer. It holds no data."
     fields = [
-        Field("dest", "Write to", f"audit-{desk.workspace.today}", "a new folder, or a .zip", path=True),
+        Field("dest", "Write to", f"audit-{desk.workspace.today}", "a new folder", path=True),
         Field("by", "Prepared by", desk.typed.get("by", ""), required=False),
         Field("names", "Datasets", hint="optional: all of them, unless you name some", required=False),
         Field("since", "From", hint="optional: YYYY-MM-DD", required=False),
@@ -122,6 +122,7 @@ async def write_bundle(desk: Desk) -> None:
         bundle = export_audit(
             desk.workspace, dest, names, since, until, by=answers["by"] or None, progress=progress
         )
-        return Ending("done", "The audit bundle is written and signed.", bundle_view(bundle))
+        body = sections(drawn(audit_view(bundle)), pairs([("Signed by", bundle.signer)]))
+        return Ending("done", "The audit bundle is written and signed.", body)
 
     await run_job(desk, "Write the audit bundle", work, partial(write_bundle, desk))

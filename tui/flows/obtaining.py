@@ -6,25 +6,25 @@ from functools import partial
 from pathlib import Path
 
 from datamgr.errors import LoginNeededError, NotAcceptedError, UsageError
+from datamgr.operations.accept import for_adoption_only
 from datamgr.operations.fetch.options import FetchOptions
 from datamgr.operations.fetch.prerequisites import awaiting_acceptance
 from datamgr.operations.fetch.result import FetchReport
 from datamgr.operations.overview import Standing
 from datamgr.paths import expanded
 from datamgr.progress import Progress
-from datamgr.workspace.gate import acceptance_problem
 
 from ..desk import Desk
+from ..dialogs.form import Answers, Field, Form
 from ..jobs import Ending, Step
-from ..screens.form import Answers, Field, Form
 from ..views.failures import state_after
-from ..views.obtained import fetch_headline, fetch_view
-from .access import accept_terms, log_in, unlock
+from ..views.obtained import fetch_body, fetch_headline
+from .access import accept_terms, accepted_alone, log_in, unlock
 from .running import run_job
 
 
 async def fetch_dataset(desk: Desk, one: Standing) -> None:
-    from ..screens.choose import ChooseDialog
+    from ..dialogs.choose import ChooseDialog
 
     if not await accepted(desk, [one.ref]):
         return
@@ -39,8 +39,8 @@ async def fetch_dataset(desk: Desk, one: Standing) -> None:
 async def _with_journal_options(desk: Desk, options: FetchOptions) -> FetchOptions | None:
     def take(answers: Answers) -> FetchOptions:
         limit, cookies = answers["limit"].replace(",", ""), answers["cookies"]
-        if limit and not limit.isdecimal():
-            raise UsageError("The number of articles is a whole number, or empty for all of them.")
+        if limit and not (limit.isdecimal() and int(limit)):
+            raise UsageError("The number of articles is a whole number from 1, or empty for all of them.")
         return replace(
             options,
             limit=int(limit) if limit else None,
@@ -71,8 +71,7 @@ async def repair(desk: Desk, refs: Sequence[str]) -> None:
 
 async def adopt_copy(desk: Desk, one: Standing) -> None:
     dataset = await desk.call(desk.workspace.dataset, one.ref)
-    unaccepted = await desk.call(acceptance_problem, desk.workspace, dataset)
-    if not await (accept_terms(desk, dataset, adopt_only=True) if unaccepted else unlock(desk)):
+    if not await accepted_alone(desk, dataset, adopt_only=for_adoption_only(dataset)):
         return
     intro = "It is checked and recorded where it lies. Nothing in it is ever written or deleted."
     fields = [Field("path", "Folder or file", path=True)]
@@ -130,4 +129,4 @@ def _ending(desk: Desk, report: FetchReport, again: Callable[[], Awaitable[None]
                 await again()
 
         step = Step("Accept the terms", accept_first)
-    return Ending(state, fetch_headline(report), fetch_view(report), step)
+    return Ending(state, fetch_headline(report), fetch_body(report), step)

@@ -4,18 +4,19 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from datamgr.display.parts import bullets, pairs, sections, warnings
+from datamgr.display.kit import bullets, drawn, pairs, sections, warnings
 from datamgr.operations.overview import Standing
 from datamgr.operations.verify import verify
 from datamgr.progress import Progress
-from datamgr.words import counted
+from datamgr.words import counted, describe_rows
 
 from ..desk import Desk
+from ..dialogs.form import Field, Form
+from ..dialogs.notice import Choice, Notice
 from ..jobs import Ending, Step
-from ..screens.form import Field, Form
-from ..screens.notice import Choice, Notice
 from ..views.obtained import verify_headline, verify_view
-from .obtaining import accepted, is_held, repair
+from .access import accepted_alone
+from .obtaining import is_held, repair
 from .running import run_job
 
 
@@ -39,30 +40,30 @@ async def _verify(desk: Desk, title: str, refs: Sequence[str]) -> None:
 
 
 async def compare_mirror(desk: Desk, one: Standing) -> None:
+    from datamgr.display.comparison import comparison_view
+    from datamgr.operations.diff.diff import diff, mirrors_of
+
     dataset = await desk.call(desk.workspace.dataset, one.ref)
-    mirrors = [source for source in dataset.recipe.sources if source.role != "official"]
-    if not mirrors:
-        desk.tell(f"{one.name} has no mirror, so there is nothing to compare.")
-        return
-    by_key = dict(zip("123456789", mirrors, strict=False))
+    by_key = dict(zip("123456789", mirrors_of(dataset), strict=False))
     text = sections(
         "Each record is compared with the official copy. What is not held is downloaded, and not kept.",
         pairs((mirror.id, mirror.address) for mirror in by_key.values()),
     )
     choices = [Choice(key, mirror.id) for key, mirror in by_key.items()]
     key = await desk.ask(Notice(f"Compare a mirror of {one.name}", text, choices, "Cancel"))
-    if not (key and await accepted(desk, [one.ref])):
+    if not (key and await accepted_alone(desk, dataset)):
         return
 
     def work(progress: Progress) -> Ending:
-        from datamgr.operations.diff.diff import diff
-
-        from ..views.comparison import comparison_view
-
         report = diff(desk.workspace, one.ref, by_key[key].id, progress)
-        return Ending("done" if report.ok else "finding", report.summary, comparison_view(report))
+        body = drawn(comparison_view(report, _counted_rows))
+        return Ending("done" if report.ok else "finding", report.summary, body)
 
     await run_job(desk, f"Compare {one.name} with {by_key[key].id}", work)
+
+
+def _counted_rows(what: str, rows: Sequence[object], count: int) -> str:
+    return f"{what.lower()}, {'including ' * (len(rows) < count)}{describe_rows(rows)}"
 
 
 async def write_lock(desk: Desk, one: Standing) -> None:

@@ -7,8 +7,8 @@ from datamgr.errors import CancelledError
 from datamgr.progress import Progress
 
 from ..desk import Desk
+from ..dialogs.job import JobDialog
 from ..jobs import Ending, Job, Step
-from ..screens.job import JobDialog
 from ..views.failures import explained, failure_view, state_after
 
 Work = Callable[[Progress], Ending]

@@ -1,6 +1,7 @@
 """Scanning files for held data, indexing for that, and allowing a false alarm."""
 
-from datamgr.display.parts import bullets
+from datamgr.display.checks import describe_leak
+from datamgr.display.kit import bullets
 from datamgr.operations.scan.allow import FalseAlarm, allow
 from datamgr.operations.scan.report import Leak, ScanReport, ScanUse
 from datamgr.paths import expanded
@@ -8,8 +9,8 @@ from datamgr.progress import Progress
 from datamgr.words import counted, size
 
 from ..desk import Desk
+from ..dialogs.form import Answers, Field, Form
 from ..jobs import Ending
-from ..screens.form import Answers, Field, Form
 from .access import unlock
 from .running import run_job, start_job
 
@@ -24,9 +25,7 @@ async def scan_path(desk: Desk, path: str, use: ScanUse, within: str) -> ScanRep
         paths, staged, history = [expanded(path)], within == "staged", within == "history"
         report = scan(desk.workspace, paths, use=use, staged=staged, history=history, progress=progress)
         reports.append(report)
-        found = [
-            f"{leak.path}: {leak.dataset}, {leak.amount}, at {leak.location}" for leak in report.findings
-        ]
+        found = [describe_leak(leak) for leak in report.findings]
         return Ending("done" if report.ok else "finding", report.summary, bullets(found))
 
     if not await unlock(desk):

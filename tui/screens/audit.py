@@ -9,7 +9,8 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import ContentSwitcher, Tab, Tabs
 
-from datamgr.display.parts import keys, line, plain, stack, toned
+from datamgr.display.kit import keys, line, plain, stack, toned
+from datamgr.display.terms import describe_acceptance
 from datamgr.operations.audit.export import audit_findings
 from datamgr.operations.expiries import Expiry, expiries
 from datamgr.reports.audit.model import AuditFinding
@@ -17,7 +18,6 @@ from datamgr.words import counted
 
 from ..flows.complying import write_bundle
 from ..views.failures import explained
-from ..views.terms import acceptance_view
 from ..widgets.grid import Column, Grid
 from ..widgets.log_browser import LogBrowser
 from ..widgets.records import Records
@@ -69,7 +69,7 @@ class AuditPage(Page):
         self.acceptances = Records(
             _ACCEPTANCES,
             lambda one: (one.acceptance.dataset, one.acceptance.at),
-            lambda one: acceptance_view(one.acceptance),
+            lambda one: stack(describe_acceptance(one.acceptance), one.acceptance.affirmation),
             "acceptances",
         )
         self.tabs = Tabs(*(Tab(name.title(), id=f"to-{name}") for name in ("findings", "log", "acceptances")))

@@ -10,17 +10,17 @@ from textual.binding import Binding, BindingType
 from textual.containers import Container
 from textual.widgets import Input, Static
 
-from datamgr.display.parts import MOST_LINES, bullets, keys, line, plain
+from datamgr.display.kit import MOST_LINES, bullets, keys, line, plain
 from datamgr.operations.overview import Standing
 from datamgr.operations.show import show
 from datamgr.words import counted
 
 from ..desk import Desk
+from ..dialogs.notice import Notice
 from ..flows import access, complying, obtaining, proving
 from ..widgets.dataset_table import ORDERS, DatasetTable
 from ..widgets.detail import DetailPane
 from ..widgets.reader import Reader
-from .notice import Notice
 from .page import Page
 
 _ON_ONE: dict[str, Callable[[Desk, Standing], Awaitable[object]]] = {

@@ -6,9 +6,10 @@ from rich.console import RenderableType
 from textual.app import App
 from textual.binding import Binding, BindingType
 
-from datamgr.display.parts import line, pairs, plain, sections, titled, toned
+from datamgr.display.kit import line, pairs, plain, sections, titled, toned
+from datamgr.display.uses import ANSWERS, HEADINGS, QUESTIONS
 
-from .notice import Notice
+from ..dialogs.notice import Notice
 from .page import Page
 
 _MOVING = {
@@ -25,13 +26,7 @@ _STATES = {
     "stale": "a built table is behind its inputs",
     "not held": "in the catalog only",
 }
-_ANSWERS = {"yes": "allowed", "if": "conditional", "?": "unclear", "no": "forbidden"}
-_HEADINGS = {
-    "Share": "pass it on to others",
-    "Comm": "use it commercially",
-    "Train": "train a model on it",
-    "Online, API": "send it to an online service",
-}
+_HEADINGS = {HEADINGS[use] + ", API" * (use == "online-service"): QUESTIONS[use] for use in HEADINGS}
 
 
 def help_dialog(app: App[None], pages: Mapping[str, type[Page]]) -> Notice:
@@ -40,7 +35,7 @@ def help_dialog(app: App[None], pages: Mapping[str, type[Page]]) -> Notice:
 
     ordered = sorted(pages, key=lambda name: name != app.current_mode)
     here, *others = (titled(name.title(), _listed(declared(pages[name].BINDINGS))) for name in ordered)
-    answers = {short: verdict + ", so refused" * (short == "?") for short, verdict in _ANSWERS.items()}
+    answers = {short: verdict + ", so refused" * (short == "?") for verdict, short in ANSWERS.items()}
     text = sections(
         here,
         titled("Everywhere", _listed(_MOVING | declared(app.BINDINGS))),

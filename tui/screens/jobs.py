@@ -7,14 +7,14 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import DataTable
 
-from datamgr.display.parts import keys, plain, toned
+from datamgr.display.kit import keys, plain, toned
 
+from ..dialogs.job import job_view
 from ..flows.running import watch
 from ..jobs import Job
 from ..widgets.grid import Column, Grid
 from ..widgets.job_strip import REDRAW_SECONDS, job_line
 from ..widgets.reader import Reader
-from .job import job_view
 from .page import Page
 
 _COLUMNS: list[Column[Job]] = [

@@ -10,14 +10,15 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.widgets import Input, Label, Select, Static
 
-from datamgr.display.parts import keys, line, pairs, plain, sections, stack, toned
-from datamgr.operations.scan.report import Leak, Place, ScanReport, Skipped
+from datamgr.display.checks import contamination, place, shares
+from datamgr.display.kit import keys, line, pairs, plain, sections, stack, toned
+from datamgr.operations.scan.report import Leak, ScanReport, Skipped
 
+from ..dialogs.dialog import button
 from ..flows.scanning import allow_false_alarm, build_indexes, scan_path
 from ..widgets.grid import Column
 from ..widgets.path_suggester import PathSuggester
 from ..widgets.records import Records
-from .dialog import button
 from .page import Page
 
 _MOST_SHOWN = 1000
@@ -26,27 +27,21 @@ _WITHIN = [("its files", "files"), ("git's staged files", "staged"), ("git's who
 _Row = tuple[str, Leak | Skipped]
 
 
-def _place(place: Place) -> str:
-    return " › ".join(filter(None, [place.path, place.member]))
-
-
 def _row_view(row: _Row) -> RenderableType | None:
     _, found = row
-    where = [("File", _place(found)), ("Commit", found.commit)]
     if isinstance(found, Skipped):
-        return pairs([*where, ("Not read", found.reason)])
-    shares = "; ".join(f"{table.name}: {table.found:,} of {table.records:,}" for table in found.tables)
+        return pairs([("File", place(found)), ("Not read", found.reason)])
     facts = [
         ("Holds", f"{found.amount} of {found.dataset} {found.version}"),
         ("Where", "; ".join(found.locations) or found.location),
-        ("Records", shares),
+        ("Records", "; ".join(shares(found.tables))),
     ]
-    return pairs([*where, *facts])
+    return pairs([("File", place(found)), *facts])
 
 
 _COLUMNS: list[Column[_Row]] = [
     Column("", 8, lambda row: toned(row[0])),
-    Column("File", 28, lambda row: _place(row[1]), grows=3, keeps_end=True),
+    Column("File", 28, lambda row: place(row[1]), grows=3, keeps_end=True),
     Column("Dataset", 16, lambda row: row[1].dataset if isinstance(row[1], Leak) else "", grows=1),
     Column("Amount", 24, lambda row: row[1].amount if isinstance(row[1], Leak) else row[1].reason, grows=2),
 ]
@@ -96,14 +91,9 @@ class ScanPage(Page):
             "skipped": report.skipped,
         }
         rows: list[_Row] = [(kind, one) for kind, found in kinds.items() for one in found]
-        tested = [
-            f"{one.dataset} {table.name}: {table.found:,} of {table.records:,} records appear."
-            for one in report.contamination
-            for table in one.tables
-        ]
         cut = f" The first {_MOST_SHOWN:,} are listed." if len(rows) > _MOST_SHOWN else ""
         summary = line(plain(report.summary, "green" if report.ok else "red"), cut)
-        self.query_one("#summary", Static).update(stack(summary, *tested, *report.notes))
+        self.query_one("#summary", Static).update(stack(summary, *contamination(report), *report.notes))
         sought = pairs([("Looked for", ", ".join(report.datasets) or "nothing")])
         self.found.show(rows[:_MOST_SHOWN], stack(sought), from_top=True)
 
@@ -149,5 +139,7 @@ class ScanPage(Page):
         kind, leak = self.found.grid.current or (None, None)
         if not (self.report and kind == "found" and isinstance(leak, Leak) and leak.sha256):
             self.desk.tell("Put the cursor on a finding to allow it.")
+        elif not leak.may_be_false_alarm:
+            self.desk.tell(f"That is a whole file of {leak.dataset}, so it is no false alarm. Take it out.")
         elif await allow_false_alarm(self.desk, leak, self.report.use):
             self.action_scan()

@@ -2,7 +2,7 @@
 
 from rich.console import RenderableType
 
-from datamgr.display.parts import bullets, linked, plain, sections, stack
+from datamgr.display.kit import bullets, linked, plain, sections, stack
 from datamgr.errors import AccessDeniedError, CancelledError, DatamgrError, RefusedError, disk_failure
 
 

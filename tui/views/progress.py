@@ -5,8 +5,8 @@ from rich.progress import Task
 from rich.table import Table
 from rich.text import Text
 
-from datamgr.display.parts import line, plain, stack
-from datamgr.words import size
+from datamgr.display.gauge import amount, label, speed
+from datamgr.display.kit import line, plain, stack
 
 MOST_TASKS = 12
 
@@ -14,15 +14,6 @@ MOST_TASKS = 12
 def bar(task: Task, width: int) -> Text:
     done = round(width * task.percentage / 100)
     return line(plain("━" * done, "blue"), plain("─" * (width - done), "dim"))
-
-
-def amount(task: Task) -> str:
-    done, total = _spelt(task, task.completed), task.total and _spelt(task, task.total)
-    return f"{done} of {total}" if total else done if task.completed else ""
-
-
-def speed(task: Task) -> str:
-    return f"{_spelt(task, task.speed)}/s" if task.speed and task.speed >= 1 else ""
 
 
 def time_left(task: Task) -> str:
@@ -44,12 +35,7 @@ def tasks_view(tasks: list[Task], width: int) -> RenderableType:
         grid.add_column(width=fixed, no_wrap=True, justify="right")
     room = max(8, width - length - 45)
     for task in tasks[:MOST_TASKS]:
-        # The end of a path tells files apart.
-        name = task.description if len(task.description) <= room else f"…{task.description[1 - room :]}"
-        grid.add_row(plain(name), bar(task, length), amount(task), speed(task), plain(time_left(task), "dim"))
+        name = plain(label(task, room))
+        grid.add_row(name, bar(task, length), amount(task), speed(task), plain(time_left(task), "dim"))
     rest = len(tasks) - MOST_TASKS
     return stack(grid, plain(f"and {rest:,} more", "dim") if rest > 0 else None)
-
-
-def _spelt(task: Task, count: float) -> str:
-    return size(count) if task.fields["unit"] == "bytes" else f"{count:,.0f}"

@@ -10,13 +10,13 @@ from rich.text import Text
 from textual.widgets import DataTable
 
 from datamgr.catalog.terms import USES, VERDICTS, Use
-from datamgr.display.parts import ago, figure, line, plain, toned
+from datamgr.display.kit import ago, figure, line, plain, toned
+from datamgr.display.uses import HEADINGS, answer
 from datamgr.operations.overview import Standing
 from datamgr.words import size
 
 from .grid import Column, Grid
 
-_ANSWERS = dict(zip(VERDICTS, ("yes", "if", "?", "no"), strict=True))
 _STATES = ("changed", "stale", "partial", "verified", "not held")
 _SHORT_ACCESS = {"credentialed": "cred.", "subscription": "subscr."}
 _ROOMY = 100
@@ -72,7 +72,7 @@ class DatasetTable(Grid[Standing]):
 
     def _columns(self, room: int) -> list[Column[Standing]]:
         roomy, titled = room >= _ROOMY, room >= _TITLED
-        uses = {"Share": 6, "Comm": 5, "Train": 6} | ({"Online": 7} if roomy else {"API": 4})
+        uses: dict[Use, str] = HEADINGS if roomy else {**HEADINGS, "online-service": "API"}
         columns: list[Column[Standing]] = [
             Column("Dataset", 26 if titled else 16, self._named, grows=0 if titled else 1),
             Column("State", 10 if roomy else 9, lambda one: toned(one.state)),
@@ -80,7 +80,7 @@ class DatasetTable(Grid[Standing]):
             Column("Rows", 12 if roomy else 6, lambda one: _rows(one.rows, roomy), right=True),
             Column("Size", 10 if roomy else 9, lambda one: size(one.bytes) if one.bytes else "", right=True),
             Column(" Verified" if roomy else "Verified", 13 if roomy else 9, partial(self._verified, roomy)),
-            *(Column(h, w, partial(_answer, use)) for use, (h, w) in zip(USES, uses.items(), strict=True)),
+            *(Column(name, len(name) + 1, partial(_answer, use)) for use, name in uses.items()),
         ]
         if self.order:
             place, arrow = list(ORDERS).index(self.order), "▴" if self.backwards else "▾"
@@ -118,4 +118,4 @@ def _rows(count: int | None, roomy: bool) -> str:
 
 
 def _answer(use: Use, one: Standing) -> Text:
-    return toned(one.verdicts[use], _ANSWERS[one.verdicts[use]])
+    return answer(one.verdicts[use])

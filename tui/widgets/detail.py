@@ -4,7 +4,7 @@ from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.widgets import Tab, Tabs
 
-from datamgr.display.parts import line, plain
+from datamgr.display.kit import line, plain
 from datamgr.operations.show import Details
 
 from ..views.details import TABS

@@ -9,7 +9,7 @@ from rich.text import Text
 from textual.binding import Binding, BindingType
 from textual.widgets import DataTable
 
-from datamgr.display.parts import Words, plain
+from datamgr.display.kit import Words, plain
 
 Item = TypeVar("Item")
 

@@ -3,11 +3,12 @@
 from rich.text import Text
 from textual.widgets import Static
 
-from datamgr.display.parts import line, plain, toned
+from datamgr.display.gauge import amount, speed
+from datamgr.display.kit import line, plain, toned
 
 from ..desk import Desk
 from ..jobs import Job
-from ..views.progress import amount, bar, speed, time_left
+from ..views.progress import bar, time_left
 
 REDRAW_SECONDS = 0.25
 _MOST = 3
@@ -17,7 +18,7 @@ def job_line(job: Job) -> Text:
     if job.ending:
         return plain(job.ending.headline)
     if not (tasks := job.gauge.read()):
-        return plain(job.gauge.notes[-1] if job.gauge.notes else "Working…", "dim")
+        return plain(job.notes[-1] if job.notes else "Working…", "dim")
     figures = "  ".join(filter(None, (spell(tasks[0]) for spell in (amount, speed, time_left))))
     return line(bar(tasks[0], 10), " ", figures)
 

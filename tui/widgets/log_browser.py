@@ -10,7 +10,7 @@ from textual.containers import Horizontal, Vertical
 from textual.widgets import Input, Select, Static
 
 from datamgr.dates import parse_date
-from datamgr.display.parts import keys, line, pairs, plain, stack, toned, when
+from datamgr.display.kit import keys, line, pairs, plain, stack, toned
 from datamgr.errors import UsageError
 from datamgr.operations.history import history
 from datamgr.reports.audit.wording import ACTIONS
@@ -24,7 +24,7 @@ from .records import Records
 PAGE = 300
 _KINDS = sorted({*ACTIONS, "crawl", "scan-allow"})
 _COLUMNS: list[Column[Event]] = [
-    Column("When (UTC)", 17, lambda event: plain(when(event.at), "dim")),
+    Column("When (UTC)", 17, lambda event: plain(event.at[:16].replace("T", " "), "dim")),
     Column("Kind", 8, lambda event: event.action),
     Column("Outcome", 10, lambda event: toned(event.outcome)),
     Column("Dataset", 16, lambda event: (event.dataset or "").partition("@")[0], grows=1),

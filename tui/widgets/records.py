@@ -7,7 +7,7 @@ from rich.console import RenderableType
 from textual.app import ComposeResult
 from textual.containers import Vertical
 
-from datamgr.display.parts import plain
+from datamgr.display.kit import plain
 
 from .grid import Column, Grid
 from .reader import Reader

@@ -6,7 +6,7 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.widgets import Static
 
-from datamgr.display.parts import line, plain
+from datamgr.display.kit import line, plain
 from datamgr.operations.overview import Overview
 from datamgr.words import counted
 

@@ -1,56 +1,44 @@
-"""How the `audit` commands end."""
+"""How the check and the merge of audit bundles end."""
 
-import shlex
-from collections import Counter
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from datamgr.display.terminal import coloured, heading, moment, say, show, table, text
-from datamgr.reports.audit.wording import SEVERITIES
+from datamgr.display.kit import View, heading, indented, line, moment, plain, table, toned
+from datamgr.display.outgoing import findings_tally
 from datamgr.words import counted
 
 if TYPE_CHECKING:
-    from datamgr.operations.audit.export import AuditExported
     from datamgr.operations.audit.merge import MergeReport
     from datamgr.operations.audit.verify import BundleReport
-    from datamgr.reports.audit.model import AuditFinding
 
 _MOST_FAULTS = 20
-_STYLES = {"high": "red", "medium": "yellow", "low": "dim"}
 
 
-def render_export(made: "AuditExported") -> None:
-    say(f"Wrote a signed audit of {counted(made.datasets, 'dataset')} and {counted(made.events, 'event')}.")
-    _findings(made.findings)
-    say(f"\nRead it: {made.report}")
-    say("Send the whole folder, and by another route your key: datamgr key public > signer.pem")
-    say(f"They check it with: datamgr audit verify {shlex.quote(made.path)} --key signer.pem")
-
-
-def render_bundle(report: "BundleReport") -> None:
+def bundle_view(report: "BundleReport") -> View:
     if not report.ok:
-        say(coloured("failed", "FAILED"), f"  {report.path}: do not rely on this bundle. Ask for it again.")
+        yield line(
+            toned("failed", "FAILED"), f"  {report.path}: do not rely on this bundle. Ask for it again."
+        )
         for fault in report.findings[:_MOST_FAULTS]:
-            say(f"  {fault.kind}: {fault.path} {fault.message}")
+            yield f"  {fault.kind}: {fault.path} {fault.message}"
         if len(report.findings) > _MOST_FAULTS:
-            say(f"  and {len(report.findings) - _MOST_FAULTS:,} more, which --json lists")
+            yield f"  and {len(report.findings) - _MOST_FAULTS:,} more, which --json lists"
         return
     made = f"made {moment(report.generated_at)}"
-    say(coloured("ok"), f"  {report.path}: all {counted(report.files, 'file')} are as signed ({made}).")
+    yield line(toned("ok"), f"  {report.path}: all {counted(report.files, 'file')} are as signed ({made}).")
     if report.signer_confirmed:
-        say(f"  The signer is confirmed by {report.key_file}.")
+        yield f"  The signer is confirmed by {report.key_file}."
     else:
-        say(
-            text("  The signer is unconfirmed", "yellow"),
+        yield line(
+            plain("  The signer is unconfirmed", "yellow"),
             ": anyone could have made it. Give --key FILE, with the signer's `datamgr key public`.",
         )
 
 
-def render_merge(merged: "MergeReport") -> None:
+def merge_view(merged: "MergeReport") -> View:
     for report in merged.bundles:
-        render_bundle(report)
+        yield from bundle_view(report)
     if merged.lab is None:
-        say("No report was written. Leave out or replace each bundle that failed.")
+        yield "No report was written. Leave out or replace each bundle that failed."
         return
     today = merged.lab.generated_at.date()
     rows = [
@@ -65,14 +53,9 @@ def render_merge(merged: "MergeReport") -> None:
         if row.dataset.holding
     ]
     if rows:
-        heading("Held")
-        columns = ["dataset", "holder", "acceptance", "by", "expires"]
-        show(table(columns, rows, wrap=["holder", "by"]), indent=2)
-    _findings(merged.lab.findings)
-    say(f"\nRead it: {merged.path}")
-
-
-def _findings(findings: Sequence["AuditFinding"]) -> None:
-    heading(counted(len(findings), "finding"))
-    for (severity, title), times in Counter((f.severity, f.title) for f in findings).items():
-        say("  ", text(f"{SEVERITIES[severity]:8}", _STYLES[severity]), f" {title} ({times:,})")
+        yield heading("Held")
+        yield indented(
+            table(["dataset", "holder", "acceptance", "by", "expires"], rows, wrap=["holder", "by"])
+        )
+    yield from findings_tally(merged.lab.findings)
+    yield f"\nRead it: {merged.path}"

@@ -7,9 +7,10 @@ import sys
 from collections.abc import Sequence
 from typing import TextIO
 
-from datamgr.cli.root import root
+import click
+
 from datamgr.demo.steps import Tour
-from datamgr.display.terminal import coloured, heading, paragraph, say, text
+from datamgr.display.kit import View, heading, indented, plain, say
 
 
 class _Relay(io.StringIO):
@@ -27,34 +28,29 @@ class Narrator:
 
     def introduce(self, title: str, explanation: str) -> None:
         if not self._quiet:
-            heading(title)
-            paragraph(explanation, indent=0)
+            say([heading(title), indented(explanation, by=0)])
 
     def run(self, arguments: Sequence[str]) -> int:
         with contextlib.ExitStack() as stack:
             if self._quiet:
                 stack.enter_context(contextlib.redirect_stdout(io.StringIO()))
-            say(text(f"$ datamgr {shlex.join(arguments)}", "bold cyan"))
+            say([plain(f"$ datamgr {shlex.join(arguments)}", "bold cyan")])
             # One stream keeps the order when the tour is piped, and with no terminal nothing prompts.
             stack.enter_context(contextlib.redirect_stderr(_Relay(sys.stdout)))
             status = 0
             try:
-                root.main(list(arguments), "datamgr")
+                click.get_current_context().find_root().command.main(list(arguments), "datamgr")
             except SystemExit as ended:
                 status = int(ended.code or 0)
             if status:
-                say(text(f"(exit status {status})", "dim"))
+                say([plain(f"(exit status {status})", "dim")])
         return status
 
 
-def render_tour(tour: Tour) -> None:
+def tour_view(tour: Tour) -> View:
     for step in tour.commands:
         if step.exit_status != step.expected:
-            say(
-                coloured(
-                    "failed", f"`{step.command}` gave exit status {step.exit_status}, not {step.expected}."
-                )
-            )
+            yield plain(f"`{step.command}` gave exit status {step.exit_status}, not {step.expected}.", "red")
     if tour.ok:
-        heading("That was the tour, and its scratch home is now deleted.")
-        say("Next: `datamgr list`, `datamgr fetch healthsearchqa`, or `datamgr demo --tui`.")
+        yield heading("That was the tour, and its scratch home is now deleted.")
+        yield "Next: `datamgr list`, `datamgr fetch healthsearchqa`, or `datamgr demo --tui`."

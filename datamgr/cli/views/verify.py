@@ -2,20 +2,18 @@
 
 import click
 
+from datamgr.display.checks import checked, outcome
 from datamgr.operations.verify import VerifyReport
-from datamgr.words import counted, one_line, size, visible
+from datamgr.words import counted, one_line, visible
+
+
+def headline(name: str, version: str, verdict: tuple[str, str], about: str) -> str:
+    return f"{click.style(*verdict)}  {visible(f'{name} {version}  {about}'.rstrip())}"
 
 
 def render_verification(report: VerifyReport) -> None:
     for dataset in report.datasets:
-        word, colour = ("ok", "green") if dataset.ok else ("FAILED", "red")
-        if not dataset.checked:
-            word, colour = "not checked", "yellow" if dataset.ok else "red"
-        facts = [f"{counted(dataset.files, 'file')}, {size(dataset.bytes)}"] if dataset.checked else []
-        about = "; ".join([*facts, *dataset.notes])
-        click.echo(
-            f"{click.style(word, colour)}  {visible(f'{dataset.name} {dataset.version}  {about}'.rstrip())}"
-        )
+        click.echo(headline(dataset.name, dataset.version, outcome(dataset), checked(dataset)))
         for finding in report.findings:
             if (finding.dataset, finding.version) == (dataset.name, dataset.version):
                 path = f"{one_line(finding.path)} " if finding.path else ""

@@ -89,10 +89,15 @@ def diff(
     return report
 
 
-def _mirror(dataset: Dataset, source_id: str | None) -> SourceSpec:
+def mirrors_of(dataset: Dataset) -> list[SourceSpec]:
     mirrors = [source for source in dataset.recipe.sources if source.role != "official"]
     if not mirrors:
         raise UsageError(f"{dataset.name} has no mirror, so there is nothing to compare.")
+    return mirrors
+
+
+def _mirror(dataset: Dataset, source_id: str | None) -> SourceSpec:
+    mirrors = mirrors_of(dataset)
     if source_id is None and len(mirrors) == 1:
         return mirrors[0]
     if (source := dataset.source(source_id)) in mirrors:

@@ -31,6 +31,11 @@ class Leak(Place):
     tables: list[TableShare]  # for `train`
     sha256: str | None  # of the file, by which a false alarm is allowed
 
+    @property
+    def may_be_false_alarm(self) -> bool:
+        """A whole file of a dataset never is."""
+        return "file" not in self.levels
+
 
 class Skipped(Place):
     reason: str

@@ -8,7 +8,7 @@ from textual.containers import Horizontal, Vertical
 from textual.screen import ModalScreen
 from textual.widgets import Button
 
-from datamgr.display.parts import line, plain
+from datamgr.display.kit import line, plain
 
 Answer = TypeVar("Answer")
 

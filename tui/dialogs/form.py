@@ -9,7 +9,7 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.widgets import Button, Input, Label, Static
 
-from datamgr.display.parts import linked, plain, stack
+from datamgr.display.kit import linked, plain, stack
 from datamgr.errors import StoreLockedError, UsageError
 
 from ..desk import Desk

@@ -8,7 +8,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Button, OptionList, SelectionList, Static
 
-from datamgr.display.parts import keys, line, plain, stack
+from datamgr.display.kit import keys, line, plain, stack
 from datamgr.errors import LoginNeededError
 from datamgr.operations.fetch.offer import Offer, Part, offer
 from datamgr.operations.fetch.options import FetchOptions

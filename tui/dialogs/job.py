@@ -7,7 +7,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Button
 
-from datamgr.display.parts import bullets, plain, sections, toned
+from datamgr.display.kit import bullets, plain, sections, toned
 
 from ..jobs import Job, Step
 from ..views.progress import tasks_view
@@ -17,7 +17,7 @@ from .dialog import Dialog, button
 
 
 def job_view(job: Job, width: int) -> RenderableType:
-    notes = bullets([plain(note, "dim") for note in job.gauge.notes[-5:]])
+    notes = bullets([plain(note, "dim") for note in job.notes[-5:]])
     if job.ending is None:
         stopping = plain("Stopping. What has arrived is kept.", "yellow") if job.state == "stopping" else None
         return sections(stopping, tasks_view(job.gauge.read(), width), notes)

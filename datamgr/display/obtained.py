@@ -1,0 +1,50 @@
+"""How a fetch or an adoption ended."""
+
+from datamgr.display.kit import View, figure, indented, line, plain, table, toned
+from datamgr.operations.fetch.result import FetchReport, Obtained
+from datamgr.words import counted, describe_rows, size
+
+_MOST_TABLES = 30
+
+
+def fetch_view(report: FetchReport) -> View:
+    for dataset in report.datasets:
+        yield from obtained_view(dataset)
+
+
+def obtained_view(dataset: Obtained) -> View:
+    name = plain(dataset.name, "bold")
+    if dataset.exit_status or not dataset.held:
+        yield line(name, ": ", toned("failed", _shortfall(dataset)))
+        return
+    yield line(name, ": ", toned("ok", "held"), f", {_account(dataset)}")
+    yield plain(f"  {dataset.folder}", "dim")
+    shown = dataset.tables[:_MOST_TABLES]
+    yield indented(table(["Table", ">Rows"], [[t.name, figure(t.rows)] for t in shown]))
+    for one in shown:
+        for kind, rows in one.oddities.items():
+            yield plain(f"  {one.name}: {kind}: {describe_rows(rows)}", "yellow")
+
+
+def _shortfall(dataset: Obtained) -> str:
+    if not dataset.folder:
+        return "not replaced; the copy that was held stays" if dataset.kept_earlier else "not held"
+    if dataset.held and not dataset.findings:
+        return "still held, but this command failed"
+    if dataset.extent:
+        return f"incomplete, {dataset.extent}"
+    return "not as it should be" if dataset.findings else "incomplete"
+
+
+def _account(dataset: Obtained) -> str:
+    parts = [f"{dataset.extent or counted(dataset.files, 'file')} ({size(dataset.bytes)})"]
+    if dataset.downloaded:
+        parts.append(f"downloaded {dataset.downloaded:,}")
+    else:
+        parts.append("recorded in place" if dataset.in_place else "nothing to download")
+    for verb, paths in (("restored", dataset.restored), ("repinned", dataset.repinned)):
+        if paths:
+            parts.append(f"{verb} {', '.join(paths) if len(paths) <= 3 else counted(len(paths), 'file')}")
+    if dataset.source_role != "official":
+        parts.append(f"from the {dataset.source_role.replace('-', ' ')} {dataset.source}")
+    return "; ".join(parts)

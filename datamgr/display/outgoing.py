@@ -1,0 +1,58 @@
+"""How an export, a removal and an audit bundle look."""
+
+import shlex
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from datamgr.display.kit import View, heading, indented, line, toned
+from datamgr.display.terms import conditions
+from datamgr.reports.audit.wording import SEVERITIES
+from datamgr.words import counted, size
+
+if TYPE_CHECKING:
+    from datamgr.operations.audit.export import AuditExported
+    from datamgr.operations.export.export import ExportReport
+    from datamgr.operations.remove import Removal
+    from datamgr.reports.audit.model import AuditFinding
+
+
+def export_view(report: "ExportReport") -> View:
+    yield f"{report.name}: exported {counted(report.files, 'file')} ({size(report.bytes)}) to {report.path}"
+    yield indented(*conditions(report.conditions))
+
+
+def removal_view(removal: "Removal") -> View:
+    if removal.done:
+        yield f"Removed {removal.name} {removal.version}, and deleted:"
+        yield from deletions(removal)
+        yield "Its history stays, with a deletion record. Backups are beyond datamgr's reach."
+    else:
+        yield f"{removal.name} is not held, so there is nothing to remove."
+        yield from _remains(removal)
+
+
+def deletions(plan: "Removal") -> list[str]:
+    items = [f"  {i.what}: {counted(i.files, 'file')}, {size(i.bytes)}, in {i.folder}" for i in plan.items]
+    return [*(items or ["  its record only"]), *_remains(plan)]
+
+
+def _remains(plan: "Removal") -> Iterator[str]:
+    if plan.remains_in:
+        yield f"Your own folder is not deleted, and the data remains in {plan.remains_in}"
+    if plan.files_left:
+        yield f"Not deleted, as never recorded: {counted(plan.files_left, 'file')} in {plan.folder}"
+
+
+def audit_view(made: "AuditExported") -> View:
+    yield f"Wrote a signed audit of {counted(made.datasets, 'dataset')} and {counted(made.events, 'event')}."
+    yield from findings_tally(made.findings)
+    yield f"\nRead it: {made.report}"
+    yield "Send the whole folder, and by another route your key: datamgr key public > signer.pem"
+    yield f"They check it with: datamgr audit verify {shlex.quote(made.path)} --key signer.pem"
+
+
+def findings_tally(findings: Sequence["AuditFinding"]) -> View:
+    yield heading(counted(len(findings), "finding"))
+    for (severity, title), times in Counter((f.severity, f.title) for f in findings).items():
+        yield line("  ", toned(severity, f"{SEVERITIES[severity]:8}"), f" {title} ({times:,})")

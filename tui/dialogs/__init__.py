@@ -1,0 +1,1 @@
+"""What opens over a page, and answers the flow that asked."""
