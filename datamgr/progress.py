@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Literal
 
 from datamgr.errors import CancelledError
@@ -29,13 +29,16 @@ class Progress:
         """Tell the user something now, as plain text."""
 
     @contextmanager
-    def waiting(self, task: str) -> Iterator[None]:
-        """A task with nothing to count, so that a slow source does not look like a hang."""
-        self.start(task, None, unit="items")
+    def task(self, task: str, total: int | None, *, unit: Unit = "bytes") -> Iterator[None]:
+        self.start(task, total, unit=unit)
         try:
             yield
         finally:
             self.finish(task)
+
+    def waiting(self, task: str) -> AbstractContextManager[None]:
+        """A task with nothing to count, so that a slow source does not look like a hang."""
+        return self.task(task, None, unit="items")
 
     def raise_if_cancelled(self) -> None:
         if self.cancelled.is_set():

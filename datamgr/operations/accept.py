@@ -7,6 +7,7 @@ from datamgr.catalog.attestations import Acceptance
 from datamgr.catalog.base import Result
 from datamgr.catalog.terms import Terms
 from datamgr.errors import UsageError
+from datamgr.store import events
 from datamgr.store.log import now
 from datamgr.words import as_typed
 from datamgr.workspace import Workspace, licences
@@ -75,13 +76,10 @@ def accept(
         fingerprints={one.id: one.fingerprint for one in terms},
         terms=terms,
     )
-    with workspace.store.db.transaction(), workspace.logged("accept", dataset) as entry:
+    detail = acceptance.model_dump(mode="json", exclude={"terms", "dataset", "at"}, exclude_none=True)
+    with workspace.store.db.transaction(), workspace.logged(events.Accepted(**detail), dataset):
         workspace.store.acceptances.append(dataset.ref, acceptance)
         licences.acknowledge(workspace, dataset)
-        entry.summary = f"{acceptance.by} accepted {', '.join(acceptance.fingerprints)}."
-        entry.detail |= acceptance.model_dump(
-            mode="json", exclude={"terms", "dataset", "at"}, exclude_none=True
-        )
     past = (
         [f"{expires} is in the past, so it has expired already."]
         if acceptance.expired(workspace.today)
@@ -91,7 +89,7 @@ def accept(
 
 
 def decline(workspace: Workspace, dataset: Dataset) -> None:
-    workspace.store.log.append("accept", dataset.ref, "refused", "The terms were shown, and not accepted.")
+    workspace.log(events.Declined(), dataset)
 
 
 def stated(text: str, flag: str) -> str:

@@ -10,6 +10,7 @@ from datamgr.catalog.verdicts import (
 )
 from datamgr.errors import RefusedError, UsageError
 from datamgr.operations.accept import stated
+from datamgr.store import events
 from datamgr.store.hashing import digest_file
 from datamgr.store.log import account, now
 from datamgr.workspace import Workspace
@@ -53,10 +54,8 @@ def record_basis(
         note=stated(note, "--note") if note else None,
         terms=list(dict.fromkeys(link.terms.id for link in dataset.binding)),
     )
-    with workspace.logged("basis", dataset) as entry:
-        entry.detail |= basis.model_dump(
-            mode="json", include={"use", "grantor", "expires", "document_sha256"}
-        )
+    detail = basis.model_dump(include={"use", "grantor", "expires", "document_sha256"})
+    with workspace.logged(events.BasisRecorded(**detail), dataset):
         alone = unsettled(workspace, dataset, asked)
         if alone.verdict == "forbidden":
             raise RefusedError(
@@ -66,6 +65,5 @@ def record_basis(
         if alone.verdict != "unclear":
             raise UsageError(f"{dataset.name}: {asked} is {alone.verdict} already. Nothing was recorded.")
         workspace.store.bases.append(dataset.ref, basis)
-        entry.summary = f"Recorded a written basis from {basis.grantor} for the use {asked}, until {expires}."
     settled = decision(workspace, dataset, asked)
     return BasisRecorded(name=dataset.name, version=dataset.recipe.version, basis=basis, decision=settled)

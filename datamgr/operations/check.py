@@ -11,7 +11,7 @@ from datamgr.catalog.verdicts import (
     Part,
 )
 from datamgr.errors import RefusedError, UsageError
-from datamgr.store.log import Outcome
+from datamgr.store import events
 from datamgr.workspace import Workspace
 from datamgr.workspace.dataset import Dataset
 from datamgr.workspace.gate import acceptance, decision, parse_use
@@ -51,9 +51,7 @@ def check(workspace: Workspace, names: Sequence[str], use: str, table: str | Non
         )
         # A question alone is no reason to make a store and a key.
         if workspace.store.db.exists:
-            outcome: Outcome = "refused" if decided.refused else "ok"
-            summary = f"Asked about the use {asked}: {decided.verdict}."
-            workspace.store.log.append("check", dataset.ref, outcome, summary, {"use": asked})
+            workspace.log(events.Asked(use=asked, verdict=decided.verdict), dataset)
     return CheckReport(ok=not any(answer.refused for answer in answers), use=asked, datasets=answers)
 
 

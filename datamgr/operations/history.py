@@ -4,12 +4,13 @@ from datetime import date
 
 from datamgr.catalog.base import Result
 from datamgr.catalog.catalog import matching
-from datamgr.store.log import Chain, Event
+from datamgr.store.events import Entry
+from datamgr.store.log import Chain
 from datamgr.workspace import Workspace
 
 
 class History(Result):
-    events: list[Event]  # oldest first
+    events: list[Entry]  # oldest first
     chain: Chain | None  # None where it was not checked
 
     @property

@@ -9,6 +9,7 @@ from datamgr.progress import Progress
 from datamgr.sources.interface import Credential
 from datamgr.sources.registry import SERVICES as SERVICES
 from datamgr.sources.registry import check_credential, from_environment
+from datamgr.store import events
 from datamgr.words import as_typed
 from datamgr.workspace import Workspace
 from datamgr.workspace.network import drop_credential, keep_credential, open_client
@@ -51,12 +52,10 @@ def login(
     credential = (
         Credential(token) if token else Credential(None, as_typed(username or ""), as_typed(password or ""))
     )
-    with workspace.logged("login") as entry:
-        entry.detail["service"] = service
+    with workspace.logged(events.LoggedIn(service=service)) as event:
         with open_client(workspace, progress or Progress()) as client:
             tested = check_credential(service, credential, client)
-        kept_in = keep_credential(workspace, service, credential)
-        entry.summary = f"Kept a credential for {service} in the {kept_in}."
+        event.kept_in = kept_in = keep_credential(workspace, service, credential)
     return LoggedIn(
         service=service, kept_in=kept_in, tested=tested, overridden=bool(from_environment(service))
     )
@@ -65,5 +64,5 @@ def login(
 def logout(workspace: Workspace, service: str) -> LoggedOut:
     service = service_named(service)
     if dropped := drop_credential(workspace, service):
-        workspace.store.log.append("logout", None, "ok", f"Dropped the credential for {service}.")
+        workspace.log(events.LoggedOut(service=service))
     return LoggedOut(service=service, dropped=dropped, still_in_environment=bool(from_environment(service)))

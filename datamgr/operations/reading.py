@@ -15,6 +15,7 @@ from datamgr.catalog.verdicts import (
 )
 from datamgr.errors import CheckFailedError, RefusedError, UsageError
 from datamgr.progress import Progress
+from datamgr.store import events
 from datamgr.store.files import FileRecord
 from datamgr.store.holdings import TableRecord
 from datamgr.words import counted
@@ -82,8 +83,9 @@ def _admit(
     require_usable(workspace, [dataset], action)
     held = None if whole or dataset.holding is None else _find_table(workspace, dataset, table)
     part = Part(held.name, held.file, held.build is not None) if held else Part(table) if table else None
+    event = (events.Opened if action == "path" else events.Loaded)(use=asked)
     if asked:
-        with workspace.logged_on_failure(action, dataset, {"use": asked}):
+        with workspace.logged_on_failure(event, dataset):
             require_permitted(workspace, dataset, asked, part)
             if asked == "train" and part is None and (tested := evaluation_parts(dataset.lineage)):
                 raise RefusedError(
@@ -93,9 +95,8 @@ def _admit(
     if dataset.holding is None:
         raise CheckFailedError(f"{dataset.name} is not held. Run `datamgr fetch {dataset.spelled}`.")
     if asked or dataset.restricted:
-        summary = f"Gave access for the use {asked}." if asked else "Gave access, with no use stated."
-        named = held.name if held and not dataset.names_are_sensitive else None
-        workspace.store.log.append(action, dataset.ref, "ok", summary, {"use": asked, "table": named})
+        event.table = held.name if held and not dataset.names_are_sensitive else None
+        workspace.log(event, dataset)
     return held
 
 

@@ -13,10 +13,9 @@ from datamgr.catalog.tables import Build
 from datamgr.errors import UsageError
 from datamgr.operations.accept import stated
 from datamgr.progress import Progress
-from datamgr.store import folders
+from datamgr.store import events, folders
 from datamgr.store.home import Area
 from datamgr.store.log import account, now
-from datamgr.words import counted, size
 from datamgr.workspace import Workspace
 from datamgr.workspace.dataset import Dataset
 from datamgr.workspace.deletions import Deletion, deletions
@@ -93,7 +92,7 @@ def remove(
         return plan
     dataset = workspace.dataset(f"{plan.name}@{plan.version}")
     touched = {d.ref: d for d in (dataset, *(derived.dataset for derived in _built_from(workspace, dataset)))}
-    with ExitStack() as locks, workspace.logged_on_failure("remove", dataset):
+    with ExitStack() as locks, workspace.logged_on_failure(events.Removed(), dataset):
         for _, one in sorted(touched.items()):
             locks.enter_context(workspace.exclusive(one, progress or Progress()))
         plan, dataset = plan_removal(workspace, dataset.ref), workspace.dataset(dataset.ref)
@@ -159,15 +158,12 @@ def _close_record(
         remains_in=plan.remains_in,
         files_left=plan.files_left,
     )
-    summary = f"Deleted {counted(deletion.files, 'file')} ({size(deletion.bytes)})."
-    if plan.remains_in:
-        summary += " The folder that was recorded in place remains."
     with workspace.store.db.transaction():
         retire(workspace.store, dataset)
         workspace.store.forget(dataset.ref)
         deletions(workspace).append(dataset.ref, deletion)
         detail = deletion.model_dump(include={"files", "bytes", "reason", "built_elsewhere", "files_left"})
-        workspace.store.log.append("remove", dataset.ref, "ok", summary, detail)
+        workspace.log(events.Removed(**detail, in_place=bool(plan.remains_in)), dataset)
 
 
 def _built_from(workspace: Workspace, dataset: Dataset) -> Iterator[_Derived]:

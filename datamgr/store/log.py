@@ -9,12 +9,12 @@ from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
 from datamgr.catalog.base import Result
+from datamgr.store import events
 from datamgr.store.database import Database
 from datamgr.store.events import Entry
-from datamgr.store.events import Event as Happening
 from datamgr.store.events import Outcome as Outcome
 
-Event = Entry
+Event = Entry  # its released name
 GENESIS = "0" * 64
 _PAGE = 5000
 
@@ -48,7 +48,7 @@ class Log:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def record(self, event: Happening, dataset: str | None = None, sensitive: bool = False) -> None:
+    def record(self, event: events.Event, dataset: str | None = None, sensitive: bool = False) -> None:
         self.append(event.action, dataset, event.outcome, event.sentence, event.detail(sensitive))
 
     def append(

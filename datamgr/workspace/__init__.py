@@ -3,11 +3,10 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
-from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self, TypeVar, overload
+from typing import Any, Self, TypeVar
 
 from datamgr.catalog.catalog import Catalog, load_catalog, matching
 from datamgr.catalog.config import read_config
@@ -24,22 +23,13 @@ from datamgr.store.events import KINDS, Event
 from datamgr.store.holdings import Holding
 from datamgr.store.home import Home
 from datamgr.store.locking import locked
-from datamgr.store.log import Outcome, now
+from datamgr.store.log import now
 from datamgr.store.store import Store
 from datamgr.store.vault import Vault
 from datamgr.workspace.dataset import Dataset
 from datamgr.workspace.twins import Twins
 
 _Event = TypeVar("_Event", bound=Event)
-
-
-@dataclass
-class Entry:
-    """The log event of an action that is under way."""
-
-    summary: str = ""  # one plain sentence, which names no file
-    outcome: Outcome = "ok"
-    detail: dict[str, Any] = field(default_factory=dict)
 
 
 class Workspace:
@@ -137,29 +127,15 @@ class Workspace:
             event, dataset.ref if dataset else None, bool(dataset and dataset.names_are_sensitive)
         )
 
-    @overload
-    def logged(self, event: str, dataset: Dataset | None = None) -> AbstractContextManager[Entry]: ...
-    @overload
-    def logged(self, event: _Event, dataset: Dataset | None = None) -> AbstractContextManager[_Event]: ...
     @contextmanager
-    def logged(self, event: Any, dataset: Dataset | None = None) -> Iterator[Any]:
+    def logged(self, event: _Event, dataset: Dataset | None = None) -> Iterator[_Event]:
         """Log the event however it ends, with whatever has been filled in by then."""
-        if isinstance(event, str):
-            entry = Entry()
-            with self.logged_on_failure(event, dataset, entry.detail):
-                yield entry
-            self.store.log.append(
-                event, dataset.ref if dataset else None, entry.outcome, entry.summary, entry.detail
-            )
-            return
         with self.logged_on_failure(event, dataset):
             yield event
         self.log(event, dataset)
 
     @contextmanager
-    def logged_on_failure(
-        self, event: Event | str, dataset: Dataset | None, detail: Mapping[str, Any] | None = None
-    ) -> Iterator[None]:
+    def logged_on_failure(self, event: Event | str, dataset: Dataset | None) -> Iterator[None]:
         try:
             try:
                 yield
@@ -169,7 +145,7 @@ class Workspace:
             cause = error if isinstance(error, DatamgrError) else CancelledError()
             # If the log cannot be written either, the first failure is still the one to tell.
             with suppress(DatamgrError, OSError):
-                self.log_failure(event, dataset, cause, detail)
+                self.log_failure(event, dataset, cause)
             raise
 
     def log_failure(

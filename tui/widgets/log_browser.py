@@ -14,7 +14,8 @@ from datamgr.display.kit import keys, line, pairs, plain, stack, toned
 from datamgr.errors import UsageError
 from datamgr.operations.history import history
 from datamgr.reports.audit.wording import ACTIONS
-from datamgr.store.log import Chain, Event
+from datamgr.store.events import Entry
+from datamgr.store.log import Chain
 from datamgr.words import counted
 
 from ..desk import Desk
@@ -23,7 +24,7 @@ from .records import Records
 
 PAGE = 300
 _KINDS = sorted({*ACTIONS, "crawl", "scan-allow"})
-_COLUMNS: list[Column[Event]] = [
+_COLUMNS: list[Column[Entry]] = [
     Column("When (UTC)", 17, lambda event: plain(event.at[:16].replace("T", " "), "dim")),
     Column("Kind", 8, lambda event: event.action),
     Column("Outcome", 10, lambda event: toned(event.outcome)),
@@ -32,7 +33,7 @@ _COLUMNS: list[Column[Event]] = [
 ]
 
 
-def _event_view(event: Event) -> RenderableType:
+def _event_view(event: Entry) -> RenderableType:
     facts = [
         (name.replace("_", " "), value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
         for name, value in event.detail.items()

@@ -15,10 +15,10 @@ from datamgr.operations.verify import verify_held
 from datamgr.paths import expanded
 from datamgr.progress import Progress
 from datamgr.reports.bag import require_vacant, write_bag
-from datamgr.store import folders
+from datamgr.store import events, folders
 from datamgr.store.files import FileRecord
 from datamgr.store.hashing import digest_all
-from datamgr.words import counted, size
+from datamgr.words import counted
 from datamgr.workspace import Workspace
 from datamgr.workspace.dataset import Dataset
 from datamgr.workspace.findings import Finding
@@ -64,8 +64,8 @@ def export(
     progress, dest = progress or Progress(), Path(os.path.abspath(expanded(dest)))
     recipient = stated(recipient, "--recipient") if recipient else None
     dataset = workspace.dataset(name)
-    detail: dict[str, object] = {"recipient": recipient}
-    with workspace.exclusive(dataset, progress), workspace.logged_on_failure("export", dataset, detail):
+    event = events.Exported(recipient=recipient)
+    with workspace.exclusive(dataset, progress), workspace.logged_on_failure(event, dataset):
         dataset = workspace.dataset(dataset.ref)
         permitted = _require_permitted(workspace, dataset)
         if dataset.holding is None:
@@ -95,11 +95,10 @@ def export(
             )
 
         total = sum(file.bytes for file in files)
-        to = f" for {recipient}" if recipient else ""
-        summary = f"Exported {counted(len(files), 'file')} ({size(total)}){to}."
-        done = detail | {"files": len(files), "bytes": total, "conditions": permitted.conditions}
-        log = partial(workspace.store.log.append, "export", dataset.ref, "ok", summary, done)
-        _write(workspace, dataset, files, permitted, dest, progress, log)
+        done = events.Exported(
+            recipient=recipient, files=len(files), bytes=total, conditions=permitted.conditions
+        )
+        _write(workspace, dataset, files, permitted, dest, progress, partial(workspace.log, done, dataset))
     return ExportReport(
         name=dataset.name,
         version=dataset.recipe.version,
@@ -223,10 +222,7 @@ def _write(
     task = f"Exporting {dataset.name}"
     info = {"External-Identifier": dataset.ref, "External-Description": dataset.recipe.title or dataset.name}
     tags = papers(workspace, dataset, files, permitted)
-    progress.start(task, sum(file.bytes for file in files))
-    try:
+    with progress.task(task, sum(file.bytes for file in files)):
         write_bag(
             dest, payload(), info, tags=tags, as_zip=dest.suffix.lower() == ".zip", before_publishing=confirm
         )
-    finally:
-        progress.finish(task)

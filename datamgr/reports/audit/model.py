@@ -11,7 +11,7 @@ from datamgr.catalog.origins import Role
 from datamgr.catalog.terms import USES, Use, Verdict
 from datamgr.catalog.verdicts import AcceptanceState
 from datamgr.reports.text import Text
-from datamgr.store.log import Outcome
+from datamgr.store.events import Outcome
 
 FORMAT_VERSION = 1
 Known = Literal["measured", "stated", "attested"]
