@@ -1,8 +1,6 @@
 """The lock file: what a set of datasets must be. It comes from anyone, so reading it trusts nothing."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -13,7 +11,7 @@ from datamgr.catalog.base import Name, RelativePath, Sha256, Strict
 from datamgr.catalog.origins import SPECS, BaseSource, KindName, Role
 from datamgr.catalog.pins import Count
 from datamgr.catalog.reading import parse_toml, validate
-from datamgr.catalog.recipe import Recipe
+from datamgr.catalog.recipe import Recipe, refuse_repeats
 from datamgr.catalog.terms import Terms
 from datamgr.errors import UsageError
 
@@ -97,8 +95,8 @@ class LockedDataset(Strict):
 
     @model_validator(mode="after")
     def _check_consistency(self) -> Self:
-        _refuse_repeats("files", (file.path for file in self.files))
-        _refuse_repeats("repins", (repin.path for repin in self.repins if repin.path))
+        refuse_repeats("files", (file.path for file in self.files), fold=str)
+        refuse_repeats("repins", (repin.path for repin in self.repins if repin.path), fold=str)
         if not self.listing and not self.files:
             raise ValueError("has neither `files` nor `listing`, so it would check nothing")
         hashes = {file.path: file.sha256 for file in self.files}
@@ -116,19 +114,13 @@ class Lock(Strict):
 
     @model_validator(mode="after")
     def _check_consistency(self) -> Self:
-        _refuse_repeats("datasets", (dataset.ref.lower() for dataset in self.datasets))
-        _refuse_repeats("recipes", (recipe.ref.lower() for recipe in self.recipes))
-        _refuse_repeats("terms", (terms.id.lower() for terms in self.terms))
+        refuse_repeats("datasets", (dataset.ref for dataset in self.datasets))
+        refuse_repeats("recipes", (recipe.ref for recipe in self.recipes))
+        refuse_repeats("terms", (terms.id for terms in self.terms))
         for recipe in self.recipes:
             if any(source.local_folder for source in recipe.sources):
                 raise ValueError(f"the recipe {recipe.ref} names a local folder, which a lock file may not")
         return self
-
-
-def _refuse_repeats(what: str, names: Iterable[str]) -> None:
-    for name, count in Counter(names).items():
-        if count > 1:
-            raise ValueError(f"{what}: {name!r} is there more than once")
 
 
 def as_toml(model: Strict) -> bytes:

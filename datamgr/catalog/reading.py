@@ -26,14 +26,18 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 def read_toml(file: Path) -> dict[str, Any]:
+    return parse_toml(read_small_file(file, MAX_TOML_BYTES), file)
+
+
+def read_small_file(file: Path, most: int) -> bytes:
     try:
         with file.open("rb") as stream:
-            data = stream.read(MAX_TOML_BYTES + 1)
+            data = stream.read(most + 1)
     except OSError as error:
         raise UsageError(f"{file}: cannot be read: {error.strerror}.") from None
-    if len(data) > MAX_TOML_BYTES:
-        raise UsageError(f"{file}: is larger than the limit of {MAX_TOML_BYTES >> 20} MiB.")
-    return parse_toml(data, file)
+    if len(data) > most:
+        raise UsageError(f"{file}: is larger than the limit of {most >> 20} MiB.")
+    return data
 
 
 def parse_toml(data: bytes, file: object) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import PurePosixPath
 from typing import Annotated, Literal, Self
 
@@ -61,13 +61,13 @@ class Recipe(Strict):
 
     @model_validator(mode="after")
     def _check_consistency(self) -> Self:
-        _refuse_repeats("sources", (source.id for source in self.sources))
-        _refuse_repeats("tables and builds", (table.name for table in self.all_tables))
+        refuse_repeats("sources", (source.id for source in self.sources))
+        refuse_repeats("tables and builds", (table.name for table in self.all_tables))
         if sum(source.role == "official" for source in self.sources) != 1:
             raise ValueError('sources: exactly one must have role = "official"; give each mirror its role')
         for source in self.sources:
             names = [file.stored_as for file in source.named_files]
-            _refuse_repeats("files (set `path` to tell them apart)", names)
+            refuse_repeats("files (set `path` to tell them apart)", names)
             paths = {PurePosixPath(name.lower()) for name in names}
             if both := paths & {folder for path in paths for folder in path.parents}:
                 raise ValueError(f"files: {str(min(both))!r} is both a file and a folder")
@@ -102,8 +102,8 @@ class Recipe(Strict):
         return list(source.tables or self.tables)
 
 
-def _refuse_repeats(what: str, names: Iterable[str]) -> None:
+def refuse_repeats(what: str, names: Iterable[str], fold: Callable[[str], str] = str.lower) -> None:
     # Letter case does not tell two files apart on macOS or Windows.
-    for name, count in Counter(name.lower() for name in names).items():
+    for name, count in Counter(map(fold, names)).items():
         if count > 1:
             raise ValueError(f"{what}: {name!r} is used more than once")

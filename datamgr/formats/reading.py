@@ -100,13 +100,10 @@ def read_matching(
             progress.raise_if_cancelled()
             progress.advance(task, amount)
 
-        progress.start(task, source.size if source.format in _DELIMITED else None)
-        try:
+        with progress.task(task, source.size if source.format in _DELIMITED else None):
             match = _match_delimited if source.format in _DELIMITED else _match_records
             for row in match(source, needed, frozenset(values), on_read):
                 yield {name: _text(row.get(name)) for name in columns}
-        finally:
-            progress.finish(task)
 
 
 def _match_delimited(

@@ -201,19 +201,16 @@ def _write_sections(
         file.unlink()
         return _list_buckets(prints, bits, share), prints << np.uint64(bits) | records
 
-    progress.start(task, len(spill.files), unit="items")
-    try:
-        # numpy sorts without the interpreter's lock, so threads will do.
-        with closing(run_in_threads((partial(sort_file, f) for f in spill.files), jobs, progress)) as parts:
-            for number, (buckets, sorted_entries) in enumerate(parts):
-                out.seek(buckets_at + 8 * share * number)
-                out.write((buckets + np.uint64(written << 32)).astype("<u8", copy=False).data)
-                out.seek(entries_at + 8 * written)
-                out.write(sorted_entries.astype("<u8", copy=False).data)
-                written += len(sorted_entries)
-                progress.advance(task, 1)
-    finally:
-        progress.finish(task)
+    # numpy sorts without the interpreter's lock, so threads will do.
+    parts = run_in_threads((partial(sort_file, f) for f in spill.files), jobs, progress)
+    with progress.task(task, len(spill.files), unit="items"), closing(parts):
+        for number, (buckets, sorted_entries) in enumerate(parts):
+            out.seek(buckets_at + 8 * share * number)
+            out.write((buckets + np.uint64(written << 32)).astype("<u8", copy=False).data)
+            out.seek(entries_at + 8 * written)
+            out.write(sorted_entries.astype("<u8", copy=False).data)
+            written += len(sorted_entries)
+            progress.advance(task, 1)
     out.seek(entries_at - 8)
     out.write((written << 32).to_bytes(8, "little"))
 

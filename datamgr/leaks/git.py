@@ -4,14 +4,11 @@ import os
 import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from io import BufferedReader, RawIOBase
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from datamgr.errors import UsageError
-
-if TYPE_CHECKING:
-    from _typeshed import WriteableBuffer
+from datamgr.formats.archives import stream_of
 
 _SUBMODULE = b"160000"
 _RAW = ("--raw", "-z", "--no-abbrev", "--no-renames", "--no-relative", "--no-color", "--diff-filter=AMT")
@@ -131,11 +128,20 @@ class BlobReader:
         if len(facts) != 3:
             self.close()
             raise OSError(0, "git does not have this object")
-        body = _Part(process.stdout, int(facts[2]))
+        stream, left = process.stdout, int(facts[2])
+
+        def read(most: int) -> bytes:
+            nonlocal left
+            data = stream.read(min(most, left))
+            if left and most and not data:
+                raise OSError(0, "git stopped before the end of this object")
+            left -= len(data)
+            return data
+
         try:
-            yield BufferedReader(body)
+            yield stream_of(read)
         finally:
-            if body.left:
+            if left:
                 self.close()
             else:
                 process.stdout.read(1)
@@ -144,20 +150,3 @@ class BlobReader:
         while self._processes:
             with self._processes.popitem()[1] as process:
                 process.kill()
-
-
-class _Part(RawIOBase):
-    def __init__(self, stream: IO[bytes], size: int) -> None:
-        self._stream, self.left = stream, size
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: "WriteableBuffer") -> int:
-        view = memoryview(buffer)
-        data = self._stream.read(min(len(view), self.left))
-        if self.left and len(view) and not data:
-            raise OSError(0, "git stopped before the end of this object")
-        view[: len(data)] = data
-        self.left -= len(data)
-        return len(data)

@@ -38,15 +38,11 @@ def scan_inputs(
     jobs = count_jobs(jobs, total)
     for target in search.targets if total >= SMALL_JOB else ():
         target.index.read_ahead()
-    progress.start(TASK, total)
-    try:
-        with closing(BlobReader()) as blobs:
-            tasks = _tasks(search, inputs, total // (2 * jobs), blobs, progress)
-            with closing(run_all(tasks, jobs, progress)) as results:
-                for number, outcomes in groupby(chain.from_iterable(results), lambda outcome: outcome[0]):
-                    yield _add_up(inputs[number], (outcome for _, outcome in outcomes))
-    finally:
-        progress.finish(TASK)
+    with progress.task(TASK, total), closing(BlobReader()) as blobs:
+        tasks = _tasks(search, inputs, total // (2 * jobs), blobs, progress)
+        with closing(run_all(tasks, jobs, progress)) as results:
+            for number, outcomes in groupby(chain.from_iterable(results), lambda outcome: outcome[0]):
+                yield _add_up(inputs[number], (outcome for _, outcome in outcomes))
 
 
 def _tasks(

@@ -12,10 +12,8 @@ from datamgr.catalog.catalog import matching
 from datamgr.catalog.jama import CASES, CASES_FILE
 from datamgr.progress import Progress
 from datamgr.store import events
-from datamgr.store.connection import damaged as damaged_store
-from datamgr.store.holdings import Check, Holding
+from datamgr.store.holdings import Check, Holding, lacks_tables
 from datamgr.store.log import Chain, now
-from datamgr.words import counted
 from datamgr.workspace import Workspace, licences
 from datamgr.workspace.dataset import Dataset
 from datamgr.workspace.findings import Finding, by_kind
@@ -129,7 +127,7 @@ def verify_held(
 
 def describe_copy(holding: Holding) -> list[str]:
     notes = [f"a part: {holding.extent}"] if holding.include and holding.extent else []
-    if holding.extent and _lacks_tables(holding.extent):
+    if lacks_tables(holding.extent):
         notes.append(f"its source had only {holding.extent} (`fetch --refresh` asks again)")
     if holding.source_role != "official":
         notes.append(f"from the {holding.source_role.replace('-', ' ')} {holding.source}")
@@ -138,19 +136,12 @@ def describe_copy(holding: Holding) -> list[str]:
     return notes
 
 
-def _lacks_tables(extent: str) -> bool:
-    from datamgr.workspace.tables import lacks_tables  # which loads every reader
-
-    return lacks_tables(extent)
-
-
 def _store_findings(workspace: Workspace, chain: Chain) -> list[Finding]:
     findings = []
     if chain.broken_at is not None:
         message = f"The log's chain is broken at entry {chain.broken_at:,}: it has been edited or cut."
         findings.append(Finding(dataset=None, kind="log-broken", message=message))
-    if workspace.store.db.exists and (pages := workspace.store.db.damaged_pages()):
-        raise damaged_store(workspace.home.database, f"{counted(pages, 'page')} failed the integrity check")
+    workspace.store.db.require_sound()
     return findings
 
 

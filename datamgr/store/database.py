@@ -14,6 +14,7 @@ from datamgr.store import connection
 from datamgr.store.locking import locked
 from datamgr.store.private_files import delete_unfinished_copies, sync_folder
 from datamgr.store.vault import Vault
+from datamgr.words import counted
 
 if TYPE_CHECKING:
     import sqlite_utils
@@ -106,6 +107,11 @@ class Database:
         """Checks the MAC of every page, including those that no query has read."""
         with self.transaction():
             return len(self.query("PRAGMA cipher_integrity_check"))
+
+    def require_sound(self) -> None:
+        if self.exists and (pages := self.damaged_pages()):
+            problem = f"{counted(pages, 'page')} failed the integrity check"
+            raise connection.damaged(self.home.database, problem)
 
     def rekey(self, master: bytes) -> None:
         with self._mutex, self._translated():

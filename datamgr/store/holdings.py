@@ -102,3 +102,8 @@ class Bystanders(Result):
 
     digests: list[str]  # of their paths, which are none of our business
     everything: bool = False  # a single file was adopted, so nothing beside it counts
+
+
+def lacks_tables(extent: str | None) -> bool:
+    """A holding's record says only in its extent, such as "3 of 26 tables", that its source lacked some."""
+    return extent is not None and extent.endswith(" tables")

@@ -33,16 +33,13 @@ def read_every_byte(
 ) -> Inspection:
     found = Inspection()
     task = f"Checking {dataset.name}"
-    progress.start(task, total)
-    try:
+    with progress.task(task, total):
         located = ((file, dataset.locate(file), file.bytes) for file in files)
         for file, digest in digest_all(located, progress, task, jobs=jobs, executor=executor):
             if digest.sha256 != file.sha256:
                 found.damaged[file.path] = _difference(dataset, file, digest)
             elif digest.mtime_ns != file.mtime_ns:
                 found.touched.append(file._replace(mtime_ns=digest.mtime_ns))
-    finally:
-        progress.finish(task)
     return found
 
 

@@ -13,7 +13,6 @@ from datamgr.catalog.tables import Layout, Table, find_path
 from datamgr.store.holdings import TableRecord
 from datamgr.workspace.dataset import Dataset
 
-_TABLES = " tables"
 _EXTENSIONS = re.compile(r"\.[^./]+(\.gz)?$", re.IGNORECASE)
 # These say that the bytes are not the data. Any other failure to read is more likely our own reader's.
 _FATAL = (formats.TruncatedError, formats.UnsafeError, formats.PointerError)
@@ -72,11 +71,7 @@ def table_extent(declared: Sequence[Table], held: Sequence[TableRecord]) -> str 
     """Where a source offered fewer tables than the recipe names, as a half-written checksum list does."""
     needed = {table.name for table in declared if not table.optional}
     there = needed & {table.name for table in held}
-    return None if there == needed else f"{len(there):,} of {len(needed):,}{_TABLES}"
-
-
-def lacks_tables(extent: str | None) -> bool:
-    return extent is not None and extent.endswith(_TABLES)
+    return None if there == needed else f"{len(there):,} of {len(needed):,} tables"
 
 
 def warned(table: TableRecord, warning: str | None) -> TableRecord:

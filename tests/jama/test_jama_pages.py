@@ -189,7 +189,7 @@ def test_the_authors_layout_runs_paragraphs_together_and_renumbers():
 def test_cases_keep_paragraphs_apart_and_the_lists_ids():
     rows = [json.loads(line) for line in tables.cases_jsonl(some_cases()).splitlines()]
     assert [row["id"] for row in rows] == [0, 4, 19]
-    assert tuple(rows[0]) == tables.COLUMNS
+    assert tuple(rows[0]) == ("id", *tables.FIELDS, "journal", "has_image")
     assert rows[0]["question"].split("\n\n") == [*MADE.history, MADE.question]
     assert rows[0]["explanation"].split("\n\n") == MADE.explanation
 

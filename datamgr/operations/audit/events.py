@@ -27,10 +27,6 @@ def audit_events(
 def _scrubbed(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _scrubbed(one) for key, one in value.items()}
-    return (
-        list(map(_scrubbed, value))
-        if isinstance(value, list)
-        else scrubbed(value)
-        if isinstance(value, str)
-        else value
-    )
+    if isinstance(value, list):
+        return list(map(_scrubbed, value))
+    return scrubbed(value) if isinstance(value, str) else value

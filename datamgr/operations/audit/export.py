@@ -18,11 +18,9 @@ from datamgr.reports.audit.concerns import finding, gravest_first
 from datamgr.reports.audit.model import Audit, AuditFinding, DatasetEntry, LogEntry, Scope, Severity
 from datamgr.reports.audit.wording import NOT_OBSERVED
 from datamgr.reports.bag import require_vacant
-from datamgr.store.connection import damaged
 from datamgr.store.events import Audited
 from datamgr.store.log import account, now
 from datamgr.version import VERSION
-from datamgr.words import counted
 from datamgr.workspace import Workspace
 
 _EVERYTHING = Scope(datasets=None, since=None, until=None)
@@ -78,11 +76,8 @@ def export_audit(
         key = signing_key(workspace)
         audit = _audit(describer, scope, prepared_by, key_id(key.public_key()), progress)
         write_bundle(dest, audit, describer.texts, key, progress)
-        event.covered, event.findings, event.log_length = (
-            len(audit.datasets),
-            len(audit.findings),
-            audit.log.length,
-        )
+        event.covered, event.findings = len(audit.datasets), len(audit.findings)
+        event.log_length = audit.log.length
     return AuditExported(
         path=str(dest.absolute()),
         report=str(dest.absolute() / "data" / "report.html"),
@@ -105,8 +100,7 @@ def _audit(
     describer: Describer, scope: Scope, prepared_by: str | None, signer: str, progress: Progress
 ) -> Audit:
     workspace = describer.workspace
-    if pages := workspace.store.db.damaged_pages():
-        raise damaged(workspace.home.database, f"{counted(pages, 'page')} failed the integrity check")
+    workspace.store.db.require_sound()
     chain = workspace.store.log.check()
     refs = scope.datasets or describer.on_record()
     datasets = []

@@ -10,8 +10,8 @@ from datamgr.reports.audit import wording
 from datamgr.reports.audit.concerns import finding
 from datamgr.reports.audit.model import AuditFinding, Copy, DatasetEntry, EventEntry, TermsEntry
 from datamgr.reports.text import day, listed
+from datamgr.store.holdings import lacks_tables
 from datamgr.words import counted
-from datamgr.workspace.tables import lacks_tables
 
 LONG_AGO = timedelta(days=90)
 EXPIRY_KINDS = (

@@ -120,12 +120,9 @@ def _check(
     sizes = {file.path: file.bytes for file in entry.files}
     if entry.listing:
         sizes |= dict.fromkeys(comparison.unnamed(paths), entry.listing.bytes // (entry.listing.files or 1))
-    progress.start(task, sum(sizes.values()))
-    try:
+    with progress.task(task, sum(sizes.values())):
         located = ((path, f"{folder}/{path}", size) for path, size in sizes.items())
         digests = dict(digest_all(located, progress, task, jobs=jobs, executor=executor))
-    finally:
-        progress.finish(task)
     cases, found = None, []
     if entry.cases or (comparison.recipe and comparison.recipe.journal):
         try:

@@ -104,11 +104,8 @@ def _require_unchanged(plan: IndexPlan, progress: Progress) -> None:
     name = plan.dataset.name
     task = f"Checking {name}"
     files = ((file, plan.dataset.locate(file), file.bytes) for file in plan.text_files)
-    progress.start(task, sum(file.bytes for file in plan.text_files))
-    try:
+    with progress.task(task, sum(file.bytes for file in plan.text_files)):
         changed = sum(file.sha256 != digest.sha256 for file, digest in digest_all(files, progress, task))
-    finally:
-        progress.finish(task)
     if changed:
         raise CheckFailedError(
             f"{name} cannot be indexed: {changed:,} of its files are missing or not as recorded. "
@@ -141,13 +138,10 @@ def _build(plan: IndexPlan, jobs: int | None, progress: Progress) -> Index:
     loose = read - {table.record.file for table in plan.tables}
     rows = sum(table.record.rows or 0 for table in plan.tables)
     task = f"Indexing {plan.dataset.name}"
-    progress.start(task, rows + sum(files[path].bytes // PIECE_SIZE + 1 for path in loose), unit="items")
-    try:
+    with progress.task(task, rows + sum(files[path].bytes // PIECE_SIZE + 1 for path in loose), unit="items"):
         content = read_content(
             plan.dataset.name, plan.text_size, list(files.values()), tables, lambda: progress.advance(task, 1)
         )
         return build_index(
             plan.file, plan.workspace.store.key_for("index"), plan.stamp, content, jobs, progress
         )
-    finally:
-        progress.finish(task)

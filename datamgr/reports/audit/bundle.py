@@ -41,8 +41,7 @@ def write_bundle(
         "External-Description": "A datamgr audit. Open data/report.html in a web browser.",
         "Datamgr-Audit-Version": str(audit.format_version),
     }
-    progress.start(_TASK, None, unit="items")
-    try:
+    with progress.task(_TASK, None, unit="items"):
         write_bag(
             dest,
             payload(),
@@ -50,8 +49,6 @@ def write_bundle(
             tags={"README.txt": render("readme.txt.j2", audit=audit)},
             seal=lambda tag_manifest: {seal.ENVELOPE: seal.sign(key, tag_manifest, audit.log)},
         )
-    finally:
-        progress.finish(_TASK)
 
 
 def _files(audit: Audit, texts: Mapping[str, str]) -> Iterator[tuple[str, bytes]]:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import httpx
 
+from datamgr.catalog.reading import read_small_file
 from datamgr.errors import UsageError
 from datamgr.transfer.routes import origin_of
 
@@ -41,13 +42,7 @@ class Cookies:
 
 def read_cookies(file: Path) -> Cookies:
     """`MozillaCookieJar` would drop session cookies, which carry the sign-in, and quote a bad line."""
-    try:
-        with file.open("rb") as stream:
-            data = stream.read(MAX_COOKIE_FILE_BYTES + 1)
-    except OSError as error:
-        raise UsageError(f"{file}: cannot be read: {error.strerror}.") from None
-    if len(data) > MAX_COOKIE_FILE_BYTES:
-        raise UsageError(f"{file}: is larger than the limit of {MAX_COOKIE_FILE_BYTES >> 20} MiB.")
+    data = read_small_file(file, MAX_COOKIE_FILE_BYTES)
     cookies = []
     for number, line in enumerate(data.decode("utf-8-sig", "replace").split("\n"), 1):
         entry = line.strip(" \r").removeprefix("#HttpOnly_")

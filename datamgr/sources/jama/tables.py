@@ -9,7 +9,6 @@ from datamgr.sources.jama.cases import FIELDS, OPTION_FIELDS, Case, authors_fiel
 from datamgr.sources.jama.links import Article
 
 Cases = Sequence[tuple[Article, Case]]
-COLUMNS = ("id", *FIELDS, "journal", "has_image")
 # JSON allows these bare, but `str.splitlines` would cut a record at them.
 _LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
 
