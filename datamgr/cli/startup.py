@@ -8,11 +8,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 
-class _NotForSqliteUtils:
-    """It would double our start-up by importing pandas and numpy, for column types that we never use."""
-
+class _ImportWatch:
     @staticmethod
     def find_spec(name: str, *_: object, **__: object) -> None:
+        # httpx has no setting for this, and its 64 KiB reads waste processor time on a fast link.
+        if connection := getattr(sys.modules.get("httpcore._sync.http11"), "HTTP11Connection", None):
+            connection.READ_NUM_BYTES = 512 * 2**10
+        # sqlite-utils would double our start-up by importing these, for column types that we never use.
         if name in ("pandas", "numpy"):
             from traceback import walk_stack
 
@@ -34,9 +36,9 @@ def own_process() -> Iterator[None]:
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     # httpx loads its own command line, and a syntax highlighter for it, unless that import fails.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
-    sys.meta_path.insert(0, _NotForSqliteUtils)
+    sys.meta_path.insert(0, _ImportWatch)
     try:
         yield
     finally:
-        sys.meta_path.remove(_NotForSqliteUtils)
+        sys.meta_path.remove(_ImportWatch)
         gc.freeze()  # spares the last collections, of memory that the system is about to take back

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Literal
@@ -36,13 +37,9 @@ class RemoteFile:
     def fails_other_hash(self, file: Path) -> bool:
         if self.git_sha1:
             return git_blob_sha1(file) != self.git_sha1
-        if not self.md5:
-            return False
         with file.open("rb") as stream:
-            return (
-                hashlib.file_digest(stream, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
-                != self.md5
-            )
+            md5 = partial(hashlib.md5, usedforsecurity=False)
+            return bool(self.md5) and hashlib.file_digest(stream, md5).hexdigest() != self.md5
 
 
 @dataclass(frozen=True)

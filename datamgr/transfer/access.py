@@ -12,14 +12,19 @@ if TYPE_CHECKING:
 
 
 class Access:
-    """Anonymous as it stands; a source overrides what it needs. Any thread may call any method."""
+    """Sends fixed headers, if any; a source overrides what it needs. Any thread may call any method."""
 
-    def __init__(self, origin: str) -> None:
+    def __init__(self, origin: str, headers: dict[str, str] | None = None) -> None:
         self.origin = origin  # before any rewrite
+        self._headers = headers or {}
 
     def headers(self) -> dict[str, str]:
-        """Secrets. They go only to the origin as rewritten, over HTTPS or to loopback."""
-        return {}
+        return self._headers
+
+    def sign(self, request: httpx.Request) -> None:
+        """Add secrets. Called for each try, and only for the origin as rewritten, over HTTPS or loopback."""
+        for name, value in self.headers().items():
+            request.headers[name] = value
 
     def renew(self, response: httpx.Response) -> bool:
         """Log in again after a 401 or 403, and say whether the request is worth repeating.

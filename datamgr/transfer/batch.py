@@ -2,16 +2,15 @@
 
 import queue
 import threading
-import time
 from collections.abc import Generator, Iterator, Sequence
 from pathlib import Path
 
 from datamgr.errors import AccessDeniedError, CancelledError, DatamgrError, UsageError
 from datamgr.progress import Progress
+from datamgr.transfer.background import POLL_SECONDS, in_background
 from datamgr.transfer.client import Client
 from datamgr.transfer.delivery import Delivery
-from datamgr.transfer.hosts import POLL_SECONDS
-from datamgr.transfer.meters import BatchMeter, FileMeter
+from datamgr.transfer.meters import Meter
 from datamgr.transfer.partial import Partial
 from datamgr.transfer.pull import Job
 from datamgr.transfer.results import Arrival, Download, Failure
@@ -23,9 +22,6 @@ MOST_UNCOLLECTED = 64
 # Failures in a row, with no arrival between them, after which no further file is begun.
 MOST_NETWORK_FAILURES = 3
 MOST_FAILURES = 50
-# Where a file arrives this quickly there is no waiting to overlap, and threads only get in each other's way.
-INSTANT_SECONDS = 0.003
-STANDBY_SECONDS = 0.03
 
 # None says that a worker has no more to do.
 Outcome = tuple[Arrival, Partial] | Failure | BaseException | None
@@ -59,7 +55,7 @@ class _Batch:
         self._client, self._shelf, self._progress = client, shelf, progress
         self._waiting = iter(downloads)
         self._workers = min(client.connections, len(downloads))
-        self._meter = BatchMeter(progress, downloads)
+        self._meter = Meter(progress, downloads)
         self._seats = threading.Semaphore(client.connections)
         self._room = threading.Semaphore(MOST_UNCOLLECTED)
         self._outcomes: queue.SimpleQueue[Outcome] = queue.SimpleQueue()
@@ -67,18 +63,14 @@ class _Batch:
         self._lock = threading.Lock()
         self._running: set[Delivery] = set()
         self._failures = self._network_failures = 0
-        self._standby_until = time.monotonic() + STANDBY_SECONDS
 
     def outcomes(self) -> Iterator[Arrival | Failure]:
         self._progress.raise_if_cancelled()
-        for number in range(self._workers):
-            # Daemons, and never joined: one may be stuck connecting when the user stops the program.
-            threading.Thread(target=self._work, args=[number > 0], daemon=True).start()
+        for _ in range(self._workers):
+            in_background(self._work)
         working = self._workers
         while working:
             self._progress.raise_if_cancelled()
-            if self._outcomes.empty() and time.monotonic() < self._standby_until:
-                time.sleep(STANDBY_SECONDS)  # collecting them in bunches spares a change of thread for each
             try:
                 outcome = self._outcomes.get(timeout=POLL_SECONDS)
             except queue.Empty:
@@ -111,11 +103,9 @@ class _Batch:
             if not arrival.file.exists():
                 file.forget()
 
-    def _work(self, spare: bool) -> None:
+    def _work(self) -> None:
         try:
-            while self._room.acquire() and not self._stop.is_set():
-                while spare and time.monotonic() < self._standby_until:
-                    time.sleep(STANDBY_SECONDS)
+            while self._room.acquire():
                 with self._seats:
                     with self._lock:
                         download = None if self._stop.is_set() else next(self._waiting, None)
@@ -127,16 +117,12 @@ class _Batch:
         self._outcomes.put(None)
 
     def _deliver(self, download: Download) -> Outcome:
-        meter = FileMeter(self._meter, download)
-        delivery = Delivery(Job(self._client, download, meter, self._seats), self._shelf, self._stop)
+        delivery = Delivery(Job(self._client, download, self._meter, self._seats), self._shelf, self._stop)
         with self._lock:
             self._running.add(delivery)
         outcome: Outcome
-        began = time.monotonic()
         try:
             outcome = delivery.run()
-            if time.monotonic() - began < INSTANT_SECONDS:
-                self._standby_until = began + STANDBY_SECONDS
         except CancelledError:
             raise
         except DatamgrError as error:
@@ -146,7 +132,7 @@ class _Batch:
         with self._lock:
             self._running.discard(delivery)
             self._tally(outcome.error if isinstance(outcome, Failure) else None)
-        meter.finish(arrived=not isinstance(outcome, Failure))
+        self._meter.finish(download, arrived=not isinstance(outcome, Failure))
         return outcome
 
     def _tally(self, error: DatamgrError | None) -> None:

@@ -5,31 +5,21 @@ from __future__ import annotations
 import functools
 import threading
 from collections.abc import Callable, Mapping
-from concurrent.futures import Future, wait
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Self, TypeVar
+from typing import TYPE_CHECKING, Self
 
 from datamgr.catalog.config import MOST_CONNECTIONS
 from datamgr.errors import AccessDeniedError, DatamgrError, TransferError, UsageError
 from datamgr.progress import Progress
 from datamgr.transfer.access import Access, Renewals
-from datamgr.transfer.hosts import POLL_SECONDS, Host, trust_from_environment
+from datamgr.transfer.hosts import Host, trust_from_environment
 from datamgr.transfer.replies import network_failure, read_reply, status_error
-from datamgr.transfer.retrying import (
-    BUSY_STATUSES,
-    LONGEST_WAIT,
-    PASSING_STATUSES,
-    Patience,
-    Setback,
-    retry_after,
-)
+from datamgr.transfer.retrying import BUSY_STATUSES, LONGEST_WAIT, PASSING_STATUSES, Patience, retry_after
 from datamgr.transfer.routes import Origin, Routes, origin_of, shown
 from datamgr.version import VERSION
 
 if TYPE_CHECKING:
     import httpx
-
-T = TypeVar("T")
 
 USER_AGENT = f"datamgr/{VERSION}"
 MOST_REDIRECTS = 20
@@ -68,7 +58,7 @@ class Client:
         self.connections = max(1, min(connections, MOST_CONNECTIONS))
         self.timeout = timeout
         self.progress = progress or Progress()
-        self.patience = Patience(retries, backoff, self.progress.note)
+        self.patience = Patience(retries, backoff, self.progress)
         self._routes = Routes(rewrite)
         self._trust = functools.cache(trust_from_environment)
         self._lock = threading.Lock()
@@ -109,21 +99,8 @@ class Client:
         """The last reply, whatever its status, with its body read. `data` is a form, and is kept secret."""
         stop = self.progress.cancelled
         call = Call(method.upper(), url, stop, access, headers or {}, data, follow_redirects, limit)
-        response: httpx.Response | None = None
-
-        def attempt() -> httpx.Response:
-            nonlocal response
-            response = None
-            response = self.send(call)
-            if response.status_code in PASSING_STATUSES:
-                raise Setback(_StillFailing(), self.wait_for(response, access))
-            return response
-
-        try:
-            return (self.patience if retry else replace(self.patience, retries=0)).run(attempt, stop)
-        except _StillFailing:
-            assert response is not None
-            return response
+        patience = self.patience if retry else replace(self.patience, retries=0)
+        return patience.last_reply(lambda: self.send(call), lambda reply: self.wait_for(reply, access))
 
     def error_for(self, response: httpx.Response, url: str, access: Access | None = None) -> DatamgrError:
         # A refusal by a CDN says nothing about the user's account with the source.
@@ -136,8 +113,11 @@ class Client:
         return status_error(response, self.describe(url))
 
     def wait_for(self, response: httpx.Response, access: Access | None) -> float | None:
+        """None unless the status is one that may pass."""
+        if response.status_code not in PASSING_STATUSES:
+            return None
         hint = access.wait_hint(response) if access else None
-        return retry_after(response) if hint is None else hint
+        return (retry_after(response) or 0) if hint is None else hint
 
     def send(self, call: Call) -> httpx.Response:
         """One try, with its redirects and any new login. A network failure is raised as a `Setback`."""
@@ -172,10 +152,10 @@ class Client:
                 and origin.is_private
                 and self._routes.belongs(call.url, call.access.origin)
             )
-            secrets = call.access.headers() if signed and call.access else {}
-            request = self._build(call, actual, secrets, where)
-            exchange = functools.partial(self._exchange, call, request, self._host(origin), where)
-            response = exchange() if call.consume else self._interruptibly(exchange)
+            request = self._build(call, actual, where)
+            if signed and call.access:
+                call.access.sign(request)
+            response = self._exchange(call, request, self._host(origin), where)
             response.history = list(history)
             if not (call.follow_redirects and response.has_redirect_location):
                 return response, signed
@@ -192,14 +172,14 @@ class Client:
                 )
         raise TransferError(f"{where} redirects more than {MOST_REDIRECTS} times. Check the address.")
 
-    def _build(self, call: Call, actual: str, secrets: dict[str, str], where: str) -> httpx.Request:
+    def _build(self, call: Call, actual: str, where: str) -> httpx.Request:
         import httpx
 
         has_secret = call.data is not None or any(name.lower() in SECRET_HEADERS for name in call.headers)
         if has_secret and not origin_of(actual).is_private:
             raise UsageError(f"Nothing was sent to {where}. {PLAIN_HTTP}")
         headers = {"user-agent": USER_AGENT, "accept": "*/*", "accept-encoding": "identity"}
-        headers |= {name.lower(): value for name, value in (*call.headers.items(), *secrets.items())}
+        headers |= {name.lower(): value for name, value in call.headers.items()}
         timeouts = dict.fromkeys(("connect", "read", "write", "pool"), self.timeout)
         try:
             return httpx.Request(
@@ -236,27 +216,8 @@ class Client:
         except UnicodeError:  # from the resolver, for a host name with an empty or overlong label
             raise TransferError(f"{where} leads to a host name that is not valid.") from None
 
-    def _interruptibly(self, action: Callable[[], T]) -> T:
-        """Nothing wakes a thread that is resolving or connecting, so a cancelled one is left to time out."""
-        outcome: Future[T] = Future()
-
-        def run() -> None:
-            try:
-                outcome.set_result(action())
-            except BaseException as error:
-                outcome.set_exception(error)
-
-        threading.Thread(target=run, daemon=True).start()
-        while not wait([outcome], POLL_SECONDS).done:
-            self.progress.raise_if_cancelled()
-        return outcome.result()
-
     def _host(self, origin: Origin) -> Host:
         with self._lock:
             if origin not in self._hosts:
                 self._hosts[origin] = Host(origin, self.connections, self._trust)
             return self._hosts[origin]
-
-
-class _StillFailing(DatamgrError):
-    """The retries ran out on a status, which `request` returns rather than raises."""

@@ -1,6 +1,7 @@
 """Seeing one download through: resuming it, starting it afresh where need be, and judging its end."""
 
 import threading
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from datamgr.catalog.addresses import redact
@@ -35,7 +36,7 @@ class Delivery:
     def run(self) -> tuple[Arrival, Partial]:
         try:
             self._file = self._shelf.resumed(self._download.key, self._identity)
-            return self._job.client.patience.run(self._attempt, self._stop)
+            return self._job.client.patience.run(self._attempt)
         except BaseException:
             if self._file:
                 self._shelf.release(self._file)
@@ -56,7 +57,7 @@ class Delivery:
                 pull.run()
                 return self._conclude(pull, file)
             except (StartAfresh, Setback) as reason:
-                self._shelf.discard(file)
+                self._shelf.release(file, keep=False)
                 self._file = None
                 if isinstance(reason, Setback):
                     raise
@@ -78,7 +79,7 @@ class Delivery:
             try:
                 sha256, size = unpack(packed.file, file, download, self._stop, self._where())
             finally:
-                self._shelf.discard(packed)
+                self._shelf.release(packed, keep=False)
         elif pull.end_is_unproven and sha256 != download.sha256:
             self._judge_open_end(size)
         if download.sha256 not in (None, sha256):
@@ -112,15 +113,8 @@ class Delivery:
     def _stated_size(self) -> int | None:
         """The answer to a range request gives the whole size, where ranges are honoured."""
         extents: list[Extent | None] = []
-        call = Call(
-            "GET",
-            self._download.url,
-            self._stop,
-            self._download.access,
-            {"Range": "bytes=0-0"},
-            consume=lambda response: extents.append(extent_of(response)),
-        )
-        self._job.client.send(call)
+        call = Call("GET", self._download.url, self._stop, self._download.access, {"Range": "bytes=0-0"})
+        self._job.client.send(replace(call, consume=lambda response: extents.append(extent_of(response))))
         return extents[0].size if extents and extents[0] else None
 
     def _where(self) -> str:

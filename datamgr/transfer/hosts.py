@@ -12,15 +12,14 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from datamgr.errors import CancelledError, UsageError
+from datamgr.transfer.background import POLL_SECONDS
 from datamgr.transfer.routes import Origin
 
 if TYPE_CHECKING:
     import httpx
 
 CA_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_DIR")
-READ_BYTES = 512 * 2**10
 RECOVERY_SECONDS = 60.0
-POLL_SECONDS = 0.1
 
 # Its debug lines quote cookies and signed redirects. A program must ask for them by name.
 if logging.getLogger("httpcore").level == logging.NOTSET:
@@ -84,7 +83,7 @@ class Host:
         with self._changed:
             while not self._has_room() and not stop.is_set():
                 self._changed.wait(POLL_SECONDS)
-            if stop.is_set():
+            if stop.is_set() or self._closed:
                 raise CancelledError
             transport = self._idle.pop() if self._idle else self._connect()
             self._busy += 1
@@ -120,11 +119,8 @@ class Host:
         return self._busy < self._limit and now >= self._quiet_until
 
     def _connect(self) -> httpx.HTTPTransport:
-        import httpcore
         import httpx
 
-        # httpx has no setting for this, and its 64 KiB reads waste processor time on a fast link.
-        httpcore.HTTP11Connection.READ_NUM_BYTES = READ_BYTES
         # Loading the authorities takes longer than a small download, and plain HTTP needs none.
         trust = self._trust() if self._secure else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         try:

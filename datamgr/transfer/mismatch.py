@@ -87,9 +87,8 @@ def explain_mismatch(file: Path, expected_sha256: str, expected_bytes: int | Non
 
 def _proven_change(file: Path, size: int, sha256: str, expected_bytes: int | None) -> str | None:
     with file.open("rb") as stream:
-        is_text = b"\0" not in stream.read(8192)
-    if not is_text or (expected_bytes is None and size > LARGEST_BLIND_REHASH):
-        return None
+        if b"\0" in stream.read(8192) or (expected_bytes is None and size > LARGEST_BLIND_REHASH):
+            return None
     trials = [
         (change, hashlib.sha256())
         for change in _CHANGES

@@ -125,14 +125,10 @@ class Partial:
                 with contextlib.suppress(OSError):
                     leftovers.journal_of(self.file).unlink()
 
-    def discard(self) -> None:
-        with self._lock, contextlib.suppress(OSError):
-            self.edition = None
-            self.release()
-
-    def release(self) -> None:
+    def release(self, *, keep: bool = True) -> None:
         """Leave what can be resumed to the next run, and delete what cannot."""
         with self._lock:
+            self.edition = self.edition if keep else None
             if self._given_up:
                 return
             self._given_up = True

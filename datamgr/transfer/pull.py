@@ -6,19 +6,20 @@ import contextlib
 import socket
 import threading
 from collections.abc import Callable
+from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
 from datamgr.errors import CancelledError, TransferError
+from datamgr.transfer.background import POLL_SECONDS, in_background
 from datamgr.transfer.client import Call, Client
 from datamgr.transfer.compression import is_compression, is_gzip_file
 from datamgr.transfer.editions import Edition, content_length, continues, edition_of, extent_of
-from datamgr.transfer.hosts import POLL_SECONDS
-from datamgr.transfer.meters import FileMeter
+from datamgr.transfer.meters import Meter
 from datamgr.transfer.partial import Partial
 from datamgr.transfer.results import Download
-from datamgr.transfer.retrying import PASSING_STATUSES, NetworkError, Setback
+from datamgr.transfer.retrying import NetworkError, Setback
 from datamgr.transfer.space import require_free
 from datamgr.transfer.spans import LARGE_FILE, UNBOUNDED, Plan, Span, piece_size
 
@@ -40,7 +41,7 @@ class StartAfresh(Exception):
 class Job:
     client: Client
     download: Download
-    meter: FileMeter
+    meter: Meter
     seats: threading.Semaphore  # one for each connection of the batch
 
 
@@ -50,19 +51,15 @@ class Pull:
         self.size = 0
         self.replies = 0
         self.end_is_unproven = False
-        self._client, self._download, self._meter, self._seats = (
-            job.client,
-            job.download,
-            job.meter,
-            job.seats,
-        )
+        self._client, self._download = job.client, job.download
+        self._meter, self._seats = job.meter, job.seats
         self._file = file
         self._ranges = ranges
         self._plan = Plan()
         self._stop = threading.Event()
         self._lock = threading.Lock()
         self._sockets: set[socket.socket] = set()
-        self._hasher: threading.Thread | None = None
+        self._hasher: Future[None] | None = None
         self._has_helpers = False
         self._error: BaseException | None = None
 
@@ -72,10 +69,8 @@ class Pull:
             self._work(self._first_span())
         except BaseException as error:
             self._fail(error)
-        if self._error:
-            raise self._error
-        if self._hasher:
-            self._hasher.join()
+        if self._hasher and not self._error:
+            self._hasher.result()
         if self._error:
             raise self._error
 
@@ -107,26 +102,15 @@ class Pull:
         if self.size > LARGE_FILE:
             require_free(self._file.file.parent, self.size - self._file.restored)
             self._file.hashes_on_write = False
-        self._meter.start(edition.size, self._file.restored)
+        self._meter.start(self._download, edition.size, self._file.restored)
 
     def _work(self, span: Span | None) -> None:
         while span:
             while span.position < span.end:
-                if self._file.edition:
-                    self._client.patience.run(partial(self._ask, span), self._stop)
-                else:
-                    self._ask_first(span)
+                self._client.patience.run(partial(self._ask, span), lambda: self._file.edition is not None)
             self._file.checkpoint(span.end)
             self._plan.complete(span)
             span = self._plan.take(self._stop)
-
-    def _ask_first(self, span: Span) -> None:
-        try:
-            self._ask(span)
-        except Setback as setback:
-            if not self._file.edition:
-                raise
-            self._client.patience.retry(partial(self._ask, span), self._stop, setback)
 
     def _ask(self, span: Span) -> None:
         download, before = self._download, span.position
@@ -148,8 +132,8 @@ class Pull:
         if self.edition and response.status_code == 416:
             raise StartAfresh(ranges=True)
         error = self._client.error_for(response, download.url, download.access)
-        if response.status_code in PASSING_STATUSES:
-            raise Setback(error, self._client.wait_for(response, download.access))
+        if (wait := self._client.wait_for(response, download.access)) is not None:
+            raise Setback(error, wait)
         raise error
 
     def _range_headers(self, span: Span) -> dict[str, str]:
@@ -221,7 +205,7 @@ class Pull:
                 if wanted:
                     self._file.write(span.position, chunk[:wanted])
                     span.position += wanted
-                    self._meter.advance(wanted)
+                    self._meter.advance(self._download, wanted)
                 # Reading a reply to its end is what keeps the connection open for the next.
                 if span.position == span.end and (span.end != promised or wanted < len(chunk)):
                     return
@@ -237,16 +221,14 @@ class Pull:
             where = self._client.describe(self._download.url)
             raise Setback(NetworkError(f"The reply from {where} was cut short. Try again."))
 
-    def _spawn(self, work: Callable[[], None]) -> threading.Thread:
+    def _spawn(self, work: Callable[[], None]) -> Future[None]:
         def run() -> None:
             try:
                 work()
             except BaseException as error:
                 self._fail(error)
 
-        thread = threading.Thread(target=run, daemon=True)
-        thread.start()
-        return thread
+        return in_background(run)
 
     def _help(self) -> None:
         while not self._seats.acquire(timeout=POLL_SECONDS):

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import logging
-import random
-import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import TYPE_CHECKING, TypeVar
 
-from datamgr.errors import CancelledError, DatamgrError, TransferError
+from datamgr.errors import DatamgrError, TransferError
+from datamgr.progress import Progress
+from datamgr.transfer.background import interruptibly
 
 if TYPE_CHECKING:
     import httpx
@@ -40,6 +40,12 @@ class Setback(Exception):
         self.error, self.wait = error, wait
 
 
+class _StillFailing(DatamgrError):
+    def __init__(self, response: httpx.Response) -> None:
+        super().__init__("")
+        self.response = response
+
+
 def http_date(text: str) -> datetime | None:
     try:
         moment = parsedate_to_datetime(text)
@@ -63,43 +69,52 @@ def retry_after(response: httpx.Response) -> float | None:
 class Patience:
     retries: int
     backoff: float
-    note: Callable[[str], None]
+    progress: Progress
 
-    def run(self, action: Callable[[], T], stop: threading.Event) -> T:
-        """Repeat `action` while it meets setbacks, and raise the last one's error."""
+    def last_reply(
+        self, ask: Callable[[], httpx.Response], wait_for: Callable[[httpx.Response], float | None]
+    ) -> httpx.Response:
+        """Ask until `wait_for` gives None for a reply, or the retries run out."""
+
+        def attempt() -> httpx.Response:
+            if (wait := wait_for(response := ask())) is not None:
+                raise Setback(_StillFailing(response), wait)
+            return response
+
         try:
-            return action()
-        except Setback as setback:
-            return self.retry(action, stop, setback)
+            return interruptibly(lambda: self.run(attempt), self.progress)
+        except _StillFailing as failing:
+            return failing.response
 
-    def retry(self, action: Callable[[], T], stop: threading.Event, last: Setback) -> T:
+    def run(self, action: Callable[[], T], worth_repeating: Callable[[], bool] = lambda: True) -> T:
+        """Repeat `action` while it meets setbacks, and raise the last one's error. It sleeps, so call it in
+        the background. A setback that is not worth repeating from here is raised as it is.
+        """
         import stamina
 
-        # Stamina's own sleep cannot be interrupted, so it is given none and the wait is made on `stop`.
-        attempts = stamina.retry_context(
-            lambda error: 0.0 if isinstance(error, Setback) else False,
-            attempts=self.retries,
-            timeout=None,
-            wait_initial=self.backoff,
-            wait_max=LONGEST_BACKOFF,
-        )
-        try:
-            for attempt in attempts if self.retries else ():
-                if last.wait is not None and last.wait > LONGEST_WAIT:
-                    break
-                with attempt:
-                    self._wait(max(last.wait or 0, attempt.next_wait * random.uniform(1, 1.5)), last, stop)
-                    try:
-                        return action()
-                    except Setback as setback:
-                        last = setback
-                        raise
-        except Setback:
-            pass
-        raise last.error from None
+        def pause(error: BaseException) -> bool | float:
+            if not isinstance(error, Setback) or not worth_repeating() or attempt.num > self.retries:
+                return False
+            if not error.wait or error.wait > LONGEST_WAIT:
+                return not error.wait
+            seconds = float(max(error.wait, attempt.next_wait))
+            if seconds >= NOTEWORTHY_WAIT:
+                self.progress.note(
+                    f"The source is busy and asks for a pause. Trying again in {seconds:.0f} s."
+                )
+            return seconds
 
-    def _wait(self, seconds: float, setback: Setback, stop: threading.Event) -> None:
-        if setback.wait is not None and seconds >= NOTEWORTHY_WAIT:
-            self.note(f"The source is busy and asks for a pause. Trying again in {seconds:.0f} s.")
-        if stop.wait(seconds):
-            raise CancelledError
+        try:
+            for attempt in stamina.retry_context(
+                pause,
+                attempts=self.retries + 1,
+                timeout=None,
+                wait_initial=self.backoff,
+                wait_jitter=self.backoff,
+                wait_max=LONGEST_BACKOFF,
+            ):
+                with attempt:
+                    result = action()
+        except Setback as setback:
+            raise (setback.error if worth_repeating() else setback) from None
+        return result

@@ -37,12 +37,8 @@ class Shelf:
             leftovers.delete_if_abandoned(file)
         return partial or self.fresh(key, identity)
 
-    def release(self, partial: Partial) -> None:
-        partial.release()
-        self.let_go(partial)
-
-    def discard(self, partial: Partial) -> None:
-        partial.discard()
+    def release(self, partial: Partial, *, keep: bool = True) -> None:
+        partial.release(keep=keep)
         self.let_go(partial)
 
     def let_go(self, partial: Partial) -> None:
@@ -76,20 +72,14 @@ class Shelf:
         partial = Partial(taken, identity, exists=True) if taken else self.fresh(key, identity)
         partial.edition = journal.edition
         self._hold(partial)
-        task = f"{key} (checking what had arrived)" if recorded > NOTICEABLE_BYTES else None
-        if task:
-            self._progress.start(task, recorded)
-
-        def advance(amount: int) -> None:
-            if task:
-                self._progress.advance(task, amount)
-
+        task = f"{key} (checking what had arrived)"
+        progress = self._progress if recorded > NOTICEABLE_BYTES else Progress()
+        progress.start(task, recorded)
         try:
-            partial.restore(journal, advance, None if taken else file)
+            partial.restore(journal, lambda amount: progress.advance(task, amount), None if taken else file)
         except (FileNotFoundError, PermissionError):  # its writer has finished, and moved it away
-            self.discard(partial)
+            self.release(partial, keep=False)
             return None
         finally:
-            if task:
-                self._progress.finish(task)
+            progress.finish(task)
         return partial

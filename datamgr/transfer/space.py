@@ -32,9 +32,11 @@ def require_free(folder: Path, needed: int) -> None:
     usage = shutil.disk_usage(existing)
     # Some network and FUSE mounts report no size at all.
     if usage.total and needed > usage.free:
+        from rich.filesize import decimal
+
         raise DiskError(
-            f"There is not enough space in {existing}: the download needs {_amount(needed)} more, and "
-            f"{_amount(usage.free)} is free. Free some space, or set DATAMGR_HOME to a larger disk, "
+            f"There is not enough space in {existing}: the download needs {decimal(needed)} more, and "
+            f"{decimal(usage.free)} is free. Free some space, or set DATAMGR_HOME to a larger disk, "
             "and run this command again."
         )
 
@@ -50,9 +52,3 @@ def disk_error(error: OSError, folder: Path) -> DiskError:
         f"Could not write to {folder}: {reason}. What can be resumed is kept. "
         "Check the folder and its disk, and run this command again."
     )
-
-
-def _amount(count: int) -> str:
-    from rich.filesize import decimal
-
-    return decimal(count)

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from datamgr.errors import CancelledError
-from datamgr.transfer.hosts import POLL_SECONDS
+from datamgr.transfer.background import POLL_SECONDS
 
 LARGE_FILE = 16 * 2**20
 # Pieces are taken in order and kept modest, so that hashing follows close behind, from the page cache.

@@ -32,13 +32,9 @@ def token_not_accepted(endpoint: str) -> LoginNeededError:
 
 class HubAccess(Access):
     def __init__(self, endpoint: str, token: str | None, repo: str, revision: str) -> None:
-        super().__init__(endpoint)
+        super().__init__(endpoint, bearer(token, HUGGINGFACE) if token else {})
         self._endpoint, self._repo, self._revision = endpoint, repo, revision
         self._page = f"{endpoint}/datasets/{repo}"
-        self._headers = bearer(token, HUGGINGFACE) if token else {}
-
-    def headers(self) -> dict[str, str]:
-        return dict(self._headers)
 
     def wait_hint(self, response: httpx.Response) -> float | None:
         spent = _BUDGET.search(response.headers.get("RateLimit", ""))

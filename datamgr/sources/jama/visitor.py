@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass
+from functools import partial
 from urllib.parse import urljoin, urlsplit
 
 import httpx
@@ -14,7 +15,7 @@ from datamgr.progress import Progress
 from datamgr.sources.jama.cookies import Cookies
 from datamgr.sources.jama.pages import Page, Reading, UnreadablePageError
 from datamgr.sources.jama.transports import Get
-from datamgr.transfer.retrying import LONGEST_WAIT, PASSING_STATUSES, retry_after
+from datamgr.transfer.retrying import LONGEST_WAIT, PASSING_STATUSES, Patience, Setback, retry_after
 from datamgr.transfer.routes import Routes
 
 ROBOT_NAME = "datamgr"
@@ -50,7 +51,7 @@ class Visitor:
         progress: Progress,
     ) -> None:
         self._journal, self._transport, self._cookies = journal, transport, cookies
-        self._retries, self._backoff = config.network.retries, config.network.backoff
+        self._patience = Patience(config.network.retries, config.network.backoff, progress)
         self._routes, self._progress = Routes(config.rewrite), progress
         self._robots = Protego.parse("")
         self._not_before = self._last_reply = float("-inf")
@@ -130,7 +131,7 @@ class Visitor:
         for _ in range(MOST_REDIRECTS + 1):
             if not self.allows(address):
                 raise _DisallowedError
-            reply = self._get_patiently(address)
+            reply = self._patience.last_reply(partial(self._get, address), self._wait_for)
             if not reply.has_redirect_location:
                 return address, reply
             address = self._next_hop(address, reply.headers["location"])
@@ -145,30 +146,16 @@ class Visitor:
         # A mirror under a path may leave that path out of the addresses that it gives.
         return urljoin(address, location)
 
-    def _get_patiently(self, address: str) -> httpx.Response:
-        attempt = 0
-        while True:
-            pause = self._backoff * 2**attempt
-            try:
-                reply = self._get(address)
-            except TransferError:
-                if attempt == self._retries:
-                    raise
-            else:
-                if reply.status_code not in PASSING_STATUSES or self._is_challenge(reply):
-                    return reply
-                asked = retry_after(reply) or 0
-                if asked > LONGEST_WAIT:
-                    raise ComeBackLaterError(
-                        f"the journal asks to be left alone for {asked / 60:,.0f} minutes."
-                    )
-                if asked:
-                    self._progress.note(f"The journal asks for a pause of {asked:.0f} s.")
-                    self._not_before = time.monotonic() + asked
-                if attempt == self._retries:
-                    return reply
-            self._not_before = max(self._not_before, time.monotonic() + min(pause, LONGEST_WAIT))
-            attempt += 1
+    def _wait_for(self, reply: httpx.Response) -> float | None:
+        if reply.status_code not in PASSING_STATUSES or self._is_challenge(reply):
+            return None
+        asked = retry_after(reply) or 0
+        if asked > LONGEST_WAIT:
+            raise ComeBackLaterError(f"the journal asks to be left alone for {asked / 60:,.0f} minutes.")
+        if asked:  # it binds the next page too, once the retries of this one have run out
+            self._progress.note(f"The journal asks for a pause of {asked:.0f} s.")
+            self._not_before = time.monotonic() + asked
+        return 0
 
     def _get(self, address: str) -> httpx.Response:
         wait = max(self._not_before, self._last_reply + self.delay) - time.monotonic()
@@ -180,6 +167,8 @@ class Visitor:
         self.requests += 1
         try:
             reply = self._transport(address, {"Cookie": cookie} if cookie else {})
+        except TransferError as error:
+            raise Setback(error) from None
         finally:
             self._last_reply = time.monotonic()
         self._cookies.update(address, requested, reply.headers.get_list("set-cookie"))

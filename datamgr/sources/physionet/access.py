@@ -28,17 +28,6 @@ LOGIN = f"{ORIGIN}/login/"
 _TOKEN_TEST = Project("mimiciii", "1.4").files + "LICENSE.txt"
 
 
-class _Signed(Access):
-    """Fixed headers, for PhysioNet's origin alone."""
-
-    def __init__(self, headers: dict[str, str]) -> None:
-        super().__init__(ORIGIN)
-        self._headers = headers
-
-    def headers(self) -> dict[str, str]:
-        return dict(self._headers)
-
-
 def log_in(client: Client, username: str, password: str) -> dict[str, str]:
     """The header of a new session. The password is sent once, whatever the answer."""
     form = client.request("GET", LOGIN)
@@ -53,7 +42,7 @@ def log_in(client: Client, username: str, password: str) -> dict[str, str]:
     answer = client.request(
         "POST",
         LOGIN,
-        access=_Signed(cookie),
+        access=Access(ORIGIN, cookie),
         headers={"Referer": client.rewritten(LOGIN)},
         data={"csrfmiddlewaretoken": token, "username": username, "password": password},
         follow_redirects=False,
@@ -93,7 +82,7 @@ def check(credential: Credential, client: Client) -> bool:
         return True
     if not credential.token:
         return False
-    answer = client.request("GET", _TOKEN_TEST, access=_Signed(bearer(credential.token, PHYSIONET)))
+    answer = client.request("GET", _TOKEN_TEST, access=Access(ORIGIN, bearer(credential.token, PHYSIONET)))
     if answer.status_code == 401 or (answer.status_code == 403 and pages.is_signed_out(answer.content)):
         raise refusals.token_not_accepted()
     return answer.status_code == 200 or pages.is_signed_in(answer.content)
@@ -169,7 +158,7 @@ class PhysioNetAccess(Access):
 
     def _project_page(self) -> bytes:
         try:
-            page = self._client.request("GET", self._project.page, access=_Signed(self._login.session))
+            page = self._client.request("GET", self._project.page, access=Access(ORIGIN, self._login.session))
         except TransferError:
             return b""
         return page.content if page.status_code == 200 else b""
