@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from math import inf
 from pathlib import Path
 
 from bench import Bench, remove
 from made_up import hashes_of, random_files, sha256_of
-from race import SLOW_RUNS, Entrant, Target, faster, race
-from web import LOOPBACK, nginx, throttle
+from race import SLOW_RUNS, Entrant, Target, faster, race, within
+from web import LOOPBACK, nginx, slowed
 
 RATE = 16 * 2**20
+ROUND_TRIP = 0.05
+CONNECTIONS = 6  # datamgr's default
 
 
 def large_file(bench: Bench) -> list[Target]:
@@ -22,9 +25,10 @@ def large_file(bench: Bench) -> list[Target]:
 
 def small_files(bench: Bench) -> list[Target]:
     count = bench.scaled(2000)
-    with _site(bench, "some-small", count, 8192) as site:
-        ours, pooch = race(bench, f"Fetch {count:,} x 8 KiB", [site.datamgr(), site.pooch()])
-    return [faster(ours, pooch)]
+    with _site(bench, "some-small", count, 8192, round_trip=ROUND_TRIP) as site:
+        title = f"Fetch {count:,} x 8 KiB, {ROUND_TRIP * 1000:g} ms away"
+        ours, aria2c = race(bench, title, [site.datamgr(), site.aria2c()], SLOW_RUNS)
+    return [within(ours, aria2c, 1.25)]
 
 
 def throttled(bench: Bench) -> list[Target]:
@@ -69,6 +73,17 @@ class _Site:
             "pooch", command, lambda _: self._arrived(self.folder), prepare=self._empty, reads=self.data
         )
 
+    def aria2c(self) -> Entrant:
+        listing = self.bench.scratch / "aria2c.txt"
+        entries = (
+            f"{self.url}{path}\n out={path}\n checksum=sha-256={h}\n" for path, h in self.hashes.items()
+        )
+        listing.write_text("".join(entries))
+        command = ["aria2c", "--no-conf", "--quiet", f"-j{CONNECTIONS}", "-i", listing, "-d", self.folder]
+        return Entrant(
+            "aria2c", command, lambda _: self._arrived(self.folder), prepare=self._empty, reads=self.data
+        )
+
     def wget(self, *, then_hash: bool) -> Entrant:
         ((path, sha256),) = self.hashes.items()
         line = f"wget --quiet -x -nH {self.url}{path}" + (f" && sha256sum {path}" if then_hash else "")
@@ -89,11 +104,13 @@ class _Site:
 
 
 @contextmanager
-def _site(bench: Bench, name: str, count: int, size: int, rate: int | None = None) -> Iterator[_Site]:
+def _site(
+    bench: Bench, name: str, count: int, size: int, rate: float = inf, round_trip: float = 0
+) -> Iterator[_Site]:
     data = bench.data(name, lambda folder: random_files(folder, count, size))
     with (
         nginx(data / "files", bench.fresh("nginx")) as direct,
-        throttle(direct, rate) if rate else nullcontext(direct) as port,
+        slowed(direct, rate, round_trip) if rate < inf or round_trip else nullcontext(direct) as port,
     ):
         site = _Site(bench, data, port)
         yield site

@@ -28,8 +28,8 @@ http {{
 def nginx(root: Path, scratch: Path) -> Iterator[int]:
     """Gives its port."""
     program = shutil.which("nginx", path=f"{os.environ['PATH']}:/usr/sbin")
-    if not program or not shutil.which("wget"):
-        sys.exit("This row needs nginx and wget: apt-get install nginx-light wget")
+    if not program or not shutil.which("wget") or not shutil.which("aria2c"):
+        sys.exit("This row needs nginx, wget and aria2c: apt-get install nginx-light wget aria2")
     with socket.create_server((LOOPBACK, 0)) as free:
         port = free.getsockname()[1]
     (scratch / "nginx.conf").write_text(_CONFIG.format(host=LOOPBACK, port=port, root=root))
@@ -45,15 +45,19 @@ def nginx(root: Path, scratch: Path) -> Iterator[int]:
 
 
 @contextmanager
-def throttle(port: int, rate: int) -> Iterator[int]:
+def slowed(port: int, rate: float, round_trip: float) -> Iterator[int]:
     """nginx's own `limit_rate` lets the first second of each request through, which would flatter ranges."""
 
     class Relay(socketserver.BaseRequestHandler):
         def handle(self) -> None:
+            time.sleep(round_trip)  # TCP's handshake
+            self.request.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             with socket.create_connection((LOOPBACK, port)) as server:
-                threading.Thread(target=_copy, args=(self.request, server, rate), daemon=True).start()
-                _copy(server, self.request, rate)
+                requests = (self.request, server, rate, round_trip)
+                threading.Thread(target=_copy, args=requests, daemon=True).start()
+                _copy(server, self.request, rate, 0)
 
+    socketserver.TCPServer.request_queue_size = 64
     with socketserver.ThreadingTCPServer((LOOPBACK, 0), Relay) as relay:
         threading.Thread(target=relay.serve_forever).start()
         try:
@@ -62,13 +66,13 @@ def throttle(port: int, rate: int) -> Iterator[int]:
             relay.shutdown()
 
 
-def _copy(source: socket.socket, sink: socket.socket, rate: int) -> None:
+def _copy(source: socket.socket, sink: socket.socket, rate: float, delay: float) -> None:
     due = time.monotonic()
     with suppress(OSError):
         while data := source.recv(2**17):
             # Oversleeping is made up for, and idleness is not.
             due = max(due, time.monotonic() - 0.01) + len(data) / rate
-            time.sleep(max(0, due - time.monotonic()))
+            time.sleep(delay + max(0, due - time.monotonic()))
             sink.sendall(data)
     with suppress(OSError):
         sink.shutdown(socket.SHUT_RDWR)
