@@ -7,6 +7,7 @@ from typing import Literal
 from datamgr.catalog.attestations import Acceptance, Basis
 from datamgr.catalog.config import Rules
 from datamgr.catalog.lineage import Link
+from datamgr.catalog.tables import find_path
 from datamgr.catalog.terms import VERDICTS, Use, Verdict, refuses, strictest
 from datamgr.catalog.verdicts import AcceptanceState, Decision, Ground, Part
 
@@ -21,8 +22,9 @@ def decide(
     part: Part | None = None,
     bases: Sequence[Basis] = (),
     rules: Rules | None = None,
+    lapsed: Acceptance | None = None,
 ) -> Decision:
-    """Across a lineage the strictest verdict wins."""
+    """Across a lineage the strictest verdict wins. `lapsed` is an expired acceptance that a copy rests on."""
     grounds = [ground for link in lineage for ground in _grounds(link, use, part)]
 
     own = lineage[0]
@@ -38,6 +40,13 @@ def decide(
         if commercial.refused:
             clause = f"Every use here is commercial, which is {commercial.verdict}: {commercial.reasons[0]}"
             grounds.append(_ground(own, commercial.verdict, "organisation", clause))
+
+    if lapsed:
+        clause = (
+            f"The acceptance of {lapsed.dataset} expired on {lapsed.expires}, and nothing is permitted until "
+            f"it is renewed with `datamgr accept {lapsed.dataset}`."
+        )
+        grounds.append(_ground(own, "forbidden", "acceptance", clause))
 
     grounds.sort(key=lambda ground: -VERDICTS.index(ground.verdict))
     verdict = strictest(ground.verdict for ground in grounds)
@@ -56,7 +65,7 @@ def decide(
 def _ground(
     link: Link,
     verdict: Verdict,
-    kind: Literal["terms", "intent", "organisation"],
+    kind: Literal["terms", "intent", "organisation", "acceptance"],
     clause: str,
     conditions: Sequence[str] = (),
     url: str | None = None,
@@ -92,7 +101,9 @@ def _grounds(link: Link, use: Use, part: Part | None) -> Iterator[Ground]:
     if link.evaluation_only:
         yield _ground(link, "forbidden", "intent", f"The dataset is meant for testing only. {_INTENT}")
     elif part and link.via != "parent":
-        if part.table in link.evaluation_tables or part.file in link.evaluation_files:
+        if part.table in link.evaluation_tables or any(
+            find_path(file, [part.file]) for file in link.evaluation_files
+        ):
             yield _ground(link, "forbidden", "intent", f"{part.table} is meant for testing only. {_INTENT}")
     elif tested:
         names = ", ".join(tested)
@@ -118,12 +129,15 @@ def acceptance_state(
     """Judged by the dataset's latest acceptance, which covers its whole lineage.
 
     With none of its own, terms that it only inherits may have been accepted for the ancestor instead. So
-    may those of a twin, which can turn up long after the acceptance.
+    may those of a twin, which can turn up long after the acceptance. What is derived lapses with its
+    ancestors, whatever its own acceptance.
     """
     latest = {acceptance.dataset: acceptance for acceptance in acceptances}
     own = latest.get(lineage[0].dataset)
     if own and own.expired(today):
         return "expired", own
+    if lapsed := lapsed_ancestor([*lineage, *twins], acceptances, today):
+        return "expired", lapsed
     binding = [link for link in [*lineage, *twins] if link.terms.needs_acceptance]
     if not binding and not own:
         return "not needed", None
@@ -140,3 +154,17 @@ def acceptance_state(
         if relied_on is None or acceptance.adopt_only:
             relied_on = acceptance
     return "accepted", relied_on
+
+
+def lapsed_ancestor(
+    binding: Sequence[Link], acceptances: Sequence[Acceptance], today: date
+) -> Acceptance | None:
+    """An ancestor with no acceptance of its own rests on those of the data that it is a copy of."""
+    latest = {acceptance.dataset: acceptance for acceptance in acceptances}
+    ancestors = {link.dataset for link in binding if link.via == "parent"}
+    for link in binding:
+        relied_on = link.terms.needs_acceptance and link.child in ancestors - latest.keys()
+        given = latest.get(link.dataset) if link.via == "parent" or relied_on else None
+        if given and given.expired(today):
+            return given
+    return None

@@ -67,7 +67,7 @@ def lineage_of(catalog: Catalog, recipe: Recipe) -> list[Link]:
             via=via,
             child=child,
             evaluation_only=current.evaluation_only,
-            evaluation_tables=_with_derived(current, marked),
+            evaluation_tables=with_derived(current, marked),
         )
         for link in _carried_by_recipe(catalog, current):
             links.setdefault((link.dataset, link.via), link)
@@ -120,13 +120,13 @@ def _carried(
             child=recipe.ref,
             # Where the files cannot be told apart, any of them may be the test split.
             evaluation_only=original.evaluation_only or (bool(tested) and not by_file),
-            evaluation_tables=_with_derived(recipe, tables),
+            evaluation_tables=with_derived(recipe, tables),
             evaluation_files=files,
         )
         yield from lineage_of(shipped_catalog(), original)[1:]
 
 
-def _with_derived(recipe: Recipe, tables: list[str]) -> list[str]:
+def with_derived(recipe: Recipe, tables: list[str]) -> list[str]:
     derived = list(tables)
     for build in recipe.builds:
         if build.name not in derived and set(build.inputs.values()) & set(derived):

@@ -32,7 +32,7 @@ class Ground(Result):
     """One reason behind a verdict."""
 
     verdict: Verdict
-    kind: Literal["terms", "intent", "organisation", "basis"]
+    kind: Literal["terms", "intent", "organisation", "basis", "acceptance"]
     clause: str
     dataset: str
     via: Via
@@ -42,6 +42,8 @@ class Ground(Result):
 
     @property
     def sentence(self) -> str:
+        if self.kind == "acceptance":
+            return self.clause
         origins = {"intent": "evaluation only", "organisation": "your organisation's config"}
         origin = _HOW[self.via].format(dataset=self.dataset) + origins.get(self.kind, self.terms)
         return f"{self.clause} ({origin})"
@@ -76,4 +78,4 @@ def evaluation_parts(lineage: Sequence[Link]) -> list[str]:
 
 
 def _describes_own_tables(link: Link, dataset: str) -> bool:
-    return link.via == "own" or (link.via != "parent" and link.child == dataset)
+    return link.via != "parent" and (link.child or link.dataset) == dataset

@@ -27,6 +27,7 @@ from datamgr.store.log import now
 from datamgr.store.store import Store
 from datamgr.store.vault import Vault
 from datamgr.workspace.dataset import Dataset
+from datamgr.workspace.recorded import still_bound, with_current_terms
 from datamgr.workspace.twins import Twins
 
 _Event = TypeVar("_Event", bound=Event)
@@ -175,8 +176,7 @@ class Workspace:
         lineage = lineage_of(self.catalog, recipe)
         holding = holding_of(recipe.ref)
         parents = [holding_of(link.dataset) for link in lineage if link.via == "parent"]
-        for held in filter(None, [holding, *parents]):
-            lineage += self._still_binding(held, lineage)
+        lineage = still_bound(self.catalog, lineage, filter(None, [holding, *parents]))
         folder = self.home.folder("data", recipe.ref)
         several = sum(other.name == recipe.name for other in self.catalog.recipes.values()) > 1
         return Dataset(
@@ -184,19 +184,7 @@ class Workspace:
         )
 
     def _orphan(self, holding: Holding) -> Dataset:
-        lineage = [self._with_current_terms(link) for link in holding.lineage]
+        lineage = [with_current_terms(self.catalog, link) for link in holding.lineage]
         folder = self.home.folder("data", holding.dataset)
         pins = self.catalog.pins_for(holding.recipe)
         return Dataset(holding.recipe, pins, lineage, holding, folder, self.twins_of, has_other_versions=True)
-
-    def _still_binding(self, holding: Holding, lineage: list[Link]) -> list[Link]:
-        """Editing a recipe does not free the data that was obtained under it."""
-        present = {(link.dataset, link.terms.id) for link in lineage}
-        return [
-            self._with_current_terms(link).model_copy(update={"via": "recorded"} if link.via == "own" else {})
-            for link in holding.lineage
-            if (link.dataset, link.terms.id) not in present
-        ]
-
-    def _with_current_terms(self, link: Link) -> Link:
-        return link.model_copy(update={"terms": self.catalog.terms.get(link.terms.id.lower(), link.terms)})

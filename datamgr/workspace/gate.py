@@ -1,6 +1,7 @@
 """The one gate: it gathers all that binds a copy, and is the only caller of the policy."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from datamgr import policy
 from datamgr.catalog.attestations import Acceptance
@@ -20,9 +21,22 @@ def parse_use(text: str) -> Use:
 
 
 def decision(workspace: Workspace, dataset: Dataset, use: Use, part: Part | None = None) -> Decision:
-    bases = workspace.store.bases.all(dataset.ref)
-    rules = workspace.config.policy
-    return policy.decide(dataset.binding, use, today=workspace.today, part=part, bases=bases, rules=rules)
+    """Before anything is held, an acceptance is only a step still to take. A held copy lapses with it."""
+    state, given = acceptance(workspace, dataset) if dataset.holding else (None, None)
+    return _decide(workspace, dataset, use, part, given if state == "expired" else None)
+
+
+def _decide(
+    workspace: Workspace,
+    dataset: Dataset,
+    use: Use,
+    part: Part | None = None,
+    lapsed: Acceptance | None = None,
+) -> Decision:
+    bases, rules = workspace.store.bases.all(dataset.ref), workspace.config.policy
+    return policy.decide(
+        dataset.binding, use, today=workspace.today, part=part, bases=bases, rules=rules, lapsed=lapsed
+    )
 
 
 def unsettled(workspace: Workspace, dataset: Dataset, use: Use, part: Part | None = None) -> Decision:
@@ -31,15 +45,36 @@ def unsettled(workspace: Workspace, dataset: Dataset, use: Use, part: Part | Non
 
 
 def acceptance(workspace: Workspace, dataset: Dataset) -> tuple[AcceptanceState, Acceptance | None]:
+    return policy.acceptance_state(
+        dataset.lineage, _given(workspace, dataset), workspace.today, dataset.twins
+    )
+
+
+def _given(workspace: Workspace, dataset: Dataset) -> list[Acceptance]:
     refs = dict.fromkeys(link.dataset for link in dataset.binding)
-    given = [one for ref in refs for one in workspace.store.acceptances.all(ref)]
-    return policy.acceptance_state(dataset.lineage, given, workspace.today, dataset.twins)
+    return [one for ref in refs for one in workspace.store.acceptances.all(ref)]
+
+
+def to_accept(workspace: Workspace, datasets: Sequence[Dataset]) -> list[Dataset]:
+    """Whose terms a person must accept for these: an acceptance of a child does not renew its parent's."""
+    needed = {}
+    for dataset in datasets:
+        given = _given(workspace, dataset)
+        while lapsed := policy.lapsed_ancestor(dataset.binding, given, workspace.today):
+            with suppress(UsageError):  # its recipe is gone, and the refusal names it
+                needed[lapsed.dataset] = workspace.dataset(lapsed.dataset)
+            given.append(lapsed.model_copy(update={"expires": None}))
+        state, _ = policy.acceptance_state(dataset.lineage, given, workspace.today, dataset.twins)
+        if state not in ("accepted", "not needed"):
+            needed[dataset.ref] = dataset
+    return list(needed.values())
 
 
 def acceptance_problem(workspace: Workspace, dataset: Dataset) -> str | None:
     state, latest = acceptance(workspace, dataset)
     if state == "expired" and latest:
-        return f"the acceptance of its terms expired on {latest.expires}"
+        whose = "its terms" if latest.dataset == dataset.ref else f"{latest.dataset}, which it comes from,"
+        return f"the acceptance of {whose} expired on {latest.expires}"
     return {
         "missing": "its terms have not been accepted",
         "terms changed": "its terms have changed since they were accepted",
@@ -63,8 +98,9 @@ def require_accepted(workspace: Workspace, datasets: Sequence[Dataset], action: 
         # By now a rebuild has added the lock's recipes to the catalog.
         state = "Nothing was fetched" if action == "rebuild" else "Nothing was changed"
         lines.append(f"{state}. Read the terms with `datamgr show NAME`, then record your acceptance:")
-        lines += [f"  {accept_command(dataset)}" for dataset, _ in missing]
-        raise NotAcceptedError("\n".join(lines), [dataset.ref for dataset, _ in missing])
+        needed = to_accept(workspace, datasets)
+        lines += [f"  {accept_command(dataset)}" for dataset in needed]
+        raise NotAcceptedError("\n".join(lines), [dataset.ref for dataset in needed])
 
 
 def require_retrieval_accepted(workspace: Workspace, dataset: Dataset) -> None:
@@ -78,18 +114,23 @@ def require_retrieval_accepted(workspace: Workspace, dataset: Dataset) -> None:
 
 
 def require_permitted(workspace: Workspace, dataset: Dataset, use: Use, part: Part | None = None) -> None:
-    answer = decision(workspace, dataset, use, part)
+    _refuse(dataset, decision(workspace, dataset, use, part), part)
+
+
+def _refuse(dataset: Dataset, answer: Decision, part: Part | None = None) -> None:
     if answer.refused:
         # A refusal is logged word for word.
         table = f", table {part.table}" if part and not dataset.names_are_sensitive else ""
-        raise RefusedError(f"{dataset.name}{table}: {use} is {answer.verdict}. {' '.join(answer.reasons)}")
+        raise RefusedError(
+            f"{dataset.name}{table}: {answer.use} is {answer.verdict}. {' '.join(answer.reasons)}"
+        )
 
 
 def require_usable(workspace: Workspace, datasets: Sequence[Dataset], action: str) -> None:
     """The gate before data is obtained or read."""
     for dataset in datasets if workspace.config.policy.commercial else ():
         try:
-            require_permitted(workspace, dataset, "commercial")
+            _refuse(dataset, _decide(workspace, dataset, "commercial"))
         except RefusedError as error:
             error.amend(after="Your organisation's config says that every use here is commercial.")
             workspace.log_failure(action, dataset, error)
