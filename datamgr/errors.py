@@ -116,6 +116,12 @@ def require_text(text: str) -> None:
         raise not_text() from None
 
 
+def output_failure(error: OSError) -> TransferError:
+    return TransferError(
+        f"The output could not be written: {error.strerror or error}. Whatever the command did is done."
+    )
+
+
 def disk_failure(error: OSError) -> TransferError:
     where = f"{error.filename}: " if error.filename else ""
     return TransferError(

@@ -101,4 +101,4 @@ def merge(face: Face, bundles: tuple[Path, ...], keys: tuple[Path, ...], output:
     from datamgr.cli.views.audit import merge_view
     from datamgr.operations.audit.merge import merge_audits
 
-    face.report(merge_audits(bundles, keys, output), merge_view)
+    face.report(merge_audits(bundles, keys, output, face.workspace), merge_view)

@@ -3,13 +3,21 @@
 import json
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property, wraps
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from datamgr.errors import AccessDeniedError, CancelledError, DatamgrError, UsageError, disk_failure, not_text
+from datamgr.errors import (
+    AccessDeniedError,
+    CancelledError,
+    DatamgrError,
+    UsageError,
+    disk_failure,
+    not_text,
+    output_failure,
+)
 from datamgr.progress import Progress
 from datamgr.words import visible
 
@@ -94,12 +102,17 @@ class Face:
 
     def report(self, result: Report, render: Callable[[Report], "View | None"]) -> None:
         """`render` gives a view, or prints plain lines itself. Any `exit_status` becomes the command's."""
-        if self.as_json:
-            self._print_result(result)
-        elif view := render(result):
-            from datamgr.display.kit import say
+        try:
+            if self.as_json:
+                self._print_result(result)
+            elif view := render(result):
+                from datamgr.display.kit import say
 
-            say(view)
+                say(view)
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            raise output_failure(error) from None
         self.exit_status = getattr(result, "exit_status", 0)
 
     def _print_result(self, result: "BaseModel") -> None:
@@ -171,7 +184,10 @@ def _attempt(face: Face, action: Action, arguments: dict[str, Any]) -> None:
         error = not_text()
     except (KeyboardInterrupt, click.Abort):
         error = CancelledError()
-    face.tell(error)
-    if face.as_json:
-        face.print_failure(error)
+    # Either stream may be what failed, and the exit status must still be the first failure's.
+    with suppress(OSError):
+        face.tell(error)
+    with suppress(OSError):
+        if face.as_json:
+            face.print_failure(error)
     face.exit_status = error.exit_status

@@ -8,6 +8,7 @@ import click
 from datamgr.cli.consent import ask_for_acceptance
 from datamgr.cli.face import Face, command
 from datamgr.cli.parameters import connections_option, jobs_option, journal_options, optional_names_argument
+from datamgr.errors import CancelledError
 
 _FILE = click.Path(path_type=Path, readable=False)
 
@@ -17,7 +18,9 @@ _FILE = click.Path(path_type=Path, readable=False)
 @click.option(
     "--output", "-o", type=_FILE, default="datamgr.lock", metavar="FILE", help="By default, datamgr.lock."
 )
-def lock(face: Face, names: tuple[str, ...], output: Path) -> None:
+@click.option("--update", is_flag=True, help="Keep the file's other entries as they are.")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask before dropping entries.")
+def lock(face: Face, names: tuple[str, ...], output: Path, update: bool, yes: bool) -> None:
     """Write a lock file that is safe to publish: hashes and recipes, and no data.
 
     With no NAME it locks everything that is held. Parents whose files are needed come too.
@@ -25,12 +28,20 @@ def lock(face: Face, names: tuple[str, ...], output: Path) -> None:
     \b
     Example:
       datamgr lock pubmedqa medbullets
+      datamgr lock medbullets --update
     """
     from datamgr.cli.views.lock import render_lock
-    from datamgr.operations.lock.lock import lock
+    from datamgr.operations.lock.lock import lock, would_drop
 
+    if face.interactive and not (update or yes) and (lost := would_drop(face.workspace, names, output)):
+        face.note(f"This would drop from {output}: {', '.join(lost)}.")
+        question = "Drop that? y for yes, n for no, or u to keep it and update the rest (--update)"
+        answer = face.ask(question, default="n").strip().lower()
+        update = answer in ("u", "update")
+        if not update and answer not in ("y", "yes"):
+            raise CancelledError("Nothing was written.")
     with face.progress() as progress:
-        report = lock(face.workspace, names, output, progress)
+        report = lock(face.workspace, names, output, progress, update=update)
     face.report(report, render_lock)
     face.warn(report.warnings)
 

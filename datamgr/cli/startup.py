@@ -5,7 +5,9 @@ import io
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+
+from datamgr.errors import output_failure
 
 
 class _ImportWatch:
@@ -26,7 +28,35 @@ class _ImportWatch:
 
 
 @contextmanager
+def _checked_output() -> Iterator[None]:
+    """For what click prints by itself, such as help, and for whatever is still in a buffer at the end."""
+    try:
+        try:
+            yield
+        except SystemExit as end:
+            if not end.code:
+                sys.stdout.flush()
+            raise
+    except BrokenPipeError:
+        sys.exit(1)  # quietly, as click does
+    except OSError as cause:
+        error = output_failure(cause)
+        with suppress(OSError):
+            print(error, file=sys.stderr)
+        sys.exit(error.exit_status)
+    finally:
+        for stream in (sys.stdout, sys.stderr):
+            try:
+                stream.flush()
+            except OSError:  # Python would try again as it ends, print that failure and exit with 120
+                os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+@contextmanager
 def own_process() -> Iterator[None]:
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # started with it closed, as by `>&-`
+            setattr(sys, name, open(os.devnull, "w", encoding="utf-8"))  # noqa: SIM115
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
@@ -38,7 +68,8 @@ def own_process() -> Iterator[None]:
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     sys.meta_path.insert(0, _ImportWatch)
     try:
-        yield
+        with _checked_output():
+            yield
     finally:
         sys.meta_path.remove(_ImportWatch)
         gc.freeze()  # spares the last collections, of memory that the system is about to take back

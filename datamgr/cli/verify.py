@@ -72,6 +72,10 @@ def verify(
         raise UsageError("--quick and --bundle need the manifest DB, which --lock does not use.")
     if scheduler is not None and (quick or jobs):
         raise UsageError("--quick and --jobs do not go with --scheduler. Nothing was checked.")
+    if junit:
+        from datamgr.operations.lock.ci import require_free_for_junit
+
+        require_free_for_junit(face.workspace, expanded(junit), lock, data, bundle)
     if lock:
         from datamgr.operations.lock.verify import verify_lock
 

@@ -21,6 +21,7 @@ from datamgr.store.private_files import delete_unfinished_copies
 from datamgr.store.slots import Keys, Kind, Slot
 from datamgr.store.vault import keyring_name
 from datamgr.workspace import Workspace
+from datamgr.workspace.destinations import require_free
 
 SHORTEST_PASSPHRASE = 8
 
@@ -51,6 +52,8 @@ def add_slot(
     passphrase: str | None = None,
     file: Path | None = None,
 ) -> KeyReport:
+    if file and not file.exists():  # one that exists is only read
+        require_free(workspace, file)
     with _changing(workspace, KeysChanged(change="add")) as (keys, master, event):
         if kind == "passphrase":
             slot = Slot.create(kind, _fit(passphrase), master)
@@ -103,6 +106,7 @@ def rotate(workspace: Workspace) -> KeyReport:
 def back_up(workspace: Workspace, file: Path, passphrase: str) -> KeyReport:
     if file.exists():
         raise UsageError(f"{file} exists already. Nothing was changed. Name a new file.")
+    require_free(workspace, file)
     with _changing(workspace, KeysChanged(change="backup")) as (keys, master, event):
         slot = Slot.create("backup", _fit(passphrase), master)
         keys.with_slots([*keys.slots, slot]).write(file.absolute())

@@ -142,3 +142,16 @@ async def test_findings_that_cannot_be_read_do_not_pass_for_none(tui, user, publ
         workspace.store.db.execute("INSERT INTO records VALUES ('deletion', 'quiz@1', '', 'torn')")
     async with tui() as ui:
         await ui.press("3", then="This could not be read")
+
+
+async def test_locking_one_dataset_offers_to_keep_the_others(tui, user, publish, tmp_path):
+    hold(user, publish, "letters")
+    hold(user, publish, "quiz")
+    user.run("lock", "--output", file := tmp_path / "datamgr.lock")
+    whole = file.read_text()
+    async with tui() as ui:
+        await ui.press("L", then="It lists sources")
+        await ui.type(str(user.home / "keys.json"), "enter", then="written")
+        await ui.type(str(file), "enter", then="quiz@1")
+        await ui.press("u", then="quiz: 2 files")
+    assert file.read_text() == whole

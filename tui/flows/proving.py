@@ -11,7 +11,7 @@ from datamgr.progress import Progress
 from datamgr.words import counted, describe_rows
 
 from ..desk import Desk
-from ..dialogs.form import Field, Form
+from ..dialogs.form import Answers, Field, Form
 from ..dialogs.notice import Choice, Notice
 from ..jobs import Ending, Step
 from ..views.obtained import verify_headline, verify_view
@@ -67,6 +67,8 @@ def _counted_rows(what: str, rows: Sequence[object], count: int) -> str:
 
 
 async def write_lock(desk: Desk, one: Standing) -> None:
+    from datamgr.operations.lock.lock import lock, would_drop
+
     intro = "It lists sources, hashes and row counts, and holds no data. `datamgr rebuild` reproduces it."
     fields = [
         Field("output", "Write to", "datamgr.lock", path=True),
@@ -78,16 +80,23 @@ async def write_lock(desk: Desk, one: Standing) -> None:
             False,
         ),
     ]
-    answers = await desk.ask(Form(desk, "Write a lock file", intro, fields, "Write", dict))
-    if not answers:
+
+    def take(answers: Answers) -> tuple[list[str], Path, list[str]]:
+        names, output = answers["names"].replace(",", " ").split(), Path(answers["output"])
+        return names, output, would_drop(desk.workspace, names, output)
+
+    taken = await desk.ask(Form(desk, "Write a lock file", intro, fields, "Write", take))
+    if not taken:
         return
+    (names, output, lost), choice = taken, None
+    if lost:
+        text = sections(f"{output} has more than this. Writing it anew would drop:", bullets(lost))
+        choices = [Choice("u", "Update, and keep that"), Choice("d", "Drop that")]
+        if not (choice := await desk.ask(Notice("Keep the lock's other entries?", text, choices, "Cancel"))):
+            return
 
     def work(progress: Progress) -> Ending:
-        from datamgr.operations.lock.lock import lock
-
-        report = lock(
-            desk.workspace, answers["names"].replace(",", " ").split(), Path(answers["output"]), progress
-        )
+        report = lock(desk.workspace, names, output, progress, update=choice == "u")
         locked = ["; ".join([f"{d.name}: {counted(d.files, 'file')}", *d.notes]) for d in report.datasets]
         headline = f"Wrote {report.path}" if report.changed else f"{report.path} was up to date."
         return Ending("done", headline, sections(bullets(locked), warnings(report.warnings)))

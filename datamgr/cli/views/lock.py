@@ -19,7 +19,8 @@ _MOST_LINES = 100
 def render_lock(report: "LockReport") -> None:
     _line(f"Wrote {report.path}" if report.changed else f"{report.path} is up to date")
     for dataset in report.datasets:
-        about = "; ".join([counted(dataset.files, "file"), *dataset.notes])
+        kept = ["kept as it was"] * (f"{dataset.name}@{dataset.version}" in report.kept)
+        about = "; ".join([counted(dataset.files, "file"), *dataset.notes, *kept])
         _line(f"  {dataset.name} {dataset.version}  {about}")
     for what, names in (("recipes", report.recipes), ("terms", report.terms)):
         if names:

@@ -22,6 +22,7 @@ from datamgr.store.events import Audited
 from datamgr.store.log import account, now
 from datamgr.version import VERSION
 from datamgr.workspace import Workspace
+from datamgr.workspace.destinations import require_free
 
 _EVERYTHING = Scope(datasets=None, since=None, until=None)
 
@@ -66,10 +67,8 @@ def export_audit(
             f"An audit bundle is a folder, so name one without {dest.suffix}. Nothing was written."
         )
     require_vacant(dest)
+    require_free(workspace, dest)
     describer = Describer(workspace, with_files=True)
-    for held in describer.held.values():
-        if dest.resolve().is_relative_to(held.folder.resolve()):
-            raise UsageError(f"{dest} is inside the folder of {held.name}. Nothing was written.")
     scope = Scope(datasets=_chosen(describer, names) if names else None, since=since, until=until)
 
     with workspace.logged(Audited(**scope.model_dump(mode="json", exclude_none=True))) as event:

@@ -17,6 +17,8 @@ from datamgr.reports.audit.model import AuditFinding, Snapshot
 from datamgr.reports.bag import require_vacant, staging
 from datamgr.reports.text import day, scrubbed
 from datamgr.store.log import now
+from datamgr.workspace import Workspace
+from datamgr.workspace.destinations import require_free
 
 MOST_BUNDLES = 1_000
 
@@ -39,7 +41,10 @@ class _Bundle(NamedTuple):
 
 
 def merge_audits(
-    bundles: Sequence[Path], keys: Sequence[Path] = (), output: Path | None = None
+    bundles: Sequence[Path],
+    keys: Sequence[Path] = (),
+    output: Path | None = None,
+    workspace: Workspace | None = None,
 ) -> MergeReport:
     """An `output` ending in .html is the page alone. Any other is a folder, with spreadsheets beside it."""
     folders = {bundle.resolve(): bundle for bundle in bundles}
@@ -47,6 +52,7 @@ def merge_audits(
         raise UsageError(f"Name between 1 and {MOST_BUNDLES:,} bundles. Nothing was written.")
     output = output or _unused_name()
     require_vacant(output)
+    require_free(workspace or Workspace(), output, needs_store=False)
     if any(output.resolve().is_relative_to(folder) for folder in folders):
         raise UsageError(f"{output} is inside a bundle, and would break its signature. Nothing was written.")
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from datamgr.catalog.base import Result
 from datamgr.catalog.verdicts import Decision, Part
-from datamgr.errors import CheckFailedError, RefusedError, UsageError
+from datamgr.errors import CheckFailedError, RefusedError
 from datamgr.operations.accept import stated
 from datamgr.operations.export.papers import papers
 from datamgr.operations.verify import verify_held
@@ -21,6 +21,7 @@ from datamgr.store.hashing import digest_all
 from datamgr.words import counted
 from datamgr.workspace import Workspace
 from datamgr.workspace.dataset import Dataset
+from datamgr.workspace.destinations import require_free
 from datamgr.workspace.findings import Finding
 from datamgr.workspace.gate import acceptance_problem, decision
 from datamgr.workspace.integrity import own_files
@@ -70,7 +71,8 @@ def export(
         permitted = _require_permitted(workspace, dataset)
         if dataset.holding is None:
             raise CheckFailedError(f"{dataset.name} is not held. Nothing was written. Fetch it first.")
-        _check_destination(workspace, dest)
+        require_vacant(dest)
+        require_free(workspace, dest)
 
         _, findings = verify_held(workspace, dataset, progress)
         files = list(workspace.store.files.of(dataset.ref))
@@ -128,22 +130,6 @@ def _lawful_route(dataset: Dataset) -> str:
         f"To share it lawfully, send a lock file, which holds no data: `datamgr lock {dataset.name}`. "
         "The recipient runs `datamgr rebuild` under their own access, and gets the same data."
     )
-
-
-def _check_destination(workspace: Workspace, dest: Path) -> None:
-    require_vacant(dest)
-    lone_files = {ref for ref in workspace.store.bystanders.datasets() if _is_one_file(workspace, ref)}
-    in_place = [held.folder for held in workspace.held() if held.ref not in lone_files]
-    for folder in [workspace.home.root / "data", *in_place]:
-        if dest.resolve().is_relative_to(folder.resolve()):
-            raise UsageError(
-                f"{dest} lies inside a dataset's folder. Nothing was written. Name another place."
-            )
-
-
-def _is_one_file(workspace: Workspace, ref: str) -> bool:
-    bystanders = workspace.store.bystanders.get(ref)
-    return bystanders is not None and bystanders.everything
 
 
 def _refuse_restricted_content(

@@ -2,11 +2,18 @@
 
 from pathlib import Path
 
+from datamgr.catalog.lockfile import read_lock
+from datamgr.errors import TransferError
 from datamgr.operations.lock.verify import LockVerifyReport
 from datamgr.operations.verify import VerifyReport
+from datamgr.paths import expanded
 from datamgr.reports.junit import Outcome, junit_xml
 from datamgr.words import counted
+from datamgr.workspace import Workspace
+from datamgr.workspace.destinations import require_free
 from datamgr.workspace.findings import Finding, by_kind
+
+_SUITE = "datamgr.verify"
 
 
 def outcomes(report: VerifyReport) -> list[Outcome]:
@@ -30,9 +37,27 @@ def outcomes(report: VerifyReport) -> list[Outcome]:
     return [*told, Outcome("manifest", _problems(general, False))] if general else told
 
 
+def require_free_for_junit(
+    workspace: Workspace, file: Path, lock_file: Path | None, data: Path | None, bundle: Path | None
+) -> None:
+    """Before the work, which may take hours."""
+    read = [(bundle, "the audit bundle")] if bundle else []
+    if lock_file:
+        read.append((expanded(lock_file), "the lock file"))
+    if lock_file and data:
+        entries = read_lock(expanded(lock_file)).datasets
+        read += [(expanded(data) / e.name / e.version, f"the folder of {e.name}") for e in entries]
+    require_free(workspace, file, also=read, signature=_SUITE.encode(), needs_store=lock_file is None)
+
+
 def write_junit(report: VerifyReport, file: Path) -> None:
     file.parent.mkdir(parents=True, exist_ok=True)
-    file.write_bytes(junit_xml("datamgr.verify", outcomes(report)))
+    try:
+        file.write_bytes(junit_xml(_SUITE, outcomes(report)))
+    except OSError as error:  # a failed write does not name its file
+        raise TransferError(
+            f"{file}: {error.strerror}. The check was made, but its report was not written."
+        ) from None
 
 
 def _problems(findings: list[Finding], names_are_sensitive: bool) -> list[tuple[str, str]]:

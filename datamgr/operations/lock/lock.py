@@ -5,10 +5,13 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from pydantic import Field
+
 from datamgr.catalog.base import Result
 from datamgr.catalog.catalog import matching, shipped_catalog
 from datamgr.catalog.lockfile import DEFAULT_NAME, Lock, LockedDataset, parse_lock, render_lock
 from datamgr.errors import CheckFailedError, UsageError
+from datamgr.operations.lock.earlier import Parts, covers, losses, merged, read_earlier
 from datamgr.operations.lock.entries import locked_entry
 from datamgr.operations.lock.recipes import own_recipes_and_terms
 from datamgr.paths import expanded
@@ -17,6 +20,7 @@ from datamgr.store import events
 from datamgr.words import counted
 from datamgr.workspace import Workspace
 from datamgr.workspace.dataset import Dataset
+from datamgr.workspace.destinations import require_free
 from datamgr.workspace.integrity import compare_size_and_time, read_every_byte
 from datamgr.workspace.staleness import stale_builds
 
@@ -36,6 +40,14 @@ class LockReport(Result):
     recipes: list[str]  # the user's own, which it carries
     terms: list[str]
     warnings: list[str]
+    kept: list[str] = Field(default_factory=list)  # entries of the earlier file, not checked again
+    dropped: list[str] = Field(default_factory=list)
+
+
+def would_drop(workspace: Workspace, names: Sequence[str], output: Path) -> list[str]:
+    """What the file at `output` names now, and would not after `lock`."""
+    output = _destination(workspace, output)
+    return losses(output, _parts(workspace, _with_needed_parents(workspace, _named(workspace, names))))
 
 
 def lock(
@@ -43,38 +55,54 @@ def lock(
     names: Sequence[str] = (),
     output: Path = Path(DEFAULT_NAME),
     progress: Progress | None = None,
+    *,
+    update: bool = False,
 ) -> LockReport:
-    progress, output = progress or Progress(), expanded(output)
-    output = output / DEFAULT_NAME if output.is_dir() else output
-    named = [workspace.dataset(name) for name in names] or workspace.held()
-    if not named:
-        raise UsageError("Nothing is held, so there is nothing to lock. Fetch a dataset first.")
+    """With `update`, the file's other entries stay as they are, held here or not."""
+    progress, output = progress or Progress(), _destination(workspace, output)
+    named = _named(workspace, names)
+    wanted, whole = _with_needed_parents(workspace, named), {dataset.ref for dataset in named}
+    earlier = read_earlier(output) if update else None
+    old = {entry.ref: entry for entry in earlier.datasets} if earlier else {}
     datasets, entries = [], []
-    for ref, needs in sorted(_with_needed_parents(workspace, named).items()):
+    for ref, needs in sorted(wanted.items()):
         dataset = workspace.dataset(ref)
         with workspace.exclusive(dataset, progress), workspace.logged_on_failure(events.Locked(), dataset):
             dataset = workspace.dataset(ref)
             _require_sound(workspace, dataset, progress)
+            entry = locked_entry(workspace, dataset, needs)
+            if ref in old and ref not in whole:  # a parent, of which the lock may need more than this child
+                if covers(old[ref], entry):
+                    continue
+                entry = locked_entry(workspace, dataset, old[ref].include and [*old[ref].include, *needs])
             datasets.append(dataset)
-            entries.append(locked_entry(workspace, dataset, needs))
+            entries.append(entry)
     recipes, terms = own_recipes_and_terms(workspace, datasets)
-    data = render_lock(Lock.model_construct(datasets=entries, recipes=recipes, terms=terms))
+    fresh = Lock.model_construct(datasets=entries, recipes=recipes, terms=terms)
+    data = render_lock(merged(earlier, fresh, whole) if earlier else fresh)
     written = parse_lock(data, "The lock file would not be readable, and was not written")
+    dropped = losses(output, {entry.ref: entry.include for entry in written.datasets})
     changed = _write(output, data)
     sha256 = hashlib.sha256(data).hexdigest()
     for dataset in datasets:
         workspace.log(events.Locked(lock=sha256), dataset)
+    warnings = _warnings(written)
+    if dropped:
+        advice = "" if update else " With --update, `lock` keeps a lock file's other entries."
+        warnings.insert(0, f"Dropped from {output}: {', '.join(dropped)}.{advice}")
     return LockReport(
         path=str(output),
         sha256=sha256,
         changed=changed,
         datasets=[
             LockedSummary(name=e.name, version=e.version, files=file_count(e), notes=describe(e))
-            for e in entries
+            for e in written.datasets
         ],
-        recipes=[recipe.ref for recipe in recipes],
-        terms=[one.id for one in terms],
-        warnings=_warnings(written),
+        recipes=[recipe.ref for recipe in written.recipes],
+        terms=[one.id for one in written.terms],
+        warnings=warnings,
+        kept=[e.ref for e in written.datasets if e.ref not in {dataset.ref for dataset in datasets}],
+        dropped=dropped,
     )
 
 
@@ -92,6 +120,24 @@ def describe(entry: LockedDataset) -> list[str]:
         "file names left out": entry.listing,
     }
     return [note for note, applies in notes.items() if applies]
+
+
+def _destination(workspace: Workspace, output: Path) -> Path:
+    output = expanded(output)
+    output = output / DEFAULT_NAME if output.is_dir() else output
+    require_free(workspace, output, signature=b"`datamgr lock`")
+    return output
+
+
+def _named(workspace: Workspace, names: Sequence[str]) -> list[Dataset]:
+    if named := [workspace.dataset(name) for name in names] or workspace.held():
+        return named
+    raise UsageError("Nothing is held, so there is nothing to lock. Fetch a dataset first.")
+
+
+def _parts(workspace: Workspace, wanted: Parts) -> Parts:
+    holdings = {ref: workspace.store.holdings.get(ref) for ref in wanted}
+    return {ref: wanted[ref] or (holding and holding.include) or [] for ref, holding in holdings.items()}
 
 
 def _with_needed_parents(workspace: Workspace, named: list[Dataset]) -> dict[str, list[str]]:
@@ -136,7 +182,7 @@ def _write(output: Path, data: bytes) -> bool:
         return True
     if output.exists() and output.stat().st_size == len(data) and output.read_bytes() == data:
         return False
-    target = output.resolve()
+    target = Path(os.path.realpath(output))
     target.parent.mkdir(parents=True, exist_ok=True)
     temporary = target.with_name(f".{target.name}.{os.urandom(4).hex()}")
     try:

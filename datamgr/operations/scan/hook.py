@@ -10,6 +10,7 @@ from datamgr.errors import UsageError
 from datamgr.leaks import git
 from datamgr.store import events
 from datamgr.workspace import Workspace
+from datamgr.workspace.destinations import require_free
 
 _HEADER = "#!/bin/sh\n# Written by `datamgr hook install`. Delete this file to turn the scan off.\n"
 
@@ -24,6 +25,8 @@ def install_hook(
     workspace: Workspace, repository: Path, *, strict: bool = False, allow_empty: bool = False
 ) -> InstalledHook:
     hook = git.hooks_folder(repository) / "pre-commit"
+    if ".git" not in hook.parts:  # git's own folder is no part of a dataset, but `core.hooksPath` may be
+        require_free(workspace, hook, needs_store=False)
     # An editor that commits has neither the shell's variables nor its virtual environment.
     # -P: the repository may hold a module named like one of ours.
     words = [Path(sys.executable).as_posix(), "-P", "-m", "datamgr", "scan", "--staged"]
