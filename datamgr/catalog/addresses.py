@@ -1,5 +1,6 @@
 """Web addresses: which are acceptable, which hold a secret, and which name the same thing."""
 
+import hashlib
 import re
 from typing import Annotated
 from urllib.parse import parse_qsl, unquote, urlsplit
@@ -10,6 +11,13 @@ from pydantic import AfterValidator
 _HARMLESS_PARAMETERS = frozenset({"dl", "download", "export", "format", "page", "raw", "ref", "version"})
 _PLAIN = re.compile(r"https?://[a-z0-9][\w.:/%~+-]*", re.ASCII)
 _GITHUB_FILE = re.compile(r"github\.com/([^/]+/[^/]+)/(?:raw|blob)/")
+DRIVE_ID = r"[A-Za-z0-9_-]+"
+MASKED = "redacted-"
+_DRIVE = re.compile(
+    r"https?://(?:drive|docs|drive\.usercontent)\.google\.com/"
+    rf"(?:[^?#]*/(?:d(?:/e)?|folders)/|[^?#]*\?(?:[^#]*&)?id=)({DRIVE_ID})",
+    re.IGNORECASE,
+)
 
 
 def check_address(text: str) -> str:
@@ -30,14 +38,34 @@ def check_address(text: str) -> str:
 Address = Annotated[str, AfterValidator(check_address)]
 
 
+def drive_id(url: str) -> str | None:
+    match = _DRIVE.match(url)
+    return match[1] if match else None
+
+
+def masked(secret_id: str) -> str:
+    """Tells one id from another, and opens nothing."""
+    if secret_id.startswith(MASKED):
+        return secret_id
+    return MASKED + hashlib.sha256(secret_id.encode()).hexdigest()[:16]
+
+
+def is_redacted(url: str) -> bool:
+    return url.endswith("?redacted") or (drive_id(url) or "").startswith(MASKED)
+
+
 def is_signed(url: str) -> bool:
     """Whether the address may be a secret in itself, as a pre-signed link is."""
     parameters = parse_qsl(urlsplit(url).query, keep_blank_values=True)
-    return any(name.lower() not in _HARMLESS_PARAMETERS for name, _ in parameters)
+    return bool(drive_id(url)) or any(name.lower() not in _HARMLESS_PARAMETERS for name, _ in parameters)
 
 
 def redact(url: str) -> str:
     """The address as it may be shown, logged or stored."""
+    if match := _DRIVE.match(url):
+        path = urlsplit(url).path.replace(match[1], masked(match[1]))
+        query = "" if MASKED in path else f"id={masked(match[1])}"
+        return urlsplit(url)._replace(path=path, query=query, fragment="").geturl()
     if _PLAIN.fullmatch(url):  # as most are, and taking one apart is slow
         return url
     parts = urlsplit(url)
@@ -51,6 +79,8 @@ def base_name(url: str) -> str:
 
 def identity(url: str) -> str:
     """One spelling for the many that reach the same file."""
+    if file := drive_id(url):
+        return f"drive:{masked(file)}"
     parts = urlsplit(url)
     segments: list[str] = []
     for segment in unquote(parts.path).split("/"):

@@ -142,7 +142,7 @@ def places(recipe: Recipe) -> Iterator[tuple[str, str | None]]:
     for source in recipe.sources:
         if source.place:
             yield source.place, None
-        yield from ((_place(file.url), file.stored_as) for file in source.named_files if not file.licence)
+        yield from ((_place(url), path) for url, path in source.addresses())
 
 
 @lru_cache(maxsize=2**16)  # a command works out a lineage several times

@@ -53,6 +53,7 @@ class Recipe(Strict):
     notes: list[str] = Field(default_factory=list)
     evaluation_only: bool = False
     parents: list[Parent] = Field(default_factory=list)
+    origin: list[str] = Field(default_factory=list)  # what it was drawn from, whose terms do not pass to it
     sources: Annotated[list[SourceSpec], Field(min_length=1)]
     tables: list[Table] = Field(default_factory=list)
     journal: Journal | None = None

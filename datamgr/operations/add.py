@@ -18,6 +18,7 @@ from datamgr.catalog.pins import Pins
 from datamgr.catalog.reading import validate
 from datamgr.catalog.recipe import Recipe
 from datamgr.errors import UsageError, require_text
+from datamgr.sources.registry import KINDS
 from datamgr.store.folders import walk
 from datamgr.store.private_files import write_private
 from datamgr.workspace import Workspace
@@ -96,7 +97,7 @@ def _sources(given: Sequence[str]) -> list[dict[str, Any]]:
 def _source(text: str) -> dict[str, Any]:
     """The source of the kind that knows this link, or else one file at a plain address."""
     for kind, spec in SPECS.items():
-        if keys := spec.from_link(text):
+        if kind in (*KINDS, "local") and (keys := spec.from_link(text)) and not spec.file_address(text):
             return {"kind": kind, **keys}
     if re.match(r"https?://", text, re.IGNORECASE):
         try:

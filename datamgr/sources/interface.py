@@ -67,7 +67,7 @@ class Credential:
 
 
 class Source(ABC):
-    """The half of a kind that makes requests. The other half is its spec, in `catalog/origins.py`."""
+    """The half of a kind that makes requests. The other half is its spec, in `catalog/origins/`."""
 
     access: Access | None = None  # signs its downloads, and explains a refusal of one
 
