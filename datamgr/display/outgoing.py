@@ -42,6 +42,15 @@ def _remains(plan: "Removal") -> Iterator[str]:
         yield f"Your own folder is not deleted, and the data remains in {plan.remains_in}"
     if plan.files_left:
         yield f"Not deleted, as never recorded: {counted(plan.files_left, 'file')} in {plan.folder}"
+    if plan.linked_away:
+        where = f"in {', '.join(plan.linked_to[:5])}" if plan.linked_to else "under a hard link"
+        yield f"Not destroyed, as linked elsewhere: {counted(plan.linked_away, 'file')}, remaining {where}"
+    if plan.missing:
+        yield f"Not there to delete: {counted(plan.missing, 'recorded file')}. A copy that was moved remains."
+    if plan.scanned_for and plan.done:
+        yield "`datamgr scan` can no longer find its text. If you ran no last scan, get it again and run one."
+    elif plan.scanned_for:
+        yield "First run a last `datamgr scan` of your projects: afterwards no scan can find its text."
 
 
 def audit_view(made: "AuditExported") -> View:

@@ -2,18 +2,22 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+import stat
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from pydantic import Field
+
 from datamgr.catalog.base import Result
 from datamgr.catalog.catalog import matching
 from datamgr.catalog.tables import Build
+from datamgr.catalog.verdicts import evaluation_parts
 from datamgr.errors import UsageError
 from datamgr.operations.accept import stated
 from datamgr.progress import Progress
-from datamgr.store import events, folders
+from datamgr.store import arrivals, events, folders
 from datamgr.store.home import Area
 from datamgr.store.log import account, now
 from datamgr.workspace import Workspace
@@ -45,6 +49,10 @@ class Removal(Result):
     files_left: int  # in datamgr's folder, never recorded
     folder: str
     done: bool = False
+    linked_away: int = 0  # files whose bytes have another name, which is not deleted
+    linked_to: list[str] = Field(default_factory=list)  # the folders of those names, where they are known
+    missing: int = 0  # recorded, and not there to delete
+    scanned_for: bool = False  # by `scan`, which cannot go on without the files
 
     @property
     def is_empty(self) -> bool:
@@ -60,27 +68,78 @@ class _Derived(NamedTuple):
         return self.dataset.managed / self.build.path
 
 
+class _Tally:
+    """What deleting some names will really destroy."""
+
+    def __init__(self) -> None:
+        self.items: list[Doomed] = []
+        self.missing = 0
+        self._names_left: dict[tuple[int, int], int] = {}  # of each file that has hard links
+        self._targets: list[str] = []
+
+    def add(self, what: str, folder: Path, paths: Iterable[str]) -> None:
+        files = total = 0
+        for path in paths:
+            try:
+                status = os.lstat(f"{folder}{os.sep}{path}")
+            except (FileNotFoundError, NotADirectoryError):
+                self.missing += 1
+                continue
+            if stat.S_ISLNK(status.st_mode) and os.path.exists(folder / path):
+                self._targets.append(os.path.realpath(folder / path))
+            elif stat.S_ISREG(status.st_mode):
+                files, total = files + 1, total + status.st_size
+                if status.st_nlink > 1:
+                    key = status.st_dev, status.st_ino
+                    self._names_left[key] = self._names_left.get(key, status.st_nlink) - 1
+            else:
+                self.missing += 1
+        if files:
+            self.items.append(Doomed(what=what, folder=str(folder), files=files, bytes=total))
+
+    @property
+    def linked_away(self) -> int:
+        return len(self._targets) + sum(left > 0 for left in self._names_left.values())
+
+    @property
+    def linked_to(self) -> list[str]:
+        return sorted(set(map(os.path.dirname, self._targets)))
+
+
 def plan_removal(workspace: Workspace, name: str) -> Removal:
     if len(versions := matching(name, workspace.store.holdings.datasets())) > 1:
         raise UsageError(f"Several versions are held. Nothing was deleted. Name one: {', '.join(versions)}.")
     dataset = workspace.dataset(name)
-    ours = {file.path: file.bytes for file in workspace.store.files.of(dataset.ref) if file.location is None}
-    items = [Doomed(what="data", folder=str(dataset.managed), files=len(ours), bytes=sum(ours.values()))]
+    ours, tally = _our_files(workspace, dataset), _Tally()
+    tally.add("data", dataset.managed, ours)
+    missing = tally.missing
     for derived in _built_from(workspace, dataset):
         what = f"table {derived.build.name} of {derived.dataset.name}, built from it"
-        items.append(_doomed(what, derived.file.parent, [derived.file.name] if derived.file.exists() else []))
+        tally.add(what, derived.file.parent, [derived.file.name])
     for area, what in _WORKING_AREAS.items():
         folder = workspace.home.folder(area, dataset.ref)
-        items.append(_doomed(what, folder, list(folders.walk(folder))))
+        if folder.is_symlink():
+            tally.add(what, folder.parent, [folder.name])
+        else:
+            tally.add(what, folder, folders.walk(folder))
     return Removal(
         name=dataset.name,
         version=dataset.recipe.version,
         held=dataset.holding is not None,
-        items=[item for item in items if item.files],
+        items=tally.items,
         remains_in=dataset.holding.folder if dataset.holding else None,
         files_left=sum(path not in ours for path in folders.walk(dataset.managed)),
         folder=str(dataset.managed),
+        linked_away=tally.linked_away,
+        linked_to=tally.linked_to,
+        missing=missing,
+        scanned_for=bool(dataset.holding and (dataset.restricted or evaluation_parts(dataset.lineage))),
     )
+
+
+def _our_files(workspace: Workspace, dataset: Dataset) -> set[str]:
+    recorded = {file.path for file in workspace.store.files.of(dataset.ref) if file.location is None}
+    return recorded | arrivals.among(workspace.home, dataset.ref, folders.walk(dataset.managed))
 
 
 def remove(
@@ -104,19 +163,19 @@ def remove(
 
 def _delete(workspace: Workspace, dataset: Dataset, derived: list[_Derived]) -> None:
     """The record outlives the files, so that after a kill the same command finishes the job."""
-    store = workspace.store
+    store, ours = workspace.store, _our_files(workspace, dataset)
     if dataset.holding:
         store.holdings.put(
             dataset.ref, dataset.holding.model_copy(update={"complete": False, "verified_at": None})
         )
     for one in derived:
         _delete_derived(workspace, one)
+    for path in ours:
+        with suppress(FileNotFoundError, NotADirectoryError):
+            os.remove(f"{dataset.managed}{os.sep}{path}")
     for area in _WORKING_AREAS:
         _delete_folder(workspace.home.folder(area, dataset.ref))
-    for file in store.files.of(dataset.ref):
-        if file.location is None:
-            with suppress(FileNotFoundError, NotADirectoryError):
-                os.remove(dataset.locate(file))
+    arrivals.forget(workspace.home, dataset.ref)
     emptied = [directory for directory, _, _ in os.walk(dataset.managed, topdown=False)]
     for folder in [*emptied, str(dataset.managed.parent)]:
         with suppress(OSError):  # not empty
@@ -145,14 +204,18 @@ def _close_record(
     workspace: Workspace, dataset: Dataset, plan: Removal, derived: list[_Derived], reason: str | None
 ) -> None:
     data = [(file.path, file.sha256) for file in workspace.store.files.of(dataset.ref) if file.role == "data"]
+    content = [item for item in plan.items if item.what not in _WORKING_AREAS.values()]
     deletion = Deletion(
         dataset=dataset.ref,
         at=now(),
         by=account(),
         reason=reason,
         terms=list(dict.fromkeys(link.terms.id for link in dataset.lineage)),
-        files=sum(item.files for item in plan.items),
-        bytes=sum(item.bytes for item in plan.items),
+        files=sum(item.files for item in content),
+        bytes=sum(item.bytes for item in content),
+        other_files=sum(item.files for item in plan.items if item not in content),
+        linked_away=plan.linked_away,
+        missing=plan.missing,
         listing_sha256=listing_digest(data) if data else None,
         built_elsewhere=[f"{one.dataset.ref}: {one.build.name}" for one in derived],
         remains_in=plan.remains_in,
@@ -162,7 +225,8 @@ def _close_record(
         retire(workspace.store, dataset)
         workspace.store.forget(dataset.ref)
         deletions(workspace).append(dataset.ref, deletion)
-        detail = deletion.model_dump(include={"files", "bytes", "reason", "built_elsewhere", "files_left"})
+        counts = {"files", "bytes", "files_left", "other_files", "linked_away", "missing"}
+        detail = deletion.model_dump(include={"reason", "built_elsewhere", *counts})
         workspace.log(events.Removed(**detail, in_place=bool(plan.remains_in)), dataset)
 
 
@@ -181,12 +245,9 @@ def _built_from(workspace: Workspace, dataset: Dataset) -> Iterator[_Derived]:
                     yield derived
 
 
-def _doomed(what: str, folder: Path, paths: list[str]) -> Doomed:
-    total = sum(os.lstat(folder / path).st_size for path in paths)
-    return Doomed(what=what, folder=str(folder), files=len(paths), bytes=total)
-
-
 def _delete_folder(folder: Path) -> None:
+    if folder.is_symlink():  # what it leads to may not be ours, and the plan says that it stays
+        folder.unlink()
     with suppress(FileNotFoundError):
         shutil.rmtree(folder)
     with suppress(OSError):

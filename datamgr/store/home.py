@@ -37,6 +37,10 @@ class Home:
     def catalog(self) -> Path:
         return self.root / "catalog"
 
+    @property
+    def arrivals(self) -> Path:
+        return self.root / "arrivals"
+
     def folder(self, area: Area, dataset: str) -> Path:
         """`dataset` is NAME@VERSION."""
         return self.root.joinpath(area, *dataset.split("@"))

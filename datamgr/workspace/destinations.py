@@ -61,7 +61,8 @@ def _own_places(workspace: Workspace) -> Iterator[Place]:
         yield Path(f"{home.database}{suffix}"), "the manifest DB"
     yield home.keys, "the manifest DB's key slots"
     yield home.config, "datamgr's settings"
-    yield home.root / "locks", "datamgr's own folder"
+    for folder in (home.root / "locks", home.arrivals):
+        yield folder, "datamgr's own folder"
     for area in get_args(Area):
         yield home.folder(area, ""), f"datamgr's {area} folder"
     yield home.catalog, "your catalog"

@@ -1,5 +1,8 @@
 import hashlib
 import re
+import time
+
+import pytest
 
 from datamgr.workspace.deletions import deletions
 
@@ -61,6 +64,58 @@ def test_an_extra_file_is_reported_and_not_deleted(user, server, notes):
     (mine := user.folder("x") / "my-results.txt").write_text("hours of work")
     assert "never recorded: 1 file" in user.run("remove", "x", "--yes").out
     assert files_under(user.home / "data") == [mine]
+
+
+def test_remove_takes_what_a_killed_fetch_had_not_yet_recorded(user, server, notes):
+    server.files |= {"a.csv": notes, "b.csv": notes * 50}
+    server.stall("b.csv", after=5000)
+    user.run("add", "x", *map(server.url_of, server.files), "--terms", "confidential")
+    arrived = user.home / "data/x/1/a.csv"
+    with user.start("fetch", "x") as process:
+        while not arrived.exists() and process.poll() is None:
+            time.sleep(0.01)
+        process.kill()
+    (mine := arrived.with_name("my-results.txt")).write_text("hours of work")
+    removal = user.json("remove", "x", "--yes")
+    assert (removal["items"][0]["files"], removal["files_left"]) == (1, 1)
+    assert files_under(user.home / "data") == [mine]
+    assert files_under(user.home / "partial") == files_under(user.home / "arrivals") == []
+
+
+@pytest.fixture
+def fetched(user, server, notes):
+    server.files["notes.csv"] = notes
+    user.run("add", "x", server.url_of("notes.csv"), "--terms", "confidential")
+    user.run("fetch", "x")
+    return user.folder("x") / "notes.csv"
+
+
+@pytest.mark.parametrize(
+    ("link", "key", "said"),
+    [
+        ("symlink_to", "linked_away", "inked elsewhere"),
+        ("hardlink_to", "linked_away", "inked elsewhere"),
+        (None, "missing", "Not there to delete"),
+    ],
+)
+def test_a_file_that_lives_on_elsewhere_is_not_called_destroyed(user, fetched, tmp_path, link, key, said):
+    moved = fetched.rename(tmp_path / "moved.csv")
+    if link:
+        getattr(fetched, link)(moved)
+    assert said in user.run("remove", "x", status=2).err
+    removal = user.json("remove", "x", "--yes")
+    assert removal[key] == 1 and moved.exists() and not fetched.parent.exists()
+    assert bool(removal["items"]) == (link == "hardlink_to")
+    findings = user.json("audit", "export", tmp_path / "audit")["findings"]
+    assert [said in finding["detail"] for finding in findings if finding["kind"] == "left-in-place"] == [True]
+
+
+def test_the_index_is_not_counted_among_the_files_and_a_last_scan_is_advised(user, fetched, notes):
+    user.run("index")
+    assert "last `datamgr scan`" in user.run("remove", "x", status=2).err
+    assert "can no longer find" in user.run("remove", "x", "--yes").out
+    detail = user.events("x")[-1]["detail"]
+    assert (detail["files"], detail["bytes"]) == (1, len(notes)) and detail["other_files"]
 
 
 def test_remove_does_not_guess_among_versions(user, local, notes, open_rows):

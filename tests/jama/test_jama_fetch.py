@@ -236,6 +236,18 @@ def test_a_stopped_run_resumes(site, reader, colleague, stop):
     assert reader.built() == colleague.built() and reader.json("verify")["ok"]
 
 
+def test_remove_takes_the_pages_of_a_killed_run(site, reader):
+    reached, released = threading.Event(), threading.Event()
+    site.trouble[4] = lambda request: (reached.set(), released.wait(20))
+    with reader.start("fetch", NAME, "--delay", "0") as process:
+        assert reached.wait(20)
+        process.kill()
+    released.set()
+    assert list(reader.home.glob("data/*/*/pages/*"))
+    assert reader.json("remove", NAME, "--yes")["files_left"] == 0
+    assert not list(reader.home.glob("data/*/*"))
+
+
 def test_show_gives_the_four_facts(reader):
     reader.fetch()
     shown, journal = reader.run("show", NAME).out, reader.json("show", NAME)["journal"]

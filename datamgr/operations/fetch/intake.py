@@ -17,7 +17,7 @@ from datamgr.operations.fetch.admission import Admission
 from datamgr.operations.fetch.expectations import Expectations
 from datamgr.operations.fetch.options import FetchOptions
 from datamgr.progress import Progress
-from datamgr.store import folders
+from datamgr.store import arrivals, folders
 from datamgr.store.files import FileRecord
 from datamgr.store.hashing import digest_file
 from datamgr.store.holdings import Holding, Repin, TableRecord
@@ -111,6 +111,7 @@ class Intake:
             self.workspace.home.make_folder("data", self.dataset.ref)
             make_private_folder(Path(parent))
             self._folders.add(parent)
+        arrivals.note(self.workspace.home, self.dataset.ref, path)
         if str(file) != target:
             with self._changing():
                 if os.path.lexists(target):

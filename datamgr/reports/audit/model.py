@@ -81,6 +81,8 @@ class DeletionEntry(Part):
     files_left: Count = _fact("measured", "Files in its folder that were never recorded, and so remain.")
     left_in_place: bool = _fact("measured", "The user's own folder was not deleted, so the data remains.")
     remains_at: Text | None = _fact("measured", "That folder, unless its name could identify a patient.")
+    linked_away: Count = _fact("measured", "Files that remain, since only a link was deleted.", default=0)
+    missing: Count = _fact("measured", "Recorded files that were not there to delete.", default=0)
 
 
 class FileEntry(Part):

@@ -110,6 +110,10 @@ def remains(deletion: DeletionEntry) -> str:
     left = [f"The holder's own folder was not deleted{where}."] if deletion.left_in_place else []
     if deletion.files_left:
         left.append(f"{counted(deletion.files_left, 'file')} that datamgr had not recorded stayed behind.")
+    if deletion.linked_away:
+        left.append(f"Linked elsewhere, and so not destroyed: {counted(deletion.linked_away, 'file')}.")
+    if deletion.missing:
+        left.append(f"Not there to delete, and perhaps moved: {counted(deletion.missing, 'recorded file')}.")
     return " ".join(left)
 
 

@@ -161,8 +161,14 @@ class Removed(Event, action="remove", title="Delete"):
     reason: Said[str | None] = None
     built_elsewhere: Sequence[str] = ()
     files_left: int = 0
+    other_files: int = 0
+    linked_away: int = 0
+    missing: int = 0
     in_place: Told[bool] = False
 
     def tell(self) -> str:
         remains = " The folder that was recorded in place remains." if self.in_place else ""
-        return f"Deleted {counted(self.files, 'file')} ({size(self.bytes)}).{remains}"
+        if self.linked_away:
+            remains += f" Linked elsewhere, and so not destroyed: {counted(self.linked_away, 'file')}."
+        others = f", and {counted(self.other_files, 'working file')}" if self.other_files else ""
+        return f"Deleted {counted(self.files, 'file')} ({size(self.bytes)}){others}.{remains}"

@@ -1,0 +1,35 @@
+"""Which files datamgr itself put in a dataset's folder, noted before each is moved there.
+
+The record follows up to a second later, and a kill in between would leave data that `remove` takes for the
+user's own. A name could identify a patient, so each line is a digest of one.
+"""
+
+import hashlib
+import os
+from collections.abc import Iterable
+
+from datamgr.store.home import Home
+from datamgr.store.private_files import make_private_folder
+
+
+def note(home: Home, dataset: str, path: str) -> None:
+    make_private_folder(home.arrivals)
+    descriptor = os.open(home.arrivals / dataset, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+    with open(descriptor, "wb") as stream:
+        stream.write(b"\n" + _digest(path))  # the line end parts it from one that was left unfinished
+
+
+def among(home: Home, dataset: str, paths: Iterable[str]) -> set[str]:
+    try:
+        noted = set((home.arrivals / dataset).read_bytes().split())
+    except FileNotFoundError:
+        return set()
+    return {path for path in paths if _digest(path) in noted}
+
+
+def forget(home: Home, dataset: str) -> None:
+    (home.arrivals / dataset).unlink(missing_ok=True)
+
+
+def _digest(path: str) -> bytes:
+    return hashlib.sha256(os.fsencode(path)).hexdigest()[:16].encode()
