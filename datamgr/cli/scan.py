@@ -118,10 +118,12 @@ def allow(face: Face, content: str, reason: str | None, use: Use) -> None:
     Example:
       datamgr false-alarm allow paper.md --reason "Quotes a public guideline"
     """
+    from datamgr.cli.views.scan import ALLOWANCE_LIMIT
     from datamgr.operations.scan.allow import allow
 
     alarm = allow(face.workspace, content, face.require(reason, "--reason", "Why is it no leak?"), use)
-    face.report(alarm, lambda _: click.echo(f"Allowed {alarm.sha256}. Any change to the file ends that."))
+    said = f"Allowed {alarm.sha256}. Any change to the file ends that.\n{ALLOWANCE_LIMIT}"
+    face.report(alarm, lambda _: click.echo(said))
 
 
 @command("revoke", false_alarm)

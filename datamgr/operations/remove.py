@@ -216,6 +216,7 @@ def _close_record(
         other_files=sum(item.files for item in plan.items if item not in content),
         linked_away=plan.linked_away,
         missing=plan.missing,
+        restricted=dataset.restricted,
         listing_sha256=listing_digest(data) if data else None,
         built_elsewhere=[f"{one.dataset.ref}: {one.build.name}" for one in derived],
         remains_in=plan.remains_in,

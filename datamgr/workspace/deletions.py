@@ -14,6 +14,7 @@ class Deletion(Result):
     reason: str | None = None
     terms: list[str]
     files: int  # of the dataset itself, and of tables built from it
+    restricted: bool | None = None  # an older record has only the terms to tell by
     bytes: int
     listing_sha256: str | None  # of the data files that had been recorded
     built_elsewhere: list[str]  # tables of other datasets that were deleted with it

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from datamgr.operations.scan.report import ScanReport
 
 _MOST_SKIPPED_SHOWN = 20
+ALLOWANCE_LIMIT = "An allowance covers at most three records, and never a dataset's own file."
 
 
 def _say(text: str, label: str = "", colour: str = "yellow") -> None:
@@ -30,11 +31,13 @@ def render_scan(report: "ScanReport") -> None:
     if more := len(report.skipped) - len(shown):
         _say(f"and {more:,} more, which --strict or --json lists", "skipped")
     for leak in report.allowed:
-        _say(f"{place(leak)}: {leak.dataset}: a reviewed false alarm", "allowed")
+        _say(f"{place(leak)}: {leak.dataset}: a reviewed false alarm: {leak.allowance}", "allowed")
     for leak in report.findings:
         _say(describe_leak(leak), "FOUND", "red")
         if leak.sha256 and leak.may_be_false_alarm:
             _say(f"       sha256 {leak.sha256}")
+        elif leak.allowance:
+            _say(f"       Its allowance does not cover this. {ALLOWANCE_LIMIT}")
     for words in contamination(report):
         _say(words)
     _say(report.summary)

@@ -10,11 +10,11 @@ from datamgr.store.log import Log
 
 
 def audit_events(
-    log: Log, scope: Scope, *, outcome: str | None = None, last: int | None = None
+    log: Log, scope: Scope, *, action: str | None = None, outcome: str | None = None, last: int | None = None
 ) -> Iterator[EventEntry]:
     """With `last`, entries that other commands have added since that one are left out."""
     chosen = None if scope.datasets is None else set(scope.datasets)
-    for entry in log.events(outcome=outcome, since=scope.since, until=scope.until):
+    for entry in log.events(action=action, outcome=outcome, since=scope.since, until=scope.until):
         if last is not None and entry.seq > last:
             return
         event = entry.event()

@@ -147,7 +147,9 @@ def _findings(describer: Describer, datasets: list[DatasetEntry], scope: Scope) 
         if held := describer.held.get(entry.ref):
             yield from audit_disk.folder_findings(workspace, held, each_file=describer.with_files)
     failing = {d.ref for d in datasets if d.holding and d.holding.checked and d.holding.checked.problems}
-    for outcome in ("refused", "finding"):
-        for found in audit_rules.event_findings(audit_events(workspace.store.log, scope, outcome=outcome)):
+    for action, outcome in ((None, "refused"), (None, "finding"), ("export", "ok")):
+        for found in audit_rules.event_findings(
+            audit_events(workspace.store.log, scope, action=action, outcome=outcome)
+        ):
             if found.kind != "earlier-problem" or found.dataset not in failing:
                 yield found

@@ -11,6 +11,8 @@ from datamgr.catalog.verdicts import Decision, Part
 from datamgr.errors import CheckFailedError, RefusedError
 from datamgr.operations.accept import stated
 from datamgr.operations.export.papers import papers
+from datamgr.operations.export.unchecked import NOTHING, NotChecked, not_checked
+from datamgr.operations.scan.report import MOST_ALLOWED, ScanReport, printable
 from datamgr.operations.verify import verify_held
 from datamgr.paths import expanded
 from datamgr.progress import Progress
@@ -18,7 +20,6 @@ from datamgr.reports.bag import require_vacant, write_bag
 from datamgr.store import events, folders
 from datamgr.store.files import FileRecord
 from datamgr.store.hashing import digest_all
-from datamgr.words import counted
 from datamgr.workspace import Workspace
 from datamgr.workspace.dataset import Dataset
 from datamgr.workspace.destinations import require_free
@@ -52,6 +53,7 @@ class ExportReport(Result):
     recipient: str | None
     conditions: list[str]
     warnings: list[str]
+    not_checked: NotChecked = NOTHING
 
 
 def export(
@@ -77,12 +79,13 @@ def export(
         _, findings = verify_held(workspace, dataset, progress)
         files = list(workspace.store.files.of(dataset.ref))
         # Before the findings, so that restricted data in an open folder is refused as what it is.
-        warnings = _refuse_restricted_content(workspace, dataset, files, findings, progress)
+        scanned = _refuse_restricted_content(workspace, dataset, files, findings, progress)
         if findings:
             lines = [finding.sentence for finding in findings[:_MOST_NAMED]]
             raise CheckFailedError(
                 "\n".join([*lines, "Only a verified copy is exported. Nothing was written."])
             )
+        warnings = []
         if decision(workspace, dataset, "redistribute", Part("", built=True)).refused:
             kept = [file for file in files if file.role != "built"]
             warnings += ["built tables were left out: only unchanged copies may be passed on."] * (
@@ -96,11 +99,19 @@ def export(
                 "the terms that it was exported under. Settle which holds before you send it."
             )
 
+        exported = {printable(str(Path(dataset.locate(file)))): printable(file.path) for file in files}
+        gaps = not_checked(workspace, dataset, scanned, exported) if scanned else NOTHING
+        warnings += gaps.warnings()
+
         total = sum(file.bytes for file in files)
         done = events.Exported(
             recipient=recipient, files=len(files), bytes=total, conditions=permitted.conditions
         )
-        _write(workspace, dataset, files, permitted, dest, progress, partial(workspace.log, done, dataset))
+        if gaps != NOTHING:
+            done.unread, done.not_indexed, done.removed = gaps.unread_files, gaps.not_indexed, gaps.removed
+            done.allowances = [{"sha256": one.sha256, "reason": one.reason} for one in gaps.allowances]
+        tags = papers(workspace, dataset, files, permitted, gaps)
+        _write(dataset, files, tags, dest, progress, partial(workspace.log, done, dataset))
     return ExportReport(
         name=dataset.name,
         version=dataset.recipe.version,
@@ -110,6 +121,7 @@ def export(
         recipient=recipient,
         conditions=permitted.conditions,
         warnings=warnings,
+        not_checked=gaps,
     )
 
 
@@ -138,8 +150,8 @@ def _refuse_restricted_content(
     files: list[FileRecord],
     findings: list[Finding],
     progress: Progress,
-) -> list[str]:
-    """By hash, and then by the text. Gives a warning for what could not be looked into."""
+) -> ScanReport | None:
+    """By hash, and then by the text, unless every file is as its publisher gave it."""
     recorded = {dataset.locate(file): file for file in files}
     changed = {finding.path for finding in findings if finding.kind == "changed"}
     strangers = [place for place, file in recorded.items() if file.path in changed]
@@ -155,7 +167,7 @@ def _refuse_restricted_content(
 
     as_published = dataset.shipped and all(f.evidence in ("measured", "reported", "built") for f in files)
     if as_published and not strangers:
-        return []
+        return None
     from datamgr.operations.scan.scan import scan
 
     places = [Path(place) for place in dict.fromkeys([*recorded, *strangers]) if os.path.isfile(place)]
@@ -169,10 +181,11 @@ def _refuse_restricted_content(
     if report.findings:
         sources = sorted({finding.dataset for finding in report.findings})
         reasons = [f"It holds content of {source}, which may not be passed on." for source in sources]
+        if any(finding.allowance for finding in report.findings):
+            reasons.append(f"An allowance does not cover it: one covers at most {MOST_ALLOWED} records.")
         route = f"`datamgr scan {dataset.folder}` shows where. {_lawful_route(dataset)}"
         raise ExportRefusedError(dataset, reasons, route)
-    unread = counted(len(report.skipped), "file")
-    return [f"{unread} could be checked for restricted content by hash only."] if report.skipped else []
+    return report
 
 
 def _everything_in(workspace: Workspace, dataset: Dataset) -> list[str]:
@@ -183,10 +196,9 @@ def _everything_in(workspace: Workspace, dataset: Dataset) -> list[str]:
 
 
 def _write(
-    workspace: Workspace,
     dataset: Dataset,
     files: list[FileRecord],
-    permitted: Decision,
+    tags: dict[str, bytes],
     dest: Path,
     progress: Progress,
     log: Callable[[], None],
@@ -207,7 +219,6 @@ def _write(
 
     task = f"Exporting {dataset.name}"
     info = {"External-Identifier": dataset.ref, "External-Description": dataset.recipe.title or dataset.name}
-    tags = papers(workspace, dataset, files, permitted)
     with progress.task(task, sum(file.bytes for file in files)):
         write_bag(
             dest, payload(), info, tags=tags, as_zip=dest.suffix.lower() == ".zip", before_publishing=confirm

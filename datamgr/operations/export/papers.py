@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from datamgr.catalog.verdicts import Decision
 from datamgr.operations.cite import cite
+from datamgr.operations.export.unchecked import NotChecked
 from datamgr.store.files import FileRecord
 from datamgr.store.log import timestamp
 from datamgr.version import VERSION
@@ -16,14 +17,15 @@ _FILE_FIELDS = ("path", "role", "bytes", "sha256", "evidence", "url", "accessed_
 
 
 def papers(
-    workspace: Workspace, dataset: Dataset, files: Sequence[FileRecord], permitted: Decision
+    workspace: Workspace, dataset: Dataset, files: Sequence[FileRecord], permitted: Decision, gaps: NotChecked
 ) -> dict[str, bytes]:
     citations = cite(workspace, [dataset.ref])
+    provenance = _provenance(workspace, dataset, files) | {"not_checked": gaps.model_dump(mode="json")}
     texts = {
         "LICENSE.txt": _licence(workspace, dataset, permitted),
         "ATTRIBUTION.txt": _attribution(dataset, files, citations.text),
         "CITATION.bib": citations.bibtex or "% The recipe gives no citation.",
-        "provenance.json": json.dumps(_provenance(workspace, dataset, files), indent=2, ensure_ascii=False),
+        "provenance.json": json.dumps(provenance, indent=2, ensure_ascii=False),
     }
     return {name: f"{text.rstrip()}\n".encode() for name, text in texts.items()}
 

@@ -2,9 +2,12 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from datamgr.catalog.base import Result
 
 ScanUse = Literal["redistribute", "train"]
+MOST_ALLOWED = 3  # records in one file; more are a copy, whoever says otherwise
 
 
 class Place(Result):
@@ -30,11 +33,8 @@ class Leak(Place):
     characters: int  # letters and digits
     tables: list[TableShare]  # for `train`
     sha256: str | None  # of the file, by which a false alarm is allowed
-
-    @property
-    def may_be_false_alarm(self) -> bool:
-        """A whole file of a dataset never is."""
-        return "file" not in self.levels
+    may_be_false_alarm: bool = False  # whether an allowance can cover its file
+    allowance: str | None = None  # the reason of the file's allowance, even one that does not cover it
 
 
 class Skipped(Place):
@@ -63,7 +63,13 @@ class ScanReport(Result):
     skipped: list[Skipped]
     contamination: list[Contamination]
     notes: list[str]
+    not_indexed: list[str] = Field(default_factory=list)  # those of `datasets` with text that was not read
 
     @property
     def exit_status(self) -> int:
         return 0 if self.ok else 1
+
+
+def printable(name: str) -> str:
+    """A file's name need not be valid UTF-8, and a report must be."""
+    return name.encode(errors="backslashreplace").decode()

@@ -1,5 +1,6 @@
 """Find held data in other files: restricted data on its way out, or test sets in a training corpus."""
 
+import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import nullcontext
@@ -14,13 +15,14 @@ from datamgr.leaks import git
 from datamgr.leaks.index import Index
 from datamgr.leaks.inputs import Input, Unopened, files_under
 from datamgr.leaks.probe import Search, Target
-from datamgr.leaks.scanner import scan_inputs
+from datamgr.leaks.scanner import Scanned, scan_inputs
 from datamgr.leaks.tally import Tally
 from datamgr.leaks.unpack import Members
 from datamgr.operations.scan import index as indexing
 from datamgr.operations.scan.allow import false_alarms
 from datamgr.operations.scan.index_plan import IndexPlan, excusing, looked_for
 from datamgr.operations.scan.report import (
+    MOST_ALLOWED,
     Contamination,
     Leak,
     Place,
@@ -28,6 +30,7 @@ from datamgr.operations.scan.report import (
     ScanUse,
     Skipped,
     TableShare,
+    printable,
 )
 from datamgr.progress import Progress
 from datamgr.store import events
@@ -35,6 +38,7 @@ from datamgr.workspace import Workspace
 
 __all__ = ["ScanReport", "scan"]
 
+_PAGE = 2000  # letters and digits
 _KINDS = {"redistribute": "restricted", "train": "evaluation-only"}
 
 
@@ -86,7 +90,8 @@ def scan(
         targets = [one.target for one in sought.values()]
         inputs = inputs if targets else []
 
-        found = _Found(purpose, sought, {a.sha256 for a in false_alarms(workspace).allowed if a.use == use})
+        reviewed = {one.sha256: one.reason for one in false_alarms(workspace).allowed if one.use == use}
+        found = _Found(purpose, sought, reviewed)
         if targets:
             found.gather(
                 Search(workspace.store.key_for("index"), targets, open_indexes), inputs, jobs, progress
@@ -168,7 +173,7 @@ def _seek(plan: IndexPlan, index: Index, use: str) -> _Sought:
 
 
 class _Found:
-    def __init__(self, use: ScanUse, sought: dict[str, _Sought], reviewed: set[str]) -> None:
+    def __init__(self, use: ScanUse, sought: dict[str, _Sought], reviewed: dict[str, str]) -> None:
         self._use, self._sought, self._reviewed = use, sought, reviewed
         self._findings: list[Leak] = []
         self._allowed: list[Leak] = []
@@ -177,11 +182,11 @@ class _Found:
 
     def gather(self, search: Search, inputs: list[Input], jobs: int | None, progress: Progress) -> None:
         for scanned in scan_inputs(search, inputs, jobs, progress):
-            # A dataset's own file is no false alarm, whoever says so.
-            whole = any("file" in tally.levels for tally in scanned.found.values())
-            reviewed = scanned.sha256 in self._reviewed and not whole
+            slight, reason = self._is_slight(scanned), self._reviewed.get(scanned.sha256 or "")
+            reviewed = slight and reason is not None
             for (members, ref), tally in scanned.found.items():
                 leak = self._leak(_place(scanned.input, members), self._sought[ref], tally, scanned.sha256)
+                leak = leak.model_copy(update={"may_be_false_alarm": slight, "allowance": reason})
                 (self._allowed if reviewed else self._findings).append(leak)
                 if not reviewed and self._use == "train":
                     self._records[ref] |= tally.records
@@ -189,6 +194,17 @@ class _Found:
                 Skipped(**dict(_place(scanned.input, members)), reason=why)
                 for members, why in scanned.skipped
             ]
+
+    def _is_slight(self, scanned: Scanned) -> bool:
+        """Whether an allowance can cover it. A dataset's own file is no false alarm, whoever says so."""
+        records = 0
+        for (_, ref), tally in scanned.found.items():
+            if "file" in tally.levels:
+                return False
+            # Text outside any table is indexed in pieces, each of which may hold hundreds of notes.
+            loose = max(tally.records) >= self._sought[ref].target.index.tables[-1].first_row
+            records += max(len(tally.records), math.ceil(tally.characters / _PAGE) if loose else 0)
+        return records <= MOST_ALLOWED
 
     def _leak(self, place: Place, sought: _Sought, tally: Tally, sha256: str | None) -> Leak:
         whole = "file" in tally.levels
@@ -226,6 +242,7 @@ class _Found:
             summary = f"Found no {kind} data in {files}."
         if self._skipped:
             summary += f" {len(self._skipped):,} could not be read in full."
+        not_indexed = [ref for ref, one in self._sought.items() if one.target.index.unread]
         contamination = [
             Contamination(
                 dataset=one.plan.dataset.name,
@@ -249,17 +266,13 @@ class _Found:
             skipped=self._skipped,
             contamination=contamination,
             notes=notes,
+            not_indexed=not_indexed,
         )
 
 
 def _place(item: Input, members: Members) -> Place:
     commit = item.commit if isinstance(item, git.Blob) else None
-    return Place(path=_printable(item.path), member=_printable("/".join(members)) or None, commit=commit)
-
-
-def _printable(name: str) -> str:
-    """A file's name need not be valid UTF-8, and a report must be."""
-    return name.encode(errors="backslashreplace").decode()
+    return Place(path=printable(item.path), member=printable("/".join(members)) or None, commit=commit)
 
 
 def _log_by_dataset(workspace: Workspace, report: ScanReport) -> None:

@@ -177,6 +177,12 @@ CONCERNS = {
         "A use rests on a written permission",
         "Keep the document: this report holds only its fingerprint.",
     ),
+    "export-unchecked": Concern(
+        "low",
+        "measured",
+        "A copy was passed on without a full check",
+        "Ask the holder whether what was not checked, or was let pass, holds any restricted data.",
+    ),
     "use-refused": Concern(
         "low", "measured", "A request was refused", "datamgr gave no access. Nothing is needed."
     ),

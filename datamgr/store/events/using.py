@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from datetime import date
 
 from datamgr.catalog.terms import Use
-from datamgr.store.events.base import USE_PHRASES, Entry, Event, Outcome, Said, Shown, Told
+from datamgr.store.events.base import USE_PHRASES, Entry, Event, Outcome, Paths, Said, Shown, Told, count
 from datamgr.words import counted, size
 
 
@@ -92,10 +92,26 @@ class Exported(Event, action="export", title="Pass on a copy"):
     files: int = 0
     bytes: int = 0
     conditions: Sequence[str] = ()
+    unread: Paths = ()
+    not_indexed: Shown[Sequence[str]] = ()
+    removed: Shown[Sequence[str]] = ()
+    allowances: Shown[Sequence[Mapping[str, str]]] = ()  # each with its sha256 and reason
 
     def tell(self) -> str:
         to = f" for {self.recipient}" if self.recipient else ""
-        return f"Exported {counted(self.files, 'file')} ({size(self.bytes)}){to}."
+        return " ".join([f"Exported {counted(self.files, 'file')} ({size(self.bytes)}){to}.", *self._gaps()])
+
+    def concern(self) -> str | None:
+        return "export-unchecked" if self._gaps() else super().concern()
+
+    def _gaps(self) -> list[str]:
+        said = [f"{counted(count(self.unread), 'file')} could not be read in full."] if self.unread else []
+        if self.not_indexed:
+            said.append(f"It was checked for only part of {', '.join(self.not_indexed)}.")
+        if self.removed:
+            said.append(f"It could not be checked for {', '.join(self.removed)}, removed earlier.")
+        reasons = dict.fromkeys(one["reason"] for one in self.allowances)
+        return said + [f"It relied on an allowance for a false alarm: “{reason}”." for reason in reasons]
 
 
 class Scanned(Event, action="scan", title="Scan for leaks"):

@@ -1,0 +1,127 @@
+"""What an export's search for restricted content left out, or let pass."""
+
+from collections.abc import Mapping
+
+from datamgr.catalog.base import Result
+from datamgr.catalog.terms import refuses
+from datamgr.operations.scan.report import ScanReport
+from datamgr.words import counted
+from datamgr.workspace import Workspace
+from datamgr.workspace.dataset import Dataset
+from datamgr.workspace.deletions import Deletion, deletions
+from datamgr.workspace.listing import listing_digest
+
+_MOST_NAMED = 10
+
+
+class Unread(Result):
+    path: str  # within the dataset
+    member: str | None
+    reason: str
+
+
+class Allowance(Result):
+    path: str
+    sha256: str
+    datasets: list[str]  # NAME@VERSION of each that matched
+    records: int
+    reason: str
+
+
+class NotChecked(Result):
+    unread: list[Unread]
+    not_indexed: list[str]  # NAME@VERSION of held datasets that were looked for only in part
+    removed: list[str]  # NAME@VERSION of restricted datasets that can no longer be looked for
+    allowances: list[Allowance]
+
+    @property
+    def unread_files(self) -> list[str]:
+        return list(dict.fromkeys(one.path for one in self.unread))
+
+    def warnings(self) -> list[str]:
+        said = []
+        if self.unread:
+            files = counted(len(self.unread_files), "file")
+            said.append(
+                f"{files} could be checked for restricted content by hash only, or read only in part."
+            )
+        for one in self.unread[:_MOST_NAMED]:
+            said.append(
+                f"not read in full: {' > '.join(filter(None, [one.path, one.member]))}: {one.reason}."
+            )
+        if len(self.unread) > _MOST_NAMED:
+            said.append(
+                f"not read in full: {len(self.unread) - _MOST_NAMED:,} more, which provenance.json lists."
+            )
+        if self.not_indexed:
+            said.append(
+                f"it was checked for only part of {', '.join(self.not_indexed)}. `datamgr index` says why."
+            )
+        if self.removed:
+            said.append(
+                f"it was not checked for the text of {', '.join(self.removed)}: "
+                "restricted data that was removed can no longer be looked for."
+            )
+        said += [
+            f"{one.path} matches {counted(one.records, 'record')} of {', '.join(one.datasets)}, and passed "
+            f"by an allowance for a false alarm: {one.reason}"
+            for one in self.allowances
+        ]
+        return said
+
+
+NOTHING = NotChecked(unread=[], not_indexed=[], removed=[], allowances=[])
+
+
+def not_checked(
+    workspace: Workspace, dataset: Dataset, report: ScanReport, exported: Mapping[str, str]
+) -> NotChecked:
+    """`exported` gives each file's path in the dataset, by the path that the scan reports."""
+    allowances = []
+    for place in dict.fromkeys(leak.path for leak in report.allowed if leak.path in exported):
+        leaks = [leak for leak in report.allowed if leak.path == place]
+        allowances.append(
+            Allowance(
+                path=exported[place],
+                sha256=leaks[0].sha256 or "",
+                datasets=sorted({f"{leak.dataset}@{leak.version}" for leak in leaks}),
+                records=sum(leak.records for leak in leaks),
+                reason=leaks[0].allowance or "",
+            )
+        )
+    removed = {
+        gone.dataset
+        for gone in deletions(workspace).all()
+        if _was_restricted(workspace, gone) and not _is_accounted_for(workspace, dataset, report, gone)
+    }
+    return NotChecked(
+        unread=[
+            Unread(path=exported[one.path], member=one.member, reason=one.reason)
+            for one in report.skipped
+            if one.path in exported
+        ],
+        not_indexed=report.not_indexed,
+        removed=sorted(removed),
+        allowances=allowances,
+    )
+
+
+def _was_restricted(workspace: Workspace, gone: Deletion) -> bool:
+    if gone.restricted is not None:
+        return gone.restricted
+    known = (workspace.catalog.terms.get(terms.lower()) for terms in gone.terms)
+    return any(terms is None or refuses(terms.clause("redistribute").verdict) for terms in known)
+
+
+def _is_accounted_for(workspace: Workspace, dataset: Dataset, report: ScanReport, gone: Deletion) -> bool:
+    """The export's own permission covers it, or the same files are held again and were looked for."""
+    covered = any(link.dataset == gone.dataset for link in dataset.binding)
+    if not workspace.store.holdings.get(gone.dataset):
+        return covered
+    data = [
+        (file.path, file.sha256) for file in workspace.store.files.of(gone.dataset) if file.role == "data"
+    ]
+    return (covered or gone.dataset in report.datasets) and gone.listing_sha256 in (
+        None,
+        listing_digest(data),
+    )
