@@ -1,30 +1,53 @@
 """Tables: where a set of rows lies, and how it is read."""
 
-from typing import Annotated, Literal
+from collections.abc import Iterable
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
+from datamgr.catalog import globs
 from datamgr.catalog.base import AnyCase, Name, RelativePath, Strict
 
 Format = Annotated[
     Literal[
-        "csv", "tsv", "json", "json-array", "json-keyed", "json-columns", "jsonl", "xml", "xlsx", "parquet"
+        "csv", "tsv", "json", "json-array", "json-keyed", "json-columns", "json-object", "jsonl",
+        "xml", "xlsx", "xls", "parquet", "lines", "files",
     ],
     AnyCase,
-]
+]  # fmt: skip
+Quoting = Literal["none", "double", "backslash"]
+Wanted = str | bool | int | float
+Word = Annotated[str, Field(min_length=1)]
 
 
 class Layout(Strict):
     """How to read rows from a file. What is left unsaid follows from the file's name."""
 
     format: Format | None = None
-    member: str | None = None  # in a zip: its path, or the end of its path
+    member: str | None = None  # in an archive: its path, the end of its path, or a glob
     sheet: Annotated[int, Field(ge=1)] | str | None = None  # a position from 1, or a name
     header: bool = True
     columns: list[str] = Field(default_factory=list)  # expected; with no header, the names to give
-    row_element: str | None = None
+    row_element: str | Annotated[list[Word], Field(min_length=1)] | None = None
     delimiter: Annotated[str, Field(min_length=1, max_length=1)] | None = None
     encoding: str = "utf-8-sig"
+    quoting: Annotated[Quoting, AnyCase] | None = None
+    header_row: Annotated[int, Field(ge=1)] | None = None  # where the file leaves that in doubt
+    row_names: bool | None = None  # the header has no name for the first column, as R writes it
+    rows_at: Word | None = None  # keys, joined by dots
+    where: dict[str, Wanted | Annotated[list[Wanted], Field(min_length=1)]] = Field(default_factory=dict)
+    aligned: dict[str, Word] = Field(default_factory=dict)  # column = the file that has a line for each row
+    path_column: Word | None = None  # a column to add, with the path that each row comes from
+
+    @model_validator(mode="after")
+    def _check_keys_agree(self) -> Self:
+        if self.aligned and self.format not in (None, "lines"):
+            raise ValueError('`aligned` joins files by line, so `format` can only be "lines"')
+        if self.header_row and not self.header:
+            raise ValueError("`header_row` contradicts `header = false`")
+        if self.rows_at and self.format not in (None, "json", "json-array", "jsonl"):
+            raise ValueError('`rows_at` says where the rows are, so `format` can only be "json" or "jsonl"')
+        return self
 
 
 # Most files are read this way, and a dataset can have hundreds of thousands, so they share it.
@@ -32,11 +55,12 @@ PLAIN_LAYOUT = Layout()
 
 
 class Marks(Strict):
-    """What a table is for, and what `scan` looks for in it."""
+    """What a table is for, what `scan` looks for in it, and how `datamgr.table` types it."""
 
     evaluation_only: bool = False
     id_column: str | list[str] | None = None  # with several, the first tells rows apart
     text_columns: list[str] = Field(default_factory=list)  # none means all
+    types: dict[str, Word] = Field(default_factory=dict)  # column = Arrow's name for a type
 
     @property
     def id_columns(self) -> list[str]:
@@ -45,7 +69,7 @@ class Marks(Strict):
 
 class Table(Marks, Layout):
     name: str
-    file: RelativePath  # its path, or the end of its path
+    file: RelativePath  # its path, the end of its path, or a glob
     optional: bool = False  # the release is not known to have it
 
 
@@ -71,8 +95,17 @@ class Build(Marks):
 
 
 def find_path(wanted: str, paths: list[str]) -> list[str]:
-    """The paths that `wanted` names: itself if present, else all that end with it, in any letter case."""
+    """The paths that `wanted` names: itself, else all that end with it in any letter case, else as a glob."""
     if wanted in paths:
         return [wanted]
+    return _ending_with(wanted, paths) or (globs.matches(wanted, paths) if globs.is_glob(wanted) else [])
+
+
+def spans(wanted: str, found: Iterable[str]) -> bool:
+    """Whether `find_path` took it as a glob, whose matches are one table. A real name may have brackets."""
+    return globs.is_glob(wanted) and not _ending_with(wanted, found)
+
+
+def _ending_with(wanted: str, paths: Iterable[str]) -> list[str]:
     ending = "/" + wanted.lower()
     return [path for path in paths if f"/{path.lower()}".endswith(ending)]
