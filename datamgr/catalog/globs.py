@@ -53,7 +53,7 @@ def _spelled_out(pattern: str) -> list[str]:
 
 
 def _ends_as(parts: list[_Part], path: str) -> bool:
-    """From the last name back. No one expression does it, since a pattern may come from anyone's lock file."""
+    """From the last name back. Not by one expression, since a pattern may come from anyone's lock file."""
     if len(parts) == 1:
         return not parts[0] or bool(parts[0](path.rpartition("/")[2]))
     names = path.split("/")[::-1]

@@ -3,7 +3,8 @@
 import re
 from pathlib import Path
 
-from datamgr.formats.known import POINTER, by_magic, by_suffix, suffix
+from datamgr.formats.archives.zips import is_last_of_split
+from datamgr.formats.known import POINTER, TAR, XLS, ZIP, by_magic, by_suffix, suffix
 
 HEAD = 64 << 10
 
@@ -28,7 +29,8 @@ _PAGE_KINDS = {
 def check_arrival(file: Path, name: str) -> str | None:
     """A phrase for what arrived in place of `name`, or None if nothing looks wrong."""
     with open(file, "rb", buffering=0) as stream:
-        return describe(stream.read(HEAD), name)
+        found = describe(stream.read(HEAD), name)
+        return None if found and by_suffix(name) is ZIP and is_last_of_split(stream) else found
 
 
 def describe(head: bytes, name: str) -> str | None:
@@ -40,6 +42,11 @@ def describe(head: bytes, name: str) -> str | None:
         kind = next((kind for kind, signs in _PAGE_KINDS.items() if re.search(signs, lowered)), None)
         return f"an HTML page (it looks like {kind})" if kind else "an HTML page"
     if not expected or expected.text or (found and found.magic == expected.magic):
+        return None
+    # Many a program saves text as .xls, and the oldest kind of tar has no mark.
+    if head and (
+        expected is XLS or (expected is TAR and (found.role if found and not found.text else b"\0" in head))
+    ):
         return None
     other = found.what if found else "something else" if head else "an empty file"
     return f"{other} where {expected.name} was expected"

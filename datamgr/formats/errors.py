@@ -15,11 +15,19 @@ class TruncatedError(FormatError):
 
 
 class UnsafeError(FormatError):
-    """An unsafe member, a decompression bomb, an XML entity, or input past a stated limit."""
+    """A decompression bomb, an XML entity, or input past a stated limit."""
 
 
 class NotFoundError(FormatError):
     """There is no such sheet, member, element or column."""
+
+
+class AbsentError(NotFoundError):
+    """One file lacks what holds the rows, which others of its table may have."""
+
+
+class SplitError(FormatError):
+    """One part of an archive that was split into several files."""
 
 
 class PointerError(FormatError):

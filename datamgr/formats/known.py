@@ -2,9 +2,12 @@
 
 import posixpath
 import re
-from functools import lru_cache
+import sys
+from functools import cache, lru_cache
 from pkgutil import resolve_name
 from typing import Any, Literal, NamedTuple
+
+from datamgr.catalog.globs import is_side_file
 
 
 class Format(NamedTuple):
@@ -14,37 +17,64 @@ class Format(NamedTuple):
     magic: bytes = rb"(?!)"  # a pattern for the first bytes
     # "rows": a module with `read`. "compression": opens a stream. "archive": gives a stream's members.
     role: Literal["rows", "compression", "archive"] | None = None
-    code: str = ""  # named, not imported, since most of it is slow to load
+    code: str = ""  # named, not imported, since most of it is slow to load. ~ is the readers' folder
     text: Literal["all", "strings"] | None = None  # how much of it can be read with no reader
 
     def load(self) -> Any:
-        return resolve_name(self.code.replace("~", "datamgr.formats."))
+        return _resolve(self.code)
 
 
+@cache
+def _resolve(code: str) -> Any:
+    return resolve_name(code.replace("~", "datamgr.formats.readers."))
+
+
+_ARCHIVES = "datamgr.formats.archives"
 _ZIP = rb"PK(\x03\x04|\x05\x06|\x07\x08)"
+_TAR = rb"(?=.{,256}\0).{257}ustar"
+_ZSTD = rb"\x28\xb5\x2f\xfd|\x50\x2a\x4d\x18"  # the second as pzstd begins
+_OPEN_ZSTD = f"{'compression' if sys.version_info >= (3, 14) else 'backports'}.zstd:open"
 
 # Of two that begin alike, the first is taken.
 FORMATS = (
     GZIP := Format("gzip", "gzip data", (".gz", ".tgz"), rb"\x1f\x8b", "compression", "isal.igzip:open"),
-    Format("bzip2", "bzip2 data", (".bz2",), rb"BZh\d(1AY|\x17rE)", "compression", "bz2:open"),
-    Format("xz", "xz data", (".xz",), rb"\xfd7zXZ\0", "compression", "lzma:open"),
-    Format("tar", "a tar archive", (), rb"(?=.{,256}\0).{257}ustar", "archive", "~archives:tar_members"),
-    ZIP := Format("zip", "a zip archive", (".zip",), _ZIP, "archive", "~archives:zip_members"),
-    Format("csv", "CSV", (".csv",), role="rows", code="~csv_blocks", text="all"),
-    Format("tsv", "TSV", (".tsv",), role="rows", code="~csv_blocks", text="all"),
-    Format("json", "a JSON document", (".json",), rb'\{"', "rows", "~json_rows", "all"),
-    Format("jsonl", "JSON Lines", (".jsonl", ".ndjson"), role="rows", code="~json_rows", text="all"),
-    Format("xml", "an XML document", (".xml",), rb"<\?xml", "rows", "~xml_rows", "all"),
-    XLSX := Format("xlsx", "a workbook", (".xlsx", ".xlsm"), _ZIP, "rows", "~xlsx_rows"),
-    Format("Parquet", "a Parquet file", (".parquet",), rb"PAR(1\x15|[1E].{,3}\0)", "rows", "~parquet_rows"),
+    Format(
+        "bzip2", "bzip2 data", (".bz2", ".tbz2", ".tbz"), rb"BZh\d(1AY|\x17rE)", "compression", "bz2:open"
+    ),
+    Format("xz", "xz data", (".xz", ".txz"), rb"\xfd7zXZ\0", "compression", "lzma:open"),
+    Format("zstd", "Zstandard data", (".zst", ".zstd", ".tzst"), _ZSTD, "compression", _OPEN_ZSTD),
+    TAR := Format("tar", "a tar archive", (".tar",), _TAR, "archive", f"{_ARCHIVES}.tars:tar_members"),
+    ZIP := Format("zip", "a zip archive", (".zip",), _ZIP, "archive", f"{_ARCHIVES}.zips:zip_members"),
+    Format("csv", "CSV", (".csv",), role="rows", code="~csv.csv_blocks", text="all"),
+    Format("tsv", "TSV", (".tsv",), role="rows", code="~csv.csv_blocks", text="all"),
+    Format("json", "a JSON document", (".json",), rb'\{"', "rows", "~json.json_rows", "all"),
+    Format("jsonl", "JSON Lines", (".jsonl", ".ndjson"), role="rows", code="~json.json_rows", text="all"),
+    Format("xml", "an XML document", (".xml",), rb"<\?xml", "rows", "~xml.xml_rows", "all"),
+    XLSX := Format("xlsx", "a workbook", (".xlsx", ".xlsm"), _ZIP, "rows", "~excel.xlsx_rows"),
+    XLS := Format(
+        "xls",
+        "an old or password-protected Office file",
+        (".xls",),
+        rb"\xd0\xcf\x11\xe0",
+        "rows",
+        "~excel.xls_rows",
+    ),
+    Format(
+        "Parquet",
+        "a Parquet file",
+        (".parquet",),
+        rb"PAR(1\x15|[1E].{,3}\0)",
+        "rows",
+        "~parquet_rows",
+    ),
+    Format("lines", "lines of text", role="rows", code="~line_rows", text="all"),
+    Format("files", "any file", role="rows", code="~file_rows", text="all"),
     Format("sqlite", "an SQLite database", magic=rb"SQLite format 3\0", text="strings"),
     Format("arrow", "an Arrow file", magic=rb"ARROW1|\xff{4}", text="strings"),
     Format("pickle", "a pickle", magic=rb"\x80[\x02-\x05]", text="strings"),
     Format("pdf", "a PDF", magic=rb"%PDF-"),
     Format("image", "an image", magic=rb"\x89PNG|\xff\xd8\xff"),
-    Format("zstd", "a Zstandard archive", magic=rb"\x28\xb5\x2f\xfd"),
     Format("7z", "a 7-Zip archive", magic=rb"7z\xbc\xaf"),
-    Format("ole", "an old or password-protected Office file", magic=rb"\xd0\xcf\x11\xe0"),
     POINTER := Format(
         "pointer",
         "a Git LFS pointer, not the file that it stands for",
@@ -69,15 +99,24 @@ def by_magic(head: bytes) -> Format | None:
     return next((known for matches, known in _BY_MAGIC if matches(head)), None)
 
 
+def unpacked_name(name: str) -> str:
+    """Without the ending of a compression."""
+    known, ending = by_suffix(name), suffix(name)
+    if not known or known.role != "compression":
+        return name
+    return name[: -len(ending)] + (".tar" if ending.startswith(".t") else "")
+
+
 def format_of(name: str) -> str | None:
     """As a recipe's `format` would spell it."""
-    known = by_suffix(name.lower().removesuffix(".gz"))
+    known = by_suffix(unpacked_name(name))
     return known.name.lower() if known and known.role == "rows" else None
+
+
+def is_archive(name: str) -> bool:
+    return by_suffix(name) is ZIP or by_suffix(unpacked_name(name)) is TAR
 
 
 def is_known(name: str) -> bool:
     """Whether a file of this name can hold tables."""
-    # macOS and Excel leave side files that carry the real file's ending.
-    if posixpath.basename(name).startswith(("._", "~$")):
-        return False
-    return by_suffix(name) is ZIP or format_of(name) is not None
+    return (format_of(name) is not None or is_archive(name)) and not is_side_file(name)

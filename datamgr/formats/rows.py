@@ -7,6 +7,11 @@ from typing import Any, NamedTuple
 
 Row = dict[str, Any]
 
+# The word for a split, within a key or a name.
+SPLIT = re.compile(
+    r"(?<![a-z])(train(ing)?|dev(el(opment)?)?|val(id(at(e|ion))?)?|test(ing)?|eval(uation)?)(?![a-z])",
+    re.IGNORECASE,
+)
 _SPACING = re.compile(r"[\s_\ufeff]+")
 
 

@@ -1,32 +1,54 @@
-"""The way from a file and a layout to a table's bytes, through a zip and gzip."""
+"""One file or member of a table, and the way to its bytes through any compression."""
 
 import codecs
 import io
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from functools import partial
-from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
-from datamgr.catalog.tables import Layout, find_path
+from datamgr.catalog.tables import Layout
 from datamgr.errors import UsageError
 from datamgr.formats import archives, arrival, limits
-from datamgr.formats.errors import FormatError, NotFoundError, PointerError, cut_short
-from datamgr.formats.known import GZIP, POINTER, ZIP, by_magic, by_suffix, format_of, is_known
+from datamgr.formats.errors import FormatError, PointerError, cut_short
+from datamgr.formats.known import GZIP, POINTER, ZIP, Format, by_magic, by_suffix, format_of
 
 
-@dataclass(frozen=True)
+class Note(NamedTuple):
+    """What the user should know of a reading. It quotes no value."""
+
+    text: str
+    choices: tuple[tuple[str, str], ...] = ()  # a line for the recipe's table, and when it is the right one
+    doubt: bool = False  # another reading is as likely, and gives another count
+
+
+@dataclass(slots=True)
 class Source:
     path: str  # of the file, or of the member in its archive
     name: str  # in a message
     size: int  # before any compression is undone
     open_stored: Callable[[], AbstractContextManager[io.BufferedReader]]
     layout: Layout
+    notes: list[Note] | None = None  # None where nobody asks, so that no time goes into finding them
+    among_many: bool = False  # one of so many files that each is likely to be a record
+    first_reader: bool = False  # read as release 0.1.0 did, to know a count of its making
+    _tried: bool = False
 
     @property
     def format(self) -> str:
-        return self.layout.format or format_of(self.path) or ""
+        return self.layout.format or ("json" if self.layout.rows_at and not self._named else self._named)
+
+    @property
+    def _named(self) -> str:
+        return format_of(self.path) or ""
+
+    def remark(self, text: str, *choices: tuple[str, str], doubt: bool = False) -> None:
+        note = Note(text, choices, doubt)
+        if self.notes is not None and note not in self.notes:
+            self.notes.append(note)
+
+    def doubt(self, text: str, *choices: tuple[str, str]) -> None:
+        self.remark(text, *choices, doubt=True)
 
     @property
     def encoding(self) -> str:
@@ -42,31 +64,47 @@ class Source:
 
     @contextmanager
     def open(self, on_read: Callable[[int], None] | None = None) -> Iterator[io.BufferedReader]:
-        """The unpacked bytes. `on_read` is told of each part of `size` as it is read."""
-        with ExitStack() as stack:
-            stream = stack.enter_context(self.open_stored())
-            head = stream.peek()
-            if on_read:
-                stream = archives.stream_of(stream.read, lambda data: on_read(len(data)))
-            if by_magic(head) is GZIP:
-                if archives.starts_like_bomb(head):
-                    trial = archives.decompress(stack.enter_context(self.open_stored()), GZIP, self.name)
-                    while trial.read(limits.MIB):
-                        pass
-                stream = archives.decompress(stream, GZIP, self.name)
-                head = stream.peek()
-            elif by_suffix(self.path) is GZIP:
-                refuse_impostor(head, self.path, self.name)
-            refuse_impostor(head, f"table.{self.format}", self.name)
-            if head.removeprefix(codecs.BOM_UTF8).startswith(b"```"):
+        """The unpacked bytes, if they can be this format. `on_read` is told of each part of `size`."""
+        with self.open_unpacked(on_read) as stream:
+            head, form = stream.peek(), self.format
+            refuse_impostor(head, f"table.{form}", self.name)
+            if form not in ("", "xlsx", "xls") and head.startswith(b"PK") and by_magic(head) is ZIP:
+                raise FormatError(
+                    f"{self.name} is a zip or a workbook, not text. In the recipe's table, name the file "
+                    'inside it, as member = "*.csv" does, or set format = "xlsx".'
+                )
+            if form != "lines" and head.removeprefix(codecs.BOM_UTF8).startswith(b"```"):
                 raise FormatError(f"{self.name} is wrapped in a Markdown code fence. Remove the ``` lines.")
             yield stream
 
     @contextmanager
-    def open_text(self) -> Iterator[io.TextIOWrapper]:
+    def open_unpacked(self, on_read: Callable[[int], None] | None = None) -> Iterator[io.BufferedReader]:
+        with self.open_stored() as stream:
+            head = stream.peek()
+            if on_read:
+                stream = archives.stream_of(stream.read, lambda data: on_read(len(data)))
+            if (packing := by_magic(head)) and packing.role == "compression":
+                self._refuse_bomb(packing, head)
+                stream = archives.decompress(stream, packing, self.name)
+            elif (named := by_suffix(self.path)) and named.role == "compression":
+                refuse_impostor(head, self.path, self.name)
+            yield stream
+
+    def _refuse_bomb(self, packing: Format, head: bytes) -> None:
+        """Unpacking it once is quick, where a parser would take minutes to reach the limit."""
+        small = self.size * limits.MOST_GROWTH <= limits.ANY_FILE_MAY_GROW_TO
+        if not self._tried and (archives.starts_like_bomb(head) if packing is GZIP else small):
+            with self.open_stored() as stored:
+                trial = archives.decompress(stored, packing, self.name)
+                while trial.read(limits.MIB):
+                    pass
+        self._tried = True
+
+    @contextmanager
+    def open_text(self, newline: str = "") -> Iterator[io.TextIOWrapper]:
         with self.open() as stream:
             try:
-                yield io.TextIOWrapper(stream, self.encoding, newline="")
+                yield io.TextIOWrapper(stream, self.encoding, newline=newline)
             except UnicodeError:
                 raise self.wrong_encoding() from None
 
@@ -82,11 +120,6 @@ class Source:
             yield stream if stream.seekable() else archives.in_memory(stream, self.name)
 
 
-def in_zip(archive: archives.Zip, path: str, layout: Layout) -> Source:
-    size = archive.members[path].file_size
-    return Source(path, f"{path} in {archive.name}", size, partial(archive.open, path), layout)
-
-
 def refuse_impostor(head: bytes, expected: str, name: str) -> None:
     found = arrival.describe(head, expected)
     if found == POINTER.what:
@@ -95,48 +128,3 @@ def refuse_impostor(head: bytes, expected: str, name: str) -> None:
         raise cut_short(name, "it is empty")
     if found:
         raise FormatError(f"{name} is {found}. Get a fresh copy.")
-
-
-@contextmanager
-def open_zip(file: Path, name: str) -> Iterator[archives.Zip]:
-    with file.open("rb") as stream:
-        refuse_impostor(stream.peek(), "archive.zip", name)
-        yield archives.Zip(stream, name)
-
-
-@contextmanager
-def locate(file: Path, layout: Layout, name: str | None) -> Iterator[Source]:
-    name = name or file.name
-    with ExitStack() as stack:
-        if layout.member or by_suffix(name) is ZIP:
-            archive = stack.enter_context(open_zip(file, name))
-            source = in_zip(archive, _find_member(archive, layout), layout)
-        else:
-            source = Source(
-                name,
-                name,
-                file.stat().st_size,
-                lambda: io.BufferedReader(io.FileIO(file), archives.BUFFER),
-                layout,
-            )
-        if not source.format:
-            raise FormatError(
-                f"The name of {source.name} does not say how to read it. "
-                "Set `format` in the recipe's table: csv, tsv, json, jsonl, xml, xlsx or parquet."
-            )
-        yield source
-
-
-def _find_member(archive: archives.Zip, layout: Layout) -> str:
-    if layout.member:
-        found = find_path(layout.member.replace("\\", "/"), list(archive.members))
-        what = f"named {layout.member}"
-    else:
-        found = [path for path in archive.members if is_known(path) or layout.format]
-        what = "with rows"
-    if len(found) != 1:
-        count = f"{len(found)} members" if found else "no member"
-        raise NotFoundError(
-            f"{archive.name} has {count} {what}. Set `member` in the recipe's table to the path of one."
-        )
-    return found[0]

@@ -16,7 +16,7 @@ from pyarrow import parquet
 
 from datamgr import formats
 from datamgr.catalog.tables import Layout
-from datamgr.formats import archives
+from datamgr.formats.archives import zips
 
 ROWS = [{"id": "1", "q": "why"}, {"id": "2", "q": "how"}]
 CSV = b"id,q\n1,why\n2,how\n"
@@ -155,20 +155,18 @@ def link():
     return member
 
 
-@pytest.mark.parametrize("name", ["../t.csv", "a\\..\\..\\t", "/t.csv", "C:t.csv", "a:b", "a\x1b[2J", link()])
-def test_one_unsafe_member_refuses_the_archive(tmp_path, name):
-    file = saved(tmp_path, "t.zip", zipped({"good.csv": CSV, name: b"x"}))
-    with pytest.raises(formats.UnsafeError) as caught:
-        formats.check_container(file, "t.zip")
-    assert "\x1b" not in str(caught.value)
-    with pytest.raises(formats.UnsafeError):
-        formats.measure(file, Layout(member="good.csv"))
+@pytest.mark.parametrize("name", ["../t.csv", "a\\..\\..\\t", "/t.csv", "C:t.csv", "a\x1b[2J", link()])
+def test_an_odd_member_is_passed_over_and_the_archive_kept(tmp_path, name):
+    file = saved(tmp_path, "t.zip", zipped({"good.csv": CSV, name: CSV}))
+    formats.check_container(file, "t.zip")
+    assert [label for label, _ in formats.discover(file)] == ["good.csv"]
+    assert formats.measure(file, Layout(member="*")).rows == 2
 
 
 @given(st.lists(st.tuples(st.binary(max_size=9), st.integers(0, 40_000)), max_size=5), st.integers(1, 70_000))
 def test_a_member_comes_out_whole_in_reads_of_any_size(repeats, size):
     content = b"".join(piece * count for piece, count in repeats)
-    with archives.Zip(io.BytesIO(zipped({"a": content})), "t.zip").open("a") as member:
+    with zips.Zip(io.BytesIO(zipped({"a": content})), "t.zip").open("a") as member:
         assert b"".join(iter(lambda: member.read(size), b"")) == content
 
 
@@ -215,7 +213,7 @@ def test_data_that_mentions_markup_is_fine(tmp_path, name, data):
 
 
 def test_other_files_hold_no_tables(tmp_path):
-    assert not any(map(formats.is_known, ["a.txt", "a.tar.gz", "csv", "d/._t.csv", "~$t.xlsx"]))
+    assert not any(map(formats.is_known, ["a.txt", "a.txt.gz", "csv", "d/._t.csv", "~$t.xlsx"]))
     assert formats.discover(saved(tmp_path, "a.txt", CSV)) == []
     assert formats.measure(tmp_path / "a.txt", Layout(format="csv")).rows == 2
     with pytest.raises(formats.FormatError, match="`format`"):

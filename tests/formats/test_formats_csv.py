@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from datamgr import formats
 from datamgr.catalog.tables import Layout
 from datamgr.errors import CancelledError, UsageError
-from datamgr.formats import csv_blocks
+from datamgr.formats.readers.csv import csv_blocks
 from datamgr.progress import Progress
 
 ROWS = [{"id": "1", "note": "first; line\nsecond, line"}, {"id": "2", "note": "5'10\" tall"}]

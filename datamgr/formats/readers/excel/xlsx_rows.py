@@ -3,27 +3,28 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import islice, zip_longest
+from itertools import zip_longest
 from posixpath import basename
 from typing import IO, Any
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum
 
-from datamgr.formats import archives, grid, limits, xml_rows
-from datamgr.formats.errors import NotFoundError, damaged, past_limit
-from datamgr.formats.rows import Row, fold
+from datamgr.formats import limits
+from datamgr.formats.archives.zips import Zip
+from datamgr.formats.errors import damaged, past_limit
+from datamgr.formats.readers.excel import workbooks
+from datamgr.formats.readers.xml import xml_rows
+from datamgr.formats.rows import Row
 from datamgr.formats.source import Source
 
 _CELL = re.compile(r"([A-Za-z]{1,7})(\d{1,10})")
-_EXACT_INTEGERS = 2**53
 
 
 def read(source: Source, columns: list[str]) -> Iterator[Row]:
     with _open(source) as workbook:
-        sheet = _choose(workbook, source)
-    header = _header(sheet, source)
-    columns += header.names
-    yield from map(header.row, islice(_records(sheet), header.skipped, None))
+        get = workbook.get_sheet_by_name
+        sheet = get(workbooks.choose(_worksheets(workbook), lambda name: _records(get(name)), source))
+    return workbooks.rows(lambda: _records(sheet), source, columns)
 
 
 def sheet_names(source: Source) -> list[str]:
@@ -41,46 +42,18 @@ def sheets(source: Source) -> Iterator[list[list[Any]]]:
 def _records(sheet: CalamineSheet) -> Iterator[list[Any]]:
     if sheet.start is None:
         return
-    # A workbook keeps every number as a float, and an id of 17 must not become "17.0".
     for cells in sheet.iter_rows():
-        yield [
-            int(cell) if type(cell) is float and cell.is_integer() and abs(cell) <= _EXACT_INTEGERS else cell
-            for cell in cells
-        ]
+        yield [workbooks.whole(cell) if type(cell) is float else cell for cell in cells]
 
 
 def _worksheets(workbook: CalamineWorkbook) -> list[str]:
     return [sheet.name for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
 
 
-def _header(sheet: CalamineSheet, source: Source) -> grid.Header:
-    return grid.find_header(list(grid.look_ahead(_records(sheet))), source.layout)
-
-
-def _choose(workbook: CalamineWorkbook, source: Source) -> CalamineSheet:
-    names, layout = _worksheets(workbook), source.layout
-    if layout.sheet is None and layout.header and layout.columns and len(names) > 1:
-        # The first sheet is often a cover page.
-        for sheet in map(workbook.get_sheet_by_name, names):
-            if set(layout.columns) <= set(_header(sheet, source).names):
-                return sheet
-    wanted = layout.sheet or 1
-    if isinstance(wanted, int):
-        found = names[wanted - 1 : wanted]
-    else:
-        found = [wanted] if wanted in names else [name for name in names if fold(name) == fold(wanted)]
-    if not found:
-        raise NotFoundError(
-            f"{source.name} has no sheet {wanted!r} among its {len(names)}. "
-            "Set `sheet` in the recipe's table to a name, or to a position from 1."
-        )
-    return workbook.get_sheet_by_name(found[0])
-
-
 @contextmanager
 def _open(source: Source, *, to_read_cells: bool = True) -> Iterator[CalamineWorkbook]:
     with source.open_seekable() as stream:
-        _check_parts(archives.Zip(stream, source.name), to_read_cells)
+        _check_parts(Zip(stream, source.name), to_read_cells)
         stream.seek(0)
         try:
             with CalamineWorkbook.from_filelike(stream) as workbook:
@@ -92,14 +65,14 @@ def _open(source: Source, *, to_read_cells: bool = True) -> Iterator[CalamineWor
             raise
 
 
-def _check_parts(archive: archives.Zip, to_read_cells: bool) -> None:
+def _check_parts(archive: Zip, to_read_cells: bool) -> None:
     """calamine fills in a sheet's whole rectangle and copies shared text into each cell that uses it.
 
     A few bytes can so ask for more memory than there is, and that aborts the process.
     """
     # calamine would also open the parts of an ods or xlsb file, which are not checked here.
     parts = {basename(path.lower()) for path in archive.members}
-    if "workbook.xml" not in parts or parts & {"content.xml", "workbook.bin"}:
+    if archive.passed_over or "workbook.xml" not in parts or parts & {"content.xml", "workbook.bin"}:
         raise damaged(archive.name, "an xlsx workbook")
     if sum(member.file_size for member in archive.members.values()) > 2 * limits.MOST_SHEET_TEXT:
         raise past_limit(archive.name, f"it unpacks to over {2 * limits.MOST_SHEET_TEXT // limits.MIB} MiB")
@@ -115,7 +88,7 @@ def _check_parts(archive: archives.Zip, to_read_cells: bool) -> None:
             _check_sheet(part, archive.name, lengths)
 
 
-def _sheet_paths(archive: archives.Zip) -> list[str]:
+def _sheet_paths(archive: Zip) -> list[str]:
     targets = set()
     for path in archive.members:
         if path.lower().endswith("workbook.xml.rels"):

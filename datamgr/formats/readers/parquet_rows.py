@@ -49,7 +49,18 @@ def _values(column: Any) -> Any:
     try:
         return column.to_pylist()
     except (ValueError, OverflowError):  # Python's dates hold neither nanoseconds nor every year
-        return column.cast("string").to_pylist()
+        return column.cast(_with_times_as_text(column.type)).to_pylist()
+
+
+def _with_times_as_text(kind: Any) -> Any:
+    if pa.types.is_struct(kind):
+        return pa.struct([field.with_type(_with_times_as_text(field.type)) for field in kind])
+    if pa.types.is_map(kind):
+        return pa.map_(_with_times_as_text(kind.key_type), _with_times_as_text(kind.item_type))
+    if hasattr(kind, "value_type"):
+        inner = _with_times_as_text(kind.value_type)
+        return inner if pa.types.is_dictionary(kind) else pa.large_list(inner)
+    return pa.string() if pa.types.is_temporal(kind) else kind
 
 
 def _count_blank(batch: Any) -> int:

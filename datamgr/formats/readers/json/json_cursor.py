@@ -67,6 +67,14 @@ class Cursor:
                     return value
             self._fill()
 
+    def skip(self, levels: int = 2) -> None:
+        """Pass over a value, which may be far longer than a row."""
+        if not levels or (opening := self.peek()) not in ("[", "{"):
+            self.value()
+            return
+        for _ in self.items() if opening == "[" else self.keys():
+            self.skip(0 if opening == "[" else levels - 1)
+
     def items(self) -> Iterator[None]:
         """Stop before each item of an array, for the caller to read it."""
         return self._parts("[", "]")

@@ -15,7 +15,9 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, islice
 from typing import Any
 
-from datamgr.formats import csv_rows, limits
+from datamgr.catalog.tables import Quoting
+from datamgr.formats import limits
+from datamgr.formats.readers.csv import csv_quotes, csv_rows
 from datamgr.formats.rows import Row, Shape
 from datamgr.formats.source import Source
 from datamgr.progress import Progress
@@ -116,6 +118,8 @@ def read_batches(
 
 
 def _suits_blocks(source: Source, dialect: csv_rows.Dialect) -> bool:
+    if source.layout.quoting == "backslash":
+        return False
     if source.encoding != "utf-8-sig" or dialect.spaced or dialect.delimiter not in "\t" + string.punctuation:
         return False
     with source.open() as stream:
@@ -136,10 +140,10 @@ def _blocks(source: Source, dialect: csv_rows.Dialect, on_read: Callable[[int], 
     # Unpacking and parsing both release the GIL, so one block unpacks while the last is parsed.
     with source.open(on_read) as stream, ThreadPoolExecutor(1) as unpacker:
         start = stream.read(BLOCK).removeprefix(codecs.BOM_UTF8)
-        above, used = _parse_plain(start, dialect.delimiter, dialect.skipped)
+        above, used = _parse_plain(start, dialect.delimiter, _quoting(start, dialect), dialect.skipped)
         if len(above) < dialect.skipped:
             raise _NotForBlocks
-        width = len(above[-1]) if dialect.header.skipped else len(dialect.header.names)
+        width = dialect.header.width
         pending = start[used:]
         coming = unpacker.submit(stream.read, BLOCK)
         while data := coming.result():
@@ -147,28 +151,40 @@ def _blocks(source: Source, dialect: csv_rows.Dialect, on_read: Callable[[int], 
             pending += data
             if len(pending) > 4 * BLOCK:
                 raise _NotForBlocks
-            batches, used = _parse(pending, dialect.delimiter, width)
+            batches, used = _parse(pending, source, dialect, width)
             yield from batches
             pending = pending[used:]
         if pending:
             pending += b"" if pending.endswith(b"\n") else b"\n"
-            batches, used = _parse(pending, dialect.delimiter, width)
+            batches, used = _parse(pending, source, dialect, width)
             if used < len(pending):
-                batches, used = _parse(pending, dialect.delimiter, 0)
+                batches, used = _parse(pending, source, dialect, 0)
             if used < len(pending):
                 raise _NotForBlocks
             yield from batches
 
 
-def _parse(data: bytes, delimiter: str, width: int) -> tuple[list[Batch], int]:
+def _quoting(data: bytes, dialect: csv_rows.Dialect) -> Quoting:
+    quoting = dialect.quoting() if b'"' in data else "none"
+    if quoting == "backslash":
+        raise _NotForBlocks
+    return quoting
+
+
+def _parse(data: bytes, source: Source, dialect: csv_rows.Dialect, width: int) -> tuple[list[Batch], int]:
     """Whole records from the start of `data`, and how many bytes they took."""
+    delimiter, quoting = dialect.delimiter, _quoting(data, dialect)
+    batches, end = None, 0
     # pyarrow would drop a byte order mark that begins a later block.
     if 0 < width <= _WIDEST and not data.startswith(codecs.BOM_UTF8):
-        end = _guess_end(data)
-        if end and (batches := _parse_arrow(memoryview(data)[:end], delimiter, width)) is not None:
-            return batches, end
-    records, used = _parse_plain(data, delimiter)
-    return [_Plain(records)], used
+        end = _guess_end(data) if quoting == "double" else data.rfind(b"\n") + 1
+        batches = _parse_arrow(memoryview(data)[:end], delimiter, quoting, width) if end else None
+    if batches is None:
+        records, end = _parse_plain(data, delimiter, quoting)
+        batches = [_Plain(records)]
+    if quoting == "double" and source.notes is not None:
+        csv_quotes.check_block(source, data, end, delimiter, sum(map(len, batches)))
+    return batches, end
 
 
 def _guess_end(data: bytes) -> int:
@@ -184,13 +200,13 @@ def _guess_end(data: bytes) -> int:
     return end
 
 
-def _parse_arrow(data: memoryview, delimiter: str, width: int) -> list[Batch] | None:
+def _parse_arrow(data: memoryview, delimiter: str, quoting: Quoting, width: int) -> list[Batch] | None:
     import pyarrow as pa
     from pyarrow import csv as arrow_csv
 
     # A bare quote, as in 5'10", spoils the guess. It was right if one more record comes out on its own.
-    mark = secrets.token_hex(16)
-    last = f'"{mark}"{delimiter * (width - 1)}\n'.encode()
+    mark, quote = secrets.token_hex(16), '"' if quoting == "double" else ""
+    last = f"{quote}{mark}{quote}{delimiter * (width - 1)}\n".encode()
     block = pa.allocate_buffer(len(data) + len(last))
     view = memoryview(block).cast("B")
     view[: len(data)], view[len(data) :] = data, last
@@ -199,7 +215,12 @@ def _parse_arrow(data: memoryview, delimiter: str, width: int) -> list[Batch] | 
         table = arrow_csv.read_csv(
             pa.BufferReader(block),
             arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(block) + 1),
-            arrow_csv.ParseOptions(delimiter=delimiter, newlines_in_values=True, ignore_empty_lines=False),
+            arrow_csv.ParseOptions(
+                delimiter=delimiter,
+                quote_char=quote or False,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+            ),
             arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
         )
     except pa.ArrowInvalid:
@@ -209,10 +230,14 @@ def _parse_arrow(data: memoryview, delimiter: str, width: int) -> list[Batch] | 
     return [_Arrow(batch) for batch in table.slice(0, table.num_rows - 1).to_batches()]
 
 
-def _parse_plain(data: bytes, delimiter: str, most: int | None = None) -> tuple[list[list[str]], int]:
+def _parse_plain(
+    data: bytes, delimiter: str, quoting: Quoting, most: int | None = None
+) -> tuple[list[list[str]], int]:
     # A last CR may be half of a CRLF.
     lines = data[: max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1)) + 1].splitlines(keepends=True)
-    reader = csv.reader(chain(map(bytes.decode, lines), ["\n"]), delimiter=delimiter)
+    reader = csv.reader(
+        chain(map(bytes.decode, lines), ["\n"]), delimiter=delimiter, quoting=csv_rows.csv_mode(quoting)
+    )
     records, whole_lines = [], 0
     for cells in islice(reader, most):
         if reader.line_num > len(lines):

@@ -1,4 +1,4 @@
-"""Headers and rows of the formats that are a grid of cells: CSV and xlsx."""
+"""Headers and rows of the formats that are a grid of cells: CSV and workbooks."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,6 +8,7 @@ from datamgr.catalog.tables import Layout
 from datamgr.formats.rows import Row, fold, has_value, respell, unique
 
 Cells = Sequence[Any]
+Sample = list[tuple[int, Cells]]  # records that have a value, each with its number
 
 LOOKAHEAD = 30  # records with a value, among which the header is sought
 LONGEST_TITLE = 10
@@ -19,6 +20,7 @@ _LONGEST_NAME = 200
 class Header(NamedTuple):
     names: list[str]
     skipped: int  # records before the first row: titles, blank ones and the header itself
+    width: int = 0  # the cells that a row is likely to have
 
     def row(self, cells: Cells) -> Row:
         """A short row is padded, and a value beyond the header is named by its position."""
@@ -46,20 +48,26 @@ def look_ahead(records: Iterable[Cells]) -> Iterator[tuple[int, Cells]]:
                 return
 
 
-def find_header(sample: list[tuple[int, Cells]], layout: Layout) -> Header:
+def find_header(sample: Sample, layout: Layout) -> Header:
+    """By the layout and the shape of the first lines. `headers.settle` goes on to weigh what they hold."""
     if not layout.header:
-        width = max((_used_width(cells) for _, cells in sample), default=0)
+        width = max((used_width(cells) for _, cells in sample), default=0)
         width = max(width, min(len(layout.columns), max((len(cells) for _, cells in sample), default=0)))
-        return Header(_name([*layout.columns, *[""] * width][:width]), 0)
+        return Header(_name([*layout.columns, *[""] * width][:width]), 0, width)
     if not sample:
         return Header([], 0)
+    index = find_expected(sample, layout)
+    return header_of(*sample[count_titles(sample) if index is None else index], layout)
+
+
+def find_expected(sample: Sample, layout: Layout) -> int | None:
     matches = [count_expected(cells, layout) for _, cells in sample]
-    if max(matches) * 2 > len(layout.columns):
-        number, cells = sample[matches.index(max(matches))]
-    else:
-        number, cells = sample[_count_titles(sample)]
-    found = ["" if cell is None else str(cell).strip() for cell in cells[: _used_width(cells)]]
-    return Header(_name(respell(found, layout.columns)), number)
+    return matches.index(max(matches)) if max(matches) * 2 > len(layout.columns) else None
+
+
+def header_of(number: int, cells: Cells, layout: Layout) -> Header:
+    found = ["" if cell is None else str(cell).strip() for cell in cells[: used_width(cells)]]
+    return Header(_name(respell(found, layout.columns)), number, len(cells))
 
 
 def count_expected(cells: Cells, layout: Layout) -> int:
@@ -73,22 +81,22 @@ def _name(found: list[str]) -> list[str]:
     return unique([name or f"column_{position}" for position, name in enumerate(found, 1)])
 
 
-def _used_width(cells: Cells) -> int:
+def used_width(cells: Cells) -> int:
     return next((width for width in range(len(cells), 0, -1) if has_value(cells[width - 1])), 0)
 
 
-def _count_titles(sample: list[tuple[int, Cells]]) -> int:
+def count_titles(sample: Sample) -> int:
     for index, (number, cells) in enumerate(sample[1 : LONGEST_TITLE + 1], 1):
         set_apart = number - sample[index - 1][0] > 1
         under_titles = all(_is_title(above, cells, set_apart) for _, above in sample[:index])
-        if under_titles and _could_name(cells) and _has_several_columns(sample[index + 1 :]):
+        if under_titles and could_name(cells) and _has_several_columns(sample[index + 1 :]):
             # A line of particulars, such as "Exported,Monday", may itself stand above the header.
-            return index + _count_titles(sample[index:])
+            return index + count_titles(sample[index:])
     return 0
 
 
 def _is_title(cells: Cells, header: Cells, set_apart: bool) -> bool:
-    used, width = _used_width(cells), _used_width(header)
+    used, width = used_width(cells), used_width(header)
     if sum(map(has_value, cells)) == 1 and used < width:
         return True
     if _is_grouping(cells, header):
@@ -101,16 +109,16 @@ def _is_title(cells: Cells, header: Cells, set_apart: bool) -> bool:
 
 def _is_grouping(cells: Cells, header: Cells) -> bool:
     """Headings that each span several columns leave gaps, where the names below them have none."""
-    filled, width = sum(map(has_value, cells)), _used_width(header)
-    has_gaps = has_value(cells[0]) and filled < _used_width(cells)
+    filled, width = sum(map(has_value, cells)), used_width(header)
+    has_gaps = has_value(cells[0]) and filled < used_width(cells)
     return has_gaps and 2 * filled <= width and all(map(has_value, header[:width]))
 
 
 def _has_several_columns(rows: list[tuple[int, Cells]]) -> bool:
-    return 2 * sum(_used_width(cells) > 1 for _, cells in rows) >= len(rows)
+    return 2 * sum(used_width(cells) > 1 for _, cells in rows) >= len(rows)
 
 
-def _could_name(cells: Cells) -> bool:
+def could_name(cells: Cells) -> bool:
     filled = [cell for cell in cells if has_value(cell)]
     words = [cell for cell in filled if isinstance(cell, str) and not _NUMBER.fullmatch(cell)]
     return len(filled) > 1 and words == filled and all(len(word) <= _LONGEST_NAME for word in words)

@@ -2,40 +2,106 @@
 
 from collections.abc import Callable, Iterator
 from copy import deepcopy
+from functools import lru_cache
 from typing import IO, Any
 
 from lxml import etree
 
 from datamgr.formats import limits
-from datamgr.formats.errors import FormatError, NotFoundError, UnsafeError, cut_short, past_limit
-from datamgr.formats.rows import Row
+from datamgr.formats.errors import AbsentError, FormatError, UnsafeError, cut_short, past_limit
+from datamgr.formats.readers.xml.xml_children import Children
+from datamgr.formats.rows import Row, has_value
 from datamgr.formats.source import Source
 
 Element = etree._Element
 
 _CHUNK = 32 << 10
+_SMALL = 256 << 10
+_CAUTIOUS: dict[str, Any] = {
+    "resolve_entities": False,
+    "load_dtd": False,
+    "no_network": True,
+    "remove_comments": True,
+    "remove_pis": True,
+    "collect_ids": False,
+}
+_WHOLE = etree.XMLParser(**_CAUTIOUS)
 _ENTITY_FAULTS = ("ERR_ENTITY_LOOP", "ERR_ENTITY_IS_EXTERNAL")
 _ENCODING_FAULTS = ("ERR_INVALID_ENCODING", "ERR_UNSUPPORTED_ENCODING", "ERR_UNKNOWN_ENCODING")
 
 
 def read(source: Source, columns: list[str]) -> Iterator[Row]:
-    wanted = source.layout.row_element
-    tag = wanted and wanted.rpartition(":")[2].casefold()
+    tags = _row_tags(source)
     encoding = None if source.encoding == "utf-8-sig" else source.encoding
     rows = others = 0
+    children = Children(source)
 
     def is_row(element: Element, depth: int) -> bool:
         nonlocal others
         others += 1
-        return local_name(element).casefold() == tag if tag else depth == 2
+        return local_name(element).casefold() in tags if tags else depth == 2
 
     with source.open() as stream:
         for element in iter_elements(stream, source.name, is_row, encoding):
             rows += 1
             value = to_value(element)
+            if not tags and source.notes is not None and has_value(value):
+                children.add(element)
             yield value if isinstance(value, dict) else {"text": value}
     if not rows and others > 1:
-        raise NotFoundError(f"{source.name} has no {wanted} element. Mend `row_element` in the recipe.")
+        raise _absent(source)
+    children.question()
+
+
+def count(source: Source) -> tuple[int, int] | None:
+    """The rows and blank rows of a small document, parsed whole. None leaves it to `read`, faults and all."""
+    if source.size > _SMALL or source.layout.encoding != "utf-8-sig":
+        return None
+    with source.open_stored() as stream:
+        content = stream.read()
+    try:
+        root = etree.fromstring(content, _WHOLE)
+    except etree.XMLSyntaxError:
+        return None
+    if b"<!DOCTYPE" in content or b"\0" in content[:4] or _tag(root.tag) == "html":
+        return None
+    tags = _row_tags(source)
+    found, pending = ([], [root]) if tags else (list(root), [])
+    for element in pending:
+        if _tag(element.tag) in tags:
+            found.append(element)
+        else:
+            pending += element
+    if not found and len(root):
+        raise _absent(source)
+    filled = [element for element in found if _is_filled(element)]
+    if not tags:
+        children = Children(source)
+        for element in filled:
+            children.add(element)
+        children.question()
+    return len(filled), len(found) - len(filled)
+
+
+def _is_filled(element: Element) -> bool:
+    first = element[0] if len(element) else element
+    return bool((first.text or "").strip()) or has_value(to_value(element))
+
+
+@lru_cache(maxsize=4096)
+def _tag(qualified: str) -> str:
+    return qualified.rpartition("}")[2].casefold()
+
+
+def _row_tags(source: Source) -> list[str]:
+    wanted = source.layout.row_element or []
+    return [tag.rpartition(":")[2].casefold() for tag in ([wanted] if isinstance(wanted, str) else wanted)]
+
+
+def _absent(source: Source) -> AbsentError:
+    wanted = source.layout.row_element or ""
+    named = wanted if isinstance(wanted, str) else " or ".join(wanted)
+    return AbsentError(f"{source.name} has no {named} element. Mend `row_element` in the recipe.")
 
 
 def iter_elements(
@@ -79,17 +145,8 @@ def parse(stream: IO[bytes], name: str) -> Element:
 
 
 def _parse(stream: IO[bytes], name: str, encoding: str | None) -> Iterator[tuple[int, Iterator[Any]]]:
-    parser = etree.XMLPullParser(
-        ("start", "end"),
-        resolve_entities=False,
-        load_dtd=False,
-        no_network=True,
-        huge_tree=True,  # our own limits stand in for libxml2's, which stop at 10 MB of text
-        remove_comments=True,
-        remove_pis=True,
-        collect_ids=False,
-        encoding=encoding,
-    )
+    # With huge_tree our own limits stand in for libxml2's, which stop at 10 MB of text.
+    parser = etree.XMLPullParser(("start", "end"), huge_tree=True, encoding=encoding, **_CAUTIOUS)
     chunk = stream.read(_CHUNK).lstrip(b" \t\r\n")
     try:
         while chunk:

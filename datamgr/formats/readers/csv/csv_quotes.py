@@ -1,0 +1,165 @@
+"""What a quote means in a CSV or TSV file. Many are never quoted, and one stray quote then swallows rows."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from datamgr.catalog.tables import Quoting
+from datamgr.formats import limits
+from datamgr.formats.source import Source
+
+_WINDOW = 256 << 10
+_ENOUGH_CELLS = 50
+_SELDOM_QUOTED = "\t|"
+_LINE_END = re.compile(r"\r\n?|\n")
+_CHOICES = (
+    ('quoting = "none"', "if every quote is plain text"),
+    ('quoting = "double"', "if quotes enclose cells"),
+    ('quoting = "backslash"', 'if they do, and one inside a cell is written \\"'),
+)
+
+
+class _Cell(NamedTuple):
+    """One that opens with a quote, as the usual rules would read it."""
+
+    start: int
+    end: int
+    body: str
+    closed: bool
+    sound: bool  # the closing quote ends the cell
+
+
+def settle(source: Source, delimiter: str) -> Quoting:
+    """By the first stretch of the file that tells. Before its first quote, every reading is the same."""
+    if source.layout.quoting or source.first_reader:
+        return source.layout.quoting or "double"
+    carried, plain = "", 0
+    with source.open_text() as text:
+        while window := carried + text.read(_WINDOW) + text.readline(limits.MIB):
+            cells = list(_cells(window, delimiter))
+            is_last, carried = len(window) - len(carried) < _WINDOW, ""
+            if cells and not cells[-1].closed and not is_last and len(cells[-1].body) < _WINDOW:
+                cut = _line_start(window, cells.pop().start)
+                window, carried = window[:cut], window[cut:]
+            telling = [cell for cell in cells if not cell.sound or _needs_quotes(cell, delimiter)]
+            plain += len(cells) - len(telling)
+            if telling:
+                return _weigh(source, window, delimiter, cells, telling, plain)
+            if plain >= _ENOUGH_CELLS:
+                break
+    return "double"
+
+
+def _weigh(
+    source: Source, window: str, delimiter: str, cells: list[_Cell], telling: list[_Cell], plain: int
+) -> Quoting:
+    faults = [cell for cell in telling if not cell.sound]
+    if '\\"' in window and _fits_backslashes(window, delimiter, faults):
+        return "backslash"
+    separators = _usual_separators(window, delimiter, cells)
+
+    def rows_in(cell: _Cell) -> int:
+        """How many lines it touches, if each of them is a whole row with no regard to quotes."""
+        end = _LINE_END.search(window, cell.end)
+        lines = _LINE_END.split(window[_line_start(window, cell.start) : end.start() if end else None])
+        counts = [line.count(delimiter) for line in lines if line.strip()]
+        return len(counts) if set(counts) == {separators} else 0
+
+    seldom = delimiter in _SELDOM_QUOTED
+    sound = [cell for cell in telling if cell.sound][: 10 * _ENOUGH_CELLS]
+    swallowing = [c for c in sound if (delimiter in c.body or _spans(c)) and separators and rows_in(c)]
+    real = len(sound) - len(swallowing)
+    if faults and not faults[-1].closed:
+        # A file that was cut inside a quoted cell looks the same, unless whole rows follow the quote.
+        rows = rows_in(faults[-1]) if separators else 0
+        if not (rows and _spans(faults[-1]) if seldom else rows > 10):
+            faults.pop()
+    if faults:
+        if seldom:
+            return "none" if len(faults) + len(swallowing) > real else "double"
+        return "none" if not real and plain <= len(faults) and all(map(rows_in, faults[:100])) else "double"
+    if real or not swallowing:
+        return "double"
+    lone = any(cell.body[0] == delimiter and cell.body[-1] in f"{delimiter}\r\n" for cell in swallowing)
+    many = lone or separators > 1 or max(map(rows_in, swallowing)) > 2
+    if seldom and many and plain <= len(swallowing):
+        return "none"
+    if seldom or many:
+        source.doubt("a pair of quotes encloses what look like whole rows", *_CHOICES[:2])
+    return "double"
+
+
+def _pattern(delimiter: str, backslash: bool = False) -> str:
+    ends = rf"{re.escape(delimiter)}\r\n"
+    body = r'[^"\\]*+(?:(?:""|\\.)[^"\\]*+)*+' if backslash else r'[^"]*+(?:""[^"]*+)*+'
+    return rf'(?s)"(?<![^{ends}]")({body})("?)([^{ends}]*)'
+
+
+def _cells(text: str, delimiter: str, backslash: bool = False) -> Iterator[_Cell]:
+    for found in re.finditer(_pattern(delimiter, backslash), text):
+        body, closing, after = found.groups()
+        yield _Cell(found.start(), found.end(), body, bool(closing), bool(closing) and not after.strip())
+
+
+def _fits_backslashes(window: str, delimiter: str, faults: list[_Cell]) -> bool:
+    escaped = [cell for cell in faults if '\\"' in window[cell.start : cell.end]]
+    cells = list(_cells(window, delimiter, backslash=True))
+    if len(window) >= _WINDOW // 2 and cells and not cells[-1].closed:
+        cells.pop()  # the window ends there
+    return bool(escaped) and all(cell.sound for cell in cells)
+
+
+def _needs_quotes(cell: _Cell, delimiter: str) -> bool:
+    return delimiter in cell.body or '"' in cell.body or _spans(cell)
+
+
+def _spans(cell: _Cell) -> bool:
+    return "\n" in cell.body or "\r" in cell.body
+
+
+def _line_start(text: str, position: int) -> int:
+    start = text.rfind("\n", 0, position) + 1
+    return max(start, text.rfind("\r", start, position) + 1)
+
+
+def _usual_separators(window: str, delimiter: str, cells: list[_Cell]) -> int:
+    gaps = zip([0, *(cell.end for cell in cells)], [*(cell.start for cell in cells), None], strict=True)
+    lines = _LINE_END.split("".join(window[start:end] for start, end in gaps))
+    counts = Counter(line.count(delimiter) for line in lines if delimiter in line)
+    return counts.most_common(1)[0][0] if counts else 0
+
+
+def keep_other_backslashes(line: str, delimiter: str) -> str:
+    r"""The csv module would drop the backslash of `\n` or `C:\data` too."""
+    special = f'"\\\r\n{delimiter}'
+    return re.sub(
+        r"(?s)\\(.?)", lambda found: found[0] if found[1] and found[1] in special else f"\\{found[0]}", line
+    )
+
+
+def note_fault(source: Source, *, spans_lines: bool) -> None:
+    """For a file that is read as quoted, on no word from the recipe, and then breaks the rules of that."""
+    if source.layout.quoting or source.first_reader:
+        return
+    if spans_lines:
+        source.doubt("a quote opens a cell and closes in the middle of a later line", *_CHOICES)
+    else:
+        source.remark("a cell goes on after its closing quote, and is read without its quotes", *_CHOICES)
+
+
+def check_block(source: Source, data: bytes, end: int, delimiter: str, records: int) -> None:
+    """Find the faults that pyarrow passes over, in the whole records before `end`."""
+    import numpy as np
+
+    block = np.frombuffer(data, np.uint8, end)
+    if np.count_nonzero(block == ord("\n")) == records and b"\\" not in data:
+        return  # no cell spans lines, so none has swallowed a row
+    quotes = np.flatnonzero(block == ord('"'))
+    borders = np.zeros(256, bool)
+    borders[list(f'"\r\n{delimiter}'.encode())] = True
+    if borders[block[quotes[::2] - 1]].all() and borders[block.take(quotes[1::2] + 1, mode="clip")].all():
+        return
+    for body, _, after in re.findall(_pattern(delimiter).encode(), memoryview(data)[:end]):
+        if after:
+            note_fault(source, spans_lines=b"\n" in body)

@@ -1,0 +1,45 @@
+"""What the readers of xlsx and xls share: which sheet is meant, and its rows."""
+
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import Any
+
+from datamgr.formats.errors import NotFoundError
+from datamgr.formats.readers import grid, headers
+from datamgr.formats.rows import Row, fold
+from datamgr.formats.source import Source
+
+_EXACT_INTEGERS = 2**53
+
+
+def choose(names: list[str], records: Callable[[str], Iterator[grid.Cells]], source: Source) -> str:
+    layout = source.layout
+    if layout.sheet is None and layout.header and layout.columns and len(names) > 1:
+        # The first sheet is often a cover page.
+        for name in names:
+            if set(layout.columns) <= set(
+                grid.find_header(list(grid.look_ahead(records(name))), layout).names
+            ):
+                return name
+    wanted = layout.sheet or 1
+    if isinstance(wanted, int):
+        found = names[wanted - 1 : wanted]
+    else:
+        found = [wanted] if wanted in names else [name for name in names if fold(name) == fold(wanted)]
+    if not found:
+        raise NotFoundError(
+            f"{source.name} has no sheet {wanted!r} among its {len(names)}. "
+            "Set `sheet` in the recipe's table to a name, or to a position from 1."
+        )
+    return found[0]
+
+
+def rows(records: Callable[[], Iterator[grid.Cells]], source: Source, columns: list[str]) -> Iterator[Row]:
+    header = headers.settle(list(grid.look_ahead(records())), source)
+    columns += header.names
+    return map(header.row, islice(records(), header.skipped, None))
+
+
+def whole(cell: Any) -> Any:
+    """A workbook keeps every number as a float, and an id of 17 must not become "17.0"."""
+    return int(cell) if type(cell) is float and cell.is_integer() and abs(cell) <= _EXACT_INTEGERS else cell

@@ -1,0 +1,160 @@
+"""Whether a line is the header, judged by how its cells compare with the values below them."""
+
+import re
+from collections import Counter
+from typing import Any, Literal
+
+from datamgr.formats.errors import NotFoundError
+from datamgr.formats.readers import grid
+from datamgr.formats.rows import has_value, unique
+from datamgr.formats.source import Source
+
+# "name": unlike the values below. "like": of their kind. "sentence": prose, as they are.
+# "value": one of them.
+Vote = Literal["name", "like", "sentence", "value"]
+
+_NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,:/ T-]*([eE][-+]?\d+|%|Z)?")
+_MISSING = {"na", "n/a", "nan", "null", "none", "-", "?", "."}
+_YEAR = re.compile(r"(19|20)\d\d")
+_ID = re.compile(r"(.*[\W_])?(id|index|no|key|number)|.*[a-z]I[Dd]", re.IGNORECASE)
+_CJK = re.compile(r"[\u3040-\u9fff]")
+_NO_HEADER = "header = false"
+
+
+def settle(sample: grid.Sample, source: Source, *, as_r_writes: bool = False) -> grid.Header:
+    layout = source.layout
+    if not layout.header or not sample or source.first_reader:
+        return grid.find_header(sample, layout)
+    if layout.header_row:
+        index = next((i for i, (number, _) in enumerate(sample) if number == layout.header_row), None)
+        if index is None:
+            raise NotFoundError(
+                f"{source.name}: row {layout.header_row} is not among its first {grid.LOOKAHEAD} rows that "
+                "have a value. Mend `header_row` in the recipe's table."
+            )
+    else:
+        index = grid.find_expected(sample, layout)
+    settled = index is not None
+    index = _find(sample, source) if index is None else index
+    number, cells = sample[index]
+    header, below = grid.header_of(number, cells, layout), [cells for _, cells in sample[index + 1 :]]
+    if _has_row_names(cells, below, source, as_r_writes):
+        return grid.Header(unique(["column_1", *header.names]), number, len(cells) + 1)
+    if not settled and _is_a_row(sample, index, source):
+        return grid.find_header(sample, layout.model_copy(update={"header": False}))
+    return header
+
+
+def _find(sample: grid.Sample, source: Source) -> int:
+    index = grid.count_titles(sample)
+    for lower in range(index + 1, min(len(sample) - 1, grid.LONGEST_TITLE + 1)):
+        if _is_under_headings(sample, lower) and (votes := _votes(sample, lower)).keys() <= {"name"}:
+            if votes:
+                return lower
+            source.doubt("a line with many gaps stands above a full one", *_either(sample, index, lower))
+            break
+    if index == 1 and sample[1][0] == sample[0][0] + 1 and "name" not in (votes := _votes(sample, 1)):
+        # One name above a wider line: a title, or a header whose other columns have no name.
+        top = [str(cell).strip() for cell in sample[0][1] if has_value(cell)]
+        if len(top) == 1 and len(top[0].split()) <= 2:
+            text = "its first line has one name, and the next has more cells"
+            if votes or top[0][0].islower():
+                source.remark(f"{text}; the first is taken as the header", _either(sample, 0, 1)[1])
+                return 0
+            source.doubt(text, *_either(sample, 0, 1))
+    return index
+
+
+def _either(sample: grid.Sample, *indexes: int) -> list[tuple[str, str]]:
+    return [(f"header_row = {sample[i][0]}", f"if row {sample[i][0]} is the header") for i in indexes]
+
+
+def _is_under_headings(sample: grid.Sample, index: int) -> bool:
+    cells = sample[index][1]
+    width = grid.used_width(cells)
+    sparse = all(2 * sum(map(has_value, above)) <= width for _, above in sample[:index])
+    return width > 2 and sparse and all(map(has_value, cells[1:width])) and grid.could_name(cells)
+
+
+def _is_a_row(sample: grid.Sample, index: int, source: Source) -> bool:
+    votes = _votes(sample, index)
+    names, alike = votes["name"], votes.total() - votes["name"]
+    if not alike:
+        return False
+    is_header = _either(sample, index)[0]
+    if votes["value"] and not (names or index or source.layout.columns):
+        text = "its first line reads as a row, so its columns are named by position"
+        source.remark(text, (_NO_HEADER, "to confirm it; `columns` then gives the names"), is_header)
+        return True
+    telling = bool(votes["value"]) + bool(votes["sentence"])
+    if not names or telling == 2 or (telling and alike >= names):
+        source.doubt(
+            "its header looks like the rows below it", (_NO_HEADER, "if there is no header"), is_header
+        )
+    return False
+
+
+def _has_row_names(cells: grid.Cells, below: list[grid.Cells], source: Source, as_r_writes: bool) -> bool:
+    """R gives every row a name, and that column none."""
+    if source.layout.row_names is not None:
+        return source.layout.row_names
+    if not below or not all(map(has_value, cells)) or any(len(row) != len(cells) + 1 for row in below):
+        return False
+    firsts = [str(row[0]) for row in below]
+    if len(set(firsts)) < len(firsts) or not any(has_value(row[-1]) for row in below):
+        return False
+    like_ids = all(any(map(str.isdigit, first)) and " " not in first.strip() for first in firsts)
+    shifted = not _ID.fullmatch(str(cells[0]).strip()) and (like_ids or (as_r_writes and len(cells) > 1))
+    source.remark(
+        f"each row has one more cell than the header, taken as the {'first' if shifted else 'last'} column",
+        ("row_names = true", "if the first column has no name, as R writes it"),
+        ("row_names = false", "if the last has none"),
+    )
+    return shifted
+
+
+def _votes(sample: grid.Sample, index: int) -> Counter[Vote]:
+    cells = sample[index][1]
+    below = [row for _, row in sample[index + 1 :] if row != cells]  # joined files repeat their header
+    votes: Counter[Vote] = Counter()
+    for position, cell in enumerate(cells[:200]):
+        column = [text for row in below if position < len(row) and (text := _text(row[position]))]
+        if column and _text(cell) and (vote := _vote(_text(cell), position, column)):
+            votes[vote] += 1
+    return votes
+
+
+def _text(cell: Any) -> str:
+    text = str(cell).strip()[:500] if has_value(cell) else ""
+    return "" if text.lower() in _MISSING else text
+
+
+def _vote(cell: str, position: int, column: list[str]) -> Vote | None:
+    if all(map(_NUMBER.fullmatch, column)):
+        if not _NUMBER.fullmatch(cell) or (_YEAR.fullmatch(cell) and not any(map(_YEAR.fullmatch, column))):
+            return "name"
+        counts_up = (
+            cell.isdecimal() and column[:3] == [str(int(cell) + step) for step in (1, 2, 3)][: len(column)]
+        )
+        return "value" if counts_up and len(column) > 1 else "like"
+    if cell in column:
+        return "value" if 2 * len(set(column)) <= len(column) + 2 else "like"
+    sentences = sum(map(_is_sentence, column)) / len(column)
+    if _is_sentence(cell):
+        return "sentence" if sentences >= 0.5 else None
+    is_code = any(map(str.isdigit, cell)) or (len(cell) == 1 and cell.isupper())
+    if is_code and (
+        _shape(cell) in map(_shape, column) or (len(cell) > 7 and {len(cell)} == set(map(len, column)))
+    ):
+        return "like"
+    coded = not is_code and all(any(map(str.isdigit, value)) for value in column)
+    return "name" if sentences >= 0.8 or coded or cell == str(position) else None
+
+
+def _is_sentence(text: str) -> bool:
+    words = len(text.split()) + len(_CJK.findall(text)) // 2
+    return words >= 5 or (words >= 3 and text[-1] in "?.!？。")
+
+
+def _shape(text: str) -> str:
+    return re.sub(r"[A-Z]", "A", re.sub(r"\d+", "9", text))

@@ -1,0 +1,62 @@
+"""Whether the children of an XML root are rows of one kind, and which element may be the row if not."""
+
+from functools import lru_cache
+
+from lxml import etree
+
+from datamgr.formats.source import Source
+
+_MOST_KINDS = 100
+
+
+class Children:
+    def __init__(self, source: Source) -> None:
+        self._source, self._root = source, ""
+        self._counts: dict[str, int] = {}
+        self._structured: set[str] = set()
+        self._inside: dict[str, str] = {}  # the record that repeats within the first of each kind
+
+    def add(self, element: etree._Element) -> None:
+        kind = _kind(str(element.tag))
+        if kind in self._counts:
+            self._counts[kind] += 1
+        elif len(self._counts) < _MOST_KINDS:
+            self._counts[kind] = 1
+            if not self._root and (root := element.getparent()) is not None:
+                self._root = str(root.tag).rpartition("}")[2]
+            if len(element):
+                self._structured.add(kind)
+                if inner := _repeated_record(element):
+                    self._inside[kind] = inner
+
+    def question(self) -> None:
+        counts = self._counts
+        if self._source.first_reader or not (len(counts) > 1 or (sum(counts.values()) == 1 and self._inside)):
+            return
+        repeated = sorted((k for k in counts if counts[k] > 1), key=lambda kind: -counts[kind])
+        likely = [kind for kind in repeated if kind in self._structured] or [*self._inside.values()][::-1]
+        self._source.doubt(
+            "its root holds elements of several kinds" if len(counts) > 1 else "its root holds one element",
+            *((f'row_element = "{tag}"', "if each of those is a row") for tag in (likely or repeated)[:1]),
+            (f'row_element = "{self._root}"', "if the whole file is one row"),
+        )
+
+
+@lru_cache(maxsize=4096)
+def _kind(tag: str) -> str:
+    """Some files number their rows: <row1>, <row2>."""
+    return tag.rpartition("}")[2].rstrip("0123456789")
+
+
+def _repeated_record(element: etree._Element) -> str | None:
+    """The outermost element that comes twice in a row, and has more in it than text."""
+    pending = [element]
+    for parent in pending:
+        before = None
+        for child in parent:
+            if child.tag == before and (len(child) or child.attrib or parent is element):
+                return str(before).rpartition("}")[2]
+            before = child.tag
+            if len(child):
+                pending.append(child)
+    return None

@@ -1,0 +1,147 @@
+"""Counting a table's rows, a file at a time, and gathering what is in doubt about them."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from datamgr.catalog.tables import Layout
+from datamgr.formats import limits
+from datamgr.formats.errors import AbsentError, NotFoundError, past_limit
+from datamgr.formats.readers import line_rows
+from datamgr.formats.rows import Row, Shape, fold
+from datamgr.formats.source import Note, Source
+from datamgr.formats.tables.locating import File, Place, aligned_sources, files_at, sources_in
+from datamgr.formats.tables.reading import kept, reader_of, records, tidied
+from datamgr.progress import Progress
+
+
+def measure(
+    file: Place, layout: Layout, *, name: str | None = None, progress: Progress | None = None
+) -> Shape:
+    """Count what `read_rows` gives. `progress` is only asked whether to stop."""
+    files = files_at(file, name)
+    count = Count(layout, len(files), progress, with_columns=True)
+    count.add_all(files)
+    return count.shape()
+
+
+class Count:
+    def __init__(
+        self,
+        layout: Layout,
+        files: int = 1,
+        progress: Progress | None = None,
+        *,
+        with_columns: bool = False,
+        first_reader: bool = False,
+    ) -> None:
+        """`files` is how many the table has."""
+        self._layout, self._files, self._progress = layout, files, progress or Progress()
+        self._with_columns, self._first_reader = with_columns or bool(layout.columns), first_reader
+        self._rows = self._blank = self._unfiltered = self._sources = self._lacking = 0
+        self._columns: Row = {}
+        self._headers: set[frozenset[str]] = set()
+        self._absent: AbsentError | None = None
+        self._notes: Counter[Note] = Counter()
+
+    def add_all(self, files: Sequence[File]) -> None:
+        if self._layout.aligned:
+            with aligned_sources(files, self._layout) as sources:
+                self._sources += 1
+                self._tally(tidied(line_rows.read_aligned(sources), self._layout), files[0].name)
+            return
+        for file in files:
+            with file:
+                self.add(file)
+
+    def add(self, file: File) -> None:
+        """Leaves `file` open."""
+        try:
+            sources = sources_in(file, self._layout, self._files, in_any_order=True)
+        except AbsentError as error:
+            sources = []
+            self._sources, self._lacking, self._absent = self._sources + 1, self._lacking + 1, error
+        for source in sources:
+            self._progress.raise_if_cancelled()
+            source.notes, source.first_reader = [], self._first_reader
+            self._sources += 1
+            try:
+                self._add(source)
+            except AbsentError as error:
+                self._lacking, self._absent = self._lacking + 1, self._absent or error
+            for note in source.notes:
+                self._notes[note] += 1
+
+    def shape(self) -> Shape:
+        """Raises a NotFoundError where something that the layout names matched nothing."""
+        if self._absent and self._lacking == self._sources:
+            raise self._absent
+        found = set(map(fold, self._columns))
+        if unknown := [column for column in self._layout.where if fold(column) not in found]:
+            raise NotFoundError(f"it has no column named {unknown[0]}. Mend `where` in the recipe's table.")
+        if self._layout.where and not self._rows:
+            raise NotFoundError(
+                f"none of its {self._unfiltered:,} rows has the values that `where` names. Mend that in the "
+                "recipe's table: letter case counts."
+            )
+        return Shape(self._rows, self._blank, list(self._columns))
+
+    def notes(self) -> list[Note]:
+        """Of those that say the same of many files, the commonest, with how many files it is about."""
+        merged: dict[str, Note] = {}
+        files: Counter[str] = Counter()
+        for note, count in self._notes.most_common():
+            merged.setdefault(note.text, note)
+            files[note.text] += count
+        among = f"of its {self._sources:,} files"
+        notes = [
+            note._replace(text=f"in {files[text]:,} {among}, {text}") if self._sources > 1 else note
+            for text, note in merged.items()
+        ]
+        if self._lacking:
+            key = (
+                "row_element" if self._layout.row_element else "rows_at" if self._layout.rows_at else "member"
+            )
+            notes.append(Note(f"{self._lacking:,} {among} gave no rows, having nothing that `{key}` names"))
+        if len(self._headers) > 1:
+            notes.append(Note("its files do not all have the same columns"))
+        return notes
+
+    def _add(self, source: Source) -> None:
+        reader, layout = reader_of(source), self._layout
+        declared: list[str] = []
+        if layout.where:
+            self._tally(records(source, declared), source.name)
+        elif hasattr(reader, "measure"):
+            rows, blank, declared = reader.measure(source, self._progress)
+            self._rows, self._blank = self._rows + rows, self._blank + blank
+        elif not self._with_columns and hasattr(reader, "count") and (counted := reader.count(source)):
+            self._rows, self._blank = self._rows + counted[0], self._blank + counted[1]
+        else:
+            seen, self._columns = self._columns, {}
+            try:
+                self._tally(records(source, declared), source.name)
+            finally:
+                self._columns = seen if declared else seen | self._columns
+        if declared:
+            self._columns.update(dict.fromkeys([*declared, *filter(None, [layout.path_column])]))
+            if len(self._headers) < 2:
+                self._headers.add(frozenset(declared))
+
+    def _tally(self, rows: Iterator[Row | None], name: str) -> None:
+        for row in kept(self._watched(rows, name), self._layout):
+            if row is None:
+                self._blank += 1
+            else:
+                self._rows += 1
+
+    def _watched(self, rows: Iterator[Row | None], name: str) -> Iterator[Row | None]:
+        seen, stop_if_cancelled = self._columns, self._progress.raise_if_cancelled
+        for row in rows:
+            stop_if_cancelled()
+            if row is not None:
+                self._unfiltered += 1
+                if not row.keys() <= seen.keys():
+                    seen.update(dict.fromkeys(row))
+                    if len(seen) > limits.MOST_COLUMNS:
+                        raise past_limit(name, f"it has over {limits.MOST_COLUMNS:,} columns")
+            yield row

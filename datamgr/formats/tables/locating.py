@@ -1,0 +1,176 @@
+"""From a table's files and its layout to its sources: the files themselves, or members of them."""
+
+import io
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
+
+from datamgr.catalog import globs
+from datamgr.catalog.tables import PLAIN_LAYOUT, Layout, find_path, spans
+from datamgr.formats.archives import BUFFER, Archive
+from datamgr.formats.archives.tars import Tar
+from datamgr.formats.archives.zips import Zip
+from datamgr.formats.errors import AbsentError, FormatError, NotFoundError
+from datamgr.formats.known import TAR, by_magic, by_suffix, format_of, is_archive, is_known
+from datamgr.formats.source import Source, refuse_impostor
+
+MANY = 20  # files in a table, from which each is taken for a record
+
+
+class File:
+    """A file on disk. As an archive it stays open until closed, so that its tables share one listing."""
+
+    __slots__ = ("_archive", "_stream", "name", "path")
+
+    def __init__(self, path: Path | str, name: str | None = None) -> None:
+        """`name` is its path in the dataset, which says how to read it."""
+        self.path, self.name = path, name or os.path.basename(path)
+        self._archive: Archive | None = None
+        self._stream: io.BufferedReader | None = None
+
+    def source(self, layout: Layout) -> Source:
+        return Source(self.name, self.name, os.stat(self.path).st_size, self._open, layout)
+
+    def _open(self) -> io.BufferedReader:
+        return io.BufferedReader(io.FileIO(self.path), BUFFER)
+
+    def archive(self) -> Archive:
+        if self._archive is None:
+            self.close()
+            self._stream = stream = self._open()
+            head = stream.peek()
+            found = by_magic(head)
+            if found is TAR or (found and found.role == "compression") or by_suffix(self.name) is TAR:
+                if not found or found.text:
+                    refuse_impostor(head, "archive.tar", self.name)
+                self._archive = Tar(self.source(PLAIN_LAYOUT).open_unpacked, self.name)
+            else:
+                try:
+                    self._archive = Zip(stream, self.name)
+                except FormatError as error:
+                    if type(error) is FormatError:
+                        refuse_impostor(head, self.name if is_archive(self.name) else "a.zip", self.name)
+                    raise
+        return self._archive
+
+    def member(self, path: str, layout: Layout) -> Source:
+        archive = self.archive()
+        return Source(
+            path, f"{path} in {self.name}", archive.sizes[path], partial(archive.open, path), layout
+        )
+
+    def close(self) -> None:
+        if self._archive:
+            self._archive.close()
+        if self._stream:
+            self._stream.close()
+        self._archive = self._stream = None
+
+    def __enter__(self) -> "File":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+# Where a table is: one file, or all of its files in order.
+Place = Path | Sequence[File]
+
+
+def files_at(place: Place, name: str | None = None) -> Sequence[File]:
+    return [File(place, name)] if isinstance(place, Path) else place
+
+
+def sources_of(place: Place, layout: Layout, name: str | None = None) -> Iterator[Source]:
+    """Each can be opened until the next is asked for."""
+    files, absent = files_at(place, name), []
+    for file in files:
+        with file:
+            try:
+                found = sources_in(file, layout, len(files))
+            except AbsentError as error:
+                absent.append(error)
+                continue
+            yield from found
+    if absent and len(absent) == len(files):
+        raise absent[0]
+
+
+def sources_in(file: File, layout: Layout, files: int = 1, *, in_any_order: bool = False) -> list[Source]:
+    """`files` is how many the table has."""
+    if layout.member or (is_archive(file.name) and (layout.format != "files" or files == 1)):
+        archive = file.archive()
+        paths = _find_members(archive, layout)
+        if in_any_order:  # as stored, in which one pass reads a compressed tar
+            paths = list(filter(set(paths).__contains__, archive.sizes))
+        archive.expect(paths)
+        sources = [file.member(path, layout) for path in paths]
+    else:
+        sources = [file.source(layout)]
+    for source in sources:
+        source.among_many = max(files, len(sources)) >= MANY
+        if not (source.format or layout.aligned):
+            raise FormatError(
+                f"The name of {source.name} does not say how to read it. Set `format` in the recipe's "
+                "table: csv, tsv, json, jsonl, xml, xlsx, xls, parquet, lines or files."
+            )
+    return sources
+
+
+@contextmanager
+def locate(file: Path, layout: Layout, name: str | None) -> Iterator[Source]:
+    """For a table that has one source."""
+    with File(file, name) as opened:
+        (source,) = sources_in(opened, layout)
+        yield source
+
+
+@contextmanager
+def aligned_sources(files: Sequence[File], layout: Layout) -> Iterator[dict[str, Source]]:
+    """By the column that each gives."""
+    with ExitStack() as stack:
+        lines = layout.model_copy(update={"format": "lines"})
+        found = {
+            s.path: s for file in files for s in sources_in(stack.enter_context(file), lines, len(files))
+        }
+        chosen = {}
+        for column, wanted in layout.aligned.items():
+            paths = find_path(wanted, list(found))
+            if len(paths) != 1:
+                raise NotFoundError(
+                    f"{len(paths) or 'None'} of the table's files match {wanted}, where one must. "
+                    f"Mend `aligned.{column}` in the recipe's table."
+                )
+            chosen[column] = found[paths[0]]
+        yield chosen
+
+
+def _find_members(archive: Archive, layout: Layout) -> list[str]:
+    paths = list(archive.sizes)
+    wanted = layout.member or ("*" if layout.format == "files" or layout.aligned else "")
+    if wanted:
+        wanted = wanted.replace("\\", "/").removeprefix("./")
+        found = [wanted] if wanted in archive.sizes else find_path(wanted, paths)
+        odd = find_path(wanted, list(archive.passed_over))
+        if twice := [path for path in odd if archive.passed_over[path] == "is there twice"] or (
+            not found and odd
+        ):
+            raise NotFoundError(
+                f"{archive.name}: its member {twice[0][:200]!r} {archive.passed_over[twice[0]]}, so it is "
+                "not read. Unpack the archive yourself and use that folder."
+            )
+        if found and spans(wanted, found):
+            return found
+        what = f"{'that matches' if globs.is_glob(wanted) else 'named'} {wanted}"
+    else:
+        found = [path for path in paths if layout.format or (is_known(path) and format_of(path))]
+        what = "with rows"
+    if len(found) != 1:
+        count = f"{len(found)} members" if found else "no member"
+        raise (NotFoundError if found else AbsentError)(
+            f"{archive.name} has {count} {what}. Set `member` in the recipe's table to the path of one, "
+            "or to a glob."
+        )
+    return found

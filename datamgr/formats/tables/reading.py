@@ -1,0 +1,181 @@
+"""Rows, and the rows that match, whatever the format."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from typing import Any
+
+from datamgr.catalog.tables import Layout
+from datamgr.formats.errors import AbsentError, NotFoundError
+from datamgr.formats.known import BY_NAME
+from datamgr.formats.readers import line_rows
+from datamgr.formats.readers.csv import csv_blocks, csv_rows
+from datamgr.formats.rows import Row, Shape, fold, has_value, respell
+from datamgr.formats.source import Source
+from datamgr.formats.tables.locating import Place, aligned_sources, files_at, sources_of
+from datamgr.progress import Progress
+
+_DELIMITED = ("csv", "tsv")
+
+
+def reader_of(source: Source) -> Any:
+    """A module whose `read(source, columns)` gives every record, blank ones too.
+
+    It adds to `columns` the names that the file declares, which a table with no rows still has.
+    """
+    return BY_NAME[source.format.partition("-")[0]].load()
+
+
+def read_rows(file: Place, layout: Layout, *, name: str | None = None) -> Iterator[Row]:
+    """`name` is the file's real name where its path lacks it, as with a download under way."""
+    return (row for row in _table_records(file, layout, name) if row is not None)
+
+
+def read_numbered(
+    file: Place, layout: Layout, *, name: str | None = None
+) -> Iterator[tuple[int, Row | None]]:
+    """Every record below the header that `where` keeps, numbered from 1. A blank one is None."""
+    return enumerate(_table_records(file, layout, name), 1)
+
+
+def _table_records(place: Place, layout: Layout, name: str | None) -> Iterator[Row | None]:
+    if layout.aligned:
+        with aligned_sources(files_at(place, name), layout) as sources:
+            yield from kept(tidied(line_rows.read_aligned(sources), layout), layout)
+        return
+    absent, found = None, False
+    for source in sources_of(place, layout, name):
+        try:
+            yield from kept(records(source, []), layout)
+            found = True
+        except AbsentError as error:
+            absent = absent or error
+    if absent and not found:
+        raise absent
+
+
+def records(source: Source, columns: list[str]) -> Iterator[Row | None]:
+    yield from tidied(reader_of(source).read(source, columns), source.layout, source.path)
+    columns[:] = respell(columns, source.layout.columns)
+
+
+def tidied(rows: Iterable[Row], layout: Layout, path: str = "") -> Iterator[Row | None]:
+    """With the recipe's spelling of each column, and None for a blank row."""
+    expected, path_column = layout.columns, layout.path_column
+    found: list[str] = []
+    names: list[str] = []
+    for row in rows:
+        if not any(map(has_value, row.values())):
+            yield None
+            continue
+        if expected and list(row) != found:
+            found = list(row)
+            names = respell(found, expected)
+        row = row if names == found else dict(zip(names, row.values(), strict=True))
+        if path_column and path:
+            if path_column in row:
+                raise NotFoundError(f"{path} has a column {path_column} already. Name another `path_column`.")
+            row[path_column] = path
+        yield row
+
+
+def kept(rows: Iterator[Row | None], layout: Layout) -> Iterator[Row | None]:
+    """Those that `where` keeps. Values are compared as text, since a CSV file has nothing else."""
+    if not layout.where:
+        return rows
+    tests = [
+        (column, set(map(_comparable, wanted if isinstance(wanted, list) else [wanted])))
+        for column, wanted in layout.where.items()
+    ]
+    return (row for row in rows if row and all(_comparable(_cell(row, c)) in values for c, values in tests))
+
+
+def _cell(row: Row, column: str) -> Any:
+    return row[column] if column in row else next((row[k] for k in row if fold(k) == fold(column)), None)
+
+
+def _comparable(value: object) -> str:
+    text = _text(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
+    return text.lower() if text.lower() in ("true", "false") else text
+
+
+def missing_columns(shape: Shape, layout: Layout) -> list[str]:
+    found = set(map(fold, shape.columns))
+    return [column for column in layout.columns if fold(column) not in found]
+
+
+def read_matching(
+    file: Place,
+    layout: Layout,
+    *,
+    column: str,
+    values: Collection[str],
+    columns: Sequence[str],
+    progress: Progress | None = None,
+    name: str | None = None,
+) -> Iterator[dict[str, str]]:
+    """The `columns`, as text, of each row whose `column` is exactly one of `values`."""
+    progress = progress or Progress()
+    needed = list(dict.fromkeys([column, *columns]))
+    if layout.header:
+        layout = layout.model_copy(update={"columns": needed})
+    wanted, found = frozenset(values), None
+    if layout.aligned or layout.where or layout.path_column or layout.rows_at or layout.row_element:
+        found = _match_rows(read_rows(file, layout, name=name), needed, wanted, progress.raise_if_cancelled)
+    for row in found or _match_sources(sources_of(file, layout, name), needed, wanted, progress):
+        yield {name: _text(row.get(name)) for name in columns}
+
+
+def _match_sources(
+    sources: Iterable[Source], needed: list[str], values: Collection[str], progress: Progress
+) -> Iterator[Row]:
+    for source in sources:
+        task = f"Reading {source.name}"
+
+        def on_read(amount: int = 0, task: str = task) -> None:
+            progress.raise_if_cancelled()
+            progress.advance(task, amount)
+
+        with progress.task(task, source.size if source.format in _DELIMITED else None):
+            if source.format in _DELIMITED:
+                yield from _match_delimited(source, needed, values, on_read)
+            else:
+                declared: list[str] = []
+                rows = filter(None, records(source, declared))
+                yield from _match_rows(rows, needed, values, on_read, source.name, declared)
+
+
+def _match_delimited(
+    source: Source, needed: list[str], values: Collection[str], on_read: Callable[[int], None]
+) -> Iterator[Row]:
+    dialect = csv_rows.find_dialect(source)
+    _require(needed, dialect.header.names, source.name)
+    position = dialect.header.names.index(needed[0])
+    for batch in csv_blocks.read_batches(source, dialect, on_read):
+        yield from map(dialect.header.row, filter(csv_rows.is_filled, batch.matching(position, values)))
+
+
+def _match_rows(
+    rows: Iterable[Row],
+    needed: list[str],
+    values: Collection[str],
+    on_row: Callable[[], None],
+    name: str = "The table",
+    declared: Sequence[str] = (),
+) -> Iterator[Row]:
+    unseen = set(needed)
+    for row in rows:
+        on_row()
+        unseen -= row.keys()
+        if _text(row.get(needed[0])) in values:
+            yield row
+    _require([column for column in needed if column in unseen], declared, name)
+
+
+def _require(needed: list[str], found: Sequence[str], name: str) -> None:
+    if absent := [column for column in needed if column not in found]:
+        raise NotFoundError(
+            f"{name} has no column named {', '.join(absent)}. Check that it is the right file."
+        )
+
+
+def _text(value: object) -> str:
+    return "" if value is None else str(value)
