@@ -152,6 +152,12 @@ def _stray_pin(pins: Pins, recipe: Recipe) -> str | None:
     for number, table in enumerate(pins.tables if recipe.tables and not recipe.journal else (), 1):
         if table.name not in tables:
             return f"`tables[{number}].name` is no table of the recipe.{suggest(table.name, tables)}"
+    for name, repeated in pins.repeats.items():
+        if repeated in pins.repeats:
+            return f"`repeats.{name}` names a table that repeats another. Name that other one."
+        for one in (name, repeated) if recipe.tables else ():
+            if one not in tables:
+                return f"`repeats` names {one!r}, which is no table of the recipe.{suggest(one, tables)}"
     return None
 
 
@@ -174,4 +180,5 @@ def _extended(earlier: Pins, later: Pins) -> Pins:
     """A later manifest adds pins and replaces none: that takes `--repin`, which leaves a record."""
     files = {(pin.source, pin.path): pin for pin in later.files + earlier.files}
     tables = {pin.name: pin for pin in later.tables + earlier.tables}
-    return earlier.model_copy(update={"files": list(files.values()), "tables": list(tables.values())})
+    changes = {"files": list(files.values()), "tables": list(tables.values())}
+    return earlier.model_copy(update={**changes, "repeats": later.repeats | earlier.repeats})

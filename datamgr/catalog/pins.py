@@ -40,6 +40,7 @@ class Pins(Strict):
     files: list[FilePin] = Field(default_factory=list)
     listings: list[ListingPin] = Field(default_factory=list)
     tables: list[TablePin] = Field(default_factory=list)
+    repeats: dict[str, str] = Field(default_factory=dict)  # a table = the one whose records it has again
 
     def files_at(self, source_id: str) -> dict[str, FilePin]:
         return {pin.path: pin for pin in self.files if pin.source == source_id}

@@ -1,13 +1,14 @@
 """How an export, a removal and an audit bundle look."""
 
 import shlex
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from datamgr.display.kit import View, heading, indented, line, toned
+from datamgr.display.kit import View, heading, indented, line, plain, toned
 from datamgr.display.terms import conditions
-from datamgr.reports.audit.wording import SEVERITIES
+from datamgr.reports.audit.model import Severity
+from datamgr.reports.audit.wording import SEVERITIES, covers, label, left_out
 from datamgr.words import counted, size
 
 if TYPE_CHECKING:
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     from datamgr.operations.export.export import ExportReport
     from datamgr.operations.remove import Removal
     from datamgr.reports.audit.model import AuditFinding
+
+_MOST_NAMED = 4
 
 
 def export_view(report: "ExportReport") -> View:
@@ -55,6 +58,8 @@ def _remains(plan: "Removal") -> Iterator[str]:
 
 def audit_view(made: "AuditExported") -> View:
     yield f"Wrote a signed audit of {counted(made.datasets, 'dataset')} and {counted(made.events, 'event')}."
+    if made.outside:
+        yield plain(f"It covers {covers(made.scope, made.made_on)}. {left_out(made.outside)}", "yellow")
     yield from findings_tally(made.findings)
     yield f"\nRead it: {made.report}"
     yield "Send the whole folder, and by another route your key: datamgr key public > signer.pem"
@@ -63,5 +68,11 @@ def audit_view(made: "AuditExported") -> View:
 
 def findings_tally(findings: Sequence["AuditFinding"]) -> View:
     yield heading(counted(len(findings), "finding"))
-    for (severity, title), times in Counter((f.severity, f.title) for f in findings).items():
-        yield line("  ", toned(severity, f"{SEVERITIES[severity]:8}"), f" {title} ({times:,})")
+    same: defaultdict[tuple[Severity, str], list[str]] = defaultdict(list)
+    for found in findings:
+        same[found.severity, found.title].append(label(found.dataset or ""))
+    for (severity, title), about in same.items():
+        names = list(dict.fromkeys(filter(None, about)))
+        more = [f"and {len(names) - _MOST_NAMED:,} more"] * (len(names) > _MOST_NAMED)
+        which = f": {', '.join(names[:_MOST_NAMED] + more)}" if names else ""
+        yield line("  ", toned(severity, f"{SEVERITIES[severity]:8}"), f" {title} ({len(about):,}){which}")

@@ -6,6 +6,7 @@ from typing import Literal
 from datamgr.catalog.attestations import Acceptance
 from datamgr.catalog.base import Result
 from datamgr.operations.overview import EXPIRES_SOON
+from datamgr.reports.audit.succession import is_anothers, lapsed_days, sequel, successions
 from datamgr.workspace import Workspace
 
 Lapse = Literal["expired", "expiring", "current", "replaced"]
@@ -15,6 +16,9 @@ class Expiry(Result):
     acceptance: Acceptance
     state: Lapse  # by its date alone; replaced where the dataset has a later acceptance
     days_left: int | None
+    sequel: str | None = None  # of one that is replaced
+    lapsed_days: int = 0  # before the next
+    by_another: bool = False  # the next is another person's
 
 
 def expiries(workspace: Workspace) -> list[Expiry]:
@@ -28,10 +32,18 @@ def expiries(workspace: Workspace) -> list[Expiry]:
             return "expired"
         return "expiring" if one.expires and one.expires - today <= EXPIRES_SOON else "current"
 
-    given.sort(key=lambda one: (latest[one.dataset] is not one, one.expires or date.max))
-    return [
-        Expiry(
-            acceptance=one, state=state(one), days_left=(one.expires - today).days if one.expires else None
+    following = {id(earlier): later for earlier, later in successions(given)}
+
+    def expiry(one: Acceptance) -> Expiry:
+        later = following.get(id(one))
+        return Expiry(
+            acceptance=one,
+            state=state(one),
+            days_left=(one.expires - today).days if one.expires else None,
+            sequel=sequel(one, later) if later else None,
+            lapsed_days=lapsed_days(one, later) if later else 0,
+            by_another=bool(later and is_anothers(one, later)),
         )
-        for one in given
-    ]
+
+    given.sort(key=lambda one: (latest[one.dataset] is not one, one.expires or date.max))
+    return list(map(expiry, given))

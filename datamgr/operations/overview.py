@@ -11,6 +11,7 @@ from datamgr.workspace import Workspace
 from datamgr.workspace.dataset import Dataset
 from datamgr.workspace.gate import acceptance, decision
 from datamgr.workspace.licences import CREDENTIALED, changes
+from datamgr.workspace.row_counts import distinct_rows
 from datamgr.workspace.staleness import stale_builds
 
 State = Literal["not held", "partial", "verified", "changed", "stale"]
@@ -29,7 +30,8 @@ class Standing(Result):
     restricted: bool
     acceptance: AcceptanceState
     verdicts: dict[Use, Verdict]
-    rows: int | None = None
+    rows: int | None = None  # in every table that is not built
+    distinct_rows: int | None = None  # with tables that repeat others counted once
     bytes: int | None = None
     extent: str | None = None
     source: str | None = None
@@ -84,6 +86,7 @@ def standing(workspace: Workspace, dataset: Dataset) -> Standing:
         acceptance=accepted,
         verdicts={use: decision(workspace, dataset, use).verdict for use in USES},
         rows=holding.rows if holding else None,
+        distinct_rows=distinct_rows(workspace, dataset),
         bytes=holding.bytes if holding else None,
         extent=holding.extent if holding else None,
         source=holding.source if holding else None,

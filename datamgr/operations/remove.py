@@ -217,6 +217,8 @@ def _close_record(
         linked_away=plan.linked_away,
         missing=plan.missing,
         restricted=dataset.restricted,
+        lineage=dataset.binding,
+        recipe=dataset.holding.recipe if dataset.holding else None,
         listing_sha256=listing_digest(data) if data else None,
         built_elsewhere=[f"{one.dataset.ref}: {one.build.name}" for one in derived],
         remains_in=plan.remains_in,

@@ -28,7 +28,7 @@ def walk(folder: Path) -> Iterator[str]:
             entries = os.scandir(directory)
         except (FileNotFoundError, NotADirectoryError):
             continue
-        except PermissionError:
+        except OSError:
             if not prefix:
                 raise
             yield prefix[:-1]
@@ -64,7 +64,7 @@ def quarantine_name(path: str, sha256: str) -> str:
 
 def exposure(folder: Path) -> str | None:
     """How a folder's content could leave this machine by accident, if it could."""
-    real = folder.resolve()
+    real = Path(os.path.realpath(folder))  # `resolve` raises on a link that leads to itself
     for ancestor in (real, *real.parents):
         name = ancestor.name.lower()
         if name.startswith(_SYNCED) or name in _SYNCED_EXACTLY:

@@ -2,9 +2,14 @@
 
 from datetime import datetime
 
+from pydantic import Field
+
 from datamgr.catalog.base import Result
+from datamgr.catalog.lineage import Link
+from datamgr.catalog.recipe import Recipe
 from datamgr.store.records import Records
 from datamgr.workspace import Workspace
+from datamgr.workspace.dataset import Dataset
 
 
 class Deletion(Result):
@@ -13,6 +18,8 @@ class Deletion(Result):
     by: str  # the account that ran the command
     reason: str | None = None
     terms: list[str]
+    lineage: list[Link] = Field(default_factory=list)  # all that bound it; an early record has only the ids
+    recipe: Recipe | None = None  # as recorded with the copy
     files: int  # of the dataset itself, and of tables built from it
     restricted: bool | None = None  # an older record has only the terms to tell by
     bytes: int
@@ -27,3 +34,20 @@ class Deletion(Result):
 
 def deletions(workspace: Workspace) -> Records[Deletion]:
     return Records(workspace.store.db, "deletion", Deletion)
+
+
+def as_removed(workspace: Workspace, deletion: Deletion, now: Dataset | None) -> Dataset | None:
+    """The copy under the terms that it had, whatever its name stands for `now`. None where those are lost."""
+    lineage, recipe = deletion.lineage, deletion.recipe or (now.recipe if now else None)
+    if not lineage:
+        if now and deletion.terms == list(dict.fromkeys(link.terms.id for link in now.lineage)):
+            lineage = now.lineage
+        elif all(known := [workspace.catalog.terms.get(one.lower()) for one in deletion.terms]):
+            lineage = [
+                Link(dataset=deletion.dataset, terms=terms, via="recorded" if place else "own")
+                for place, terms in enumerate(filter(None, known))
+            ]
+    if not (recipe and lineage):
+        return None
+    folder = workspace.home.folder("data", deletion.dataset)
+    return Dataset(recipe, workspace.catalog.pins_for(recipe), lineage, None, folder, lambda _: [])

@@ -20,6 +20,7 @@ from datamgr.workspace.findings import Finding
 class Inspection:
     damaged: dict[str, Finding] = field(default_factory=dict)  # by path
     touched: list[FileRecord] = field(default_factory=list)  # the same bytes, with a new time
+    retimed: set[str] = field(default_factory=set)  # those damaged of which only the time is known to differ
 
 
 def read_every_byte(
@@ -57,10 +58,19 @@ def compare_size_and_time(dataset: Dataset, files: Iterable[FileRecord]) -> Insp
                 what = "size" if status.st_size != file.bytes else "modification time"
                 message = f"its {what} is not as recorded."
                 found.damaged[file.path] = Finding.about(dataset, "changed", message, file.path)
+                if status.st_size == file.bytes:
+                    found.retimed.add(file.path)
     return found
 
 
 def extra_files(workspace: Workspace, dataset: Dataset, files: Iterable[FileRecord]) -> list[Finding]:
+    try:
+        return _extra_files(workspace, dataset, files)
+    except OSError as error:
+        return [Finding.about(dataset, "unreadable", f"its folder cannot be listed: {error.strerror}.")]
+
+
+def _extra_files(workspace: Workspace, dataset: Dataset, files: Iterable[FileRecord]) -> list[Finding]:
     managed, in_place = set(), set()
     for file in files:
         if file.location is None:

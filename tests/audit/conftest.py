@@ -1,7 +1,7 @@
 import json
 import shutil
 import zipfile
-from datetime import timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import pytest
@@ -40,6 +40,21 @@ class Holder(User):
     def findings(self, *options):
         return {(found["kind"], found["dataset"]): found for found in self.audit(*options)["findings"]}
 
+    def page(self, *options):
+        return (self.bundle(*options) / "data" / "report.html").read_text(encoding="utf-8")
+
+    def merged(self, *arguments):
+        self.audits += 1
+        return self.json("audit", "merge", *arguments, "--output", self.files / f"lab-{self.audits}")["lab"]
+
+    def leak(self, name="ward"):
+        """Holds restricted notes, and has a scan find a copy of them."""
+        copy = self.files / "project" / "copy.csv"
+        copy.parent.mkdir(exist_ok=True)
+        shutil.copy(self.hold(name, "confidential") / "notes.csv", copy)
+        self.run("scan", copy.parent, status=1)
+        return copy
+
     def key(self):
         file = self.files / "signer.pem"
         file.write_text(self.run("key", "public").out)
@@ -64,6 +79,21 @@ def holder(user, tmp_path):
 @pytest.fixture
 def second(isolated, tmp_path):
     return Holder(tmp_path / "second")
+
+
+@pytest.fixture
+def days_ago(monkeypatch):
+    """Sets the clock that datamgr reads."""
+
+    def travel(days):
+        class Then(datetime):
+            @classmethod
+            def now(cls, zone=None):
+                return datetime.now(zone) - timedelta(days=days)
+
+        monkeypatch.setattr("datamgr.store.log.datetime", Then)
+
+    return travel
 
 
 @pytest.fixture(scope="session")

@@ -108,8 +108,18 @@ def test_the_manual_names_every_field_and_finding():
 
 def test_the_page_is_self_contained_with_findings_first_and_no_dead_link(bundle):
     page = html.fromstring((bundle / "data" / "report.html").read_bytes())
-    assert [section.get("id") for section in page.iter("section")][:8] == [
-        *("findings", "inventory", "permissions", "lineage", "acceptances", "history", "limits", "sign-off")
+    assert [section.get("id") for section in page.iter("section")][:9] == [
+        *(
+            "findings",
+            "glossary",
+            "inventory",
+            "permissions",
+            "lineage",
+            "acceptances",
+            "history",
+            "limits",
+            "sign-off",
+        )
     ]
     assert {link for _, _, link, _ in page.iterlinks()} <= {f"#{name}" for name in page.xpath("//@id")}
     assert set(page.xpath("//span[@class='known']/text()")) >= {"measured", "stated", "attested"}

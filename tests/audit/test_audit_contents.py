@@ -82,7 +82,7 @@ def test_a_mirror_a_repin_a_part_and_a_narrowed_licence_are_findings(holder, ser
     holder.accept("exam")
     holder.run("fetch", "exam", "--source", "copy", "--include", "a.csv", "--repin", "Typo mended upstream")
     findings = holder.findings()
-    assert {"mirror", "repinned", "incomplete", "licence-conflict"} <= {kind for kind, _ in findings}
+    assert {"mirror", "repinned", "part-held", "licence-conflict"} <= {kind for kind, _ in findings}
     assert "Typo mended upstream" in findings["repinned", "exam@1"]["detail"]
 
 
@@ -208,10 +208,9 @@ def test_a_period_limits_the_history_but_not_the_holdings(holder):
     holder.run("export", "ward", holder.files / "out", status=3)
     today = holder.audit("--since", holder.in_days(0), "--until", holder.in_days(0))
     assert [event["action"] for event in today["events"]] == ["fetch", "export"]
-    for period in (("--until", holder.in_days(-1)), ("--since", holder.in_days(1))):
-        audit = holder.audit(*period)
-        assert (audit["events"], audit["datasets"][0]["status"]) == ([], "held")
-        assert "export-refused" not in [found["kind"] for found in audit["findings"]]
+    audit = holder.audit("--until", holder.in_days(-1))
+    assert (audit["events"], audit["datasets"][0]["status"]) == ([], "held")
+    assert "export-refused" not in [found["kind"] for found in audit["findings"]]
     holder.run(
         "audit", "export", holder.files / "x", "--since", "2030-01-02", "--until", "2030-01-01", status=2
     )

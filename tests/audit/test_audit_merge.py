@@ -6,11 +6,6 @@ from datamgr.store.log import now
 from support import flip_byte
 
 
-def merged(user, *arguments):
-    user.audits += 1
-    return user.json("audit", "merge", *arguments, "--output", user.files / f"lab-{user.audits}")["lab"]
-
-
 def kinds(lab):
     return [
         (found["kind"], found["holder"]) for found in lab["findings"] if found["kind"] != "never-verified"
@@ -47,7 +42,7 @@ def test_a_changed_bundle_or_an_unknown_signer_stops_it(holder, bundle, tmp_path
 
 
 def test_two_signers_who_claim_one_name_are_told_apart_and_unconfirmed(holder, second):
-    lab = merged(holder, holder.bundle("--by", "Fellow"), second.bundle("--by", "Fellow"))
+    lab = holder.merged(holder.bundle("--by", "Fellow"), second.bundle("--by", "Fellow"))
     assert len({who for kind, who in kinds(lab) if kind == "signer-unconfirmed"}) == 2
 
 
@@ -57,7 +52,7 @@ def test_each_dataset_comes_from_the_latest_bundle_that_covers_it(holder):
     holder.hold("two")
     full = holder.bundle()
     holder.run("remove", "one", "--yes")
-    lab = merged(holder, full, holder.bundle("one"), oldest, full)
+    lab = holder.merged(full, holder.bundle("one"), oldest, full)
     assert holdings(lab) == [("one", "Fellow", "removed"), ("two", "Fellow", "held")]
     assert [bundle["superseded"] for bundle in lab["bundles"]] == [False, False, True]
 
@@ -67,7 +62,7 @@ def test_expiry_is_judged_on_the_day_of_the_merge(holder, monkeypatch):
     holder.accept("notes", "--expires", holder.in_days(20))
     bundle = holder.bundle()
     monkeypatch.setattr(audit_merge, "now", lambda: now() + timedelta(days=100))
-    lab = merged(holder, bundle, "--key", holder.key())
+    lab = holder.merged(bundle, "--key", holder.key())
     assert [kind for kind, _ in kinds(lab)] == ["acceptance-expired", "old-audit"]
 
 
@@ -78,7 +73,7 @@ def test_a_later_bundle_with_less_history_is_a_finding(holder, monkeypatch):
     earlier = holder.bundle()
     (holder.home / "manifest.db").write_bytes(old)
     monkeypatch.setattr("datamgr.operations.audit.export.now", lambda: now() + timedelta(hours=1))
-    assert kinds(merged(holder, earlier, holder.bundle(), "--key", key))[0][0] == "log-rolled-back"
+    assert kinds(holder.merged(earlier, holder.bundle(), "--key", key))[0][0] == "log-rolled-back"
 
 
 def test_the_report_never_overwrites_anything_or_lands_in_a_bundle(user, bundle, tmp_path, monkeypatch):

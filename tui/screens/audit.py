@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any, ClassVar
 
 from rich.console import RenderableType
+from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import ContentSwitcher, Tab, Tabs
@@ -32,7 +33,15 @@ def _finding_view(finding: AuditFinding) -> RenderableType:
     )
 
 
+def _state(expiry: Expiry) -> Text:
+    if expiry.lapsed_days or expiry.by_another:
+        return plain("lapsed" if expiry.lapsed_days else "unrenewed", "yellow")
+    return toned(expiry.state)
+
+
 def _time_left(expiry: Expiry) -> str:
+    if expiry.lapsed_days:
+        return f"{expiry.lapsed_days:,}-day gap"
     if expiry.days_left is None or expiry.state == "replaced":
         return ""
     return counted(expiry.days_left, "day") if expiry.days_left >= 0 else "none"
@@ -41,11 +50,16 @@ def _time_left(expiry: Expiry) -> str:
 _FINDINGS: list[Column[AuditFinding]] = [
     Column("Severity", 9, lambda finding: toned(finding.severity)),
     Column("Dataset", 18, lambda finding: (finding.dataset or "").partition("@")[0], grows=1),
-    Column("Finding", 48, lambda finding: line(finding.title, plain(f"  {finding.detail}", "dim")), grows=8),
+    Column(
+        "Finding",
+        48,
+        lambda finding: line(finding.title, plain(f"  {' '.join(finding.detail.split())}", "dim")),
+        grows=8,
+    ),
 ]
 _ACCEPTANCES: list[Column[Expiry]] = [
     Column("Dataset", 17, lambda one: one.acceptance.dataset.partition("@")[0], grows=1),
-    Column("State", 9, lambda one: toned(one.state)),
+    Column("State", 9, _state),
     Column("Expires", 11, lambda one: str(one.acceptance.expires or "never")),
     Column("Time left", 12, _time_left),
     Column("By", 13, lambda one: one.acceptance.by, grows=1),
@@ -64,12 +78,14 @@ class AuditPage(Page):
     ]
 
     def body(self) -> ComposeResult:
-        self.findings = Records(_FINDINGS, lambda one: (one.dataset, one.kind), _finding_view, "findings")
+        self.findings = Records(
+            _FINDINGS, lambda one: (one.dataset, one.kind, one.detail), _finding_view, "findings"
+        )
         self.entries = LogBrowser(self.desk)
         self.acceptances = Records(
             _ACCEPTANCES,
             lambda one: (one.acceptance.dataset, one.acceptance.at),
-            lambda one: stack(describe_acceptance(one.acceptance), one.acceptance.affirmation),
+            lambda one: stack(describe_acceptance(one.acceptance), one.sequel, one.acceptance.affirmation),
             "acceptances",
         )
         self.tabs = Tabs(*(Tab(name.title(), id=f"to-{name}") for name in ("findings", "log", "acceptances")))

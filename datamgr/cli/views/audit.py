@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from datamgr.display.kit import View, heading, indented, line, moment, plain, table, toned
 from datamgr.display.outgoing import findings_tally
+from datamgr.reports.audit.wording import covers, left_out
 from datamgr.words import counted
 
 if TYPE_CHECKING:
@@ -43,19 +44,25 @@ def merge_view(merged: "MergeReport") -> View:
     today = merged.lab.generated_at.date()
     rows = [
         (
-            row.dataset.ref,
+            row.dataset.ref + " (files left)" * row.dataset.has_files_left,
             row.holder,
             row.standing(today),
             row.acceptance.by if row.acceptance else "",
             str(row.acceptance.expires or "never") if row.acceptance else "",
         )
         for row in merged.lab.datasets
-        if row.dataset.holding
+        if row.dataset.holding or row.dataset.has_files_left
     ]
     if rows:
         yield heading("Held")
         yield indented(
             table(["dataset", "holder", "acceptance", "by", "expires"], rows, wrap=["holder", "by"])
         )
+    for one in merged.lab.bundles:
+        if one.scope.is_limited and not one.superseded:
+            outside = left_out(one.outside) if one.outside else "What it leaves out is not counted."
+            yield plain(
+                f"{one.bundle} covers {covers(one.scope, one.generated_at.date())}. {outside}", "yellow"
+            )
     yield from findings_tally(merged.lab.findings)
     yield f"\nRead it: {merged.path}"

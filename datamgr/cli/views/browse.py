@@ -40,7 +40,7 @@ def _row(dataset: Standing, wide: bool, has_other_versions: bool) -> list[Words]
         dataset.version,
         toned(dataset.state),
         dataset.access if wide else _SHORT_ACCESS.get(dataset.access, dataset.access),
-        figure(dataset.rows),
+        figure(dataset.distinct_rows),
         "" if dataset.bytes is None else size(dataset.bytes),
         *(answer(dataset.verdicts[use]) for use in HEADINGS),
     ]

@@ -2,18 +2,25 @@
 
 import hashlib
 from collections import Counter
+from dataclasses import replace
 from datetime import date
+from itertools import zip_longest
 
 from datamgr.catalog.attestations import Acceptance
 from datamgr.catalog.terms import USES, Terms, Use
 from datamgr.errors import UsageError
+from datamgr.operations.audit.disk import has_files_left, look_at
+from datamgr.progress import Progress
 from datamgr.reports.audit import model
+from datamgr.reports.audit.succession import sequel, successions
 from datamgr.store.holdings import Holding
 from datamgr.workspace import Workspace
 from datamgr.workspace import gate as permissions
 from datamgr.workspace.dataset import Dataset
-from datamgr.workspace.deletions import deletions
+from datamgr.workspace.deletions import Deletion, as_removed, deletions
 from datamgr.workspace.jama.summary import summarise
+from datamgr.workspace.recorded import with_current_terms
+from datamgr.workspace.row_counts import distinct_rows
 
 MOST_LISTED = 10_000
 
@@ -21,7 +28,8 @@ MOST_LISTED = 10_000
 class Describer:
     """Gathers, as it goes, the terms and licence texts that its entries refer to."""
 
-    def __init__(self, workspace: Workspace, *, with_files: bool) -> None:
+    def __init__(self, workspace: Workspace, *, with_files: bool, progress: Progress | None = None) -> None:
+        self.progress = progress or Progress()
         self.workspace, self.store, self.with_files = workspace, workspace.store, with_files
         self.terms: dict[str, model.TermsEntry] = {}
         self.texts: dict[str, str] = {}  # by their place in the bundle
@@ -35,19 +43,22 @@ class Describer:
 
     def entry(self, ref: str) -> model.DatasetEntry:
         dataset = self._dataset(ref)
+        gone = [(one, as_removed(self.workspace, one, dataset)) for one in deletions(self.workspace).all(ref)]
+        holding = dataset.holding if dataset else None
+        if gone and not holding:
+            dataset = gone[-1][1]
+        files_left = not holding and has_files_left(self.workspace, ref, dataset)
+        if gone and dataset and files_left:  # terms that were tightened since still reach those
+            lineage = [with_current_terms(self.workspace.catalog, link) for link in dataset.lineage]
+            dataset = replace(dataset, lineage=lineage)
         name, _, version = ref.partition("@")
         state, relied_on = permissions.acceptance(self.workspace, dataset) if dataset else (None, None)
-        given = self.store.acceptances.all(ref)
-        if relied_on and relied_on.dataset != ref:
-            given.append(relied_on)
-        removals = self._deletions(ref, dataset)
-        holding = dataset.holding if dataset else None
         return model.DatasetEntry(
             ref=ref,
             name=name,
             version=version,
             title=dataset.recipe.title if dataset else "",
-            status="held" if holding else "removed" if removals else "never fetched",
+            status="held" if holding else "removed" if gone else "never fetched",
             restricted=dataset is None or dataset.restricted,
             holding=self._copy(dataset, holding) if dataset and holding else None,
             lineage=[
@@ -56,10 +67,11 @@ class Describer:
             ],
             permissions={use: self._permission(dataset, use) for use in USES} if dataset else {},
             acceptance=state,
-            acceptances=[self._acceptance(one, current=one is given[-1]) for one in given],
+            acceptances=self._acceptances(ref, dataset, relied_on),
             bases=[model.BasisEntry(**dict(basis)) for basis in self.store.bases.all(ref)],
-            deletions=removals,
+            deletions=[self._deletion(*one) for one in gone],
             documents=self._documents(ref, dataset),
+            files_left=files_left,
         )
 
     def _dataset(self, ref: str) -> Dataset | None:
@@ -85,24 +97,36 @@ class Describer:
         decision = permissions.decision(self.workspace, dataset, use)
         return model.Permission(**dict(decision), known="attested" if decision.basis else "stated")
 
-    def _acceptance(self, given: Acceptance, *, current: bool) -> model.AcceptanceEntry:
-        fields = dict(given) | {"terms": [self._key(terms) for terms in given.terms], "current": current}
-        return model.AcceptanceEntry.model_validate(fields)
-
-    def _deletions(self, ref: str, dataset: Dataset | None) -> list[model.DeletionEntry]:
-        entries = []
-        for deletion in deletions(self.workspace).all(ref):
-            # Terms that came with its content went with it, so the recipe alone may now look harmless.
-            bound_by = {link.terms.id for link in dataset.lineage} if dataset else set()
-            named = dataset and not dataset.names_are_sensitive and bound_by.issuperset(deletion.terms)
-            entries.append(
-                model.DeletionEntry(
-                    **dict(deletion),
-                    left_in_place=deletion.remains_in is not None,
-                    remains_at=deletion.remains_in if named else None,
-                )
+    def _acceptances(
+        self, ref: str, dataset: Dataset | None, relied_on: Acceptance | None
+    ) -> list[model.AcceptanceEntry]:
+        """Its own, then the one that it relies on, and those of ancestors with whose end it lapses."""
+        given = self.store.acceptances.all(ref)
+        sequels = [sequel(*pair) for pair in successions(given)]
+        parents = (
+            {k.dataset: None for k in dataset.lineage if k.via == "parent"}
+            if dataset and dataset.holding
+            else {}
+        )
+        others = [one for parent in parents for one in self.store.acceptances.all(parent)[-1:] if one.expires]
+        inherited = {one.dataset: one for one in (relied_on, *others) if one and one.dataset != ref}
+        return [
+            model.AcceptanceEntry.model_validate(
+                dict(one)
+                | {"terms": list(map(self._key, one.terms)), "current": then is None, "sequel": then}
             )
-        return entries
+            for one, then in zip_longest([*given, *inherited.values()], sequels)
+        ]
+
+    def _deletion(self, deletion: Deletion, then: Dataset | None) -> model.DeletionEntry:
+        named = then and not then.names_are_sensitive
+        keys = dict.fromkeys(self._key(link.terms) for link in (then.lineage if then else ()))
+        return model.DeletionEntry(
+            **deletion.model_dump(exclude={"terms", "lineage", "recipe"}),
+            terms=list(keys),
+            left_in_place=deletion.remains_in is not None,
+            remains_at=deletion.remains_in if named else None,
+        )
 
     def _documents(self, ref: str, dataset: Dataset | None) -> list[model.DocumentEntry]:
         entries = []
@@ -119,7 +143,8 @@ class Describer:
         hashes: list[str] = []
         evidence: Counter[str] = Counter()
         files: list[model.FileEntry] = []
-        for file in self.store.files.of(dataset.ref) if self.with_files else ():
+        records = list(self.store.files.of(dataset.ref)) if self.with_files else []
+        for file in records:
             hashes.append(f"{file.sha256}\n")
             evidence[file.evidence] += 1
             if not withheld and len(files) < MOST_LISTED:
@@ -138,6 +163,8 @@ class Describer:
             in_place=holding.folder is not None,
             part=holding.include is not None,
             file_count=holding.files,
+            distinct_rows=distinct_rows(self.workspace, dataset),
+            look=look_at(self.workspace, dataset, records, self.progress) if self.with_files else None,
             sha256=hashlib.sha256("".join(sorted(hashes)).encode()).hexdigest() if hashes else None,
             hash_evidence=evidence,
             verify_ran_on=date.fromisoformat(ran.at[:10]) if ran else None,

@@ -1,21 +1,25 @@
-"""What an audit sees on disk now, without reading any data. It counts files, and never names one."""
+"""What an audit sees on disk now. It counts files, and never names one."""
 
+import os
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from datamgr.operations.audit.rules import problems
+from datamgr.progress import Progress
 from datamgr.reports.audit.concerns import finding
-from datamgr.reports.audit.model import AuditFinding
-from datamgr.store.folders import exposure
+from datamgr.reports.audit.model import AuditFinding, LookEntry
+from datamgr.store.files import FileRecord
+from datamgr.store.folders import exposure, walk
 from datamgr.store.private_files import is_open_to_others
 from datamgr.words import counted
 from datamgr.workspace import Workspace
 from datamgr.workspace.dataset import Dataset
-from datamgr.workspace.findings import by_kind
-from datamgr.workspace.integrity import compare_size_and_time, extra_files
+from datamgr.workspace.deletions import deletions
+from datamgr.workspace.integrity import compare_size_and_time, extra_files, read_every_byte
 from datamgr.workspace.staleness import stale_builds
 
+MOST_READ = 2**30  # bytes of one dataset
 _OPEN = "open to other accounts on the computer."
 
 
@@ -36,20 +40,46 @@ def store_findings(workspace: Workspace) -> Iterator[AuditFinding]:
         yield finding("catalog-problem", None, f"{counted(broken, 'file')} of the catalog had a mistake.")
 
 
+def look_at(workspace: Workspace, dataset: Dataset, files: list[FileRecord], progress: Progress) -> LookEntry:
+    seen = compare_size_and_time(dataset, files)
+    found, touched = seen.damaged, [file for file in files if file.path in seen.retimed]
+    for file in touched:
+        del found[file.path]
+    total = sum(file.bytes for file in touched)
+    unread = len(touched) if total > MOST_READ else 0
+    changed = (
+        read_every_byte(dataset, touched, progress, total=total).damaged if touched and not unread else {}
+    )
+    # While a fetch is unfinished, files that are not yet on record are to be expected.
+    complete = dataset.holding and dataset.holding.complete
+    extra = [one for one in extra_files(workspace, dataset, files) if complete or one.kind != "extra"]
+    problems = Counter(one.kind for one in (*found.values(), *changed.values(), *extra))
+    return LookEntry(problems=problems, touched=len(touched) - unread - len(changed), unread=unread)
+
+
+def has_files_left(workspace: Workspace, ref: str, dataset: Dataset | None) -> bool:
+    """Of a dataset that is not held: where a removal or a broken fetch left them, or a recipe points."""
+    home = workspace.home
+    folders = [home.folder("data", ref), home.folder("partial", ref), home.folder("quarantine", ref)]
+    removals = deletions(workspace).all(ref)
+    if any(gone.linked_away for gone in removals):  # nothing says where to look
+        return True
+    own = [gone.remains_in for gone in removals]
+    named = dataset.recipe.official.local_folder if dataset else None
+    folders += (Path(folder) for folder in (*own, named) if folder)
+    try:
+        return any(os.path.isfile(folder) or any(walk(folder)) for folder in folders)
+    except OSError:  # what cannot be listed is not known to be empty
+        return True
+
+
 def folder_findings(workspace: Workspace, dataset: Dataset, *, each_file: bool) -> Iterator[AuditFinding]:
-    ref, holding = dataset.ref, dataset.holding
+    ref = dataset.ref
     if stale := stale_builds(workspace, dataset):
         yield finding("stale", ref, f"{counted(len(stale), 'table')} should be built again.")
-    files = list(workspace.store.files.of(ref)) if each_file else []
-    if files and not (holding and holding.checked and holding.checked.problems):
-        found = [*compare_size_and_time(dataset, files).damaged.values()]
-        found += extra_files(workspace, dataset, files) if holding and holding.complete else []
-        if found:
-            yield finding(
-                "changed-since", ref, f"A look at sizes and dates found {problems(by_kind(found))}."
-            )
     if not dataset.restricted:
         return
+    files = workspace.store.files.of(ref) if each_file else ()
     if exposed := exposure(dataset.folder):
         yield finding("exposed-folder", ref, f"It is in {exposed.partition(' (')[0]}.")
     if _is_open(dataset.folder):

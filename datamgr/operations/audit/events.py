@@ -21,7 +21,8 @@ def audit_events(
         about = [ref for ref in event.datasets if chosen is None or ref in chosen]
         if chosen is None or about or entry.dataset in chosen:
             detail = _scrubbed(event.shown() | ({"datasets": about} if about else {}))
-            yield EventEntry.model_validate(replace(entry, detail=detail), from_attributes=True)
+            shown = replace(entry, detail=detail, summary=event.corrected())
+            yield EventEntry.model_validate(shown, from_attributes=True)
 
 
 def _scrubbed(value: Any) -> Any:

@@ -13,10 +13,11 @@ from datamgr.operations.audit import disk as audit_disk
 from datamgr.operations.audit import rules as audit_rules
 from datamgr.operations.audit.datasets import Describer
 from datamgr.operations.audit.events import audit_events
+from datamgr.operations.audit.history import OPEN_LEAK_KINDS, event_findings, leak_findings
 from datamgr.progress import Progress
 from datamgr.reports.audit.concerns import finding, gravest_first
-from datamgr.reports.audit.model import Audit, AuditFinding, DatasetEntry, LogEntry, Scope, Severity
-from datamgr.reports.audit.wording import NOT_OBSERVED
+from datamgr.reports.audit.model import Audit, AuditFinding, DatasetEntry, LogEntry, Outside, Scope, Severity
+from datamgr.reports.audit.wording import NOT_OBSERVED, left_out
 from datamgr.reports.bag import require_vacant
 from datamgr.store.events import Audited
 from datamgr.store.log import account, now
@@ -33,6 +34,9 @@ class AuditExported(Result):
     signer: str
     datasets: int
     events: int
+    made_on: date
+    scope: Scope
+    outside: Outside | None
     severities: dict[Severity, int]
     findings: list[AuditFinding]
 
@@ -61,6 +65,10 @@ def export_audit(
     progress = progress or Progress()
     if since and until and since > until:
         raise UsageError(f"--since {since} is after --until {until}. Nothing was written.")
+    today = workspace.today
+    if since and since > today:
+        raise UsageError(f"--since {since} is in the future: today is {today} in UTC. Nothing was written.")
+    until = until and min(until, today)  # nothing is known of days to come
     prepared_by = None if by is None else stated(by, "--by")
     if dest.suffix.lower() == ".zip":  # `export` takes this to mean a zip
         raise UsageError(
@@ -68,7 +76,7 @@ def export_audit(
         )
     require_vacant(dest)
     require_free(workspace, dest)
-    describer = Describer(workspace, with_files=True)
+    describer = Describer(workspace, with_files=True, progress=progress)
     scope = Scope(datasets=_chosen(describer, names) if names else None, since=since, until=until)
 
     with workspace.logged(Audited(**scope.model_dump(mode="json", exclude_none=True))) as event:
@@ -83,6 +91,9 @@ def export_audit(
         signer=audit.signer,
         datasets=len(audit.datasets),
         events=len(audit.events),
+        made_on=audit.generated_at.date(),
+        scope=scope,
+        outside=audit.outside,
         severities=Counter(found.severity for found in audit.findings),
         findings=audit.findings,
     )
@@ -115,6 +126,15 @@ def _audit(
     if not datasets:
         findings.append(finding("nothing-recorded", None, "No dataset was ever obtained or accepted here."))
     events = list(audit_events(workspace.store.log, scope, last=chain.length))
+    outside = (
+        _outside(workspace, scope, {event.seq for event in events}, chain.length)
+        if scope.is_limited
+        else None
+    )
+    if outside and (outside.datasets or outside.events):
+        found = finding("outside-scope", None, left_out(outside))
+        # As grave as the gravest that it stands for, or a narrow scope would make a clean report.
+        findings.append(found.model_copy(update={"severity": next(iter(outside.findings), "low")}))
     progress.finish("Reading the record")
     rules = workspace.config.policy
     in_force = {
@@ -129,6 +149,7 @@ def _audit(
         prepared_by=prepared_by,
         signer=signer,
         scope=scope,
+        outside=outside,
         log=LogEntry(**dict(chain)),
         rules=[rule for rule, applies in in_force.items() if applies],
         findings=gravest_first(findings),
@@ -146,10 +167,41 @@ def _findings(describer: Describer, datasets: list[DatasetEntry], scope: Scope) 
         yield from audit_rules.dataset_findings(entry, describer.terms, workspace.today)
         if held := describer.held.get(entry.ref):
             yield from audit_disk.folder_findings(workspace, held, each_file=describer.with_files)
-    failing = {d.ref for d in datasets if d.holding and d.holding.checked and d.holding.checked.problems}
+    log = workspace.store.log
+    yield from leak_findings(log, [entry.ref for entry in datasets], scope)
+    failing = {d.ref for d in datasets if d.holding and d.holding.failed}
     for action, outcome in ((None, "refused"), (None, "finding"), ("export", "ok")):
-        for found in audit_rules.event_findings(
-            audit_events(workspace.store.log, scope, action=action, outcome=outcome)
-        ):
+        for found in event_findings(audit_events(log, scope, action=action, outcome=outcome)):
             if found.kind != "earlier-problem" or found.dataset not in failing:
                 yield found
+
+
+def _outside(workspace: Workspace, scope: Scope, shown: set[int], last: int) -> Outside:
+    describer = Describer(workspace, with_files=False)  # another, so that no terms of theirs get in
+    everything = [describer.entry(ref) for ref in describer.on_record()]
+    inside = [one for one in everything if scope.datasets is None or one.ref in scope.datasets]
+    refs = {one.ref for one in inside}
+    others = [one for one in everything if one.ref not in refs]
+    told = set(map(_identity, _findings(describer, inside, scope)))
+    untold = (f for f in _findings(describer, everything, _EVERYTHING) if _identity(f) not in told)
+    hidden = Counter(
+        # A scan is logged once, and again under each dataset that it found.
+        "" if entry.action == "scan" and entry.dataset else entry.action
+        for entry in workspace.store.log.events()
+        if entry.seq <= last and entry.seq not in shown
+    )
+    return Outside(
+        datasets=len(others),
+        held=sum(bool(one.holding) for one in others),
+        restricted=sum(bool(one.holding) and one.restricted for one in others),
+        events=hidden.total(),
+        scans=hidden["scan"],
+        exports=hidden["export"],
+        comparisons=hidden["diff"],
+        findings=Counter(found.severity for found in gravest_first(untold)),
+    )
+
+
+def _identity(found: AuditFinding) -> tuple[str | None, ...]:
+    """A period changes how an open leak is worded, and nothing of what is told."""
+    return found.kind, found.dataset, None if found.kind in OPEN_LEAK_KINDS else found.detail

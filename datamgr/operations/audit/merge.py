@@ -9,11 +9,14 @@ from typing import NamedTuple
 
 from datamgr.catalog.base import Result
 from datamgr.errors import UsageError
-from datamgr.operations.audit.rules import EXPIRY_KINDS, LONG_AGO, expiry_findings
+from datamgr.operations.audit.acceptances import EXPIRY_KINDS, expiry_findings
+from datamgr.operations.audit.history import OPEN_LEAK_KINDS, PERIOD_KINDS
+from datamgr.operations.audit.rules import LONG_AGO, extent_findings
 from datamgr.operations.audit.verify import BundleReport, examine, trusted_keys
+from datamgr.reports.audit import wording
 from datamgr.reports.audit.concerns import finding, gravity
 from datamgr.reports.audit.lab import Contribution, Lab, LabDataset, LabFinding, lab_files, lab_page
-from datamgr.reports.audit.model import AuditFinding, Snapshot
+from datamgr.reports.audit.model import AuditFinding, DatasetEntry, Snapshot
 from datamgr.reports.bag import require_vacant, staging
 from datamgr.reports.text import day, scrubbed
 from datamgr.store.log import now
@@ -21,6 +24,7 @@ from datamgr.workspace import Workspace
 from datamgr.workspace.destinations import require_free
 
 MOST_BUNDLES = 1_000
+_JUDGED_AGAIN = (*EXPIRY_KINDS, "incomplete", "part-held")
 
 
 class MergeReport(Result):
@@ -132,13 +136,32 @@ class _Merger:
         for place, (name, report, snapshot) in enumerate(newest_first):
             fresh = [] if covered else [d for d in snapshot.datasets if d.ref not in seen]
             subjects = {dataset.ref for dataset in fresh} | ({None} if place == 0 else set())
-            found += (f for f in snapshot.findings if f.dataset in subjects and f.kind not in EXPIRY_KINDS)
+            newer = [one.snapshot for one in newest_first[:place]]
+            found += (f for f in snapshot.findings if f.dataset in subjects and f.kind not in _JUDGED_AGAIN)
+            told = {(f.kind, f.dataset, f.detail) for f in found}
+            carried = [
+                f
+                for f in snapshot.findings
+                if f.dataset not in subjects
+                and _left_out(f, newer)
+                and (f.kind, f.dataset, f.detail) not in told
+            ]
+            found += carried
+            if subjects:
+                found += _about_scope(name, snapshot)
             titles = {terms.key: terms.title for terms in snapshot.terms}
             for dataset in fresh:
                 found += expiry_findings(dataset, self.today)
+                found += extent_findings(dataset.ref, dataset.holding) if dataset.holding else ()
                 terms = list(dict.fromkeys(titles.get(link.terms, link.terms) for link in dataset.lineage))
                 self.datasets.append(
-                    LabDataset(holder=holder, as_of=snapshot.generated_at, terms=terms, dataset=dataset)
+                    LabDataset(
+                        holder=holder,
+                        as_of=snapshot.generated_at,
+                        terms=terms,
+                        dataset=dataset,
+                        verification=_verification(dataset, snapshot),
+                    )
                 )
             if subjects and self.today - snapshot.generated_at.date() > LONG_AGO:
                 found.append(finding("old-audit", None, f"{name} was made on {day(snapshot.generated_at)}."))
@@ -148,15 +171,48 @@ class _Merger:
                     bundle=name,
                     generated_at=snapshot.generated_at,
                     scope=snapshot.scope,
+                    outside=snapshot.outside,
                     log=snapshot.log,
                     signer=snapshot.signer,
                     key_file=report.key_file and _printable(Path(report.key_file).name),
-                    superseded=not subjects,
+                    superseded=not (subjects or carried),
                 )
             )
             seen.update(dataset.ref for dataset in fresh)
             covered = covered or snapshot.scope.datasets is None
         self.findings += (LabFinding(**dict(one), holder=holder) for one in found)
+
+
+def _left_out(found: AuditFinding, newer: list[Snapshot]) -> bool:
+    """Whether each later audit of its dataset could have passed over it for its period."""
+    later = [one for one in newer if one.scope.datasets is None or found.dataset in one.scope.datasets]
+    if found.kind in OPEN_LEAK_KINDS:
+        return all(map(_may_hide_leaks, later))
+    return found.kind in PERIOD_KINDS and all(one.scope.has_period for one in later)
+
+
+def _may_hide_leaks(snapshot: Snapshot) -> bool:
+    """An early audit counted nothing outside its period, and told of no leak found there."""
+    return snapshot.scope.has_period and snapshot.outside is None
+
+
+def _about_scope(name: str, snapshot: Snapshot) -> Iterator[AuditFinding]:
+    if snapshot.scope.is_limited and snapshot.outside is None:
+        covers = wording.covers(snapshot.scope, snapshot.generated_at.date())
+        detail = f"{name} covers {covers}. It does not count what it leaves out, which may be an open leak."
+        yield finding("outside-scope", None, detail).model_copy(update={"severity": "medium"})
+
+
+def _verification(dataset: DatasetEntry, snapshot: Snapshot) -> str | None:
+    copy = dataset.holding
+    # An early audit has what it saw on disk only as a finding, and took another time for a change.
+    if (
+        copy
+        and not copy.look
+        and any((f.kind, f.dataset) == ("changed-since", dataset.ref) for f in snapshot.findings)
+    ):
+        return "Sizes or dates differ from the record"
+    return wording.integrity(copy) if copy else None
 
 
 def _about_signer(newest_first: list[_Bundle]) -> Iterator[AuditFinding]:

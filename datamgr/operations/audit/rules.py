@@ -1,23 +1,18 @@
 """What an audit calls a finding, judged from its own entries alone, so that a merge can judge them again."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from datetime import date, timedelta
 
 from datamgr.catalog.terms import USES
-from datamgr.operations.overview import EXPIRES_SOON
+from datamgr.operations.audit.acceptances import expiry_findings
 from datamgr.reports.audit import wording
 from datamgr.reports.audit.concerns import finding
-from datamgr.reports.audit.model import AuditFinding, Copy, DatasetEntry, EventEntry, TermsEntry
+from datamgr.reports.audit.model import AuditFinding, Copy, DatasetEntry, LookEntry, TermsEntry
 from datamgr.reports.text import day, listed
 from datamgr.store.holdings import lacks_tables
 from datamgr.words import counted
 
 LONG_AGO = timedelta(days=90)
-EXPIRY_KINDS = (
-    *("acceptance-expired", "acceptance-expiring", "acceptance-lapsed"),
-    *("basis-expired", "basis-expiring", "written-basis"),
-)
 _PROBLEMS = {"extra": "not in the record"}
 
 
@@ -27,8 +22,10 @@ def dataset_findings(
     yield from expiry_findings(dataset, today)
     ref, copy = dataset.ref, dataset.holding
     if copy is None:
-        if dataset.deletions and (left := wording.remains(dataset.deletions[-1])):
-            yield finding("left-in-place", ref, f"Removed on {day(dataset.deletions[-1].at)}. {left}")
+        if dataset.deletions and (dataset.has_files_left or dataset.deletions[-1].missing):
+            left = " ".join(dict.fromkeys(filter(None, map(wording.remains, dataset.deletions))))
+            detail = f"Removed on {day(dataset.deletions[-1].at)}. {left or 'Files of it are still on disk.'}"
+            yield finding("left-in-place", ref, detail)
         return
     yield from _copy_findings(ref, copy, today)
     if dataset.acceptance == "missing":
@@ -56,36 +53,20 @@ def dataset_findings(
         yield finding("licence-conflict", ref, detail)
 
 
-def expiry_findings(dataset: DatasetEntry, today: date) -> Iterator[AuditFinding]:
-    for acceptance in dataset.in_force:
-        if acceptance.expires and acceptance.expires - today <= EXPIRES_SOON:
-            kind = "acceptance-expired" if acceptance.expires < today else "acceptance-expiring"
-            detail = f"The acceptance by {acceptance.by} {_ends(acceptance.expires, today)}."
-            yield finding(kind if dataset.holding else "acceptance-lapsed", dataset.ref, detail)
-    for use in USES if dataset.status != "removed" else ():
-        bases = [basis for basis in dataset.bases if basis.use == use]
-        if bases:
-            basis = max(bases, key=lambda basis: basis.expires)
-            soon = "basis-expiring" if basis.expires - today <= EXPIRES_SOON else "written-basis"
-            detail = (
-                f"The permission from {basis.grantor} for {wording.USE_PHRASES[use]} "
-                f"{_ends(basis.expires, today)}."
-            )
-            yield finding("basis-expired" if basis.expires < today else soon, dataset.ref, detail)
-
-
-def _ends(expires: date, today: date) -> str:
-    return f"expired on {day(expires)}" if expires < today else f"runs until {day(expires)}"
-
-
-def problems(counts: Mapping[str, int]) -> str:
-    return listed([f"{counted(count, 'file')} {_PROBLEMS.get(kind, kind)}" for kind, count in counts.items()])
+def _problems(counts: Mapping[str, int], *, quick: bool = False) -> str:
+    words = _PROBLEMS | ({"changed": "with another size or time"} if quick else {})
+    return listed([f"{counted(count, 'file')} {words.get(kind, kind)}" for kind, count in counts.items()])
 
 
 def _copy_findings(ref: str, copy: Copy, today: date) -> Iterator[AuditFinding]:
-    if copy.checked and copy.checked.problems:
-        detail = f"The check on {day(copy.checked.at)} found {problems(copy.checked.problems)}."
-        yield finding("verification-failed", ref, detail)
+    if copy.look and not copy.failed:
+        yield from _look_findings(ref, copy.look)
+    if copy.checked and copy.failed:
+        check = copy.checked
+        found = _problems(check.problems, quick=check.quick)
+        yield finding(
+            "verification-failed", ref, f"The {'quick ' * check.quick}check on {day(check.at)} found {found}."
+        )
     elif copy.verified_at is None and copy.verify_ran_on:
         detail = f"The one on {day(copy.verify_ran_on)} was only quick, or found it incomplete or changed."
         yield finding("not-yet-verified", ref, detail)
@@ -100,28 +81,24 @@ def _copy_findings(ref: str, copy: Copy, today: date) -> Iterator[AuditFinding]:
     for repin in copy.repins:
         detail = f"{counted(repin.files, 'file')} on {day(repin.on)}, with the reason: “{repin.reason}”"
         yield finding("repinned", ref, detail)
+    yield from extent_findings(ref, copy)
+
+
+def _look_findings(ref: str, look: LookEntry) -> Iterator[AuditFinding]:
+    if changes := {kind: count for kind, count in look.problems.items() if kind != "unreadable"}:
+        yield finding(
+            "changed-since", ref, f"A look at the folder for this report found {_problems(changes)}."
+        )
+    if closed := look.problems.get("unreadable"):
+        yield finding("folder-unreadable", ref, f"{closed:,} of its files and folders could not be opened.")
+    if look.unread:
+        yield finding("touched", ref, f"{counted(look.unread, 'file')}, of the same size as recorded.")
+
+
+def extent_findings(ref: str, copy: Copy) -> Iterator[AuditFinding]:
     if not copy.complete:
         yield finding("incomplete", ref, f"Held: {copy.extent}." if copy.extent else "It did not all arrive.")
     elif copy.part:
-        yield finding("incomplete", ref, f"Only a part was asked for: {copy.extent or 'some of its files'}.")
+        yield finding("part-held", ref, f"Only a part was asked for: {copy.extent or 'some of its files'}.")
     elif lacks_tables(copy.extent):
         yield finding("incomplete", ref, f"Its source had only {copy.extent}.")
-
-
-def event_findings(events: Iterable[EventEntry]) -> Iterator[AuditFinding]:
-    """One for each dataset and kind, however often it happened."""
-    grouped: defaultdict[tuple[str, str], list[EventEntry]] = defaultdict(list)
-    for event in events:
-        if event.dataset and (kind := wording.read(event).concern()):
-            grouped[kind, event.dataset].append(event)
-    for (kind, ref), found in grouped.items():
-        last = found[-1]
-        when = f"{len(found):,} times, most recently on" if len(found) > 1 else "On"
-        told = wording.read(last)
-        words = [
-            f"{told.title}:" if kind == "use-refused" else "",
-            told.in_plain_words(),
-            told.own_words(),
-            f"{when} {day(date.fromisoformat(last.at[:10]))} (history entry {last.seq:,}).",
-        ]
-        yield finding(kind, ref, " ".join(filter(None, words)))

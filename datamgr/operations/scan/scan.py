@@ -21,6 +21,7 @@ from datamgr.leaks.unpack import Members
 from datamgr.operations.scan import index as indexing
 from datamgr.operations.scan.allow import false_alarms
 from datamgr.operations.scan.index_plan import IndexPlan, excusing, looked_for
+from datamgr.operations.scan.leak_log import log_leaks
 from datamgr.operations.scan.report import (
     MOST_ALLOWED,
     Contamination,
@@ -100,7 +101,7 @@ def scan(
         event.summary, event.passed, event.findings = report.summary, report.ok, len(report.findings)
         event.files, event.bytes = report.files, report.bytes
         event.skipped, event.allowed = len(report.skipped), len(report.allowed)
-        _log_by_dataset(workspace, report)
+        log_leaks(workspace, report, event, paths, inputs)
     return report
 
 
@@ -273,12 +274,3 @@ class _Found:
 def _place(item: Input, members: Members) -> Place:
     commit = item.commit if isinstance(item, git.Blob) else None
     return Place(path=printable(item.path), member=printable("/".join(members)) or None, commit=commit)
-
-
-def _log_by_dataset(workspace: Workspace, report: ScanReport) -> None:
-    hashes: dict[str, set[str]] = defaultdict(set)
-    for leak in report.findings:
-        hashes[f"{leak.dataset}@{leak.version}"].add(leak.sha256 or "unread")
-    for ref, found in hashes.items():
-        event = events.LeakFound(use=report.use, sha256=sorted(found)[: events.MOST_LOGGED], files=len(found))
-        workspace.store.log.record(event, ref)

@@ -55,6 +55,8 @@ def _files(audit: Audit, texts: Mapping[str, str]) -> Iterator[tuple[str, bytes]
     yield "audit.json", audit.model_dump_json(indent=1).encode()
     yield "audit.schema.json", json.dumps(audit_schema(), indent=1).encode()
     yield "report.html", audit_page(audit)
+    yield "about.csv", as_csv(audit_sheets.about(audit))
+    yield "findings.csv", as_csv(audit_sheets.findings(audit))
     yield "inventory.csv", as_csv(audit_sheets.inventory(audit))
     yield "events.csv", as_csv(audit_sheets.history(audit))
     yield "audit.xlsx", as_workbook(audit_sheets.workbook_sheets(audit), "Dataset audit")

@@ -46,13 +46,49 @@ CONCERNS = {
         "high",
         "measured",
         "A scan found restricted data in other files",
-        "Ask the holder which files, whether they were shared, and whether they have been cleaned.",
+        "Ask the holder which files, and whether they were shared. A clean scan of them closes this.",
     ),
     "loose-permissions": Concern(
         "high",
         "measured",
         "File permissions are loose",
         "Have access limited to the owner, or confirm that everyone who can read them is entitled to.",
+    ),
+    "outside-scope": Concern(
+        "low",
+        "measured",
+        "Part of the record lies outside this report",
+        "For the whole picture, ask for an audit that is limited to no dataset and no period.",
+    ),
+    "folder-unreadable": Concern(
+        "high",
+        "measured",
+        "Part of a dataset could not be looked at",
+        "Nothing is known of what is in it. Ask the holder to restore access, and to verify it.",
+    ),
+    "leak-unconfirmed": Concern(
+        "medium",
+        "measured",
+        "A leak was followed by a clean scan, perhaps of other files",
+        "It was found before datamgr kept track of where. Ask the holder whether those files were cleaned.",
+    ),
+    "past-lapse": Concern(
+        "medium",
+        "attested",
+        "An acceptance lapsed before the next was given",
+        "Confirm that the data was not used in between, or that an approval covered it.",
+    ),
+    "accepted-by-another": Concern(
+        "medium",
+        "attested",
+        "The latest acceptance is another person's",
+        "One person's acceptance does not renew another's. Confirm who uses the data, and that each may.",
+    ),
+    "touched": Concern(
+        "medium",
+        "measured",
+        "Files have another date, and were not read",
+        f"Copying or restoring a file can do that and change nothing in it. {_VERIFY}.",
     ),
     "never-verified": Concern(
         "medium",
@@ -116,7 +152,7 @@ CONCERNS = {
         "medium",
         "measured",
         "The dataset is incomplete",
-        "Unless a part was meant, have it completed. Any published result should say how much was used.",
+        "Have it completed. Any published result should say how much was used.",
     ),
     "exposed-folder": Concern(
         "medium",
@@ -163,6 +199,18 @@ CONCERNS = {
     "old-audit": Concern("medium", "measured", "An audit is out of date", "Ask the holder for a new one."),
     "stale": Concern(
         "low", "measured", "A derived table is out of date", "Ask the holder to fetch the dataset again."
+    ),
+    "part-held": Concern(
+        "low",
+        "measured",
+        "A part was chosen, and is all there",
+        "Any published result should say which part.",
+    ),
+    "leak-closed": Concern(
+        "low",
+        "measured",
+        "A leak was closed by a later clean scan",
+        "That does not undo any sharing or training before it, nor find a copy that was moved elsewhere.",
     ),
     "verified-long-ago": Concern("low", "measured", "The last verification is old", f"{_VERIFY}."),
     "acceptance-lapsed": Concern(

@@ -6,6 +6,7 @@ from typing import Any
 from urllib.parse import quote
 
 from datamgr.catalog.catalog import shipped_catalog
+from datamgr.reports.audit import wording
 from datamgr.reports.audit.model import DatasetEntry, FileEntry, Snapshot, TermsEntry
 from datamgr.store.log import timestamp
 
@@ -25,6 +26,18 @@ def bill_of_materials(audit: Snapshot) -> Json:
             }
         if link.child and link.child != link.dataset:
             parents.setdefault(link.child, set()).add(link.dataset)
+    held = [d.ref for d in audit.datasets if d.holding]
+    elsewhere: list[Json] = []
+    for one in audit.findings:
+        place = components[one.dataset]["properties"] if one.dataset and one.dataset in held else elsewhere
+        words = " ".join(filter(None, [f"{one.severity}:", one.dataset, one.detail]))
+        place += _properties({f"finding:{one.kind}": words})
+    about = {
+        "format-version": audit.format_version,
+        "signer": audit.signer,
+        "scope": wording.covers(audit.scope, audit.generated_at.date()),
+        "outside-scope": audit.outside and wording.left_out(audit.outside),
+    }
     tool, _, version = audit.generator.partition(" ")
     return {
         "bomFormat": "CycloneDX",
@@ -34,8 +47,12 @@ def bill_of_materials(audit: Snapshot) -> Json:
         "metadata": {
             "timestamp": timestamp(audit.generated_at),
             "tools": {"components": [{"type": "application", "name": tool, "version": version}]},
-            "properties": _properties({"format-version": audit.format_version, "signer": audit.signer}),
+            "properties": _properties(about) + elsewhere,
         },
+        # Even a whole audit knows only of what was given to datamgr.
+        "compositions": [
+            {"aggregate": "incomplete" if audit.scope.datasets else "unknown", "assemblies": held}
+        ],
         "components": list(components.values()),
         "dependencies": [{"ref": ref, "dependsOn": sorted(parents.get(ref, ()))} for ref in components],
     }
@@ -50,6 +67,9 @@ def _component(dataset: DatasetEntry, terms: Mapping[str, TermsEntry]) -> Json:
     assert copy
     facts = {
         "rows": copy.rows,
+        "distinct-rows": copy.distinct_rows,
+        "part": copy.part,
+        "verification": wording.integrity(copy),
         "files": copy.file_count,
         "bytes": copy.bytes,
         "complete": copy.complete,

@@ -7,7 +7,7 @@ from typing import Literal
 from datamgr.catalog.base import Result
 from datamgr.reports.audit import sheets as audit_sheets
 from datamgr.reports.audit import wording
-from datamgr.reports.audit.model import AcceptanceEntry, AuditFinding, DatasetEntry, LogEntry, Scope
+from datamgr.reports.audit.model import AcceptanceEntry, AuditFinding, DatasetEntry, LogEntry, Outside, Scope
 from datamgr.reports.audit.rendering import grouped, render
 from datamgr.reports.audit.workbook import Sheet, as_csv, as_workbook
 
@@ -19,6 +19,7 @@ class Contribution(Result):
     bundle: str  # its folder's name
     generated_at: datetime
     scope: Scope
+    outside: Outside | None = None
     log: LogEntry
     signer: str
     key_file: str | None  # the name of the key that confirmed the signer
@@ -30,6 +31,7 @@ class LabDataset(Result):
     as_of: datetime
     terms: list[str]  # their titles
     dataset: DatasetEntry
+    verification: str | None = None
 
     @property
     def acceptance(self) -> AcceptanceEntry | None:
@@ -63,6 +65,7 @@ def lab_page(lab: Lab) -> bytes:
         "lab.html.j2",
         lab=lab,
         groups=grouped(lab.findings),
+        limited=[one for one in lab.bundles if one.scope.is_limited and not one.superseded],
         holders=len({bundle.signer for bundle in lab.bundles}),
         held=[list(rows) for _, rows in groupby(held, key=lambda row: row.dataset.ref)],
         not_held=[row for row in lab.datasets if not row.dataset.holding],
@@ -78,6 +81,9 @@ def lab_page(lab: Lab) -> bytes:
 def lab_files(lab: Lab) -> dict[str, bytes]:
     findings = ([found.holder, *audit_sheets.finding_row(found)] for found in lab.findings)
     sheets = [Sheet("Findings", [("holder", 24), *audit_sheets.FINDING], findings), _holdings(lab)]
+    audits = ((one.holder, one.bundle, one.generated_at, _covers(one), one.superseded) for one in lab.bundles)
+    columns = [("holder", 24), ("folder", 24), ("made", 20), ("covers", 70), ("replaced", 10)]
+    sheets.append(Sheet("Audits", columns, audits))
     return {
         "report.html": lab_page(lab),
         "lab.json": lab.model_dump_json(indent=1).encode(),
@@ -86,18 +92,23 @@ def lab_files(lab: Lab) -> dict[str, bytes]:
     }
 
 
+def _covers(one: Contribution) -> str:
+    return audit_sheets.scope_cell(one.scope, one.outside, one.generated_at.date())
+
+
 def _holdings(lab: Lab) -> Sheet:
     columns = [("holder", 24), *audit_sheets.DATASET, ("status (measured)", 14), ("terms (stated)", 40)]
     columns += [("restricted (stated)", 11), ("acceptance (measured)", 14), *audit_sheets.ACCEPTANCE]
     columns += [("written basis (attested)", 28), ("verification (measured)", 20), ("as of", 20)]
+    columns += [("files left (measured)", 11), ("its audit covers", 50)]
+    covers = {(one.holder, one.generated_at): _covers(one) for one in reversed(lab.bundles)}
     rows = (
         [
             *(row.holder, row.dataset.name, row.dataset.version, row.dataset.status, "; ".join(row.terms)),
             *(row.dataset.restricted, row.standing(lab.generated_at.date())),
             *audit_sheets.acceptance_cells(row.dataset),
             audit_sheets.bases_cell(row.dataset),
-            wording.integrity(row.dataset.holding) if row.dataset.holding else None,
-            row.as_of,
+            *(row.verification, row.as_of, row.dataset.has_files_left, covers[row.holder, row.as_of]),
         ]
         for row in lab.datasets
     )

@@ -53,6 +53,7 @@ class AcceptanceEntry(Part):
     adopt_only: bool = _fact("attested", "It covers a copy already held, and no download.")
     affirmation: Text | None = _fact("attested", "What the person affirmed by accepting.")
     current: bool = Field(description="False once a later acceptance has replaced it.")
+    sequel: Text | None = Field(None, description="For one replaced: by whom, and after how long a lapse.")
     terms: list[Text] = Field(description="The `key` of each set of terms, as it read then.")
 
 
@@ -83,6 +84,7 @@ class DeletionEntry(Part):
     remains_at: Text | None = _fact("measured", "That folder, unless its name could identify a patient.")
     linked_away: Count = _fact("measured", "Files that remain, since only a link was deleted.", default=0)
     missing: Count = _fact("measured", "Recorded files that were not there to delete.", default=0)
+    terms: list[Text] = Field(default_factory=list, description="The `key` of each set that bound that copy.")
 
 
 class FileEntry(Part):
@@ -117,6 +119,14 @@ class CheckEntry(Part):
     problems: dict[Text, Count] = _fact("measured", "Files that were not as recorded, counted by kind.")
 
 
+class LookEntry(Part):
+    """What the export saw on disk. It reads only files whose time is all that differs, up to 1 GiB."""
+
+    problems: dict[Text, Count] = _fact("measured", "Files that are not as recorded, counted by kind.")
+    touched: Count = _fact("measured", "Files with another time, which were read and have the same bytes.")
+    unread: Count = _fact("measured", "Files with another time, which were not read.")
+
+
 class Copy(Part):
     """What is held."""
 
@@ -133,9 +143,13 @@ class Copy(Part):
     file_count: Count = _fact("measured", "Files held.")
     bytes: Count = _fact("measured", "Their size.")
     rows: Count | None = _fact("measured", "Rows in the tables that are not built.")
+    distinct_rows: Count | None = _fact(
+        "measured", "With tables that repeat others counted once.", default=None
+    )
     sha256: Digest | None = _fact("measured", "Of the files' hashes, sorted, each followed by a line feed.")
     hash_evidence: dict[Text, Count] = _fact("measured", "Files, by what confirmed their hashes.")
     checked: CheckEntry | None
+    look: LookEntry | None = None
     verified_at: AwareDatetime | None = _fact("measured", "When `verify` last found every byte as recorded.")
     verify_ran_on: date | None = _fact("measured", "When `verify` last ran on this copy, with any result.")
     declared_licence: Text | None = _fact("stated", "The licence that the source declares.")
@@ -147,6 +161,14 @@ class Copy(Part):
     names_withheld: bool = Field(description="Its names could identify patients, so none is listed.")
     files: list[FileEntry] = Field(description="The first 10,000, in order of path.")
     tables: list[TableEntry] = Field(description="The first 10,000.")
+
+    @property
+    def failed(self) -> bool:
+        """Its last check found a problem, other than times that a quick one took for changes."""
+        check, look = self.checked, self.look
+        if check and check.quick and check.problems.keys() == {"changed"} and look:
+            return bool(look.problems or look.unread)
+        return bool(check and check.problems)
 
 
 class LinkEntry(Part):
@@ -191,10 +213,20 @@ class DatasetEntry(Part):
     bases: list[BasisEntry]
     deletions: list[DeletionEntry]
     documents: list[DocumentEntry]
+    files_left: bool | None = _fact("measured", "It is not held, but files of it are on disk.", default=None)
+
+    @property
+    def has_files_left(self) -> bool:
+        """An early audit did not look, so what a removal left is taken to be there still."""
+        if self.files_left is not None or self.holding:
+            return bool(self.files_left)
+        return any(gone.left_in_place or gone.files_left for gone in self.deletions)
 
     @property
     def in_force(self) -> list[AcceptanceEntry]:
-        return [acceptance for acceptance in self.acceptances if acceptance.current]
+        """Its own and those of ancestors that it rests on, the soonest to end first."""
+        current = (acceptance for acceptance in self.acceptances if acceptance.current)
+        return sorted(current, key=lambda acceptance: acceptance.expires or date.max)
 
     @property
     def verdicts(self) -> list[Verdict | None]:
@@ -243,6 +275,30 @@ class Scope(Part):
     since: date | None = Field(description="The first day of the history. Holdings are always as of today.")
     until: date | None = Field(description="Its last day.")
 
+    @property
+    def has_period(self) -> bool:
+        return bool(self.since or self.until)
+
+    @property
+    def is_limited(self) -> bool:
+        return self.has_period or self.datasets is not None
+
+    def has(self, day: date) -> bool:
+        return (self.since or date.min) <= day <= (self.until or date.max)
+
+
+class Outside(Part):
+    """What is on record and left out by the scope. All of it is measured."""
+
+    datasets: Count
+    held: Count = Field(description="Of those datasets.")
+    restricted: Count = Field(description="Of those that are held.")
+    events: Count
+    scans: Count = Field(description="Of those events, as are the next two.")
+    exports: Count = Field(description="Made or refused.")
+    comparisons: Count
+    findings: dict[Severity, Count] = Field(description="Judged by the record, with no look at the files.")
+
 
 class LogEntry(Part):
     """The whole log at the time of the export, whatever the scope."""
@@ -263,6 +319,7 @@ class Snapshot(Part):
     prepared_by: Text | None = _fact("attested", "The name given with --by.")
     signer: Digest = Field(description="The id of the key that signed the bundle.")
     scope: Scope
+    outside: Outside | None = Field(None, description="Null where the scope is everything.")
     log: LogEntry
     rules: list[Text] = _fact("stated", "The organisation's own rules in force.")
     findings: list[AuditFinding] = Field(description="The gravest first.")

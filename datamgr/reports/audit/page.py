@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from datamgr.reports.audit.model import Audit, DatasetEntry, EventEntry, LinkEntry
 from datamgr.reports.audit.rendering import grouped, render
-from datamgr.reports.audit.wording import label
+from datamgr.reports.audit.wording import label, unaccepted
 
 MOST_ENTRIES = 150  # in each table of the history; events.csv has them all
 _SCANS = ("scan", "scan-allow", "scan-revoke")
@@ -51,7 +51,7 @@ def audit_page(audit: Audit) -> bytes:
         reasons=list(reasons.values()),
         reason_of={d.ref: number for number, same in enumerate(reasons.values(), 1) for d in same},
         trees=[tree for d in audit.datasets if d.lineage and (tree := _tree(d)).ancestors],
-        acceptances=[(d, given) for d in audit.datasets for given in reversed(d.acceptances)],
+        accepting=[d for d in audit.datasets if d.acceptances or unaccepted(d)],
         bases=[(label(d.ref), basis) for d in audit.datasets for basis in d.bases],
         tally={action: Counter(event.outcome for event in events) for action, events in by_action.items()},
         exports=_listing(by_action["export"]),

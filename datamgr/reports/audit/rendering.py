@@ -31,9 +31,9 @@ class Group(NamedTuple, Generic[Found]):
 
 
 def grouped(findings: Iterable[Found]) -> list[Group[Found]]:
-    groups: dict[tuple[str, str], Group[Found]] = {}
+    groups: dict[tuple[str, ...], Group[Found]] = {}
     for found in findings:
-        groups.setdefault((found.kind, found.title), Group(found, [])).findings.append(found)
+        groups.setdefault((found.severity, found.kind, found.title), Group(found, [])).findings.append(found)
     return list(groups.values())
 
 

@@ -2,10 +2,11 @@
 
 import json
 from collections.abc import Iterator
+from datetime import date
 
 from datamgr.catalog.terms import USES
 from datamgr.reports.audit import wording
-from datamgr.reports.audit.model import Audit, AuditFinding, DatasetEntry, Snapshot
+from datamgr.reports.audit.model import Audit, AuditFinding, DatasetEntry, Outside, Scope, Snapshot
 from datamgr.reports.audit.workbook import Cell, Sheet
 
 DATASET = [("dataset", 26), ("version", 9)]
@@ -20,9 +21,16 @@ ACCEPTANCE = [
 
 
 def workbook_sheets(audit: Audit) -> list[Sheet]:
-    findings = Sheet("Findings", FINDING, map(finding_row, audit.findings))
     lists = [_permissions, _lineage, _acceptances, _bases, _deletions, _files, _tables]
-    return [findings, inventory(audit), *(make(audit) for make in lists), history(audit), _about(audit)]
+    return [findings(audit), inventory(audit), *(make(audit) for make in lists), history(audit), about(audit)]
+
+
+def findings(audit: Snapshot) -> Sheet:
+    return Sheet("Findings", FINDING, map(finding_row, audit.findings))
+
+
+def scope_cell(scope: Scope, outside: Outside | None, made: date) -> str:
+    return f"{wording.covers(scope, made)}. {wording.left_out(outside) if outside else ''}".strip()
 
 
 def finding_row(found: AuditFinding) -> list[Cell]:
@@ -52,10 +60,17 @@ def inventory(audit: Snapshot) -> Sheet:
         ("verified at (measured)", 20),
         ("sha256 (measured)", 66),
         ("comparability (measured; licence attested)", 50),
+        ("distinct rows (measured)", 14),
+        ("part chosen (measured)", 12),
     ]
     terms = {one.key: one.id for one in audit.terms}
-    rows = (_inventory_row(dataset, terms) for dataset in audit.datasets)
-    return Sheet("Inventory", columns, ([*row, *[None] * (len(columns) - len(row))] for row in rows))
+    covers = scope_cell(audit.scope, audit.outside, audit.generated_at.date())
+    rows = (
+        [*row, *[None] * (len(columns) - len(row)), dataset.has_files_left, covers]
+        for dataset in audit.datasets
+        for row in [_inventory_row(dataset, terms)]
+    )
+    return Sheet("Inventory", [*columns, ("files left (measured)", 11), ("this audit covers", 50)], rows)
 
 
 def acceptance_cells(dataset: DatasetEntry) -> list[Cell]:
@@ -78,6 +93,7 @@ def _inventory_row(dataset: DatasetEntry, terms: dict[str, str]) -> list[Cell]:
         row += [copy.file_count, copy.bytes, copy.rows, sum(repin.files for repin in copy.repins)]
         row += [wording.integrity(copy), copy.verified_at, copy.sha256]
         row.append(" ".join(f"{fact}: {value}." for fact, value in copy.comparability.items()))
+        row += [copy.distinct_rows, copy.part]
     return row
 
 
@@ -123,16 +139,20 @@ def _lineage(audit: Snapshot) -> Sheet:
 
 def _acceptances(audit: Snapshot) -> Sheet:
     columns = [*DATASET, *ACCEPTANCE, ("latest", 8), ("adopt only (attested)", 12)]
-    columns += [("affirmation (attested)", 44), ("given for", 26), ("terms (stated)", 40)]
-    rows = (
-        [
-            *(d.name, d.version, a.by, a.at, a.purpose, a.reference, a.expires),
-            *(a.current, a.adopt_only, a.affirmation, a.dataset, "\n".join(a.terms)),
-        ]
-        for d in audit.datasets
-        for a in d.acceptances
-    )
-    return Sheet("Acceptances", columns, rows)
+    columns += [("affirmation (attested)", 44), ("given for", 26), ("terms (stated)", 40), ("standing", 44)]
+
+    def rows() -> Iterator[list[Cell]]:
+        for d in audit.datasets:
+            for a in d.acceptances:
+                yield [
+                    *(d.name, d.version, a.by, a.at, a.purpose, a.reference, a.expires),
+                    *(a.current, a.adopt_only, a.affirmation, a.dataset, "\n".join(a.terms)),
+                    wording.standing(a, d, audit.generated_at.date()),
+                ]
+            if why := wording.unaccepted(d):
+                yield [d.name, d.version, *[None] * (len(columns) - 3), why]
+
+    return Sheet("Acceptances", columns, rows())
 
 
 def _bases(audit: Snapshot) -> Sheet:
@@ -150,9 +170,12 @@ def _bases(audit: Snapshot) -> Sheet:
 
 def _deletions(audit: Snapshot) -> Sheet:
     columns = [*DATASET, *((f"{what} (measured)", 20) for what in ("at", "account", "files", "bytes"))]
-    columns += [("reason (attested)", 40), ("what remains (measured)", 50)]
+    columns += [("reason (attested)", 40), ("what remains (measured)", 50), ("terms (stated)", 40)]
     rows = (
-        (d.name, d.version, gone.at, gone.by, gone.files, gone.bytes, gone.reason, wording.remains(gone))
+        [
+            *(d.name, d.version, gone.at, gone.by, gone.files, gone.bytes, gone.reason),
+            *(wording.remains(gone), "\n".join(gone.terms)),
+        ]
         for d in audit.datasets
         for gone in d.deletions
     )
@@ -183,7 +206,7 @@ def _tables(audit: Snapshot) -> Sheet:
     return Sheet("Tables", columns, rows)
 
 
-def _about(audit: Snapshot) -> Sheet:
+def about(audit: Snapshot) -> Sheet:
     rows: list[tuple[str, Cell]] = [
         ("Made at (UTC, as are all times)", audit.generated_at),
         ("Prepared by (attested)", audit.prepared_by),
@@ -191,6 +214,7 @@ def _about(audit: Snapshot) -> Sheet:
         ("Datasets", ", ".join(audit.scope.datasets or ["all"])),
         ("History from", audit.scope.since or "the beginning"),
         ("History until", audit.scope.until or "the export"),
+        ("Covers", scope_cell(audit.scope, audit.outside, audit.generated_at.date())),
         ("Made with", audit.generator),
         ("Format version", audit.format_version),
         ("Signing key", audit.signer),

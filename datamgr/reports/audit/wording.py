@@ -1,8 +1,20 @@
 """datamgr's terms of art, in words for a reader who has never used it."""
 
+from datetime import date
+
 from datamgr.catalog.terms import Use
-from datamgr.reports.audit.model import Copy, DatasetEntry, DeletionEntry, EventEntry, Known, Severity
-from datamgr.reports.text import day
+from datamgr.reports.audit.model import (
+    AcceptanceEntry,
+    Copy,
+    DatasetEntry,
+    DeletionEntry,
+    EventEntry,
+    Known,
+    Outside,
+    Scope,
+    Severity,
+)
+from datamgr.reports.text import day, listed
 from datamgr.store.events import KINDS, Entry, Event
 from datamgr.store.events import USE_PHRASES as USE_PHRASES
 from datamgr.words import counted
@@ -84,9 +96,71 @@ def provenance(copy: Copy) -> str:
     return f"{how} {ROLES[copy.source_role]}"
 
 
+def covers(scope: Scope, made: date) -> str:
+    datasets = "every dataset on record"
+    if scope.datasets:
+        datasets = f"only {listed(list(map(label, scope.datasets)))}"
+    return f"{datasets}, with {period(scope, made)}"
+
+
+def period(scope: Scope, made: date) -> str:
+    """An early audit may name days that had not come when it was made."""
+    if not scope.has_period:
+        return "the whole history"
+    if scope.since and scope.since > made:
+        return "none of the history"
+    start = day(scope.since) if scope.since else "the beginning"
+    return f"only the history from {start} to {day(min(scope.until or made, made))}"
+
+
+def left_out(outside: Outside) -> str:
+    parts = []
+    if outside.datasets:
+        held = f"{outside.held:,} held, {outside.restricted:,} of them restricted"
+        parts.append(f"{counted(outside.datasets, 'other dataset')} ({held})")
+    if outside.events:
+        among = f"{counted(outside.scans, 'scan')} and {counted(outside.exports, 'export')}, made or refused"
+        parts.append(f"{outside.events:,} of the history's entries (with {among})")
+    if outside.findings:
+        each = ", ".join(f"{SEVERITIES[how].lower()}: {count:,}" for how, count in outside.findings.items())
+        parts.append(f"at least {counted(sum(outside.findings.values()), 'finding')} ({each})")
+    return f"Outside this report: {'; '.join(parts) or 'nothing that is on record'}."
+
+
+def standing(given: AcceptanceEntry, dataset: DatasetEntry, today: date) -> str:
+    if not given.current:
+        return given.sequel or "Replaced."
+    if given.expires and given.expires < today:
+        return "Expired, with files still on disk" if dataset.has_files_left else "Expired"
+    return "Terms have changed" if dataset.acceptance == "terms changed" else "In force"
+
+
+def unaccepted(dataset: DatasetEntry) -> str:
+    """Why a dataset has no acceptance, where a reader would look for one."""
+    if dataset.acceptances or not (dataset.restricted or dataset.acceptance == "missing"):
+        return ""
+    if dataset.acceptance == "not needed":
+        return "None is needed: its terms ask for no acceptance. It is restricted all the same."
+    return "None is recorded, though its terms require one." if dataset.acceptance else "None is recorded."
+
+
+def rows(copy: Copy) -> int | None:
+    return copy.rows if copy.distinct_rows is None else copy.distinct_rows
+
+
 def integrity(copy: Copy) -> str:
-    if copy.checked and copy.checked.problems:
+    if copy.checked and copy.failed:
         return f"Failed {day(copy.checked.at)}"
+    if copy.look and (copy.look.problems or copy.look.unread):
+        if copy.look.problems.keys() - {"unreadable"}:
+            now = "Changed"
+        else:
+            now = "Unreadable" if copy.look.problems else "Dates differ"
+        return (
+            f"{now} since the check of {day(copy.verified_at)}"
+            if copy.verified_at
+            else f"{now}, and never verified"
+        )
     if copy.verified_at:
         return f"Passed {day(copy.verified_at)}"
     return "Not yet passed" if copy.verify_ran_on else "Never run"
@@ -98,11 +172,12 @@ def status(dataset: DatasetEntry) -> str:
             "Incomplete" if not dataset.holding.complete else "Part held" if dataset.holding.part else "Held"
         )
     if dataset.status == "never fetched":
-        return "Never obtained"
+        return "Not recorded, but files are on disk" if dataset.has_files_left else "Never obtained"
     if not dataset.deletions:
         return "No longer held"
     last = dataset.deletions[-1]
-    return f"{'No longer tracked since' if last.left_in_place else 'Deleted'} {day(last.at)}"
+    how = "No longer tracked since" if last.left_in_place else "Deleted"
+    return f"{how} {day(last.at)}" + ", with files left on disk" * dataset.has_files_left
 
 
 def remains(deletion: DeletionEntry) -> str:

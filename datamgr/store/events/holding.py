@@ -21,6 +21,10 @@ from datamgr.words import counted, size
 
 # What a check reports of how things stand, which has a finding of its own for as long as it is true.
 _STANDING = {"incomplete", "expired", "not-accepted", "terms-changed", "licence-changed", "stale"}
+_VERIFYING = {  # by whether it was quick: the words where every file was there, and where not
+    False: ("Read every byte of", "Tried to read"),
+    True: ("Compared the size and time of", "Tried to compare the size and time of"),
+}
 
 
 class _Checking(Event):
@@ -111,8 +115,23 @@ class Verified(_Checking, action="verify", title="Verify"):
     bytes: Told[int] = 0
 
     def tell(self) -> str:
-        how = "Compared the size and time of" if self.quick else "Read every byte of"
+        how = _VERIFYING[self.quick][self._missed_some()]
         return f"{how} {counted(self.files, 'file')} ({size(self.bytes)}): {self.tally() or 'as recorded'}."
+
+    def corrected(self) -> str:
+        # An early row says that it read even the files that were missing.
+        return self.sentence.replace(*_VERIFYING[self.quick]) if self._missed_some() else self.sentence
+
+    def retell(self) -> str:
+        # A quick check calls a file changed on the evidence of its time alone.
+        return (
+            self.corrected().replace(" changed", " with another size or time")
+            if self.quick
+            else self.corrected()
+        )
+
+    def _missed_some(self) -> bool:
+        return not kinds_of(self.findings).keys().isdisjoint({"missing", "unreadable"})
 
 
 class Locked(Event, action="lock", title="Write a lock file"):

@@ -4,7 +4,18 @@ from collections.abc import Mapping, Sequence
 from datetime import date
 
 from datamgr.catalog.terms import Use
-from datamgr.store.events.base import USE_PHRASES, Entry, Event, Outcome, Paths, Said, Shown, Told, count
+from datamgr.store.events.base import (
+    USE_PHRASES,
+    Counted,
+    Entry,
+    Event,
+    Outcome,
+    Paths,
+    Said,
+    Shown,
+    Told,
+    count,
+)
 from datamgr.words import counted, size
 
 
@@ -137,6 +148,7 @@ class LeakFound(Event, action="scan", title=Scanned.title):
     use: Shown[str] = ""
     sha256: Shown[Sequence[str]] = ()  # of the first few
     files: Told[int] = 0
+    places: Sequence[Sequence[str]] = ()  # keyed digests, by which a later scan can close it
 
     @classmethod
     def claims(cls, entry: Entry) -> bool:
@@ -151,8 +163,28 @@ class LeakFound(Event, action="scan", title=Scanned.title):
     def retell(self) -> str:
         return self.sentence.replace(f" for {self.use} ", " ")  # a stored row has the count nowhere else
 
-    def concern(self) -> str | None:
+    def concern(self) -> str:
         return "contamination" if self.use == "train" else "leak-found"
+
+
+class LeakCleared(Event, action="scan", title=Scanned.title):
+    use: Shown[str] = ""
+    places: Counted = ()
+    unplaced: bool = False  # it follows a leak whose entry has no places
+    allowed: int = 0
+
+    @classmethod
+    def claims(cls, entry: Entry) -> bool:
+        return entry.dataset is not None and entry.outcome == "ok"
+
+    def tell(self) -> str:
+        where = f"in {counted(len(self.places), 'place')} where an earlier scan had found it"
+        allowed = f", apart from {counted(self.allowed, 'finding')} allowed as a false alarm" * bool(
+            self.allowed
+        )
+        return (
+            f"A scan found none of it {where if self.places else 'in the files that it was given'}{allowed}."
+        )
 
 
 class AlarmRestored(Event, action="scan-revoke", title="Restore a scan's alarm"):

@@ -1,0 +1,49 @@
+"""What became of an acceptance that a later one followed: a renewal, a lapse, or another person's."""
+
+from collections.abc import Iterator, Sequence
+from datetime import date, datetime
+from typing import Protocol, TypeVar
+
+from datamgr.reports.text import day
+from datamgr.words import counted
+
+
+class Given(Protocol):
+    """An acceptance, as the store or an audit has it."""
+
+    @property
+    def dataset(self) -> str: ...
+    @property
+    def by(self) -> str: ...
+    @property
+    def at(self) -> datetime: ...
+    @property
+    def expires(self) -> date | None: ...
+
+
+_Given = TypeVar("_Given", bound=Given)
+
+
+def successions(oldest_first: Sequence[_Given]) -> Iterator[tuple[_Given, _Given]]:
+    latest: dict[str, _Given] = {}
+    for given in oldest_first:
+        if given.dataset in latest:
+            yield latest[given.dataset], given
+        latest[given.dataset] = given
+
+
+def lapsed_days(earlier: Given, later: Given) -> int:
+    """The whole days between them on which neither held."""
+    return max((later.at.date() - earlier.expires).days - 1, 0) if earlier.expires else 0
+
+
+def is_anothers(earlier: Given, later: Given) -> bool:
+    return earlier.by.casefold().split() != later.by.casefold().split()
+
+
+def sequel(earlier: Given, later: Given) -> str:
+    days = lapsed_days(earlier, later)
+    lapse = f"Expired, and lapsed for {counted(days, 'day')}. " if days else ""
+    if is_anothers(earlier, later):
+        return f"{lapse}Not renewed: another person, {later.by}, accepted on {day(later.at)}."
+    return f"{lapse}Renewed on {day(later.at)}."
