@@ -6,6 +6,7 @@ from typing import Literal
 
 from datamgr.catalog.attestations import Acceptance, Basis
 from datamgr.catalog.config import Rules
+from datamgr.catalog.globs import is_glob
 from datamgr.catalog.lineage import Link
 from datamgr.catalog.tables import find_path
 from datamgr.catalog.terms import VERDICTS, Use, Verdict, refuses, strictest
@@ -102,7 +103,8 @@ def _grounds(link: Link, use: Use, part: Part | None) -> Iterator[Ground]:
         yield _ground(link, "forbidden", "intent", f"The dataset is meant for testing only. {_INTENT}")
     elif part and link.via != "parent":
         if part.table in link.evaluation_tables or any(
-            find_path(file, [part.file]) for file in link.evaluation_files
+            find_path(file, [part.file]) or (is_glob(part.file) and find_path(part.file, [file]))
+            for file in link.evaluation_files
         ):
             yield _ground(link, "forbidden", "intent", f"{part.table} is meant for testing only. {_INTENT}")
     elif tested:

@@ -28,7 +28,7 @@ def need_column(job: Job, source: str, row: Row, name: str) -> str:
         return column
     # No hint from the row's own columns: in a file that lacks its header, they are content.
     raise UsageError(
-        f"{job.inputs[source].file.name} has no column {name!r}, so nothing was built from it. "
+        f"{job.inputs[source].name} has no column {name!r}, so nothing was built from it. "
         "Check the file's header, and the build's `inputs` and `settings`."
     )
 

@@ -3,19 +3,27 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from datamgr.catalog.tables import Layout
 from datamgr.errors import UsageError
 from datamgr.progress import Progress
+
+if TYPE_CHECKING:
+    from datamgr.formats import Place
 
 Row = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Input:
-    file: Path
+    file: "Place"
     layout: Layout
+
+    @property
+    def name(self) -> str:
+        """For a message."""
+        return self.file.name if isinstance(self.file, Path) else self.file[0].name
 
 
 @dataclass

@@ -49,7 +49,7 @@ def _check_first_row(job: Job, row: Row, columns: _Columns) -> None:
             need_column(job, "rows", row, name)
     if "options" not in columns.named and not columns.lettered:
         raise UsageError(
-            f"{job.inputs['rows'].file.name} has no column that is known to hold options, so nothing was "
+            f"{job.inputs['rows'].name} has no column that is known to hold options, so nothing was "
             "built from it. Name the column, or a list of them, in the build's `settings.options`."
         )
 

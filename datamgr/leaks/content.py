@@ -7,6 +7,7 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
+from datamgr import formats
 from datamgr.catalog.tables import Layout, find_path
 from datamgr.formats import FormatError, read_rows
 from datamgr.leaks.build import Content, Rows
@@ -33,6 +34,7 @@ class HeldTable(NamedTuple):
     layout: Layout
     id_columns: Sequence[str] = ()
     text_columns: Sequence[str] = ()
+    spanned: Mapping[str, HeldFile] | None = None  # all of its files by path, where it has several
 
 
 def read_content(
@@ -45,11 +47,19 @@ def read_content(
     damaged: set[HeldFile] = set()
 
     def rows_of(table: HeldTable) -> Iterator[Row]:
+        parts, layout = table.spanned or {table.held.file.name: table.held}, table.layout
+        # These pass over some of a file's text, which is then indexed with the other text.
+        has_all = not (layout.where or layout.rows_at or layout.aligned)
         try:
-            yield from _counted(read_rows(table.held.file, table.layout), on_read)
-            layouts[table.held].append(table.layout)
+            place = [formats.File(held.file, path) for path, held in parts.items()]
+            for row in _counted(read_rows(place, layout), on_read):
+                has_all = has_all and (layout.format != "files" or row.get("text") is not None)
+                yield row
         except FormatError:
-            damaged.add(table.held)
+            damaged.update(parts.values())
+            return
+        for held in parts.values() if has_all else ():
+            layouts[held].append(layout)
 
     def other_text() -> Iterator[Row]:
         for held in files:

@@ -1,7 +1,6 @@
 """`path` and `load`: handing over held data, to those whom its terms permit."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 from pydantic import Field
@@ -24,6 +23,7 @@ from datamgr.workspace.dataset import Dataset
 from datamgr.workspace.gate import parse_use, require_permitted, require_usable
 from datamgr.workspace.integrity import compare_size_and_time, read_every_byte
 from datamgr.workspace.staleness import stale_builds
+from datamgr.workspace.table_files import path_of, place_of, table_files
 
 
 class Place(Result):
@@ -39,10 +39,10 @@ def path(workspace: Workspace, name: str, table: str | None = None, use: str | N
     held = _admit(workspace, dataset, table, use, "path", whole=table is None)
     place, warnings = dataset.folder, _warnings(workspace, dataset, held)
     if held:
-        file = _file_of(workspace, dataset, held)
-        if compare_size_and_time(dataset, [file]).damaged:
-            _require_intact(dataset, file)
-        place = Path(dataset.locate(file))
+        files = _files_of(workspace, dataset, held)
+        if compare_size_and_time(dataset, files).damaged:
+            _require_intact(dataset, files)
+        place = path_of(dataset, files)
     elif not place.is_dir():
         raise CheckFailedError(
             f"{dataset.name}: its folder, {place}, is missing. Run `datamgr fetch {dataset.spelled}`."
@@ -69,11 +69,9 @@ def load(
     dataset = workspace.dataset(name)
     held = _admit(workspace, dataset, table, use, "load", whole=False)
     assert held is not None
-    file = _file_of(workspace, dataset, held)
-    _require_intact(dataset, file)
-    return read_rows(Path(dataset.locate(file)), held.layout, name=file.path), _warnings(
-        workspace, dataset, held
-    )
+    files = _files_of(workspace, dataset, held)
+    _require_intact(dataset, files)
+    return read_rows(place_of(dataset, files), held.layout), _warnings(workspace, dataset, held)
 
 
 def _admit(
@@ -120,17 +118,16 @@ def _find_table(workspace: Workspace, dataset: Dataset, name: str | None) -> Tab
     raise UsageError(f"{dataset.name} has no table called {name!r}.{suggest(name, names)}")
 
 
-def _file_of(workspace: Workspace, dataset: Dataset, table: TableRecord) -> FileRecord:
-    file = workspace.store.files.get(dataset.ref, table.file)
-    if file is None or file.sha256 != table.file_sha256:
+def _files_of(workspace: Workspace, dataset: Dataset, table: TableRecord) -> list[FileRecord]:
+    if not (files := table_files(workspace, dataset, table)):
         raise CheckFailedError(
             f"{dataset.name}: its last fetch did not finish. Run `datamgr fetch {dataset.spelled}`."
         )
-    return file
+    return files
 
 
-def _require_intact(dataset: Dataset, file: FileRecord) -> None:
-    for finding in read_every_byte(dataset, [file], Progress(), jobs=1).damaged.values():
+def _require_intact(dataset: Dataset, files: list[FileRecord]) -> None:
+    for finding in read_every_byte(dataset, files, Progress(), jobs=1).damaged.values():
         raise CheckFailedError(
             f"{finding.sentence} Run `datamgr verify {dataset.spelled}` to see what to do."
         )
@@ -142,6 +139,8 @@ def _warnings(workspace: Workspace, dataset: Dataset, table: TableRecord | None)
         warnings.append(f"{dataset.name} is incomplete ({holding.extent or 'its fetch did not finish'}).")
     if holding and holding.checked and holding.checked.problems:
         warnings.append(f"{dataset.name} failed its last check; run `datamgr verify {dataset.spelled}`.")
+    if table and table.state:
+        warnings += [f"{dataset.name}: table {table.name}: {text}" for text in table.warnings]
     if table and table.build and (reason := stale_builds(workspace, dataset).get(table.name)):
         warnings.append(f"{dataset.name}: the table {table.name} is stale: {reason}.")
     return warnings

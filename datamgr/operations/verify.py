@@ -20,6 +20,7 @@ from datamgr.workspace.findings import Finding, by_kind
 from datamgr.workspace.gate import acceptance, acceptance_problem
 from datamgr.workspace.integrity import compare_size_and_time, extra_files, read_every_byte
 from datamgr.workspace.staleness import held_inputs, stale_builds
+from datamgr.workspace.table_files import table_files
 
 
 class Verified(Result):
@@ -188,9 +189,9 @@ class _Verification:
             if build.name in stale or not workspace.store.tables.get(dataset.ref, build.name):
                 continue
             for owner, table in held_inputs(workspace, dataset, build).values():
-                file = workspace.store.files.get(owner.ref, table.file)
-                elsewhere = owner.ref != dataset.ref and file and compare_size_and_time(owner, [file]).damaged
-                if elsewhere or (owner.ref, table.file) in damaged:
+                files = table_files(workspace, owner, table)
+                elsewhere = owner.ref != dataset.ref and compare_size_and_time(owner, files).damaged
+                if elsewhere or any((owner.ref, file.path) in damaged for file in files):
                     stale[build.name] = f"its input {table.file} has changed on disk"
         paths = {CASES: CASES_FILE} | {build.name: build.path for build in dataset.recipe.builds}
         return [

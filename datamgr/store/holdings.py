@@ -1,11 +1,13 @@
 """What the manifest DB records about a held dataset, besides its files."""
 
+from collections.abc import Collection
 from datetime import datetime
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 from pydantic.dataclasses import dataclass
 
+from datamgr.catalog import globs
 from datamgr.catalog.base import Result
 from datamgr.catalog.lineage import Link
 from datamgr.catalog.origins import Role
@@ -64,13 +66,24 @@ class TableRecord:
     """A fifth of a model's size, since every file of a known format has one."""
 
     name: str
-    file: str
-    file_sha256: str
+    file: str  # a glob, if it spans files
+    file_sha256: str  # of their listing, if it spans files
     layout: Annotated[Layout, AfterValidator(_shared)]
     rows: int | None  # None where it could not be read
     blank_rows: int = 0
     warnings: list[str] = Field(default_factory=list)
     build: BuildRecord | None = None
+    spans: int = 0  # how many files its glob matched
+    # It can be read in two ways; its recipe names what is not there; only some of its files are held.
+    state: Literal["doubt", "unmatched", "part"] | None = None
+    reader: int = 1  # the version of the readers that counted it
+
+    def paths_among(self, paths: Collection[str]) -> list[str]:
+        """Those of `paths` that it is read from."""
+        return globs.matches(self.file, paths) if self.spans else [self.file] * (self.file in paths)
+
+    def lies_within(self, paths: Collection[str]) -> bool:
+        return len(self.paths_among(paths)) >= max(self.spans, 1)
 
 
 class Repin(Result):

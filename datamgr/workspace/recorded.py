@@ -91,7 +91,7 @@ def _as_named_now(link: Link, then: Recipe, now: Recipe | None) -> Link:
 
 
 def _rows_of(table: Table) -> tuple[object, ...]:
-    return table.file, table.member, table.sheet
+    return table.file, table.member, table.sheet, table.rows_at, repr(table.where), repr(table.aligned)
 
 
 def _both(*lists: list[str]) -> list[str]:

@@ -8,7 +8,8 @@ from pathlib import PurePosixPath
 
 from datamgr import formats
 from datamgr.catalog.recipe import Recipe
-from datamgr.catalog.tables import Layout, Table, find_path
+from datamgr.catalog.tables import Layout, Table, find_path, spans
+from datamgr.formats.known import unpacked_name
 from datamgr.operations.diff.copies import Copy
 from datamgr.workspace.tables import layout_of
 
@@ -42,7 +43,7 @@ def declared_tables(recipe: Recipe, copy: Copy) -> list[Table]:
 
 def files_to_read(copy: Copy, tables: Sequence[Table]) -> list[str]:
     if tables:
-        return sorted({path for table in tables if (path := _path_of(table, copy))})
+        return sorted({path for table in tables for path in _paths_of(table, copy)})
     return [path for path in copy.paths if formats.is_known(path) and not _HUB_PAPERS.fullmatch(path)]
 
 
@@ -81,16 +82,19 @@ def paired(official: list[Sheet], mirror: list[Sheet]) -> list[tuple[Sheet | Non
     return pairs + [(None, sheet) for sheet in right]
 
 
-def _path_of(table: Table, copy: Copy) -> str | None:
-    return min(find_path(table.file, copy.paths), key=len, default=None)
+def _paths_of(table: Table, copy: Copy) -> list[str]:
+    found = find_path(table.file, copy.paths)
+    return found if spans(table.file, found) else sorted(found, key=len)[:1]
 
 
 def _declared(copy: Copy, table: Table) -> Sheet:
-    path = _path_of(table, copy)
+    paths = _paths_of(table, copy)
     place = _bare(table.member or (table.file if table.sheet is None else table.name))
-    if path is None:
+    if not paths:
         return Sheet(table.name, place, copy, [], table, f"{table.file} is not among its files.")
-    return Sheet(table.name, place, copy, [(path, layout_of(table))], table)
+    if table.aligned and len(paths) > 1:
+        return Sheet(table.name, place, copy, [], table, "files that are joined by line are not compared.")
+    return Sheet(table.name, place, copy, [(path, layout_of(table)) for path in paths], table)
 
 
 def _discovered(copy: Copy) -> list[Sheet]:
@@ -117,7 +121,7 @@ def _discovered(copy: Copy) -> list[Sheet]:
 def _bare(path: str) -> str:
     if not formats.is_known(path):
         return path
-    return str(PurePosixPath(re.sub(r"(?i)\.gz$", "", path)).with_suffix(""))
+    return str(PurePosixPath(unpacked_name(path)).with_suffix(""))
 
 
 def _base(place: str) -> str:

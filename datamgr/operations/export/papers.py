@@ -79,7 +79,7 @@ def _provenance(workspace: Workspace, dataset: Dataset, files: Sequence[FileReco
         if holding
         else {}
     )
-    tables = [table for table in workspace.store.tables.all(dataset.ref) if table.file in paths]
+    tables = [table for table in workspace.store.tables.all(dataset.ref) if table.lies_within(paths)]
     return {
         "format_version": PROVENANCE_VERSION,
         "exported_at": timestamp(),

@@ -32,7 +32,7 @@ def locked_entry(workspace: Workspace, dataset: Dataset, needs: Sequence[str] = 
     if needs:
         files = [f for f in files if f.role != "built"]
     paths = {file.path for file in files}
-    tables = sorted((t for t in store.tables.all(dataset.ref) if t.file in paths), key=lambda t: t.name)
+    tables = sorted((t for t in store.tables.all(dataset.ref) if t.lies_within(paths)), key=lambda t: t.name)
     data = [file for file in files if file.role == "data"]
     private = _names_are_private(dataset, source)
     unnamed = private or (not dataset.shipped and len(data) > MOST_NAMED_FILES)

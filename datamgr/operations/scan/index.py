@@ -134,8 +134,12 @@ def _build(plan: IndexPlan, jobs: int | None, progress: Progress) -> Index:
         file.path: HeldFile(Path(plan.dataset.locate(file)), file.bytes, file.sha256, file.path in read)
         for file in plan.files
     }
-    tables = [HeldTable(files[t.record.file], t.record.layout, *t[1:]) for t in plan.tables]
-    loose = read - {table.record.file for table in plan.tables}
+    tables, loose = [], set(read)
+    for table in plan.tables:
+        parts = {path: files[path] for path in table.record.paths_among(files)}
+        spanned = parts if table.record.spans else None
+        tables.append(HeldTable(next(iter(parts.values())), table.record.layout, *table[1:], spanned))
+        loose.difference_update(parts)
     rows = sum(table.record.rows or 0 for table in plan.tables)
     task = f"Indexing {plan.dataset.name}"
     with progress.task(task, rows + sum(files[path].bytes // PIECE_SIZE + 1 for path in loose), unit="items"):

@@ -65,13 +65,18 @@ class IndexPlan:
             fields = (named.id_columns, named.text_columns) if named else ([], [])
             table = PlannedTable(record, *fields)
             if self.excusing:
-                wanted = record.file_sha256 in self._pinned
+                wanted = bool(record.spans) or record.file_sha256 in self._pinned
             else:
                 wanted = not self._repeats_its_inputs(record)
             measurements = self.dataset.shipped and not (table.id_columns or table.text_columns)
             if wanted and not (measurements and (record.rows or 0) > MOST_ROWS_WITHOUT_FIELDS):
                 planned.append(table)
-        return [table for table in planned if not is_paperwork(table.record.file)]
+        paths = {file.path for file in self.files} if any(t.record.spans for t in planned) else set()
+        return [
+            t
+            for t in planned
+            if (t.record.paths_among(paths) if t.record.spans else not is_paperwork(t.record.file))
+        ]
 
     @cached_property
     def files(self) -> list[FileRecord]:
@@ -87,8 +92,9 @@ class IndexPlan:
     @cached_property
     def text_files(self) -> list[FileRecord]:
         """Those that are read as well. A journal's pages are not, since its tables hold their text."""
-        indexed = {table.record.file for table in self.tables}
-        tabular = {record.file for record in self._records.values()}
+        paths = {file.path for file in self.files}
+        indexed = {path for table in self.tables for path in table.record.paths_among(paths)}
+        tabular = {path for record in self._records.values() for path in record.paths_among(paths)}
         return [f for f in self.files if f.path in indexed or (f.role == "data" and f.path not in tabular)]
 
     @cached_property
