@@ -7,7 +7,7 @@ import os
 import sys
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -47,6 +47,7 @@ __all__ = [
     "TransferError",
     "UsageError",
     "fetch",
+    "guard",
     "load",
     "path",
     "verify",
@@ -105,6 +106,29 @@ def verify(*names: str, quick: bool = False, jobs: int | None = None) -> "Verify
         return verify(workspace, names, quick=quick, jobs=jobs)
 
 
+@contextmanager
+def guard(
+    *,
+    use: str | None = None,
+    reads: str | Sequence[str] = (),
+    output: str | os.PathLike[str] | None = None,
+    name: str | None = None,
+    strict: bool = False,
+) -> Iterator[None]:
+    """As `datamgr run`, for this process and those that it starts. Make API clients inside the block."""
+    from datamgr.operations.run.run import RunOptions, guard_this_process
+    from datamgr.workspace import Workspace
+
+    declared = [reads] if isinstance(reads, str) else reads
+    options = RunOptions(use, declared, None if output is None else Path(output), name, strict)
+    with ExitStack() as stack:
+        # Only the setting up: an OSError of the block's own must reach the caller as it is.
+        with _explained():
+            workspace = stack.enter_context(Workspace(notify=_tell))
+            stack.enter_context(guard_this_process(workspace, options, _tell))
+        yield
+
+
 def _require_positive(argument: str, count: int | None) -> None:
     if count is not None and count < 1:
         raise UsageError(f"`{argument}` must be 1 or more.")
@@ -114,9 +138,18 @@ def _require_positive(argument: str, count: int | None) -> None:
 def _workspace() -> Iterator["Workspace"]:
     from datamgr.workspace import Workspace
 
+    with _explained(), Workspace(notify=_tell) as workspace:
+        yield workspace
+
+
+def _tell(text: str) -> None:
+    print(text, file=sys.stderr)
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
     try:
-        with Workspace(notify=lambda text: print(text, file=sys.stderr)) as workspace:
-            yield workspace
+        yield
     except OSError as error:
         raise disk_failure(error) from None
     except UnicodeEncodeError:

@@ -24,13 +24,14 @@ def decide(
     bases: Sequence[Basis] = (),
     rules: Rules | None = None,
     lapsed: Acceptance | None = None,
+    host: str | None = None,
 ) -> Decision:
     """Across a lineage the strictest verdict wins. `lapsed` is an expired acceptance that a copy rests on."""
     grounds = [ground for link in lineage for ground in _grounds(link, use, part)]
 
     own = lineage[0]
     current = [b for b in bases if (b.dataset, b.use) == (own.dataset, use) and not b.expired(today)]
-    basis = current[-1] if current else None
+    basis = next((b for b in reversed(current) if b.covers(host)), None)
     if basis:
         grounds = [_settled(ground, basis) for ground in grounds]
 
@@ -116,8 +117,10 @@ def _grounds(link: Link, use: Use, part: Part | None) -> Iterator[Ground]:
 def _settled(ground: Ground, basis: Basis) -> Ground:
     if ground.verdict != "unclear" or ground.terms not in basis.terms:
         return ground
+    where = f" for {', '.join(basis.hosts)}" if basis.hosts else ""
     clause = (
-        f"Unclear in the terms, and settled by a written basis from {basis.grantor} until {basis.expires}."
+        f"Unclear in the terms, and settled{where} by a written basis from {basis.grantor} "
+        f"until {basis.expires}."
     )
     condition = f"keep within the written basis from {basis.grantor} ({basis.document})"
     return ground.model_copy(

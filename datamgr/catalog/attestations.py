@@ -2,8 +2,12 @@
 
 from datetime import date, datetime
 
+from pydantic import Field
+
 from datamgr.catalog.base import Result
 from datamgr.catalog.terms import Terms, Use
+
+ANY_HOST = "*"  # for a program under the guard, which holds each request to its own host
 
 
 class Acceptance(Result):
@@ -35,6 +39,11 @@ class Basis(Result):
     document_sha256: str
     note: str | None = None
     terms: list[str]  # the ids in the lineage then; terms that join it later are not settled
+    hosts: list[str] = Field(default_factory=list)  # it then holds for these alone
+
+    def covers(self, host: str | None) -> bool:
+        """A question about no host in particular is settled only by a basis that names none."""
+        return host == ANY_HOST or (host in self.hosts if host is not None else not self.hosts)
 
     def expired(self, today: date) -> bool:
         return self.expires < today

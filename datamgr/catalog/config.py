@@ -3,10 +3,11 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from datamgr.catalog.addresses import Address
 from datamgr.catalog.base import Strict
+from datamgr.catalog.hosts import check_hosts
 from datamgr.catalog.reading import read_model
 
 MOST_CONNECTIONS = 8
@@ -25,6 +26,11 @@ class Rules(Strict):
     allow_exports: bool = True
     commercial: bool = False
     allow_key_file: bool = True
+    require_guard: bool = False
+
+
+class Guard(Strict):
+    internal: list[Annotated[str, AfterValidator(check_hosts)]] = Field(default_factory=list)
 
 
 class Config(Strict):
@@ -33,6 +39,7 @@ class Config(Strict):
     rewrite: dict[Address, Address] = Field(default_factory=dict)
     network: Network = Field(default_factory=Network)
     policy: Rules = Field(default_factory=Rules)
+    guard: Guard = Field(default_factory=Guard)
 
 
 def read_config(file: Path) -> Config:

@@ -61,6 +61,10 @@ class Decision(Result):
     def refused(self) -> bool:
         return refuses(self.verdict)
 
+    @property
+    def refusals(self) -> list[Ground]:
+        return [ground for ground in self.grounds if refuses(ground.verdict)]
+
 
 def is_restricted(lineage: Sequence[Link]) -> bool:
     """By the terms alone: a written basis permits one act, and does not make the data open."""

@@ -16,7 +16,8 @@ _use = click.option("--use", type=USE_CHOICE, required=True, help="What you want
 @names_argument
 @_use
 @click.option("--table", help="Ask about one table, as where only the test split is for evaluation.")
-def check(face: Face, names: tuple[str, ...], use: str, table: str | None) -> None:
+@click.option("--host", help="Ask about one online service, for which there may be a written basis.")
+def check(face: Face, names: tuple[str, ...], use: str, table: str | None, host: str | None) -> None:
     """Ask whether the terms permit a use, and why.
 
     It exits 3 where the verdict is unclear or forbidden. The dataset need not be held.
@@ -28,7 +29,7 @@ def check(face: Face, names: tuple[str, ...], use: str, table: str | None) -> No
     from datamgr.cli.views.comply import answers_view
     from datamgr.operations.check import check
 
-    face.report(check(face.workspace, names, use, table), answers_view)
+    face.report(check(face.workspace, names, use, table, host), answers_view)
 
 
 @command("basis")
@@ -41,6 +42,13 @@ def check(face: Face, names: tuple[str, ...], use: str, table: str | None) -> No
 @click.option("--expires", type=Day(), required=True, help="The last day on which it holds.")
 @click.option("--by", metavar="WHO", help="Who vouches for it; by default, your account.")
 @click.option("--note", help="What it permits, in a sentence.")
+@click.option(
+    "--host",
+    "hosts",
+    multiple=True,
+    metavar="HOST",
+    help="The online service that it is for, which the guard then opens. Repeatable.",
+)
 def basis(face: Face, name: str, **details: Any) -> None:
     """Record a written permission that settles an unclear verdict.
 
@@ -48,8 +56,8 @@ def basis(face: Face, name: str, **details: Any) -> None:
 
     \b
     Example:
-      datamgr basis mimic-iv-note --use online-service --document no-retention.pdf \\
-        --grantor "Cloud provider" --expires 2030-06-30
+      datamgr basis mimic-iv-note --use online-service --host llm.provider.example \\
+        --document no-retention.pdf --grantor "Cloud provider" --expires 2030-06-30
     """
     from datamgr.cli.views.comply import basis_view
     from datamgr.operations.basis import record_basis

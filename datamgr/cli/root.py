@@ -33,6 +33,7 @@ SECTIONS = {
         "remove": "comply",
         "audit": "audit",
     },
+    "Guard": {"run": "run", "runs": "run"},
     "Catch leaks": {"scan": "scan", "index": "scan", "hook": "scan", "false-alarm": "scan"},
     "More": {
         "tui": "tui",

@@ -9,6 +9,14 @@ from contextlib import contextmanager, suppress
 
 from datamgr.errors import output_failure
 
+_NO_PLUGINS = "PYDANTIC_DISABLE_PLUGINS"
+_our_settings: set[str] = set()
+
+
+def users_environment() -> dict[str, str]:
+    """For a program that is run on the user's behalf."""
+    return {name: value for name, value in os.environ.items() if name not in _our_settings}
+
 
 class _ImportWatch:
     @staticmethod
@@ -63,7 +71,9 @@ def own_process() -> Iterator[None]:
     # Loading code and listing files make many objects and little garbage, so the default looks too often.
     gc.set_threshold(100_000)
     # Looking for plugins reads every installed package's metadata, and one would be shown every record.
-    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
+    if _NO_PLUGINS not in os.environ:
+        os.environ[_NO_PLUGINS] = "1"
+        _our_settings.add(_NO_PLUGINS)
     # httpx loads its own command line, and a syntax highlighter for it, unless that import fails.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     sys.meta_path.insert(0, _ImportWatch)

@@ -3,8 +3,9 @@
 _WORDS = {
     "green": "allowed, verified, ok, done, accepted, official, current, whole",
     "cyan": "conditional, running",
-    "yellow": "unclear, partial, stale, refused, stopped, stopping, cancelled, medium, expiring, skipped",
+    "yellow": "unclear, partial, stale, refused, stopped, stopping, cancelled, medium, expiring, skipped, "
+    "unfinished",
     "red": "forbidden, changed, failed, finding, denied, expired, missing, terms changed, high, found",
-    "dim": "not held, not needed, replaced, low",
+    "dim": "not held, not needed, replaced, superseded, low",
 }
 TONES = {word: colour for colour, words in _WORDS.items() for word in words.split(", ")}

@@ -1,5 +1,6 @@
 """`basis`: recording a document that settles an unclear verdict."""
 
+from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from datamgr.store import events
 from datamgr.store.hashing import digest_file
 from datamgr.store.log import account, now
 from datamgr.workspace import Workspace
-from datamgr.workspace.gate import decision, parse_use, unsettled
+from datamgr.workspace.gate import ONLINE, decision, parse_host, parse_use, unsettled
 from datamgr.workspace.integrity import printable
 
 
@@ -35,8 +36,11 @@ def record_basis(
     expires: date,
     by: str | None = None,
     note: str | None = None,
+    hosts: Sequence[str] = (),
 ) -> BasisRecorded:
     dataset, asked = workspace.dataset(name), parse_use(use)
+    if hosts and asked != ONLINE:
+        raise UsageError(f"--host goes only with --use {ONLINE}. Nothing was recorded.")
     digest = digest_file(document)
     if digest.problem or not digest.bytes:
         raise UsageError(f"The document {document} is {digest.problem or 'empty'}. Nothing was recorded.")
@@ -53,8 +57,11 @@ def record_basis(
         document_sha256=digest.sha256,
         note=stated(note, "--note") if note else None,
         terms=list(dict.fromkeys(link.terms.id for link in dataset.binding)),
+        hosts=list(dict.fromkeys(map(parse_host, hosts))),
     )
-    detail = basis.model_dump(include={"use", "grantor", "expires", "document_sha256"})
+    detail = basis.model_dump(
+        include={"use", "grantor", "expires", "document_sha256", "hosts"}, exclude_defaults=True
+    )
     with workspace.logged(events.BasisRecorded(**detail), dataset):
         alone = unsettled(workspace, dataset, asked)
         if alone.verdict == "forbidden":
@@ -65,5 +72,5 @@ def record_basis(
         if alone.verdict != "unclear":
             raise UsageError(f"{dataset.name}: {asked} is {alone.verdict} already. Nothing was recorded.")
         workspace.store.bases.append(dataset.ref, basis)
-    settled = decision(workspace, dataset, asked)
+    settled = decision(workspace, dataset, asked, host=next(iter(basis.hosts), None))
     return BasisRecorded(name=dataset.name, version=dataset.recipe.version, basis=basis, decision=settled)

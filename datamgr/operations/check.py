@@ -14,7 +14,7 @@ from datamgr.errors import RefusedError, UsageError
 from datamgr.store import events
 from datamgr.workspace import Workspace
 from datamgr.workspace.dataset import Dataset
-from datamgr.workspace.gate import acceptance, decision, parse_use
+from datamgr.workspace.gate import ONLINE, acceptance, decision, parse_host, parse_use
 
 
 class Answer(Decision):
@@ -34,12 +34,17 @@ class CheckReport(Result):
         return 0 if self.ok else RefusedError.exit_status
 
 
-def check(workspace: Workspace, names: Sequence[str], use: str, table: str | None = None) -> CheckReport:
+def check(
+    workspace: Workspace, names: Sequence[str], use: str, table: str | None = None, host: str | None = None
+) -> CheckReport:
     asked = parse_use(use)
+    if host is not None and asked != ONLINE:
+        raise UsageError(f"--host goes only with --use {ONLINE}.")
+    host = None if host is None else parse_host(host)
     answers = []
     for dataset in [workspace.dataset(name) for name in names]:
         part = _part(workspace, dataset, table) if table else None
-        decided = decision(workspace, dataset, asked, part)
+        decided = decision(workspace, dataset, asked, part, host=host)
         answers.append(
             Answer(
                 **dict(decided),

@@ -14,7 +14,7 @@ from datamgr.workspace.licences import CREDENTIALED, changes
 from datamgr.workspace.row_counts import distinct_rows
 from datamgr.workspace.staleness import stale_builds
 
-State = Literal["not held", "partial", "verified", "changed", "stale"]
+State = Literal["not held", "partial", "verified", "changed", "stale", "superseded"]
 Access = Literal["open", "accept", "credentialed", "subscription", "local"]
 EXPIRES_SOON = timedelta(days=30)
 
@@ -60,7 +60,7 @@ def overview(workspace: Workspace, *, held_only: bool = False) -> Overview:
 def standing(workspace: Workspace, dataset: Dataset) -> Standing:
     holding, state = dataset.holding, state_of(workspace, dataset)
     accepted, latest = acceptance(workspace, dataset)
-    attention: list[str] = [] if state in ("not held", "verified") else [state]
+    attention: list[str] = [] if state in ("not held", "verified", "superseded") else [state]
     if accepted in ("expired", "terms changed") or (holding and accepted == "missing"):
         attention.append(accepted if accepted == "terms changed" else f"acceptance {accepted}")
     elif latest and latest.expires and latest.expires - workspace.today <= EXPIRES_SOON:
@@ -102,6 +102,8 @@ def state_of(workspace: Workspace, dataset: Dataset) -> State:
     holding = dataset.holding
     if holding is None:
         return "not held"
+    if dataset.superseded:
+        return "superseded"
     if holding.checked and holding.checked.problems:
         return "changed"
     if not holding.complete or holding.checked is None:

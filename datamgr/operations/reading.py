@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic import Field
 
+from datamgr.catalog.attestations import ANY_HOST
 from datamgr.catalog.base import Result
 from datamgr.catalog.suggestions import suggest
 from datamgr.catalog.tables import find_path
@@ -20,10 +21,11 @@ from datamgr.store.holdings import TableRecord
 from datamgr.words import counted
 from datamgr.workspace import Workspace
 from datamgr.workspace.dataset import Dataset
-from datamgr.workspace.gate import parse_use, require_permitted, require_usable
+from datamgr.workspace.gate import ONLINE, parse_use, require_permitted, require_usable
 from datamgr.workspace.integrity import compare_size_and_time, read_every_byte
 from datamgr.workspace.staleness import stale_builds
 from datamgr.workspace.table_files import path_of, place_of, table_files
+from datamgr.workspace.under_guard import announce_read, is_under_guard
 
 
 class Place(Result):
@@ -84,7 +86,8 @@ def _admit(
     event = (events.Opened if action == "path" else events.Loaded)(use=asked)
     if asked:
         with workspace.logged_on_failure(event, dataset):
-            require_permitted(workspace, dataset, asked, part)
+            guarded = asked == ONLINE and is_under_guard(workspace)
+            require_permitted(workspace, dataset, asked, part, host=ANY_HOST if guarded else None)
             if asked == "train" and part is None and (tested := evaluation_parts(dataset.lineage)):
                 raise RefusedError(
                     f"{dataset.name}: its folder also holds what is meant for testing only "
@@ -92,6 +95,10 @@ def _admit(
                 )
     if dataset.holding is None:
         raise CheckFailedError(f"{dataset.name} is not held. Run `datamgr fetch {dataset.spelled}`.")
+    if dataset.made and dataset.made.superseded_by:
+        raise CheckFailedError(f"{dataset.ref} was overwritten by {dataset.made.superseded_by}.")
+    with workspace.logged_on_failure(event, dataset):
+        announce_read(workspace, dataset, part)
     if asked or dataset.restricted:
         event.table = held.name if held and not dataset.names_are_sensitive else None
         workspace.log(event, dataset)

@@ -109,6 +109,11 @@ def verify_held(
     if holding is None:
         absent = Verified(name=dataset.name, version=dataset.recipe.version, ok=False, checked=False)
         return absent, [Finding.about(dataset, "not-held", "is not held, so nothing was verified.")]
+    if holding.made and holding.made.superseded_by:
+        notes = [f"superseded by {holding.made.superseded_by}"]
+        return Verified(
+            name=dataset.name, version=dataset.recipe.version, ok=True, checked=False, notes=notes
+        ), []
     with workspace.logged(events.Verified(), dataset) as event:
         check = _Verification(workspace, replace(dataset, holding=holding), holding, quick)
         found = check.run(set() if damaged is None else damaged, progress, jobs, executor)

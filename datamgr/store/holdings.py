@@ -24,6 +24,14 @@ class Check(Result):
     problems: dict[str, int] = Field(default_factory=dict)  # findings, counted by kind
 
 
+class Made(Result):
+    """What is known of a dataset that a run made."""
+
+    run: str
+    stock: list[str] = Field(default_factory=list)  # files that bind no other copy, such as a tokenizer's
+    superseded_by: str | None = None  # what overwrote it. Its hashes stay, since a copy may outlive it
+
+
 class Holding(Result):
     dataset: str  # NAME@VERSION
     recipe: Recipe  # as it was, signed addresses redacted: the holding outlives its recipe file
@@ -46,6 +54,7 @@ class Holding(Result):
     obtained_at: datetime
     checked: Check | None = None
     verified_at: datetime | None = None  # when `verify` last read every byte and found nothing
+    made: Made | None = None
 
 
 class BuildRecord(Result):

@@ -73,6 +73,9 @@ class Routes:
             return target.removesuffix("/") + rest if rest.startswith("/") else target + rest
         return url
 
+    def may_rewrite(self, host: str) -> bool:
+        return any(urlsplit(prefix).hostname == host for prefix, _ in self._rules)
+
     def belongs(self, url: str, source: str) -> bool:
         """Whether `url`, once rewritten, reaches the source's own origin."""
         home = origin_of(self.rewritten(source.rstrip("/") + "/"))

@@ -82,8 +82,12 @@ class Workspace:
         if holding and name not in self.catalog.recipes:
             self.catalog.raise_problem(holding.dataset, ("recipes",))
             return self._orphan(holding)
-        recipe = self.catalog.recipe(name)
-        return self._described(recipe, self.store.holdings.get)
+        try:
+            return self._described(self.catalog.recipe(name), self.store.holdings.get)
+        except UsageError:
+            if holding and holding.made:  # a model outlives the recipes of its data
+                return self._orphan(holding)
+            raise
 
     def held(self) -> list[Dataset]:
         """Everything of which something is held, even if its recipe is now broken or gone."""

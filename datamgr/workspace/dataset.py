@@ -15,7 +15,7 @@ from datamgr.catalog.suggestions import suggest
 from datamgr.catalog.verdicts import is_restricted
 from datamgr.errors import UsageError
 from datamgr.store.files import FileRecord
-from datamgr.store.holdings import Holding, TableRecord
+from datamgr.store.holdings import Holding, Made, TableRecord
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,18 @@ class Dataset:
     def binding(self) -> list[Link]:
         """Everything that a verdict rests on."""
         return [*self.lineage, *self.twins]
+
+    @property
+    def ancestors(self) -> list[str]:
+        return list(dict.fromkeys(link.dataset for link in self.lineage if link.dataset != self.ref))
+
+    @property
+    def made(self) -> Made | None:
+        return self.holding.made if self.holding else None
+
+    @property
+    def superseded(self) -> bool:
+        return bool(self.made and self.made.superseded_by)
 
     @property
     def name(self) -> str:

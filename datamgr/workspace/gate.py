@@ -2,15 +2,20 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import Literal
 
 from datamgr import policy
 from datamgr.catalog.attestations import Acceptance
+from datamgr.catalog.catalog import shipped_catalog
+from datamgr.catalog.hosts import check_host
 from datamgr.catalog.suggestions import suggest
 from datamgr.catalog.terms import USES, Use
-from datamgr.catalog.verdicts import AcceptanceState, Decision, Part
+from datamgr.catalog.verdicts import AcceptanceState, Decision, Ground, Part
 from datamgr.errors import NotAcceptedError, RefusedError, UsageError
 from datamgr.workspace import Workspace
 from datamgr.workspace.dataset import Dataset
+
+ONLINE: Use = "online-service"
 
 
 def parse_use(text: str) -> Use:
@@ -20,10 +25,19 @@ def parse_use(text: str) -> Use:
     raise UsageError(f"{text!r} is not a use.{suggest(text, USES)}")
 
 
-def decision(workspace: Workspace, dataset: Dataset, use: Use, part: Part | None = None) -> Decision:
+def parse_host(text: str) -> str:
+    try:
+        return check_host(text)
+    except ValueError as error:
+        raise UsageError(f"--host {error}, such as api.example.org.") from None
+
+
+def decision(
+    workspace: Workspace, dataset: Dataset, use: Use, part: Part | None = None, *, host: str | None = None
+) -> Decision:
     """Before anything is held, an acceptance is only a step still to take. A held copy lapses with it."""
     state, given = acceptance(workspace, dataset) if dataset.holding else (None, None)
-    return _decide(workspace, dataset, use, part, given if state == "expired" else None)
+    return _decide(workspace, dataset, use, part, given if state == "expired" else None, host)
 
 
 def _decide(
@@ -32,11 +46,36 @@ def _decide(
     use: Use,
     part: Part | None = None,
     lapsed: Acceptance | None = None,
+    host: str | None = None,
 ) -> Decision:
     bases, rules = workspace.store.bases.all(dataset.ref), workspace.config.policy
     return policy.decide(
-        dataset.binding, use, today=workspace.today, part=part, bases=bases, rules=rules, lapsed=lapsed
+        dataset.binding,
+        use,
+        today=workspace.today,
+        part=part,
+        bases=bases,
+        rules=rules,
+        lapsed=lapsed,
+        host=host,
     )
+
+
+def protection(workspace: Workspace, dataset: Dataset) -> Literal["guarded", "public"] | None:
+    """What the guard makes of it: "public" where all that objects is data which anyone can download."""
+    refusals = decision(workspace, dataset, ONLINE, host="").refusals
+    if not refusals:
+        return None
+    return "public" if all(_is_public(workspace, ground) for ground in refusals) else "guarded"
+
+
+def _is_public(workspace: Workspace, ground: Ground) -> bool:
+    shipped = shipped_catalog()
+    recipe = shipped.recipes.get(ground.dataset)
+    if recipe is None or recipe != workspace.catalog.recipes.get(ground.dataset):
+        return False
+    terms = shipped.terms_for(recipe.terms)
+    return terms.id == ground.terms and not terms.needs_acceptance
 
 
 def unsettled(workspace: Workspace, dataset: Dataset, use: Use, part: Part | None = None) -> Decision:
@@ -113,8 +152,10 @@ def require_retrieval_accepted(workspace: Workspace, dataset: Dataset) -> None:
         )
 
 
-def require_permitted(workspace: Workspace, dataset: Dataset, use: Use, part: Part | None = None) -> None:
-    _refuse(dataset, decision(workspace, dataset, use, part), part)
+def require_permitted(
+    workspace: Workspace, dataset: Dataset, use: Use, part: Part | None = None, *, host: str | None = None
+) -> None:
+    _refuse(dataset, decision(workspace, dataset, use, part, host=host), part)
 
 
 def _refuse(dataset: Dataset, answer: Decision, part: Part | None = None) -> None:

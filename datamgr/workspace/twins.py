@@ -44,7 +44,8 @@ def retire(store: Store, dataset: Dataset) -> None:
     """Only for terms that someone else set. A label that the user chose is theirs to correct."""
     shipped, lineage = shipped_catalog().recipes, dataset.lineage
     if is_restricted(lineage) and any(k.terms.needs_acceptance or k.dataset in shipped for k in lineage):
-        hashes = [file.sha256[:_PREFIX] for file in filter(_tells, store.files.of(dataset.ref))]
+        stock = _stock(dataset.holding)
+        hashes = [file.sha256[:_PREFIX] for file in store.files.of(dataset.ref) if _tells(file, stock)]
         Records(store.db, "retired", Retired).append(dataset.ref, Retired(lineage=lineage, hashes=hashes))
 
 
@@ -94,8 +95,9 @@ class Twins:
         if holding.files > _MANY and (kept := files.hash_starts.get(ref)) and kept.stamp == stamp:
             return _Hashes(ref, array("Q", b64decode(kept.telling)), array("Q", b64decode(kept.rest)))
         revision, telling, rest = files.revision, array("Q"), array("Q")
+        stock = _stock(holding)
         for file in files.of(ref):
-            (telling if _tells(file) else rest).append(_start(file.sha256))
+            (telling if _tells(file, stock) else rest).append(_start(file.sha256))
         if holding.files > _MANY:
             with suppress(DatamgrError), self._store.db.transaction():  # it only saves time
                 if files.revision == revision:
@@ -135,9 +137,14 @@ def _start(sha256: str) -> int:
     return int.from_bytes(bytes.fromhex(sha256[:16]), sys.byteorder)
 
 
-def _tells(file: FileRecord) -> bool:
+def _stock(holding: Holding | None) -> set[str]:
+    return set(holding.made.stock) if holding and holding.made else set()
+
+
+def _tells(file: FileRecord, stock: Collection[str]) -> bool:
     return (
-        file.role not in ("licence", "checksums")
+        file.path not in stock
+        and file.role not in ("licence", "checksums")
         and file.bytes >= _SMALLEST
         and not _LICENCE.search(file.path)
     )

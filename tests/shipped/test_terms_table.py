@@ -50,6 +50,7 @@ GENERAL_TERMS = {
     "CC-BY-NC-ND-4.0": "conditional forbidden unclear conditional",
     "unstated": UNSTATED,
     "confidential": "forbidden allowed allowed forbidden",
+    "derived": "allowed allowed allowed allowed",
 }
 
 

@@ -58,8 +58,8 @@ class Request:
 class StandIn:
     """`throttle` is bytes a second for each connection. A failure in `handle` is raised on leaving `with`."""
 
-    def __init__(self, *, tls=False, throttle=None, host="127.0.0.1"):
-        self.tls, self.throttle, self.host = tls, throttle, host
+    def __init__(self, *, tls=False, throttle=None, host="127.0.0.1", names=()):
+        self.tls, self.throttle, self.host, self.names = tls, throttle, host, names
         self.requests = []
         self.ca_file = None
         self.most_at_once = 0
@@ -198,7 +198,7 @@ class StandIn:
             self.ca_file = Path(self._folder.name, "ca.pem")
             authority.cert_pem.write_to_path(self.ca_file)
             self._context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-            authority.issue_cert(self.host, "localhost").configure_cert(self._context)
+            authority.issue_cert(self.host, "localhost", *self.names).configure_cert(self._context)
         self._server = _Server((self.host, 0), self._connect)
         self.port = self._server.server_address[1]
         self.url = f"{'https' if self.tls else 'http'}://{self.host}:{self.port}"

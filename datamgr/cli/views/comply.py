@@ -27,7 +27,12 @@ def answers_view(report: "CheckReport") -> View:
 
 def basis_view(recorded: "BasisRecorded") -> View:
     yield f"Recorded {recorded.basis.document}, SHA-256 {recorded.basis.document_sha256}. Keep the document."
-    yield from _decided(recorded.name, recorded.decision)
+    basis = recorded.basis
+    yield from _decided(
+        recorded.name + (f", at {', '.join(basis.hosts)}" if basis.hosts else ""), recorded.decision
+    )
+    if basis.use == "online-service" and not basis.hosts:
+        yield "It names no host, so `datamgr run` still stops this data. To open a host, give --host."
 
 
 def _decided(subject: str, decision: Decision) -> View:

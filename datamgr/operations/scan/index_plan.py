@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -25,6 +26,10 @@ from datamgr.workspace.gate import unsettled
 # A shipped recipe names the fields worth indexing. A table this long with none named holds measurements.
 MOST_ROWS_WITHOUT_FIELDS = 1_000_000
 _PACKED = (".gz", ".tgz", ".bz2", ".xz", ".zip", ".xlsx", ".parquet")
+_WEIGHTS = re.compile(
+    r"\.(safetensors|bin|pth?|ckpt|gguf|onnx(_data)?|h5|keras|np[yz]|msgpack|pb|tflite|distcp|nemo|faiss"
+    r"|data-\d+-of-\d+)$"
+)
 _GROWTH = 3  # of clinical text, when unpacked
 
 
@@ -81,17 +86,21 @@ class IndexPlan:
     @cached_property
     def files(self) -> list[FileRecord]:
         """Those that are looked for whole."""
+        stock = set(self.dataset.made.stock if self.dataset.made else ())
         return [
             file
             for file in self.workspace.store.files.of(self.dataset.ref)
             if file.role not in ("licence", "checksums")
             and not is_paperwork(file.path)
+            and file.path not in stock
             and (not self.excusing or file.sha256 in self._pinned)
         ]
 
     @cached_property
     def text_files(self) -> list[FileRecord]:
         """Those that are read as well. A journal's pages are not, since its tables hold their text."""
+        if self.dataset.made:  # weights hold no text, and what was overwritten cannot be read
+            return [f for f in self.files if not (self.dataset.superseded or _WEIGHTS.search(f.path))]
         paths = {file.path for file in self.files}
         indexed = {path for table in self.tables for path in table.record.paths_among(paths)}
         tabular = {path for record in self._records.values() for path in record.paths_among(paths)}

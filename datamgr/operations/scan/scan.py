@@ -84,7 +84,7 @@ def scan(
         plans = looked_for(workspace, [dataset for dataset in held if dataset.ref not in ignore], use)
         event.datasets = [plan.dataset.ref for plan in plans]
         open_plans = excusing(workspace, held) if plans and use == "redistribute" else []
-        indexes, open_indexes, notes = _indexes(plans, open_plans, build_large, jobs, progress)
+        indexes, open_indexes, notes = ready_indexes(plans, open_plans, build_large, jobs, progress)
         sought = {
             plan.dataset.ref: _seek(plan, index, use) for plan, index in zip(plans, indexes, strict=True)
         }
@@ -127,12 +127,13 @@ def _inputs(paths: Sequence[Path], staged: bool, history: bool) -> Iterator[Inpu
             )
 
 
-def _indexes(
+def ready_indexes(
     plans: list[IndexPlan],
     open_plans: list[IndexPlan],
     build_large: bool,
     jobs: int | None,
     progress: Progress,
+    state: str = "Nothing was scanned.",
 ) -> tuple[list[Index], list[Index], list[str]]:
     """The indexes of both kinds, built where that is quick, and what they leave out."""
     current = [plan.current() for plan in plans]
@@ -142,7 +143,7 @@ def _indexes(
         refs = [plan.dataset.ref for plan in missing]
         raise UsageError(
             f"There is no current index of {', '.join(refs)}, and about {words.size(size)} of text "
-            "is too much to index while you wait. Nothing was scanned. "
+            f"is too much to index while you wait. {state} "
             f"Run `datamgr index {' '.join(refs)}` once."
         )
     indexes = [

@@ -2,5 +2,6 @@
 
 from datamgr.store.events.base import *  # noqa: F403
 from datamgr.store.events.holding import *  # noqa: F403
+from datamgr.store.events.running import *  # noqa: F403
 from datamgr.store.events.upkeep import *  # noqa: F403
 from datamgr.store.events.using import *  # noqa: F403

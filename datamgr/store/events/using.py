@@ -68,9 +68,11 @@ class BasisRecorded(_OfAUse, action="basis", title="Record a permission"):
     grantor: Shown[str] = ""
     expires: Shown[date | str] = ""
     document_sha256: Shown[str] = ""
+    hosts: Shown[Sequence[str]] = ()
 
     def about(self, use: str) -> str:
-        return f"Recorded a written basis from {self.grantor} for {use}, until {self.expires}."
+        where = f" at {', '.join(self.hosts)}" if self.hosts else ""
+        return f"Recorded a written basis from {self.grantor} for {use}{where}, until {self.expires}."
 
 
 class Asked(_OfAUse, action="check", title="Ask about a use"):

@@ -1,0 +1,68 @@
+"""Commands that run a program under the guard, and look back on such runs."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from datamgr.cli.face import Face, command
+from datamgr.cli.parameters import USE_CHOICE, dataset_names
+from datamgr.cli.startup import users_environment
+
+
+@command("run")
+@click.argument("program", nargs=-1, required=True, type=click.UNPROCESSED, metavar="-- COMMAND...")
+@click.option("--use", type=USE_CHOICE, help="Let it read only data whose terms permit this.")
+@click.option(
+    "--reads",
+    multiple=True,
+    metavar="NAME",
+    shell_complete=dataset_names,
+    help="A dataset that it reads, as native code does unseen. Repeatable.",
+)
+@click.option(
+    "--output", type=click.Path(path_type=Path), help="A folder or file that it makes, to be recorded."
+)
+@click.option("--as", "name", metavar="NAME", help="The name under which to record the output.")
+@click.option("--strict", is_flag=True, help="Also stop public datasets whose terms are unclear.")
+def run(face: Face, program: tuple[str, ...], **options: Any) -> None:
+    """Run a program, and stop restricted data on its way to an API.
+
+    The run is recorded, with what it read and what it made. It exits as the program did, or 3 if that ended
+    well but a request was refused.
+
+    \b
+    Examples:
+      datamgr run -- python eval.py
+      datamgr run --use train --output ckpt/ --as my-model -- python train.py
+    """
+    from datamgr.cli.views.run import tell_outcome
+    from datamgr.operations.run.run import RunOptions, run
+
+    report = run(
+        face.workspace,
+        program,
+        RunOptions(**options),
+        environment=users_environment(),
+        tell=face.note,
+        bars=face.progress,
+    )
+    face.report(report, lambda report: tell_outcome(report, face.note))
+
+
+run.allow_interspersed_args = False  # what follows the program's name is the program's
+
+
+@command("runs")
+@click.argument("name", required=False, shell_complete=dataset_names)
+def runs(face: Face, name: str | None) -> None:
+    """List guarded runs, or the models and services that a dataset has reached.
+
+    \b
+    Example:
+      datamgr runs mimic-iv-note
+    """
+    from datamgr.display.runs import runs_view
+    from datamgr.operations.run.runs import runs
+
+    face.report(runs(face.workspace, name), runs_view)

@@ -1,0 +1,60 @@
+"""How runs look, and what a dataset has reached."""
+
+from typing import TYPE_CHECKING
+
+from rich.console import RenderableType
+
+from datamgr.display.kit import MOST_LINES, View, heading, line, moment, pairs, plain, stack, toned
+from datamgr.store.events import HOW, PASSAGES
+from datamgr.workspace.runs import Reach, Run
+
+if TYPE_CHECKING:
+    from datamgr.operations.run.runs import Runs
+
+UNSEEN = "Only programs that ran under the guard are on record."
+
+
+def runs_view(found: "Runs") -> View:
+    if not found.runs:
+        subject = f"No recorded run has read {found.dataset}" if found.dataset else "No run is recorded"
+        yield f"{subject}. Start a program with `datamgr run -- COMMAND`."
+        return
+    if len(found.runs) > MOST_LINES:
+        yield plain(f"The latest {MOST_LINES} of {len(found.runs):,}.", "dim")
+    for run in found.runs[-MOST_LINES:]:
+        yield from run_view(run)
+    if found.reached:
+        yield heading(f"What {found.dataset} has reached")
+        yield reach_view(found.reached)
+    yield plain(f"\n{UNSEEN}", "dim")
+
+
+def run_view(run: Run) -> View:
+    status = f"exit {run.exit_status}" if run.exit_status else run.status
+    yield line(heading(run.id), f"  {run.program}  ", toned(run.status, status))
+    about = [
+        moment(run.started_at),
+        run.by,
+        run.job and f"job {run.job}",
+        run.commit and f"commit {run.commit[:12]}",
+    ]
+    yield pairs(
+        [
+            ("  Started", ", ".join(filter(None, about))),
+            ("  Use", run.use),
+            ("  Read", _lines([f"{r.dataset} ({'; '.join(HOW[how] for how in r.how)})" for r in run.reads])),
+            ("  Hosts", _lines([f"{h.host}: {h.passed:,} passed, {h.refused:,} refused" for h in run.hosts])),
+            ("  Found", _lines([f"{s.dataset}, for {s.host}: {PASSAGES[s.passage]}" for s in run.sent])),
+            ("  Made", ", ".join(run.outputs)),
+        ]
+    )
+
+
+def reach_view(reached: Reach) -> RenderableType | None:
+    services = [f"{service.host}: {service.sentence}" for service in reached.services]
+    return pairs([("Models", _lines(reached.models) or "none"), ("Services", _lines(services) or "none")])
+
+
+def _lines(texts: list[str]) -> RenderableType | None:
+    more = [f"and {len(texts) - 20:,} more"] if len(texts) > 20 else []
+    return stack(*texts[:20], *more) if texts else None

@@ -1,0 +1,114 @@
+"""The authority that a guarded program trusts for one run, and the ones that it would have trusted."""
+
+import ipaddress
+import os
+import re
+import secrets
+import ssl
+import threading
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import certifi
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
+
+# Each names a file of authorities to some client.
+BUNDLE_SETTINGS = (
+    "SSL_CERT_FILE",
+    "REQUESTS_CA_BUNDLE",
+    "CURL_CA_BUNDLE",
+    "AWS_CA_BUNDLE",
+    "GIT_SSL_CAINFO",
+    "NODE_EXTRA_CA_CERTS",
+    "PIP_CERT",
+)
+_PEM = serialization.Encoding.PEM
+_CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----")
+_LONGEST_RUN = timedelta(days=365)
+
+
+def trusted_by(environment: Mapping[str, str]) -> bytes:
+    """The authorities that these settings name. SSL_CERT_FILE replaces the usual ones, as in OpenSSL."""
+    files = [environment.get(name) for name in BUNDLE_SETTINGS]
+    if not environment.get("SSL_CERT_FILE"):
+        files += [ssl.get_default_verify_paths().cafile, certifi.where()]
+    found: list[bytes] = []
+    for file in dict.fromkeys(filter(None, files)):
+        with suppress(OSError):
+            found += _CERTIFICATE.findall(Path(file).read_bytes())
+    return b"".join(certificate + b"\n" for certificate in dict.fromkeys(found))
+
+
+class Authority:
+    """Its key is only ever in this process's memory, so it ends with the run."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._key = ec.generate_private_key(ec.SECP256R1())
+        self._name = _name(f"datamgr guard {secrets.token_hex(4)}")
+        self._contexts: dict[str, ssl.SSLContext] = {}
+        self._lock = threading.Lock()
+        signs_certificates = x509.KeyUsage(False, False, False, False, False, True, True, False, False)
+        self.certificate = self._sign(
+            self._name, self._key, x509.BasicConstraints(True, 0), signs_certificates
+        )
+
+    def context_for(self, host: str) -> ssl.SSLContext:
+        with self._lock:
+            if host not in self._contexts:
+                self._contexts[host] = self._context(host)
+            return self._contexts[host]
+
+    def _context(self, host: str) -> ssl.SSLContext:
+        name: x509.GeneralName
+        try:
+            name = x509.IPAddress(ipaddress.ip_address(host))
+        except ValueError:
+            name = x509.DNSName(host)
+        key = ec.generate_private_key(ec.SECP256R1())
+        certificate = self._sign(
+            _name("datamgr guard"),
+            key,
+            x509.BasicConstraints(False, None),
+            x509.SubjectAlternativeName([name]),
+            x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]),
+        )
+        # `ssl` reads a key only from a file, so the host's key is there for a moment, encrypted.
+        password, file = secrets.token_hex(32).encode(), self._folder / "host.pem"
+        locked = serialization.BestAvailableEncryption(password)
+        file.write_bytes(certificate + key.private_bytes(_PEM, serialization.PrivateFormat.PKCS8, locked))
+        try:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(file, password=password)
+        finally:
+            os.remove(file)
+        context.set_alpn_protocols(["http/1.1"])
+        return context
+
+    def _sign(self, subject: x509.Name, key: ec.EllipticCurvePrivateKey, *more: x509.ExtensionType) -> bytes:
+        now = datetime.now(UTC)
+        builder = x509.CertificateBuilder(
+            self._name,
+            subject,
+            key.public_key(),
+            x509.random_serial_number(),
+            now - timedelta(hours=1),
+            now + _LONGEST_RUN,
+        )
+        for extension in (
+            x509.SubjectKeyIdentifier.from_public_key(key.public_key()),
+            x509.AuthorityKeyIdentifier.from_issuer_public_key(self._key.public_key()),
+            *more,
+        ):
+            critical = isinstance(extension, x509.BasicConstraints | x509.KeyUsage)
+            builder = builder.add_extension(extension, critical)
+        return builder.sign(self._key, hashes.SHA256()).public_bytes(_PEM)
+
+
+def _name(text: str) -> x509.Name:
+    return x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, text)])

@@ -1,0 +1,1 @@
+"""This folder is put on a guarded program's PYTHONPATH. That Python may be old, and may lack datamgr."""

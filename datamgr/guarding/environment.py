@@ -1,0 +1,56 @@
+"""The settings that put a program behind the guard, and what a scheduler's settings say of the job."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from datamgr.guarding.certificates import BUNDLE_SETTINGS
+from datamgr.guarding.child import datamgr_hook
+
+_PROXIED = ("http", "https", "all", "ws", "wss")
+_JOB_IDS = ("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "JOB_ID")
+_SLURM_NAME = re.compile(r"(?:[^,\[]|\[[^\]]*\])+")
+_SLURM_RANGES = re.compile(r"\[(\d+(?:-\d+)?(?:,\d+(?:-\d+)?)*)\]")
+
+
+def behind_guard(environment: Mapping[str, str], proxy_url: str, bundle: Path, hook: str) -> dict[str, str]:
+    guarded = {name: value for name, value in environment.items() if not name.lower().endswith("_proxy")}
+    proxies = {f"{scheme}_proxy": proxy_url for scheme in _PROXIED} | {"no_proxy": "localhost,127.0.0.1,::1"}
+    folders = [os.path.dirname(datamgr_hook.__file__), environment.get("PYTHONPATH")]
+    return {
+        **guarded,
+        **proxies,
+        **{name.upper(): value for name, value in proxies.items()},
+        **dict.fromkeys(BUNDLE_SETTINGS, str(bundle)),
+        "NODE_USE_ENV_PROXY": "1",
+        "HF_HUB_DISABLE_XET": "1",  # native code, which the hook cannot hold to the proxy
+        "PYTHONPATH": os.pathsep.join(filter(None, folders)),
+        datamgr_hook.SETTINGS: hook,
+    }
+
+
+def job_id(environment: Mapping[str, str]) -> str | None:
+    return next(filter(None, map(environment.get, _JOB_IDS)), None)
+
+
+def job_nodes(environment: Mapping[str, str]) -> list[str]:
+    """By Slurm, LSF, PBS, Grid Engine and torchrun."""
+    listed = environment.get("SLURM_JOB_NODELIST") or environment.get("SLURM_NODELIST", "")
+    nodes = [node for name in _SLURM_NAME.findall(listed) for node in _expanded(name)]
+    nodes += environment.get("LSB_HOSTS", "").split() + environment.get("MASTER_ADDR", "").split()
+    for file in filter(None, map(environment.get, ("PBS_NODEFILE", "PE_HOSTFILE"))):
+        with suppress(OSError):
+            nodes += re.findall(r"^\S+", Path(file).read_text(errors="replace"), re.MULTILINE)
+    return [node for node in dict.fromkeys(nodes) if re.fullmatch(r"[\w.:-]+", node)]
+
+
+def _expanded(name: str) -> Iterator[str]:
+    """gpu[08-10,12] is four nodes."""
+    if not (ranges := _SLURM_RANGES.search(name)):
+        yield name
+        return
+    for first, _, last in (one.partition("-") for one in ranges[1].split(",")):
+        for number in range(int(first), int(last or first) + 1):
+            yield from _expanded(f"{name[: ranges.start()]}{number:0{len(first)}}{name[ranges.end() :]}")

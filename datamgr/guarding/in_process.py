@@ -1,0 +1,57 @@
+"""Put this very process behind a guard, for a while."""
+
+import gc
+import os
+import socket
+import sys
+import urllib.request
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+
+from datamgr.guarding.child.datamgr_hook import Hook, read_settings
+from datamgr.guarding.wire import hang_up
+
+
+@contextmanager
+def held_to(environment: Mapping[str, str]) -> Iterator[None]:
+    changed = {name for name in {*os.environ, *environment} if os.environ.get(name) != environment.get(name)}
+    before = {name: os.environ.get(name) for name in changed}
+    _set({name: environment.get(name) for name in changed})
+    opener = vars(urllib.request)["_opener"]
+    _forget_clients(None)
+    hook = Hook(read_settings())
+    try:
+        sys.addaudithook(hook.audit)
+        _hang_up_outside(hook)
+        yield
+    finally:
+        hook.active = False
+        _set(before)
+        _forget_clients(opener)
+
+
+def _set(settings: Mapping[str, str | None]) -> None:
+    for name, value in settings.items():
+        if value is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = value
+
+
+def _forget_clients(opener: urllib.request.OpenerDirector | None) -> None:
+    """These libraries keep one client, with the proxy that was named when it was made."""
+    urllib.request.install_opener(opener)
+    if close_session := getattr(sys.modules.get("huggingface_hub"), "close_session", None):
+        close_session()
+
+
+def _hang_up_outside(hook: Hook) -> None:
+    """A client that was made earlier keeps its connections open, and no hook sees what is written to one."""
+    for line in gc.get_objects():
+        if issubclass(type(line), socket.socket):
+            with suppress(OSError):  # closed, or not connected
+                is_stream = (
+                    line.family in (socket.AF_INET, socket.AF_INET6) and line.type == socket.SOCK_STREAM
+                )
+                if is_stream and not hook.permits(*line.getpeername()[:2]):
+                    hang_up(line)

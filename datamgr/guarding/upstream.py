@@ -1,0 +1,120 @@
+"""The way on from the guard: the one that the program would have taken, and with the same checks."""
+
+import base64
+import ipaddress
+import socket
+import ssl
+import threading
+from collections.abc import Mapping
+from contextlib import ExitStack, suppress
+from urllib.parse import SplitResult, unquote, urlsplit
+
+import h11
+
+from datamgr.errors import UsageError
+from datamgr.guarding.certificates import trusted_by
+from datamgr.guarding.wire import Headers, Peer
+from datamgr.transfer.routes import Origin
+
+CONNECT_SECONDS = 60
+
+
+class Unreachable(Exception):
+    """Its message is for the program, and quotes nothing that was sent."""
+
+
+def authority_of(origin: Origin, *, always_port: bool = False) -> str:
+    host = f"[{origin.host}]" if ":" in origin.host else origin.host
+    usual = origin.port == (443 if origin.scheme == "https" else 80)
+    return host if usual and not always_port else f"{host}:{origin.port}"
+
+
+def basic(user: str, password: str) -> str:
+    return "Basic " + base64.b64encode(f"{user}:{password}".encode()).decode()
+
+
+class Upstream:
+    def __init__(self, environment: Mapping[str, str]) -> None:
+        def setting(name: str) -> str:
+            return environment.get(name, environment.get(name.upper(), "")).strip()
+
+        self.trusted = trusted_by(environment)
+        self._trusted_folder = environment.get("SSL_CERT_DIR") or None
+        self._context: ssl.SSLContext | None = None
+        self._lock = threading.Lock()
+        self._direct = setting("no_proxy").lower().replace(",", " ").split()
+        named = {scheme: setting(f"{scheme}_proxy") or setting("all_proxy") for scheme in ("http", "https")}
+        self.proxies = {scheme: _parse_proxy(address) for scheme, address in named.items() if address}
+
+    def proxy_for(self, origin: Origin) -> SplitResult | None:
+        if origin.is_loopback or any(_covers(entry, origin) for entry in self._direct):
+            return None
+        return self.proxies.get(origin.scheme)
+
+    def connect(self, origin: Origin, *, bare: bool = False) -> Peer:
+        """With `bare`, a tunnel on which the program does its own TLS."""
+        proxy = self.proxy_for(origin)
+        address = (proxy.hostname, proxy.port or 80) if proxy else (origin.host, origin.port)
+        try:
+            with ExitStack() as unfinished:
+                line = unfinished.enter_context(socket.create_connection(address, CONNECT_SECONDS))
+                if proxy and origin.scheme == "https":
+                    _tunnel(Peer(line, h11.CLIENT), origin, proxy)
+                if origin.scheme == "https" and not bare:
+                    line.settimeout(CONNECT_SECONDS)
+                    line = self._checking().wrap_socket(line, server_hostname=origin.host.rstrip("."))
+                unfinished.pop_all()
+        except ssl.SSLCertVerificationError as error:
+            raise Unreachable(
+                f"its certificate is not trusted ({error.verify_message}). Add its authority to SSL_CERT_FILE"
+            ) from None
+        except (OSError, UnicodeError, h11.ProtocolError) as error:
+            reason = getattr(error, "strerror", None) or type(error).__name__
+            raise Unreachable(f"{reason}, by way of your proxy" if proxy else reason) from None
+        return Peer(line, h11.CLIENT)
+
+    def _checking(self) -> ssl.SSLContext:
+        with self._lock:
+            if self._context is None:
+                context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+                if self.trusted:
+                    context.load_verify_locations(cadata=self.trusted.decode("ascii", "ignore"))
+                if self._trusted_folder:
+                    context.load_verify_locations(capath=self._trusted_folder)
+                context.set_alpn_protocols(["http/1.1"])
+                self._context = context
+            return self._context
+
+
+def credentials_for(proxy: SplitResult) -> Headers:
+    if proxy.username is None:
+        return []
+    return [(b"Proxy-Authorization", basic(unquote(proxy.username), unquote(proxy.password or "")).encode())]
+
+
+def _tunnel(peer: Peer, origin: Origin, proxy: SplitResult) -> None:
+    target = authority_of(origin, always_port=True).encode()
+    headers = [(b"Host", target), *credentials_for(proxy)]
+    peer.send(h11.Request(method="CONNECT", target=target, headers=headers), h11.EndOfMessage())
+    reply = peer.receive()
+    if peer.http.our_state is not h11.SWITCHED_PROTOCOL:
+        raise Unreachable(f"your proxy answered {getattr(reply, 'status_code', 'nothing')}")
+
+
+def _parse_proxy(address: str) -> SplitResult:
+    with suppress(ValueError):
+        proxy = urlsplit(address if "://" in address else f"http://{address}")
+        if proxy.scheme == "http" and proxy.hostname and proxy.port != 0:
+            return proxy
+    raise UsageError(
+        "The guard can pass requests on only to an http:// proxy, and HTTP_PROXY, HTTPS_PROXY or ALL_PROXY "
+        "names something else. Nothing was run."
+    )
+
+
+def _covers(entry: str, origin: Origin) -> bool:
+    """One entry of NO_PROXY, as curl and requests read it."""
+    with suppress(ValueError):
+        return ipaddress.ip_address(origin.host) in ipaddress.ip_network(entry, strict=False)
+    name = entry.lstrip("*.").removesuffix(f":{origin.port}")
+    return entry == "*" or f".{origin.host}".endswith(f".{name}")

@@ -1,0 +1,93 @@
+"""Events of a guarded run. Each is logged as it happens, so that a run which is killed leaves them behind."""
+
+from collections.abc import Mapping, Sequence
+from typing import Literal
+
+from datamgr.catalog.terms import Use
+from datamgr.store.events.base import USE_PHRASES, Entry, Event, Outcome, Shown
+from datamgr.words import counted
+
+How = Literal["api", "open", "declared"]
+HOW: dict[How, str] = {
+    "api": "through datamgr's functions",
+    "open": "seen to be opened",
+    "declared": "declared by the user",
+}
+Passage = Literal["refused", "basis", "public"]
+PASSAGES: dict[Passage, str] = {
+    "refused": "stopped by the guard",
+    "basis": "sent under a written basis",
+    "public": "sent, as public data whose terms are unclear",
+}
+
+
+class OfARun(Event):
+    run: Shown[str] = ""
+
+
+class RunStarted(OfARun, action="run", title="Run under the guard"):
+    unfinished = "Nothing was run."
+    program: Shown[str] = ""  # its arguments could hold a secret
+    commit: Shown[str | None] = None
+    job: Shown[str | None] = None
+    use: Shown[Use | None] = None
+    strict: bool = False
+
+    def tell(self) -> str:
+        use = f", for {USE_PHRASES[self.use]}" if self.use else ""
+        return f"Run {self.run} started {self.program}{use}."
+
+
+class RunEnded(OfARun, action="run", title=RunStarted.title):
+    status: int = 0  # the program's own
+    hosts: Shown[Mapping[str, Mapping[str, int]] | None] = None  # requests "passed" and "refused"
+    refused: int = 0
+
+    @classmethod
+    def claims(cls, entry: Entry) -> bool:
+        return "status" in entry.detail
+
+    def judge(self) -> Outcome:
+        return "refused" if self.refused else "ok"
+
+    def tell(self) -> str:
+        return (
+            f"Run {self.run} ended with status {self.status}, and {counted(self.refused, 'request')} refused."
+        )
+
+
+class RunRead(OfARun, action="run-read", title="Read the data in a run"):
+    how: Shown[How] = "declared"
+    listing_sha256: Shown[str] = ""  # of all that is held of the dataset
+    sha256: Shown[str | None] = None  # of the file, where one is known
+    ancestors: Shown[Sequence[str]] = ()
+
+    def tell(self) -> str:
+        return f"Run {self.run} read {'a file of it' if self.sha256 else 'it'}: {HOW[self.how]}."
+
+
+class RunSent(OfARun, action="run-send", title="Send the data to a service"):
+    """The first request of its kind in a run."""
+
+    host: Shown[str] = ""
+    passage: Shown[Passage] = "refused"
+    ancestors: Shown[Sequence[str]] = ()
+
+    def judge(self) -> Outcome:
+        return "refused" if self.passage == "refused" else "ok"
+
+    def tell(self) -> str:
+        return f"Run {self.run} had it in a request to {self.host}: {PASSAGES[self.passage]}."
+
+
+class RunMade(OfARun, action="run-output", title="Record what a run made"):
+    unfinished = "What it made is not on record."
+    files: int = 0
+    bytes: int = 0
+    listing_sha256: Shown[str] = ""
+    ancestors: Shown[Sequence[str]] = ()
+    superseded: Shown[Sequence[str]] = ()
+
+    def tell(self) -> str:
+        replaced = f" It supersedes {', '.join(self.superseded)}." if self.superseded else ""
+        return f"Run {self.run} made it: {counted(self.files, 'file')}, recorded in place.{replaced}"

@@ -1,0 +1,189 @@
+"""What a run read and made."""
+
+import hashlib
+import shutil
+import subprocess
+from datetime import date
+from pathlib import Path
+
+import pytest
+
+from datamgr.workspace import Workspace
+from standins import datasets
+
+TOKENIZER = datasets.prose("tokenizer", 200)
+SAVES = f"""
+import os, pathlib
+pathlib.Path("ckpt").mkdir(exist_ok=True)
+pathlib.Path("ckpt/model.safetensors").write_bytes(bytes(200) + os.urandom(200))
+pathlib.Path("ckpt/tokenizer.json").write_text({TOKENIZER!r})
+"""
+
+
+def train(lab, *reads, name="my-model", before="", after="", status=0):
+    declared = [word for read in reads for word in ("--reads", read)]
+    options = ["--use", "train", *declared, "--output", "ckpt", "--as", name]
+    return lab.python(before + SAVES + after, *options, status=status)
+
+
+@pytest.fixture
+def cmexam(lab, publish):
+    publish("cmexam", datasets.cmexam())
+    lab.user.accept("cmexam")
+    lab.user.run("fetch", "cmexam", "--repin", "made up")
+    return lab.user.folder("cmexam")
+
+
+def test_each_read_says_how_it_is_known(lab):
+    lab.hold("letters", "confidential", [{"text": "Dear colleague"}])
+    (lab.notes_file.parent / "plan.txt").write_text("No part of the data")
+    subprocess.run(
+        "git init -q . && git -c user.name=L -c user.email=l@example.org commit -q --allow-empty -m a",
+        shell=True,
+        check=True,
+    )
+    Path("link").symlink_to(lab.quiz_file)
+    lab.python("import datamgr; list(datamgr.load('notes')); open('link').read()", "--reads", "letters")
+    run = lab.last_run
+    hashed = [[hashlib.sha256(file.read_bytes()).hexdigest()] for file in (lab.notes_file, lab.quiz_file)]
+    assert [(read["dataset"], read["how"], read["sha256"]) for read in run["reads"]] == [
+        ("letters@1", ["declared"], []),
+        ("notes@1", ["api"], hashed[0]),
+        ("quiz@1", ["open"], hashed[1]),
+    ]
+    assert run["commit"] == subprocess.check_output(["git", "rev-parse", "HEAD"], text=True).strip()
+    lab.python(f"open({str(lab.notes_file.parent / 'plan.txt')!r})")
+    assert lab.last_run["datasets"] == []
+    assert [one["id"] for one in lab.user.json("runs", "NOTES")["runs"]] == [run["id"]]
+
+
+def test_many_files_make_a_short_record(lab):
+    (lab.folder / "scans").mkdir()
+    for number in range(60):
+        (lab.folder / "scans" / f"patient-{number}.txt").write_text(datasets.prose(number))
+    lab.user.run("add", "scans", lab.folder / "scans", "--terms", "confidential")
+    lab.user.run("fetch", "scans")
+    lab.python(
+        "import glob; [open(file).close() for file in glob.glob('../scans/*') + glob.glob('../quiz/*')]"
+    )
+    assert [len(read["sha256"]) for read in lab.last_run["reads"]] == [21, 1]
+    assert "patient-" not in str(lab.user.events())
+
+
+def test_the_use_is_put_to_the_gate_for_each_read(lab, cmexam):
+    lab.user.run("run", "--use", "commercial", "--reads", "cmexam", "--", "touch", "ran", status=3)
+    assert not Path("ran").exists()
+    assert (
+        "RefusedError"
+        in lab.python("import datamgr; datamgr.load('notes')", "--use", "commercial", status=1).err
+    )
+    opens = f"print(open({str(cmexam)!r} + '/%s').close())\n"
+    ran = lab.python(opens % "train.csv" + opens % "test_with_annotations.csv", "--use", "train", status=1)
+    assert ran.out == "None\n"
+    assert "testing only" in ran.err
+
+
+def test_a_model_of_restricted_data_cannot_be_exported_committed_or_uploaded(lab):
+    ran = train(lab, before="import datamgr; datamgr.load('notes')")
+    assert "Recorded my-model@1" in ran.err
+    assert lab.last_run["outputs"] == ["my-model@1"]
+    assert "inherited from notes@1" in lab.user.run("export", "my-model", "out", status=3).err
+    weights = Path(shutil.copy("ckpt/model.safetensors", "renamed.bin")).read_bytes()
+    assert lab.user.json("scan", "renamed.bin", status=1)["findings"][0]["dataset"] == "my-model"
+    with lab.client(reads=["quiz"]) as client:
+        assert "a file of my-model" in client.put("/", content=weights).text
+        assert "my-model" in client.post("/", json={"oid": hashlib.sha256(weights).hexdigest()}).text
+    lab.user.run("verify")
+
+
+def test_stock_files_restrict_no_other_copy(lab):
+    train(lab, "notes", after=f"import shutil; shutil.copy({str(lab.quiz_file)!r}, 'ckpt/asked.jsonl')")
+    Path("base").mkdir()
+    shutil.copy("ckpt/tokenizer.json", "base")
+    lab.user.run("scan", "base", lab.quiz_file)
+    lab.user.run("add", "base", "base", "--terms", "MIT")
+    lab.user.run("fetch", "base")
+    lab.user.run("check", "base", "quiz", "--use", "redistribute")
+    lab.user.run("remove", "my-model", "--yes")
+    lab.user.run("check", "base", "quiz", "--use", "redistribute")
+
+
+def test_a_model_inherits_terms_and_citations_and_lapses_with_its_data(lab, cmexam, monkeypatch):
+    lab.user.accept("cmexam", "--expires", "2098-01-01")
+    train(lab, "cmexam")
+    lab.user.run("check", "my-model", "--use", "commercial", status=3)
+    assert (
+        lab.user.json("cite", "my-model")["citations"] == lab.user.json("cite", "cmexam")["citations"] != []
+    )
+    lab.user.run("path", "my-model")
+    monkeypatch.setattr(Workspace, "today", date(2098, 1, 2))
+    assert "expired" in lab.user.run("path", "my-model", status=3).err
+
+
+def test_a_model_of_open_data_can_be_exported(lab):
+    train(lab, "quiz")
+    lab.user.run("export", "my-model", "out")
+    assert Path("out/data/tokenizer.json").exists()
+
+
+def test_running_again_supersedes_and_is_no_finding(lab):
+    train(lab, "notes")
+    shutil.copy("ckpt/model.safetensors", "old.bin")
+    assert "supersedes my-model@1" in train(lab, "quiz", after="open('ckpt/model.safetensors')").err
+    assert "superseded by my-model@2" in lab.user.run("verify").out
+    lab.user.run("check", "my-model", "--use", "redistribute")
+    lab.user.run("path", "my-model@1", status=1)
+    assert lab.user.json("show", "my-model@1")["state"] == "superseded"
+    assert lab.user.json("scan", "old.bin", status=1)["findings"][0]["version"] == "1"
+    Path("ckpt/tokenizer.json").write_text("Edited")
+    lab.user.run("verify", status=1)
+
+
+def test_resuming_or_distilling_keeps_the_terms(lab):
+    train(lab, "notes")
+    train(lab, "quiz", before="open('ckpt/model.safetensors', 'rb').read()")
+    lab.user.run(
+        "run",
+        "--reads",
+        "my-model",
+        "--output",
+        "small.bin",
+        "--as",
+        "small",
+        "--",
+        "sh",
+        "-c",
+        "date > small.bin",
+    )
+    lab.user.run("remove", "notes", "--yes")
+    (lab.user.home / "catalog" / "recipes" / "notes.toml").unlink()
+    for name in ("my-model@2", "small"):
+        lab.user.run("check", name, "--use", "redistribute", status=3)
+    assert lab.user.json("runs", "notes")["reached"]["models"] == ["my-model@1", "my-model@2", "small@1"]
+
+
+def test_what_a_failed_run_left_is_recorded_and_an_unknown_origin_is_not_open(lab):
+    assert "ended with status 5" in train(lab, after="raise SystemExit(5)", status=5).err
+    lab.user.run("export", "my-model", "out", status=3)
+    lab.user.run("run", "--output", "ckpt", "--as", "my-model", "--", "false", status=1)
+    assert lab.last_run["outputs"] == []
+    assert (
+        "left no file" in lab.user.run("run", "--output", "none", "--as", "other", "--", "true", status=1).err
+    )
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        ["--output", "ckpt"],
+        ["--as", "model"],
+        ["--output", "ckpt", "--as", "Notes"],
+        ["--output", "ckpt", "--as", "../model"],
+        ["--output", ".", "--as", "model"],
+        ["--output", "../notes/ckpt", "--as", "model"],
+        ["--reads", "nothing"],
+    ],
+)
+def test_a_mistake_is_told_before_the_program_starts(lab, options):
+    lab.user.run("run", *options, "--", "touch", "ran", status=2)
+    assert not Path("ran").exists()

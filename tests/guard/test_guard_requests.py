@@ -1,0 +1,272 @@
+"""What a request may hold, and where it may go."""
+
+import base64
+import csv
+import gzip
+import hashlib
+import io
+import json
+import os
+import socket
+import zipfile
+import zlib
+from datetime import date
+from pathlib import Path
+from urllib.parse import quote, urlsplit
+
+import httpx
+import pyarrow
+import pytest
+
+from datamgr.guarding import contents, proxy
+from datamgr.operations.scan import index
+from datamgr.workspace import Workspace
+from standins import datasets
+from standins.api import OwnProxy
+from support import real_data
+
+PNG = b"\x89PNG\r\n\x1a\n" + bytes(range(256)) * 4
+IMAGE = {"json": {"image_url": {"url": f"data:image/png;base64,{base64.b64encode(PNG).decode()}"}}}
+
+
+def zipped(text):
+    stream = io.BytesIO()
+    with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("a.txt", text)
+    return stream.getvalue()
+
+
+def encoded(coding, body):
+    return {"content": body, "headers": {"Content-Encoding": coding}}
+
+
+def wrappings(text):
+    data = text.encode()
+    in_base64 = base64.b64encode(data).decode()
+    return {
+        "plain": {"content": data},
+        "json": {"json": {"messages": [{"content": [{"type": "text", "text": text}]}]}},
+        "json in json": {"json": {"arguments": json.dumps({"note": text})}},
+        "lines of a list": {"json": {"lines": text.split("\n")}},
+        "form": {"data": {"model": "m", "prompt": text}},
+        "multipart field": {"data": {"prompt": text}, "files": {"f": ("a.txt", b"nothing")}},
+        "multipart zip": {"files": {"f": ("a.zip", zipped(text))}},
+        "gzip": encoded("gzip", gzip.compress(data)),
+        "deflate": encoded("deflate", zlib.compress(data)),
+        "brotli": encoded("br", pyarrow.compress(data, "brotli", asbytes=True)),
+        "zstd": encoded("zstd", pyarrow.compress(data, "zstd", asbytes=True)),
+        "chunks": {"content": iter([data[n : n + 20] for n in range(0, len(data), 20)])},
+        "query": {"params": {"q": text}},
+        "header": {"headers": {"X-Context": quote(text)}},
+        "data address": {"json": {"file_data": f"data:text/plain;base64,{in_base64}"}},
+        "quoted data address": {"json": {"url": f"data:text/plain,{quote(text)}"}},
+        "base64 field": {"json": {"source": {"type": "base64", "data": in_base64}}},
+    }
+
+
+def test_a_note_is_found_in_every_wrapping_and_other_text_passes(lab):
+    with lab.client() as client:
+        for name, request in wrappings(lab.note).items():
+            reply = client.post("/", **request)
+            assert (name, reply.status_code, "text of notes" in reply.text) == (name, 403, True)
+        assert lab.api.requests == []
+        for name, request in wrappings(datasets.prose("clean", 80)).items():
+            assert (name, client.post("/", **request).status_code) == (name, 200)
+
+
+def test_rows_a_file_and_its_hash_are_refused(lab):
+    whole = lab.notes_file.read_bytes()
+    rows = [{"note_id": row["note_id"], "hadm_id": row["hadm_id"]} for row in lab.rows]
+    with lab.client() as client:
+        assert "rows of notes" in client.post("/", json=rows).text
+        assert "a file of notes" in client.put("/", content=whole).text
+        assert (
+            "the hash of a file of notes"
+            in client.post("/", json={"oid": hashlib.sha256(whole).hexdigest()}).text
+        )
+        assert client.put("/", content=lab.quiz_file.read_bytes()).status_code == 200
+
+
+def test_what_cannot_be_read_is_refused_unless_only_unguarded_data_is_read(lab):
+    unreadable = [
+        IMAGE,
+        {"content": PNG},
+        {"files": {"f": ("w.bin", bytes(999))}},
+        {"json": {"input": [list(range(40))]}},
+        encoded("gzip", b"damaged"),
+        encoded("snappy", b"anything"),
+    ]
+    for reads, status in [((), 403), (["quiz", "notes"], 403), (["quiz"], 200)]:
+        with lab.client(reads=reads) as client:
+            assert [client.post("/", **request).status_code for request in unreadable] == [status] * 6
+    with lab.client(reads=["quiz"]) as client:
+        assert client.post("/", content=lab.note).status_code == 403  # a declaration opens nothing
+        assert "cannot read all of it" in client.post("/", **IMAGE).text
+    lab.user.run("remove", "notes", "--yes")
+    with lab.client() as client:
+        assert client.post("/", **IMAGE).status_code == 200
+
+
+def test_seeing_guarded_data_read_ends_the_exemption(lab):
+    code = f"""
+        import requests
+        send = lambda: print(requests.post("https://service.test", {PNG!r}).status_code)
+        send(), open({str(lab.notes_file)!r}).close(), send()
+    """
+    assert lab.python(code, "--reads", "quiz", status=3).out.split() == ["200", "403"]
+
+
+def test_a_websocket_is_refused_or_else_relayed(lab):
+    upgrade = {"Upgrade": "websocket", "Connection": "Upgrade"}
+    with lab.client() as client:
+        assert "WebSocket" in client.get("/", headers=upgrade).text
+    with lab.client(reads=["quiz"]) as client, client.stream("GET", "/", headers=upgrade) as reply:
+        line = reply.extensions["network_stream"]
+        line.write(b"hello\n")
+        assert line.read(99, 30) == b"hello\n"
+        client.post("/", content=lab.note)
+        line.write(b"more\n")
+        assert line.read(99, 30) == b""
+    assert b"more" not in lab.api.received
+
+
+def test_a_body_past_the_limit_is_refused_even_once_decompressed(lab, monkeypatch):
+    for module in (contents, proxy):
+        monkeypatch.setattr(module, "LARGEST_BODY", 1000)
+    with lab.client() as client:
+        for request in ({"content": b"a " * 600}, {"content": iter([b"a " * 300] * 2)}):
+            assert "its body is over" in client.post("/", **request).text
+        assert "once decompressed" in client.post("/", **encoded("gzip", gzip.compress(b"a " * 600))).text
+    assert lab.api.requests == []
+
+
+def test_a_basis_opens_its_host_for_its_dataset_until_it_expires(lab, monkeypatch):
+    letter = datasets.prose("letter", 60)
+    lab.hold("letters", "unstated", [{"text": letter}])
+    with lab.client() as client:
+        assert "names no host" in lab.basis().out
+        assert client.post("/", content=lab.note).status_code == 403
+        lab.basis("--host", "https://Service.Test/v1")
+        assert client.post("/", content=lab.note).status_code == 200
+        assert client.post("https://other.test", content=lab.note).status_code == 403
+        assert client.post("/", content=letter).status_code == 403
+        monkeypatch.setattr(Workspace, "today", date(2099, 1, 2))
+        assert client.post("/", content=lab.note).status_code == 403
+    assert len(lab.api.requests) == 1
+
+
+def test_a_basis_for_a_host_settles_nothing_else(lab):
+    lab.basis("--host", "service.test")
+    ask = ["check", "notes", "--use", "online-service"]
+    lab.user.run(*ask, status=3)
+    lab.user.run(*ask, "--host", "other.test", status=3)
+    lab.user.run(*ask, "--host", "service.test")
+    lab.user.run("path", "notes", "--use", "online-service", status=3)
+    lab.python("import datamgr; datamgr.load('notes', use='online-service')", "--use", "online-service")
+    lab.basis("--host", "*", status=2)
+
+
+def test_forbidden_data_is_offered_no_basis(lab):
+    letter = datasets.prose("letter", 60)
+    lab.hold("letters", "confidential", [{"text": letter}])
+    with lab.client() as client:
+        text = client.post("/", content=letter).text
+    assert "local model" in text
+    assert "basis" not in text
+
+
+def test_data_that_is_fetched_during_a_run_is_guarded(lab):
+    letter = datasets.prose("letter", 60)
+    with lab.client() as client:
+        assert client.post("/", content=letter).status_code == 200
+        lab.hold("letters", "confidential", [{"text": letter}])
+        assert client.post("/", content=letter).status_code == 403
+
+
+def test_with_no_index_nothing_is_sent(lab, monkeypatch):
+    monkeypatch.setattr(index, "BUILT_UNASKED", 0)
+    assert "datamgr index notes@1" in lab.user.run("run", "--", "touch", "ran", status=2).err
+    assert not Path("ran").exists()
+    lab.user.run("index")
+    with lab.client() as client:
+        lab.hold("letters", "confidential", [{"text": datasets.prose("letter", 60)}])
+        assert "datamgr index letters@1" in client.post("/", content="Hello").text
+    assert lab.api.requests == []
+
+
+def test_a_public_benchmark_is_noted_once_and_blocked_only_when_strict(lab, publish):
+    questions = [f"Is {datasets.prose(('long', n), 40)} serious?" for n in range(9)]
+    publish("healthsearchqa", datasets.healthsearchqa(questions))
+    lab.user.run("fetch", "healthsearchqa", "--repin", "made up")
+    with lab.client() as client:
+        assert [client.post("/", json=[q]).status_code for q in questions] == [200] * 9
+    assert [note.split(".")[0] for note in lab.report.notes] == ["healthsearchqa was sent to service"]
+    with lab.client(strict=True) as client:
+        assert "healthsearchqa" in client.post("/", json=questions[:1]).json()["error"]["message"]
+
+
+def test_both_ends_of_a_rewrite_are_judged(lab):
+    lab.user.configure(guard={"internal": ["llm.hospital.test"]})
+    lab.user.rewrite("https://llm.hospital.test/", "https://service.test/")
+    lab.user.rewrite("https://plain.test/", "http://service.test/")
+    with lab.client() as client:
+        assert "request to service.test" in client.post("https://llm.hospital.test", content=lab.note).text
+        assert "plain HTTP" in client.get("https://plain.test").text
+
+
+def test_the_users_own_proxy_is_the_way_on_and_no_way_round(lab, monkeypatch):
+    lab.user.config["rewrite"] = {}
+    lab.user.configure(guard={"internal": ["llm.hospital.test"]})
+    with OwnProxy(lab.api) as theirs:
+        for name in ("HTTP_PROXY", "HTTPS_PROXY"):
+            monkeypatch.setenv(name, theirs.url.replace("//", "//me:word@"))
+        with lab.client() as client:
+            assert client.post("/", content="Hello").status_code == 200
+            assert client.post("https://llm.hospital.test", content=lab.note).status_code == 200
+            assert client.get("http://service.test").text == "From the proxy"
+            assert client.post("http://service.test", content=lab.note).status_code == 403
+            assert "certificate is not trusted" in client.get("https://other.test").text
+        assert {request.headers["Proxy-Authorization"] for request in theirs.requests} == {
+            "Basic bWU6d29yZA=="
+        }
+        assert [request.headers["Proxy-Authorization"] for request in lab.api.requests] == [None, None]
+        code = f"import httpx; httpx.post('https://service.test', content=NOTE, proxy={theirs.url!r})"
+        assert "went round" in lab.python(code, status=1).err
+    assert len(lab.api.requests) == 2
+
+
+def test_a_server_that_the_program_would_not_trust_gets_nothing(lab, monkeypatch):
+    monkeypatch.delenv("SSL_CERT_FILE")
+    with lab.client() as client:
+        assert client.post("/", content="Hello").status_code == 502
+    assert lab.api.requests == []
+
+
+def test_the_proxy_needs_the_runs_password_and_leaves_no_key(lab):
+    with lab.client() as client:
+        client.get("/")
+        address, folder = urlsplit(lab.settings["HTTPS_PROXY"]), Path(lab.settings["SSL_CERT_FILE"]).parent
+        assert address.hostname == "127.0.0.1"
+        with pytest.raises(httpx.ProxyError, match="407"):
+            httpx.get("https://service.test", proxy=f"http://datamgr:guess@127.0.0.1:{address.port}")
+        with socket.create_connection(("127.0.0.1", address.port)) as line:
+            line.sendall(b"\xff not HTTP\r\n\r\n")
+            assert line.recv(99) == b""
+        assert client.get("/").status_code == 200
+        assert [b"PRIVATE" in file.read_bytes() for file in folder.iterdir()] == [False]
+    assert not folder.exists()
+    with lab.client():
+        assert urlsplit(lab.settings["HTTPS_PROXY"]).password != address.password
+
+
+def test_no_real_question_is_refused(lab):
+    csv.field_size_limit(2**30)
+    files = sorted(real_data("upstream").rglob("*.csv"), key=os.path.getsize)[-6:]
+    with lab.client() as client:
+        for file in files:
+            with file.open(errors="replace", newline="") as stream:
+                for row, _ in zip(csv.reader(stream), range(40), strict=False):
+                    assert (
+                        client.post("/", json={"messages": [{"content": "\n".join(row)}]}).status_code == 200
+                    )
+    assert len(lab.api.requests) > 100
