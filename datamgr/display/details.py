@@ -75,15 +75,13 @@ def facts(details: Details, first: tuple[str, str | Text]) -> Table | None:
     obtained = f"{moment(details.obtained_at)}, {how}; source {details.source}{role}"
     conflict = " (conflicts with the terms below, which apply)" if details.licence_conflict else ""
     amount = f"{counted(details.file_count, 'file')}, {size(details.bytes or 0)}"
-    repeated = f" ({figure(details.rows)} with tables that repeat others)" * (
-        details.rows != details.distinct_rows
-    )
+    repeated = f"{figure(details.distinct_rows)}, or {figure(details.rows)} with tables that repeat others"
     return pairs(
         [
             first,
             ("Folder", details.folder),
             ("Size", details.origin and amount),
-            ("Rows", figure(details.distinct_rows) + repeated),
+            ("Rows", repeated * (details.rows != details.distinct_rows)),
             ("Obtained", details.origin and obtained),
             ("Revision", details.revision),
             ("Part", ", ".join(details.include or ())),

@@ -36,6 +36,7 @@ def test_repeated_tables_count_once_and_json_keeps_the_sum(user, tmp_path, files
     assert (shown["rows"], shown["distinct_rows"]) == (6, distinct)
     (line,) = [line for line in user.run("list").out.splitlines() if line.split()[:1] == ["x"]]
     assert str(distinct) in line.split()
+    assert ("3, or 6 with tables that repeat" in user.run("show", "x").out) == (distinct == 3)
 
 
 def test_a_repeat_of_no_table_is_a_mistake(user, tmp_path):

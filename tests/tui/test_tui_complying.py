@@ -84,13 +84,13 @@ async def test_acceptances_are_listed_by_expiry(tui, user, publish):
     async with tui() as ui:
         await ui.press("3", then="Severity")
         await ui.click("Acceptances")
-        await ui.sees("replaced")
+        await ui.sees("lapsed", "8-day gap")
         assert [line.split()[:2] for line in ui.lines[3:8]] == [
             ["over", "expired"],
             ["soon", "expiring"],
             ["renewed", "current"],
             ["later", "current"],
-            ["renewed", "replaced"],
+            ["renewed", "lapsed"],
         ]
 
 

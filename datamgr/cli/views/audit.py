@@ -60,7 +60,7 @@ def merge_view(merged: "MergeReport") -> View:
         )
     for one in merged.lab.bundles:
         if one.scope.is_limited and not one.superseded:
-            outside = left_out(one.outside) if one.outside else "What it leaves out is not counted."
+            outside = left_out(one.outside, "it") if one.outside else "What it leaves out is not counted."
             yield plain(
                 f"{one.bundle} covers {covers(one.scope, one.generated_at.date())}. {outside}", "yellow"
             )

@@ -24,7 +24,7 @@ from datamgr.workspace import Workspace
 from datamgr.workspace.destinations import require_free
 
 MOST_BUNDLES = 1_000
-_JUDGED_AGAIN = (*EXPIRY_KINDS, "incomplete", "part-held")
+_JUDGED_AGAIN = (*EXPIRY_KINDS, "incomplete", "part-held", "outside-scope")
 
 
 class MergeReport(Result):
@@ -147,7 +147,7 @@ class _Merger:
                 and (f.kind, f.dataset, f.detail) not in told
             ]
             found += carried
-            if subjects:
+            if None in subjects or (subjects and snapshot.outside is None):
                 found += _about_scope(name, snapshot)
             titles = {terms.key: terms.title for terms in snapshot.terms}
             for dataset in fresh:
@@ -197,7 +197,10 @@ def _may_hide_leaks(snapshot: Snapshot) -> bool:
 
 
 def _about_scope(name: str, snapshot: Snapshot) -> Iterator[AuditFinding]:
-    if snapshot.scope.is_limited and snapshot.outside is None:
+    if snapshot.outside:
+        named = {"detail": wording.left_out(snapshot.outside, f"the latest audit, {name}")}
+        yield from (f.model_copy(update=named) for f in snapshot.findings if f.kind == "outside-scope")
+    elif snapshot.scope.is_limited:
         covers = wording.covers(snapshot.scope, snapshot.generated_at.date())
         detail = f"{name} covers {covers}. It does not count what it leaves out, which may be an open leak."
         yield finding("outside-scope", None, detail).model_copy(update={"severity": "medium"})

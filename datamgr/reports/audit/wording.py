@@ -113,7 +113,7 @@ def period(scope: Scope, made: date) -> str:
     return f"only the history from {start} to {day(min(scope.until or made, made))}"
 
 
-def left_out(outside: Outside) -> str:
+def left_out(outside: Outside, of: str = "this report") -> str:
     parts = []
     if outside.datasets:
         held = f"{outside.held:,} held, {outside.restricted:,} of them restricted"
@@ -124,7 +124,7 @@ def left_out(outside: Outside) -> str:
     if outside.findings:
         each = ", ".join(f"{SEVERITIES[how].lower()}: {count:,}" for how, count in outside.findings.items())
         parts.append(f"at least {counted(sum(outside.findings.values()), 'finding')} ({each})")
-    return f"Outside this report: {'; '.join(parts) or 'nothing that is on record'}."
+    return f"Outside {of}: {'; '.join(parts) or 'nothing that is on record'}."
 
 
 def standing(given: AcceptanceEntry, dataset: DatasetEntry, today: date) -> str:
