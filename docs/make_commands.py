@@ -15,7 +15,8 @@ This page is generated from `--help` by `python docs/make_commands.py`. See also
 [exit statuses and JSON](scripting.md), [settings](settings.md) and [Python](python.md).
 
 `NAME` may be `NAME@VERSION`. Without a version, `fetch` and `adopt` take the highest in the catalog, `verify`
-checks all that are held, and the other commands take the highest that is held.
+checks all that are held, and the other commands take the highest that is held. `path` and `cite` first
+[obey a lock file](../guides/versions.md).
 Every command but `tui` and `completion` takes `--json`.
 """
 

@@ -3,7 +3,7 @@
 import re
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 _NAME = re.compile(r"[A-Za-z0-9]([A-Za-z0-9._+-]{0,98}[A-Za-z0-9])?")
 _SHA256 = re.compile(r"[0-9a-f]{64}")
@@ -14,6 +14,10 @@ class Strict(BaseModel):
     """Read from a file: an unknown key or a value of the wrong type is a mistake."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", strict=True, defer_build=True)
+
+
+# NAME, or NAME@VERSION where several are known, for messages. JSON gives the name and version apart.
+Spelled = Annotated[str, Field(exclude=True)]
 
 
 class Result(BaseModel):

@@ -15,6 +15,7 @@ from datamgr.catalog.suggestions import suggest
 from datamgr.catalog.terms import USES, VERDICTS, Permissions, Terms
 from datamgr.errors import UsageError
 
+_COMMIT = re.compile(r"^[a-z_.-]*(?=\d*[a-f])[0-9a-f]{7,}$")
 _MISNAMED = {"licences": "licenses", "recipe": "recipes", "manifest": "manifests"}
 
 
@@ -112,6 +113,24 @@ def matching(name: str, refs: Iterable[str]) -> list[str]:
     wanted = name.lower()
     found = [ref for ref in refs if wanted in (ref.lower(), ref.partition("@")[0].lower())]
     return sorted(found, key=lambda ref: re.sub(r"\d+", lambda digits: digits[0].zfill(20), ref))
+
+
+def unordered(refs: Sequence[str]) -> str | None:
+    """A warning where the last of `matching`'s refs is not known to be the newest."""
+    versions = [ref.partition("@")[2].lower() for ref in refs]
+    if all(_precedes(version, versions[-1]) for version in versions[:-1]):
+        return None
+    return f"The newest of {', '.join(refs)} cannot be told. {refs[-1]} is taken; name the one that you mean."
+
+
+def _precedes(earlier: str, later: str) -> bool:
+    """Only a number settles it, as in 2.9 and 2.10, or 2 and 2.1. The digits of a commit hash are none."""
+    if _COMMIT.search(earlier) or _COMMIT.search(later):
+        return False
+    pairs = zip(re.findall(r"\d+|\D+", earlier), re.findall(r"\d+|\D+", later), strict=False)
+    if differing := next((pair for pair in pairs if pair[0] != pair[1]), None):
+        return "".join(differing).isdigit()
+    return bool(re.fullmatch(r"(\.\d+)+", later[len(earlier) :]))
 
 
 @cache

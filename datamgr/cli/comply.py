@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from datamgr.cli.face import Face, command
-from datamgr.cli.parameters import USE_CHOICE, Day, name_argument, names_argument
+from datamgr.cli.parameters import USE_CHOICE, Day, name_argument, names_argument, optional_names_argument
 from datamgr.errors import CancelledError, UsageError
 
 _use = click.option("--use", type=USE_CHOICE, required=True, help="What you want to do with it.")
@@ -88,7 +88,13 @@ def export(face: Face, name: str, dest: Path, recipient: str | None) -> None:
 
 
 @command("cite")
-@names_argument
+@optional_names_argument
+@click.option(
+    "--lock",
+    type=click.Path(path_type=Path, readable=False),
+    metavar="FILE",
+    help="Cite the versions in this lock file: all of them, with no NAME.",
+)
 @click.option(
     "--format",
     "style",
@@ -97,17 +103,22 @@ def export(face: Face, name: str, dest: Path, recipient: str | None) -> None:
     show_default=True,
     help="How to write the citations.",
 )
-def cite(face: Face, names: tuple[str, ...], style: str) -> None:
+def cite(face: Face, names: tuple[str, ...], lock: Path | None, style: str) -> None:
     """Print citations, parents included, and a data statement.
 
     \b
     Example:
       datamgr cite ehrnoteqa >> references.bib
+      datamgr cite --lock datamgr.lock --format text
     """
     from datamgr.cli.views.comply import bibtex_view, citations_view
     from datamgr.operations.cite import cite
 
-    face.report(cite(face.workspace, names), bibtex_view if style == "bibtex" else citations_view)
+    if not (names or lock):
+        raise UsageError("Name a dataset to cite, or give --lock FILE.")
+    cited = cite(face.workspace, names, lock)
+    face.warn(cited.warnings)
+    face.report(cited, bibtex_view if style == "bibtex" else citations_view)
 
 
 @command("remove")

@@ -59,7 +59,7 @@ def ask_for_acceptance(face: Face, datasets: "Sequence[Dataset]", *, adopt_only:
     """With no terminal this does nothing, and the operation refuses."""
     for dataset in datasets if face.interactive else ():
         _accept(face, dataset, adopt_only)
-        face.note(f"{dataset.name}: your acceptance is recorded.")
+        face.note(f"{dataset.spelled}: your acceptance is recorded.")
 
 
 def _accept(
@@ -80,7 +80,7 @@ def _accept(
         say(terms_to_read(dataset.name, terms_to_accept(dataset), adopt_only), stderr=True)
     if asking and not face.confirm("Do you accept these terms?"):
         decline(face.workspace, dataset)
-        raise NotAcceptedError(f"{dataset.name}: its terms were not accepted. Nothing was changed.")
+        raise NotAcceptedError(f"{dataset.spelled}: its terms were not accepted. Nothing was changed.")
     by = face.require(by, "--by WHO", "Your name")
     purpose = face.require(purpose, "--purpose TEXT", "Purpose")
     if asking and reference is None and needs_reference(dataset, adopt_only):

@@ -68,7 +68,7 @@ def _added_view(added: "Added") -> Iterator[str]:
         yield f"It is held to the pins in {added.manifest}"
     if len(added.terms) > 1:
         yield f"Besides {added.terms[0]}, it is bound by {', '.join(added.terms[1:])}."
-    yield f"Next: datamgr fetch {added.name}"
+    yield f"Next: datamgr fetch {added.spelled}"
 
 
 @command("fetch")

@@ -10,7 +10,7 @@ from urllib.parse import unquote, urlsplit
 import tomli_w
 
 from datamgr.catalog.addresses import base_name, check_address, redact
-from datamgr.catalog.base import Result
+from datamgr.catalog.base import Result, Spelled
 from datamgr.catalog.catalog import matching
 from datamgr.catalog.lineage import lineage_of
 from datamgr.catalog.origins import SPECS
@@ -27,6 +27,7 @@ from datamgr.workspace import Workspace
 class Added(Result):
     name: str
     version: str
+    spelled: Spelled
     recipe: str
     manifest: str | None
     terms: list[str]  # its own, then any that it inherits or carries
@@ -71,6 +72,7 @@ def add(
     workspace.reread_catalog()
     return Added(
         name=recipe.name,
+        spelled=workspace.dataset(recipe.ref).spelled,
         version=recipe.version,
         recipe=str(recipe_file),
         manifest=str(manifest_file) if manifest_file.exists() else None,

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from datamgr.catalog.base import Result
+from datamgr.catalog.base import Result, Spelled
 from datamgr.catalog.suggestions import suggest
 from datamgr.catalog.terms import Use
 from datamgr.catalog.verdicts import (
@@ -20,6 +20,7 @@ from datamgr.workspace.gate import ONLINE, acceptance, decision, parse_host, par
 class Answer(Decision):
     name: str
     version: str
+    spelled: Spelled
     table: str | None
     acceptance: AcceptanceState
 
@@ -49,6 +50,7 @@ def check(
             Answer(
                 **dict(decided),
                 name=dataset.name,
+                spelled=dataset.spelled,
                 version=dataset.recipe.version,
                 table=table,
                 acceptance=acceptance(workspace, dataset)[0],

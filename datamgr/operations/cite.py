@@ -1,46 +1,163 @@
 """`cite`: what to cite, parents included, and a statement of exactly which data was used."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from pydantic import Field
 
 from datamgr.catalog.base import Result
+from datamgr.catalog.catalog import matching, shipped_catalog
 from datamgr.catalog.citing import as_bibtex, as_text
-from datamgr.catalog.recipe import Citation
+from datamgr.catalog.lineage import Link
+from datamgr.catalog.lockfile import Lock, LockedDataset
+from datamgr.catalog.recipe import Citation, Parent, Recipe
+from datamgr.errors import UsageError
+from datamgr.paths import expanded
 from datamgr.words import counted
 from datamgr.workspace import Workspace
 from datamgr.workspace.dataset import Dataset
 from datamgr.workspace.listing import listing_digest
+from datamgr.workspace.versions import choose, departs, lock_at
 
 _MOST_NAMED = 12
+_DEVIATES = "This copy deviates from the reference hashes or counts."
 
 
 class Citations(Result):
     citations: list[Citation]
     bibtex: str
     text: str
-    statement: str  # a paragraph for each dataset
+    statement: str  # a paragraph for each dataset, and for each parent's copy
+    warnings: list[str] = Field(default_factory=list)
 
 
-def cite(workspace: Workspace, names: Sequence[str]) -> Citations:
-    datasets = list({dataset.ref: dataset for dataset in map(workspace.dataset, names)}.values())
-    works: dict[str, Citation] = {}
-    for dataset in datasets:
-        ancestors = (workspace.catalog.recipes.get(link.dataset) for link in dataset.lineage[1:])
-        for recipe in filter(None, [dataset.recipe, *ancestors]):
-            for work in recipe.citations:
-                works.setdefault(work.key, work)
+def cite(workspace: Workspace, names: Sequence[str], lock_file: Path | None = None) -> Citations:
+    """With `lock_file` and no names, everything that it locks."""
+    lock_file = lock_file and expanded(lock_file)
+    if lock_file and not names:
+        names = [entry.ref for entry in lock_at(lock_file).datasets]
+    paper = _Paper(workspace)
+    choices = [choose(workspace, name, lock_file) for name in names]
+    for name, choice in zip(names, choices, strict=True):
+        if lock_file and choice.entry is None:
+            raise UsageError(f"{lock_file} does not name {name}.")
+        paper.warnings += choice.warnings
+        paper.add(choice.name, choice.lock, used=True)
+    works = _with_distinct_keys(paper.works)
     return Citations(
-        citations=list(works.values()),
-        bibtex="\n\n".join(map(as_bibtex, works.values())),
-        text="\n".join(map(as_text, works.values())),
-        statement="\n\n".join(_statement(workspace, dataset) for dataset in datasets),
+        citations=works,
+        bibtex="\n\n".join(map(as_bibtex, works)),
+        text="\n".join(map(as_text, works)),
+        statement="\n\n".join(paper.statements.values()),
+        warnings=list(dict.fromkeys(paper.warnings)),
     )
 
 
-def _statement(workspace: Workspace, dataset: Dataset) -> str:
-    recipe, holding = dataset.recipe, dataset.holding
-    subject = f"{recipe.title or recipe.name}, version {recipe.version}"
+class _Paper:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._cited: set[str] = set()
+        self.works: list[Citation] = []
+        self.statements: dict[str, str] = {}
+        self.warnings: list[str] = []
+
+    def add(self, name: str, lock: Lock | None, used: bool) -> None:
+        """A parent that is not `used` may only pass on its terms, and is stated if it is held or locked."""
+        entries = {entry.ref.lower(): entry for entry in lock.datasets} if lock else {}
+        recipe, dataset = self._look_up(name, lock)
+        entry = entries.get(recipe.ref.lower())
+        if recipe.ref not in self.statements and (used or entry or (dataset and dataset.holding)):
+            self.statements[recipe.ref] = self._statement(recipe, dataset, entry)
+        if recipe.ref in self._cited:
+            return
+        self._cited.add(recipe.ref)
+        links = dataset.lineage[1:] if dataset else []
+        self._cite(recipe, links)
+        for parent in recipe.parents:
+            ref = _version_of(parent, dataset, entries)
+            if matching(ref, [*self._known(), *(one.ref for one in (lock.recipes if lock else ()))]):
+                self.add(ref, lock, used=bool(parent.needs))
+
+    def _known(self) -> list[str]:
+        return [*self._workspace.catalog.recipes, *self._workspace.store.holdings.datasets()]
+
+    def _look_up(self, name: str, lock: Lock | None) -> tuple[Recipe, Dataset | None]:
+        brought = {recipe.ref: recipe for recipe in lock.recipes} if lock else {}
+        if (refs := matching(name, brought)) and not matching(name, self._known()):
+            return brought[refs[-1]], None
+        dataset = self._workspace.dataset(name)
+        return dataset.recipe, dataset
+
+    def _cite(self, recipe: Recipe, links: list[Link]) -> None:
+        """Its own works, and those of shipped data that it is made of. Its parents cite their own."""
+        recipes = self._workspace.catalog.recipes
+        parents = {parent.name.lower() for parent in recipe.parents}
+        sources, reached = [recipe], {recipe.ref}
+        for link in links:
+            declared = link.via == "parent" and link.dataset.partition("@")[0].lower() in parents
+            if link.child in reached and not declared and (original := recipes.get(link.dataset)):
+                sources.append(original)
+                reached.add(original.ref)
+        others = _other_editions(recipe, links)
+        for work in (work for source in sources for work in source.citations):
+            if work.version and (work.version, work.doi) in others:
+                self.warnings.append(
+                    f"{recipe.ref}: the citation of version {work.version} is left out. Take this version's "
+                    "from its publisher, and put it under `citations` in the recipe."
+                )
+            else:
+                self.works.append(work)
+
+    def _statement(self, recipe: Recipe, dataset: Dataset | None, entry: LockedDataset | None) -> str:
+        subject = f"{recipe.title or recipe.name}, version {recipe.version}"
+        if entry and not (dataset and dataset.holding and not departs(self._workspace, entry)):
+            why = "the copy that is held is not the locked one" if dataset and dataset.holding else "not held"
+            self.warnings.append(f"{recipe.ref}: {why}, so its statement is the lock file's, with no date.")
+            return _locked_statement(subject, entry)
+        assert dataset is not None
+        return _held_statement(self._workspace, subject, dataset)
+
+
+def _version_of(parent: Parent, child: Dataset | None, locked: Iterable[str]) -> str:
+    """Where the recipe leaves it open: the one that the child was obtained with, and not today's newest."""
+    links = child.holding.lineage if child and child.holding else []
+    recorded = [link.dataset for link in links if link.via == "parent"]
+    in_catalog = [link.dataset for link in (child.lineage if child else ()) if link.via == "parent"]
+    for refs in (locked, recorded, in_catalog):
+        if found := matching(parent.ref, refs):
+            return found[-1]
+    return parent.ref
+
+
+def _other_editions(recipe: Recipe, links: list[Link]) -> set[tuple[str, str | None]]:
+    """The version and DOI of each shipped citation of the same project in another version."""
+    shipped = shipped_catalog().recipes
+    refs = [link.dataset for link in links if link.via == "source" and link.child == recipe.ref]
+    addresses = [source.address for source in recipe.sources]
+    addresses += [url for source in recipe.sources for url, _ in source.addresses()]
+    versions = {recipe.version, *(part for address in addresses for part in address.split("/"))}
+    return {
+        (work.version, work.doi)
+        for ref in (*refs, *matching(recipe.name, shipped))
+        for work in shipped[ref].citations
+        if work.version and work.version == shipped[ref].version and work.version not in versions
+    }
+
+
+def _with_distinct_keys(works: list[Citation]) -> list[Citation]:
+    """Two versions of one dataset may be cited under one key."""
+    kept: dict[str, Citation] = {}
+    for work in works:
+        if kept.setdefault(work.key, work).version != work.version:
+            key = f"{work.key}-{''.join(filter(str.isalnum, work.version or ''))}"
+            kept.setdefault(key, work.model_copy(update={"key": key}))
+    return list(kept.values())
+
+
+def _held_statement(workspace: Workspace, subject: str, dataset: Dataset) -> str:
+    holding = dataset.holding
     files = list(workspace.store.files.of(dataset.ref))
-    data = [file for file in files if file.role == "data"]
+    data = [(file.path, file.sha256) for file in files if file.role == "data"]
     if holding is None or not data:
         return f"{subject}, is not held here, so its access date, rows and hash cannot be stated."
 
@@ -53,20 +170,40 @@ def _statement(workspace: Workspace, dataset: Dataset) -> str:
     sentences = [f"We used {subject}, {how}{mirror}{revision} {when}."]
     if holding.extent:
         sentences.append(f"We held {holding.extent}.")
-
     tables = dataset.in_recipe_order(workspace.store.tables.all(dataset.ref))
-    tables = [table for table in tables if table.rows is not None]
-    if 0 < len(tables) <= _MOST_NAMED and not dataset.names_are_sensitive:
-        sentences.append(f"Rows: {'; '.join(f'{table.name} {table.rows:,}' for table in tables)}.")
-    elif tables:
-        sentences.append(f"It has {counted(holding.rows or 0, 'row')} in {counted(len(tables), 'table')}.")
-    if len(data) <= _MOST_NAMED and not dataset.names_are_sensitive:
-        sentences.append(f"SHA-256: {'; '.join(f'{file.path} {file.sha256}' for file in data)}.")
-    else:
-        digest = listing_digest((file.path, file.sha256) for file in data)
-        sentences.append(
-            f"The sorted sha256sum listing of its {counted(len(data), 'file')} has SHA-256 {digest}."
-        )
+    rows = {table.name: table.rows for table in tables if table.rows is not None}
+    sentences += _contents(rows, holding.rows or 0, data, named=not dataset.names_are_sensitive)
     if holding.repins:
-        sentences.append("This copy deviates from the reference hashes or counts.")
+        sentences.append(_DEVIATES)
     return " ".join(sentences)
+
+
+def _locked_statement(subject: str, entry: LockedDataset) -> str:
+    mirror = "" if entry.source_role == "official" else f", from a mirror, {entry.address or entry.source}"
+    revision = f" (revision {entry.revision})" if entry.revision else ""
+    part = "part of " if entry.include or entry.unnamed_part else ""
+    sentences = [f"We used {part}{subject}{mirror}{revision}."]
+    rows = {table.name: table.rows for table in entry.tables if table.rows is not None}
+    total = sum(table.rows or 0 for table in entry.tables if not table.builder)
+    data = [(file.path, file.sha256) for file in entry.files if file.role == "data"]
+    sentences += _contents(rows, total, data, named=True)
+    if entry.listing:
+        sentences.append(_listed(entry.listing.files, entry.listing.sha256))
+    if entry.repins:
+        sentences.append(_DEVIATES)
+    return " ".join(sentences)
+
+
+def _contents(rows: dict[str, int], total: int, data: list[tuple[str, str]], named: bool) -> Iterator[str]:
+    if named and 0 < len(rows) <= _MOST_NAMED:
+        yield f"Rows: {'; '.join(f'{name} {count:,}' for name, count in rows.items())}."
+    elif rows:
+        yield f"It has {counted(total, 'row')} in {counted(len(rows), 'table')}."
+    if named and 0 < len(data) <= _MOST_NAMED:
+        yield f"SHA-256: {'; '.join(map(' '.join, data))}."
+    elif data:
+        yield _listed(len(data), listing_digest(data))
+
+
+def _listed(files: int, digest: str) -> str:
+    return f"The sorted sha256sum listing of its {counted(files, 'file')} has SHA-256 {digest}."

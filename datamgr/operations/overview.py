@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 from typing import Literal
 
-from datamgr.catalog.base import Result
+from datamgr.catalog.base import Result, Spelled
 from datamgr.catalog.origins import Role
 from datamgr.catalog.terms import USES, Use, Verdict
 from datamgr.catalog.verdicts import AcceptanceState
@@ -22,6 +22,7 @@ EXPIRES_SOON = timedelta(days=30)
 class Standing(Result):
     name: str
     version: str
+    spelled: Spelled
     title: str
     held: bool  # all of it, or all of the part that was asked for
     state: State
@@ -76,6 +77,7 @@ def standing(workspace: Workspace, dataset: Dataset) -> Standing:
     }
     return Standing(
         name=dataset.name,
+        spelled=dataset.spelled,
         version=dataset.recipe.version,
         title=dataset.recipe.title,
         held=bool(holding and holding.complete),

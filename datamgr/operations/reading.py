@@ -26,6 +26,7 @@ from datamgr.workspace.integrity import compare_size_and_time, read_every_byte
 from datamgr.workspace.staleness import stale_builds
 from datamgr.workspace.table_files import path_of, place_of, table_files
 from datamgr.workspace.under_guard import announce_read, is_under_guard
+from datamgr.workspace.versions import chosen
 
 
 class Place(Result):
@@ -37,9 +38,8 @@ class Place(Result):
 
 
 def path(workspace: Workspace, name: str, table: str | None = None, use: str | None = None) -> Place:
-    dataset = workspace.dataset(name)
-    held = _admit(workspace, dataset, table, use, "path", whole=table is None)
-    place, warnings = dataset.folder, _warnings(workspace, dataset, held)
+    dataset, held, warnings = _admit(workspace, name, table, use, "path", whole=table is None)
+    place = dataset.folder
     if held:
         files = _files_of(workspace, dataset, held)
         if compare_size_and_time(dataset, files).damaged:
@@ -68,17 +68,18 @@ def load(
     """The rows and any warnings. Every check is made now, and not at the first row."""
     from datamgr.formats import read_rows
 
-    dataset = workspace.dataset(name)
-    held = _admit(workspace, dataset, table, use, "load", whole=False)
+    dataset, held, warnings = _admit(workspace, name, table, use, "load", whole=False)
     assert held is not None
     files = _files_of(workspace, dataset, held)
     _require_intact(dataset, files)
-    return read_rows(place_of(dataset, files), held.layout), _warnings(workspace, dataset, held)
+    return read_rows(place_of(dataset, files), held.layout), warnings
 
 
 def _admit(
-    workspace: Workspace, dataset: Dataset, table: str | None, use: str | None, action: str, whole: bool
-) -> TableRecord | None:
+    workspace: Workspace, name: str, table: str | None, use: str | None, action: str, whole: bool
+) -> tuple[Dataset, TableRecord | None, list[str]]:
+    """The version that `name` means, its table and any warnings. Every way of reading comes through here."""
+    dataset, warnings = chosen(workspace, name)
     asked = parse_use(use) if use is not None else None
     require_usable(workspace, [dataset], action)
     held = None if whole or dataset.holding is None else _find_table(workspace, dataset, table)
@@ -94,7 +95,7 @@ def _admit(
                     f"({', '.join(tested)}). Name the table that you want to train on."
                 )
     if dataset.holding is None:
-        raise CheckFailedError(f"{dataset.name} is not held. Run `datamgr fetch {dataset.spelled}`.")
+        raise CheckFailedError(f"{dataset.spelled} is not held. Run `datamgr fetch {dataset.spelled}`.")
     if dataset.made and dataset.made.superseded_by:
         raise CheckFailedError(f"{dataset.ref} was overwritten by {dataset.made.superseded_by}.")
     with workspace.logged_on_failure(event, dataset):
@@ -102,7 +103,7 @@ def _admit(
     if asked or dataset.restricted:
         event.table = held.name if held and not dataset.names_are_sensitive else None
         workspace.log(event, dataset)
-    return held
+    return dataset, held, warnings + _warnings(workspace, dataset, held)
 
 
 def _find_table(workspace: Workspace, dataset: Dataset, name: str | None) -> TableRecord:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from datamgr.catalog.base import Result
+from datamgr.catalog.base import Result, Spelled
 from datamgr.catalog.catalog import matching
 from datamgr.catalog.jama import CASES, CASES_FILE
 from datamgr.progress import Progress
@@ -26,6 +26,7 @@ from datamgr.workspace.table_files import table_files
 class Verified(Result):
     name: str
     version: str
+    spelled: Spelled = ""
     ok: bool
     checked: bool = True
     files: int = 0
@@ -120,6 +121,7 @@ def verify_held(
         event.quick, event.findings, event.files, event.bytes = quick, found, check.files, check.bytes
     verified = Verified(
         name=dataset.name,
+        spelled=dataset.spelled,
         version=dataset.recipe.version,
         ok=not found,
         files=check.files,

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from datamgr.catalog.catalog import Catalog, load_catalog, matching
+from datamgr.catalog.catalog import Catalog, load_catalog, matching, unordered
 from datamgr.catalog.config import read_config
 from datamgr.catalog.lineage import Link, lineage_of
 from datamgr.catalog.recipe import Recipe
@@ -47,6 +47,7 @@ class Workspace:
         self.config = read_config(self.home.config)
         self.vault = Vault(self.home, self.config.policy.allow_key_file, None, ask_passphrase, notify)
         self.store = Store(self.vault)
+        self._doubts: set[str] = set()  # each is told once
         self._twins: tuple[object, Twins] | None = None
 
     def __enter__(self) -> Self:
@@ -74,16 +75,21 @@ class Workspace:
 
     def dataset(self, name: str, *, newest: bool = False) -> Dataset:
         """With no version in `name`: the highest that is held, unless none is or `newest` is asked for."""
-        held = matching(name, self.store.holdings.datasets())
+        refs = self.store.holdings.datasets()
+        held = matching(name, refs)
         known = matching(name, self.catalog.recipes)
-        if held and not (newest and known):
+        candidates = held if held and not (newest and known) else known
+        if (doubt := unordered(candidates)) and doubt not in self._doubts:
+            self._doubts.add(doubt)
+            self.vault.notify(f"Warning: {doubt}")
+        if held and candidates is held:
             name = held[-1]
         holding = self.store.holdings.get(name) if held else None
         if holding and name not in self.catalog.recipes:
             self.catalog.raise_problem(holding.dataset, ("recipes",))
             return self._orphan(holding)
         try:
-            return self._described(self.catalog.recipe(name), self.store.holdings.get)
+            return self._described(self.catalog.recipe(name), self.store.holdings.get, refs)
         except UsageError:
             if holding and holding.made:  # a model outlives the recipes of its data
                 return self._orphan(holding)
@@ -96,7 +102,7 @@ class Workspace:
         datasets = []
         for ref, holding in sorted(holdings.items()):
             try:
-                datasets.append(self._described(catalog.recipe(ref), holdings.get))
+                datasets.append(self._described(catalog.recipe(ref), holdings.get, holdings))
             except UsageError:
                 datasets.append(self._orphan(holding))
         return datasets
@@ -108,7 +114,7 @@ class Workspace:
         problems = [problem.message for problem in self.catalog.problems]
         for ref, recipe in sorted(self.catalog.recipes.items()):
             try:
-                dataset = self._described(recipe, holdings.get)
+                dataset = self._described(recipe, holdings.get, holdings)
             except UsageError as error:
                 problems.append(str(error))
             else:
@@ -176,13 +182,16 @@ class Workspace:
             holding = self.store.holdings.get(ref)
             return self._orphan(holding).lineage if holding else []
 
-    def _described(self, recipe: Recipe, holding_of: Callable[[str], Holding | None]) -> Dataset:
+    def _described(
+        self, recipe: Recipe, holding_of: Callable[[str], Holding | None], held: Iterable[str] = ()
+    ) -> Dataset:
         lineage = lineage_of(self.catalog, recipe)
         holding = holding_of(recipe.ref)
         parents = [holding_of(link.dataset) for link in lineage if link.via == "parent"]
         lineage = still_bound(self.catalog, lineage, filter(None, [holding, *parents]))
         folder = self.home.folder("data", recipe.ref)
-        several = sum(other.name == recipe.name for other in self.catalog.recipes.values()) > 1
+        prefix = f"{recipe.name}@"
+        several = any(ref.startswith(prefix) and ref != recipe.ref for ref in (*self.catalog.recipes, *held))
         return Dataset(
             recipe, self.catalog.pins_for(recipe), lineage, holding, folder, self.twins_of, several
         )

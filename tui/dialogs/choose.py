@@ -43,7 +43,7 @@ class ChooseDialog(Dialog[FetchOptions]):
     ]
 
     def __init__(self, desk: Desk, dataset: Dataset, log_in: Callable[[str], Awaitable[bool]]) -> None:
-        super().__init__(f"Fetch {dataset.name}")
+        super().__init__(f"Fetch {dataset.spelled}")
         self.desk, self.dataset, self._log_in = desk, dataset, log_in
         self.offer: Offer | None = None
         ids = [source.id for source in dataset.recipe.sources]

@@ -73,15 +73,15 @@ async def accept_terms(desk: Desk, dataset: Dataset, *, adopt_only: bool = False
     terms = terms_to_accept(dataset)
     conditions = [f"{use}: {text}" for one in terms for use in USES for text in one.clause(use).conditions]
     reading = sections(
-        drawn(terms_to_read(dataset.name, terms, adopt_only)),
+        drawn(terms_to_read(dataset.spelled, terms, adopt_only)),
         titled("Conditions", bullets(conditions)),
         plain("Accepting signs nothing with the publisher.", "dim"),
     )
     choices = [Choice("a", "Accept…"), Choice("d", "Decline")]
-    choice = await desk.ask(Notice(f"Terms of {dataset.name}", reading, choices, "Not now"))
+    choice = await desk.ask(Notice(f"Terms of {dataset.spelled}", reading, choices, "Not now"))
     if choice == "d":
         await desk.call(decline, desk.workspace, dataset)
-        desk.tell(f"{dataset.name}: its terms were not accepted. Nothing was changed.")
+        desk.tell(f"{dataset.spelled}: its terms were not accepted. Nothing was changed.")
     if choice != "a":
         return False
 
@@ -108,7 +108,7 @@ async def accept_terms(desk: Desk, dataset: Dataset, *, adopt_only: bool = False
     affirmed = "It covers adopting a copy, and no download." if adopt_only else affirmation_of(terms)
     intro = sections("This goes on record, with the terms as they read now.", plain(affirmed or "", "bold"))
     accepted = await desk.ask(
-        Form(desk, f"Accept the terms of {dataset.name}", intro, fields, "Accept", take)
+        Form(desk, f"Accept the terms of {dataset.spelled}", intro, fields, "Accept", take)
     )
     for warning in accepted.warnings if accepted else ():
         desk.tell(warning, "warning")

@@ -33,7 +33,7 @@ async def fetch_dataset(desk: Desk, one: Standing) -> None:
     if options and dataset.recipe.journal:
         options = await _with_journal_options(desk, options)
     if options:
-        await _fetch(desk, f"Fetch {one.name}", [one.ref], options)
+        await _fetch(desk, f"Fetch {one.spelled}", [one.ref], options)
 
 
 async def _with_journal_options(desk: Desk, options: FetchOptions) -> FetchOptions | None:
@@ -75,7 +75,7 @@ async def adopt_copy(desk: Desk, one: Standing) -> None:
         return
     intro = "It is checked and recorded where it lies. Nothing in it is ever written or deleted."
     fields = [Field("path", "Folder or file", path=True)]
-    answers = await desk.ask(Form(desk, f"Adopt a copy of {one.name}", intro, fields, "Adopt", dict))
+    answers = await desk.ask(Form(desk, f"Adopt a copy of {one.spelled}", intro, fields, "Adopt", dict))
     if not answers:
         return
     again = partial(adopt_copy, desk, one)
@@ -85,12 +85,12 @@ async def adopt_copy(desk: Desk, one: Standing) -> None:
 
         return _ending(desk, adopt(desk.workspace, one.ref, Path(answers["path"]), None, progress), again)
 
-    await run_job(desk, f"Adopt {one.name}", work, again)
+    await run_job(desk, f"Adopt {one.spelled}", work, again)
 
 
 def is_held(desk: Desk, one: Standing, verb: str) -> bool:
     if one.state == "not held":
-        desk.tell(f"{one.name} is not held, so there is nothing to {verb}. Press f to fetch it.")
+        desk.tell(f"{one.spelled} is not held, so there is nothing to {verb}. Press f to fetch it.")
     return one.state != "not held"
 
 

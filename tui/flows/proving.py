@@ -22,7 +22,7 @@ from .running import run_job
 
 async def verify_one(desk: Desk, one: Standing) -> None:
     if is_held(desk, one, "verify"):
-        await _verify(desk, f"Verify {one.name}", [one.ref])
+        await _verify(desk, f"Verify {one.spelled}", [one.ref])
 
 
 async def verify_all(desk: Desk) -> None:
@@ -50,7 +50,7 @@ async def compare_mirror(desk: Desk, one: Standing) -> None:
         pairs((mirror.id, mirror.address) for mirror in by_key.values()),
     )
     choices = [Choice(key, mirror.id) for key, mirror in by_key.items()]
-    key = await desk.ask(Notice(f"Compare a mirror of {one.name}", text, choices, "Cancel"))
+    key = await desk.ask(Notice(f"Compare a mirror of {one.spelled}", text, choices, "Cancel"))
     if not (key and await accepted_alone(desk, dataset)):
         return
 
@@ -59,7 +59,7 @@ async def compare_mirror(desk: Desk, one: Standing) -> None:
         body = drawn(comparison_view(report, _counted_rows))
         return Ending("done" if report.ok else "finding", report.summary, body)
 
-    await run_job(desk, f"Compare {one.name} with {by_key[key].id}", work)
+    await run_job(desk, f"Compare {one.spelled} with {by_key[key].id}", work)
 
 
 def _counted_rows(what: str, rows: Sequence[object], count: int) -> str:
@@ -97,7 +97,10 @@ async def write_lock(desk: Desk, one: Standing) -> None:
 
     def work(progress: Progress) -> Ending:
         report = lock(desk.workspace, names, output, progress, update=choice == "u")
-        locked = ["; ".join([f"{d.name}: {counted(d.files, 'file')}", *d.notes]) for d in report.datasets]
+        locked = [
+            "; ".join([f"{d.name}: {counted(d.files, 'file')}", f"version {d.version}", *d.notes])
+            for d in report.datasets
+        ]
         headline = f"Wrote {report.path}" if report.changed else f"{report.path} was up to date."
         return Ending("done", headline, sections(bullets(locked), warnings(report.warnings)))
 

@@ -59,7 +59,7 @@ def verify_view(report: VerifyReport) -> RenderableType:
     blocks = [findings_view([finding for finding in report.findings if finding.dataset is None])]
     passed = []
     for one in report.datasets:
-        about = line(plain(one.name, "bold"), plain(f"  {checked(one)}", "dim"))
+        about = line(plain(one.spelled or one.name, "bold"), plain(f"  {checked(one)}", "dim"))
         if one.ok:
             passed.append((plain(*outcome(one)), about))
         else:

@@ -47,11 +47,8 @@ class DatasetTable(Grid[Standing]):
         self.order: str | None = None  # None for held ones first
         self.backwards = False
         self._today = today
-        self._versioned: set[str] = set()
 
     def take(self, datasets: Sequence[Standing]) -> None:
-        newest = {one.name: one.version for one in datasets}
-        self._versioned = {one.name for one in datasets if one.version != newest[one.name]}
         self.everything = datasets
         self.sift(from_top=False)
 
@@ -90,7 +87,7 @@ class DatasetTable(Grid[Standing]):
 
     def _named(self, one: Standing) -> Text:
         mark = plain("! ", "bold yellow") if one.attention else None
-        return line(mark, one.ref if one.name in self._versioned else one.name)
+        return line(mark, one.spelled)
 
     def _verified(self, roomy: bool, one: Standing) -> Text:
         if one.verified_at:

@@ -1,7 +1,5 @@
 """How `list` and `log` look."""
 
-from collections import Counter
-
 import click
 
 from datamgr.display.kit import View, Words, console, figure, line, plain, table, toned
@@ -20,23 +18,22 @@ def overview_view(overview: Overview) -> View:
     if not datasets:
         yield "Nothing is held. `datamgr list` shows what can be fetched."
         return
-    versions = Counter(dataset.name for dataset in datasets)
     wide = console().width >= _WIDE
     columns = ["Dataset", "Version", "State", "Access", ">Rows", ">Size", *HEADINGS.values()]
     kept = [place for place, name in enumerate(columns) if wide or name not in ("Version", ">Size")]
-    rows = [_row(dataset, wide, versions[dataset.name] > 1) for dataset in datasets]
+    rows = [_row(dataset, wide) for dataset in datasets]
     narrowed = [[row[place] for place in kept] for row in rows]
     yield table([columns[place] for place in kept], narrowed, wrap=["Dataset"])
     yield plain("\nShare: redistribute. Comm: commercial use. Online: send to an online service.", "dim")
     yield plain("yes: allowed. if: on conditions. ?: unclear, so refused. no: forbidden.", "dim")
     for dataset in datasets:
         if remarks := [*filter(None, [dataset.extent]), *dataset.flags, *dataset.attention]:
-            yield line(plain(f"{dataset.name}: ", "bold"), ", ".join(remarks))
+            yield line(plain(f"{dataset.spelled}: ", "bold"), ", ".join(remarks))
 
 
-def _row(dataset: Standing, wide: bool, has_other_versions: bool) -> list[Words]:
+def _row(dataset: Standing, wide: bool) -> list[Words]:
     return [
-        dataset.ref if has_other_versions and not wide else dataset.name,
+        dataset.name if wide else dataset.spelled,
         dataset.version,
         toned(dataset.state),
         dataset.access if wide else _SHORT_ACCESS.get(dataset.access, dataset.access),

@@ -15,13 +15,13 @@ if TYPE_CHECKING:
 
 def answers_view(report: "CheckReport") -> View:
     for answer in report.datasets:
-        yield from _decided(answer.name + (f", table {answer.table}" if answer.table else ""), answer)
+        yield from _decided(answer.spelled + (f", table {answer.table}" if answer.table else ""), answer)
         if answer.verdict == "unclear":
             yield indented(
                 "Unclear terms are not permission. If you get permission in writing, see `datamgr basis`."
             )
         elif not answer.refused and answer.acceptance not in ("accepted", "not needed"):
-            yield indented(f"First accept its terms ({answer.acceptance}): datamgr accept {answer.name}")
+            yield indented(f"First accept its terms ({answer.acceptance}): datamgr accept {answer.spelled}")
     yield plain("This is our reading of the terms, not legal advice.", "dim")
 
 

@@ -132,14 +132,14 @@ def _require_permitted(workspace: Workspace, dataset: Dataset, remedy: str = "")
         raise ExportRefusedError(dataset, reasons, remedy + _lawful_route(dataset))
     if problem := acceptance_problem(workspace, dataset):
         raise ExportRefusedError(
-            dataset, [f"{problem.capitalize()}."], f"Run `datamgr accept {dataset.name}`."
+            dataset, [f"{problem.capitalize()}."], f"Run `datamgr accept {dataset.spelled}`."
         )
     return decided
 
 
 def _lawful_route(dataset: Dataset) -> str:
     return (
-        f"To share it lawfully, send a lock file, which holds no data: `datamgr lock {dataset.name}`. "
+        f"To share it lawfully, send a lock file, which holds no data: `datamgr lock {dataset.spelled}`. "
         "The recipient runs `datamgr rebuild` under their own access, and gets the same data."
     )
 
@@ -161,7 +161,7 @@ def _refuse_restricted_content(
     twins = workspace.twins_of(dataset, (digest.sha256 for _, digest in digests if digest.bytes))
     remedy = (
         "The cause is a file that was put into its folder since it was recorded. "
-        f"`datamgr verify {dataset.name}` names such files: take them out, and export again.\n"
+        f"`datamgr verify {dataset.spelled}` names such files: take them out, and export again.\n"
     )
     _require_permitted(workspace, replace(dataset, find_twins=lambda _: twins), remedy)
 
