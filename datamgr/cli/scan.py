@@ -17,7 +17,7 @@ _use_option = click.option(
     default="redistribute",
     help="redistribute (the default) concerns restricted data; train, evaluation-only tables.",
 )
-_strict_option = click.option("--strict", is_flag=True, help="Fail if anything could not be read.")
+_strict_option = click.option("--strict", is_flag=True, help="Fail if anything could not be read or indexed.")
 _allow_empty_option = click.option(
     "--allow-empty", is_flag=True, help="Pass when there is nothing to look for."
 )

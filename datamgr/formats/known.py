@@ -33,6 +33,8 @@ _ARCHIVES = "datamgr.formats.archives"
 _ZIP = rb"PK(\x03\x04|\x05\x06|\x07\x08)"
 _TAR = rb"(?=.{,256}\0).{257}ustar"
 _ZSTD = rb"\x28\xb5\x2f\xfd|\x50\x2a\x4d\x18"  # the second as pzstd begins
+_IMAGE = rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|II[*+]\0|MM\0[*+]|RIFF.{4}WEBP"
+_MEDICAL_IMAGE = rb"(?=.{,127}\0).{128}DICM|.{344}n\+1\0"  # DICOM and NIfTI
 _OPEN_ZSTD = f"{'compression' if sys.version_info >= (3, 14) else 'backports'}.zstd:open"
 
 # Of two that begin alike, the first is taken.
@@ -73,7 +75,13 @@ FORMATS = (
     Format("arrow", "an Arrow file", magic=rb"ARROW1|\xff{4}", text="strings"),
     Format("pickle", "a pickle", magic=rb"\x80[\x02-\x05]", text="strings"),
     Format("pdf", "a PDF", magic=rb"%PDF-"),
-    Format("image", "an image", magic=rb"\x89PNG|\xff\xd8\xff"),
+    Format("wandb", "a Weights & Biases log", magic=rb":W&B", text="strings"),
+    Format("image", "an image", magic=_IMAGE + b"|" + _MEDICAL_IMAGE),
+    Format(
+        "recording", "sound or video", magic=rb"RIFF.{4}(WAVE|AVI )|fLaC[\0\x80]|OggS\0|\0.{3}ftyp|ID3[\2-\4]"
+    ),
+    Format("weights", "a model's weights", magic=rb'.{4}\0{4}\{"|GGUF.\0{3}'),
+    Format("numbers", "an array of numbers", magic=rb"\x93NUMPY.{4,6}\{'descr': '[<>|][bcfiu]"),
     Format("7z", "a 7-Zip archive", magic=rb"7z\xbc\xaf"),
     POINTER := Format(
         "pointer",

@@ -53,9 +53,10 @@ class Content:
     name: str
     tables: Iterable[Rows]
     size: int  # roughly how many bytes of text, to plan by
-    # These two are read after the tables, so reading the tables may add to them.
+    # These three are read after the tables, so reading the tables may add to them.
     sha256s: list[str] = field(default_factory=list)
     unread: Counter[str] = field(default_factory=Counter)  # files by reason, since a name may be an id
+    textless: Counter[str] = field(default_factory=Counter)  # likewise, where no text was missed
 
 
 class _Range(NamedTuple):
@@ -96,7 +97,8 @@ def build_index(
         with draft.open("wb") as out:
             about = _write_sections(out, spill, ranges, jobs, progress, f"Sorting {content.name}")
             described_at = out.seek(0, os.SEEK_END)
-            out.write(json.dumps(about | {"seal": seal(key, stamp), "unread": content.unread}).encode())
+            about |= {"seal": seal(key, stamp), "unread": content.unread, "textless": content.textless}
+            out.write(json.dumps(about).encode())
             out.seek(0)
             out.write(PREAMBLE.pack(MAGIC, FORMAT_VERSION, described_at))
             out.flush()

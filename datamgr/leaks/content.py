@@ -14,9 +14,10 @@ from datamgr.leaks.build import Content, Rows
 from datamgr.leaks.git import BlobReader
 from datamgr.leaks.inputs import File, read_input
 from datamgr.leaks.licences import is_paperwork
+from datamgr.leaks.probe import SMALLEST_FILE
 from datamgr.leaks.unpack import Hashed, Members, Text
 
-SMALLEST_FILE = 64  # below this, unrelated files are the same by chance
+_CHINESE = re.compile("[\u3040-\u9fff]")
 _SENTENCE_LINE = re.compile(r"^.{10,200}[.?。？][ \t]*$", re.MULTILINE)
 
 Row = Mapping[str, object]
@@ -90,7 +91,15 @@ def _with_columns(table: HeldTable, rows: Iterator[Row]) -> Rows:
     columns = [spelt.get(column.casefold(), column) for column in table.text_columns]
     # Rather too much than nothing, where a copy names its columns in another way.
     columns = columns if any(column in first for column in columns) else []
-    return Rows(chain([first], rows), ids, columns, table.held.sha256)
+    # With no header, the first record has given the columns their names.
+    lost = {name: name for name, below in first.items() if _is_prose(name) and _is_prose(below, 0.5)}
+    start = [lost, first] if lost and not columns else [first]
+    return Rows(chain(start, rows), ids, columns, table.held.sha256)
+
+
+def _is_prose(cell: object, share: float = 1) -> bool:
+    """As long as the shortest passage, and in words, as the name of a column seldom is."""
+    return isinstance(cell, str) and len(cell.split()) + len(_CHINESE.findall(cell)) >= 10 * share
 
 
 def _text_rows(held: HeldFile, table_members: list[str], content: Content) -> Iterator[Row]:
@@ -102,9 +111,9 @@ def _text_rows(held: HeldFile, table_members: list[str], content: Content) -> It
         if isinstance(event, Text):
             yield from _records_in(event)
         elif not isinstance(event, Hashed):
-            content.unread[event.reason] += 1
-        elif event.members and event.size >= SMALLEST_FILE and not is_paperwork(event.members[-1]):
-            content.sha256s.append(event.sha256)
+            (content.unread if event.may_hide_text else content.textless)[event.reason] += 1
+        elif event.members and not event.borrowed and event.size >= SMALLEST_FILE:
+            content.sha256s += [] if is_paperwork(event.members[-1]) else [event.sha256]
 
 
 def _records_in(event: Text) -> Iterator[Row]:

@@ -1,6 +1,7 @@
 """Match a batch of decoded text and hashes against every index. This is the work that cores share."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from datamgr.leaks.inputs import Input, read_input
 from datamgr.leaks.passages import Cover, find_passages
 from datamgr.leaks.pieces import Piece
 from datamgr.leaks.prints import Printer
-from datamgr.leaks.probe import Match, Probe, Search, Target
+from datamgr.leaks.probe import KNOWN_BY, Match, Probe, Search, Target
 from datamgr.leaks.rows import find_rows
 from datamgr.leaks.shorts import find_shorts
 from datamgr.leaks.tally import Sighting
@@ -52,9 +53,8 @@ def batches(events: Iterable[tuple[int, Event]], size: int = BATCH_SIZE) -> Iter
 def examine_inputs(search: Search, inputs: list[tuple[int, Input]]) -> list[tuple[int, Outcome]]:
     blobs = BlobReader()
     try:
-        return examine(
-            search, ((number, event) for number, item in inputs for event in read_input(item, blobs))
-        )
+        read = partial(read_input, blobs=blobs, texts=bool(search.targets))
+        return examine(search, ((number, event) for number, item in inputs for event in read(item)))
     finally:
         blobs.close()
 
@@ -70,8 +70,9 @@ def examine(search: Search, events: Iterable[tuple[int, Event]]) -> list[tuple[i
                 outcomes.append((number, Examined(event.members, *next(pieces))))
                 continue
             if isinstance(event, Hashed):
-                outcomes += [(number, Whole(event.members, dataset)) for dataset in next(owners)]
-            if isinstance(event, Skip) or not event.members:
+                known = search.known_files.get(event.sha256[:KNOWN_BY], ())
+                outcomes += [(number, Whole(event.members, one)) for one in sorted({*next(owners), *known})]
+            if isinstance(event, Skip) or not (event.members or event.borrowed):
                 outcomes.append((number, event))
     return outcomes
 

@@ -3,12 +3,13 @@
 import os
 import subprocess
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from datamgr.errors import UsageError
 from datamgr.formats.archives import stream_of
+from datamgr.leaks.lfs import LARGEST_POINTER, SMALLEST_POINTER, pointer_in
 
 _SUBMODULE = b"160000"
 _RAW = ("--raw", "-z", "--no-abbrev", "--no-renames", "--no-relative", "--no-color", "--diff-filter=AMT")
@@ -20,6 +21,7 @@ class Blob(NamedTuple):
     path: str
     size: int
     commit: str | None = None
+    large_file: Path | None = None  # what it stands for, if it is a pointer and Git LFS has that here
 
 
 def run_git(folder: Path, *arguments: str, feed: bytes = b"") -> bytes:
@@ -76,6 +78,19 @@ def history_blobs(path: Path) -> list[Blob]:
     return _blobs(folder, listing, objects.decode().split())
 
 
+def tracked(top: Path) -> list[str]:
+    return _names(run_git(top, "ls-files", "-z"))
+
+
+def modified(top: Path) -> list[str]:
+    """Those that differ in the work tree from what is staged."""
+    return _names(run_git(top, "diff", "--name-only", "-z", "--no-renames"))
+
+
+def _names(listing: bytes) -> list[str]:
+    return [os.fsdecode(name) for name in listing.split(b"\0") if name]
+
+
 def is_shallow(path: Path) -> bool:
     return run_git(_locate(path)[0], "rev-parse", "--is-shallow-repository").strip() == b"true"
 
@@ -97,13 +112,33 @@ def _blobs(folder: Path, listing: bytes, others: Sequence[str] = ()) -> list[Blo
         named.setdefault(other, (other, None))
     ids = [name.partition(" ")[0] for name in named]
     facts = run_git(folder, "cat-file", "--batch-check", feed="".join(f"{id_}\n" for id_ in ids).encode())
-    return [
+    blobs = [
         Blob(folder, id_, path, int(fact[2]) if fact[1] == b"blob" else 0, commit)
         for id_, (path, commit), fact in zip(
             ids, named.values(), map(bytes.split, facts.splitlines()), strict=True
         )
         if fact[1] in (b"blob", b"missing")
     ]
+    return _with_large_files(folder, blobs)
+
+
+def _with_large_files(folder: Path, blobs: list[Blob]) -> list[Blob]:
+    if not any(SMALLEST_POINTER <= blob.size <= LARGEST_POINTER for blob in blobs):
+        return blobs
+    common = os.fsdecode(run_git(folder, "rev-parse", "--git-common-dir").rstrip(b"\r\n"))
+    storage = os.fsdecode(run_git(folder, "config", "--default", "lfs", "lfs.storage").rstrip(b"\r\n"))
+    objects = folder / common / storage / "objects"
+    if not objects.is_dir():
+        return blobs
+    with closing(BlobReader()) as reader:
+        for number, blob in enumerate(blobs):
+            if SMALLEST_POINTER <= blob.size <= LARGEST_POINTER:
+                with suppress(OSError), reader.open(blob) as stream:
+                    if pointer := pointer_in(stream.read()):
+                        file = objects / pointer.sha256[:2] / pointer.sha256[2:4] / pointer.sha256
+                        if file.stat().st_size == pointer.size:
+                            blobs[number] = blob._replace(size=pointer.size, large_file=file)
+    return blobs
 
 
 class BlobReader:

@@ -17,7 +17,7 @@ from datamgr.leaks.folding import Flags, Positions, distinct, spread
 from datamgr.leaks.prints import Prints
 
 MAGIC = b"DMGRLEAK"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 PREAMBLE = struct.Struct("<8sQQ")  # magic, version, where the description starts
 COMMON = 0  # in place of a record: so many have this print that it marks none of them
 SECTIONS = {"entries": "<u8", "buckets": "<u8", "heads": "<u4", "copies": "<u4"}
@@ -70,6 +70,7 @@ class Index:
         self.seal: str = about["seal"]
         self.tables = [IndexedTable(*table) for table in about["tables"]]
         self.unread: dict[str, int] = about["unread"]
+        self.textless: dict[str, int] = about["textless"]
         self.has_ids: bool = about["has_ids"]
         self.has_shorts: bool = about["has_shorts"]
         self._bits: int = about["bits"]

@@ -64,14 +64,18 @@ def read_input(
     blobs: BlobReader,
     on_read: Callable[[int], None] = lambda _: None,
     decodes: Callable[[Members], bool] = lambda _: True,
+    texts: bool = True,
 ) -> Iterator[Event]:
-    unpacker = Unpacker(item.size, on_read, decodes)
+    unpacker = Unpacker(item.size, on_read, decodes, texts)
     try:
         if isinstance(item, Unopened):
             yield Skip((), item.reason)
         elif isinstance(item, File):
             with item.file.open("rb", buffering=0) as stream:
                 yield from unpacker.read(stream, item.file.name, file=item.file)
+        elif isinstance(item, Blob) and item.large_file:
+            with item.large_file.open("rb", buffering=0) as stream:
+                yield from unpacker.read(stream, item.path, file=item.large_file)
         else:
             with blobs.open(item) if isinstance(item, Blob) else io.BytesIO(item.data) as stream:
                 yield from unpacker.read(stream, item.path)

@@ -16,7 +16,7 @@ class Location(NamedTuple):
 
 class Piece(NamedTuple):
     text: str
-    kind: Literal["lines", "notebook", "sheet", "columns"] = "lines"
+    kind: Literal["lines", "notebook", "page", "sheet", "columns", "strings"] = "lines"
     label: str = ""
     first_line: int = 1
     lead: str = ""  # the end of the piece before, so that a passage cut in two is still found
@@ -28,13 +28,19 @@ class Piece(NamedTuple):
             return Location(cell=f"{self.label}, cell {_column_letters(cell)}{line}")
         if self.kind == "columns":
             return Location(cell=f"row {line}, column {cell + 1}")
-        if self.kind == "notebook":
+        if self.kind == "strings":
+            return Location(cell="its plain strings")
+        if self.kind in ("notebook", "page"):
             return Location(cell=f"{self.label}, line {line}")
         return Location(line=line)
 
 
 class Unreadable(Exception):
     """Its message is the reason to show, and never holds content."""
+
+
+class NoText(Unreadable):
+    """What was left unread is images, weights or the like, in which there is no text to miss."""
 
 
 def _column_letters(number: int) -> str:

@@ -1,6 +1,7 @@
 """What the three ways of matching share: what is looked for, the text looked at, and what a match is."""
 
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -12,6 +13,8 @@ from datamgr.leaks.index import COMMON, Index
 from datamgr.leaks.prints import Kind, Printer, Prints
 
 Level = Literal["file", "passage", "short-records", "rows"]
+SMALLEST_FILE = 64  # below this, unrelated files are the same by chance
+KNOWN_BY = 24  # hexadecimal digits
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,7 @@ class Search:
     key: bytes
     targets: list[Target]
     open_indexes: list[Index]  # text that is in one of these is nobody's leak
+    known_files: Mapping[str, Collection[str]] = field(default_factory=dict)  # datasets, by a hash's start
 
     def __repr__(self) -> str:
         return f"Search({[target.dataset for target in self.targets]})"

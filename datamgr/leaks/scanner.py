@@ -66,7 +66,8 @@ def _tasks(
             on_read(sum(item.size for _, item in small))
             small, held = [], 0
         if large:
-            for batch in batches(((number, event) for event in read_input(item, blobs, on_read)), TASK_SIZE):
+            events = read_input(item, blobs, on_read, texts=bool(search.targets))
+            for batch in batches(((number, event) for event in events), TASK_SIZE):
                 yield partial(examine, search, batch)
 
 

@@ -13,11 +13,12 @@ from contextlib import suppress
 from itertools import chain
 from typing import BinaryIO
 
+from datamgr.leaks.binaries import UTF16_MARKS
+from datamgr.leaks.embedded import PICTURES, Embedded, Links, embedded
 from datamgr.leaks.extract import leaves
 from datamgr.leaks.pieces import OVERLAP, PIECE_SIZE, Piece, Unreadable, cut, table_pieces
 
 LARGEST_PARSED = 128 << 20  # a larger notebook or JSON table is read as plain text only
-UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 _MARKUP_ENDINGS = (".html", ".htm", ".xhtml", ".xml", ".svg", ".nxml", ".xsl", ".tei")
 _TAG = re.compile(
@@ -30,7 +31,7 @@ _STRING_PREFIX = re.compile(r"""\n[ \t]*+[bBfFrRuU]{1,2}+(?=["'])""")
 _COLUMN_FIRST = re.compile(r"""\s*\{\s*"[^"]*"\s*:\s*(?:\{\s*"\d+"\s*:\s*[^\s{\[]|\[\s*[^\s{\[])""")
 
 
-def read_text(stream: BinaryIO, name: str, head: bytes) -> Iterator[Piece]:
+def read_text(stream: BinaryIO, name: str, head: bytes) -> Iterator[Piece | Embedded]:
     encoding = "utf-16" if head.startswith(UTF16_MARKS) else "utf-8-sig"  # PowerShell's `>` writes UTF-16
     damaged = False
 
@@ -50,7 +51,16 @@ def read_text(stream: BinaryIO, name: str, head: bytes) -> Iterator[Piece]:
             if not data:
                 return
 
-    chunks = read()
+    links = Links()
+    for piece in _by_kind(links.watch(read()), name):
+        yield piece
+        yield from links.take()
+    yield from links.take()
+    if damaged:
+        raise Unreadable("not valid UTF-8, so only the text that is valid was read")
+
+
+def _by_kind(chunks: Iterator[str], name: str) -> Iterator[Piece | Embedded]:
     first = next(chunks)
     chunks = chain([first], chunks)
     if name.endswith(".ipynb"):
@@ -61,14 +71,6 @@ def read_text(stream: BinaryIO, name: str, head: bytes) -> Iterator[Piece]:
         yield from _json_columns(chunks)
     else:
         yield from cut(map(_drop_string_prefixes, chunks) if name.endswith(".py") else chunks)
-    if damaged:
-        raise Unreadable("not valid UTF-8, so only the text that is valid was read")
-
-
-def read_strings(stream: BinaryIO, what: str) -> Iterator[Piece]:
-    """For formats that keep their strings as they are, amid other bytes."""
-    yield from cut(codecs.iterdecode(iter(lambda: stream.read(PIECE_SIZE), b""), "utf-8", "replace"))
-    raise Unreadable(f"{what}, so only the plain text in it was read")
 
 
 def _drop_string_prefixes(code: str) -> str:
@@ -91,9 +93,13 @@ def _tag_text(tag: str) -> str:
     """What its attributes say, on as many lines as it took."""
     values = [one or other for name, one, other in _ATTRIBUTE.findall(tag) if not _STYLING.fullmatch(name)]
     if _WITHIN_SENTENCE.match(tag):
-        values = [value for value in values if len(value) > 60 and (" " in value or not value.isascii())]
+        values = [value for value in values if len(value) > 60 and _may_be_prose(value)]
     text = "\t".join(["", *values, ""])
     return text + "\n" * (tag.count("\n") - text.count("\n"))
+
+
+def _may_be_prose(value: str) -> bool:
+    return " " in value or not value.isascii() or value.count("%") + value.count("+") >= 12
 
 
 def _parse_json(chunks: Iterator[str]) -> tuple[object, Iterator[str]]:
@@ -126,32 +132,29 @@ def cell_text(value: object) -> str:
     return value if type(value) is str else "\t".join(leaves(value))
 
 
-def _notebook(chunks: Iterator[str]) -> Iterator[Piece]:
+def _notebook(chunks: Iterator[str]) -> Iterator[Piece | Embedded]:
     document, chunks = _parse_json(chunks)
     if not isinstance(document, dict) or not isinstance(document.get("cells"), list):
         yield from cut(chunks)
         return
-    pictures = 0
     for number, cell in enumerate(document.pop("cells"), 1):
         if isinstance(cell, dict):
             cell.pop("cell_type", None)
             source = _joined(cell.pop("source", None))
             yield from cut([_drop_string_prefixes(source)], Piece("", "notebook", f"cell {number}"))
-            if attachments := cell.pop("attachments", None):
-                pictures += len(list(leaves(attachments)))
+            for attachment in leaves(cell.pop("attachments", None)):
+                yield embedded(f"cell {number} attachment", "image/", attachment)
             like = Piece("", "notebook", f"cell {number} output")
             for kind, content in _outputs(cell):
                 if kind.endswith(("html", "xml")):
                     yield from _markup([_joined(content)], like)
-                elif kind.startswith(("image/", "audio/", "video/", "application/pdf")):
-                    pictures += 1
+                elif kind.startswith((*PICTURES, "application/pdf")):
+                    yield embedded(like.label, kind, _joined(content))
                 elif content:
                     yield from cut([_joined(content, "" if kind.startswith("text") else "\n")], like)
         if metadata := "\n".join(leaves(cell)):
             yield from cut([metadata], Piece("", "notebook", f"cell {number} metadata"))
     yield from cut(["\n".join(leaves(document))], Piece("", "notebook", "metadata"))
-    if pictures:
-        raise Unreadable("its text was read, but not its images")
 
 
 def _joined(value: object, between: str = "") -> str:

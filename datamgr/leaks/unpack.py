@@ -15,17 +15,21 @@ from isal import isal_zlib
 from datamgr.catalog.tables import PLAIN_LAYOUT
 from datamgr.formats import FormatError, UnsafeError
 from datamgr.formats.archives import Member, in_memory, stream_of
-from datamgr.formats.known import XLSX, ZIP, Format, by_magic
+from datamgr.formats.archives.streams import explained
+from datamgr.formats.known import XLS, XLSX, ZIP, Format, by_magic
 from datamgr.formats.limits import ANY_FILE_MAY_GROW_TO, MOST_GROWTH
 from datamgr.formats.source import Source
+from datamgr.leaks.binaries import HEAD, is_binary, read_binary
+from datamgr.leaks.embedded import Embedded
 from datamgr.leaks.grids import CELL_PARTS, PARTS_WITHOUT_TEXT, read_cells
-from datamgr.leaks.pieces import Piece, Unreadable
-from datamgr.leaks.texts import UTF16_MARKS, read_strings, read_text
+from datamgr.leaks.lfs import pointer_in
+from datamgr.leaks.pieces import NoText, Piece, Unreadable
+from datamgr.leaks.respellings import respelt
+from datamgr.leaks.texts import read_text
 
 DEEPEST = 8
 MOST_MEMBERS = 500_000
 
-_HEAD = 8192
 _FAILURES: tuple[Any, ...] = (
     *(Unreadable, FormatError, OSError, EOFError, ValueError, NotImplementedError),
     *(zipfile.BadZipFile, tarfile.TarError, zlib.error, isal_zlib.error, lzma.LZMAError),
@@ -42,12 +46,14 @@ class Text(NamedTuple):
 class Skip(NamedTuple):
     members: Members
     reason: str
+    may_hide_text: bool = True
 
 
 class Hashed(NamedTuple):
     members: Members
     sha256: str
     size: int
+    borrowed: bool = False  # of a file that this one only shows or points to
 
 
 Event = Text | Skip | Hashed
@@ -58,10 +64,16 @@ class _PastLimit(Exception):
 
 
 class Unpacker:
-    """For one file. A member that `decodes` turns down is only hashed."""
+    """For one file. A member that `decodes` turns down is only hashed, as all are without `texts`."""
 
-    def __init__(self, size: int, on_read: Callable[[int], None], decodes: Callable[[Members], bool]) -> None:
-        self._on_read, self._decodes = on_read, decodes
+    def __init__(
+        self,
+        size: int,
+        on_read: Callable[[int], None],
+        decodes: Callable[[Members], bool],
+        texts: bool = True,
+    ) -> None:
+        self._on_read, self._decodes, self._texts = on_read, decodes, texts
         self._bytes_left = max(size * MOST_GROWTH, ANY_FILE_MAY_GROW_TO)
         self._members_left = MOST_MEMBERS
 
@@ -83,42 +95,59 @@ class Unpacker:
             (self._count_unpacked if members else self._on_read)(len(data))
 
         buffered = stream_of(stream.read, take)
-        reason = None
+        skip = None
         try:
             if self._decodes(members):
                 yield from self._decode(buffered, name, members, file)
         except _PastLimit as error:
             if members:
                 raise
-            reason = str(error)
+            skip = Skip(members, str(error))
         except _FAILURES as error:
-            reason = explain(error)
+            skip = Skip(members, explain(error), not isinstance(error, NoText))
         try:
             while buffered.read(1 << 20):
                 pass
             yield Hashed(members, digest.hexdigest(), size)
         except _FAILURES as error:
-            reason = explain(error)
-        if reason:
-            yield Skip(members, reason)
+            skip = Skip(members, explain(error))
+        if skip:
+            yield skip
 
     def _decode(
         self, stream: io.BufferedReader, name: str, members: Members, file: Path | None
     ) -> Iterator[Event]:
         """Go by the first bytes, since files are often misnamed."""
-        head = stream.peek()[:_HEAD]
+        head = stream.peek()[:HEAD]
         known = by_magic(head)
-        if not known or known.text or not known.role:
-            yield from (Text(members, piece) for piece in _pieces(stream, name.lower(), head, known))
-        elif known.role == "compression":
+        if pointer := pointer_in(head):
+            yield Hashed(members, *pointer, borrowed=True)
+        if known and known.role == "compression":
             with known.load()(stream) as inner:
-                yield from self._member(inner, PurePosixPath(name).stem, members)
-        elif known.role == "rows":
-            yield from _cells(known, file or in_memory(stream, name), members)
+                unpacked = explained(inner, FormatError(name), FormatError(name))
+                yield from self._member(stream_of(unpacked), PurePosixPath(name).stem, members)
         elif known is ZIP:
             yield from self._zip(file or in_memory(stream, name), members)
-        else:
+        elif known and known.role == "archive":
             yield from self._members(known.load()(stream), members)
+        elif self._texts:
+            yield from self._content(_pieces(stream, name, head, known, file), members)
+
+    def _content(self, found: Iterable[Piece | Embedded], members: Members) -> Iterator[Event]:
+        pictures = False
+        for one in found:
+            if isinstance(one, Piece):
+                yield from (Text(members, piece) for piece in (one, *respelt(one)))
+            elif one.data is None:
+                yield Skip((*members, one.name), "too large to decode in memory: save it and scan that")
+            elif one.is_picture:
+                pictures = True
+                yield Hashed((*members, one.name), hashlib.sha256(one.data).hexdigest(), len(one.data), True)
+            else:
+                for event in self._member(io.BytesIO(one.data), one.name, members):
+                    yield event._replace(borrowed=True) if isinstance(event, Hashed) else event
+        if pictures:
+            raise NoText("its text was read, but not its images")
 
     def _member(self, stream: IO[bytes], name: str, members: Members) -> Iterator[Event]:
         self._members_left -= 1
@@ -144,10 +173,10 @@ class Unpacker:
             paths = {member.path for member in listed}
             if office := "[Content_Types].xml" in paths:
                 listed = [m for m in listed if not PARTS_WITHOUT_TEXT.fullmatch(m.path)]
-            if "xl/workbook.xml" in paths:
+            if "xl/workbook.xml" in paths and self._texts:
                 self._count_unpacked(sum(m.size for m in listed if CELL_PARTS.fullmatch(m.path)))
                 try:
-                    yield from _cells(XLSX, whole, members)
+                    yield from self._content(_cells(XLSX, whole), members)
                     listed = [m for m in listed if not CELL_PARTS.fullmatch(m.path)]
                 except FormatError:
                     yield Skip(members, "a vast or damaged workbook, so its parts were read only as XML")
@@ -159,20 +188,32 @@ def _reopen(whole: Path | io.BytesIO) -> io.BufferedReader:
     return io.BufferedReader(io.FileIO(whole) if isinstance(whole, Path) else io.BytesIO(whole.getvalue()))
 
 
-def _cells(known: Format, whole: Path | io.BytesIO, members: Members) -> Iterator[Event]:
+def _pieces(
+    stream: io.BufferedReader, name: str, head: bytes, known: Format | None, file: Path | None
+) -> Iterator[Piece | Embedded]:
+    if known and known.role == "rows" and not known.text:
+        whole = file or in_memory(stream, name)
+        try:
+            yield from _cells(known, whole)
+        except FormatError:
+            if known is not XLS:
+                raise
+            with _reopen(whole) as again:  # Word and PowerPoint once began their files as Excel did
+                yield from read_binary(again, known)
+    elif known and known.name == "pdf":
+        from datamgr.leaks.pdfs import read_pdf
+
+        yield from read_pdf(file or in_memory(stream, name))
+    elif (known and known.text != "all") or is_binary(head):
+        yield from read_binary(stream, None if known and known.text == "all" else known)
+    else:
+        yield from read_text(stream, name.lower(), head)
+
+
+def _cells(known: Format, whole: Path | io.BytesIO) -> Iterator[Piece]:
     size = whole.stat().st_size if isinstance(whole, Path) else len(whole.getvalue())
     source = Source("", known.what, size, lambda: _reopen(whole), PLAIN_LAYOUT)
-    return (Text(members, piece) for piece in read_cells(known.load(), source))
-
-
-def _pieces(stream: io.BufferedReader, name: str, head: bytes, known: Format | None) -> Iterator[Piece]:
-    if known and known.text == "strings":
-        return read_strings(stream, known.what)
-    if known and not known.text:
-        raise Unreadable(f"{known.what}, which is checked only as a whole file")
-    if head.count(0) * 200 > len(head) + 200 and not head.startswith(UTF16_MARKS):  # logs have the odd NUL
-        raise Unreadable("binary, so checked only as a whole file")
-    return read_text(stream, name, head)
+    return read_cells(known.load(), source)
 
 
 def explain(error: Exception) -> str:

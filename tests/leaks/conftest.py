@@ -99,3 +99,14 @@ class Repository:
 @pytest.fixture
 def repository(tmp_path):
     return Repository(tmp_path / "repository")
+
+
+@pytest.fixture
+def secret(user, write, tmp_path, repository, monkeypatch):
+    text = write.words(60)
+    (tmp_path / "ward").mkdir()
+    (tmp_path / "ward" / "letter.txt").write_text(f"Dear colleague, {text}")
+    user.run("add", "ward", tmp_path / "ward", "--terms", "confidential")
+    user.run("fetch", "ward")
+    monkeypatch.chdir(repository.folder)
+    return text

@@ -1,9 +1,13 @@
 import csv
 import hashlib
+import io
 import json
+import pickle
 import shutil
 import zipfile
+import zlib
 
+import numpy as np
 import pytest
 
 from datamgr.catalog.catalog import shipped_catalog
@@ -17,7 +21,7 @@ from standins import datasets
 
 def save(file, text):
     file.parent.mkdir(parents=True, exist_ok=True)
-    file.write_text(text, encoding="utf-8")
+    file.write_bytes(text.encode() if isinstance(text, str) else text)
     return file
 
 
@@ -58,13 +62,14 @@ def leak(notes, tmp_path):
 def ship(monkeypatch, user, tmp_path):
     """Put a made-up open dataset in the shipped catalog, with a pin for some of its files."""
 
-    def ship(name, files, pinned, terms="MIT"):
+    def ship(name, files, pinned, terms="MIT", fetch=True):
         recipe = Recipe.model_validate(local_recipe(name, tmp_path / name, terms))
         saved = {path: save(tmp_path / name / path, text).read_bytes() for path, text in files.items()}
         pins = [FilePin(path=path, sha256=hashlib.sha256(saved[path]).hexdigest()) for path in pinned]
         monkeypatch.setitem(shipped_catalog().recipes, recipe.ref, recipe)
         monkeypatch.setitem(shipped_catalog().pins, recipe.ref, Pins(name=name, files=pins))
-        user.run("fetch", name)
+        if fetch:
+            user.run("fetch", name)
 
     return ship
 
@@ -143,6 +148,76 @@ def test_columns_are_found_in_any_letter_case(user, hold, write, tmp_path):
         tables=[{"name": "a", "file": "a.csv", "text_columns": ["text"]}],
     )
     user.run("scan", save(tmp_path / "out.txt", text), status=1)
+
+
+@pytest.mark.parametrize("tables", [[], [{"name": "notes", "file": "notes.csv", "header_row": 1}]])
+def test_the_first_record_of_a_csv_with_no_header_is_found(user, hold, write, tmp_path, tables):
+    texts = [write.words(50) for _ in range(6)]
+    rows = "".join(f"{write.words(1)},{text}\n" for text in texts)
+    hold("ward", {"notes.csv": rows}, tables=tables or [{"name": "notes", "file": "notes.csv"}])
+    assert user.json("scan", save(tmp_path / "x", texts[0]), status=1)["findings"][0]["records"] == 1
+
+
+def test_a_real_header_is_nobodys_leak(user, hold, write, tmp_path):
+    header = ",".join(write.words(3).replace(" ", "_") for _ in range(20)) + f",{write.words(20)}"
+    hold("ward", {"notes.csv": header + "\n" + f"{write.words(40)}{',1' * 20}\n" * 3})
+    user.run("scan", save(tmp_path / "columns.py", header))
+
+
+@pytest.mark.parametrize(
+    ("name", "encode"),
+    [
+        ("notes.txt", lambda text: text.encode("gbk")),
+        ("notes.7z", lambda text: b"7z\xbc\xaf" + zlib.compress(text.encode())),
+        ("notes.gpg", lambda text: zlib.compress(text.encode())),
+    ],
+)
+def test_strict_fails_where_the_dataset_itself_could_not_be_indexed(
+    user, hold, write, tmp_path, name, encode
+):
+    hold("ward", {name: encode(write.chinese(9000).encode("gbk", "ignore").decode("gbk"))})
+    clean = save(tmp_path / "clean.txt", "Nothing here.")
+    assert "Only part of ward@1 could be looked for" in user.run("scan", clean).out
+    assert user.json("scan", clean, "--strict", status=1)["not_indexed"] == ["ward@1"]
+
+
+@pytest.mark.parametrize("name", ["model.safetensors", "model.pt", "pytorch_model.bin", "scan.png"])
+def test_files_with_no_text_are_matched_by_hash_alone(user, hold, write, tmp_path, monkeypatch, name):
+    monkeypatch.setattr(indexing, "BUILT_UNASKED", 100_000)
+    tensors = json.dumps({f"model.layers.{write.words(4).replace(' ', '.')}": [n] for n in range(60)})
+    content = numbers = np.random.default_rng(1).normal(size=400_000).astype("<f2").tobytes()
+    if name == "model.safetensors":
+        content = len(tensors).to_bytes(8, "little") + tensors.encode() + numbers
+    elif name == "scan.png":
+        content = b"\x89PNG" + numbers
+    elif name == "model.pt":
+        with zipfile.ZipFile(out := io.BytesIO(), "w") as archive:
+            archive.writestr("model/data.pkl", pickle.dumps(json.loads(tensors)))
+            archive.writestr("model/data/0", numbers)
+        content = out.getvalue()
+    hold("model", {name: content})
+    report = user.json("scan", save(tmp_path / "index.json", tensors), "--strict")
+    assert "only as a whole file" in report["notes"][0]
+    assert user.json("scan", save(tmp_path / "copy", content), status=1)["findings"][0]["levels"] == ["file"]
+
+
+def test_notes_in_a_file_named_like_weights_are_indexed(user, hold, write, tmp_path):
+    texts = [write.words(60) for _ in range(200)]
+    hold("ward", {"notes.bin": pickle.dumps(texts)})
+    user.run("scan", save(tmp_path / "x", texts[7]), status=1)
+
+
+def test_a_pinned_restricted_file_is_found_in_a_zip_though_its_dataset_is_not_held(
+    user, hold, ship, write, tmp_path
+):
+    text = write.words(60)
+    ship("exam", {"exam.txt": text}, pinned=["exam.txt"], terms="confidential", fetch=False)
+    with zipfile.ZipFile(out := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("data/renamed.txt", text)
+    folder = hold("open", {"all.zip": out.getvalue()}, terms="CC0-1.0")
+    (finding,) = user.json("scan", folder, "--allow-empty", status=1)["findings"]
+    assert (finding["dataset"], finding["member"]) == ("exam", "data/renamed.txt")
+    assert "content of exam" in user.run("export", "open", tmp_path / "bag", status=3).err
 
 
 def test_with_nothing_to_look_for_a_scan_fails_unless_told_and_makes_no_store(user, tmp_path):

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from datamgr.display.checks import contamination, describe_leak, place
-from datamgr.words import one_line, size
+from datamgr.words import counted, one_line, size
 
 if TYPE_CHECKING:
     from datamgr.operations.scan.allow import FalseAlarms
@@ -22,7 +22,8 @@ def _say(text: str, label: str = "", colour: str = "yellow") -> None:
 
 
 def render_scan(report: "ScanReport") -> None:
-    _say(f"Looked for: {', '.join(report.datasets) or 'nothing'}")
+    known = [f"the known files of {counted(len(report.by_hash), 'dataset')} not held"] * bool(report.by_hash)
+    _say(f"Looked for: {', '.join(report.datasets + known) or 'nothing'}")
     for note in report.notes:
         _say(note, "note")
     shown = report.skipped if report.strict else report.skipped[:_MOST_SKIPPED_SHOWN]

@@ -74,6 +74,7 @@ def gaps(plan: IndexPlan, built: Index) -> list[str]:
     notes = [
         f"{name}: {count:,} of its files not fully indexed: {why}." for why, count in built.unread.items()
     ]
+    notes += [f"{name}: {count:,} of its files: {why}." for why, count in built.textless.items()]
     if tables := plan.whole_only:
         notes.append(
             f"{name}: found only as whole files, as its recipe names no fields: {', '.join(tables)}."
@@ -146,6 +147,8 @@ def _build(plan: IndexPlan, jobs: int | None, progress: Progress) -> Index:
         content = read_content(
             plan.dataset.name, plan.text_size, list(files.values()), tables, lambda: progress.advance(task, 1)
         )
+        for found in plan.textless.values():
+            (content.textless if found.certain else content.unread)[found.reason] += 1
         return build_index(
             plan.file, plan.workspace.store.key_for("index"), plan.stamp, content, jobs, progress
         )

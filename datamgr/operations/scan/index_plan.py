@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +14,7 @@ from datamgr.catalog.verdicts import (
     evaluation_parts,
     is_restricted,
 )
+from datamgr.leaks.binaries import WEIGHTS, Textless, textless
 from datamgr.leaks.index import Index
 from datamgr.leaks.licences import is_paperwork
 from datamgr.store.files import FileRecord
@@ -25,11 +25,7 @@ from datamgr.workspace.gate import unsettled
 
 # A shipped recipe names the fields worth indexing. A table this long with none named holds measurements.
 MOST_ROWS_WITHOUT_FIELDS = 1_000_000
-_PACKED = (".gz", ".tgz", ".bz2", ".xz", ".zip", ".xlsx", ".parquet")
-_WEIGHTS = re.compile(
-    r"\.(safetensors|bin|pth?|ckpt|gguf|onnx(_data)?|h5|keras|np[yz]|msgpack|pb|tflite|distcp|nemo|faiss"
-    r"|data-\d+-of-\d+)$"
-)
+_PACKED = (".gz", ".tgz", ".bz2", ".xz", ".zst", ".zip", ".xlsx", ".parquet")
 _GROWTH = 3  # of clinical text, when unpacked
 
 
@@ -99,12 +95,28 @@ class IndexPlan:
     @cached_property
     def text_files(self) -> list[FileRecord]:
         """Those that are read as well. A journal's pages are not, since its tables hold their text."""
+        return [file for file in self._wanted if file.path not in self.textless]
+
+    @cached_property
+    def textless(self) -> dict[str, Textless]:
+        loose = (file for file in self._wanted if file.path not in self._tabular)
+        judged = ((file.path, textless(Path(self.dataset.locate(file)), file.bytes)) for file in loose)
+        return {path: found for path, found in judged if found}
+
+    @cached_property
+    def _wanted(self) -> list[FileRecord]:
         if self.dataset.made:  # weights hold no text, and what was overwritten cannot be read
-            return [f for f in self.files if not (self.dataset.superseded or _WEIGHTS.search(f.path))]
+            return [f for f in self.files if not (self.dataset.superseded or WEIGHTS.search(f.path))]
         paths = {file.path for file in self.files}
         indexed = {path for table in self.tables for path in table.record.paths_among(paths)}
-        tabular = {path for record in self._records.values() for path in record.paths_among(paths)}
-        return [f for f in self.files if f.path in indexed or (f.role == "data" and f.path not in tabular)]
+        return [
+            f for f in self.files if f.path in indexed or (f.role == "data" and f.path not in self._tabular)
+        ]
+
+    @cached_property
+    def _tabular(self) -> set[str]:
+        paths = {file.path for file in self.files}
+        return {path for record in self._records.values() for path in record.paths_among(paths)}
 
     @cached_property
     def text_size(self) -> int:

@@ -17,6 +17,7 @@ from datamgr.leaks.inputs import Input
 from datamgr.operations.scan.report import Leak, Place, ScanReport, printable
 from datamgr.store import events
 from datamgr.workspace import Workspace
+from datamgr.workspace.deletions import deletions
 from datamgr.workspace.open_leaks import leaks_of
 
 _Spot = tuple[str, Path]  # "files", "staged" or "history", and where
@@ -29,7 +30,11 @@ def log_leaks(
     found: defaultdict[str, list[Leak]] = defaultdict(list)
     for leak in report.findings:
         found[f"{leak.dataset}@{leak.version}"].append(leak)
-    clean = [ref for ref in report.datasets if ref not in found and ref not in report.not_indexed]
+    # Of a dataset that was once held, a leak may be text that can no longer be looked for.
+    never_held = sorted(set(report.by_hash) - {gone.dataset for gone in deletions(workspace).all()})
+    clean = [
+        ref for ref in report.datasets + never_held if ref not in found and ref not in report.not_indexed
+    ]
     earlier = [one for one in leaks_of(log, clean) if not one.cleared and one.found.use == report.use]
     if not (found or earlier):
         return

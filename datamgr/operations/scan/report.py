@@ -64,6 +64,8 @@ class ScanReport(Result):
     contamination: list[Contamination]
     notes: list[str]
     not_indexed: list[str] = Field(default_factory=list)  # those of `datasets` with text that was not read
+    whole_only: list[str] = Field(default_factory=list)  # those with tables that are too long to index
+    by_hash: list[str] = Field(default_factory=list)  # others, of which only known files were looked for
 
     @property
     def exit_status(self) -> int:

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from typing import NamedTuple
@@ -13,15 +13,17 @@ from datamgr import words
 from datamgr.errors import CheckFailedError, UsageError
 from datamgr.leaks import git
 from datamgr.leaks.index import Index
-from datamgr.leaks.inputs import Input, Unopened, files_under
+from datamgr.leaks.inputs import Input
 from datamgr.leaks.probe import Search, Target
 from datamgr.leaks.scanner import Scanned, scan_inputs
 from datamgr.leaks.tally import Tally
 from datamgr.leaks.unpack import Members
 from datamgr.operations.scan import index as indexing
 from datamgr.operations.scan.allow import false_alarms
+from datamgr.operations.scan.choosing import inputs_of
 from datamgr.operations.scan.index_plan import IndexPlan, excusing, looked_for
 from datamgr.operations.scan.leak_log import log_leaks
+from datamgr.operations.scan.pinned import known_files
 from datamgr.operations.scan.report import (
     MOST_ALLOWED,
     Contamination,
@@ -76,7 +78,7 @@ def scan(
         raise UsageError(f"A scan is for redistribute or for train, not for {use!r}.")
     purpose: ScanUse = "train" if use == "train" else "redistribute"
     progress = progress or Progress()
-    inputs = list(_inputs(paths, staged, history))
+    inputs = list(inputs_of(paths, staged, history))
     # A fresh CI job has no store, and perhaps no key with which to make one.
     event = events.Scanned(use=use, staged=staged, history=history, strict=strict)
     with workspace.logged(event) if workspace.store.db.exists else nullcontext():
@@ -89,42 +91,21 @@ def scan(
             plan.dataset.ref: _seek(plan, index, use) for plan, index in zip(plans, indexes, strict=True)
         }
         targets = [one.target for one in sought.values()]
-        inputs = inputs if targets else []
+        known = known_files(workspace, ignore) if use == "redistribute" else {}
+        inputs = inputs if targets or known else []
 
         reviewed = {one.sha256: one.reason for one in false_alarms(workspace).allowed if one.use == use}
         found = _Found(purpose, sought, reviewed)
-        if targets:
-            found.gather(
-                Search(workspace.store.key_for("index"), targets, open_indexes), inputs, jobs, progress
-            )
-        report = found.report(inputs, notes, strict, allow_empty)
+        key = workspace.store.key_for("index") if targets else b""
+        found.gather(Search(key, targets, open_indexes, known), inputs, jobs, progress)
+        by_hash = sorted({ref for refs in known.values() for ref in refs} - sought.keys())
+        report = found.report(inputs, notes, strict, allow_empty).model_copy(update={"by_hash": by_hash})
         event.summary, event.passed, event.findings = report.summary, report.ok, len(report.findings)
         event.files, event.bytes = report.files, report.bytes
         event.skipped, event.allowed = len(report.skipped), len(report.allowed)
-        log_leaks(workspace, report, event, paths, inputs)
+        if workspace.store.db.exists:
+            log_leaks(workspace, report, event, paths, inputs)
     return report
-
-
-def _inputs(paths: Sequence[Path], staged: bool, history: bool) -> Iterator[Input]:
-    if not (staged or history):
-        if not paths:
-            raise UsageError("Name a file or folder to scan, or use --staged or --history in a repository.")
-        for path in paths:
-            if not path.exists():
-                raise UsageError(f"There is no {path}. Nothing was scanned.")
-        yield from files_under(paths)
-        return
-    seen: set[git.Blob] = set()
-    for path in paths or [git.top_level(Path.cwd())]:
-        blobs = (git.staged_blobs(path) if staged else []) + (git.history_blobs(path) if history else [])
-        if not blobs and not path.exists():
-            raise UsageError(f"There is no {path}, on disk or in git. Nothing was scanned.")
-        yield from (blob for blob in blobs if blob not in seen)
-        seen.update(blobs)
-        if history and git.is_shallow(path):
-            yield Unopened(
-                str(path), "a shallow clone lacks the earlier commits: run `git fetch --unshallow`"
-            )
 
 
 def ready_indexes(
@@ -187,14 +168,14 @@ class _Found:
             slight, reason = self._is_slight(scanned), self._reviewed.get(scanned.sha256 or "")
             reviewed = slight and reason is not None
             for (members, ref), tally in scanned.found.items():
-                leak = self._leak(_place(scanned.input, members), self._sought[ref], tally, scanned.sha256)
+                leak = self._leak(_place(scanned.input, members), ref, tally, scanned.sha256)
                 leak = leak.model_copy(update={"may_be_false_alarm": slight, "allowance": reason})
                 (self._allowed if reviewed else self._findings).append(leak)
                 if not reviewed and self._use == "train":
                     self._records[ref] |= tally.records
             self._skipped += [
-                Skipped(**dict(_place(scanned.input, members)), reason=why)
-                for members, why in scanned.skipped
+                Skipped(**dict(_place(scanned.input, skip.members)), reason=skip.reason)
+                for skip in (scanned.skipped if self._sought else ())
             ]
 
     def _is_slight(self, scanned: Scanned) -> bool:
@@ -208,10 +189,11 @@ class _Found:
             records += max(len(tally.records), math.ceil(tally.characters / _PAGE) if loose else 0)
         return records <= MOST_ALLOWED
 
-    def _leak(self, place: Place, sought: _Sought, tally: Tally, sha256: str | None) -> Leak:
+    def _leak(self, place: Place, ref: str, tally: Tally, sha256: str | None) -> Leak:
         whole = "file" in tally.levels
         locations = [location.cell or f"line {location.line}" for location in tally.locations]
-        tables = sought.shares(tally.records) if self._use == "train" else []
+        name, _, version = ref.partition("@")
+        tables = self._sought[ref].shares(tally.records) if self._use == "train" else []
         amounts = ["an exact copy of one of its files"] if whole else []
         if tally.records:
             amounts.append(words.counted(len(tally.records), "record"))
@@ -221,8 +203,8 @@ class _Found:
             amounts[-1] += " by id and another cell"
         return Leak(
             **dict(place),
-            dataset=sought.plan.dataset.name,
-            version=sought.plan.dataset.recipe.version,
+            dataset=name,
+            version=version,
             levels=sorted(tally.levels),
             location="whole file" if whole else locations[0],
             locations=locations,
@@ -236,15 +218,18 @@ class _Found:
     def report(self, inputs: list[Input], notes: list[str], strict: bool, allow_empty: bool) -> ScanReport:
         kind, files = _KINDS[self._use], words.counted(len(inputs), "file")
         flagged = len({(leak.path, leak.commit) for leak in self._findings})
-        if not self._sought:
-            summary = f"No {kind} dataset is held here, so nothing was looked for."
-        elif flagged:
+        if flagged:
             summary = f"Found {kind} data in {flagged:,} of {files}."
+        elif not self._sought:
+            but = " but exact copies of known files" if inputs else ""
+            summary = f"No {kind} dataset is held here, so nothing was looked for{but}."
         else:
             summary = f"Found no {kind} data in {files}."
         if self._skipped:
             summary += f" {len(self._skipped):,} could not be read in full."
         not_indexed = [ref for ref, one in self._sought.items() if one.target.index.unread]
+        if not_indexed:
+            summary += f" Only part of {', '.join(not_indexed)} could be looked for."
         contamination = [
             Contamination(
                 dataset=one.plan.dataset.name,
@@ -256,7 +241,9 @@ class _Found:
             if self._records.get(ref)
         ]
         return ScanReport(
-            ok=(bool(self._sought) or allow_empty) and not flagged and not (strict and self._skipped),
+            ok=(bool(self._sought) or allow_empty)
+            and not flagged
+            and not (strict and (self._skipped or not_indexed)),
             summary=summary,
             use=self._use,
             strict=strict,
@@ -269,6 +256,7 @@ class _Found:
             contamination=contamination,
             notes=notes,
             not_indexed=not_indexed,
+            whole_only=[ref for ref, one in self._sought.items() if one.plan.whole_only],
         )
 
 
