@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 
 # Python started in a checkout finds this folder before the installed package. The catalog and the terminal UI
 # then lie beside it, and not inside.
-if not os.path.isdir(os.path.join(__path__[0], "recipes")):
+if __name__ == "datamgr" and not os.path.isdir(os.path.join(__path__[0], "recipes")):
     __path__.append(os.path.dirname(__path__[0]))
 
 __version__ = VERSION

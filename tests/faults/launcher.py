@@ -56,7 +56,7 @@ def import_everything():
     for name in LIBRARIES:
         importlib.import_module(name)
     del sys.modules["pandas"], sys.modules["numpy"]
-    for module in pkgutil.walk_packages(datamgr.__path__, "datamgr."):
+    for module in pkgutil.walk_packages(datamgr.__path__[:1], "datamgr."):
         if not module.name.startswith(("datamgr.tui", "datamgr.__main__")):
             importlib.import_module(module.name)
     shipped_catalog()
