@@ -128,7 +128,8 @@ def test_a_partial_file_is_cleared_once_its_bytes_turn_up_in_place(harness):
     harness.set_up(NAMED["large file"])
     world.server.cut(None, 2**20, times=1)
     world.server.fail(None, 404, skip=2, times=None)
-    world.user.run("fetch", "large", status=5)
+    # With several connections, another's 404 could end the download before the first had written a byte.
+    world.user.run("fetch", "large", "--connections", "1", status=5)
     assert checks.observe(world).litter
     (folder := world.user.home / "data/large/1").mkdir(parents=True)
     shutil.copy(world.folder / "large.bin", folder)
