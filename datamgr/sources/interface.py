@@ -8,10 +8,10 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Literal
 
 from datamgr.catalog.origins import BaseSource
 from datamgr.errors import AccessDeniedError, TransferError
+from datamgr.store.files import FileRole
 from datamgr.store.hashing import git_blob_sha1
 from datamgr.transfer import Access, Client
 
@@ -26,7 +26,7 @@ class RemoteFile:
     bytes: int | None = None
     sha256: str | None = None  # as the source publishes it
     git_sha1: str | None = None  # git's hash of the blob
-    role: Literal["data", "licence", "checksums"] = "data"
+    role: FileRole = "data"
     md5: str | None = None
 
     @property
@@ -34,7 +34,10 @@ class RemoteFile:
         """What a publisher gives in place of a SHA-256. It is checked, and never recorded."""
         return self.git_sha1 or self.md5
 
-    def fails_other_hash(self, file: Path) -> bool:
+    def disowns(self, file: Path, sha256: str) -> bool:
+        """Whether the source publishes a hash that these bytes do not have."""
+        if self.sha256:
+            return self.sha256 != sha256
         if self.git_sha1:
             return git_blob_sha1(file) != self.git_sha1
         with file.open("rb") as stream:

@@ -1,12 +1,12 @@
 """What every operation works in: a home, its config, the catalog and the store."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from datetime import date
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Self, TypeVar
 
 from datamgr.catalog.catalog import Catalog, load_catalog, matching
 from datamgr.catalog.config import read_config
@@ -135,7 +135,7 @@ class Workspace:
         self.log(event, dataset)
 
     @contextmanager
-    def logged_on_failure(self, event: Event | str, dataset: Dataset | None) -> Iterator[None]:
+    def logged_on_failure(self, event: Event, dataset: Dataset | None) -> Iterator[None]:
         try:
             try:
                 yield
@@ -148,20 +148,10 @@ class Workspace:
                 self.log_failure(event, dataset, cause)
             raise
 
-    def log_failure(
-        self,
-        event: Event | str,
-        dataset: Dataset | None,
-        error: DatamgrError,
-        detail: Mapping[str, Any] | None = None,
-    ) -> None:
+    def log_failure(self, event: Event | str, dataset: Dataset | None, error: DatamgrError) -> None:
         event = KINDS[event][0]() if isinstance(event, str) else event
-        sensitive = bool(dataset and dataset.names_are_sensitive)
-        event.fail(error, sensitive)
-        detail = {**(detail or {}), **event.detail(sensitive)}
-        self.store.log.append(
-            event.action, dataset.ref if dataset else None, event.outcome, event.sentence, detail
-        )
+        event.fail(error, bool(dataset and dataset.names_are_sensitive))
+        self.log(event, dataset)
 
     def _lineage_of(self, ref: str) -> list[Link]:
         """Even if its recipe is broken."""

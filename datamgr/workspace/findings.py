@@ -1,13 +1,11 @@
 """Something that a check found."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from typing import Any, Self
+from collections.abc import Iterable
+from typing import Self
 
 from datamgr.catalog.base import Result
 from datamgr.workspace.dataset import Dataset
-
-_MOST_LOGGED = 20
 
 
 class Finding(Result):
@@ -30,12 +28,3 @@ class Finding(Result):
 
 def by_kind(findings: Iterable[Finding]) -> dict[str, int]:
     return dict(Counter(finding.kind for finding in findings))
-
-
-def tally(findings: Iterable[Finding]) -> str:
-    return ", ".join(f"{count:,} {kind}" for kind, count in by_kind(findings).items())
-
-
-def for_the_log(dataset: Dataset, findings: Sequence[Finding]) -> list[dict[str, Any]]:
-    fields = {"kind"} if dataset.names_are_sensitive else {"kind", "path"}
-    return [finding.model_dump(include=fields) for finding in findings[:_MOST_LOGGED]]

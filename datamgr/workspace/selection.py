@@ -9,6 +9,7 @@ from datamgr.catalog.suggestions import suggest
 from datamgr.errors import UsageError, require_text
 from datamgr.sources.interface import RemoteFile
 from datamgr.sources.physionet.refusals import ORIGIN
+from datamgr.store.files import FileRecord
 
 
 class Selection:
@@ -22,13 +23,16 @@ class Selection:
     def takes(self, path: str, url: str | None = None) -> bool:
         return not self._tests or any(_matches(*test, path, url) for test in self._tests.items())
 
-    def of(self, files: Sequence[RemoteFile]) -> list[RemoteFile]:
+    def includes(self, file: RemoteFile | FileRecord) -> bool:
         """The licence and the checksums come with any part."""
+        return file.role != "data" or self.takes(file.path, file.url)
+
+    def of(self, files: Sequence[RemoteFile]) -> list[RemoteFile]:
         for pattern, test in self._tests.items():
             if not any(_matches(pattern, test, file.path, file.url) for file in files):
                 hint = suggest(pattern, (file.path for file in files[:1000]))
                 raise UsageError(f"{pattern!r} matches none of its files.{hint} Nothing was changed.")
-        return [file for file in files if file.role != "data" or self.takes(file.path, file.url)]
+        return list(filter(self.includes, files))
 
     def is_met_by(self, paths: Sequence[str]) -> bool:
         """Known without the source's listing only where every pattern is the whole path of a file."""

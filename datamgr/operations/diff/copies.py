@@ -5,13 +5,13 @@ from contextlib import closing
 from pathlib import Path
 
 from datamgr import formats
-from datamgr.catalog.origins import LocalSource, SourceSpec
+from datamgr.catalog.origins import SourceSpec
 from datamgr.errors import TransferError
-from datamgr.operations.fetch.adopt import local_place
 from datamgr.operations.fetch.expectations import WHOSE, Expectations
+from datamgr.operations.fetch.in_place import local_place
 from datamgr.progress import Progress
 from datamgr.sources.interface import RemoteFile, Source
-from datamgr.store.hashing import digest_file, git_blob_sha1
+from datamgr.store.hashing import digest_file
 from datamgr.store.private_files import make_private_folder
 from datamgr.transfer import Arrival, Client, Download, download_all, require_space
 from datamgr.workspace import Workspace
@@ -39,7 +39,7 @@ class Copy:
         self.revision = holding.revision if holding else None
         if self.held:
             return
-        if isinstance(spec, LocalSource):
+        if not spec.downloads:
             place = local_place(workspace, dataset, spec)
             inside = {path: place / path for path in own_files(workspace, place)}
             self._local = {place.name: place} if place.is_file() else inside
@@ -90,10 +90,7 @@ class Copy:
                 f"has SHA-256 {sha256}, where {expected.sha256} was expected ({WHOSE[expected.evidence]}). "
                 "If it is the data that you want, fetch it with --repin first."
             )
-        elif not (expected and expected.overrides_source) and (
-            listed.sha256 not in (None, sha256)
-            or (listed.git_sha1 and listed.git_sha1 != git_blob_sha1(file))
-        ):
+        elif listed.disowns(file, sha256) and not (expected and expected.overrides_source):
             self.problems[path] = "does not have the hash that its source publishes."
         else:
             self.files[path] = file

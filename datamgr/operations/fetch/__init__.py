@@ -1,1 +1,1 @@
-"""Getting a dataset, or taking in a copy that the user has."""
+"""`fetch` and `adopt` flow one way: plan, obtain candidates, judge, record, result. `job.py` runs it."""

@@ -1,5 +1,6 @@
 """Which hash a file must have, and on whose word."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from datamgr.catalog.pins import FilePin
@@ -34,11 +35,16 @@ class Expectations:
     def __init__(
         self,
         pins: dict[str, FilePin],
-        repins: dict[str, Repin],
+        repins: Mapping[str, Repin],
         records: dict[str, FileRecord],
         locked: Locked | None,
     ) -> None:
         self.pins, self.repins, self._records, self._locked = pins, repins, records, locked or Locked()
+
+    @property
+    def gone(self) -> set[str]:
+        """The paths that someone has acknowledged to be no longer there."""
+        return {path for path, repin in self.repins.items() if repin.sha256 is None}
 
     def of(self, path: str, published: str | None = None) -> Expected | None:
         own = self._without_lock(path, published)

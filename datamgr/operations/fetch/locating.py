@@ -1,101 +1,114 @@
 """Finding a dataset's files in a folder that somebody else laid out."""
 
+import os
 import posixpath
 from collections import defaultdict
-from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import quote, unquote, urlsplit
 
 from datamgr.catalog.addresses import base_name
-from datamgr.catalog.origins import HuggingFaceSource, PhysioNetSource, SourceSpec, UrlSource
+from datamgr.catalog.origins import ChecksumList
 from datamgr.catalog.pins import FilePin
 from datamgr.catalog.tables import find_path
-from datamgr.errors import UsageError
-from datamgr.sources.checksums import parse_checksums
+from datamgr.errors import UsageError, require_text
+from datamgr.operations.fetch.plan import Request
+from datamgr.sources.checksums import CHECKSUMS, parse_checksums
 from datamgr.sources.interface import RemoteFile
+from datamgr.sources.physionet.project import LICENCE
+from datamgr.sources.url import named_files
+from datamgr.store import folders
 from datamgr.store.hashing import digest_file
-from datamgr.workspace.dataset import Dataset
-
-CHECKSUMS = "SHA256SUMS.txt"
-LICENCE = "LICENSE.txt"
+from datamgr.workspace.integrity import own_files
 
 
-@dataclass
-class Located:
-    root: str  # the folder that holds the dataset, within the one given: "" or ending in a slash
+class Located(NamedTuple):
+    given: Path
+    root: Path  # the folder that holds the dataset
+    present: list[str]  # every file within the root
     offered: list[RemoteFile]  # what the dataset consists of
-    places: dict[str, str]  # where each file that was found is, within the root
-    warnings: list[str] = field(default_factory=list)
+    places: dict[str, str]  # where each of those that was found is, within the root
 
 
-def locate(dataset: Dataset, source: SourceSpec, folder: Path, present: list[str]) -> Located:
-    """`present` lists the folder's files."""
-    pins = dataset.pins.files_at(source.id)
-    if isinstance(source, PhysioNetSource) and (
-        lists := [p for p in present if f"/{p}".endswith(f"/{CHECKSUMS}")]
-    ):
-        return _by_checksums(source, folder, present, lists)
-    warnings = []
-    if isinstance(source, UrlSource):
-        offered = [
-            RemoteFile(f.stored_as, f.url, role="licence" if f.licence else "data") for f in source.files
-        ]
-    elif isinstance(source, PhysioNetSource | HuggingFaceSource) and (
-        named := _named(dataset, source, present)
-    ):
-        offered = [RemoteFile(path, "") for path in named]
-        if isinstance(source, PhysioNetSource):
-            warnings.append(
-                f"the folder has no {CHECKSUMS}, so its files were checked against our pins alone."
-            )
-    elif isinstance(source, PhysioNetSource):
+def locate(request: Request, path: Path) -> Located:
+    given = Path(os.path.abspath(os.path.expanduser(path)))
+    folder, present = _contents(request, given)
+    source, pins = request.source, request.dataset.pins.files_at(request.source.id)
+    project, root, warn = source.checksum_list, "", request.notes.warn
+    if project and (lists := [p for p in present if f"/{p}".endswith(f"/{CHECKSUMS}")]):
+        root, offered = _by_checksums(project, folder, lists)
+        there = set(present)
+        found = {file.path: root + file.path for file in offered if root + file.path in there}
+    elif offered := named_files(source) or _named(request, present):
+        if project:
+            warn(f"the folder has no {CHECKSUMS}, so its files were checked against our pins alone.")
+        by_name = defaultdict(list)
+        for one in present:
+            by_name[posixpath.basename(one).lower()].append(one)
+        found = {
+            f.path: place for f in offered if (place := _find(f, pins.get(f.path), folder, by_name, present))
+        }
+        root = _common_root(found)
+    elif project:
         raise UsageError(
             f"{folder} has no {CHECKSUMS}, which says what the project consists of. Nothing was recorded."
         )
     else:
-        offered = [RemoteFile(path, "") for path in sorted({*present, *pins})]
-        return Located("", offered, {path: path for path in present})
-
-    by_name = defaultdict(list)
-    for path in present:
-        by_name[posixpath.basename(path).lower()].append(path)
-    found = {
-        f.path: place for f in offered if (place := _find(f, pins.get(f.path), folder, by_name, present))
-    }
-    root = _common_root(found)
-    return Located(root, offered, {path: place[len(root) :] for path, place in found.items()}, warnings)
+        offered, found = [RemoteFile(p, "") for p in sorted({*present, *pins})], {p: p for p in present}
+    require_text(str(folder / root))
+    inside = [one[len(root) :] for one in present if one.startswith(root)]
+    places = {name: place[len(root) :] for name, place in found.items()}
+    return Located(given, folder / root, inside, offered, places)
 
 
-def _named(dataset: Dataset, source: PhysioNetSource | HuggingFaceSource, present: list[str]) -> list[str]:
+def size_of(file: str | Path) -> int:
+    try:
+        return os.path.getsize(file)
+    except OSError:
+        return 0
+
+
+def _contents(request: Request, given: Path) -> tuple[Path, list[str]]:
+    if given.is_file():
+        return given.parent, [given.name]
+    if not given.is_dir():
+        raise UsageError(f"There is no folder {given}. Nothing was recorded.")
+    if given == request.dataset.managed:  # the way back from a lost manifest DB
+        return given, sorted(path for path in folders.walk(given) if not path.startswith("built/"))
+    if given.resolve().is_relative_to(request.workspace.home.root.resolve() / "data"):
+        raise UsageError(f"{given} is a folder that datamgr keeps for another dataset. Nothing was recorded.")
+    present = sorted(own_files(request.workspace, given))
+    if not present:
+        raise UsageError(f"{given} has no files. Nothing was recorded.")
+    return given, present
+
+
+def _named(request: Request, present: list[str]) -> list[RemoteFile]:
     """The files that the recipe knows of, where the source's own list is not at hand."""
-    tables = dataset.recipe.tables_at(source)
-    names = [table.file for table in tables if not table.optional or find_path(table.file, present)]
+    dataset, source = request.dataset, request.source
+    if not source.lists_files:
+        return []
+    names = [t.file for t in dataset.recipe.tables_at(source) if not t.optional or find_path(t.file, present)]
     pinned = list(dataset.pins.files_at(source.id))
-    names += source.files if isinstance(source, HuggingFaceSource) else []
-    return pinned + [name for name in dict.fromkeys(names) if not find_path(name, pinned)]
+    others = [name for name in dict.fromkeys(names + source.wanted_files) if not find_path(name, pinned)]
+    return [RemoteFile(path, "") for path in pinned + others]
 
 
-def _by_checksums(source: PhysioNetSource, folder: Path, present: list[str], lists: list[str]) -> Located:
-    ours = [path for path in lists if f"/{path}".endswith(f"/{source.slug}/{source.version}/{CHECKSUMS}")]
-    ours = ours or [path for path in lists if source.slug in path and source.version in path] or lists
+def _by_checksums(source: ChecksumList, folder: Path, lists: list[str]) -> tuple[str, list[RemoteFile]]:
+    project, version, address = source
+    ours = [path for path in lists if f"/{path}".endswith(f"/{project}/{version}/{CHECKSUMS}")]
+    ours = ours or [path for path in lists if project in path and version in path] or lists
     nearest = [path for path in ours if path.count("/") == min(path.count("/") for path in ours)]
     if len(nearest) > 1:
-        raise UsageError(
-            f"{folder} holds several projects. Name the folder of {source.slug} {source.version}."
-        )
-    root = nearest[0][: -len(CHECKSUMS)]
-    address = f"https://physionet.org/files/{source.slug}/{source.version}/"
-    hashes = parse_checksums((folder / nearest[0]).read_bytes())
+        raise UsageError(f"{folder} holds several projects. Name the folder of {project} {version}.")
     offered = [
-        RemoteFile(path, address + quote(path), sha256=sha256)
-        for path, sha256 in hashes.items()
+        RemoteFile(path, address + quote(path), sha256=sha256, role="licence" if path == LICENCE else "data")
+        for path, sha256 in parse_checksums((folder / nearest[0]).read_bytes()).items()
         if path != CHECKSUMS
     ]
-    offered = [replace(file, role="licence") if file.path == LICENCE else file for file in offered]
     offered.append(RemoteFile(CHECKSUMS, address + CHECKSUMS, role="checksums"))
-    there = set(present)
-    return Located(root, offered, {file.path: file.path for file in offered if root + file.path in there})
+    return nearest[0][: -len(CHECKSUMS)], offered
 
 
 def _find(
@@ -105,11 +118,10 @@ def _find(
     candidates = [place for name in names for place in by_name.get(name, ())]
     if pin and len(candidates) != 1:
         # A browser may have renamed it, or several datasets' files may share its name.
-        sized = candidates or [place for place in present if _size(folder / place) == pin.bytes]
-        if right := next(
-            (place for place in sized if digest_file(folder / place).sha256 == pin.sha256), None
-        ):
-            return right
+        sized = candidates or [place for place in present if size_of(folder / place) == pin.bytes]
+        for place in sized:
+            if digest_file(folder / place).sha256 == pin.sha256:
+                return place
     wanted = unquote(urlsplit(file.url).path) or file.path
     scores = {place: max(_shared_tail(place, wanted), _shared_tail(place, file.path)) for place in candidates}
     best = [place for place, score in scores.items() if score == max(scores.values())]
@@ -123,10 +135,6 @@ def _find(
     # `dev/key.json` is not `test/key.json`.
     elsewhere = "/" in file.path and "/" in (best or [""])[0] and scores[best[0]] == 1 and len(by_name) > 1
     return best[0] if len(best) == 1 and not (elsewhere and not pin) else None
-
-
-def _size(file: Path) -> int:
-    return file.stat().st_size if file.is_file() else -1
 
 
 def _shared_tail(one: str, other: str) -> int:

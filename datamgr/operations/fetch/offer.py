@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 
 from datamgr.catalog.base import Result
-from datamgr.catalog.origins import LocalSource
 from datamgr.errors import AccessDeniedError, LoginNeededError
 from datamgr.operations.fetch.options import FetchOptions
 from datamgr.operations.fetch.prerequisites import with_needed_parents
 from datamgr.progress import Progress
 from datamgr.sources.interface import RemoteFile
+from datamgr.store import events
 from datamgr.transfer import Client
 from datamgr.workspace import Workspace
 from datamgr.workspace.dataset import Dataset
@@ -66,7 +66,7 @@ def offer(
         options = group[-1][1]
         files = _listed(workspace, dataset, options, client)
 
-    if isinstance(source, LocalSource):
+    if not source.downloads:
         notes.append("This is a local folder: it is recorded where it lies, and nothing is downloaded.")
     if holding and holding.source != source.id:
         notes.append(f"This replaces the copy from {holding.source}, once all of it has arrived.")
@@ -88,7 +88,7 @@ def _listed(
     workspace: Workspace, dataset: Dataset, options: FetchOptions, client: Client
 ) -> list[RemoteFile]:
     spec = dataset.source(options.source)
-    if isinstance(spec, LocalSource):
+    if not spec.downloads:
         return []
     try:
         source = connect(workspace, spec, client)
@@ -97,7 +97,7 @@ def _listed(
     except LoginNeededError:
         raise  # a step on the way, and not yet a refusal
     except AccessDeniedError as error:
-        workspace.log_failure("fetch", dataset, error)
+        workspace.log_failure(events.Fetched(), dataset, error)
         raise
 
 

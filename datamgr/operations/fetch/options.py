@@ -37,7 +37,3 @@ class FetchOptions:
     def __post_init__(self) -> None:
         if self.repin is not None:
             object.__setattr__(self, "repin", stated(self.repin, "--repin"))
-
-    @property
-    def action(self) -> str:
-        return "adopt" if self.saved else "fetch"

@@ -34,7 +34,6 @@ def with_needed_parents(
 def awaiting_acceptance(workspace: Workspace, names: Sequence[str]) -> list[Dataset]:
     """So that a face can ask before it fetches."""
     named = [workspace.dataset(name, newest=True) for name in names]
-    needed = {
-        d.ref: d for one in named for d, _ in reversed(with_needed_parents(workspace, one, FetchOptions()))
-    }
+    groups = (with_needed_parents(workspace, one, FetchOptions()) for one in named)
+    needed = {dataset.ref: dataset for group in groups for dataset, _ in reversed(group)}
     return [dataset for dataset in needed.values() if acceptance_problem(workspace, dataset)]

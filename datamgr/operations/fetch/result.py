@@ -1,12 +1,13 @@
 """How a fetch or an adoption ended."""
 
-from typing import Any
+from typing import Any, Self
 
 from pydantic import ConfigDict, Field, computed_field
 
 from datamgr.catalog.base import Result
 from datamgr.catalog.origins import Role
 from datamgr.errors import CheckFailedError, DatamgrError
+from datamgr.store.holdings import TableRecord
 from datamgr.workspace.findings import Finding
 from datamgr.workspace.jama.summary import JournalSummary
 
@@ -16,6 +17,11 @@ class TableCount(Result):
     file: str
     rows: int | None
     oddities: dict[str, list[int]] = Field(default_factory=dict)
+
+    @classmethod
+    def of(cls, table: TableRecord) -> Self:
+        oddities = table.build.oddities if table.build else {}
+        return cls(name=table.name, file=table.file, rows=table.rows, oddities=oddities)
 
 
 class Obtained(Result):

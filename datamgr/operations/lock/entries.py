@@ -12,7 +12,7 @@ from datamgr.store.folders import is_litter
 from datamgr.store.holdings import TableRecord
 from datamgr.workspace import Workspace
 from datamgr.workspace.dataset import Dataset
-from datamgr.workspace.jama.records import RAW, case_digests, is_withdrawal, listed_articles, withdrawn
+from datamgr.workspace.jama.records import is_withdrawal, locked_cases
 from datamgr.workspace.listing import listing_digest
 from datamgr.workspace.selection import Selection
 
@@ -25,8 +25,7 @@ def locked_entry(workspace: Workspace, dataset: Dataset, needs: Sequence[str] = 
     assert holding is not None
     source = published_source(dataset.source(holding.source))
     part = Selection(needs)
-    files = [f for f in store.files.of(dataset.ref) if f.role != "page"]
-    files = [f for f in files if f.role != "data" or part.takes(f.path, f.url)]
+    files = [f for f in store.files.of(dataset.ref) if f.role != "page" and part.includes(f)]
     if not source.downloads:  # where `adopt` will know of no licence file
         files = [f if f.role == "built" else f._replace(role="data") for f in files]
     if needs:
@@ -59,14 +58,8 @@ def locked_entry(workspace: Workspace, dataset: Dataset, needs: Sequence[str] = 
         ],
         "tables": [_table(t) for t in tables if not unnamed or t.build or t.name in declared],
         "repins": _repins(workspace, dataset, files, part, unnamed),
+        **locked_cases(workspace, dataset.ref),
     }
-    if dataset.recipe.journal:
-        reasons = withdrawn(workspace, dataset.ref)
-        document |= {
-            "cases": case_digests(workspace, dataset.ref),
-            "withdrawn": {case: reasons[case] for case in sorted(reasons, key=int)},
-            "from_jama_raw": any(r.digest and r.via == RAW for r in listed_articles(workspace, dataset.ref)),
-        }
     return validate(LockedDataset, document, f"{dataset.name} cannot be locked")
 
 

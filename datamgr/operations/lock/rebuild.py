@@ -11,11 +11,11 @@ from datamgr.builders.registry import NAMES, get_builder
 from datamgr.catalog.base import Result
 from datamgr.catalog.catalog import Catalog
 from datamgr.catalog.lineage import Link, lineage_of
-from datamgr.catalog.lockfile import DEFAULT_NAME, LockedDataset, read_lock, render_lock
+from datamgr.catalog.lockfile import LockedDataset, read_lock, render_lock
 from datamgr.errors import UsageError
-from datamgr.operations.fetch import jama as journal
-from datamgr.operations.fetch.adopt import awaits_adoption
+from datamgr.operations.fetch import jama
 from datamgr.operations.fetch.fetch import fetch
+from datamgr.operations.fetch.in_place import awaits_adoption
 from datamgr.operations.fetch.options import FetchOptions, Locked
 from datamgr.operations.fetch.result import Obtained
 from datamgr.operations.lock.catalog import plan_additions, write_additions
@@ -61,16 +61,6 @@ class RebuildReport(Result):
         return max([int(bool(self.findings)), *(d.obtained.exit_status for d in self.datasets if d.obtained)])
 
 
-def rebuild(
-    workspace: Workspace,
-    lock_file: Path = Path(DEFAULT_NAME),
-    names: Sequence[str] = (),
-    options: FetchOptions | None = None,
-    progress: Progress | None = None,
-) -> RebuildReport:
-    return Rebuild(workspace, lock_file, names, options, (progress or Progress()).note).run(progress)
-
-
 class Rebuild:
     """In two steps, so that a face can ask for acceptances once the lock's recipes are in the catalog."""
 
@@ -89,8 +79,7 @@ class Rebuild:
             additions = plan_additions(workspace, lock)
             trial = additions.over(workspace.catalog)
             self.entries = _parents_first(trial, lock.datasets, chosen_entries(lock, names))
-            if any(trial.recipes[ref].journal for ref in self.entries):
-                journal.check_options(self.options)
+            jama.check_options((trial.recipes[ref] for ref in self.entries), self.options)
             write_additions(workspace, additions)
         self.added = [recipe.ref for recipe in additions.recipes]
         self.carried = {recipe.ref for recipe in lock.recipes}
@@ -183,7 +172,7 @@ class Rebuild:
         if obtained.failure or dataset.holding is None or dataset.holding.source != entry.source:
             return found
         digests = {file.path: Digest(file.sha256, file.bytes) for file in store.files.of(dataset.ref)}
-        cases = case_digests(self.workspace, dataset.ref) if dataset.recipe.journal or entry.cases else None
+        cases = case_digests(self.workspace, dataset.ref)
         excused = {file.path for file in entry.files if file.role in ("licence", "checksums")}
         excused = excused - digests.keys() if dataset.holding.origin == "adopted" else set()
         excused |= {one.path for one in found if one.path}

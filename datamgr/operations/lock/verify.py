@@ -124,11 +124,10 @@ def _check(
         located = ((path, f"{folder}/{path}", size) for path, size in sizes.items())
         digests = dict(digest_all(located, progress, task, jobs=jobs, executor=executor))
     cases, found = None, []
-    if entry.cases or (comparison.recipe and comparison.recipe.journal):
-        try:
-            cases = case_digests_in(folder)
-        except CheckFailedError as error:
-            found.append(finding(entry, "unreadable", f"its cases cannot be read: {error}"))
+    try:
+        cases = case_digests_in(folder, entry, comparison.recipe)
+    except CheckFailedError as error:
+        found.append(finding(entry, "unreadable", f"its cases cannot be read: {error}"))
     read = [digest for digest in digests.values() if not digest.problem]
     found += comparison.differences(paths, digests, cases)
     return found, len(read), sum(digest.bytes for digest in read)

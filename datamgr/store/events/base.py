@@ -44,7 +44,7 @@ def kinds_of(findings: Sequence[Any]) -> dict[str, int]:
     return findings if isinstance(findings, dict) else dict(Counter(dict(one)["kind"] for one in findings))
 
 
-def count(items: Sequence[str] | int) -> int:
+def count(items: Sequence[object] | int) -> int:
     return items if isinstance(items, int) else len(items)
 
 
@@ -57,7 +57,7 @@ _T = TypeVar("_T")
 Shown = Annotated[_T, Kept(lambda value: value)]
 Said = Annotated[_T, Kept(lambda value: value, said=True)]
 Told = Annotated[_T, Kept(stored=None)]  # only the sentence and the outcome are made from it
-Counted = Annotated[Sequence[str], Kept(len)]
+Counted = Annotated[Sequence[str | int], Kept(len)]
 Paths = Annotated[
     Sequence[str] | int, Kept(count, lambda paths, hide: len(paths) if hide else paths[:MOST_LOGGED])
 ]

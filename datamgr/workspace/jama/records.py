@@ -8,6 +8,8 @@ from pydantic import Field
 
 from datamgr.catalog.base import Result
 from datamgr.catalog.jama import CASES_FILE
+from datamgr.catalog.lockfile import LockedDataset
+from datamgr.catalog.recipe import Recipe
 from datamgr.catalog.tables import Layout
 from datamgr.errors import CheckFailedError
 from datamgr.sources.jama.cases import FIELDS, Flag, State, digest
@@ -62,13 +64,23 @@ def withdrawn(workspace: Workspace, dataset_ref: str) -> dict[str, str]:
     return {repin.path.removeprefix(CASE_PREFIX): repin.reason for repin in repins}
 
 
-def case_digests_in(folder: Path) -> dict[str, str]:
-    """As `case_digests`, from a data folder alone. Empty where it has no `cases`."""
+def locked_cases(workspace: Workspace, dataset_ref: str) -> dict[str, object]:
+    """The keys of a lock file's entry, all empty for any other dataset."""
+    return {
+        "cases": case_digests(workspace, dataset_ref),
+        "withdrawn": dict(sorted(withdrawn(workspace, dataset_ref).items(), key=lambda case: int(case[0]))),
+        "from_jama_raw": any(r.digest and r.via == RAW for r in listed_articles(workspace, dataset_ref)),
+    }
+
+
+def case_digests_in(folder: Path, entry: LockedDataset, recipe: Recipe | None) -> dict[str, str]:
+    """As `case_digests`, from a data folder alone."""
     from datamgr.formats import read_rows
 
     file = folder / CASES_FILE
+    has_cases = (entry.cases or (recipe and recipe.journal)) and file.is_file()
     digests: dict[str, str] = {}
-    for number, row in enumerate(read_rows(file, Layout(format="jsonl")) if file.is_file() else (), 1):
+    for number, row in enumerate(read_rows(file, Layout(format="jsonl")) if has_cases else (), 1):
         case_id = row.get("id")
         if not isinstance(case_id, int) or not all(isinstance(row.get(name), str) for name in FIELDS):
             raise CheckFailedError(f"{file}: row {number} is not a case. Build the table again.")

@@ -1,17 +1,31 @@
-"""Where `fetch` and `adopt` meet a journal. Its parser and clients are imported only when there is one."""
+"""Where `fetch` and `adopt` meet JAMA. For any other dataset, each of these does the plain thing or nothing.
 
+Its parser and clients are imported only when they are needed.
+"""
+
+from collections.abc import Iterable
+
+from datamgr.catalog.recipe import Recipe
 from datamgr.errors import UsageError
-from datamgr.operations.fetch.intake import Intake
+from datamgr.operations.fetch.build import build_tables
+from datamgr.operations.fetch.in_place import awaits_adoption
 from datamgr.operations.fetch.options import FetchOptions
-from datamgr.operations.fetch.result import Obtained
-from datamgr.operations.fetch.survey import survey
+from datamgr.operations.fetch.plan import Request
+from datamgr.operations.fetch.record import Recorder
 from datamgr.store.hashing import digest_file
 from datamgr.store.private_files import write_private
 from datamgr.transfer.retrying import LONGEST_WAIT
-from datamgr.workspace.selection import Selection
+from datamgr.workspace.dataset import Dataset
 
 
-def check_options(options: FetchOptions) -> None:
+def has_articles(dataset: Dataset, options: FetchOptions) -> bool:
+    """A link list that a lock file left to be adopted comes before any of its pages."""
+    return dataset.recipe.journal is not None and not awaits_adoption(dataset, options.source)
+
+
+def check_options(recipes: Iterable[Recipe], options: FetchOptions) -> None:
+    if not any(recipe.journal for recipe in recipes):
+        return
     from datamgr.sources.jama.cookies import read_cookies
     from datamgr.sources.jama.transports import TRANSPORTS
 
@@ -31,47 +45,40 @@ def check_options(options: FetchOptions) -> None:
         read_cookies(options.cookies)
 
 
-def take_saved_link_list(intake: Intake) -> None:
-    """With the pinned list beside the saved copies, adopting needs no network. `Retrieval` checks it in."""
-    saved, dataset = intake.options.saved, intake.dataset
-    for path, pin in intake.expectations.pins.items() if saved else ():
-        assert saved is not None
-        file = (saved if saved.is_dir() else saved.parent) / path
-        if not (dataset.managed / path).exists() and digest_file(file).sha256 == pin.sha256:
-            write_private(intake.workspace.home.make_folder("data", dataset.ref) / path, file.read_bytes())
+def take_saved_link_list(request: Request) -> None:
+    """With the pinned list beside the saved copies, adopting needs no network. The download checks it in."""
+    if saved := request.options.saved:
+        dataset, folder = request.dataset, saved if saved.is_dir() else saved.parent
+        for path, pin in dataset.pins.files_at(request.source.id).items():
+            if not (dataset.managed / path).exists() and digest_file(folder / path).sha256 == pin.sha256:
+                target = request.workspace.home.make_folder("data", dataset.ref) / path
+                write_private(target, (folder / path).read_bytes())
 
 
-def after_local_link_list(intake: Intake, recorded: Obtained) -> Intake | None:
-    """An intake for the articles, once a journal's list in the user's own folder is on record."""
-    ours = ("pages/", "built/")  # damage to these is about to be mended
-    if not intake.dataset.recipe.journal or any(
-        not (f.path or "").startswith(ours) for f in recorded.findings
-    ):
-        return None
-    dataset = intake.workspace.dataset(intake.dataset.ref)
-    fresh = Intake(intake.workspace, dataset, intake.source, intake.options, intake.progress)
-    survey(fresh, Selection(()))
-    return fresh
+def gather_and_build(request: Request, recorder: Recorder) -> None:
+    """Fetch or adopt the articles that the held link list names, and build the tables."""
+    journal, saved = request.dataset.recipe.journal, request.options.saved
+    list_is_intact = all(recorder.records[path].role != "data" for path in recorder.damaged)
+    if journal is None:
+        build_tables(request, recorder)
+    elif list_is_intact and has_articles(request.dataset, request.options):
+        from datamgr.operations.fetch.jama.adopt import adopt_articles
+        from datamgr.operations.fetch.jama.fetch import fetch_articles
+        from datamgr.operations.fetch.jama.shelf import Shelf
+        from datamgr.operations.fetch.jama.tables import finish
+
+        shelf = Shelf(request, recorder, journal)
+        try:
+            adopt_articles(shelf, saved) if saved else fetch_articles(shelf)
+        finally:
+            finish(shelf)
 
 
-def gather(intake: Intake) -> None:
-    """Fetch or adopt the articles, and build the tables. The link list is held by now."""
-    from datamgr.operations.fetch.jama.adopt import adopt_articles
-    from datamgr.operations.fetch.jama.fetch import fetch_articles
-
-    journal = intake.dataset.recipe.journal
-    assert journal is not None
-    if intake.options.saved:
-        adopt_articles(intake, journal, intake.options.saved)
-    else:
-        fetch_articles(intake, journal)
-
-
-def advice(intake: Intake) -> str | None:
-    kinds, name = {finding.kind for finding in intake.findings}, intake.dataset.name
+def advice(request: Request) -> str | None:
+    kinds, name = {finding.kind for finding in request.notes.findings}, request.dataset.name
     rest = (
         "Adopt more pages when you have them"
-        if intake.options.saved
+        if request.options.saved
         else "A later run asks only for the rest"
     )
     lines = {

@@ -5,16 +5,13 @@ own files are only read.
 """
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
-from datamgr.catalog.jama import Journal
 from datamgr.catalog.tables import Layout
 from datamgr.errors import UsageError
 from datamgr.formats import read_rows
-from datamgr.operations.fetch.intake import Intake
 from datamgr.operations.fetch.jama.shelf import Shelf
-from datamgr.operations.fetch.jama.tables import finish
 from datamgr.sources.jama.links import Article
 from datamgr.sources.jama.pages import Reading
 from datamgr.sources.jama.saved import is_raw, raw_cases, saved_pages
@@ -24,16 +21,16 @@ from datamgr.workspace.jama.records import RAW, SAVED_PAGE
 _Found = tuple[Article, Reading, bytes | None, str]
 
 
-def adopt_articles(intake: Intake, journal: Journal, path: Path) -> None:
-    shelf, skipped = Shelf(intake, journal), Counter[str]()
-    task = f"Reading the saved copies of {intake.dataset.name}"
+def adopt_articles(shelf: Shelf, path: Path) -> None:
+    request, skipped = shelf.request, Counter[str]()
+    task = f"Reading the saved copies of {request.dataset.name}"
     matched: set[int] = set()
-    intake.progress.start(task, None, unit="items")
+    request.progress.start(task, None, unit="items")
     try:
         taken: set[int] = set()
         for article, reading, page, via in _found(shelf, path, skipped):
-            intake.progress.raise_if_cancelled()
-            intake.progress.advance(task, 1)
+            request.progress.raise_if_cancelled()
+            request.progress.advance(task, 1)
             matched.add(article.number)
             # A `jama_raw` beside the pages that it was made from is no second opinion on them.
             if not (via == RAW and article.number in taken):
@@ -41,10 +38,9 @@ def adopt_articles(intake: Intake, journal: Journal, path: Path) -> None:
             if reading.case and via == SAVED_PAGE:
                 taken.add(article.number)
     finally:
-        intake.progress.finish(task)
-        intake.warnings += [f"passed over {count:,}: {why}." for why, count in skipped.items()]
-        intake.log_detail["matched"] = len(matched)
-        finish(shelf)
+        request.progress.finish(task)
+        request.notes.warnings += [f"passed over {count:,}: {why}." for why, count in skipped.items()]
+        request.notes.event.matched = len(matched)
     if not matched:
         raise UsageError(
             f"{path} holds no page of a listed article and no jama_raw.json or jama_raw.csv, so nothing was "
@@ -55,14 +51,10 @@ def adopt_articles(intake: Intake, journal: Journal, path: Path) -> None:
 def _found(shelf: Shelf, path: Path, skipped: Counter[str]) -> Iterator[_Found]:
     files = [path / name for name in sorted(folders.walk(path))] if path.is_dir() else [path]
     raw = [f for f in files if is_raw(f) or (f == path and f.suffix.lower() in (".json", ".csv"))]
-    pages: Sequence[Path] = sorted(set(files) - set(raw))
+    pages = sorted(set(files) - set(raw))
     for article, reading, page in saved_pages(pages, shelf.articles, shelf.journal, skipped):
         yield article, reading, page, SAVED_PAGE
-    for file in raw:
+    for file in filter(Path.is_file, raw):
         # Read whole first, so that a file that is wrong half-way gives nothing.
-        cases = (
-            list(raw_cases(read_rows(file, Layout()), shelf.articles, file, skipped))
-            if file.is_file()
-            else []
-        )
-        yield from ((article, Reading("ok", case=case), None, RAW) for article, case in cases)
+        for article, case in list(raw_cases(read_rows(file, Layout()), shelf.articles, file, skipped)):
+            yield article, Reading("ok", case=case), None, RAW

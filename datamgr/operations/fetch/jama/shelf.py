@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import time
 from collections import Counter
 from pathlib import Path
@@ -11,63 +10,62 @@ from typing import Any
 from datamgr.catalog.jama import CASES_FILE, Journal
 from datamgr.errors import UsageError
 from datamgr.formats import read_rows
-from datamgr.operations.fetch.intake import Intake
+from datamgr.operations.fetch.judge import admit
+from datamgr.operations.fetch.plan import Candidate, Request
+from datamgr.operations.fetch.record import FLUSH_SECONDS, Recorder
+from datamgr.sources.interface import RemoteFile
 from datamgr.sources.jama import tables
 from datamgr.sources.jama.cases import Case, authors_fields, digest, flags, reader_digest
 from datamgr.sources.jama.links import Article, read_articles
 from datamgr.sources.jama.pages import Reading, read_page
 from datamgr.sources.jama.saved import raw_cases
-from datamgr.store import folders
-from datamgr.store.files import FileRecord
-from datamgr.store.hashing import digest_file
-from datamgr.store.log import now, timestamp
-from datamgr.workspace.findings import Finding
+from datamgr.store.holdings import TableRecord
+from datamgr.store.log import now
 from datamgr.workspace.gate import acceptance
 from datamgr.workspace.jama.records import CASE_PREFIX, RAW, SAVED_PAGE, ArticleRecord, article_records
 from datamgr.workspace.jama.summary import extent
 
-_FLUSH_SECONDS = 1.0
 _NO_CASE: dict[str, Any] = {"digest": None, "line_sha256": None, "flags": [], "has_image": None}
 
 
 class Shelf:
-    def __init__(self, intake: Intake, journal: Journal) -> None:
+    def __init__(self, request: Request, recorder: Recorder, journal: Journal) -> None:
         """The link list must be held and intact."""
-        self.intake, self.journal = intake, journal
-        self._store, self._ref = intake.workspace.store, intake.dataset.ref
-        intake.flush()
+        self.request, self.recorder, self.journal = request, recorder, journal
+        self._store, self._ref = request.workspace.store, request.dataset.ref
+        recorder.flush()
         links = self._store.tables.get(self._ref, journal.links)
         if links is None:
             raise UsageError(
                 f"`journal.links` names the table {journal.links!r}, which its source does not have."
             )
         self.links_sha256 = links.file_sha256
-        file = Path(intake.current().locate(intake.records[links.file]))
+        file = Path(recorder.dataset.locate(recorder.records[links.file]))
         self.articles = read_articles(
             read_rows(file, links.layout, name=links.file), journal.site, links.file
         )
-        self.records = {record.number: record for record in article_records(intake.workspace).all(self._ref)}
+        self.records = {record.number: record for record in article_records(request.workspace).all(self._ref)}
         self.cases: dict[int, Case] = {}  # by the publisher's number, as the records are
         self.reader = reader_digest(journal)
         self.uncompared: list[int] = []  # held cases whose articles gave none this time
-        self._acceptance = acceptance(intake.workspace, intake.dataset)[1]
+        self._acceptance = acceptance(request.workspace, request.dataset)[1]
         self._lost: dict[int, str | None] = {}  # the digests of cases whose pages were damaged
         self._unsaved: set[int] = set()
         self._flushed_at = time.monotonic()
         self._follow_the_list()
         self._read_kept_pages()
-        locked = intake.options.locked.withdrawn if intake.options.locked else {}
+        locked = request.options.locked.withdrawn if request.options.locked else {}
         for article in self.articles:
             if str(article.id) in locked:
                 self.acknowledge(article, locked[str(article.id)])
         self.flush()
 
     def is_withdrawn(self, article: Article) -> bool:
-        return f"{CASE_PREFIX}{article.id}" in self.intake.expectations.repins
+        return f"{CASE_PREFIX}{article.id}" in self.recorder.expectations.repins
 
     def acknowledge(self, article: Article, reason: str) -> None:
         if not self.is_withdrawn(article) and article.number not in self.cases:
-            self.intake.drop(f"{CASE_PREFIX}{article.id}", reason)
+            self.recorder.drop(f"{CASE_PREFIX}{article.id}", reason)
 
     def take(
         self, article: Article, reading: Reading, page: bytes | None, via: str, requested: str | None = None
@@ -81,36 +79,25 @@ class Shelf:
             if page is not None:
                 self._keep(article, page, via, requested)
             self._note(article, reading)
-        if time.monotonic() - self._flushed_at > _FLUSH_SECONDS:
+        if time.monotonic() - self._flushed_at > FLUSH_SECONDS:
             self.flush()
 
-    def put_file(self, path: str, data: bytes) -> FileRecord:
-        """Move the bytes into place. The caller records them."""
-        sha256 = hashlib.sha256(data).hexdigest()
-        with self.intake.scratch() as folder:
-            (folder / "new").write_bytes(data)
-            mtime_ns = self.intake.move_in(folder / "new", path, sha256)
-        return FileRecord(path, "built", len(data), sha256, mtime_ns, timestamp(), "built")
-
-    def discard(self, path: str) -> None:
-        intake = self.intake
-        file = intake.dataset.managed / path
-        del intake.records[path]
-        if intake.damaged.pop(path, None) and os.path.lexists(file):
-            folders.quarantine(intake.workspace.home, self._ref, file, path, digest_file(file).sha256)
-        file.unlink(missing_ok=True)
-        intake.flush()
-        self._store.files.delete(self._ref, [path])
+    def offer(
+        self, listed: RemoteFile, data: bytes, requested: str | None = None, *made: TableRecord
+    ) -> None:
+        with self.recorder.folder.scratch() as file:
+            file.write_bytes(data)
+            candidate = Candidate(
+                listed, file, hashlib.sha256(data).hexdigest(), len(data), via=requested, tables=made
+            )
+            admit(self.request, self.recorder, [candidate])
 
     def flush(self) -> None:
-        intake = self.intake
         if self._unsaved:
-            intake.update(extent=extent(len(self.cases), len(self.articles)), complete=False)
             with self._store.db.transaction():
-                intake.flush()
+                self.recorder.save(extent=extent(len(self.cases), len(self.articles)), complete=False)
                 changed = ((str(number), self.records[number]) for number in sorted(self._unsaved))
-                article_records(intake.workspace).put_many(self._ref, changed)
-                self._store.holdings.put(self._ref, intake.holding)
+                article_records(self.request.workspace).put_many(self._ref, changed)
         self._unsaved.clear()
         self._flushed_at = time.monotonic()
 
@@ -125,12 +112,12 @@ class Shelf:
             self._change(article.number, id=article.id, link=article.link)
 
     def _read_kept_pages(self) -> None:
-        intake, progress = self.intake, self.intake.progress
-        damaged = [path for path in intake.damaged if intake.records[path].role == "page"]
+        request, recorder, progress = self.request, self.recorder, self.request.progress
+        damaged = [path for path in recorder.damaged if recorder.records[path].role == "page"]
         for path in damaged:
-            self.discard(path)
+            self.recorder.discard(path)
         if damaged:
-            intake.warnings.append(
+            request.notes.warn(
                 f"kept pages that were missing or changed have been set aside: {len(damaged):,}."
             )
         lines, unread = self._built_lines(), []
@@ -138,7 +125,7 @@ class Shelf:
             record = self.records[article.number]
             if record.kept is None:
                 continue
-            if record.kept not in intake.records:
+            if record.kept not in recorder.records:
                 self._lost[article.number] = record.digest
                 self._change(article.number, kept=None)
                 self._note(article, Reading("failed", "its kept page was missing or changed"))
@@ -147,22 +134,19 @@ class Shelf:
             elif record.reader == self.reader and (case := _unchanged(article, record, lines)):
                 self.cases[article.number] = case
             else:
-                unread.append((article, intake.dataset.managed / record.kept))
-        task = f"Reading the kept pages of {intake.dataset.name}"
-        progress.start(task, len(unread), unit="items")
-        try:
+                unread.append((article, request.dataset.managed / record.kept))
+        task = f"Reading the kept pages of {request.dataset.name}"
+        with progress.task(task, len(unread), unit="items"):
             for article, file in unread:
                 progress.raise_if_cancelled()
                 self._note(article, self._read(article, file))
                 progress.advance(task, 1)
-        finally:
-            progress.finish(task)
 
     def _built_lines(self) -> dict[str, bytes]:
         """By SHA-256. They spare a resumed run the parsing of every page."""
-        if CASES_FILE not in self.intake.records or CASES_FILE in self.intake.damaged:
+        if CASES_FILE not in self.recorder.records or CASES_FILE in self.recorder.damaged:
             return {}
-        with (self.intake.dataset.managed / CASES_FILE).open("rb") as stream:
+        with (self.request.dataset.managed / CASES_FILE).open("rb") as stream:
             return {hashlib.sha256(line).hexdigest(): line for line in stream}
 
     def _read(self, article: Article, file: Path) -> Reading:
@@ -172,38 +156,32 @@ class Shelf:
         return Reading("ok", case=case)
 
     def _supersedes(self, article: Article, case: Case | None, via: str) -> bool:
-        intake, record, path = self.intake, self.records[article.number], f"{CASE_PREFIX}{article.id}"
+        request, record, path = self.request, self.records[article.number], f"{CASE_PREFIX}{article.id}"
         if case is None:
             self.uncompared.append(article.id)
             return False
         if digest(authors_fields(article, case)) == record.digest:
             return record.via == RAW and via != RAW  # a page has the paragraphs and the image as well
-        if intake.options.repin or (record.flags and not flags(article, case)):
-            intake.warnings.append(f"{path} was replaced by a copy that reads differently.")
-            intake.log_detail.setdefault("replaced_cases", []).append(article.id)
-            intake.log_detail["reason"] = intake.options.repin
+        if request.options.repin or (record.flags and not flags(article, case)):
+            request.notes.warn(f"{path} was replaced by a copy that reads differently.")
+            event = request.notes.event
+            event.replaced_cases, event.reason = [*event.replaced_cases, article.id], request.options.repin
             return True
         message = "reads differently from the case that is held, which stays."
-        intake.findings.append(Finding.about(intake.dataset, "mismatch", message, path))
+        request.notes.find("mismatch", message, path)
         return False
 
     def _keep(self, article: Article, page: bytes, via: str, requested: str | None) -> None:
         path = f"pages/{article.number}" + (".jama_raw.json" if via == RAW else ".html")
         earlier = self.records[article.number].kept
-        file = self.put_file(path, page)._replace(role="page", evidence="first-seen")
-        if requested:
-            file = file._replace(
-                url=article.link, requested_url=None if requested == article.link else requested
-            )
-            self.intake.downloaded.append(file)
-        self.intake.record(file)
+        self.offer(RemoteFile(path, article.link if requested else "", role="page"), page, requested)
         reference = self._acceptance.reference if self._acceptance else None
         self._change(article.number, kept=path, at=now(), via=via, reference=reference)
         if earlier and earlier != path:
-            self.discard(earlier)
+            self.recorder.discard(earlier)
 
     def _note(self, article: Article, reading: Reading) -> None:
-        intake, number, case = self.intake, article.number, reading.case
+        request, number, case = self.request, article.number, reading.case
         self._change(number, state=reading.state, detail=reading.detail, reader=self.reader)
         if case is None:
             self._change(number, **_NO_CASE)
@@ -218,9 +196,9 @@ class Shelf:
         )
         path = f"{CASE_PREFIX}{article.id}"
         if self._lost.pop(number, None) not in (None, self.records[number].digest):
-            intake.warnings.append(f"{path} now reads differently from the one that was held.")
-        if intake.expectations.repins.pop(path, None):
-            self._store.repins.delete(self._ref, f"{intake.source.id}:{path}")
+            request.notes.warn(f"{path} now reads differently from the one that was held.")
+        if self.is_withdrawn(article):
+            self.recorder.set_repin(path, None)
 
     def _change(self, number: int, /, **changes: Any) -> None:
         record = self.records[number].model_copy(update=changes)

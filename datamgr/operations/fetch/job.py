@@ -1,0 +1,79 @@
+"""One dataset, taken through the steps in their order."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from datamgr.errors import CancelledError, DatamgrError, StoreError, disk_failure
+from datamgr.operations.fetch import advice, extent, jama
+from datamgr.operations.fetch.build import recount_tables
+from datamgr.operations.fetch.close import close
+from datamgr.operations.fetch.download import Downloads
+from datamgr.operations.fetch.in_place import InPlace, judge_again
+from datamgr.operations.fetch.locating import locate
+from datamgr.operations.fetch.plan import Plan, Request
+from datamgr.operations.fetch.record import Recorder
+from datamgr.operations.fetch.result import Obtained
+from datamgr.transfer import Client
+
+
+class Job:
+    _route: Downloads | InPlace
+
+    def __init__(self, request: Request) -> None:
+        self.request, self._in_place = request, False
+        self.failure: DatamgrError | None = None
+        self._recorder: Recorder | None = None
+        self._plan: Plan | None = None  # once it is being carried out
+
+    def plan_downloads(self, client: Client) -> None:
+        recorder = self._take_stock(None)
+        jama.take_saved_link_list(self.request)
+        self._route = Downloads(self.request, recorder, client)
+
+    def plan_in_place(self, path: Path) -> None:
+        located, self._in_place = locate(self.request, path), True
+        self._route = InPlace(self.request, self._take_stock(located.root), located)
+
+    def run(self) -> None:
+        request, recorder, notes = self.request, self._recorder, self.request.notes
+        assert recorder is not None
+        self._plan = self._route.plan
+        self._route.obtain()
+        recorder.flush()
+        if notes.failures:
+            raise advice.first_of(notes.failures)
+        if recorder.on_record:
+            recount_tables(request, recorder)
+        if extent.of_files(request, recorder, self._plan).complete and not notes.findings:
+            jama.gather_and_build(request, recorder)
+
+    def result(self) -> Obtained:
+        request, failure, plan = self.request, self.failure, self._plan
+        recorder = self._recorder or Recorder(request)
+        if self._in_place and not recorder.begun and (failure or request.notes.findings):
+            plan = None  # a folder that was turned away says nothing of the copy that is held
+        if failure and not isinstance(failure, CancelledError):
+            held = extent.of_files(request, recorder, plan).extent
+            ways_round = advice.on_failure(request, recorder, failure, plan is not None, held)
+            failure.amend(f"{request.dataset.name}: ", ways_round)
+        return close(request, recorder, plan, failure, advice.on_findings(request, recorder, self._in_place))
+
+    @contextmanager
+    def failing_alone(self) -> Iterator[None]:
+        try:
+            yield
+        except (CancelledError, KeyboardInterrupt):
+            self.failure = CancelledError()
+            self.result()
+            raise
+        except StoreError:
+            raise
+        except (DatamgrError, OSError) as error:
+            self.failure = error if isinstance(error, DatamgrError) else disk_failure(error)
+
+    def _take_stock(self, root: Path | None) -> Recorder:
+        self._recorder = Recorder(self.request, root)
+        self._recorder.take_stock()
+        judge_again(self.request, self._recorder)
+        return self._recorder
