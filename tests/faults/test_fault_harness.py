@@ -126,8 +126,12 @@ def test_a_repin_that_fails_halfway_does_not_show_two_editions_as_verified(harne
 def test_a_partial_file_is_cleared_once_its_bytes_turn_up_in_place(harness):
     world = harness.world
     harness.set_up(NAMED["large file"])
-    world.server.cut(None, 2**20, times=1)
-    world.server.fail(None, 404, skip=2, times=None)
+
+    def cut_then_refuse_the_rest(request):
+        request.cut_after = 2**20
+        return world.server.reply(request, 404, b"") if request.headers["Range"] else None
+
+    world.server.inject(None, cut_then_refuse_the_rest, times=None)
     # With several connections, another's 404 could end the download before the first had written a byte.
     world.user.run("fetch", "large", "--connections", "1", status=5)
     assert checks.observe(world).litter

@@ -73,12 +73,14 @@ def locked_cases(workspace: Workspace, dataset_ref: str) -> dict[str, object]:
     }
 
 
-def case_digests_in(folder: Path, entry: LockedDataset, recipe: Recipe | None) -> dict[str, str]:
+def case_digests_in(
+    folder: Path, entry: LockedDataset | None = None, recipe: Recipe | None = None
+) -> dict[str, str]:
     """As `case_digests`, from a data folder alone."""
     from datamgr.formats import read_rows
 
     file = folder / CASES_FILE
-    has_cases = (entry.cases or (recipe and recipe.journal)) and file.is_file()
+    has_cases = (entry is None or entry.cases or (recipe and recipe.journal)) and file.is_file()
     digests: dict[str, str] = {}
     for number, row in enumerate(read_rows(file, Layout(format="jsonl")) if has_cases else (), 1):
         case_id = row.get("id")
