@@ -22,8 +22,10 @@ from datamgr.workspace.network import connect
 
 
 class Copy:
-    def __init__(self, workspace: Workspace, dataset: Dataset, spec: SourceSpec, client: Client) -> None:
-        """Makes small requests at most, and proves access."""
+    def __init__(
+        self, workspace: Workspace, dataset: Dataset, spec: SourceSpec, client: Client | None
+    ) -> None:
+        """Makes small requests at most, and proves access. With no client, it is just what is held."""
         self.spec, self._dataset, self._client = spec, dataset, client
         holding = dataset.holding if dataset.holding and dataset.holding.source == spec.id else None
         records = workspace.store.files.of(dataset.ref) if holding else ()
@@ -37,7 +39,7 @@ class Copy:
         self.problems: dict[str, str] = {}
         self.held = holding is not None and holding.complete and holding.include is None
         self.revision = holding.revision if holding else None
-        if self.held:
+        if self.held or client is None:
             return
         if isinstance(spec, LocalSource):
             place = local_place(workspace, dataset, spec)
@@ -70,6 +72,7 @@ class Copy:
             self._download(self._source, [self._offered[path] for path in others], scratch, progress)
 
     def _download(self, source: Source, wanted: list[RemoteFile], scratch: Path, progress: Progress) -> None:
+        assert self._client is not None
         make_private_folder(scratch / "arriving")
         downloads = [Download(f.path, f.url, f.bytes, f.sha256, source.access) for f in source.sizes(wanted)]
         require_space(scratch, sum(download.bytes or 0 for download in downloads))

@@ -13,22 +13,15 @@ from datamgr.catalog.origins import Role, SourceSpec
 from datamgr.errors import UsageError
 from datamgr.operations.diff.copies import Copy
 from datamgr.operations.diff.pairing import declared_tables, files_to_read, other_files, paired, sheets_of
-from datamgr.operations.diff.tables import TableDiff, compare
 from datamgr.progress import Progress
 from datamgr.store import events
 from datamgr.words import counted
 from datamgr.workspace import Workspace
+from datamgr.workspace.comparing.result import MIRROR, TableDiff, tally
+from datamgr.workspace.comparing.tables import compare
 from datamgr.workspace.dataset import Dataset
 from datamgr.workspace.gate import require_usable
 from datamgr.workspace.network import open_client
-
-COUNTS = {
-    "same": "same",
-    "changed": "changed",
-    "only_official": "only in the official copy",
-    "only_mirror": "only in the mirror",
-    "blank": "blank",
-}
 
 
 class DiffReport(Result):
@@ -52,14 +45,9 @@ class DiffReport(Result):
     @property
     def summary(self) -> str:
         """It names no table, so that the log may hold it."""
-        totals = {words: sum(getattr(table, key) for table in self.tables) for key, words in COUNTS.items()}
-        parts = [f"{count:,} {words}" for words, count in totals.items() if count] or ["no record compared"]
-        others = {
-            "could not be compared": sum(not table.compared for table in self.tables),
-            "not whole on both sides": sum(t.compared and bool(t.problem) for t in self.tables),
-            "not in this mirror": len(self.not_mirrored),
-        }
-        parts += [f"{counted(count, 'table')} {words}" for words, count in others.items() if count]
+        parts = tally(self.tables, MIRROR)
+        if self.not_mirrored:
+            parts.append(f"{counted(len(self.not_mirrored), 'table')} not in this mirror")
         differs = any(table.compared and not table.ok for table in self.tables)
         verdict = "agrees with" if self.ok else "differs from" if differs else "is not shown to agree with"
         return f"The mirror {self.source} {verdict} the official copy: {', '.join(parts)}."
@@ -85,7 +73,9 @@ def diff(
             report = _compare(workspace, dataset, spec, scratch, progress)
         event.summary, event.agrees = report.summary, report.ok
         event.source_role, event.revision, event.held = report.source_role, report.revision, report.held
-        event.tables = [table.model_dump(include={*COUNTS, "compared", "name"}) for table in report.tables]
+        event.tables = [
+            table.model_dump(include={*MIRROR.counts, "compared", "name"}) for table in report.tables
+        ]
     return report
 
 

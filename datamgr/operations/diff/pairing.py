@@ -3,7 +3,6 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 from datamgr import formats
@@ -11,6 +10,7 @@ from datamgr.catalog.recipe import Recipe
 from datamgr.catalog.tables import Layout, Table, find_path, spans
 from datamgr.formats.known import unpacked_name
 from datamgr.operations.diff.copies import Copy
+from datamgr.workspace.comparing.tables import Sheet
 from datamgr.workspace.tables import layout_of
 
 _HUB_PAPERS = re.compile(
@@ -20,18 +20,6 @@ _HUB_PAPERS = re.compile(
 _SHARD = re.compile(r"[-_]\d+-of-\d+(-[0-9a-f]+)?(?=\.)|/\d{4,5}(?=\.parquet$)")
 _SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "test"}
 _SPLITS |= dict.fromkeys(("val", "valid", "validation", "dev"), "val")
-
-
-@dataclass
-class Sheet:
-    """One table of one copy. It has several parts where it was cut into shards."""
-
-    name: str
-    place: str  # its path with no ending or shard number, and its sheet or member
-    copy: Copy
-    parts: list[tuple[str, Layout]] = field(default_factory=list)
-    declared: Table | None = None
-    problem: str | None = None
 
 
 def declared_tables(recipe: Recipe, copy: Copy) -> list[Table]:
@@ -44,11 +32,15 @@ def declared_tables(recipe: Recipe, copy: Copy) -> list[Table]:
 def files_to_read(copy: Copy, tables: Sequence[Table]) -> list[str]:
     if tables:
         return sorted({path for table in tables for path in _paths_of(table, copy)})
-    return [path for path in copy.paths if formats.is_known(path) and not _HUB_PAPERS.fullmatch(path)]
+    return [path for path in copy.paths if formats.is_known(path) and not is_hub_paper(path)]
+
+
+def is_hub_paper(path: str) -> bool:
+    return bool(_HUB_PAPERS.fullmatch(path))
 
 
 def other_files(copy: Copy) -> int:
-    return sum(not formats.is_known(path) and not _HUB_PAPERS.fullmatch(path) for path in copy.paths)
+    return sum(not formats.is_known(path) and not is_hub_paper(path) for path in copy.paths)
 
 
 def sheets_of(copy: Copy, tables: Sequence[Table]) -> list[Sheet]:
@@ -91,10 +83,12 @@ def _declared(copy: Copy, table: Table) -> Sheet:
     paths = _paths_of(table, copy)
     place = _bare(table.member or (table.file if table.sheet is None else table.name))
     if not paths:
-        return Sheet(table.name, place, copy, [], table, f"{table.file} is not among its files.")
+        return Sheet(table.name, place, copy.files, [], table, f"{table.file} is not among its files.", True)
     if table.aligned and len(paths) > 1:
-        return Sheet(table.name, place, copy, [], table, "files that are joined by line are not compared.")
-    return Sheet(table.name, place, copy, [(path, layout_of(table)) for path in paths], table)
+        return Sheet(
+            table.name, place, copy.files, [], table, "files that are joined by line are not compared."
+        )
+    return Sheet(table.name, place, copy.files, [(path, layout_of(table)) for path in paths], table)
 
 
 def _discovered(copy: Copy) -> list[Sheet]:
@@ -112,7 +106,7 @@ def _discovered(copy: Copy) -> list[Sheet]:
         for label, layout in found:
             name = f"{stem}/{label}" if len(found) > 1 else stem
             place = f"{_bare(whole)}/{_bare(label)}" if len(found) > 1 or layout.member else _bare(whole)
-            sheet = sheets.setdefault((whole, label), Sheet(name, place, copy))
+            sheet = sheets.setdefault((whole, label), Sheet(name, place, copy.files))
             sheet.parts.append((path, layout))
             sheet.problem = sheet.problem or problem
     return list(sheets.values())

@@ -174,6 +174,12 @@ class Compared(Event, action="diff", title="Compare a mirror"):
         return "mirror-differs" if self.outcome == "finding" else super().concern()
 
 
+class VersionsCompared(Event, action="diff-versions", title="Compare two versions"):
+    """Versions are meant to differ, so that is no finding."""
+
+    earlier: Shown[str] = ""
+
+
 class Removed(Event, action="remove", title="Delete"):
     files: int = 0
     bytes: int = 0

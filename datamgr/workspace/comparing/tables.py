@@ -1,51 +1,37 @@
-"""One table of the official copy against the mirror's."""
+"""One table of one copy against the other's. The names here are those of `diff`'s first use, on a mirror."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import islice
+from pathlib import Path
 from typing import Any, NamedTuple
 
-from pydantic import Field
-
 from datamgr import formats
-from datamgr.catalog.base import Result
-from datamgr.catalog.tables import MirrorTable
+from datamgr.catalog.tables import Layout, MirrorTable, Table
 from datamgr.errors import CheckFailedError
 from datamgr.formats.known import format_of
 from datamgr.formats.rows import Row, fold
-from datamgr.operations.diff.cells import as_options, as_text, as_value
-from datamgr.operations.diff.pairing import Sheet
 from datamgr.progress import Progress
 from datamgr.words import counted
+from datamgr.workspace.comparing.cells import as_options, as_text, as_value
+from datamgr.workspace.comparing.result import MIRROR, RowNumbers, Sides, TableDiff
 
 MOST_NUMBERED = 1000
 _STRIDE = 2000
+_OF_BOTH = "The counts are of the columns that both have."
 
 
-class RowNumbers(Result):
-    """The first of each kind. Records are numbered from 1 below the header, blank ones too."""
+@dataclass
+class Sheet:
+    """One table of one copy. It has several parts where it was cut into shards."""
 
-    changed: list[tuple[int, int]] = Field(default_factory=list)  # official, mirror
-    only_official: list[int] = Field(default_factory=list)
-    only_mirror: list[int] = Field(default_factory=list)
-    blank_official: list[int] = Field(default_factory=list)
-    blank_mirror: list[int] = Field(default_factory=list)
-
-
-class TableDiff(Result):
     name: str
-    compared: bool = True
-    same: int = 0
-    changed: int = 0
-    only_official: int = 0
-    only_mirror: int = 0
-    blank: int = 0  # in the copy that has more
-    rows: RowNumbers = Field(default_factory=RowNumbers)
-    problem: str | None = None  # why it is no pass, whatever the counts
-    notes: list[str] = Field(default_factory=list)
-
-    @property
-    def ok(self) -> bool:
-        return not (self.changed or self.only_official or self.only_mirror or self.problem)
+    place: str  # its path with no ending or shard number, and its sheet or member
+    files: Mapping[str, Path]
+    parts: list[tuple[str, Layout]] = field(default_factory=list)
+    declared: Table | None = None
+    problem: str | None = None
+    absent: bool = False  # declared, and not among the copy's files
 
 
 class _Columns(NamedTuple):
@@ -62,13 +48,15 @@ class _Field(NamedTuple):
     spell: Callable[[Any], str]
 
 
-def compare(name: str, official: Sheet | None, mirror: Sheet | None, progress: Progress) -> TableDiff:
-    for sheet in filter(None, (official, mirror)):
-        if sheet.problem:
-            return TableDiff(name=name, compared=False, problem=f"In {_whose(sheet)}, {sheet.problem}")
+def compare(
+    name: str, official: Sheet | None, mirror: Sheet | None, progress: Progress, sides: Sides = MIRROR
+) -> TableDiff:
+    for sheet, whose in zip((official, mirror), sides, strict=True):
+        if sheet and sheet.problem:
+            return TableDiff(name=name, compared=False, problem=f"In {whose}, {sheet.problem}")
     task = f"Comparing {name}"
     try:
-        return _compare(name, official, mirror, progress, task)
+        return _compare(name, official, mirror, progress, task, sides)
     except CheckFailedError as error:
         return TableDiff(name=name, compared=False, problem=str(error))
     finally:
@@ -76,16 +64,18 @@ def compare(name: str, official: Sheet | None, mirror: Sheet | None, progress: P
 
 
 def _compare(
-    name: str, official: Sheet | None, mirror: Sheet | None, progress: Progress, task: str
+    name: str, official: Sheet | None, mirror: Sheet | None, progress: Progress, task: str, sides: Sides
 ) -> TableDiff:
-    from datamgr.operations.diff.matching import match
+    from datamgr.workspace.comparing.matching import match
 
-    ours, theirs = _columns(official, progress), _columns(mirror, progress)
+    ours, theirs = _columns(official, progress, sides.first), _columns(mirror, progress, sides.second)
     progress.start(task, ours.rows + theirs.rows, unit="items")
     mapping = mirror.declared if mirror and isinstance(mirror.declared, MirrorTable) else None
-    fields = _fields(mapping, ours, theirs)
     declared = official.declared if official else None
-    keys = [field.official for field in fields]
+    if isinstance(declared, MirrorTable):  # both came from a mirror, so its columns need no mapping
+        mapping = None
+    fields = _fields(mapping, ours, theirs)
+    keys = [one.official for one in fields]
     identifier = fold(declared.id_columns[0] if declared and declared.id_columns else "id")
     found = match(
         lambda: _records(
@@ -99,15 +89,21 @@ def _compare(
     notes, problem = [], None
     if lacking := [key for key in ours.spellings if key not in keys]:
         known = [column for column in (declared.columns if declared else ()) if fold(column) in lacking]
-        which = counted(len(lacking), "official column") + (f" ({', '.join(known)})" if known else "")
+        which = counted(len(lacking), "official column" if sides == MIRROR else "column") + (
+            f" ({', '.join(known)})" if known else ""
+        )
         if mapping and mapping.fields:
             notes.append(f"The recipe's mapping leaves out {which}.")
         else:
-            problem = f"The mirror lacks {which}. The counts are of the columns that both have."
-    if extra := theirs.spellings.keys() - {field.mirror for field in fields}:
-        notes.append(f"Not compared: {counted(len(extra), 'column')} that only the mirror has.")
+            problem = f"{_opening(sides.second)} lacks {which}. {_OF_BOTH}"
+    if extra := theirs.spellings.keys() - {one.mirror for one in fields}:
+        if sides == MIRROR or mapping:
+            notes.append(f"Not compared: {counted(len(extra), 'column')} that only {sides.second} has.")
+        else:
+            adds = f"{_opening(sides.second)} adds {counted(len(extra), 'column')}."
+            problem = f"{adds} {problem or _OF_BOTH}"
     if official is None or mirror is None:
-        problem = f"Only {'the official copy' if official else 'the mirror'} has this table."
+        problem = f"Only {sides.first if official else sides.second} has this table."
     return TableDiff(
         name=name,
         same=found.same,
@@ -131,16 +127,16 @@ def _first(numbers: Any) -> list[int]:
     return [int(number) for number in numbers[:MOST_NUMBERED]]
 
 
-def _whose(sheet: Sheet) -> str:
-    return "the official copy" if sheet.copy.spec.role == "official" else "the mirror"
+def _opening(side: str) -> str:
+    return side.replace("the ", "The ", 1)
 
 
-def _columns(sheet: Sheet | None, progress: Progress) -> _Columns:
+def _columns(sheet: Sheet | None, progress: Progress, whose: str) -> _Columns:
     names: dict[str, None] = {}
     typed, rows = set(), 0
     for path, layout in sheet.parts if sheet else ():
         assert sheet is not None
-        file = sheet.copy.files[path]
+        file = sheet.files[path]
         try:
             # Counting first also refuses a table that is past a limit.
             shape = formats.measure(file, layout, name=path, progress=progress)
@@ -153,7 +149,7 @@ def _columns(sheet: Sheet | None, progress: Progress) -> _Columns:
                     progress.raise_if_cancelled()
                     typed.update([k for k, v in row.items() if v is not None and type(v) is not str])
         except formats.FormatError as error:
-            raise error.amend(f"In {_whose(sheet)}, ") from None
+            raise error.amend(f"In {whose}, ") from None
     spellings: dict[str, list[str]] = {}
     for name in names:
         spellings.setdefault(fold(name), []).append(name)
@@ -215,7 +211,7 @@ def _records(
     number = 0
     for path, layout in sheet.parts if sheet else ():
         assert sheet is not None
-        for _, row in formats.read_numbered(sheet.copy.files[path], layout, name=path):
+        for _, row in formats.read_numbered(sheet.files[path], layout, name=path):
             number += 1
             if number % _STRIDE == 0:
                 progress.raise_if_cancelled()
