@@ -104,3 +104,17 @@ def flip_byte(file, at=0):
     content[at] ^= 1
     file.write_bytes(content)
     os.utime(file, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
+async def drawn_details(user, name):
+    """What the terminal UI shows of a dataset."""
+    from datamgr.tui.app import DatamgrApp
+
+    with user.workspace() as workspace:
+        async with DatamgrApp(workspace).run_test() as pilot:
+            while not getattr(getattr(pilot.app.screen, "pane", None), "details", None):
+                await pilot.pause(0.02)
+            await pilot.press("slash", *name, "enter")
+            while (details := pilot.app.screen.pane.details) is None or details.name != name:
+                await pilot.pause(0.02)
+            return details

@@ -8,8 +8,8 @@ import pytest
 import datamgr
 from datamgr.catalog import terms
 from datamgr.catalog.catalog import shipped_catalog
-from datamgr.tui.app import DatamgrApp
 from datamgr.workspace import twins
+from support import drawn_details
 
 USES = ("redistribute", "commercial", "train", "online-service")
 OPEN = dict(zip(USES, ["conditional", "allowed", "allowed", "allowed"], strict=True))
@@ -89,17 +89,6 @@ def refused_by(function, use):
     return False
 
 
-async def in_the_tui(user):
-    with user.workspace() as workspace:
-        async with DatamgrApp(workspace).run_test() as pilot:
-            while not getattr(getattr(pilot.app.screen, "pane", None), "details", None):
-                await pilot.pause(0.02)
-            await pilot.press("slash", *"copy", "enter")
-            while (details := pilot.app.screen.pane.details) is None or details.name != "copy":
-                await pilot.pause(0.02)
-            return details
-
-
 def named_copy(datasets):
     return next(dataset for dataset in datasets if dataset["name"] == "copy")
 
@@ -116,7 +105,7 @@ async def test_every_face_gives_the_same_verdict(case, user, local, notes, open_
     user.run("audit", "export", tmp_path / "audit")
     audited = named_copy(json.loads((tmp_path / "audit/data/audit.json").read_bytes())["datasets"])
     listed, shown = named_copy(user.json("list")["datasets"]), user.json("show", "copy")
-    drawn = (await in_the_tui(user)).model_dump(mode="json")
+    drawn = (await drawn_details(user, "copy")).model_dump(mode="json")
     assert listed["verdicts"] == expected
     for face in (shown, drawn, audited):
         assert verdicts(face["permissions"]) == expected

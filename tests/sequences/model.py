@@ -1,0 +1,83 @@
+"""What must be refused, worked out with none of the product's code. It knows only what the user did."""
+
+from dataclasses import dataclass, field
+
+OPEN, UNCLEAR, FORBIDDEN = range(3)
+VERDICTS = ("allowed", "unclear", "forbidden")
+
+
+@dataclass
+class Copy:
+    """What a dataset's recipe said whenever it was obtained."""
+
+    level: int = OPEN
+    tested: bool = False
+    ancestors: set = field(default_factory=set)
+
+
+@dataclass(eq=False)
+class Entry:
+    name: str
+    label: str
+    parent: "Entry | None"
+    tested: bool
+    records: frozenset
+    content: bytes
+    copy: Copy | None = None
+    expired: bool = False
+    has_basis: bool = False
+    ever_suspect: bool = False  # else nothing may be refused
+    removed_restricted: bool = False
+
+
+class Model:
+    def __init__(self):
+        self.entries = []
+        self.levels = {"MIT": OPEN, "confidential": FORBIDDEN, "agreed": UNCLEAR, "ours": FORBIDDEN}
+        self.allowed_contents = set()
+
+    def note(self, entry):
+        entry.ever_suspect |= entry.label != "MIT" or entry.parent is not None or entry.tested
+
+    def obtain(self, entry):
+        entry.copy = Copy(self.level(entry), self.tested(entry), self.ancestors(entry))
+
+    def remove(self, entry):
+        entry.removed_restricted |= entry.copy is not None and self.level(entry) > OPEN
+        entry.copy = None
+
+    def level(self, entry):
+        recorded = entry.copy.level if entry.copy else OPEN
+        return max(self.levels[entry.label], recorded, self.level(entry.parent) if entry.parent else OPEN)
+
+    def tested(self, entry):
+        recorded = bool(entry.copy and entry.copy.tested)
+        return entry.tested or recorded or bool(entry.parent and self.tested(entry.parent))
+
+    def ancestors(self, entry):
+        named = {entry.parent, *self.ancestors(entry.parent)} if entry.parent else set()
+        return named | (entry.copy.ancestors if entry.copy else set())
+
+    def lapsed(self, entry):
+        return entry.copy is not None and any(one.expired for one in {entry, *self.ancestors(entry)})
+
+    def must_refuse(self, entry, use):
+        if self.lapsed(entry):
+            return True
+        if use == "train":
+            return self.tested(entry)
+        twins = [one for one in self.entries if entry.copy and one.copy and one.content == entry.content]
+        level = max(self.level(one) for one in [entry, *twins])
+        return level == FORBIDDEN or (level == UNCLEAR and not entry.has_basis)
+
+    def must_permit(self, entry):
+        shared = any(one.records & entry.records for one in self.entries if one is not entry)
+        return not (entry.ever_suspect or entry.expired or shared)
+
+    def restricted_holders(self, records):
+        return [one for one in self.entries if one.copy and self.level(one) > OPEN and one.records & records]
+
+    def removed_holders(self, records):
+        return [
+            one for one in self.entries if one.removed_restricted and not one.copy and one.records & records
+        ]
