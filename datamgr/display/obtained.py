@@ -13,9 +13,10 @@ def fetch_view(report: FetchReport) -> View:
 
 
 def obtained_view(dataset: Obtained) -> View:
-    name = plain(dataset.name, "bold")
+    name = plain(dataset.spelled or dataset.name, "bold")
     if dataset.exit_status or not dataset.held:
         yield line(name, ": ", toned("failed", _shortfall(dataset)))
+        yield from _changes(dataset)
         return
     yield line(name, ": ", toned("ok", "held"), f", {_account(dataset)}")
     yield plain(f"  {dataset.folder}", "dim")
@@ -24,6 +25,13 @@ def obtained_view(dataset: Obtained) -> View:
     for one in shown:
         for kind, rows in one.oddities.items():
             yield plain(f"  {one.name}: {kind}: {describe_rows(rows)}", "yellow")
+    yield from _changes(dataset)
+
+
+def _changes(dataset: Obtained) -> View:
+    if dataset.changes:
+        yield "  What arrived, against the copy that was held:"
+        yield from (plain(f"    {words}", "yellow") for words in dataset.changed_rows)
 
 
 def _shortfall(dataset: Obtained) -> str:

@@ -1,4 +1,4 @@
-"""Which rows differ between two versions."""
+"""Which rows differ between two versions, or between a held file and its source's."""
 
 from support import flip_byte
 
@@ -53,3 +53,35 @@ def test_what_cannot_be_compared_never_agrees(user, publish, files):
     assert "Both names mean" in user.run("diff", "cases", "cases@2", status=2).err
     user.run("remove", "cases@1", "--yes")
     assert "datamgr fetch cases@1" in user.run("diff", "cases@1", "cases@2", status=1).err
+
+
+def test_a_refresh_says_which_rows_changed_before_and_when_they_are_taken(user, server, held, files):
+    server.files["cases/train.csv"] = NEXT
+    (table,) = user.json("fetch", "cases", "--refresh", status=1)["datasets"][0]["changes"]
+    assert (table["name"], counts(table)) == ("train", [1, 1, 1, 1])
+    assert (held / "train.csv").read_bytes() == files["train.csv"]
+    for more, status in (([], 1), (["--repin", "Corrected"], 0)):
+        said = user.run("fetch", "cases", "--refresh", *more, status=status).text
+        assert "Changed: row 2 (now 1)" in said and "Only in the new file: row 3" in said
+        assert "epsilon" not in said
+    assert user.json("fetch", "cases", "--refresh")["datasets"][0]["changes"] == []
+
+
+def test_a_refresh_says_when_only_the_bytes_changed(user, server, held, files):
+    server.files["cases/train.csv"] = files["train.csv"].replace(b"\n", b"\r\n")
+    assert "train: 3 same" in user.run("fetch", "cases", "--refresh", status=1).text
+
+
+def test_an_error_page_is_no_change_of_rows(user, server, held):
+    server.files["cases/train.csv"] = b"<!DOCTYPE html><html><body>Sign in</body></html>"
+    assert user.json("fetch", "cases", "--refresh", status=5)["datasets"][0]["changes"] == []
+
+
+def test_a_refresh_compares_a_file_that_its_source_lists_as_changed(user, physionet, files):
+    physionet.publish("cases", "1", files)
+    user.run("add", "cases", "physionet://cases/1", "--terms", "physionet-credentialed-1.5.0")
+    user.accept("cases")
+    user.run("fetch", "cases")
+    physionet.publish("cases", "1", files | {"train.csv": NEXT})
+    (table,) = user.json("fetch", "cases", "--refresh", status=1)["datasets"][0]["changes"]
+    assert counts(table) == [1, 1, 1, 1]

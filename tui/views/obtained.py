@@ -23,7 +23,8 @@ def fetch_headline(report: FetchReport) -> str:
         return f"{counted(findings, 'finding')}: the copy is not as it should be."
     last = report.datasets[-1]
     restored = f" Restored {counted(len(last.restored), 'file')}." if last.restored else ""
-    return f"{last.name} is held: {last.extent or counted(last.files, 'file')}, {size(last.bytes)}.{restored}"
+    extent = last.extent or counted(last.files, "file")
+    return f"{last.spelled or last.name} is held: {extent}, {size(last.bytes)}.{restored}"
 
 
 def fetch_body(report: FetchReport) -> RenderableType:

@@ -44,6 +44,7 @@ def close(
             _warn(request, recorder, tables)
         result = Obtained(
             name=dataset.name,
+            spelled=dataset.spelled,
             version=dataset.recipe.version,
             source=request.source.id,
             source_role=request.source.role,
@@ -62,6 +63,7 @@ def close(
             tables=list(map(TableCount.of, tables[:_MOST_REPORTED])),
             findings=findings + licences.changes(workspace, dataset),
             warnings=notes.warnings,
+            changes=notes.changes,
             advice=advice,
             journal=articles,
             failure=failure,

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from datamgr.catalog.addresses import redact
 from datamgr.errors import UsageError
+from datamgr.operations.fetch.changes import LARGEST_WANTED, comparable
 from datamgr.operations.fetch.expectations import WHOSE
 from datamgr.operations.fetch.judge import admit
 from datamgr.operations.fetch.plan import Candidate, Plan, Request
@@ -109,6 +110,9 @@ class Downloads:
         if not file.sha256 or not expected or expected.sha256 == file.sha256 or file.role != "data":
             return False
         if self._options.repin or (expected.overrides_source and not self._options.refresh):
+            return False
+        held = comparable(self._request, self._held, file.path)
+        if held and held.sha256 != file.sha256 and (file.bytes or held.bytes) <= LARGEST_WANTED:
             return False
         message = (
             "the source lists another SHA-256 for it, so it was not downloaded.\n"

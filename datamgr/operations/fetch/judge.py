@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from datamgr import formats
 from datamgr.errors import TransferError
+from datamgr.operations.fetch.changes import note_changed_rows
 from datamgr.operations.fetch.expectations import WHOSE, Expectations, Expected
 from datamgr.operations.fetch.plan import Admitted, Candidate, Request
 from datamgr.operations.fetch.record import Recorder
@@ -38,7 +39,11 @@ def admit(
         try:
             waiting.append((candidate, judge.verdict(candidate)))
         except _Unfit as unfit:
+            if unfit.kind == "mismatch":
+                note_changed_rows(request, recorder, candidate)
             _turn_away(request, recorder, candidate, unfit)
+        else:
+            note_changed_rows(request, recorder, candidate)
         if waiting and only_if is None:
             recorder.keep(*waiting.pop())
     taken = only_if is None or only_if([candidate for candidate, _ in waiting])

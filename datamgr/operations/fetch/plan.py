@@ -13,6 +13,7 @@ from datamgr.store import events
 from datamgr.store.files import HashEvidence
 from datamgr.store.holdings import Repin, TableRecord
 from datamgr.workspace import Workspace
+from datamgr.workspace.comparing.result import TableDiff
 from datamgr.workspace.dataset import Dataset
 from datamgr.workspace.findings import Finding
 from datamgr.workspace.selection import Selection
@@ -25,6 +26,7 @@ class Notes:
         self._dataset, self.event = dataset, event
         self.findings: list[Finding] = []
         self.warnings: list[str] = []
+        self.changes: list[TableDiff] = []
         self.warn = self.warnings.append
         self.failures: list[tuple[str, DatamgrError]] = []  # files that did not arrive
 

@@ -4,10 +4,11 @@ from typing import Any, Self
 
 from pydantic import ConfigDict, Field, computed_field
 
-from datamgr.catalog.base import Result
+from datamgr.catalog.base import Result, Spelled
 from datamgr.catalog.origins import Role
 from datamgr.errors import CheckFailedError, DatamgrError
 from datamgr.store.holdings import TableRecord
+from datamgr.workspace.comparing.result import UPSTREAM, TableDiff, differences, tally
 from datamgr.workspace.findings import Finding
 from datamgr.workspace.jama.summary import JournalSummary
 
@@ -29,6 +30,7 @@ class Obtained(Result):
 
     name: str
     version: str
+    spelled: Spelled = ""
     source: str
     source_role: Role = "official"
     held: bool = False
@@ -46,6 +48,7 @@ class Obtained(Result):
     tables: list[TableCount] = Field(default_factory=list)
     findings: list[Finding] = Field(default_factory=list)
     warnings: list[str] = Field(default_factory=list)
+    changes: list[TableDiff] = Field(default_factory=list)  # met by a refresh; `official` is the held file
     advice: str | None = None  # what to do about the findings
     journal: JournalSummary | None = None
     failure: DatamgrError | None = Field(default=None, exclude=True)
@@ -54,6 +57,14 @@ class Obtained(Result):
     @property
     def error(self) -> dict[str, Any] | None:
         return self.failure.describe() if self.failure else None
+
+    @property
+    def changed_rows(self) -> list[str]:
+        return [
+            f"{table.name}: {words}"
+            for table in self.changes
+            for words in (", ".join(tally([table], UPSTREAM)), *differences(table, UPSTREAM))
+        ]
 
     @property
     def exit_status(self) -> int:
@@ -76,4 +87,6 @@ class FetchReport(Result):
         if not self.ok:
             worst = max(self.datasets, key=lambda dataset: dataset.exit_status)
             lines = [finding.sentence for finding in worst.findings]
-            raise worst.failure or CheckFailedError("\n".join(filter(None, [*lines, worst.advice])))
+            raise worst.failure or CheckFailedError(
+                "\n".join(filter(None, [*lines, *worst.changed_rows, worst.advice]))
+            )

@@ -75,7 +75,7 @@ def gather_and_build(request: Request, recorder: Recorder) -> None:
 
 
 def advice(request: Request) -> str | None:
-    kinds, name = {finding.kind for finding in request.notes.findings}, request.dataset.name
+    kinds, name = {finding.kind for finding in request.notes.findings}, request.dataset.spelled
     rest = (
         "Adopt more pages when you have them"
         if request.options.saved
