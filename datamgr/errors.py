@@ -77,6 +77,10 @@ class TransferError(DatamgrError):
     exit_status = 5
 
 
+class GoneError(TransferError):
+    """The source says that it has no such dataset, version or file."""
+
+
 class StoreError(DatamgrError):
     """The manifest DB is locked or damaged."""
 

@@ -19,7 +19,7 @@ settings.load_profile("seeded")
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 HOSTS = ("raw.githubusercontent.com", "static-content.springer.com")
-FOREIGN_SETTINGS = ("DATAMGR_", "PHYSIONET_", "HF_", "HUGGING_FACE_", "GITHUB_", "XDG_", "GIT_")
+FOREIGN_SETTINGS = ("DATAMGR_", "PHYSIONET_", "HF_", "HUGGING_FACE_", "GITHUB_", "GH_", "XDG_", "GIT_")
 
 
 def is_loopback(host):

@@ -26,6 +26,7 @@ _PLACES = (
     (re.compile(r"raw\.githubusercontent\.com/([^/]+/[^/]+)/.*/([^/]+)"), r"github:\1/\2"),
     (re.compile(r"github\.com/([^/]+/[^/]+)/(?:archive|zipball|tarball)/.*"), r"github-archive:\1"),
     (re.compile(r"codeload\.github\.com/([^/]+/[^/]+)/.*"), r"github-archive:\1"),
+    (re.compile(r"zenodo\.org/(?:api/)?records?/(\d+).*"), r"zenodo:\1"),
     (re.compile(r"jamanetwork\.com(/.*)?"), "journal"),
 )
 
@@ -97,6 +98,7 @@ def _carried_by_recipe(catalog: Catalog, recipe: Recipe) -> Iterator[Link]:
     found = [(path, shipped) for key, path in places(recipe) for shipped in known.get(key, ())]
     yield from _carried(catalog, recipe, found, "source")
     pinned = [(pin.path, pin.sha256) for pin in catalog.pins_for(recipe).files]
+    pinned += [("", sha256) for source in recipe.sources for sha256 in source.stated_hashes]
     yield from carried_by_content(catalog, recipe, pinned)
 
 

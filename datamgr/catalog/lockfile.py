@@ -74,7 +74,7 @@ class LockedDataset(Strict):
     source_role: Role
     source_kind: KindName
     address: Line | None = None  # for the reader alone: requests go where the catalog's recipe says
-    revision: Annotated[str, Field(pattern=r"^[0-9a-f]{40}$")] | None = None
+    revision: Annotated[str, Field(pattern=r"^([0-9a-f]{40}|[1-9][0-9]{0,11})$")] | None = None
     include: Annotated[list[Pattern], Field(max_length=1000)] = Field(default_factory=list)
     unnamed_part: bool = False  # a part whose patterns could identify patients
     from_jama_raw: bool = False  # some cases lack paragraphs, so the built tables' bytes are their own

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections import Counter
 from collections.abc import Callable, Iterable
+from datetime import date
 from pathlib import PurePosixPath
 from typing import Annotated, Literal, Self
 
@@ -42,6 +43,17 @@ class Parent(Strict):
         return f"{self.name}@{self.version}" if self.version else self.name
 
 
+class Stated(Strict):
+    """What the source said when `add` asked it. The recipe's terms and parents were read from this."""
+
+    by: str
+    on: Annotated[date, Field(strict=False)]
+    licence: str | None = None
+    version: str | None = None
+    access: str | None = None
+    parents: list[str] = Field(default_factory=list)
+
+
 class Recipe(Strict):
     format_version: Literal[1] = 1
     name: Name
@@ -54,6 +66,7 @@ class Recipe(Strict):
     evaluation_only: bool = False
     parents: list[Parent] = Field(default_factory=list)
     origin: list[str] = Field(default_factory=list)  # what it was drawn from, whose terms do not pass to it
+    stated: Stated | None = None
     sources: Annotated[list[SourceSpec], Field(min_length=1)]
     tables: list[Table] = Field(default_factory=list)
     journal: Journal | None = None

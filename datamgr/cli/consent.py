@@ -111,7 +111,7 @@ def _day(typed: str) -> date | None:
 @click.option("--username", help="PhysioNet's user name. The password is never an argument.")
 @click.option("--token", "with_token", is_flag=True, help="Read a token instead of a name and password.")
 def login(face: Face, service: str, username: str | None, with_token: bool) -> None:
-    """Test and keep a credential for physionet or huggingface.
+    """Test and keep a credential for physionet, huggingface or github.
 
     It is read from a hidden prompt or, with no terminal, from standard input: a token on one line, or a user
     name and a password on two. It is kept in a secure keyring or, with none, in the encrypted store.
@@ -144,7 +144,7 @@ def _login_view(result: "LoggedIn") -> Iterator[str]:
     proof = "works" if result.tested else "could not be tested"
     yield f"{result.service}: the credential {proof}, and is kept in {place}."
     if result.overridden:
-        yield "A credential in the environment is used in its place for as long as that is set."
+        yield "A credential in the environment comes first for as long as that is set."
 
 
 def _lines_given() -> list[str]:

@@ -1,6 +1,5 @@
 """Commands that bring a dataset into the catalog, or into the record."""
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,9 +14,11 @@ from datamgr.cli.parameters import (
     journal_options,
     name_argument,
     names_argument,
+    optional_names_argument,
 )
 
 if TYPE_CHECKING:
+    from datamgr.display.kit import View
     from datamgr.operations.add import Added
     from datamgr.operations.fetch.result import FetchReport
 
@@ -33,7 +34,9 @@ _repin = click.option("--repin", metavar="REASON", help="Take what is there as y
 @click.argument("name")
 @click.argument("sources", nargs=-1, required=True, metavar="SOURCE...")
 @click.option(
-    "--terms", required=True, metavar="ID", help="Such as MIT, CC-BY-4.0, unstated or confidential."
+    "--terms",
+    metavar="ID",
+    help="Such as MIT, CC-BY-4.0, unstated or confidential. By default, the source is asked.",
 )
 @click.option(
     "--sha256", multiple=True, metavar="HEX", help="The expected hash: one for each address, in order."
@@ -51,18 +54,38 @@ _repin = click.option("--repin", metavar="REASON", help="Take what is there as y
 def add(face: Face, name: str, sources: tuple[str, ...], **details: Any) -> None:
     """Write a recipe to your own catalog. Nothing is fetched.
 
-    SOURCE is a URL, a local folder, hf://datasets/ORG/REPO or physionet://SLUG/VERSION.
+    SOURCE is the link or DOI that a paper gives, or a local folder. Zenodo, figshare, GitHub, the Hugging
+    Face Hub and PhysioNet state a licence; a plain address, Google Drive and a folder need --terms.
 
     \b
     Example:
+      datamgr add their-questions https://doi.org/10.5281/zenodo.7655130
       datamgr add our-labels ./labels --terms confidential --parent mimic-iv-note
     """
     from datamgr.operations.add import add
 
-    face.report(add(face.workspace, name, sources, **details), _added_view)
+    with face.progress() as progress:
+        added = add(face.workspace, name, sources, progress=progress, **details)
+    face.report(added, _added_view)
 
 
-def _added_view(added: "Added") -> Iterator[str]:
+def _added_view(added: "Added") -> "View":
+    from datamgr.catalog.citing import as_text
+    from datamgr.display.kit import indented, pairs
+
+    if stated := added.stated:
+        yield f"{stated.by} states:"
+        facts = {
+            "Title": added.title,
+            "Version": stated.version,
+            "Licence": stated.licence or "none",
+            "Access": stated.access,
+            "Derived from": ", ".join(stated.parents),
+            "Citation": "\n".join(map(as_text, added.citations)),
+        }
+        yield indented(pairs(facts.items()))
+        yield f"Its terms are recorded as {added.terms[0]}."
+    yield from added.notes
     yield f"Wrote {added.recipe}"
     if added.manifest:
         yield f"It is held to the pins in {added.manifest}"
@@ -102,6 +125,27 @@ def fetch(face: Face, names: tuple[str, ...], **options: Any) -> None:
     with face.progress() as progress:
         report = fetch(face.workspace, names, FetchOptions(**options), progress)
     _report(face, report)
+
+
+@command("outdated")
+@optional_names_argument
+@click.option("--all", "everything", is_flag=True, help="The whole catalog, held or not.")
+def outdated(face: Face, names: tuple[str, ...], everything: bool) -> None:
+    """Ask sources for newer versions, and whether the files are still there.
+
+    With no NAME, it asks about what is held. It downloads no data, and exits 1 if anything is newer, changed
+    or gone.
+
+    \b
+    Example:
+      datamgr outdated --all
+    """
+    from datamgr.display.upstream import outdated_view
+    from datamgr.operations.outdated import outdated
+
+    with face.progress() as progress:
+        report = outdated(face.workspace, names, everything=everything, progress=progress)
+    face.report(report, outdated_view)
 
 
 @command("adopt")

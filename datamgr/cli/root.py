@@ -18,6 +18,7 @@ SECTIONS = {
         "logout": "consent",
         "fetch": "obtain",
         "adopt": "obtain",
+        "outdated": "obtain",
     },
     "Prove": {
         "verify": "verify",

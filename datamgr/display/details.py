@@ -14,6 +14,7 @@ from datamgr.display.kit import (
     moment,
     pairs,
     plain,
+    short,
     table,
     toned,
 )
@@ -76,6 +77,8 @@ def facts(details: Details, first: tuple[str, str | Text]) -> Table | None:
     conflict = " (conflicts with the terms below, which apply)" if details.licence_conflict else ""
     amount = f"{counted(details.file_count, 'file')}, {size(details.bytes or 0)}"
     repeated = f"{figure(details.distinct_rows)}, or {figure(details.rows)} with tables that repeat others"
+    said = details.stated
+    stated = f"{said.licence or 'no licence'}, on {said.on} at {said.by}" if said else None
     return pairs(
         [
             first,
@@ -87,9 +90,25 @@ def facts(details: Details, first: tuple[str, str | Text]) -> Table | None:
             ("Part", ", ".join(details.include or ())),
             ("Verified", details.origin and (moment(details.verified_at) or "not since it was obtained")),
             ("Source declares", details.declared_licence and details.declared_licence + conflict),
+            (
+                "Stated by source",
+                stated,
+            ),
+            (
+                "Drawn from",
+                ", ".join(details.drawn_from) + " (whose terms are not applied)" * bool(details.drawn_from),
+            ),
+            ("At its source", _upstream(details)),
             ("Homepage", details.homepage and linked(details.homepage)),
         ]
     )
+
+
+def _upstream(details: Details) -> Text | None:
+    if (answer := details.upstream) is None:
+        return None
+    latest = f" ({short(answer.latest)})" if answer.status == "newer" else ""
+    return line(toned(answer.status), f"{latest}, as of {moment(answer.at)}")
 
 
 def journal_view(journal: JournalSummary | None) -> View:

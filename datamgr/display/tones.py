@@ -2,10 +2,10 @@
 
 _WORDS = {
     "green": "allowed, verified, ok, done, accepted, official, current, whole",
-    "cyan": "conditional, running",
+    "cyan": "conditional, running, newer",
     "yellow": "unclear, partial, stale, refused, stopped, stopping, cancelled, medium, expiring, skipped, "
     "unfinished",
-    "red": "forbidden, changed, failed, finding, denied, expired, missing, terms changed, high, found",
+    "red": "forbidden, changed, failed, finding, denied, expired, missing, terms changed, high, found, gone",
     "dim": "not held, not needed, replaced, superseded, low",
 }
 TONES = {word: colour for colour, words in _WORDS.items() for word in words.split(", ")}

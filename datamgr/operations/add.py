@@ -1,27 +1,26 @@
 """`add`: write a recipe to the user's catalog, and nothing else."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
-from urllib.parse import unquote, urlsplit
 
 import tomli_w
+from pydantic import Field
 
-from datamgr.catalog.addresses import base_name, check_address, redact
 from datamgr.catalog.base import Result, Spelled
 from datamgr.catalog.catalog import matching
 from datamgr.catalog.lineage import lineage_of
+from datamgr.catalog.links import sources_of
 from datamgr.catalog.origins import SPECS
 from datamgr.catalog.pins import Pins
 from datamgr.catalog.reading import validate
-from datamgr.catalog.recipe import Recipe
+from datamgr.catalog.recipe import Citation, Recipe, Stated
 from datamgr.errors import UsageError, require_text
-from datamgr.sources.registry import KINDS
+from datamgr.progress import Progress
 from datamgr.store.folders import walk
 from datamgr.store.private_files import write_private
 from datamgr.workspace import Workspace
+from datamgr.workspace.statements import Described, ask_source
 
 
 class Added(Result):
@@ -32,6 +31,12 @@ class Added(Result):
     manifest: str | None
     terms: list[str]  # its own, then any that it inherits or carries
     needs_acceptance: bool
+    stated: Stated | None = None  # by the source, where it was asked
+    title: str = ""
+    citations: list[Citation] = Field(default_factory=list)
+    parents: list[str] = Field(default_factory=list)
+    origin: list[str] = Field(default_factory=list)
+    notes: list[str] = Field(default_factory=list)
 
 
 def add(
@@ -39,21 +44,31 @@ def add(
     name: str,
     sources: Sequence[str],
     *,
-    terms: str,
+    terms: str | None = None,
     sha256: Sequence[str] = (),
     parents: Sequence[str] = (),
     title: str | None = None,
     evaluation_only: bool = False,
+    progress: Progress | None = None,
 ) -> Added:
+    """Without `terms`, the source is asked for them. With them, no request is made."""
     catalog, folder = workspace.catalog, workspace.home.catalog
     bare, _, version = name.partition("@")
-    specs = _sources(sources)
-    identity = {"format_version": 1, "name": bare, "version": version or specs[0].get("version", "1")}
-    document: dict[str, Any] = {**identity, "terms": catalog.terms_for(terms).id}
-    ancestors = [{"name": p.name, "version": p.version} for p in map(catalog.recipe, parents)]
-    optional = {"title": title, "evaluation_only": evaluation_only, "parents": ancestors}
-    document |= {key: value for key, value in optional.items() if value} | {"sources": specs}
     require_text(str(title) + "".join(sources))
+    ancestors = [{"name": p.name, "version": p.version} for p in map(catalog.recipe, parents)]
+    if terms is None:
+        specs, keys, notes = ask_source(workspace, bare, sources, progress or Progress())
+    else:
+        specs, keys, notes = _as_given(catalog.terms_for(terms).id, sources, version, hashed=bool(sha256))
+    identity = {"format_version": 1, "name": bare, "version": version or keys.get("version", "1")}
+    ancestors += [parent for parent in keys.get("parents", ()) if parent not in ancestors]
+    optional = {"title": title, "evaluation_only": evaluation_only, "parents": ancestors}
+    document = identity | keys | identity | {key: value for key, value in optional.items() if value}
+    if sha256 and specs[0]["kind"] == "links":  # a pin goes by path, and these have none yet
+        _require_one_each(sha256, len(specs[0]["files"]))
+        specs[0]["files"] = [f | {"sha256": h} for f, h in zip(specs[0]["files"], sha256, strict=True)]
+        sha256 = ()
+    document["sources"] = specs
     recipe = validate(Recipe, document, "The recipe")
 
     recipe_file = folder / "recipes" / f"{recipe.ref if version else bare}.toml"
@@ -78,53 +93,25 @@ def add(
         manifest=str(manifest_file) if manifest_file.exists() else None,
         terms=list(dict.fromkeys(link.terms.id for link in lineage)),
         needs_acceptance=any(link.terms.needs_acceptance for link in lineage),
+        stated=recipe.stated,
+        title=recipe.title,
+        citations=recipe.citations,
+        parents=[parent.ref for parent in recipe.parents],
+        origin=recipe.origin,
+        notes=notes,
     )
 
 
-def _sources(given: Sequence[str]) -> list[dict[str, Any]]:
-    """Addresses make one source together. A site that hosts copies is a mirror of any source beside it."""
-    parsed = [_source(text) for text in given]
-    files = [spec for spec in parsed if "kind" not in spec]
-    copies = [spec for spec in parsed if "kind" in spec and SPECS[spec["kind"]].hosts_copies]
-    official = [spec for spec in parsed if "kind" in spec and spec not in copies]
-    official += [{"kind": "url", "files": _told_apart(files)}] if files else []
-    if len(official) > 1:
-        raise UsageError("Give addresses, or one folder, or one project. Nothing was written.")
-    first, *mirrors = official + copies
-    for number, mirror in enumerate(mirrors, 1):
-        mirror |= {"id": mirror["kind"] + (f"-{number}" if number > 1 else ""), "role": "third-party-mirror"}
-    return [first, *mirrors]
-
-
-def _source(text: str) -> dict[str, Any]:
-    """The source of the kind that knows this link, or else one file at a plain address."""
-    for kind, spec in SPECS.items():
-        if kind in (*KINDS, "local") and (keys := spec.from_link(text)) and not spec.file_address(text):
-            return {"kind": kind, **keys}
-    if re.match(r"https?://", text, re.IGNORECASE):
-        try:
-            if base_name(check_address(text)):
-                return {"url": text}
-        except ValueError as error:
-            raise UsageError(f"An address cannot be used: it {error}. Nothing was written.") from None
-        raise UsageError(f"{redact(text)} does not end in a file's name. Nothing was written.")
-    without_secrets = re.sub(r"(?<=://).*@", "", text).partition("?")[0]
-    raise UsageError(
-        f"{without_secrets!r} is not a source. Give an http(s) address, a folder that exists, "
-        "hf://datasets/ORG/REPO or physionet://SLUG/VERSION."
-    )
-
-
-def _told_apart(files: list[dict[str, str]]) -> list[dict[str, str]]:
-    """Files with the same base name keep as much of their folders as it takes."""
-    parts = [unquote(urlsplit(file["url"]).path).strip("/").split("/") for file in files]
-    for depth in range(1, max(map(len, parts)) + 1):
-        paths = ["/".join(path[-depth:]) for path in parts]
-        if len({path.lower() for path in paths}) == len(paths):
-            return (
-                files if depth == 1 else [{**f, "path": path} for f, path in zip(files, paths, strict=True)]
-            )
-    return files
+def _as_given(terms: str, links: Sequence[str], version: str, *, hashed: bool) -> Described:
+    specs = sources_of(links, hashed=hashed)
+    first = specs[0]
+    needed = SPECS[first["kind"]].model_fields.get("version")
+    if needed and needed.is_required() and not first.setdefault("version", version):
+        raise UsageError(
+            "That link names no version, and `add` asks nobody when it has --terms. Leave that out, or give "
+            "NAME@VERSION or the link of one version. Nothing was written."
+        )
+    return Described(specs, {"terms": terms, "version": str(first.get("version", "1"))}, [])
 
 
 def _pins(recipe: Recipe, hashes: Sequence[str]) -> list[dict[str, str]]:
@@ -133,12 +120,16 @@ def _pins(recipe: Recipe, hashes: Sequence[str]) -> list[dict[str, str]]:
     if hashes and source.local_folder:
         folder = Path(source.local_folder)
         paths = [folder.name] if folder.is_file() else sorted(walk(folder))
-    if hashes and len(hashes) != len(paths):
-        raise UsageError(
-            f"Give --sha256 once for each file, in order: there are {len(paths)} whose names are known now, "
-            f"and it was given {len(hashes)} times. Nothing was written."
-        )
+    _require_one_each(hashes, len(paths))
     return [
         {"path": path, "sha256": sha256, "evidence": "stated"}
         for path, sha256 in zip(paths, hashes, strict=False)
     ]
+
+
+def _require_one_each(hashes: Sequence[str], files: int) -> None:
+    if hashes and len(hashes) != files:
+        raise UsageError(
+            f"Give --sha256 once for each file, in order: there are {files} whose names are known now, "
+            f"and it was given {len(hashes)} times. Nothing was written."
+        )

@@ -7,6 +7,7 @@ from datamgr.catalog.base import Result, Spelled
 from datamgr.catalog.origins import Role
 from datamgr.catalog.terms import USES, Use, Verdict
 from datamgr.catalog.verdicts import AcceptanceState
+from datamgr.store.holdings import Upstream
 from datamgr.workspace import Workspace
 from datamgr.workspace.dataset import Dataset
 from datamgr.workspace.gate import acceptance, decision
@@ -39,6 +40,7 @@ class Standing(Result):
     source_role: Role | None = None
     verified_at: datetime | None = None  # by `verify`, reading every byte
     checked_at: datetime | None = None  # by any command
+    upstream: Upstream | None = None  # the last answer of `outdated`
     flags: list[str]  # true of the copy, and no fault
     attention: list[str]  # what somebody should see to
 
@@ -68,12 +70,16 @@ def standing(workspace: Workspace, dataset: Dataset) -> Standing:
         attention.append(f"acceptance expires {latest.expires}")
     if holding and changes(workspace, dataset):
         attention.append("licence text changed")
+    upstream = workspace.upstream(dataset)
     flags = {
         "part": holding and holding.include,
         "mirror": holding and holding.source_role != "official",
         "repinned": holding and holding.repins,
         "licence conflict": holding and holding.licence_conflict,
         "in place": holding and holding.folder,
+        "newer version": upstream and upstream.status == "newer",
+        "changed at source": upstream and upstream.status == "changed",
+        "gone from source": upstream and upstream.status == "gone",
     }
     return Standing(
         name=dataset.name,
@@ -95,6 +101,7 @@ def standing(workspace: Workspace, dataset: Dataset) -> Standing:
         source_role=holding.source_role if holding else None,
         verified_at=holding.verified_at if holding else None,
         checked_at=holding.checked.at if holding and holding.checked else None,
+        upstream=upstream,
         flags=[flag for flag, applies in flags.items() if applies],
         attention=attention,
     )

@@ -4,12 +4,14 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import islice
 
+from pydantic import Field
+
 from datamgr.catalog.attestations import Acceptance, Basis
 from datamgr.catalog.base import Result
 from datamgr.catalog.lineage import Link
 from datamgr.catalog.origins import Role
 from datamgr.catalog.pins import Evidence, FilePin
-from datamgr.catalog.recipe import Citation
+from datamgr.catalog.recipe import Citation, Stated
 from datamgr.catalog.terms import USES, Use
 from datamgr.catalog.verdicts import Decision, evaluation_parts
 from datamgr.operations.overview import Standing, standing
@@ -69,6 +71,8 @@ class Details(Standing):
     revision: str | None
     include: list[str] | None
     recipe_sha256: str
+    stated: Stated | None = None  # by the source, when it was added
+    drawn_from: list[str] = Field(default_factory=list)  # the recipe's `origin`
     declared_licence: str | None  # by the source that it came from
     licence_conflict: bool
     file_count: int
@@ -105,6 +109,8 @@ def details(workspace: Workspace, dataset: Dataset, *, most: int | None = None) 
         description=recipe.description,
         homepage=recipe.homepage,
         notes=recipe.notes,
+        stated=recipe.stated,
+        drawn_from=recipe.origin,
         folder=str(dataset.folder) if holding else None,
         origin=holding.origin if holding else None,
         obtained_at=holding.obtained_at if holding else None,
@@ -125,7 +131,7 @@ def details(workspace: Workspace, dataset: Dataset, *, most: int | None = None) 
                 id=s.id,
                 kind=s.kind,
                 role=s.role,
-                address=s.address,
+                address=(dataset.links_are_public and s.link) or s.address,
                 held=bool(holding) and s.id == source_id,
                 compared=compared.get(s.id),
             )

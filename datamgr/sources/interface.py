@@ -2,15 +2,18 @@
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
-from datamgr.catalog.origins import BaseSource
+from datamgr.catalog.origins import BaseSource, Members
+from datamgr.catalog.recipe import Citation
 from datamgr.errors import AccessDeniedError, TransferError
+from datamgr.sources.generated import members_digest
 from datamgr.store.files import FileRole
 from datamgr.store.hashing import git_blob_sha1
 from datamgr.transfer import Access, Client
@@ -28,16 +31,19 @@ class RemoteFile:
     git_sha1: str | None = None  # git's hash of the blob
     role: FileRole = "data"
     md5: str | None = None
+    members: Members | None = None  # of an archive whose own bytes vary
 
     @property
     def other_hash(self) -> str | None:
         """What a publisher gives in place of a SHA-256. It is checked, and never recorded."""
-        return self.git_sha1 or self.md5
+        return self.git_sha1 or self.md5 or (self.members.sha256 if self.members else None)
 
     def disowns(self, file: Path, sha256: str) -> bool:
         """Whether the source publishes a hash that these bytes do not have."""
         if self.sha256:
             return self.sha256 != sha256
+        if self.members:
+            return members_digest(file, self.members.match) != self.members.sha256
         if self.git_sha1:
             return git_blob_sha1(file) != self.git_sha1
         with file.open("rb") as stream:
@@ -63,6 +69,33 @@ class Listing:
 
 
 @dataclass(frozen=True)
+class Statement:
+    """What a source says of its dataset, for `add`."""
+
+    keys: dict[str, Any]  # for the recipe's source, which hold it to the version that was described
+    licence: str | None = None  # an SPDX id where there is one, or else the source's own words
+    version: str | None = None
+    title: str = ""
+    citation: Citation | None = None
+    parents: list[str] = field(default_factory=list)  # links, DOIs or names
+    publishes_parents: bool = False  # so that the licence it gives this dataset is its to give
+    access: str | None = None  # its tier, where that is not open to all, whatever the licence
+    signed_for: bool = False  # that tier takes an agreement with PhysioNet
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class News:
+    """How a source stands today, for `outdated`."""
+
+    files: list[RemoteFile] | None  # of the version in hand; None where they cannot be listed cheaply
+    latest: str | None = None
+    newer: bool = False
+    unchecked: list[str] = field(default_factory=list)
+    changed: list[str] = field(default_factory=list)  # by a hash that only the kind can compare
+
+
+@dataclass(frozen=True)
 class Credential:
     token: str | None = field(default=None, repr=False)
     username: str | None = field(default=None, repr=False)
@@ -73,6 +106,7 @@ class Source(ABC):
     """The half of a kind that makes requests. The other half is its spec, in `catalog/origins/`."""
 
     access: Access | None = None  # signs its downloads, and explains a refusal of one
+    saved_login: Callable[[], Credential | None] = staticmethod(lambda: None)  # behind the environment's
 
     def __init__(self, spec: BaseSource, client: Client, credential: Credential) -> None:
         self._spec, self._client = spec, client
@@ -81,11 +115,24 @@ class Source(ABC):
     def listing(self) -> Listing:
         """The files on offer. Proves access with small requests only, or raises `AccessDeniedError`."""
 
+    def statement(self) -> Statement | None:
+        """None for a kind that states no terms."""
+        return None
+
+    def news(self, revision: str | None) -> News:
+        """`revision` is the held copy's. Downloads no data, and raises `GoneError` for what is no more."""
+        return News(self.listing().files)
+
     def sizes(self, files: Sequence[RemoteFile]) -> list[RemoteFile]:
         """The same files in the same order, with `bytes` filled in as far as a few requests can."""
         unknown = list(islice((file for file in files if file.bytes is None), MOST_SIZE_REQUESTS))
         with ThreadPoolExecutor(SIZE_REQUESTS_AT_ONCE) as pool:
             return with_sizes(files, dict(pool.map(self._size, unknown)))
+
+    @staticmethod
+    def completed(keys: dict[str, Any], client: Client) -> dict[str, Any]:
+        """With whatever a recipe needs that a link left out."""
+        return keys
 
     @staticmethod
     def from_environment() -> Credential | None:

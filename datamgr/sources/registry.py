@@ -1,8 +1,9 @@
 """Every kind of source that downloads. There is no default: a kind without a row is refused."""
 
 from collections.abc import Callable
+from functools import partial
 from pkgutil import resolve_name
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from datamgr.catalog.origins import SourceSpec
 from datamgr.errors import UsageError
@@ -23,10 +24,15 @@ class Kind(NamedTuple):
 
 KINDS = {
     "url": Kind("datamgr.sources.url:Urls"),
+    "links": Kind("datamgr.sources.url:Links"),
+    "drive-folder": Kind("datamgr.sources.drive.folder:DriveFolder"),
+    "zenodo": Kind("datamgr.sources.zenodo:Zenodo"),
+    "figshare": Kind("datamgr.sources.figshare:Figshare"),
     "physionet": Kind("datamgr.sources.physionet.project:PhysioNet", Login("PhysioNet", takes_password=True)),
     "huggingface": Kind(
         "datamgr.sources.huggingface.repository:HuggingFace", Login("Hugging Face", alias="hf")
     ),
+    "github": Kind("datamgr.sources.github.repository:GitHub", Login("GitHub", alias="gh")),
 }
 SERVICES = {name: kind.login for name, kind in KINDS.items() if kind.login}
 
@@ -37,7 +43,13 @@ def open_source(spec: SourceSpec, client: Client, stored: Callable[[str], Creden
         raise UsageError(f"The source {spec.id} is of the kind {spec.kind}, so there is nothing to download.")
     found = (from_environment(spec.kind) or stored(spec.kind)) if spec.kind in SERVICES else None
     source: Source = resolve_name(KINDS[spec.kind].source)(spec, client, found or Credential())
+    source.saved_login = partial(stored, spec.kind)
     return source
+
+
+def completed_keys(keys: dict[str, Any], client: Client) -> dict[str, Any]:
+    source: type[Source] = resolve_name(KINDS[keys["kind"]].source)
+    return source.completed(keys, client)
 
 
 def check_credential(service: str, credential: Credential, client: Client) -> bool:

@@ -119,6 +119,22 @@ class Document(Result):
     acknowledged: bool = True  # False for a changed text, until the terms are accepted again
 
 
+UpstreamStatus = Literal["current", "newer", "changed", "gone", "unknown"]
+
+
+class Upstream(Result):
+    """What `outdated` last heard from a dataset's source."""
+
+    at: datetime
+    status: UpstreamStatus
+    latest: str | None = None
+    of: str = ""  # the copy that it was compared with, since a later fetch makes it moot
+
+    @staticmethod
+    def mark(holding: Holding | None) -> str:
+        return f"{holding.source} {holding.revision} {holding.bytes} {holding.repins}" if holding else ""
+
+
 class Bystanders(Result):
     """Files that were in an adopted folder already, and are no part of the dataset."""
 

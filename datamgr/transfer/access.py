@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from datamgr.errors import DatamgrError, LoginNeededError
@@ -10,9 +12,14 @@ from datamgr.errors import DatamgrError, LoginNeededError
 if TYPE_CHECKING:
     import httpx
 
+# Writes a file's members in a form that depends on nothing else. False if it cannot be read as an archive.
+Repacker = Callable[[Path, Path], bool]
+
 
 class Access:
     """Sends fixed headers, if any; a source overrides what it needs. Any thread may call any method."""
+
+    hands_over = False  # to a CDN, by signed addresses that it now and then refuses
 
     def __init__(self, origin: str, headers: dict[str, str] | None = None) -> None:
         self.origin = origin  # before any rewrite
@@ -39,6 +46,18 @@ class Access:
 
     def wait_hint(self, response: httpx.Response) -> float | None:
         """Seconds to wait before a retry, where the source says so by other means than Retry-After."""
+        return None
+
+    def is_interlude(self, url: str, response: httpx.Response) -> bool:
+        """Whether a success, by its headers, is a page on the way to the file at `url`."""
+        return False
+
+    def onward(self, url: str, response: httpx.Response) -> str | None:
+        """Where such a page or a redirect leads, if not to its `Location`. Raises where the way ends."""
+        return None
+
+    def repacker(self, url: str) -> Repacker | None:
+        """For an archive that is made afresh for each request."""
         return None
 
 

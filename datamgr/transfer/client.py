@@ -14,7 +14,14 @@ from datamgr.progress import Progress
 from datamgr.transfer.access import Access, Renewals
 from datamgr.transfer.hosts import Host, trust_from_environment
 from datamgr.transfer.replies import network_failure, read_reply, status_error
-from datamgr.transfer.retrying import BUSY_STATUSES, LONGEST_WAIT, PASSING_STATUSES, Patience, retry_after
+from datamgr.transfer.retrying import (
+    BUSY_STATUSES,
+    LONGEST_WAIT,
+    PASSING_STATUSES,
+    NetworkError,
+    Patience,
+    retry_after,
+)
 from datamgr.transfer.routes import Origin, Routes, origin_of, shown
 from datamgr.version import VERSION
 
@@ -104,6 +111,11 @@ class Client:
 
     def error_for(self, response: httpx.Response, url: str, access: Access | None = None) -> DatamgrError:
         # A refusal by a CDN says nothing about the user's account with the source.
+        if self._is_refused_by_cdn(response, access):
+            return NetworkError(
+                f"{self.describe(url)} granted the download, but its content network kept refusing the "
+                "signed address (403). What had arrived is kept. Try again later."
+            )
         if access and response.is_client_error and self._routes.belongs(str(response.url), access.origin):
             withheld = not origin_of(str(response.url)).is_private and access.headers()
             if withheld and response.status_code in (401, 403):
@@ -114,10 +126,16 @@ class Client:
 
     def wait_for(self, response: httpx.Response, access: Access | None) -> float | None:
         """None unless the status is one that may pass."""
-        if response.status_code not in PASSING_STATUSES:
-            return None
+        told_to_wait = access and response.status_code == 403 and "retry-after" in response.headers
+        if not (response.status_code in PASSING_STATUSES or told_to_wait):
+            return 0 if self._is_refused_by_cdn(response, access) else None
         hint = access.wait_hint(response) if access else None
         return (retry_after(response) or 0) if hint is None else hint
+
+    def _is_refused_by_cdn(self, response: httpx.Response, access: Access | None) -> bool:
+        if not (access and access.hands_over and response.status_code == 403 and response.history):
+            return False
+        return origin_of(str(response.url)) != origin_of(str(response.history[0].url))
 
     def send(self, call: Call) -> httpx.Response:
         """One try, with its redirects and any new login. A network failure is raised as a `Setback`."""
@@ -140,8 +158,11 @@ class Client:
 
     def _follow(self, call: Call) -> tuple[httpx.Response, bool]:
         """The last reply, and whether it was the source's own answer to a signed request."""
-        where = self.describe(call.url)
+        import httpx
+
+        asked, where = call.url, self.describe(call.url)
         history: list[httpx.Response] = []
+        cookies: httpx.Cookies | None = None  # of this chain alone
         signed = True
         while len(history) <= MOST_REDIRECTS:
             actual = self.rewritten(call.url)
@@ -155,12 +176,22 @@ class Client:
             request = self._build(call, actual, where)
             if signed and call.access:
                 call.access.sign(request)
-            response = self._exchange(call, request, self._host(origin), where)
+            logged_in = call.data is not None or not SECRET_HEADERS.isdisjoint(request.headers)
+            if cookies:
+                cookies.set_cookie_header(request)
+            response = self._exchange(call, request, self._host(origin), asked, where)
             response.history = list(history)
-            if not (call.follow_redirects and response.has_redirect_location):
+            location = call.access.onward(asked, response) if call.access else None
+            if location is None and response.has_redirect_location:
+                location = response.headers["location"]
+            if location is None or not call.follow_redirects:
                 return response, signed
             history.append(response)
-            call = replace(call, url=self._routes.redirected(actual, response.headers["location"]))
+            # An account's cookies are for its `Access` to send, and to its own origin alone.
+            if "set-cookie" in response.headers and not logged_in:
+                cookies = cookies or httpx.Cookies()
+                cookies.extract_cookies(response)
+            call = replace(call, url=self._routes.redirected(actual, location))
             if response.status_code in (301, 302, 303) and call.method != "HEAD":
                 call = replace(call, method="GET", data=None)
             if origin_of(self.rewritten(call.url)) != origin:
@@ -192,7 +223,9 @@ class Client:
         except (httpx.InvalidURL, UnicodeError):
             raise TransferError(f"{where} leads to an address that is not valid. Nothing was sent.") from None
 
-    def _exchange(self, call: Call, request: httpx.Request, host: Host, where: str) -> httpx.Response:
+    def _exchange(
+        self, call: Call, request: httpx.Request, host: Host, asked: str, where: str
+    ) -> httpx.Response:
         import httpx
 
         try:
@@ -203,7 +236,7 @@ class Client:
                     if response.status_code in BUSY_STATUSES:
                         pause = retry_after(response) or 0
                         host.ease_off(pause if call.consume and pause <= LONGEST_WAIT else 0)
-                    if not response.is_success:
+                    if not response.is_success or (call.access and call.access.is_interlude(asked, response)):
                         return read_reply(response, min(call.limit, ERROR_PAGE_LIMIT), where)
                     if call.consume is None:
                         return read_reply(response, call.limit, where)

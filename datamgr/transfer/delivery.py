@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 from datamgr.catalog.addresses import redact
 from datamgr.errors import CancelledError
+from datamgr.transfer.access import Repacker
 from datamgr.transfer.client import Call
 from datamgr.transfer.compression import unpack, was_packed_in_transit
 from datamgr.transfer.editions import Extent, extent_of
@@ -82,6 +83,12 @@ class Delivery:
                 self._shelf.release(packed, keep=False)
         elif pull.end_is_unproven and sha256 != download.sha256:
             self._judge_open_end(size)
+        if (
+            sha256 != download.sha256
+            and download.access
+            and (repack := download.access.repacker(download.url))
+        ):
+            file, sha256, size = self._repacked(repack, file, sha256, size)
         if download.sha256 not in (None, sha256):
             # Only the hash vouched for the join, and a re-pin must never take two editions as one.
             if joined and (pull.edition.validator is None or size <= LARGE_FILE):
@@ -91,6 +98,16 @@ class Delivery:
             download, file.file, sha256, size, redact(self._url), datetime.now(UTC), resumed_from
         )
         return arrival, file
+
+    def _repacked(self, repack: Repacker, sent: Partial, sha256: str, size: int) -> tuple[Partial, str, int]:
+        """What cannot be read stays as it came, for the caller's checks to name."""
+        stable = self._shelf.fresh(self._download.key, self._identity)
+        if not repack(sent.file, stable.file):
+            self._shelf.release(stable, keep=False)
+            return sent, sha256, size
+        self._file, size = stable, stable.file.stat().st_size
+        self._shelf.release(sent, keep=False)
+        return stable, stable.finish(size), size
 
     def _judge_open_end(self, size: int) -> None:
         """A reply with no length ends when its connection does, just as a cut one would."""

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import logging
 import os
+import re
 import ssl
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from ipaddress import ip_address, ip_network
 from typing import TYPE_CHECKING
 
 from datamgr.errors import CancelledError, UsageError
@@ -57,7 +59,17 @@ def proxy_for(origin: Origin) -> str | None:
     proxy = proxies.get(origin.scheme) or proxies.get("all")
     if not proxy or proxy_bypass(f"{origin.host}:{origin.port}"):
         return None
+    if any(_is_within(origin.host, entry) for entry in proxies.get("no", "").split(",")):
+        return None
     return proxy if "://" in proxy else f"http://{proxy}"
+
+
+def _is_within(host: str, network: str) -> bool:
+    """As curl has it, a range in NO_PROXY covers a host that is given as an address: no name is looked up."""
+    try:
+        return ip_address(host) in ip_network(re.sub(r"[][\s]", "", network), strict=False)
+    except ValueError:
+        return False
 
 
 class Host:

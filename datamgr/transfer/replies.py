@@ -7,7 +7,7 @@ import zlib
 from http.client import responses
 from typing import TYPE_CHECKING
 
-from datamgr.errors import AccessDeniedError, DatamgrError, TransferError
+from datamgr.errors import AccessDeniedError, DatamgrError, GoneError, TransferError
 from datamgr.transfer.retrying import PASSING_STATUSES, NetworkError, Setback, retry_after
 from datamgr.transfer.routes import shown
 
@@ -57,7 +57,7 @@ def status_error(response: httpx.Response, where: str) -> DatamgrError:
             f"{answer}: access was denied. Check that the address is current and that you may use it."
         )
     if status in (404, 410):
-        return TransferError(f"{answer}. The file may have been moved or withdrawn; check the address.")
+        return GoneError(f"{answer}. The file may have been moved or withdrawn; check the address.")
     if status == 407:
         return NetworkError(f"{answer}. Put the proxy's user name and password in its variable.")
     if status in PASSING_STATUSES:

@@ -20,7 +20,7 @@ from datamgr.errors import (
 )
 from datamgr.progress import Progress
 from datamgr.store.events import KINDS, Event
-from datamgr.store.holdings import Holding
+from datamgr.store.holdings import Holding, Upstream
 from datamgr.store.home import Home
 from datamgr.store.locking import locked
 from datamgr.store.log import now
@@ -127,6 +127,11 @@ class Workspace:
         if known is None or known[0] != revision:
             known = self._twins = revision, Twins(self.store, self.catalog, self._lineage_of)
         return known[1].binding(dataset, more_hashes)
+
+    def upstream(self, dataset: Dataset) -> Upstream | None:
+        """The last answer of `outdated`, unless the copy has changed since."""
+        answer = self.store.upstream.get(dataset.ref)
+        return answer if answer and answer.of == Upstream.mark(dataset.holding) else None
 
     def exclusive(self, dataset: Dataset, progress: Progress) -> AbstractContextManager[None]:
         """Hold it while changing or checking a dataset's files, and look the dataset up again inside."""

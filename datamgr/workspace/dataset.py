@@ -86,6 +86,11 @@ class Dataset:
             return f"{self.holding.folder}{os.sep}{file.location}"
         return f"{self.managed}{os.sep}{file.path}"
 
+    @property
+    def links_are_public(self) -> bool:
+        """Whether a link that lets anyone download it, as a Drive id does, may be shown and published."""
+        return self.shipped or not self.restricted
+
     def in_recipe_order(self, tables: list[TableRecord]) -> list[TableRecord]:
         order = {table.name: place for place, table in enumerate(self.recipe.all_tables)}
         return sorted(

@@ -120,8 +120,10 @@ def test_a_missing_dataset_is_called_missing_or_private(source, hub, token, plai
 
 
 def test_a_bad_token_a_bad_revision_and_a_disabled_dataset_are_told_apart(source, repo):
+    repo.private = True
     with pytest.raises(LoginNeededError, match="did not accept the token"):
         source("hf_wrong").listing()
+    repo.private = False
     with pytest.raises(TransferError, match="no revision 'v9'"):
         source(revision="v9").listing()
     repo.disabled = True

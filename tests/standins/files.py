@@ -68,7 +68,14 @@ class FileServer(StandIn):
         self.inject(path, lambda request: self.reply(request, status, b"", headers), times=times, skip=skip)
 
     def handle(self, request):
-        path = request.path.lstrip("/")
+        self.serve(request, request.path.lstrip("/"))
+
+    def serve_for(self, request, path, headers=(), **options):
+        """Answer a request that another stand-in took, with this one's files and faults."""
+        self.requests.append(request)
+        self.serve(request, path, headers, **options)
+
+    def serve(self, request, path, headers=(), **options):
         with self._choosing:
             for fault in self.faults:
                 if fault.path not in (None, path) or fault.times == 0:
@@ -82,7 +89,7 @@ class FileServer(StandIn):
                 if request.status is not None:
                     return
         content = self.files.get(path, self.files.get(f"/{path}"))
-        headers = dict(self.headers.get(path, {}))
+        headers = dict(headers) | dict(self.headers.get(path, {}))
         if content is None:
             self.reply(request, 404, "Not found")
         elif path in self.gzip_in_transit:
@@ -94,4 +101,5 @@ class FileServer(StandIn):
         else:
             if path in self.gzip_labelled:
                 headers["Content-Encoding"] = "gzip"
-            self.send_file(request, content, headers, etag=self.etags or None, ranges=self.ranges)
+            options = {"etag": self.etags or None, "ranges": self.ranges} | options
+            self.send_file(request, content, headers, **options)

@@ -8,6 +8,7 @@ with Hub() as hub:
 import hashlib
 import json
 import re
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from urllib.parse import quote, unquote
 
@@ -15,6 +16,8 @@ from standins.files import FileServer
 from standins.server import StandIn
 
 TOKEN = "hf_madeUpToken0123456789"
+EXPIRED_TOKEN = "hf_oauth_madeUpAndExpired"
+NARROW_TOKEN = "hf_madeUpFineGrained"  # may not read gated repositories
 _API = re.compile(r"/api/datasets/([^/]+/[^/]+)/(revision|tree)/([^/]+)()")
 _FILE = re.compile(r"/datasets/([^/]+/[^/]+)/(resolve)/([^/]+)/(.+)")
 _CACHE = re.compile(r"/api/resolve-cache/datasets/([^/]+/[^/]+)/()([^/]+)/(.+)")
@@ -42,10 +45,12 @@ class Repo:
 
 
 class Hub(StandIn):
-    def __init__(self, **options):
+    def __init__(self, cdn=None, **options):
         super().__init__(**options)
-        self.cdn = FileServer(throttle=self.throttle)
+        self._own_cdn = nullcontext() if cdn else FileServer(throttle=self.throttle)
+        self.cdn = cdn or self._own_cdn  # one that is given is running already
         self.repos = {}
+        self.renamed = {}  # old name: new
         self.page_size = 1000
         self.link_origin = None  # for `Link`; a mirror leaves the Hub's own there
         self.plain_proxy = False  # serves trees and files only, with no error codes
@@ -54,11 +59,11 @@ class Hub(StandIn):
         self.before = None  # called with each request first, and may answer or spoil it
 
     def __enter__(self):
-        self.cdn.__enter__()
+        self._own_cdn.__enter__()
         return super().__enter__()
 
     def __exit__(self, *failure):
-        self.cdn.__exit__(*failure)
+        self._own_cdn.__exit__(*failure)
         super().__exit__(*failure)
 
     def publish(self, name, files, *, lfs=(), branch="main", commit=None):
@@ -86,12 +91,16 @@ class Hub(StandIn):
         if self.rate_limited:
             self.rate_limited -= 1
             self.reply(request, 429, "", {"RateLimit": f'"api";r=0;t={self.window}'})
-        elif token not in (None, f"Bearer {TOKEN}"):
+        elif token == f"Bearer {EXPIRED_TOKEN}":
+            self._error(request, 401, None, 'OAuth token has expired: "exp" claim timestamp check failed')
+        elif token not in (None, f"Bearer {TOKEN}", f"Bearer {NARROW_TOKEN}"):
             self._error(request, 401, None, "Invalid credentials in Authorization header")
         elif target == "/api/whoami-v2" and not self.plain_proxy:
             self._json(request, {"type": "user", "name": "made-up"}, status=200 if token else 401)
         elif not route or (self.plain_proxy and route[2] == "revision"):
             self.reply(request, 404, "Not found")
+        elif route[1] in self.renamed:
+            self.reply(request, 307, "", {"Location": request.target.replace(route[1], self.renamed[route[1]])})
         else:
             self._repo(request, *map(unquote, route.groups()), bool(token))
 
@@ -111,6 +120,9 @@ class Hub(StandIn):
             self._json(request, {"id": name, "sha": commit, "cardData": repo.card, "siblings": siblings})
         elif action == "tree":
             self._tree(request, repo, commit, shut_out)
+        elif repo.gated and request.headers["Authorization"] == f"Bearer {NARROW_TOKEN}":
+            advice = "Please enable access to public gated repositories in your fine-grained token settings."
+            self._error(request, 403, None, advice)
         elif shut_out and path != "README.md":
             self._error(request, 403 if has_token else 401, "GatedRepo", "Access is restricted.")
         elif path not in repo.commits[commit]:

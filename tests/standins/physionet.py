@@ -8,6 +8,7 @@ with PhysioNet() as server:
 
 import hashlib
 import html
+import json
 import re
 import secrets
 from dataclasses import dataclass, field
@@ -51,6 +52,8 @@ class Project:
     licence: str | None
     clauses: list
     closed: str | None = None  # a key of NOTICES, or anything else for a refusal with no notice
+    policy: str | None = None  # its badge, where that is not what `credentialed` implies
+    parents: tuple = ()  # of (slug, version)
 
 
 def checksums(files):
@@ -115,6 +118,8 @@ class PhysioNet(StandIn):
         elif content and (project := self.projects.get((content[1], content[3]))):
             body = self._agreement(project) if content[2] else self._description(project, signed_in)
             self._page(request, 200, project.slug, body, signed_in)
+        elif versions := [v for slug, v in self.projects if request.path == f"/content/{slug}/"]:
+            self.reply(request, 302, "", {"Location": f"{request.path}{versions[-1]}/"})
         elif request.path.startswith("/api/"):
             self.reply(request, 429, "{}", {"Retry-After": "3600"})
         else:
@@ -194,8 +199,19 @@ class PhysioNet(StandIn):
             files = "<p>Total uncompressed size: 1.0 MB.</p>"
         link = f'<a href="/content/{project.slug}/view-license/{project.version}/">{project.licence}</a>'
         abstract = "<p>An older set is no longer available. Users sign the data use agreement.</p>"
-        metadata = f'<script type="application/ld+json">{{"description": "{abstract}"}}</script>'
-        return f'{abstract}{link if project.licence else ""}<h2 id="files">Files</h2>{files}{metadata}'
+        about = {
+            "name": f"Made-up {project.slug}",
+            "description": abstract,
+            "datePublished": "Jan. 6, 2023",
+            "identifier": "https://doi.org/10.13026/made-up0",
+            "creator": [{"@type": "Person", "givenName": "Made-up", "familyName": "Author"}],
+        }
+        metadata = f'<script type="application/ld+json">{json.dumps(about)}</script>'
+        policy = project.policy or ("Credentialed Access" if project.credentialed else "Open Access")
+        top = f'<span class="badge">Database</span> <span class="badge"><i></i> {policy}</span>'
+        parents = "".join(f'<a href="/content/{slug}/{v}/">{slug}</a>' for slug, v in project.parents)
+        top += f'<div class="card"><h5 class="card-header">Parent Projects</h5>{parents}</div>' * bool(parents)
+        return f'{top}{abstract}{link if project.licence else ""}<h2 id="files">Files</h2>{files}{metadata}'
 
     def _agreement(self, project):
         name = "PhysioNet Credentialed Health Data Use Agreement 1.5.0" if project.clauses else ""

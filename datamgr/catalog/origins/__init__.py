@@ -6,23 +6,29 @@ from pydantic import BeforeValidator, Field
 
 from datamgr.catalog.origins.base import OFFICIAL, BaseSource, ChecksumList, Role, UrlFile
 from datamgr.catalog.origins.in_hand import LocalSource
-from datamgr.catalog.origins.projects import PhysioNetSource
-from datamgr.catalog.origins.repositories import HuggingFaceSource
-from datamgr.catalog.origins.web import UrlSource
+from datamgr.catalog.origins.projects import FigshareSource, PhysioNetSource, ZenodoSource
+from datamgr.catalog.origins.repositories import GitHubSource, HuggingFaceSource, Members
+from datamgr.catalog.origins.web import DriveFolderSource, LinksSource, UrlSource
 
 __all__ = [
     "OFFICIAL",
     "SPECS",
     "BaseSource",
     "ChecksumList",
+    "DriveFolderSource",
+    "FigshareSource",
+    "GitHubSource",
     "HuggingFaceSource",
     "KindName",
+    "LinksSource",
     "LocalSource",
+    "Members",
     "PhysioNetSource",
     "Role",
     "SourceSpec",
     "UrlFile",
     "UrlSource",
+    "ZenodoSource",
 ]
 
 

@@ -23,6 +23,7 @@ class UrlFile(Strict):
     licence: bool = False
     md5: Md5 | None = None  # these two are for a file whose SHA-256 nobody has published
     git_sha1: GitHash | None = None
+    generated: bool = False  # a zip that is made afresh for each request, so only its members are stable
 
     @model_validator(mode="after")
     def _check_name(self) -> Self:
@@ -84,6 +85,16 @@ class BaseSource(Strict):
     def public_address(self) -> str | None:
         """For a lock file or an audit, which name no place on this machine."""
         return self.address if self.downloads else None
+
+    @property
+    def link(self) -> str | None:
+        """The public address with nothing masked, for data that anyone may have."""
+        return self.public_address
+
+    @property
+    def stated_hashes(self) -> list[str]:
+        """Any SHA-256 that it gives for a file whose name is not yet known."""
+        return []
 
     @property
     def place(self) -> str | None:

@@ -27,12 +27,11 @@ class Addresses(BaseSource):
 
     @property
     def address(self) -> str:
-        url = self.files[0].url
-        return url if drive_id(url) else redact(url)
+        return redact(self.files[0].url)
 
     @property
-    def public_address(self) -> str:
-        return redact(self.files[0].url)
+    def link(self) -> str:
+        return self.files[0].url if drive_id(self.files[0].url) else self.address
 
     def without_secrets(self) -> Self:
         files = [file.model_copy(update={"url": redact(file.url)}) for file in self.files]
@@ -67,6 +66,10 @@ class LinksSource(Addresses):
     def addresses(self) -> Iterator[tuple[str, str | None]]:
         return ((file.url, file.path) for file in self.files if not file.licence)
 
+    @property
+    def stated_hashes(self) -> list[str]:
+        return [file.sha256 for file in self.files if file.sha256]
+
 
 class DriveFolderSource(BaseSource):
     kind: Literal["drive-folder"]
@@ -83,12 +86,12 @@ class DriveFolderSource(BaseSource):
         return {"folder": folder} | ({"resource_key": key} if key else {})
 
     @property
-    def address(self) -> str:
+    def link(self) -> str:
         return f"https://drive.google.com/drive/folders/{self.folder}"
 
     @property
-    def public_address(self) -> str:
-        return redact(self.address)
+    def address(self) -> str:
+        return redact(self.link)
 
     @property
     def place(self) -> str:

@@ -157,9 +157,11 @@ class Describer:
         journal = summarise(self.workspace, dataset) if self.with_files else None
         since = holding.obtained_at.date()
         ran = next(self.store.log.events(datasets=[dataset.ref], action="verify", since=since, last=1), None)
+        upstream = self.workspace.upstream(dataset)
         return model.Copy(
             **holding.model_dump(exclude={"recipe", "lineage", "files", "repins"}),
             address=source.public_address if source else None,
+            upstream=model.UpstreamEntry.model_validate(dict(upstream)) if upstream else None,
             in_place=holding.folder is not None,
             part=holding.include is not None,
             file_count=holding.files,

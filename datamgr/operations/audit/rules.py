@@ -78,6 +78,9 @@ def _copy_findings(ref: str, copy: Copy, today: date) -> Iterator[AuditFinding]:
         yield finding(
             "mirror", ref, f"It is {wording.ROLES[copy.source_role]} ({copy.address or copy.source})."
         )
+    if copy.upstream and copy.upstream.status in ("newer", "changed", "gone"):
+        kind = "newer-version" if copy.upstream.status == "newer" else "not-at-source"
+        yield finding(kind, ref, f"{copy.upstream.sentence} It was asked on {day(copy.upstream.at)}.")
     for repin in copy.repins:
         detail = f"{counted(repin.files, 'file')} on {day(repin.on)}, with the reason: “{repin.reason}”"
         yield finding("repinned", ref, detail)

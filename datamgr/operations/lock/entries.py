@@ -23,7 +23,7 @@ def locked_entry(workspace: Workspace, dataset: Dataset, needs: Sequence[str] = 
     """With `needs`, only that part, which is all that a child takes from it."""
     holding, store = dataset.holding, workspace.store
     assert holding is not None
-    source = published_source(dataset.source(holding.source))
+    source = published_source(dataset, dataset.source(holding.source))
     part = Selection(needs)
     files = [f for f in store.files.of(dataset.ref) if f.role != "page" and part.includes(f)]
     if not source.downloads:  # where `adopt` will know of no licence file
@@ -46,7 +46,7 @@ def locked_entry(workspace: Workspace, dataset: Dataset, needs: Sequence[str] = 
         "source": source.id,
         "source_role": source.role,
         "source_kind": source.kind,
-        "address": source.public_address,
+        "address": source.link,
         "revision": holding.revision if source.asked_revision is not None else None,
         "include": [] if unnamed_part else sorted(set(include)),
         "unnamed_part": unnamed_part,

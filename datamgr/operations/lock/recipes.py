@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from datamgr.catalog.addresses import redact
+from datamgr.catalog.addresses import is_redacted, redact
 from datamgr.catalog.catalog import shipped_catalog
 from datamgr.catalog.origins import LocalSource, SourceSpec
 from datamgr.catalog.recipe import Parent, Recipe
@@ -11,9 +11,11 @@ from datamgr.workspace import Workspace
 from datamgr.workspace.dataset import Dataset
 
 
-def published_source(source: SourceSpec) -> SourceSpec:
-    """A folder or a signed address becomes a source that only `adopt` can meet."""
-    if source.can_be_published:
+def published_source(dataset: Dataset, source: SourceSpec) -> SourceSpec:
+    """A folder, a signed address or a link to restricted data becomes a source that only `adopt` can meet."""
+    if source.can_be_published and not source.grants_access:
+        return source.without_secrets()
+    if source.can_be_published and dataset.links_are_public and not is_redacted(source.link or ""):
         return source
     return LocalSource(kind="local", id=source.id, role=source.role, tables=source.tables)
 
@@ -21,7 +23,7 @@ def published_source(source: SourceSpec) -> SourceSpec:
 def published_recipe(workspace: Workspace, dataset: Dataset) -> Recipe:
     """Without its prose and citations, which a rebuild does not need and which can name people."""
     recipe = dataset.recipe
-    sources = [published_source(source) for source in recipe.sources]
+    sources = [published_source(dataset, source) for source in recipe.sources]
     parents = [
         parent.model_copy(update={"version": workspace.dataset(parent.ref).recipe.version})
         for parent in recipe.parents
@@ -38,8 +40,9 @@ def published_recipe(workspace: Workspace, dataset: Dataset) -> Recipe:
         "homepage": None,
         "notes": [],
         "citations": [],
+        "stated": None,
     }
-    return recipe.model_copy(update={**prose, "sources": sources, "parents": parents}).without_secrets()
+    return recipe.model_copy(update={**prose, "sources": sources, "parents": parents})
 
 
 def published_terms(terms: Terms) -> Terms:

@@ -130,6 +130,15 @@ CONCERNS = {
     "basis-expiring": Concern(
         "medium", "attested", "A written permission expires soon", "Renew it, or end the use."
     ),
+    "newer-version": Concern(
+        "low", "stated", "There is a newer version", "Read what changed: it may correct or withdraw records."
+    ),
+    "not-at-source": Concern(
+        "medium",
+        "stated",
+        "The source no longer has this copy's files",
+        "Find out whether they were withdrawn, and why. Others may be unable to rebuild this copy.",
+    ),
     "mirror": Concern(
         "medium",
         "stated",

@@ -11,7 +11,7 @@ from datamgr.catalog.origins import Role
 from datamgr.catalog.terms import USES, Use, Verdict
 from datamgr.catalog.verdicts import AcceptanceState
 from datamgr.reports.text import Text
-from datamgr.store.events import Outcome
+from datamgr.store.events import Outcome, upstream_sentence
 
 FORMAT_VERSION = 1
 Known = Literal["measured", "stated", "attested"]
@@ -127,6 +127,20 @@ class LookEntry(Part):
     unread: Count = _fact("measured", "Files with another time, which were not read.")
 
 
+class UpstreamEntry(Part):
+    """What the source last answered about this copy."""
+
+    at: AwareDatetime = _fact("measured", "When it was asked.")
+    status: Literal["current", "newer", "changed", "gone", "unknown"] = _fact(
+        "stated", "As `outdated` gives it."
+    )
+    latest: Text | None = _fact("stated", "Its latest version.")
+
+    @property
+    def sentence(self) -> str:
+        return upstream_sentence(self.status, self.latest)
+
+
 class Copy(Part):
     """What is held."""
 
@@ -150,6 +164,7 @@ class Copy(Part):
     hash_evidence: dict[Text, Count] = _fact("measured", "Files, by what confirmed their hashes.")
     checked: CheckEntry | None
     look: LookEntry | None = None
+    upstream: UpstreamEntry | None = None
     verified_at: AwareDatetime | None = _fact("measured", "When `verify` last found every byte as recorded.")
     verify_ran_on: date | None = _fact("measured", "When `verify` last ran on this copy, with any result.")
     declared_licence: Text | None = _fact("stated", "The licence that the source declares.")

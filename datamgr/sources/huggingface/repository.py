@@ -6,38 +6,43 @@ import json
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, TypeVar
-from urllib.parse import quote, urlsplit
+from typing import TYPE_CHECKING
+from urllib.parse import quote, urljoin, urlsplit
 
-from pydantic import BaseModel, Field, RootModel, ValidationError
+from pydantic import BaseModel, Field, RootModel
 
 from datamgr.catalog.addresses import check_address
 from datamgr.catalog.base import RelativePath
 from datamgr.catalog.origins import HuggingFaceSource
-from datamgr.errors import TransferError, UsageError
-from datamgr.sources.credentials import setting
-from datamgr.sources.huggingface.access import HubAccess, token_not_accepted
-from datamgr.sources.interface import Credential, Listing, RemoteFile, Source
-from datamgr.transfer import Client
+from datamgr.errors import AccessDeniedError, GoneError, TransferError, UsageError
+from datamgr.sources.answers import Answer, parse, spdx_id
+from datamgr.sources.credentials import bearer, setting
+from datamgr.sources.huggingface.access import HUGGINGFACE, HubAccess, token_not_accepted
+from datamgr.sources.interface import Credential, Listing, News, RemoteFile, Source, Statement
+from datamgr.sources.names import chosen_paths, role_of
+from datamgr.transfer import Access, Client
 
 if TYPE_CHECKING:
     import httpx
 
 MOST_PAGES = 5_000
+MOST_RENAMINGS = 5
 
-_LICENCE_FILE = re.compile(r"(licen[cs]e|copying)(\.(txt|md))?", re.IGNORECASE)
 _CARD_LICENCE = re.compile(r"---\r?\n(?:(?!---).*\n)*?license:([^#\n]*(?:\n *- .*)*)")
 _HASH = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
-_Answer = TypeVar("_Answer", bound=BaseModel)
 
 
 class _Card(BaseModel):
     license: str | list[str] | None = None
     license_name: str | None = None
+    pretty_name: object = None
+    source_datasets: object = None
 
 
 class _Revision(BaseModel):
+    id: str | None = None
     sha: str = Field(pattern=r"^[0-9a-f]{40}$")
     card: _Card | None = Field(None, alias="cardData")
     tags: list[str] = Field(default_factory=list)
@@ -97,7 +102,9 @@ class HuggingFace(Source):
     def __init__(self, spec: HuggingFaceSource, client: Client, credential: Credential) -> None:
         self._spec, self._client, self._endpoint = spec, client, hub_endpoint()
         self._api = f"{self._endpoint}/api/datasets/{spec.repo}"
-        self.access = HubAccess(self._endpoint, credential.token, spec.repo, spec.revision)
+        self.access = HubAccess(
+            self._endpoint, credential.token, spec.repo, spec.revision, lambda: self.saved_login()
+        )
 
     @staticmethod
     def from_environment() -> Credential | None:
@@ -111,23 +118,66 @@ class HuggingFace(Source):
         if not credential.token:
             return False
         endpoint = hub_endpoint()
-        access = HubAccess(endpoint, credential.token, "", "")
+        access = Access(endpoint, bearer(credential.token, HUGGINGFACE))
         status = client.request("GET", f"{endpoint}/api/whoami-v2", access=access).status_code
         if status == 401:
             raise token_not_accepted(endpoint)
         return status == 200
 
     def listing(self) -> Listing:
-        revision = self._revision()
+        revision = self._revision(self._spec.revision)
         entries = self._chosen(list(self._tree(revision.sha)))
         # A gated repository lists its files and shows its card to anyone; only asking for data tells.
         largest = max(entries, key=lambda entry: (not _is_public(entry.path), entry.size or 0))
         self._head(revision.sha, largest.path)
         files = [self._file(revision.sha, entry) for entry in entries]
-        return Listing(files, revision=revision.sha, declared_licence=revision.licence())
+        notes = self.access.notes("The Hub")
+        if revision.id and revision.id.lower() != self._spec.repo.lower():
+            notes.append(f"the Hub has renamed {self._spec.repo} to {revision.id!r}.")
+        return Listing(files, revision=revision.sha, declared_licence=revision.licence(), notes=notes)
 
-    def _revision(self) -> _Revision:
-        name = quote(self._spec.revision, safe="")
+    def statement(self) -> Statement:
+        asked = self._spec.revision
+        # The Hub's own Parquet copy has no card, and it is rewritten without its history.
+        revision = self._revision("main" if asked.startswith("refs/convert/") else asked)
+        card = revision.card or _Card()
+        sources = card.source_datasets if isinstance(card.source_datasets, list) else [card.source_datasets]
+        names = [str(name).removeprefix("extended|") for name in sources if name]
+        return Statement(
+            keys={"revision": revision.sha} if asked == "main" else {},
+            licence=spdx_id(revision.licence()),
+            title=str(card.pretty_name or ""),
+            parents=[
+                f"hf://datasets/{name}" if name.count("/") == 1 else name
+                for name in names
+                if name not in ("original", "extended", "other")
+            ],
+            notes=["That is its uploader's word, who may not be its author."] if revision.licence() else [],
+        )
+
+    def news(self, revision: str | None) -> News:
+        asked = self._spec.revision
+        try:
+            latest = self._revision("main" if _HASH.fullmatch(asked) else asked).sha
+        except AccessDeniedError as error:
+            if {need.code for need in error.requirements} & {"missing", "disabled"}:
+                raise GoneError(str(error)) from None
+            raise
+        held = revision or (asked if _HASH.fullmatch(asked) else latest)
+        entries = self._chosen(list(self._tree(held)))
+        newer = held != latest
+        if newer:
+            with suppress(GoneError):  # the files have left the branch, which is news too
+                newer = _data(entries) != _data(self._chosen(list(self._tree(latest))))
+        # A gated repository hides its hashes from those who are shut out.
+        files = [
+            self._file(held, e) if not e.lfs or _HASH.fullmatch(e.lfs.oid) else RemoteFile(e.path, "", e.size)
+            for e in entries
+        ]
+        return News(files, latest if newer else held, newer)
+
+    def _revision(self, revision: str) -> _Revision:
+        name = quote(revision, safe="")
         if response := self._get(f"{self._api}/revision/{name}"):
             return self._parse(_Revision, response.content)
         # Some proxies serve only trees and files. Any file names the commit, and the card is a file.
@@ -156,20 +206,7 @@ class HuggingFace(Source):
 
     def _chosen(self, entries: list[_Entry]) -> list[_Entry]:
         where = f"The Hub's dataset {self._spec.repo} at {self._spec.revision}"
-        if not entries:
-            raise TransferError(f"{where} holds no files.")
-        if not self._spec.files:
-            return entries
-        paths = {entry.path for entry in entries}
-        chosen = {path for path in paths if _role(path) == "licence"}
-        for wanted in self._spec.files:
-            found = {wanted} if wanted in paths else {path for path in paths if path.endswith(f"/{wanted}")}
-            if not found:
-                raise TransferError(
-                    f"{where} has no file {wanted!r}. It may have been renamed: correct the source's `files` "
-                    "in the recipe, or name an earlier `revision`."
-                )
-            chosen |= found
+        chosen = chosen_paths((entry.path for entry in entries), self._spec.files, where)
         return [entry for entry in entries if entry.path in chosen]
 
     def _file(self, commit: str, entry: _Entry) -> RemoteFile:
@@ -181,7 +218,7 @@ class HuggingFace(Source):
             )
         sha256, git_sha1 = (digest, None) if entry.lfs else (None, digest)
         url = self._url(commit, entry.path)
-        return RemoteFile(entry.path, url, entry.size, sha256, git_sha1, _role(entry.path))
+        return RemoteFile(entry.path, url, entry.size, sha256, git_sha1, role_of(entry.path))
 
     def _url(self, commit: str, path: str) -> str:
         return f"{self._endpoint}/datasets/{self._spec.repo}/resolve/{commit}/{quote(path)}"
@@ -189,35 +226,37 @@ class HuggingFace(Source):
     def _head(self, revision: str, path: str) -> httpx.Response:
         # Not followed: the Hub's own answer has the commit, and a CDN's signature may cover GET alone.
         url = self._url(revision, path)
-        response = self._client.request("HEAD", url, access=self.access, follow_redirects=False)
+        for _ in range(MOST_RENAMINGS):
+            response = self.access.ask(self._client, "HEAD", url, follow_redirects=False)
+            moved = urljoin(url, response.headers.get("Location", ""))
+            # A renamed repository redirects anyone, gated or not, so that answer proves nothing.
+            renamed = re.search(r"/datasets/([^/]+/[^/]+)/resolve/", urlsplit(moved).path)
+            if not (response.has_redirect_location and renamed) or "X-Repo-Commit" in response.headers:
+                break
+            url = self._url(revision, path).replace(
+                f"/datasets/{self._spec.repo}/", f"/datasets/{renamed[1]}/", 1
+            )
         if response.is_error:
             raise self._client.error_for(response, url, self.access)
         return response
 
     def _get(self, url: str) -> httpx.Response | None:
         """None for a 404 with no reason given, as proxies of the Hub send."""
-        response = self._client.request("GET", url, access=self.access)
+        response = self.access.ask(self._client, "GET", url)
         if response.status_code == 404 and response.headers.get("X-Error-Code") in (None, "EntryNotFound"):
             return None
         if response.status_code != 200:
             raise self._client.error_for(response, url, self.access)
         return response
 
-    def _parse(self, model: type[_Answer], answer: bytes) -> _Answer:
-        try:
-            return model.model_validate_json(answer)
-        except ValidationError as error:
-            problem = error.errors(include_input=False)[0]
-            place = " ".join(str(part) for part in problem["loc"] if isinstance(part, str)) or "the answer"
-            raise TransferError(
-                f"{self._endpoint} did not describe {self._spec.repo} as the Hub does ({place}: "
-                f"{problem['msg']}). Nothing was downloaded. Check HF_ENDPOINT and any proxy."
-            ) from None
+    def _parse(self, model: type[Answer], answer: bytes) -> Answer:
+        complaint = f"{self._endpoint} did not describe {self._spec.repo} as the Hub does"
+        return parse(model, answer, complaint, "Check HF_ENDPOINT and any proxy.")
 
 
 def _is_public(path: str) -> bool:
-    return path in ("README.md", ".gitattributes") or _role(path) == "licence"
+    return path in ("README.md", ".gitattributes") or role_of(path) == "licence"
 
 
-def _role(path: str) -> Literal["data", "licence"]:
-    return "licence" if _LICENCE_FILE.fullmatch(path) else "data"
+def _data(entries: list[_Entry]) -> set[tuple[str, str]]:
+    return {(entry.path, entry.oid) for entry in entries if entry.path not in ("README.md", ".gitattributes")}

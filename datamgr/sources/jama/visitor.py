@@ -1,5 +1,6 @@
 """One polite request at a time: robots.txt, the delay, Retry-After, cookies and redirects."""
 
+import re
 import time
 from dataclasses import dataclass
 from functools import partial
@@ -22,6 +23,7 @@ ROBOT_NAME = "datamgr"
 MOST_REDIRECTS = 10
 _ROBOTS_BYTES = 512 * 2**10  # as much as RFC 9309 asks a crawler to read
 DISALLOWED = Reading("no access", "robots.txt disallows it")
+_AGENT_LINE = re.compile(r"(?i)(?<![^\r\n])([ \t]*user[- ]?agent[ \t]*:?[ \t]*)([a-z_-]+)[^\s#]*")
 RATE_LIMITED = Reading("challenged", "too many requests, HTTP 429")
 
 
@@ -37,6 +39,11 @@ class ComeBackLaterError(TransferError):
 
 class _DisallowedError(Exception):
     pass
+
+
+def _whole_token(line: re.Match[str]) -> str:
+    """Protego would take a group for `data` as ours. RFC 9309, 2.2.1, matches the whole product token."""
+    return line[1] + (ROBOT_NAME if line[2].lower() == ROBOT_NAME else "another")
 
 
 class Visitor:
@@ -68,7 +75,8 @@ class Visitor:
         if reply.status_code >= 500 or reply.status_code in PASSING_STATUSES:
             raise TransferError(f"the journal's robots.txt could not be read (HTTP {reply.status_code}).")
         if reply.status_code == 200:
-            self._robots = Protego.parse(reply.content[:_ROBOTS_BYTES].decode("utf-8-sig", "replace"))
+            text = reply.content[:_ROBOTS_BYTES].decode("utf-8-sig", "replace")
+            self._robots = Protego.parse(_AGENT_LINE.sub(_whole_token, text))
         rate = self._robots.request_rate(ROBOT_NAME)
         asked = max(
             self._robots.crawl_delay(ROBOT_NAME) or 0, rate.seconds / max(rate.requests, 1) if rate else 0

@@ -4,21 +4,33 @@ import hashlib
 import posixpath
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 from urllib.parse import quote
 
 from datamgr.catalog.origins import PhysioNetSource
-from datamgr.errors import TransferError
+from datamgr.errors import AccessDeniedError, GoneError, TransferError
 from datamgr.sources.checksums import CHECKSUMS, MOST_BYTES, ChecksumsError, parse_checksums
-from datamgr.sources.interface import Agreement, Credential, Listing, RemoteFile, Source, with_sizes
-from datamgr.sources.physionet import pages
+from datamgr.sources.interface import (
+    Agreement,
+    Credential,
+    Listing,
+    News,
+    RemoteFile,
+    Source,
+    Statement,
+    with_sizes,
+)
+from datamgr.sources.physionet import discovery, pages
 from datamgr.sources.physionet.access import PhysioNetAccess, check, from_environment
 from datamgr.sources.physionet.refusals import CREDENTIALED_ONLY, Project
 from datamgr.transfer import Access, Client
+from datamgr.transfer.peek import peek
 
 LICENCE = "LICENSE.txt"
 MOST_INDEXES = 16
 # An index line is about 110 bytes, and a connection gives about 45 KB/s.
 LARGEST_INDEXED_FOLDER = 10_000
+LARGEST_QUICK_LIST = 2**18
 
 _STILL_WRITING = "PhysioNet writes it some time after publication; try again later."
 
@@ -50,6 +62,29 @@ class PhysioNet(Source):
             agreement=Agreement(self._project.agreement, text) if text else None,
             notes=notes,
         )
+
+    @staticmethod
+    def completed(keys: dict[str, Any], client: Client) -> dict[str, Any]:
+        return {**keys, "version": keys.get("version") or discovery.latest_version(client, keys["slug"])}
+
+    def statement(self) -> Statement:
+        return discovery.statement(self._project, discovery.project_page(self._client, self._project))
+
+    def news(self, revision: str | None) -> News:
+        project = self._project
+        latest = discovery.latest_version(self._client, project.slug)
+        if "no longer available" in pages.files_section(discovery.project_page(self._client, project)):
+            raise GoneError(
+                f"PhysioNet has withdrawn the files of {project}. Its latest version is {latest}."
+            )
+        newer = [*map(int, latest.split("."))] > [*map(int, project.version.split("."))]
+        try:
+            size = peek(self._client, self._url(CHECKSUMS), self.access).size
+        except AccessDeniedError:
+            return News(None, latest, newer, ["its files are listed only to an approved account"])
+        if size is None or size > LARGEST_QUICK_LIST:
+            return News(None, latest, newer, ["its list of files is too long to read quickly"])
+        return News(self._files()[0], latest, newer)
 
     def sizes(self, files: Sequence[RemoteFile]) -> list[RemoteFile]:
         wanted = Counter(posixpath.dirname(file.path) for file in files if file.bytes is None)

@@ -25,6 +25,13 @@ _VERIFYING = {  # by whether it was quick: the words where every file was there,
     False: ("Read every byte of", "Tried to read"),
     True: ("Compared the size and time of", "Tried to compare the size and time of"),
 }
+_UPSTREAM = {
+    "current": "The source still has these files, and no newer version",
+    "newer": "There is a newer version",
+    "changed": "The source has changed its files under the same version",
+    "gone": "The source no longer has these files",
+    "unknown": "The source gave no answer",
+}
 
 
 class _Checking(Event):
@@ -197,3 +204,18 @@ class Removed(Event, action="remove", title="Delete"):
             remains += f" Linked elsewhere, and so not destroyed: {counted(self.linked_away, 'file')}."
         others = f", and {counted(self.other_files, 'working file')}" if self.other_files else ""
         return f"Deleted {counted(self.files, 'file')} ({size(self.bytes)}){others}.{remains}"
+
+
+class AskedSource(Event, action="outdated", title="Ask the source for news"):
+    status: Shown[str] = "unknown"
+    latest: Shown[str | None] = None
+
+    def judge(self) -> Outcome:
+        return "ok" if self.status == "current" else "failed" if self.status == "unknown" else "finding"
+
+    def tell(self) -> str:
+        return upstream_sentence(self.status, self.latest)
+
+
+def upstream_sentence(status: str, latest: str | None) -> str:
+    return _UPSTREAM[status] + (f" ({latest})." if status == "newer" else ".")

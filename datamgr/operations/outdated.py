@@ -1,0 +1,157 @@
+"""`outdated`: ask each source for a newer version, and whether the files are still there."""
+
+from collections.abc import Sequence
+
+from pydantic import computed_field
+
+from datamgr.catalog.base import Result
+from datamgr.catalog.catalog import matching
+from datamgr.catalog.origins import SourceSpec
+from datamgr.errors import AccessDeniedError, GoneError, TransferError, UsageError
+from datamgr.progress import Progress
+from datamgr.sources.answers import one_line
+from datamgr.sources.interface import News
+from datamgr.store import events
+from datamgr.store.holdings import Upstream, UpstreamStatus
+from datamgr.store.log import now
+from datamgr.transfer import Client
+from datamgr.words import counted
+from datamgr.workspace import Workspace
+from datamgr.workspace.dataset import Dataset
+from datamgr.workspace.network import connect, open_client
+
+MOST_NAMED = 3
+_NEWS = ("newer", "changed", "gone")
+
+
+class Answer(Result):
+    name: str
+    version: str
+    latest: str | None
+    status: UpstreamStatus
+    source: str
+    held: bool
+    detail: str = ""
+    unchecked: list[str]
+    failure: int = 0  # the exit status of what kept the source from answering
+
+
+class OutdatedReport(Result):
+    datasets: list[Answer]
+    problems: list[str]  # catalog files that could not be read
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def ok(self) -> bool:
+        return not self.exit_status
+
+    @property
+    def exit_status(self) -> int:
+        if any(answer.status in _NEWS for answer in self.datasets):
+            return 1
+        return max([2 if self.problems else 0, *(answer.failure for answer in self.datasets)])
+
+
+def outdated(
+    workspace: Workspace,
+    names: Sequence[str] = (),
+    *,
+    everything: bool = False,
+    progress: Progress | None = None,
+) -> OutdatedReport:
+    """With no names, what is held. Of a dataset that is not held, its official source is asked."""
+    progress = progress or Progress()
+    named = [workspace.dataset(name) for name in names]
+    others, problems = workspace.everything() if everything else ([] if names else workspace.held(), [])
+    answers = []
+    with open_client(workspace, progress) as client:
+        for dataset in {dataset.ref: dataset for dataset in [*named, *others]}.values():
+            with progress.waiting(f"Asking about {dataset.name}"):
+                answers.append(answer := _answer(workspace, dataset, client))
+            if answer.status != "unknown" or answer.failure:
+                _record(workspace, dataset, answer)
+    return OutdatedReport(datasets=answers, problems=problems)
+
+
+def _answer(workspace: Workspace, dataset: Dataset, client: Client) -> Answer:
+    holding = dataset.holding
+    spec = next(
+        (s for s in dataset.recipe.sources if holding and s.id == holding.source), dataset.recipe.official
+    )
+    status: UpstreamStatus = "unknown"
+    news, detail, failure = News(None), "It is supplied by hand, so there is no source to ask.", 0
+    try:
+        if spec.downloads:
+            same = holding and spec.without_secrets() in holding.recipe.sources
+            news = connect(workspace, spec, client).news(holding.revision if holding and same else None)
+            status, detail = _judged(workspace, dataset, spec, news)
+    except GoneError as error:
+        status, detail = "gone", str(error)
+    except (TransferError, AccessDeniedError, UsageError) as error:
+        detail, failure = str(error), error.exit_status
+    if dataset.names_are_sensitive and (failure or status in ("changed", "gone")):
+        detail = f"Its files are not named here. `datamgr fetch {dataset.spelled} --refresh` says more."
+    latest = one_line(news.latest, 100) if news.latest else None
+    # A plain address has no versions, so only the catalog can know of a later one.
+    last = matching(dataset.name, workspace.catalog.recipes)[-1:]
+    if last and matching(dataset.name, [dataset.ref, *last])[-1] != dataset.ref:
+        if holding and status in ("current", "unknown") and not failure:
+            status, latest, detail = "newer", last[0].partition("@")[2], f"The catalog has {last[0]}."
+        elif not holding and status == "newer":
+            status, detail = "current", f"Its files are there, and the catalog also has {last[0]}."
+    return Answer(
+        name=dataset.name,
+        version=dataset.recipe.version,
+        latest=latest or (dataset.recipe.version if status == "current" else None),
+        status=status,
+        source=spec.id,
+        held=holding is not None,
+        detail=detail,
+        unchecked=news.unchecked + ["the journal was not asked"] * bool(dataset.recipe.journal),
+        failure=failure,
+    )
+
+
+def _judged(
+    workspace: Workspace, dataset: Dataset, spec: SourceSpec, news: News
+) -> tuple[UpstreamStatus, str]:
+    """Adds to `news.unchecked` whatever could not be compared."""
+    known = {path: (pin.sha256, pin.bytes) for path, pin in dataset.pins.files_at(spec.id).items()}
+    if dataset.holding and dataset.holding.source == spec.id:
+        known |= {
+            f.path: (f.sha256, f.bytes) for f in workspace.store.files.of(dataset.ref) if f.role == "data"
+        }
+        repins = workspace.store.repins.all(dataset.ref)
+        for acknowledged in (r.path for r in repins if r.source == spec.id and r.sha256 is None):
+            known.pop(acknowledged, None)
+    changed, by_size, unseen = list(news.changed), 0, 0
+    for file in news.files or ():
+        sha256, size = known.get(file.path, (None, None))
+        if sha256 and file.sha256:
+            changed += [file.path] * (sha256 != file.sha256)
+        elif size is not None and file.bytes is not None:
+            changed += [file.path] * (size != file.bytes)
+            by_size += 1
+        else:
+            unseen += file.role == "data"
+    if news.files is not None and (gone := sorted(known.keys() - {file.path for file in news.files})):
+        return "gone", f"Its source no longer has {_named(gone)}."
+    if changed:
+        return "changed", f"Its source now has other bytes for {_named(sorted(set(changed)))}."
+    news.unchecked.extend([f"{counted(by_size, 'file')} compared by size alone"] * bool(by_size))
+    news.unchecked.extend([f"{counted(unseen, 'file')} there, with nothing to compare"] * bool(unseen))
+    return ("newer", "Its source has a newer version.") if news.newer else ("current", "")
+
+
+def _named(paths: list[str]) -> str:
+    more = len(paths) - MOST_NAMED
+    return ", ".join(paths[:MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")
+
+
+def _record(workspace: Workspace, dataset: Dataset, answer: Answer) -> None:
+    """A sweep of the catalog leaves no entries in the log for data that was never here."""
+    latest = Upstream(at=now(), status=answer.status, latest=answer.latest, of=Upstream.mark(dataset.holding))
+    with workspace.store.db.transaction():
+        workspace.store.upstream.put(dataset.ref, latest)
+        if dataset.holding:
+            workspace.log(events.AskedSource(status=answer.status, latest=answer.latest), dataset)

@@ -1,0 +1,90 @@
+"""The way from a Drive link to its bytes, and the pages that Drive sends in their place."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+from datamgr.catalog.addresses import drive_id, redact
+from datamgr.errors import AccessDeniedError, DatamgrError, Requirement, TransferError
+from datamgr.transfer import Access
+
+if TYPE_CHECKING:
+    import httpx
+
+ORIGIN = "https://drive.google.com"
+EXPORTS = {"document": "docx", "spreadsheets": "xlsx", "presentation": "pptx"}
+MOST_CONFIRMATIONS = 2
+
+
+def native_kind(link: str) -> str | None:
+    """A Google Doc, Sheet or Slides has no bytes of its own, and is exported."""
+    match = re.match(rf"https?://docs\.google\.com/({'|'.join(EXPORTS)})/", link)
+    return match[1] if match else None
+
+
+def download_address(link: str) -> str:
+    file, query = drive_id(link), dict(parse_qsl(urlsplit(link).query))
+    if file is None or "/d/e/" in link:  # the latter is published to the web, and takes no export
+        return link
+    kept: dict[str, str] = {key: query[key] for key in ("resourcekey", "gid") if key in query}
+    if kind := native_kind(link):
+        kept["format"] = query.get("format", EXPORTS[kind])
+        return f"https://docs.google.com/{kind}/d/{file}/export?{urlencode(kept)}"
+    # `confirm` answers the notice that a file is too large for the virus scan. `/uc` would drop it.
+    fields = {"id": file, "export": "download", "confirm": "t", **kept}
+    return f"https://drive.usercontent.google.com/download?{urlencode(fields)}"
+
+
+class DriveAccess(Access):
+    """Leaves any other address alone, since one source may have both."""
+
+    def __init__(self) -> None:
+        super().__init__(ORIGIN)
+
+    def is_interlude(self, url: str, response: httpx.Response) -> bool:
+        is_page = response.headers.get("content-type", "").lower().startswith("text/html")
+        is_file = "content-disposition" in response.headers or "folderview" in url
+        return response.is_success and is_page and not is_file and bool(drive_id(url))
+
+    def onward(self, url: str, response: httpx.Response) -> str | None:
+        if drive_id(url) and re.match(
+            r"https://accounts\.google\.com/", response.headers.get("location", "")
+        ):
+            text = "It is not shared with anyone who has the link"
+            raise AccessDeniedError(
+                f"Google Drive asks for a sign-in at {redact(url)}: it is private. Ask its owner to share "
+                "it, or download it in a browser and use `datamgr adopt`.",
+                [Requirement("private", text)],
+            )
+        if not self.is_interlude(url, response):
+            return None
+        from bs4 import BeautifulSoup
+
+        page = BeautifulSoup(response.text, "lxml")
+        form = page.select_one("form#download-form[action]")
+        if form is None or sum(earlier.is_success for earlier in response.history) >= MOST_CONFIRMATIONS:
+            # Elements, since every page's stylesheet names these classes.
+            said = page.select("title, p.uc-error-caption, p.uc-error-subcaption")
+            raise _refusal(redact(url), " ".join(one.get_text() for one in said).lower())
+        fields = {key: value for key, value in parse_qsl(urlsplit(url).query) if key == "resourcekey"}
+        fields |= {str(i["name"]): str(i.get("value", "")) for i in form.select("input[type=hidden][name]")}
+        action = str(form["action"])
+        return f"{action}{'&' if '?' in action else '?'}{urlencode(fields)}"
+
+
+def _refusal(where: str, words: str) -> DatamgrError:
+    if "quota" in words or "too many users" in words:
+        return TransferError(
+            f"Google Drive's download quota for {where} is exceeded: too many people have fetched it lately. "
+            "The block can last a day. What had arrived is kept; run this command again later."
+        )
+    if re.search(r"can.t download", words):
+        return AccessDeniedError(
+            f"The owner of {where} has disabled downloads on Google Drive. Ask them for a copy.",
+            [Requirement("downloads_disabled", "Its owner has disabled downloads")],
+        )
+    return TransferError(
+        f"Google Drive sent a web page in place of {where}. Open the link in a browser to see why."
+    )

@@ -1,0 +1,135 @@
+"""One version of a figshare article."""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+
+from pydantic import BaseModel, Field, RootModel
+
+from datamgr.catalog.origins import FigshareSource
+from datamgr.errors import AccessDeniedError, Requirement, TransferError
+from datamgr.sources.answers import Answer, citation, get, one_line, parse, spdx_id
+from datamgr.sources.interface import Listing, News, RemoteFile, Source, Statement
+from datamgr.sources.names import chosen_files, safe_path
+from datamgr.sources.url import direct
+from datamgr.transfer import Access
+
+API = "https://api.figshare.com/v2"
+PAGE_SIZE = 1000
+MOST_PAGES = 100
+
+
+class _Author(BaseModel):
+    full_name: str
+
+
+class _Licence(BaseModel):
+    name: str | None = None
+    url: str | None = None
+
+
+class _Article(BaseModel):
+    version: int = Field(ge=1, lt=10**12)
+    title: str = ""
+    doi: str | None = None
+    published_date: str | None = None
+    authors: list[_Author] = Field(default_factory=list)
+    license: _Licence | None = None
+    is_embargoed: bool = False
+    embargo_date: str | None = None
+    download_disabled: bool = False
+    folder_structure: dict[int, str] | None = None
+
+    @property
+    def licence(self) -> str | None:
+        return spdx_id(self.license.url, self.license.name) if self.license else None
+
+
+class _File(BaseModel):
+    id: int
+    name: str
+    size: int | None = Field(None, ge=0)
+    is_link_only: bool = False
+    download_url: str = ""
+    computed_md5: str | None = None
+    supplied_md5: str | None = None
+
+    @property
+    def md5(self) -> str | None:
+        given = (text.lower() for text in (self.computed_md5, self.supplied_md5) if text)
+        return next((text for text in given if re.fullmatch(r"[0-9a-f]{32}", text)), None)
+
+
+class _Files(RootModel[list[_File]]):
+    pass
+
+
+class _FigshareAccess(Access):
+    hands_over = True  # by addresses that last ten seconds
+
+
+class Figshare(Source):
+    _spec: FigshareSource
+    access = _FigshareAccess(API)
+
+    def listing(self) -> Listing:
+        return self._listing(self._article)
+
+    def statement(self) -> Statement:
+        article, version = self._article, str(self._article.version)
+        authors, date = [author.full_name for author in article.authors], article.published_date or ""
+        return Statement(
+            keys={"version": article.version},
+            licence=article.licence,
+            version=version,
+            title=article.title,
+            citation=citation("figshare", authors, article.title, date, article.doi, version),
+        )
+
+    def news(self, revision: str | None) -> News:
+        latest, version = self._get(_Article, ""), revision or self._spec.version
+        held = self._get(_Article, f"/versions/{version}") if version else latest
+        return News(self._listing(held).files, str(latest.version), latest.version > held.version)
+
+    @cached_property
+    def _article(self) -> _Article:
+        return self._get(_Article, f"/versions/{self._spec.version}" if self._spec.version else "")
+
+    def _listing(self, article: _Article) -> Listing:
+        where, listed = f"figshare's article {self._spec.article}", list(self._files(article.version))
+        if article.download_disabled or (article.is_embargoed and not listed):
+            until = f" until {one_line(article.embargo_date)[:10]}" if article.embargo_date else ""
+            code = "downloads_disabled" if article.download_disabled else "embargo"
+            text = "closed to downloads" if article.download_disabled else f"under embargo{until}"
+            raise AccessDeniedError(
+                f"{where} is {text}. See {self._spec.address}",
+                [Requirement(code, f"The files are {text}", self._spec.address)],
+            )
+        folders = article.folder_structure or {}
+        files = [
+            RemoteFile(
+                safe_path(f"{folders.get(f.id, '')}/{f.name}"), direct(f.download_url), f.size, md5=f.md5
+            )
+            for f in sorted(listed, key=lambda file: file.id)
+            if not f.is_link_only
+        ]
+        notes = [
+            f"{one_line(f.name)} is only a link to another site, and was left out."
+            for f in listed
+            if f.is_link_only
+        ]
+        chosen = chosen_files(files, self._spec.files, where)
+        return Listing(chosen, revision=str(article.version), declared_licence=article.licence, notes=notes)
+
+    def _files(self, version: int) -> Iterator[_File]:
+        """The article's own `files` stops at ten."""
+        for page in range(1, MOST_PAGES + 1):
+            files = self._get(_Files, f"/versions/{version}/files?page={page}&page_size={PAGE_SIZE}").root
+            yield from files
+            if len(files) < PAGE_SIZE:
+                return
+        raise TransferError(f"figshare's list of the files of article {self._spec.article} does not end.")
+
+    def _get(self, model: type[Answer], path: str) -> Answer:
+        answer = get(self._client, f"{API}/articles/{self._spec.article}{path}", self.access)
+        return parse(model, answer.content, f"figshare did not describe {self._spec.article} as it should")

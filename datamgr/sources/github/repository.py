@@ -1,0 +1,249 @@
+"""A GitHub repository at one commit: some of its files, the whole as an archive, or a release's assets."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+from pydantic import BaseModel, Field
+
+from datamgr.catalog.base import RelativePath
+from datamgr.catalog.origins import GitHubSource
+from datamgr.errors import GoneError, LoginNeededError, TransferError
+from datamgr.sources.answers import Answer, get, parse
+from datamgr.sources.credentials import bearer, setting
+from datamgr.sources.github.access import API, GITHUB, SITE, GitHubAccess
+from datamgr.sources.github.refs import find_ref, parse_refs
+from datamgr.sources.interface import Credential, Listing, News, RemoteFile, Source, Statement
+from datamgr.sources.names import chosen_files, chosen_paths, role_of, safe_name
+from datamgr.transfer import Access, Client
+
+RAW = "https://raw.githubusercontent.com"
+MEDIA = "https://media.githubusercontent.com/media"
+MOST_TREES = 2000
+
+_COMMIT = re.compile(r"[0-9a-f]{40}")
+_POINTER = re.compile(rb"version https://git-lfs\.\S+\noid sha256:([0-9a-f]{64})\nsize (\d{1,15})\n")
+_POINTER_SIZES = range(126, 141)
+_NO_FILE = {"120000": "symbolic link", "160000": "submodule"}
+
+
+class _Entry(BaseModel):
+    path: RelativePath
+    mode: str
+    type: str
+    sha: str = Field(pattern=r"^[0-9a-f]{40}$")
+    size: int | None = Field(None, ge=0)
+
+
+class _Tree(BaseModel):
+    tree: list[_Entry]
+    truncated: bool = False
+
+
+class _Asset(BaseModel):
+    name: str
+    size: int | None = Field(None, ge=0)
+    digest: str | None = None
+
+
+class _Release(BaseModel):
+    tag_name: str
+    assets: list[_Asset]
+
+
+class _Licence(BaseModel):
+    spdx_id: str | None = None
+
+
+class _Repository(BaseModel):
+    description: str | None = None
+    license: _Licence | None = None
+
+
+class _Place(NamedTuple):
+    commit: str
+    revision: str
+    files: list[str]
+
+
+class GitHub(Source):
+    _spec: GitHubSource
+    access: GitHubAccess
+
+    def __init__(self, spec: GitHubSource, client: Client, credential: Credential) -> None:
+        super().__init__(spec, client, credential)
+        self.access = GitHubAccess(spec.repo, credential.token, lambda: self.saved_login())
+        self._trees = 0
+
+    @staticmethod
+    def from_environment() -> Credential | None:
+        token = setting("GH_TOKEN") or setting("GITHUB_TOKEN")
+        return Credential(token) if token else None
+
+    @staticmethod
+    def check_credential(credential: Credential, client: Client) -> bool:
+        access = Access(API, bearer(credential.token or "", GITHUB))
+        status = client.request("GET", f"{API}/rate_limit", access=access).status_code
+        if status == 401:
+            raise LoginNeededError(
+                "GitHub did not accept the token: it is wrong, expired or revoked.", GITHUB
+            )
+        return status == 200
+
+    def listing(self) -> Listing:
+        spec, notes = self._spec, list[str]()
+        if spec.release:
+            release = self._release(spec.commit)
+            commit, files = self._refs.get(f"refs/tags/{release.tag_name}"), self._assets(release)
+        elif spec.archive:
+            commit = self._place(spec.commit).commit
+            name, url = f"{spec.repo.partition('/')[2]}.zip", f"{SITE}/{spec.repo}/archive/{commit}.zip"
+            files = [RemoteFile(name, url, members=spec.members)]
+        else:
+            place = self._place(spec.commit)
+            commit, files = place.commit, self._files(place, notes)
+        return Listing(files, revision=commit, notes=notes + self.access.notes("GitHub"))
+
+    def statement(self) -> Statement:
+        about, spec, version = self._get(_Repository, ""), self._spec, None
+        keys: dict[str, Any]
+        if spec.release:
+            version = self._release(spec.commit).tag_name
+            keys = {"revision": version}
+        else:
+            place = self._place(spec.commit)
+            keys = {"revision": place.revision, "commit": place.commit, "files": place.files}
+            version = place.revision if f"refs/tags/{place.revision}" in self._refs else None
+        licence = about.license.spdx_id if about.license else None
+        licence = "a licence of its own" if licence == "NOASSERTION" else licence
+        note = "That is the repository's licence today. It may be meant for its code alone: read its README."
+        return Statement(keys, licence, version, about.description or "", notes=[note] if licence else [])
+
+    def news(self, revision: str | None) -> News:
+        spec = self._spec
+        if spec.release:
+            release, latest = self._release(revision or spec.commit), self._get(_Release, "/releases/latest")
+            return News(self._assets(release), latest.tag_name, latest.tag_name != release.tag_name)
+        place = self._place(revision or spec.commit)
+        branch = self._refs.get(f"refs/heads/{place.revision}") or self._refs.get("HEAD", place.commit)
+        if spec.archive:
+            self._commit(place.commit)
+            return News(None, branch, branch != place.commit)
+        files = self._files(place, [])
+        newer = branch != place.commit
+        if newer:
+            with suppress(GoneError):  # the files have left the branch, which is news too
+                newer = _content(files) != _content(self._files(place._replace(commit=branch), []))
+        return News(files, branch if newer else place.commit, newer)
+
+    def _size(self, file: RemoteFile) -> tuple[str, int | None]:
+        return file.path, None  # only an archive has none, and that is sent without a length
+
+    @cached_property
+    def _refs(self) -> dict[str, str]:
+        url = f"{SITE}/{self._spec.repo}.git/info/refs?service=git-upload-pack"
+        response = self._client.request("GET", url)
+        if response.status_code in (401, 404):  # git is asked for a login where the repository is missing
+            raise GoneError(f"GitHub has no public repository {self._spec.repo}. Check the link.")
+        if response.status_code != 200:
+            raise self._client.error_for(response, url)
+        return parse_refs(response.content)
+
+    def _place(self, pinned: str | None) -> _Place:
+        """A link does not say where a branch's name ends and the path begins: only the refs do."""
+        revision, files = self._spec.revision, self._spec.files
+        if _COMMIT.fullmatch(revision) or (pinned and (revision == "HEAD" or not files)):
+            return _Place(pinned or revision, revision, files)
+        parts = files[0].split("/") if files else []
+        for count in range(len(parts) + 1):
+            name = "/".join([revision, *parts[:count]])
+            if ref := find_ref(self._refs, name):
+                within = [f"{revision}/{file}".removeprefix(name).lstrip("/") for file in files]
+                return _Place(pinned or self._refs[ref], name, within if all(within) else [])
+        return _Place(pinned or self._commit(revision), revision, files)
+
+    def _commit(self, revision: str) -> str:
+        commit = self._ask(f"/commits/{quote(revision)}", "application/vnd.github.sha").decode(
+            errors="replace"
+        )
+        if not _COMMIT.fullmatch(commit.strip()):
+            raise TransferError(f"GitHub did not name a commit for {revision!r}. Check any proxy.")
+        return commit.strip()
+
+    def _release(self, pinned: str | None) -> _Release:
+        if self._spec.revision != "HEAD":
+            return self._get(_Release, f"/releases/tags/{quote(self._spec.revision, safe='')}")
+        if pinned is None:
+            return self._get(_Release, "/releases/latest")
+        for ref, commit in self._refs.items():
+            if commit == pinned and ref.startswith("refs/tags/"):
+                with suppress(GoneError):
+                    return self._get(_Release, f"/releases/tags/{quote(ref[len('refs/tags/') :], safe='')}")
+        raise GoneError(f"GitHub's {self._spec.repo} no longer has a release at the commit {pinned}.")
+
+    def _assets(self, release: _Release) -> list[RemoteFile]:
+        folder, files = f"{SITE}/{self._spec.repo}/releases/download/{quote(release.tag_name)}", []
+        for asset in release.assets:
+            digest = re.fullmatch(r"sha256:([0-9a-f]{64})", asset.digest or "")
+            url = f"{folder}/{quote(asset.name)}"
+            files.append(RemoteFile(safe_name(asset.name), url, asset.size, digest[1] if digest else None))
+        return chosen_files(files, self._spec.files, f"The release {release.tag_name!r} of {self._spec.repo}")
+
+    def _files(self, place: _Place, notes: list[str]) -> list[RemoteFile]:
+        entries = {e.path: e for e in self._walk(place.commit, "", place.files) if e.type != "tree"}
+        chosen = chosen_paths(entries, place.files, f"GitHub's {self._spec.repo} at {place.commit[:12]}")
+        has_lfs = any(path.endswith(".gitattributes") for path in entries)
+        files = []
+        for entry in (entries[path] for path in sorted(chosen)):
+            if entry.mode in _NO_FILE:
+                notes.append(f"{entry.path} is a {_NO_FILE[entry.mode]}, and was left out.")
+                continue
+            at, role = f"{self._spec.repo}/{place.commit}/{quote(entry.path)}", role_of(entry.path)
+            small = has_lfs and entry.size in _POINTER_SIZES
+            if small and (pointer := _POINTER.fullmatch(get(self._client, f"{RAW}/{at}").content)):
+                sha256 = pointer[1].decode()
+                files.append(RemoteFile(entry.path, f"{MEDIA}/{at}", int(pointer[2]), sha256, role=role))
+            else:
+                files.append(RemoteFile(entry.path, f"{RAW}/{at}", entry.size, None, entry.sha, role))
+        if not any(file.role == "data" for file in files):
+            raise GoneError(f"GitHub's {self._spec.repo} has no file to download there. {' '.join(notes)}")
+        return files
+
+    def _walk(self, sha: str, prefix: str, wanted: list[str]) -> Iterator[_Entry]:
+        """A list that is cut is taken a level at a time, and only where the wanted paths lead."""
+        self._trees += 1
+        if self._trees > MOST_TREES:
+            raise TransferError(f"{self._spec.repo} has too many folders to list. Link to one of them.")
+        whole = self._get(_Tree, f"/git/trees/{sha}?recursive=1")
+        level = self._get(_Tree, f"/git/trees/{sha}") if whole.truncated else whole
+        if level.truncated:
+            raise TransferError(f"GitHub cannot list a folder of {self._spec.repo}. Use its archive's link.")
+        tops = {f"{prefix}{entry.path}" for entry in level.tree}
+        below = [path for path in wanted if path.startswith(prefix)]
+        steps = {prefix + path.removeprefix(prefix).partition("/")[0] for path in below}
+        for entry in level.tree:
+            entry.path = prefix + entry.path
+            yield entry
+            if (
+                whole.truncated
+                and entry.type == "tree"
+                and (entry.path in steps or not steps or steps - tops)
+            ):
+                yield from self._walk(entry.sha, f"{entry.path}/", below)
+
+    def _get(self, model: type[Answer], path: str) -> Answer:
+        return parse(model, self._ask(path), f"GitHub did not describe {self._spec.repo} as it should")
+
+    def _ask(self, path: str, accept: str = "application/vnd.github+json") -> bytes:
+        url = f"{API}/repos/{self._spec.repo}{path}"
+        response = self.access.ask(self._client, "GET", url, headers={"Accept": accept})
+        if response.status_code != 200:
+            raise self._client.error_for(response, url, self.access)
+        return response.content
+
+
+def _content(files: list[RemoteFile]) -> set[tuple[str, str | None]]:
+    return {(file.path, file.sha256 or file.git_sha1) for file in files}

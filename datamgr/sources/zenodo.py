@@ -1,0 +1,159 @@
+"""One version of a Zenodo record."""
+
+from __future__ import annotations
+
+import time
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from pydantic import AliasChoices, AliasPath, BaseModel, Field, field_validator
+
+from datamgr.catalog.origins import ZenodoSource
+from datamgr.errors import AccessDeniedError, DatamgrError, GoneError, Requirement, TransferError
+from datamgr.sources.answers import citation, get, one_line, parse, spdx_id
+from datamgr.sources.interface import Listing, News, RemoteFile, Source, Statement
+from datamgr.sources.names import chosen_files, safe_path
+from datamgr.transfer import Access
+
+if TYPE_CHECKING:
+    import httpx
+
+ORIGIN = "https://zenodo.org"
+# The default, older shape shows only the first of a record's licences. A proxy may send it all the same.
+_INVENIO = "application/vnd.inveniordm.v1+json"
+
+
+def _at(*paths: str, default: Any = None) -> Any:
+    return Field(default, validation_alias=AliasChoices(*(AliasPath(*path.split(".")) for path in paths)))
+
+
+class _File(BaseModel):
+    key: str = _at("key", "filename", default=...)
+    size: int | None = _at("size", "filesize")
+    checksum: str = Field(pattern=r"^(md5:)?[0-9a-f]{32}$")
+
+
+class _Creator(BaseModel):
+    name: str = _at("person_or_org.name", "name", default="")
+
+
+class _Right(BaseModel):
+    id: str = _at("id", "title.en", default="a licence of its own")
+
+
+class _Relation(BaseModel):
+    identifier: str = ""
+    relation: str = _at("relation_type.id", "relation", default="")
+
+
+class _Record(BaseModel):
+    id: int = Field(ge=1, lt=10**12)
+    files: list[_File] = _at("files.entries", "files", default=[])
+    doi: str | None = _at("pids.doi.identifier", "doi")
+    title: str = _at("metadata.title", default="")
+    date: str = _at("metadata.publication_date", default="")
+    version: str | None = _at("metadata.version")
+    creators: list[_Creator] = _at("metadata.creators", default=[])
+    rights: list[_Right] = _at("metadata.rights", default=[])
+    first_right: _Right | None = _at("metadata.license")
+    related: list[_Relation] = _at("metadata.related_identifiers", default=[])
+    access: str = _at("access.files", "metadata.access_right", default="open")
+    embargo: str | None = _at("access.embargo.until", "metadata.embargo_date")
+
+    @field_validator("files", mode="before")
+    @classmethod
+    def _as_list(cls, files: object) -> object:
+        if not isinstance(files, dict):
+            return files
+        return [{"key": key, **file} for key, file in files.items() if isinstance(file, dict)]
+
+    @property
+    def licence(self) -> str | None:
+        rights = self.rights or filter(None, [self.first_right])
+        return ", ".join(spdx_id(right.id) or "" for right in rights) or None
+
+    @property
+    def is_open(self) -> bool:
+        return self.access in ("open", "public")
+
+
+class _ZenodoAccess(Access):
+    def wait_hint(self, response: httpx.Response) -> float | None:
+        reset = response.headers.get("X-RateLimit-Reset", "")
+        told = response.status_code == 429 and reset.isdecimal() and "Retry-After" not in response.headers
+        return max(0.0, float(reset) - time.time()) if told else None
+
+    def refusal(self, response: httpx.Response, url: str) -> DatamgrError | None:
+        if response.status_code == 403 and "html" in response.headers.get("Content-Type", ""):
+            return TransferError(
+                "Zenodo's firewall turned this request away (403), as it does some programs and networks. "
+                "Try again later, or download the files in a browser and use `datamgr adopt`."
+            )
+        if response.status_code == 410:
+            return GoneError(f"Zenodo has removed the record at {url}. Its page says why.")
+        return None
+
+
+class Zenodo(Source):
+    _spec: ZenodoSource
+    access = _ZenodoAccess(ORIGIN)
+
+    def listing(self) -> Listing:
+        record = self._record
+        return Listing(
+            self._files(record, self._spec.md5), revision=str(record.id), declared_licence=record.licence
+        )
+
+    def statement(self) -> Statement:
+        record = self._record
+        authors = [creator.name for creator in record.creators if creator.name]
+        return Statement(
+            keys={} if record.id == self._spec.record else {"version_record": record.id},
+            licence=record.licence,
+            version=record.version,
+            title=record.title,
+            citation=citation("Zenodo", authors, record.title, record.date, record.doi, record.version),
+            parents=[one.identifier for one in record.related if one.relation.lower() == "isderivedfrom"],
+            # An embargo ends by itself, and leaves the licence as it is.
+            access=None if record.is_open or record.embargo else "restricted",
+        )
+
+    def news(self, revision: str | None) -> News:
+        record = self._get(revision) if revision else self._record
+        latest = self._get(f"{record.id}/versions/latest")
+        newer = latest.id != record.id
+        name = latest.version if latest.version and not (newer and latest.version == record.version) else None
+        if not record.is_open:
+            return News(None, name or str(latest.id), newer, ["its files are restricted or under embargo"])
+        files, stated = self._files(record, {}), self._spec.md5
+        changed = [file.path for file in files if stated.get(file.path, file.md5) != file.md5]
+        return News(files, name or str(latest.id), newer, changed=changed)
+
+    @cached_property
+    def _record(self) -> _Record:
+        return self._get(str(self._spec.version_record or self._spec.record))
+
+    def _get(self, path: str) -> _Record:
+        answer = get(self._client, f"{ORIGIN}/api/records/{path}", self.access, _INVENIO)
+        return parse(_Record, answer.content, f"Zenodo did not describe record {path} as it should")
+
+    def _files(self, record: _Record, stated: dict[str, str]) -> list[RemoteFile]:
+        where, page = f"Zenodo's record {record.id}", f"{ORIGIN}/records/{record.id}"
+        if not record.files and not record.is_open:
+            code = "embargo" if record.embargo else "restricted"
+            text = f"under embargo until {one_line(record.embargo)}" if record.embargo else "restricted"
+            raise AccessDeniedError(
+                f"The files of {where} are {text}. Ask for access at {page}, then use `datamgr adopt`.",
+                [Requirement(code, f"The files are {text}", page)],
+            )
+        files = [
+            RemoteFile(
+                safe_path(file.key),
+                ZenodoSource.url_of(record.id, file.key),
+                file.size,
+                # The authors' own word, which a file must meet even if Zenodo lists another.
+                md5=stated.get(file.key, file.checksum.removeprefix("md5:")),
+            )
+            for file in record.files
+        ]
+        return chosen_files(files, self._spec.files, where)
