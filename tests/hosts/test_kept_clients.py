@@ -21,7 +21,9 @@ def route(monkeypatch):
         def rerouted(adapter, request, **options):
             actual = request.copy()
             for prefix, target in site.rewrite.items():
-                actual.url = actual.url.replace(prefix, target, 1) if actual.url.startswith(prefix) else actual.url
+                actual.url = (
+                    actual.url.replace(prefix, target, 1) if actual.url.startswith(prefix) else actual.url
+                )
             assert actual.url.startswith("http://127.0.0.1:")
             response = send(adapter, actual, **options | {"proxies": {}})
             response.url, response.request = request.url, request

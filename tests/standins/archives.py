@@ -47,7 +47,9 @@ class Zenodo(Site):
 
     def publish(self, files, *, after=None, **traits):
         number = 7000001 + 2 * len(self.records)
-        record = self.records[number] = Record(number, after.concept if after else number - 1, files, **traits)
+        record = self.records[number] = Record(
+            number, after.concept if after else number - 1, files, **traits
+        )
         self.store.files |= {f"zenodo/{number}/{name}": content for name, content in files.items()}
         return record
 
@@ -93,7 +95,9 @@ class Zenodo(Site):
             "creators": [{"name": AUTHOR, "affiliation": None}],
             "license": next(({"id": respelled.get(name, name)} for name in record.licences), None),
             "access_right": record.access,
-            "related_identifiers": [{"identifier": i, "relation": "isDerivedFrom"} for i in record.derived_from],
+            "related_identifiers": [
+                {"identifier": i, "relation": "isDerivedFrom"} for i in record.derived_from
+            ],
             **({"embargo_date": "2031-03-03"} if record.access == "embargoed" else {}),
         }
         identity = {"id": record.id, "conceptrecid": str(record.concept), "doi": record.doi}
@@ -104,7 +108,9 @@ class Zenodo(Site):
         metadata = self._metadata(record) | {
             "creators": [{"person_or_org": {"name": AUTHOR}}],
             "rights": [{"id": name} for name in record.licences],
-            "related_identifiers": [{"identifier": i, "relation_type": relation} for i in record.derived_from],
+            "related_identifiers": [
+                {"identifier": i, "relation_type": relation} for i in record.derived_from
+            ],
         }
         entries = {file["key"]: file for file in self._listed(record)}
         return {
@@ -155,7 +161,9 @@ class Figshare(Site):
             folders |= {str(number): folder} if folder else {}
             file = {"id": number, "name": name, "size": len(content or b""), "is_link_only": content is None}
             hashes = {"supplied_md5": "", "computed_md5": md5(content) if content else ""}
-            listed.append(file | hashes | {"download_url": f"https://ndownloader.figshare.com/files/{number}"})
+            listed.append(
+                file | hashes | {"download_url": f"https://ndownloader.figshare.com/files/{number}"}
+            )
         version = len(self.versions) + 1
         article = {
             "id": self.ARTICLE,

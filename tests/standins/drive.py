@@ -67,7 +67,9 @@ class Drive(Site):
         return item
 
     def _uc(self, request):
-        self.redirect(request, f"{DOWNLOAD}?{urlencode({'id': request.query['id'], 'export': 'download'})}", 303)
+        self.redirect(
+            request, f"{DOWNLOAD}?{urlencode({'id': request.query['id'], 'export': 'download'})}", 303
+        )
 
     def _download(self, request):
         item = self._open(request)
@@ -76,8 +78,10 @@ class Drive(Site):
         if item.large and (request.query.get("uuid"), request.cookies.get("notice")) != ("made-up", "read"):
             fields = {"id": item.id, "export": "download", "confirm": "t", "uuid": "made-up"}
             hidden = "".join(f'<input type="hidden" name="{k}" value="{v}">' for k, v in fields.items())
-            form = f'<form id="download-form" action="{DOWNLOAD}" method="get"><input type="submit">{hidden}</form>'
-            self._page(request, "Google Drive - Virus scan warning", form, {"Set-Cookie": "notice=read; Path=/"})
+            form = f'<form id="download-form" action="{DOWNLOAD}"><input type="submit">{hidden}</form>'
+            self._page(
+                request, "Google Drive - Virus scan warning", form, {"Set-Cookie": "notice=read; Path=/"}
+            )
         elif item.refusal:
             title, text = _REFUSALS[item.refusal]
             body = f'<p class="uc-error-caption">Sorry.</p><p class="uc-error-subcaption">{text}</p>'

@@ -95,7 +95,9 @@ class GitHub(Site):
             entries.append({"path": folder, "mode": "040000", "type": "tree", "sha": tree})
         for path, data in sorted(blobs.items()):
             mode = "120000" if path in self.links else "100644"
-            entries.append({"path": path, "mode": mode, "type": "blob", "sha": blob_id(data), "size": len(data)})
+            entries.append(
+                {"path": path, "mode": mode, "type": "blob", "sha": blob_id(data), "size": len(data)}
+            )
         entries = [entry for entry in entries if "recursive" in request.query or "/" not in entry["path"]]
         cut = len(entries) > self.most_entries
         self.json(request, {"sha": sha, "tree": entries[: self.most_entries], "truncated": cut})

@@ -100,7 +100,9 @@ class Hub(StandIn):
         elif not route or (self.plain_proxy and route[2] == "revision"):
             self.reply(request, 404, "Not found")
         elif route[1] in self.renamed:
-            self.reply(request, 307, "", {"Location": request.target.replace(route[1], self.renamed[route[1]])})
+            self.reply(
+                request, 307, "", {"Location": request.target.replace(route[1], self.renamed[route[1]])}
+            )
         else:
             self._repo(request, *map(unquote, route.groups()), bool(token))
 

@@ -210,7 +210,9 @@ class PhysioNet(StandIn):
         policy = project.policy or ("Credentialed Access" if project.credentialed else "Open Access")
         top = f'<span class="badge">Database</span> <span class="badge"><i></i> {policy}</span>'
         parents = "".join(f'<a href="/content/{slug}/{v}/">{slug}</a>' for slug, v in project.parents)
-        top += f'<div class="card"><h5 class="card-header">Parent Projects</h5>{parents}</div>' * bool(parents)
+        top += f'<div class="card"><h5 class="card-header">Parent Projects</h5>{parents}</div>' * bool(
+            parents
+        )
         return f'{top}{abstract}{link if project.licence else ""}<h2 id="files">Files</h2>{files}{metadata}'
 
     def _agreement(self, project):
