@@ -8,6 +8,7 @@ from pathlib import Path
 
 from datamgr.formats.archives.zips import Zip
 from datamgr.formats.errors import FormatError
+from datamgr.transfer.retrying import NetworkError, Setback
 
 _UNIX = 3
 
@@ -17,17 +18,22 @@ def repack(sent: Path, into: Path, top: str | None = None) -> bool:
 
     `top` renames the top folder, which otherwise changes with the repository's name and the ref's spelling.
     """
-    try:
-        with sent.open("rb") as stream, zipfile.ZipFile(into, "w") as stable:
+    with sent.open("rb") as stream, zipfile.ZipFile(into, "w") as stable:
+        try:
             archive = Zip(stream, "the archive")
-            for path in sorted(archive.members, key=str.encode):
-                entry = zipfile.ZipInfo(f"{top}/{_within_top(path)}" if top else path)
-                entry.create_system, entry.external_attr = _UNIX, 0o100644 << 16
-                entry.file_size = archive.members[path].file_size
+        except FormatError:
+            return False
+        for path in sorted(archive.members, key=str.encode):
+            entry = zipfile.ZipInfo(f"{top}/{_within_top(path)}" if top else path)
+            entry.create_system, entry.external_attr = _UNIX, 0o100644 << 16
+            entry.file_size = archive.members[path].file_size
+            try:
                 with archive.open(path) as member, stable.open(entry, "w") as copy:
                     shutil.copyfileobj(member, copy)
-    except FormatError:
-        return False
+            except FormatError:
+                raise Setback(
+                    NetworkError("The archive arrived damaged, and was not kept. Try again.")
+                ) from None
     return True
 
 

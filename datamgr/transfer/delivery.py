@@ -102,11 +102,14 @@ class Delivery:
     def _repacked(self, repack: Repacker, sent: Partial, sha256: str, size: int) -> tuple[Partial, str, int]:
         """What cannot be read stays as it came, for the caller's checks to name."""
         stable = self._shelf.fresh(self._download.key, self._identity)
-        if not repack(sent.file, stable.file):
-            self._shelf.release(stable, keep=False)
+        repacked = False
+        try:
+            repacked = repack(sent.file, stable.file)
+        finally:
+            self._shelf.release(sent if repacked else stable, keep=False)
+        if not repacked:
             return sent, sha256, size
         self._file, size = stable, stable.file.stat().st_size
-        self._shelf.release(sent, keep=False)
         return stable, stable.finish(size), size
 
     def _judge_open_end(self, size: int) -> None:

@@ -57,7 +57,9 @@ def github(link, **traits):
         site = get("github")
         site.push({"README.md": b"Made up"})
         site.push({"data/test.csv": DATA, "train.csv": REVISED}, **traits)
-        return Case(SITE + link, "data/test.csv", move_on=lambda: site.push({"data/test.csv": REVISED}, **traits))
+        return Case(
+            SITE + link, "data/test.csv", move_on=lambda: site.push({"data/test.csv": REVISED}, **traits)
+        )
 
     return case
 

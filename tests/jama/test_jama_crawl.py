@@ -86,7 +86,13 @@ def test_what_robots_txt_disallows_is_never_requested(site, transport):
 
 @pytest.mark.parametrize(
     ("robots", "error"),
-    [("User-agent: *\nDisallow: /", AccessDeniedError), (429, AccessDeniedError), (503, TransferError)],
+    [
+        ("User-agent: data\nAllow: /\n\nUser-agent: *\nDisallow: /", AccessDeniedError),
+        ("User-agent: DataMgr/2\nDisallow: /\n\nUser-agent: *\nAllow: /", AccessDeniedError),
+        ("User-agent: *\nDisallow: /", AccessDeniedError),
+        (429, AccessDeniedError),
+        (503, TransferError),
+    ],
 )
 def test_a_forbidding_or_unreachable_robots_txt_ends_the_run(site, robots, error):
     site.robots = robots

@@ -115,6 +115,10 @@ class BaseSource(Strict):
         """The paths, ends of paths, folders or globs that the recipe picks from the source's own list."""
         return []
 
+    def other_hashes(self, path: str) -> dict[str, Any]:
+        """What the recipe gives in place of a file's SHA-256, by the names that `RemoteFile` has for them."""
+        return {}
+
     @property
     def local_folder(self) -> str:
         return ""

@@ -88,6 +88,9 @@ class ZenodoSource(BaseSource):
     def asked_revision(self) -> str:
         return str(self.version_record or "")
 
+    def other_hashes(self, path: str) -> dict[str, Any]:
+        return {"md5": self.md5.get(path)}
+
     def at_revision(self, revision: str) -> Self:
         return self.model_copy(update={"version_record": int(revision)}) if revision.isdecimal() else self
 

@@ -139,6 +139,9 @@ class GitHubSource(BaseSource):
     def asked_revision(self) -> str:
         return self.commit or self.revision
 
+    def other_hashes(self, path: str) -> dict[str, Any]:
+        return {"members": self.members}
+
     def at_revision(self, revision: str) -> Self:
         return self.model_copy(update={"commit": revision})
 

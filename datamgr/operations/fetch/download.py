@@ -3,12 +3,13 @@
 import os
 from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
-from datamgr.catalog.addresses import redact
+from datamgr.catalog.addresses import is_redacted, redact
 from datamgr.errors import UsageError
 from datamgr.operations.fetch.changes import LARGEST_WANTED, comparable
-from datamgr.operations.fetch.expectations import WHOSE
+from datamgr.operations.fetch.expectations import WHOSE, Expected
 from datamgr.operations.fetch.judge import admit
 from datamgr.operations.fetch.plan import Candidate, Plan, Request
 from datamgr.operations.fetch.record import Recorder
@@ -41,7 +42,7 @@ class Downloads:
         if request.source.lists_files:  # or else its listing costs no request
             self._require_accepted()
         # A branch moves, and a repair must not move with it.
-        unchanged = request.source in holding.recipe.sources and not options.refresh
+        unchanged = request.source.without_secrets() in holding.recipe.sources and not options.refresh
         revision = (options.locked and options.locked.revision) or (unchanged and holding.revision)
         spec = request.source.at_revision(revision) if revision else request.source
         self._source = connect(request.workspace, spec, self._client)
@@ -53,7 +54,7 @@ class Downloads:
         needed = [file for file in chosen if self._is_needed(file) and not self._is_known_to_differ(file)]
         if needed:
             self._require_accepted()
-        if unsigned := next((file for file in needed if file.url.endswith("?redacted")), None):
+        if unsigned := next((file for file in needed if is_redacted(file.url)), None):
             raise UsageError(
                 f"{unsigned.path} needs a signed address, which only a recipe keeps. Nothing was downloaded. "
                 "Give it one with `datamgr add`, or `datamgr adopt` a copy."
@@ -81,7 +82,7 @@ class Downloads:
         covered = held.include is None or (bool(patterns) and set(patterns) <= set(held.include))
         return (
             ((held.complete and covered) or selection.is_met_by([file.path for file in files]))
-            and source in held.recipe.sources
+            and source.without_secrets() in held.recipe.sources
             and bool(files)
             and all(file.location is not None or self._is_as_expected(file) for file in files)
         )
@@ -139,7 +140,8 @@ class Downloads:
             return
         partial = home.make_folder("partial", dataset.ref)
         with progress.waiting(f"Asking for {dataset.name}"):
-            downloads = [self._download(file) for file in self._source.sizes(list(wanted.values()))]
+            sized = self._source.sizes([self._with_known_size(file) for file in wanted.values()])
+        downloads = [self._download(file) for file in sized]
         require_space(partial, sum(download.bytes or 0 for download in downloads))
         with closing(download_all(self._client, downloads, partial, progress)) as results:
             for one in results:
@@ -150,12 +152,19 @@ class Downloads:
                 else:
                     self._request.notes.failures.append((listed.path, one.error))
 
-    def _download(self, file: RemoteFile) -> Download:
+    def _known(self, file: RemoteFile) -> Expected | None:
         # A pin says nothing of what will arrive when the point is to take something else.
-        known = None if self._options.repin else self._expectations.of(file.path, file.sha256)
-        size = file.bytes if file.bytes is not None or known is None else known.bytes
-        sha256 = file.sha256 or (known.sha256 if known else None)
-        return Download(file.path, file.url, size, sha256, self._source.access)
+        return None if self._options.repin else self._expectations.of(file.path, file.sha256)
+
+    def _with_known_size(self, file: RemoteFile) -> RemoteFile:
+        """So that the source is not asked for it."""
+        known = self._known(file) if file.bytes is None else None
+        return replace(file, bytes=known.bytes) if known and known.bytes is not None else file
+
+    def _download(self, file: RemoteFile) -> Download:
+        known = None if file.sha256 else self._known(file)
+        sha256 = known.sha256 if known else file.sha256
+        return Download(file.path, file.url, file.bytes, sha256, self._source.access)
 
     def _already_here(
         self, file: RemoteFile, quarantined: set[str], unrecorded: set[str]

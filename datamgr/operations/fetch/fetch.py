@@ -8,7 +8,7 @@ from datamgr.operations.fetch.in_place import local_place
 from datamgr.operations.fetch.job import Job
 from datamgr.operations.fetch.options import FetchOptions
 from datamgr.operations.fetch.plan import Request
-from datamgr.operations.fetch.prerequisites import with_needed_parents
+from datamgr.operations.fetch.prerequisites import require_obtainable, with_needed_parents
 from datamgr.operations.fetch.result import FetchReport, Obtained
 from datamgr.progress import Progress
 from datamgr.transfer import Client
@@ -29,6 +29,7 @@ def fetch(
     named = {d.ref: d for d in (workspace.dataset(name, newest=not options.repair) for name in names)}
     groups = [with_needed_parents(workspace, dataset, options) for dataset in named.values()]
     everything = {dataset.ref: dataset for group in groups for dataset, _ in group}
+    require_obtainable(wanted for group in groups for wanted in group)
     require_usable(workspace, list(everything.values()), "fetch")
     jama.check_options((dataset.recipe for dataset in named.values()), options)
 

@@ -3,6 +3,7 @@
 import os
 import posixpath
 from collections import defaultdict
+from fnmatch import fnmatchcase
 from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
@@ -91,8 +92,16 @@ def _named(request: Request, present: list[str]) -> list[RemoteFile]:
         return []
     names = [t.file for t in dataset.recipe.tables_at(source) if not t.optional or find_path(t.file, present)]
     pinned = list(dataset.pins.files_at(source.id))
-    others = [name for name in dict.fromkeys(names + source.wanted_files) if not find_path(name, pinned)]
-    return [RemoteFile(path, "") for path in pinned + others]
+    wanted = [path for name in source.wanted_files for path in _meant_by(name, present)]
+    others = [name for name in dict.fromkeys(names + wanted) if not find_path(name, pinned)]
+    return [RemoteFile(path, "", **source.other_hashes(path)) for path in pinned + others]
+
+
+def _meant_by(name: str, present: list[str]) -> list[str]:
+    """A folder or a glob means the files that are in it, without any folders that lie above."""
+    folder = f"/{name.strip('/')}/"
+    within = [folder[1:] + path.partition(folder)[2] for path in (f"/{p}" for p in present) if folder in path]
+    return within or [path for path in present if path != name and fnmatchcase(path, name)] or [name]
 
 
 def _by_checksums(source: ChecksumList, folder: Path, lists: list[str]) -> tuple[str, list[RemoteFile]]:

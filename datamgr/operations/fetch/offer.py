@@ -7,9 +7,9 @@ from collections.abc import Collection, Sequence
 from datamgr.catalog.base import Result
 from datamgr.errors import AccessDeniedError, LoginNeededError
 from datamgr.operations.fetch.options import FetchOptions
-from datamgr.operations.fetch.prerequisites import with_needed_parents
+from datamgr.operations.fetch.prerequisites import require_obtainable, with_needed_parents
 from datamgr.progress import Progress
-from datamgr.sources.interface import RemoteFile
+from datamgr.sources.interface import RemoteFile, with_sizes
 from datamgr.store import events
 from datamgr.transfer import Client
 from datamgr.workspace import Workspace
@@ -54,6 +54,7 @@ def offer(
     dataset = workspace.dataset(name, newest=True)
     source, holding = dataset.source(source_id), dataset.holding
     group = with_needed_parents(workspace, dataset, FetchOptions(source=source.id))
+    require_obtainable(group)
     require_usable(workspace, [one for one, _ in group], "fetch")
 
     notes, parents = [], []
@@ -93,7 +94,8 @@ def _listed(
     try:
         source = connect(workspace, spec, client)
         chosen = Selection(options.include).of(source.listing().files)
-        return source.sizes([file for file in chosen if file.role == "data"])
+        pinned = {path: pin.bytes for path, pin in dataset.pins.files_at(spec.id).items()}
+        return source.sizes(with_sizes([file for file in chosen if file.role == "data"], pinned))
     except LoginNeededError:
         raise  # a step on the way, and not yet a refusal
     except AccessDeniedError as error:

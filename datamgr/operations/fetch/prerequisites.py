@@ -1,8 +1,10 @@
 """What must be in place before a dataset can be fetched."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from datamgr.errors import AccessDeniedError, Requirement
+from datamgr.operations.fetch.in_place import awaits_adoption
 from datamgr.operations.fetch.options import FetchOptions
 from datamgr.workspace import Workspace
 from datamgr.workspace.dataset import Dataset
@@ -31,9 +33,26 @@ def with_needed_parents(
     return [*group.values(), (dataset, options)]
 
 
+def require_obtainable(wanted: Iterable[tuple[Dataset, FetchOptions]]) -> None:
+    """Before any acceptance is asked for, since the agreement is made where the person applies."""
+    for dataset, options in wanted:
+        if _awaits_application(dataset, options.source):
+            source = dataset.source(options.source)
+            raise AccessDeniedError(
+                f"{dataset.name} is given only to people who apply for it. Nothing was fetched.\n"
+                f"{source.by_hand}\nThen run: datamgr adopt {dataset.spelled} PATH",
+                [Requirement("apply", "Apply for it, and download it yourself", source.address)],
+            )
+
+
+def _awaits_application(dataset: Dataset, source_id: str | None) -> bool:
+    return bool(dataset.source(source_id).by_hand) and awaits_adoption(dataset, source_id)
+
+
 def awaiting_acceptance(workspace: Workspace, names: Sequence[str]) -> list[Dataset]:
     """So that a face can ask before it fetches."""
     named = [workspace.dataset(name, newest=True) for name in names]
     groups = (with_needed_parents(workspace, one, FetchOptions()) for one in named)
     needed = {dataset.ref: dataset for group in groups for dataset, _ in reversed(group)}
-    return [dataset for dataset in needed.values() if acceptance_problem(workspace, dataset)]
+    obtainable = (dataset for dataset in needed.values() if not _awaits_application(dataset, None))
+    return [dataset for dataset in obtainable if acceptance_problem(workspace, dataset)]

@@ -138,7 +138,13 @@ class Rebuild:
         if awaits_adoption(dataset, entry.source):
             flag = "" if entry.source_role == "official" else f" --source {entry.source}"
             command = f"datamgr adopt {entry.ref} PATH{flag}"
-            return [finding(entry, "not-held", f"is locked as hashes alone. Get a copy, then run: {command}")]
+            by_hand = dataset.source(entry.source).by_hand
+            how = (
+                f"is obtained by hand.\n{by_hand}\nThen"
+                if by_hand
+                else "is locked as hashes alone. Get a copy, then"
+            )
+            return [finding(entry, "not-held", f"{how} run: {command}")]
         if entry.unnamed_part and dataset.holding is None:
             message = "is a part that the lock file does not name. Fetch or adopt that part with --include."
             return [finding(entry, "not-held", message)]
