@@ -24,14 +24,14 @@ def diff(face: Face, name: str, other: str | None, source: str | None) -> None:
       datamgr diff our-qa@1 our-qa@2
     """
     from datamgr.display.comparison import diff_view, versions_view
-    from datamgr.operations.accept import unaccepted
     from datamgr.operations.diff.diff import diff
     from datamgr.operations.diff.versions import diff_versions
+    from datamgr.workspace.gate import to_accept
 
     if other and source:
         raise UsageError("--source names a mirror, and does not go with two versions. Nothing was compared.")
     datasets = [face.workspace.dataset(one) for one in filter(None, [name, other])]
-    ask_for_acceptance(face, [dataset for dataset in datasets if unaccepted(face.workspace, dataset)])
+    ask_for_acceptance(face, to_accept(face.workspace, datasets))
     if other:
         with face.progress() as progress:
             compared = diff_versions(face.workspace, name, other, progress)

@@ -16,6 +16,7 @@ from datamgr.cli.parameters import (
     names_argument,
     optional_names_argument,
 )
+from datamgr.errors import NotAcceptedError
 
 if TYPE_CHECKING:
     from datamgr.display.kit import View
@@ -122,8 +123,17 @@ def fetch(face: Face, names: tuple[str, ...], **options: Any) -> None:
     from datamgr.operations.fetch.prerequisites import awaiting_acceptance
 
     ask_for_acceptance(face, awaiting_acceptance(face.workspace, names))
-    with face.progress() as progress:
-        report = fetch(face.workspace, names, FetchOptions(**options), progress)
+
+    def run() -> "FetchReport":
+        with face.progress() as progress:
+            return fetch(face.workspace, names, FetchOptions(**options), progress)
+
+    report = run()
+    # A source can turn out to be under stricter terms than its recipe says.
+    if face.interactive and (found := awaiting_acceptance(face.workspace, names)):
+        face.note("Its source shows that more terms apply than its recipe says.")
+        ask_for_acceptance(face, found)
+        report = run() if report.exit_status == NotAcceptedError.exit_status else report
     _report(face, report)
 
 
@@ -165,13 +175,13 @@ def adopt(face: Face, name: str, path: Path, **options: Any) -> None:
     Example:
       datamgr adopt mimic-iv-note /data/physionet.org
     """
-    from datamgr.operations.accept import for_adoption_only, unaccepted
+    from datamgr.operations.accept import for_adoption_only
     from datamgr.operations.fetch.adopt import adopt
     from datamgr.operations.fetch.options import FetchOptions
+    from datamgr.workspace.gate import to_accept
 
     dataset = face.workspace.dataset(name, newest=True)
-    if unaccepted(face.workspace, dataset):
-        ask_for_acceptance(face, [dataset], adopt_only=for_adoption_only(dataset))
+    ask_for_acceptance(face, to_accept(face.workspace, [dataset]), adopt_only=for_adoption_only(dataset))
     with face.progress() as progress:
         report = adopt(face.workspace, name, path, FetchOptions(**options), progress)
     _report(face, report)

@@ -12,7 +12,6 @@ from datamgr.store.log import now
 from datamgr.words import as_typed
 from datamgr.workspace import Workspace, licences
 from datamgr.workspace.dataset import Dataset
-from datamgr.workspace.gate import acceptance_problem
 
 LONGEST_TEXT = 10_000
 
@@ -30,10 +29,6 @@ def terms_to_accept(dataset: Dataset) -> list[Terms]:
 
 def affirmation_of(terms: Sequence[Terms]) -> str | None:
     return " ".join(one.affirmation for one in terms if one.affirmation) or None
-
-
-def unaccepted(workspace: Workspace, dataset: Dataset) -> bool:
-    return acceptance_problem(workspace, dataset) is not None
 
 
 def needs_reference(dataset: Dataset, adopt_only: bool) -> bool:

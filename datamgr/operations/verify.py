@@ -14,7 +14,7 @@ from datamgr.progress import Progress
 from datamgr.store import events
 from datamgr.store.holdings import Check, Holding, lacks_tables
 from datamgr.store.log import Chain, now
-from datamgr.workspace import Workspace, licences
+from datamgr.workspace import Workspace, evidence, licences
 from datamgr.workspace.dataset import Dataset
 from datamgr.workspace.findings import Finding, by_kind
 from datamgr.workspace.gate import acceptance, acceptance_problem
@@ -116,7 +116,8 @@ def verify_held(
             name=dataset.name, version=dataset.recipe.version, ok=True, checked=False, notes=notes
         ), []
     with workspace.logged(events.Verified(), dataset) as event:
-        check = _Verification(workspace, replace(dataset, holding=holding), holding, quick)
+        dataset = evidence.examine(workspace, replace(dataset, holding=holding))
+        check = _Verification(workspace, dataset, dataset.holding or holding, quick)
         found = check.run(set() if damaged is None else damaged, progress, jobs, executor)
         event.quick, event.findings, event.files, event.bytes = quick, found, check.files, check.bytes
     verified = Verified(

@@ -123,6 +123,10 @@ class Source(ABC):
         """`revision` is the held copy's. Downloads no data, and raises `GoneError` for what is no more."""
         return News(self.listing().files)
 
+    def declared(self) -> str | None:
+        """Its licence and tier of access, for a kind that shows them before anything is asked for."""
+        return None
+
     def sizes(self, files: Sequence[RemoteFile]) -> list[RemoteFile]:
         """The same files in the same order, with `bytes` filled in as far as a few requests can."""
         unknown = list(islice((file for file in files if file.bytes is None), MOST_SIZE_REQUESTS))

@@ -135,6 +135,13 @@ class Upstream(Result):
         return f"{holding.source} {holding.revision} {holding.bytes} {holding.repins}" if holding else ""
 
 
+class Evidence(Result):
+    """Terms that a source or a copy showed to apply. They can be known before anything is held."""
+
+    link: Link
+    address: str  # of the recipe's official source: a recipe that names another is another dataset
+
+
 class Bystanders(Result):
     """Files that were in an adopted folder already, and are no part of the dataset."""
 

@@ -5,7 +5,7 @@ import secrets
 from datamgr.catalog.attestations import Acceptance, Basis
 from datamgr.store.database import Database
 from datamgr.store.files import Files
-from datamgr.store.holdings import Bystanders, Document, Holding, Repin, TableRecord, Upstream
+from datamgr.store.holdings import Bystanders, Document, Evidence, Holding, Repin, TableRecord, Upstream
 from datamgr.store.log import Log
 from datamgr.store.records import Records
 from datamgr.store.vault import Vault
@@ -23,6 +23,7 @@ class Store:
         self.tables = Records(db, "table", TableRecord)  # keyed by name
         self.repins = Records(db, "repin", Repin)  # keyed by SOURCE:PATH
         self.documents = Records(db, "document", Document)  # keyed by NAME:SHA-256
+        self.evidence = Records(db, "evidence", Evidence)  # keyed by the terms' id
         self.bystanders = Records(db, "bystanders", Bystanders)
         self.upstream = Records(db, "upstream", Upstream)
         self.acceptances = Records(db, "acceptance", Acceptance)

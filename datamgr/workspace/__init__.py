@@ -27,7 +27,7 @@ from datamgr.store.log import now
 from datamgr.store.store import Store
 from datamgr.store.vault import Vault
 from datamgr.workspace.dataset import Dataset
-from datamgr.workspace.recorded import still_bound, with_current_terms
+from datamgr.workspace.recorded import still_bound, with_current_terms, with_evidence
 from datamgr.workspace.twins import Twins
 
 _Event = TypeVar("_Event", bound=Event)
@@ -184,6 +184,7 @@ class Workspace:
         holding = holding_of(recipe.ref)
         parents = [holding_of(link.dataset) for link in lineage if link.via == "parent"]
         lineage = still_bound(self.catalog, lineage, filter(None, [holding, *parents]))
+        lineage = with_evidence(self.catalog, lineage, self.store.evidence.all)
         folder = self.home.folder("data", recipe.ref)
         prefix = f"{recipe.name}@"
         several = any(ref.startswith(prefix) and ref != recipe.ref for ref in (*self.catalog.recipes, *held))

@@ -142,6 +142,17 @@ def require_accepted(workspace: Workspace, datasets: Sequence[Dataset], action: 
         raise NotAcceptedError("\n".join(lines), [dataset.ref for dataset in needed])
 
 
+def require_accepted_as_found(workspace: Workspace, dataset: Dataset) -> None:
+    """For terms that its source has just shown to apply. The caller logs the refusal."""
+    if acceptance_problem(workspace, dataset):
+        raise NotAcceptedError(
+            f"its source puts it under the terms {dataset.lineage[-1].terms.id}, whatever its recipe says, "
+            "and they have not been accepted. Nothing was downloaded. Read them with "
+            f"`datamgr show {dataset.spelled}`, then record your acceptance:\n  {accept_command(dataset)}",
+            [dataset.ref],
+        )
+
+
 def require_retrieval_accepted(workspace: Workspace, dataset: Dataset) -> None:
     _, given = acceptance(workspace, dataset)
     if given and given.adopt_only:

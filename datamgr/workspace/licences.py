@@ -4,12 +4,8 @@ import hashlib
 from pathlib import Path
 from typing import Literal
 
-from datamgr.catalog.catalog import Catalog
-from datamgr.catalog.lineage import Link
 from datamgr.catalog.terms import USES
-from datamgr.catalog.verdicts import (
-    by_terms_alone,
-)
+from datamgr.catalog.verdicts import by_terms_alone
 from datamgr.store.holdings import Document
 from datamgr.store.log import now
 from datamgr.workspace import Workspace
@@ -64,15 +60,6 @@ def changes(workspace: Workspace, dataset: Dataset) -> list[Finding]:
         for document in workspace.store.documents.all(dataset.ref)
         if not document.acknowledged
     ]
-
-
-def carried_by_declaration(catalog: Catalog, dataset: Dataset, declared: str | None) -> list[Link]:
-    """A project that PhysioNet calls credentialed is under those terms, whatever its recipe says."""
-    if "credentialed" in (declared or "").lower() and all(
-        k.terms.id != CREDENTIALED for k in dataset.lineage
-    ):
-        return [Link(dataset=dataset.ref, terms=catalog.terms_for(CREDENTIALED), via="recorded")]
-    return []
 
 
 def card_conflicts(workspace: Workspace, dataset: Dataset, declared: str | None) -> bool:

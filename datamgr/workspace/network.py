@@ -13,12 +13,14 @@ from datamgr.transfer import Client
 from datamgr.workspace import Workspace
 
 
-def open_client(workspace: Workspace, progress: Progress, connections: int | None = None) -> Client:
+def open_client(
+    workspace: Workspace, progress: Progress, connections: int | None = None, *, retry: bool = True
+) -> Client:
     network = workspace.config.network
     return Client(
         workspace.config.rewrite,
         connections=connections or network.connections,
-        retries=network.retries,
+        retries=network.retries if retry else 0,
         timeout=network.timeout,
         backoff=network.backoff,
         progress=progress,

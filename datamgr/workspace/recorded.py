@@ -1,13 +1,13 @@
 """What bound a copy when it came binds it still: no edit of a recipe or of terms frees held data."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from datamgr.catalog.catalog import Catalog, shipped_catalog
 from datamgr.catalog.lineage import Link, with_derived
 from datamgr.catalog.recipe import Recipe
 from datamgr.catalog.tables import Table
 from datamgr.catalog.terms import USES, VERDICTS, Clause, Permissions, Terms
-from datamgr.store.holdings import Holding
+from datamgr.store.holdings import Evidence, Holding
 
 _AS_RECORDED = " So it read when this copy was obtained, and a later edit does not free the copy."
 
@@ -28,6 +28,20 @@ def still_bound(catalog: Catalog, lineage: list[Link], holdings: Iterable[Holdin
             else:
                 then = with_current_terms(catalog, then)
                 links.append(then.model_copy(update={"via": "recorded"}) if then.via == "own" else then)
+    return links
+
+
+def with_evidence(catalog: Catalog, lineage: list[Link], of: Callable[[str], list[Evidence]]) -> list[Link]:
+    """What was found out about a dataset or an ancestor before any copy came."""
+    links = list(lineage)
+    for link in (link for link in lineage if link.via in ("own", "parent")):
+        recipe = catalog.recipes.get(link.dataset)
+        for found in of(link.dataset):
+            new = with_current_terms(catalog, found.link)
+            if link.via == "parent":
+                new = new.model_copy(update={"via": "parent", "child": link.child})
+            if recipe and recipe.official.address == found.address and not any(_same(k, new) for k in links):
+                links.append(new)
     return links
 
 

@@ -20,10 +20,9 @@ from datamgr.sources.interface import Statement
 from datamgr.sources.registry import completed_keys
 from datamgr.transfer import Client
 from datamgr.workspace import Workspace
-from datamgr.workspace.licences import CREDENTIALED
+from datamgr.workspace.evidence import UNSTATED, tiers_in
 from datamgr.workspace.network import connect, open_client
 
-UNSTATED = "unstated"
 MOST_DOI_HOPS = 5
 
 
@@ -110,7 +109,7 @@ def _terms(catalog: Catalog, statement: Statement, notes: list[str]) -> str:
     )
     if statement.access and not (terms and terms.needs_acceptance):
         # Every agreement behind PhysioNet's login forbids sharing, whatever the licence beside it allows.
-        chosen = CREDENTIALED if statement.signed_for else UNSTATED
+        chosen = tiers_in(statement.access)[0] if statement.signed_for else UNSTATED
         notes.append(f"Its files are not open to all ({statement.access}), so its terms are {chosen}.")
         return chosen
     if terms is None:

@@ -36,6 +36,7 @@ RECIPES = {
     "meqsum": (False, OPEN, ""),
     "medec": (False, OPEN, "test"),
 }
+OTHER_TIERS = ["physionet-restricted-1.5.0", "physionet-contributor-review-1.5.0"]
 GENERAL_TERMS = {
     "CC0-1.0": "allowed allowed allowed allowed",
     "MIT": OPEN,
@@ -74,7 +75,7 @@ def test_the_tables_here_cover_everything_that_ships():
     catalog = shipped_catalog()
     assert {recipe.name for recipe in catalog.recipes.values()} == set(RECIPES)
     in_use = {recipe.terms for recipe in catalog.recipes.values()}
-    assert {terms.id for terms in catalog.terms.values()} == in_use | set(GENERAL_TERMS)
+    assert {terms.id for terms in catalog.terms.values()} == in_use | {*GENERAL_TERMS, *OTHER_TIERS}
 
 
 @pytest.mark.parametrize("name", RECIPES)
@@ -116,6 +117,12 @@ def test_general_terms_have_their_verdicts_and_need_no_acceptance(terms_id):
 def test_only_no_derivatives_licences_hold_back_built_tables(terms_id):
     built = verdicts(under(terms_id), policy.Part("view", built=True))["redistribute"]
     assert built == ("forbidden" if "-ND-" in terms_id else GENERAL_TERMS[terms_id].split()[0])
+
+
+@pytest.mark.parametrize("terms_id", OTHER_TIERS)
+def test_every_protected_tier_of_physionet_has_the_same_verdicts_and_needs_acceptance(terms_id):
+    assert verdicts(under(terms_id)) == by_use(PHYSIONET)
+    assert policy.acceptance_state(under(terms_id), [], TODAY)[0] == "missing"
 
 
 def test_every_conditional_verdict_names_its_conditions():

@@ -162,7 +162,9 @@ def test_an_open_project_is_added_and_fetched_with_no_login(user, physionet):
 def test_a_credentialed_project_added_under_open_terms_keeps_its_own(user, physionet, projects):
     physionet.publish("other", "1.0", {"a.csv": b"x\n1\n"})
     user.run("add", "mine", "physionet://other/1.0", "--terms", "MIT")
-    assert "physionet-credentialed-1.5.0" in user.run("fetch", "mine").err
+    assert "physionet-credentialed-1.5.0" in user.run("fetch", "mine", status=3).err
+    user.accept("mine")
+    user.run("fetch", "mine")
     shown = user.json("show", "mine")
     assert (shown["licence_conflict"], shown["permissions"]["redistribute"]["verdict"]) == (True, "forbidden")
 

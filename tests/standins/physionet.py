@@ -24,7 +24,7 @@ CREDENTIALED_LICENCE = "PhysioNet Credentialed Health Data License 1.5.0"
 OPEN_LICENCE = "Open Data Commons Attribution License v1.0"
 NOTICES = {
     "region": "This project is not available in your region.",
-    "embargo": "The files are under embargo until March 3, 2031.",
+    "embargo": "The files are under embargo until: March 3, 2031.",
     "withdrawn": "The files for this version are no longer available.",
     "downloads_disabled": "The files are only available via a research environment.",
 }
@@ -166,7 +166,8 @@ class PhysioNet(StandIn):
         return unmet if project.credentialed else []
 
     def _file(self, request, project, path, recognised):
-        if project.closed or self._unmet(project, recognised):
+        # The file view does not look at an embargo.
+        if project.closed not in (None, "embargo") or self._unmet(project, recognised):
             self._page(request, 403, "403: Forbidden Access", "<h1>403: Forbidden Access</h1>", recognised)
         elif path in project.files:
             self.send_file(request, project.files[path], {"Last-Modified": "Fri, 06 Jan 2023 00:00:00 GMT"})

@@ -14,11 +14,11 @@ from datamgr.operations.accept import (
     decline,
     needs_reference,
     terms_to_accept,
-    unaccepted,
 )
 from datamgr.operations.login import SERVICES, LoggedIn, login
 from datamgr.operations.overview import Standing
 from datamgr.workspace.dataset import Dataset
+from datamgr.workspace.gate import to_accept
 
 from ..desk import Desk
 from ..dialogs.form import Answers, Field, Form
@@ -62,8 +62,9 @@ async def accept_again(desk: Desk, one: Standing) -> None:
 
 async def accepted_alone(desk: Desk, dataset: Dataset, *, adopt_only: bool = False) -> bool:
     """For work that fetches none of its parents."""
-    if await desk.call(unaccepted, desk.workspace, dataset):
-        return await accept_terms(desk, dataset, adopt_only=adopt_only)
+    for one in await desk.call(to_accept, desk.workspace, [dataset]):
+        if not await accept_terms(desk, one, adopt_only=adopt_only):
+            return False
     return await unlock(desk)
 
 

@@ -42,7 +42,7 @@ def dataset_findings(
         )
 
     own = terms[dataset.lineage[0].terms]
-    if copy.licence_conflict:
+    if copy.licence_conflict and copy.declared_licence:
         detail = f"Its source declares “{copy.declared_licence}”, but the recorded terms are “{own.title}”."
         yield finding("licence-conflict", ref, detail)
     elif own.departs_from_declared:

@@ -20,7 +20,7 @@ from datamgr.reports.bag import require_vacant, write_bag
 from datamgr.store import events, folders
 from datamgr.store.files import FileRecord
 from datamgr.store.hashing import digest_all
-from datamgr.workspace import Workspace
+from datamgr.workspace import Workspace, evidence
 from datamgr.workspace.dataset import Dataset
 from datamgr.workspace.destinations import require_free
 from datamgr.workspace.findings import Finding
@@ -69,7 +69,7 @@ def export(
     dataset = workspace.dataset(name)
     event = events.Exported(recipient=recipient)
     with workspace.exclusive(dataset, progress), workspace.logged_on_failure(event, dataset):
-        dataset = workspace.dataset(dataset.ref)
+        dataset = evidence.examine(workspace, workspace.dataset(dataset.ref))
         permitted = _require_permitted(workspace, dataset)
         if dataset.holding is None:
             raise CheckFailedError(f"{dataset.name} is not held. Nothing was written. Fetch it first.")
@@ -94,10 +94,7 @@ def export(
             files = kept
 
         if dataset.holding.licence_conflict:
-            warnings.append(
-                f"its source declares the licence {dataset.holding.declared_licence!r}, which conflicts with "
-                "the terms that it was exported under. Settle which holds before you send it."
-            )
+            warnings.append(evidence.conflict(dataset))
 
         exported = {printable(str(Path(dataset.locate(file)))): printable(file.path) for file in files}
         gaps = not_checked(workspace, dataset, scanned, exported) if scanned else NOTHING
@@ -129,7 +126,8 @@ def _require_permitted(workspace: Workspace, dataset: Dataset, remedy: str = "")
     decided = decision(workspace, dataset, "redistribute")
     if decided.refused:
         reasons = [f"Passing it on is {decided.verdict}: {reason}" for reason in decided.reasons]
-        raise ExportRefusedError(dataset, reasons, remedy + _lawful_route(dataset))
+        only_lapsed = all(ground.kind == "acceptance" for ground in decided.refusals)
+        raise ExportRefusedError(dataset, reasons, "" if only_lapsed else remedy + _lawful_route(dataset))
     if problem := acceptance_problem(workspace, dataset):
         raise ExportRefusedError(
             dataset, [f"{problem.capitalize()}."], f"Run `datamgr accept {dataset.spelled}`."

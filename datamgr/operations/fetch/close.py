@@ -10,8 +10,9 @@ from datamgr.store.events.base import MOST_LOGGED
 from datamgr.store.holdings import Check, TableRecord
 from datamgr.store.log import now
 from datamgr.words import counted
-from datamgr.workspace import licences
+from datamgr.workspace import evidence, licences
 from datamgr.workspace.findings import by_kind
+from datamgr.workspace.gate import accept_command, acceptance_problem
 from datamgr.workspace.integrity import extra_files
 from datamgr.workspace.jama.summary import summarise
 
@@ -94,10 +95,9 @@ def _warn(request: Request, recorder: Recorder, tables: list[TableRecord]) -> No
     for link in holding.lineage[len(request.dataset.lineage) :]:
         warn(f"it is also bound by the terms {link.terms.id} ({link.dataset}), whatever its recipe says.")
     if holding.licence_conflict:
-        warn(
-            f"the source declares the licence {holding.declared_licence!r}, which conflicts with the terms "
-            "recorded here. The recorded terms apply."
-        )
+        warn(evidence.conflict(dataset))
+    if acceptance_problem(request.workspace, dataset):
+        warn(f"it cannot be used until you accept its terms: {accept_command(dataset)}")
     if recorder.begun and dataset.restricted and (exposed := folders.exposure(dataset.folder)):
         warn(f"this is restricted data, and it lies in {exposed}. Take care that it is not passed on.")
 

@@ -17,10 +17,16 @@ from datamgr.sources.interface import RemoteFile
 from datamgr.store import folders
 from datamgr.store.files import FileRecord
 from datamgr.store.hashing import digest_file
+from datamgr.store.log import timestamp
 from datamgr.transfer import Arrival, Client, Download, download_all, drop_partials, require_space
 from datamgr.words import counted
-from datamgr.workspace.gate import require_retrieval_accepted
+from datamgr.workspace.gate import require_accepted_as_found, require_retrieval_accepted
 from datamgr.workspace.network import connect
+
+_OTHER_EDITION = (
+    "It is another version or project, and nothing was downloaded. `datamgr remove` forgets it and leaves "
+    "the folder as it is; then fetch or adopt the right one."
+)
 
 
 class Downloads:
@@ -47,11 +53,20 @@ class Downloads:
         spec = request.source.at_revision(revision) if revision else request.source
         self._source = connect(request.workspace, spec, self._client)
         with request.progress.waiting(f"Asking for {request.dataset.name}"):
+            if declared := self._source.declared():
+                self._held.note_declared(declared)
+                self._require_accepted()
             listing = self._source.listing()
         chosen = request.selection.of(listing.files)
         request.notes.warnings += listing.notes
         self._held.note_listing(listing)
-        needed = [file for file in chosen if self._is_needed(file) and not self._is_known_to_differ(file)]
+        if self._is_another_edition(listing.files):
+            return Plan(listing.files, chosen, other_edition=True)
+        needed = [file for file in chosen if self._is_needed(file)]
+        if self._may_mix_editions(needed):
+            self._options = replace(options, refresh=True)
+            needed = [file for file in chosen if self._is_needed(file)]
+        needed = [file for file in needed if not self._is_known_to_differ(file)]
         if needed:
             self._require_accepted()
         if unsigned := next((file for file in needed if is_redacted(file.url)), None):
@@ -72,6 +87,8 @@ class Downloads:
         # Saved articles are matched by the link list, which does not come from the journal.
         if not self._options.saved:
             require_retrieval_accepted(self._request.workspace, self._request.dataset)
+        if len((dataset := self._held.dataset).lineage) > len(self._request.dataset.lineage):
+            require_accepted_as_found(self._request.workspace, dataset)
 
     def _is_all_held(self) -> bool:
         source, selection, held = self._request.source, self._request.selection, self._request.dataset.holding
@@ -104,6 +121,44 @@ class Downloads:
         if file.other_hash:
             return refresh and file.disowns(Path(self._request.dataset.locate(record)), record.sha256)
         return refresh or (record.evidence == "first-seen" and record.url not in (None, redact(file.url)))
+
+    def _may_mix_editions(self, needed: list[RemoteFile]) -> bool:
+        """Whether to ask for the held files again too, since others are, or were, taken as they are now."""
+        if self._options.repin and any(file.role == "data" for file in needed):
+            return True
+        repins = self._expectations.repins.values()
+        latest = max((timestamp(repin.at) for repin in repins if repin.sha256 and repin.was), default="")
+        theirs = (file for file in self._held.records.values() if file.role == "data")
+        unfinished = not (self._held.was_complete or self._options.locked)
+        return unfinished and any(f.accessed_at <= latest and f.evidence != "repinned" for f in theirs)
+
+    def _is_another_edition(self, listed: list[RemoteFile]) -> bool:
+        """Files in the user's folder cannot be replaced, so nothing else is fetched to lie beside them."""
+        held, published = self._held, {file.path: file for file in listed}
+        theirs = [f for f in held.records.values() if f.location is not None and f.path not in held.damaged]
+        by_its_list, dataset = any(file.role == "checksums" for file in theirs), held.dataset
+
+        def differs(file: FileRecord) -> bool:
+            if (
+                file.role != "data"
+                or file.evidence == "repinned"
+                or not self._request.selection.includes(file)
+            ):
+                return False
+            there = published.get(file.path)
+            return there.disowns(Path(dataset.locate(file)), file.sha256) if there else by_its_list
+
+        if not (others := list(filter(differs, theirs))):
+            return False
+        unproven = any(file.evidence in ("published", "first-seen") for file in others)
+        self._request.notes.find(
+            "other-edition",
+            f"the source lists other bytes, or none, for {counted(len(others), 'file')} of the adopted "
+            "folder, this among them. "
+            + (_OTHER_EDITION if unproven else "They have their pinned hashes, so the source has changed."),
+            others[0].path,
+        )
+        return unproven
 
     def _is_known_to_differ(self, file: RemoteFile) -> bool:
         """Hours of downloading would only show what the source's own list shows now."""

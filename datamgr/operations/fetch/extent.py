@@ -34,7 +34,9 @@ def of_files(request: Request, recorder: Recorder, plan: Plan | None) -> Extent:
     patterns, held = request.selection.patterns, sum(path in records for path in data)
     is_part = bool(patterns) and not settled.issuperset(data)
     return Extent(
-        complete=bool(records) and settled.issuperset(wanted) and not (mixed or recorder.torn),
+        complete=bool(records)
+        and settled.issuperset(wanted)
+        and not (mixed or plan.other_edition or recorder.torn),
         include=list(dict.fromkeys(earlier + patterns)) if is_part else None,
         extent=None if held == len(data) else f"{held:,} of {len(data):,} files",
     )

@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from datamgr.catalog.origins import SourceSpec
-from datamgr.errors import UsageError
+from datamgr.errors import DatamgrError, UsageError
 from datamgr.operations.fetch.judge import admit
 from datamgr.operations.fetch.locating import Located, size_of
 from datamgr.operations.fetch.plan import Candidate, Plan, Request
@@ -19,6 +20,7 @@ from datamgr.workspace import Workspace
 from datamgr.workspace.dataset import Dataset
 from datamgr.workspace.integrity import path_digest, printable
 from datamgr.workspace.listing import listing_digest
+from datamgr.workspace.network import connect, open_client
 
 
 def awaits_adoption(dataset: Dataset, source_id: str | None) -> bool:
@@ -64,6 +66,22 @@ def judge_again(request: Request, recorder: Recorder) -> None:
     if files := [file for file in theirs if request.selection.includes(file) and is_in_doubt(file)]:
         data_paths = [file.path for file in recorder.records.values() if file.role == "data"]
         admit(request, recorder, candidates(files), data_paths)
+
+
+def ask_for_tier(request: Request, recorder: Recorder) -> None:
+    """A protected project can carry an open licence, so its page is asked where the folder sets no limit."""
+    dataset, declared = recorder.dataset, None
+    if dataset.shipped or dataset.restricted:
+        return
+    with suppress(DatamgrError), open_client(request.workspace, request.progress, retry=False) as client:
+        declared = connect(request.workspace, request.source, client).declared()
+    if declared:
+        recorder.note_declared(declared)
+    else:
+        request.notes.warn(
+            "its source could not be asked whether the project is open to all, so only the folder's own "
+            f"licence was read. With a network, run: datamgr fetch {dataset.spelled} --refresh"
+        )
 
 
 class InPlace:

@@ -9,19 +9,21 @@ from datamgr.operations.fetch import advice, extent, jama
 from datamgr.operations.fetch.build import recount_tables
 from datamgr.operations.fetch.close import close
 from datamgr.operations.fetch.download import Downloads
-from datamgr.operations.fetch.in_place import InPlace, judge_again
-from datamgr.operations.fetch.locating import locate
+from datamgr.operations.fetch.in_place import InPlace, ask_for_tier, judge_again
+from datamgr.operations.fetch.locating import Located, locate
 from datamgr.operations.fetch.plan import Plan, Request
 from datamgr.operations.fetch.record import Recorder
 from datamgr.operations.fetch.result import Obtained
 from datamgr.transfer import Client
+from datamgr.workspace import evidence
 
 
 class Job:
     _route: Downloads | InPlace
 
     def __init__(self, request: Request) -> None:
-        self.request, self._in_place = request, False
+        self.request = request
+        self._located: Located | None = None
         self.failure: DatamgrError | None = None
         self._recorder: Recorder | None = None
         self._plan: Plan | None = None  # once it is being carried out
@@ -32,7 +34,7 @@ class Job:
         self._route = Downloads(self.request, recorder, client)
 
     def plan_in_place(self, path: Path) -> None:
-        located, self._in_place = locate(self.request, path), True
+        located = self._located = locate(self.request, path)
         self._route = InPlace(self.request, self._take_stock(located.root), located)
 
     def run(self) -> None:
@@ -41,6 +43,8 @@ class Job:
         self._plan = self._route.plan
         self._route.obtain()
         recorder.flush()
+        if recorder.on_record:
+            self._note_terms_in_files(recorder)
         if notes.failures:
             raise advice.first_of(notes.failures)
         if recorder.on_record:
@@ -51,13 +55,15 @@ class Job:
     def result(self) -> Obtained:
         request, failure, plan = self.request, self.failure, self._plan
         recorder = self._recorder or Recorder(request)
-        if self._in_place and not recorder.begun and (failure or request.notes.findings):
+        if self._located and not recorder.begun and (failure or request.notes.findings):
             plan = None  # a folder that was turned away says nothing of the copy that is held
         if failure and not isinstance(failure, CancelledError):
             held = extent.of_files(request, recorder, plan).extent
             ways_round = advice.on_failure(request, recorder, failure, plan is not None, held)
             failure.amend(f"{request.dataset.name}: ", ways_round)
-        return close(request, recorder, plan, failure, advice.on_findings(request, recorder, self._in_place))
+        return close(
+            request, recorder, plan, failure, advice.on_findings(request, recorder, bool(self._located))
+        )
 
     @contextmanager
     def failing_alone(self) -> Iterator[None]:
@@ -71,6 +77,19 @@ class Job:
             raise
         except (DatamgrError, OSError) as error:
             self.failure = error if isinstance(error, DatamgrError) else disk_failure(error)
+
+    def _note_terms_in_files(self, recorder: Recorder) -> None:
+        workspace, dataset, located = self.request.workspace, recorder.dataset, self._located
+        places = [
+            dataset.locate(file) for path, file in recorder.records.items() if evidence.may_name_terms(path)
+        ]
+        if located:  # whether or not they are part of the dataset
+            places += [str(located.root / path) for path in located.present if evidence.may_name_terms(path)]
+        recorder.note_terms(
+            evidence.in_files(workspace.catalog, dataset, dict.fromkeys(places), recorder.holding.folder)
+        )
+        if located and recorder.begun and self.request.source.checksum_list:
+            ask_for_tier(self.request, recorder)
 
     def _take_stock(self, root: Path | None) -> Recorder:
         self._recorder = Recorder(self.request, root)

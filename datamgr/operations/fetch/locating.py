@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import re
 from collections import defaultdict
 from fnmatch import fnmatchcase
 from itertools import takewhile
@@ -23,6 +24,9 @@ from datamgr.store import folders
 from datamgr.store.hashing import digest_file
 from datamgr.workspace.integrity import own_files
 
+# As wget lays a project out, or as its zip unpacks.
+_PROJECT_FOLDER = re.compile(r"(?:/files/(?P<slug>[^/]+)/|[/_-]v?)(?P<version>\d{1,3}(?:\.\d{1,3}){1,2})$")
+
 
 class Located(NamedTuple):
     given: Path
@@ -39,6 +43,8 @@ def locate(request: Request, path: Path) -> Located:
     project, root, warn = source.checksum_list, "", request.notes.warn
     if project and (lists := [p for p in present if f"/{p}".endswith(f"/{CHECKSUMS}")]):
         root, offered = _by_checksums(project, folder, lists)
+        if not request.options.repin:
+            _require_this_project(request, project, folder / root, offered)
         there = set(present)
         found = {file.path: root + file.path for file in offered if root + file.path in there}
     elif offered := named_files(source) or _named(request, present):
@@ -118,6 +124,37 @@ def _by_checksums(source: ChecksumList, folder: Path, lists: list[str]) -> tuple
     ]
     offered.append(RemoteFile(CHECKSUMS, address + CHECKSUMS, role="checksums"))
     return nearest[0][: -len(CHECKSUMS)], offered
+
+
+def _require_this_project(
+    request: Request, ours: ChecksumList, root: Path, offered: list[RemoteFile]
+) -> None:
+    """A list of checksums agrees with its own folder, whichever project and version that is."""
+    pins, paths = request.dataset.pins.files_at(request.source.id), [file.path for file in offered]
+    if any(
+        file.path in pins and pins[file.path].sha256 == file.sha256 for file in offered if file.role == "data"
+    ):
+        return
+    tables = [table for table in request.dataset.recipe.tables_at(request.source) if not table.optional]
+    named = _PROJECT_FOLDER.search(root.resolve().as_posix())
+    slug, version = (named["slug"], named["version"]) if named else (None, None)
+    if slug and slug.lower() != ours.project.lower():
+        why = f"by its path it is the project {slug}"
+    elif version and version != ours.version:
+        why = f"by its path it is version {version}"
+    elif tables and not any(find_path(table.file, paths) for table in tables):
+        why = f"its {CHECKSUMS} lists none of that project's tables, such as {tables[0].file}"
+    else:
+        if not (version or request.dataset.holding):
+            request.notes.warn(
+                f"nothing here shows that this is version {ours.version}. To compare it with the source's "
+                f"own list, run: datamgr fetch {request.dataset.spelled} --refresh"
+            )
+        return
+    raise UsageError(
+        f"{root} is not {ours.project} {ours.version}: {why}. Nothing was recorded. Adopt it under a recipe "
+        "for what it is or, if you have looked and it is the right data, give --repin REASON."
+    )
 
 
 def _find(

@@ -50,6 +50,7 @@ class Plan(NamedTuple):
     offered: Sequence[RemoteFile]  # what the dataset consists of
     chosen: Sequence[RemoteFile]  # the part that was asked for
     needed: Sequence[RemoteFile] = ()  # of that, what must be downloaded
+    other_edition: bool = False  # the user's folder is not what the source has
 
     @property
     def data_paths(self) -> list[str]:

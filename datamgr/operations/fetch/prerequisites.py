@@ -8,7 +8,7 @@ from datamgr.operations.fetch.in_place import awaits_adoption
 from datamgr.operations.fetch.options import FetchOptions
 from datamgr.workspace import Workspace
 from datamgr.workspace.dataset import Dataset
-from datamgr.workspace.gate import acceptance_problem
+from datamgr.workspace.gate import to_accept
 
 
 def with_needed_parents(
@@ -54,5 +54,4 @@ def awaiting_acceptance(workspace: Workspace, names: Sequence[str]) -> list[Data
     named = [workspace.dataset(name, newest=True) for name in names]
     groups = (with_needed_parents(workspace, one, FetchOptions()) for one in named)
     needed = {dataset.ref: dataset for group in groups for dataset, _ in reversed(group)}
-    obtainable = (dataset for dataset in needed.values() if not _awaits_application(dataset, None))
-    return [dataset for dataset in obtainable if acceptance_problem(workspace, dataset)]
+    return to_accept(workspace, [one for one in needed.values() if not _awaits_application(one, None)])

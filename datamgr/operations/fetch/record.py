@@ -9,6 +9,7 @@ from typing import Any
 
 from datamgr.catalog.addresses import redact
 from datamgr.catalog.lineage import Link, carried_by_content
+from datamgr.catalog.terms import Terms
 from datamgr.operations.fetch.expectations import Expectations
 from datamgr.operations.fetch.folder import Folder
 from datamgr.operations.fetch.plan import Admitted, Candidate, Request
@@ -16,7 +17,7 @@ from datamgr.sources.interface import Listing
 from datamgr.store.files import FileRecord
 from datamgr.store.holdings import Bystanders, Holding, Repin, TableRecord
 from datamgr.store.log import now, timestamp
-from datamgr.workspace import licences
+from datamgr.workspace import evidence, licences
 from datamgr.workspace.dataset import Dataset
 from datamgr.workspace.findings import Finding
 from datamgr.workspace.integrity import read_every_byte
@@ -87,16 +88,26 @@ class Recorder:
                 self._store.files.put(self._ref, found.touched)
         self.read_everything = len(files) == len(self.records)
 
-    def note_listing(self, listing: Listing) -> None:
-        request, declared = self._request, listing.declared_licence
-        workspace, dataset, options = request.workspace, request.dataset, request.options
-        carried = licences.carried_by_declaration(workspace.catalog, dataset, declared)
-        self._bind(carried)
-        as_before = self.holding.licence_conflict and declared == self.holding.declared_licence
-        conflict = bool(carried) or as_before
-        if request.source.has_card:
-            conflict = licences.card_conflicts(workspace, dataset, declared)
+    def note_terms(self, shown: Iterable[Terms]) -> None:
+        self._bind(())
+        dataset = self.dataset
+        if new := evidence.learn(self._request.workspace, dataset, shown).lineage[len(dataset.lineage) :]:
+            self._bind(new)
+            self._update(licence_conflict=True)
+
+    def note_declared(self, declared: str | None) -> None:
+        workspace, dataset = self._request.workspace, self._request.dataset
+        shown = list(evidence.declared(workspace.catalog, dataset, declared))
+        self.note_terms(shown)
+        unlabelled = {link.terms.id for link in self.holding.lineage if link.via == "recorded"}
+        conflict = any(terms.id in unlabelled for terms in shown) or (
+            self._request.source.has_card and licences.card_conflicts(workspace, dataset, declared)
+        )
         self._update(declared_licence=declared, licence_conflict=conflict)
+
+    def note_listing(self, listing: Listing) -> None:
+        workspace, dataset, options = self._request.workspace, self._request.dataset, self._request.options
+        self.note_declared(listing.declared_licence)
         if self.holding.revision is None or options.repin or options.locked:
             self._update(revision=listing.revision)
         if terms := listing.agreement:

@@ -32,7 +32,7 @@ from datamgr.words import counted
 from datamgr.workspace import Workspace
 from datamgr.workspace.dataset import Dataset
 from datamgr.workspace.findings import Finding
-from datamgr.workspace.gate import acceptance_problem, require_usable
+from datamgr.workspace.gate import require_usable, to_accept
 from datamgr.workspace.jama.records import case_digests
 
 
@@ -90,8 +90,7 @@ class Rebuild:
 
     def awaiting_acceptance(self) -> list[Dataset]:
         """Children first: accepting one covers its whole lineage."""
-        datasets = map(self.workspace.dataset, reversed(self.entries))
-        return [dataset for dataset in datasets if acceptance_problem(self.workspace, dataset)]
+        return to_accept(self.workspace, [self.workspace.dataset(ref) for ref in reversed(self.entries)])
 
     def run(self, progress: Progress | None = None) -> RebuildReport:
         workspace, progress = self.workspace, progress or Progress()

@@ -126,10 +126,13 @@ class HuggingFace(Source):
 
     def listing(self) -> Listing:
         revision = self._revision(self._spec.revision)
+        if _HASH.fullmatch(self._spec.revision.lower()):
+            self._require_commit(self._spec.revision.lower(), revision.sha)
         entries = self._chosen(list(self._tree(revision.sha)))
         # A gated repository lists its files and shows its card to anyone; only asking for data tells.
         largest = max(entries, key=lambda entry: (not _is_public(entry.path), entry.size or 0))
-        self._head(revision.sha, largest.path)
+        answer = self._head(revision.sha, largest.path)
+        self._require_commit(revision.sha, answer.headers.get("X-Repo-Commit", revision.sha))
         files = [self._file(revision.sha, entry) for entry in entries]
         notes = self.access.notes("The Hub")
         if revision.id and revision.id.lower() != self._spec.repo.lower():
@@ -187,6 +190,13 @@ class HuggingFace(Source):
         declared = _CARD_LICENCE.match(card.text) if card else None
         tags = [f"license:{word}" for word in re.findall(r"\w[\w.+-]*", declared[1] if declared else "")]
         return self._parse(_Revision, json.dumps({"sha": commit, "tags": tags}).encode())
+
+    def _require_commit(self, asked: str, given: str) -> None:
+        if given != asked:
+            raise TransferError(
+                f"{self._endpoint} was asked for {self._spec.repo} at the commit {asked}, and answered with "
+                f"{given[:64]!r}. Nothing was downloaded. Check HF_ENDPOINT and any proxy."
+            )
 
     def _tree(self, commit: str) -> Iterator[_Entry]:
         query, seen = "recursive=true&expand=false", set[str]()

@@ -9,17 +9,16 @@ from typing import TYPE_CHECKING
 from pydantic import BaseModel, Field, ValidationError
 
 from datamgr.errors import GoneError, TransferError
-from datamgr.sources.answers import citation, one_line, spdx_id
+from datamgr.sources.answers import citation, spdx_id
 from datamgr.sources.interface import Statement
 from datamgr.sources.physionet import pages
-from datamgr.sources.physionet.refusals import CREDENTIALED_ONLY, ORIGIN, Project
+from datamgr.sources.physionet.refusals import ORIGIN, Project
 from datamgr.transfer import Client
 
 if TYPE_CHECKING:
     from bs4 import BeautifulSoup
 
 _PROJECT_LINK = re.compile(r"/content/([^/]+)/([0-9]+(?:\.[0-9]+)*)/?$")
-_POLICIES = ("Open Access", "Restricted Access", "Credentialed Access", "Contributor Review")
 
 
 class _Creator(BaseModel):
@@ -65,11 +64,7 @@ def statement(project: Project, page: bytes) -> Statement:
     doi = about.identifier and about.identifier.partition("doi.org/")[2]
     links = document.select('div.card:has(> h5:-soup-contains("Parent Projects")) a[href]')
     parents = filter(None, (_PROJECT_LINK.search(str(link["href"])) for link in links))
-    # The licence does not tell: a project under contributor review can be CC0.
-    badges = (one_line(badge.get_text()) for badge in document.select("span.badge"))
-    policy = next((badge for badge in badges if badge in _POLICIES), None)
-    if policy is None and CREDENTIALED_ONLY in pages.files_section(page):
-        policy = "Credentialed Access"
+    policy = pages.tier(page)
     return Statement(
         keys={},
         licence=spdx_id(pages.licence_name(page, project.slug)),
@@ -77,8 +72,8 @@ def statement(project: Project, page: bytes) -> Statement:
         title=about.name,
         citation=citation("PhysioNet", authors, about.name, about.date, doi, project.version),
         parents=[f"physionet://{match[1]}/{match[2]}" for match in parents],
-        publishes_parents=policy == "Open Access",
-        access=None if policy == "Open Access" else policy,
+        publishes_parents=policy == pages.OPEN,
+        access=None if policy == pages.OPEN else policy,
         signed_for=True,
     )
 

@@ -4,9 +4,13 @@ import re
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
+from datamgr.sources.physionet.refusals import CREDENTIALED_ONLY
+
 if TYPE_CHECKING:
     from bs4 import BeautifulSoup
 
+OPEN = "Open Access"
+_TIERS = (OPEN, "Restricted Access", "Credentialed Access", "Contributor Review")
 _FURNITURE = "head, nav, header, footer, script, style, noscript, form, .alert"
 _HEADINGS = "h1, h2, h3, h4, h5, h6"
 _INDEX_LINE = re.compile(r'<a href="([^"/]+)">[^<]*</a>\s+\S+ \S+\s+([0-9]{1,18})\s*$', re.MULTILINE)
@@ -50,6 +54,13 @@ def files_section(page: bytes) -> str:
     start.insert_before("\0")
     # `get_text` leaves out scripts, one of which repeats the description for search engines.
     return _one_line(document.get_text(" ").rpartition("\0")[2])
+
+
+def tier(page: bytes) -> str | None:
+    """By its badge. The licence does not tell: a project under contributor review can be CC0."""
+    badges = (_one_line(badge.get_text()).title() for badge in _parse(page).select("span.badge"))
+    by_its_files = "Credentialed Access" if CREDENTIALED_ONLY in files_section(page) else None
+    return next((badge for badge in badges if badge in _TIERS), by_its_files)
 
 
 def licence_name(page: bytes, slug: str) -> str | None:

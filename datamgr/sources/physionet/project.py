@@ -4,6 +4,7 @@ import hashlib
 import posixpath
 from collections import Counter
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 from urllib.parse import quote
 
@@ -22,7 +23,7 @@ from datamgr.sources.interface import (
 )
 from datamgr.sources.physionet import discovery, pages
 from datamgr.sources.physionet.access import PhysioNetAccess, check, from_environment
-from datamgr.sources.physionet.refusals import CREDENTIALED_ONLY, Project
+from datamgr.sources.physionet.refusals import Project, embargo
 from datamgr.transfer import Access, Client
 from datamgr.transfer.peek import peek
 
@@ -44,8 +45,19 @@ class PhysioNet(Source):
         self._folder_sizes: Counter[str] = Counter()
         self.access = PhysioNetAccess(self._project, credential, client)
 
+    def declared(self) -> str | None:
+        name, tier = pages.licence_name(self._page, self._project.slug), pages.tier(self._page)
+        if tier is None or tier == pages.OPEN or tier.removesuffix(" Access") in (name or ""):
+            return name or tier
+        return f"{name} ({tier.capitalize()})" if name else tier.capitalize()
+
     def listing(self) -> Listing:
+        # The server gives the files to whoever has signed, embargo or not.
+        if refusal := embargo(self._project, pages.files_section(self._page)):
+            raise refusal
         files, notes = self._files()
+        if not self._page:
+            notes.append(f"{self._project.page} could not be read, so its tier of access is not known.")
         self._folder_sizes = Counter(posixpath.dirname(file.path) for file in files)
         if not any(file.role == "licence" for file in files):
             notes.append(f"{CHECKSUMS} lists no {LICENCE}, so none is recorded.")
@@ -58,7 +70,7 @@ class PhysioNet(Source):
         text = pages.agreement_text(page) if page else None
         return Listing(
             files,
-            declared_licence=self._declared_licence(),
+            declared_licence=self.declared() or self._licence_title(),
             agreement=Agreement(self._project.agreement, text) if text else None,
             notes=notes,
         )
@@ -125,12 +137,9 @@ class PhysioNet(Source):
         cut = f"{CHECKSUMS} ends in mid-line, so its list of files may be incomplete."
         return files, [] if data.endswith(b"\n") else [cut]
 
-    def _declared_licence(self) -> str | None:
-        page = self._read(self._project.page, None) or b""
-        name = pages.licence_name(page, self._project.slug) or self._licence_title()
-        if CREDENTIALED_ONLY in pages.files_section(page) and "Credentialed" not in (name or ""):
-            return f"{name} (Credentialed access)" if name else "Credentialed access"
-        return name
+    @cached_property
+    def _page(self) -> bytes:
+        return self._read(self._project.page, None) or b""
 
     def _licence_title(self) -> str | None:
         text = (self._read(self._url(LICENCE), self.access) or b"").decode("utf-8-sig", errors="replace")

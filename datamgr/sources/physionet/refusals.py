@@ -10,7 +10,9 @@ ORIGIN = "https://physionet.org"
 CREDENTIALED_ONLY = "be a credentialed user"
 HOW_TO_LOG_IN = "Run `datamgr login physionet`, or set both PHYSIONET_USERNAME and PHYSIONET_PASSWORD"
 
-_EMBARGO_END = re.compile(r"under embargo until ((?:\w{3,9}\.? \d\d?,?|\d\d? \w{3,9}) \d{4}|[\d/-]{8,10})")
+_EMBARGO_END = re.compile(
+    r"under embargo until\s?:? ((?:\w{3,9}\.? \d\d?,?|\d\d? \w{3,9}) \d{4}|[\d/-]{8,10})"
+)
 
 
 @dataclass(frozen=True)
@@ -48,16 +50,23 @@ def closed_to_everyone(project: Project, section: str) -> AccessDeniedError | No
         url = project.latest
         code, text = "withdrawn", "this version's files have been withdrawn and are no longer available"
         advice = f"Look for a newer version at {url}"
-    elif "under embargo until" in section:
-        end = _EMBARGO_END.search(section)
-        code, text = "embargo", "the files are under embargo" + (f" until {end[1]}" if end else "")
-        advice = f"Run this command again once it has ended; see {url}"
     elif "only available via a research environment" in section:
         code, text = "downloads_disabled", "downloads are disabled: the files stay in a research environment"
         advice = f"See {url}"
     else:
-        return None
+        return embargo(project, section)
     return AccessDeniedError(f"{_refused(project)}: {text}.\n{advice}", [Requirement(code, text, url)])
+
+
+def embargo(project: Project, section: str) -> AccessDeniedError | None:
+    if "under embargo until" not in section:
+        return None
+    end = _EMBARGO_END.search(section)
+    text = "the files are under embargo" + (f" until {end[1]}" if end else "")
+    return AccessDeniedError(
+        f"{project}: {text}.\nRun this command again once it has ended; see {project.page}",
+        [Requirement("embargo", text, project.page)],
+    )
 
 
 def unmet_requirements(project: Project, section: str) -> AccessDeniedError | None:
