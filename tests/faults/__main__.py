@@ -7,6 +7,7 @@ from pathlib import Path
 
 from faults.harness import Harness
 from faults.launcher import import_everything
+from faults.scenarios import SCENARIOS
 from faults.world import World
 
 
@@ -25,12 +26,15 @@ def main():
     parser.add_argument("--faults", type=int, default=500, metavar="N")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--first", type=int, default=0, metavar="N", help="the number of the first fault")
+    parser.add_argument("--scenario", action="append", metavar="NAME", help="this work alone; repeatable")
     options = parser.parse_args()
     import_everything()  # now, so that a long run tests one version of the code
     outcomes = []
     with tempfile.TemporaryDirectory(prefix="datamgr-faults-") as folder, World(Path(folder)) as world:
         print("Full disks are", "a real tmpfs." if world.mounted else "RLIMIT_FSIZE: mounting was refused.")
-        harness = Harness(world, options.seed)
+        harness = Harness(
+            world, options.seed, [s for s in SCENARIOS if s.name in (options.scenario or [s.name])]
+        )
         for number in range(options.first, options.first + options.faults):
             outcomes.append(outcome := harness.inject(number))
             if outcome.broken:

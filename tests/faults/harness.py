@@ -36,8 +36,8 @@ class Rehearsal(NamedTuple):
 
 
 class Harness:
-    def __init__(self, world, seed):
-        self.world, self.seed = world, seed
+    def __init__(self, world, seed, scenarios=SCENARIOS):
+        self.world, self.seed, self.scenarios = world, seed, scenarios
         self._rehearsals = {}
         self._struck = False
 
@@ -45,7 +45,7 @@ class Harness:
         pick, kind = random.Random(f"{self.seed}:{number}"), ROUND[number % len(ROUND)]
         if kind == CROWDED.name:
             return self._outcome(kind, CROWDED, lambda: self.crowd(pick))
-        scenario = pick.choice([s for s in SCENARIOS if s.downloads or kind not in CONNECTIONS])
+        scenario = pick.choice([s for s in self.scenarios if s.can_meet(kind)])
         return self._outcome(kind, scenario, lambda: self.alone(scenario, kind, pick))
 
     def alone(self, scenario, kind, pick, **chosen):
@@ -55,7 +55,7 @@ class Harness:
             self._spoil_replies(scenario, kind, pick)
             ended = world.run(arguments)
             self._struck = any(map(_was_spoilt, world.server.requests))
-            allowed = (0, 1) if kind == "corrupt connection" else (0, 5)
+            allowed = (0, 1 if kind == "corrupt connection" else 5, *scenario.fails_with)
         else:
             step = pick.randint(1, rehearsal.steps[0])
             fault = {"kind": kind, "step": step, "amount": _amount(kind, pick), "disk": world.disk}

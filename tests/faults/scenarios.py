@@ -16,6 +16,11 @@ class Scenario:
     serves: str = "official"  # the edition of `cases` at its official address
     downloads: int = 0  # files from the file server
     deletes: bool = False
+    hashed: bool = True  # or else nothing could tell a corrupt reply
+    fails_with: tuple[int, ...] = ()  # other exit statuses that a spoilt reply may give
+
+    def can_meet(self, kind):
+        return "connection" not in kind or (self.downloads and (self.hashed or "corrupt" not in kind))
 
     def arguments(self, world):
         return [word.format(outbox=world.outbox, own=world.own) for word in self.command.split()]
@@ -43,6 +48,10 @@ def built_table_deleted(world):
     world.user.run("verify", status=1)
 
 
+def subscribed(world):
+    world.user.accept("journal", "--reference", "Site licence 42")
+
+
 def with_two_slots(world):
     holding("cases")(world)
     world.user.run("key", "add", "key-file", world.lab / "second.key")
@@ -54,6 +63,21 @@ SCENARIOS = [
     Scenario("large file", "fetch large", ("large",), downloads=1),
     Scenario("many files", "fetch many", ("many",), downloads=40),
     Scenario("PhysioNet", "fetch project", ("project",)),
+    Scenario("Drive", "fetch drive", ("drive",), downloads=3),
+    Scenario("Zenodo", "fetch zenodo", ("zenodo",), downloads=3),
+    Scenario("figshare", "fetch figshare", ("figshare",), downloads=3),
+    Scenario("GitHub", "fetch github", ("github",), downloads=3),
+    Scenario("GitHub archive", "fetch archive", ("archive",), downloads=1, fails_with=(5,)),
+    Scenario("Hub", "fetch hub", ("hub",), downloads=3),
+    Scenario(
+        "JAMA",
+        "fetch journal --delay 0",
+        ("journal",),
+        subscribed,
+        downloads=3,
+        hashed=False,
+        fails_with=(1,),
+    ),
     Scenario("repair", "fetch cases --repair", ("cases",), damaged, downloads=3),
     Scenario(
         "repin", "fetch cases --refresh --repin revised", ("cases",), holding("cases"), serves="revised"

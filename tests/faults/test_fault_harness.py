@@ -39,6 +39,12 @@ def test_two_rounds_of_faults_lose_nothing(harness):
     assert sum(outcome.struck for outcome in outcomes) > len(outcomes) / 2
 
 
+@pytest.mark.parametrize("name", ["Drive", "Zenodo", "figshare", "GitHub", "GitHub archive", "Hub", "JAMA"])
+def test_each_host_survives_a_kill_and_a_cut(harness, name):
+    for kind in ("kill at a step", "cut connection"):
+        harness.alone(NAMED[name], kind, random.Random(name))
+
+
 def sql(statement):
     def sabotage(world):
         with world.user.workspace() as workspace:

@@ -8,6 +8,7 @@ import subprocess
 from contextlib import ExitStack, closing
 from unittest import mock
 
+from faults import hosts
 from faults.launcher import Launcher
 
 from standins.datasets import csv_bytes, jsonl_bytes, prose
@@ -46,6 +47,9 @@ EDITIONS = {
     "questions": {"official": {"questions.jsonl": records("question")}},
     "answers": {"official": {"answers.jsonl": records("answer")}},
 }
+HOSTED = {name: tables(name, 3) for name in hosts.HOSTED}
+HOSTED |= {"archive": hosts.repacked(HOSTED["github"]), "journal": hosts.LINK_LIST}
+EDITIONS |= {name: {"official": files} for name, files in HOSTED.items()}
 JOIN = {"name": "joined", "builder": "join", "inputs": {"left": "questions:questions", "right": "answers"}}
 DERIVED = {"answers": {"parents": [{"name": "questions"}], "builds": [JOIN]}}
 
@@ -67,7 +71,7 @@ class World(ExitStack):
             self.server, self.physionet = stack.enter_context(FileServer()), stack.enter_context(PhysioNet())
             stack.enter_context(mock.patch.dict(os.environ, self._environment(), clear=True))
             self.launcher = stack.enter_context(closing(Launcher()))
-            self._furnish()
+            self._furnish(*hosts.publish(stack, self.server, HOSTED))
             self.push(stack.pop_all())
         return self
 
@@ -102,9 +106,9 @@ class World(ExitStack):
         keyring = {"PYTHON_KEYRING_BACKEND": "keyring.backends.fail.Keyring"}
         return inherited | keyring | self.physionet.environment | {"HOME": str(self.lab / "user")}
 
-    def _furnish(self):
+    def _furnish(self, rewrite, hosted):
         self.user = user = User(self.lab / "home")
-        user.configure(rewrite=self.physionet.rewrite, network=NETWORK)
+        user.configure(rewrite=self.physionet.rewrite | rewrite, network=NETWORK)
         self.outbox.mkdir()
         for path, content in EDITIONS["own"]["official"].items():
             (self.own / path).parent.mkdir(parents=True, exist_ok=True)
@@ -112,7 +116,11 @@ class World(ExitStack):
         self.physionet.publish("project", "1.0", EDITIONS["project"]["official"], credentialed=False)
         project = {"kind": "physionet", "slug": "project", "version": "1.0"}
         user.write("recipes/project.toml", {"name": "project", "terms": "ODC-By-1.0", "sources": [project]})
-        for name in sorted(EDITIONS.keys() - {"project"}):
+        for name, recipe in hosted.items():
+            user.write(f"recipes/{name}.toml", recipe)
+        pins = [{"path": path, "sha256": sha256(content)} for path, content in HOSTED["drive"].items()]
+        user.write("manifests/drive.toml", {"name": "drive", "files": pins})
+        for name in sorted(EDITIONS.keys() - {"project", *hosted}):
             self._publish(name)
         # From a file, which the stand-in need not hash for each request.
         (self.folder / "large.bin").write_bytes(EDITIONS["large"]["official"]["large.bin"])
