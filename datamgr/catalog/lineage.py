@@ -29,6 +29,7 @@ _PLACES = (
     (re.compile(r"zenodo\.org/(?:api/)?records?/(\d+).*"), r"zenodo:\1"),
     (re.compile(r"jamanetwork\.com(/.*)?"), "journal"),
 )
+_WITHIN = re.compile(r"^github:([^/]+/[^/]+)/.*")
 
 
 class Link(Result):
@@ -95,7 +96,9 @@ def _carried_by_recipe(catalog: Catalog, recipe: Recipe) -> Iterator[Link]:
     if shipped_catalog().recipes.get(recipe.ref) == recipe:
         return
     known = _shipped_index()
-    found = [(path, shipped) for key, path in places(recipe) for shipped in known.get(key, ())]
+    # One file of a repository may be among those that a shipped recipe takes by folder, or in its archive.
+    keys = [(wider, path) for key, path in places(recipe) for wider in (key, _WITHIN.sub(r"within:\1", key))]
+    found = [(path, shipped) for key, path in dict.fromkeys(keys) for shipped in known.get(key, ())]
     yield from _carried(catalog, recipe, found, "source")
     pinned = [(pin.path, pin.sha256) for pin in catalog.pins_for(recipe).files]
     pinned += [("", sha256) for source in recipe.sources for sha256 in source.stated_hashes]
@@ -166,6 +169,8 @@ def _shipped_index() -> dict[str, list[_Shipped]]:
             index[key].append(_Shipped(recipe, path))
             if repository := re.match(r"github:([^/]+/[^/]+)", key):
                 index[f"github-archive:{repository[1]}"].append(_Shipped(recipe, None))
+            elif key.startswith("github-archive:"):
+                index[key.replace("github-archive:", "within:")].append(_Shipped(recipe, None))
         licences = recipe.licence_files
         for pin in catalog.pins_for(recipe).files:
             if pin.path not in licences:

@@ -140,7 +140,7 @@ def _judged(
         return "changed", f"Its source now has other bytes for {_named(sorted(set(changed)))}."
     news.unchecked.extend([f"{counted(by_size, 'file')} compared by size alone"] * bool(by_size))
     news.unchecked.extend([f"{counted(unseen, 'file')} there, with nothing to compare"] * bool(unseen))
-    return ("newer", "Its source has a newer version.") if news.newer else ("current", "")
+    return ("newer", "") if news.newer else ("current", "")
 
 
 def _named(paths: list[str]) -> str:

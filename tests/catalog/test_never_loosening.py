@@ -4,6 +4,7 @@ import pytest
 
 from datamgr.catalog import lineage
 from datamgr.catalog.catalog import shipped_catalog
+from datamgr.catalog.recipe import Recipe
 from datamgr.catalog.terms import USES
 
 CMEXAM = shipped_catalog().recipe("cmexam")
@@ -117,3 +118,13 @@ def test_a_commercial_organisation_cannot_fetch_what_is_not_for_commerce(user, s
     user.configure(policy={"commercial": True})
     assert "organisation" in user.run("fetch", "nc", status=3).err
     assert server.requests == []
+
+
+def test_a_file_of_a_repository_that_ships_by_folder_carries_its_terms(user, monkeypatch, request):
+    source = {"kind": "github", "repo": "made-up/notes", "files": ["data"]}
+    recipe = Recipe.model_validate({"name": "by-folder", "terms": "confidential", "sources": [source]})
+    monkeypatch.setitem(shipped_catalog().recipes, recipe.ref, recipe)
+    lineage._shipped_index.cache_clear()
+    request.addfinalizer(lineage._shipped_index.cache_clear)
+    link = "https://raw.githubusercontent.com/made-up/notes/main/data/a.csv"
+    assert user.json("add", "free", link, "--terms", "MIT")["terms"] == ["MIT", "confidential"]

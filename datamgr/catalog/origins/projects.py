@@ -24,7 +24,7 @@ class PhysioNetSource(BaseSource):
         return link_keys(
             text,
             r"(?:physionet://|physionet\.org/files/)(?P<slug>[^/]+)/(?P<version>[^/]+)",
-            r"physionet\.org/content/(?P<slug>[^/]+)(?:/(?:view-[\w-]+/)?(?P<version>[\d.]+))?",
+            r"physionet\.org/content/(?P<slug>[^/]+)(?:/(?:view-[\w-]+/)?(?P<version>[\d.]+)(?:/.*)?)?",
         )
 
     @property
