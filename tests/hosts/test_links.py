@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from datamgr.catalog.base import check_relative_path
+from datamgr.catalog.links import sources_of
 from datamgr.sources.names import attachment_name
 from datamgr.transfer import Client
 from datamgr.transfer.hosts import proxy_for
@@ -75,3 +76,21 @@ def test_a_pinned_size_spares_the_request_for_it(user, server):
     user.write("manifests/theirs.toml", {"name": "theirs", "files": [pin]})
     user.run("fetch", "theirs")
     assert [request.method for request in server.requests] == ["GET"]
+
+
+@pytest.mark.parametrize(
+    "link",
+    [
+        "https://github.com/o/r/blob/main/data/a.csv?raw=true",
+        "https://github.com/o/r/raw/main/data/a.csv",
+        "http://raw.githubusercontent.com/o/r/main/data/a.csv",
+        "https://github.com/o/r/releases/download/v1/a.csv",
+        "https://huggingface.co/datasets/o/r/resolve/main/data/a.csv?download=true",
+        "https://huggingface.co/datasets/o/r/raw/main/data/a.csv",
+        "https://zenodo.org/record/7/files/a.csv?download=1",
+        "https://physionet.org/files/sample/1.0/a.csv",
+        "https://example.org/LICENSE",
+    ],
+)
+def test_with_terms_a_link_straight_to_a_file_gives_the_recipe_that_it_always_did(link):
+    assert sources_of([link]) == [{"kind": "url", "files": [{"url": link}]}]

@@ -37,8 +37,8 @@ class HuggingFaceSource(BaseSource):
 
     @classmethod
     def file_address(cls, text: str) -> str | None:
-        match = re.fullmatch(r"(https://[^/]+/datasets/[^/]+/[^/]+)/(?:blob|resolve|raw)/(.+)", text)
-        return f"{match[1]}/resolve/{match[2]}" if match else None
+        match = re.fullmatch(r"(?i)(https?://[^/]+/datasets/[^/]+/[^/]+)/(blob|resolve|raw)/(.+)", text)
+        return match and (f"{match[1]}/resolve/{match[3]}" if match[2] == "blob" else text)
 
     @property
     def address(self) -> str:
@@ -109,10 +109,11 @@ class GitHubSource(BaseSource):
 
     @classmethod
     def file_address(cls, text: str) -> str | None:
-        if match := re.fullmatch(r"https://(?:www\.)?github\.com/([^/]+/[^/]+)/blob/([^?#]+).*", text):
-            return f"https://raw.githubusercontent.com/{match[1]}/{match[2]}"
-        direct = r"https://(raw\.|codeload\.|[^/]+/[^/]+/[^/]+/(raw|archive|\w{3}ball|releases.*/download)/)"
-        return text if re.match(direct, text) else None
+        direct = r"raw\.|codeload\.|[^/]+/[^/]+/[^/]+/(raw|archive|releases.*/download)/|.*[?&]raw=(true|1)"
+        if re.match(rf"(?i)https?://({direct})", text):
+            return text
+        match = re.fullmatch(r"(?i)https?://(?:www\.)?github\.com/([^/]+/[^/]+)/blob/([^?#]+).*", text)
+        return f"https://raw.githubusercontent.com/{match[1]}/{match[2]}" if match else None
 
     @property
     def address(self) -> str:
