@@ -108,6 +108,10 @@ def _grounds(link: Link, use: Use, part: Part | None) -> Iterator[Ground]:
             for file in link.evaluation_files
         ):
             yield _ground(link, "forbidden", "intent", f"{part.table} is meant for testing only. {_INTENT}")
+        elif clean := link.partly_evaluation.get(part.table) or link.partly_evaluation.get(part.file):
+            text = f"{part.table} includes rows that are meant for testing only. {_INTENT}"
+            condition = f"leave out the test rows, as the table {clean} of {link.dataset} does"
+            yield _ground(link, "conditional", "intent", text, [condition])
     elif tested:
         names = ", ".join(tested)
         text = f"Meant for testing only: {names}. {_INTENT}"

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from datamgr.catalog.tables import Layout
+from datamgr.catalog.tables import Layout, Setting
 from datamgr.errors import UsageError
 from datamgr.progress import Progress
 
@@ -29,7 +29,7 @@ class Input:
 @dataclass
 class Job:
     inputs: Mapping[str, Input]
-    settings: Mapping[str, str | list[str]]
+    settings: Mapping[str, Setting]
     progress: Progress = field(default_factory=Progress)
     oddities: dict[str, list[int]] = field(default_factory=dict)
 
@@ -40,7 +40,7 @@ class Job:
     def column(self, setting: str, default: str) -> str:
         value = self.settings.get(setting, default)
         if not isinstance(value, str):
-            raise UsageError(f"`settings.{setting}` must name one column, not a list.")
+            raise UsageError(f"`settings.{setting}` must name one column, not a list or a number.")
         return value
 
 

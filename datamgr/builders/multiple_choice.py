@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from string import ascii_uppercase
 
+from datamgr.builders import questions
 from datamgr.builders.cells import find_column, need_column, text_of
 from datamgr.builders.interface import Builder, Job, Row
-from datamgr.builders.questions import Checker, read_answer, read_options
 from datamgr.errors import UsageError
 from datamgr.formats import read_rows
 
@@ -18,6 +18,7 @@ _USUAL_COLUMNS = {
     "answer": ("answer_idx", "answer"),  # beside `answer_idx`, `answer` is the option's text
     "explanation": ("explanation",),
 }
+_OTHER_SETTINGS = ("choices", "answers_from", "strip_options", "optional")
 _OPTION_COLUMN = re.compile(r"(?:op|option[ _]?|choice[ _]?)?([a-j])", re.IGNORECASE)
 
 
@@ -39,24 +40,69 @@ def _columns(job: Job, row: Row) -> _Columns:
     if "options" not in named and not listed:
         matches = ((_OPTION_COLUMN.fullmatch(column.strip()), column) for column in row)
         lettered = dict(sorted((match[1].upper(), column) for match, column in matches if match))
+    # Beside other options, `label` has always gone to `meta`, and those tables keep their bytes.
+    objects = questions.are_objects(questions.unwrapped(row.get(named.get("options", ""))))
+    if objects and (label := find_column(row, "label")):
+        named.setdefault("answer", label)
     return _Columns(named, lettered)
+
+
+def _listed(job: Job, setting: str) -> list[str]:
+    value = job.settings.get(setting, [])
+    return value if isinstance(value, list) else [str(value)]
+
+
+def _first_number(job: Job) -> int | None:
+    given = _listed(job, "answers_from")
+    if given not in ([], ["0"], ["1"]):
+        raise UsageError("`settings.answers_from` is the number of the first option: 0 or 1.")
+    return int(given[0]) if given else None
+
+
+def _with_context(job: Job, meta: Row, question: str) -> str:
+    """The question comes with all that a model must be shown, so that one prompt serves every bank."""
+    cells = [meta.pop(find_column(meta, name) or name, None) for name in _listed(job, "context")]
+    return question and questions.passage([*cells, question])
 
 
 def _check_first_row(job: Job, row: Row, columns: _Columns) -> None:
     """A later row that lacks a column is merely odd. In the first, the recipe is the likelier mistake."""
-    for setting in ({"question": "question"} | dict(job.settings)).values():
-        for name in [setting] if isinstance(setting, str) else setting:
+    optional = dict.fromkeys(_listed(job, "optional"))
+    named = [name for setting in (*_USUAL_COLUMNS, "context") for name in _listed(job, setting)]
+    for name in named if "question" in job.settings else ["question", *named]:
+        if not find_column(optional, name):
             need_column(job, "rows", row, name)
-    if "options" not in columns.named and not columns.lettered:
+    if "options" not in columns.named and not columns.lettered and "choices" not in job.settings:
         raise UsageError(
             f"{job.inputs['rows'].name} has no column that is known to hold options, so nothing was "
             "built from it. Name the column, or a list of them, in the build's `settings.options`."
         )
 
 
+def _options_and_answer(
+    job: Job, options_cell: object, answer_cell: object
+) -> tuple[questions.Options | None, list[str] | None, bool]:
+    """Each is None where it cannot be read. The last: whether the options hold all that their cell did."""
+    choices, first = _listed(job, "choices"), _first_number(job)
+    cell = choices or questions.unwrapped(options_cell)
+    options = questions.read_options(cell)
+    if options is None:
+        return None, questions.read_answer(answer_cell, {}), False
+    if choices and first is None:
+        return options, questions.read_choice(answer_cell, options), True
+    objects = cell if isinstance(cell, list) and questions.are_objects(cell) else []
+    # Mappings and plain lists have always kept their own labels, and those tables keep their bytes.
+    if first is None and cell is options_cell and not objects:
+        return options, questions.read_answer(answer_cell, options), True
+    lettered, answer = questions.read_lettered(answer_cell, options, first)
+    return lettered, answer, len(lettered) == len(options) and all(len(one) <= 2 for one in objects)
+
+
 def _rows(job: Job) -> Iterator[Row]:
     source = job.inputs["rows"]
-    checker, ids = Checker(job), set[str]()
+    checker, ids = questions.Checker(job), set[str]()
+    if not isinstance(strip_options := job.settings.get("strip_options", False), bool):
+        raise UsageError("`settings.strip_options` is true or false.")
     header: tuple[str, ...] | None = None
     for number, row in enumerate(read_rows(source.file, source.layout), 1):
         if header != tuple(row):
@@ -67,14 +113,17 @@ def _rows(job: Job) -> Iterator[Row]:
         meta = dict(row)
         given = {field: meta.pop(column, None) for field, column in columns.named.items()}
         lettered = {letter: meta.pop(column, None) for letter, column in columns.lettered.items()}
-        options = read_options(lettered or given.get("options"))
-        if options is None:
-            options, meta[columns.named["options"]] = {}, given["options"]
-        answer = read_answer(given.get("answer"), options)
+        read, answer, whole = _options_and_answer(job, lettered or given.get("options"), given.get("answer"))
+        options = read or {}
+        if not whole and "options" in given:
+            meta[columns.named["options"]] = given["options"]
         if answer is None:
             meta[columns.named["answer"]] = given["answer"]
 
         row_id, question = text_of(given.get("id")) or str(number), text_of(given.get("question"))
+        if strip_options:
+            question = questions.without_options(question, options)
+        question = _with_context(job, meta, question)
         checker.check(number, question, options, answer)
         if row_id in ids:
             job.odd("repeated id", number)
@@ -89,4 +138,5 @@ def _rows(job: Job) -> Iterator[Row]:
         }
 
 
-BUILDER = Builder("multiple-choice", version=1, needs=("rows",), rows=_rows, settings=tuple(_USUAL_COLUMNS))
+_SETTINGS = (*_USUAL_COLUMNS, "context", *_OTHER_SETTINGS)
+BUILDER = Builder("multiple-choice", version=1, needs=("rows",), rows=_rows, settings=_SETTINGS)

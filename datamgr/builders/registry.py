@@ -6,7 +6,7 @@ from datamgr.builders.interface import Builder
 from datamgr.catalog.suggestions import suggest
 from datamgr.errors import UsageError
 
-NAMES = ("archehr-qa", "ehrnoteqa", "join", "lookup", "multiple-choice")
+NAMES = ("archehr-qa", "ehrnoteqa", "exclude", "join", "lookup", "multiple-choice")
 
 
 def get_builder(name: str) -> Builder:

@@ -43,6 +43,8 @@ class Link(Result):
     # These two are the child's own names, except on a parent, whose tables the child does not have.
     evaluation_tables: list[str] = Field(default_factory=list)
     evaluation_files: list[str] = Field(default_factory=list)
+    # A table or file that has test rows among its others = the table of `dataset` that is without them.
+    partly_evaluation: dict[str, str] = Field(default_factory=dict)
 
 
 class _Shipped(NamedTuple):
@@ -70,6 +72,7 @@ def lineage_of(catalog: Catalog, recipe: Recipe) -> list[Link]:
             child=child,
             evaluation_only=current.evaluation_only,
             evaluation_tables=with_derived(current, marked),
+            partly_evaluation=_partly_evaluation(current),
         )
         for link in _carried_by_recipe(catalog, current):
             links.setdefault((link.dataset, link.via), link)
@@ -118,6 +121,8 @@ def _carried(
         tested = [t.file for s in original.sources for t in original.tables_at(s) if t.evaluation_only]
         files = [path for path, theirs in by_file if any(find_path(file, [theirs]) for file in tested)]
         tables = [table.name for table in recipe.tables if find_path(table.file, files)]
+        mixed = _partly_evaluation(original)
+        mixed_files = {table.file: mixed[table.name] for table in original.tables if table.name in mixed}
         yield Link(
             dataset=original.ref,
             terms=catalog.terms_for(original.terms),
@@ -127,6 +132,9 @@ def _carried(
             evaluation_only=original.evaluation_only or (bool(tested) and not by_file),
             evaluation_tables=with_derived(recipe, tables),
             evaluation_files=files,
+            partly_evaluation={
+                path: mixed_files[theirs] for path, theirs in by_file if theirs in mixed_files
+            },
         )
         yield from lineage_of(shipped_catalog(), original)[1:]
 
@@ -134,9 +142,16 @@ def _carried(
 def with_derived(recipe: Recipe, tables: list[str]) -> list[str]:
     derived = list(tables)
     for build in recipe.builds:
-        if build.name not in derived and set(build.inputs.values()) & set(derived):
+        if build.name not in derived and build.drawn_from & set(derived):
             derived.append(build.name)
     return derived
+
+
+def _partly_evaluation(recipe: Recipe) -> dict[str, str]:
+    """Whatever a build has to take the test rows out of."""
+    tested = with_derived(recipe, [table.name for table in recipe.all_tables if table.evaluation_only])
+    cleaning = [build for build in recipe.builds if build.left_out in tested]
+    return {table: build.name for build in cleaning for table in build.drawn_from}
 
 
 def places(recipe: Recipe) -> Iterator[tuple[str, str | None]]:

@@ -79,6 +79,9 @@ class Recipe(Strict):
         refuse_repeats("tables and builds", (table.name for table in self.all_tables))
         if sum(source.role == "official" for source in self.sources) != 1:
             raise ValueError('sources: exactly one must have role = "official"; give each mirror its role')
+        for build in self.builds:
+            if unknown := build.settings_at.keys() - {source.id for source in self.sources}:
+                raise ValueError(f"builds: `settings_at` names {min(unknown)!r}, which is no source's id")
         for source in self.sources:
             names = [file.stored_as for file in source.named_files]
             refuse_repeats("files (set `path` to tell them apart)", names)

@@ -80,18 +80,36 @@ class MirrorTable(Table):
     option_fields: list[str] = Field(default_factory=list)  # official columns that hold lettered options
 
 
+Setting = str | int | bool | list[str]
+
+
 class Build(Marks):
     """A table that a builder derives from others."""
 
     name: Name
     builder: Name
     inputs: dict[str, str]  # the builder's name for an input = "TABLE", or "PARENT:TABLE"
-    settings: dict[str, str | list[str]] = Field(default_factory=dict)
+    settings: dict[str, Setting] = Field(default_factory=dict)
+    settings_at: dict[str, dict[str, Setting]] = Field(default_factory=dict)  # what differs, by source id
     file: RelativePath | None = None
 
     @property
     def path(self) -> str:
         return f"built/{self.file or self.name + '.jsonl'}"
+
+    @property
+    def drawn_from(self) -> set[str]:
+        """The inputs of which it holds something: not one that only says what to leave out."""
+        return {name for role, name in self.inputs.items() if role != "without" or not self.left_out}
+
+    @property
+    def left_out(self) -> str | None:
+        """The input whose rows this table is made without."""
+        return self.inputs.get("without") if self.builder == "exclude" else None
+
+    def at(self, source_id: str) -> "Build":
+        differing = self.settings_at.get(source_id)
+        return self.model_copy(update={"settings": self.settings | differing}) if differing else self
 
 
 def find_path(wanted: str, paths: list[str]) -> list[str]:

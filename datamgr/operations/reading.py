@@ -23,7 +23,7 @@ from datamgr.workspace import Workspace
 from datamgr.workspace.dataset import Dataset
 from datamgr.workspace.gate import ONLINE, parse_use, require_permitted, require_usable
 from datamgr.workspace.integrity import compare_size_and_time, read_every_byte
-from datamgr.workspace.staleness import stale_builds
+from datamgr.workspace.staleness import new_builds, stale_builds
 from datamgr.workspace.table_files import path_of, place_of, table_files
 from datamgr.workspace.under_guard import announce_read, is_under_guard
 from datamgr.workspace.versions import chosen
@@ -88,7 +88,13 @@ def _admit(
     if asked:
         with workspace.logged_on_failure(event, dataset):
             guarded = asked == ONLINE and is_under_guard(workspace)
-            require_permitted(workspace, dataset, asked, part, host=ANY_HOST if guarded else None)
+            answer = require_permitted(workspace, dataset, asked, part, host=ANY_HOST if guarded else None)
+            warnings += [
+                f"{dataset.name}: {ground.clause} To train on it, {condition}."
+                for ground in answer.grounds
+                if ground.kind == "intent" and ground.via != "parent"
+                for condition in ground.conditions
+            ]
             if asked == "train" and part is None and (tested := evaluation_parts(dataset.lineage)):
                 raise RefusedError(
                     f"{dataset.name}: its folder also holds what is meant for testing only "
@@ -109,12 +115,17 @@ def _admit(
 def _find_table(workspace: Workspace, dataset: Dataset, name: str | None) -> TableRecord:
     if name and (exact := workspace.store.tables.get(dataset.ref, name)):
         return exact
+    new = new_builds(workspace, dataset)
+    if name and name.lower() in map(str.lower, new):
+        from datamgr.operations.fetch.catch_up import build_new_tables
+
+        build_new_tables(workspace, dataset)
     tables = dataset.in_recipe_order(workspace.store.tables.all(dataset.ref))
-    names = [table.name for table in tables]
+    names = list(dict.fromkeys([*(table.name for table in tables), *new]))
     if name is None:
         if len(tables) == 1:
             return tables[0]
-        raise UsageError(f"{dataset.name} has {len(tables):,} tables, so name one: {', '.join(names[:20])}.")
+        raise UsageError(f"{dataset.name} has {len(names):,} tables, so name one: {', '.join(names[:20])}.")
     files = find_path(name, [table.file for table in tables])
     found = [t for t in tables if name.lower() in (t.name.lower(), t.name.lower().rpartition("/")[2])]
     if len(found := found or [table for table in tables if table.file in files]) == 1:

@@ -19,7 +19,7 @@ from datamgr.workspace.dataset import Dataset
 from datamgr.workspace.findings import Finding, by_kind
 from datamgr.workspace.gate import acceptance, acceptance_problem
 from datamgr.workspace.integrity import compare_size_and_time, extra_files, read_every_byte
-from datamgr.workspace.staleness import held_inputs, stale_builds
+from datamgr.workspace.staleness import held_inputs, new_builds, stale_builds
 from datamgr.workspace.table_files import table_files
 
 
@@ -120,6 +120,9 @@ def verify_held(
         check = _Verification(workspace, dataset, dataset.holding or holding, quick)
         found = check.run(set() if damaged is None else damaged, progress, jobs, executor)
         event.quick, event.findings, event.files, event.bytes = quick, found, check.files, check.bytes
+    notes = describe_copy(holding)
+    if new := new_builds(workspace, dataset):
+        notes.append(f"its recipe has gained {', '.join(new)}, which `fetch` or the first reading builds")
     verified = Verified(
         name=dataset.name,
         spelled=dataset.spelled,
@@ -127,7 +130,7 @@ def verify_held(
         ok=not found,
         files=check.files,
         bytes=check.bytes,
-        notes=describe_copy(holding),
+        notes=notes,
         names_are_sensitive=dataset.names_are_sensitive,
         repairable=check.repairable or any(finding.kind in ("stale", "incomplete") for finding in found),
     )

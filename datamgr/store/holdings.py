@@ -12,7 +12,7 @@ from datamgr.catalog.base import Result
 from datamgr.catalog.lineage import Link
 from datamgr.catalog.origins import Role
 from datamgr.catalog.recipe import Recipe
-from datamgr.catalog.tables import PLAIN_LAYOUT, Layout
+from datamgr.catalog.tables import PLAIN_LAYOUT, Layout, Setting
 
 
 class Check(Result):
@@ -60,7 +60,7 @@ class Holding(Result):
 class BuildRecord(Result):
     builder: str
     version: int
-    settings: dict[str, str | list[str]] = Field(default_factory=dict)
+    settings: dict[str, Setting] = Field(default_factory=dict)
     inputs: dict[str, str]  # the SHA-256 of each input's file
     layouts: dict[str, Layout] = Field(default_factory=dict)  # how each was read: a file can hold many tables
     oddities: dict[str, list[int]] = Field(default_factory=dict)  # row numbers, by kind

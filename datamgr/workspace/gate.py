@@ -165,8 +165,10 @@ def require_retrieval_accepted(workspace: Workspace, dataset: Dataset) -> None:
 
 def require_permitted(
     workspace: Workspace, dataset: Dataset, use: Use, part: Part | None = None, *, host: str | None = None
-) -> None:
-    _refuse(dataset, decision(workspace, dataset, use, part, host=host), part)
+) -> Decision:
+    answer = decision(workspace, dataset, use, part, host=host)
+    _refuse(dataset, answer, part)
+    return answer
 
 
 def _refuse(dataset: Dataset, answer: Decision, part: Part | None = None) -> None:

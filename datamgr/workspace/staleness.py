@@ -47,15 +47,27 @@ def why_stale(
     if any(inputs[role].table.layout != layout for role, layout in built.build.layouts.items()):
         return "an input is read differently since it was built"
     then = (built.build.builder, built.build.version, built.build.settings, built.file)
-    if then != (build.builder, get_builder(build.builder).version, build.settings, build.path):
+    settings = (build.at(dataset.holding.source) if dataset.holding else build).settings
+    if then != (build.builder, get_builder(build.builder).version, settings, build.path):
         return "its builder or recipe has changed since it was built"
     return None
 
 
+def new_builds(workspace: Workspace, dataset: Dataset) -> list[str]:
+    """What a shipped recipe has gained since the copy was obtained. The copy is as right as it was."""
+    if dataset.holding is None or not dataset.recipe.builds or not dataset.shipped:
+        return []
+    known = {build.name for build in dataset.holding.recipe.builds}
+    added = (build.name for build in dataset.recipe.builds if build.name not in known)
+    return [name for name in added if not workspace.store.tables.get(dataset.ref, name)]
+
+
 def stale_builds(workspace: Workspace, dataset: Dataset) -> dict[str, str]:
     """The reason, by table name."""
-    stale = stale_cases(workspace, dataset)
+    stale, new = stale_cases(workspace, dataset), new_builds(workspace, dataset)
     for build in dataset.recipe.builds if dataset.holding else ():
+        if build.name in new:
+            continue
         try:
             reason = why_stale(workspace, dataset, build, held_inputs(workspace, dataset, build))
         except UsageError as error:

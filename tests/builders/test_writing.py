@@ -17,6 +17,7 @@ from standins import datasets
 OUTPUTS = {
     "archehr-qa": (1, "3e0c92a24b5dc4aea5f11cd2c59b91fd271a2634fe615e722acf5e5b34fa2750"),
     "ehrnoteqa": (1, "f0c84230135188d9a7a5c8085296cd83d5b9c173aa42e3bc81355c22ac52edfa"),
+    "exclude": (1, "625423d015bcda25c3929b9c440738e0bd62df1e2a772c8e9c9d1dcf62bbff5a"),
     "join": (1, "f42b299ce9ad42e113f1833aedf52422345585b2e9f7da766bc2186c1d334153"),
     "lookup": (1, "3097585b3bb5ac938c7542a68405676d5bb2ddcc00cb7e6e49596bf98b205538"),
     "multiple-choice": (1, "78e3370fd148b6c13b75bd994ede59578815d9c37251fb90e0ecb8232fba6faa"),
@@ -36,6 +37,7 @@ def stand_in_inputs(name):
             "mapping": ("mapping.json", arch["dev/archehr-qa_mapping.json"]),
         },
         "ehrnoteqa": {"questions": datasets.ehrnoteqa_questions(), "notes": datasets.discharge_notes()},
+        "exclude": {"rows": cmb["test-questions"], "without": cmb["test-answers"][:3]},
         "join": {"left": cmb["test-questions"], "right": cmb["test-answers"]},
         "lookup": {"ids": cmb["test-answers"][:3], "records": cmb["test-questions"]},
         "multiple-choice": {"rows": cmb["val"]},

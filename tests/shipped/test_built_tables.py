@@ -42,7 +42,7 @@ def own_recipe(user, server, table=(), build=()):
 def test_two_homes_build_the_same_bytes_whatever_the_process(user, other, publish, physionet):
     publish("cmb", datasets.cmb())
     publish("cmexam", datasets.cmexam())
-    views = {"cmb": 4, "cmexam": 3, "ehrnoteqa": 1, "archehr-qa": 3}
+    views = {"cmb": 4, "cmexam": 3, "ehrnoteqa": 2, "archehr-qa": 3}
     for person in (user, other):
         for name in ("cmexam", "mimic-iv-note", "ehrnoteqa", "archehr-qa"):
             person.accept(name)
@@ -78,8 +78,14 @@ def test_a_changed_parent_makes_the_child_stale_until_it_is_fetched_again(user, 
     (user.folder("mimic-iv-note") / "note" / "discharge.csv.gz").unlink()
     user.run("fetch", "mimic-iv-note", "--include", "note/discharge.csv.gz", "--repin", "Reissued")
 
-    assert stale(user, "ehrnoteqa") == {"processed": "an input has changed since it was built"}
-    assert findings(user, "ehrnoteqa") == [("stale", "built/EHRNoteQA_processed.jsonl")]
+    assert stale(user, "ehrnoteqa") == {
+        "processed": "an input has changed since it was built",
+        "processed-mcq": "an input is stale",
+    }
+    assert findings(user, "ehrnoteqa") == [
+        ("stale", "built/EHRNoteQA_processed.jsonl"),
+        ("stale", "built/processed-mcq.jsonl"),
+    ]
     assert "stale" in user.run("path", "ehrnoteqa", "processed").err
 
     user.run("fetch", "ehrnoteqa")

@@ -29,7 +29,7 @@ RECIPES = {
     "medbullets": (False, UNSTATED, EVERY_TABLE),
     "medicationqa": (False, UNSTATED, ""),
     "liveqa": (False, UNSTATED, EVERY_TABLE),
-    "pubmedqa": (False, OPEN, "test test-questions"),
+    "pubmedqa": (False, OPEN, "test test-questions test-mcq"),
     "k-qa": (False, OPEN, ""),
     "mts-dialog": (False, OPEN, "test1 test2"),
     "aci-bench": (False, OPEN, "test1 test2 test3"),
@@ -98,6 +98,8 @@ def test_training_is_forbidden_on_exactly_the_test_tables(name):
         expected = by_use(terms)
         if tested == EVERY_TABLE or part.table in tested.split():
             expected["train"] = "forbidden"
+        elif (name, part.table) == ("pubmedqa", "labelled"):
+            expected["train"] = "conditional"
         assert verdicts(links, part) == expected, part.table
 
 

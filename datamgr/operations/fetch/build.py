@@ -62,7 +62,7 @@ def _build(request: Request, recorder: Recorder, build: Build, inputs: dict[str,
     given = {
         r: Input(Path(inputs[r].dataset.locate(f)), inputs[r].table.layout) for r, f in files.items() if f
     }
-    job = Job(given, build.settings, request.progress)
+    job = Job(given, build.at(request.source.id).settings, request.progress)
     with recorder.folder.scratch() as output:
         try:
             written = write(builder, job, output, task=f"Building {dataset.name} {build.name}")
@@ -78,7 +78,7 @@ def _build(request: Request, recorder: Recorder, build: Build, inputs: dict[str,
             build=BuildRecord(
                 builder=builder.name,
                 version=builder.version,
-                settings=build.settings,
+                settings=dict(job.settings),
                 inputs={role: held.table.file_sha256 for role, held in inputs.items()},
                 layouts={role: held.table.layout for role, held in inputs.items()},
                 oddities=job.oddities,

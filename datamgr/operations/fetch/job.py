@@ -6,7 +6,7 @@ from pathlib import Path
 
 from datamgr.errors import CancelledError, DatamgrError, StoreError, disk_failure
 from datamgr.operations.fetch import advice, extent, jama
-from datamgr.operations.fetch.build import recount_tables
+from datamgr.operations.fetch.build import build_tables, recount_tables
 from datamgr.operations.fetch.close import close
 from datamgr.operations.fetch.download import Downloads
 from datamgr.operations.fetch.in_place import InPlace, ask_for_tier, judge_again
@@ -51,6 +51,12 @@ class Job:
             recount_tables(request, recorder)
         if extent.of_files(request, recorder, self._plan).complete and not notes.findings:
             jama.gather_and_build(request, recorder)
+
+    def build_from_held(self) -> None:
+        """Instead of planning and running: the source is not asked."""
+        recorder = self._take_stock(None)
+        recount_tables(self.request, recorder)
+        build_tables(self.request, recorder)
 
     def result(self) -> Obtained:
         request, failure, plan = self.request, self.failure, self._plan

@@ -114,6 +114,10 @@ class Comparison:
         self._gone = {repin.path for repin in self.entry.repins if repin.sha256 is None}
         self._licences = self.recipe.licence_files if self.recipe else set()
         self._part = Selection(self.entry.include)
+        # A shipped recipe gains built tables, and a lock from before them is as right as it was.
+        shipped = self.recipe and shipped_catalog().recipes.get(self.recipe.ref) == self.recipe
+        builds = self.recipe.builds if self.recipe and shipped else []
+        self._newer = {build.path: build.name for build in builds if build.path not in self._named}
 
     def unnamed(self, paths: list[str]) -> list[str]:
         """Of a copy's files, those within the locked part that the lock does not name."""
@@ -122,6 +126,7 @@ class Comparison:
             for path in paths
             if path not in self._named
             and path not in self._gone
+            and path not in self._newer
             and self._part.takes(path)
             and not is_litter(path)
             and not (self.entry.cases and _KEPT_PAGE.fullmatch(path))
@@ -150,6 +155,8 @@ class Comparison:
                 f"the bytes of {counted(uncompared, 'built table')} were not compared, "
                 "since one copy was adopted from jama_raw"
             )
+        if newer := [name for path, name in self._newer.items() if path in paths]:
+            self.notes.append(f"built here but not in the lock file, so not compared: {', '.join(newer)}")
         others = self.unnamed(paths)
         if entry.listing:
             return found + self._listing({path: digests[path] for path in others}) + by_case
