@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 HERE = Path(__file__).resolve().parent
-PEERS = ("bagit", "dvc", "pandas", "pooch")
+PEERS = ("bagit", "dvc", "lxml", "pandas", "pooch")
 _PROJECT = ("datamgr", "licenses", "manifests", "recipes", "tui", "pyproject.toml", "README.md")
 _FOREIGN_SETTINGS = ("DATAMGR_", "DBUS_", "DVC_", "PYTHON")
 

@@ -14,6 +14,7 @@ import tempfile
 from contextlib import nullcontext
 from pathlib import Path
 
+import rows_documents
 import rows_fetch
 import rows_growth
 import rows_notes
@@ -27,6 +28,7 @@ ROWS = {
     "fetch-small": rows_fetch.small_files,
     "throttled": rows_fetch.throttled,
     "record": rows_notes.record,
+    "documents": rows_documents.record,
     "ehrnoteqa": rows_notes.ehrnoteqa,
     "help": rows_growth.help_page,
     "many-files": rows_growth.many_files,

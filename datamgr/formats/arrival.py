@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from datamgr.catalog.globs import is_side_file
 from datamgr.formats.archives.zips import is_last_of_split
 from datamgr.formats.known import POINTER, TAR, XLS, ZIP, by_magic, by_suffix, suffix
 
@@ -26,8 +27,10 @@ _PAGE_KINDS = {
 }
 
 
-def check_arrival(file: Path, name: str) -> str | None:
+def check_arrival(file: Path | str, name: str) -> str | None:
     """A phrase for what arrived in place of `name`, or None if nothing looks wrong."""
+    if is_side_file(name):
+        return None
     with open(file, "rb", buffering=0) as stream:
         found = describe(stream.read(HEAD), name)
         return None if found and by_suffix(name) is ZIP and is_last_of_split(stream) else found

@@ -91,7 +91,9 @@ FORMATS = (
 )
 BY_NAME = {known.name.lower(): known for known in FORMATS}
 _BY_SUFFIX = {suffix: known for known in FORMATS for suffix in known.suffixes}
-_BY_MAGIC = [(re.compile(known.magic, re.DOTALL).match, known) for known in FORMATS]
+_MAGIC = re.compile(
+    b"|".join(b"(?P<f%d>%b)" % (n, known.magic) for n, known in enumerate(FORMATS)), re.DOTALL
+)
 
 
 @lru_cache(maxsize=16)  # one file's name is asked about a dozen times in a row
@@ -104,7 +106,8 @@ def by_suffix(name: str) -> Format | None:
 
 
 def by_magic(head: bytes) -> Format | None:
-    return next((known for matches, known in _BY_MAGIC if matches(head)), None)
+    found = _MAGIC.match(head)
+    return FORMATS[int(found.lastgroup[1:])] if found and found.lastgroup else None
 
 
 def unpacked_name(name: str) -> str:
@@ -115,6 +118,7 @@ def unpacked_name(name: str) -> str:
     return name[: -len(ending)] + (".tar" if ending.startswith(".t") else "")
 
 
+@lru_cache(maxsize=16)
 def format_of(name: str) -> str | None:
     """As a recipe's `format` would spell it."""
     known = by_suffix(unpacked_name(name))

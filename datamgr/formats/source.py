@@ -36,11 +36,7 @@ class Source:
 
     @property
     def format(self) -> str:
-        return self.layout.format or ("json" if self.layout.rows_at and not self._named else self._named)
-
-    @property
-    def _named(self) -> str:
-        return format_of(self.path) or ""
+        return self.layout.format or format_of(self.path) or ("json" if self.layout.rows_at else "")
 
     def remark(self, text: str, *choices: tuple[str, str], doubt: bool = False) -> None:
         note = Note(text, choices, doubt)

@@ -24,7 +24,7 @@ from datamgr.workspace.dataset import Dataset
 from datamgr.workspace.gate import ONLINE, parse_use, require_permitted, require_usable
 from datamgr.workspace.integrity import compare_size_and_time, read_every_byte
 from datamgr.workspace.staleness import new_builds, stale_builds
-from datamgr.workspace.table_files import path_of, place_of, table_files
+from datamgr.workspace.table_files import path_of, place_of, table_files, table_within
 from datamgr.workspace.under_guard import announce_read, is_under_guard
 from datamgr.workspace.versions import chosen
 
@@ -130,6 +130,8 @@ def _find_table(workspace: Workspace, dataset: Dataset, name: str | None) -> Tab
     found = [t for t in tables if name.lower() in (t.name.lower(), t.name.lower().rpartition("/")[2])]
     if len(found := found or [table for table in tables if table.file in files]) == 1:
         return found[0]
+    if not found and (inside := table_within(workspace, dataset, tables, name)):
+        return inside
     if name in [table.name for table in dataset.recipe.all_tables]:
         raise CheckFailedError(
             f"{dataset.name}: the table {name} is not held. Run `datamgr fetch {dataset.spelled}`."

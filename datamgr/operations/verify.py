@@ -130,7 +130,7 @@ def verify_held(
         ok=not found,
         files=check.files,
         bytes=check.bytes,
-        notes=notes,
+        notes=notes + check.corrections,
         names_are_sensitive=dataset.names_are_sensitive,
         repairable=check.repairable or any(finding.kind in ("stale", "incomplete") for finding in found),
     )
@@ -162,6 +162,7 @@ class _Verification:
         self.workspace, self.dataset, self.holding, self.quick = workspace, dataset, holding, quick
         self.files = self.bytes = 0
         self.repairable = False
+        self.corrections: list[str] = []
 
     def run(
         self, damaged: set[tuple[str, str]], progress: Progress, jobs: int | None, executor: Executor | None
@@ -181,6 +182,11 @@ class _Verification:
         with store.db.transaction():
             store.files.put(dataset.ref, found.touched)
             store.holdings.put(dataset.ref, self._after(on_disk))
+        if not self.quick and store.has_earlier_counts(dataset.ref):
+            from datamgr.workspace.tables.correcting import correct_counts  # which loads the readers
+
+            records = {file.path: file for file in files}
+            self.corrections = correct_counts(self.workspace, dataset, records, found.damaged, progress)
         return on_disk + self._stale(damaged) + self._standing()
 
     def _after(self, on_disk: list[Finding]) -> Holding:

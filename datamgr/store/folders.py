@@ -35,7 +35,7 @@ def walk(folder: Path) -> Iterator[str]:
             continue
         with entries:
             for entry in entries:
-                if entry.name in _LITTER:
+                if _is_litter_name(entry.name):
                     continue
                 # `is_dir` raises on a link that leads to itself.
                 if os.path.isdir(entry) if entry.is_symlink() else entry.is_dir():
@@ -46,7 +46,12 @@ def walk(folder: Path) -> Iterator[str]:
 
 def is_litter(path: str) -> bool:
     """Whether `walk` passes over it."""
-    return not _LITTER.isdisjoint(path.split("/"))
+    return any(map(_is_litter_name, path.split("/")))
+
+
+def _is_litter_name(name: str) -> bool:
+    # Excel keeps ~$book.xlsx beside a workbook for as long as that is open.
+    return name in _LITTER or (name.startswith("~$") and name.lower().endswith((".xlsx", ".xlsm")))
 
 
 def quarantine(home: Home, dataset: str, file: Path, path: str, sha256: str) -> Path:

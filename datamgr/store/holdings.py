@@ -14,6 +14,8 @@ from datamgr.catalog.origins import Role
 from datamgr.catalog.recipe import Recipe
 from datamgr.catalog.tables import PLAIN_LAYOUT, Layout, Setting
 
+READER = 2  # raise it whenever the same bytes could give another count
+
 
 class Check(Result):
     """The latest look at the bytes on disk."""

@@ -5,7 +5,16 @@ import secrets
 from datamgr.catalog.attestations import Acceptance, Basis
 from datamgr.store.database import Database
 from datamgr.store.files import Files
-from datamgr.store.holdings import Bystanders, Document, Evidence, Holding, Repin, TableRecord, Upstream
+from datamgr.store.holdings import (
+    READER,
+    Bystanders,
+    Document,
+    Evidence,
+    Holding,
+    Repin,
+    TableRecord,
+    Upstream,
+)
 from datamgr.store.log import Log
 from datamgr.store.records import Records
 from datamgr.store.vault import Vault
@@ -37,6 +46,12 @@ class Store:
             records.delete_where(
                 f"dataset = ? AND kind NOT IN ({', '.join('?' * len(kept))})", (dataset, *kept)
             )
+
+    def has_earlier_counts(self, dataset: str) -> bool:
+        """Whether an earlier release's readers counted any of its tables."""
+        earlier = "coalesce(json ->> 'reader', 1) < ? AND json ->> 'build' IS NULL"
+        query = f"SELECT 1 FROM records WHERE kind = 'table' AND dataset = ? AND {earlier} LIMIT 1"
+        return bool(self.db.query(query, (dataset, READER)))
 
     def secret(self, name: str) -> bytes | None:
         return next((bytes(row["value"]) for row in self.db.rows("secrets", {"name = ?": name})), None)

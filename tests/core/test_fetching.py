@@ -57,16 +57,23 @@ def test_what_is_held_and_intact_costs_no_request(user, server, publish, pinned)
     assert server.requests == []
 
 
-@pytest.mark.parametrize("pinned", [True, False])
-@pytest.mark.parametrize(
+NOT_DATA = pytest.mark.parametrize(
     ("path", "arrives", "named"),
     [("a.csv", LOGIN_PAGE, "login page"), ("a.csv", POINTER, "LFS pointer"), ("a.csv.gz", CUT_GZIP, "cut")],
     ids=["page", "pointer", "cut"],
 )
-def test_what_is_not_data_is_never_stored_even_if_pinned_or_repinned(
-    user, publish, quarantined, path, arrives, named, pinned
-):
-    publish(files={path: arrives}, pinned=pinned)
+
+
+@NOT_DATA
+def test_pinned_bytes_are_held_whatever_they_look_like(user, publish, path, arrives, named):
+    publish(files={path: arrives}, pinned=True)
+    assert named in user.run("fetch", "cases").err
+    assert [table["rows"] for table in user.json("show", "cases")["tables"]] == [None]
+
+
+@NOT_DATA
+def test_what_is_not_data_is_never_stored_even_if_repinned(user, publish, quarantined, path, arrives, named):
+    publish(files={path: arrives}, pinned=False)
     for flags in ([], ["--repin", "I am sure"]):
         assert named in user.run("fetch", "cases", *flags, status=5).err
     assert user.json("show", "cases")["files"] == []

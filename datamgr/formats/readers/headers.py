@@ -59,7 +59,7 @@ def _find(sample: grid.Sample, source: Source) -> int:
         if len(top) == 1 and len(top[0].split()) <= 2:
             text = "its first line has one name, and the next has more cells"
             if votes or top[0][0].islower():
-                source.remark(f"{text}; the first is taken as the header", _either(sample, 0, 1)[1])
+                source.remark(f"{text}; the first is taken as the header", *_either(sample, 0, 1))
                 return 0
             source.doubt(text, *_either(sample, 0, 1))
     return index
@@ -79,7 +79,7 @@ def _is_under_headings(sample: grid.Sample, index: int) -> bool:
 def _is_a_row(sample: grid.Sample, index: int, source: Source) -> bool:
     votes = _votes(sample, index)
     names, alike = votes["name"], votes.total() - votes["name"]
-    if not alike:
+    if not alike or _numbers_its_columns(sample[index][1]):
         return False
     is_header = _either(sample, index)[0]
     if votes["value"] and not (names or index or source.layout.columns):
@@ -94,6 +94,13 @@ def _is_a_row(sample: grid.Sample, index: int, source: Source) -> bool:
     return False
 
 
+def _numbers_its_columns(cells: grid.Cells) -> bool:
+    """As pandas names those that have no name, perhaps after the empty one of its index."""
+    texts = list(map(str, cells))
+    numbers = texts[1:] if not texts[0] else texts
+    return len(texts) > 2 and numbers == list(map(str, range(len(numbers))))
+
+
 def _has_row_names(cells: grid.Cells, below: list[grid.Cells], source: Source, as_r_writes: bool) -> bool:
     """R gives every row a name, and that column none."""
     if source.layout.row_names is not None:
@@ -105,10 +112,13 @@ def _has_row_names(cells: grid.Cells, below: list[grid.Cells], source: Source, a
         return False
     like_ids = all(any(map(str.isdigit, first)) and " " not in first.strip() for first in firsts)
     shifted = not _ID.fullmatch(str(cells[0]).strip()) and (like_ids or (as_r_writes and len(cells) > 1))
+    choices = [
+        ("row_names = true", "if the first column has no name, as R writes it"),
+        ("row_names = false", "if the last column has no name"),
+    ]
     source.remark(
         f"each row has one more cell than the header, taken as the {'first' if shifted else 'last'} column",
-        ("row_names = true", "if the first column has no name, as R writes it"),
-        ("row_names = false", "if the last has none"),
+        *(choices if shifted else choices[::-1]),
     )
     return shifted
 

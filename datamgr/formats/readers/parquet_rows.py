@@ -82,7 +82,10 @@ def open_parquet(source: Source) -> Iterator[Any]:
         if size < 12 or stream.read() not in (b"PAR1", b"PARE"):
             raise cut_short(source.name, "the footer that ends a Parquet file is missing")
         try:
-            with parquet.ParquetFile(stream, buffer_size=limits.MIB, pre_buffer=False) as file:
+            # As nanoseconds, Spark's and Hive's year 9999 would wrap round to 1816.
+            with parquet.ParquetFile(
+                stream, buffer_size=limits.MIB, pre_buffer=False, coerce_int96_timestamp_unit="us"
+            ) as file:
                 _check_sizes(_groups(file), size, source.name)
                 yield file
         except (pa.ArrowException, OSError, ValueError, OverflowError) as error:

@@ -1,5 +1,6 @@
 """Files that hold several things: whether they are whole, and which tables are in them."""
 
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,24 +12,30 @@ from datamgr.formats.known import POINTER, ZIP, by_magic, by_suffix, format_of, 
 from datamgr.formats.readers.json import json_forms
 from datamgr.formats.source import Source, refuse_impostor
 from datamgr.formats.tables.grouping import find_groups
-from datamgr.formats.tables.locating import File
+from datamgr.formats.tables.locating import File, sources_in
 from datamgr.formats.tables.reading import reader_of
 
 _LARGEST_POINTER = 1024
 
 
 def check_container(file: Path, name: str) -> None:
-    """Raise for a cut archive, workbook or Parquet file. Only a compressed tar has to be read through."""
-    known = by_suffix(name)
-    if not known or known.text:
-        return
     with File(file, name) as opened, suppress(SplitError):
-        if is_archive(name) or known.magic == ZIP.magic:
-            archive = opened.archive()
-            if isinstance(archive, Zip):
-                _refuse_pointers(archive)
-        elif known.role == "rows" and hasattr(known.load(), "check"):
-            known.load().check(opened.source(PLAIN_LAYOUT))
+        check_file(opened)
+
+
+def check_file(file: File) -> dict[str, str]:
+    """Raise for a cut archive, workbook or Parquet file. Gives why each odd member is passed over."""
+    known = by_suffix(file.name)
+    if not known or known.text or globs.is_side_file(file.name):
+        return {}
+    if is_archive(file.name) or known.magic == ZIP.magic:
+        archive = file.archive()
+        if isinstance(archive, Zip):
+            _refuse_pointers(archive)
+        return archive.passed_over
+    if known.role == "rows" and hasattr(known.load(), "check"):
+        known.load().check(file.source(PLAIN_LAYOUT))
+    return {}
 
 
 def _refuse_pointers(archive: Zip) -> None:
@@ -46,32 +53,47 @@ def discover(file: Path, *, name: str | None = None) -> list[tuple[str, Layout]]
         return tables_in(opened)
 
 
-def tables_in(file: File, *, as_stored: bool = False) -> list[tuple[str, Layout]]:
-    """With `as_stored`, no members are joined into one table, and no file is parted into splits."""
+def tables_in(file: File) -> list[tuple[str, Layout]]:
     if not is_known(file.name):
         return []
-    if not is_archive(file.name):
-        return _tables(file.source(PLAIN_LAYOUT), as_stored)
+    if not is_archive(file.name) and not _is_misnamed_zip(file):
+        return _tables(file.source(PLAIN_LAYOUT))
     paths = list(file.archive().sizes)
-    groups = [] if as_stored else find_groups(paths)
-    groups = [group for group in groups if globs.matches(group.pattern, paths) == group.paths]
-    tables = [(group.place, Layout(member=group.pattern)) for group in groups]
+    groups = find_groups(paths)
+    places = Counter(group.place for group in groups)
+    tables = [(g.place if places[g.place] == 1 else g.pattern, Layout(member=g.pattern)) for g in groups]
     grouped = {path for group in groups for path in group.paths}
     single = [path for path in paths if format_of(path) and path not in grouped]
     file.archive().expect(single)
     for path in single:
         try:
-            tables += _tables(file.member(path, Layout(member=path)), as_stored)
+            tables += _tables(file.member(path, Layout(member=path)))
         except FormatError:  # counting it will say why
             tables.append((path, Layout(member=path)))
     return tables
 
 
-def _tables(source: Source, as_stored: bool) -> list[tuple[str, Layout]]:
+def splits_in(file: File, layout: Layout) -> list[tuple[str, Layout]]:
+    """Where the one JSON object that `layout` leads to holds several."""
+    return _splits(sources_in(file, layout)[0])
+
+
+def _is_misnamed_zip(file: File) -> bool:
+    source = file.source(PLAIN_LAYOUT)
+    if source.format in ("xlsx", "xls", "parquet"):
+        return False
+    with source.open_stored() as stream:
+        return by_magic(stream.peek()) is ZIP and "[Content_Types].xml" not in file.archive().sizes
+
+
+def _tables(source: Source) -> list[tuple[str, Layout]]:
     member, reader = source.layout.member, reader_of(source)
     prefix = f"{member}/" if member else ""
     if hasattr(reader, "sheet_names"):
         return [(prefix + sheet, Layout(member=member, sheet=sheet)) for sheet in reader.sheet_names(source)]
-    if source.format == "json" and not as_stored and (splits := json_forms.find_splits(source)):
-        return [(prefix + key, Layout(member=member, rows_at=path)) for key, path in splits.items()]
-    return [(member or "", source.layout)]
+    return [(prefix + key, layout) for key, layout in _splits(source)] or [(member or "", source.layout)]
+
+
+def _splits(source: Source) -> list[tuple[str, Layout]]:
+    found = json_forms.find_splits(source) if source.format == "json" else {}
+    return [(key, Layout(member=source.layout.member, rows_at=path)) for key, path in found.items()]

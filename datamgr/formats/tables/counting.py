@@ -1,7 +1,7 @@
 """Counting a table's rows, a file at a time, and gathering what is in doubt about them."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from datamgr.catalog.tables import Layout
 from datamgr.formats import limits
@@ -20,7 +20,8 @@ def measure(
     """Count what `read_rows` gives. `progress` is only asked whether to stop."""
     files = files_at(file, name)
     count = Count(layout, len(files), progress, with_columns=True)
-    count.add_all(files)
+    with files[0]:
+        count.add(*files)
     return count.shape()
 
 
@@ -43,18 +44,20 @@ class Count:
         self._absent: AbsentError | None = None
         self._notes: Counter[Note] = Counter()
 
-    def add_all(self, files: Sequence[File]) -> None:
+    def add(self, *files: File) -> None:
+        """Files that are aligned must come together. One that comes alone is left open."""
         if self._layout.aligned:
             with aligned_sources(files, self._layout) as sources:
                 self._sources += 1
                 self._tally(tidied(line_rows.read_aligned(sources), self._layout), files[0].name)
-            return
-        for file in files:
-            with file:
-                self.add(file)
+        elif len(files) == 1:
+            self._add_file(files[0])
+        else:
+            for file in files:
+                with file:
+                    self._add_file(file)
 
-    def add(self, file: File) -> None:
-        """Leaves `file` open."""
+    def _add_file(self, file: File) -> None:
         try:
             sources = sources_in(file, self._layout, self._files, in_any_order=True)
         except AbsentError as error:
@@ -86,10 +89,10 @@ class Count:
         return Shape(self._rows, self._blank, list(self._columns))
 
     def notes(self) -> list[Note]:
-        """Of those that say the same of many files, the commonest, with how many files it is about."""
+        """Of those that say the same of many files, the fullest, with how many files it is about."""
         merged: dict[str, Note] = {}
         files: Counter[str] = Counter()
-        for note, count in self._notes.most_common():
+        for note, count in sorted(self._notes.items(), key=lambda n: (-len(n[0].choices), -n[1], n[0])):
             merged.setdefault(note.text, note)
             files[note.text] += count
         among = f"of its {self._sources:,} files"

@@ -32,7 +32,7 @@ class Group(NamedTuple):
 def find_groups(paths: list[str], keep_apart: Iterable[str] = ()) -> list[Group]:
     free = {path for path in paths if not globs.is_side_file(path)}.difference(keep_apart)
     candidates = [path for path in free if format_of(path) in _DOCUMENTS]
-    shards = list(_shards(free))
+    shards = [group for group in _shards(free) if globs.matches(group.pattern, paths) == group.paths]
     taken = {path for group in shards for path in group.paths}
     documents = _documents([path for path in candidates if path not in taken], paths)
     return sorted([*shards, *documents], key=lambda group: group.paths[0])

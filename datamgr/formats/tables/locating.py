@@ -3,7 +3,7 @@
 import io
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
@@ -54,6 +54,10 @@ class File:
                         refuse_impostor(head, self.name if is_archive(self.name) else "a.zip", self.name)
                     raise
         return self._archive
+
+    @property
+    def is_open_archive(self) -> bool:
+        return self._archive is not None
 
     def member(self, path: str, layout: Layout) -> Source:
         archive = self.archive()
@@ -120,14 +124,6 @@ def sources_in(file: File, layout: Layout, files: int = 1, *, in_any_order: bool
 
 
 @contextmanager
-def locate(file: Path, layout: Layout, name: str | None) -> Iterator[Source]:
-    """For a table that has one source."""
-    with File(file, name) as opened:
-        (source,) = sources_in(opened, layout)
-        yield source
-
-
-@contextmanager
 def aligned_sources(files: Sequence[File], layout: Layout) -> Iterator[dict[str, Source]]:
     """By the column that each gives."""
     with ExitStack() as stack:
@@ -153,6 +149,8 @@ def _find_members(archive: Archive, layout: Layout) -> list[str]:
     if wanted:
         wanted = wanted.replace("\\", "/").removeprefix("./")
         found = [wanted] if wanted in archive.sizes else find_path(wanted, paths)
+        with suppress(UnicodeError):  # as the first release garbled a name that lacks the UTF-8 flag
+            found = found or find_path(wanted.encode("cp437").decode(), paths)
         odd = find_path(wanted, list(archive.passed_over))
         if twice := [path for path in odd if archive.passed_over[path] == "is there twice"] or (
             not found and odd

@@ -1,7 +1,5 @@
 """Bringing a copy's tables into line with its recipe: those that are counted, and those that are built."""
 
-from pathlib import Path
-
 from datamgr.builders.interface import Input, Job
 from datamgr.builders.registry import get_builder
 from datamgr.builders.writing import write
@@ -12,22 +10,35 @@ from datamgr.operations.fetch.plan import Candidate, Request
 from datamgr.operations.fetch.record import Recorder
 from datamgr.sources.interface import RemoteFile
 from datamgr.store.holdings import BuildRecord, TableRecord
+from datamgr.workspace.findings import Finding
 from datamgr.workspace.gate import acceptance_problem
 from datamgr.workspace.integrity import read_every_byte
 from datamgr.workspace.staleness import HeldTable, held_inputs, lacking, why_stale
-from datamgr.workspace.tables import TablePlan, miscount, warned
+from datamgr.workspace.table_files import place_of, table_files
+from datamgr.workspace.tables import miscount, settle_tables, warned
 
 
-def recount_tables(request: Request, recorder: Recorder) -> None:
-    """A recipe's tables can change while its files do not."""
-    recipe, earlier, dataset = request.dataset.recipe, recorder.holding.recipe, recorder.dataset
-    source = next((source for source in earlier.sources if source.id == request.source.id), request.source)
-    if earlier.tables_at(source) != recipe.tables_at(request.source):
-        files = {p: f for p, f in recorder.records.items() if f.role == "data" and p not in recorder.damaged}
-        plan = TablePlan(recipe, request.source, list(files))
-        request.notes.warnings += plan.warnings
-        tables = [t for p, f in files.items() for t in plan.measure(p, Path(dataset.locate(f)), f.sha256)]
-        recorder.set_tables(files, tables)
+def count_tables(request: Request, recorder: Recorder, is_part: bool) -> list[Finding]:
+    """Gives the recipe's names that match nothing, which keep no other table from being built."""
+    records, notes = recorder.records, request.notes
+    settled = settle_tables(
+        request.workspace,
+        recorder.dataset,
+        recorder.table_plan or recorder.plan_tables([p for p, f in records.items() if f.role == "data"]),
+        records,
+        request.progress,
+        damaged=recorder.damaged,
+        afresh=recorder.tables_changed,
+        any_count=bool(request.options.repin),
+        is_part=is_part,
+    )
+    recorder.replace_tables(settled.dropped, settled.new)
+    notes.warnings += settled.warnings
+    notes.findings += settled.miscounts
+    if request.options.locked:  # then it is the lock file that says what must be there
+        notes.warnings += [finding.message for finding in settled.unmatched]
+        return []
+    return settled.unmatched
 
 
 def build_tables(request: Request, recorder: Recorder) -> None:
@@ -47,21 +58,22 @@ def build_tables(request: Request, recorder: Recorder) -> None:
 def _unfit_input(request: Request, inputs: dict[str, HeldTable]) -> str | None:
     """The record names each input by its hash, so the bytes that are read must have that hash."""
     for owner, table in inputs.values():
-        file = request.workspace.store.files.get(owner.ref, table.file)
+        files = table_files(request.workspace, owner, table)
         if problem := acceptance_problem(request.workspace, owner):
             return f"was not built from {owner.name}: {problem}."
-        if file is None or read_every_byte(owner, [file], request.progress, total=file.bytes).damaged:
+        if table.state == "part":
+            return f"was not built, because only some files of the table {table.name} are held."
+        total = sum(file.bytes for file in files)
+        if not files or read_every_byte(owner, files, request.progress, total=total).damaged:
             return f"was not built, because {table.file} of {owner.name} is missing or has changed."
     return None
 
 
 def _build(request: Request, recorder: Recorder, build: Build, inputs: dict[str, HeldTable]) -> None:
-    dataset, store = request.dataset, request.workspace.store
+    dataset = request.dataset
     builder = get_builder(build.builder)
-    files = {role: store.files.get(owner.ref, table.file) for role, (owner, table) in inputs.items()}
-    given = {
-        r: Input(Path(inputs[r].dataset.locate(f)), inputs[r].table.layout) for r, f in files.items() if f
-    }
+    files = {role: table_files(request.workspace, owner, table) for role, (owner, table) in inputs.items()}
+    given = {r: Input(place_of(inputs[r].dataset, f), inputs[r].table.layout) for r, f in files.items() if f}
     job = Job(given, build.at(request.source.id).settings, request.progress)
     with recorder.folder.scratch() as output:
         try:
@@ -84,7 +96,7 @@ def _build(request: Request, recorder: Recorder, build: Build, inputs: dict[str,
                 oddities=job.oddities,
             ),
         )
-        if not any(file and file.evidence == "repinned" for file in files.values()):
+        if not any(file.evidence == "repinned" for some in files.values() for file in some):
             table = warned(table, miscount(dataset, table))
         listed = RemoteFile(build.path, "", role="built")
         admit(request, recorder, [Candidate(listed, output, written.sha256, written.bytes, tables=[table])])

@@ -15,6 +15,7 @@ from datamgr.workspace.findings import by_kind
 from datamgr.workspace.gate import accept_command, acceptance_problem
 from datamgr.workspace.integrity import extra_files
 from datamgr.workspace.jama.summary import summarise
+from datamgr.workspace.tables.advice import table_warnings, where_to_add
 
 _MOST_REPORTED = 100  # `show` has every table
 
@@ -86,7 +87,10 @@ def _check(request: Request, recorder: Recorder) -> Check | None:
 
 def _warn(request: Request, recorder: Recorder, tables: list[TableRecord]) -> None:
     dataset, holding, notes, warn = recorder.dataset, recorder.holding, request.notes, request.notes.warn
-    notes.warnings += [f"table {t.name}: {text}" for t in tables for text in t.warnings][:_MOST_REPORTED]
+    notes.warnings += table_warnings(tables)
+    notes.warnings += where_to_add(
+        notes.warnings, request.workspace.catalog.files.get(dataset.ref), bool(tables)
+    )
     rowless = {t.file for t in tables if t.rows == 0} - {t.file for t in tables if t.rows}
     unconfirmed = (file for file in recorder.downloaded if file.evidence == "first-seen")
     for file in [file for file in unconfirmed if not file.bytes or file.path in rowless][:MOST_LOGGED]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from datamgr.errors import CancelledError, DatamgrError, StoreError, disk_failure
 from datamgr.operations.fetch import advice, extent, jama
-from datamgr.operations.fetch.build import build_tables, recount_tables
+from datamgr.operations.fetch.build import build_tables, count_tables
 from datamgr.operations.fetch.close import close
 from datamgr.operations.fetch.download import Downloads
 from datamgr.operations.fetch.in_place import InPlace, ask_for_tier, judge_again
@@ -47,15 +47,17 @@ class Job:
             self._note_terms_in_files(recorder)
         if notes.failures:
             raise advice.first_of(notes.failures)
-        if recorder.on_record:
-            recount_tables(request, recorder)
-        if extent.of_files(request, recorder, self._plan).complete and not notes.findings:
+        held = extent.of_files(request, recorder, self._plan)
+        is_part = bool(held.include or recorder.expectations.gone or not held.complete)
+        unmatched = count_tables(request, recorder, is_part) if recorder.on_record else []
+        if held.complete and not notes.findings:
             jama.gather_and_build(request, recorder)
+        notes.findings += unmatched
 
     def build_from_held(self) -> None:
         """Instead of planning and running: the source is not asked."""
         recorder = self._take_stock(None)
-        recount_tables(self.request, recorder)
+        count_tables(self.request, recorder, is_part=True)
         build_tables(self.request, recorder)
 
     def result(self) -> Obtained:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from datamgr import formats
 from datamgr.errors import TransferError
+from datamgr.formats.known import POINTER
 from datamgr.operations.fetch.changes import note_changed_rows
 from datamgr.operations.fetch.expectations import WHOSE, Expectations, Expected
 from datamgr.operations.fetch.plan import Admitted, Candidate, Request
@@ -34,7 +35,8 @@ def admit(
 
     `data_paths` are those of the whole dataset, by which its tables are named.
     """
-    judge, waiting = _Judge(request, recorder.expectations, data_paths), []
+    tables = recorder.plan_tables(data_paths) if data_paths else None
+    judge, waiting = _Judge(request, recorder.expectations, tables), []
     for candidate in candidates:
         try:
             waiting.append((candidate, judge.verdict(candidate)))
@@ -71,11 +73,9 @@ def _turn_away(request: Request, recorder: Recorder, candidate: Candidate, unfit
 
 
 class _Judge:
-    def __init__(self, request: Request, expectations: Expectations, paths: Sequence[str] | None) -> None:
+    def __init__(self, request: Request, expectations: Expectations, tables: TablePlan | None) -> None:
         self._request, self._expectations, self._reason = request, expectations, request.options.repin
-        self._tables = TablePlan(request.dataset.recipe, request.source, paths or ())
-        if paths is not None:
-            request.notes.warnings += self._tables.warnings
+        self._tables = tables
 
     def verdict(self, candidate: Candidate) -> Admitted:
         listed, file, sha256 = candidate.listed, candidate.file, candidate.sha256
@@ -85,7 +85,10 @@ class _Judge:
         expected = self._standard(candidate)
         confirmed = expected is not None and expected.sha256 == sha256
         differs = expected is not None and not confirmed
-        if (candidate.bytes or not confirmed) and (arrived := formats.check_arrival(file, path)):
+        owned = bool(listed.other_hash) and not differs and not listed.disowns(file, sha256)
+        # Bytes with the right hash are never refused for their looks, but git's may be of a pointer.
+        arrived = None if confirmed else formats.check_arrival(file, path)
+        if arrived and (not owned or arrived == POINTER.what):
             raise _Unfit(_NOT_DATA, f"is {arrived.rstrip('.')}, and not the data.")
         if expected and differs and not self._reason:
             raise _Unfit(
@@ -97,12 +100,12 @@ class _Judge:
 
         evidence: HashEvidence = expected.evidence if expected and confirmed else "first-seen"
         if listed.other_hash and evidence != "repinned" and not differs:
-            if listed.disowns(file, sha256):
+            if not owned:
                 raise _Unfit("mismatch", f"does not have the source's own hash, {listed.other_hash}.")
             evidence = "published" if evidence == "first-seen" else evidence
+        plan = self._tables if listed.role == "data" else None
         try:
-            formats.check_container(file, path)
-            tables = self._tables.measure(path, file, sha256) if listed.role == "data" else []
+            tables = plan.measure(path, file, sha256, trusted=confirmed or owned) if plan else []
         except formats.FormatError as error:
             kind = "unsafe" if isinstance(error, formats.UnsafeError) else _NOT_DATA
             raise _Unfit(kind, str(error).removeprefix(f"{path}: ").removeprefix(f"{path} ")) from None

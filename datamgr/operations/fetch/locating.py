@@ -13,7 +13,7 @@ from urllib.parse import quote, unquote, urlsplit
 from datamgr.catalog.addresses import base_name
 from datamgr.catalog.origins import ChecksumList
 from datamgr.catalog.pins import FilePin
-from datamgr.catalog.tables import find_path
+from datamgr.catalog.tables import find_path, spans
 from datamgr.errors import UsageError, require_text
 from datamgr.operations.fetch.plan import Request
 from datamgr.sources.checksums import CHECKSUMS, parse_checksums
@@ -96,7 +96,12 @@ def _named(request: Request, present: list[str]) -> list[RemoteFile]:
     dataset, source = request.dataset, request.source
     if not source.lists_files:
         return []
-    names = [t.file for t in dataset.recipe.tables_at(source) if not t.optional or find_path(t.file, present)]
+    names = []
+    for table in dataset.recipe.tables_at(source):
+        found = find_path(table.file, present)
+        names += (
+            found if spans(table.file, found) and found else [table.file] * bool(found or not table.optional)
+        )
     pinned = list(dataset.pins.files_at(source.id))
     wanted = [path for name in source.wanted_files for path in _meant_by(name, present)]
     others = [name for name in dict.fromkeys(names + wanted) if not find_path(name, pinned)]

@@ -21,6 +21,8 @@ from datamgr.workspace import evidence, licences
 from datamgr.workspace.dataset import Dataset
 from datamgr.workspace.findings import Finding
 from datamgr.workspace.integrity import read_every_byte
+from datamgr.workspace.table_files import files_among
+from datamgr.workspace.tables import TablePlan
 
 FLUSH_SECONDS = 1.0  # a transaction for each small file would cost more than fetching it
 _LARGE_FILE = 2**24
@@ -64,6 +66,7 @@ class Recorder:
         self.built: list[str] = []
         self.read_everything = self.begun = self.changed_a_file = False
         self.torn = False  # a change failed halfway, so disk, record and `records` may disagree
+        self.table_plan: TablePlan | None = None
         self._pending: list[tuple[FileRecord, Sequence[TableRecord]]] = []
         self._flushed_at = time.monotonic()
 
@@ -185,14 +188,33 @@ class Recorder:
                 self._store.repins.delete(self._ref, key)
                 del self._repins[path]
 
+    @property
+    def tables_changed(self) -> bool:
+        """A recipe's tables can change while its files do not."""
+        earlier, now = self.holding.recipe, self._request.source
+        then = next((source for source in earlier.sources if source.id == now.id), now)
+        return earlier.tables_at(then) != self._request.dataset.recipe.tables_at(now)
+
+    def plan_tables(self, data_paths: Sequence[str]) -> TablePlan:
+        """The latest plan is kept, since it counts the tables that span files as those are judged."""
+        held = [] if self.replacing or self.tables_changed else self._store.tables.all(self._ref)
+        apart = {table.file for table in held if not table.spans}
+        self.table_plan = TablePlan(self._request.dataset, self._request.source, data_paths, apart)
+        return self.table_plan
+
+    def replace_tables(self, dropped: Iterable[str], tables: Iterable[TableRecord]) -> None:
+        with self._store.db.transaction():
+            for name in dropped:
+                self._store.tables.delete(self._ref, name)
+            self._store.tables.put_many(self._ref, ((table.name, table) for table in tables))
+
     def set_tables(self, paths: Collection[str], tables: Iterable[TableRecord] = ()) -> list[TableRecord]:
         """Replace the tables of these files, drop those of bytes that are no longer held, and give all."""
         self.flush()
         with self._store.db.transaction():
             kept = {}
             for table in self._store.tables.all(self._ref):
-                file = self.records.get(table.file)
-                if file and file.sha256 == table.file_sha256 and table.file not in paths:
+                if table.file not in paths and files_among(self.records, table):
                     kept[table.name] = table
                 else:
                     self._store.tables.delete(self._ref, table.name)

@@ -20,6 +20,7 @@ from datamgr.operations.fetch.options import FetchOptions, Locked
 from datamgr.operations.fetch.result import Obtained
 from datamgr.operations.lock.catalog import plan_additions, write_additions
 from datamgr.operations.lock.compare import Comparison, Deviation, contradictions, deviations, finding
+from datamgr.operations.lock.counts import with_counts
 from datamgr.operations.lock.lock import describe
 from datamgr.operations.lock.verify import chosen_entries
 from datamgr.paths import expanded
@@ -28,7 +29,6 @@ from datamgr.store import events
 from datamgr.store.hashing import Digest
 from datamgr.store.holdings import Repin
 from datamgr.store.log import now
-from datamgr.words import counted
 from datamgr.workspace import Workspace
 from datamgr.workspace.dataset import Dataset
 from datamgr.workspace.findings import Finding
@@ -184,13 +184,8 @@ class Rebuild:
         if found:  # nothing is built from files that are in doubt
             excused |= {file.path for file in entry.files if file.role == "built"} - digests.keys()
         differences = comparison.differences(list(digests), digests, cases)
-        found += [_with_cause(entry, one) for one in differences if one.path not in excused]
-        for table in () if found else entry.tables:
-            held = store.tables.get(dataset.ref, table.name)
-            if held and held.rows != table.rows:
-                message = f"table {table.name} has {_rows(held.rows)}, and the lock file {_rows(table.rows)}."
-                found.append(finding(entry, "rows", message))
-        return found
+        differences = [_with_cause(entry, one) for one in differences if one.path not in excused]
+        return found + differences if found else with_counts(self.workspace, dataset, comparison, differences)
 
     def _record_what_travels(self, ref: str, entry: LockedDataset, progress: Progress) -> None:
         """So that this home's audit, and a lock that it writes, tell the same as the lock that it met."""
@@ -259,7 +254,3 @@ def _with_cause(entry: LockedDataset, difference: Finding) -> Finding:
                 )
                 return difference.model_copy(update={"message": difference.message + cause})
     return difference
-
-
-def _rows(count: int | None) -> str:
-    return "no count" if count is None else counted(count, "row")

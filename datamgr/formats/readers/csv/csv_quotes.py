@@ -10,6 +10,7 @@ from datamgr.formats import limits
 from datamgr.formats.source import Source
 
 _WINDOW = 256 << 10
+_CONTEXT = 16 << 10
 _ENOUGH_CELLS = 50
 _SELDOM_QUOTED = "\t|"
 _LINE_END = re.compile(r"\r\n?|\n")
@@ -40,7 +41,9 @@ def settle(source: Source, delimiter: str) -> Quoting:
             cells = list(_cells(window, delimiter))
             is_last, carried = len(window) - len(carried) < _WINDOW, ""
             if cells and not cells[-1].closed and not is_last and len(cells[-1].body) < _WINDOW:
-                cut = _line_start(window, cells.pop().start)
+                start = cells.pop().start
+                # With some lines before it, which show how wide a row is.
+                cut = _line_start(window, start if cells else max(0, start - _CONTEXT))
                 window, carried = window[:cut], window[cut:]
             telling = [cell for cell in cells if not cell.sound or _needs_quotes(cell, delimiter)]
             plain += len(cells) - len(telling)

@@ -54,9 +54,11 @@ def find_dialect(source: Source) -> Dialect:
 
     dialect = _dialect(source, start, delimiter, int(bool(hint)))
     usual = _DELIMITERS[source.format][0]
-    if dialect.header.width == 1 and delimiter != usual and not (source.layout.delimiter or hint):
+    is_given = source.layout.delimiter or hint or source.first_reader
+    if dialect.header.width == 1 and delimiter != usual and not is_given:
         # A separator that the header lacks is part of the values, as in a column of "fever;cough".
-        return dialect if source.first_reader else _dialect(source, start, usual, 0)
+        source.notes = source.notes and []  # they are about the reading that is given up
+        return _dialect(source, start, usual, 0)
     return dialect
 
 

@@ -150,12 +150,14 @@ def _weigh(members: list[Member], source: Source) -> Form:
         raise FormatError(f"{source.name} holds several splits. Give the recipe a table for each: {lines}.")
     form, wrapper = shaped = _by_shape(members)
     keys, tables = [member.key for member in members], [member for member in members if member.is_table]
-    if sum(map(_has_digit, members)) >= 0.8 * len(members):
+    # A few lists of records may be folds or years, and not the records of a few ids.
+    is_few_lists = 0 < len(tables) == len(members) <= _MOST_BESIDE_ROWS
+    if sum(map(_has_digit, members)) >= 0.8 * len(members) and not is_few_lists:
         return shaped
     if (
         len(keys) <= 6
         and 2 * len(_OF_AN_ERROR.intersection(map(fold, keys))) >= len(keys)
-        and not (wrapper in _WRAPPERS or _are_alike(members))
+        and not (wrapper in _WRAPPERS or (len(keys) > 1 and _are_alike(members)))
     ):
         source.doubt("it looks like a server's error reply, and not like data", _ONE_RECORD, _KEYED)
         return "json-object", None

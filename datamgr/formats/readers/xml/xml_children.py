@@ -1,5 +1,6 @@
 """Whether the children of an XML root are rows of one kind, and which element may be the row if not."""
 
+import json
 from functools import lru_cache
 
 from lxml import etree
@@ -7,6 +8,7 @@ from lxml import etree
 from datamgr.formats.source import Source
 
 _MOST_KINDS = 100
+_MOST_LISTED = 5
 
 
 class Children:
@@ -29,17 +31,27 @@ class Children:
                 if inner := _repeated_record(element):
                     self._inside[kind] = inner
 
+    @property
+    def are_rows(self) -> bool:
+        return len(self._counts) <= 1 and not (sum(self._counts.values()) == 1 and self._inside)
+
     def question(self) -> None:
-        counts = self._counts
-        if self._source.first_reader or not (len(counts) > 1 or (sum(counts.values()) == 1 and self._inside)):
+        counts, source = self._counts, self._source
+        if source.first_reader or self.are_rows:
             return
         repeated = sorted((k for k in counts if counts[k] > 1), key=lambda kind: -counts[kind])
         likely = [kind for kind in repeated if kind in self._structured] or [*self._inside.values()][::-1]
-        self._source.doubt(
-            "its root holds elements of several kinds" if len(counts) > 1 else "its root holds one element",
-            *((f'row_element = "{tag}"', "if each of those is a row") for tag in (likely or repeated)[:1]),
-            (f'row_element = "{self._root}"', "if the whole file is one row"),
-        )
+        choices = [
+            (f'row_element = "{tag}"', "if each of those is a row") for tag in (likely or repeated)[:1]
+        ]
+        if repeated and 1 < len(counts) <= _MOST_LISTED and self._structured == counts.keys():
+            choices.append((f"row_element = {json.dumps(list(counts))}", "if every kind is a row"))
+        whole = (f'row_element = "{self._root}"', "if the whole file is one row")
+        if source.among_many:
+            source.remark("the whole file is taken as one row", *choices, whole)
+        else:
+            holds = "elements of several kinds" if len(counts) > 1 else "one element"
+            source.doubt(f"its root holds {holds}", *choices, whole)
 
 
 @lru_cache(maxsize=4096)

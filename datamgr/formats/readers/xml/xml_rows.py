@@ -35,22 +35,33 @@ def read(source: Source, columns: list[str]) -> Iterator[Row]:
     encoding = None if source.encoding == "utf-8-sig" else source.encoding
     rows = others = 0
     children = Children(source)
+    row_depth = 1 if source.among_many and not tags and _is_one_record(source, encoding) else 2
 
     def is_row(element: Element, depth: int) -> bool:
         nonlocal others
         others += 1
-        return local_name(element).casefold() in tags if tags else depth == 2
+        return local_name(element).casefold() in tags if tags else depth == row_depth
 
     with source.open() as stream:
         for element in iter_elements(stream, source.name, is_row, encoding):
             rows += 1
             value = to_value(element)
-            if not tags and source.notes is not None and has_value(value):
+            if not tags and row_depth == 2 and source.notes is not None and has_value(value):
                 children.add(element)
             yield value if isinstance(value, dict) else {"text": value}
     if not rows and others > 1:
         raise _absent(source)
     children.question()
+
+
+def _is_one_record(source: Source, encoding: str | None) -> bool:
+    children = Children(source)
+    with source.open() as stream:
+        for element in iter_elements(stream, source.name, lambda _, depth: depth == 2, encoding):
+            if _is_filled(element):
+                children.add(element)
+    children.question()
+    return not children.are_rows
 
 
 def count(source: Source) -> tuple[int, int] | None:
@@ -80,12 +91,16 @@ def count(source: Source) -> tuple[int, int] | None:
         for element in filled:
             children.add(element)
         children.question()
+        if source.among_many and not children.are_rows:
+            return 1, 0
     return len(filled), len(found) - len(filled)
 
 
 def _is_filled(element: Element) -> bool:
-    first = element[0] if len(element) else element
-    return bool((first.text or "").strip()) or has_value(to_value(element))
+    for inner in element.iter():
+        if (text := inner.text) and not text.isspace():
+            return True
+    return has_value(to_value(element))
 
 
 @lru_cache(maxsize=4096)
