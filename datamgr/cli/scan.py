@@ -1,5 +1,6 @@
 """The `scan`, `index`, `hook` and `false-alarm` commands."""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Literal
 
@@ -7,6 +8,7 @@ import click
 
 from datamgr.cli.face import Face, command
 from datamgr.cli.parameters import jobs_option, optional_names_argument
+from datamgr.errors import UsageError
 
 Use = Literal["redistribute", "train"]
 
@@ -30,8 +32,13 @@ _allow_empty_option = click.option(
 @_use_option
 @_strict_option
 @_allow_empty_option
+@click.option(
+    "--scheduler",
+    metavar="ADDRESS",
+    help="Scan on this Dask cluster, over TLS or loopback. Its workers share the file system.",
+)
 @jobs_option
-def scan(face: Face, paths: tuple[Path, ...], **options: Any) -> None:
+def scan(face: Face, paths: tuple[Path, ...], scheduler: str | None, **options: Any) -> None:
     """Find restricted data, or test sets, in other files.
 
     It finds whole files, passages and table rows of the datasets held here, and exits 1 on any finding.
@@ -44,7 +51,15 @@ def scan(face: Face, paths: tuple[Path, ...], **options: Any) -> None:
     from datamgr.cli.views.scan import render_scan
     from datamgr.operations.scan.scan import scan
 
-    with face.progress() as progress:
+    if scheduler is not None and options["jobs"]:
+        raise UsageError("--jobs does not go with --scheduler. Nothing was scanned.")
+    with face.progress() as progress, ExitStack() as stack:
+        if scheduler is not None:
+            from datamgr.workspace.cluster import cluster
+
+            options["executor"] = stack.enter_context(
+                cluster(face.workspace, scheduler, progress, private=True)
+            )
         report = scan(face.workspace, paths, progress=progress, **options)
     face.report(report, render_scan)
 

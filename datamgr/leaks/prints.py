@@ -108,10 +108,22 @@ def _sliding(choose: np.ufunc, scores: Scores) -> Scores:
     return scores
 
 
+class PrintKey(bytes):
+    """Makes prints, and nothing else that the index's key does, such as its seal."""
+
+
+def print_key(key: bytes) -> PrintKey:
+    return (
+        key
+        if isinstance(key, PrintKey)
+        else PrintKey(hmac.digest(key, b"datamgr leak prints", "sha256")[:16])
+    )
+
+
 class Printer:
     def __init__(self, key: bytes) -> None:
         # Each block is one hash to disguise, so AES serves as a keyed function and there is nothing to chain.
-        cipher = Cipher(algorithms.AES(hmac.digest(key, b"datamgr leak prints", "sha256")[:16]), modes.ECB())
+        cipher = Cipher(algorithms.AES(bytes(print_key(key))), modes.ECB())
         self._aes = cipher.encryptor()
 
     def _key(self, kind: Kind, first: Prints, second: Prints | np.uint64) -> Prints:

@@ -21,7 +21,7 @@ _CHUNK = 2**18  # stays in a core's cache between being read and being hashed
 _BATCH_FILES = 1000
 _BATCH_BYTES = 32 * 2**20
 _MOST_DEFAULT_JOBS = 8
-_MOST_REMOTE_TASKS = 512
+MOST_REMOTE_TASKS = 512
 _OPEN_FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
 
 
@@ -124,13 +124,13 @@ def digest_all(
     with ExitStack() as stack:
         pool = executor or stack.enter_context(ThreadPoolExecutor(jobs))
         try:
-            for batch in _batches(files):
+            for batch in batches(files):
                 paths = [path for _, path, _ in batch]
                 if local:
                     running[pool.submit(_digest_here, paths, on_read)] = batch
                 else:
                     running[pool.submit(_digest_elsewhere, list(map(os.path.abspath, paths)))] = batch
-                yield from finished(2 * jobs if local else _MOST_REMOTE_TASKS)
+                yield from finished(2 * jobs if local else MOST_REMOTE_TASKS)
             yield from finished(0)
         finally:
             stopped = True
@@ -138,7 +138,7 @@ def digest_all(
                 future.cancel()
 
 
-def _batches(files: Iterable[tuple[Item, str, int]]) -> Iterator[list[tuple[Item, str, int]]]:
+def batches(files: Iterable[tuple[Item, str, int]]) -> Iterator[list[tuple[Item, str, int]]]:
     batch: list[tuple[Item, str, int]] = []
     size = 0
     for file in files:

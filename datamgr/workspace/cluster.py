@@ -1,6 +1,7 @@
 """A Dask cluster as an Executor, whose work fails rather than waits for ever."""
 
 import asyncio
+import ipaddress
 import logging
 import sys
 import threading
@@ -23,16 +24,37 @@ _POLL_SECONDS = 0.5
 
 
 @contextmanager
-def cluster(workspace: Workspace, address: str, progress: Progress) -> Iterator[Executor]:
+def cluster(
+    workspace: Workspace, address: str, progress: Progress, *, private: bool = False
+) -> Iterator[Executor]:
+    """With `private`, tasks hold a key, and travel only over TLS or loopback."""
     patience = workspace.config.network.timeout
-    executor = _Cluster(_connect(address.strip(), patience), address, patience, progress)
+    executor = _Cluster(_connect(address.strip(), patience, private), address, patience, progress)
     try:
+        # Workers join by any address that the scheduler listens on, and are sent their tasks that way.
+        for listening in executor.listening() if private else ():
+            _require_private(listening, f"The scheduler listens on {listening}, which")
         yield executor
     finally:
         executor.shutdown()
 
 
-def _connect(address: str, patience: float) -> Any:
+def _require_private(address: str, subject: str) -> None:
+    from distributed.comm import get_address_host_port, parse_address
+
+    host = get_address_host_port(address, strict=False)[0]
+    with suppress(ValueError):
+        if host == "localhost" or ipaddress.ip_address(host).is_loopback:
+            return
+    if parse_address(address)[0] not in ("tls", "wss"):
+        raise UsageError(
+            f"{subject} is neither TLS nor loopback, and workers need a key to the index. Nothing was sent. "
+            "Set up Dask's TLS and give a tls:// address or, on one machine, start the scheduler with "
+            "--host 127.0.0.1."
+        )
+
+
+def _connect(address: str, patience: float, private: bool) -> Any:
     try:
         import cloudpickle
         import distributed
@@ -49,6 +71,8 @@ def _connect(address: str, patience: float) -> Any:
         raise UsageError(
             f"{address!r} is not a scheduler's address, such as tcp://head-node:8786. Nothing was checked."
         )
+    if private:
+        _require_private(address, address)
     # The code travels with each task, so a worker needs no datamgr, and cannot have the wrong one.
     cloudpickle.register_pickle_by_value(hashing)
     # Dask would log a traceback for each failure that is explained here.
@@ -66,6 +90,8 @@ def _connect(address: str, patience: float) -> Any:
         raise TransferError(
             f"No Dask scheduler answers at {address} ({type(error).__name__}). Nothing was checked. "
             "Check the address, and that the scheduler is running."
+            + " Dask's config must name the certificates for TLS."
+            * address.startswith(("tls:", "wss:"))
         ) from None
     raise UsageError(
         f"The cluster at {address} runs Python {python}, and Dask needs the same on both sides. "
@@ -108,6 +134,18 @@ class _Cluster(Executor):
             task.add_done_callback(lambda task: self._settle(task, answer))
         return answer
 
+    def listening(self) -> list[str]:
+        def ask(dask_scheduler: Any) -> list[str]:
+            return [listener.listen_address for listener in dask_scheduler.listeners]
+
+        async def answer() -> Any:
+            return await self._client.run_on_scheduler(ask)
+
+        try:
+            return list(self._client.sync(answer, callback_timeout=self._patience))
+        except Exception:
+            raise self._fail("has stopped answering, or will not say where it listens") from None
+
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         """The scheduler drops the tasks of a client that has gone."""
         self._closed.set()
@@ -124,7 +162,7 @@ class _Cluster(Executor):
                 self._pending.discard(answer)
                 answer.set_result(task.result())
 
-    def _fail(self, what: str) -> None:
+    def _fail(self, what: str) -> TransferError:
         with self._lock:
             self._failure = self._failure or TransferError(
                 f"The Dask cluster at {self._address} {what}. The check is unfinished, and no data was "
@@ -133,6 +171,7 @@ class _Cluster(Executor):
             while self._pending:
                 with suppress(InvalidStateError):
                     self._pending.pop().set_exception(self._failure)
+            return self._failure
 
     def _watch(self) -> None:
         """Dask gives a dead worker's tasks to the others, but with none left it would wait for ever."""

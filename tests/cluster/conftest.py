@@ -1,4 +1,4 @@
-"""A real Dask cluster of processes on loopback, none of which can import datamgr."""
+"""A real Dask cluster of processes on loopback or in network namespaces. Few can import datamgr."""
 
 import json
 import os
@@ -23,13 +23,14 @@ def wait_until(condition, seconds=90):
 class Cluster:
     wait_until = staticmethod(wait_until)
 
-    def __init__(self, folder):
-        self.folder, self.nodes = folder, []
-        self.scheduler, self.address = self._start({})
+    def __init__(self, folder, network=None, **settings):
+        self.folder, self.network, self.nodes = folder, network, []
+        self.scheduler, self.address = self._start(settings)
 
-    def worker(self, **quirks):
-        """See node.py for the quirks."""
-        return self._start({"scheduler": self.address, **quirks})[0]
+    def worker(self, place=0, **quirks):
+        """`place` is a node of the network. See node.py for the quirks."""
+        where = {"host": self.network.hosts[place], "protocol": "tls"} if self.network else {}
+        return self._start({"scheduler": self.address, **where, **quirks}, place)[0]
 
     def another_scheduler(self, **quirks):
         return self._start(quirks)[1]
@@ -39,16 +40,18 @@ class Cluster:
             node.kill()
             node.communicate()
 
-    def _start(self, settings):
+    def _start(self, settings, place=0):
         ready = self.folder / f"ready-{len(self.nodes)}"
         settings = json.dumps({"ready": str(ready), **settings})
-        node = subprocess.Popen([sys.executable, NODE, settings], cwd=self.folder, env=self._environment())
+        command = [*(self.network.on(place) if self.network else ()), sys.executable, NODE, settings]
+        node = subprocess.Popen(command, cwd=self.folder, env=self._environment())
         self.nodes.append(node)
         wait_until(lambda: node.poll() is not None or (ready.exists() and ready.read_text()))
         return node, ready.read_text()
 
     def _environment(self):
         kept = {name: os.environ[name] for name in ("PATH", "SYSTEMROOT") if name in os.environ}
+        kept |= self.network.tls if self.network else {}
         return kept | {"HOME": str(self.folder), "DASK_TEMPORARY_DIRECTORY": str(self.folder)}
 
 
@@ -71,3 +74,26 @@ def cluster(tmp_path_factory):
         running.worker(diary="diary")
         running.worker(diary="diary")
         yield running
+
+
+@pytest.fixture(scope="module")
+def engines(tmp_path_factory):
+    """Likewise, but its workers have datamgr. Its scheduler has not."""
+    for running in _running(tmp_path_factory.mktemp("cluster")):
+        running.worker(diary="diary", datamgr=True)
+        running.worker(diary="diary", datamgr=True)
+        yield running
+
+
+@pytest.fixture
+def cluster_on(tmp_path_factory):
+    pytest.importorskip("distributed")
+    started = []
+
+    def start(network, **settings):
+        started.append(Cluster(tmp_path_factory.mktemp("cluster"), network, **settings))
+        return started[-1]
+
+    yield start
+    for running in started:
+        running.stop()

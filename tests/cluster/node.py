@@ -1,6 +1,7 @@
 """One process of the tests' cluster: a worker if the settings name a scheduler, and else the scheduler.
 
-A worker's quirks:
+Either may be given a `host` and a `protocol`. A worker's quirks:
+    datamgr  whether it can import datamgr
     diary    a file, to which it adds every task that it is sent and every path that it opens
     mount    two folders: it finds the second where the first should be, as on a node with other mounts
     stall    a file, which it makes at its third .dcm, and then never goes on
@@ -18,9 +19,12 @@ from pathlib import Path
 import cloudpickle
 from distributed import Scheduler, Worker
 
-sys.modules["datamgr"] = None
 settings = json.loads(sys.argv[1])
-real_open, opened = os.open, []
+if settings.get("datamgr"):
+    sys.path.insert(0, str(Path(__file__).parents[2]))
+else:
+    sys.modules["datamgr"] = None
+opened = []
 
 
 def note(data):
@@ -29,15 +33,22 @@ def note(data):
             diary.write(data + b"\n")
 
 
-def quirky_open(path, *args, **kwargs):
-    if str(path).endswith(".dcm"):
-        opened.append(path)
-        note(b"opened " + os.fsencode(path))
+def watch(event, arguments):
+    if event == "open" and str(arguments[0]).endswith(".dcm"):
+        opened.append(arguments[0])
+        note(b"opened " + os.fsencode(arguments[0]))
         if "stall" in settings and len(opened) == 3:
             Path(settings["stall"]).touch()
             threading.Event().wait()
-        path = path.replace(*settings.get("mount", ["", ""]))
-    return real_open(path, *args, **kwargs)
+
+
+def mounted(real):
+    def call(path, *args, **kwargs):
+        return real(
+            str(path).replace(*settings["mount"]) if str(path).endswith(".dcm") else path, *args, **kwargs
+        )
+
+    return call
 
 
 class NotingWorker(Worker):
@@ -49,8 +60,11 @@ class NotingWorker(Worker):
 async def serve():
     # Dask always serves a status page, so that is kept to loopback too.
     private = {"host": "127.0.0.1", "port": 0, "dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    private |= {name: settings[name] for name in ("host", "protocol") if name in settings}
     if "scheduler" in settings:
-        os.open = quirky_open
+        sys.addaudithook(watch)
+        if "mount" in settings:
+            os.open, os.stat = mounted(os.open), mounted(os.stat)
         node = NotingWorker(settings["scheduler"], nthreads=1, **private)
     else:
         node = Scheduler(**private)

@@ -2,7 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from concurrent.futures import Executor
 from contextlib import nullcontext
 from pathlib import Path
 from typing import NamedTuple
@@ -71,9 +72,13 @@ def scan(
     ignore: Collection[str] = (),
     build_large: bool = False,
     jobs: int | None = None,
+    executor: Executor | None = None,
     progress: Progress | None = None,
 ) -> ScanReport:
-    """A finding is reported, not raised. `ignore` holds the NAME@VERSION of datasets not to look for."""
+    """A finding is reported, not raised. `ignore` holds the NAME@VERSION of datasets not to look for.
+
+    `executor`'s workers are sent a key that can test the indexes, so the way to them must be private.
+    """
     if use not in _KINDS:
         raise UsageError(f"A scan is for redistribute or for train, not for {use!r}.")
     purpose: ScanUse = "train" if use == "train" else "redistribute"
@@ -97,7 +102,14 @@ def scan(
         reviewed = {one.sha256: one.reason for one in false_alarms(workspace).allowed if one.use == use}
         found = _Found(purpose, sought, reviewed)
         key = workspace.store.key_for("index") if targets else b""
-        found.gather(Search(key, targets, open_indexes, known), inputs, jobs, progress)
+        search = Search(key, targets, open_indexes, known)
+        if executor:
+            from datamgr.leaks.remote import scan_elsewhere
+
+            event.on_cluster = True
+            found.gather(scan_elsewhere(search, inputs, executor, progress))
+        else:
+            found.gather(scan_inputs(search, inputs, jobs, progress))
         by_hash = sorted({ref for refs in known.values() for ref in refs} - sought.keys())
         report = found.report(inputs, notes, strict, allow_empty).model_copy(update={"by_hash": by_hash})
         event.summary, event.passed, event.findings = report.summary, report.ok, len(report.findings)
@@ -163,8 +175,8 @@ class _Found:
         self._skipped: list[Skipped] = []
         self._records: dict[str, set[int]] = defaultdict(set)
 
-    def gather(self, search: Search, inputs: list[Input], jobs: int | None, progress: Progress) -> None:
-        for scanned in scan_inputs(search, inputs, jobs, progress):
+    def gather(self, results: Iterable[Scanned]) -> None:
+        for scanned in results:
             slight, reason = self._is_slight(scanned), self._reviewed.get(scanned.sha256 or "")
             reviewed = slight and reason is not None
             for (members, ref), tally in scanned.found.items():

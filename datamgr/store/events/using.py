@@ -133,6 +133,7 @@ class Scanned(Event, action="scan", title="Scan for leaks"):
     staged: bool = False
     history: bool = False
     strict: bool = False
+    on_cluster: bool = False
     files: int = 0
     bytes: int = 0
     skipped: int = 0

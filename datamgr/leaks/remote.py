@@ -1,0 +1,151 @@
+"""Scan on other machines that share the file system. They are sent paths, and give back no text."""
+
+import hashlib
+import os
+import pickle
+from collections import deque
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from concurrent.futures import Executor, Future, wait
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from datamgr.errors import TransferError
+from datamgr.leaks.index import Index
+from datamgr.leaks.inputs import File, Input
+from datamgr.leaks.prints import PrintKey, print_key
+from datamgr.leaks.probe import Search, Target
+from datamgr.leaks.scanner import TASK, Scanned, scan_inputs
+from datamgr.progress import Progress
+from datamgr.store.hashing import MOST_REMOTE_TASKS, batches
+
+_OTHER_CODE = "does not have this version of datamgr. Install the same on every worker"
+_OTHER_INDEX = "does not see the index as this machine does. Every worker must be able to read DATAMGR_HOME"
+_OTHER_FILE = (
+    "does not see a file as this machine does. Every worker must be able to read the same files at the same "
+    "paths, and nothing may be writing to them"
+)
+
+
+class _IndexAt(NamedTuple):
+    file: str
+    seal: str
+
+
+class _Task(NamedTuple):
+    key: PrintKey
+    targets: list[tuple[str, _IndexAt, tuple[int, ...] | None]]
+    open_indexes: list[_IndexAt]
+    known_files: Mapping[str, Collection[str]]
+    inputs: list[Input]
+
+
+def scan_elsewhere(
+    search: Search, inputs: Sequence[Input], executor: Executor, progress: Progress
+) -> Iterator[Scanned]:
+    """As `scan_inputs`, and in the same order."""
+    targets = [(one.dataset, _at(one.index), one.only_tables) for one in search.targets]
+    task = _Task(print_key(search.key), targets, list(map(_at, search.open_indexes)), search.known_files, [])
+    running: deque[tuple[list[Input], Future[bytes | str]]] = deque()
+
+    def finished(most_running: int) -> Iterator[Scanned]:
+        while len(running) > most_running:
+            progress.raise_if_cancelled()
+            if wait([running[0][1]], 0.2).done:
+                batch, future = running.popleft()
+                yield from _vetted(search, batch, future.result())
+                progress.advance(TASK, sum(item.size for item in batch))
+
+    with progress.task(TASK, sum(item.size for item in inputs)):
+        try:
+            for group in batches((item, item.path, item.size) for item in inputs):
+                batch = [item for item, _, _ in group]
+                sent = pickle.dumps(task._replace(inputs=list(map(_absolute, batch))))
+                running.append((batch, executor.submit(_envelope(), _code(), sent)))
+                yield from finished(MOST_REMOTE_TASKS)
+            yield from finished(0)
+        finally:
+            for _, future in running:
+                future.cancel()
+
+
+def _envelope() -> Callable[[str, bytes], bytes | str]:
+    """Sent by value, so that a scheduler needs no datamgr, and a worker can say that it has none."""
+    refusal = _OTHER_CODE
+
+    def deliver(code: str, task: bytes) -> bytes | str:
+        try:
+            remote = __import__("datamgr.leaks.remote", fromlist=["serve"])
+        except ImportError:
+            return refusal
+        answer: bytes | str = remote.serve(code, task)
+        return answer
+
+    return deliver
+
+
+def serve(code: str, sent: bytes) -> bytes | str:
+    """What a worker runs. It gives its results, or else why it has none."""
+    if code != _code():
+        return _OTHER_CODE
+    task: _Task = pickle.loads(sent)
+    try:
+        # Opened for each task, since a worker outlives an index that is built again or removed.
+        targets = [Target(dataset, _opened(at), only) for dataset, at, only in task.targets]
+        search = Search(task.key, targets, list(map(_opened, task.open_indexes)), task.known_files)
+    except (OSError, ValueError):
+        return _OTHER_INDEX
+    results = scan_inputs(search, task.inputs, jobs=1)
+    return pickle.dumps([(scanned, _status(scanned.input)) for scanned in results])
+
+
+def _vetted(search: Search, batch: list[Input], answer: bytes | str) -> Iterator[Scanned]:
+    """A worker without the right mount finds no file there, or another. Neither says anything of ours."""
+    if isinstance(answer, str):
+        raise _unfinished(answer)
+    for item, (scanned, status) in zip(batch, pickle.loads(answer), strict=True):
+        if status != _status(item):
+            raise _unfinished(_OTHER_FILE)
+        if scanned.sha256 is None:  # this machine may have the git or the permission that the worker lacked
+            yield from scan_inputs(search, [item], jobs=1)
+        else:
+            yield replace(scanned, input=item)
+
+
+def _unfinished(why: str) -> TransferError:
+    return TransferError(f"A worker {why}. The scan is unfinished, and gave no result.")
+
+
+def _status(item: Input) -> tuple[int, int] | None:
+    """In whole seconds, which is all that some cluster file systems keep."""
+    if isinstance(item, File) and os.path.isfile(item.file):
+        status = item.file.stat()
+        return status.st_size, status.st_mtime_ns // 10**9
+    return None
+
+
+def _absolute(item: Input) -> Input:
+    return item._replace(file=item.file.absolute()) if isinstance(item, File) else item
+
+
+def _at(index: Index) -> _IndexAt:
+    return _IndexAt(os.path.abspath(index.file), index.seal)
+
+
+def _opened(at: _IndexAt) -> Index:
+    index = Index(Path(at.file))
+    if index.seal != at.seal:
+        raise ValueError("another index")
+    return index
+
+
+@cache
+def _code() -> str:
+    """Other code would find other things, and two checkouts can have the same version number."""
+    package = Path(__file__).parents[1]
+    files = sorted(file for part in ("leaks", "formats") for file in (package / part).rglob("*.py"))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+
+
+_code()  # now, since a worker keeps the code that it loaded through an upgrade
