@@ -15,6 +15,8 @@ def test_the_demo_runs_every_step_and_leaves_nothing_behind(user, tmp_path):
         ("fetch", 3),
         ("export", 3),
         ("scan", 1),
+        ("run", 3),
+        ("run", 0),
         ("rebuild", 0),
     } <= statuses
     assert sorted(Path.home().rglob("*")) == before
@@ -25,6 +27,7 @@ def test_the_demo_says_that_its_data_is_made_up_and_restores_the_environment(use
     before = (os.getcwd(), dict(os.environ))
     out = user.run("demo").out
     assert "made up" in out and "changed: train.csv" in out
+    assert "refused a request to llm.invalid: it holds text of demo-notes" in out
     assert (os.getcwd(), dict(os.environ)) == before
 
 

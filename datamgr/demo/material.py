@@ -37,6 +37,30 @@ TERMS = {
     },
 }
 
+SERVICE = "https://llm.invalid/"
+ASKS = f"""\
+import json, urllib.error, urllib.request
+import datamgr
+
+question = next(datamgr.load("demo-questions", "train"))["question"]
+note = next(datamgr.load("demo-notes"))["text"]
+for what, prompt in (("An open question", question), ("A restricted note", note)):
+    body = json.dumps({{"messages": [{{"role": "user", "content": prompt}}]}}).encode()
+    try:
+        status = urllib.request.urlopen("{SERVICE}v1/chat/completions", body).status
+    except urllib.error.HTTPError as error:
+        status = error.code
+    print(f"{{what}}: HTTP {{status}}", flush=True)
+"""
+TRAINS = """\
+import os, pathlib
+import datamgr
+
+rows = list(datamgr.load("demo-notes"))
+os.mkdir("ckpt", 0o700)
+pathlib.Path("ckpt/model.safetensors").write_bytes(os.urandom(len(rows)))
+"""
+
 
 def note_text(number: int) -> str:
     return f"{_sentences(f'note {number}', 4)}\n{_sentences(f'plan {number}', 4)}"

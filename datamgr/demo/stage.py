@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import sys
 import tempfile
 import threading
 from contextlib import ExitStack, chdir
@@ -24,6 +25,12 @@ class _QuietHandler(SimpleHTTPRequestHandler):
     def log_message(self, format: str, *args: Any) -> None:
         pass
 
+    def do_POST(self) -> None:
+        """As the made-up online service."""
+        self.rfile.read(int(self.headers["Content-Length"]))
+        self.send_response(200)
+        self.end_headers()
+
 
 class Stage:
     """While it is entered, the environment and the working folder point at the scratch home."""
@@ -41,6 +48,9 @@ class Stage:
             # A key file of its own keeps the demo out of the user's keyring and config folder.
             settings = {"DATAMGR_KEY_FILE": str(self.folder / "demo.key"), "DATAMGR_PASSPHRASE": ""}
             settings |= {"no_proxy": "127.0.0.1", "NO_PROXY": "127.0.0.1", "GITHUB_ACTIONS": ""}
+            # The tour's `python` is this one, and none of its requests is for the user's proxy.
+            settings["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), os.environ.get("PATH", "")])
+            settings |= {name: "" for name in os.environ if name.lower().endswith("_proxy")} | settings
             stack.enter_context(patch.dict(os.environ, settings))
             stack.enter_context(chdir(self.folder))
             self.workspace = stack.enter_context(self._new_home("home"))
@@ -70,7 +80,7 @@ class Stage:
 
     def _new_home(self, name: str) -> Workspace:
         home = self.folder / name
-        config = {"rewrite": {material.SITE: self._address}}
+        config = {"rewrite": dict.fromkeys((material.SITE, material.SERVICE), self._address)}
         write_private(home / "config.toml", tomli_w.dumps(config).encode())
         os.environ["DATAMGR_HOME"] = str(home)
         workspace = Workspace(home)

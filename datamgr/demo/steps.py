@@ -1,7 +1,9 @@
 """The tour: real commands, each with the exit status that it must give."""
 
 import json
+import os
 import shlex
+import sys
 from collections.abc import Sequence
 from typing import Protocol
 
@@ -68,11 +70,25 @@ def take_tour(stage: Stage, narrator: Narrator) -> Tour:
     (stage.folder / "predictions.jsonl").write_text(json.dumps(leaked) + "\n", encoding="utf-8")
     run("scan predictions.jsonl", expected=1)
 
-    narrator.introduce("6. Show a compliance officer", "A signed bundle, with a report to read or print.")
+    python = os.path.basename(sys.executable)
+    narrator.introduce(
+        "6. Stop a prompt",
+        "An ordinary script sends an open question and a restricted note to an online model.",
+    )
+    (stage.folder / "eval.py").write_text(material.ASKS)
+    run(f"run -- {python} eval.py", expected=3)
+
+    narrator.introduce("7. Know which model used which data", "A model inherits the terms of what it read.")
+    (stage.folder / "train.py").write_text(material.TRAINS)
+    run(f"run --use train --output ckpt --as demo-model -- {python} train.py")
+    run("export demo-model model.zip", expected=3)
+    run("runs demo-notes")
+
+    narrator.introduce("8. Show a compliance officer", "A signed bundle, with a report to read or print.")
     run("audit export audit")
     run("audit verify audit")
 
-    narrator.introduce("7. Rebuild it in another lab", "A lock file holds no data, so it can be published.")
+    narrator.introduce("9. Rebuild it in another lab", "A lock file holds no data, so it can be published.")
     run("lock demo-questions")
     stage.move_to_an_empty_home()
     run("rebuild")

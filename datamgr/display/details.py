@@ -18,6 +18,7 @@ from datamgr.display.kit import (
     table,
     toned,
 )
+from datamgr.display.runs import reach_view
 from datamgr.display.terms import acceptances_view, decision_view, lineage_tree, terms_view
 from datamgr.operations.show import Details, TableView
 from datamgr.words import counted, describe_rows, size
@@ -49,6 +50,12 @@ def details_view(details: Details) -> View:
     if len(details.lineage) > 1:
         yield heading("Lineage")
         yield indented(lineage_tree(details.lineage))
+    if details.derived:
+        yield heading("Made from it")
+        yield indented(", ".join(details.derived))
+    if details.runs and details.reached:
+        yield heading(f"Reached (`datamgr runs {details.name}` lists the runs)")
+        yield indented(reach_view(details.reached))
     yield from acceptances_view(details)
     if details.citations:
         yield heading("Cite")
@@ -74,6 +81,9 @@ def facts(details: Details, first: tuple[str, str | Text]) -> Table | None:
     how = "downloaded" if details.origin == "fetched" else "supplied by the user"
     role = "" if details.source_role == "official" else f" ({details.source_role})"
     obtained = f"{moment(details.obtained_at)}, {how}; source {details.source}{role}"
+    if made := details.made:
+        replaced = f", and overwritten by {made.superseded_by}" if made.superseded_by else ""
+        obtained = f"{moment(details.obtained_at)}, made by run {made.run}{replaced}"
     conflict = " (conflicts with the terms below, which apply)" if details.licence_conflict else ""
     amount = f"{counted(details.file_count, 'file')}, {size(details.bytes or 0)}"
     repeated = f"{figure(details.distinct_rows)}, or {figure(details.rows)} with tables that repeat others"

@@ -43,6 +43,8 @@ def deletions(plan: "Removal") -> list[str]:
 def _remains(plan: "Removal") -> Iterator[str]:
     if plan.remains_in:
         yield f"Your own folder is not deleted, and the data remains in {plan.remains_in}"
+    if plan.derived:
+        yield f"Made from it, still under its terms, and not removed with it: {', '.join(plan.derived)}"
     if plan.files_left:
         yield f"Not deleted, as never recorded: {counted(plan.files_left, 'file')} in {plan.folder}"
     if plan.linked_away:

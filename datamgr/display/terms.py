@@ -56,7 +56,8 @@ def acceptances_view(details: "Details") -> View:
         yield heading(f"Acceptance: {details.acceptance}")
     yield indented(*map(describe_acceptance, details.acceptances))
     for b in details.bases:
-        yield indented(f"Written basis for {b.use} from {b.grantor}, until {b.expires}: {b.document}")
+        where = f" at {', '.join(b.hosts)}" if b.hosts else ""
+        yield indented(f"Written basis for {b.use}{where} from {b.grantor}, until {b.expires}: {b.document}")
 
 
 def describe_acceptance(acceptance: Acceptance) -> str:

@@ -22,7 +22,7 @@ from datamgr.words import counted
 from datamgr.workspace import Workspace
 from datamgr.workspace.dataset import Dataset
 from datamgr.workspace.gate import ONLINE, parse_use, require_permitted, require_usable
-from datamgr.workspace.integrity import compare_size_and_time, read_every_byte
+from datamgr.workspace.integrity import compare_size_and_time, read_every_byte, require_not_superseded
 from datamgr.workspace.staleness import new_builds, stale_builds
 from datamgr.workspace.table_files import path_of, place_of, table_files, table_within
 from datamgr.workspace.under_guard import announce_read, is_under_guard
@@ -102,8 +102,7 @@ def _admit(
                 )
     if dataset.holding is None:
         raise CheckFailedError(f"{dataset.spelled} is not held. Run `datamgr fetch {dataset.spelled}`.")
-    if dataset.made and dataset.made.superseded_by:
-        raise CheckFailedError(f"{dataset.ref} was overwritten by {dataset.made.superseded_by}.")
+    require_not_superseded(dataset)
     with workspace.logged_on_failure(event, dataset):
         announce_read(workspace, dataset, part)
     if asked or dataset.restricted:

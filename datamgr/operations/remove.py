@@ -53,6 +53,7 @@ class Removal(Result):
     linked_to: list[str] = Field(default_factory=list)  # the folders of those names, where they are known
     missing: int = 0  # recorded, and not there to delete
     scanned_for: bool = False  # by `scan`, which cannot go on without the files
+    derived: list[str] = Field(default_factory=list)  # made from it, and not deleted with it
 
     @property
     def is_empty(self) -> bool:
@@ -133,6 +134,7 @@ def plan_removal(workspace: Workspace, name: str) -> Removal:
         linked_away=tally.linked_away,
         linked_to=tally.linked_to,
         missing=missing,
+        derived=workspace.derived_from(dataset),
         scanned_for=bool(dataset.holding and (dataset.restricted or evaluation_parts(dataset.lineage))),
     )
 

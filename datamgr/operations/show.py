@@ -16,12 +16,15 @@ from datamgr.catalog.terms import USES, Use
 from datamgr.catalog.verdicts import Decision, evaluation_parts
 from datamgr.operations.overview import Standing, standing
 from datamgr.store.files import FileRole, HashEvidence
-from datamgr.store.holdings import BuildRecord, Document, Repin, TableRecord
+from datamgr.store.holdings import BuildRecord, Document, Made, Repin, TableRecord
 from datamgr.workspace import Workspace
 from datamgr.workspace.dataset import Dataset
 from datamgr.workspace.gate import decision
 from datamgr.workspace.jama.summary import JournalSummary, summarise
+from datamgr.workspace.runs import Reach, Run, reach, recorded_runs
 from datamgr.workspace.staleness import stale_builds
+
+_MOST_RUNS = 20
 
 
 # These two are far smaller than models, and there can be hundreds of thousands of each.
@@ -88,6 +91,10 @@ class Details(Standing):
     documents: list[Document]
     citations: list[Citation]
     journal: JournalSummary | None = None
+    made: Made | None = None
+    derived: list[str] = Field(default_factory=list)  # held, and made from it
+    reached: Reach | None = None
+    runs: list[Run] = Field(default_factory=list)  # the latest that concern it
 
 
 def show(workspace: Workspace, name: str, *, most: int | None = None) -> Details:
@@ -104,6 +111,7 @@ def details(workspace: Workspace, dataset: Dataset, *, most: int | None = None) 
         for event in store.log.events(datasets=[dataset.ref], action="diff")
         if event.outcome in ("ok", "finding")
     }
+    runs = [run for run in recorded_runs(store.log) if dataset.ref in run.lineage]
     return Details(
         **dict(standing(workspace, dataset)),
         description=recipe.description,
@@ -145,6 +153,10 @@ def details(workspace: Workspace, dataset: Dataset, *, most: int | None = None) 
         documents=store.documents.all(dataset.ref),
         citations=recipe.citations,
         journal=summarise(workspace, dataset),
+        made=dataset.made,
+        derived=workspace.derived_from(dataset),
+        reached=reach(runs, [dataset.ref]),
+        runs=runs[-_MOST_RUNS:],
     )
 
 

@@ -89,11 +89,13 @@ class Log:
         since: date | None = None,
         until: date | None = None,
         last: int | None = None,
+        actions: Sequence[str] | None = None,
     ) -> Iterator[Entry]:
         """Oldest first. Both dates are included."""
         filters: dict[str, Any] = {
             "dataset IN (SELECT value FROM json_each(?))": None if datasets is None else json.dumps(datasets),
             "action = ?": action,
+            "action IN (SELECT value FROM json_each(?))": actions and json.dumps(actions),
             "outcome = ?": outcome,
             "at >= ?": since and str(since),
             "at < ?": str(until + timedelta(days=1)) if until and until < date.max else None,

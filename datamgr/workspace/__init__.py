@@ -121,6 +121,14 @@ class Workspace:
                 datasets += [] if ref in holdings else [dataset]
         return datasets, problems
 
+    def derived_from(self, dataset: Dataset) -> list[str]:
+        """What is held that was made from it, at any remove."""
+        return [
+            holding.dataset
+            for holding in self.store.holdings.all()
+            if any((link.dataset, link.via) == (dataset.ref, "parent") for link in holding.lineage)
+        ]
+
     def twins_of(self, dataset: Dataset, more_hashes: Iterable[str] = ()) -> list[Link]:
         """`more_hashes` are those of files that lie with it, and are not on record."""
         revision, known = self.store.files.revision, self._twins

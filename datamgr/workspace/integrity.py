@@ -7,6 +7,7 @@ from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from datamgr.errors import CheckFailedError
 from datamgr.progress import Progress
 from datamgr.store import folders
 from datamgr.store.files import FileRecord
@@ -21,6 +22,13 @@ class Inspection:
     damaged: dict[str, Finding] = field(default_factory=dict)  # by path
     touched: list[FileRecord] = field(default_factory=list)  # the same bytes, with a new time
     retimed: set[str] = field(default_factory=set)  # those damaged of which only the time is known to differ
+
+
+def require_not_superseded(dataset: Dataset) -> None:
+    if dataset.made and dataset.made.superseded_by:
+        raise CheckFailedError(
+            f"{dataset.ref} is no longer there: {dataset.made.superseded_by} overwrote it."
+        )
 
 
 def read_every_byte(

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterable
 from datetime import datetime
-from heapq import merge
 
 from datamgr.catalog.base import Result
 from datamgr.catalog.terms import Use
@@ -74,7 +73,7 @@ class Service(Result):
 
     @property
     def sentence(self) -> str:
-        unfound = "internal, and not checked" if self.internal else "none of it was found"
+        unfound = "internal, and not checked" if self.internal else "none of it was found in what passed"
         return PASSAGES[self.passage] if self.passage else f"called by a run that read it; {unfound}"
 
 
@@ -106,9 +105,9 @@ def reach(runs: Iterable[Run], refs: Collection[str]) -> Reach:
 
 def recorded_runs(log: Log) -> list[Run]:
     """Oldest first."""
-    actions = (kind.action for kind in (events.RunStarted, events.RunRead, events.RunSent, events.RunMade))
+    actions = [kind.action for kind in (events.RunStarted, events.RunRead, events.RunSent, events.RunMade)]
     by_run: dict[str, list[Entry]] = {}
-    for entry in merge(*(log.events(action=action) for action in actions), key=lambda entry: entry.seq):
+    for entry in log.events(actions=actions):
         if "run" in entry.detail and "exit_status" not in entry.detail:
             by_run.setdefault(entry.detail["run"], []).append(entry)
     return list(filter(None, map(_run, by_run.values())))

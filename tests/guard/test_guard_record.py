@@ -1,12 +1,15 @@
 """What a run read and made."""
 
 import hashlib
+import json
 import shutil
 import subprocess
 from datetime import date
 from pathlib import Path
 
 import pytest
+from cyclonedx.schema import SchemaVersion
+from cyclonedx.validation.json import JsonStrictValidator
 
 from datamgr.workspace import Workspace
 from standins import datasets
@@ -187,3 +190,55 @@ def test_what_a_failed_run_left_is_recorded_and_an_unknown_origin_is_not_open(la
 def test_a_mistake_is_told_before_the_program_starts(lab, options):
     lab.user.run("run", *options, "--", "touch", "ran", status=2)
     assert not Path("ran").exists()
+
+
+def test_show_remove_and_runs_say_what_a_dataset_has_reached(lab):
+    train(lab, "notes")
+    lab.basis("--host", "service.test")
+    with lab.client(reads=["notes"]) as client:
+        client.post("/", content=lab.note), client.post("https://other.test", content=lab.note)
+    assert lab.user.json("show", "notes")["derived"] == ["my-model@1"]
+    assert lab.user.json("show", "quiz")["derived"] == []
+    for command in ("show", "runs"):
+        out = lab.user.run(command, "notes").out
+        assert "my-model@1" in out
+        assert "service.test: sent under a written basis" in out
+        assert "other.test: stopped by the guard" in out
+    assert "not removed with it: my-model@1" in lab.user.run("remove", "notes", "--yes").out
+    assert Path("ckpt/model.safetensors").exists()
+
+
+def test_the_audit_lists_each_model_with_its_datasets(lab):
+    train(lab, "notes")
+    train(lab, "notes", "quiz")
+    with lab.client() as client:
+        client.post("/", content=lab.note)
+    findings = lab.user.json("audit", "export", "audit")["findings"]
+    assert ("send-refused", "notes@1") in [(one["kind"], one["dataset"]) for one in findings]
+    assert [one for one in findings if one["dataset"] == "my-model@1"] == []
+    lab.user.run("audit", "verify", "audit")
+
+    audit = json.loads(Path("audit/data/audit.json").read_text())
+    notes = next(one for one in audit["datasets"] if one["name"] == "notes")
+    assert notes["models"] == ["my-model@1", "my-model@2"]
+    assert [(one["host"], one["passage"]) for one in notes["services"]] == [("service.test", "refused")]
+    assert len(audit["runs"]) == 3
+    assert "stopped by the guard" in Path("audit/data/report.html").read_text()
+
+    bill = next(Path("audit/data").glob("*.cdx.json")).read_text()
+    assert JsonStrictValidator(SchemaVersion.V1_6).validate_str(bill) is None
+    model = next(one for one in json.loads(bill)["components"] if one["bom-ref"] == "my-model@2")
+    assert model["type"] == "machine-learning-model"
+    assert model["modelCard"]["modelParameters"]["datasets"] == [{"ref": "notes@1"}, {"ref": "quiz@1"}]
+
+    lab.user.run("audit", "export", "part", "--dataset", "quiz")
+    (run,) = json.loads(Path("part/data/audit.json").read_text())["runs"]
+    assert [read["dataset"] for read in run["reads"]] == ["quiz@1"]
+
+
+def test_a_model_stays_one_when_it_is_recorded_again(lab):
+    train(lab, "notes")
+    Path("ckpt/README.md").write_text("A model card")
+    lab.user.run("fetch", "my-model", "--repin", "Added a card")
+    assert lab.user.json("show", "my-model")["made"]["stock"] == ["tokenizer.json"]
+    lab.user.run("verify")

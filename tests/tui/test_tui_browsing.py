@@ -44,12 +44,14 @@ async def test_held_datasets_come_first_and_the_table_sorts_and_searches(tui, us
 
 
 @pytest.mark.parametrize("size", SIZES)
-async def test_every_tab_shows_its_facts_and_no_row(tui, user, publish, size):
+async def test_every_tab_shows_its_facts_and_no_row(tui, user, publish, size, tmp_path):
     publish("base", "CC-BY-NC-4.0")
     citation = {"key": "k", "authors": ["The lab"], "title": "A made-up work"}
     files = publish("quiz", mirror={"all.csv": b"id\n1\n"}, parents=[{"name": "base"}], citations=[citation])
     user.write("manifests/quiz.toml", {"name": "quiz", "tables": [{"name": "test", "rows": 20}]})
     user.run("fetch", "quiz")
+    made = ["--output", tmp_path / "small", "--as", "small"]
+    user.run("run", "--reads", "quiz", *made, "--", "touch", tmp_path / "small")
     sha256 = user.json("show", "quiz")["files"][0]["sha256"]
     tabs = [
         ["Use it commercially? forbidden"],
@@ -57,6 +59,7 @@ async def test_every_tab_shows_its_facts_and_no_row(tui, user, publish, size):
         ["Expected", "Found", "20     20  ok"],
         ["official", "third-party mirror", "└── base@1"],
         ["A made-up work"],
+        ["Models    small@1", "declared by the user"],
     ]
     async with tui(size) as ui:
         await ui.press("enter", then="2 files")

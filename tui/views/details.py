@@ -22,6 +22,7 @@ from datamgr.display.kit import (
     toned,
     warnings,
 )
+from datamgr.display.runs import UNSEEN, reach_view, run_view
 from datamgr.display.terms import acceptances_view, decision_view, lineage_tree, terms_view
 from datamgr.display.uses import QUESTIONS
 from datamgr.operations.show import Details, TableView
@@ -101,6 +102,18 @@ def role(name: str) -> Text:
     return toned(name) if name == "official" else plain(mirror, "yellow")
 
 
+def _runs(details: Details) -> RenderableType:
+    return sections(
+        titled("What it has reached", reach_view(details.reached))
+        if details.runs and details.reached
+        else None,
+        titled("Held, and made from it", bullets(details.derived)),
+        *(drawn(run_view(run)) for run in reversed(details.runs)),
+        None if details.runs else "No run has read it. Start a program with `datamgr run -- COMMAND`.",
+        plain(UNSEEN, "dim"),
+    )
+
+
 def _citations(details: Details) -> RenderableType:
     return sections(
         *map(as_text, details.citations),
@@ -115,4 +128,5 @@ TABS: dict[str, Callable[[Details], RenderableType]] = {
     "Tables": _tables,
     "Sources": _sources,
     "Citations": _citations,
+    "Runs": _runs,
 }

@@ -21,6 +21,7 @@ from datamgr.workspace.deletions import Deletion, as_removed, deletions
 from datamgr.workspace.jama.summary import summarise
 from datamgr.workspace.recorded import with_current_terms
 from datamgr.workspace.row_counts import distinct_rows
+from datamgr.workspace.runs import reach, recorded_runs
 
 MOST_LISTED = 10_000
 
@@ -34,6 +35,7 @@ class Describer:
         self.terms: dict[str, model.TermsEntry] = {}
         self.texts: dict[str, str] = {}  # by their place in the bundle
         self.held = {dataset.ref: dataset for dataset in workspace.held()}
+        self.runs = recorded_runs(self.store.log)
 
     def on_record(self) -> list[str]:
         """Held datasets first, and then whatever else the record mentions."""
@@ -53,6 +55,7 @@ class Describer:
             dataset = replace(dataset, lineage=lineage)
         name, _, version = ref.partition("@")
         state, relied_on = permissions.acceptance(self.workspace, dataset) if dataset else (None, None)
+        reached = reach(self.runs, [ref])
         return model.DatasetEntry(
             ref=ref,
             name=name,
@@ -72,7 +75,19 @@ class Describer:
             deletions=[self._deletion(*one) for one in gone],
             documents=self._documents(ref, dataset),
             files_left=files_left,
+            made=model.MadeEntry(**dict(holding.made)) if holding and holding.made else None,
+            models=reached.models,
+            services=[model.ServiceEntry(**dict(one), sentence=one.sentence) for one in reached.services],
         )
+
+    def run_entries(self, scope: model.Scope) -> list[model.RunEntry]:
+        entries = []
+        for run in self.runs:
+            chosen = run.lineage if scope.datasets is None else run.lineage.intersection(scope.datasets)
+            if (chosen or scope.datasets is None) and scope.has(run.started_at.date()):
+                reads = [read for read in run.reads if chosen.intersection([read.dataset, *read.ancestors])]
+                entries.append(model.RunEntry(**run.model_copy(update={"reads": reads}).model_dump()))
+        return entries
 
     def _dataset(self, ref: str) -> Dataset | None:
         """None where neither a holding nor a recipe is left."""
@@ -166,7 +181,9 @@ class Describer:
             part=holding.include is not None,
             file_count=holding.files,
             distinct_rows=distinct_rows(self.workspace, dataset),
-            look=look_at(self.workspace, dataset, records, self.progress) if self.with_files else None,
+            look=look_at(self.workspace, dataset, records, self.progress)
+            if self.with_files and not dataset.superseded
+            else None,
             sha256=hashlib.sha256("".join(sorted(hashes)).encode()).hexdigest() if hashes else None,
             hash_evidence=evidence,
             verify_ran_on=date.fromisoformat(ran.at[:10]) if ran else None,

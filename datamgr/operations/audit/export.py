@@ -136,11 +136,13 @@ def _audit(
         # As grave as the gravest that it stands for, or a narrow scope would make a clean report.
         findings.append(found.model_copy(update={"severity": next(iter(outside.findings), "low")}))
     progress.finish("Reading the record")
-    rules = workspace.config.policy
+    rules, internal = workspace.config.policy, workspace.config.guard.internal
     in_force = {
         "No dataset may be passed on.": not rules.allow_exports,
         "Every use counts as commercial.": rules.commercial,
         "The record's key may not be kept in a plain file.": not rules.allow_key_file,
+        "datamgr hands over guarded data only to a program under its guard.": rules.require_guard,
+        f"These hosts count as internal: {', '.join(internal)}.": bool(internal),
     }
     return Audit(
         generated_at=now(),
@@ -155,6 +157,7 @@ def _audit(
         findings=gravest_first(findings),
         datasets=datasets,
         terms=list(describer.terms.values()),
+        runs=describer.run_entries(scope),
         not_observed=NOT_OBSERVED,
         events=events,
     )
@@ -165,7 +168,7 @@ def _findings(describer: Describer, datasets: list[DatasetEntry], scope: Scope) 
     yield from audit_disk.store_findings(workspace)
     for entry in datasets:
         yield from audit_rules.dataset_findings(entry, describer.terms, workspace.today)
-        if held := describer.held.get(entry.ref):
+        if (held := describer.held.get(entry.ref)) and not held.superseded:
             yield from audit_disk.folder_findings(workspace, held, each_file=describer.with_files)
     log = workspace.store.log
     yield from leak_findings(log, [entry.ref for entry in datasets], scope)

@@ -16,6 +16,7 @@ OPEN_LEAK_KINDS = ("leak-found", "contamination", "leak-unconfirmed")
 PERIOD_KINDS = (
     "export-refused",
     "export-unchecked",
+    "send-refused",
     "use-refused",
     "earlier-problem",
     "mirror-differs",

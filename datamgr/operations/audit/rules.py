@@ -19,6 +19,8 @@ _PROBLEMS = {"extra": "not in the record"}
 def dataset_findings(
     dataset: DatasetEntry, terms: Mapping[str, TermsEntry], today: date
 ) -> Iterator[AuditFinding]:
+    if dataset.superseded_by:
+        return
     yield from expiry_findings(dataset, today)
     ref, copy = dataset.ref, dataset.holding
     if copy is None:
@@ -47,7 +49,11 @@ def dataset_findings(
         yield finding("licence-conflict", ref, detail)
     elif own.departs_from_declared:
         yield finding("licence-conflict", ref, f"Its publisher declares “{own.declared}”. {own.summary}")
-    elif dataset.restricted and own.permissions["redistribute"].verdict in ("allowed", "conditional"):
+    elif (
+        dataset.restricted
+        and not dataset.made
+        and own.permissions["redistribute"].verdict in ("allowed", "conditional")
+    ):
         others = listed(list(dict.fromkeys(wording.label(link.dataset) for link in dataset.lineage[1:])))
         detail = f"It is labelled “{own.title}”, but is also bound by the stricter terms of {others}."
         yield finding("licence-conflict", ref, detail)

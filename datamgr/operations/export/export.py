@@ -25,7 +25,7 @@ from datamgr.workspace.dataset import Dataset
 from datamgr.workspace.destinations import require_free
 from datamgr.workspace.findings import Finding
 from datamgr.workspace.gate import acceptance_problem, decision
-from datamgr.workspace.integrity import own_files
+from datamgr.workspace.integrity import own_files, require_not_superseded
 
 _MOST_NAMED = 10
 
@@ -73,6 +73,7 @@ def export(
         permitted = _require_permitted(workspace, dataset)
         if dataset.holding is None:
             raise CheckFailedError(f"{dataset.name} is not held. Nothing was written. Fetch it first.")
+        require_not_superseded(dataset)
         require_vacant(dest)
         require_free(workspace, dest)
 
@@ -136,6 +137,11 @@ def _require_permitted(workspace: Workspace, dataset: Dataset, remedy: str = "")
 
 
 def _lawful_route(dataset: Dataset) -> str:
+    if dataset.made and (parents := " ".join(parent.ref for parent in dataset.recipe.parents)):
+        return (
+            "Share it only as the terms of its data allow. Or send your code and a lock file, from which "
+            f"others can make their own: `datamgr lock {parents}`."
+        )
     return (
         f"To share it lawfully, send a lock file, which holds no data: `datamgr lock {dataset.spelled}`. "
         "The recipient runs `datamgr rebuild` under their own access, and gets the same data."

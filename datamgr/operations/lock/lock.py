@@ -130,7 +130,9 @@ def _destination(workspace: Workspace, output: Path) -> Path:
 
 
 def _named(workspace: Workspace, names: Sequence[str]) -> list[Dataset]:
-    if named := [workspace.dataset(name) for name in names] or workspace.held():
+    if named := [workspace.dataset(name) for name in names] or [
+        d for d in workspace.held() if not d.superseded
+    ]:
         return named
     raise UsageError("Nothing is held, so there is nothing to lock. Fetch a dataset first.")
 

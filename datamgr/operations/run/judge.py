@@ -148,4 +148,4 @@ def _routes(watched: Watchlist, closed: dict[str, str]) -> str:
             f"`datamgr basis {watched.held[ref].spelled} --use online-service --host {closed[ref]} "
             "--document FILE --grantor WHO --expires DATE`."
         )
-    return f"{strictest.reasons[0]}. {routes}"
+    return f"By its terms that is {strictest.verdict}: {strictest.refusals[0].clause} {routes}"

@@ -175,6 +175,12 @@ CONCERNS = {
         "An attempt to pass on data was refused",
         "datamgr wrote no copy. Confirm that none was sent another way.",
     ),
+    "send-refused": Concern(
+        "medium",
+        "measured",
+        "The guard stopped data on its way to an online service",
+        "That request was not sent. Confirm that the program has not been run without the guard.",
+    ),
     "contamination": Concern(
         "medium",
         "measured",

@@ -81,21 +81,31 @@ def _component(dataset: DatasetEntry, terms: Mapping[str, TermsEntry]) -> Json:
         "file-names-withheld": copy.names_withheld,
         "acceptance": dataset.acceptance,
         **{f"permission:{use}": one.verdict for use, one in dataset.permissions.items()},
-        **{f"written-basis:{b.use}": f"{b.grantor}, until {b.expires}" for b in dataset.bases},
+        **{f"written-basis:{b.use}{b.where}": f"{b.grantor}, until {b.expires}" for b in dataset.bases},
         **{f"comparability:{fact.lower()}": value for fact, value in copy.comparability.items()},
         **{f"table:{table.name}:rows": table.rows for table in copy.tables},
+        "made-by-run": dataset.made and dataset.made.run,
+        "superseded-by": dataset.superseded_by,
+        **{f"service:{one.host}:{one.passage or 'called'}": one.sentence for one in dataset.services},
         "purpose": next((acceptance.purpose for acceptance in dataset.in_force), None),
     }
     binding = {terms[link.terms].id: terms[link.terms] for link in dataset.lineage}
     classification = "restricted" if dataset.restricted else "public"
+    data = {"type": "dataset", "name": dataset.name, "classification": classification}
     return _identity(dataset.ref, dataset.name, dataset.version) | {
         "description": dataset.title,
         "licenses": [{"license": _licence(one) | _licensing(dataset)} for one in binding.values()],
-        "data": [{"type": "dataset", "name": dataset.name, "classification": classification}],
+        **(_model(dataset) if dataset.made else {"data": [data]}),
         "externalReferences": _references(copy.address),
         "properties": _properties(facts),
         "components": [_file(file) for file in copy.files],
     }
+
+
+def _model(dataset: DatasetEntry) -> Json:
+    parents = dict.fromkeys(link.dataset for link in dataset.lineage if link.via == "parent")
+    card = {"modelParameters": {"datasets": [{"ref": ref} for ref in parents]}}
+    return {"type": "machine-learning-model", "modelCard": card}
 
 
 def _licence(terms: TermsEntry) -> Json:

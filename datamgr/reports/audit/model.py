@@ -11,7 +11,7 @@ from datamgr.catalog.origins import Role
 from datamgr.catalog.terms import USES, Use, Verdict
 from datamgr.catalog.verdicts import AcceptanceState
 from datamgr.reports.text import Text
-from datamgr.store.events import Outcome, upstream_sentence
+from datamgr.store.events import How, Outcome, Passage, upstream_sentence
 
 FORMAT_VERSION = 1
 Known = Literal["measured", "stated", "attested"]
@@ -68,6 +68,11 @@ class BasisEntry(Part):
     document: Text = _fact("attested", "The document's name. The bundle does not hold the document.")
     document_sha256: Digest = _fact("measured", "Of the document.")
     note: Text | None = _fact("attested", "The recorder's own words.")
+    hosts: list[Text] = _fact("attested", "If any, it holds for these services alone.", default_factory=list)
+
+    @property
+    def where(self) -> str:
+        return f" at {', '.join(self.hosts)}" if self.hosts else ""
 
 
 class DeletionEntry(Part):
@@ -213,6 +218,53 @@ class DocumentEntry(Part):
     file: Text = Field(description="Its copy, relative to audit.json.")
 
 
+class MadeEntry(Part):
+    """It was made by a run under the guard, as a trained model is."""
+
+    run: Text = _fact("measured", "The run's id.")
+    superseded_by: Text | None = _fact("measured", "What overwrote it. Its own files are then gone.")
+
+
+class ServiceEntry(Part):
+    """A host that a run called after reading the data, or that the data was on its way to."""
+
+    host: Text
+    passage: Passage | None = _fact("measured", "What became of the data. Null where none was found.")
+    internal: bool = _fact("stated", "It is within the organisation, so requests to it are not read.")
+    sentence: Text
+    runs: list[Text]
+
+
+class ReadEntry(Part):
+    dataset: Text
+    how: list[How] = Field(description="api and open are measured, and declared is attested.")
+    listing_sha256: Digest = _fact("measured", "Of the sorted sha256sum listing of what was held of it.")
+
+
+class HostEntry(Part):
+    host: Text
+    passed: Count
+    refused: Count
+
+
+class RunEntry(Part):
+    """A program that ran under the guard. All of it is measured, but for `use` and a declared read."""
+
+    id: Text
+    by: Text = Field(description="The computer account.")
+    started_at: AwareDatetime
+    ended_at: AwareDatetime | None = Field(description="Null while it runs, and if it was killed.")
+    program: Text
+    commit: Text | None = Field(description="Of the git repository that it ran in.")
+    job: Text | None = Field(description="The scheduler's id for it.")
+    use: Use | None
+    exit_status: int | None
+    refused: Count
+    hosts: list[HostEntry]
+    reads: list[ReadEntry] = Field(description="Of the datasets that this audit covers.")
+    outputs: list[Text]
+
+
 class DatasetEntry(Part):
     ref: Text = Field(description="NAME@VERSION.")
     name: Text
@@ -229,6 +281,13 @@ class DatasetEntry(Part):
     deletions: list[DeletionEntry]
     documents: list[DocumentEntry]
     files_left: bool | None = _fact("measured", "It is not held, but files of it are on disk.", default=None)
+    made: MadeEntry | None = None
+    models: list[Text] = _fact("measured", "What runs made from it, at any remove.", default_factory=list)
+    services: list[ServiceEntry] = Field(default_factory=list)
+
+    @property
+    def superseded_by(self) -> str | None:
+        return self.made.superseded_by if self.made else None
 
     @property
     def has_files_left(self) -> bool:
@@ -340,6 +399,7 @@ class Snapshot(Part):
     findings: list[AuditFinding] = Field(description="The gravest first.")
     datasets: list[DatasetEntry]
     terms: list[TermsEntry]
+    runs: list[RunEntry] = Field(default_factory=list, description="Oldest first.")
     not_observed: list[Text] = Field(description="What datamgr cannot know.")
 
 

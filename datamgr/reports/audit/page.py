@@ -51,6 +51,8 @@ def audit_page(audit: Audit) -> bytes:
         reasons=list(reasons.values()),
         reason_of={d.ref: number for number, same in enumerate(reasons.values(), 1) for d in same},
         trees=[tree for d in audit.datasets if d.lineage and (tree := _tree(d)).ancestors],
+        reaching=[d for d in audit.datasets if d.models or d.services],
+        latest_runs=audit.runs[-MOST_ENTRIES:],
         accepting=[d for d in audit.datasets if d.acceptances or unaccepted(d)],
         bases=[(label(d.ref), basis) for d in audit.datasets for basis in d.bases],
         tally={action: Counter(event.outcome for event in events) for action, events in by_action.items()},

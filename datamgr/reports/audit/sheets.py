@@ -8,6 +8,7 @@ from datamgr.catalog.terms import USES
 from datamgr.reports.audit import wording
 from datamgr.reports.audit.model import Audit, AuditFinding, DatasetEntry, Outside, Scope, Snapshot
 from datamgr.reports.audit.workbook import Cell, Sheet
+from datamgr.store.events import HOW
 
 DATASET = [("dataset", 26), ("version", 9)]
 FINDING = [("priority", 10), ("finding", 36), ("dataset", 26), ("detail", 60), ("advice", 50), ("known", 10)]
@@ -22,7 +23,14 @@ ACCEPTANCE = [
 
 def workbook_sheets(audit: Audit) -> list[Sheet]:
     lists = [_permissions, _lineage, _acceptances, _bases, _deletions, _files, _tables]
-    return [findings(audit), inventory(audit), *(make(audit) for make in lists), history(audit), about(audit)]
+    return [
+        findings(audit),
+        inventory(audit),
+        *(make(audit) for make in lists),
+        *_guarded(audit),
+        history(audit),
+        about(audit),
+    ]
 
 
 def findings(audit: Snapshot) -> Sheet:
@@ -80,7 +88,9 @@ def acceptance_cells(dataset: DatasetEntry) -> list[Cell]:
 
 
 def bases_cell(dataset: DatasetEntry) -> str:
-    return "; ".join(f"{basis.use}: {basis.grantor}, until {basis.expires}" for basis in dataset.bases)
+    return "; ".join(
+        f"{basis.use}{basis.where}: {basis.grantor}, until {basis.expires}" for basis in dataset.bases
+    )
 
 
 def _inventory_row(dataset: DatasetEntry, terms: dict[str, str]) -> list[Cell]:
@@ -158,10 +168,14 @@ def _acceptances(audit: Snapshot) -> Sheet:
 def _bases(audit: Snapshot) -> Sheet:
     columns = [*DATASET, ("use", 15), ("recorded at (measured)", 20), ("document sha256 (measured)", 66)]
     columns += [
-        (f"{what} (attested)", 24) for what in ("grantor", "expires", "recorded by", "document", "note")
+        (f"{what} (attested)", 24)
+        for what in ("grantor", "expires", "recorded by", "document", "note", "hosts")
     ]
     rows = (
-        (d.name, d.version, b.use, b.at, b.document_sha256, b.grantor, b.expires, b.by, b.document, b.note)
+        [
+            *(d.name, d.version, b.use, b.at, b.document_sha256, b.grantor, b.expires),
+            *(b.by, b.document, b.note, ", ".join(b.hosts)),
+        ]
         for d in audit.datasets
         for b in d.bases
     )
@@ -204,6 +218,30 @@ def _tables(audit: Snapshot) -> Sheet:
         for table in (d.holding.tables if d.holding else ())
     )
     return Sheet("Tables", columns, rows)
+
+
+def _guarded(audit: Snapshot) -> Iterator[Sheet]:
+    if not audit.runs:
+        return
+    columns = [*DATASET, ("kind", 10), ("reached (measured)", 36), ("how (measured)", 50), ("runs", 30)]
+    reached: list[list[Cell]] = []
+    for d in audit.datasets:
+        reached += [[d.name, d.version, "model", made, "made from it", None] for made in d.models]
+        reached += [[d.name, d.version, "service", s.host, s.sentence, ", ".join(s.runs)] for s in d.services]
+    yield Sheet("Reach", columns, reached)
+
+    measured = ("account", "started at", "ended at", "program", "commit", "job", "exit status", "made")
+    columns = [("run", 10), *((f"{what} (measured)", 20) for what in measured), ("use (attested)", 15)]
+    rows = (
+        [
+            *(run.id, run.by, run.started_at, run.ended_at, run.program, run.commit, run.job),
+            *(run.exit_status, ", ".join(run.outputs), run.use),
+            "\n".join(f"{read.dataset} ({'; '.join(HOW[how] for how in read.how)})" for read in run.reads),
+            "\n".join(f"{host.host}: {host.passed} passed, {host.refused} refused" for host in run.hosts),
+        ]
+        for run in audit.runs
+    )
+    yield Sheet("Runs", [*columns, ("read", 50), ("requests (measured)", 50)], rows)
 
 
 def about(audit: Snapshot) -> Sheet:

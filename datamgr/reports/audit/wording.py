@@ -66,7 +66,9 @@ NOT_OBSERVED = [
     "Copies made without datamgr. Anyone who can open the files can copy, email or upload them, and that "
     "leaves no trace here. A scan covers only the files that it was given, on the day that it ran.",
     "What the data was used for. A purpose is the person's own statement, and files opened directly, rather "
-    "than through datamgr, are not logged.",
+    "than through datamgr or under its guard, are not logged.",
+    "Programs that ran without the guard, and what the guard cannot see: a paraphrase, a short snippet, a "
+    "relay on the same computer, or a program that ignores its proxy.",
     "Who was at the keyboard. Names are as typed, accounts are as the computer reported them, and times are "
     "by its clock.",
     "Agreements made elsewhere. datamgr signs nothing for anyone, and cannot tell whether an approval, "
@@ -167,6 +169,8 @@ def integrity(copy: Copy) -> str:
 
 
 def status(dataset: DatasetEntry) -> str:
+    if dataset.superseded_by:
+        return f"Superseded by {label(dataset.superseded_by)}"
     if dataset.holding:
         return (
             "Incomplete" if not dataset.holding.complete else "Part held" if dataset.holding.part else "Held"

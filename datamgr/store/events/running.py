@@ -69,6 +69,7 @@ class RunRead(OfARun, action="run-read", title="Read the data in a run"):
 class RunSent(OfARun, action="run-send", title="Send the data to a service"):
     """The first request of its kind in a run."""
 
+    if_refused = "send-refused"
     host: Shown[str] = ""
     passage: Shown[Passage] = "refused"
     ancestors: Shown[Sequence[str]] = ()
