@@ -39,18 +39,15 @@ TERMS = {
 
 SERVICE = "https://llm.invalid/"
 ASKS = f"""\
-import json, urllib.error, urllib.request
+import contextlib, json, urllib.error, urllib.request
 import datamgr
 
 question = next(datamgr.load("demo-questions", "train"))["question"]
 note = next(datamgr.load("demo-notes"))["text"]
-for what, prompt in (("An open question", question), ("A restricted note", note)):
+for prompt in (question, note):
     body = json.dumps({{"messages": [{{"role": "user", "content": prompt}}]}}).encode()
-    try:
-        status = urllib.request.urlopen("{SERVICE}v1/chat/completions", body).status
-    except urllib.error.HTTPError as error:
-        status = error.code
-    print(f"{{what}}: HTTP {{status}}", flush=True)
+    with contextlib.suppress(urllib.error.HTTPError):
+        urllib.request.urlopen("{SERVICE}v1/chat/completions", body)
 """
 TRAINS = """\
 import os, pathlib

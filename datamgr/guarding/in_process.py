@@ -8,7 +8,7 @@ import urllib.request
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 
-from datamgr.guarding.child.datamgr_hook import Hook, read_settings
+from datamgr.guarding.child.datamgr_hook import Hook, install, read_settings
 from datamgr.guarding.wire import hang_up
 
 
@@ -19,9 +19,8 @@ def held_to(environment: Mapping[str, str]) -> Iterator[None]:
     _set({name: environment.get(name) for name in changed})
     opener = vars(urllib.request)["_opener"]
     _forget_clients(None)
-    hook = Hook(read_settings())
+    hook = install(read_settings())
     try:
-        sys.addaudithook(hook.audit)
         _hang_up_outside(hook)
         yield
     finally:

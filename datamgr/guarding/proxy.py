@@ -10,10 +10,10 @@ import secrets
 import socket
 import ssl
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
-from http import HTTPStatus
+from html import escape
 from itertools import chain
 from typing import Any, Protocol
 
@@ -24,12 +24,13 @@ from datamgr.guarding.certificates import Authority
 from datamgr.guarding.child.datamgr_hook import Inside, plain_host
 from datamgr.guarding.contents import LARGEST_BODY, Message
 from datamgr.guarding.upstream import Unreachable, Upstream, authority_of, basic, credentials_for
-from datamgr.guarding.wire import Headers, Peer, hang_up, relay, start_thread
+from datamgr.guarding.wire import Peer, hang_up, relay, start_thread
 from datamgr.transfer.routes import Origin, Routes, origin_of
 
 _ADDRESS = re.compile(r"(https?://(?:[\w.-]{1,254}|\[[0-9a-f:.]+\])(?::\d+)?)([/?].*)?", re.ASCII | re.I)
 _FOR_THE_GUARD = (b"proxy-authorization", b"proxy-connection")
 _STRANGER_SECONDS = 30
+_LONGEST_REASON = 2000
 
 
 class Judge(Protocol):
@@ -113,7 +114,7 @@ class _Visit:
         while not self.proxy.closed and (request := self._next_request()):
             if not (self._tunnel or self._has_password(request)):
                 text = "datamgr: this proxy serves one guarded program, and needs that run's password."
-                self._reply(407, text, [(b"Proxy-Authenticate", b'Basic realm="datamgr"')])
+                self._reply(407, text)
                 return
             self.program.line.settimeout(None)
             try:
@@ -121,7 +122,8 @@ class _Visit:
                     if self._open_tunnel(request):
                         continue
                 elif request.target == b"/" and not self._tunnel:
-                    self._send_json(200, self.judge.question(json.loads(b"".join(self.program.body()))))
+                    answer = self.judge.question(json.loads(b"".join(self.program.body())))
+                    self._send(200, "OK", "json", json.dumps(answer).encode())
                 else:
                     self._handle(request)
             except Unreachable as error:
@@ -200,7 +202,7 @@ class _Visit:
         rest = self._body()
         body = _gather(rest, message)
         if refusal := self.judge.request(hosts, message):
-            self._reply(403, refusal)
+            self._reply(403, refusal, for_s3=bool(message.header(b"x-amz-content-sha256")))
             return
         if origin.scheme == "http" and (via := self.proxy.upstream.proxy_for(origin)):
             path, headers = f"http://{authority_of(origin)}{path}", headers + credentials_for(via)
@@ -239,16 +241,18 @@ class _Visit:
         if not server.start_again():
             self.leave_server()
 
-    def _reply(self, status: int, text: str, more: Iterable[tuple[bytes, bytes]] = ()) -> None:
-        """In the shapes that the SDKs of OpenAI, Anthropic, Google, the Hub and AWS show."""
+    def _reply(self, status: int, text: str, *, for_s3: bool = False) -> None:
+        """In the shapes that the SDKs show. urllib and `raise_for_status` show only the status line."""
         self.leave_server()
-        self._send_json(status, {"error": {"message": text, "type": "datamgr_guard"}, "message": text}, more)
+        body = json.dumps({"error": {"message": text, "type": "datamgr_guard"}, "message": text})
+        if for_s3:
+            body = f"<Error><Code>AccessDenied</Code><Message>{escape(text)}</Message></Error>"
+        self._send(status, re.sub(r"[^ -~]", " ", text), "xml" if for_s3 else "json", body.encode())
 
-    def _send_json(self, status: int, document: object, more: Iterable[tuple[bytes, bytes]] = ()) -> None:
-        body = json.dumps(document).encode()
-        headers: Headers = [(b"Content-Type", b"application/json"), (b"Content-Length", b"%d" % len(body))]
-        reason = HTTPStatus(status).phrase
-        self.program.send(h11.Response(status_code=status, headers=[*headers, *more], reason=reason))
+    def _send(self, status: int, reason: str, kind: str, body: bytes) -> None:
+        headers = [("Content-Type", f"application/{kind}"), ("Content-Length", str(len(body)))]
+        headers += [("Proxy-Authenticate", 'Basic realm="datamgr"')] * (status == 407)
+        self.program.send(h11.Response(status_code=status, headers=headers, reason=reason[:_LONGEST_REASON]))
         with suppress(h11.LocalProtocolError):  # a reply to HEAD has no body, and the connection then ends
             self.program.send(h11.Data(body), h11.EndOfMessage())
 

@@ -168,6 +168,9 @@ def _held_statement(workspace: Workspace, subject: str, dataset: Dataset) -> str
     how = "accessed" if holding.origin == "fetched" else "recorded from a copy already held"
     revision = f" (revision {holding.revision})" if holding.revision else ""
     sentences = [f"We used {subject}, {how}{mirror}{revision} {when}."]
+    if holding.made:
+        parents = ", ".join(f"{parent.name} (version {parent.version})" for parent in holding.recipe.parents)
+        sentences = [f"We made {subject}, {when}{f', from {parents}' if parents else ''}."]
     if holding.extent:
         sentences.append(f"We held {holding.extent}.")
     tables = dataset.in_recipe_order(workspace.store.tables.all(dataset.ref))

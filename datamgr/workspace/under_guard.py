@@ -31,6 +31,10 @@ def _ask(workspace: Workspace, question: dict[str, object]) -> dict[str, object]
     """Empty where no guard of this home answers."""
     if not os.environ.get(SETTINGS):
         return {}
-    from datamgr.guarding.child.datamgr_hook import ask_or_do_without, read_settings
+    from datamgr.guarding.child.datamgr_hook import ask_or_do_without, install, read_settings
 
-    return ask_or_do_without(read_settings(), {"home": os.path.realpath(workspace.home.root), **question})
+    settings = read_settings()
+    answer = ask_or_do_without(settings, {"home": os.path.realpath(workspace.home.root), **question})
+    if "run" in answer:
+        install(settings)  # a script that sets PYTHONPATH starts a Python without it
+    return answer

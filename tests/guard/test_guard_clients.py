@@ -1,9 +1,13 @@
 """Real clients, unchanged, over TLS."""
 
+import os
 import shutil
+import sys
 import textwrap
 
 import pytest
+
+from standins.api import OwnProxy
 
 CLIENTS = {
     "openai": """
@@ -44,6 +48,11 @@ CLIENTS = {
         def send(url, text):
             reply = requests.post(url, data={"prompt": text})
             assert reply.ok, reply.text
+    """,
+    "urllib": """
+        import urllib.request
+        def send(url, text):
+            urllib.request.urlopen(url, text.encode())
     """,
     "aiohttp": """
         import asyncio, aiohttp
@@ -95,9 +104,8 @@ def test_a_note_is_stopped_and_a_clean_request_arrives_byte_for_byte(lab, client
     half = len(arrived) // 2
     assert half
     assert arrived[:half] == arrived[half:]
-    told = ran.err if client == "boto3" else ran.out  # boto3 shows only the status
     for words in ("service.test", "text of notes", "local model", "[guard] internal", "datamgr basis notes"):
-        assert words in told
+        assert words in ran.out
     assert lab.last_run["refused"] == 1  # and so it was not tried again
     everything = ran.text + str(lab.user.events())
     assert "sk-secret" not in everything
@@ -187,3 +195,18 @@ def test_a_child_needs_no_datamgr_and_its_own_sitecustomize_runs(lab):
         print("PYDANTIC_DISABLE_PLUGINS" in os.environ)
     """
     assert lab.python(code).out == "True []\nFalse\n"
+
+
+def test_a_python_that_lost_the_hook_gets_it_back_by_reading(lab):
+    code = "import datamgr, httpx; datamgr.load('notes'); httpx.get(sys.argv[1], trust_env=False)"
+    with OwnProxy(lab.api) as theirs:
+        python = [
+            "env",
+            f"PYTHONPATH={os.environ['PYTHONPATH']}",
+            sys.executable,
+            "-c",
+            f"import sys; {code}",
+        ]
+        process = lab.user.start("run", "--", *python, theirs.url, env={"HTTPS_PROXY": theirs.url})
+        assert "went round" in lab.ended(process, 1).err
+    assert theirs.requests == []

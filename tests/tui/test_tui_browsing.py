@@ -59,7 +59,7 @@ async def test_every_tab_shows_its_facts_and_no_row(tui, user, publish, size, tm
         ["Expected", "Found", "20     20  ok"],
         ["official", "third-party mirror", "└── base@1"],
         ["A made-up work"],
-        ["Models    small@1", "declared by the user"],
+        ["Models    small@1", "Held, and made from it"],
     ]
     async with tui(size) as ui:
         await ui.press("enter", then="2 files")

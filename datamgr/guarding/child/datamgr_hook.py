@@ -26,6 +26,15 @@ _INTERNET = (socket.AF_INET, socket.AF_INET6)
 # While `exempt.on` is true a thread is the guard's own, and is not watched.
 # It is kept where a second copy of this module, for a guard within a guard, finds it too.
 exempt = vars(sys).setdefault("_datamgr_exempt", threading.local())
+_hooks: dict[str, Hook] = vars(sys).setdefault("_datamgr_hooks", {})  # by the run's password
+
+
+def install(settings: dict[str, Any]) -> Hook:
+    """Once for each guard."""
+    if settings["password"] not in _hooks:
+        hook = _hooks[settings["password"]] = Hook(settings)
+        sys.addaudithook(hook.audit)
+    return _hooks[settings["password"]]
 
 
 @contextmanager

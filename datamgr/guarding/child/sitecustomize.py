@@ -12,7 +12,7 @@ def _install() -> None:
         hook = __import__("datamgr_hook")
         settings = hook.read_settings()
         if settings:
-            sys.addaudithook(hook.Hook(settings).audit)
+            hook.install(settings)
     except Exception:
         # Python would print a line and go on, unguarded.
         sys.stderr.write("datamgr: the guard's hook could not be installed, so this Python was stopped.\n")

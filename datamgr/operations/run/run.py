@@ -26,6 +26,7 @@ from datamgr.words import as_typed, one_line
 from datamgr.workspace import Workspace
 from datamgr.workspace.gate import parse_use
 from datamgr.workspace.runs import Host
+from datamgr.workspace.versions import chosen
 
 Bars = Callable[[], AbstractContextManager[Progress]]  # only before and after the program has the terminal
 _CANNOT_EXECUTE = 126
@@ -119,7 +120,7 @@ class Guard:
         self.id = secrets.token_hex(4)
         self._use = parse_use(options.use) if options.use else None
         self._output = Output.checked(workspace, options.output, options.name)
-        self._declared = [workspace.dataset(name) for name in options.reads]
+        self._declared = [chosen(workspace, name)[0] for name in options.reads]  # as `load` would
         with bars() as progress:
             self._watch = Watch(workspace, options.strict, progress)
             self._reads = Reads(

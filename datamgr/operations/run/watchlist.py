@@ -3,6 +3,7 @@
 import threading
 from contextlib import suppress
 from functools import cached_property
+from itertools import count
 
 from datamgr.catalog.verdicts import Decision
 from datamgr.errors import DatamgrError
@@ -14,6 +15,8 @@ from datamgr.operations.scan.index_plan import IndexPlan, excusing
 from datamgr.operations.scan.scan import ready_indexes
 from datamgr.progress import Progress
 from datamgr.workspace import Workspace, gate
+
+_MANY_LOOKS = 8  # more will follow, and between them they will touch most of an index
 
 
 class Watchlist:
@@ -27,6 +30,7 @@ class Watchlist:
         self.guarded = [ref for ref, level in levels.items() if level and ref not in self.public]
         self.notes: list[str] = []
         self._decisions: dict[tuple[str, str], Decision] = {}
+        self._looks = count()
         self._indexing = threading.Lock()
 
     def decision(self, ref: str, host: str) -> Decision:
@@ -43,6 +47,9 @@ class Watchlist:
 
     def look_at(self, message: Message) -> Seen:
         search = self.search()
+        if next(self._looks) == _MANY_LOOKS:
+            for target in search.targets:
+                target.index.read_ahead()
         seen = inspect(search, message) if search.targets or self.guarded else Seen({}, [])
         # A model's predictions quote the benchmark that they answer. That does not guard its questions.
         excuses = [
