@@ -4,7 +4,6 @@ Each keeps the lines as they were, and gives up at a glance on text that is not 
 """
 
 import re
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
 from urllib.parse import unquote
@@ -14,7 +13,7 @@ from datamgr.leaks.pieces import Piece
 
 _Undo = Callable[[str], str]
 
-_SAMPLE = 8192
+_GLANCE, _SAMPLE = 512, 8192
 _FEWEST_TOKENS = 12
 _MOST_COLUMNS = 12
 _PUNCTUATION = "\"'()[]{}#▁.:"
@@ -52,15 +51,24 @@ def _fields(text: str) -> Iterable[list[str]]:
 
 def _untagging(text: str) -> _Undo | None:
     """For a token a line beside its tags, as CoNLL has it, or tags such as B-DRUG amid the words."""
-    if text.count("\n", 0, _SAMPLE) >= _FEWEST_TOKENS:
-        rows = [row for row in _fields(text[:_SAMPLE]) if row and row[0][0] != "#"]
-        width, count = max(Counter(map(len, rows)).items(), key=lambda pair: pair[1], default=(0, 0))
-        if 2 <= width <= _MOST_COLUMNS and count >= max(_FEWEST_TOKENS, 0.6 * len(rows)):
-            columns = zip(*(row for row in rows if len(row) == width), strict=True)
-            words = [sum(cell.strip(_PUNCTUATION).isalpha() for cell in set(column)) for column in columns]
-            if max(words) >= max(8, count / 10):
-                return partial(_column, width, words.index(max(words)))
+    sample = text[:_SAMPLE]
+    if _alike(sample[-_GLANCE:], 2) and (rows := _alike(sample, _FEWEST_TOKENS)):
+        columns = map(set, zip(*rows, strict=True))
+        words = [sum(cell.strip(_PUNCTUATION).isalpha() for cell in column) for column in columns]
+        if max(words) >= max(8, len(rows) / 10):
+            return partial(_column, len(rows[0]), words.index(max(words)))
     return partial(_TAG.sub, "\t") if _MANY_OUTSIDE_TAGS.search(text) else None
+
+
+def _alike(sample: str, fewest: int) -> list[list[str]]:
+    """The lines that have the usual number of fields, if most have."""
+    if sample.count("\n") < fewest:
+        return []
+    rows = [row for row in _fields(sample) if row and row[0][0] != "#"]
+    widths = list(map(len, rows))
+    width = max(set(widths), key=widths.count, default=0)
+    regular = 2 <= width <= _MOST_COLUMNS and widths.count(width) >= max(fewest, 0.5 * len(rows))
+    return [row for row in rows if len(row) == width] if regular else []
 
 
 def _column(width: int, position: int, text: str) -> str:
