@@ -1,6 +1,6 @@
 """What `--scheduler` costs: the same commands with two jobs, and on two Dask workers over TLS.
 
-python benchmarks/cluster_overhead.py SCRATCH_FOLDER --megabytes 640
+python benchmarks/cluster_overhead.py SCRATCH_FOLDER --megabytes 256
 
 It needs root, since the scheduler and each worker have a network namespace of their own.
 """
@@ -55,7 +55,7 @@ def compare(network, label, arguments, status, runs):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("scratch", type=Path)
-    parser.add_argument("--megabytes", type=int, default=640)
+    parser.add_argument("--megabytes", type=int, default=256)
     parser.add_argument("--runs", type=int, default=3, help="after one that is not counted")
     options = parser.parse_args()
     options.scratch.mkdir(parents=True, exist_ok=True)
