@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 HERE = Path(__file__).resolve().parent
-PEERS = ("bagit", "dvc", "lxml", "pandas", "pooch")
+PEERS = ("bagit", "datasets", "dvc", "lxml", "pandas", "pooch")
 _PROJECT = ("datamgr", "licenses", "manifests", "recipes", "tui", "pyproject.toml", "README.md")
 _FOREIGN_SETTINGS = ("DATAMGR_", "DBUS_", "DVC_", "PYTHON")
 
@@ -35,6 +35,8 @@ class Bench:
             "DVC_NO_ANALYTICS": "1",
             "DVC_GLOBAL_CONFIG_DIR": str(work / "dvc"),
             "DVC_SITE_CACHE_DIR": str(work / "dvc" / "cache"),
+            "HF_HOME": str(work / "scratch" / "hf"),
+            "HF_HUB_OFFLINE": "1",
             "no_proxy": "127.0.0.1",
         }
 
@@ -45,7 +47,7 @@ class Bench:
         for tools in (self.ours, self.theirs):
             if not (tools / "pip").exists():
                 self.run([sys.executable, "-m", "venv", tools.parent])
-        if not (self.theirs / "dvc").exists():
+        if not (self.theirs / "datasets-cli").exists():
             self.run([self.theirs / "pip", "install", *PEERS])
         source = self.fresh("source")
         for name in _PROJECT:
@@ -53,7 +55,7 @@ class Bench:
             copy(HERE.parent / name, source / name)
         self.run([self.ours / "pip", "wheel", "--no-deps", "--wheel-dir", source, source])
         self.run([self.ours / "pip", "uninstall", "--yes", "datamgr"])
-        self.run([self.ours / "pip", "install", *source.glob("*.whl")])
+        self.run([self.ours / "pip", "install", *source.glob("*.whl"), "pandas"])
 
     def versions(self) -> str:
         packages = json.loads(self.run([self.theirs / "pip", "list", "--format", "json"]))

@@ -80,6 +80,20 @@ def notes_and_questions(folder: Path, notes: int, questions: int) -> None:
             print(json.dumps(row | {f"choice_{letter}": letter for letter in "ABCDE"}), file=file)
 
 
+def measurements(folder: Path, rows: int) -> None:
+    """Narrow rows of numbers, of which the first million come round again."""
+    pick, subject, item = random.Random(2), 10_000_000, 220_000
+    lines = [
+        f"{subject + pick.randrange(10**6)},{pick.randrange(10**6, 10**7)},{item + pick.randrange(9999)},"
+        f"{pick.randrange(10**5) / 100},{pick.randrange(2)}\n"
+        for _ in range(min(rows, 10**6))
+    ]
+    with open(folder / "measurements.csv", "w") as file:
+        file.write("subject_id,stay_id,itemid,value,warning\n")
+        for start in range(0, rows, len(lines)):
+            file.write("".join(lines[: rows - start]))
+
+
 def _stored(text: str) -> tuple[bytes, bytes]:
     plain = text.encode()
     return plain, struct.pack("<BHH", 0, len(plain), len(plain) ^ 0xFFFF) + plain

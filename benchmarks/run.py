@@ -18,6 +18,7 @@ import rows_documents
 import rows_fetch
 import rows_growth
 import rows_notes
+import rows_table
 import rows_verify
 from bench import Bench
 
@@ -30,6 +31,9 @@ ROWS = {
     "record": rows_notes.record,
     "documents": rows_documents.record,
     "ehrnoteqa": rows_notes.ehrnoteqa,
+    "table-notes": rows_table.notes,
+    "table-numbers": rows_table.numbers,
+    "table-stream": rows_table.stream,
     "help": rows_growth.help_page,
     "many-files": rows_growth.many_files,
     "long-log": rows_growth.long_log,

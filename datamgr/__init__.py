@@ -29,6 +29,7 @@ from datamgr.version import VERSION
 if TYPE_CHECKING:
     from datamgr.operations.fetch.result import FetchReport
     from datamgr.operations.verify import VerifyReport
+    from datamgr.tabular.table import Table
     from datamgr.workspace import Workspace
 
 # Python started in a checkout finds this folder before the installed package. The catalog and the terminal UI
@@ -50,6 +51,7 @@ __all__ = [
     "guard",
     "load",
     "path",
+    "table",
     "verify",
 ]
 
@@ -77,7 +79,7 @@ def fetch(
     return report
 
 
-def path(name: str, table: str | None = None, *, use: str | None = None) -> Path:
+def path(name: str, table: str | None = None, *, use: str | Sequence[str] | None = None) -> Path:
     """The folder, or one table's file. With `use`, raises `RefusedError` unless the terms permit it."""
     from datamgr.operations import reading
 
@@ -87,7 +89,9 @@ def path(name: str, table: str | None = None, *, use: str | None = None) -> Path
     return Path(place.path)
 
 
-def load(name: str, table: str | None = None, *, use: str | None = None) -> Iterator[dict[str, Any]]:
+def load(
+    name: str, table: str | None = None, *, use: str | Sequence[str] | None = None
+) -> Iterator[dict[str, Any]]:
     """A table's rows, streamed, once its file has been checked against its hash."""
     from datamgr.operations import reading
 
@@ -95,6 +99,23 @@ def load(name: str, table: str | None = None, *, use: str | None = None) -> Iter
         rows, cautions = reading.load(workspace, name, table, use)
     _warn(cautions)
     return rows
+
+
+def table(
+    name: str,
+    table: str | None = None,
+    *,
+    use: str | Sequence[str] | None = None,
+    columns: str | Sequence[str] | None = None,
+) -> "Table":
+    """As `load`, but typed, sized, indexable and picklable, with `to_pandas`, `to_arrow` and `to_hf`."""
+    from datamgr.operations import reading
+
+    wanted = None if columns is None else [columns] if isinstance(columns, str) else list(columns)
+    with _workspace() as workspace:
+        opened, cautions = reading.table(workspace, name, table, use, wanted)
+    _warn(cautions)
+    return opened
 
 
 def verify(*names: str, quick: bool = False, jobs: int | None = None) -> "VerifyReport":

@@ -1,7 +1,8 @@
-"""`path` and `load`: handing over held data, to those whom its terms permit."""
+"""`path`, `load` and `table`: handing over held data, to those whom its terms permit."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from pydantic import Field
 
@@ -9,6 +10,7 @@ from datamgr.catalog.attestations import ANY_HOST
 from datamgr.catalog.base import Result
 from datamgr.catalog.suggestions import suggest
 from datamgr.catalog.tables import find_path
+from datamgr.catalog.terms import Use
 from datamgr.catalog.verdicts import (
     Part,
     evaluation_parts,
@@ -28,6 +30,11 @@ from datamgr.workspace.table_files import path_of, place_of, table_files, table_
 from datamgr.workspace.under_guard import announce_read, is_under_guard
 from datamgr.workspace.versions import chosen
 
+if TYPE_CHECKING:
+    from datamgr.tabular.table import Table
+
+Uses = str | Sequence[str] | None
+
 
 class Place(Result):
     name: str
@@ -37,13 +44,12 @@ class Place(Result):
     warnings: list[str] = Field(default_factory=list)
 
 
-def path(workspace: Workspace, name: str, table: str | None = None, use: str | None = None) -> Place:
+def path(workspace: Workspace, name: str, table: str | None = None, use: Uses = None) -> Place:
     dataset, held, warnings = _admit(workspace, name, table, use, "path", whole=table is None)
     place = dataset.folder
     if held:
         files = _files_of(workspace, dataset, held)
-        if compare_size_and_time(dataset, files).damaged:
-            _require_intact(dataset, files)
+        _require_unchanged(dataset, files)
         place = path_of(dataset, files)
     elif not place.is_dir():
         raise CheckFailedError(
@@ -63,7 +69,7 @@ def path(workspace: Workspace, name: str, table: str | None = None, use: str | N
 
 
 def load(
-    workspace: Workspace, name: str, table: str | None = None, use: str | None = None
+    workspace: Workspace, name: str, table: str | None = None, use: Uses = None
 ) -> tuple[Iterator[dict[str, Any]], list[str]]:
     """The rows and any warnings. Every check is made now, and not at the first row."""
     from datamgr.formats import read_rows
@@ -75,40 +81,64 @@ def load(
     return read_rows(place_of(dataset, files), held.layout), warnings
 
 
+def table(
+    workspace: Workspace, name: str, table: str | None, use: Uses, columns: Sequence[str] | None
+) -> tuple["Table", list[str]]:
+    from datamgr.tabular.table import Table
+    from datamgr.workspace.arrow_copies import ArrowCopies
+
+    if columns is not None and not columns:
+        raise UsageError("`columns` names no column. Leave it out to get them all.")
+    dataset, held, warnings = _admit(workspace, name, table, use, "load", whole=False)
+    assert held is not None
+    files, copies = _files_of(workspace, dataset, held), ArrowCopies(workspace, dataset, held, columns)
+    if copy := copies.find():
+        _require_unchanged(dataset, files)
+    else:
+        copy = copies.make(files, partial(_require_intact, dataset, files))
+    return Table(copies.label, copy, columns), warnings
+
+
 def _admit(
-    workspace: Workspace, name: str, table: str | None, use: str | None, action: str, whole: bool
+    workspace: Workspace, name: str, table: str | None, use: Uses, action: str, whole: bool
 ) -> tuple[Dataset, TableRecord | None, list[str]]:
     """The version that `name` means, its table and any warnings. Every way of reading comes through here."""
     dataset, warnings = chosen(workspace, name)
-    asked = parse_use(use) if use is not None else None
+    asked = list(dict.fromkeys(map(parse_use, [use] if isinstance(use, str) else use or ())))
     require_usable(workspace, [dataset], action)
     held = None if whole or dataset.holding is None else _find_table(workspace, dataset, table)
     part = Part(held.name, held.file, held.build is not None) if held else Part(table) if table else None
-    event = (events.Opened if action == "path" else events.Loaded)(use=asked)
-    if asked:
+    kind = events.Opened if action == "path" else events.Loaded
+    logged = [kind(use=one) for one in asked] or [kind()]
+    for one, event in zip(asked, logged, strict=False):
         with workspace.logged_on_failure(event, dataset):
-            guarded = asked == ONLINE and is_under_guard(workspace)
-            answer = require_permitted(workspace, dataset, asked, part, host=ANY_HOST if guarded else None)
-            warnings += [
-                f"{dataset.name}: {ground.clause} To train on it, {condition}."
-                for ground in answer.grounds
-                if ground.kind == "intent" and ground.via != "parent"
-                for condition in ground.conditions
-            ]
-            if asked == "train" and part is None and (tested := evaluation_parts(dataset.lineage)):
-                raise RefusedError(
-                    f"{dataset.name}: its folder also holds what is meant for testing only "
-                    f"({', '.join(tested)}). Name the table that you want to train on."
-                )
+            warnings += _permit(workspace, dataset, one, part)
     if dataset.holding is None:
         raise CheckFailedError(f"{dataset.spelled} is not held. Run `datamgr fetch {dataset.spelled}`.")
     require_not_superseded(dataset)
-    with workspace.logged_on_failure(event, dataset):
+    with workspace.logged_on_failure(logged[0], dataset):
         announce_read(workspace, dataset, part)
-    if asked or dataset.restricted:
+    for event in logged if asked or dataset.restricted else ():
         event.table = held.name if held and not dataset.names_are_sensitive else None
         workspace.log(event, dataset)
     return dataset, held, warnings + _warnings(workspace, dataset, held)
+
+
+def _permit(workspace: Workspace, dataset: Dataset, use: Use, part: Part | None) -> list[str]:
+    """Raises, or gives a warning for each thing that must be left out."""
+    guarded = use == ONLINE and is_under_guard(workspace)
+    answer = require_permitted(workspace, dataset, use, part, host=ANY_HOST if guarded else None)
+    if use == "train" and part is None and (tested := evaluation_parts(dataset.lineage)):
+        raise RefusedError(
+            f"{dataset.name}: its folder also holds what is meant for testing only "
+            f"({', '.join(tested)}). Name the table that you want to train on."
+        )
+    return [
+        f"{dataset.name}: {ground.clause} To train on it, {condition}."
+        for ground in answer.grounds
+        if ground.kind == "intent" and ground.via != "parent"
+        for condition in ground.conditions
+    ]
 
 
 def _find_table(workspace: Workspace, dataset: Dataset, name: str | None) -> TableRecord:
@@ -144,6 +174,12 @@ def _files_of(workspace: Workspace, dataset: Dataset, table: TableRecord) -> lis
             f"{dataset.name}: its last fetch did not finish. Run `datamgr fetch {dataset.spelled}`."
         )
     return files
+
+
+def _require_unchanged(dataset: Dataset, files: list[FileRecord]) -> None:
+    """Only a file whose size or time differs is hashed."""
+    if suspect := compare_size_and_time(dataset, files).damaged:
+        _require_intact(dataset, [file for file in files if file.path in suspect])
 
 
 def _require_intact(dataset: Dataset, files: list[FileRecord]) -> None:

@@ -30,6 +30,7 @@ _WORKING_AREAS: dict[Area, str] = {
     "partial": "partial downloads",
     "quarantine": "quarantine",
     "index": "scan index",
+    "tables": "Arrow copies",
 }
 
 
@@ -194,6 +195,7 @@ def _delete_derived(workspace: Workspace, derived: _Derived) -> None:
         store.files.delete(ref, [path])
         store.tables.delete(ref, derived.build.name)
     _delete_folder(workspace.home.folder("index", ref))
+    _delete_folder(workspace.home.folder("tables", ref))
     _delete_folder(workspace.home.folder("partial", ref) / "scratch")
     quarantine = workspace.home.folder("quarantine", ref)
     for name in list(folders.walk(quarantine)):

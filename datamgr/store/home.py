@@ -9,7 +9,7 @@ import platformdirs
 
 from datamgr.store.private_files import make_private_folder, write_private
 
-Area = Literal["data", "partial", "quarantine", "index"]
+Area = Literal["data", "partial", "quarantine", "index", "tables"]
 
 
 @dataclass(frozen=True)

@@ -24,8 +24,8 @@ def read(source: Source, columns: list[str]) -> Iterator[Row]:
     with open_parquet(source) as file:
         names = unique(file.schema_arrow.names)
         columns += names
-        for batch in _batches(file, source.size):
-            for cells in zip(*map(_values, batch.columns), strict=True):
+        for batch in batches(file, source.size):
+            for cells in zip(*map(python_values, batch.columns), strict=True):
                 yield dict(zip(names, cells, strict=True))
 
 
@@ -37,15 +37,15 @@ def check(source: Source) -> None:
 def measure(source: Source, progress: Progress) -> Shape:
     records = blank = 0
     with open_parquet(source) as file:
-        for batch in _batches(file, source.size):
+        for batch in batches(file, source.size):
             progress.raise_if_cancelled()
             batch.validate(full=True)
             records += batch.num_rows
-            blank += _count_blank(batch)
+            blank += len(blank_rows(batch))
         return Shape(records - blank, blank, respell(unique(file.schema_arrow.names), source.layout.columns))
 
 
-def _values(column: Any) -> Any:
+def python_values(column: Any) -> Any:
     try:
         return column.to_pylist()
     except (ValueError, OverflowError):  # Python's dates hold neither nanoseconds nor every year
@@ -63,15 +63,15 @@ def _with_times_as_text(kind: Any) -> Any:
     return pa.string() if pa.types.is_temporal(kind) else kind
 
 
-def _count_blank(batch: Any) -> int:
+def blank_rows(batch: Any) -> list[int]:
     if any(pa.types.is_integer(column.type) and not column.null_count for column in batch.columns):
-        return 0
+        return []
     blank = list(range(batch.num_rows))
     for column in batch.columns:
-        cells = _values(column)
+        cells = python_values(column)
         if not (blank := [index for index in blank if not has_value(cells[index])]):
             break
-    return len(blank)
+    return blank
 
 
 @contextmanager
@@ -107,7 +107,7 @@ def _check_sizes(groups: list[Any], size: int, name: str) -> None:
         raise archives.bomb(name)
 
 
-def _batches(file: Any, size: int) -> Iterator[Any]:
+def batches(file: Any, size: int) -> Iterator[Any]:
     groups = _groups(file)
     # In a file packed that well, every row may repeat one long value from a dictionary.
     repeats = sum(group.total_byte_size for group in groups) > _SUSPICIOUS_GROWTH * size

@@ -60,7 +60,7 @@ def look_at(workspace: Workspace, dataset: Dataset, files: list[FileRecord], pro
 def has_files_left(workspace: Workspace, ref: str, dataset: Dataset | None) -> bool:
     """Of a dataset that is not held: where a removal or a broken fetch left them, or a recipe points."""
     home = workspace.home
-    folders = [home.folder("data", ref), home.folder("partial", ref), home.folder("quarantine", ref)]
+    folders = [home.folder(area, ref) for area in ("data", "partial", "quarantine", "tables")]
     removals = deletions(workspace).all(ref)
     if any(gone.linked_away for gone in removals):  # nothing says where to look
         return True

@@ -28,8 +28,11 @@ _WIDEST = 2000
 
 
 class _Plain(list[list[str]]):
-    def count_blank(self) -> int:
-        return len(self) - sum(map(csv_rows.is_filled, self))
+    def blank_rows(self) -> list[int]:
+        return [index for index, cells in enumerate(self) if not csv_rows.is_filled(cells)]
+
+    def arrays(self, width: int) -> None:
+        return None
 
     def matching(self, position: int, values: Collection[str]) -> Iterator[list[str]]:
         return (cells for cells in self if (cells[position] if position < len(cells) else "") in values)
@@ -48,7 +51,14 @@ class _Arrow:
     def _cells(self, index: int) -> list[str]:
         return [column[index].as_py() for column in self._columns]
 
-    def count_blank(self) -> int:
+    def arrays(self, width: int) -> list[Any] | None:
+        """The first `width` columns, if those are all that has text."""
+        from pyarrow import compute
+
+        beyond = (compute.max(compute.binary_length(column)).as_py() for column in self._columns[width:])
+        return None if len(self._columns) < width or any(beyond) else list(self._columns[:width])
+
+    def blank_rows(self) -> list[int]:
         import numpy as np
 
         # A cell has a value if its first byte can start no white space, which settles nearly every row.
@@ -65,9 +75,8 @@ class _Arrow:
                 settled = filled[solid[np.frombuffer(data, np.uint8)[bounds[filled]]]]
                 unsettled = np.setdiff1d(unsettled, settled, assume_unique=True)
             if not len(unsettled):
-                return 0
-        doubtful = unsettled[has_text[unsettled]].tolist()
-        return len(unsettled) - sum(csv_rows.is_filled(self._cells(index)) for index in doubtful)
+                return []
+        return [i for i in unsettled.tolist() if not (has_text[i] and csv_rows.is_filled(self._cells(i)))]
 
     def matching(self, position: int, values: Collection[str]) -> Iterator[list[str]]:
         # Not pyarrow.compute.is_in: making its value set imports pandas wherever that is installed.
@@ -95,7 +104,7 @@ def measure(source: Source, progress: Progress) -> Shape:
     for batch in read_batches(source, dialect):
         progress.raise_if_cancelled()
         records += len(batch)
-        blank += batch.count_blank()
+        blank += len(batch.blank_rows())
     return Shape(records - blank, blank, dialect.header.names)
 
 

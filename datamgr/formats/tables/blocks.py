@@ -1,0 +1,105 @@
+"""A table as blocks of columns: the rows that `read_rows` gives, without making them where Arrow has them."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import Any, Literal, NamedTuple
+
+from datamgr.catalog.tables import Layout
+from datamgr.formats import limits
+from datamgr.formats.readers import parquet_rows
+from datamgr.formats.readers.csv import csv_blocks, csv_rows
+from datamgr.formats.rows import Row, respell, unique
+from datamgr.formats.source import Source
+from datamgr.formats.tables.counting import measure
+from datamgr.formats.tables.locating import Place, sources_of
+from datamgr.formats.tables.reading import read_rows, tidied
+
+# What the cells are: text that may spell numbers, Arrow's own arrays, a sheet's values, or any of Python's.
+Kind = Literal["text", "typed", "sheet", "values"]
+_KINDS: dict[str, Kind] = {"csv": "text", "tsv": "text", "parquet": "typed", "xlsx": "sheet", "xls": "sheet"}
+_MOST_ROWS, _MOST_TEXT = 16_384, 4 * limits.MIB
+
+
+class Block(NamedTuple):
+    kind: Kind
+    rows: int
+    columns: dict[str, Any]  # each an Arrow array or a list
+
+    def cells(self, name: str) -> Any:
+        return self.columns[name] if name in self.columns else [None] * self.rows
+
+
+def read_blocks(place: Place, layout: Layout) -> Iterator[Block]:
+    """A table with no rows gives one empty block, which has its columns."""
+    forms = {layout.format} if layout.format else {source.format for source in sources_of(place, layout)}
+    kinds = {_KINDS.get(form, "values") for form in forms}
+    kind: Kind = kinds.pop() if len(kinds) == 1 and not layout.aligned else "values"
+    if kind in ("text", "typed") and not (layout.where or layout.path_column):
+        blocks = chain.from_iterable(
+            map(_delimited if kind == "text" else _parquet, sources_of(place, layout))
+        )
+    else:
+        kind = "values" if kind == "typed" else kind
+        blocks = chain(_gathered(read_rows(place, layout), kind))
+    empty = True
+    for block in blocks:
+        empty = False
+        yield block
+    if empty:
+        yield Block(kind, 0, {name: [] for name in measure(place, layout).columns})
+
+
+def _delimited(source: Source) -> Iterator[Block]:
+    dialect = csv_rows.find_dialect(source)
+    names = respell(dialect.header.names, source.layout.columns)
+    for batch in csv_blocks.read_batches(source, dialect):
+        if (arrays := batch.arrays(len(names))) is None:
+            yield from _gathered(filter(None, tidied(map(dialect.header.row, batch), source.layout)), "text")
+        else:
+            yield _without_blanks("text", names, arrays, len(batch), batch.blank_rows())
+
+
+def _parquet(source: Source) -> Iterator[Block]:
+    with parquet_rows.open_parquet(source) as file:
+        names = respell(unique(file.schema_arrow.names), source.layout.columns)
+        for batch in parquet_rows.batches(file, source.size):
+            blank = parquet_rows.blank_rows(batch)
+            yield _without_blanks("typed", names, batch.columns, batch.num_rows, blank)
+
+
+def _without_blanks(
+    kind: Kind, names: list[str], arrays: list[Any], rows: int, blank: Sequence[int]
+) -> Block:
+    if len(blank):
+        import numpy as np
+
+        kept = np.delete(np.arange(rows), blank)
+        arrays = [array.take(kept) for array in arrays]
+    return Block(kind, rows - len(blank), dict(zip(names, arrays, strict=True)))
+
+
+def _gathered(rows: Iterator[Row], kind: Kind) -> Iterator[Block]:
+    while taken := _take(rows):
+        names = dict.fromkeys(chain.from_iterable(taken))
+        yield Block(kind, len(taken), {name: [row.get(name) for row in taken] for name in names})
+
+
+def _take(rows: Iterator[Row]) -> list[Row]:
+    taken, size = [], 0
+    names: set[str] = set()
+    for row in rows:
+        taken.append(row)
+        names.update(row)
+        size += _size(row)
+        # Rows that each have keys of their own would make a square of nulls.
+        if len(taken) == _MOST_ROWS or size + len(names) * len(taken) > _MOST_TEXT:
+            break
+    return taken
+
+
+def _size(value: object) -> int:
+    if isinstance(value, str | bytes):
+        return len(value)
+    if isinstance(value, dict | list):
+        return sum(map(_size, value.values() if isinstance(value, dict) else value))
+    return 8

@@ -1,0 +1,145 @@
+"""What type a column gets, and that the rows are those of `load`."""
+
+import gzip
+import io
+import json
+import zipfile
+from decimal import Decimal
+
+import pyarrow as pa
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pyarrow import parquet
+
+import datamgr
+from datamgr.tabular.numbers import Numbers
+from datamgr.tabular.values import Values, restorer, to_array
+
+QUICK = settings(derandomize=True, max_examples=300, deadline=None)
+COLUMNS = {
+    "whole": (["1", "-20", ""], [1, -20, None]),
+    "float": (["1", "2.5", "1e-05"], [1.0, 2.5, 1e-05]),
+    "fixed": (["1.10", "2.25", "3.00"], [1.1, 2.25, 3.0]),
+    "code": (["0389", "4019", "1"], None),
+    "missing": (["NA", "1", "2"], None),
+    "icd": (["250.0", "250.00", "250"], None),
+    "huge": (["99999999999999999999", "1", "2"], None),
+    "past_a_float": (["9007199254740993", "0.5", "1"], None),
+    "exponent": (["1E5", "2", "3"], None),
+    "signed": (["+1", "2", "3"], None),
+    "hex": (["0x1F", "2", "3"], None),
+    "nan": (["nan", "inf", "1.5"], None),
+    "empty": (["", "", ""], None),
+}
+
+
+def test_text_becomes_numbers_only_where_nothing_is_lost(hold):
+    lines = [COLUMNS, *zip(*(cells for cells, _ in COLUMNS.values()), strict=True)]
+    hold({"a.csv": "".join(",".join(line) + "\n" for line in lines)})
+    found = datamgr.table("mine").to_arrow().to_pydict()
+    assert found == {name: typed or cells for name, (cells, typed) in COLUMNS.items()}
+
+
+@QUICK
+@given(
+    st.lists(st.lists(st.text("0123456789-.e/", max_size=5) | st.floats().map(repr), min_size=1), min_size=1)
+)
+def test_no_number_differs_from_its_text(blocks):
+    numbers = Numbers()
+    for block in blocks:
+        numbers.see(pa.array(block))
+    settled = numbers.type
+    for block in blocks:
+        array = numbers.see(pa.array(block))
+        assert array.type == settled
+        for cell, value in zip(block, array.to_pylist(), strict=True):
+            assert value == cell or (Decimal(repr(value)) == Decimal(cell) if cell else value is None)
+
+
+SCALARS = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text('a1"[', max_size=3)
+JSON = st.recursive(
+    SCALARS, lambda one: st.lists(one, max_size=3) | st.dictionaries(st.text("ab", max_size=1), one)
+)
+
+
+@QUICK
+@given(st.lists(JSON, max_size=4))
+def test_any_json_comes_back_as_it_was(cells):
+    values = Values()
+    values.see(cells)
+    field = values.field("column")
+    assert list(map(restorer(field) or (lambda value: value), to_array(cells, field).to_pylist())) == cells
+
+
+def test_a_column_that_turns_mixed_after_a_million_rows(hold):
+    hold({"a.csv.gz": gzip.compress(b"n,code\n" + b"1,7\n" * 1_000_000 + b",\n2.5,V10\n", 1)})
+    table = datamgr.table("mine")
+    assert (len(table), table[0], table[-1]) == (1_000_001, {"n": 1, "code": "7"}, {"n": 2.5, "code": "V10"})
+
+
+def test_the_recipe_s_types_win_and_a_misfit_is_named_without_its_value(hold):
+    files = {"a.csv": "code,n,remark\n4019,07,1\n250,NA,secret\n"}
+    hold(files, types={"code": "string", "n": "int16"})
+    assert datamgr.table("mine").to_arrow().select(["code", "n"]).to_pydict() == {
+        "code": ["4019", "250"],
+        "n": [7, None],
+    }
+    hold(files, types={"remark": "int64"})
+    with pytest.raises(datamgr.CheckFailedError, match="in row 2, remark") as raised:
+        datamgr.table("mine")
+    assert "secret" not in str(raised.value)
+    for types in ({"absent": "string"}, {"n": "number"}):
+        hold(files, types=types)
+        with pytest.raises(datamgr.UsageError, match="`types`"):
+            datamgr.table("mine")
+
+
+def as_parquet(**columns):
+    parquet.write_table(pa.table(columns), stream := io.BytesIO())
+    return stream.getvalue()
+
+
+def as_zip(**members):
+    with zipfile.ZipFile(stream := io.BytesIO(), "w") as archive:
+        for name, text in members.items():
+            archive.writestr(f"{name}.csv", text)
+    return stream.getvalue()
+
+
+QUESTIONS = [
+    {"id": 1, "options": {"A": "x"}, "answer": ["A"]},
+    {"id": "b", "options": {"B": "y"}, "answer": []},
+]
+SHARDS = {"1.parquet": as_parquet(n=[1, None], t=["a", ""]), "2.parquet": as_parquet(n=[2.5], t=["b"])}
+LIKE_LOAD = {
+    "nested": ({"a.jsonl": "\n".join(map(json.dumps, QUESTIONS))}, {}),
+    "shards": (SHARDS, {"file": "*.parquet"}),
+    "filtered shards": (SHARDS, {"file": "*.parquet", "where": {"t": "b"}}),
+    "members": ({"a.zip": as_zip(x="q,r\na,b\n", y="r,q\nc,d\n")}, {"member": "*.csv", "path_column": "at"}),
+    "large, with blank rows": ({"a.csv": "q,r,\n" + 'a,"b\nc",\n,,\n' * 200_000}, {}),
+    "notes": ({"a.txt": "One.", "b.txt": "Two."}, {"file": "*.txt", "format": "files"}),
+    "aligned": (
+        {"a.in": "x\ny\n", "a.out": "1\n2\n"},
+        {"file": "a.*", "aligned": {"q": "a.in", "r": "a.out"}},
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", LIKE_LOAD)
+def test_the_rows_are_those_of_load(hold, kind):
+    files, keys = LIKE_LOAD[kind]
+    hold(files, **keys)
+    table, rows = datamgr.table("mine"), list(datamgr.load("mine"))
+    assert rows and (len(table), list(table), table[-1]) == (len(rows), rows, rows[-1])
+
+
+def test_a_column_that_only_a_later_file_has_is_null_before(hold):
+    hold({"1.csv": "q,r\na,b\n", "2.csv": "q,n\nc,2\n"}, file="*.csv")
+    assert list(datamgr.table("mine")) == [{"q": "a", "r": "b", "n": None}, {"q": "c", "r": None, "n": 2}]
+
+
+def test_a_table_with_no_rows_has_its_columns(hold):
+    hold({"a.csv": "q,r\n"})
+    table = datamgr.table("mine")
+    assert (len(table), list(table), list(table.to_pandas())) == (0, [], ["q", "r"])
