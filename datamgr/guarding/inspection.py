@@ -2,6 +2,8 @@
 
 import base64
 import re
+import threading
+from contextlib import nullcontext
 from typing import NamedTuple
 
 from datamgr.guarding.contents import Message, Part, parts_of
@@ -15,6 +17,8 @@ _HEX_DIGITS = bytes(byte if chr(byte) in "0123456789abcdefABCDEF" else 32 for by
 _HEX_HASH = re.compile(rb" ([^ ]{64})(?= )")
 _BASE64_HASH = re.compile(rb"[A-Za-z0-9+/]{43}=")  # as S3 is told it, in a header
 _WHAT = {"file": "a file", "passage": "text", "short-records": "text", "rows": "rows"}
+_SMALL = 1 << 18
+_queue = threading.Lock()
 
 
 class Seen(NamedTuple):
@@ -23,6 +27,12 @@ class Seen(NamedTuple):
 
 
 def inspect(search: Search, message: Message) -> Seen:
+    """Threads that take turns at each of numpy's short calls all finish late, so small requests queue."""
+    with _queue if len(message.body) <= _SMALL else nullcontext():
+        return _inspect(search, message)
+
+
+def _inspect(search: Search, message: Message) -> Seen:
     decoded = list(parts_of(message))
     parts = [part for part in decoded if isinstance(part, Part)]
     seen = Seen({}, [str(why) for why in decoded if not isinstance(why, Part)])

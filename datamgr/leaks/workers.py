@@ -16,7 +16,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from typing import TypeVar
 
 from datamgr.errors import DatamgrError
@@ -68,6 +68,7 @@ def run_in_threads(
             stop()
 
 
+@cache
 def _keep_freed_memory() -> None:
     """glibc hands numpy's short-lived arrays back to the system, and faulting them in again is slow.
 
