@@ -19,7 +19,17 @@ settings.load_profile("seeded")
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 HOSTS = ("raw.githubusercontent.com", "static-content.springer.com")
-FOREIGN_SETTINGS = ("DATAMGR_", "PHYSIONET_", "HF_", "HUGGING_FACE_", "GITHUB_", "GH_", "XDG_", "GIT_")
+FOREIGN_SETTINGS = (
+    "AWS_",
+    "DATAMGR_",
+    "PHYSIONET_",
+    "HF_",
+    "HUGGING_FACE_",
+    "GITHUB_",
+    "GH_",
+    "XDG_",
+    "GIT_",
+)
 
 
 def is_loopback(host):
@@ -39,6 +49,7 @@ def isolated(tmp_path_factory, monkeypatch):
     for name in ("HOME", "USERPROFILE", "WIN_PD_OVERRIDE_LOCAL_APPDATA", "WIN_PD_OVERRIDE_APPDATA"):
         monkeypatch.setenv(name, str(user))
     monkeypatch.setenv("DATAMGR_HOME", str(user / "home"))
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.fail.Keyring")
 
     # Child processes are out of reach of the patches below, so they get a proxy that is not there.

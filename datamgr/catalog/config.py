@@ -18,6 +18,7 @@ class Network(Strict):
     retries: Annotated[int, Field(ge=0, le=20)] = 4
     timeout: Annotated[float, Field(gt=0, le=3600)] = 30.0
     backoff: Annotated[float, Field(ge=0, le=60)] = 0.5
+    s3: Literal["auto", "pay", "off"] = "auto"
 
 
 class Rules(Strict):

@@ -143,6 +143,8 @@ def _login_view(result: "LoggedIn") -> Iterator[str]:
     place = "the system keyring" if result.kept_in == "keyring" else "the encrypted store"
     proof = "works" if result.tested else "could not be tested"
     yield f"{result.service}: the credential {proof}, and is kept in {place}."
+    if result.standing:
+        yield result.standing.sentence
     if result.overridden:
         yield "A credential in the environment comes first for as long as that is set."
 

@@ -100,10 +100,8 @@ def facts(details: Details, first: tuple[str, str | Text]) -> Table | None:
             ("Part", ", ".join(details.include or ())),
             ("Verified", details.origin and (moment(details.verified_at) or "not since it was obtained")),
             ("Source declares", details.declared_licence and details.declared_licence + conflict),
-            (
-                "Stated by source",
-                stated,
-            ),
+            ("Stated by source", stated),
+            ("Your account", details.account_standing.sentence if details.account_standing else None),
             (
                 "Drawn from",
                 ", ".join(details.drawn_from) + " (whose terms are not applied)" * bool(details.drawn_from),

@@ -8,8 +8,9 @@ from datamgr.errors import UsageError
 from datamgr.progress import Progress
 from datamgr.sources.interface import Credential
 from datamgr.sources.registry import SERVICES as SERVICES
-from datamgr.sources.registry import check_credential, from_environment
+from datamgr.sources.registry import account_standing, check_credential, from_environment
 from datamgr.store import events
+from datamgr.store.holdings import AccountStanding
 from datamgr.words import as_typed
 from datamgr.workspace import Workspace
 from datamgr.workspace.network import drop_credential, keep_credential, open_client
@@ -20,6 +21,7 @@ class LoggedIn(Result):
     kept_in: Literal["keyring", "store"]
     tested: bool
     overridden: bool  # by a credential in the environment
+    standing: AccountStanding | None = None
 
 
 class LoggedOut(Result):
@@ -55,9 +57,15 @@ def login(
     with workspace.logged(events.LoggedIn(service=service)) as event:
         with open_client(workspace, progress or Progress()) as client:
             tested = check_credential(service, credential, client)
+            standing = account_standing(service, credential, client)
+        event.standing = standing.sentence if standing else ""
         event.kept_in = kept_in = keep_credential(workspace, service, credential)
     return LoggedIn(
-        service=service, kept_in=kept_in, tested=tested, overridden=bool(from_environment(service))
+        service=service,
+        kept_in=kept_in,
+        tested=tested,
+        overridden=bool(from_environment(service)),
+        standing=standing,
     )
 
 

@@ -16,7 +16,7 @@ from datamgr.catalog.terms import USES, Use
 from datamgr.catalog.verdicts import Decision, evaluation_parts
 from datamgr.operations.overview import Standing, standing
 from datamgr.store.files import FileRole, HashEvidence
-from datamgr.store.holdings import BuildRecord, Document, Made, Repin, TableRecord
+from datamgr.store.holdings import AccountStanding, BuildRecord, Document, Made, Repin, TableRecord
 from datamgr.workspace import Workspace
 from datamgr.workspace.dataset import Dataset
 from datamgr.workspace.gate import decision
@@ -86,6 +86,7 @@ class Details(Standing):
     lineage: list[Link]
     permissions: dict[Use, Decision]
     acceptances: list[Acceptance]
+    account_standing: AccountStanding | None = None  # as PhysioNet last showed it
     bases: list[Basis]
     repins: list[Repin]
     documents: list[Document]
@@ -118,6 +119,7 @@ def details(workspace: Workspace, dataset: Dataset, *, most: int | None = None) 
         homepage=recipe.homepage,
         notes=recipe.notes,
         stated=recipe.stated,
+        account_standing=next(reversed(store.standings.all(dataset.ref)), None),
         drawn_from=recipe.origin,
         folder=str(dataset.folder) if holding else None,
         origin=holding.origin if holding else None,

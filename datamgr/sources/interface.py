@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from datamgr.catalog.origins import BaseSource, Members
 from datamgr.catalog.recipe import Citation
@@ -16,6 +16,7 @@ from datamgr.errors import AccessDeniedError, TransferError
 from datamgr.sources.generated import members_digest
 from datamgr.store.files import FileRole
 from datamgr.store.hashing import git_blob_sha1
+from datamgr.store.holdings import AccountStanding
 from datamgr.transfer import Access, Client
 
 MOST_SIZE_REQUESTS = 32
@@ -66,6 +67,7 @@ class Listing:
     declared_licence: str | None = None
     agreement: Agreement | None = None
     notes: list[str] = field(default_factory=list)
+    standing: AccountStanding | None = None
 
 
 @dataclass(frozen=True)
@@ -93,6 +95,15 @@ class News:
     newer: bool = False
     unchecked: list[str] = field(default_factory=list)
     changed: list[str] = field(default_factory=list)  # by a hash that only the kind can compare
+
+
+@dataclass(frozen=True)
+class Shortcut:
+    """A quicker way to a source's files, which are held to the hashes that the source itself lists."""
+
+    name: str
+    folder: str  # the address that their paths are under
+    access: Access | None
 
 
 @dataclass(frozen=True)
@@ -127,6 +138,10 @@ class Source(ABC):
         """Its licence and tier of access, for a kind that shows them before anything is asked for."""
         return None
 
+    def shortcut(self, mode: Literal["auto", "pay"]) -> Shortcut | None:
+        """None for a kind that has none. Raises where it has, saying what keeps this user from it."""
+        return None
+
     def sizes(self, files: Sequence[RemoteFile]) -> list[RemoteFile]:
         """The same files in the same order, with `bytes` filled in as far as a few requests can."""
         unknown = list(islice((file for file in files if file.bytes is None), MOST_SIZE_REQUESTS))
@@ -146,6 +161,11 @@ class Source(ABC):
     def check_credential(credential: Credential, client: Client) -> bool:
         """True if the service took it, False if it gave no verdict. Raises `LoginNeededError` if wrong."""
         return False
+
+    @staticmethod
+    def account_standing(credential: Credential, client: Client) -> AccountStanding | None:
+        """What the service shows of the account, once `check_credential` has logged in."""
+        return None
 
     def _size(self, file: RemoteFile) -> tuple[str, int | None]:
         try:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from datamgr.catalog.origins import SourceSpec
 from datamgr.errors import UsageError
 from datamgr.sources.interface import Credential, Source
+from datamgr.store.holdings import AccountStanding
 from datamgr.transfer import Client
 
 
@@ -54,6 +55,10 @@ def completed_keys(keys: dict[str, Any], client: Client) -> dict[str, Any]:
 
 def check_credential(service: str, credential: Credential, client: Client) -> bool:
     return _service(service).check_credential(credential, client)
+
+
+def account_standing(service: str, credential: Credential, client: Client) -> AccountStanding | None:
+    return _service(service).account_standing(credential, client)
 
 
 def from_environment(service: str) -> Credential | None:

@@ -1,7 +1,7 @@
 """What the manifest DB records about a held dataset, besides its files."""
 
 from collections.abc import Collection
-from datetime import datetime
+from datetime import date, datetime
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
@@ -135,6 +135,27 @@ class Upstream(Result):
     @staticmethod
     def mark(holding: Holding | None) -> str:
         return f"{holding.source} {holding.revision} {holding.bytes} {holding.repins}" if holding else ""
+
+
+class AccountStanding(Result):
+    """What PhysioNet showed of the account that logged in. None or empty is what could not be read."""
+
+    at: datetime
+    credentialing: str | None = None  # credentialed, pending or not credentialed
+    since: date | None = None
+    training: dict[str, list[str]] = Field(default_factory=dict)  # courses by state; it shows no end date
+    agreed_on: date | None = None  # this project's agreement, for this version
+    review: str | None = None  # of a request to its authors
+
+    @property
+    def sentence(self) -> str:
+        said = [
+            self.credentialing and self.credentialing + f" since {self.since}" * bool(self.since),
+            *(f"training {state}: {', '.join(courses)}" for state, courses in self.training.items()),
+            f"this agreement signed on {self.agreed_on}" if self.agreed_on else None,
+            self.review and f"the request to its authors {self.review}",
+        ]
+        return f"On {self.at.date()} PhysioNet showed of the account: {'; '.join(filter(None, said))}."
 
 
 class Evidence(Result):

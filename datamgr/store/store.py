@@ -7,6 +7,7 @@ from datamgr.store.database import Database
 from datamgr.store.files import Files
 from datamgr.store.holdings import (
     READER,
+    AccountStanding,
     Bystanders,
     Document,
     Evidence,
@@ -20,7 +21,7 @@ from datamgr.store.records import Records
 from datamgr.store.vault import Vault
 
 # What stays when a dataset is removed. Records of any other kind go with it.
-HISTORY_KINDS = ("acceptance", "basis", "document", "deletion", "retired")
+HISTORY_KINDS = ("acceptance", "basis", "document", "deletion", "retired", "standing")
 
 
 class Store:
@@ -32,6 +33,7 @@ class Store:
         self.tables = Records(db, "table", TableRecord)  # keyed by name
         self.repins = Records(db, "repin", Repin)  # keyed by SOURCE:PATH
         self.documents = Records(db, "document", Document)  # keyed by NAME:SHA-256
+        self.standings = Records(db, "standing", AccountStanding)
         self.evidence = Records(db, "evidence", Evidence)  # keyed by the terms' id
         self.bystanders = Records(db, "bystanders", Bystanders)
         self.upstream = Records(db, "upstream", Upstream)

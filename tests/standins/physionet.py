@@ -22,6 +22,7 @@ PASSWORD = ' pâté & crème: $@"#% '
 TOKEN = "pnpat_madeUpToken0123456789"
 CREDENTIALED_LICENCE = "PhysioNet Credentialed Health Data License 1.5.0"
 OPEN_LICENCE = "Open Data Commons Attribution License v1.0"
+COURSE = "CITI Data or Specimens Only Research"
 NOTICES = {
     "region": "This project is not available in your region.",
     "embargo": "The files are under embargo until: March 3, 2031.",
@@ -41,6 +42,8 @@ class Account:
     trained: bool = True
     unsigned: set = field(default_factory=set)  # of (slug, version)
     unapproved: set = field(default_factory=set)  # likewise, for contributor review
+    reports: dict = field(default_factory=lambda: {"Active": [COURSE]})  # of training, by state
+    applied: bool = False  # for credentialing, or to the authors
 
 
 @dataclass
@@ -53,6 +56,7 @@ class Project:
     clauses: list
     closed: str | None = None  # a key of NOTICES, or anything else for a refusal with no notice
     policy: str | None = None  # its badge, where that is not what `credentialed` implies
+    cloud: str = ""  # the command that is shown to a visitor who has access
     parents: tuple = ()  # of (slug, version)
 
 
@@ -120,6 +124,11 @@ class PhysioNet(StandIn):
             self._page(request, 200, project.slug, body, signed_in)
         elif versions := [v for slug, v in self.projects if request.path == f"/content/{slug}/"]:
             self.reply(request, 302, "", {"Location": f"{request.path}{versions[-1]}/"})
+        elif request.path.startswith(("/settings/", "/request-access-status/")):
+            if signed_in:
+                self._page(request, 200, "Settings", self._settings(request.path), True)
+            else:
+                self.reply(request, 302, "", {"Location": "/login/"})
         elif request.path.startswith("/api/"):
             self.reply(request, 429, "{}", {"Retry-After": "3600"})
         else:
@@ -197,7 +206,10 @@ class PhysioNet(StandIn):
             items = ("{} <a href='#'>{}\n   {}</a>".format(*words.split(" ", 2)) for words in unmet)
             files = '<div class="alert"><ul>' + "".join(f"<li>{item}</li>" for item in items) + "</ul></div>"
         else:
-            files = "<p>Total uncompressed size: 1.0 MB.</p>"
+            files = f'<p>Total uncompressed size: 1.0 MB.</p><pre class="shell-command">{project.cloud}</pre>'
+            files += (
+                f'<a href="/projects/{project.slug}/{project.version}/request_access/2">Request access</a>'
+            )
         link = f'<a href="/content/{project.slug}/view-license/{project.version}/">{project.licence}</a>'
         abstract = "<p>An older set is no longer available. Users sign the data use agreement.</p>"
         about = {
@@ -215,6 +227,39 @@ class PhysioNet(StandIn):
             parents
         )
         return f'{top}{abstract}{link if project.licence else ""}<h2 id="files">Files</h2>{files}{metadata}'
+
+    def _settings(self, path):
+        account = self.account
+        if path == "/settings/credentialing/":
+            notice = "Your account is not credentialed."
+            if account.credentialed:
+                notice = '<i class="fas fa-check"></i> You were credentialed on Sept. 8, 2023, 3:14 p.m.'
+            elif account.applied:
+                notice = "Your credentialing application of March 26, 2026 is at the stage Identity."
+            return f'<div class="alert alert-warning">{notice}</div>'
+        if path == "/settings/certification/":
+            groups = {
+                state: account.reports.get(state, []) for state in ("Under review", "Active", "Expired")
+            }
+            item = '<li>{} <a href="/settings/training/1/">View</a></li>'.format
+            group = '<div class="mb-3"><h4>{}</h4><ul>{}</ul></div>'.format
+            return "".join(
+                group(state, "".join(map(item, names)) or "N/A") for state, names in groups.items()
+            )
+        rows = [("A study", "Dec. 1, 2026", "pending")] * account.applied
+        if path == "/settings/agreements/":
+            signed = [
+                key for key, one in self.projects.items() if one.clauses and key not in account.unsigned
+            ]
+            rows = [
+                (f"Jan. {n}, 2024", "DUA", f"Made-up {s} (v{v})", "View")
+                for n, (s, v) in enumerate(signed, 1)
+            ]
+        return (
+            "<table>"
+            + "".join("<tr><td>" + "</td><td>".join(row) + "</td></tr>" for row in rows)
+            + "</table>"
+        )
 
     def _agreement(self, project):
         name = "PhysioNet Credentialed Health Data Use Agreement 1.5.0" if project.clauses else ""

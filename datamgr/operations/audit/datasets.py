@@ -78,6 +78,7 @@ class Describer:
             made=model.MadeEntry(**dict(holding.made)) if holding and holding.made else None,
             models=reached.models,
             services=[model.ServiceEntry(**dict(one), sentence=one.sentence) for one in reached.services],
+            account_standing=next((one.sentence for one in reversed(self.store.standings.all(ref))), None),
         )
 
     def run_entries(self, scope: model.Scope) -> list[model.RunEntry]:

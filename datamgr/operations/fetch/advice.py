@@ -22,6 +22,12 @@ def on_findings(request: Request, recorder: Recorder, in_place: bool) -> str | N
     theirs = any(in_place or recorder.records[path].location is not None for path in recorder.damaged)
     if theirs or shrunk or kinds & {"mismatch", "rows", "extra"}:
         return "Nothing in the folder was changed. " * in_place + _REPIN.format(command)
+    missing = [f"/{finding.path}" for finding in request.notes.findings if finding.kind == "missing"]
+    if missing and source.checksum_list and all("/." in path for path in missing):
+        return (
+            "These are dot files, which PhysioNet's folder indexes hide, so wget never saw them. The rest is "
+            f"recorded. `datamgr fetch {request.dataset.spelled}` gets just these."
+        )
     if "missing" in kinds and recorder.records:
         return (
             "What was found is recorded. Name that part with --include, "

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,12 +12,13 @@ from datamgr.operations.fetch.expectations import WHOSE, Expected
 from datamgr.operations.fetch.judge import admit
 from datamgr.operations.fetch.plan import Candidate, Plan, Request
 from datamgr.operations.fetch.record import Recorder
+from datamgr.operations.fetch.routes import bring
 from datamgr.sources.interface import RemoteFile
 from datamgr.store import folders
 from datamgr.store.files import FileRecord
 from datamgr.store.hashing import digest_file
 from datamgr.store.log import timestamp
-from datamgr.transfer import Arrival, Client, Download, download_all, drop_partials, require_space
+from datamgr.transfer import Client, Download, drop_partials
 from datamgr.words import counted
 from datamgr.workspace.gate import require_accepted_as_found, require_retrieval_accepted
 from datamgr.workspace.network import connect
@@ -193,19 +193,9 @@ class Downloads:
             drop_partials(home.folder("partial", dataset.ref), here)
         if not wanted:
             return
-        partial = home.make_folder("partial", dataset.ref)
         with progress.waiting(f"Asking for {dataset.name}"):
             sized = self._source.sizes([self._with_known_size(file) for file in wanted.values()])
-        downloads = [self._download(file) for file in sized]
-        require_space(partial, sum(download.bytes or 0 for download in downloads))
-        with closing(download_all(self._client, downloads, partial, progress)) as results:
-            for one in results:
-                listed = wanted[one.download.key]
-                if isinstance(one, Arrival):
-                    via, at = one.requested_url, one.accessed_at
-                    yield Candidate(listed, one.file, one.sha256, one.bytes, via=via, at=at)
-                else:
-                    self._request.notes.failures.append((listed.path, one.error))
+        yield from bring(self._request, self._source, self._client, [(f, self._download(f)) for f in sized])
 
     def _known(self, file: RemoteFile) -> Expected | None:
         # A pin says nothing of what will arrive when the point is to take something else.

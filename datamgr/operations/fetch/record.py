@@ -113,6 +113,8 @@ class Recorder:
         self.note_declared(listing.declared_licence)
         if self.holding.revision is None or options.repin or options.locked:
             self._update(revision=listing.revision)
+        if listing.standing:
+            self._store.standings.append(self._ref, listing.standing)
         if terms := listing.agreement:
             licences.record(workspace, dataset, "agreement", "agreement", terms.url, terms.text.encode())
 

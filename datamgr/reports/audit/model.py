@@ -280,6 +280,9 @@ class DatasetEntry(Part):
     bases: list[BasisEntry]
     deletions: list[DeletionEntry]
     documents: list[DocumentEntry]
+    account_standing: Text | None = _fact(
+        "stated", "What PhysioNet last showed of the account that fetched it.", default=None
+    )
     files_left: bool | None = _fact("measured", "It is not held, but files of it are on disk.", default=None)
     made: MadeEntry | None = None
     models: list[Text] = _fact("measured", "What runs made from it, at any remove.", default_factory=list)

@@ -16,6 +16,7 @@ from datamgr.errors import AccessDeniedError, DatamgrError, LoginNeededError, Tr
 from datamgr.sources.credentials import bearer, setting
 from datamgr.sources.interface import Credential
 from datamgr.sources.physionet import pages, refusals
+from datamgr.sources.physionet.account import Account
 from datamgr.sources.physionet.refusals import ORIGIN, PHYSIONET, Project
 from datamgr.transfer import Access, Client
 from datamgr.words import as_typed
@@ -78,7 +79,7 @@ def from_environment() -> Credential | None:
 
 def check(credential: Credential, client: Client) -> bool:
     if credential.username and credential.password:
-        log_in(client, credential.username, credential.password)
+        _login_of(client, credential).session = log_in(client, credential.username, credential.password)
         return True
     if not credential.token:
         return False
@@ -99,6 +100,16 @@ class _Login:
 _LOGINS: WeakKeyDictionary[Client, dict[Credential, _Login]] = WeakKeyDictionary()
 
 
+def _login_of(client: Client, credential: Credential) -> _Login:
+    return _LOGINS.setdefault(client, {}).setdefault(credential, _Login())
+
+
+def account_of(credential: Credential, client: Client) -> Account | None:
+    """Its pages take a session, and no token."""
+    session = _login_of(client, credential).session
+    return Account(client, session) if session else None
+
+
 class PhysioNetAccess(Access):
     """Starts with the token or with nothing, and logs in when first refused: an open project never does."""
 
@@ -106,7 +117,7 @@ class PhysioNetAccess(Access):
         super().__init__(ORIGIN)
         self._project, self._credential, self._client = project, credential, client
         self._token = bearer(credential.token, PHYSIONET) if credential.token else {}
-        self._login = _LOGINS.setdefault(client, {}).setdefault(credential, _Login())
+        self._login = _login_of(client, credential)
 
     def headers(self) -> dict[str, str]:
         return dict(self._login.session or self._token)
@@ -130,7 +141,7 @@ class PhysioNetAccess(Access):
         project = self._project
         if pages.is_signed_in(response.content) and not self._login.session:
             self._log_in()  # the project's page takes no notice of a token
-        page = self._project_page()
+        page = self.project_page()
         section = pages.files_section(page)
         if closed := refusals.closed_to_everyone(project, section):
             return closed
@@ -139,7 +150,8 @@ class PhysioNetAccess(Access):
         if self._login.session:
             if pages.is_signed_out(page):
                 return refusals.session_not_kept(project)
-            return refusals.unmet_requirements(project, section) or refusals.unknown_cause(project)
+            standing = Account(self._client, self._login.session).standing(project)
+            return refusals.unmet_requirements(project, section, standing) or refusals.unknown_cause(project)
         if not self._token:
             return refusals.no_credential(project)
         if response.status_code == 401 or pages.is_signed_out(response.content):
@@ -156,7 +168,7 @@ class PhysioNetAccess(Access):
             self._login.error = error
         return self._login.error is None
 
-    def _project_page(self) -> bytes:
+    def project_page(self) -> bytes:
         try:
             page = self._client.request("GET", self._project.page, access=Access(ORIGIN, self._login.session))
         except TransferError:

@@ -56,9 +56,7 @@ def project_page(client: Client, project: Project) -> bytes:
 
 
 def statement(project: Project, page: bytes) -> Statement:
-    from bs4 import BeautifulSoup
-
-    document = BeautifulSoup(page.decode(errors="replace"), "lxml")
+    document = pages.parse(page)
     about = _linked_data(document)
     authors = [name for one in about.creator if (name := one.name or f"{one.given} {one.family}".strip())]
     doi = about.identifier and about.identifier.partition("doi.org/")[2]
@@ -76,6 +74,10 @@ def statement(project: Project, page: bytes) -> Statement:
         access=None if policy == pages.OPEN else policy,
         signed_for=True,
     )
+
+
+def title(page: bytes) -> str:
+    return _linked_data(pages.parse(page)).name
 
 
 def _linked_data(document: BeautifulSoup) -> _LinkedData:

@@ -16,7 +16,7 @@ _HEADINGS = "h1, h2, h3, h4, h5, h6"
 _INDEX_LINE = re.compile(r'<a href="([^"/]+)">[^<]*</a>\s+\S+ \S+\s+([0-9]{1,18})\s*$', re.MULTILINE)
 
 
-def _parse(page: bytes) -> "BeautifulSoup":
+def parse(page: bytes) -> "BeautifulSoup":
     from bs4 import BeautifulSoup
 
     return BeautifulSoup(page.decode(errors="replace"), "lxml")
@@ -41,13 +41,13 @@ def is_site_page(page: bytes) -> bool:
 
 
 def csrf_token(page: bytes) -> str | None:
-    field = _parse(page).select_one("input[name=csrfmiddlewaretoken][value]")
+    field = parse(page).select_one("input[name=csrfmiddlewaretoken][value]")
     return str(field["value"]) if field else None
 
 
 def files_section(page: bytes) -> str:
     """The words from the Files heading on. The authors' description above it could say anything."""
-    document = _parse(page)
+    document = parse(page)
     start = document.find(id="files")
     if start is None:
         return ""
@@ -56,21 +56,28 @@ def files_section(page: bytes) -> str:
     return _one_line(document.get_text(" ").rpartition("\0")[2])
 
 
+def shell_commands(page: bytes) -> list[str]:
+    """The ways to download that follow the Files heading. The authors write what is above it."""
+    start = parse(page).find(id="files")
+    shown = start.find_all_next("pre", class_="shell-command") if start else []
+    return [_one_line(command.get_text()) for command in shown]
+
+
 def tier(page: bytes) -> str | None:
     """By its badge. The licence does not tell: a project under contributor review can be CC0."""
-    badges = (_one_line(badge.get_text()).title() for badge in _parse(page).select("span.badge"))
+    badges = (_one_line(badge.get_text()).title() for badge in parse(page).select("span.badge"))
     by_its_files = "Credentialed Access" if CREDENTIALED_ONLY in files_section(page) else None
     return next((badge for badge in badges if badge in _TIERS), by_its_files)
 
 
 def licence_name(page: bytes, slug: str) -> str | None:
-    link = _parse(page).select_one(f'a[href*="/{slug}/view-license/"]')
+    link = parse(page).select_one(f'a[href*="/{slug}/view-license/"]')
     return (_one_line(link.get_text())[:200] or None) if link else None
 
 
 def agreement_text(page: bytes) -> str | None:
     """The agreement alone, so that its hash survives a new menu, footer or form token."""
-    document = _parse(page)
+    document = parse(page)
     for element in document.select(f'{_FURNITURE}, a:-soup-contains("Back to ")'):
         element.extract()
     content = document.select_one(".container:has(h1)") or document.find("main") or document

@@ -5,7 +5,7 @@ import posixpath
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import quote
 
 from datamgr.catalog.origins import PhysioNetSource
@@ -17,13 +17,15 @@ from datamgr.sources.interface import (
     Listing,
     News,
     RemoteFile,
+    Shortcut,
     Source,
     Statement,
     with_sizes,
 )
-from datamgr.sources.physionet import discovery, pages
-from datamgr.sources.physionet.access import PhysioNetAccess, check, from_environment
+from datamgr.sources.physionet import cloud, discovery, pages
+from datamgr.sources.physionet.access import PhysioNetAccess, account_of, check, from_environment
 from datamgr.sources.physionet.refusals import Project, embargo
+from datamgr.store.holdings import AccountStanding
 from datamgr.transfer import Access, Client
 from datamgr.transfer.peek import peek
 
@@ -43,7 +45,8 @@ class PhysioNet(Source):
     def __init__(self, spec: PhysioNetSource, client: Client, credential: Credential) -> None:
         self._project, self._client = Project(spec.slug, spec.version), client
         self._folder_sizes: Counter[str] = Counter()
-        self.access = PhysioNetAccess(self._project, credential, client)
+        self._credential = credential
+        self.access = self._login = PhysioNetAccess(self._project, credential, client)
 
     def declared(self) -> str | None:
         name, tier = pages.licence_name(self._page, self._project.slug), pages.tier(self._page)
@@ -68,12 +71,25 @@ class PhysioNet(Source):
                 f"The agreement at {self._project.agreement} could not be read, and is not recorded."
             )
         text = pages.agreement_text(page) if page else None
+        account = account_of(self._credential, self._client)
         return Listing(
             files,
             declared_licence=self.declared() or self._licence_title(),
             agreement=Agreement(self._project.agreement, text) if text else None,
             notes=notes,
+            standing=account.standing(self._project, discovery.title(self._page)) if account else None,
         )
+
+    def shortcut(self, mode: Literal["auto", "pay"]) -> Shortcut:
+        logged_in = account_of(self._credential, self._client) is not None
+        commands = pages.shell_commands(self._login.project_page() if logged_in else self._page)
+        is_open = pages.tier(self._page) == pages.OPEN or not (logged_in or self._credential.token)
+        return cloud.shortcut(self._client, self._project, commands, mode, is_open)
+
+    @staticmethod
+    def account_standing(credential: Credential, client: Client) -> AccountStanding | None:
+        account = account_of(credential, client)
+        return account.standing() if account else None
 
     @staticmethod
     def completed(keys: dict[str, Any], client: Client) -> dict[str, Any]:

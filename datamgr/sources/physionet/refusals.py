@@ -4,12 +4,18 @@ import re
 from dataclasses import dataclass
 
 from datamgr.errors import AccessDeniedError, LoginNeededError, Requirement
+from datamgr.store.holdings import AccountStanding
 
 PHYSIONET = "physionet"
 ORIGIN = "https://physionet.org"
 CREDENTIALED_ONLY = "be a credentialed user"
 HOW_TO_LOG_IN = "Run `datamgr login physionet`, or set both PHYSIONET_USERNAME and PHYSIONET_PASSWORD"
 
+_TRAINING = {
+    "under review": "Your training report is still under review. Wait for PhysioNet to accept it, or see it",
+    "expired": "Your training has expired. Submit a current report",
+    "rejected": "Your training report was rejected. Submit another",
+}
 _EMBARGO_END = re.compile(
     r"under embargo until\s?:? ((?:\w{3,9}\.? \d\d?,?|\d\d? \w{3,9}) \d{4}|[\d/-]{8,10})"
 )
@@ -69,7 +75,9 @@ def embargo(project: Project, section: str) -> AccessDeniedError | None:
     )
 
 
-def unmet_requirements(project: Project, section: str) -> AccessDeniedError | None:
+def unmet_requirements(
+    project: Project, section: str, standing: AccountStanding | None = None
+) -> AccessDeniedError | None:
     """Only for a page read while signed in: to anyone else it lists every requirement, met or not."""
     known = {
         CREDENTIALED_ONLY: Requirement(
@@ -89,11 +97,28 @@ def unmet_requirements(project: Project, section: str) -> AccessDeniedError | No
             "review", "The authors have not approved your access. Send them a request", project.page
         ),
     }
-    unmet = [requirement for words, requirement in known.items() if words in section]
+    sharper = _in_its_own_words(standing) if standing else {}
+    unmet = [
+        one._replace(text=sharper.get(one.code, one.text)) for words, one in known.items() if words in section
+    ]
     if not unmet:
         return None
     steps = "".join(f"  - {requirement.text} at {requirement.url}\n" for requirement in unmet)
     return AccessDeniedError(f"{_refused(project)}:\n{steps}Then run this command again.", unmet)
+
+
+def _in_its_own_words(standing: AccountStanding) -> dict[str, str]:
+    """The account's pages tell apart what the project's page does not."""
+    sharper = {}
+    if standing.credentialing == "pending":
+        sharper["credentialing"] = f"Your application of {standing.since} is still pending. Follow it"
+    if len(active := standing.training.get("active", [])) > len(set(active)):
+        sharper["training"] = "Two reports of one course are active, which PhysioNet can miscount. Ask it"
+    elif state := next((state for state in _TRAINING if state in standing.training), None):
+        sharper["training"] = _TRAINING[state]
+    if standing.review == "pending":
+        sharper["review"] = "Your request is pending with the authors. Wait for their answer, or see it"
+    return sharper
 
 
 def unknown_cause(project: Project, *, token_only: bool = False) -> AccessDeniedError:

@@ -73,6 +73,8 @@ class Fetched(_Checking, _Asking, action="fetch", title="Obtain"):
     bytes: int | None = 0
     downloaded: int = 0
     downloaded_bytes: Told[int] = 0
+    route: Shown[str] = ""  # the quick one
+    routed: int = 0  # files that came by it
     supplied: Told[bool] = False  # by the user
     begun: Told[bool] = True  # something was recorded
     restored: Paths = ()
@@ -99,6 +101,7 @@ class Fetched(_Checking, _Asking, action="fetch", title="Obtain"):
         elif self.downloaded:
             origin = "the official source" if self.source_role == "official" else f"the mirror {self.source}"
             how = f"{downloaded} ({size(self.downloaded_bytes)}) from {origin}"
+            how += f", {self.routed:,} of them by {self.route}" * bool(self.routed)
         elif self.supplied:
             how = f"Recorded {counted(self.files, 'file')} supplied by the user, in place"
         else:

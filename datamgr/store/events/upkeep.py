@@ -9,9 +9,10 @@ from datamgr.words import counted
 class LoggedIn(Event, action="login", title="Store a credential"):
     service: Shown[str] = ""
     kept_in: Told[str] = ""
+    standing: Told[str] = ""
 
     def tell(self) -> str:
-        return f"Kept a credential for {self.service} in the {self.kept_in}."
+        return f"Kept a credential for {self.service} in the {self.kept_in}. {self.standing}".strip()
 
 
 class LoggedOut(Event, action="logout", title="Drop a credential"):
