@@ -1,5 +1,6 @@
 """The user's `config.toml`."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -34,6 +35,17 @@ class Guard(Strict):
     internal: list[Annotated[str, AfterValidator(check_hosts)]] = Field(default_factory=list)
 
 
+def _absolute(typed: str) -> str:
+    folder = os.path.expanduser(os.path.expandvars(typed))
+    if not os.path.isabs(folder) or "$" in folder or "\0" in folder:
+        raise ValueError("it must be an absolute path, and any $VARIABLE in it must be set")
+    return os.path.normpath(folder)
+
+
+class Storage(Strict):
+    data: Annotated[str, AfterValidator(_absolute)] | None = None
+
+
 class Config(Strict):
     format_version: Literal[1] = 1
     catalogs: list[str] = Field(default_factory=list)
@@ -41,6 +53,7 @@ class Config(Strict):
     network: Network = Field(default_factory=Network)
     policy: Rules = Field(default_factory=Rules)
     guard: Guard = Field(default_factory=Guard)
+    storage: Storage = Field(default_factory=Storage)
 
 
 def read_config(file: Path) -> Config:

@@ -116,6 +116,7 @@ def _admit(
     if dataset.holding is None:
         raise CheckFailedError(f"{dataset.spelled} is not held. Run `datamgr fetch {dataset.spelled}`.")
     require_not_superseded(dataset)
+    workspace.require_within_reach(dataset)
     with workspace.logged_on_failure(logged[0], dataset):
         announce_read(workspace, dataset, part)
     for event in logged if asked or dataset.restricted else ():

@@ -112,6 +112,7 @@ def plan_removal(workspace: Workspace, name: str) -> Removal:
     if len(versions := matching(name, workspace.store.holdings.datasets())) > 1:
         raise UsageError(f"Several versions are held. Nothing was deleted. Name one: {', '.join(versions)}.")
     dataset = workspace.dataset(name)
+    workspace.require_within_reach(dataset)
     ours, tally = _our_files(workspace, dataset), _Tally()
     tally.add("data", dataset.managed, ours)
     missing = tally.missing

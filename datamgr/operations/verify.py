@@ -121,6 +121,8 @@ def verify_held(
         found = check.run(set() if damaged is None else damaged, progress, jobs, executor)
         event.quick, event.findings, event.files, event.bytes = quick, found, check.files, check.bytes
     notes = describe_copy(holding)
+    if workspace.home.storage and check.repairable and any(one.kind == "missing" for one in found):
+        notes.append(f"files are missing from {workspace.home.storage}, as after a purge of scratch")
     if new := new_builds(workspace, dataset):
         notes.append(f"its recipe has gained {', '.join(new)}, which `fetch` or the first reading builds")
     verified = Verified(

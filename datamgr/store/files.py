@@ -85,6 +85,12 @@ class Files:
         )
         return int(rows[0][0]) if rows else 0
 
+    def any_managed(self, dataset: str) -> bool:
+        """Of any role: a folder recorded in place may have tables built from it."""
+        return bool(
+            self._db.query("SELECT 1 FROM files WHERE dataset = ? AND location IS NULL LIMIT 1", (dataset,))
+        )
+
     def put(self, dataset: str, files: Iterable[FileRecord]) -> None:
         self._changing(dataset)
         slots = ", ".join("?" * (1 + len(FileRecord._fields)))

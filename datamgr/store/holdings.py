@@ -165,6 +165,13 @@ class Evidence(Result):
     address: str  # of the recipe's official source: a recipe that names another is another dataset
 
 
+class StoragePlace(Result):
+    """A folder that `[storage] data` has named."""
+
+    folder: str
+    mount: str  # the mount point that it lay under
+
+
 class Bystanders(Result):
     """Files that were in an adopted folder already, and are no part of the dataset."""
 

@@ -15,6 +15,7 @@ Area = Literal["data", "partial", "quarantine", "index", "tables"]
 @dataclass(frozen=True)
 class Home:
     root: Path
+    storage: Path | None = None  # `[storage] data`
 
     @classmethod
     def locate(cls, root: Path | None = None) -> Self:
@@ -43,12 +44,13 @@ class Home:
 
     def folder(self, area: Area, dataset: str) -> Path:
         """`dataset` is NAME@VERSION."""
-        return self.root.joinpath(area, *dataset.split("@"))
+        base = self.storage if self.storage and area != "index" else self.root
+        return base.joinpath(area, *dataset.split("@"))
 
     def make_folder(self, area: Area, dataset: str) -> Path:
         folder = self.folder(area, dataset)
         make_private_folder(folder)
-        ignore = self.root / area / ".gitignore"
+        ignore = self.folder(area, "") / ".gitignore"
         if not ignore.exists():
             write_private(ignore, b"*\n")
         return folder

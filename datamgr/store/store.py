@@ -13,6 +13,7 @@ from datamgr.store.holdings import (
     Evidence,
     Holding,
     Repin,
+    StoragePlace,
     TableRecord,
     Upstream,
 )
@@ -37,6 +38,7 @@ class Store:
         self.evidence = Records(db, "evidence", Evidence)  # keyed by the terms' id
         self.bystanders = Records(db, "bystanders", Bystanders)
         self.upstream = Records(db, "upstream", Upstream)
+        self.places = Records(db, "storage", StoragePlace)  # of no dataset, and keyed by folder
         self.acceptances = Records(db, "acceptance", Acceptance)
         self.bases = Records(db, "basis", Basis)
 

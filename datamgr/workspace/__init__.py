@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from datetime import date
 from functools import cached_property
 from pathlib import Path
@@ -26,6 +27,7 @@ from datamgr.store.locking import locked
 from datamgr.store.log import now
 from datamgr.store.store import Store
 from datamgr.store.vault import Vault
+from datamgr.workspace import storage
 from datamgr.workspace.dataset import Dataset
 from datamgr.workspace.recorded import still_bound, with_current_terms, with_evidence
 from datamgr.workspace.twins import Twins
@@ -43,8 +45,9 @@ class Workspace:
         ask_passphrase: Callable[[], str] | None = None,
         notify: Callable[[str], None] = lambda text: None,
     ) -> None:
-        self.home = Home.locate(root)
-        self.config = read_config(self.home.config)
+        home = Home.locate(root)
+        self.config = read_config(home.config)
+        self.home = replace(home, storage=Path(data)) if (data := self.config.storage.data) else home
         self.vault = Vault(self.home, self.config.policy.allow_key_file, None, ask_passphrase, notify)
         self.store = Store(self.vault)
         self._doubts: set[str] = set()  # each is told once
@@ -141,10 +144,21 @@ class Workspace:
         answer = self.store.upstream.get(dataset.ref)
         return answer if answer and answer.of == Upstream.mark(dataset.holding) else None
 
-    def exclusive(self, dataset: Dataset, progress: Progress) -> AbstractContextManager[None]:
+    @contextmanager
+    def exclusive(self, dataset: Dataset, progress: Progress) -> Iterator[None]:
         """Hold it while changing or checking a dataset's files, and look the dataset up again inside."""
         waiting = f"{dataset.name}: waiting for another command that is working on it."
-        return locked(self.home.lock_file(dataset.ref), progress, waiting)
+        with locked(self.home.lock_file(dataset.ref), progress, waiting):
+            self.require_within_reach(dataset)
+            try:
+                yield
+            finally:
+                with suppress(DatamgrError):  # it only sharpens a later message
+                    storage.remember(self.home, self.store)
+
+    def require_within_reach(self, dataset: Dataset) -> None:
+        if not (dataset.holding and dataset.holding.folder) or self.store.files.any_managed(dataset.ref):
+            storage.require_within_reach(self.home, self.store, dataset)
 
     def log(self, event: Event, dataset: Dataset | None = None) -> None:
         self.store.log.record(

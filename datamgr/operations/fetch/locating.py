@@ -83,7 +83,7 @@ def _contents(request: Request, given: Path) -> tuple[Path, list[str]]:
         raise UsageError(f"There is no folder {given}. Nothing was recorded.")
     if given == request.dataset.managed:  # the way back from a lost manifest DB
         return given, sorted(path for path in folders.walk(given) if not path.startswith("built/"))
-    if given.resolve().is_relative_to(request.workspace.home.root.resolve() / "data"):
+    if given.resolve().is_relative_to(request.workspace.home.folder("data", "").resolve()):
         raise UsageError(f"{given} is a folder that datamgr keeps for another dataset. Nothing was recorded.")
     present = sorted(own_files(request.workspace, given))
     if not present:

@@ -50,7 +50,7 @@ def verify_lock(
     """`data` holds NAME/VERSION/, as the home's own data folder does."""
     lock, catalog = read_lock(expanded(lock_file)), workspace.catalog
     in_home = data is None
-    data = expanded(data) if data else workspace.home.root / "data"
+    data = expanded(data) if data else workspace.home.folder("data", "")
     if data.exists() and not data.is_dir():
         raise UsageError(f"{data} is not a folder. --data names the folder that holds NAME/VERSION/.")
     entries, findings, datasets = chosen_entries(lock, names), [], []

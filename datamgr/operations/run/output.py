@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 import tomli_w
 
@@ -21,6 +21,7 @@ from datamgr.store import events, folders
 from datamgr.store.files import FileRecord
 from datamgr.store.hashing import digest_all
 from datamgr.store.holdings import Bystanders, Check, Holding, Made
+from datamgr.store.home import Area
 from datamgr.store.locking import locked
 from datamgr.store.log import now, timestamp
 from datamgr.store.private_files import write_private
@@ -76,7 +77,9 @@ class Output:
         real = Path(os.path.realpath(path))
         if Path.cwd().is_relative_to(real):
             raise UsageError(f"--output {path} would take in the folder that you work in. Nothing was run.")
-        taken = {"datamgr's home": workspace.home.root}
+        home = workspace.home
+        taken = {"datamgr's home": home.root}
+        taken |= {f"datamgr's {area} folder": home.folder(area, "") for area in get_args(Area)}
         for dataset in workspace.held():
             alone = (beside := workspace.store.bystanders.get(dataset.ref)) and beside.everything
             if not dataset.made:

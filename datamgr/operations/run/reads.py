@@ -43,6 +43,7 @@ class Reads:
         gate.require_usable(self._workspace, [dataset], events.RunRead.action)
         if not dataset.holding:
             raise CheckFailedError(f"{dataset.name} is not held. Run `datamgr fetch {dataset.spelled}`.")
+        self._workspace.require_within_reach(dataset)
         self._require_permitted(dataset, None)
 
     def handed_over(self, ref: str, table: str | None) -> None:

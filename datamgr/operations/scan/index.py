@@ -102,6 +102,7 @@ def build(plan: IndexPlan, jobs: int | None, progress: Progress, *, force: bool 
 
 def _require_unchanged(plan: IndexPlan, progress: Progress) -> None:
     """An index of other bytes than the recorded ones would miss the real data, or excuse what is not open."""
+    plan.workspace.require_within_reach(plan.dataset)
     name = plan.dataset.name
     task = f"Checking {name}"
     files = ((file, plan.dataset.locate(file), file.bytes) for file in plan.text_files)

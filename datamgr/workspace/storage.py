@@ -1,0 +1,57 @@
+"""`[storage] data`: telling data that was left behind, or is not mounted, from data that is gone."""
+
+import os
+import shlex
+from pathlib import Path
+
+from datamgr.errors import TransferError, UsageError
+from datamgr.store.holdings import StoragePlace
+from datamgr.store.home import Home
+from datamgr.store.store import Store
+from datamgr.workspace.dataset import Dataset
+
+
+def require_within_reach(home: Home, store: Store, dataset: Dataset) -> None:
+    """Otherwise `fetch` would make a second copy, and `remove` would record a deletion that never was."""
+    if os.path.isdir(dataset.managed):
+        return
+    places = store.places.all()
+    for earlier in (home.root, *(Path(place.folder) for place in places)):
+        left = Home(earlier).folder("data", dataset.ref)
+        if dataset.holding and os.path.isdir(left) and os.listdir(left):
+            raise _left_behind(home, dataset, earlier)
+    if home.storage and not os.path.isdir(home.folder("data", "")):
+        known = next((place for place in places if place.folder == str(home.storage)), None)
+        unmounted = known and not os.path.ismount(known.mount)
+        if unmounted or not os.path.isdir(home.storage if known else home.storage.parent):
+            raise _not_there(home, known.mount if known and unmounted else None)
+
+
+def remember(home: Home, store: Store) -> None:
+    """Once the folder has been used, its absence is a fault and no longer a first run."""
+    if home.storage and os.path.isdir(home.storage) and store.db.exists:
+        real = home.storage.resolve()
+        mount = next(folder for folder in (real, *real.parents) if os.path.ismount(folder))
+        place = StoragePlace(folder=str(home.storage), mount=str(mount))
+        if store.places.get("", place.folder) != place:
+            store.places.put("", place, place.folder)
+
+
+def _left_behind(home: Home, dataset: Dataset, earlier: Path) -> UsageError:
+    now = home.storage or home.root
+    areas = [earlier / area for area in ("data", "partial", "quarantine") if (earlier / area).is_dir()]
+    copy = shlex.join(["cp", "-aH", *map(str, areas), f"{now}/"])
+    return UsageError(
+        f"{dataset.name}: its files are still in {earlier}, but `[storage] data` in {home.config} now puts "
+        f"data in {now}. Nothing was changed. Put the setting back, or run "
+        f"`mkdir -p {shlex.quote(str(now))} && {copy}`, then `datamgr verify`, and delete the old folders."
+    )
+
+
+def _not_there(home: Home, mount: str | None) -> TransferError:
+    cause = f"nothing is mounted at {mount}" if mount else "it is not mounted here, or was moved or purged"
+    return TransferError(
+        f"The data folder {home.storage} is not there: {cause}. Nothing was changed. Mount it; or, if it has "
+        f"moved, correct `[storage] data` in {home.config}; or, if it is gone for good, run "
+        f"`mkdir -p {shlex.quote(str(home.folder('data', '')))}` and `datamgr fetch` each dataset again."
+    )
