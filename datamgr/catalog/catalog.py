@@ -2,12 +2,16 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
+import rtoml
+
+from datamgr.catalog.names import giving_way
 from datamgr.catalog.pins import Pins
 from datamgr.catalog.reading import Model, read_toml, validate
 from datamgr.catalog.recipe import Recipe
@@ -42,6 +46,9 @@ class Catalog:
     terms: dict[str, Terms] = field(default_factory=dict)  # by lower-case id
     files: dict[str, Path] = field(default_factory=dict)  # each recipe's file
     problems: list[Problem] = field(default_factory=list)
+    shipped: tuple[Recipe, ...] = ()  # those beneath the user's own
+    read: Callable[[Path], dict[str, Any]] = read_toml
+    yielded: frozenset[str] = frozenset()  # shipped refs whose bare name means the user's own dataset
 
     def recipe(self, name: str) -> Recipe:
         """`name` may be NAME@VERSION. Without a version, the highest is taken."""
@@ -50,7 +57,7 @@ class Catalog:
         bare = name.partition("@")[0]
         self.raise_problem(name)
         if found := matching(name, self.recipes):
-            return self.recipes[found[-1]]
+            return self.recipes[([ref for ref in found if ref not in self.yielded] or found)[-1]]
         if others := matching(bare, self.recipes):
             raise UsageError(f"There is no {name}. The catalog has {', '.join(others)}.")
         hint = suggest(bare, (recipe.name for recipe in self.recipes.values()))
@@ -68,6 +75,25 @@ class Catalog:
     def pins_for(self, recipe: Recipe) -> Pins:
         return self.pins.get(recipe.ref) or Pins(name=recipe.name, version=recipe.version)
 
+    def with_recipes(self, recipes: Iterable[Recipe]) -> "Catalog":
+        trial = replace(self, recipes=dict(self.recipes), pins=dict(self.pins))
+        for recipe in recipes:
+            trial._put(recipe)
+        return trial
+
+    def is_vacant(self, recipe: Recipe) -> bool:
+        """Whether all that has this recipe's name and version is a shipped one that would give way."""
+        others = [self.recipes[ref] for ref in matching(recipe.ref, self.recipes)]
+        return all(one in self.shipped and giving_way(recipe, [one]) for one in others)
+
+    def _put(self, recipe: Recipe) -> None:
+        others = set(giving_way(recipe, self.shipped))
+        if recipe.ref in others and self.recipes[recipe.ref] in self.shipped:
+            self.pins.pop(recipe.ref, None)
+        self.recipes[recipe.ref] = recipe
+        if others:
+            self.yielded = frozenset(r for r in self.yielded | others if self.recipes[r] in self.shipped)
+
     def raise_problem(self, subject: str, folders: tuple[str, ...] = ("recipes", "manifests")) -> None:
         for problem in self.problems:
             if problem.concerns(subject) and problem.file.parent.name in folders:
@@ -81,7 +107,8 @@ class Catalog:
             if (other := self.files.get(recipe.ref)) and other.parent == recipes:
                 self.problems.append(Problem(file, f"{file}: {recipe.ref} is already defined in {other}."))
             else:
-                self.recipes[recipe.ref], self.files[recipe.ref] = recipe, file
+                self._put(recipe)
+                self.files[recipe.ref] = file
         for file, pins in self._read_all(Pins, manifests):
             ref = f"{pins.name}@{pins.version}"
             if ref not in self.recipes:
@@ -101,7 +128,7 @@ class Catalog:
         for file in sorted(folder.glob("[!.]*.[tT][oO][mM][lL]")):
             data = {}
             try:
-                data = read_toml(file)
+                data = self.read(file)
                 yield file, validate(model, data, file)
             except UsageError as error:
                 claimed = "" if model is Recipe else str(data.get("id" if model is Terms else "name", ""))
@@ -135,7 +162,8 @@ def _precedes(earlier: str, later: str) -> bool:
 
 @cache
 def shipped_catalog() -> Catalog:
-    catalog = Catalog()
+    # Every command reads these files. This parser is quicker, and theirs needs no friendly messages.
+    catalog = Catalog(read=lambda file: rtoml.loads(file.read_text(encoding="utf-8")))
     names = ("recipes", "manifests", "licenses")
     catalog.add_folders(*(Path(import_module(f"datamgr.{name}").__path__[0]) for name in names))
     return catalog
@@ -149,6 +177,7 @@ def load_catalog(folders: Sequence[Path]) -> Catalog:
         dict(shipped.terms),
         dict(shipped.files),
         list(shipped.problems),
+        tuple(shipped.recipes.values()),
     )
     for folder in {os.path.realpath(folder): folder for folder in folders}.values():
         catalog.add_folders(folder / "recipes", folder / "manifests", folder / "licenses")

@@ -11,6 +11,7 @@ from pydantic import Field
 from datamgr.catalog.addresses import identity
 from datamgr.catalog.base import Result
 from datamgr.catalog.catalog import Catalog, shipped_catalog
+from datamgr.catalog.names import giving_way, is_reserved
 from datamgr.catalog.recipe import Recipe
 from datamgr.catalog.tables import find_path
 from datamgr.catalog.terms import Terms
@@ -64,7 +65,8 @@ def lineage_of(catalog: Catalog, recipe: Recipe) -> list[Link]:
             )
         if (current.ref, via) in links:
             return
-        marked = [t.name for t in current.all_tables if t.evaluation_only]
+        tables = [*current.all_tables, *(table for source in current.sources for table in source.tables)]
+        marked = list(dict.fromkeys(table.name for table in tables if table.evaluation_only))
         links[current.ref, via] = Link(
             dataset=current.ref,
             terms=catalog.terms_for(current.terms),
@@ -98,14 +100,52 @@ def carried_by_content(catalog: Catalog, recipe: Recipe, files: Iterable[tuple[s
 def _carried_by_recipe(catalog: Catalog, recipe: Recipe) -> Iterator[Link]:
     if shipped_catalog().recipes.get(recipe.ref) == recipe:
         return
-    known = _shipped_index()
-    # One file of a repository may be among those that a shipped recipe takes by folder, or in its archive.
-    keys = [(wider, path) for key, path in places(recipe) for wider in (key, _WITHIN.sub(r"within:\1", key))]
-    found = [(path, shipped) for key, path in dict.fromkeys(keys) for shipped in known.get(key, ())]
-    yield from _carried(catalog, recipe, found, "source")
+    yield from _carried(catalog, recipe, _at_same_places(recipe), "source")
     pinned = [(pin.path, pin.sha256) for pin in catalog.pins_for(recipe).files]
     pinned += [("", sha256) for source in recipe.sources for sha256 in source.stated_hashes]
     yield from carried_by_content(catalog, recipe, pinned)
+
+
+def _at_same_places(recipe: Recipe) -> Iterator[tuple[str | None, _Shipped]]:
+    known, name_is_its_own = _shipped_index(), giving_way(recipe, shipped_catalog().recipes.values())
+    urls = {path: url for source in recipe.sources for url, path in source.addresses()}
+    for key, path in places(recipe):
+        found = [] if name_is_its_own and key.startswith("name:") else known.get(key, [])
+        if path and len(found) > 1:  # a repository may have one base name in its train and test folders
+            found = [one for one in found if urls[path].endswith(f"/{one.path}")] or found
+        # One file of a repository may be among those that a shipped recipe takes by folder or archive.
+        wider = known.get(_WITHIN.sub(r"within:\1", key), []) if _WITHIN.match(key) else []
+        yield from ((path, one) for one in (*found, *wider))
+
+
+def _marked_exactly(link: Link, recipe: Recipe, original: Recipe, by_file: list[tuple[str, str]]) -> Link:
+    """Only what is known to be a test split, since copies were in use before `original` shipped."""
+    theirs = [table for source in original.sources for table in original.tables_at(source)]
+    tested = [table for table in theirs if table.evaluation_only]
+    whole = list(dict.fromkeys(table.file for table in tested if not (table.member or table.where)))
+    files = [path for path, file in by_file if any(find_path(one, [file]) for one in whole)]
+    files, tables, mixed = files if by_file else whole, [], {}
+    for path, file in by_file:
+        inside = [table for table in theirs if find_path(table.file, [file])]
+        members = [table.member for table in inside if table.evaluation_only and table.member]
+        ours = [table for table in recipe.tables if find_path(table.file, [path])]
+        tables += [t.name for t in ours if t.member and any(_overlap(t.member, one) for one in members)]
+        clean = [table.name for table in inside if not table.evaluation_only]
+        if clean and len(clean) < len(inside) and not (ours and all(table.member for table in ours)):
+            mixed[path] = clean[0]
+    tables += [table.name for table in recipe.tables if any(_overlap(table.file, file) for file in files)]
+    marks = {
+        # One that marks its tables too is a part of its source, as six subjects are of MMLU.
+        "evaluation_only": original.evaluation_only and not tested,
+        "evaluation_tables": with_derived(recipe, tables),
+        "evaluation_files": files,
+        "partly_evaluation": mixed | link.partly_evaluation,
+    }
+    return link.model_copy(update=marks)
+
+
+def _overlap(one: str, other: str) -> bool:
+    return bool(find_path(one, [other]) or find_path(other, [one]))
 
 
 def _carried(
@@ -123,7 +163,7 @@ def _carried(
         tables = [table.name for table in recipe.tables if find_path(table.file, files)]
         mixed = _partly_evaluation(original)
         mixed_files = {table.file: mixed[table.name] for table in original.tables if table.name in mixed}
-        yield Link(
+        link = Link(
             dataset=original.ref,
             terms=catalog.terms_for(original.terms),
             via=via,
@@ -136,6 +176,7 @@ def _carried(
                 path: mixed_files[theirs] for path, theirs in by_file if theirs in mixed_files
             },
         )
+        yield link if is_reserved(original.name) else _marked_exactly(link, recipe, original, by_file)
         yield from lineage_of(shipped_catalog(), original)[1:]
 
 

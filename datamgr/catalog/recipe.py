@@ -67,6 +67,7 @@ class Recipe(Strict):
     parents: list[Parent] = Field(default_factory=list)
     origin: list[str] = Field(default_factory=list)  # what it was drawn from, whose terms do not pass to it
     stated: Stated | None = None
+    default_include: list[str] = Field(default_factory=list)  # the part that comes when none is named
     sources: Annotated[list[SourceSpec], Field(min_length=1)]
     tables: list[Table] = Field(default_factory=list)
     journal: Journal | None = None

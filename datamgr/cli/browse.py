@@ -6,22 +6,27 @@ from datetime import date
 import click
 
 from datamgr.cli.face import Face, command
-from datamgr.cli.parameters import USE_CHOICE, Day, dataset_names, name_argument
+from datamgr.cli.parameters import USE_CHOICE, Day, dataset_names, name_argument, suite_option
 
 
 @command("list")
 @click.option("--held", is_flag=True, help="Leave out what is not held.")
-def list_datasets(face: Face, held: bool) -> None:
+@click.option(
+    "--search", metavar="TEXT", help="Only those with all these words in their name or description."
+)
+@suite_option
+def list_datasets(face: Face, held: bool, search: str | None, suite: str | None) -> None:
     """List the catalog, and what is held.
 
     \b
     Example:
       datamgr list --held
+      datamgr list --search "discharge notes"
     """
     from datamgr.cli.views.browse import overview_view
     from datamgr.operations.overview import overview
 
-    result = overview(face.workspace, held_only=held)
+    result = overview(face.workspace, held_only=held, search=search, suite=suite)
     face.report(result, overview_view)
     face.warn(result.problems)
 

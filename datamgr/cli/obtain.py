@@ -13,8 +13,8 @@ from datamgr.cli.parameters import (
     jobs_option,
     journal_options,
     name_argument,
-    names_argument,
     optional_names_argument,
+    suite_option,
 )
 from datamgr.errors import NotAcceptedError
 
@@ -96,7 +96,8 @@ def _added_view(added: "Added") -> "View":
 
 
 @command("fetch")
-@names_argument
+@optional_names_argument
+@suite_option
 @_source
 @_include
 @connections_option
@@ -107,7 +108,7 @@ def _added_view(added: "Added") -> "View":
 @click.option("--repair", is_flag=True, help="Keep to the source and the part that are held.")
 @journal_options
 @jobs_option
-def fetch(face: Face, names: tuple[str, ...], **options: Any) -> None:
+def fetch(face: Face, names: tuple[str, ...], suite: str | None, **options: Any) -> None:
     """Get, check and record datasets, and build their derived tables.
 
     It resumes what was cut short and restores what was damaged. What is held and intact costs no request.
@@ -115,22 +116,30 @@ def fetch(face: Face, names: tuple[str, ...], **options: Any) -> None:
     \b
     Example:
       datamgr fetch pubmedqa medbullets
+      datamgr fetch --suite multimedqa
       datamgr fetch mimic-iv-note --include 'note/discharge*'
       datamgr fetch jama-clinical-challenge --cookies cookies.txt --limit 10
     """
-    from datamgr.operations.fetch.fetch import fetch
+    from datamgr.catalog.suites import read_suite
+    from datamgr.operations.fetch.fetch import fetch, fetch_suite
     from datamgr.operations.fetch.options import FetchOptions
     from datamgr.operations.fetch.prerequisites import awaiting_acceptance
 
-    ask_for_acceptance(face, awaiting_acceptance(face.workspace, names))
+    if not names and suite is None:
+        raise click.UsageError("Missing argument 'NAME...'. Name a dataset, or a suite with --suite.")
+    members = None if suite is None else read_suite(suite)
+    wanted = [*(members.refs if members else ()), *names]
+    ask_for_acceptance(face, awaiting_acceptance(face.workspace, wanted))
 
     def run() -> "FetchReport":
         with face.progress() as progress:
+            if members:
+                return fetch_suite(face.workspace, members, names, FetchOptions(**options), progress)
             return fetch(face.workspace, names, FetchOptions(**options), progress)
 
     report = run()
     # A source can turn out to be under stricter terms than its recipe says.
-    if face.interactive and (found := awaiting_acceptance(face.workspace, names)):
+    if face.interactive and (found := awaiting_acceptance(face.workspace, wanted)):
         face.note("Its source shows that more terms apply than its recipe says.")
         ask_for_acceptance(face, found)
         report = run() if report.exit_status == NotAcceptedError.exit_status else report

@@ -33,6 +33,18 @@ def dataset_names(ctx: click.Context, param: click.Parameter, typed: str) -> lis
     return sorted(name for name in names if name.lower().startswith(typed.lower()))
 
 
+def _suite_ids(ctx: click.Context, param: click.Parameter, typed: str) -> list[str]:
+    from datamgr.catalog.suites import suite_files
+
+    return [name for name in suite_files() if name.startswith(typed.lower())]
+
+
+suite_option = click.option(
+    "--suite",
+    metavar="ID",
+    shell_complete=_suite_ids,
+    help="The members of a benchmark: multimedqa, open-medical-llm or medhelm-public.",
+)
 name_argument = click.argument("name", shell_complete=dataset_names)
 names_argument = click.argument(
     "names", nargs=-1, required=True, metavar="NAME...", shell_complete=dataset_names

@@ -25,6 +25,13 @@ from datamgr.words import counted, describe_rows, size
 from datamgr.workspace.jama.summary import JournalSummary, ids
 
 MOST_SHOWN = 40
+_FOOTINGS = {
+    "measured": "measured on the real files",
+    "partly measured": "partly measured on the real files",
+    "reported": "reported by others, and not measured",
+    "stated": "stated by one source, and not measured",
+    "unknown": "unknown: no SHA-256 or count is pinned",
+}
 
 
 def details_view(details: Details) -> View:
@@ -98,6 +105,8 @@ def facts(details: Details, first: tuple[str, str | Text]) -> Table | None:
             ("Obtained", details.origin and obtained),
             ("Revision", details.revision),
             ("Part", ", ".join(details.include or ())),
+            ("Default part", (not details.origin and ", ".join(details.default_include)) or None),
+            ("Pins", _FOOTINGS[details.evidence]),
             ("Verified", details.origin and (moment(details.verified_at) or "not since it was obtained")),
             ("Source declares", details.declared_licence and details.declared_licence + conflict),
             ("Stated by source", stated),

@@ -1,6 +1,7 @@
 """How a fetch or an adoption ended."""
 
 from datamgr.display.kit import View, figure, indented, line, plain, table, toned
+from datamgr.display.suites import suite_view
 from datamgr.operations.fetch.result import FetchReport, Obtained
 from datamgr.words import counted, describe_rows, size
 
@@ -10,6 +11,7 @@ _MOST_TABLES = 30
 def fetch_view(report: FetchReport) -> View:
     for dataset in report.datasets:
         yield from obtained_view(dataset)
+    yield from suite_view(report.suite)
 
 
 def obtained_view(dataset: Obtained) -> View:

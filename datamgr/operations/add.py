@@ -11,6 +11,7 @@ from datamgr.catalog.base import Result, Spelled
 from datamgr.catalog.catalog import matching
 from datamgr.catalog.lineage import lineage_of
 from datamgr.catalog.links import sources_of
+from datamgr.catalog.names import giving_way
 from datamgr.catalog.origins import SPECS
 from datamgr.catalog.pins import Pins
 from datamgr.catalog.reading import validate
@@ -72,11 +73,18 @@ def add(
     recipe = validate(Recipe, document, "The recipe")
 
     recipe_file = folder / "recipes" / f"{recipe.ref if version else bare}.toml"
-    if (taken := matching(recipe_file.stem, catalog.recipes)) or recipe_file.exists():
+    namesakes = [
+        ref for ref in giving_way(recipe, catalog.shipped) if catalog.recipes[ref] in catalog.shipped
+    ]
+    vacant = [ref for ref in namesakes if not workspace.store.holdings.get(ref)]
+    taken = [ref for ref in matching(recipe_file.stem, catalog.recipes) if ref not in vacant]
+    if taken or recipe_file.exists():
         where = catalog.files[taken[-1]] if taken else recipe_file
         raise UsageError(f"{name} is already in the catalog ({where}). Choose another name or NAME@VERSION.")
     pins = {**identity, "files": _pins(recipe, sha256)}
     trial = replace(catalog, pins={**catalog.pins, recipe.ref: validate(Pins, pins, "--sha256")})
+    if namesakes and vacant == namesakes:
+        notes.append(f"datamgr ships {namesakes[-1]} too. In this home, {bare} now means your own dataset.")
     lineage = lineage_of(trial, recipe)
 
     manifest_file = folder / "manifests" / recipe_file.name

@@ -1,10 +1,14 @@
 """`list`: every dataset, and how it stands, without reading its files or their records."""
 
 from datetime import datetime, timedelta
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import Field
 
 from datamgr.catalog.base import Result, Spelled
 from datamgr.catalog.origins import Role
+from datamgr.catalog.pins import Footing
+from datamgr.catalog.suites import read_suite
 from datamgr.catalog.terms import USES, Use, Verdict
 from datamgr.catalog.verdicts import AcceptanceState
 from datamgr.store.holdings import Upstream
@@ -14,9 +18,10 @@ from datamgr.workspace.gate import acceptance, decision
 from datamgr.workspace.licences import CREDENTIALED, changes
 from datamgr.workspace.row_counts import distinct_rows
 from datamgr.workspace.staleness import stale_builds
+from datamgr.workspace.suites import SuiteStanding, suite_standing
 
 State = Literal["not held", "partial", "verified", "changed", "stale", "superseded"]
-Access = Literal["open", "accept", "credentialed", "subscription", "local"]
+Access = Literal["open", "accept", "credentialed", "subscription", "local", "by hand"]
 EXPIRES_SOON = timedelta(days=30)
 
 
@@ -28,6 +33,8 @@ class Standing(Result):
     held: bool  # all of it, or all of the part that was asked for
     state: State
     access: Access
+    evidence: Footing  # for the recipe's hashes and counts
+    about: Annotated[str, Field(exclude=True)] = ""  # more words that a search finds it by
     terms: str
     restricted: bool
     acceptance: AcceptanceState
@@ -48,16 +55,34 @@ class Standing(Result):
     def ref(self) -> str:
         return f"{self.name}@{self.version}"
 
+    def is_found_by(self, search: str) -> bool:
+        """Every word must occur, in any letter case, with or without its hyphens."""
+        facts = [self.ref, self.title, self.about, self.state, self.access, self.terms, self.evidence]
+        facts += [*self.flags, *self.attention, "attention" * bool(self.attention)]
+        text = " ".join(facts).casefold().replace("-", "")
+        return all(word in text for word in search.casefold().replace("-", "").split())
+
 
 class Overview(Result):
     datasets: list[Standing]
     problems: list[str]  # catalog files that could not be read
+    search: str | None = None
+    suite: SuiteStanding | None = None
 
 
-def overview(workspace: Workspace, *, held_only: bool = False) -> Overview:
+def overview(
+    workspace: Workspace, *, held_only: bool = False, search: str | None = None, suite: str | None = None
+) -> Overview:
     datasets, problems = workspace.everything()
-    shown = [dataset for dataset in datasets if dataset.holding or not held_only]
-    return Overview(datasets=[standing(workspace, dataset) for dataset in shown], problems=problems)
+    members = None
+    if suite is not None:
+        chosen, by_ref = read_suite(suite), {dataset.ref: dataset for dataset in datasets}
+        datasets = [by_ref[ref] for ref in chosen.refs if ref in by_ref]
+        whole = [d.ref for d in datasets if d.has_usual_part and state_of(workspace, d) != "changed"]
+        members = suite_standing(chosen, whole)
+    shown = (standing(workspace, dataset) for dataset in datasets if dataset.holding or not held_only)
+    found = [one for one in shown if not search or one.is_found_by(search)]
+    return Overview(datasets=found, problems=problems, search=search, suite=members)
 
 
 def standing(workspace: Workspace, dataset: Dataset) -> Standing:
@@ -89,6 +114,8 @@ def standing(workspace: Workspace, dataset: Dataset) -> Standing:
         held=bool(holding and holding.complete),
         state=state,
         access=_access(dataset),
+        evidence=dataset.pins.footing(dataset.recipe),
+        about=dataset.recipe.description,
         terms=dataset.lineage[0].terms.id,
         restricted=dataset.restricted,
         acceptance=accepted,
@@ -123,7 +150,7 @@ def state_of(workspace: Workspace, dataset: Dataset) -> State:
 def _access(dataset: Dataset) -> Access:
     terms = [link.terms for link in dataset.binding]
     if not dataset.recipe.official.downloads:
-        return "local"
+        return "by hand" if dataset.recipe.official.by_hand else "local"
     if any(one.needs_reference for one in terms):
         return "subscription"
     if any(one.id == CREDENTIALED for one in terms):

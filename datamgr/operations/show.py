@@ -73,6 +73,7 @@ class Details(Standing):
     obtained_at: datetime | None
     revision: str | None
     include: list[str] | None
+    default_include: list[str] = Field(default_factory=list)
     recipe_sha256: str
     stated: Stated | None = None  # by the source, when it was added
     drawn_from: list[str] = Field(default_factory=list)  # the recipe's `origin`
@@ -118,6 +119,7 @@ def details(workspace: Workspace, dataset: Dataset, *, most: int | None = None) 
         description=recipe.description,
         homepage=recipe.homepage,
         notes=recipe.notes,
+        default_include=recipe.default_include,
         stated=recipe.stated,
         account_standing=next(reversed(store.standings.all(dataset.ref)), None),
         drawn_from=recipe.origin,

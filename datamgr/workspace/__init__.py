@@ -29,7 +29,7 @@ from datamgr.store.store import Store
 from datamgr.store.vault import Vault
 from datamgr.workspace import storage
 from datamgr.workspace.dataset import Dataset
-from datamgr.workspace.recorded import still_bound, with_current_terms, with_evidence
+from datamgr.workspace.recorded import still_bound, with_current_terms, with_evidence, without_new_acceptances
 from datamgr.workspace.twins import Twins
 
 _Event = TypeVar("_Event", bound=Event)
@@ -79,14 +79,16 @@ class Workspace:
     def dataset(self, name: str, *, newest: bool = False) -> Dataset:
         """With no version in `name`: the highest that is held, unless none is or `newest` is asked for."""
         refs = self.store.holdings.datasets()
-        held = matching(name, refs)
-        known = matching(name, self.catalog.recipes)
+        held, known = self.versions(name, refs)
         candidates = held if held and not (newest and known) else known
         if (doubt := unordered(candidates)) and doubt not in self._doubts:
             self._doubts.add(doubt)
             self.vault.notify(f"Warning: {doubt}")
         if held and candidates is held:
             name = held[-1]
+        elif known and self.catalog.yielded:
+            self.catalog.raise_problem(name)
+            name = known[-1]
         holding = self.store.holdings.get(name) if held else None
         if holding and name not in self.catalog.recipes:
             self.catalog.raise_problem(holding.dataset, ("recipes",))
@@ -97,6 +99,18 @@ class Workspace:
             if holding and holding.made:  # a model outlives the recipes of its data
                 return self._orphan(holding)
             raise
+
+    def versions(self, name: str, held_refs: Iterable[str]) -> tuple[list[str], list[str]]:
+        """The refs that `name` can mean: those held, and those in the catalog."""
+        held, known = matching(name, held_refs), matching(name, self.catalog.recipes)
+        yielded = self.catalog.yielded
+        if yielded.isdisjoint(known) or yielded.issuperset(known):
+            return held, known
+        # A shipped dataset and the user's own share the name. It keeps the meaning that it had here first.
+        holdings = filter(None, map(self.store.holdings.get, held))
+        first = min(holdings, key=lambda holding: holding.obtained_at, default=None)
+        shipped = first is not None and first.dataset in yielded
+        return [r for r in held if (r in yielded) == shipped], [r for r in known if (r in yielded) == shipped]
 
     def held(self) -> list[Dataset]:
         """Everything of which something is held, even if its recipe is now broken or gone."""
@@ -137,7 +151,10 @@ class Workspace:
         revision, known = self.store.files.revision, self._twins
         if known is None or known[0] != revision:
             known = self._twins = revision, Twins(self.store, self.catalog, self._lineage_of)
-        return known[1].binding(dataset, more_hashes)
+        links = known[1].binding(dataset, more_hashes)
+        if links and dataset.holding and not any(self.store.acceptances.all(k.dataset) for k in links):
+            return without_new_acceptances(links, dataset.holding, dataset.recipe)
+        return links
 
     def upstream(self, dataset: Dataset) -> Upstream | None:
         """The last answer of `outdated`, unless the copy has changed since."""
@@ -206,6 +223,8 @@ class Workspace:
         holding = holding_of(recipe.ref)
         parents = [holding_of(link.dataset) for link in lineage if link.via == "parent"]
         lineage = still_bound(self.catalog, lineage, filter(None, [holding, *parents]))
+        if holding and len(lineage) > 1:
+            lineage = without_new_acceptances(lineage, holding, recipe)
         lineage = with_evidence(self.catalog, lineage, self.store.evidence.all)
         folder = self.home.folder("data", recipe.ref)
         prefix = f"{recipe.name}@"

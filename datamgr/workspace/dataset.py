@@ -72,6 +72,14 @@ class Dataset:
         return shipped_catalog().recipes.get(self.ref) == self.recipe
 
     @property
+    def has_usual_part(self) -> bool:
+        """Whether all that a plain fetch takes is held."""
+        held, default = self.holding, set(self.recipe.default_include)
+        if held is None or not held.complete:
+            return False
+        return not held.include or (bool(default) and default.issubset(held.include))
+
+    @property
     def names_are_sensitive(self) -> bool:
         """Whether its file names could identify patients, as a name that nobody wrote in a recipe can."""
         return self.restricted and not self.shipped and not self.recipe.official.named_files

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 
 from datamgr.catalog.catalog import Catalog, shipped_catalog
 from datamgr.catalog.lineage import Link, with_derived
+from datamgr.catalog.names import is_reserved
 from datamgr.catalog.recipe import Recipe
 from datamgr.catalog.tables import Table
 from datamgr.catalog.terms import USES, VERDICTS, Clause, Permissions, Terms
@@ -43,6 +44,24 @@ def with_evidence(catalog: Catalog, lineage: list[Link], of: Callable[[str], lis
             if recipe and recipe.official.address == found.address and not any(_same(k, new) for k in links):
                 links.append(new)
     return links
+
+
+def without_new_acceptances(links: list[Link], holding: Holding, recipe: Recipe) -> list[Link]:
+    """A recipe that was shipped after a copy came lends it its verdicts, and asks nobody to accept again."""
+    asked = {link.dataset for link in holding.lineage if link.terms.needs_acceptance}
+    since: set[str | None] = set()
+
+    def as_it_binds(link: Link) -> Link:
+        recognised = link.via in ("source", "content") and not is_reserved(link.dataset)
+        if not ((recognised and link.dataset in shipped_catalog().recipes) or link.child in since):
+            return link
+        since.add(link.dataset if link.dataset != recipe.ref else "")
+        # An edited recipe may name other data than the copy that came.
+        if not link.terms.needs_acceptance or link.dataset in asked or holding.recipe_sha256 != recipe.sha256:
+            return link
+        return link.model_copy(update={"terms": link.terms.model_copy(update={"needs_acceptance": False})})
+
+    return list(map(as_it_binds, links))
 
 
 def with_current_terms(catalog: Catalog, link: Link) -> Link:

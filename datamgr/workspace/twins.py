@@ -68,6 +68,8 @@ class Twins:
         for ref in [dataset.ref, *(link.dataset for link in dataset.lineage if link.via == "parent")]:
             starts = self._shared.get(ref, set()) | (more if ref == dataset.ref else set())
             # What the shipped catalog publishes as a dataset stays open, wherever else a copy of it lies.
+            if starts and ref == dataset.ref and _is_as_published(dataset):
+                continue
             if starts and (ref != dataset.ref or dataset.shipped):
                 starts -= _published(ref)
             for place in sorted({place for start in starts for place in owners.get(start, ())}):
@@ -114,6 +116,14 @@ def _pinned(catalog: Catalog) -> Iterator[_Hashes]:
     for ref, recipe in sorted(catalog.recipes.items()):
         pins = catalog.pins_for(recipe).files
         yield _Hashes(ref, [_start(pin.sha256) for pin in pins if not _LICENCE.search(pin.path)])
+
+
+def _is_as_published(dataset: Dataset) -> bool:
+    """An open project, as its list of hashes has it. MIMIC-IV's demo shares dictionaries with the whole."""
+    held = dataset.holding
+    fetched = held is not None and held.origin == "fetched" and not held.repins
+    listed = dataset.recipe.official.checksum_list is not None
+    return fetched and listed and dataset.shipped and not is_restricted(dataset.lineage)
 
 
 def _published(ref: str) -> set[int]:

@@ -51,7 +51,8 @@ def choose(workspace: Workspace, name: str, file: Path | None = None) -> Choice:
     """`file` is a lock to go by, in place of the one in force."""
     if "@" in name and file is None:
         return Choice(name, [])
-    usual = matching(name, workspace.store.holdings.datasets()) or matching(name, workspace.catalog.recipes)
+    held, known = workspace.versions(name, workspace.store.holdings.datasets())
+    usual = held or known
     file, lock, warnings = (file, lock_at(file), []) if file else _in_force(len(usual) > 1)
     entries = {entry.ref: entry for entry in lock.datasets} if lock else {}
     if not (locked := matching(name, entries)):

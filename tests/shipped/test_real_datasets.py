@@ -8,6 +8,7 @@ import pytest
 
 import datamgr
 from datamgr.catalog.catalog import shipped_catalog
+from datamgr.catalog.names import is_reserved
 from standins import datasets
 from support import flip_byte, real_data
 
@@ -39,6 +40,7 @@ def test_every_shipped_hash_size_and_evidence_is_the_references():
     shipped = {
         (pins.name, pin.path.rpartition("/")[2], pin.sha256, pin.bytes, pin.evidence)
         for pins in shipped_catalog().pins.values()
+        if is_reserved(pins.name)
         for pin in pins.files
     }
     assert shipped == {

@@ -1,6 +1,6 @@
 """The shipped recipes, manifests and docs agree with each other."""
 
-import re
+import runpy
 from pathlib import Path
 
 import pytest
@@ -8,7 +8,10 @@ import pytest
 from datamgr.builders.registry import get_builder
 from datamgr.catalog.catalog import shipped_catalog
 from datamgr.catalog.jama import CASES
+from datamgr.catalog.names import is_reserved
 from datamgr.catalog.origins import UrlSource
+from datamgr.catalog.reading import read_toml
+from datamgr.catalog.tables import find_path
 
 CATALOG = shipped_catalog()
 each_recipe = pytest.mark.parametrize("recipe", CATALOG.recipes.values(), ids=list(CATALOG.recipes))
@@ -25,16 +28,17 @@ def test_every_file_is_read_without_a_problem():
 
 @each_recipe
 def test_a_recipe_is_named_after_its_file_and_says_what_to_cite(recipe):
-    assert CATALOG.files[recipe.ref].name == f"{recipe.name}.toml"
+    assert CATALOG.files[recipe.ref].name in (f"{recipe.name}.toml", f"{recipe.ref}.toml")
     assert recipe.title and recipe.description and recipe.homepage and recipe.citations
 
 
 @each_recipe
 def test_pins_name_real_tables_and_sources_and_give_their_evidence(recipe):
     pins = CATALOG.pins_for(recipe)
-    assert {pin.name for pin in pins.tables} <= {table.name for table in (*recipe.tables, *recipe.builds)}
+    tables = [*recipe.all_tables, *(table for source in recipe.sources for table in source.tables)]
+    assert {pin.name for pin in pins.tables} <= {table.name for table in tables}
     assert {pin.source for pin in pins.files} <= {source.id for source in recipe.sources}
-    assert {pin.evidence for pin in (*pins.files, *pins.tables)} <= {"measured", "reported"}
+    assert all("evidence" in pin.model_fields_set for pin in (*pins.files, *pins.tables))
 
 
 def test_one_file_alone_is_downloaded_from_an_address_with_no_pin():
@@ -43,8 +47,9 @@ def test_one_file_alone_is_downloaded_from_an_address_with_no_pin():
         if isinstance(recipe.official, UrlSource):
             paths = {file.stored_as for file in recipe.official.files}
             pinned = set(CATALOG.pins_for(recipe).files_at("official"))
-            assert pinned | {table.file for table in recipe.tables} <= paths
-            unpinned += paths - pinned
+            assert pinned <= paths
+            assert all(find_path(table.file, list(paths)) for table in recipe.tables)
+            unpinned += paths - pinned - {file.stored_as for file in recipe.official.files if file.git_sha1}
     assert unpinned == ["MEDEC-Full-TrainingSet-with-ErrorType.csv"]
 
 
@@ -76,7 +81,7 @@ def test_columns_named_for_scan_and_diff_are_among_those_expected(recipe):
         for table in recipe.tables_at(source):
             if table.columns:
                 assert {*table.id_columns, *table.text_columns} <= set(table.columns)
-        for table in source.tables:
+        for table in (table for table in source.tables if table.name in official):
             assert set(table.fields) <= set(official[table.name].columns)
             assert set(table.fields.values()) <= set(table.columns)
             assert table.evaluation_only == official[table.name].evaluation_only
@@ -89,12 +94,27 @@ def test_a_citation_key_means_one_work_throughout():
             assert works.setdefault(citation.key, citation) == citation
 
 
+def test_the_manuals_tables_are_those_of_the_catalog():
+    script = runpy.run_path(str(Path(__file__).parents[2] / "docs/make_catalog.py"))
+    for page in script["PAGES"]:
+        text = page.read_text(encoding="utf-8")
+        assert "`medqa`" in text
+        assert script["refreshed"](text) == text, "run python docs/make_catalog.py"
+
+
+def test_the_quick_parser_reads_each_file_as_the_standard_one_does():
+    for folder in ("recipes", "manifests", "licenses"):
+        for file in (Path(__file__).parents[2] / folder).glob("*.toml"):
+            assert CATALOG.read(file) == read_toml(file)
+
+
 @each_recipe
-def test_the_docs_give_each_version_and_count(recipe):
-    page = (Path(__file__).parents[2] / "docs/reference/datasets.md").read_text(encoding="utf-8")
-    lines = " ".join(re.findall(rf"^\| `{recipe.name}` .*", page, re.MULTILINE))
-    assert f"| {recipe.version} |" in lines
-    assert f"`{recipe.terms}`" in lines
-    if recipe.name != "mimiciii":  # its 26 tables are left to `show`
-        for pin in CATALOG.pins_for(recipe).tables:
-            assert f"`{pin.name}` {pin.rows:,}" in lines
+def test_a_physionet_project_asks_for_physionets_present_citation(recipe):
+    cited = "10.1038/s44360-026-00096-z" in {work.doi for work in recipe.citations}
+    assert cited == (recipe.official.kind == "physionet")
+
+
+@each_recipe
+def test_no_shipped_recipe_can_be_taken_for_one_that_add_wrote(recipe):
+    assert recipe.version != "1"
+    assert all(parent.version or is_reserved(parent.name) for parent in recipe.parents)

@@ -7,7 +7,7 @@ import pytest
 from datamgr import policy
 from datamgr.catalog.catalog import shipped_catalog
 from datamgr.catalog.lineage import Link, lineage_of
-from datamgr.catalog.terms import USES
+from datamgr.catalog.terms import USES, strictest
 
 TODAY = date(2026, 1, 1)
 EVERY_TABLE = "every table"
@@ -15,6 +15,15 @@ PHYSIONET = "forbidden unclear conditional unclear"
 UNSTATED = "unclear unclear unclear unclear"
 OPEN = "conditional allowed allowed allowed"
 NON_COMMERCIAL = "conditional forbidden conditional conditional"
+N2C2 = "forbidden unclear unclear forbidden"
+MEDQA_TESTS = "test us5-test mainland-test mainland4-test taiwan-test"
+DISCHARGE_ME = "discharge discharge_target radiology diagnosis edstays triage"
+CHALLENGES = "2006-deid 2006-smoking 2010 2010-reference 2014 2018-cohort 2018-drugs"
+
+
+def with_mcq(tables):
+    return " ".join(f"{name} {name}-mcq" for name in tables.split())
+
 
 # name: needs acceptance; the terms' verdicts in the order of USES; the tables that are for testing only
 RECIPES = {
@@ -35,6 +44,37 @@ RECIPES = {
     "aci-bench": (False, OPEN, "test1 test2 test3"),
     "meqsum": (False, OPEN, ""),
     "medec": (False, OPEN, "test"),
+    "medqa": (False, "unclear unclear allowed allowed", with_mcq(MEDQA_TESTS)),
+    "medmcqa": (False, OPEN, with_mcq("dev test")),
+    "head-qa": (False, OPEN, with_mcq("es-test en-test")),
+    "afrimed-qa": (False, NON_COMMERCIAL, with_mcq("test")),
+    **dict.fromkeys(("mmlu-medical", "mmlu-pro", "medxpertqa", "equitymedqa"), (False, OPEN, EVERY_TABLE)),
+    **dict.fromkeys(("healthbench", "healthbench-professional"), (False, OPEN, EVERY_TABLE)),
+    "medcalc-bench": (False, "conditional unclear allowed allowed", "test"),
+    "medcalc-bench-verified": (False, "conditional unclear allowed allowed", "test"),
+    **dict.fromkeys(("medquad", "bioasq", "mimic-iv-demo", "ptb-xl"), (False, OPEN, "")),
+    "medhallu": (False, "conditional allowed conditional allowed", "labelled"),
+    "meddialog": (False, UNSTATED, "en-test zh-test"),
+    "med-halt": (False, UNSTATED, ""),
+    "medsafetybench": (True, "unclear unclear conditional conditional", "test"),
+    "mediqa-2019": (False, UNSTATED, "qa-train1 qa-test rqe-test"),
+    "cochrane-simplification": (False, OPEN, "test"),
+    "pmc-patients": (False, NON_COMMERCIAL, ""),
+    "vqa-rad": (False, "allowed allowed allowed allowed", "test"),
+    "slake": (False, OPEN, "test test-en"),
+    "pathvqa": (False, "unclear unclear allowed allowed", "test"),
+    "medmnist": (False, "conditional conditional conditional conditional", ""),
+    **dict.fromkeys(("mimiciv", "mimic-iv-ed", "mimic-cxr", "eicu-crd"), (True, PHYSIONET, "")),
+    "labelled-notes-hospital-course": (True, PHYSIONET, ""),
+    "mimic-cxr-jpg": (True, PHYSIONET, "test-labels"),
+    "mednli": (True, PHYSIONET, "test"),
+    "mimic-iii-clinical-action": (True, PHYSIONET, "test-ids"),
+    "discharge-me": (True, PHYSIONET, " ".join(f"test1-{name}" for name in DISCHARGE_ME.split())),
+    "n2c2": (True, N2C2, " ".join(f"{name}-test" for name in CHALLENGES.split())),
+    "emrqa": (True, N2C2, ""),
+    "ehrshot": (True, "unclear unclear conditional unclear", ""),
+    "medalign": (True, "forbidden unclear forbidden unclear", EVERY_TABLE),
+    **dict.fromkeys(("chexpert", "umls"), (True, "forbidden unclear unclear unclear", "")),
 }
 OTHER_TIERS = ["physionet-restricted-1.5.0", "physionet-contributor-review-1.5.0"]
 GENERAL_TERMS = {
@@ -83,7 +123,9 @@ def test_a_whole_dataset_has_its_verdicts(name):
     _, terms, tested = RECIPES[name]
     expected = by_use(terms)
     if tested:
-        expected["train"] = "forbidden" if tested == EVERY_TABLE else "conditional"
+        expected["train"] = strictest(
+            [expected["train"], "forbidden" if tested == EVERY_TABLE else "conditional"]
+        )
     assert verdicts(lineage(name)) == expected
 
 
@@ -91,7 +133,9 @@ def test_a_whole_dataset_has_its_verdicts(name):
 def test_training_is_forbidden_on_exactly_the_test_tables(name):
     _, terms, tested = RECIPES[name]
     recipe, links = shipped_catalog().recipe(name), lineage(name)
-    parts = [policy.Part(table.name, table.file) for table in recipe.tables]
+    parts = [
+        policy.Part(table.name, table.file) for source in recipe.sources for table in recipe.tables_at(source)
+    ]
     parts += [policy.Part(build.name, build.path, built=True) for build in recipe.builds]
     assert tested == EVERY_TABLE or set(tested.split()) <= {part.table for part in parts}
     for part in parts:

@@ -57,8 +57,7 @@ class DatasetTable(Grid[Standing]):
         self.sift()
 
     def sift(self, *, from_top: bool = True) -> None:
-        words = self.sought.casefold().split()
-        found = [one for one in self.everything if all(word in _searched(one) for word in words)]
+        found = [one for one in self.everything if one.is_found_by(self.sought)]
         if self.order:
             found.sort(key=ORDERS[self.order])
         self.show(found[::-1] if self.backwards else found, from_top=from_top)
@@ -94,13 +93,6 @@ class DatasetTable(Grid[Standing]):
             return line(" " * roomy, ago(one.verified_at, self._today()))
         # Checked as it came in, and not since.
         return plain((" on arrival" if roomy else "arrival") if one.state == "verified" else "", "dim")
-
-
-def _searched(one: Standing) -> str:
-    attention = "attention" if one.attention else ""
-    return " ".join(
-        [one.ref, one.title, one.state, one.access, one.terms, attention, *one.flags, *one.attention]
-    ).casefold()
 
 
 def _access(one: Standing, roomy: bool) -> Text:

@@ -8,6 +8,7 @@ from datamgr.operations.fetch.fetch import fetch
 from datamgr.operations.fetch.job import Job
 from datamgr.operations.fetch.options import FetchOptions
 from datamgr.operations.fetch.plan import Request
+from datamgr.operations.fetch.prerequisites import with_default_part
 from datamgr.operations.fetch.result import FetchReport
 from datamgr.paths import expanded
 from datamgr.progress import Progress
@@ -29,6 +30,7 @@ def adopt(
     if jama.has_articles(dataset, options):
         return fetch(workspace, [dataset.ref], replace(options, saved=expanded(path)), progress)
     with workspace.exclusive(dataset, progress), workspace.logged_on_failure(events.Adopted(), dataset):
+        options = with_default_part(dataset, options)
         job = Job(Request(workspace, workspace.dataset(dataset.ref), options, progress, adopts=True))
         job.plan_in_place(path)
         job.run()

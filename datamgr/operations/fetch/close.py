@@ -98,6 +98,8 @@ def _warn(request: Request, recorder: Recorder, tables: list[TableRecord]) -> No
         warn(f"{file.path} {state}, and no hash confirms that this is the data.")
     for link in holding.lineage[len(request.dataset.lineage) :]:
         warn(f"it is also bound by the terms {link.terms.id} ({link.dataset}), whatever its recipe says.")
+    if holding.include and holding.include == dataset.recipe.default_include:
+        warn("only its default part was taken. `--include '*'` takes all of it, and `--include GLOB` a part.")
     if holding.licence_conflict:
         warn(evidence.conflict(dataset))
     if acceptance_problem(request.workspace, dataset):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import ExitStack
 
+from datamgr.catalog.suites import Suite
 from datamgr.operations.fetch import jama
 from datamgr.operations.fetch.in_place import local_place
 from datamgr.operations.fetch.job import Job
@@ -16,6 +17,7 @@ from datamgr.workspace import Workspace
 from datamgr.workspace.dataset import Dataset
 from datamgr.workspace.gate import require_usable
 from datamgr.workspace.network import open_client
+from datamgr.workspace.suites import suite_standing
 
 
 def fetch(
@@ -39,6 +41,20 @@ def fetch(
         for group in groups:
             obtained += _fetch_group(workspace, group, client, progress)
     return FetchReport(datasets=obtained)
+
+
+def fetch_suite(
+    workspace: Workspace,
+    suite: Suite,
+    names: Sequence[str] = (),
+    options: FetchOptions | None = None,
+    progress: Progress | None = None,
+) -> FetchReport:
+    """Every member that has a recipe, then `names`. The report says which members are lacking."""
+    report = fetch(workspace, [*suite.refs, *names], options, progress)
+    sound = [f"{one.name}@{one.version}" for one in report.datasets if one.held and not one.exit_status]
+    whole = [ref for ref in sound if workspace.dataset(ref).has_usual_part]
+    return report.model_copy(update={"suite": suite_standing(suite, whole)})
 
 
 def _fetch_group(

@@ -100,7 +100,8 @@ class _Judge:
 
         evidence: HashEvidence = expected.evidence if expected and confirmed else "first-seen"
         if listed.other_hash and evidence != "repinned" and not differs:
-            if not owned:
+            differs = not owned
+            if differs and not self._reason:
                 raise _Unfit("mismatch", f"does not have the source's own hash, {listed.other_hash}.")
             evidence = "published" if evidence == "first-seen" else evidence
         plan = self._tables if listed.role == "data" else None
@@ -158,4 +159,5 @@ class _Judge:
         listed, sha256, request = candidate.listed, candidate.sha256, self._request
         earlier = request.workspace.home.folder("quarantine", request.dataset.ref)
         seen = (earlier / folders.quarantine_name(listed.path, sha256)).exists()
-        return not seen and listed.disowns(candidate.file, sha256)
+        # A source that lists nothing has only the recipe's hashes, which are what is being replaced.
+        return request.source.lists_files and not seen and listed.disowns(candidate.file, sha256)

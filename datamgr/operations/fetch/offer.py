@@ -4,6 +4,8 @@ import glob
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
+from pydantic import Field
+
 from datamgr.catalog.base import Result
 from datamgr.errors import AccessDeniedError, LoginNeededError
 from datamgr.operations.fetch.options import FetchOptions
@@ -38,10 +40,13 @@ class Offer(Result):
     parts: list[Part]  # none for a local folder
     parents: list[Part]  # what it needs of other datasets, and is not held
     notes: list[str]
+    whole: list[str] = Field(default_factory=list)  # what to include, to get all of it
 
     def options(self, patterns: Collection[str]) -> FetchOptions:
         include = [part.pattern for part in self.parts if part.pattern in patterns]
-        return FetchOptions(source=self.source, include=include if len(include) < len(self.parts) else ())
+        return FetchOptions(
+            source=self.source, include=include if len(include) < len(self.parts) else self.whole
+        )
 
     def to_download(self, patterns: Collection[str]) -> list[Part]:
         return [part for part in self.parts if part.pattern in patterns and not part.held] + self.parents
@@ -64,7 +69,7 @@ def offer(
             if not Selection(options.include).is_met_by(list(held)):
                 files = _listed(workspace, parent, options, client)
                 parents += [_part(f"{parent.name}: {f.path}", "", [f], held) for f in files]
-        options = group[-1][1]
+        options = FetchOptions(source=source.id)  # a default part is ticked, and the rest is on offer too
         files = _listed(workspace, dataset, options, client)
 
     if not source.downloads:
@@ -72,7 +77,8 @@ def offer(
     if holding and holding.source != source.id:
         notes.append(f"This replaces the copy from {holding.source}, once all of it has arrived.")
     held = _held(workspace, dataset, options)
-    part = Selection(holding.include or () if holding and holding.source == source.id else ())
+    earlier = holding.include if holding and holding.source == source.id else None
+    part = Selection(earlier or group[-1][1].include)
     return Offer(
         dataset=dataset.ref,
         source=source.id,
@@ -82,6 +88,7 @@ def offer(
         ],
         parents=[one for one in parents if not one.held],
         notes=notes,
+        whole=["*"] if dataset.recipe.default_include else [],
     )
 
 

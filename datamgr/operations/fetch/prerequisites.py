@@ -11,6 +11,15 @@ from datamgr.workspace.dataset import Dataset
 from datamgr.workspace.gate import to_accept
 
 
+def with_default_part(dataset: Dataset, options: FetchOptions) -> FetchOptions:
+    """A huge project comes as its recipe's `default_include`, unless the whole is held or locked."""
+    held, source, default = dataset.holding, dataset.source(options.source), dataset.recipe.default_include
+    whole = held is not None and held.source == source.id and held.complete and not held.include
+    if not default or options.include or options.locked or whole or source.role != "official":
+        return options
+    return replace(options, include=default)
+
+
 def with_needed_parents(
     workspace: Workspace, dataset: Dataset, options: FetchOptions
 ) -> list[tuple[Dataset, FetchOptions]]:
@@ -18,7 +27,7 @@ def with_needed_parents(
     held = dataset.holding
     if options.repair and held:
         options = replace(options, source=held.source, include=held.include or ())
-    dataset.source(options.source)
+    options = with_default_part(dataset, options)
     group: dict[str, tuple[Dataset, FetchOptions]] = {}
     for parent in (parent for parent in dataset.recipe.parents if parent.needs):
         ancestor = workspace.dataset(parent.ref)

@@ -11,6 +11,7 @@ from datamgr.store.holdings import TableRecord
 from datamgr.workspace.comparing.result import UPSTREAM, TableDiff, differences, tally
 from datamgr.workspace.findings import Finding
 from datamgr.workspace.jama.summary import JournalSummary
+from datamgr.workspace.suites import SuiteStanding
 
 
 class TableCount(Result):
@@ -73,6 +74,7 @@ class Obtained(Result):
 
 class FetchReport(Result):
     datasets: list[Obtained]
+    suite: SuiteStanding | None = None
 
     @computed_field  # type: ignore[prop-decorator]
     @property

@@ -6,6 +6,7 @@ from pathlib import Path
 from datamgr.catalog.catalog import Catalog, matching, shipped_catalog
 from datamgr.catalog.lineage import Link, lineage_of, places
 from datamgr.catalog.lockfile import Lock, LockedDataset, as_toml
+from datamgr.catalog.names import giving_way
 from datamgr.catalog.pins import FilePin, ListingPin, Pins
 from datamgr.catalog.recipe import Recipe
 from datamgr.catalog.terms import USES, VERDICTS, Terms, strictest
@@ -27,9 +28,9 @@ class Additions:
 
     def over(self, catalog: Catalog) -> Catalog:
         """The catalog as it would be, so that all is checked before anything is written."""
+        catalog = catalog.with_recipes(self.recipes)
         return replace(
             catalog,
-            recipes={**catalog.recipes, **{recipe.ref: recipe for recipe in self.recipes}},
             pins={**catalog.pins, **self.pins},
             terms={**catalog.terms, **{terms.id.lower(): terms for terms in self.terms}},
             # Pins from an earlier lock file, whose recipe has gone, are about to be written anew.
@@ -49,7 +50,8 @@ def plan_additions(workspace: Workspace, lock: Lock) -> Additions:
     entries = {entry.ref: entry for entry in lock.datasets}
     for recipe in lock.recipes:
         catalog.raise_problem(recipe.name, ("recipes",))
-        if refs := matching(recipe.ref, catalog.recipes):
+        refs = matching(recipe.ref, catalog.recipes)
+        if refs and (workspace.store.holdings.get(refs[-1]) or not catalog.is_vacant(recipe)):
             if published_recipe(workspace, workspace.dataset(refs[-1])) != recipe:
                 additions.warnings.append(
                     f"The lock file's recipe for {recipe.ref} differs from {catalog.files[refs[-1]]}, "
@@ -57,6 +59,10 @@ def plan_additions(workspace: Workspace, lock: Lock) -> Additions:
                 )
             continue
         _require_no_stand_in(recipe)
+        if others := giving_way(recipe, catalog.shipped):
+            additions.warnings.append(
+                f"{recipe.ref} is the lock file's own dataset, and not the shipped {others[-1]}."
+            )
         additions.recipes.append(recipe)
         if recipe.ref in entries:
             additions.pins[recipe.ref] = _pins(entries[recipe.ref])
@@ -100,7 +106,7 @@ def _pins(entry: LockedDataset) -> Pins:
 def _require_no_stand_in(recipe: Recipe) -> None:
     shipped = shipped_catalog()
     advice = "Nothing was changed. If you trust that recipe, put a copy of it in your own catalog."
-    if matching(recipe.name, shipped.recipes):
+    if matching(recipe.name, shipped.recipes) and not giving_way(recipe, shipped.recipes.values()):
         # The highest version is what a bare name means, so a new one would take the shipped one's place.
         raise RefusedError(f"The lock file brings its own recipe for {recipe.ref}, a shipped name. {advice}")
     sites = {known.journal.site for known in shipped.recipes.values() if known.journal}

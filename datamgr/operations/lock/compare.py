@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from datamgr.catalog.base import Result
 from datamgr.catalog.catalog import Catalog, matching, shipped_catalog
 from datamgr.catalog.lockfile import LockedDataset, LockedFile
+from datamgr.catalog.names import giving_way
 from datamgr.catalog.recipe import Recipe
 from datamgr.store.folders import is_litter
 from datamgr.store.hashing import Digest
@@ -83,7 +84,8 @@ def contradictions(catalog: Catalog, entry: LockedDataset) -> list[Finding]:
         message = f"the lock file has the commit {entry.revision} where the catalog's recipe pins {commit}."
         return [finding(entry, "contradiction", message)]
     if entry.listing:
-        hides_pins = shipped_catalog().pins_for(recipe).files_at(source.id)
+        is_own = giving_way(recipe, catalog.shipped)
+        hides_pins = not is_own and shipped_catalog().pins_for(recipe).files_at(source.id)
         message = "the lock file gives a digest in place of the files that the catalog pins."
         return [finding(entry, "contradiction", message)] if hides_pins else []
     locked = {file.path: file.sha256 for file in entry.files}

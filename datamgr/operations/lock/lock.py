@@ -8,8 +8,8 @@ from pathlib import Path
 from pydantic import Field
 
 from datamgr.catalog.base import Result
-from datamgr.catalog.catalog import matching, shipped_catalog
 from datamgr.catalog.lockfile import DEFAULT_NAME, Lock, LockedDataset, parse_lock, render_lock
+from datamgr.catalog.names import is_reserved
 from datamgr.errors import CheckFailedError, UsageError
 from datamgr.operations.lock.earlier import Parts, covers, losses, merged, read_earlier
 from datamgr.operations.lock.entries import locked_entry
@@ -200,7 +200,7 @@ def _warnings(written: Lock) -> list[str]:
         f"{recipe.ref} is your own recipe under a shipped name. A lock file cannot replace a shipped "
         "recipe, so give the other home your recipe file too."
         for recipe in written.recipes
-        if matching(recipe.name, shipped_catalog().recipes)
+        if is_reserved(recipe.name)
     ]
     warnings += [
         f"{entry.name}: the patterns of its part could identify patients, and are left out. The other home "

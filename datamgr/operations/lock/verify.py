@@ -6,6 +6,7 @@ from pathlib import Path
 
 from datamgr.catalog.catalog import Catalog, matching
 from datamgr.catalog.lockfile import Lock, LockedDataset, read_lock
+from datamgr.catalog.names import giving_way
 from datamgr.catalog.recipe import Recipe
 from datamgr.catalog.suggestions import suggest
 from datamgr.errors import CheckFailedError, UsageError
@@ -49,7 +50,8 @@ def verify_lock(
 ) -> LockVerifyReport:
     """`data` holds NAME/VERSION/, as the home's own data folder does."""
     lock, catalog = read_lock(expanded(lock_file)), workspace.catalog
-    in_home = data is None
+    own = [r for r in lock.recipes if giving_way(r, catalog.shipped) and catalog.is_vacant(r)]
+    catalog, in_home = catalog.with_recipes(own), data is None
     data = expanded(data) if data else workspace.home.folder("data", "")
     if data.exists() and not data.is_dir():
         raise UsageError(f"{data} is not a folder. --data names the folder that holds NAME/VERSION/.")
@@ -57,6 +59,8 @@ def verify_lock(
     for entry in entries:
         found, folder = contradictions(catalog, entry), data / entry.name / entry.version
         comparison = Comparison(entry, _recipe(catalog, lock, entry), describe(entry))
+        if entry.ref in (recipe.ref for recipe in own):
+            comparison.notes.append("the lock file's own dataset, and not the shipped one of that name")
         paths = list(folders.walk(folder))
         files = size = 0
         if paths:

@@ -1,0 +1,44 @@
+"""Suites: named lists of shipped datasets, such as the members of one benchmark."""
+
+from importlib import import_module
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+
+from datamgr.catalog.base import Name, Strict
+from datamgr.catalog.catalog import shipped_catalog
+from datamgr.catalog.reading import read_model
+from datamgr.catalog.suggestions import suggest
+from datamgr.errors import UsageError
+
+
+class Lack(Strict):
+    name: str
+    reason: str
+
+
+class Suite(Strict):
+    format_version: Literal[1] = 1
+    id: Name
+    title: str
+    members: list[str]  # NAME or NAME@VERSION
+    notes: list[str] = Field(default_factory=list)
+    lacks: list[Lack] = Field(default_factory=list)  # members that have no recipe
+
+    @property
+    def refs(self) -> list[str]:
+        """With their versions, so that a user's own dataset of the same name is never taken for one."""
+        return [shipped_catalog().recipe(member).ref for member in self.members]
+
+
+def suite_files() -> dict[str, Path]:
+    folder = Path(import_module("datamgr.recipes").__path__[0], "suites")
+    return {file.stem: file for file in sorted(folder.glob("*.toml"))}
+
+
+def read_suite(suite_id: str) -> Suite:
+    files = suite_files()
+    if file := files.get(suite_id.strip().lower()):
+        return read_model(Suite, file)
+    raise UsageError(f"There is no suite called {suite_id!r}.{suggest(suite_id, files)}")
