@@ -66,7 +66,7 @@ def redact(url: str) -> str:
         path = urlsplit(url).path.replace(match[1], masked(match[1]))
         query = "" if MASKED in path else f"id={masked(match[1])}"
         return urlsplit(url)._replace(path=path, query=query, fragment="").geturl()
-    if _PLAIN.fullmatch(url):  # as most are, and taking one apart is slow
+    if not url or _PLAIN.fullmatch(url):  # as most are, and taking one apart is slow
         return url
     parts = urlsplit(url)
     query = "redacted" if is_signed(url) else parts.query

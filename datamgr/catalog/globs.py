@@ -30,8 +30,8 @@ def escape(text: str) -> str:
 
 def matches(pattern: str, paths: Iterable[str]) -> list[str]:
     """In order of path."""
-    choices = _compiled(pattern)
-    found = (path for path in paths if any(_ends_as(parts, path) for parts in choices))
+    paths = list(paths)
+    found = {path for parts in _compiled(pattern) for path in paths if _ends_as(parts, path)}
     return sorted(path for path in found if not is_side_file(path))
 
 

@@ -102,7 +102,7 @@ def _warn(request: Request, recorder: Recorder, tables: list[TableRecord]) -> No
         warn("only its default part was taken. `--include '*'` takes all of it, and `--include GLOB` a part.")
     if holding.licence_conflict:
         warn(evidence.conflict(dataset))
-    if acceptance_problem(request.workspace, dataset):
+    if len(holding.lineage) > len(request.dataset.lineage) and acceptance_problem(request.workspace, dataset):
         warn(f"it cannot be used until you accept its terms: {accept_command(dataset)}")
     if recorder.begun and dataset.restricted and (exposed := folders.exposure(dataset.folder)):
         warn(f"this is restricted data, and it lies in {exposed}. Take care that it is not passed on.")
