@@ -73,7 +73,7 @@ class Service(Result):
 
     @property
     def sentence(self) -> str:
-        unfound = "internal, and not checked" if self.internal else "none of it was found in what passed"
+        unfound = "internal, and not checked" if self.internal else "no guarded data was found in what passed"
         return PASSAGES[self.passage] if self.passage else f"called by a run that read it; {unfound}"
 
 
