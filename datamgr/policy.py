@@ -10,7 +10,7 @@ from datamgr.catalog.globs import is_glob
 from datamgr.catalog.lineage import Link
 from datamgr.catalog.tables import find_path
 from datamgr.catalog.terms import VERDICTS, Use, Verdict, refuses, strictest
-from datamgr.catalog.verdicts import AcceptanceState, Decision, Ground, Part
+from datamgr.catalog.verdicts import AcceptanceState, Decision, Entitlement, Ground, Part, is_restricted
 
 _INTENT = "This is the authors' intent, not law: training on a test set spoils every later score."
 
@@ -45,7 +45,7 @@ def decide(
 
     if lapsed:
         clause = (
-            f"The acceptance of {lapsed.dataset} expired on {lapsed.expires}, and nothing is permitted until "
+            f"The acceptance of {lapsed.dataset} {lapsed.ending}, and nothing is permitted until "
             f"it is renewed with `datamgr accept {lapsed.dataset}`."
         )
         grounds.append(_ground(own, "forbidden", "acceptance", clause))
@@ -141,28 +141,62 @@ def acceptance_state(
     may those of a twin, which can turn up long after the acceptance. What is derived lapses with its
     ancestors, whatever its own acceptance.
     """
+    binding = [link for link in [*lineage, *twins] if link.terms.needs_acceptance]
+    state, given = _relied_on(lineage, twins, binding, acceptances, today)
+    return state, next((one for one in reversed(given) if one.adopt_only), given[0] if given else None)
+
+
+def entitlement(
+    lineage: Sequence[Link], acceptances: Sequence[Acceptance], today: date, twins: Sequence[Link] = ()
+) -> Entitlement:
+    """From one colleague's acceptances. Restricted data needs one, even if its terms ask for none."""
+    binding = [k for k in [*lineage, *twins] if k.terms.needs_acceptance or is_restricted([k])]
+    state, given = _relied_on(lineage, twins, binding, acceptances, today)
+    given.sort(key=lambda one: one.expires or date.max)
+    refusal = None
+    if not given:
+        refusal = "it has no acceptance of its own that covers the whole lineage"
+    elif state == "terms changed":
+        refusal = "the terms have changed since it accepted them"
+    elif state != "accepted":
+        refusal = f"its acceptance of {given[0].dataset} {given[0].ending}"
+    elif bare := next((one for one in given if not one.reference), None):
+        refusal = f"its acceptance of {bare.dataset} has no reference to a signed agreement"
+    return Entitlement(state, given, refusal)
+
+
+def _relied_on(
+    lineage: Sequence[Link],
+    twins: Sequence[Link],
+    binding: Sequence[Link],
+    acceptances: Sequence[Acceptance],
+    today: date,
+) -> tuple[AcceptanceState, list[Acceptance]]:
+    """The acceptances that cover the links of `binding`, or else the one that is at fault."""
     latest = {acceptance.dataset: acceptance for acceptance in acceptances}
     own = latest.get(lineage[0].dataset)
     if own and own.expired(today):
-        return "expired", own
+        return _lapse(own)
     if lapsed := lapsed_ancestor([*lineage, *twins], acceptances, today):
-        return "expired", lapsed
-    binding = [link for link in [*lineage, *twins] if link.terms.needs_acceptance]
+        return _lapse(lapsed)
     if not binding and not own:
-        return "not needed", None
-    relied_on = own
+        return "not needed", []
+    relied_on = [own] if own else []
     for link in binding:
         covered = own and (link in lineage or link.terms.id in own.fingerprints)
         acceptance = own if covered else latest.get(link.dataset)
         if acceptance is None:
-            return "missing", None
+            return "missing", []
         if acceptance.expired(today):
-            return "expired", acceptance
+            return _lapse(acceptance)
         if acceptance.fingerprints.get(link.terms.id) != link.terms.fingerprint:
-            return "terms changed", acceptance
-        if relied_on is None or acceptance.adopt_only:
-            relied_on = acceptance
+            return "terms changed", [acceptance]
+        relied_on.append(acceptance)
     return "accepted", relied_on
+
+
+def _lapse(acceptance: Acceptance) -> tuple[AcceptanceState, list[Acceptance]]:
+    return "revoked" if acceptance.revoked else "expired", [acceptance]
 
 
 def lapsed_ancestor(

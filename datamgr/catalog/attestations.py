@@ -1,6 +1,7 @@
 """What people have put their names to."""
 
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
+from typing import Self
 
 from pydantic import Field
 
@@ -8,6 +9,20 @@ from datamgr.catalog.base import Result
 from datamgr.catalog.terms import Terms, Use
 
 ANY_HOST = "*"  # for a program under the guard, which holds each request to its own host
+
+
+class Account(Result):
+    """Names and numbers are both given out again, so it takes the two to be the same account."""
+
+    name: str
+    uid: int
+
+
+class Revocation(Result):
+    at: datetime
+    by: str  # the account that ran the command
+    reason: str
+    was_until: date | None = None  # the expiry that the acceptance had
 
 
 class Acceptance(Result):
@@ -21,9 +36,27 @@ class Acceptance(Result):
     affirmation: str | None = None
     fingerprints: dict[str, str]  # by terms id, for the whole lineage
     terms: list[Terms]  # as they read when accepted
+    account: str | None = None  # a colleague's, with its `uid`; None for the owner's own acceptance
+    uid: int | None = None
+    revoked: Revocation | None = None
+
+    @property
+    def colleague(self) -> Account | None:
+        return None if self.account is None or self.uid is None else Account(name=self.account, uid=self.uid)
+
+    @property
+    def ending(self) -> str:
+        """Of one that no longer holds."""
+        return f"was revoked on {self.revoked.at.date()}" if self.revoked else f"expired on {self.expires}"
 
     def expired(self, today: date) -> bool:
-        return self.expires is not None and self.expires < today
+        return self.revoked is not None or (self.expires is not None and self.expires < today)
+
+    def revoke(self, at: datetime, by: str, reason: str) -> Self:
+        """It expires too, so that a release which knows no revocation refuses all the same."""
+        revoked = Revocation(at=at, by=by, reason=reason, was_until=self.expires)
+        expires = min(self.expires or date.max, at.date() - timedelta(days=1))
+        return self.model_copy(update={"revoked": revoked, "expires": expires})
 
 
 class Basis(Result):

@@ -5,12 +5,12 @@ from typing import Literal, NamedTuple
 
 from pydantic import Field
 
-from datamgr.catalog.attestations import Basis
+from datamgr.catalog.attestations import Acceptance, Basis
 from datamgr.catalog.base import Result
 from datamgr.catalog.lineage import Link, Via
 from datamgr.catalog.terms import Use, Verdict, refuses, strictest
 
-AcceptanceState = Literal["not needed", "accepted", "missing", "expired", "terms changed"]
+AcceptanceState = Literal["not needed", "accepted", "missing", "expired", "revoked", "terms changed"]
 _HOW: dict[Via, str] = {
     "own": "",
     "parent": "inherited from {dataset}, ",
@@ -64,6 +64,14 @@ class Decision(Result):
     @property
     def refusals(self) -> list[Ground]:
         return [ground for ground in self.grounds if refuses(ground.verdict)]
+
+
+class Entitlement(NamedTuple):
+    """How one account stands with a dataset."""
+
+    state: AcceptanceState
+    relied_on: list[Acceptance]  # that account's alone, the soonest to end first
+    refusal: str | None  # why it may not be given access
 
 
 def is_restricted(lineage: Sequence[Link]) -> bool:

@@ -33,10 +33,12 @@ _SERVICE = click.argument("service", shell_complete=_services)
 @click.option("--reference", help="The signed agreement, subscription or approval behind this.")
 @click.option("--expires", type=Day(), help="The last day on which it holds.")
 @click.option("--adopt-only", is_flag=True, help="Permit adopting a copy, but no download.")
+@click.option("--account", metavar="USER", help="Record a colleague's own agreement, for their account.")
 def accept(face: Face, name: str, **answers: Any) -> None:
     """Record that a person accepts a dataset's terms.
 
-    This signs nothing with the publisher. With --by and --purpose it asks nothing.
+    This signs nothing with the publisher. With --by and --purpose it asks nothing. An acceptance for another
+    account is never yours: it only lets `access --sync` give that account the copy.
 
     \b
     Example:
@@ -53,6 +55,8 @@ def _accepted_view(accepted: "Accepted") -> Iterator[str]:
     yield f"{accepted.name}: accepted by {describe_acceptance(accepted.acceptance)}"
     if accepted.acceptance.affirmation:
         yield f"Recorded with it: {accepted.acceptance.affirmation}"
+    if accepted.acceptance.account and not accepted.warnings:
+        yield f"No permission changed. To let them in: datamgr access {accepted.acceptance.dataset} --sync"
 
 
 def ask_for_acceptance(face: Face, datasets: "Sequence[Dataset]", *, adopt_only: bool = False) -> None:
@@ -70,20 +74,26 @@ def _accept(
     purpose: str | None = None,
     reference: str | None = None,
     expires: date | None = None,
+    account: str | None = None,
 ) -> "Accepted":
     from datamgr.display.kit import say
     from datamgr.display.terms import terms_to_read
-    from datamgr.operations.accept import accept, decline, needs_reference, terms_to_accept
+    from datamgr.operations.accept import accept, colleague_named, decline, needs_reference, terms_to_accept
 
+    colleague = colleague_named(account)
     asking = face.interactive and (by is None or purpose is None)
     if asking or (by and purpose):
         say(terms_to_read(dataset.name, terms_to_accept(dataset), adopt_only), stderr=True)
-    if asking and not face.confirm("Do you accept these terms?"):
-        decline(face.workspace, dataset)
+    question = f"Has {colleague.name} accepted these terms?" if colleague else "Do you accept these terms?"
+    if asking and not face.confirm(question):
+        if not colleague:
+            decline(face.workspace, dataset)
         raise NotAcceptedError(f"{dataset.spelled}: its terms were not accepted. Nothing was changed.")
-    by = face.require(by, "--by WHO", "Your name")
+    by = face.require(by, "--by WHO", "Their name" if colleague else "Your name")
     purpose = face.require(purpose, "--purpose TEXT", "Purpose")
-    if asking and reference is None and needs_reference(dataset, adopt_only):
+    if asking and reference is None and colleague:
+        reference = face.ask("Reference to their own signed agreement")
+    elif asking and reference is None and needs_reference(dataset, adopt_only):
         reference = face.ask("Your subscription or permission")
     elif asking and reference is None:
         reference = face.ask("Reference, such as an approval number (optional)", default="")
@@ -99,6 +109,7 @@ def _accept(
         reference=reference,
         expires=expires,
         adopt_only=adopt_only,
+        account=account,
     )
 
 

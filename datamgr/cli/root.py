@@ -34,6 +34,7 @@ SECTIONS = {
         "remove": "comply",
         "audit": "audit",
     },
+    "Share a copy": {"access": "access", "revoke": "access"},
     "Guard": {"run": "run", "runs": "run"},
     "Catch leaks": {"scan": "scan", "index": "scan", "hook": "scan", "false-alarm": "scan"},
     "More": {

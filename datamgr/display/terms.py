@@ -58,13 +58,19 @@ def acceptances_view(details: "Details") -> View:
     for b in details.bases:
         where = f" at {', '.join(b.hosts)}" if b.hosts else ""
         yield indented(f"Written basis for {b.use}{where} from {b.grantor}, until {b.expires}: {b.document}")
+    if details.account_acceptances:
+        yield heading("Colleagues' acceptances")
+        yield indented(*map(describe_acceptance, details.account_acceptances))
 
 
 def describe_acceptance(acceptance: Acceptance) -> str:
+    whose, revoked = f" (account {acceptance.account})" if acceptance.account else "", acceptance.revoked
     parts = [
-        f"{acceptance.by}, {moment(acceptance.at)}, for: {acceptance.purpose}",
+        f"{acceptance.by}{whose}, {moment(acceptance.at)}, for: {acceptance.purpose}",
         acceptance.reference and f"reference: {acceptance.reference}",
-        acceptance.expires and f"expires {acceptance.expires}",
+        f"revoked {moment(revoked.at)}: {revoked.reason}"
+        if revoked
+        else acceptance.expires and f"expires {acceptance.expires}",
         acceptance.adopt_only and "adoption only",
     ]
     return "; ".join(map(str, filter(None, parts)))

@@ -5,7 +5,8 @@ _WORDS = {
     "cyan": "conditional, running, newer",
     "yellow": "unclear, partial, stale, refused, stopped, stopping, cancelled, medium, expiring, skipped, "
     "unfinished",
-    "red": "forbidden, changed, failed, finding, denied, expired, missing, terms changed, high, found, gone",
+    "red": "forbidden, changed, failed, finding, denied, expired, missing, terms changed, high, found, gone, "
+    "revoked",
     "dim": "not held, not needed, replaced, superseded, low",
 }
 TONES = {word: colour for colour, words in _WORDS.items() for word in words.split(", ")}

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from datetime import date
 
-from datamgr.catalog.attestations import Acceptance
+from datamgr.catalog.attestations import Acceptance, Account
 from datamgr.catalog.base import Result
 from datamgr.catalog.terms import Terms
 from datamgr.errors import UsageError
 from datamgr.store import events
 from datamgr.store.log import now
+from datamgr.store.permissions import accounts
 from datamgr.words import as_typed
 from datamgr.workspace import Workspace, licences
 from datamgr.workspace.dataset import Dataset
@@ -49,8 +50,10 @@ def accept(
     reference: str | None = None,
     expires: date | None = None,
     adopt_only: bool = False,
+    account: str | None = None,
 ) -> Accepted:
-    dataset = workspace.dataset(name)
+    """With `account`, it is that colleague's, and counts for nobody else."""
+    dataset, colleague = workspace.dataset(name), colleague_named(account)
     terms = terms_to_accept(dataset)
     reference = stated(reference, "--reference") if reference and reference.strip() else None
     if not reference and needs_reference(dataset, adopt_only):
@@ -70,17 +73,35 @@ def accept(
         affirmation=None if adopt_only else affirmation_of(terms),
         fingerprints={one.id: one.fingerprint for one in terms},
         terms=terms,
+        account=colleague.name if colleague else None,
+        uid=colleague.uid if colleague else None,
     )
     detail = acceptance.model_dump(mode="json", exclude={"terms", "dataset", "at"}, exclude_none=True)
     with workspace.store.db.transaction(), workspace.logged(events.Accepted(**detail), dataset):
-        workspace.store.acceptances.append(dataset.ref, acceptance)
-        licences.acknowledge(workspace, dataset)
-    past = (
+        if colleague:
+            workspace.store.colleagues.append(acceptance)
+        else:
+            workspace.store.acceptances.append(dataset.ref, acceptance)
+            licences.acknowledge(workspace, dataset)
+    warnings = (
         [f"{expires} is in the past, so it has expired already."]
         if acceptance.expired(workspace.today)
         else []
     )
-    return Accepted(name=dataset.name, version=dataset.recipe.version, acceptance=acceptance, warnings=past)
+    if colleague and not reference:
+        warnings.append(f"It has no reference, so `access --sync` will not let {colleague.name} in.")
+    version = dataset.recipe.version
+    return Accepted(name=dataset.name, version=version, acceptance=acceptance, warnings=warnings)
+
+
+def colleague_named(account: str | None) -> Account | None:
+    """None for the owner, whether or not their account is named."""
+    if account is None:
+        return None
+    found = accounts.named(account.strip())
+    if found is None:
+        raise UsageError(f"This machine has no account called {account!r}. Nothing was recorded.")
+    return None if found.uid == accounts.me().uid else found
 
 
 def decline(workspace: Workspace, dataset: Dataset) -> None:

@@ -6,15 +6,15 @@ from typing import Literal
 from datamgr.catalog.attestations import Acceptance
 from datamgr.catalog.base import Result
 from datamgr.operations.overview import EXPIRES_SOON
-from datamgr.reports.audit.succession import is_anothers, lapsed_days, sequel, successions
+from datamgr.reports.audit.succession import is_anothers, lapsed_days, line_of, sequel, successions
 from datamgr.workspace import Workspace
 
-Lapse = Literal["expired", "expiring", "current", "replaced"]
+Lapse = Literal["expired", "revoked", "expiring", "current", "replaced"]
 
 
 class Expiry(Result):
     acceptance: Acceptance
-    state: Lapse  # by its date alone; replaced where the dataset has a later acceptance
+    state: Lapse  # by its date alone; replaced where the same account has a later one of the dataset
     days_left: int | None
     sequel: str | None = None  # of one that is replaced
     lapsed_days: int = 0  # before the next
@@ -22,14 +22,14 @@ class Expiry(Result):
 
 
 def expiries(workspace: Workspace) -> list[Expiry]:
-    given, today = workspace.store.acceptances.all(), workspace.today
-    latest = {one.dataset: one for one in given}
+    given, today = [*workspace.store.acceptances.all(), *workspace.store.colleagues.all()], workspace.today
+    latest = {line_of(one): one for one in given}
 
     def state(one: Acceptance) -> Lapse:
-        if latest[one.dataset] is not one:
+        if latest[line_of(one)] is not one:
             return "replaced"
         if one.expired(today):
-            return "expired"
+            return "revoked" if one.revoked else "expired"
         return "expiring" if one.expires and one.expires - today <= EXPIRES_SOON else "current"
 
     following = {id(earlier): later for earlier, later in successions(given)}
@@ -45,5 +45,5 @@ def expiries(workspace: Workspace) -> list[Expiry]:
             by_another=bool(later and is_anothers(one, later)),
         )
 
-    given.sort(key=lambda one: (latest[one.dataset] is not one, one.expires or date.max))
+    given.sort(key=lambda one: (latest[line_of(one)] is not one, one.expires or date.max))
     return list(map(expiry, given))

@@ -89,7 +89,7 @@ def standing(workspace: Workspace, dataset: Dataset) -> Standing:
     holding, state = dataset.holding, state_of(workspace, dataset)
     accepted, latest = acceptance(workspace, dataset)
     attention: list[str] = [] if state in ("not held", "verified", "superseded") else [state]
-    if accepted in ("expired", "terms changed") or (holding and accepted == "missing"):
+    if accepted in ("expired", "revoked", "terms changed") or (holding and accepted == "missing"):
         attention.append(accepted if accepted == "terms changed" else f"acceptance {accepted}")
     elif latest and latest.expires and latest.expires - workspace.today <= EXPIRES_SOON:
         attention.append(f"acceptance expires {latest.expires}")

@@ -86,7 +86,8 @@ class Details(Standing):
     sources: list[SourceView]
     lineage: list[Link]
     permissions: dict[Use, Decision]
-    acceptances: list[Acceptance]
+    acceptances: list[Acceptance]  # the owner's
+    account_acceptances: list[Acceptance] = Field(default_factory=list)  # colleagues'
     account_standing: AccountStanding | None = None  # as PhysioNet last showed it
     bases: list[Basis]
     repins: list[Repin]
@@ -152,6 +153,7 @@ def details(workspace: Workspace, dataset: Dataset, *, most: int | None = None) 
         lineage=dataset.binding,
         permissions={use: decision(workspace, dataset, use) for use in USES},
         acceptances=store.acceptances.all(dataset.ref),
+        account_acceptances=store.colleagues.all(dataset.ref),
         bases=store.bases.all(dataset.ref),
         repins=[repin for repin in store.repins.all(dataset.ref) if repin.source == source_id],
         documents=store.documents.all(dataset.ref),

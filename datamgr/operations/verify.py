@@ -225,7 +225,9 @@ class _Verification:
             findings.append(Finding.about(dataset, "incomplete", f"is incomplete{extent}."))
         if problem := acceptance_problem(self.workspace, dataset):
             state, _ = acceptance(self.workspace, dataset)
-            kind = {"expired": "expired", "missing": "not-accepted"}.get(state, "terms-changed")
+            kind = {"expired": "expired", "revoked": "expired", "missing": "not-accepted"}.get(
+                state, "terms-changed"
+            )
             findings.append(Finding.about(dataset, kind, f"{problem}."))
         if self.quick and holding.checked and holding.checked.problems and not holding.checked.quick:
             message = "failed its last full check, which a quick one cannot clear."

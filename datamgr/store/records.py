@@ -46,6 +46,12 @@ class Records(Generic[Record]):
             ((last,),) = self._db.query("SELECT coalesce(max(rowid), 0) FROM records")
             self.put(dataset, record, str(last + 1))
 
+    def replace(self, dataset: str, old: Record, new: Record) -> None:
+        """The last that equals `old`, which keeps its place in the order."""
+        with self._db.transaction():
+            rows = self._db.rows("records", self._tests(dataset), select="key, json", order_by="rowid desc")
+            self.put(dataset, new, next(row["key"] for row in rows if self._read(row["json"]) == old))
+
     def delete(self, dataset: str, key: str | None = None) -> None:
         """With no key, all of the dataset's records of this kind."""
         with self._db.writing("records") as records:

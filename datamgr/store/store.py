@@ -3,6 +3,7 @@
 import secrets
 
 from datamgr.catalog.attestations import Acceptance, Basis
+from datamgr.store.colleagues import Colleagues
 from datamgr.store.database import Database
 from datamgr.store.files import Files
 from datamgr.store.holdings import (
@@ -39,7 +40,8 @@ class Store:
         self.bystanders = Records(db, "bystanders", Bystanders)
         self.upstream = Records(db, "upstream", Upstream)
         self.places = Records(db, "storage", StoragePlace)  # of no dataset, and keyed by folder
-        self.acceptances = Records(db, "acceptance", Acceptance)
+        self.acceptances = Records(db, "acceptance", Acceptance)  # the owner's alone
+        self.colleagues = Colleagues(db)
         self.bases = Records(db, "basis", Basis)
 
     def forget(self, dataset: str, keep: tuple[str, ...] = ()) -> None:

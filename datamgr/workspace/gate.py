@@ -5,17 +5,18 @@ from contextlib import suppress
 from typing import Literal
 
 from datamgr import policy
-from datamgr.catalog.attestations import Acceptance
+from datamgr.catalog.attestations import Acceptance, Account
 from datamgr.catalog.catalog import shipped_catalog
 from datamgr.catalog.hosts import check_host
 from datamgr.catalog.suggestions import suggest
 from datamgr.catalog.terms import USES, Use
-from datamgr.catalog.verdicts import AcceptanceState, Decision, Ground, Part
+from datamgr.catalog.verdicts import AcceptanceState, Decision, Entitlement, Ground, Part
 from datamgr.errors import NotAcceptedError, RefusedError, UsageError
 from datamgr.workspace import Workspace
 from datamgr.workspace.dataset import Dataset
 
 ONLINE: Use = "online-service"
+LAPSED = ("expired", "revoked")
 
 
 def parse_use(text: str) -> Use:
@@ -37,7 +38,7 @@ def decision(
 ) -> Decision:
     """Before anything is held, an acceptance is only a step still to take. A held copy lapses with it."""
     state, given = acceptance(workspace, dataset) if dataset.holding else (None, None)
-    return _decide(workspace, dataset, use, part, given if state == "expired" else None, host)
+    return _decide(workspace, dataset, use, part, given if state in LAPSED else None, host)
 
 
 def _decide(
@@ -94,6 +95,16 @@ def _given(workspace: Workspace, dataset: Dataset) -> list[Acceptance]:
     return [one for ref in refs for one in workspace.store.acceptances.all(ref)]
 
 
+def entitlement(workspace: Workspace, dataset: Dataset, account: Account | None) -> Entitlement:
+    """Whether a colleague may read the copy, by their own acceptances alone. None is one who has none."""
+    given = workspace.store.colleagues.of(account) if account else []
+    answer = policy.entitlement(dataset.lineage, given, workspace.today, dataset.twins)
+    commercial = workspace.config.policy.commercial
+    if commercial and not answer.refusal and _decide(workspace, dataset, "commercial").refused:
+        return answer._replace(refusal="every use here is commercial, which the terms do not permit")
+    return answer
+
+
 def to_accept(workspace: Workspace, datasets: Sequence[Dataset]) -> list[Dataset]:
     """Whose terms a person must accept for these: an acceptance of a child does not renew its parent's."""
     needed = {}
@@ -102,7 +113,7 @@ def to_accept(workspace: Workspace, datasets: Sequence[Dataset]) -> list[Dataset
         while lapsed := policy.lapsed_ancestor(dataset.binding, given, workspace.today):
             with suppress(UsageError):  # its recipe is gone, and the refusal names it
                 needed[lapsed.dataset] = workspace.dataset(lapsed.dataset)
-            given.append(lapsed.model_copy(update={"expires": None}))
+            given.append(lapsed.model_copy(update={"expires": None, "revoked": None}))
         state, _ = policy.acceptance_state(dataset.lineage, given, workspace.today, dataset.twins)
         if state not in ("accepted", "not needed"):
             needed[dataset.ref] = dataset
@@ -111,9 +122,9 @@ def to_accept(workspace: Workspace, datasets: Sequence[Dataset]) -> list[Dataset
 
 def acceptance_problem(workspace: Workspace, dataset: Dataset) -> str | None:
     state, latest = acceptance(workspace, dataset)
-    if state == "expired" and latest:
+    if state in LAPSED and latest:
         whose = "its terms" if latest.dataset == dataset.ref else f"{latest.dataset}, which it comes from,"
-        return f"the acceptance of {whose} expired on {latest.expires}"
+        return f"the acceptance of {whose} {latest.ending}"
     return {
         "missing": "its terms have not been accepted",
         "terms changed": "its terms have changed since they were accepted",

@@ -68,7 +68,9 @@ async def accepted_alone(desk: Desk, dataset: Dataset, *, adopt_only: bool = Fal
     return await unlock(desk)
 
 
-async def accept_terms(desk: Desk, dataset: Dataset, *, adopt_only: bool = False) -> bool:
+async def accept_terms(
+    desk: Desk, dataset: Dataset, *, adopt_only: bool = False, for_colleague: bool = False
+) -> bool:
     if not await unlock(desk):
         return False
     terms = terms_to_accept(dataset)
@@ -79,6 +81,8 @@ async def accept_terms(desk: Desk, dataset: Dataset, *, adopt_only: bool = False
         plain("Accepting signs nothing with the publisher.", "dim"),
     )
     choices = [Choice("a", "Accept…"), Choice("d", "Decline")]
+    if for_colleague:
+        choices = [Choice("a", "Record their acceptance…")]
     choice = await desk.ask(Notice(f"Terms of {dataset.spelled}", reading, choices, "Not now"))
     if choice == "d":
         await desk.call(decline, desk.workspace, dataset)
@@ -87,7 +91,8 @@ async def accept_terms(desk: Desk, dataset: Dataset, *, adopt_only: bool = False
         return False
 
     def take(answers: Answers) -> Accepted:
-        desk.typed |= {name: answers[name] for name in ("by", "purpose")}
+        if not for_colleague:
+            desk.typed |= {name: answers[name] for name in ("by", "purpose")}
         return accept(
             desk.workspace,
             dataset.ref,
@@ -96,6 +101,7 @@ async def accept_terms(desk: Desk, dataset: Dataset, *, adopt_only: bool = False
             reference=answers["reference"],
             expires=parse_date(answers["expires"]) if answers["expires"] else None,
             adopt_only=adopt_only,
+            account=answers.get("account"),
         )
 
     cited = needs_reference(dataset, adopt_only)
@@ -106,6 +112,13 @@ async def accept_terms(desk: Desk, dataset: Dataset, *, adopt_only: bool = False
         Field("reference", "Reference", hint=reference, required=cited),
         Field("expires", "Expires", hint="optional: YYYY-MM-DD", required=False),
     ]
+    if for_colleague:
+        theirs = [
+            Field("account", "Account", hint="their account on this machine"),
+            Field("by", "Their name"),
+        ]
+        signed = Field("reference", "Reference", hint="their own signed agreement")
+        fields = [*theirs, fields[1], signed, fields[3]]
     affirmed = "It covers adopting a copy, and no download." if adopt_only else affirmation_of(terms)
     intro = sections("This goes on record, with the terms as they read now.", plain(affirmed or "", "bold"))
     accepted = await desk.ask(

@@ -39,6 +39,11 @@ def _state(expiry: Expiry) -> Text:
     return toned(expiry.state)
 
 
+def _whose(expiry: Expiry) -> Text:
+    given = expiry.acceptance
+    return line(given.account and plain(f"{given.account}: ", "cyan"), given.by)
+
+
 def _time_left(expiry: Expiry) -> str:
     if expiry.lapsed_days:
         return f"{expiry.lapsed_days:,}-day gap"
@@ -62,7 +67,7 @@ _ACCEPTANCES: list[Column[Expiry]] = [
     Column("State", 9, _state),
     Column("Expires", 11, lambda one: str(one.acceptance.expires or "never")),
     Column("Time left", 12, _time_left),
-    Column("By", 13, lambda one: one.acceptance.by, grows=1),
+    Column("By", 13, _whose, grows=1),
     Column("Purpose", 14, lambda one: one.acceptance.purpose, grows=4),
 ]
 
@@ -84,7 +89,7 @@ class AuditPage(Page):
         self.entries = LogBrowser(self.desk)
         self.acceptances = Records(
             _ACCEPTANCES,
-            lambda one: (one.acceptance.dataset, one.acceptance.at),
+            lambda one: (one.acceptance.dataset, one.acceptance.account, one.acceptance.at, one.state),
             lambda one: stack(describe_acceptance(one.acceptance), one.sequel, one.acceptance.affirmation),
             "acceptances",
         )

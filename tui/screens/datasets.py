@@ -17,7 +17,7 @@ from datamgr.words import counted
 
 from ..desk import Desk
 from ..dialogs.notice import Notice
-from ..flows import access, complying, obtaining, proving
+from ..flows import access, complying, obtaining, proving, sharing
 from ..widgets.dataset_table import ORDERS, DatasetTable
 from ..widgets.detail import DetailPane
 from ..widgets.reader import Reader
@@ -28,6 +28,7 @@ _ON_ONE: dict[str, Callable[[Desk, Standing], Awaitable[object]]] = {
     "adopt": obtaining.adopt_copy,
     "repair": obtaining.repair_dataset,
     "accept": access.accept_again,
+    "readers": sharing.show_readers,
     "verify": proving.verify_one,
     "diff": proving.compare_mirror,
     "lock": proving.write_lock,
@@ -55,6 +56,9 @@ class DatasetsPage(Page):
         _key("V", "all('verify')", "Verify all", "Verify everything that is held"),
         _key("r", "one('repair')", "Repair", "Restore its damaged files and stale tables", show=True),
         _key("a", "one('accept')", "Accept terms", "Read its terms, and record an acceptance"),
+        _key(
+            "w", "one('readers')", "Who can read it", "Its readers: accept for an account, revoke, and sync"
+        ),
         _key("A", "one('adopt')", "Adopt", "Check and record a copy that you already have"),
         _key("d", "one('diff')", "Compare a mirror", "Compare a mirror with the official copy, row by row"),
         _key("L", "one('lock')", "Lock", "Write a lock file, for another lab to rebuild from"),

@@ -37,7 +37,7 @@ def expiry_findings(dataset: DatasetEntry, today: date) -> Iterator[AuditFinding
 def _in_force(dataset: DatasetEntry, today: date) -> Iterator[AuditFinding]:
     for given in dataset.in_force:
         if given.expires and given.expires - today <= EXPIRES_SOON:
-            detail = f"The acceptance{_of(given, dataset)} by {given.by} {_ends(given.expires, today)}."
+            detail = f"The acceptance{_of(given, dataset)} by {given.by} {wording.ending(given, today)}."
             if not (dataset.holding or dataset.has_files_left):
                 kind = "acceptance-lapsed"
             elif given.expires >= today:
@@ -53,9 +53,9 @@ def _lapses(dataset: DatasetEntry) -> Iterator[AuditFinding]:
         if earlier.expires and (days := lapsed_days(earlier, later)):
             data = _during(dataset, earlier.expires, later.at.date())
             detail = (
-                f"The acceptance by {earlier.by} expired on {day(earlier.expires)}, and none was in force "
-                f"for {counted(days, 'day')}, until {day(later.at)}. {data or 'No copy was on record'} "
-                "during that lapse."
+                f"The acceptance by {earlier.by} {wording.ending(earlier, later.at.date())}, and none was "
+                f"in force for {counted(days, 'day')}, until {day(later.at)}. "
+                f"{data or 'No copy was on record'} during that lapse."
             )
             found = finding("past-lapse", dataset.ref, detail)
             yield found if data else found.model_copy(update={"severity": "low"})
@@ -72,7 +72,7 @@ def _during(dataset: DatasetEntry, start: date, end: date) -> str | None:
 def _by_others(dataset: DatasetEntry, today: date) -> Iterator[AuditFinding]:
     own = [given for given in dataset.acceptances if given.dataset == dataset.ref]
     lines = [
-        f"{other.by}'s own acceptance {_ends(other.expires, today) if other.expires else 'has no end date'}, "
+        f"{other.by}'s own acceptance {wording.ending(other, today)}, "
         f"and the latest is {own[-1].by}'s, of {day(own[-1].at)}."
         for other in {given.by.casefold(): given for given in own}.values()
         if is_anothers(other, own[-1])

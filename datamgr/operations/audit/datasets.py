@@ -9,13 +9,15 @@ from itertools import zip_longest
 from datamgr.catalog.attestations import Acceptance
 from datamgr.catalog.terms import USES, Terms, Use
 from datamgr.errors import UsageError
-from datamgr.operations.audit.disk import has_files_left, look_at
+from datamgr.operations.audit.disk import copy_id, has_files_left, look_at
 from datamgr.progress import Progress
 from datamgr.reports.audit import model
 from datamgr.reports.audit.succession import sequel, successions
 from datamgr.store.holdings import Holding
+from datamgr.store.permissions import accounts
 from datamgr.workspace import Workspace
 from datamgr.workspace import gate as permissions
+from datamgr.workspace.access import survey
 from datamgr.workspace.dataset import Dataset
 from datamgr.workspace.deletions import Deletion, as_removed, deletions
 from datamgr.workspace.jama.summary import summarise
@@ -24,6 +26,7 @@ from datamgr.workspace.row_counts import distinct_rows
 from datamgr.workspace.runs import reach, recorded_runs
 
 MOST_LISTED = 10_000
+_MOST_GLANCED_AT = 1_000  # files whose permissions are read, where not every file is looked at
 
 
 class Describer:
@@ -69,8 +72,10 @@ class Describer:
                 for k in (dataset.binding if dataset else ())
             ],
             permissions={use: self._permission(dataset, use) for use in USES} if dataset else {},
-            acceptance=state,
+            acceptance="expired" if state == "revoked" else state,  # a word that every release reads
             acceptances=self._acceptances(ref, dataset, relied_on),
+            account_acceptances=self._account_acceptances(ref),
+            access=self._access(dataset) if dataset and holding and not dataset.superseded else None,
             bases=[model.BasisEntry(**dict(basis)) for basis in self.store.bases.all(ref)],
             deletions=[self._deletion(*one) for one in gone],
             documents=self._documents(ref, dataset),
@@ -126,13 +131,28 @@ class Describer:
         )
         others = [one for parent in parents for one in self.store.acceptances.all(parent)[-1:] if one.expires]
         inherited = {one.dataset: one for one in (relied_on, *others) if one and one.dataset != ref}
-        return [
-            model.AcceptanceEntry.model_validate(
-                dict(one)
-                | {"terms": list(map(self._key, one.terms)), "current": then is None, "sequel": then}
-            )
-            for one, then in zip_longest([*given, *inherited.values()], sequels)
+        return [self._given(*pair) for pair in zip_longest([*given, *inherited.values()], sequels)]
+
+    def _account_acceptances(self, ref: str) -> list[model.AcceptanceEntry]:
+        given = self.store.colleagues.all(ref)
+        sequels = {id(earlier): sequel(earlier, later) for earlier, later in successions(given)}
+        return [self._given(one, sequels.get(id(one))) for one in given]
+
+    def _given(self, one: Acceptance, then: str | None = None) -> model.AcceptanceEntry:
+        more = {"terms": list(map(self._key, one.terms)), "current": then is None, "sequel": then}
+        return model.AcceptanceEntry.model_validate(one.model_dump(exclude={"terms"}) | more)
+
+    def _access(self, dataset: Dataset) -> model.AccessEntry | None:
+        if not accounts.SUPPORTED:
+            return None
+        found = survey(self.workspace, dataset, None if self.with_files else _MOST_GLANCED_AT)
+        readers = [
+            dict(one) | {"relied_on": one.relied_on and self._given(one.relied_on)}
+            for one in found.accounts
+            if one.own or one.relied_on or found.needs_acceptance  # who reads open data is nobody's business
         ]
+        identity = copy_id(self.workspace, dataset) if self.with_files else None
+        return model.AccessEntry.model_validate(dict(found) | {"accounts": readers, "copy_id": identity})
 
     def _deletion(self, deletion: Deletion, then: Dataset | None) -> model.DeletionEntry:
         named = then and not then.names_are_sensitive

@@ -1,14 +1,16 @@
 """What an audit sees on disk now. It counts files, and never names one."""
 
+import hashlib
 import os
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from datetime import date
 from pathlib import Path
 
 from datamgr.progress import Progress
 from datamgr.reports.audit.concerns import finding
-from datamgr.reports.audit.model import AuditFinding, LookEntry
+from datamgr.reports.audit.model import AccessEntry, AuditFinding, LookEntry
 from datamgr.store.files import FileRecord
 from datamgr.store.folders import exposure, walk
 from datamgr.store.private_files import is_open_to_others
@@ -73,7 +75,19 @@ def has_files_left(workspace: Workspace, ref: str, dataset: Dataset | None) -> b
         return True
 
 
-def folder_findings(workspace: Workspace, dataset: Dataset, *, each_file: bool) -> Iterator[AuditFinding]:
+def copy_id(workspace: Workspace, dataset: Dataset) -> str | None:
+    """By one file's inode, which every node of a cluster sees alike, wherever it is mounted."""
+    data = (file for file in workspace.store.files.of(dataset.ref) if file.role == "data")
+    if file := min(data, key=lambda file: (file.sha256, file.path), default=None):
+        with suppress(OSError):
+            status = os.stat(dataset.locate(file))
+            return hashlib.sha256(f"{file.sha256} {status.st_ino} {status.st_mtime_ns}".encode()).hexdigest()
+    return None
+
+
+def folder_findings(
+    workspace: Workspace, dataset: Dataset, access: AccessEntry | None, *, each_file: bool
+) -> Iterator[AuditFinding]:
     ref = dataset.ref
     if stale := stale_builds(workspace, dataset):
         yield finding("stale", ref, f"{counted(len(stale), 'table')} should be built again.")
@@ -82,12 +96,22 @@ def folder_findings(workspace: Workspace, dataset: Dataset, *, each_file: bool) 
     files = workspace.store.files.of(ref) if each_file else ()
     if exposed := exposure(dataset.folder):
         yield finding("exposed-folder", ref, f"It is in {exposed.partition(' (')[0]}.")
+    if access and _is_shared_on_purpose(access, workspace.today):
+        return
     if _is_open(dataset.folder):
         yield finding("loose-permissions", ref, f"Its folder is {_OPEN}")
     # In a user's own closed folder, files commonly keep their default modes. datamgr's own never do.
     elif loose := sum(_is_open(Path(dataset.locate(file))) for file in files if file.location is None):
         detail = f"Only the closed folder around them keeps {loose:,} of its files from being {_OPEN}"
         yield finding("loose-permissions", ref, detail)
+
+
+def _is_shared_on_purpose(access: AccessEntry, today: date) -> bool:
+    """With accepted accounts alone, or by its keeper, whose readers are then a finding of their own."""
+    if access.everyone or access.unlisted_groups:
+        return False
+    others = [one for one in access.accounts if one.can_read and not one.own]
+    return bool(others) and not (access.kept_here and any(one.is_unaccepted(today) for one in others))
 
 
 def _is_open(path: Path) -> bool:

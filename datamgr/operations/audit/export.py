@@ -169,7 +169,9 @@ def _findings(describer: Describer, datasets: list[DatasetEntry], scope: Scope) 
     for entry in datasets:
         yield from audit_rules.dataset_findings(entry, describer.terms, workspace.today)
         if (held := describer.held.get(entry.ref)) and not held.superseded:
-            yield from audit_disk.folder_findings(workspace, held, each_file=describer.with_files)
+            yield from audit_disk.folder_findings(
+                workspace, held, entry.access, each_file=describer.with_files
+            )
     log = workspace.store.log
     yield from leak_findings(log, [entry.ref for entry in datasets], scope)
     failing = {d.ref for d in datasets if d.holding and d.holding.failed}

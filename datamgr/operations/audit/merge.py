@@ -11,6 +11,7 @@ from datamgr.catalog.base import Result
 from datamgr.errors import UsageError
 from datamgr.operations.audit.acceptances import EXPIRY_KINDS, expiry_findings
 from datamgr.operations.audit.history import OPEN_LEAK_KINDS, PERIOD_KINDS
+from datamgr.operations.audit.readers import READER_KINDS, reader_findings, shared_copies
 from datamgr.operations.audit.rules import LONG_AGO, extent_findings
 from datamgr.operations.audit.verify import BundleReport, examine, trusted_keys
 from datamgr.reports.audit import wording
@@ -24,7 +25,7 @@ from datamgr.workspace import Workspace
 from datamgr.workspace.destinations import require_free
 
 MOST_BUNDLES = 1_000
-_JUDGED_AGAIN = (*EXPIRY_KINDS, "incomplete", "part-held", "outside-scope")
+_JUDGED_AGAIN = (*EXPIRY_KINDS, *READER_KINDS, "incomplete", "part-held", "outside-scope")
 
 
 class MergeReport(Result):
@@ -99,7 +100,12 @@ def _lab(people: list[list[_Bundle]]) -> Lab:
     merger = _Merger(now().date())
     for holder, bundles in sorted(zip(_holders(people), people, strict=True), key=lambda pair: pair[0]):
         merger.add(holder, bundles)
+    shared = shared_copies(merger.datasets)
+    for copy in shared:
+        found = reader_findings(copy.dataset, copy.access, merger.today)
+        merger.findings += (LabFinding(**dict(one), holder=copy.holder) for one in found)
     return Lab(
+        shared=shared,
         generated_at=now(),
         bundles=merger.bundles,
         findings=sorted(merger.findings, key=gravity),

@@ -5,6 +5,7 @@ from datetime import date, timedelta
 
 from datamgr.catalog.terms import USES
 from datamgr.operations.audit.acceptances import expiry_findings
+from datamgr.operations.audit.readers import reader_findings
 from datamgr.reports.audit import wording
 from datamgr.reports.audit.concerns import finding
 from datamgr.reports.audit.model import AuditFinding, Copy, DatasetEntry, LookEntry, TermsEntry
@@ -30,6 +31,7 @@ def dataset_findings(
             yield finding("left-in-place", ref, detail)
         return
     yield from _copy_findings(ref, copy, today)
+    yield from reader_findings(ref, dataset.access, today)
     if dataset.acceptance == "missing":
         yield finding("acceptance-missing", ref, "Its terms require an acceptance, and none is recorded.")
     elif dataset.acceptance == "terms changed":

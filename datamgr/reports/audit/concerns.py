@@ -42,6 +42,12 @@ CONCERNS = {
         "Data is held with no valid acceptance",
         "Have the current terms read and accepted, or delete the data.",
     ),
+    "unaccepted-reader": Concern(
+        "high",
+        "measured",
+        "An account can read data with no valid acceptance",
+        "Have that person's own agreement recorded, or their access taken away. Ask whether they read it.",
+    ),
     "leak-found": Concern(
         "high",
         "measured",
@@ -71,6 +77,24 @@ CONCERNS = {
         "measured",
         "A leak was followed by a clean scan, perhaps of other files",
         "It was found before datamgr kept track of where. Ask the holder whether those files were cleaned.",
+    ),
+    "readers-unknown": Concern(
+        "medium",
+        "measured",
+        "Not everyone who can read the data is known",
+        "Ask the administrators who is in the group, or have access given to each account by name.",
+    ),
+    "kept-by-another": Concern(
+        "medium",
+        "measured",
+        "Others read this copy, and another account looks after it",
+        "Get that person's audit, which should show an acceptance for each reader, and merge the two.",
+    ),
+    "reader-expiring": Concern(
+        "medium",
+        "attested",
+        "A reader's acceptance expires soon",
+        "Their access does not end by itself. Have it renewed, or taken away on that day.",
     ),
     "past-lapse": Concern(
         "medium",

@@ -4,10 +4,20 @@ from datetime import date, datetime
 from itertools import groupby
 from typing import Literal
 
+from pydantic import Field
+
 from datamgr.catalog.base import Result
 from datamgr.reports.audit import sheets as audit_sheets
 from datamgr.reports.audit import wording
-from datamgr.reports.audit.model import AcceptanceEntry, AuditFinding, DatasetEntry, LogEntry, Outside, Scope
+from datamgr.reports.audit.model import (
+    AcceptanceEntry,
+    AccessEntry,
+    AuditFinding,
+    DatasetEntry,
+    LogEntry,
+    Outside,
+    Scope,
+)
 from datamgr.reports.audit.rendering import grouped, render
 from datamgr.reports.audit.workbook import Sheet, as_csv, as_workbook
 
@@ -37,12 +47,32 @@ class LabDataset(Result):
     def acceptance(self) -> AcceptanceEntry | None:
         return next(iter(self.dataset.in_force), None)
 
+    @property
+    def shares(self) -> bool:
+        access = self.dataset.access
+        return bool(access and access.is_shared and not access.kept_here)
+
+    @property
+    def copy_key(self) -> tuple[str, str]:
+        """The same for holders who use the very same files."""
+        access = self.dataset.access
+        return self.dataset.ref, (access and access.copy_id) or self.holder
+
     def standing(self, today: date) -> str:
         """Expiry is judged on the day of the merge, not of the audit."""
         given = self.acceptance
         if given and given.expires and given.expires < today:
-            return "expired"
+            return "revoked" if given.revoked else "expired"
         return self.dataset.acceptance or "not known"
+
+
+class SharedCopy(Result):
+    """One copy: the readers that its latest audit saw, beside the acceptances that its keeper recorded."""
+
+    dataset: str
+    holder: str  # whose record the acceptances come from
+    holders: dict[str, str]  # all who sent an audit of it, by account
+    access: AccessEntry
 
 
 class LabFinding(AuditFinding):
@@ -56,11 +86,18 @@ class Lab(Result):
     bundles: list[Contribution]
     findings: list[LabFinding]
     datasets: list[LabDataset]  # by dataset, then holder
+    shared: list[SharedCopy] = Field(default_factory=list)
 
 
 def lab_page(lab: Lab) -> bytes:
     held = [row for row in lab.datasets if row.dataset.holding]
-    ending = [(row.acceptance.expires, row) for row in held if row.acceptance and row.acceptance.expires]
+    given = [(row.acceptance, row.dataset.ref, row.holder) for row in held if row.acceptance]
+    given += [
+        (one.relied_on, copy.dataset, f"Reader {one.account}")
+        for copy in lab.shared
+        for one in copy.access.accounts
+        if one.relied_on and one.can_read and not one.own
+    ]
     return render(
         "lab.html.j2",
         lab=lab,
@@ -69,7 +106,8 @@ def lab_page(lab: Lab) -> bytes:
         holders=len({bundle.signer for bundle in lab.bundles}),
         held=[list(rows) for _, rows in groupby(held, key=lambda row: row.dataset.ref)],
         not_held=[row for row in lab.datasets if not row.dataset.holding],
-        ending=[row for _, row in sorted(ending, key=lambda pair: pair[0])],
+        separate=len({row.copy_key for row in held}),
+        ending=sorted((one for one in given if one[0].expires), key=lambda one: one[0].expires or date.max),
         bases=[
             (f"{wording.label(row.dataset.ref)} ({row.holder})", basis)
             for row in lab.datasets
@@ -84,6 +122,13 @@ def lab_files(lab: Lab) -> dict[str, bytes]:
     audits = ((one.holder, one.bundle, one.generated_at, _covers(one), one.superseded) for one in lab.bundles)
     columns = [("holder", 24), ("folder", 24), ("made", 20), ("covers", 70), ("replaced", 10)]
     sheets.append(Sheet("Audits", columns, audits))
+    readers = (
+        [copy.dataset, copy.access.keeper, *audit_sheets.reader_cells(one, lab.generated_at.date())]
+        for copy in lab.shared
+        for one in copy.access.accounts
+    )
+    columns = [("dataset", 26), ("kept by (measured)", 16), *audit_sheets.READER]
+    sheets.append(Sheet("Readers", columns, readers))
     return {
         "report.html": lab_page(lab),
         "lab.json": lab.model_dump_json(indent=1).encode(),

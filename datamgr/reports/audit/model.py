@@ -41,6 +41,15 @@ class AuditFinding(Part):
     known: Known
 
 
+class RevocationEntry(Part):
+    """An acceptance was ended. Its `expires` is then no later than the day before."""
+
+    at: AwareDatetime = _fact("measured", "When.")
+    by: Text = _fact("measured", "The computer account that did it.")
+    reason: Text = _fact("attested", "Why.")
+    was_until: date | None = _fact("attested", "The expiry that it had.")
+
+
 class AcceptanceEntry(Part):
     """A person's acceptance of the terms."""
 
@@ -55,6 +64,45 @@ class AcceptanceEntry(Part):
     current: bool = Field(description="False once a later acceptance has replaced it.")
     sequel: Text | None = Field(None, description="For one replaced: by whom, and after how long a lapse.")
     terms: list[Text] = Field(description="The `key` of each set of terms, as it read then.")
+    account: Text | None = _fact("attested", "A colleague's account. Null for the holder.", default=None)
+    revoked: RevocationEntry | None = None
+
+
+class ReaderEntry(Part):
+    """An account that can read a copy, or that has an acceptance of it."""
+
+    account: Text = _fact("measured", "Its name, or its number where no account has that.")
+    uid: Count
+    own: bool = Field(description="It is the holder's.")
+    exists: bool = _fact("measured", "The computer still has such an account.")
+    can_read: bool = _fact("measured", "It can read at least one of the files.")
+    acceptance: AcceptanceState = Field(description="By this record alone, on the day of the export.")
+    relied_on: AcceptanceEntry | None = Field(description="The soonest to end, or the one at fault.")
+
+    def standing(self, today: date) -> AcceptanceState:
+        ends = self.relied_on.expires if self.relied_on else None
+        return "expired" if self.acceptance == "accepted" and ends and ends < today else self.acceptance
+
+    def is_unaccepted(self, today: date) -> bool:
+        fine = self.standing(today) == "not needed" or (self.standing(today) == "accepted" and self.exists)
+        return self.can_read and not (fine or self.own)
+
+
+class AccessEntry(Part):
+    """Who can read a copy, by its modes, groups and POSIX ACLs and those of the folders above. Never root."""
+
+    copy_id: Digest | None = _fact("measured", "The same in the audit of everyone who uses these very files.")
+    keeper: Text = _fact("measured", "The account that owns its folder.")
+    kept_here: bool = _fact("measured", "That is the holder's account.")
+    needs_acceptance: bool = _fact("stated", "Whoever reads it needs an acceptance of their own.")
+    everyone: bool = _fact("measured", "Every account on the computer can read it.")
+    unlisted_groups: list[Text] = _fact("measured", "Groups that can read it, and list no members.")
+    accounts: list[ReaderEntry]
+
+    @property
+    def is_shared(self) -> bool:
+        unknown = self.needs_acceptance and (self.everyone or self.unlisted_groups)
+        return bool(unknown) or any(not one.own for one in self.accounts)
 
 
 class BasisEntry(Part):
@@ -275,8 +323,10 @@ class DatasetEntry(Part):
     holding: Copy | None
     lineage: list[LinkEntry] = Field(description="Its own terms first. Empty where the recipe is gone.")
     permissions: dict[Use, Permission] = Field(description="Empty where the recipe is gone.")
-    acceptance: AcceptanceState | None = Field(description="On the day of the export.")
-    acceptances: list[AcceptanceEntry]
+    acceptance: AcceptanceState | None = Field(description="On the day of the export. Revoked is `expired`.")
+    acceptances: list[AcceptanceEntry] = Field(description="The holder's own.")
+    account_acceptances: list[AcceptanceEntry] = Field(default_factory=list, description="Colleagues'.")
+    access: AccessEntry | None = Field(None, description="Null where it is not held, or was not looked at.")
     bases: list[BasisEntry]
     deletions: list[DeletionEntry]
     documents: list[DocumentEntry]

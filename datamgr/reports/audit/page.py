@@ -54,6 +54,7 @@ def audit_page(audit: Audit) -> bytes:
         reaching=[d for d in audit.datasets if d.models or d.services],
         latest_runs=audit.runs[-MOST_ENTRIES:],
         accepting=[d for d in audit.datasets if d.acceptances or unaccepted(d)],
+        shared=[d for d in audit.datasets if d.access and d.access.is_shared],
         bases=[(label(d.ref), basis) for d in audit.datasets for basis in d.bases],
         tally={action: Counter(event.outcome for event in events) for action, events in by_action.items()},
         exports=_listing(by_action["export"]),

@@ -6,7 +6,15 @@ from datetime import date
 
 from datamgr.catalog.terms import USES
 from datamgr.reports.audit import wording
-from datamgr.reports.audit.model import Audit, AuditFinding, DatasetEntry, Outside, Scope, Snapshot
+from datamgr.reports.audit.model import (
+    Audit,
+    AuditFinding,
+    DatasetEntry,
+    Outside,
+    ReaderEntry,
+    Scope,
+    Snapshot,
+)
 from datamgr.reports.audit.workbook import Cell, Sheet
 from datamgr.store.events import HOW
 
@@ -19,10 +27,15 @@ ACCEPTANCE = [
     ("reference (attested)", 24),
     ("expires (attested)", 12),
 ]
+READER = [
+    *(("account (measured)", 16), ("can read (measured)", 11), ("acceptance (measured)", 14)),
+    *ACCEPTANCE,
+    *(("revoked at (measured)", 20), ("reason (attested)", 30)),
+]
 
 
 def workbook_sheets(audit: Audit) -> list[Sheet]:
-    lists = [_permissions, _lineage, _acceptances, _bases, _deletions, _files, _tables]
+    lists = [_permissions, _lineage, _acceptances, _readers, _bases, _deletions, _files, _tables]
     return [
         findings(audit),
         inventory(audit),
@@ -163,6 +176,24 @@ def _acceptances(audit: Snapshot) -> Sheet:
                 yield [d.name, d.version, *[None] * (len(columns) - 3), why]
 
     return Sheet("Acceptances", columns, rows())
+
+
+def _readers(audit: Snapshot) -> Sheet:
+    today = audit.generated_at.date()
+    rows = (
+        [d.name, d.version, *reader_cells(one, today)]
+        for d in audit.datasets
+        for one in (d.access.accounts if d.access and d.access.is_shared else ())
+    )
+    return Sheet("Readers", [*DATASET, *READER], rows)
+
+
+def reader_cells(one: ReaderEntry, today: date) -> list[Cell]:
+    cells: list[Cell] = [one.account, one.can_read, one.standing(today)]
+    if given := one.relied_on:
+        cells += [given.by, given.at, given.purpose, given.reference, given.expires]
+        cells += [given.revoked.at, given.revoked.reason] if given.revoked else []
+    return cells + [None] * (len(READER) - len(cells))
 
 
 def _bases(audit: Snapshot) -> Sheet:

@@ -19,17 +19,26 @@ class Given(Protocol):
     def at(self) -> datetime: ...
     @property
     def expires(self) -> date | None: ...
+    @property
+    def account(self) -> str | None: ...
+    @property
+    def revoked(self) -> object: ...
 
 
 _Given = TypeVar("_Given", bound=Given)
 
 
+def line_of(given: Given) -> tuple[str, str | None]:
+    """One acceptance follows another only for the same dataset and the same account."""
+    return given.dataset, given.account
+
+
 def successions(oldest_first: Sequence[_Given]) -> Iterator[tuple[_Given, _Given]]:
-    latest: dict[str, _Given] = {}
+    latest: dict[tuple[str, str | None], _Given] = {}
     for given in oldest_first:
-        if given.dataset in latest:
-            yield latest[given.dataset], given
-        latest[given.dataset] = given
+        if line_of(given) in latest:
+            yield latest[line_of(given)], given
+        latest[line_of(given)] = given
 
 
 def lapsed_days(earlier: Given, later: Given) -> int:
@@ -43,7 +52,10 @@ def is_anothers(earlier: Given, later: Given) -> bool:
 
 def sequel(earlier: Given, later: Given) -> str:
     days = lapsed_days(earlier, later)
-    lapse = f"Expired, and lapsed for {counted(days, 'day')}. " if days else ""
+    ended = "Revoked" if earlier.revoked else "Expired"
+    lapse = (
+        f"{ended}, and lapsed for {counted(days, 'day')}. " if days else "Revoked. " * bool(earlier.revoked)
+    )
     if is_anothers(earlier, later):
         return f"{lapse}Not renewed: another person, {later.by}, accepted on {day(later.at)}."
     return f"{lapse}Renewed on {day(later.at)}."

@@ -77,6 +77,8 @@ NOT_OBSERVED = [
     "not a certificate of destruction.",
     "Who else can reach the computer, and whether its disk is encrypted. datamgr encrypts its own record, "
     "but not the data.",
+    "Readers that file permissions do not show. These are administrators, accounts that a directory service "
+    "does not list, and those let in by another kind of access list, such as NFSv4's or Windows'.",
     "Other computers, other people's records, and any dataset that was never given to datamgr.",
     "A record that its owner rewrote. The owner holds the signing key, so keep each bundle: a later record "
     "can be tested against an earlier bundle.",
@@ -129,12 +131,28 @@ def left_out(outside: Outside, of: str = "this report") -> str:
     return f"Outside {of}: {'; '.join(parts) or 'nothing that is on record'}."
 
 
+def ending(given: AcceptanceEntry, today: date) -> str:
+    if given.revoked:
+        return f"was revoked on {day(given.revoked.at)}"
+    if given.expires is None:
+        return "has no end date"
+    return f"{'expired on' if given.expires < today else 'runs until'} {day(given.expires)}"
+
+
 def standing(given: AcceptanceEntry, dataset: DatasetEntry, today: date) -> str:
     if not given.current:
         return given.sequel or "Replaced."
+    if given.revoked:
+        return f"Revoked on {day(given.revoked.at)}: “{given.revoked.reason}”"
     if given.expires and given.expires < today:
         return "Expired, with files still on disk" if dataset.has_files_left else "Expired"
-    return "Terms have changed" if dataset.acceptance == "terms changed" else "In force"
+    state = dataset.acceptance
+    if given.account:
+        readers = dataset.access.accounts if dataset.access else ()
+        state = next((one.acceptance for one in readers if one.account == given.account), None)
+        if state in ("expired", "revoked", "missing"):
+            return "Not in force for the whole lineage"
+    return "Terms have changed" if state == "terms changed" else "In force"
 
 
 def unaccepted(dataset: DatasetEntry) -> str:

@@ -28,7 +28,9 @@ _BY_EXIT_STATUS: dict[int, tuple[Outcome, str]] = {
     3: ("refused", "Refused by the terms."),
     130: ("cancelled", "Stopped by the user."),
 }
-_NOT_ACCEPTED = re.compile(r"(?:the acceptance of )?its terms (?:have [a-z ]+|expired on [\d-]+)\.")
+_NOT_ACCEPTED = re.compile(
+    r"(?:the acceptance of )?its terms (?:have [a-z ]+|(?:expired|was revoked) on [\d-]+)\."
+)
 
 
 class Kept(NamedTuple):

@@ -28,9 +28,12 @@ class Accepted(Event, action="accept", title="Accept terms"):
     adopt_only: bool = False
     affirmation: str | None = None
     fingerprints: Mapping[str, str] | None = None  # by the id of the terms
+    account: Shown[str | None] = None  # a colleague's
+    uid: int | None = None
 
     def tell(self) -> str:
-        return f"{self.by} accepted {', '.join(self.fingerprints or ())}."
+        whose = f", for the account {self.account}" if self.account else ""
+        return f"{self.by} accepted {', '.join(self.fingerprints or ())}{whose}."
 
 
 class Declined(Accepted, action="accept"):
@@ -43,6 +46,28 @@ class Declined(Accepted, action="accept"):
 
     def tell(self) -> str:
         return "The terms were shown, and not accepted."
+
+
+class Revoked(Event, action="revoke", title="Revoke an acceptance"):
+    whose: Shown[str] = ""
+    account: Shown[str | None] = None
+    reason: Said[str] = ""
+
+    def tell(self) -> str:
+        account = f", for the account {self.account}" if self.account else ""
+        return f"Revoked the acceptance by {self.whose}{account}."
+
+
+class AccessSynced(Event, action="access", title="Set who can read"):
+    unfinished = "Some permissions may have been changed."
+    readers: Shown[Sequence[str]] = ()
+    granted: Shown[Sequence[str]] = ()
+    removed: Shown[Sequence[str]] = ()
+
+    def tell(self) -> str:
+        changes = (("Added", self.granted), ("Removed", self.removed))
+        said = [f"Set it to be read by {', '.join(['its owner', *self.readers])}."]
+        return " ".join(said + [f"{how}: {', '.join(names)}." for how, names in changes if names])
 
 
 class _OfAUse(Event):

@@ -1,0 +1,104 @@
+"""Who can read a copy beside who has accepted, and what a revocation leaves to do."""
+
+import shlex
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from datamgr.display.kit import View, Words, bullets, heading, indented, line, plain, table, toned
+from datamgr.display.terms import describe_acceptance
+from datamgr.words import counted
+
+if TYPE_CHECKING:
+    from datamgr.operations.access.access import AccessReport
+    from datamgr.operations.access.revoke import Revoked
+    from datamgr.operations.access.sync import Synced
+    from datamgr.workspace.access import Reader
+
+_MOST_STRANGERS = 30
+
+
+def access_view(report: "AccessReport") -> View:
+    if report.synced:
+        yield from _synced_view(report.synced)
+    verdict = "readers and acceptances agree" if report.ok else "readers and acceptances differ"
+    yield line(plain(f"{report.spelled}: ", "bold"), toned("ok" if report.ok else "finding", verdict))
+    yield plain(f"{counted(report.files, 'file')} in {report.folder}", "dim")
+    strangers = [one for one in report.accounts if not (one.own or one.relied_on)]
+    hidden = strangers[0 if report.everyone else _MOST_STRANGERS :]
+    shown = report.accounts[: len(report.accounts) - len(hidden)]
+    yield ""
+    columns = ["Account", "Can read", "Acceptance", "By", "Until", "Reference"]
+    yield table(columns, map(_row, shown), wrap=["By", "Reference"])
+    if hidden:
+        names = ", ".join(one.account for one in hidden[:_MOST_STRANGERS])
+        yield f"Other readers: {names}{', and more: see --json' * (len(hidden) > _MOST_STRANGERS)}"
+    problems = [*(report.doubts if not report.ok else ()), *(p for one in shown for p in _problems(one))]
+    if problems:
+        yield ""
+        yield bullets(problems, plain("!", "red"))
+    if not report.ok and not report.synced and report.kept_here:
+        does = "For the commands that make them agree" if report.in_place else "To make them agree"
+        yield f"{does}: datamgr access {report.spelled} --sync"
+    for folder, names in _closed(report).items():
+        yield f"{folder} is closed to {names}, and datamgr does not change it. Its owner can run:"
+        entries = ",".join(f"u:{name}:x" for name in names.split(", "))
+        yield f"  setfacl -m {shlex.quote(entries)} {shlex.quote(folder)}"
+    yield from (line("\n", note) for note in report.notes)
+    yield heading("Not seen")
+    yield indented(bullets([plain(text, "dim") for text in report.not_seen]))
+
+
+def _row(one: "Reader") -> list[Words]:
+    given = one.relied_on
+    reads = "yes" if one.reads_all else "in part" if one.can_read else "no"
+    until = given and (given.revoked.at.date() if given.revoked else given.expires or "no end")
+    return [
+        line(one.account, plain(" (you)" if one.own else "" if one.exists else " (gone)", "dim")),
+        plain(reads, "red" if one.is_unaccepted else "yellow" if one.is_kept_out else ""),
+        toned(one.acceptance),
+        given.by if given else "",
+        str(until or ""),
+        (given and given.reference) or "",
+    ]
+
+
+def _problems(one: "Reader") -> Iterator[str]:
+    if one.is_unaccepted:
+        why = one.refusal or f"its acceptance is not in force ({one.acceptance})"
+        yield f"{one.account} can read it, though {why}."
+    elif one.is_kept_out:
+        why = f" It is not let in, since {one.refusal}." if one.refusal else ""
+        yield f"{one.account} has accepted, and cannot read {'all of ' * one.can_read}it.{why}"
+
+
+def _closed(report: "AccessReport") -> dict[str, str]:
+    """Only after a sync, which opens those that are datamgr's own."""
+    found: dict[str, list[str]] = {}
+    for one in report.accounts if report.synced else ():
+        for folder in () if one.refusal else one.closed_folders:
+            found.setdefault(folder, []).append(one.account)
+    return {folder: ", ".join(names) for folder, names in found.items()}
+
+
+def _synced_view(synced: "Synced") -> View:
+    if synced.commands:
+        yield "Nothing was changed: a folder recorded in place is yours. These commands would do it:"
+        yield from (f"  {command}" for command in synced.commands)
+    else:
+        changes = (("Let in", synced.granted), ("Shut out", synced.removed))
+        said = [f"{how}: {', '.join(names)}." for how, names in changes if names]
+        yield " ".join(["Its permissions are set.", *said])
+    yield from (line(plain("Warning: ", "yellow"), text) for text in synced.warnings)
+    yield ""
+
+
+def revoked_view(revoked: "Revoked") -> View:
+    given = revoked.acceptance
+    yield f"{revoked.name}: ended the acceptance by {describe_acceptance(given)}"
+    if not given.account:
+        yield "Every use of it, and of what derives from it, is refused until you accept again."
+    if revoked.to_sync:
+        yield f"No permission has changed. {given.account} can read what they could before, until you run:"
+        yield from (f"  datamgr access {ref} --sync" for ref in revoked.to_sync)
+    if revoked.still_accepted:
+        yield f"{given.account} still has an acceptance of: {', '.join(revoked.still_accepted)}"

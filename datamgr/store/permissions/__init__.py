@@ -1,0 +1,1 @@
+"""Unix accounts, POSIX ACLs, and who can in fact read a file."""
