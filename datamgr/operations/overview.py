@@ -1,5 +1,6 @@
 """`list`: every dataset, and how it stands, without reading its files or their records."""
 
+from collections.abc import Iterable
 from datetime import datetime, timedelta
 from typing import Annotated, Literal
 
@@ -70,6 +71,15 @@ class Overview(Result):
     suite: SuiteStanding | None = None
 
 
+def searched(datasets: Iterable[Standing], search: str) -> list[Standing]:
+    """The dataset of that very name comes first, then those whose names start so."""
+    name = search.strip().casefold()
+    found = [one for one in datasets if one.is_found_by(search)]
+    return sorted(
+        found, key=lambda one: (one.name.casefold() != name, not one.name.casefold().startswith(name))
+    )
+
+
 def overview(
     workspace: Workspace, *, held_only: bool = False, search: str | None = None, suite: str | None = None
 ) -> Overview:
@@ -81,7 +91,7 @@ def overview(
         whole = [d.ref for d in datasets if d.has_usual_part and state_of(workspace, d) != "changed"]
         members = suite_standing(chosen, whole)
     shown = (standing(workspace, dataset) for dataset in datasets if dataset.holding or not held_only)
-    found = [one for one in shown if not search or one.is_found_by(search)]
+    found = searched(shown, search or "")
     return Overview(datasets=found, problems=problems, search=search, suite=members)
 
 

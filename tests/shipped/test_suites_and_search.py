@@ -64,6 +64,11 @@ def test_search_takes_every_word_from_the_name_title_or_description(user, text, 
     assert ("Nothing matches" in user.run("list", "--search", text).out) == (not found)
 
 
+def test_the_dataset_of_that_very_name_comes_first(user):
+    found = names(user.json("list", "--search", "MedQA"))
+    assert found[0] == "medqa" and "afrimed-qa" in found
+
+
 def test_list_and_show_tell_a_measured_recipe_from_one_that_rests_on_reports(user):
     evidence = {dataset["name"]: dataset["evidence"] for dataset in user.json("list")["datasets"]}
     expected = {"pubmedqa": "measured", "medec": "partly measured", "slake": "partly measured"}

@@ -36,7 +36,7 @@ async def test_held_datasets_come_first_and_the_table_sorts_and_searches(tui, us
         await ui.until(lambda: names(ui)[:2] == ["z-large", "y-small"])
         await ui.press("S")
         assert names(ui)[-1] == "z-large"
-        await ui.press("slash", *"CHEST", then="1 of ")
+        await ui.press("slash", *"FILMS", then="1 of ")
         assert names(ui) == ["z-large"]
         await ui.type("nothing like it", "enter", "f", "v", "enter", then="0 of ")
         await ui.press("escape", "escape")

@@ -12,7 +12,7 @@ from textual.widgets import DataTable
 from datamgr.catalog.terms import USES, VERDICTS, Use
 from datamgr.display.kit import ago, figure, line, plain, toned
 from datamgr.display.uses import HEADINGS, answer
-from datamgr.operations.overview import Standing
+from datamgr.operations.overview import Standing, searched
 from datamgr.words import size
 
 from .grid import Column, Grid
@@ -57,7 +57,7 @@ class DatasetTable(Grid[Standing]):
         self.sift()
 
     def sift(self, *, from_top: bool = True) -> None:
-        found = [one for one in self.everything if one.is_found_by(self.sought)]
+        found = searched(self.everything, self.sought)
         if self.order:
             found.sort(key=ORDERS[self.order])
         self.show(found[::-1] if self.backwards else found, from_top=from_top)
