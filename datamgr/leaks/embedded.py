@@ -9,13 +9,17 @@ from typing import NamedTuple
 LONGEST_LINK = 128 << 20
 PICTURES = ("image/", "audio/", "video/", "font/", "application/font", "application/x-font")
 
-_START = re.compile(r";base64,(?:\\n|\n)?")
-_KIND = re.compile(r"data:([^\s;,]*)(?:;[^;,]*)*\Z")
+# An f-string that was given bytes writes b'...'.
+_START = re.compile(r"base64,(?:\\n|\s)*+(?:b(?:\\*'|&#39;|&#x27;))?")
+_KIND = re.compile(r"data:([^\s;,]*)(?:;[^;,]*)*; ?\Z")
 _LONGEST_KIND = 200
-_DIGIT = r"(?:[\w+/-]|\\+/|%2[BF])"
-_BREAK = r"""(?:\\+n(?:",\s*")?|\n)"""  # within JSON too, where a notebook lists its lines
-_PAYLOAD = re.compile(rf"(?:{_DIGIT}{{60,76}}+{_BREAK})*+(?:[\w+/-]++|\\+/|%2[BF])*+", re.ASCII)
-_MAY_GO_ON = re.compile(r'[\w+/\\%",\s-]*+', re.ASCII)
+# As addresses, HTML templates and some JSON writers escape them.
+_PLUS, _SLASH = r"%2[Bb]|&#43;|&#x2[Bb];|\\+u002[Bb]", r"%2[Ff]|&#47;|&#x2[Ff];|\\+u002[Ff]"
+_ESCAPED = rf"\\+/|{_PLUS}|{_SLASH}"
+_DIGIT = rf"(?:[\w+/-]|{_ESCAPED})"
+_BREAK = r"""(?:\\+n(?:",\s*")?|\n)[ \t]*+"""  # within JSON too, where a notebook lists its lines
+_PAYLOAD = re.compile(rf"(?:{_DIGIT}{{60,76}}+{_BREAK})*+(?:[\w+/-]++|{_ESCAPED})*+", re.ASCII)
+_MAY_GO_ON = re.compile(r'[\w+/\\%&#;",\s-]*+', re.ASCII)
 
 
 class Embedded(NamedTuple):
@@ -25,7 +29,9 @@ class Embedded(NamedTuple):
 
 
 def embedded(name: str, kind: str, payload: str) -> Embedded:
-    digits = re.sub(_BREAK, "", payload).replace("%2B", "+").replace("%2F", "/")
+    digits = re.sub(_BREAK, "", payload)
+    if any(mark in digits for mark in "%&\\"):
+        digits = re.sub(_SLASH, "/", re.sub(_PLUS, "+", digits))
     try:
         data = base64.urlsafe_b64decode(digits.encode(errors="ignore") + b"==")
     except binascii.Error:  # cut short, as a log or a dataframe shows it
@@ -53,6 +59,11 @@ class Links:
                 waiting, size, is_open = [""], 0, False
             yield chunk
         self._read("".join(waiting), last=True)
+
+    def within(self, text: str) -> list[Embedded]:
+        """For text that ends where a cell does, and so cuts no link."""
+        self._read(text, last=True)
+        return self.take()
 
     def take(self) -> list[Embedded]:
         found, self._found = self._found, []

@@ -18,7 +18,16 @@ _FEWEST_TOKENS = 12
 _MOST_COLUMNS = 12
 _PUNCTUATION = "\"'()[]{}#▁.:"
 _MANY_OUTSIDE_TAGS = re.compile(r"""O(?<=[\s/'",|t]O)(?:\b.{1,80}?[\s/'",|t]O){5}\b""", re.DOTALL)
+_MANY_NOUN_TAGS = re.compile(r"N(?:OUN|N[SP]?)(?:\b.{1,200}?N(?:OUN|N[SP]?)){2}\b", re.DOTALL)
+# Of Universal Dependencies, and of the Penn Treebank.
+_PART_OF_SPEECH = re.compile(
+    r"""(?:[\t /_'",|]|\\t)(?:AD[JPV]|AUX|[CS]?CONJ|DET|INTJ|NOUN|NUM|PART|PRON|PROPN|PUNCT|SPACE|SYM|VERB"""
+    r"|CC|CD|[PW]?DT|EX|FW|HYPH|IN|JJ[RS]?|MD|NNP?S?|POS|PRP|RB[RS]?|RP|TO|UH|VB[DGNPZ]?|WP|WRB|-[LR]RB-)(?!\w)"
+)
 _TAG = re.compile(r"""(?:[\t /'",|]|\\t)(?:O|[BIESLU]-[A-Za-z][\w-]*+)(?!\w)""")
+_KEYED_TOKEN = re.compile(r"""(?:token|word)(?:_str)?\\*+["']: ?\\*+(["'])(.{0,40}?)\\*+\1|\n""")
+_HIGHLIGHT = re.compile(r"</?(?:span|mark|font)\b[^<>\n]*>")
+_SPOT, _STRIDE = 128, 512
 
 _PERCENT = re.compile("%[0-9A-Fa-f]{2}")
 _CONTROLS = dict.fromkeys(range(32), "\t")
@@ -27,16 +36,17 @@ _CONTROLS = dict.fromkeys(range(32), "\t")
 _BYTE_LEVEL = re.compile("Ġ|[ä-é][\u0122-\u0143]")
 _UNPRINTED = [*range(33), *range(127, 161), 173]
 _BETWEEN_TOKENS = re.compile(r"""["', \t]+""")
+_TOKEN_NUMBER = re.compile(r"""(?<=["']), ?[-+\d.e]+[)\]]""")  # as in ('Ġword', 1573)
 _SPLIT_CHARACTER = re.compile(rb"\n[\n\x80-\xbf]+")
 _TOKEN_MARK = re.compile(r"</w>|<0x[0-9A-F]{2}>")
 
 
 def respelt(piece: Piece) -> Iterator[Piece]:
-    tokens = piece
-    if undo := _untagging(piece.text):
-        yield (tokens := _apply(undo, piece))
-    if undo := _detokenizing(tokens.text):
-        yield _apply(undo, tokens)
+    untagged = [_apply(undo, piece) for undo in _untaggings(piece.text)]
+    yield from untagged
+    for tokens in [piece, *untagged]:
+        if undo := _detokenizing(tokens.text):
+            yield _apply(undo, tokens)
     if "%" in piece.text and _PERCENT.search(piece.text):
         yield _apply(_from_percents, piece)
 
@@ -49,15 +59,41 @@ def _fields(text: str) -> Iterable[list[str]]:
     return map(str.split, text.replace(",", " ").replace("|", " ").replace(";", " ").split("\n"))
 
 
-def _untagging(text: str) -> _Undo | None:
-    """For a token a line beside its tags, as CoNLL has it, or tags such as B-DRUG amid the words."""
+def _untaggings(text: str) -> Iterator[_Undo]:
+    """For words with something between them: columns, tags, an object for each, or a colour for each."""
+    if undo := _by_column(text):
+        yield undo
+    elif _MANY_OUTSIDE_TAGS.search(text) or _MANY_NOUN_TAGS.search(text):
+        yield _without_tags
+    # A passage written in these ways is long enough to cross several of the spots.
+    spots = "".join([text[start : start + _SPOT] for start in range(0, len(text), _STRIDE)])
+    if "</span" in spots or "</mark" in spots or "</font" in spots:
+        yield partial(_HIGHLIGHT.sub, "")
+    if ("token" in spots or "word" in spots) and _has_keyed_tokens(spots):
+        yield _keyed_tokens
+
+
+def _without_tags(text: str) -> str:
+    return _PART_OF_SPEECH.sub("\t", _TAG.sub("\t", text))
+
+
+def _has_keyed_tokens(text: str) -> bool:
+    return any(f"{key}{end}" in text for key in ("token", "word") for end in ('":', "':", '\\":', "_str"))
+
+
+def _keyed_tokens(text: str) -> str:
+    return "".join(["\n" if found[0] == "\n" else f"{found[2]}\t" for found in _KEYED_TOKEN.finditer(text)])
+
+
+def _by_column(text: str) -> _Undo | None:
+    """For a token a line beside its tags, as CoNLL has it."""
     sample = text[:_SAMPLE]
     if _alike(sample[-_GLANCE:], 2) and (rows := _alike(sample, _FEWEST_TOKENS)):
         columns = map(set, zip(*rows, strict=True))
         words = [sum(cell.strip(_PUNCTUATION).isalpha() for cell in column) for column in columns]
         if max(words) >= max(8, len(rows) / 10):
             return partial(_column, len(rows[0]), words.index(max(words)))
-    return partial(_TAG.sub, "\t") if _MANY_OUTSIDE_TAGS.search(text) else None
+    return None
 
 
 def _alike(sample: str, fewest: int) -> list[list[str]]:
@@ -89,7 +125,7 @@ def _bytes_by_character() -> dict[int, int]:
 
 
 def _from_byte_level(text: str) -> str:
-    joined = _BETWEEN_TOKENS.sub("", unescape(text)).translate(_bytes_by_character())
+    joined = _BETWEEN_TOKENS.sub("", _TOKEN_NUMBER.sub("", unescape(text))).translate(_bytes_by_character())
     raw = joined.encode("latin-1", "ignore")
     whole = _SPLIT_CHARACTER.sub(lambda rest: rest[0].replace(b"\n", b"") + b"\n" * rest[0].count(b"\n"), raw)
     return whole.decode(errors="ignore")

@@ -20,7 +20,7 @@ from datamgr.formats.known import XLS, XLSX, ZIP, Format, by_magic
 from datamgr.formats.limits import ANY_FILE_MAY_GROW_TO, MOST_GROWTH
 from datamgr.formats.source import Source
 from datamgr.leaks.binaries import HEAD, is_binary, read_binary
-from datamgr.leaks.embedded import Embedded
+from datamgr.leaks.embedded import Embedded, Links
 from datamgr.leaks.grids import CELL_PARTS, PARTS_WITHOUT_TEXT, read_cells
 from datamgr.leaks.lfs import pointer_in
 from datamgr.leaks.pieces import NoText, Piece, Unreadable
@@ -210,10 +210,13 @@ def _pieces(
         yield from read_text(stream, name.lower(), head)
 
 
-def _cells(known: Format, whole: Path | io.BytesIO) -> Iterator[Piece]:
+def _cells(known: Format, whole: Path | io.BytesIO) -> Iterator[Piece | Embedded]:
     size = whole.stat().st_size if isinstance(whole, Path) else len(whole.getvalue())
     source = Source("", known.what, size, lambda: _reopen(whole), PLAIN_LAYOUT)
-    return read_cells(known.load(), source)
+    links = Links()
+    for piece in read_cells(known.load(), source):
+        yield piece
+        yield from links.within(piece.text)
 
 
 def explain(error: Exception) -> str:

@@ -77,6 +77,13 @@ def zstd(text):
     return pyarrow.compress(text.encode(), "zstd", asbytes=True)
 
 
+def parquet(cell):
+    import pyarrow.parquet
+
+    pyarrow.parquet.write_table(pyarrow.table({"cell": [cell]}), out := io.BytesIO())
+    return out.getvalue()
+
+
 def npy(text):
     np.save(out := io.BytesIO(), np.array([text]))
     return out.getvalue()
@@ -95,6 +102,12 @@ IN_ANY_LANGUAGE = {
     "long.html": lambda text: f'<a href="{link((FILLER + text).encode())}">x</a>',
     "packed.md": lambda text: f"{FILLER}[x]({link(gzip.compress(text.encode()), 'application/gzip')})\nEnd",
     "escaped.json": lambda text: json.dumps([link(text.encode())]).replace("/", "\\/"),
+    "bytes.html": lambda text: f'<a href="data:text/csv;base64,{base64.b64encode(text.encode())}">x</a>',
+    "spaced.html": lambda text: f'<a href="{link(text.encode()).replace(";base64,", "; base64, ")}">x</a>',
+    "indented.html": lambda text: link(text.encode(), encode=base64.encodebytes).replace("\n", "\n    "),
+    "entities.html": lambda text: link(b">>>" + text.encode()).replace("+", "&#43;"),
+    "dotnet.json": lambda text: json.dumps([link(b">>>" + text.encode())]).replace("+", "\\u002B"),
+    "link.parquet": lambda text: parquet(link(text.encode())),
     "run.wandb": lambda text: b":W&B\xe1\xbe\0" + amid_noise(b"\x12\xc8\x01" + text.encode()),
     "cache.db": lambda text: amid_noise(text.encode()),
     "run.jsonl.zst": zstd,
@@ -110,6 +123,14 @@ IN_ENGLISH = {
     "answers.jsonl": lambda text: json.dumps({"answer": tagged("{word}\t{tag}\n")(text)}),
     "inline.txt": tagged("{word}/{tag} "),
     "pairs.txt": tagged("('{word}', '{tag}'), "),
+    "nltk.txt": tagged("('{word}', 'NNS'), "),
+    "brown.txt": tagged("{word}/NN "),
+    "spacy.log": tagged("{word}\tNOUN\n", "An epoch ended, and here is some of what it got wrong.\n" * 400),
+    "entities.txt": tagged("{{'entity': 'drug', 'score': 0.{n}, 'word': '{word}', 'start': {n}}}, "),
+    "logprobs.jsonl": lambda text: json.dumps([{"token": f" {w}", "logprob": -0.25} for w in text.split()]),
+    "indented.json": lambda text: json.dumps([{"token": w, "label": "drug"} for w in text.split()], indent=2),
+    "saliency.md": tagged('<span style="background: #f{n}">{word}</span> ', "# Saliency\n"),
+    "id-pairs.txt": lambda text: repr([(f"Ġ{word}", n * 37) for n, word in enumerate(text.split())]),
     "ids.tsv": lambda text: "".join(f"{n * 37}\tĠ{word}\n" for n, word in enumerate(text.split())),
     "biogpt.txt": lambda text: repr([f"{word}</w>" for word in text.split()]),
     "utf16.bin": lambda text: text.encode("utf-16-le"),
