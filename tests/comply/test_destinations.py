@@ -110,3 +110,9 @@ class TestAFullDisk:
 
     def test_a_report_is_named(self, user, lock):
         assert "/dev/full: No space" in user.run("verify", "--junit", "/dev/full", status=5).err
+
+
+def test_a_report_never_replaces_a_lock_file(user, lock):
+    before = lock.read_bytes()
+    assert "is a lock file" in user.run("verify", "--junit", lock, status=2).err
+    assert lock.read_bytes() == before

@@ -1,9 +1,10 @@
 """A verification as CI shows it, to whoever can see the pipeline."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from datamgr.catalog.lockfile import read_lock
-from datamgr.errors import TransferError
+from datamgr.errors import TransferError, UsageError
 from datamgr.operations.lock.verify import LockVerifyReport
 from datamgr.operations.verify import VerifyReport
 from datamgr.paths import expanded
@@ -47,6 +48,9 @@ def require_free_for_junit(
     if lock_file and data:
         entries = read_lock(expanded(lock_file)).datasets
         read += [(expanded(data) / e.name / e.version, f"the folder of {e.name}") for e in entries]
+    with suppress(UsageError):
+        if file.is_file() and file.suffix.lower() != ".xml" and read_lock(file):
+            read.append((file, "a lock file"))
     require_free(workspace, file, also=read, signature=_SUITE.encode(), needs_store=lock_file is None)
 
 
