@@ -51,6 +51,16 @@ def test_a_restricted_dataset_that_could_not_be_indexed_is_named(local, open_row
     assert gaps["not_indexed"] == ["ward@1"] and all("only part of ward@1" in text for text in texts)
 
 
+def test_a_restricted_dataset_whose_earlier_text_is_gone_is_named(user, local, notes, told):
+    folder = local("ward", {"notes.csv": notes}, "confidential")
+    (folder / "notes.csv").write_text(f"id,text\n1,{note('later')}\n")
+    user.run("fetch", "ward", "--repin", "A new extract")
+    earlier = local("open", {"rows.csv": notes}, "CC0-1.0")
+    gaps, texts = told("open")
+    assert gaps["not_indexed"] == ["ward@1"] and all("only part of ward@1" in text for text in texts)
+    assert "before a repin" in user.run("scan", earlier).text
+
+
 @pytest.mark.parametrize("by_an_older_release", [False, True])
 def test_a_removed_restricted_dataset_is_named(user, local, notes, open_rows, told, by_an_older_release):
     local("ward", {"notes.csv": notes}, "confidential")

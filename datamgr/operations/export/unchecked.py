@@ -100,7 +100,7 @@ def not_checked(
             for one in report.skipped
             if one.path in exported
         ],
-        not_indexed=sorted({*report.not_indexed, *report.whole_only}),
+        not_indexed=sorted({*report.not_indexed, *report.whole_only, *report.repinned}),
         removed=sorted(removed),
         allowances=allowances,
     )

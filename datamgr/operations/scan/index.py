@@ -75,6 +75,8 @@ def gaps(plan: IndexPlan, built: Index) -> list[str]:
         f"{name}: {count:,} of its files not fully indexed: {why}." for why, count in built.unread.items()
     ]
     notes += [f"{name}: {count:,} of its files: {why}." for why, count in built.textless.items()]
+    if count := plan.replaced:
+        notes.append(f"{name}: {count:,} of its files: the text from before a repin is no longer looked for.")
     if tables := plan.whole_only:
         notes.append(
             f"{name}: found only as whole files, as its recipe names no fields: {', '.join(tables)}."

@@ -132,6 +132,12 @@ class IndexPlan:
             if name not in indexed and not record.build and (record.rows or 0) > MOST_ROWS_WITHOUT_FIELDS
         ]
 
+    @property
+    def replaced(self) -> int:
+        """How many files a repin changed or dropped. Copies of what they were may still be about."""
+        repins = () if self.excusing else self.workspace.store.repins.all(self.dataset.ref)
+        return sum(1 for repin in repins if repin.was and not is_paperwork(repin.path))
+
     def is_for_testing(self, record: TableRecord | None = None) -> bool:
         """One table, or else the whole dataset."""
         part = Part(record.name, record.file, bool(record.build)) if record else None

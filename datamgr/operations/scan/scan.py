@@ -269,6 +269,7 @@ class _Found:
             notes=notes,
             not_indexed=not_indexed,
             whole_only=[ref for ref, one in self._sought.items() if one.plan.whole_only],
+            repinned=[ref for ref, one in self._sought.items() if one.plan.replaced],
         )
 
 
