@@ -11,6 +11,7 @@ from datamgr.catalog.base import AnyCase, Name, Strict
 
 Use = Literal["redistribute", "commercial", "train", "online-service"]
 Verdict = Literal["allowed", "conditional", "unclear", "forbidden"]
+CREDENTIALED = "physionet-credentialed-1.5.0"
 USES: tuple[Use, ...] = get_args(Use)
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)  # from the loosest to the strictest
 # Stored acceptances hold a hash of these four. It must not follow USES: a new use would void them all.

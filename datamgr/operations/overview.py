@@ -10,13 +10,13 @@ from datamgr.catalog.base import Result, Spelled
 from datamgr.catalog.origins import Role
 from datamgr.catalog.pins import Footing
 from datamgr.catalog.suites import read_suite
-from datamgr.catalog.terms import USES, Use, Verdict
+from datamgr.catalog.terms import CREDENTIALED, USES, Use, Verdict
 from datamgr.catalog.verdicts import AcceptanceState
 from datamgr.store.holdings import Upstream
 from datamgr.workspace import Workspace
 from datamgr.workspace.dataset import Dataset
 from datamgr.workspace.gate import acceptance, decision
-from datamgr.workspace.licences import CREDENTIALED, changes
+from datamgr.workspace.licences import changes
 from datamgr.workspace.row_counts import distinct_rows
 from datamgr.workspace.staleness import stale_builds
 from datamgr.workspace.suites import SuiteStanding, suite_standing

@@ -116,7 +116,7 @@ def verify_held(
             name=dataset.name, version=dataset.recipe.version, ok=True, checked=False, notes=notes
         ), []
     with workspace.logged(events.Verified(), dataset) as event:
-        dataset = evidence.examine(workspace, replace(dataset, holding=holding))
+        dataset = evidence.examine(workspace.store, workspace.catalog, replace(dataset, holding=holding))
         check = _Verification(workspace, dataset, dataset.holding or holding, quick)
         found = check.run(set() if damaged is None else damaged, progress, jobs, executor)
         event.quick, event.findings, event.files, event.bytes = quick, found, check.files, check.bytes

@@ -165,6 +165,10 @@ class Evidence(Result):
     address: str  # of the recipe's official source: a recipe that names another is another dataset
 
 
+class Examined(Result):
+    """A copy's files have been searched for evidence. The first release did not search."""
+
+
 class StoragePlace(Result):
     """A folder that `[storage] data` has named."""
 

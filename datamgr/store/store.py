@@ -12,6 +12,7 @@ from datamgr.store.holdings import (
     Bystanders,
     Document,
     Evidence,
+    Examined,
     Holding,
     Repin,
     StoragePlace,
@@ -37,6 +38,7 @@ class Store:
         self.documents = Records(db, "document", Document)  # keyed by NAME:SHA-256
         self.standings = Records(db, "standing", AccountStanding)
         self.evidence = Records(db, "evidence", Evidence)  # keyed by the terms' id
+        self.examined = Records(db, "examined", Examined)
         self.bystanders = Records(db, "bystanders", Bystanders)
         self.upstream = Records(db, "upstream", Upstream)
         self.places = Records(db, "storage", StoragePlace)  # of no dataset, and keyed by folder

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self, TypeVar
 
-from datamgr.catalog.catalog import Catalog, load_catalog, matching, unordered
+from datamgr.catalog.catalog import Catalog, load_catalog, matching, shipped_catalog, unordered
 from datamgr.catalog.config import read_config
 from datamgr.catalog.lineage import Link, lineage_of
 from datamgr.catalog.recipe import Recipe
@@ -21,7 +21,7 @@ from datamgr.errors import (
 )
 from datamgr.progress import Progress
 from datamgr.store.events import KINDS, Event
-from datamgr.store.holdings import Holding, Upstream
+from datamgr.store.holdings import Examined, Holding, Upstream
 from datamgr.store.home import Home
 from datamgr.store.locking import locked
 from datamgr.store.log import now
@@ -50,6 +50,7 @@ class Workspace:
         self.home = replace(home, storage=Path(data)) if (data := self.config.storage.data) else home
         self.vault = Vault(self.home, self.config.policy.allow_key_file, None, ask_passphrase, notify)
         self.store = Store(self.vault)
+        self._examined = False
         self._doubts: set[str] = set()  # each is told once
         self._twins: tuple[object, Twins] | None = None
 
@@ -78,6 +79,7 @@ class Workspace:
 
     def dataset(self, name: str, *, newest: bool = False) -> Dataset:
         """With no version in `name`: the highest that is held, unless none is or `newest` is asked for."""
+        self._examine_earlier_copies()
         refs = self.store.holdings.datasets()
         held, known = self.versions(name, refs)
         candidates = held if held and not (newest and known) else known
@@ -115,6 +117,7 @@ class Workspace:
     def held(self) -> list[Dataset]:
         """Everything of which something is held, even if its recipe is now broken or gone."""
         catalog = self.catalog  # first, so that reading a holding reuses the validators that it builds
+        self._examine_earlier_copies()
         holdings = {holding.dataset: holding for holding in self.store.holdings.all()}
         datasets = []
         for ref, holding in sorted(holdings.items()):
@@ -207,6 +210,22 @@ class Workspace:
         event = KINDS[event][0]() if isinstance(event, str) else event
         event.fail(error, bool(dataset and dataset.names_are_sensitive))
         self.log(event, dataset)
+
+    def _examine_earlier_copies(self) -> None:
+        """Once for each, before any verdict: an earlier release recorded a copy under its label alone."""
+        if self._examined:
+            return
+        self._examined, store = True, self.store
+        refs = set(store.holdings.datasets()) - set(store.examined.datasets())
+        if not (refs := refs - shipped_catalog().recipes.keys()):
+            return
+        from datamgr.workspace.evidence import examine
+
+        for dataset in (one for one in self.held() if one.ref in refs):
+            examine(store, self.catalog, dataset, earlier=True)
+            if os.access(dataset.folder, os.R_OK):  # or its disk is not mounted today
+                with suppress(DatamgrError):  # it only saves time
+                    store.examined.put(dataset.ref, Examined())
 
     def _lineage_of(self, ref: str) -> list[Link]:
         """Even if its recipe is broken."""

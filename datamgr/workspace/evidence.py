@@ -2,7 +2,6 @@
 
 import os
 import re
-import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -11,14 +10,14 @@ from pathlib import Path
 
 from datamgr.catalog.catalog import Catalog, shipped_catalog
 from datamgr.catalog.lineage import Link
-from datamgr.catalog.terms import USES, VERDICTS, Terms, refuses
-from datamgr.catalog.verdicts import by_terms_alone
+from datamgr.catalog.terms import CREDENTIALED, USES, VERDICTS, Terms, refuses
+from datamgr.catalog.verdicts import by_terms_alone, is_restricted
 from datamgr.sources.answers import spdx_id
 from datamgr.sources.checksums import CHECKSUMS
 from datamgr.store.holdings import Evidence
-from datamgr.workspace import Workspace
+from datamgr.store.store import Store
 from datamgr.workspace.dataset import Dataset
-from datamgr.workspace.licences import CREDENTIALED
+from datamgr.workspace.licence_files import licence_texts, may_hold_licence
 
 UNSTATED = "unstated"
 _TIERS = {
@@ -27,21 +26,25 @@ _TIERS = {
     "contributor review": "physionet-contributor-review-1.5.0",
 }
 _TIER = re.compile(r"(credentialed|restricted)(?= health data| access\b)|contributor review")
-_LICENCE_FILE = re.compile(r"(?i)(.*[/\\])?(licen[cs]es?|copying|dua)([-_. ][^/\\]*)?")
+_LICENCE = "LICENSE.txt"
+_WGET_FOLDER = re.compile(r"/physionet\.org/files/([^/]+)")
+_DECORATION = re.compile(r"<[^<>]*>|[*_#=]")
+_BEFORE_TITLE = re.compile(r"^(the |creative commons )")
 _PHYSIONET_TITLE = re.compile(r"physionet (credentialed|restricted|contributor review) health data")
 _CC_TITLE = re.compile(r"\battribution((?:[- ]non-?commercial|[- ]no-?deriv\w+|[- ]share-?alike)*) \d\.\d\b")
+_CC_SHORT = re.compile(r"(?:\bcc[- ]|creativecommons\.org/licenses/)by((?:[- ](?:nc|nd|sa)\b)+)")
 _CC_ID = re.compile(r"cc[- ]by((?:[- ](?:nc|nd|sa))*)([- ]\d\.\d.*)?")
 # These ask no more than a notice, as the open terms that we ship do.
 _PERMISSIVE = re.compile(
     r"0?bsd|isc|unlicense|pddl|cdla-permissive|wtfpl|zlib|afl|mit|apache|cc0|(other|unknown|open access)$"
 )
-_TITLE_BYTES = 1000
-_MOST_FILES = 200
+_TITLE_LENGTH = 1000
+_MOST_ENTRIES = 1000
 
 
-def learn(workspace: Workspace, dataset: Dataset, shown: Iterable[Terms]) -> Dataset:
+def learn(store: Store, dataset: Dataset, shown: Iterable[Terms]) -> Dataset:
     """Record those of these terms that ask more than what binds it already, and give it with them."""
-    lineage, store = list(dataset.lineage), workspace.store
+    lineage = list(dataset.lineage)
     for terms in shown:
         if _asks_more(terms, lineage, dataset.shipped):
             lineage.append(link := Link(dataset=dataset.ref, terms=terms, via="recorded"))
@@ -66,14 +69,21 @@ def conflict(dataset: Dataset) -> str:
     return f"{claim}, which conflicts with its label {label}. Here {which}."
 
 
-def examine(workspace: Workspace, dataset: Dataset) -> Dataset:
+def examine(
+    store: Store, catalog: Catalog, dataset: Dataset, *, unpack: bool = False, earlier: bool = False
+) -> Dataset:
     """Look at a held copy again, since an earlier release may have recorded it under its label alone."""
     if dataset.holding is None or dataset.holding.made:
         return dataset
-    files = (f for f in workspace.store.files.of(dataset.ref) if may_name_terms(f.path))
-    shown = [*declared(workspace.catalog, dataset, dataset.holding.declared_licence)]
-    shown += in_files(workspace.catalog, dataset, map(dataset.locate, files), dataset.holding.folder)
-    return learn(workspace, dataset, shown)
+    files = (f for f in store.files.of(dataset.ref) if may_hold_licence(f.path))
+    shown = [*declared(catalog, dataset, dataset.holding.declared_licence)]
+    shown += in_files(catalog, dataset, map(dataset.locate, files), dataset.holding.folder, unpack)
+    for signed in (one for one in store.documents.all(dataset.ref) if one.kind == "agreement"):
+        shown += _named_in(catalog, dataset, signed.text)
+    if earlier and is_restricted(dataset.lineage):
+        # Its label kept it in, so the work that reads it goes on, under the stricter verdicts.
+        shown = [terms.model_copy(update={"needs_acceptance": False}) for terms in shown]
+    return learn(store, dataset, shown)
 
 
 def tiers_in(text: str) -> list[str]:
@@ -99,53 +109,58 @@ def declared(catalog: Catalog, dataset: Dataset, text: str | None) -> Iterator[T
             yield catalog.terms_for(UNSTATED)
 
 
-def may_name_terms(path: str) -> bool:
-    return path[-4:].lower() == ".zip" or bool(_LICENCE_FILE.fullmatch(path))
-
-
 def in_files(
-    catalog: Catalog, dataset: Dataset, places: Iterable[str], folder: str | None
+    catalog: Catalog, dataset: Dataset, places: Iterable[str], folder: str | None, unpack: bool = False
 ) -> Iterator[Terms]:
-    """By the titles of licence files: these, those in zips, and that of a project around `folder`."""
-    for place in [*islice(places, _MOST_FILES), *_project_licence(folder)]:
-        for opening in _openings(place):
-            title = " ".join(opening.decode("utf-8", "replace").lower().split())
-            if tier := _PHYSIONET_TITLE.search(title):
-                yield catalog.terms_for(_TIERS[tier[1]])
-            elif (cc := _CC_TITLE.search(title)) and not dataset.shipped:
-                limits = (("commercial", "-nc"), ("deriv", "-nd"), ("alike", "-sa"))
-                name = "".join(short for word, short in limits if word in cc[1])
-                yield from declared(catalog, dataset, f"cc-by{name}")
+    """By the licence files among `places` or packed in them, and by the project that `folder` lies in."""
+    homes = _homes(folder)
+    yield from _of_shipped_projects(catalog, dataset, homes)
+    beside = [os.path.join(folder, _LICENCE)] if folder else []  # a single file that was recorded
+    above = [str(up / _LICENCE) for home in homes for up in home.parents if os.path.isfile(up / CHECKSUMS)]
+    for place in dict.fromkeys([*places, *beside, *above]):
+        for text in licence_texts(place, unpack and not dataset.shipped):
+            yield from _named_in(catalog, dataset, text)
 
 
-def _project_licence(folder: str | None) -> Iterator[str]:
-    for above in Path(os.path.realpath(folder)).parents if folder else ():
-        if os.path.isfile(above / CHECKSUMS):
-            yield str(above / "LICENSE.txt")
-    if folder:
-        yield os.path.join(folder, "LICENSE.txt")  # beside a single file that was recorded
+def _named_in(catalog: Catalog, dataset: Dataset, text: str) -> Iterator[Terms]:
+    """Further down, only a title counts: a second licence has one, and a mention of another has none."""
+    text = _DECORATION.sub(" ", text.lower())
+    opening = " ".join(text[:_TITLE_LENGTH].split())
+    lines = [_BEFORE_TITLE.sub("", " ".join(line.split())) for line in text.splitlines()]
+    for tier in filter(None, [_PHYSIONET_TITLE.search(opening), *map(_PHYSIONET_TITLE.match, lines)]):
+        yield catalog.terms_for(_TIERS[tier[1]])
+    titles = [_CC_TITLE.search(opening), _CC_SHORT.search(opening), *map(_CC_TITLE.match, lines)]
+    for cc in () if dataset.shipped else filter(None, titles):
+        limits = (("commercial", "nc"), ("deriv", "nd"), ("alike", "sa"))
+        name = "".join(f"-{short}" for word, short in limits if word in cc[1] or short in cc[1])
+        yield from declared(catalog, dataset, f"cc-by{name}")
 
 
-def _openings(place: str) -> Iterator[bytes]:
-    # A file that cannot be read is a finding of the check that hashes it.
-    with suppress(OSError, zipfile.BadZipFile, RuntimeError, ValueError):
-        if not os.path.isfile(place):
-            return
-        if place[-4:].lower() != ".zip":
-            with open(place, "rb") as stream:
-                yield stream.read(_TITLE_BYTES)
-            return
-        with zipfile.ZipFile(place) as archive:
-            for name in islice(filter(_LICENCE_FILE.fullmatch, archive.namelist()), _MOST_FILES):
-                with archive.open(name) as member:
-                    yield member.read(_TITLE_BYTES)
+def _homes(folder: str | None) -> list[Path]:
+    """Where it really is, and where the links at its top lead."""
+    if not folder:
+        return []
+    links = []
+    with suppress(OSError), os.scandir(folder) as entries:
+        links = [entry.path for entry in islice(entries, _MOST_ENTRIES) if entry.is_symlink()]
+    # One for each folder that they lead into.
+    targets = {target.parent: target for target in map(Path, map(os.path.realpath, links))}
+    return [Path(os.path.realpath(folder)), *targets.values()]
+
+
+def _of_shipped_projects(catalog: Catalog, dataset: Dataset, homes: list[Path]) -> Iterator[Terms]:
+    """wget brings no licence with a part of a project, but its folders spell the address."""
+    slugs = {found[1] for home in homes if (found := _WGET_FOLDER.search(home.as_posix()))}
+    for recipe in shipped_catalog().recipes.values() if slugs and not dataset.shipped else ():
+        if (project := recipe.official.checksum_list) and project.project in slugs:
+            yield catalog.terms_for(recipe.terms)
 
 
 def _asks_more(terms: Terms, lineage: list[Link], shipped: bool) -> bool:
     known = {name.lower() for link in lineage for name in (link.terms.id, link.terms.declared or "")}
     if terms.id.lower() in known:
         return False
-    if terms.needs_acceptance:
+    if terms.needs_acceptance or terms.id in _TIERS.values():
         # The credentialed agreement holds all that the other tiers' do.
         return CREDENTIALED not in known
     for use in USES:

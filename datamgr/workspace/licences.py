@@ -13,7 +13,6 @@ from datamgr.workspace.dataset import Dataset
 from datamgr.workspace.findings import Finding
 
 LONGEST_LICENCE = 2**20
-CREDENTIALED = "physionet-credentialed-1.5.0"
 
 
 def record_file(workspace: Workspace, dataset: Dataset, file: Path, name: str, url: str | None) -> None:

@@ -66,6 +66,9 @@ def without_new_acceptances(links: list[Link], holding: Holding, recipe: Recipe)
 
 def with_current_terms(catalog: Catalog, link: Link) -> Link:
     now = catalog.terms.get(link.terms.id.lower(), link.terms)
+    shipped = shipped_catalog().terms.get(now.id.lower())
+    if shipped and shipped.needs_acceptance and not link.terms.needs_acceptance:
+        now = now.model_copy(update={"needs_acceptance": False})  # they were found after the copy came
     return link.model_copy(update={"terms": _stricter(now, link.terms)})
 
 

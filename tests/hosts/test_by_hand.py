@@ -4,7 +4,7 @@ import hashlib
 
 import pytest
 
-from datamgr.workspace.licences import CREDENTIALED
+from datamgr.catalog.terms import CREDENTIALED
 from standins.github import REPO
 
 DATA = b"id,note\n1,Made up\n"

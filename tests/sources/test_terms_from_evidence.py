@@ -1,12 +1,19 @@
 """A copy under an open label is bound by what its source and its own files say."""
 
+import gzip
+import io
+import tarfile
 import zipfile
 
 import pytest
 
+import datamgr
+from datamgr.catalog.terms import CREDENTIALED
+from datamgr.workspace import Workspace
 from standins.physionet import checksums
 
 ROWS = b"id,text\n1,made up\n"
+TITLE = b"The PhysioNet Credentialed Health Data License\nVersion 1.5.0\n"
 TIERS = {
     "Restricted Access": ("PhysioNet Restricted Health Data License 1.5.0", "physionet-restricted-1.5.0"),
     "Credentialed Access": (
@@ -92,17 +99,100 @@ def test_the_licence_is_recognised_in_any_local_source(user, protected, tmp_path
     assert_never_exported(user, tmp_path, protected.terms)
 
 
-def test_a_copy_that_was_recorded_under_its_label_alone_is_corrected(user, tmp_path, monkeypatch):
-    licence = b"The PhysioNet Credentialed Health Data License\nVersion 1.5.0\n"
-    user.run(
-        "add", "mine", lay_out(tmp_path / "f", {"a.csv": ROWS, "LICENSE.txt": licence}), "--terms", "MIT"
-    )
-    with monkeypatch.context() as patch:
+def hold_as_the_first_release_did(user, folder, terms):
+    user.run("add", "mine", folder, "--terms", terms)
+    with pytest.MonkeyPatch.context() as patch:
         patch.setattr("datamgr.workspace.evidence.in_files", lambda *_: ())
         user.run("fetch", "mine")
-    assert terms_of(user, "mine") == {"MIT"}
-    user.run("export", "mine", tmp_path / "out", status=3)
-    assert terms_of(user, "mine") == {"MIT", "physionet-credentialed-1.5.0"}
+    with Workspace() as workspace:
+        assert len(workspace.dataset("mine").lineage) == 1
+        workspace.store.examined.delete("mine@1")
+
+
+@pytest.mark.parametrize("first", ["check", "path", "scan", "export", "load"])
+def test_a_copy_that_was_recorded_under_its_label_alone_is_corrected_by_any_command(user, tmp_path, first):
+    note = b"id,text\n1,The made-up patient slipped on a made-up banana\n2,and went home on a made-up bus\n"
+    hold_as_the_first_release_did(user, lay_out(tmp_path / "f", {"a.csv": note, "LICENSE.txt": TITLE}), "MIT")
+    if first == "load":
+        with pytest.raises(datamgr.RefusedError):
+            datamgr.load("mine", use="online-service")
+    elif first == "scan":
+        user.run("scan", lay_out(tmp_path / "p", {"b.csv": note}), "--allow-empty", status=1)
+    else:
+        user.run(
+            first, "mine", *([tmp_path / "out"] if first == "export" else ["--use", "redistribute"]), status=3
+        )
+    assert terms_of(user, "mine") == {"MIT", CREDENTIALED}
+
+
+def test_an_earlier_copy_with_a_restricted_label_is_bound_and_still_read(user, tmp_path):
+    folder = lay_out(tmp_path / "f", {"a.csv": ROWS, "LICENSE.txt": TITLE})
+    hold_as_the_first_release_did(user, folder, "confidential")
+    for command in ("path", "verify", "fetch", "path"):
+        user.run(command, "mine")
+    assert terms_of(user, "mine") == {"confidential", CREDENTIALED}
+
+
+def zipped(files):
+    with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for path, content in files.items():
+            archive.writestr(path, content)
+    return packed.getvalue()
+
+
+def tarred(files):
+    with tarfile.open(fileobj=(packed := io.BytesIO()), mode="w:gz") as archive:
+        for path, content in files.items():
+            (entry := tarfile.TarInfo(path)).size = len(content)
+            archive.addfile(entry, io.BytesIO(content))
+    return packed.getvalue()
+
+
+FILLER = b"MIT License\n" + b"Made-up words about the code.\n" * 50
+LICENCE_FILES = {
+    "UTF-16": ({"LICENSE.txt": TITLE.decode().encode("utf-16")}, CREDENTIALED),
+    "gzip": ({"LICENSE.txt.gz": gzip.compress(TITLE)}, CREDENTIALED),
+    "tar": ({"p.tgz": tarred({"p/a.csv": ROWS, "p/LICENSE.txt": TITLE})}, CREDENTIALED),
+    "zip in a zip": ({"p.zip": zipped({"q.zip": zipped({"LICENSE.txt": TITLE})})}, CREDENTIALED),
+    "after many zips": (
+        {f"{n}.zip": zipped({"a": "b"}) for n in range(201)} | {"z/LICENSE": TITLE},
+        CREDENTIALED,
+    ),
+    "renamed": ({"MIMIC_LICENSE.txt": TITLE}, CREDENTIALED),
+    "saved twice": ({"LICENSE(1).txt": TITLE}, CREDENTIALED),
+    "in a folder": ({"LICENSES/physionet.txt": TITLE}, CREDENTIALED),
+    "second in its file": ({"LICENSE": FILLER + TITLE}, CREDENTIALED),
+    "a page": ({"LICENSE.html": b"<meta>" * 300 + b"<h1>" + TITLE}, CREDENTIALED),
+    "Markdown": ({"LICENSE.md": b"# PhysioNet **Credentialed** Health Data License"}, CREDENTIALED),
+    "a short name": ({"LICENSE": b"The data is under CC BY-NC-ND 4.0."}, "CC-BY-NC-ND-4.0"),
+    "an address": ({"LICENSE": b"See https://creativecommons.org/licenses/by-sa/4.0/"}, "CC-BY-SA-4.0"),
+    "only mentioned": ({"LICENSE": FILLER + b"Other data needs " + TITLE}, "MIT"),
+    "data about licences": ({"drug_license.csv": b"name\n" + TITLE}, "MIT"),
+}
+
+
+@pytest.mark.parametrize("case", LICENCE_FILES)
+def test_a_licence_binds_however_it_is_named_or_packed(user, tmp_path, case):
+    files, terms = LICENCE_FILES[case]
+    user.run("add", "mine", lay_out(tmp_path / "f", {"a.csv": ROWS, **files}), "--terms", "MIT")
+    user.run("fetch", "mine")
+    assert terms_of(user, "mine") == {"MIT", terms}
+
+
+def test_links_into_a_project_bring_its_licence(user, tmp_path):
+    project = lay_out(tmp_path / "1.0", {"note/a.csv": ROWS, "LICENSE.txt": TITLE, "SHA256SUMS.txt": b""})
+    (tmp_path / "f").mkdir()
+    (tmp_path / "f/a.csv").symlink_to(project / "note/a.csv")
+    user.run("add", "mine", tmp_path / "f", "--terms", "MIT")
+    user.run("fetch", "mine")
+    assert_never_exported(user, tmp_path, CREDENTIALED)
+
+
+def test_a_part_of_a_shipped_project_is_known_by_the_folders_that_wget_made(user, tmp_path):
+    folder = lay_out(tmp_path / "physionet.org/files/mimic-iv-note/2.1/note", {"a.csv": ROWS})
+    user.run("add", "mine", folder, "--terms", "MIT")
+    user.run("fetch", "mine")
+    assert_never_exported(user, tmp_path, CREDENTIALED)
 
 
 @pytest.mark.parametrize(

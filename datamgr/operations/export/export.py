@@ -69,7 +69,9 @@ def export(
     dataset = workspace.dataset(name)
     event = events.Exported(recipient=recipient)
     with workspace.exclusive(dataset, progress), workspace.logged_on_failure(event, dataset):
-        dataset = evidence.examine(workspace, workspace.dataset(dataset.ref))
+        dataset = evidence.examine(
+            workspace.store, workspace.catalog, workspace.dataset(dataset.ref), unpack=True
+        )
         permitted = _require_permitted(workspace, dataset)
         if dataset.holding is None:
             raise CheckFailedError(f"{dataset.name} is not held. Nothing was written. Fetch it first.")

@@ -14,8 +14,10 @@ from datamgr.operations.fetch.locating import Located, locate
 from datamgr.operations.fetch.plan import Plan, Request
 from datamgr.operations.fetch.record import Recorder
 from datamgr.operations.fetch.result import Obtained
+from datamgr.store.holdings import Examined
 from datamgr.transfer import Client
 from datamgr.workspace import evidence
+from datamgr.workspace.licence_files import may_hold_licence
 
 
 class Job:
@@ -88,14 +90,12 @@ class Job:
 
     def _note_terms_in_files(self, recorder: Recorder) -> None:
         workspace, dataset, located = self.request.workspace, recorder.dataset, self._located
-        places = [
-            dataset.locate(file) for path, file in recorder.records.items() if evidence.may_name_terms(path)
-        ]
+        places = [dataset.locate(file) for path, file in recorder.records.items() if may_hold_licence(path)]
         if located:  # whether or not they are part of the dataset
-            places += [str(located.root / path) for path in located.present if evidence.may_name_terms(path)]
-        recorder.note_terms(
-            evidence.in_files(workspace.catalog, dataset, dict.fromkeys(places), recorder.holding.folder)
-        )
+            places += [str(located.root / path) for path in located.present if may_hold_licence(path)]
+        folder = recorder.holding.folder
+        recorder.note_terms(evidence.in_files(workspace.catalog, dataset, places, folder, recorder.begun))
+        workspace.store.examined.put(dataset.ref, Examined())
         if located and recorder.begun and self.request.source.checksum_list:
             ask_for_tier(self.request, recorder)
 

@@ -94,7 +94,7 @@ class Recorder:
     def note_terms(self, shown: Iterable[Terms]) -> None:
         self._bind(())
         dataset = self.dataset
-        if new := evidence.learn(self._request.workspace, dataset, shown).lineage[len(dataset.lineage) :]:
+        if new := evidence.learn(self._store, dataset, shown).lineage[len(dataset.lineage) :]:
             self._bind(new)
             self._update(licence_conflict=True)
 

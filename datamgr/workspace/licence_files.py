@@ -1,0 +1,50 @@
+"""The licence files of a copy, however they are named, encoded or packed."""
+
+import io
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+from datamgr.formats.archives import decompress, in_memory, stream_of
+from datamgr.formats.known import ZIP, by_magic, by_suffix, is_archive, unpacked_name
+
+_PLAIN_NAME = re.compile(r"(?i)(.*[/\\])?(licen[cs]es?|copying|dua)([-_. (][^/\\]*)?")
+# Only as text, since drug_licenses.csv is data.
+_LONGER_NAME = re.compile(
+    r"(?i).*([-_. ]licen[cs]e(\.(txt|md))?|(?<![^/\\])licen[cs]es[/\\][^/\\]*\.(txt|md))"
+)
+_LONGEST = 64 << 10
+_DEEPEST = 3
+
+
+def may_hold_licence(path: str) -> bool:
+    return is_archive(path) or _is_licence(path)
+
+
+def _is_licence(path: str) -> bool:
+    return bool(_PLAIN_NAME.fullmatch(path) or _LONGER_NAME.fullmatch(path))
+
+
+def licence_texts(place: str, unpack: bool) -> Iterator[str]:
+    """Without `unpack`, only what is quick to reach: no tar, and no archive inside another."""
+    if os.path.isfile(place) and (unpack or by_suffix(place) is ZIP or not is_archive(place)):
+        with suppress(OSError), open(place, "rb") as stream:
+            yield from _texts(stream, place, _DEEPEST if unpack else 1)
+
+
+def _texts(stream: io.BufferedReader, name: str, depth: int) -> Iterator[str]:
+    # Each library has errors of its own. What cannot be read is told by the checks that hash and scan it.
+    with suppress(Exception):
+        known = by_magic(stream.peek())
+        if known and known.role == "compression" and unpacked_name(name) != name:
+            yield from _texts(decompress(stream, known, name), unpacked_name(name), depth)
+        elif known and known.role == "archive":
+            whole = in_memory(stream, name) if known is ZIP and not stream.seekable() else stream
+            for member in known.load()(whole) if depth else ():
+                if member.open and (may_hold_licence if depth > 1 else _is_licence)(member.path):
+                    with suppress(Exception), member.open() as inner:
+                        yield from _texts(stream_of(inner.read), member.path, depth - 1)
+        elif not is_archive(name):
+            # The titles are ASCII, so this reads UTF-16 too.
+            yield stream.read(_LONGEST).replace(b"\0", b"").decode("ascii", "ignore")
