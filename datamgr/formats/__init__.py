@@ -16,7 +16,13 @@ from datamgr.formats.tables.containers import check_container, check_file, disco
 from datamgr.formats.tables.counting import Count, measure
 from datamgr.formats.tables.grouping import find_groups
 from datamgr.formats.tables.locating import File, Place
-from datamgr.formats.tables.reading import missing_columns, read_matching, read_numbered, read_rows
+from datamgr.formats.tables.reading import (
+    missing_columns,
+    read_matching,
+    read_numbered,
+    read_rows,
+    was_misread,
+)
 
 __all__ = [
     "Count",
@@ -43,4 +49,5 @@ __all__ = [
     "read_rows",
     "splits_in",
     "tables_in",
+    "was_misread",
 ]

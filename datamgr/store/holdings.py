@@ -85,9 +85,10 @@ class TableRecord:
     warnings: list[str] = Field(default_factory=list)
     build: BuildRecord | None = None
     spans: int = 0  # how many files its glob matched
-    # It can be read in two ways; its recipe names what is not there; only some of its files are held.
-    state: Literal["doubt", "unmatched", "part"] | None = None
-    reader: int = 1  # the version of the readers that counted it
+    # It can be read in two ways; its recipe names what is not there; only some of its files are held;
+    # it was built from rows that an earlier release misread.
+    state: Literal["doubt", "unmatched", "part", "misread"] | None = None
+    reader: int = 1  # the version of the readers that counted it, or read its inputs
 
     def paths_among(self, paths: Collection[str]) -> list[str]:
         """Those of `paths` that it is read from."""

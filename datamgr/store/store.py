@@ -56,8 +56,8 @@ class Store:
             )
 
     def has_earlier_counts(self, dataset: str) -> bool:
-        """Whether an earlier release's readers counted any of its tables."""
-        earlier = "coalesce(json ->> 'reader', 1) < ? AND json ->> 'build' IS NULL"
+        """Whether an earlier release's readers counted or built any of its tables."""
+        earlier = "coalesce(json ->> 'reader', 1) < ?"
         query = f"SELECT 1 FROM records WHERE kind = 'table' AND dataset = ? AND {earlier} LIMIT 1"
         return bool(self.db.query(query, (dataset, READER)))
 

@@ -371,3 +371,49 @@ def test_a_lock_may_have_the_earlier_count_and_no_other(miscounted, tmp_path):
     lock = tmp_path / "datamgr.lock"
     lock.write_text(lock.read_text().replace("rows = 2", "rows = 7"))
     assert "7 rows" in miscounted.user.run("rebuild", status=1).text
+
+
+@pytest.fixture(params=['"Dry" eye', '"Dry eye\tx\ty\tA\n2\tsize 5"'], ids=["value", "count"])
+def misbuilt(lab, request, monkeypatch):
+    """A home and a lock file with tables that were built as the first release read quotes."""
+    bank = "id\tquestion\tA\tB\tanswer\n1\t{}\tx\ty\tA\n"
+    lab.add({"q.tsv": bank.format(request.param), "right.tsv": bank.format("why")})
+    for name, rows in {"mcq": "q", "again": "mcq", "right-mcq": "right"}.items():
+        lab.append(
+            f'[[builds]]\nname = "{name}"\nbuilder = "multiple-choice"\ninputs = {{ rows = "{rows}" }}'
+        )
+    with monkeypatch.context() as patch:
+        patch.setattr("datamgr.formats.readers.csv.csv_quotes.settle", lambda *_: "double")
+        patch.setattr("datamgr.formats.readers.csv.csv_quotes.note_fault", lambda *_, **__: None)
+        datamgr.fetch("d")
+    store = lab.user.workspace().store
+    for table in store.tables.all("d@1"):
+        store.tables.put("d@1", replace(table, reader=1), table.name)
+    lab.user.run("lock", "d")
+    assert lab.rows("again")[0]["question"].startswith("Dry eye")
+    return lab
+
+
+def test_a_table_built_from_misread_rows_is_told_and_then_built_again(misbuilt):
+    said = " ".join(misbuilt.user.run("verify").text.split())
+    assert re.findall(r"table (\S+): it was built from rows", said) == ["mcq", "again"]
+    with pytest.warns(UserWarning, match="misread"):
+        misbuilt.rows("again")
+    assert misbuilt.user.json("fetch", "d")["datasets"][0]["built"] == ["mcq", "again"]
+    assert datamgr.table("d@1", "again")[0]["question"].startswith('"Dry')
+    assert "misread" not in misbuilt.user.run("verify").text
+
+
+def test_a_lock_with_a_table_built_from_misread_rows_still_rebuilds(misbuilt, tmp_path):
+    (rebuilt,) = misbuilt.user.json("rebuild")["datasets"]
+    assert re.findall(r"table (\S+) is not the lock", " ".join(rebuilt["notes"])) == ["mcq", "again"]
+    right = hashlib.sha256(datamgr.path("d@1", "right-mcq").read_bytes()).hexdigest()
+    lock = tmp_path / "datamgr.lock"
+    lock.write_text(lock.read_text().replace(right, "a" * 64))
+    assert "right-mcq" in misbuilt.user.run("rebuild", status=1).text
+
+
+@pytest.mark.parametrize("name", ["release", "train", "train.csv", "x/train.csv"])
+def test_the_one_table_of_a_zip_goes_by_its_members_name_too(lab, name):
+    assert lab.add({"release.zip": zipped({"x/train.csv": CSV})}).fetch() == {"release": 3}
+    assert len(lab.rows(name)) == len(datamgr.table("d", name)) == 3

@@ -1,12 +1,14 @@
 """Rows, and the rows that match, whatever the format."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 from datamgr.catalog.tables import Layout
-from datamgr.formats.errors import AbsentError, NotFoundError
+from datamgr.formats.errors import AbsentError, FormatError, NotFoundError
 from datamgr.formats.known import BY_NAME
-from datamgr.formats.readers import line_rows
+from datamgr.formats.readers import grid, line_rows
 from datamgr.formats.readers.csv import csv_blocks, csv_rows
 from datamgr.formats.rows import Row, Shape, fold, has_value, respell
 from datamgr.formats.source import Source
@@ -50,6 +52,25 @@ def _table_records(place: Place, layout: Layout, name: str | None) -> Iterator[R
             absent = absent or error
     if absent and not found:
         raise absent
+
+
+def was_misread(place: Place, layout: Layout) -> bool:
+    """Whether the first release gave other rows. Quoting aside, the first rows of a file show that."""
+
+    def start(source: Source) -> str:
+        return repr(list(islice(records(source, []), grid.LOOKAHEAD)))  # as text, since NaN equals nothing
+
+    try:
+        return any(
+            start(source) != start(replace(source, first_reader=True))
+            or (
+                source.format in _DELIMITED
+                and csv_rows.find_dialect(source).quoting() != (layout.quoting or "double")
+            )
+            for source in sources_of(place, layout)
+        )
+    except FormatError:  # nothing was built from it then, or can be now
+        return False
 
 
 def records(source: Source, columns: list[str]) -> Iterator[Row | None]:

@@ -9,7 +9,7 @@ from datamgr.operations.fetch.judge import admit
 from datamgr.operations.fetch.plan import Candidate, Request
 from datamgr.operations.fetch.record import Recorder
 from datamgr.sources.interface import RemoteFile
-from datamgr.store.holdings import BuildRecord, TableRecord
+from datamgr.store.holdings import READER, BuildRecord, TableRecord
 from datamgr.workspace.findings import Finding
 from datamgr.workspace.gate import acceptance_problem
 from datamgr.workspace.integrity import read_every_byte
@@ -46,9 +46,11 @@ def build_tables(request: Request, recorder: Recorder) -> None:
     for build in request.dataset.recipe.builds:
         dataset = recorder.dataset
         inputs = held_inputs(request.workspace, dataset, build)
+        built = request.workspace.store.tables.get(dataset.ref, build.name)
+        is_wrong = build.path in recorder.damaged or (built and built.state == "misread")
         if absent := lacking(build, inputs):
             request.notes.warn(f"table {build.name} was not built: it needs {', '.join(absent)}.")
-        elif build.path in recorder.damaged or why_stale(request.workspace, dataset, build, inputs):
+        elif is_wrong or why_stale(request.workspace, dataset, build, inputs):
             if problem := _unfit_input(request, inputs):
                 request.notes.find("not-built", problem, build.path)
             else:
@@ -87,6 +89,7 @@ def _build(request: Request, recorder: Recorder, build: Build, inputs: dict[str,
             file_sha256=written.sha256,
             layout=Layout(format="jsonl"),
             rows=written.rows,
+            reader=READER,
             build=BuildRecord(
                 builder=builder.name,
                 version=builder.version,

@@ -4,7 +4,13 @@ from datamgr.operations.lock.compare import Comparison, finding
 from datamgr.workspace import Workspace
 from datamgr.workspace.dataset import Dataset
 from datamgr.workspace.findings import Finding
-from datamgr.workspace.tables.correcting import Change, corrections, is_earlier_count, rows_text
+from datamgr.workspace.tables.correcting import (
+    Change,
+    built_from_misread,
+    corrections,
+    is_earlier_count,
+    rows_text,
+)
 
 
 def with_counts(
@@ -19,18 +25,18 @@ def with_counts(
     locked = {table.name: table.rows for table in entry.tables}
     miscounts: list[Finding] = []
     changes: list[Change] = []
-    misread: set[str] = set()  # by the hash of the file
+    changed = {one.path for one in differences if one.kind == "changed"}
+    misread = built_from_misread(workspace, dataset, [t.name for t in held.values() if t.file in changed])
     for name, table in held.items():
-        if table.build and misread.intersection(table.build.inputs.values()):
-            misread.add(table.file_sha256)
+        if name in misread:
             differences = [one for one in differences if (one.path, one.kind) != (table.file, "changed")]
             comparison.notes.append(
-                f"table {name} was not compared: the lock file's was built from misread rows"
+                f"table {name} is not the lock file's, which an earlier release would have built from "
+                "misread rows: lock it again"
             )
         elif name not in locked or locked[name] == table.rows:
             continue
         elif is_earlier_count(workspace, dataset, table, locked[name]):
-            misread.update([table.file_sha256] * (locked[name] is not None))
             changes.append(Change(name, locked[name], [table]))
         else:
             message = (

@@ -2,16 +2,20 @@
 
 from collections.abc import Collection, Mapping
 from contextlib import suppress
+from dataclasses import replace
+from itertools import starmap
 from typing import NamedTuple
 
 from datamgr import formats
+from datamgr.errors import UsageError
 from datamgr.progress import Progress
 from datamgr.store.files import FileRecord
 from datamgr.store.holdings import READER, TableRecord
 from datamgr.words import counted
 from datamgr.workspace import Workspace
 from datamgr.workspace.dataset import Dataset
-from datamgr.workspace.table_files import files_among, table_files
+from datamgr.workspace.staleness import held_inputs
+from datamgr.workspace.table_files import files_among, place_of, table_files
 from datamgr.workspace.tables.plan import counted_in
 from datamgr.workspace.tables.records import Wanted, miscount, warned
 
@@ -52,27 +56,41 @@ def correct_counts(
                         recounted += [(old, _again(dataset, file, old, declared)) for old in olds]
             progress.advance(task, 1)
     changed = [(old, new) for old, new in recounted if [table.rows for table in new] != [old.rows]]
-    misread = {old.file_sha256 for old, _ in changed if old.rows is not None}
-    outdated = {
-        table.name: (
-            "it was built from rows that an earlier release misread. "
-            f"To build it again, delete {dataset.managed / table.file} and fetch"
-        )
-        for table in tables
-        if table.build and misread.intersection(table.build.inputs.values())
-    }
+    built = [replace(table, reader=READER) for table in tables if table.build and table.reader < READER]
+    misread = built_from_misread(workspace, dataset, [table.name for table in built])
+    outdated = (
+        "it was built from rows that an earlier release misread. "
+        f"`datamgr fetch {dataset.spelled}` builds it again, which changes its hash"
+    )
+    built = [replace(warned(t, f"{outdated}."), state="misread") if t.name in misread else t for t in built]
     with store.db.transaction():
         for old, _ in changed:
             store.tables.delete(ref, old.name)
         store.tables.put_many(ref, ((table.name, table) for _, new in recounted for table in new))
-        store.tables.put_many(
-            ref, ((t.name, warned(t, f"{outdated[t.name]}.")) for t in tables if t.name in outdated)
-        )
+        store.tables.put_many(ref, ((table.name, table) for table in built))
         if changed and (holding := store.holdings.get(ref)) and not dataset.recipe.journal:
             counts = [t.rows for t in store.tables.all(ref) if t.rows is not None and not t.build]
             store.holdings.put(ref, holding.model_copy(update={"rows": sum(counts) if counts else None}))
     notes = corrections([Change(old.name, old.rows, new) for old, new in changed], "an earlier release")
-    return [*notes, *(f"table {name}: {text}" for name, text in outdated.items())]
+    return [*notes, *(f"table {name}: {outdated}" for name in misread)]
+
+
+def built_from_misread(workspace: Workspace, dataset: Dataset, names: Collection[str]) -> list[str]:
+    """Those of the built tables `names` that the first release would have built from other rows."""
+
+    def is_misread(owner: Dataset, table: TableRecord) -> bool:
+        if table.build:
+            return table.name in found if owner.ref == dataset.ref else table.state == "misread"
+        return formats.was_misread(place_of(owner, table_files(workspace, owner, table)), table.layout)
+
+    found: list[str] = []
+    for build in dataset.recipe.builds:
+        with suppress(OSError, UsageError):  # another check reports a missing file or parent
+            if build.name in names and any(
+                starmap(is_misread, held_inputs(workspace, dataset, build).values())
+            ):
+                found.append(build.name)
+    return found
 
 
 def corrections(changes: list[Change], whose: str) -> list[str]:
