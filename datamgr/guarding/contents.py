@@ -25,7 +25,11 @@ DEEPEST = 8
 
 _DATA_ADDRESS = re.compile(rb"data:([\w.+/-]*(?:;[\w.+=-]+)*),((?:[\w%+/=.~!*'()-]|\\/)+)")
 _BASE64 = re.compile(r"[A-Za-z0-9+/_\r\n-]{64,}+={0,2}\s*")
-_MIXED = re.compile(r"(?=[^a-z]*[a-z])(?=[^A-Z]*[A-Z])")  # not a hash, a gene or a protein
+_MIXED = re.compile(r"(?=[^a-z]*[a-z])(?=[^A-Z]*[A-Z])(?!(?i:[ACGTN\s])*+\Z)")  # no hash, gene or protein
+_DIGITS = bytes(65 if re.match(rb"[A-Za-z0-9+/]", bytes([byte])) else 32 for byte in range(256))
+_LINE = 60  # Base64 is wrapped at no fewer characters
+_RUN = re.compile(rb"(?<![A-Za-z0-9+/])(?:[A-Za-z0-9+/]{%d,}+\r?\n?)++[A-Za-z0-9+/]*+" % _LINE)
+_LINKED = re.compile(rb"[\w+/-]{16}")  # less is a prompt about the code that makes a `data:` address
 _SURELY_A_FILE = 1024  # characters of Base64, under any name
 _FILE_FIELD = re.compile(r"data|bytes|content|sample|image|audio|file|b64|base64", re.I)
 # What a service gave the program, to be handed back.
@@ -154,23 +158,33 @@ def _within(data: bytes, depth: int) -> Iterator[Part | Unreadable]:
     """Files that travel inside text."""
     for kind, payload in _DATA_ADDRESS.findall(data):
         content: bytes | None = unquote_to_bytes(payload.replace(b"\\/", b"/"))
-        if content and kind.endswith(b";base64"):
+        if content and kind.endswith(b";base64") and _LINKED.match(content):
             content = _from_base64(content)
             yield from _content(Part(content), depth + 1) if content else [Unreadable("damaged Base64")]
         elif content:
             yield _as_text(content)
     try:
-        pending = [("", document) for document in _documents(data)]
+        yield from _values(data, depth)
     except RecursionError:
         yield Unreadable("JSON that is nested too deeply")
-        return
+
+
+def _values(data: bytes, depth: int) -> Iterator[Part | Unreadable]:
+    pending: list[tuple[str, object]] = [("", data)]
     while pending:
         name, value = pending.pop()
-        if isinstance(value, str):
-            yield from _encoded(name, value, depth)
+        if isinstance(value, bytes):  # text, which is JSON in its turn in a tool's arguments and results
+            documents, rest = _documents(value)
+            pending += [("", document) for document in documents]
+            yield from _amid_text(rest, depth)
+        elif isinstance(value, str):
+            if _BASE64.fullmatch(value):
+                yield from _encoded(name, value, depth)
+            elif len(value) >= _FEWEST_TOKENS:
+                pending.append((name, value.encode(errors="replace")))
         elif isinstance(value, dict):
             if value.get("type") != "redacted_thinking":
-                pending += value.items()
+                pending += [(_meaning(key, value), item) for key, item in value.items()]
         elif isinstance(value, list):
             numbers = len(value) >= _FEWEST_TOKENS and all(type(item) is int for item in value)
             if numbers and _TOKEN_FIELD.fullmatch(name):
@@ -178,16 +192,42 @@ def _within(data: bytes, depth: int) -> Iterator[Part | Unreadable]:
             pending += [] if numbers else [(name, item) for item in value]
 
 
-def _documents(data: bytes) -> Iterator[object]:
-    """JSON, or JSON Lines."""
+def _meaning(key: str, fields: dict[str, object]) -> str:
+    """The name that says what a field holds."""
+    if key == "content" and "role" in fields:  # a chat's message, where elsewhere it is a file
+        return "text"
+    if (
+        key == "data" and "datatype" in fields and isinstance(fields[key], list)
+    ):  # Triton's or KServe's tensor
+        return str(fields.get("name", key))
+    return key
+
+
+def _documents(data: bytes) -> tuple[list[object], bytes]:
+    """What is JSON or JSON Lines, and the rest."""
     if data[:64].lstrip(codecs.BOM_UTF8 + b" \t\r\n")[:1] not in (b"{", b"["):
+        return [], data
+    with suppress(ValueError):
+        return [json.loads(data, strict=False)], b""
+    documents, rest = [], []
+    for line in io.BytesIO(data):
+        try:
+            documents.append(json.loads(line, strict=False))
+        except ValueError:
+            rest.append(line)
+    return documents, b"".join(rest)
+
+
+def _amid_text(text: bytes, depth: int) -> Iterator[Part | Unreadable]:
+    """Base64 in a prompt, in XML or in a printed value. Nothing says that it is a file, so it is a guess."""
+    if b"A" * _LINE not in text.translate(_DIGITS):  # far quicker than the pattern
         return
-    try:
-        yield json.loads(data, strict=False)
-    except ValueError:
-        for line in io.BytesIO(data):
-            with suppress(ValueError):
-                yield json.loads(line, strict=False)
+    for run in _RUN.finditer(text):
+        digits = b"".join(run[0].split())
+        if _MIXED.match(digits.decode()) and not text.endswith(b";base64,", 0, run.start()):
+            # The word on the next line may have been taken for its end.
+            content = _from_base64(digits[:-1] if len(digits) % 4 == 1 else digits)
+            yield from _content(Part(content or b"", must_read=False), depth + 1)
 
 
 def _encoded(name: str, value: str, depth: int) -> Iterator[Part | Unreadable]:
@@ -196,6 +236,8 @@ def _encoded(name: str, value: str, depth: int) -> Iterator[Part | Unreadable]:
         is_file = len(value) >= _SURELY_A_FILE or _FILE_FIELD.search(name)
         # Words that are joined by dashes or line breaks fit the alphabet too.
         is_prose = 12 * sum(map(value.count, "-_\n")) > len(value)
+        if len(value) < _SURELY_A_FILE:  # and so does a path, which has few capitals
+            is_prose |= sum(map(str.islower, value)) > 5 * sum(map(str.isupper, value))
         must_read = bool(is_file) and not is_prose and not _OPAQUE_FIELD.search(name)
         with suppress(UnicodeDecodeError):  # the Hub is sent a file's start, which may end within a character
             content = codecs.getincrementaldecoder("utf-8")().decode(content).encode()

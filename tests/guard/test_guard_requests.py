@@ -61,6 +61,10 @@ def wrappings(text):
         "data address": {"json": {"file_data": f"data:text/plain;base64,{in_base64}"}},
         "quoted data address": {"json": {"url": f"data:text/plain,{quote(text)}"}},
         "base64 field": {"json": {"source": {"type": "base64", "data": in_base64}}},
+        "base64 in json in json": {"json": {"arguments": json.dumps({"file": in_base64})}},
+        "base64 in a prompt": {"json": {"prompt": f"[1] Read this:\n{in_base64.rstrip('=')}\nThanks"}},
+        "base64 as printed": {"json": {"file": str(in_base64.encode())}},
+        "base64 in xml": {"content": b"<file>%b</file>" % base64.encodebytes(data)},
     }
 
 
@@ -72,6 +76,20 @@ def test_a_note_is_found_in_every_wrapping_and_other_text_passes(lab):
         assert lab.api.requests == []
         for name, request in wrappings(datasets.prose("clean", 80)).items():
             assert (name, client.post("/", **request).status_code) == (name, 200)
+
+
+def test_text_that_only_looks_like_a_file_passes(lab):
+    prompts = [
+        'Why does "data:image/png;base64,..." fail?',
+        "Fix this: 'data:image/png;base64,%s' % picture",
+        "src = 'data:image/png;base64,'+encodeURIComponent(picture)",
+        "CCOc1ccccc1NCCN" * 6,
+        "ACGTacgtN" * 200,
+    ]
+    bodies = [{"messages": [{"role": "user", "content": prompt}]} for prompt in prompts]
+    bodies += [{"file": "/home/Alice/projects/Questions/results/experiment12/checkpoints/predictions1"}]
+    with lab.client() as client:
+        assert [client.post("/", json=body).status_code for body in bodies] == [200] * len(bodies)
 
 
 def test_rows_a_file_and_its_hash_are_refused(lab):
@@ -93,12 +111,14 @@ def test_what_cannot_be_read_is_refused_unless_only_unguarded_data_is_read(lab):
         {"content": PNG},
         {"files": {"f": ("w.bin", bytes(999))}},
         {"json": {"input": [list(range(40))]}},
+        {"json": {"inputs": [{"name": "input_ids", "datatype": "INT64", "data": list(range(40))}]}},
+        {"json": {"role": "tool", "content": json.dumps({"image": base64.b64encode(PNG).decode()})}},
         encoded("gzip", b"damaged"),
         encoded("snappy", b"anything"),
     ]
     for reads, status in [((), 403), (["quiz", "notes"], 403), (["quiz"], 200)]:
         with lab.client(reads=reads) as client:
-            assert [client.post("/", **request).status_code for request in unreadable] == [status] * 6
+            assert [client.post("/", **request).status_code for request in unreadable] == [status] * 8
     with lab.client(reads=["quiz"]) as client:
         assert client.post("/", content=lab.note).status_code == 403  # a declaration opens nothing
         assert "cannot read all of it" in client.post("/", **IMAGE).text
