@@ -3,6 +3,7 @@
 import gc
 import os
 import socket
+import ssl
 import sys
 import urllib.request
 from collections.abc import Iterator, Mapping
@@ -10,6 +11,8 @@ from contextlib import contextmanager, suppress
 
 from datamgr.guarding.child.datamgr_hook import Hook, install, read_settings
 from datamgr.guarding.wire import hang_up
+
+_AIOHTTP_CONTEXT = "_SSL_CONTEXT_VERIFIED"
 
 
 @contextmanager
@@ -22,7 +25,8 @@ def held_to(environment: Mapping[str, str]) -> Iterator[None]:
     hook = install(read_settings())
     try:
         _hang_up_outside(hook)
-        yield
+        with _aiohttp_trusting_the_guard():
+            yield
     finally:
         hook.active = False
         _set(before)
@@ -42,6 +46,19 @@ def _forget_clients(opener: urllib.request.OpenerDirector | None) -> None:
     urllib.request.install_opener(opener)
     if close_session := getattr(sys.modules.get("huggingface_hub"), "close_session", None):
         close_session()
+
+
+@contextmanager
+def _aiohttp_trusting_the_guard() -> Iterator[None]:
+    """It reads SSL_CERT_FILE once, on import, which in a notebook was long ago."""
+    kept = getattr(sys.modules.get("aiohttp.connector"), "__dict__", {})
+    if before := kept.get(_AIOHTTP_CONTEXT):
+        kept[_AIOHTTP_CONTEXT] = ssl.create_default_context()
+    try:
+        yield
+    finally:
+        if before:
+            kept[_AIOHTTP_CONTEXT] = before
 
 
 def _hang_up_outside(hook: Hook) -> None:

@@ -102,6 +102,19 @@ def test_a_notebook_is_guarded_within_the_block_and_as_it_was_after_it(lab):
     assert second["exit_status"] == 1
 
 
+def test_aiohttp_that_was_imported_before_the_block_trusts_the_guard(lab):
+    code = """
+        import aiohttp, asyncio
+        async def send(text):
+            async with aiohttp.ClientSession(trust_env=True) as session:
+                print((await session.post("https://service.test", data=text)).status)
+        for text in ("Hello", NOTE):
+            with datamgr.guard():
+                asyncio.run(send(text))
+    """
+    assert notebook(lab, code).out.split() == ["200", "403"]
+
+
 def test_a_connection_from_before_the_block_carries_nothing(lab):
     with OwnProxy(lab.api) as theirs:
         code = f"""
