@@ -103,13 +103,14 @@ def _grounds(link: Link, use: Use, part: Part | None) -> Iterator[Ground]:
     if link.evaluation_only:
         yield _ground(link, "forbidden", "intent", f"The dataset is meant for testing only. {_INTENT}")
     elif part and link.via != "parent":
+        name = part.table or "This file"
         if part.table in link.evaluation_tables or any(
             find_path(file, [part.file]) or (is_glob(part.file) and find_path(part.file, [file]))
             for file in link.evaluation_files
         ):
-            yield _ground(link, "forbidden", "intent", f"{part.table} is meant for testing only. {_INTENT}")
+            yield _ground(link, "forbidden", "intent", f"{name} is meant for testing only. {_INTENT}")
         elif clean := link.partly_evaluation.get(part.table) or link.partly_evaluation.get(part.file):
-            text = f"{part.table} includes rows that are meant for testing only. {_INTENT}"
+            text = f"{name} includes rows that are meant for testing only. {_INTENT}"
             condition = f"leave out the test rows, as the table {clean} of {link.dataset} does"
             yield _ground(link, "conditional", "intent", text, [condition])
     elif tested:

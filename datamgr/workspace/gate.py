@@ -185,7 +185,7 @@ def require_permitted(
 def _refuse(dataset: Dataset, answer: Decision, part: Part | None = None) -> None:
     if answer.refused:
         # A refusal is logged word for word.
-        table = f", table {part.table}" if part and not dataset.names_are_sensitive else ""
+        table = f", table {part.table}" if part and part.table and not dataset.names_are_sensitive else ""
         raise RefusedError(
             f"{dataset.name}{table}: {answer.use} is {answer.verdict}. {' '.join(answer.reasons)}"
         )

@@ -80,6 +80,8 @@ def test_the_use_is_put_to_the_gate_for_each_read(lab, cmexam):
         "RefusedError"
         in lab.python("import datamgr; datamgr.load('notes')", "--use", "commercial", status=1).err
     )
+    ran = lab.python(f"open({str(lab.notes_file)!r})", "--use", "commercial", status=1)
+    assert "notes: commercial is" in ran.err
     opens = f"print(open({str(cmexam)!r} + '/%s').close())\n"
     ran = lab.python(opens % "train.csv" + opens % "test_with_annotations.csv", "--use", "train", status=1)
     assert ran.out == "None\n"
@@ -140,6 +142,17 @@ def test_running_again_supersedes_and_is_no_finding(lab):
     assert lab.user.json("scan", "old.bin", status=1)["findings"][0]["version"] == "1"
     Path("ckpt/tokenizer.json").write_text("Edited")
     lab.user.run("verify", status=1)
+
+
+def test_an_old_checkpoint_that_is_left_in_the_output_keeps_its_terms(lab):
+    lab.hold("exam", "CC-BY-NC-4.0", [{"text": datasets.prose("exam", 40)}])
+    train(lab, "exam", after="os.rename('ckpt/model.safetensors', 'ckpt/step-100.safetensors')")
+    assert "left from my-model@1" in train(lab, "quiz").err
+    assert "exam@1" in lab.user.run("check", "my-model", "--use", "commercial", status=3).out
+    assert lab.user.json("runs", "exam")["reached"]["models"] == ["my-model@1", "my-model@2"]
+    Path("ckpt/step-100.safetensors").unlink()
+    train(lab, "quiz")
+    lab.user.run("check", "my-model", "--use", "commercial")
 
 
 def test_resuming_or_distilling_keeps_the_terms(lab):

@@ -109,6 +109,8 @@ class Output:
             files = self._hashed(folder, present, progress)
             with locked(workspace.home.lock_file(f"{self.name.lower()}.made"), progress):
                 workspace.reread_catalog()
+                kept = self._left_over(folder, files, present, read)
+                read = [*read, *kept]
                 parents = self._parents(read)
                 recipe = self._write_recipe(parents)
                 superseded = self._overwritten()
@@ -139,7 +141,7 @@ class Output:
             parents=parents,
             restricted=dataset.restricted,
             superseded=list(event.superseded),
-            warnings=_warnings(dataset, status),
+            warnings=_warnings(dataset, status, kept),
         )
 
     def _hashed(
@@ -157,6 +159,24 @@ class Output:
                 about = (digest.bytes, digest.sha256, digest.mtime_ns, at)
                 files.append(FileRecord(path, "data", *about, "first-seen", location=path))
         return files
+
+    def _left_over(
+        self, folder: Path, files: list[FileRecord], present: dict[str, tuple[int, int]], read: list[Dataset]
+    ) -> list[Dataset]:
+        """Earlier outputs that this one takes in, as when an old checkpoint lies beside the new."""
+        untouched = {
+            (file.sha256, os.path.realpath(folder / file.path))
+            for file in files
+            if file.bytes and present[file.path] == self.before.get(file.path)
+        }
+        hashes, known, found = {sha256 for sha256, _ in untouched}, {one.ref for one in read}, []
+        for dataset in self.workspace.held() if untouched else ():
+            if dataset.made and dataset.ref not in known:
+                own = (f for f in self.workspace.store.files.of(dataset.ref) if f.sha256 in hashes)
+                own = (file for file in own if file.path not in dataset.made.stock)
+                if any((file.sha256, os.path.realpath(dataset.locate(file))) in untouched for file in own):
+                    found.append(dataset)
+        return found
 
     def _parents(self, read: list[Dataset]) -> list[str]:
         """A job that resumes a hundred times would otherwise have a hundred generations."""
@@ -246,8 +266,13 @@ def _stamps(path: Path) -> dict[str, tuple[int, int]]:
     return {name: (status.st_size, status.st_mtime_ns) for name, status in statuses}
 
 
-def _warnings(dataset: Dataset, status: int) -> list[str]:
+def _warnings(dataset: Dataset, status: int, kept: list[Dataset]) -> list[str]:
     warnings = [f"{dataset.ref} is what a program left that ended with status {status}."] if status else []
+    if kept:
+        warnings.append(
+            f"{dataset.ref} holds files that were left from {', '.join(one.ref for one in kept[:5])}, and so "
+            "inherits those terms too. To start afresh, give --output an empty folder."
+        )
     if not dataset.ancestors:
         warnings.append(
             f"No dataset was seen to be read, so the terms of {dataset.ref} are unstated, and it cannot be "

@@ -103,7 +103,7 @@ class Reads:
 
     def _part(self, dataset: Dataset, file: FileRecord) -> Part:
         """A file that holds the training split beside the test split may be opened."""
-        whole = Part("a file", file.path, file.role == "built")
+        whole = Part("", file.path, file.role == "built")
         tables = self._workspace.store.tables.all(dataset.ref) if self._differs_by_table(dataset) else []
         parts = [Part(t.name, t.file, t.build is not None) for t in tables if t.paths_among({file.path})]
         tested = set(evaluation_parts(dataset.lineage))
