@@ -60,8 +60,10 @@ def is_signed(url: str) -> bool:
     return bool(drive_id(url)) or any(name.lower() not in _HARMLESS_PARAMETERS for name, _ in parameters)
 
 
-def redact(url: str) -> str:
-    """The address as it may be shown, logged or stored."""
+def redact(url: str, asked: str = "") -> str:
+    """The address as it may be shown, logged or stored. `asked` led to it, by a rewrite or a redirect."""
+    if (secret := drive_id(asked)) and not _DRIVE.match(url):
+        url = url.replace(f"/{secret}", f"/{masked(secret)}")
     if match := _DRIVE.match(url):
         path = urlsplit(url).path.replace(match[1], masked(match[1]))
         query = "" if MASKED in path else f"id={masked(match[1])}"

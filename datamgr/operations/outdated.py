@@ -79,6 +79,7 @@ def _answer(workspace: Workspace, dataset: Dataset, client: Client) -> Answer:
         (s for s in dataset.recipe.sources if holding and s.id == holding.source), dataset.recipe.official
     )
     status: UpstreamStatus = "unknown"
+    refused = False
     news, detail, failure = News(None), "It is supplied by hand, so there is no source to ask.", 0
     try:
         if spec.downloads:
@@ -86,10 +87,11 @@ def _answer(workspace: Workspace, dataset: Dataset, client: Client) -> Answer:
             news = connect(workspace, spec, client).news(holding.revision if holding and same else None)
             status, detail = _judged(workspace, dataset, spec, news)
     except GoneError as error:
-        status, detail = "gone", str(error)
+        status, detail, refused = "gone", str(error), True
     except (TransferError, AccessDeniedError, UsageError) as error:
-        detail, failure = str(error), error.exit_status
-    if dataset.names_are_sensitive and (failure or status in ("changed", "gone")):
+        detail, failure, refused = str(error), error.exit_status, True
+    names_no_file = refused and spec.grants_access  # Drive's refusals name a masked id alone
+    if dataset.names_are_sensitive and (failure or status in ("changed", "gone")) and not names_no_file:
         detail = f"Its files are not named here. `datamgr fetch {dataset.spelled} --refresh` says more."
     latest = one_line(news.latest, 100) if news.latest else None
     # A plain address has no versions, so only the catalog can know of a later one.

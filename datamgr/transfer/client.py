@@ -89,7 +89,7 @@ class Client:
     def describe(self, url: str) -> str:
         """An address for a message: redacted, and with its rewrite if it has one."""
         actual = self.rewritten(url)
-        return shown(url) if actual == url else f"{shown(url)} (rewritten to {shown(actual)})"
+        return shown(url) if actual == url else f"{shown(url)} (rewritten to {shown(actual, url)})"
 
     def request(
         self,
@@ -191,7 +191,7 @@ class Client:
             if "set-cookie" in response.headers and not logged_in:
                 cookies = cookies or httpx.Cookies()
                 cookies.extract_cookies(response)
-            call = replace(call, url=self._routes.redirected(actual, location))
+            call = replace(call, url=self._routes.redirected(actual, location, asked))
             if response.status_code in (301, 302, 303) and call.method != "HEAD":
                 call = replace(call, method="GET", data=None)
             if origin_of(self.rewritten(call.url)) != origin:

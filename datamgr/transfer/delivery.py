@@ -95,7 +95,13 @@ class Delivery:
                 raise StartAfresh(ranges=False)
             file.forget()
         arrival = Arrival(
-            download, file.file, sha256, size, redact(self._url), datetime.now(UTC), resumed_from
+            download,
+            file.file,
+            sha256,
+            size,
+            redact(self._url, download.url),
+            datetime.now(UTC),
+            resumed_from,
         )
         return arrival, file
 

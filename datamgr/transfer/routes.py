@@ -47,9 +47,9 @@ def origin_of(url: str) -> Origin:
     raise UsageError("An address is not a valid http:// or https:// one. Check the recipe and [rewrite].")
 
 
-def shown(url: str) -> str:
+def shown(url: str, asked: str = "") -> str:
     """An address that is fit for a message, even if a server chose it."""
-    text = redact(url)[:300]
+    text = redact(url, asked)[:300]
     return text if text.isprintable() else "".join(filter(str.isprintable, text))
 
 
@@ -82,22 +82,25 @@ class Routes:
         # One mirror may stand in for several sites; a request meant for another gets no secret.
         return origin_of(self.rewritten(url)) == home and origin_of(url) in (home, origin_of(source))
 
-    def redirected(self, sent_to: str, location: str) -> str:
-        """The next address, before any rewrite."""
+    def redirected(self, sent_to: str, location: str, asked: str = "") -> str:
+        """The next address, before any rewrite. The chain began at `asked`."""
         try:
             url = urljoin(sent_to, location)
             target = origin_of(url)
         except (ValueError, UsageError):
             raise TransferError(
-                f"{shown(sent_to)} redirects to something that is not a web address. It was not followed."
+                f"{shown(sent_to, asked)} redirects to something that is not a web address. "
+                "It was not followed."
             ) from None
         if self.rewritten(url) == url:
             source = origin_of(sent_to)
             if target.is_loopback and not source.is_loopback:
-                raise TransferError(f"{shown(sent_to)} redirects to this machine. It was not followed.")
+                raise TransferError(
+                    f"{shown(sent_to, asked)} redirects to this machine. It was not followed."
+                )
             if source.scheme == "https" and not target.is_private:
                 raise TransferError(
-                    f"{shown(sent_to)} redirects from HTTPS to plain HTTP ({shown(url)}). It was not "
-                    "followed. If you trust that address, use it in the recipe."
+                    f"{shown(sent_to, asked)} redirects from HTTPS to plain HTTP ({shown(url, asked)}). "
+                    "It was not followed. If you trust that address, use it in the recipe."
                 )
         return url

@@ -111,3 +111,25 @@ def test_a_folder_that_holds_itself_or_an_odd_name_is_read_once(user, drive):
     add(user, folder)
     user.run("fetch", "theirs")
     assert paths(user) == ["_.._b.csv", "a.csv"]
+
+
+def test_an_id_stays_masked_in_the_address_that_a_rewrite_or_a_redirect_makes(user, drive, server):
+    item = drive.share("s", DATA)
+    add(user, f"https://docs.google.com/spreadsheets/d/{item.id}/export?format=csv", terms="unstated")
+    said = user.run("fetch", "theirs").text + user.run("show", "theirs", "--json").text
+    user.rewrite("https://docs.google.com/spreadsheets/", f"{server.url}/sheets/")
+    said += user.run("fetch", "theirs", "--refresh", status=5).text
+    server.redirect(f"sheets/d/{item.id}/export", "mailto:nobody")
+    said += user.run("fetch", "theirs", "--refresh", status=5).text + user.run("log", "--json").text
+    assert "rewritten to" in said
+    assert "not a web address" in said
+    assert item.id not in said
+
+
+@pytest.mark.parametrize(("refusal", "status"), [("quota", 5), ("private", 4)])
+def test_outdated_names_a_refusal_of_restricted_data(user, drive, refusal, status):
+    item = drive.share("a.csv", DATA, refusal=refusal)
+    add(user, item, terms="unstated")
+    text = user.run("outdated", "theirs", status=status).text
+    assert refusal in text
+    assert item.id not in text
