@@ -112,3 +112,10 @@ def test_all_finds_every_dead_recipe(user, server):
     expected = {ref: "gone" if recipe.official.downloads else "unknown" for ref, recipe in recipes.items()}
     assert {f"{one['name']}@{one['version']}": one["status"] for one in found} == expected
     assert user.events() == []
+
+
+def test_the_log_keeps_its_columns_beside_a_long_action(held, user):
+    user.run("outdated")
+    fetched, asked = user.run("log").out.splitlines()[:2]
+    assert "outdated" in asked
+    assert fetched.index(" ok ") == asked.index(" ok ")

@@ -61,13 +61,14 @@ def _pins(dataset: Standing, wide: bool) -> Words:
 
 def history_view(history: History) -> View:
     # Plain lines: a table would have to measure every one of a long log's entries before printing the first.
+    width = max([7, *(len(event.action) for event in history.events)])
     for event in history.events:
         outcome = click.style(f"{event.outcome:9}", fg=TONES.get(event.outcome))
         reason = event.detail.get("error") or event.detail.get("reason")
         what = " ".join(
             filter(None, [event.dataset and f"{event.dataset}:", event.summary, reason and f"({reason})"])
         )
-        click.echo(f"{event.at}  {event.action:7} {outcome} {visible(' '.join(what.split()))}")
+        click.echo(f"{event.at}  {event.action:{width}} {outcome} {visible(' '.join(what.split()))}")
     chain = history.chain
     if chain and chain.length and not history.events:
         yield "No entry matches."
