@@ -22,7 +22,7 @@ def role_of(path: str) -> Literal["data", "licence"]:
     return "licence" if _LICENCE_FILE.fullmatch(path) else "data"
 
 
-def chosen_paths(paths: Iterable[str], wanted: Sequence[str], where: str) -> set[str]:
+def chosen_paths(paths: Iterable[str], wanted: Sequence[str], where: str, *, ends: bool = True) -> set[str]:
     """Each of `wanted` is a path, a folder, the end of a path or a glob. The licence always comes."""
     listed = set(paths)
     if not listed:
@@ -32,7 +32,7 @@ def chosen_paths(paths: Iterable[str], wanted: Sequence[str], where: str) -> set
         found = (
             {name} & listed
             or {path for path in listed if path.startswith(f"{name}/")}
-            or {path for path in listed if path.endswith(f"/{name}") or fnmatchcase(path, name)}
+            or {path for path in listed if (ends and path.endswith(f"/{name}")) or fnmatchcase(path, name)}
         )
         if not found:
             raise GoneError(

@@ -97,3 +97,10 @@ def test_the_repacked_form_never_changes(tmp_path):
     assert repack(tmp_path / "sent.zip", tmp_path / "stable.zip", "top")
     digest = hashlib.sha256((tmp_path / "stable.zip").read_bytes()).hexdigest()
     assert digest == "e5ca1f3f24389ff3c6e77e7ad20dda6d9ec37ebdcfde990b391d7b9aaab29cb0"
+
+
+def test_a_link_to_a_file_that_is_gone_does_not_take_its_namesake(user, github):
+    github.push(FILES)
+    paths, text = fetched(user, f"{SITE}/blob/main/y.csv", status=5)
+    assert paths == []
+    assert "has no file 'y.csv'" in text

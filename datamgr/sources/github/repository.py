@@ -194,7 +194,9 @@ class GitHub(Source):
 
     def _files(self, place: _Place, notes: list[str]) -> list[RemoteFile]:
         entries = {e.path: e for e in self._walk(place.commit, "", place.files) if e.type != "tree"}
-        chosen = chosen_paths(entries, place.files, f"GitHub's {self._spec.repo} at {place.commit[:12]}")
+        where = f"GitHub's {self._spec.repo} at {place.commit[:12]}"
+        # A link gives the whole path: where that file is gone, a namesake in another folder is other data.
+        chosen = chosen_paths(entries, place.files, where, ends=False)
         has_lfs = any(path.endswith(".gitattributes") for path in entries)
         files = []
         for entry in (entries[path] for path in sorted(chosen)):
