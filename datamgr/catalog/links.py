@@ -1,9 +1,10 @@
 """From the links that were given to `add` to a recipe's sources, without a request."""
 
+import os
 import re
 from collections.abc import Sequence
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 from datamgr.catalog.addresses import base_name, check_address, drive_id, redact
 from datamgr.catalog.origins import SPECS
@@ -14,14 +15,42 @@ Keys = dict[str, Any]
 _DOI = re.compile(r"(?:doi:\s*|(?:https?://)?(?:dx\.|www\.)?doi\.org/)?(10\.\d{4,9}/[^\s?#]+)", re.IGNORECASE)
 # Such as `content`, `6qdas` and `get.php`, but not `LICENSE` or `RECORDS`.
 _NO_FILE_NAME = re.compile(r"(?![A-Z][A-Z0-9_-]*$)[^.]*|.*\.(?i:php|aspx?|ashx|jsp|cgi)")
+# From before the Hub's datasets had owners. It redirects these pages to their present names.
+_OWNERLESS = re.compile(
+    r"(?i)(?:https?://)?(?:www\.)?(?:huggingface|hf)\.co/datasets/[\w.-]+"
+    r"(?:/(?:tree|blob)/main(?:/[^?#]*)?|/viewer/[^?#]+)?/?(?:[?#].*)?"
+)
 
 
 def doi_in(text: str) -> str | None:
-    match = _DOI.fullmatch(text.strip())
+    match = _DOI.fullmatch(re.sub("(?i)%2F", "/", text.strip()))
     return unquote(match[1]) if match else None
 
 
+def as_meant(text: str) -> str:
+    """A DOI or a known host's link, without the punctuation of the sentence that it was copied from."""
+    if os.path.exists(os.path.expanduser(text)):
+        return text
+    bare = re.sub(r"^[<(\[](.*)[>)\]]$", r"\1", text.strip().rstrip(".,;")).rstrip(".,;")
+    if doi_in(bare):
+        return bare
+    link = bare if "://" in bare else f"https://{bare}"
+    return link if drive_id(link) or known_kind(link) or _OWNERLESS.fullmatch(link) else text
+
+
+def forwarding_address(text: str) -> str | None:
+    """Where to ask, for a link that does not itself say which dataset it leads to."""
+    if _OWNERLESS.fullmatch(text):
+        return text
+    doi = doi_in(text)
+    return f"https://doi.org/{quote(doi)}" if doi and not known_kind(text) else None
+
+
 def known_kind(text: str) -> Keys | None:
+    if _OWNERLESS.fullmatch(text):
+        return None
+    if "doi.org/" in text.lower() and (doi := doi_in(text)):
+        text = f"doi:{doi}"
     found = ({"kind": kind, **keys} for kind, spec in SPECS.items() if (keys := spec.from_link(text)))
     return next(found, None)
 
@@ -32,6 +61,7 @@ def sources_of(given: Sequence[str], *, asking: bool = False, hashed: bool = Fal
     A link straight to a file stays a plain address, unless its source is to be asked for its terms. A link to
     a file's page becomes one too, where it has a hash or stands beside links to other places.
     """
+    given = [as_meant(text) for text in given]
     direct = [text for text in given if not asking and _file_address(text) == text and not _is_unnamed(text)]
     parsed = _merged([(None if text in direct else known_kind(text)) or _plain(text) for text in given])
     if hashed or len(_official(parsed)) > 1 or (direct and any(map(_file_address, set(given) - set(direct)))):
@@ -74,7 +104,10 @@ def _file_address(text: str) -> str | None:
 
 
 def _is_unnamed(url: str) -> bool:
-    return bool(drive_id(url) or _NO_FILE_NAME.fullmatch(base_name(url)))
+    name = base_name(url)
+    if any(path.rpartition("/")[2] == name for path in (known_kind(url) or {}).get("files", ())):
+        return False  # a repository's file may well have no suffix
+    return bool(drive_id(url) or _NO_FILE_NAME.fullmatch(name))
 
 
 def _plain(text: str) -> Keys:
@@ -82,6 +115,11 @@ def _plain(text: str) -> Keys:
         raise UsageError(
             f"Only doi.org knows where {doi} leads, and `add` asks nobody when it has --terms. Leave that "
             "out, or give the page that the DOI opens. Nothing was written."
+        )
+    if _OWNERLESS.fullmatch(text):
+        raise UsageError(
+            f"{redact(text)} names no owner, and `add` asks nobody when it has --terms. Leave that out, or "
+            "give the page that the link opens. Nothing was written."
         )
     if not re.match(r"https?://", text, re.IGNORECASE):
         without_secrets = re.sub(r"(?<=://).*@", "", text).partition("?")[0]

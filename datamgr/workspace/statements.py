@@ -4,11 +4,12 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
-from urllib.parse import quote, urljoin
+from urllib.parse import urljoin
 
+from datamgr.catalog.addresses import identity
 from datamgr.catalog.base import check_name
 from datamgr.catalog.catalog import Catalog, matching
-from datamgr.catalog.links import Keys, doi_in, known_kind, sources_of
+from datamgr.catalog.links import Keys, as_meant, doi_in, forwarding_address, known_kind, sources_of
 from datamgr.catalog.origins import SPECS
 from datamgr.catalog.reading import validate
 from datamgr.catalog.recipe import Recipe
@@ -23,7 +24,7 @@ from datamgr.workspace import Workspace
 from datamgr.workspace.evidence import UNSTATED, tiers_in
 from datamgr.workspace.network import connect, open_client
 
-MOST_DOI_HOPS = 5
+MOST_HOPS = 5
 
 
 class Described(NamedTuple):
@@ -34,7 +35,7 @@ class Described(NamedTuple):
 
 def ask_source(workspace: Workspace, name: str, links: Sequence[str], progress: Progress) -> Described:
     with open_client(workspace, progress) as client, progress.waiting(f"Asking about {name}"):
-        first, *mirrors = sources_of([_resolved(client, link) for link in links], asking=True)
+        first, *mirrors = sources_of([_resolved(client, as_meant(link)) for link in links], asking=True)
         statement = None
         if SPECS[first["kind"]].downloads:
             first = completed_keys(first, client)
@@ -47,15 +48,16 @@ def ask_source(workspace: Workspace, name: str, links: Sequence[str], progress: 
         )
     catalog, notes = workspace.catalog, list(statement.notes)
     terms = _terms(catalog, statement, notes)
-    known = {text: _in_catalog(catalog, text) for text in map(one_line, statement.parents)}
+    known = {text: _in_catalog(catalog, text) for text in map(one_line, statement.parents) if text}
     released = statement.publishes_parents and terms != UNSTATED
     parents = {} if released else {recipe.ref: recipe for recipe in known.values() if recipe}
     origin = [recipe.name if recipe else text for text, recipe in known.items() if released or not recipe]
     if origin and not released:
         notes.append(f"The catalog lacks {', '.join(origin)}, whose terms may bind it too. See --parent.")
     version = statement.version and one_line(statement.version)
+    first = _given(first | statement.keys)
     stated = {
-        "by": spec.address,
+        "by": spec.model_copy(update=statement.keys).address,
         "on": workspace.today,
         "licence": statement.licence,
         "version": version,
@@ -72,7 +74,7 @@ def ask_source(workspace: Workspace, name: str, links: Sequence[str], progress: 
         "stated": _given(stated),
         "citations": cited and [cited],
     }
-    return Described([_given(first | statement.keys), *mirrors], _given(keys), notes)
+    return Described([first, *mirrors], _given(keys), notes)
 
 
 def _given(keys: dict[str, Any]) -> Keys:
@@ -80,12 +82,11 @@ def _given(keys: dict[str, Any]) -> Keys:
 
 
 def _resolved(client: Client, link: str) -> str:
-    """A DOI that does not itself name its archive is followed until it reaches one that is known."""
-    doi = doi_in(link)
-    if doi is None or known_kind(link):
+    """A link that does not itself name its dataset is followed until it reaches one that does."""
+    url, doi = forwarding_address(link), doi_in(link)
+    if url is None:
         return link
-    url = f"https://doi.org/{quote(doi)}"
-    for _ in range(MOST_DOI_HOPS):
+    for _ in range(MOST_HOPS):
         response = client.request("GET", url, follow_redirects=False)
         if response.status_code == 404 and doi_in(url):
             raise GoneError(f"There is no DOI {doi}. Nothing was written.")
@@ -97,8 +98,8 @@ def _resolved(client: Client, link: str) -> str:
         if url.startswith(("http://", "https://")) and known_kind(url):
             return url
     raise UsageError(
-        f"{doi} leads to {client.describe(url)}, a page whose files datamgr cannot list. Give the links to "
-        "the files, with --terms. Nothing was written."
+        f"{doi or 'The link'} leads to {client.describe(url)}, a page whose files datamgr cannot list. Give "
+        "the links to the files, with --terms. Nothing was written."
     )
 
 
@@ -128,14 +129,18 @@ def _name_of(catalog: Catalog, terms: Terms) -> str | None:
 
 def _in_catalog(catalog: Catalog, text: str) -> Recipe | None:
     """The dataset that a link, a DOI or a name means: in that very version, or else in the highest."""
-    keys, doi = known_kind(text) if "://" in text or doi_in(text) else None, (doi_in(text) or "").lower()
-    place = None
+    text, keys, place, page = as_meant(text), None, None, None
+    doi = (doi_in(text) or "").lower()
     with suppress(ValueError):
-        place = keys and SPECS[keys["kind"]].model_validate(keys).place
+        keys = known_kind(text) if "://" in text or doi else None
+        # Not validated: a link to a project's latest version lacks a key, and still names its place.
+        place = keys and SPECS[keys["kind"]].model_construct(**keys).place
+        page = identity(text)
     found = [
         recipe
         for recipe in catalog.recipes.values()
         if (place and any(source.place == place for source in recipe.sources))
+        or (recipe.homepage and identity(recipe.homepage) == page)
         or (doi and any((work.doi or "").lower() == doi for work in recipe.citations))
         or re.sub(r"[\W_]", "", text.lower()) == re.sub(r"[\W_]", "", recipe.name.lower())
     ]

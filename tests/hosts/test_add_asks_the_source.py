@@ -104,3 +104,27 @@ def test_with_terms_a_link_that_needs_a_request_is_refused(user, physionet):
     user.run("add", "theirs@1.1", "https://physionet.org/content/sample/", "--terms", "MIT")
     assert user.json("show", "theirs")["sources"][0]["address"] == "physionet://sample/1.1"
     assert physionet.requests == []
+
+
+@pytest.mark.parametrize(
+    ("link", "parent"),
+    [
+        ("https://physionet.org/content/mimiciv/", "mimiciv@3.1"),
+        ("physionet.org/content/mimiciv/2.2/.", "mimiciv@2.2"),
+        ("https://github.com/jind11/medqa/", "medqa@27b02f6"),
+    ],
+)
+def test_a_parent_is_known_by_any_of_its_pages(user, zenodo, link, parent):
+    record = zenodo.publish(FILES, derived_from=[link, "http://[no-address", ""])
+    added = user.json("add", "theirs", record.doi)
+    assert (added["parents"], added["origin"]) == ([parent], ["http://[no-address"])
+
+
+@pytest.mark.parametrize("rest", ["", "/tree/main"])
+def test_a_hub_page_with_no_owner_is_followed_to_its_present_name(user, hub, server, rest):
+    hub.publish("org/name", FILES)
+    link = f"https://huggingface.co/datasets/old_name{rest}"
+    user.rewrite("https://huggingface.co/datasets/old_name", server.url_of("old"))
+    server.redirect(f"old{rest}", f"https://huggingface.co/datasets/org/name{rest}")
+    assert "no owner" in user.run("add", "theirs", link, "--terms", "MIT", status=2).err
+    assert user.json("add", "theirs", link)["stated"]["by"].startswith("hf://datasets/org/name@")

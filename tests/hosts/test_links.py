@@ -90,7 +90,28 @@ def test_a_pinned_size_spares_the_request_for_it(user, server):
         "https://zenodo.org/record/7/files/a.csv?download=1",
         "https://physionet.org/files/sample/1.0/a.csv",
         "https://example.org/LICENSE",
+        "https://raw.githubusercontent.com/o/r/main/data/train?token=made-up",
+        "https://github.com/o/r/releases/download/v1/train",
+        "https://huggingface.co/datasets/o/r/resolve/main/data/train",
+        "https://huggingface.co/datasets/ownerless/resolve/main/a.csv",
     ],
 )
 def test_with_terms_a_link_straight_to_a_file_gives_the_recipe_that_it_always_did(link):
     assert sources_of([link]) == [{"kind": "url", "files": [{"url": link}]}]
+
+
+@pytest.mark.parametrize(
+    ("pasted", "link"),
+    [
+        ("https://doi.org/10.5281/zenodo.7.", "10.5281/zenodo.7"),
+        ("https://doi.org/10.5281%2Fzenodo.7", "10.5281/zenodo.7"),
+        ("(doi:10.6084/m9.figshare.12345.v2),", "10.6084/m9.figshare.12345.v2"),
+        ("<https://zenodo.org/records/7>", "10.5281/zenodo.7"),
+        ("github.com/o/r.", "https://github.com/o/r"),
+        ("https://physionet.org/content/sample/1.0/.", "physionet://sample/1.0"),
+        ("drive.google.com/file/d/abc/view;", "https://drive.google.com/file/d/abc/view"),
+        ("drive.google.com/drive/folders/abc", "https://drive.google.com/drive/folders/abc"),
+    ],
+)
+def test_a_link_may_keep_the_punctuation_of_its_sentence(pasted, link):
+    assert sources_of([pasted]) == sources_of([link])
