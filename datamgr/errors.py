@@ -4,6 +4,7 @@ A message says what happened, what state things are in, and what to do. It never
 secret, because it is also written to the log.
 """
 
+import errno
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
@@ -128,6 +129,9 @@ def output_failure(error: OSError) -> TransferError:
 
 def disk_failure(error: OSError) -> TransferError:
     where = f"{error.filename}: " if error.filename else ""
-    return TransferError(
-        f"{where}{error.strerror or error}. The record is as it was. Mend that and run this command again."
+    cure = (
+        "Run it where that can be written"
+        if error.errno == errno.EROFS
+        else "Mend that and run this command again"
     )
+    return TransferError(f"{where}{error.strerror or error}. The record is as it was. {cure}.")

@@ -190,6 +190,14 @@ def logout(face: Face, service: str) -> None:
 
 
 def _logout_view(result: "LoggedOut") -> Iterator[str]:
-    yield f"{result.service}: {'the credential is dropped' if result.dropped else 'no credential was kept'}."
+    if result.still_in_keyring:
+        yield (
+            f"{result.service}: a credential is still in the system keyring, which is locked or out of reach "
+            f"here. This home will not use it again. To delete it, run `datamgr logout {result.service}` at "
+            "the desktop, or revoke it at the service."
+        )
+    else:
+        outcome = "the credential is dropped" if result.dropped else "no credential was kept"
+        yield f"{result.service}: {outcome}."
     if result.still_in_environment:
         yield "There is still a credential in the environment."

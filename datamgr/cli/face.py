@@ -147,7 +147,7 @@ class Face:
 
     def close(self) -> None:
         if "workspace" in vars(self):
-            self.workspace.store.db.close()
+            self.workspace.close()
 
 
 def command(name: str, group: click.Group | None = None) -> Callable[[Action], click.Command]:

@@ -53,6 +53,7 @@ def add(
     progress: Progress | None = None,
 ) -> Added:
     """Without `terms`, the source is asked for them. With them, no request is made."""
+    workspace.home.require_writable()
     catalog, folder = workspace.catalog, workspace.home.catalog
     bare, _, version = name.partition("@")
     require_text(str(title) + "".join(sources))

@@ -92,6 +92,7 @@ def rotate(workspace: Workspace) -> KeyReport:
                 f"The slot {strangers[0]} was not made with this store's key, and rotating would let it in. "
                 f"Nothing was changed. Remove it with `datamgr key remove {strangers[0]}`."
             )
+        workspace.store.keep_derived_keys()
         new = secrets.token_bytes(32)
         # Every slot holds both keys until the DB is known to take the new one, so a kill locks nobody out.
         keys.with_slots([slot.sealing([old, new]) for slot in keys.slots]).write(workspace.home.keys)

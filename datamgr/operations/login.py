@@ -28,6 +28,11 @@ class LoggedOut(Result):
     service: str
     dropped: bool
     still_in_environment: bool
+    still_in_keyring: bool = False  # which is out of reach
+
+    @property
+    def exit_status(self) -> int:
+        return int(self.still_in_keyring)
 
 
 def service_named(name: str) -> str:
@@ -47,6 +52,7 @@ def login(
     progress: Progress | None = None,
 ) -> LoggedIn:
     service = service_named(service)
+    workspace.home.require_writable()
     takes_password = SERVICES[service].takes_password
     if not token and not (takes_password and username and password):
         wanted = "a user name and a password, or a token" if takes_password else "a token"
@@ -71,6 +77,13 @@ def login(
 
 def logout(workspace: Workspace, service: str) -> LoggedOut:
     service = service_named(service)
-    if dropped := drop_credential(workspace, service):
+    workspace.home.require_writable()
+    dropped, lives_on = drop_credential(workspace, service)
+    if dropped:
         workspace.log(events.LoggedOut(service=service))
-    return LoggedOut(service=service, dropped=dropped, still_in_environment=bool(from_environment(service)))
+    return LoggedOut(
+        service=service,
+        dropped=dropped,
+        still_in_keyring=lives_on,
+        still_in_environment=bool(from_environment(service)),
+    )

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import Executor
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -78,7 +79,8 @@ def verify(
     damaged: set[tuple[str, str]] = set()
     # Ancestors first, so that what was built from a changed file is known to be stale.
     for dataset in sorted(datasets, key=lambda dataset: len(dataset.lineage)):
-        with workspace.exclusive(dataset, progress):
+        workspace.require_within_reach(dataset)
+        with nullcontext() if workspace.home.read_only else workspace.exclusive(dataset, progress):
             verified[dataset.ref], found = verify_held(
                 workspace, dataset, progress, quick, jobs, executor, damaged
             )
@@ -121,6 +123,8 @@ def verify_held(
         found = check.run(set() if damaged is None else damaged, progress, jobs, executor)
         event.quick, event.findings, event.files, event.bytes = quick, found, check.files, check.bytes
     notes = describe_copy(holding)
+    if workspace.home.read_only:
+        notes.append("not kept as its last check, since the home is read-only")
     if workspace.home.storage and check.repairable and any(one.kind == "missing" for one in found):
         notes.append(f"files are missing from {workspace.home.storage}, as after a purge of scratch")
     if new := new_builds(workspace, dataset):
@@ -181,9 +185,10 @@ class _Verification:
         self.repairable = any(file.location is None for file in files if file.path in found.damaged)
         on_disk = [found.damaged[path] for path in sorted(found.damaged)]
         on_disk += extra_files(self.workspace, dataset, files)
-        with store.db.transaction():
-            store.files.put(dataset.ref, found.touched)
-            store.holdings.put(dataset.ref, self._after(on_disk))
+        if not self.workspace.home.read_only:
+            with store.db.transaction():
+                store.files.put(dataset.ref, found.touched)
+                store.holdings.put(dataset.ref, self._after(on_disk))
         if not self.quick and store.has_earlier_counts(dataset.ref):
             from datamgr.workspace.tables.correcting import correct_counts  # which loads the readers
 

@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Iterable
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import TYPE_CHECKING
+from urllib.parse import quote
 
 import sqlcipher3
 
@@ -21,11 +22,13 @@ class WrongKeyError(StoreError):
     """SQLCipher cannot tell a wrong key from a damaged first page."""
 
 
-def connect(file: Path, masters: Iterable[bytes]) -> "tuple[sqlite_utils.Database, bytes]":
-    """Open an existing store with the first key that fits, and bring its schema up to date."""
+def connect(
+    file: Path, masters: Iterable[bytes], copy: Path | None = None
+) -> "tuple[sqlite_utils.Database, bytes]":
+    """Open a store, or a private `copy` of it, with the first key that fits, and update its schema."""
     for master in masters:
         try:
-            db = _keyed(file, master)
+            db = _keyed(copy or file, master, private=bool(copy))
         except sqlcipher3.DatabaseError as error:
             if error.sqlite_errorcode == NOT_A_DATABASE:
                 continue
@@ -62,11 +65,16 @@ def key_literal(master: bytes) -> str:
     return f"\"x'{master.hex()}'\""
 
 
-def _keyed(file: Path, master: bytes) -> "sqlite_utils.Database":
+def uri_of(file: PurePath) -> str:
+    """`as_uri` makes a UNC path's server the URI's host, which SQLite refuses."""
+    return "file://" + quote(os.fsencode("/" + file.as_posix().removeprefix("/")), safe="/:")
+
+
+def _keyed(file: Path, master: bytes, private: bool = False) -> "sqlite_utils.Database":
     import sqlite_utils  # late, since a command that finds no store never needs it
 
     connection = sqlcipher3.connect(
-        f"{file.as_uri()}?mode=rw",
+        f"{uri_of(file)}?mode=rw&nolock={private:d}",
         uri=True,
         timeout=BUSY_SECONDS,
         isolation_level=None,

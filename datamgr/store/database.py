@@ -4,15 +4,16 @@ import os
 import secrets
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import sqlcipher3
 
-from datamgr.errors import DatamgrError, StoreError, TransferError
+from datamgr.errors import DatamgrError, StoreError, TransferError, disk_failure
 from datamgr.store import connection
-from datamgr.store.locking import locked
+from datamgr.store.locking import locked, require_locks
 from datamgr.store.private_files import delete_unfinished_copies, sync_folder
+from datamgr.store.snapshot import Snapshot
 from datamgr.store.vault import Vault
 from datamgr.words import counted
 
@@ -37,6 +38,8 @@ class Database:
         self._db: sqlite_utils.Database | None = None
         self._master = b""
         self._mutex = threading.RLock()
+        self._snapshot: Snapshot | None = None  # what is read, where the home is read-only
+        self._snapshots = 0
 
     @property
     def exists(self) -> bool:
@@ -44,8 +47,13 @@ class Database:
 
     @property
     def master_key(self) -> bytes:
-        with self.transaction():
+        with self._steady():
             return self._master
+
+    @property
+    def in_transaction(self) -> bool:
+        with self._mutex:
+            return self._db is not None and self._db.conn.in_transaction
 
     def open(self, masters: Sequence[bytes] = ()) -> None:
         """Unlock now, with these keys or else the vault's, rather than at the first query."""
@@ -59,6 +67,8 @@ class Database:
             if self._db is not None:
                 self._db.close()
                 self._db = None
+            if self._snapshot:
+                self._snapshot.delete()
 
     def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
         """Rows as tuples, which are quicker and smaller than those of `rows`."""
@@ -84,6 +94,10 @@ class Database:
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """Keep it short: it holds off every other writer. One inside another joins the outer."""
+        try:
+            self.home.require_writable()
+        except OSError as error:
+            raise disk_failure(error) from None
         with self._mutex, self._translated():
             if self._connected().conn.in_transaction:
                 yield
@@ -100,12 +114,18 @@ class Database:
 
     def changes_elsewhere(self) -> int:
         """A number that differs once another process has written."""
+        if self.home.read_only and self.exists:
+            with self._mutex:
+                if self._snapshot and self._snapshot.is_behind:
+                    self.close()
+                self.open()
+                return self._snapshots
         rows = self.query("PRAGMA data_version")
         return int(rows[0][0]) if rows else 0
 
     def damaged_pages(self) -> int:
         """Checks the MAC of every page, including those that no query has read."""
-        with self.transaction():
+        with self._steady():
             return len(self.query("PRAGMA cipher_integrity_check"))
 
     def require_sound(self) -> None:
@@ -126,6 +146,13 @@ class Database:
                     "The manifest DB could not be rewritten. It still opens with its old key. Free some "
                     "space or mend the folder's permissions, and run this command again."
                 )
+
+    @contextmanager
+    def _steady(self) -> Iterator[None]:
+        """No other process changes what is read meanwhile."""
+        with self._mutex, nullcontext() if self.home.read_only else self.transaction():
+            self.open()
+            yield
 
     def _read(self, select: Callable[["sqlite_utils.Database"], Iterable[Any]]) -> list[Any]:
         """Reading makes no store: one that does not exist yet has no rows."""
@@ -159,12 +186,23 @@ class Database:
         while self._db is None:
             keys = self.vault.read_keys()
             try:
-                self._db, self._master = connection.connect(self.home.database, self.vault.master_keys())
+                self._db, self._master = self._connect(self.vault.master_keys())
             except StoreError:
                 # A rotation may have come between reading the slots and opening the file.
                 if self.vault.read_keys() == keys:
                     raise
         return self._db
+
+    def _connect(self, masters: list[bytes]) -> "tuple[sqlite_utils.Database, bytes]":
+        if not self.home.read_only:
+            require_locks(self.home.keys)
+            return connection.connect(self.home.database, masters)
+        self._snapshot = snapshot = Snapshot(self.home.database)
+        self._snapshots += 1
+        try:
+            return connection.connect(self.home.database, masters, snapshot.file)
+        finally:
+            snapshot.delete()  # now, so that a killed job leaves nothing
 
     def _create(self) -> None:
         file = self.home.database

@@ -1,12 +1,15 @@
 """Where everything lies on disk."""
 
+import errno
 import os
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Literal, Self
 
 import platformdirs
 
+from datamgr.paths import expanded
 from datamgr.store.private_files import make_private_folder, write_private
 
 Area = Literal["data", "partial", "quarantine", "index", "tables"]
@@ -21,6 +24,25 @@ class Home:
     def locate(cls, root: Path | None = None) -> Self:
         chosen = root or os.environ.get("DATAMGR_HOME") or platformdirs.user_data_dir("datamgr", False)
         return cls(Path(os.path.abspath(os.path.expanduser(chosen))))
+
+    @cached_property
+    def read_only(self) -> bool:
+        return _told_not_to_write() or any(
+            os.path.exists(path) and not os.access(path, os.W_OK) for path in (self.root, self.database)
+        )
+
+    def require_writable(self, what: str = "this command") -> None:
+        """Fails as a read-only mount would, but before any work is done."""
+        if self.read_only:
+            cause = " because DATAMGR_READONLY is set" if _told_not_to_write() else ""
+            message = f"{what} must write the home, which is read-only here{cause}"
+            raise OSError(errno.EROFS, message, str(self.root))
+
+    @property
+    def spools(self) -> list[Path]:
+        named = os.environ.get("DATAMGR_SPOOL")
+        folders = [expanded(named).absolute() if named else None, self.storage and self.storage / "spool"]
+        return list(dict.fromkeys(filter(None, folders)))
 
     @property
     def config(self) -> Path:
@@ -48,6 +70,7 @@ class Home:
         return base.joinpath(area, *dataset.split("@"))
 
     def make_folder(self, area: Area, dataset: str) -> Path:
+        self.require_writable()
         folder = self.folder(area, dataset)
         make_private_folder(folder)
         ignore = self.folder(area, "") / ".gitignore"
@@ -56,5 +79,10 @@ class Home:
         return folder
 
     def lock_file(self, name: str) -> Path:
+        self.require_writable()
         make_private_folder(self.root / "locks")
         return self.root / "locks" / f"{name}.lock"
+
+
+def _told_not_to_write() -> bool:
+    return os.environ.get("DATAMGR_READONLY", "").strip().lower() not in ("", "0", "false", "no", "off")

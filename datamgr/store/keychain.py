@@ -42,6 +42,14 @@ def read_secret(name: str) -> str | None:
     return None
 
 
+def lacks_secret(name: str) -> bool:
+    """False too where the keyring cannot be asked."""
+    with suppress(Exception):
+        if backend := secure_backend():
+            return backend.get_password(SERVICE, name) is None
+    return False
+
+
 def write_secret(name: str, secret: str) -> bool:
     """Whether the secret can now be read back."""
     with suppress(Exception):

@@ -5,7 +5,9 @@ import hashlib
 import json
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
+from pathlib import Path
 from typing import Any
 
 from datamgr.catalog.base import Result
@@ -13,6 +15,7 @@ from datamgr.store import events
 from datamgr.store.database import Database
 from datamgr.store.events import Entry
 from datamgr.store.events import Outcome as Outcome
+from datamgr.store.spool import NoSpoolError, Spool, UnreadableEntryError
 
 Event = Entry  # its released name
 GENESIS = "0" * 64
@@ -45,11 +48,25 @@ def account() -> str:
 
 
 class Log:
-    def __init__(self, db: Database) -> None:
-        self._db = db
+    def __init__(self, db: Database, spool: Spool) -> None:
+        self._db, self._spool = db, spool
+        self._told: set[str] = set()
 
-    def record(self, event: events.Event, dataset: str | None = None, sensitive: bool = False) -> None:
-        self.append(event.action, dataset, event.outcome, event.sentence, event.detail(sensitive))
+    def record(
+        self,
+        event: events.Event,
+        dataset: str | None = None,
+        sensitive: bool = False,
+        *,
+        needed: bool = False,
+    ) -> None:
+        """With a read-only home and no spool, a `needed` entry is an error, and any other a warning."""
+        try:
+            self.append(event.action, dataset, event.outcome, event.sentence, event.detail(sensitive))
+        except NoSpoolError as error:
+            if needed:
+                raise error.amend("Restricted data is not read unless that can be logged. ") from None
+            self._warn(f"This is not logged. {error}")
 
     def append(
         self,
@@ -60,12 +77,63 @@ class Log:
         detail: Mapping[str, Any] | None = None,
     ) -> None:
         text = json.dumps(detail or {}, sort_keys=True, default=str)
-        with self._db.transaction():
-            seq, previous = self.head()
-            fields = (seq + 1, timestamp(), account(), action, dataset, outcome, summary, text)
-            digest = _link(previous, fields)
-            self._db.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", (*fields, digest))
-            self._db.execute("INSERT OR REPLACE INTO log_head VALUES (1, ?, ?)", (seq + 1, digest))
+        fields = (account(), action, dataset, outcome, summary, text)
+        if not self._db.home.read_only:
+            self.fold()
+            with self._db.transaction():
+                self._chain(timestamp(), *fields)
+        elif self._db.exists:
+            self._spool.put(json.dumps([timestamp(), *fields]).encode())
+
+    def fold(self) -> None:
+        """Take in what waits in the spool. Its name is recorded with each entry, so none counts twice."""
+        if self._db.home.read_only or not (self._db.home.spools and self._db.exists):
+            return
+        try:
+            waiting = self._spool.waiting()
+        except OSError as error:
+            self._warn(f"The spool {error.filename} cannot be read, so the log may lack entries.")
+            return
+        if waiting:
+            with self._db.transaction():
+                taken = [file for file in waiting if self._take(file)]
+            if not self._db.in_transaction:  # an outer one may yet be rolled back
+                for file in taken:
+                    with suppress(OSError):
+                        file.unlink()
+
+    def _take(self, file: Path) -> bool:
+        name = ascii(file.name)[1:-1]
+        try:
+            fields = json.loads(self._spool.read(file))
+        except FileNotFoundError:  # another command has just taken it
+            return False
+        except (UnreadableEntryError, OSError) as error:
+            why = f"cannot be opened ({error.strerror})" if isinstance(error, OSError) else str(error)
+            self._warn(f"The waiting log entry {file} {why}. It stays there, and is not in the log.")
+            if self._is_new("spool-refused", name):
+                event = events.SpoolRefused(why=why)
+                self._chain(timestamp(), account(), event.action, None, event.outcome, event.sentence, "{}")
+            return False
+        if self._is_new("spooled", name):
+            self._chain(*fields)
+        return True
+
+    def _is_new(self, kind: str, name: str) -> bool:
+        self._db.execute("INSERT OR IGNORE INTO records VALUES (?, '', ?, '{}')", (kind, name))
+        return bool(self._db.query("SELECT changes()")[0][0])
+
+    def _chain(self, *entry: str | None) -> None:
+        seq, previous = self.head()
+        fields = (seq + 1, *entry)
+        digest = _link(previous, fields)
+        self._db.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", (*fields, digest))
+        self._db.execute("INSERT OR REPLACE INTO log_head VALUES (1, ?, ?)", (seq + 1, digest))
+
+    def _warn(self, text: str) -> None:
+        if text not in self._told:
+            self._told.add(text)
+            self._db.vault.notify(f"Warning: {text}")
 
     def head(self) -> tuple[int, str]:
         rows = self._db.query("SELECT seq, hash FROM log_head")
@@ -92,6 +160,7 @@ class Log:
         actions: Sequence[str] | None = None,
     ) -> Iterator[Entry]:
         """Oldest first. Both dates are included."""
+        self.fold()
         filters: dict[str, Any] = {
             "dataset IN (SELECT value FROM json_each(?))": None if datasets is None else json.dumps(datasets),
             "action = ?": action,
@@ -109,6 +178,7 @@ class Log:
         return (Entry(**row | {"detail": json.loads(row["detail"])}) for row in rows)
 
     def check(self) -> Chain:
+        self.fold()
         # Other commands may append meanwhile, so the walk stops at the head as it was.
         length, head = self.head()
         seq, previous = 0, GENESIS

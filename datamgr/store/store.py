@@ -1,5 +1,6 @@
 """Everything that the manifest DB holds, by kind."""
 
+import hmac
 import secrets
 
 from datamgr.catalog.attestations import Acceptance, Basis
@@ -21,16 +22,19 @@ from datamgr.store.holdings import (
 )
 from datamgr.store.log import Log
 from datamgr.store.records import Records
+from datamgr.store.spool import Spool
 from datamgr.store.vault import Vault
 
 # What stays when a dataset is removed. Records of any other kind go with it.
 HISTORY_KINDS = ("acceptance", "basis", "document", "deletion", "retired", "standing")
+# A read-only job may be the first to need one of these. It cannot store it, so they start out derived.
+_DERIVED_KEYS = ("index", "spool")
 
 
 class Store:
     def __init__(self, vault: Vault) -> None:
         self.db = db = Database(vault)
-        self.log = Log(db)
+        self.log = Log(db, Spool(vault, lambda: self.key_for("spool")))
         self.files = Files(db)
         self.holdings = Records(db, "holding", Holding)
         self.tables = Records(db, "table", TableRecord)  # keyed by name
@@ -71,9 +75,21 @@ class Store:
                 table.insert({"name": name, "value": value})
 
     def key_for(self, purpose: str) -> bytes:
-        """32 random bytes, made once. They outlive a rotation of the master key."""
+        """32 secret bytes, made once. They outlive a rotation of the master key."""
         if key := self.secret(f"key:{purpose}"):
             return key
+        derived = purpose in _DERIVED_KEYS
+        if derived and self.db.home.read_only:
+            return self._derived(purpose)
         with self.db.writing("secrets") as table:
-            table.insert({"name": f"key:{purpose}", "value": secrets.token_bytes(32)}, ignore=True)
+            key = self._derived(purpose) if derived else secrets.token_bytes(32)
+            table.insert({"name": f"key:{purpose}", "value": key}, ignore=True)
         return self.key_for(purpose)
+
+    def keep_derived_keys(self) -> None:
+        """Before the master key changes."""
+        for purpose in _DERIVED_KEYS:
+            self.key_for(purpose)
+
+    def _derived(self, purpose: str) -> bytes:
+        return hmac.digest(self.db.master_key, f"datamgr {purpose} key".encode(), "sha256")

@@ -16,6 +16,7 @@ from datamgr.store.private_files import write_private
 from datamgr.store.slots import Keys, Slot
 
 _KEY_FILE_PREFIX = b"datamgr-key-"
+_SECOND_SLOT = "`datamgr key add passphrase` or `datamgr key add key-file`"
 _SHORTEST_KEY_FILE = 16
 _LONGEST_KEY_FILE = 2**20
 
@@ -52,8 +53,14 @@ class Vault:
                 return self.master_keys()
         cause = "the passphrase or key file given is wrong" if named else "no key for it was found"
         ways = " or ".join(dict.fromkeys(self._way_in(slot) for slot in keys.slots))
+        cure = ""
+        if {slot.kind for slot in keys.slots} - {"backup"} == {"keyring"}:
+            cure = (
+                " Its key is only in a desktop's keyring, which ssh sessions and batch jobs cannot reach. "
+                f"At that desktop, run {_SECOND_SLOT} once."
+            )
         raise StoreLockedError(
-            f"The manifest DB is locked: {cause}. Nothing was changed. To open it, {ways}.",
+            f"The manifest DB is locked: {cause}. Nothing was changed. To open it, {ways}.{cure}",
             takes_passphrase=takes_passphrase,
         )
 
@@ -66,6 +73,10 @@ class Vault:
             return Slot.create("passphrase", passphrase, master)
         named_file = self._given_key_file()
         if not named_file and (slot := self.keyring_slot(keys, master)):
+            self.notify(
+                "The manifest DB's key is only in this desktop's keyring, which ssh sessions and batch jobs "
+                f"cannot reach. To work there too, run {_SECOND_SLOT} here."
+            )
             return slot
         if not self.allow_key_file:
             if self.ask_passphrase and (passphrase := self.ask_passphrase()):

@@ -7,6 +7,7 @@ from dataclasses import replace
 from datetime import date
 from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Self, TypeVar
 
 from datamgr.catalog.catalog import Catalog, load_catalog, matching, shipped_catalog, unordered
@@ -58,7 +59,18 @@ class Workspace:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self.store.db.close()
+        if vars(self).pop("temporary", None):
+            self._temporary.cleanup()
+
+    @cached_property
+    def temporary(self) -> Path:
+        """For what a read-only home cannot take. It goes when the workspace does."""
+        self._temporary = TemporaryDirectory(prefix="datamgr-", ignore_cleanup_errors=True)
+        return Path(self._temporary.name)
 
     @property
     def today(self) -> date:
@@ -180,10 +192,10 @@ class Workspace:
         if not (dataset.holding and dataset.holding.folder) or self.store.files.any_managed(dataset.ref):
             storage.require_within_reach(self.home, self.store, dataset)
 
-    def log(self, event: Event, dataset: Dataset | None = None) -> None:
-        self.store.log.record(
-            event, dataset.ref if dataset else None, bool(dataset and dataset.names_are_sensitive)
-        )
+    def log(self, event: Event, dataset: Dataset | None = None, *, needed: bool = False) -> None:
+        ref, sensitive = (dataset.ref, dataset.names_are_sensitive) if dataset else (None, False)
+        needed = needed or bool(event.gives_data and dataset and dataset.restricted)
+        self.store.log.record(event, ref, sensitive, needed=needed)
 
     @contextmanager
     def logged(self, event: _Event, dataset: Dataset | None = None) -> Iterator[_Event]:

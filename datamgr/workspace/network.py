@@ -9,8 +9,12 @@ from datamgr.progress import Progress
 from datamgr.sources.interface import Credential, Source
 from datamgr.sources.registry import open_source
 from datamgr.store import keychain
+from datamgr.store.events import LoggedIn
 from datamgr.transfer import Client
 from datamgr.workspace import Workspace
+
+# What became of a credential that was put in the keyring. One that is dropped is still there, but never used.
+_KEPT, _DROPPED, _DELETED = b"kept", b"dropped", b"deleted"
 
 
 def open_client(
@@ -32,7 +36,10 @@ def connect(workspace: Workspace, spec: SourceSpec, client: Client) -> Source:
 
 
 def stored_credential(workspace: Workspace, service: str) -> Credential | None:
-    kept = keychain.read_secret(_name(service)) or workspace.store.secret(_name(service))
+    # The store has one only if the latest login could not reach the keyring.
+    kept: bytes | str | None = workspace.store.secret(_name(service))
+    if not kept and workspace.store.secret(_note(service)) != _DROPPED:
+        kept = keychain.read_secret(_name(service))
     return Credential(**json.loads(kept)) if kept else None
 
 
@@ -41,15 +48,36 @@ def keep_credential(
 ) -> Literal["keyring", "store"]:
     text = json.dumps(asdict(credential))
     in_keyring = keychain.write_secret(_name(service), text)
-    workspace.store.set_secret(_name(service), None if in_keyring else text.encode())
+    with workspace.store.db.transaction():
+        workspace.store.set_secret(_name(service), None if in_keyring else text.encode())
+        if in_keyring:
+            workspace.store.set_secret(_note(service), _KEPT)
     return "keyring" if in_keyring else "store"
 
 
-def drop_credential(workspace: Workspace, service: str) -> bool:
-    in_store = workspace.store.secret(_name(service)) is not None
-    if in_store:
-        workspace.store.set_secret(_name(service), None)
-    return keychain.delete_secret(_name(service)) or in_store
+def drop_credential(workspace: Workspace, service: str) -> tuple[bool, bool]:
+    """Whether one was dropped, and whether one lives on in a keyring that is out of reach."""
+    store, name = workspace.store, _name(service)
+    if in_store := store.secret(name) is not None:
+        store.set_secret(name, None)
+    deleted, lives_on = keychain.delete_secret(name), False
+    if _was_put_in_keyring(workspace, service):
+        lives_on = not deleted and not keychain.lacks_secret(name)
+        store.set_secret(_note(service), _DROPPED if lives_on else _DELETED)
+    return deleted or in_store, lives_on
+
+
+def _was_put_in_keyring(workspace: Workspace, service: str) -> bool:
+    if note := workspace.store.secret(_note(service)):
+        return note != _DELETED
+    # The first release kept no note, but its log tells.
+    login = LoggedIn(service=service, kept_in="keyring")
+    entries = workspace.store.log.events(action=login.action)
+    return any(entry.summary.startswith(login.sentence) for entry in entries)
+
+
+def _note(service: str) -> str:
+    return f"keyring-{service}"
 
 
 def _name(service: str) -> str:

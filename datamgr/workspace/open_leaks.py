@@ -31,7 +31,8 @@ def leaks_of(log: Log, datasets: Sequence[str]) -> list[Leak]:
             waiting[entry.dataset, event.use].append(leaks[-1])
         elif isinstance(event, LeakCleared):
             same = waiting[entry.dataset, event.use]
-            for leak in same:
+            # A clean scan that waited in a spool may be older than a leak that was logged before it.
+            for leak in (leak for leak in same if leak.entry.at <= entry.at):
                 leak.unchecked = [place for place in leak.unchecked if place[0] not in event.places]
                 if not leak.unchecked and (leak.is_placed or event.unplaced):
                     leak.cleared = entry

@@ -83,3 +83,13 @@ def test_the_bundle_verifies_and_merges(release, user, tmp_path):
     user.run("audit", "verify", *signed)
     user.run("audit", "merge", *signed, "--output", tmp_path / "lab.html")
     assert "伦理批件 1" in (tmp_path / "lab.html").read_text(encoding="utf-8")
+
+
+def test_a_spool_of_format_1_is_taken_in(tmp_path):
+    """A read-only job wrote it for the first release's home, which has no spool key."""
+    here = Path(__file__).parent
+    release = shutil.copytree(here / "releases" / "0.1.0", tmp_path / "release")
+    spool = shutil.copytree(here / "spool-1", tmp_path / "spool")
+    env = {"DATAMGR_KEY_FILE": str(release / "store.key"), "DATAMGR_SPOOL": str(spool)}
+    last = User(release / "home").json("log", env=env)["events"][-1]
+    assert (last["actor"], last["action"], last["detail"]["use"]) == ("job", "check", "commercial")

@@ -11,6 +11,7 @@ from pathlib import Path
 from datamgr.progress import Progress
 from datamgr.reports.audit.concerns import finding
 from datamgr.reports.audit.model import AccessEntry, AuditFinding, LookEntry
+from datamgr.store.events import SpoolRefused
 from datamgr.store.files import FileRecord
 from datamgr.store.folders import exposure, walk
 from datamgr.store.private_files import is_open_to_others
@@ -38,6 +39,8 @@ def store_findings(workspace: Workspace) -> Iterator[AuditFinding]:
     for what, file in files:
         if _is_open(file):
             yield finding("loose-permissions", None, f"{what} is {_OPEN}")
+    if refused := sum(1 for _ in workspace.store.log.events(action=SpoolRefused.action)):
+        yield finding("spool-refused", None, f"Entries that could not be read when found: {refused:,}.")
     if broken := len(workspace.catalog.problems):
         yield finding("catalog-problem", None, f"{counted(broken, 'file')} of the catalog had a mistake.")
 

@@ -74,6 +74,7 @@ def export_audit(
         raise UsageError(
             f"An audit bundle is a folder, so name one without {dest.suffix}. Nothing was written."
         )
+    workspace.home.require_writable()  # or it would lack the entries that wait in the spool
     require_vacant(dest)
     require_free(workspace, dest)
     describer = Describer(workspace, with_files=True, progress=progress)

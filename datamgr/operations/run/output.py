@@ -64,6 +64,7 @@ class Output:
             return None
         if path is None or name is None:
             raise UsageError("Give --output PATH and --as NAME together. Nothing was run.")
+        workspace.home.require_writable("`run --output`")
         try:
             check_name(name)
         except ValueError as error:

@@ -151,7 +151,9 @@ class Guard:
             )
             started.program = one_line(as_typed(os.path.basename(program)))
             started.job = one_line(as_typed(job_id(environment) or "")) or None
-            workspace.log(started)
+            workspace.log(
+                started, needed=any(held.restricted for held in self._watch.current().held.values())
+            )
             for dataset in self._declared:
                 self._reads.note(dataset, "declared")
             yield guarded

@@ -12,6 +12,7 @@ from datamgr.progress import Progress
 from datamgr.store import events
 from datamgr.store.hashing import digest_all
 from datamgr.store.locking import locked
+from datamgr.store.private_files import make_private_folder
 from datamgr.words import size
 from datamgr.workspace import Workspace
 
@@ -41,6 +42,7 @@ def index(
     progress: Progress | None = None,
 ) -> IndexReport:
     """With no names, every held dataset that a scan has a use for."""
+    workspace.home.require_writable()
     progress = progress or Progress()
     datasets = [workspace.dataset(name) for name in names] or workspace.held()
     for dataset in datasets:
@@ -86,6 +88,15 @@ def gaps(plan: IndexPlan, built: Index) -> list[str]:
 
 def build(plan: IndexPlan, jobs: int | None, progress: Progress, *, force: bool = False) -> Index:
     workspace, dataset = plan.workspace, plan.dataset
+    if workspace.home.read_only:
+        progress.note(
+            f"{dataset.name}: the read-only home has no current index, so one is made for this command "
+            "alone. Run `datamgr index` where the home can be written."
+        )
+        _require_unchanged(plan, progress)
+        make_private_folder(plan.file.parent)
+        _require_room(plan, progress)
+        return _build(plan, jobs, progress)
     # Not the dataset's own lock, or a commit would wait for a download.
     lock = workspace.home.lock_file(f"{dataset.ref}.index")
     with locked(lock, progress, f"{dataset.name}: waiting for another command that is indexing it."):
@@ -93,6 +104,7 @@ def build(plan: IndexPlan, jobs: int | None, progress: Progress, *, force: bool 
             return meanwhile
         with workspace.logged(events.Indexed(), dataset) as event:
             _require_unchanged(plan, progress)
+            workspace.home.make_folder("index", dataset.ref)
             _require_room(plan, progress)
             built = _build(plan, jobs, progress)
             if not workspace.store.holdings.get(dataset.ref):
@@ -119,7 +131,7 @@ def _require_unchanged(plan: IndexPlan, progress: Progress) -> None:
 
 def _require_room(plan: IndexPlan, progress: Progress) -> None:
     name, needed = plan.dataset.name, plan.text_size
-    free = shutil.disk_usage(plan.workspace.home.make_folder("index", plan.dataset.ref)).free
+    free = shutil.disk_usage(plan.file.parent).free
     if needed > free:
         raise TransferError(
             f"{name}: its index needs about {size(needed)} of disk, and {plan.file.parent} has "

@@ -19,6 +19,7 @@ from datamgr.leaks.index import Index
 from datamgr.leaks.licences import is_paperwork
 from datamgr.store.files import FileRecord
 from datamgr.store.holdings import TableRecord
+from datamgr.store.home import Home
 from datamgr.workspace import Workspace
 from datamgr.workspace.dataset import Dataset
 from datamgr.workspace.gate import unsettled
@@ -43,10 +44,17 @@ class IndexPlan:
 
     @property
     def file(self) -> Path:
-        return self.workspace.home.folder("index", self.dataset.ref) / ("open" if self.excusing else "prints")
+        """Where it is built."""
+        home = self.workspace.home
+        return self._file_in(Home(self.workspace.temporary) if home.read_only else home)
 
     def current(self) -> Index | None:
-        return Index.current(self.file, self.workspace.store.key_for("index"), self.stamp)
+        key, home = self.workspace.store.key_for("index"), self.workspace.home
+        kept = Index.current(self._file_in(home), key, self.stamp)
+        return kept or (Index.current(self.file, key, self.stamp) if home.read_only else None)
+
+    def _file_in(self, home: Home) -> Path:
+        return home.folder("index", self.dataset.ref) / ("open" if self.excusing else "prints")
 
     @cached_property
     def stamp(self) -> str:

@@ -217,6 +217,12 @@ CONCERNS = {
         "A removed dataset's files were left in place",
         "datamgr never deletes a holder's own folder. Confirm what became of it.",
     ),
+    "spool-refused": Concern(
+        "medium",
+        "measured",
+        "Entries from a read-only job could not be read",
+        "The history may lack some uses of the data. Ask the holder what became of those entries.",
+    ),
     "catalog-problem": Concern(
         "medium",
         "measured",

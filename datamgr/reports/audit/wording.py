@@ -69,6 +69,9 @@ NOT_OBSERVED = [
     "than through datamgr or under its guard, are not logged.",
     "Programs that ran without the guard, and what the guard cannot see: a paraphrase, a short snippet, a "
     "relay on the same computer, or a program that ignores its proxy.",
+    "Entries that never arrived. A job that cannot write this record, as on a cluster, leaves its entries in "
+    "a spool folder until a later command collects them. A deleted spool cannot be detected, nor can one "
+    "that no later command was pointed to.",
     "Who was at the keyboard. Names are as typed, accounts are as the computer reported them, and times are "
     "by its clock.",
     "Agreements made elsewhere. datamgr signs nothing for anyone, and cannot tell whether an approval, "

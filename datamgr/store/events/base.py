@@ -103,6 +103,7 @@ class Event(_Fields):
     action: ClassVar[str] = ""
     title: ClassVar[str] = ""  # the action, for a reader who has never used datamgr
     unfinished: ClassVar[str] = ""  # what follows from its failing
+    gives_data: ClassVar[bool] = False  # so restricted data is withheld where it cannot be logged
     if_refused: ClassVar[str | None] = "use-refused"  # the kind of audit finding
 
     summary: Told[str] = ""  # the sentence, where it is fixed or the operation's result has worded it

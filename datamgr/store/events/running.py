@@ -57,6 +57,7 @@ class RunEnded(OfARun, action="run", title=RunStarted.title):
 
 
 class RunRead(OfARun, action="run-read", title="Read the data in a run"):
+    gives_data = True
     how: Shown[How] = "declared"
     listing_sha256: Shown[str] = ""  # of all that is held of the dataset
     sha256: Shown[str | None] = None  # of the file, where one is known

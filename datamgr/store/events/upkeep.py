@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from datamgr.store.events.base import Event, Shown, Told
+from datamgr.store.events.base import Event, Outcome, Shown, Told
 from datamgr.words import counted
 
 
@@ -35,6 +35,16 @@ class KeysChanged(Event, action="key", title="Manage keys"):
             "backup": f"Made the backup {self.slot} of the keys.",
             "restore": f"Restored access from a backup, and added the {self.kind} slot {self.slot}.",
         }[self.change]
+
+
+class SpoolRefused(Event, action="spool", title="Take in waiting log entries"):
+    why: Told[str] = ""
+
+    def judge(self) -> Outcome:
+        return "finding"
+
+    def tell(self) -> str:
+        return f"An entry from a read-only job was not taken into the log: it {self.why}."
 
 
 class HookInstalled(Event, action="hook", title="Set up automatic scans"):

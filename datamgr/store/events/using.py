@@ -113,6 +113,7 @@ class Asked(_OfAUse, action="check", title="Ask about a use"):
 
 
 class Loaded(_OfAUse, action="load", title="Read the data"):
+    gives_data = True
     table: str | None = None
 
     def about(self, use: str) -> str:
