@@ -251,7 +251,7 @@ print(json.dumps(done))
 
 
 def test_an_array_of_jobs_on_a_read_only_mount_is_logged_once_each(user, spool):
-    """ARRAY_JOBS=256,64 gives the full size."""
+    """ARRAY_JOBS=256,64 gives the full size, which needs `--timeout 0`."""
     mount = ["unshare", "-m", "sh", "-c", 'mount --bind -o ro "$0" "$0" && exec "$@"', user.home]
     if not shutil.which("unshare") or subprocess.run([*mount, "test", "!", "-w", user.home]).returncode:
         pytest.skip("no right to make a read-only mount")
