@@ -48,7 +48,7 @@ def learn(store: Store, dataset: Dataset, shown: Iterable[Terms]) -> Dataset:
     for terms in shown:
         if _asks_more(terms, lineage, dataset.shipped):
             lineage.append(link := Link(dataset=dataset.ref, terms=terms, via="recorded"))
-            if workspace.home.read_only:
+            if store.db.home.read_only:
                 continue
             with store.db.transaction():
                 found = Evidence(link=link, address=dataset.recipe.official.address)
