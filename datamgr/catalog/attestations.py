@@ -45,6 +45,10 @@ class Acceptance(Result):
         return None if self.account is None or self.uid is None else Account(name=self.account, uid=self.uid)
 
     @property
+    def ends(self) -> date | None:
+        return self.revoked.at.date() if self.revoked else self.expires
+
+    @property
     def ending(self) -> str:
         """Of one that no longer holds."""
         return f"was revoked on {self.revoked.at.date()}" if self.revoked else f"expired on {self.expires}"

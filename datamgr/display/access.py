@@ -51,7 +51,7 @@ def access_view(report: "AccessReport") -> View:
 def _row(one: "Reader") -> list[Words]:
     given = one.relied_on
     reads = "yes" if one.reads_all else "in part" if one.can_read else "no"
-    until = given and (given.revoked.at.date() if given.revoked else given.expires or "no end")
+    until = given and (given.ends or "no end")
     return [
         line(one.account, plain(" (you)" if one.own else "" if one.exists else " (gone)", "dim")),
         plain(reads, "red" if one.is_unaccepted else "yellow" if one.is_kept_out else ""),

@@ -14,6 +14,7 @@ from datamgr.catalog.terms import CREDENTIALED, USES, Use, Verdict
 from datamgr.catalog.verdicts import AcceptanceState
 from datamgr.store.holdings import Upstream
 from datamgr.workspace import Workspace
+from datamgr.workspace.access import has_unaccepted_reader
 from datamgr.workspace.dataset import Dataset
 from datamgr.workspace.gate import acceptance, decision
 from datamgr.workspace.licences import changes
@@ -24,6 +25,7 @@ from datamgr.workspace.suites import SuiteStanding, suite_standing
 State = Literal["not held", "partial", "verified", "changed", "stale", "superseded"]
 Access = Literal["open", "accept", "credentialed", "subscription", "local", "by hand"]
 EXPIRES_SOON = timedelta(days=30)
+UNACCEPTED_READER = "a reader has no acceptance in force"
 
 
 class Standing(Result):
@@ -103,6 +105,8 @@ def standing(workspace: Workspace, dataset: Dataset) -> Standing:
         attention.append(accepted if accepted == "terms changed" else f"acceptance {accepted}")
     elif latest and latest.expires and latest.expires - workspace.today <= EXPIRES_SOON:
         attention.append(f"acceptance expires {latest.expires}")
+    if holding and has_unaccepted_reader(workspace, dataset):
+        attention.append(UNACCEPTED_READER)
     if holding and changes(workspace, dataset):
         attention.append("licence text changed")
     upstream = workspace.upstream(dataset)

@@ -16,9 +16,10 @@ from datamgr.workspace.dataset import Dataset
 
 UNSEEN = (
     "root and whoever can become it, the file server, backups and snapshots",
-    "NFSv4 ACLs, and any other kind than Linux's POSIX ACLs",
+    "NFSv4 ACLs, and any other kind but Linux's POSIX ACLs",
     "accounts and group members that a directory service does not list, and those of other machines",
-    "files that are open already, groups that a running job still has, and copies that a reader has made",
+    "files that are open already, and groups that a running job still has",
+    "files that are not on record, such as a copy that a reader has made",
 )
 
 
@@ -93,6 +94,13 @@ def colleagues(workspace: Workspace, dataset: Dataset) -> dict[Account, Entitlem
     judged = {one: gate.entitlement(workspace, dataset, one) for one in known if one}
     own = {one.colleague for one in workspace.store.colleagues.all(dataset.ref)}
     return {one: answer for one, answer in judged.items() if answer.relied_on or one in own}
+
+
+def has_unaccepted_reader(workspace: Workspace, dataset: Dataset) -> bool:
+    """A glance for a list: only where colleagues are on record, and at the first few files."""
+    if not (accounts.SUPPORTED and colleagues(workspace, dataset)):
+        return False
+    return any(one.is_unaccepted and not one.own for one in survey(workspace, dataset, 20).accounts)
 
 
 def survey(workspace: Workspace, dataset: Dataset, most: int | None = None) -> Access:

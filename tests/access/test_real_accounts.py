@@ -32,6 +32,7 @@ def test_an_accepted_colleague_reads_it_and_nothing_else_until_revoked(keeper, l
     keeper.run("revoke", "ward", "--account", student.name, "--reason", "Graduated")
     assert student.reads(notes)
     assert keeper.access("ward", status=1) == {student.name: (True, "revoked")}
+    assert keeper.json("show", "ward")["attention"] == ["a reader has no acceptance in force"]
     assert student.name in keeper.findings()["unaccepted-reader"]
     assert keeper.access("ward", "--sync") == {student.name: (False, "revoked")}
     assert not student.readable(scratch)

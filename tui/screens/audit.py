@@ -65,7 +65,7 @@ _FINDINGS: list[Column[AuditFinding]] = [
 _ACCEPTANCES: list[Column[Expiry]] = [
     Column("Dataset", 17, lambda one: one.acceptance.dataset.partition("@")[0], grows=1),
     Column("State", 9, _state),
-    Column("Expires", 11, lambda one: str(one.acceptance.expires or "never")),
+    Column("Expires", 11, lambda one: str(one.acceptance.ends or "never")),
     Column("Time left", 12, _time_left),
     Column("By", 13, _whose, grows=1),
     Column("Purpose", 14, lambda one: one.acceptance.purpose, grows=4),

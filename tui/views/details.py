@@ -25,6 +25,7 @@ from datamgr.display.kit import (
 from datamgr.display.runs import UNSEEN, reach_view, run_view
 from datamgr.display.terms import acceptances_view, decision_view, lineage_tree, terms_view
 from datamgr.display.uses import QUESTIONS
+from datamgr.operations.overview import UNACCEPTED_READER
 from datamgr.operations.show import Details, TableView
 
 _NEXT_STEP = {
@@ -37,6 +38,8 @@ _NEXT_STEP = {
 
 def _about(details: Details) -> RenderableType:
     step = _NEXT_STEP.get(details.state)
+    if step is None and UNACCEPTED_READER in details.attention:
+        step = "`w` shows who can read it"
     if step is None and any(one != details.state for one in details.attention):
         step = "`a` accepts its terms again"
     return sections(
