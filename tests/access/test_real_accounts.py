@@ -193,3 +193,19 @@ def test_a_colleague_adopts_it_and_the_lab_report_shows_one_copy(keeper, lab, co
     page = (scratch / "report/report.html").read_text()
     assert "in 1 separate holding." in page
     assert "Took another post" in page.partition("Have left")[2]
+
+
+def test_a_colleague_adopts_mimic_with_no_login_and_loses_it_when_revoked(keeper, lab, colleague, physionet):
+    keeper.configure(rewrite=physionet.rewrite)
+    keeper.env |= physionet.environment
+    keeper.accept("mimic-iv-note")
+    keeper.run("fetch", "mimic-iv-note", "--repin", "made-up files")
+    keeper.admit("mimic-iv-note", lab.student)
+    folder = keeper.json("access", "mimic-iv-note", "--sync")["folder"]
+    student = colleague(lab.student)
+    student.accept("mimic-iv-note")
+    student.run("adopt", "mimic-iv-note", folder, "--repin", "made-up files")
+    assert student.run("path", "mimic-iv-note").out.strip() == folder
+    keeper.run("revoke", "mimic-iv-note", "--account", lab.student.name, "--reason", "Graduated")
+    keeper.access("mimic-iv-note", "--sync")
+    assert "Permission denied" in student.run("path", "mimic-iv-note", status=5).err

@@ -60,7 +60,9 @@ def merge_view(merged: "MergeReport") -> View:
         )
     for copy in merged.lab.shared:
         yield heading(f"One copy of {copy.dataset}, kept by {copy.access.keeper}")
-        readers = [(r.account, "yes" if r.can_read else "no", r.standing(today)) for r in copy.access.accounts]
+        readers = [
+            (r.account, "yes" if r.can_read else "no", r.standing(today)) for r in copy.access.accounts
+        ]
         yield indented(table(["account", "can read", "acceptance"], readers))
     for one in merged.lab.bundles:
         if one.scope.is_limited and not one.superseded:
