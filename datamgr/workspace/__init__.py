@@ -234,7 +234,9 @@ class Workspace:
         from datamgr.workspace.evidence import examine
 
         for dataset in (one for one in self.held() if one.ref in refs):
+            self._examined = False  # until it has not failed
             examine(store, self.catalog, dataset, earlier=True)
+            self._examined = True
             if os.access(dataset.folder, os.R_OK):  # or its disk is not mounted today
                 with suppress(DatamgrError):  # it only saves time
                     store.examined.put(dataset.ref, Examined())

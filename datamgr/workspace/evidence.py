@@ -48,8 +48,8 @@ def learn(store: Store, dataset: Dataset, shown: Iterable[Terms]) -> Dataset:
     for terms in shown:
         if _asks_more(terms, lineage, dataset.shipped):
             lineage.append(link := Link(dataset=dataset.ref, terms=terms, via="recorded"))
-            if store.db.home.read_only:
-                continue
+            # Going on without them would give verdicts by the label alone.
+            store.db.home.require_writable(f"recording the stricter terms of {dataset.name}")
             with store.db.transaction():
                 found = Evidence(link=link, address=dataset.recipe.official.address)
                 store.evidence.put(dataset.ref, found, terms.id)

@@ -68,6 +68,22 @@ def test_the_homes_index_is_used_where_it_is_current(user, spool, tmp_path):
     assert "no current index" not in user.run("scan", leak, env=NODE, status=1).err
 
 
+def test_stricter_terms_that_cannot_be_recorded_are_not_passed_over(user, tmp_path):
+    (folder := tmp_path / "mine").mkdir()
+    (folder / "a.csv").write_text("a,b\n1,2\n")
+    user.run("add", "mine", folder, "--terms", "CC-BY-4.0")
+    user.run("fetch", "mine")
+    (folder / "LICENSE.txt").write_text("The PhysioNet Credentialed Health Data License\nVersion 1.5.0\n")
+    with user.workspace() as workspace:  # as the first release left it
+        workspace.store.examined.delete("mine@1")
+        (file,) = workspace.store.files.of("mine@1")
+        workspace.store.files.put("mine@1", [file._replace(path="LICENSE.txt", location="LICENSE.txt")])
+    question = ("check", "mine", "--use", "redistribute")
+    assert "stricter terms" in user.run(*question, env=NODE, status=5).err
+    user.run(*question, status=3)
+    user.run(*question, env=NODE, status=3)
+
+
 def test_a_changed_file_fails_a_read_only_verify(user, spool):
     flip_byte(user.folder(NAME) / "note" / "radiology.csv.gz")
     user.run("verify", env=NODE, status=1)
