@@ -39,4 +39,6 @@ MIGRATIONS: list[str] = [
     CREATE TABLE log_head (id INTEGER PRIMARY KEY CHECK (id = 1), seq INTEGER NOT NULL, hash TEXT NOT NULL);
     CREATE TABLE secrets (name TEXT PRIMARY KEY, value BLOB NOT NULL);
     """,
+    # The tables stay. Its entries now hold what 0.1.0 would misread: a basis for one host would cover all.
+    "",
 ]
