@@ -27,6 +27,11 @@ _PART_OF_SPEECH = re.compile(
 _TAG = re.compile(r"""(?:[\t /'",|]|\\t)(?:O|[BIESLU]-[A-Za-z][\w-]*+)(?!\w)""")
 _KEYED_TOKEN = re.compile(r"""(?:token|word)(?:_str)?\\*+["']: ?\\*+(["'])(.{0,40}?)\\*+\1|\n""")
 _HIGHLIGHT = re.compile(r"</?(?:span|mark|font)\b[^<>\n]*>")
+# These two begin with a rare character, which makes the search several times quicker.
+_TOKEN_KEY = re.compile(
+    r""":(?<=["']:)(?:(?<=token.:)|(?<=word.:)|(?<=_str.:)|(?<=token\\":)|(?<=word\\":))"""
+)
+_HIGHLIGHT_END = re.compile("</(?:span|mark|font)")
 _SPOT, _STRIDE = 128, 512
 
 _PERCENT = re.compile("%[0-9A-Fa-f]{2}")
@@ -67,18 +72,14 @@ def _untaggings(text: str) -> Iterator[_Undo]:
         yield _without_tags
     # A passage written in these ways is long enough to cross several of the spots.
     spots = "".join([text[start : start + _SPOT] for start in range(0, len(text), _STRIDE)])
-    if "</span" in spots or "</mark" in spots or "</font" in spots:
+    if _HIGHLIGHT_END.search(spots):
         yield partial(_HIGHLIGHT.sub, "")
-    if ("token" in spots or "word" in spots) and _has_keyed_tokens(spots):
+    if _TOKEN_KEY.search(spots):
         yield _keyed_tokens
 
 
 def _without_tags(text: str) -> str:
     return _PART_OF_SPEECH.sub("\t", _TAG.sub("\t", text))
-
-
-def _has_keyed_tokens(text: str) -> bool:
-    return any(f"{key}{end}" in text for key in ("token", "word") for end in ('":', "':", '\\":', "_str"))
 
 
 def _keyed_tokens(text: str) -> str:
