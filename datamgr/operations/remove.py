@@ -108,10 +108,21 @@ class _Tally:
         return sorted(set(map(os.path.dirname, self._targets)))
 
 
+def _find(workspace: Workspace, name: str) -> Dataset:
+    """What is held can be closed out, even if its recipe is broken or its parent's is gone."""
+    try:
+        return workspace.dataset(name)
+    except UsageError:
+        held = {dataset.ref: dataset for dataset in workspace.held()}
+        if refs := matching(name, held):
+            return held[refs[-1]]
+        raise
+
+
 def plan_removal(workspace: Workspace, name: str) -> Removal:
     if len(versions := matching(name, workspace.store.holdings.datasets())) > 1:
         raise UsageError(f"Several versions are held. Nothing was deleted. Name one: {', '.join(versions)}.")
-    dataset = workspace.dataset(name)
+    dataset = _find(workspace, name)
     workspace.require_within_reach(dataset)
     ours, tally = _our_files(workspace, dataset), _Tally()
     tally.add("data", dataset.managed, ours)
@@ -153,12 +164,12 @@ def remove(
     plan = plan_removal(workspace, name)
     if plan.is_empty:
         return plan
-    dataset = workspace.dataset(f"{plan.name}@{plan.version}")
+    dataset = _find(workspace, f"{plan.name}@{plan.version}")
     touched = {d.ref: d for d in (dataset, *(derived.dataset for derived in _built_from(workspace, dataset)))}
     with ExitStack() as locks, workspace.logged_on_failure(events.Removed(), dataset):
         for _, one in sorted(touched.items()):
             locks.enter_context(workspace.exclusive(one, progress or Progress()))
-        plan, dataset = plan_removal(workspace, dataset.ref), workspace.dataset(dataset.ref)
+        plan, dataset = plan_removal(workspace, dataset.ref), _find(workspace, dataset.ref)
         derived = list(_built_from(workspace, dataset))
         _delete(workspace, dataset, derived)
         _close_record(workspace, dataset, plan, derived, reason)

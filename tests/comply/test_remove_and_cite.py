@@ -150,3 +150,12 @@ def test_a_title_stays_text_in_bibtex(user, tmp_path):
     assert r"50\% of Q\&A" in bibtex and r"\input" not in bibtex
     assert bibtex.count("{") == bibtex.count("}")
     assert r"50% of Q&A } \input{x}" in user.run("cite", "x", "--format", "text").out
+
+
+def test_a_copy_can_be_removed_after_its_parents_recipe_has_gone(user, local, notes, open_rows):
+    local("ward", {"notes.csv": notes}, "confidential")
+    local("labels", {"rows.csv": open_rows}, "MIT", "--parent", "ward")
+    user.run("remove", "ward", "--yes")
+    (user.home / "catalog/recipes/ward.toml").unlink()
+    user.run("remove", "labels", "--yes")
+    assert not user.workspace().held()
