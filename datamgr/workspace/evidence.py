@@ -80,9 +80,11 @@ def examine(
     files = (f for f in store.files.of(dataset.ref) if may_hold_licence(f.path))
     shown = [*declared(catalog, dataset, dataset.holding.declared_licence)]
     shown += in_files(catalog, dataset, map(dataset.locate, files), dataset.holding.folder, unpack)
-    for signed in (one for one in store.documents.all(dataset.ref) if one.kind == "agreement"):
-        shown += _named_in(catalog, dataset, signed.text)
-    if earlier and is_restricted(dataset.lineage):
+    if earlier and not is_restricted(dataset.lineage):
+        # Its project's badge was never read, and the agreement that was kept is the next best sign.
+        for signed in (one for one in store.documents.all(dataset.ref) if one.kind == "agreement"):
+            shown += _named_in(catalog, dataset, signed.text)
+    elif earlier:
         # Its label kept it in, so the work that reads it goes on, under the stricter verdicts.
         shown = [terms.model_copy(update={"needs_acceptance": False}) for terms in shown]
     return learn(store, dataset, shown)

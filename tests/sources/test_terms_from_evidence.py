@@ -9,7 +9,7 @@ import pytest
 
 import datamgr
 from datamgr.catalog.terms import CREDENTIALED
-from datamgr.workspace import Workspace
+from datamgr.workspace import Workspace, licences
 from standins.physionet import checksums
 
 ROWS = b"id,text\n1,made up\n"
@@ -58,6 +58,7 @@ def test_the_badge_is_read_and_accepted_before_any_download(user, physionet, pro
     assert protected.terms in terms_of(user, "mine")
     user.accept("mine")
     assert f"CC-BY-4.0 and {protected.terms} all apply" in user.run("fetch", "mine").err
+    user.run("verify")
     assert_never_exported(user, tmp_path, protected.terms)
 
 
@@ -131,6 +132,15 @@ def test_an_earlier_copy_with_a_restricted_label_is_bound_and_still_read(user, t
     for command in ("path", "verify", "fetch", "path"):
         user.run(command, "mine")
     assert terms_of(user, "mine") == {"confidential", CREDENTIALED}
+
+
+def test_an_earlier_copy_is_bound_by_the_agreement_that_was_kept(user, tmp_path):
+    hold_as_the_first_release_did(user, lay_out(tmp_path / "f", {"a.csv": ROWS}), "CC0-1.0")
+    with Workspace() as workspace:
+        text = b"PhysioNet Contributor Review Health Data Use Agreement 1.5.0\n1. Made up.\n"
+        licences.record(workspace, workspace.dataset("mine"), "agreement", "agreement", None, text)
+        workspace.store.examined.delete("mine@1")
+    assert_never_exported(user, tmp_path, "physionet-contributor-review-1.5.0")
 
 
 def zipped(files):
