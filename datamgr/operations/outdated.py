@@ -95,7 +95,9 @@ def _answer(workspace: Workspace, dataset: Dataset, client: Client) -> Answer:
         detail = f"Its files are not named here. `datamgr fetch {dataset.spelled} --refresh` says more."
     latest = one_line(news.latest, 100) if news.latest else None
     # A plain address has no versions, so only the catalog can know of a later one.
-    last = matching(dataset.name, workspace.catalog.recipes)[-1:]
+    yielded = workspace.catalog.yielded  # shipped datasets that share only a name with the user's own
+    versions = [ref for ref in workspace.catalog.recipes if (ref in yielded) == (dataset.ref in yielded)]
+    last = matching(dataset.name, versions)[-1:]
     if last and matching(dataset.name, [dataset.ref, *last])[-1] != dataset.ref:
         if holding and status in ("current", "unknown") and not failure:
             status, latest, detail = "newer", last[0].partition("@")[2], f"The catalog has {last[0]}."

@@ -119,3 +119,10 @@ def test_the_log_keeps_its_columns_beside_a_long_action(held, user):
     fetched, asked = user.run("log").out.splitlines()[:2]
     assert "outdated" in asked
     assert fetched.index(" ok ") == asked.index(" ok ")
+
+
+def test_a_shipped_namesake_is_no_newer_version_of_the_users_own(user, server):
+    server.files["a.csv"] = DATA
+    user.run("add", "medqa", server.url_of("a.csv"), "--terms", "MIT")
+    user.run("fetch", "medqa")
+    assert answer(user)["status"] == "current"
