@@ -133,3 +133,17 @@ def test_outdated_names_a_refusal_of_restricted_data(user, drive, refusal, statu
     text = user.run("outdated", "theirs", status=status).text
     assert refusal in text
     assert item.id not in text
+
+
+def test_a_quota_page_does_not_pass_for_an_empty_subfolder(user, drive, server):
+    link = '<a href="https://drive.google.com/{}">{}</a>'.format
+    pages = {
+        "top": link(f"file/d/{drive.share('a.csv', DATA).id}/view", "a.csv")
+        + link("drive/folders/sub", "more"),
+        "sub": '<title>Google Drive - Quota exceeded</title><p class="uc-error-caption">Sorry</p>',
+    }
+    for name, page in pages.items():
+        server.files[name] = page.encode()
+        user.rewrite(f"https://drive.google.com/embeddedfolderview?id={name}", server.url_of(name))
+    add(user, "https://drive.google.com/drive/folders/top")
+    assert "quota" in user.run("fetch", "theirs", status=5).err

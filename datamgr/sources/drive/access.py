@@ -12,10 +12,13 @@ from datamgr.transfer import Access
 
 if TYPE_CHECKING:
     import httpx
+    from bs4 import BeautifulSoup
 
 ORIGIN = "https://drive.google.com"
 EXPORTS = {"document": "docx", "spreadsheets": "xlsx", "presentation": "pptx"}
 MOST_CONFIRMATIONS = 2
+# Elements, since every page's stylesheet names these classes.
+CAPTIONS = "p.uc-error-caption, p.uc-error-subcaption"
 
 
 def native_kind(link: str) -> str | None:
@@ -65,16 +68,15 @@ class DriveAccess(Access):
         page = BeautifulSoup(response.text, "lxml")
         form = page.select_one("form#download-form[action]")
         if form is None or sum(earlier.is_success for earlier in response.history) >= MOST_CONFIRMATIONS:
-            # Elements, since every page's stylesheet names these classes.
-            said = page.select("title, p.uc-error-caption, p.uc-error-subcaption")
-            raise _refusal(redact(url), " ".join(one.get_text() for one in said).lower())
+            raise refusal_on(page, url)
         fields = {key: value for key, value in parse_qsl(urlsplit(url).query) if key == "resourcekey"}
         fields |= {str(i["name"]): str(i.get("value", "")) for i in form.select("input[type=hidden][name]")}
         action = str(form["action"])
         return f"{action}{'&' if '?' in action else '?'}{urlencode(fields)}"
 
 
-def _refusal(where: str, words: str) -> DatamgrError:
+def refusal_on(page: BeautifulSoup, url: str) -> DatamgrError:
+    where, words = redact(url), " ".join(one.get_text() for one in page.select(f"title, {CAPTIONS}")).lower()
     if "quota" in words or "too many users" in words:
         return TransferError(
             f"Google Drive's download quota for {where} is exceeded: too many people have fetched it lately. "

@@ -7,7 +7,15 @@ from datamgr.catalog.addresses import drive_id, is_redacted
 from datamgr.catalog.origins import DriveFolderSource
 from datamgr.errors import TransferError, UsageError
 from datamgr.sources.answers import get
-from datamgr.sources.drive.access import EXPORTS, ORIGIN, DriveAccess, download_address, native_kind
+from datamgr.sources.drive.access import (
+    CAPTIONS,
+    EXPORTS,
+    ORIGIN,
+    DriveAccess,
+    download_address,
+    native_kind,
+    refusal_on,
+)
 from datamgr.sources.interface import Listing, RemoteFile, Source
 from datamgr.sources.names import chosen_files, safe_name
 
@@ -38,8 +46,11 @@ class DriveFolder(Source):
         if len(seen) > MOST_FOLDERS:
             raise TransferError(f"{self._spec.address} has more than {MOST_FOLDERS:,} folders. Link to one.")
         query = {"id": folder.folder} | ({"resourcekey": folder.resource_key} if folder.resource_key else {})
-        page = get(self._client, f"{ORIGIN}/embeddedfolderview?{urlencode(query)}", self.access)
-        for anchor in BeautifulSoup(page.text, "lxml").select("a[href]"):
+        url = f"{ORIGIN}/embeddedfolderview?{urlencode(query)}"
+        page = BeautifulSoup(get(self._client, url, self.access).text, "lxml")
+        if page.select_one(CAPTIONS):  # or else it would pass for an empty folder
+            raise refusal_on(page, url)
+        for anchor in page.select("a[href]"):
             link, path = str(anchor["href"]), prefix + safe_name(anchor.get_text(strip=True))
             if keys := DriveFolderSource.from_link(link):
                 child = folder.model_copy(update={"resource_key": None, **keys})
