@@ -43,8 +43,8 @@ def ask_source(workspace: Workspace, name: str, links: Sequence[str], progress: 
             statement = connect(workspace, spec, client).statement()
     if statement is None:
         raise UsageError(
-            "This source states no licence, so give --terms ID, such as MIT, CC-BY-4.0, unstated or "
-            "confidential. Nothing was written."
+            "This source states no licence. Give the page of its project, or --terms ID, such as MIT, "
+            "CC-BY-4.0, unstated or confidential. Nothing was written."
         )
     catalog, notes = workspace.catalog, list(statement.notes)
     terms = _terms(catalog, statement, notes)
@@ -111,7 +111,9 @@ def _terms(catalog: Catalog, statement: Statement, notes: list[str]) -> str:
     if statement.access and not (terms and terms.needs_acceptance):
         # Every agreement behind PhysioNet's login forbids sharing, whatever the licence beside it allows.
         chosen = tiers_in(statement.access)[0] if statement.signed_for else UNSTATED
-        notes.append(f"Its files are not open to all ({statement.access}), so its terms are {chosen}.")
+        notes.append(
+            f"Its files are not known to be open to all ({statement.access}), so its terms are {chosen}."
+        )
         return chosen
     if terms is None:
         cause = (

@@ -128,3 +128,8 @@ def test_a_hub_page_with_no_owner_is_followed_to_its_present_name(user, hub, ser
     server.redirect(f"old{rest}", f"https://huggingface.co/datasets/org/name{rest}")
     assert "no owner" in user.run("add", "theirs", link, "--terms", "MIT", status=2).err
     assert user.json("add", "theirs", link)["stated"]["by"].startswith("hf://datasets/org/name@")
+
+
+def test_a_physionet_policy_that_is_not_known_is_not_taken_for_open(user, physionet):
+    physionet.publish("sample", "1.0", FILES, credentialed=False).policy = "Consortium Members"
+    assert user.json("add", "sample", "https://physionet.org/content/sample/1.0/")["terms"] == ["unstated"]

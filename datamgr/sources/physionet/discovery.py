@@ -71,8 +71,8 @@ def statement(project: Project, page: bytes) -> Statement:
         citation=citation("PhysioNet", authors, about.name, about.date, doi, project.version),
         parents=[f"physionet://{match[1]}/{match[2]}" for match in parents],
         publishes_parents=policy == pages.OPEN,
-        access=None if policy == pages.OPEN else policy,
-        signed_for=True,
+        access=None if policy == pages.OPEN else policy or "its page shows no policy that datamgr knows",
+        signed_for=policy is not None,
     )
 
 
