@@ -86,3 +86,8 @@ def test_a_held_shipped_dataset_keeps_its_name_when_a_namesake_comes(user, world
     user.run("add", "medqa@99", server.url_of("ours.csv"), "--terms", "MIT")
     user.run("fetch", "medqa@99")
     assert user.json("show", "medqa")["version"] == "27b02f6"
+
+
+def test_chest_x_rays_are_found_by_their_everyday_name(user):
+    found = names(user.json("list", "--search", "chest x-ray"))
+    assert sorted(found) == ["chexpert", "mimic-cxr", "mimic-cxr-jpg"]
