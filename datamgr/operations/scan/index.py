@@ -137,7 +137,8 @@ def _require_room(plan: IndexPlan, progress: Progress) -> None:
             f"{name}: its index needs about {size(needed)} of disk, and {plan.file.parent} has "
             f"{size(free)} free. Nothing was changed. Make room and run this command again."
         )
-    progress.note(f"{name}: indexing, which needs about {size(needed)} of disk.")
+    if needed:  # a model's weights have no text
+        progress.note(f"{name}: indexing, which needs about {size(needed)} of disk.")
 
 
 def _build(plan: IndexPlan, jobs: int | None, progress: Progress) -> Index:
