@@ -176,11 +176,12 @@ def _values(data: bytes, depth: int) -> Iterator[Part | Unreadable]:
         if isinstance(value, bytes):  # text, which is JSON in its turn in a tool's arguments and results
             documents, rest = _documents(value)
             pending += [("", document) for document in documents]
-            yield from _amid_text(rest, depth)
+            yield from _amid_text(name, rest, depth)
         elif isinstance(value, str):
-            if _BASE64.fullmatch(value):
+            if is_encoded := _BASE64.fullmatch(value):
                 yield from _encoded(name, value, depth)
-            elif len(value) >= _FEWEST_TOKENS:
+            # A word on a line above Base64 fits the alphabet, and puts the rest out of step.
+            if len(value) >= _FEWEST_TOKENS and (not is_encoded or "\n" in value[:_LINE]):
                 pending.append((name, value.encode(errors="replace")))
         elif isinstance(value, dict):
             if value.get("type") != "redacted_thinking":
@@ -218,8 +219,8 @@ def _documents(data: bytes) -> tuple[list[object], bytes]:
     return documents, b"".join(rest)
 
 
-def _amid_text(text: bytes, depth: int) -> Iterator[Part | Unreadable]:
-    """Base64 in a prompt, in XML or in a printed value. Nothing says that it is a file, so it is a guess."""
+def _amid_text(name: str, text: bytes, depth: int) -> Iterator[Part | Unreadable]:
+    """Base64 in a prompt, in XML or in a printed value. It is a guess, unless it is long and all there is."""
     if b"A" * _LINE not in text.translate(_DIGITS):  # far quicker than the pattern
         return
     for run in _RUN.finditer(text):
@@ -227,7 +228,9 @@ def _amid_text(text: bytes, depth: int) -> Iterator[Part | Unreadable]:
         if _MIXED.match(digits.decode()) and not text.endswith(b";base64,", 0, run.start()):
             # The word on the next line may have been taken for its end.
             content = _from_base64(digits[:-1] if len(digits) % 4 == 1 else digits)
-            yield from _content(Part(content or b"", must_read=False), depth + 1)
+            is_file = len(digits) >= _SURELY_A_FILE and len(text) - len(run[0]) <= len("b'=='\r\n")
+            must_read = is_file and not _OPAQUE_FIELD.search(name)
+            yield from _content(Part(content or b"", must_read=must_read), depth + 1)
 
 
 def _encoded(name: str, value: str, depth: int) -> Iterator[Part | Unreadable]:

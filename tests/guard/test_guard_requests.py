@@ -63,6 +63,7 @@ def wrappings(text):
         "base64 field": {"json": {"source": {"type": "base64", "data": in_base64}}},
         "base64 in json in json": {"json": {"arguments": json.dumps({"file": in_base64})}},
         "base64 in a prompt": {"json": {"prompt": f"[1] Read this:\n{in_base64.rstrip('=')}\nThanks"}},
+        "base64 below a word": {"json": {"prompt": f"Decode\n{in_base64}"}},
         "base64 as printed": {"json": {"file": str(in_base64.encode())}},
         "base64 in xml": {"content": b"<file>%b</file>" % base64.encodebytes(data)},
     }
@@ -113,12 +114,15 @@ def test_what_cannot_be_read_is_refused_unless_only_unguarded_data_is_read(lab):
         {"json": {"input": [list(range(40))]}},
         {"json": {"inputs": [{"name": "input_ids", "datatype": "INT64", "data": list(range(40))}]}},
         {"json": {"role": "tool", "content": json.dumps({"image": base64.b64encode(PNG).decode()})}},
+        {"content": base64.b64encode(PNG)},
+        {"files": {"image": (None, base64.encodebytes(PNG))}},
+        {"json": {"image": str(base64.b64encode(PNG))}},
         encoded("gzip", b"damaged"),
         encoded("snappy", b"anything"),
     ]
     for reads, status in [((), 403), (["quiz", "notes"], 403), (["quiz"], 200)]:
         with lab.client(reads=reads) as client:
-            assert [client.post("/", **request).status_code for request in unreadable] == [status] * 8
+            assert [client.post("/", **request).status_code for request in unreadable] == [status] * 11
     with lab.client(reads=["quiz"]) as client:
         assert client.post("/", content=lab.note).status_code == 403  # a declaration opens nothing
         assert "cannot read all of it" in client.post("/", **IMAGE).text
