@@ -69,6 +69,7 @@ class Index:
         about = json.loads(mapped[described_at:])
         self.seal: str = about["seal"]
         self.tables = [IndexedTable(*table) for table in about["tables"]]
+        self.first_of_other_text = self.tables[-1].first_row if self.tables else 0  # it is indexed last
         self.unread: dict[str, int] = about["unread"]
         self.textless: dict[str, int] = about["textless"]
         self.has_ids: bool = about["has_ids"]

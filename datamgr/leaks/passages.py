@@ -93,7 +93,7 @@ def find_passages(probe: Probe, target: Target) -> list[Match]:
     )
     chinese = is_chinese(probe.text, chains.starts) | is_chinese(probe.text, chains.ends - RUN)
     needed = np.maximum(np.where(chinese, ENOUGH_IN_CHINESE, ENOUGH) - beside, ENOUGH_BESIDE_TEMPLATE)
-    return _assign(chains, needed, probe.text.size)
+    return _assign(chains, needed, probe.text.size, target.index.first_of_other_text)
 
 
 def _runs_cover(*starts: Positions) -> Cover:
@@ -129,12 +129,15 @@ def _licence_text(probe: Probe, chains: Chains) -> Positions:
     return np.array(stretches, np.int64).reshape(-1, 2)
 
 
-def _assign(chains: Chains, needed: Positions, size: int) -> list[Match]:
-    """Give each stretch to one record, the one with most here, so that near copies count once."""
+def _assign(chains: Chains, needed: Positions, size: int, first_other: int) -> list[Match]:
+    """Give each stretch to one record, the one with most here, so that near copies count once.
+
+    Rows go before other text, of which one record may repeat many rows: a file that `where` filters does.
+    """
     good = np.flatnonzero(chains.own >= needed)
     records, own = chains.records[good], chains.own[good]
     rank = np.cumsum(first_of_each(records)) - 1
-    good = good[np.lexsort((-own, records, -np.bincount(rank, own)[rank]))]
+    good = good[np.lexsort((-own, records, -np.bincount(rank, own)[rank], records >= first_other))]
     taken, matches = bytearray(size + RUN), []
     columns = (chains.records, chains.starts, chains.ends, chains.own, needed)
     for record, start, end, amount, least in zip(*(column[good].tolist() for column in columns), strict=True):
