@@ -20,15 +20,26 @@ _ANSWER = re.compile(r"[A-J]+|[a-j]")
 _NUMBER = re.compile(r"(?:op|option|choice)?[ _]?([0-9]{1,2})(?:\.0)?", re.IGNORECASE)
 _WITHHELD = "-1"  # as the Hub's test splits have it
 _LONGEST_LITERAL = 100_000
+_STRING = re.compile(r"""('(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?)(\s+(?=['"]))?""")
 _LABEL_FIELDS = ("letter", "label", "key", "id", "aid", "option")
 _TEXT_FIELDS = ("text", "content", "value", "atext", "option", "choice", "answer")
 
 
 def unwrapped(cell: object) -> object:
     """The mapping or list that a cell spells in JSON or in Python, as CSV files hold them. Else the cell."""
+    value = _parsed(cell)
+    if isinstance(value, dict) and find_column({str(name): None for name in value}, *_TEXT_FIELDS):
+        # The Hub stores a list of objects as an object of lists.
+        lists = list(value.values())
+        if all(isinstance(one, list) and len(one) == len(lists[0]) for one in lists):
+            return [dict(zip(map(str, value), fields, strict=True)) for fields in zip(*lists, strict=True)]
+    return value
+
+
+def _parsed(cell: object) -> object:
     if not isinstance(cell, str) or not cell.lstrip().startswith(("{", "[")) or len(cell) > _LONGEST_LITERAL:
         return cell
-    for parse in (json.loads, ast.literal_eval):
+    for parse in (json.loads, _literal):
         try:
             with warnings.catch_warnings(action="ignore"):  # one about an escape would quote the text
                 value = parse(cell.strip())
@@ -36,6 +47,11 @@ def unwrapped(cell: object) -> object:
             continue
         return value if isinstance(value, dict | list) else cell
     return cell
+
+
+def _literal(text: str) -> object:
+    """numpy puts no commas between an array's strings, and Python would join them into one."""
+    return ast.literal_eval(_STRING.sub(lambda found: found[1] + "," * (found[2] is not None), text))
 
 
 def passage(cell: object) -> str:

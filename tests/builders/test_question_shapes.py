@@ -35,6 +35,8 @@ SHAPES = {
         {"options": "{'0': 'red', '1': 'green', '2': 'blue', 'correct answer': 'green'}", "answer": "1"},
         {},
     ),
+    "an object of lists": ({"choices": {"text": TEXTS, "label": ["1", "2", "3"]}, "answer": "2"}, {}),
+    "numpy text": ({"choices": "['red' 'green'\n 'blue']", "answer": 1}, {"answers_from": 0}),
     "fixed choices": ({"verdict": "Green"}, {"choices": TEXTS, "answer": "verdict"}),
     "fixed choices by number": ({"answer": 1}, {"choices": TEXTS, "answers_from": 0}),
     "options in the question": (
