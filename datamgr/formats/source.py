@@ -11,7 +11,7 @@ from datamgr.catalog.tables import Layout
 from datamgr.errors import UsageError
 from datamgr.formats import archives, arrival, limits
 from datamgr.formats.errors import FormatError, PointerError, cut_short
-from datamgr.formats.known import GZIP, POINTER, ZIP, Format, by_magic, by_suffix, format_of
+from datamgr.formats.known import GZIP, POINTER, TAR, ZIP, Format, by_magic, by_suffix, format_of
 
 
 class Note(NamedTuple):
@@ -68,6 +68,11 @@ class Source:
                 raise FormatError(
                     f"{self.name} is a zip or a workbook, not text. In the recipe's table, name the file "
                     'inside it, as member = "*.csv" does, or set format = "xlsx".'
+                )
+            if form and head[257:262] == b"ustar" and by_magic(head) is TAR:
+                raise FormatError(
+                    f"{self.name} is a tar archive, whatever its name says. In the recipe's table, name the "
+                    'file inside it, as member = "*.csv" does.'
                 )
             if form != "lines" and head.removeprefix(codecs.BOM_UTF8).startswith(b"```"):
                 raise FormatError(f"{self.name} is wrapped in a Markdown code fence. Remove the ``` lines.")

@@ -6,6 +6,7 @@ import hashlib
 import io
 import json
 import lzma
+import random
 import re
 import struct
 import tarfile
@@ -141,6 +142,18 @@ def lab(tmp_path, monkeypatch):
         ("t.csv", "query,\nWho is it,no\nWhere,yes\n", 2, {"query": "Who is it"}),
         ("t.tsv", "mass\tyears\nS1\t70\t31\nS2\t80\t42\n", 2, {"mass": "70"}),
         ("t.csv", "Arms,,9,\n,,Left,\nn,site,x,y\n1,a,2,3\n2,b,4,5\n", 2, {"site": "a"}),
+        ("t.csv", "# from: a, b, c\n# by: d\nid,x,y\n1,2,3\n4,5,6\n", 2, {"x": "2"}),
+        ("t.csv", "# from: a, b, c\n#id,x,y\n1,2,3\n4,5,6\n", 2, {"x": "2"}),
+        ("t.csv", "report\nmade today\nname,city\nann,oslo\nbo,rome\n", 2, {"name": "ann"}),
+        ("t.csv", "#,name,city\n1,ann,oslo\n2,bo,rome\n", 2, {"name": "ann"}),
+        (
+            "t.csv",
+            "question\nWhat is it?\nIs it bad, or not?\nWhy, oh why?\n",
+            3,
+            {"question": "What is it?"},
+        ),
+        ("t.csv", '"age" "sex"\n"1" 50 "M"\n"2" 60 "F"\n', 2, {"age": "50", "sex": "M"}),
+        ("t.json", '{"ann": {"age": 1}, "bo": {"age": 2, "sex": "M"}}', 2, {"id": "ann"}),
         ("t.json", '{"id": "a", "question": "why"}', 1, {"question": "why"}),
         ("t.csv.bz2", bz2.compress(CSV), 3, {"q": "why"}),
         ("t.csv.xz", lzma.compress(CSV), 3, {"q": "why"}),
@@ -176,8 +189,22 @@ def test_a_file_that_settles_its_own_reading(lab, name, content, count, first):
         ("t.json", '{"fold1": [{"q": 1}], "fold2": [{"q": 2}, {"q": 3}]}', 3),
         ("t.xml", "<all><by>x</by><doc><n>1</n></doc><doc><n>2</n></doc></all>", 2),
         ("t.zip", zipped({"a/t.json": BUNDLE}), 2),
+        ("t.csv", "Who,Before,Before\nid,high,low\n1,120,80\n2,130,85\n", 2),
+        ("t.json", '{"q": {"p1": "a", "p2": "b", "p3": "c"}, "n": {"p1": 1, "p2": 2, "p3": 3}}', 3),
+        ("t.json", '{"design": {"arms": 2}, "outcome": {"days": 30}}', 1),
     ],
-    ids=["bundle", "nested", "error", "deep-error", "folds", "xml", "member"],
+    ids=[
+        "bundle",
+        "nested",
+        "error",
+        "deep-error",
+        "folds",
+        "xml",
+        "member",
+        "levels",
+        "columns",
+        "sections",
+    ],
 )
 def test_a_guess_is_no_count_and_the_printed_lines_settle_it(lab, name, content, count):
     assert lab.add({name: content}).fetch() == {"t": None}
@@ -201,6 +228,27 @@ def test_a_file_with_no_table_is_told_with_lines_that_give_one(lab, files, table
     assert lab.add(files).fetch() == {}
     assert "no table comes from" in lab.told
     assert lab.follow_advice() == tables
+
+
+@pytest.mark.parametrize(
+    ("files", "table", "told"),
+    [
+        ({"t.json": '{"patient": "p", "age": 5, "drugs": [{"n": 1}]}'}, {"file": "t.json"}, "json-object"),
+        ({"t.csv": CSV}, {"file": "t.csv", "where": {"q": ["why", "hwo"]}}, "names 'hwo', which"),
+        ({f"year={n}/0.parquet": as_parquet({"n": [n]}) for n in (1, 2)}, {"file": "*.parquet"}, "KEY=VALUE"),
+        ({"t.csv.gz": gzip.compress(tarred({"t.csv": CSV}))}, {"file": "t.csv.gz"}, "is a tar archive"),
+    ],
+    ids=["one-list", "where", "partitions", "tar"],
+)
+def test_what_may_not_be_the_reading_that_was_meant_is_told(lab, files, table, told):
+    lab.add(files, table).fetch()
+    assert told in lab.told
+
+
+def test_escaped_separators_are_told_and_the_printed_line_reads_them(lab):
+    lab.add({"t.csv": "id,note,tag\n1,sore\\, left,X\n2,red,Y\n"}).fetch()
+    assert lab.follow_advice() == {"t": 2}
+    assert lab.rows()[0] == {"id": "1", "note": "sore, left", "tag": "X"}
 
 
 def test_splits_in_one_object_are_tables(lab):
@@ -265,6 +313,29 @@ def test_a_table_of_many_files_is_built_from_locked_and_looked_for(lab, tmp_path
     lab.user.run("rebuild")
     (tmp_path / "log.txt").write_text(lines[1]["question"])
     lab.user.run("scan", tmp_path / "log.txt", status=1)
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        {"file": "a.json", "where": {"k": 0}},
+        {"file": "a.json", "rows_at": "data"},
+        {"file": "a.*", "aligned": {"q": "*.src", "k": "*.tgt"}},
+    ],
+    ids=["where", "rows_at", "aligned"],
+)
+def test_the_scan_counts_the_rows_of_a_table_that_is_part_of_its_files(lab, tmp_path, table):
+    letters = random.Random(1)
+    texts = ["".join(letters.choices("abcdefghiklmnop   ", k=400)) for _ in range(6)]
+    files = {"a.json": json.dumps({"data": [{"k": n % 2, "q": q} for n, q in enumerate(texts)]})}
+    lab.add({"a.src": "\n".join(texts), "a.tgt": "x\n" * 6} if "aligned" in table else files, table)
+    lab.recipe.write_text(lab.recipe.read_text().replace('"MIT"', '"unstated"'))
+    lab.fetch()
+    (tmp_path / "rows.txt").write_text("\n".join(texts[::2]))
+    (tmp_path / "rest.txt").write_text(texts[1])
+    said = " ".join(lab.user.run("scan", "rows.txt", "rest.txt", status=1).text.split())
+    assert "d: 3 records" in said
+    assert "d: 1 record," in said
 
 
 def test_a_pinned_count_holds_files_that_no_hash_confirms(lab):

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from itertools import pairwise
 from typing import Any, Literal
 
 from datamgr.formats.errors import NotFoundError
@@ -46,23 +47,62 @@ def settle(sample: grid.Sample, source: Source, *, as_r_writes: bool = False) ->
 
 
 def _find(sample: grid.Sample, source: Source) -> int:
-    index = grid.count_titles(sample)
+    index = _below_comments(sample, grid.count_titles(sample), source)
     for lower in range(index + 1, min(len(sample) - 1, grid.LONGEST_TITLE + 1)):
         if _is_under_headings(sample, lower) and (votes := _votes(sample, lower)).keys() <= {"name"}:
             if votes:
                 return lower
             source.doubt("a line with many gaps stands above a full one", *_either(sample, index, lower))
             break
-    if index == 1 and sample[1][0] == sample[0][0] + 1 and "name" not in (votes := _votes(sample, 1)):
+    could_be_row = _is_cut_sentence(sample[index][1]) or (index == 1 and "name" not in _votes(sample, 1))
+    if index and could_be_row and sample[index][0] == sample[0][0] + index:
         # One name above a wider line: a title, or a header whose other columns have no name.
-        top = [str(cell).strip() for cell in sample[0][1] if has_value(cell)]
-        if len(top) == 1 and len(top[0].split()) <= 2:
-            text = "its first line has one name, and the next has more cells"
-            if votes or top[0][0].islower():
-                source.remark(f"{text}; the first is taken as the header", *_either(sample, 0, 1))
+        tops = [[str(cell).strip() for cell in cells if has_value(cell)] for _, cells in sample[:index]]
+        if {len(top) for top in tops} == {1} and len(tops[0][0].split()) <= 2:
+            text = "its first line has one name, and a later one has more cells"
+            if _votes(sample, index) or tops[0][0][0].islower():
+                source.remark(f"{text}; the first is taken as the header", *_either(sample, 0, index))
                 return 0
-            source.doubt(text, *_either(sample, 0, 1))
+            source.doubt(text, *_either(sample, 0, index))
+    if _has_second_header(sample, index):
+        text = "its header repeats names, and the next line looks like a header too"
+        source.doubt(text, *_either(sample, index + 1, index))
     return index
+
+
+def _below_comments(sample: grid.Sample, index: int, source: Source) -> int:
+    """A comment may have as many commas as a row. The last one may be the header, as in `#chrom,pos`."""
+    first = next((i for i, (_, cells) in enumerate(sample) if not str(cells[0]).startswith("#")), 0)
+    if index >= first:
+        return index
+    cells, last = sample[first][1], sample[first - 1][1]
+    is_wider = grid.used_width(cells) > grid.used_width(last)
+    if grid.could_name(cells) and (_votes(sample, first).keys() == {"name"} or (first > 1 and is_wider)):
+        found = first
+    else:
+        found = first - 1 if grid.used_width(cells) == grid.used_width(last) > 1 else index
+    if found != index:
+        source.remark(
+            "the lines with # above its header are taken as comments", *_either(sample, found, index)
+        )
+    return found
+
+
+def _is_cut_sentence(cells: grid.Cells) -> bool:
+    """At its commas, in a file of one column that quotes nothing."""
+    last = str(cells[-1]).strip()
+    return " " in last and last[0].islower() and last[-1] in "?.!"
+
+
+def _has_second_header(sample: grid.Sample, index: int) -> bool:
+    """As pandas writes columns of two levels: the upper name over each column that it spans."""
+    repeats = any(has_value(one) and one == other for one, other in pairwise(sample[index][1]))
+    return (
+        repeats
+        and index + 2 < len(sample)
+        and grid.could_name(sample[index + 1][1])
+        and _votes(sample, index + 1).keys() == {"name"}
+    )
 
 
 def _either(sample: grid.Sample, *indexes: int) -> list[tuple[str, str]]:

@@ -1,5 +1,6 @@
 """Counting a table's rows, a file at a time, and gathering what is in doubt about them."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 
@@ -10,8 +11,10 @@ from datamgr.formats.readers import line_rows
 from datamgr.formats.rows import Row, Shape, fold
 from datamgr.formats.source import Note, Source
 from datamgr.formats.tables.locating import File, Place, aligned_sources, files_at, sources_in
-from datamgr.formats.tables.reading import kept, reader_of, records, tidied
+from datamgr.formats.tables.reading import kept, never_met, reader_of, records, tidied, where_values
 from datamgr.progress import Progress
+
+_PARTITION = re.compile(r"(^|/)\w+=[^/]+/")  # as Spark and pyarrow name folders
 
 
 def measure(
@@ -42,6 +45,8 @@ class Count:
         self._columns: Row = {}
         self._headers: set[frozenset[str]] = set()
         self._absent: AbsentError | None = None
+        self._met: set[tuple[str, str]] = set()
+        self._is_partitioned = False
         self._notes: Counter[Note] = Counter()
 
     def add(self, *files: File) -> None:
@@ -67,6 +72,8 @@ class Count:
             self._progress.raise_if_cancelled()
             source.notes, source.first_reader = [], self._first_reader
             self._sources += 1
+            if self._sources == 1 and not self._layout.path_column:
+                self._is_partitioned = bool(_PARTITION.search(source.path))
             try:
                 self._add(source)
             except AbsentError as error:
@@ -107,6 +114,11 @@ class Count:
             notes.append(Note(f"{self._lacking:,} {among} gave no rows, having nothing that `{key}` names"))
         if len(self._headers) > 1:
             notes.append(Note("its files do not all have the same columns"))
+        if unmet := never_met(self._layout, self._met):
+            notes.append(Note(f"`where` names {', '.join(unmet[:5])}, which no row that it keeps has"))
+        if self._is_partitioned:
+            text = "its folders are named KEY=VALUE, and those values are not added to its rows"
+            notes.append(Note(text, (('path_column = "path"', "to give each row its file's path"),)))
         return notes
 
     def _add(self, source: Source) -> None:
@@ -136,6 +148,8 @@ class Count:
                 self._blank += 1
             else:
                 self._rows += 1
+                if self._layout.where:
+                    self._met |= where_values(row, self._layout)
 
     def _watched(self, rows: Iterator[Row | None], name: str) -> Iterator[Row | None]:
         seen, stop_if_cancelled = self._columns, self._progress.raise_if_cancelled

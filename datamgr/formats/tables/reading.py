@@ -109,6 +109,17 @@ def kept(rows: Iterator[Row | None], layout: Layout) -> Iterator[Row | None]:
     return (row for row in rows if row and all(_comparable(_cell(row, c)) in values for c, values in tests))
 
 
+def where_values(row: Row, layout: Layout) -> set[tuple[str, str]]:
+    """What a row has in each column of `where`, as it is compared."""
+    return {(column, _comparable(_cell(row, column))) for column in layout.where}
+
+
+def never_met(layout: Layout, met: Collection[tuple[str, str]]) -> list[str]:
+    """The values in the lists of `where` that are not among the `where_values` of any row."""
+    lists = ((column, wanted) for column, wanted in layout.where.items() if isinstance(wanted, list))
+    return [repr(one) for column, wanted in lists for one in wanted if (column, _comparable(one)) not in met]
+
+
 def _cell(row: Row, column: str) -> Any:
     return row[column] if column in row else next((row[k] for k in row if fold(k) == fold(column)), None)
 

@@ -141,6 +141,19 @@ def keep_other_backslashes(line: str, delimiter: str) -> str:
     )
 
 
+def note_escaped_separators(source: Source, start: str, delimiter: str, width: int) -> None:
+    """MySQL quotes nothing, and puts a backslash before a separator that is part of a value."""
+    escaped = f"\\{delimiter}"
+    if escaped in start and not source.layout.quoting:
+        lines = [line for line in _LINE_END.split(start) if escaped in line and '"' not in line]
+        if any(line.count(delimiter) - line.count(escaped) == width - 1 for line in lines):
+            source.remark(
+                "a row has too many cells, and a backslash before a separator, so its values may be shifted",
+                ('quoting = "backslash"', "if such a separator is part of the value"),
+                ('quoting = "double"', "if it is not"),
+            )
+
+
 def note_fault(source: Source, *, spans_lines: bool) -> None:
     """For a file that is read as quoted, on no word from the recipe, and then breaks the rules of that."""
     if source.layout.quoting or source.first_reader:

@@ -20,6 +20,7 @@ from datamgr.formats.source import Source
 
 _DELIMITERS = {"csv": ",;\t|", "tsv": "\t,;"}
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?[\r\n]', re.IGNORECASE)
+_SPACED_NAMES = re.compile(r'"[^"\r\n]+"( "[^"\r\n]+")+[\r\n]')  # R's write.table, by default
 _SAMPLE = 256 << 10
 
 
@@ -71,6 +72,7 @@ def _dialect(source: Source, start: str, delimiter: str, hint_lines: int) -> Dia
     if spaced := bool(names) and all(name.startswith(" ") for name in names):
         sample = sample_of(True)  # a quote after the space opens a quoted name only now
     header = headers.settle(sample, source, as_r_writes=delimiter in "\t " or start.startswith('"'))
+    csv_quotes.note_escaped_separators(source, start, delimiter, header.width)
     return Dialect(delimiter, spaced, hint_lines, header, quoting)
 
 
@@ -106,6 +108,8 @@ def _choose_delimiter(start: str, source: Source) -> str:
         expected = max((grid.count_expected(cells, source.layout) for cells in records), default=0)
         return expected, *_regularity([len(cells) for cells in records])
 
+    if _SPACED_NAMES.match(start) and not source.first_reader and fit(" ")[1] >= 0.5:
+        return " "
     candidates = _DELIMITERS[source.format]
     fits = {delimiter: fit(delimiter, source.layout.quoting or "double") for delimiter in candidates}
     if '"' in start and not source.first_reader and not any(share for _, share, _ in fits.values()):

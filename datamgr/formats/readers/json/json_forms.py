@@ -1,6 +1,7 @@
 """Which form a JSON file has, and so what its rows are."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
@@ -22,9 +23,14 @@ _WRAPPERS = {
     *("instances", "samples", "documents", "cases", "value"),
 }
 _OF_A_RECORD = re.compile(r"(.*[_-])?u?id|question|answer|text|label|prompt|input", re.IGNORECASE)
+_OF_A_FILE = re.compile(
+    r".*(version|name|title|description|licen[cs]e|date|created|count|total|source|url|split|language)",
+    re.IGNORECASE,
+)
 _OF_AN_ERROR = {"error", "errors", "message", "detail", "status", "statuscode", "code", "msg", "reason"}
 _INSIDE_A_ROW = ("answers", "options", "choices", "plausible_answers")
 _ONE_RECORD = ('format = "json-object"', "if the whole file is one row")
+_COLUMNS = ('format = "json-columns"', "if each key is a column's name")
 _KEYED = ('format = "json-keyed"', "if each key is a row's id")
 
 Form = tuple[str, str | None]  # and the key of the array that holds the rows, if there is one
@@ -37,6 +43,7 @@ class Member(NamedTuple):
     numbered: bool = False  # an object whose keys are all row numbers
     of_objects: bool = False
     nested: Sequence[str] = ()  # see `_outline`, of its first value
+    labels: Sequence[str] = ()  # an object's first keys
 
     @property
     def is_table(self) -> bool:
@@ -100,13 +107,16 @@ def _summarise(key: str, cursor: Cursor) -> Member:
     if opening not in ("[", "{"):
         cursor.value()
         return Member(key, "")
+    labels = []
     for label in cursor.items() if opening == "[" else cursor.keys():
         value = cursor.value()
+        if label is not None and length < _MOST_FIELDS:
+            labels.append(label)
         first = first if length else _outline(value)
         length += 1
         numbered = numbered and label is not None and label.isdecimal()
         of_objects = isinstance(value, dict) and of_objects
-    return Member(key, opening, length, numbered and opening == "{", of_objects and length > 0, first)
+    return Member(key, opening, length, numbered and opening == "{", of_objects and length > 0, first, labels)
 
 
 def _outline(value: Any, levels: int = 3) -> list[str]:
@@ -166,13 +176,22 @@ def _weigh(members: list[Member], source: Source) -> Form:
         if len(tables[0].nested) > 1:
             deep = ".".join([tables[0].key, *tables[0].nested])
             source.doubt("its records are nested", *_rows_at([deep, tables[0].key]))
+        elif (
+            wrapper not in _WRAPPERS
+            and sum(not _OF_A_FILE.fullmatch(key) for key in keys if key != wrapper) > 1
+        ):
+            source.remark(
+                "the one list in its JSON object is taken as the rows", *_rows_at([wrapper]), _ONE_RECORD
+            )
         return shaped
     if form == "json-columns" and len(tables) < len(members):
         return shaped
-    if not tables and (
-        len({m.opening for m in members}) == 1 and (members[0].opening == "{" or len(keys) > _MOST_FIELDS)
-    ):
-        return shaped
+    if not tables and len({m.opening for m in members}) == 1:
+        if members[0].opening == "{" and _could_be_columns(members):
+            source.doubt("its ids lie inside its names, as in an object of columns", _COLUMNS, _KEYED)
+            return shaped
+        if len(keys) > _MOST_FIELDS or (members[0].opening == "{" and _share_fields(members)):
+            return shaped
     holders = sorted((m for m in members if m.of_objects), key=lambda member: -member.length)
     paths = [".".join([m.key, *["*"] * (m.opening == "{"), *m.nested]) for m in holders]
     choices = _rows_at(["*"] * (len(tables) == len(members)) + paths)
@@ -183,6 +202,22 @@ def _weigh(members: list[Member], source: Source) -> Form:
     source.doubt("it is one JSON object, whose rows could be several things", *choices, _ONE_RECORD, _KEYED)
     # Lists of records that are as long as each other by chance must not be zipped into rows.
     return ("json-keyed", None) if form == "json-columns" else shaped
+
+
+def _could_be_columns(members: list[Member]) -> bool:
+    """As pandas writes a frame whose index is of ids such as `p1`."""
+    labels = members[0].labels
+    return (
+        len(labels) > 1
+        and all(any(map(str.isdigit, label)) for label in labels)
+        and all(member.labels == labels for member in members)
+    )
+
+
+def _share_fields(members: list[Member]) -> bool:
+    """Records do, and the sections of one record do not."""
+    shared = Counter(label for member in members for label in member.labels)
+    return len(members) == 1 or 2 * max(shared.values(), default=0) > len(members)
 
 
 def _has_digit(member: Member) -> bool:
