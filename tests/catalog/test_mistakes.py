@@ -40,7 +40,7 @@ def edit(user, documents, install):
         (RECIPE, '"meqsum"', '"ours"', "circle"),
         (RECIPE, 'version = "1"', "version = 1.10", "`version` must be text in quotes"),
         (RECIPE, "sheet = 1", "sheet = 0", "`tables[1].sheet`: Input should be greater than or equal to 1"),
-        (RECIPE, 'x = "y"', "x = 1", "`builds[1].settings.x` must be text in quotes"),
+        (RECIPE, 'x = "y"', "x = 1.5", "`builds[1].settings.x` must be text in quotes"),
         (RECIPE, 'path = "a.csv"', 'path = "../a.csv"', "`sources[1].files[1].path`: must be a relative"),
         (RECIPE, '/a.csv", path = "a.csv"', '/"', "`sources[1].files[1]`: its address does not end in"),
         (RECIPE, '"http://', '"file://', "must be an http"),
