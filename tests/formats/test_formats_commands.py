@@ -435,6 +435,15 @@ def test_an_earlier_count_is_corrected_once_with_a_note(miscounted, command):
     assert "corrected" not in miscounted.user.run(*command).text
 
 
+def test_a_read_only_home_with_earlier_counts_still_verifies(miscounted, monkeypatch):
+    monkeypatch.setenv("DATAMGR_READONLY", "1")
+    monkeypatch.setenv("DATAMGR_SPOOL", str(miscounted.folder.with_name("spool")))
+    report = datamgr.verify("d")
+    assert report.ok
+    assert "loose from 2 rows to 4 rows" in report.model_dump_json()
+    assert "keeps the earlier counts" in report.model_dump_json()
+
+
 def test_a_lock_may_have_the_earlier_count_and_no_other(miscounted, tmp_path):
     miscounted.user.run("lock", "d")
     (rebuilt,) = miscounted.user.json("rebuild")["datasets"]

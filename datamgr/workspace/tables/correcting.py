@@ -59,19 +59,21 @@ def correct_counts(
     built = [replace(table, reader=READER) for table in tables if table.build and table.reader < READER]
     misread = built_from_misread(workspace, dataset, [table.name for table in built])
     outdated = (
-        "it was built from rows that an earlier release misread. "
-        f"`datamgr fetch {dataset.spelled}` builds it again, which changes its hash"
+        "it was built from rows that an earlier release misread, so `fetch` gives it new rows and a new hash"
     )
     built = [replace(warned(t, f"{outdated}."), state="misread") if t.name in misread else t for t in built]
-    with store.db.transaction():
-        for old, _ in changed:
-            store.tables.delete(ref, old.name)
-        store.tables.put_many(ref, ((table.name, table) for _, new in recounted for table in new))
-        store.tables.put_many(ref, ((table.name, table) for table in built))
-        if changed and (holding := store.holdings.get(ref)) and not dataset.recipe.journal:
-            counts = [t.rows for t in store.tables.all(ref) if t.rows is not None and not t.build]
-            store.holdings.put(ref, holding.model_copy(update={"rows": sum(counts) if counts else None}))
+    if not workspace.home.read_only:
+        with store.db.transaction():
+            for old, _ in changed:
+                store.tables.delete(ref, old.name)
+            store.tables.put_many(ref, ((table.name, table) for _, new in recounted for table in new))
+            store.tables.put_many(ref, ((table.name, table) for table in built))
+            if changed and (holding := store.holdings.get(ref)) and not dataset.recipe.journal:
+                counts = [t.rows for t in store.tables.all(ref) if t.rows is not None and not t.build]
+                store.holdings.put(ref, holding.model_copy(update={"rows": sum(counts) if counts else None}))
     notes = corrections([Change(old.name, old.rows, new) for old, new in changed], "an earlier release")
+    if notes and workspace.home.read_only:
+        notes.append("the home is read-only here, so its record keeps the earlier counts")
     return [*notes, *(f"table {name}: {outdated}" for name in misread)]
 
 

@@ -10,7 +10,7 @@ from datamgr.operations.fetch.jama.shelf import Shelf
 from datamgr.sources.interface import RemoteFile
 from datamgr.sources.jama import tables
 from datamgr.sources.jama.cases import PARSER_VERSION
-from datamgr.store.holdings import BuildRecord, TableRecord
+from datamgr.store.holdings import READER, BuildRecord, TableRecord
 from datamgr.workspace.jama.summary import ids, summarise
 
 _TABLES = (
@@ -52,7 +52,7 @@ def _write_tables(shelf: Shelf) -> None:
     for name, path, layout, render in _TABLES:
         data, file = render(cases), recorder.records.get(path)
         sha256 = hashlib.sha256(data).hexdigest()
-        table = TableRecord(name, path, sha256, layout, len(cases), build=build)
+        table = TableRecord(name, path, sha256, layout, len(cases), build=build, reader=READER)
         if file is None or path in recorder.damaged or file.sha256 != sha256:
             shelf.offer(RemoteFile(path, "", role="built"), data, None, table)
         else:
