@@ -18,6 +18,9 @@ settings.load_profile("seeded")
 # A shell's background job ignores Ctrl-C, and the processes that tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+# Hundreds of tests start a process, and each would compile the package anew.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
 HOSTS = ("raw.githubusercontent.com", "static-content.springer.com")
 FOREIGN_SETTINGS = (
     "AWS_",
