@@ -13,6 +13,8 @@ from datamgr.paths import expanded
 from datamgr.store.private_files import make_private_folder, write_private
 
 Area = Literal["data", "partial", "quarantine", "index", "tables"]
+# Where a dataset's bytes lie, and go with `[storage] data`. All but the first are for the owner alone.
+DATA_AREAS: tuple[Area, ...] = ("data", "partial", "quarantine", "tables")
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,10 @@ class Home:
         """`dataset` is NAME@VERSION."""
         base = self.storage if self.storage and area != "index" else self.root
         return base.joinpath(area, *dataset.split("@"))
+
+    def side_folders(self, dataset: str) -> list[Path]:
+        """Those that are there, and hold its content apart from the copy itself."""
+        return [folder for area in DATA_AREAS[1:] if os.path.isdir(folder := self.folder(area, dataset))]
 
     def make_folder(self, area: Area, dataset: str) -> Path:
         self.require_writable()

@@ -1,5 +1,6 @@
 """Who can read a copy, beside who may."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
@@ -8,6 +9,7 @@ from pydantic import computed_field
 from datamgr.catalog.attestations import Acceptance, Account
 from datamgr.catalog.base import Result, Spelled
 from datamgr.catalog.verdicts import AcceptanceState, Entitlement
+from datamgr.store.folders import walk
 from datamgr.store.permissions import accounts, acl
 from datamgr.store.permissions.readers import Readers, closed_to, readers_of
 from datamgr.words import counted
@@ -107,16 +109,17 @@ def survey(workspace: Workspace, dataset: Dataset, most: int | None = None) -> A
     """Of a held dataset. With `most`, no more files than that are looked at."""
     me, standing = accounts.me(), colleagues(workspace, dataset)
     files = islice(map(dataset.locate, workspace.store.files.of(dataset.ref)), most)
-    seen = readers_of(files, {me.uid, *(one.uid for one in standing)})
+    asked = {me.uid, *(one.uid for one in standing)}
+    seen, aside = readers_of(files, asked), readers_of(islice(_side_files(workspace, dataset), most), asked)
     stranger = gate.entitlement(workspace, dataset, None)
     state, given = gate.acceptance(workspace, dataset)
-    rows = [_reader(dataset, me, Entitlement(state, [given] if given else [], None), seen, own=True)]
-    for uid in seen.readable.keys() - {0, me.uid}:
+    rows = [_reader(dataset, me, Entitlement(state, [given] if given else [], None), seen, aside, own=True)]
+    for uid in {*seen.readable, *aside.readable} - {0, me.uid}:
         account = accounts.numbered(uid)
         if accounts.exists(account) or not any(one.uid == uid for one in standing):
             standing.setdefault(account, stranger)
     ordered = sorted(standing.items(), key=lambda pair: (not pair[1].relied_on, pair[0].name))
-    rows += (_reader(dataset, account, answer, seen) for account, answer in ordered)
+    rows += (_reader(dataset, account, answer, seen, aside) for account, answer in ordered)
     keeper = me
     with suppress(OSError):
         keeper = accounts.numbered(dataset.folder.stat().st_uid)
@@ -132,9 +135,9 @@ def survey(workspace: Workspace, dataset: Dataset, most: int | None = None) -> A
         needs_acceptance=stranger.state != "not needed",
         files=seen.files,
         accounts=rows,
-        everyone=seen.everyone,
-        unlisted_groups=seen.unlisted_groups,
-        unexamined=seen.unexamined,
+        everyone=seen.everyone or aside.everyone,
+        unlisted_groups=sorted({*seen.unlisted_groups, *aside.unlisted_groups}),
+        unexamined=seen.unexamined + aside.unexamined,
         not_seen=[
             *UNSEEN,
             *[linked] * bool(seen.hard_linked),
@@ -143,8 +146,20 @@ def survey(workspace: Workspace, dataset: Dataset, most: int | None = None) -> A
     )
 
 
+def _side_files(workspace: Workspace, dataset: Dataset) -> Iterator[str]:
+    """An Arrow copy, a partial download or a file set aside gives the same content as the copy does."""
+    for folder in workspace.home.side_folders(dataset.ref):
+        yield from (str(folder / name) for name in walk(folder))
+
+
 def _reader(
-    dataset: Dataset, account: Account, answer: Entitlement, seen: Readers, *, own: bool = False
+    dataset: Dataset,
+    account: Account,
+    answer: Entitlement,
+    seen: Readers,
+    aside: Readers,
+    *,
+    own: bool = False,
 ) -> Reader:
     exists = accounts.exists(account)
     # What its number can read is another account's doing, once the number has been given to one.
@@ -160,7 +175,7 @@ def _reader(
         uid=account.uid,
         own=own,
         exists=exists,
-        can_read=files > 0,
+        can_read=files > 0 or (account.uid in aside.readable and not given_away),
         reads_all=0 < files == seen.files,
         acceptance=answer.state,
         relied_on=next(iter(answer.relied_on), None),

@@ -5,6 +5,7 @@ import random
 import shutil
 import subprocess
 
+from datamgr.operations import reading
 from datamgr.store.permissions.readers import readers_of
 
 
@@ -209,3 +210,28 @@ def test_a_colleague_adopts_mimic_with_no_login_and_loses_it_when_revoked(keeper
     keeper.run("revoke", "mimic-iv-note", "--account", lab.student.name, "--reason", "Graduated")
     keeper.access("mimic-iv-note", "--sync")
     assert "Permission denied" in student.run("path", "mimic-iv-note", status=5).err
+
+
+def test_a_reader_of_the_arrow_copy_is_a_reader(keeper, lab):
+    keeper.hold("ward")
+    with keeper.workspace() as workspace:
+        reading.table(workspace, "ward", None, None, None)
+    tables = keeper.storage / "tables"
+    subprocess.run(["setfacl", "-R", "-m", f"u:{lab.postdoc.uid}:rX", tables], check=True)
+    subprocess.run(["setfacl", "-m", f"u:{lab.postdoc.uid}:x", keeper.storage], check=True)
+    assert lab.postdoc.readable(tables / "ward")
+    assert keeper.access("ward", status=1) == {lab.postdoc.name: (True, "missing")}
+    assert lab.postdoc.name in keeper.findings()["unaccepted-reader"]
+    assert keeper.access("ward", "--sync") == {}
+    assert not lab.postdoc.readable(tables / "ward")
+
+
+def test_loose_arrow_copies_and_spool_are_closed_and_not_called_somebody_elses(keeper, lab, scratch):
+    notes = keeper.hold("ward")
+    for name in ("tables", "spool"):
+        (keeper.storage / name).mkdir()
+        (keeper.storage / name).chmod(0o755)
+        (keeper.storage / name / "file").touch()
+    keeper.admit("ward", lab.student)
+    keeper.access("ward", "--sync")
+    assert lab.student.readable(scratch) == {notes}

@@ -3,12 +3,13 @@
 import os
 from pathlib import Path
 
+from datamgr.store.home import DATA_AREAS
 from datamgr.store.permissions import accounts, acl
 from datamgr.store.permissions.acl import ENTER, READ
 from datamgr.workspace import Workspace
 from datamgr.workspace.dataset import Dataset
 
-_AREAS = ("data", "partial", "quarantine")
+_AREAS = (*DATA_AREAS, "spool")
 
 
 def set_passage(workspace: Workspace, dataset: Dataset, earlier: set[int]) -> list[str]:
@@ -65,5 +66,6 @@ def _is_ours(workspace: Workspace, entry: Path, *, in_root: bool) -> bool:
     if any(folder.is_relative_to(entry) or entry.is_relative_to(folder) for folder in in_place):
         return False
     home = workspace.home
-    own = (home.config, home.database, home.keys, home.catalog, home.arrivals, home.root / "index")
+    own = [home.config, home.database, home.keys, home.catalog, home.arrivals]
+    own += (home.root / "index", home.root / "locks")
     return not in_root or entry.name in _AREAS or entry in (one.resolve() for one in own)

@@ -15,6 +15,7 @@ from datamgr.progress import Progress
 from datamgr.store import events
 from datamgr.store.permissions import accounts, acl
 from datamgr.store.permissions.acl import ENTER, READ
+from datamgr.store.private_files import is_open_to_others
 from datamgr.words import counted
 from datamgr.workspace import Workspace
 from datamgr.workspace.access import colleagues
@@ -46,6 +47,8 @@ def sync_access(workspace: Workspace, dataset: Dataset, progress: Progress) -> S
             # Whoever is to go loses the way in first, and a newcomer gets it last, so a kill opens nothing.
             _set(top, before & uids, READ | ENTER)
             event.removed = sorted(accounts.numbered(uid).name for uid in before - uids)
+            for folder in workspace.home.side_folders(dataset.ref):
+                _set(str(folder), set(), ENTER)
             warnings = _set_within(workspace, dataset, top, uids, progress)
             _set(top, uids, READ | ENTER)
             event.granted = sorted(one.name for one in permitted if one.uid not in before)
@@ -102,6 +105,8 @@ def _advice(workspace: Workspace, dataset: Dataset, permitted: list[Account]) ->
     if readers:
         entries = ",".join(f"u:{one.name if accounts.exists(one) else one.uid}:rX" for one in readers)
         commands.append(f"setfacl -R -P -m {shlex.quote(entries)} {target}")
+    aside = filter(is_open_to_others, workspace.home.side_folders(dataset.ref))
+    commands += (f"chmod go-rwx {shlex.quote(str(folder))}" for folder in aside)
     warnings = []
     if others and not others.everything:
         warnings.append("The folder holds other files too, and these commands would reach them.")
