@@ -87,7 +87,7 @@ class Log:
 
     def fold(self) -> None:
         """Take in what waits in the spool. Its name is recorded with each entry, so none counts twice."""
-        if self._db.home.read_only or not (self._db.home.spools and self._db.exists):
+        if self._db.home.read_only or not self._db.exists:
             return
         try:
             waiting = self._spool.waiting()
@@ -179,6 +179,8 @@ class Log:
 
     def check(self) -> Chain:
         self.fold()
+        if missing := self._spool.missing_storage:
+            self._warn(f"{missing}, where jobs' entries wait, is not there, so the log may lack entries.")
         # Other commands may append meanwhile, so the walk stops at the head as it was.
         length, head = self.head()
         seq, previous = 0, GENESIS

@@ -34,13 +34,26 @@ class UnreadableEntryError(Exception):
 
 
 class Spool:
-    def __init__(self, vault: Vault, key: Callable[[], bytes]) -> None:
-        self._vault, self._key = vault, key
+    def __init__(self, vault: Vault, key: Callable[[], bytes], earlier: Callable[[], list[Path]]) -> None:
+        """`earlier` gives the folders that `[storage] data` has named."""
+        self._vault, self._key, self._earlier = vault, key, earlier
 
     @cached_property
     def folders(self) -> list[Path]:
         """Entries go to the first. A lab may share a spool, so each store has its own folder there."""
         return [root / self._vault.read_keys().store_id for root in self._vault.home.spools]
+
+    @cached_property
+    def _left_behind(self) -> list[Path]:
+        """Jobs that were queued or running when the data moved still write there."""
+        folders = (place / "spool" / self._vault.read_keys().store_id for place in self._earlier())
+        return [folder for folder in folders if folder not in self.folders and os.path.isdir(folder)]
+
+    @property
+    def missing_storage(self) -> Path | None:
+        """`[storage] data`, if it has been used and is not there now."""
+        storage = self._vault.home.storage
+        return storage if storage and not os.path.isdir(storage) and storage in self._earlier() else None
 
     def put(self, entry: bytes) -> None:
         """It is on disk, whole, before this returns."""
@@ -61,7 +74,7 @@ class Spool:
     def waiting(self) -> list[Path]:
         """Oldest first."""
         files: list[Path] = []
-        for folder in self.folders:
+        for folder in (*self.folders, *self._left_behind):
             with suppress(FileNotFoundError, NotADirectoryError):
                 files += [folder / name for name in os.listdir(folder) if name.endswith(".entry")]
         return sorted(files, key=lambda file: file.name)

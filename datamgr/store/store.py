@@ -2,6 +2,7 @@
 
 import hmac
 import secrets
+from pathlib import Path
 
 from datamgr.catalog.attestations import Acceptance, Basis
 from datamgr.store.colleagues import Colleagues
@@ -34,7 +35,7 @@ _DERIVED_KEYS = ("index", "spool")
 class Store:
     def __init__(self, vault: Vault) -> None:
         self.db = db = Database(vault)
-        self.log = Log(db, Spool(vault, lambda: self.key_for("spool")))
+        self.log = Log(db, Spool(vault, lambda: self.key_for("spool"), self._storage_folders))
         self.files = Files(db)
         self.holdings = Records(db, "holding", Holding)
         self.tables = Records(db, "table", TableRecord)  # keyed by name
@@ -90,6 +91,9 @@ class Store:
         """Before the master key changes."""
         for purpose in _DERIVED_KEYS:
             self.key_for(purpose)
+
+    def _storage_folders(self) -> list[Path]:
+        return [Path(place.folder) for place in self.places.all()]
 
     def _derived(self, purpose: str) -> bytes:
         return hmac.digest(self.db.master_key, f"datamgr {purpose} key".encode(), "sha256")

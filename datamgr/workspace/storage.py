@@ -6,7 +6,7 @@ from pathlib import Path
 
 from datamgr.errors import TransferError, UsageError
 from datamgr.store.holdings import StoragePlace
-from datamgr.store.home import Home
+from datamgr.store.home import DATA_AREAS, Home
 from datamgr.store.store import Store
 from datamgr.workspace.dataset import Dataset
 
@@ -39,7 +39,7 @@ def remember(home: Home, store: Store) -> None:
 
 def _left_behind(home: Home, dataset: Dataset, earlier: Path) -> UsageError:
     now = home.storage or home.root
-    areas = [earlier / area for area in ("data", "partial", "quarantine") if (earlier / area).is_dir()]
+    areas = [earlier / area for area in DATA_AREAS if (earlier / area).is_dir()]
     copy = shlex.join(["cp", "-aH", *map(str, areas), f"{now}/"])
     return UsageError(
         f"{dataset.name}: its files are still in {earlier}, but `[storage] data` in {home.config} now puts "

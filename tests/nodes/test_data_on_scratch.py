@@ -29,7 +29,7 @@ def test_data_left_behind_is_named_and_the_printed_command_moves_it(user, tmp_pa
         user.configure(storage={"data": str(tmp_path / "old")})
     fetch_notes()
     user.configure(storage={"data": str(tmp_path / "new place")})
-    for command in (["verify"], ["fetch", NAME], ["path", NAME], ["remove", NAME, "--yes"]):
+    for command in (["verify"], ["fetch", NAME], ["path", NAME], ["access", NAME], ["remove", NAME, "--yes"]):
         said = user.run(*command, status=2).text
         assert "its files are still in" in said
     subprocess.run(re.search(r"`(mkdir .*?)`", said)[1], shell=True, check=True)
@@ -38,11 +38,13 @@ def test_data_left_behind_is_named_and_the_printed_command_moves_it(user, tmp_pa
 
 def test_a_missing_folder_is_not_made_again_and_fails_no_dataset(user, scratch, tmp_path):
     scratch.rename(tmp_path / "away")
-    for command in (["verify"], ["fetch", NAME], ["path", NAME], ["remove", NAME, "--yes"]):
+    for command in (["verify"], ["fetch", NAME], ["path", NAME], ["access", NAME], ["remove", NAME, "--yes"]):
         assert "not mounted" in user.run(*command, status=5).text
+    assert "the log may lack entries" in user.run("log").err
     assert not scratch.exists()
     (tmp_path / "away").rename(scratch)
     assert "failed" not in user.run("path", NAME).err
+    assert "may lack" not in user.run("log").err
 
 
 def test_an_empty_mount_point_is_not_taken_for_a_purge(user, tmp_path, fetch_notes):
@@ -70,3 +72,21 @@ def test_a_purge_is_named_and_fetch_mends_it(user, scratch):
 def test_a_folder_that_depends_on_where_one_stands_is_refused(user, folder):
     user.configure(storage={"data": folder})
     assert "absolute path" in user.run("list", status=2).text
+
+
+@pytest.mark.parametrize("to_home", [True, False])
+def test_reads_that_wait_in_the_old_place_reach_the_log_after_a_move(user, scratch, tmp_path, to_home):
+    before = len(user.events("--action", "path"))
+    user.env["DATAMGR_READONLY"] = "1"
+    user.run("path", NAME)
+    del user.env["DATAMGR_READONLY"], user.config["storage"]
+    user.configure(**{} if to_home else {"storage": {"data": str(tmp_path / "new")}})
+    assert len(user.events("--action", "path")) == before + 1
+    shutil.rmtree(scratch / "spool")
+    assert len(user.events("--action", "path")) == before + 1
+
+
+def test_the_arrow_copies_move_too(user, scratch, tmp_path):
+    (scratch / "tables").mkdir()
+    user.configure(storage={"data": str(tmp_path / "new")})
+    assert str(scratch / "tables") in user.run("path", NAME, status=2).text

@@ -22,6 +22,7 @@ def access(
     dataset = workspace.dataset(name)
     if not dataset.holding:
         raise UsageError(f"{dataset.spelled} is not held, so nobody can read it here. Nothing was changed.")
+    workspace.require_within_reach(dataset)
     synced = sync_access(workspace, dataset, progress or Progress()) if sync else None
     found = survey(workspace, dataset)
     notes = [OUTLASTS] if sync or any(one.can_read and not one.own for one in found.accounts) else []
