@@ -15,7 +15,7 @@ from datamgr.catalog.verdicts import (
     Part,
     evaluation_parts,
 )
-from datamgr.errors import CheckFailedError, RefusedError, UsageError
+from datamgr.errors import CheckFailedError, RefusedError, TransferError, UsageError
 from datamgr.progress import Progress
 from datamgr.store import events
 from datamgr.store.files import FileRecord
@@ -149,6 +149,11 @@ def _find_table(workspace: Workspace, dataset: Dataset, name: str | None) -> Tab
     if name and name.lower() in map(str.lower, new):
         from datamgr.operations.fetch.catch_up import build_new_tables
 
+        if workspace.home.read_only:
+            raise TransferError(
+                f"{dataset.name}: the table {name} is not built yet, and the home is read-only here. "
+                f"Run `datamgr fetch {dataset.spelled}` where it can be written."
+            )
         build_new_tables(workspace, dataset)
     tables = dataset.in_recipe_order(workspace.store.tables.all(dataset.ref))
     names = list(dict.fromkeys([*(table.name for table in tables), *new]))

@@ -4,6 +4,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
@@ -82,6 +83,15 @@ def test_stricter_terms_that_cannot_be_recorded_are_not_passed_over(user, tmp_pa
     assert "stricter terms" in user.run(*question, env=NODE, status=5).err
     user.run(*question, status=3)
     user.run(*question, env=NODE, status=3)
+
+
+def test_a_read_only_verify_leaves_the_first_releases_counts_for_later(user, spool):
+    with user.workspace() as workspace:
+        tables, ref = workspace.store.tables, f"{NAME}@2.2"
+        tables.put_many(ref, [(one.name, replace(one, reader=1)) for one in tables.all(ref)])
+    assert "an earlier release counted" in user.run("verify", env=NODE).text
+    user.run("verify")
+    assert "an earlier release counted" not in user.run("verify", env=NODE).text
 
 
 def test_a_changed_file_fails_a_read_only_verify(user, spool):

@@ -89,6 +89,15 @@ def test_an_older_home_verifies_and_gets_the_new_tables_when_asked(user, server,
     assert "not compared: train" in user.json("verify", "--lock", lock)["datasets"][0]["notes"][-1]
 
 
+def test_a_read_only_home_says_where_a_new_table_is_built(user, pubmedqa):
+    with as_first_released("pubmedqa"):
+        user.run("fetch", "pubmedqa", *REPIN)
+    node = {"DATAMGR_READONLY": "1"}
+    assert "Run `datamgr fetch pubmedqa`" in user.run("path", "pubmedqa", "test-mcq", env=node, status=5).err
+    user.run("fetch", "pubmedqa")
+    user.run("path", "pubmedqa", "test-mcq", env=node)
+
+
 def test_an_older_lock_rebuilds_with_the_new_tables(user, other, pubmedqa, tmp_path):
     with as_first_released("pubmedqa"):
         user.run("fetch", "pubmedqa", *REPIN)
