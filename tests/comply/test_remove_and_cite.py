@@ -35,7 +35,8 @@ def test_remove_takes_what_was_built_from_it_and_keeps_the_history(user, ehrnote
     assert [event["action"] for event in user.events("mimic-iv-note")][-1] == "remove"
     with user.workspace() as workspace:
         (deletion,) = deletions(workspace).all()
-    assert (deletion.reason, deletion.built_elsewhere) == ("Project ended", ["ehrnoteqa@1.0.1: processed"])
+    built = ["ehrnoteqa@1.0.1: processed", "ehrnoteqa@1.0.1: processed-mcq"]
+    assert (deletion.reason, deletion.built_elsewhere) == ("Project ended", built)
 
 
 def test_remove_takes_quarantined_and_partial_files_of_a_dataset_never_held(user, server, notes):

@@ -53,7 +53,7 @@ def test_all_four_recipes_fetch_and_verify(user, projects, accepted):
         folder = user.folder(name)
         assert {path: (folder / path).read_bytes() for path in paths(user, name)} == project.files
     assert len(rows(user, "mimiciii")) == 26
-    assert rows(user, "ehrnoteqa") == {"questions": 6, "processed": 6}
+    assert rows(user, "ehrnoteqa") == {"questions": 6, "processed": 6, "processed-mcq": 6}
     assert rows(user, "archehr-qa").items() >= {"dev": 2, "test": 3, "test-2026": 2}.items()
 
 

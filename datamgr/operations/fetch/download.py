@@ -195,7 +195,9 @@ class Downloads:
             return
         with progress.waiting(f"Asking for {dataset.name}"):
             sized = self._source.sizes([self._with_known_size(file) for file in wanted.values()])
-        yield from bring(self._request, self._source, self._client, [(f, self._download(f)) for f in sized])
+        # A size that was only asked for says nothing of what the file should be, so the judge does not get it.
+        pairs = [(wanted[file.path], self._download(file)) for file in sized]
+        yield from bring(self._request, self._source, self._client, pairs)
 
     def _known(self, file: RemoteFile) -> Expected | None:
         # A pin says nothing of what will arrive when the point is to take something else.
