@@ -17,7 +17,7 @@ from datamgr.formats import FormatError, UnsafeError
 from datamgr.formats.archives import Member, in_memory, stream_of
 from datamgr.formats.archives.streams import explained
 from datamgr.formats.known import XLS, XLSX, ZIP, Format, by_magic
-from datamgr.formats.limits import ANY_FILE_MAY_GROW_TO, MOST_GROWTH
+from datamgr.formats.limits import ANY_FILE_MAY_GROW_TO, LARGEST_IN_MEMORY, MIB, MOST_GROWTH
 from datamgr.formats.source import Source
 from datamgr.leaks.binaries import HEAD, is_binary, read_binary
 from datamgr.leaks.embedded import Embedded, Links
@@ -224,7 +224,8 @@ def explain(error: Exception) -> str:
     if isinstance(error, Unreadable):
         return str(error)
     if isinstance(error, UnsafeError):
-        return "past a limit of size, or too large to unpack in memory: unpack it and scan that"
+        most = LARGEST_IN_MEMORY // MIB
+        return f"past a limit of size, or over {most} MiB and not a file on disk: unpack it and scan that"
     if isinstance(error, NotImplementedError):
         return "compressed by a method that cannot be read here"
     if isinstance(error, OSError) and error.strerror:
