@@ -195,7 +195,7 @@ class Downloads:
             return
         with progress.waiting(f"Asking for {dataset.name}"):
             sized = self._source.sizes([self._with_known_size(file) for file in wanted.values()])
-        # A size that was only asked for says nothing of what the file should be, so the judge does not get it.
+        # The judge gets no size that was only asked for: it says nothing of what the file should be.
         pairs = [(wanted[file.path], self._download(file)) for file in sized]
         yield from bring(self._request, self._source, self._client, pairs)
 
