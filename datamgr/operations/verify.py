@@ -15,7 +15,7 @@ from datamgr.progress import Progress
 from datamgr.store import events
 from datamgr.store.holdings import Check, Holding, lacks_tables
 from datamgr.store.log import Chain, now
-from datamgr.workspace import Workspace, evidence, licences
+from datamgr.workspace import Workspace, licences
 from datamgr.workspace.dataset import Dataset
 from datamgr.workspace.findings import Finding, by_kind
 from datamgr.workspace.gate import acceptance, acceptance_problem
@@ -118,8 +118,7 @@ def verify_held(
             name=dataset.name, version=dataset.recipe.version, ok=True, checked=False, notes=notes
         ), []
     with workspace.logged(events.Verified(), dataset) as event:
-        dataset = evidence.examine(workspace.store, workspace.catalog, replace(dataset, holding=holding))
-        check = _Verification(workspace, dataset, dataset.holding or holding, quick)
+        check = _Verification(workspace, replace(dataset, holding=holding), holding, quick)
         found = check.run(set() if damaged is None else damaged, progress, jobs, executor)
         event.quick, event.findings, event.files, event.bytes = quick, found, check.files, check.bytes
     notes = describe_copy(holding)
@@ -187,7 +186,8 @@ class _Verification:
         on_disk += extra_files(self.workspace, dataset, files)
         if not self.workspace.home.read_only:
             with store.db.transaction():
-                store.files.put(dataset.ref, found.touched)
+                if found.touched:  # any write has the twins worked out anew
+                    store.files.put(dataset.ref, found.touched)
                 store.holdings.put(dataset.ref, self._after(on_disk))
         if not self.quick and store.has_earlier_counts(dataset.ref):
             from datamgr.workspace.tables.correcting import correct_counts  # which loads the readers
