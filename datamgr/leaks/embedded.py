@@ -1,48 +1,104 @@
-"""Files that travel inside text, as the Base64 `data:` links of notebooks and pages."""
+"""Files that travel inside text: in `data:` links, or bare, as in mail, logs and dumps."""
 
 import base64
 import binascii
+import heapq
 import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from datamgr.formats.known import by_magic
+from datamgr.leaks.binaries import UTF16_MARKS, has_no_text
+
 LONGEST_LINK = 128 << 20
 PICTURES = ("image/", "audio/", "video/", "font/", "application/font", "application/x-font")
+SHOWN = (*PICTURES, "application/pdf")  # what a notebook's own reader decodes, since it knows the cell
 
-# An f-string that was given bytes writes b'...'.
-_START = re.compile(r"base64,(?:\\n|\s)*+(?:b(?:\\*'|&#39;|&#x27;))?")
-_KIND = re.compile(r"data:([^\s;,]*)(?:;[^;,]*)*; ?\Z")
+# It begins with a literal, which makes the search quick. An f-string that was given bytes writes b'...'.
+_START = re.compile(r"64(?<=(?i:base64))(?:,|%2[Cc])(?:\\n|\s)*+(?:b(?:\\*'|&#39;|&#x27;))?")
+_KIND = re.compile(r"data(?::|%3A)([^\s;,]*)(?:;[^;,]*)*(?:; ?|%3B)base\Z", re.IGNORECASE)
 _LONGEST_KIND = 200
 # As addresses, HTML templates and some JSON writers escape them.
 _PLUS, _SLASH = r"%2[Bb]|&#43;|&#x2[Bb];|\\+u002[Bb]", r"%2[Ff]|&#47;|&#x2[Ff];|\\+u002[Ff]"
 _ESCAPED = rf"\\+/|{_PLUS}|{_SLASH}"
 _DIGIT = rf"(?:[\w+/-]|{_ESCAPED})"
-_BREAK = r"""(?:\\+n(?:",\s*")?|\n)[ \t]*+"""  # within JSON too, where a notebook lists its lines
-_PAYLOAD = re.compile(rf"(?:{_DIGIT}{{60,76}}+{_BREAK})*+(?:[\w+/-]++|{_ESCAPED})*+", re.ASCII)
+# Within JSON too, where a notebook lists its lines.
+_BREAK = r"""(?:(?:\\+r)?\\+n(?:",\s*")?|\r?\n)[ \t]*+"""
+_PAYLOAD = re.compile(rf"(?:{_DIGIT}{{60,80}}+{_BREAK})*+(?:[\w+/-]++|{_ESCAPED})*+", re.ASCII)
 _MAY_GO_ON = re.compile(r'[\w+/\\%&#;",\s-]*+', re.ASCII)
+
+_AS_A = bytes(65 if re.match(rb"[A-Za-z0-9+/]", bytes([byte])) else 32 for byte in range(256))
+_LINE = b"A" * 60  # Base64 is wrapped at no fewer characters
+_SHORTEST_BARE = 80  # digits; fewer hold neither a passage nor a file that counts
+_GLANCE = 800  # digits, which reach a tar's or a DICOM file's mark
+_HEX = re.compile("[0-9A-Fa-f]*")
+_NOT_TEXT = re.compile("[\0-\b\x0e-\x1a\ufffd]")
+_OUTPUT = re.compile(rf'"(?:{"|".join(SHOWN)})[\w.+-]*":[\s\[]*"\Z')
 
 
 class Embedded(NamedTuple):
     name: str  # by position, since the name that it was given may be content
     data: bytes | None  # None if it is damaged or too large
     is_picture: bool = False
+    is_guess: bool = False  # nothing but its looks says that it is a file
 
 
 def embedded(name: str, kind: str, payload: str) -> Embedded:
+    kind = kind.lower().replace("%2f", "/")
+    return Embedded(name, _from_base64(_digits(payload)), kind.startswith(PICTURES) and "svg" not in kind)
+
+
+def _digits(payload: str) -> str:
     digits = re.sub(_BREAK, "", payload)
     if any(mark in digits for mark in "%&\\"):
-        digits = re.sub(_SLASH, "/", re.sub(_PLUS, "+", digits))
+        digits = re.sub(_SLASH, "/", re.sub(_PLUS, "+", digits)).replace("\\", "")
+    return digits
+
+
+def _from_base64(digits: str) -> bytes:
     try:
-        data = base64.urlsafe_b64decode(digits.encode(errors="ignore") + b"==")
+        return base64.urlsafe_b64decode(digits.encode(errors="ignore") + b"==")
     except binascii.Error:  # cut short, as a log or a dataframe shows it
-        data = base64.urlsafe_b64decode(re.sub(r"[^A-Za-z0-9+/_-]", "", digits)[:-1] + "==")
-    return Embedded(name, data, kind.lower().startswith(PICTURES) and "svg" not in kind)
+        return base64.urlsafe_b64decode(re.sub(r"[^A-Za-z0-9+/_-]", "", digits)[:-1] + "==")
+
+
+def _from_hex(digits: str) -> bytes:
+    length = found.end() if (found := _HEX.match(digits)) else 0
+    return bytes.fromhex(digits[: length - length % 2])
+
+
+def _guess(payload: str) -> bytes | None:
+    """None for a hash, a key or a gene. An escape or a prefix before it may put the digits out of step."""
+    glance = _digits(payload[:_GLANCE])
+    for skipped in range(4):
+        for decode in (_from_hex, _from_base64):
+            if _is_a_file(decode(glance[skipped:])):
+                return decode(_digits(payload)[skipped:])
+    return None
+
+
+def _is_a_file(head: bytes) -> bool:
+    if len(head) < _SHORTEST_BARE // 2:
+        return False
+    text = head[:120].decode(errors="replace")
+    return (
+        bool(by_magic(head)) or head.startswith(UTF16_MARKS) or len(_NOT_TEXT.findall(text)) < len(text) / 8
+    )
+
+
+def _bare_runs(text: str) -> Iterator[tuple[int, bool]]:
+    """Where each begins. A pattern would take longer than all the rest of the scan."""
+    marks, at = text.encode("ascii", "replace").replace(b"\\/", b"//").translate(_AS_A), 0
+    while at >= 0 and (at := marks.find(_LINE, at)) >= 0:
+        yield at, False
+        at = marks.find(b" ", at)
 
 
 class Links:
     """Watches text go by, and keeps the files that it finds until they are taken."""
 
-    def __init__(self) -> None:
+    def __init__(self, in_notebook: bool = False) -> None:
+        self._in_notebook = in_notebook
         self._found: list[Embedded] = []
         self._count = 0
 
@@ -51,12 +107,12 @@ class Links:
         for chunk in chunks:
             waiting.append(chunk)
             size += len(chunk)
-            if not (is_open and _MAY_GO_ON.fullmatch(chunk)):
+            if size > LONGEST_LINK or not (is_open and _MAY_GO_ON.fullmatch(chunk)):
                 rest, is_open = self._read("".join(waiting), last=False)
+                if len(rest) > LONGEST_LINK:
+                    self._found.append(Embedded(self._next_name(), None))
+                    rest, is_open = "", False
                 waiting, size = [rest], len(rest)
-            elif size > LONGEST_LINK:
-                self._found.append(Embedded(self._next_name(), None))
-                waiting, size, is_open = [""], 0, False
             yield chunk
         self._read("".join(waiting), last=True)
 
@@ -70,18 +126,37 @@ class Links:
         return found
 
     def _read(self, text: str, last: bool) -> tuple[str, bool]:
-        """Gives what the next chunk may complete, and whether that is a link under way."""
+        """Gives what the next chunk may complete, and whether that is a file under way."""
         end = 0
-        for start in _START.finditer(text):
-            kind = _KIND.search(text, max(start.start() - _LONGEST_KIND, end), start.start())
-            if kind and (payload := _PAYLOAD.match(text, start.end())):
-                if not last and _MAY_GO_ON.fullmatch(text, payload.end()):
-                    return text[kind.start() :], True
-                end = payload.end()
+        for at, is_link in heapq.merge(((m.start(), True) for m in _START.finditer(text)), _bare_runs(text)):
+            if at < end:
+                continue
+            lead = max(at - _LONGEST_KIND, end)
+            link = _START.match(text, at) if is_link else None
+            kind = link and _KIND.search(text, lead, at)
+            if (link and not kind) or not (payload := _PAYLOAD.match(text, link.end() if link else at)):
+                continue
+            near_end = len(text) - payload.end() < _LONGEST_KIND
+            if not last and near_end and _MAY_GO_ON.fullmatch(text, payload.end()):
+                if kind or len(payload[0]) < _GLANCE:
+                    return text[lead:], bool(kind)
+                if _guess(payload[0][:_GLANCE]):
+                    return text[lead:], True
+            end = payload.end()
+            if kind:
                 if len(payload[0]) >= 16:  # less is the code that makes a link
                     self._found.append(embedded(self._next_name(), kind[1], payload[0]))
-        return text[max(len(text) - _LONGEST_KIND - 8, end) :], False
+            elif len(payload[0]) >= _SHORTEST_BARE and not (
+                self._in_notebook and _OUTPUT.search(text, lead, at)
+            ):
+                self._keep_guess(payload[0])
+        return text[max(len(text) - _LONGEST_KIND - len(_LINE), end) :], False
 
-    def _next_name(self) -> str:
+    def _keep_guess(self, payload: str) -> None:
+        if data := _guess(payload):
+            is_picture = has_no_text(by_magic(data))
+            self._found.append(Embedded(self._next_name("encoded file"), data, is_picture, is_guess=True))
+
+    def _next_name(self, what: str = "data link") -> str:
         self._count += 1
-        return f"data link {self._count}"
+        return f"{what} {self._count}"

@@ -3,6 +3,7 @@
 Each keeps the lines as they were, and gives up at a glance on text that is not of its kind.
 """
 
+import binascii
 import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
@@ -35,6 +36,7 @@ _HIGHLIGHT_END = re.compile("</(?:span|mark|font)")
 _SPOT, _STRIDE = 128, 512
 
 _PERCENT = re.compile("%[0-9A-Fa-f]{2}")
+_QUOTED_CHARACTER = re.compile("=[C-F][0-9A-F](?:=\n)?=[89AB][0-9A-F]")  # in mail's quoted-printable
 _CONTROLS = dict.fromkeys(range(32), "\t")
 
 # GPT-2's tokenizer and its heirs print each byte as a character: a space as Ġ, and 的 as çļĦ.
@@ -54,6 +56,8 @@ def respelt(piece: Piece) -> Iterator[Piece]:
             yield _apply(undo, tokens)
     if "%" in piece.text and _PERCENT.search(piece.text):
         yield _apply(_from_percents, piece)
+    if "=" in piece.text and _QUOTED_CHARACTER.search(piece.text):
+        yield _apply(_from_quoted, piece)
 
 
 def _apply(undo: _Undo, piece: Piece) -> Piece:
@@ -127,7 +131,16 @@ def _bytes_by_character() -> dict[int, int]:
 
 def _from_byte_level(text: str) -> str:
     joined = _BETWEEN_TOKENS.sub("", _TOKEN_NUMBER.sub("", unescape(text))).translate(_bytes_by_character())
-    raw = joined.encode("latin-1", "ignore")
+    return _decoded(joined.encode("latin-1", "ignore"))
+
+
+def _from_quoted(text: str) -> str:
+    unbroken = re.sub("=0[AD]", "\t", text.replace("=\n", "\n"))
+    return _decoded(binascii.a2b_qp(unbroken.encode(errors="ignore")))
+
+
+def _decoded(raw: bytes) -> str:
+    """A line may end within a character."""
     whole = _SPLIT_CHARACTER.sub(lambda rest: rest[0].replace(b"\n", b"") + b"\n" * rest[0].count(b"\n"), raw)
     return whole.decode(errors="ignore")
 

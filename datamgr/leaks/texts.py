@@ -14,7 +14,7 @@ from itertools import chain
 from typing import BinaryIO
 
 from datamgr.leaks.binaries import UTF16_MARKS
-from datamgr.leaks.embedded import PICTURES, Embedded, Links, embedded
+from datamgr.leaks.embedded import SHOWN, Embedded, Links, embedded
 from datamgr.leaks.extract import leaves
 from datamgr.leaks.pieces import OVERLAP, PIECE_SIZE, Piece, Unreadable, cut, table_pieces
 
@@ -51,7 +51,7 @@ def read_text(stream: BinaryIO, name: str, head: bytes) -> Iterator[Piece | Embe
             if not data:
                 return
 
-    links = Links()
+    links = Links(in_notebook=name.endswith(".ipynb"))
     for piece in _by_kind(links.watch(read()), name):
         yield piece
         yield from links.take()
@@ -148,7 +148,7 @@ def _notebook(chunks: Iterator[str]) -> Iterator[Piece | Embedded]:
             for kind, content in _outputs(cell):
                 if kind.endswith(("html", "xml")):
                     yield from _markup([_joined(content)], like)
-                elif kind.startswith((*PICTURES, "application/pdf")):
+                elif kind.startswith(SHOWN):
                     yield embedded(like.label, kind, _joined(content))
                 elif content:
                     yield from cut([_joined(content, "" if kind.startswith("text") else "\n")], like)

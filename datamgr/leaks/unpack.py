@@ -141,11 +141,13 @@ class Unpacker:
             elif one.data is None:
                 yield Skip((*members, one.name), "too large to decode in memory: save it and scan that")
             elif one.is_picture:
-                pictures = True
+                pictures |= not one.is_guess
                 yield Hashed((*members, one.name), hashlib.sha256(one.data).hexdigest(), len(one.data), True)
             else:
                 for event in self._member(io.BytesIO(one.data), one.name, members):
-                    yield event._replace(borrowed=True) if isinstance(event, Hashed) else event
+                    # Among many keys or vectors, one begins as some format does.
+                    if not (one.is_guess and isinstance(event, Skip)):
+                        yield event._replace(borrowed=True) if isinstance(event, Hashed) else event
         if pictures:
             raise NoText("its text was read, but not its images")
 

@@ -6,6 +6,7 @@ import hashlib
 import io
 import json
 import pickle
+from email.message import EmailMessage
 from urllib.parse import quote, quote_plus
 
 import numpy as np
@@ -89,6 +90,17 @@ def npy(text):
     return out.getvalue()
 
 
+def mail(body="See the attachment.", attached=None, **how):
+    (message := EmailMessage()).set_content(body, **how)
+    if attached:
+        message.add_attachment(attached, "application", "octet-stream", filename="rows")
+    return message.as_string()
+
+
+def bare(data, encode=base64.b64encode):
+    return encode(data if isinstance(data, bytes) else data.encode()).decode()
+
+
 FILLER = "The run went on as before.\n" * 20_000
 IN_ANY_LANGUAGE = {
     "tokens.txt": lambda text: repr(tokens(text)),
@@ -108,6 +120,20 @@ IN_ANY_LANGUAGE = {
     "entities.html": lambda text: link(b">>>" + text.encode()).replace("+", "&#43;"),
     "dotnet.json": lambda text: json.dumps([link(b">>>" + text.encode())]).replace("+", "\\u002B"),
     "link.parquet": lambda text: parquet(link(text.encode())),
+    "upper.html": lambda text: link(text.encode()).replace("data:text/csv;base64", "DATA:TEXT/CSV;BASE64"),
+    "quoted-link.log": lambda text: f"GET /view?src={quote(link(text.encode()), safe='')} 200",
+    "body.eml": lambda text: mail(text, cte="base64"),
+    "printable.eml": lambda text: mail(text, cte="quoted-printable"),
+    "attached.eml": lambda text: mail(attached=gzip.compress(text.encode())).replace("\n", "\r\n"),
+    "inbox.json": lambda text: json.dumps([mail(attached=text.encode()).replace("\n", "\r\n")]),
+    "request.jsonl": lambda text: json.dumps({"prompt": f"Read this:\n{bare(text)}"}),
+    "gmail.json": lambda text: json.dumps({"data": bare(f"?>?>?>{text}", base64.urlsafe_b64encode)}),
+    "php.json": lambda text: json.dumps([bare(gzip.compress(text.encode()))]).replace("/", "\\/"),
+    "cassette.yaml": lambda text: "body: !!binary |\n" + bare(text, base64.encodebytes).replace("\n", "\n  "),
+    "output.ipynb": lambda text: notebook(**{"application/vnd.apache.parquet": bare(parquet(text))}),
+    "blobs.parquet": lambda text: parquet(bare(FILLER + text)),
+    "long.json": lambda text: json.dumps([FILLER, bare(FILLER + text)]),
+    "dump.sql": lambda text: f"COPY notes FROM stdin;\n1\t\\\\x{text.encode().hex()}\n",
     "run.wandb": lambda text: b":W&B\xe1\xbe\0" + amid_noise(b"\x12\xc8\x01" + text.encode()),
     "cache.db": lambda text: amid_noise(text.encode()),
     "run.jsonl.zst": zstd,
@@ -195,6 +221,34 @@ def test_a_restricted_image_is_found_where_a_notebook_shows_it(engine, write, tm
         scanned = engine.scan(text, "view.ipynb")
         assert [tally.levels for tally in scanned.found.values()] == [{"file"}]
         assert [skip.reason for skip in scanned.skipped] == ["its text was read, but not its images"]
+
+
+def test_an_image_in_a_logged_request_is_known_by_its_hash(engine, write, tmp_path):
+    image = b"\x89PNG" + write.random.randbytes(900)
+    content = Content("scans", [], 0, [hashlib.sha256(image).hexdigest()])
+    engine.targets.append(Target("scans", build_index(tmp_path / "index", bytes(range(32)), "", content)))
+    found = engine.scan(json.dumps({"data": bare(image)})).found
+    assert [tally.levels for tally in found.values()] == [{"file"}]
+
+
+def test_keys_hashes_vectors_and_genes_are_not_taken_for_files(engine, write, passage, monkeypatch):
+    monkeypatch.setattr(embedded, "LONGEST_LINK", 300_000)
+    noise = write.random.randbytes
+    lines = [bare(start + noise(300)) for start in (b"", b"\x1f\x8b", b"\x80\x04") for _ in range(50)]
+    lines += [f"{number},{noise(64).hex()}" for number in range(9000)]
+    lines += ["".join(write.random.choices("ACGT", k=900_000))]
+    scanned = engine.scan("\n".join(lines))
+    assert not (scanned.found or scanned.skipped)
+
+
+@given(
+    st.lists(st.text("abc 的\n", min_size=70, max_size=900), max_size=3), st.integers(1, 900), st.booleans()
+)
+def test_bare_files_are_the_same_however_the_text_is_cut(texts, step, wrapped):
+    encode = base64.encodebytes if wrapped else base64.b64encode
+    text, links = json.dumps([[bare(one, encode)] for one in texts]), embedded.Links()
+    assert "".join(links.watch(text[at : at + step] for at in range(0, len(text), step))) == text
+    assert [found.data.decode() for found in links.take()] == texts
 
 
 def test_a_link_past_the_limit_is_listed_as_skipped(engine, passage, monkeypatch):
