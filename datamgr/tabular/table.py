@@ -102,8 +102,11 @@ class Table:
         if pa.types.is_integer(column.type) and column.null_count:  # which pandas would make floats
             kind = pandas.api.types.pandas_dtype(str(column.type).replace("int", "Int").replace("u", "U"))
             return column.to_pandas(types_mapper=lambda _: kind)
-        # Numbers in one piece would be the mapped bytes themselves, which cannot be written to.
-        return column.to_pandas().copy(deep=column.num_chunks == 1)
+        try:
+            # Numbers in one piece would be the mapped bytes themselves, which cannot be written to.
+            return column.to_pandas().copy(deep=column.num_chunks == 1)
+        except ValueError:  # a date or a time that Python cannot hold
+            return column.cast(pa.string()).to_pandas()
 
     @cached_property
     def _restorers(self) -> dict[str, Any]:

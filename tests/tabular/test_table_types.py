@@ -126,6 +126,13 @@ LIKE_LOAD = {
 }
 
 
+def test_times_that_python_cannot_hold_reach_pandas_as_text(hold):
+    at, until = pa.array([1], pa.time64("ns")), pa.array([3_000_000], pa.date32())
+    hold({"a.parquet": as_parquet(at=at, until=until)})
+    frame = datamgr.table("mine").to_pandas()
+    assert frame.to_dict("records") == [{"at": "00:00:00.000000001", "until": "10183-09-21"}]
+
+
 @pytest.mark.parametrize("kind", LIKE_LOAD)
 def test_the_rows_are_those_of_load(hold, kind):
     files, keys = LIKE_LOAD[kind]
