@@ -89,9 +89,10 @@ def test_a_read_only_verify_leaves_the_first_releases_counts_for_later(user, spo
     with user.workspace() as workspace:
         tables, ref = workspace.store.tables, f"{NAME}@2.2"
         tables.put_many(ref, [(one.name, replace(one, reader=1)) for one in tables.all(ref)])
-    assert "an earlier release counted" in user.run("verify", env=NODE).text
-    user.run("verify")
-    assert "an earlier release counted" not in user.run("verify", env=NODE).text
+    for env, waiting in ((NODE, True), ({}, False)):
+        user.run("verify", env=env)
+        with user.workspace() as workspace:
+            assert workspace.store.has_earlier_counts(ref) is waiting
 
 
 def test_a_changed_file_fails_a_read_only_verify(user, spool):

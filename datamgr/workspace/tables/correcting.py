@@ -39,10 +39,6 @@ def correct_counts(
     store, ref = workspace.store, dataset.ref
     if not (dataset.holding and store.has_earlier_counts(ref)):
         return []
-    if workspace.home.read_only:
-        return [
-            "an earlier release counted its rows, which `verify` does again where the home can be written"
-        ]
     declared = bool(dataset.recipe.tables_at(dataset.source(dataset.holding.source)))
     tables = store.tables.all(ref)
     by_file: dict[str, list[TableRecord]] = {}
