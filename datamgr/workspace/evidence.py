@@ -28,6 +28,7 @@ _TIERS = {
 _TIER = re.compile(r"(credentialed|restricted)(?= health data| access\b)|contributor review")
 _LICENCE = "LICENSE.txt"
 _WGET_FOLDER = re.compile(r"/physionet\.org/files/([^/]+)")
+_VERSIONED = re.compile(r"(.+-)?\d+(\.\d+)+")  # as wget and PhysioNet's zips name a project's folder
 _DECORATION = re.compile(r"<[^<>]*>|[*_#=]")
 _BEFORE_TITLE = re.compile(r"^(the |creative commons )")
 _PHYSIONET_TITLE = re.compile(r"physionet (credentialed|restricted|contributor review) health data")
@@ -120,10 +121,26 @@ def in_files(
     homes = _homes(folder)
     yield from _of_shipped_projects(catalog, dataset, homes)
     beside = [os.path.join(folder, _LICENCE)] if folder else []  # a single file that was recorded
-    above = [str(up / _LICENCE) for home in homes for up in home.parents if os.path.isfile(up / CHECKSUMS)]
+    above = [str(up / _LICENCE) for home in homes for up in home.parents if _is_project(up)]
     for place in dict.fromkeys([*places, *beside, *above]):
         for text in licence_texts(place, unpack and not dataset.shipped):
             yield from _named_in(catalog, dataset, text)
+
+
+def stray_licence(catalog: Catalog, dataset: Dataset, folder: str | None) -> str | None:
+    """Only a warning: a licence in a folder of downloads is not that of all below it."""
+    for place in (up / _LICENCE for home in _homes(folder) for up in home.parents):
+        for text in () if is_restricted(dataset.lineage) else licence_texts(str(place), unpack=False):
+            if tier := next((t.id for t in _named_in(catalog, dataset, text) if t.needs_acceptance), None):
+                return (
+                    f"it lies below {place}, which is {tier}, and is held under its own label alone. If it "
+                    f"came from that project, remove it and add it again with `--terms {tier}`."
+                )
+    return None
+
+
+def _is_project(folder: Path) -> bool:
+    return bool(_VERSIONED.fullmatch(folder.name)) or os.path.isfile(folder / CHECKSUMS)
 
 
 def _named_in(catalog: Catalog, dataset: Dataset, text: str) -> Iterator[Terms]:

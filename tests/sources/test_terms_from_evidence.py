@@ -100,6 +100,21 @@ def test_the_licence_is_recognised_in_any_local_source(user, protected, tmp_path
     assert_never_exported(user, tmp_path, protected.terms)
 
 
+@pytest.mark.parametrize("project", ["3.1", "other-project-1.0.0"])
+def test_a_folder_named_by_version_binds_its_parts_without_a_list_of_hashes(user, tmp_path, project):
+    folder = lay_out(tmp_path / project, {"hosp/a.csv": ROWS, "LICENSE.txt": TITLE})
+    user.run("add", "mine", folder / "hosp", "--terms", "MIT")
+    assert "lies below" not in user.run("fetch", "mine").err
+    assert_never_exported(user, tmp_path, CREDENTIALED)
+
+
+def test_a_licence_that_may_be_anothers_is_named_and_does_not_bind(user, tmp_path):
+    folder = lay_out(tmp_path / "downloads", {"mine/a.csv": ROWS, "LICENSE.txt": TITLE})
+    user.run("add", "mine", folder / "mine", "--terms", "MIT")
+    assert f"`--terms {CREDENTIALED}`" in " ".join(user.run("fetch", "mine").err.split())
+    assert terms_of(user, "mine") == {"MIT"}
+
+
 def hold_as_the_first_release_did(user, folder, terms):
     user.run("add", "mine", folder, "--terms", terms)
     with pytest.MonkeyPatch.context() as patch:

@@ -95,6 +95,8 @@ class Job:
             places += [str(located.root / path) for path in located.present if may_hold_licence(path)]
         folder = recorder.holding.folder
         recorder.note_terms(evidence.in_files(workspace.catalog, dataset, places, folder, recorder.begun))
+        if recorder.begun and (stray := evidence.stray_licence(workspace.catalog, recorder.dataset, folder)):
+            self.request.notes.warn(stray)
         workspace.store.examined.put(dataset.ref, Examined())
         if located and recorder.begun and self.request.source.checksum_list:
             ask_for_tier(self.request, recorder)
