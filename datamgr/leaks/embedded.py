@@ -17,22 +17,31 @@ SHOWN = (*PICTURES, "application/pdf")  # what a notebook's own reader decodes, 
 # It begins with a literal, which makes the search quick. An f-string that was given bytes writes b'...'.
 _START = re.compile(r"64(?<=(?i:base64))(?:,|%2[Cc])(?:\\n|\s)*+(?:b(?:\\*'|&#39;|&#x27;))?")
 _KIND = re.compile(r"data(?::|%3A)([^\s;,]*)(?:;[^;,]*)*(?:; ?|%3B)base\Z", re.IGNORECASE)
-_LONGEST_KIND = 200
+_LONGEST_KIND = 400  # or a mail's headers
 # As addresses, HTML templates and some JSON writers escape them.
 _PLUS, _SLASH = r"%2[Bb]|&#43;|&#x2[Bb];|\\+u002[Bb]", r"%2[Ff]|&#47;|&#x2[Ff];|\\+u002[Ff]"
 _ESCAPED = rf"\\+/|{_PLUS}|{_SLASH}"
 _DIGIT = rf"(?:[\w+/-]|{_ESCAPED})"
-# Within JSON too, where a notebook lists its lines.
-_BREAK = r"""(?:(?:\\+r)?\\+n(?:",\s*")?|\r?\n)[ \t]*+"""
-_PAYLOAD = re.compile(rf"(?:{_DIGIT}{{60,80}}+{_BREAK})*+(?:[\w+/-]++|{_ESCAPED})*+", re.ASCII)
-_MAY_GO_ON = re.compile(r'[\w+/\\%&#;",\s-]*+', re.ASCII)
+# As JSON, a notebook's list of lines, YAML, XML and a quoted mail have it. In a cell it has become a tab.
+_BREAK = r"""(?:(?:\\+[rn](?:",\s*")?|\\?[\r\n\t]|&#(?:1[03]|x[ADad]);)[ >]*+){1,8}+"""
+# A line too long to be wrapped is another value, as where a hash comes before it.
+_LINES = rf"(?:{_DIGIT}{{60,80}}+{_BREAK}(?![\w+/-]{{81}}))*+"
+_PAYLOAD = re.compile(rf"{_LINES}(?:[\w+/-]++|{_ESCAPED})*+", re.ASCII)
+_ANY_BREAK = re.compile(_BREAK)
+_MAY_GO_ON = re.compile(r'[\w+/\\%&#;",>\s-]*+', re.ASCII)
 
-_AS_A = bytes(65 if re.match(rb"[A-Za-z0-9+/]", bytes([byte])) else 32 for byte in range(256))
+_AS_A, _WITH_ESCAPES = (
+    bytes(65 if re.match(digit, bytes([byte])) else 32 for byte in range(256))
+    for digit in (rb"[\w+/-]", rb"[\w+/%\\-]")
+)
+_ESCAPES = (b"\\/", b"%2B", b"%2F", b"\\u002B")
 _LINE = b"A" * 60  # Base64 is wrapped at no fewer characters
 _SHORTEST_BARE = 80  # digits; fewer hold neither a passage nor a file that counts
 _GLANCE = 800  # digits, which reach a tar's or a DICOM file's mark
 _HEX = re.compile("[0-9A-Fa-f]*")
-_NOT_TEXT = re.compile("[\0-\b\x0e-\x1a\ufffd]")
+_CONTROLS = bytes([*range(9), *range(14, 27)])
+_IN_MAIL = re.compile(r"Content-Transfer-Encoding: *base64", re.IGNORECASE)
+_HEADERS_END = re.compile(r"\n[ >]*\r?\n[ >]*\Z")
 _OUTPUT = re.compile(rf'"(?:{"|".join(SHOWN)})[\w.+-]*":[\s\[]*"\Z')
 
 
@@ -49,7 +58,7 @@ def embedded(name: str, kind: str, payload: str) -> Embedded:
 
 
 def _digits(payload: str) -> str:
-    digits = re.sub(_BREAK, "", payload)
+    digits = _ANY_BREAK.sub("", payload)
     if any(mark in digits for mark in "%&\\"):
         digits = re.sub(_SLASH, "/", re.sub(_PLUS, "+", digits)).replace("\\", "")
     return digits
@@ -70,27 +79,30 @@ def _from_hex(digits: str) -> bytes:
 def _guess(payload: str) -> bytes | None:
     """None for a hash, a key or a gene. An escape or a prefix before it may put the digits out of step."""
     glance = _digits(payload[:_GLANCE])
+    decode = _from_hex if _HEX.fullmatch(glance, 3, _SHORTEST_BARE) else _from_base64
     for skipped in range(4):
-        for decode in (_from_hex, _from_base64):
-            if _is_a_file(decode(glance[skipped:])):
-                return decode(_digits(payload)[skipped:])
+        if _is_a_file(decode(glance[skipped:] + "AA")[:-2]):  # with those, any length decodes
+            return decode(_digits(payload)[skipped:])
     return None
 
 
 def _is_a_file(head: bytes) -> bool:
-    if len(head) < _SHORTEST_BARE // 2:
-        return False
-    text = head[:120].decode(errors="replace")
-    return (
-        bool(by_magic(head)) or head.startswith(UTF16_MARKS) or len(_NOT_TEXT.findall(text)) < len(text) / 8
-    )
+    start = head[:120]
+    is_text = len(start.decode(errors="ignore").encode().translate(None, _CONTROLS)) > 0.88 * len(start)
+    return len(head) > 30 and (is_text or head.startswith(UTF16_MARKS) or bool(by_magic(head)))
 
 
 def _bare_runs(text: str) -> Iterator[tuple[int, bool]]:
     """Where each begins. A pattern would take longer than all the rest of the scan."""
-    marks, at = text.encode("ascii", "replace").replace(b"\\/", b"//").translate(_AS_A), 0
+    raw = text.encode("ascii", "replace")
+    if _LINE not in raw.translate(_WITH_ESCAPES):
+        return
+    for escape in _ESCAPES:
+        raw = raw.replace(escape, b"/" * len(escape))
+    marks, at = raw.translate(_AS_A), 0
     while at >= 0 and (at := marks.find(_LINE, at)) >= 0:
-        yield at, False
+        if not text.startswith(("----", "____"), at):
+            yield at, False
         at = marks.find(b" ", at)
 
 
@@ -140,22 +152,23 @@ class Links:
             if not last and near_end and _MAY_GO_ON.fullmatch(text, payload.end()):
                 if kind or len(payload[0]) < _GLANCE:
                     return text[lead:], bool(kind)
-                if _guess(payload[0][:_GLANCE]):
+                if _IN_MAIL.search(text, lead, at) or _guess(payload[0][:_GLANCE]):
                     return text[lead:], True
             end = payload.end()
             if kind:
                 if len(payload[0]) >= 16:  # less is the code that makes a link
                     self._found.append(embedded(self._next_name(), kind[1], payload[0]))
-            elif len(payload[0]) >= _SHORTEST_BARE and not (
-                self._in_notebook and _OUTPUT.search(text, lead, at)
-            ):
-                self._keep_guess(payload[0])
+            elif len(payload[0]) >= _SHORTEST_BARE:
+                self._keep_bare(payload[0], text[lead:at])
         return text[max(len(text) - _LONGEST_KIND - len(_LINE), end) :], False
 
-    def _keep_guess(self, payload: str) -> None:
-        if data := _guess(payload):
+    def _keep_bare(self, payload: str, lead: str) -> None:
+        if self._in_notebook and _OUTPUT.search(lead):
+            return
+        is_guess = not (_IN_MAIL.search(lead) and _HEADERS_END.search(lead))
+        if data := _guess(payload) if is_guess else _from_base64(_digits(payload)):
             is_picture = has_no_text(by_magic(data))
-            self._found.append(Embedded(self._next_name("encoded file"), data, is_picture, is_guess=True))
+            self._found.append(Embedded(self._next_name("encoded file"), data, is_picture, is_guess))
 
     def _next_name(self, what: str = "data link") -> str:
         self._count += 1

@@ -133,6 +133,16 @@ IN_ANY_LANGUAGE = {
     "output.ipynb": lambda text: notebook(**{"application/vnd.apache.parquet": bare(parquet(text))}),
     "blobs.parquet": lambda text: parquet(bare(FILLER + text)),
     "long.json": lambda text: json.dumps([FILLER, bare(FILLER + text)]),
+    "wrapped.parquet": lambda text: parquet(bare(text, base64.encodebytes)),
+    "hashed.tsv": lambda text: f"{hashlib.sha256().hexdigest()}\t{bare(text)}\n",
+    "ruled.txt": lambda text: "-" * 70 + "\n" + bare(text, base64.encodebytes),
+    "urlsafe.json": lambda text: json.dumps([bare(gzip.compress(text.encode()), base64.urlsafe_b64encode)]),
+    "posted.log": lambda text: f"POST file={quote_plus(bare(gzip.compress(text.encode())))}&n=1",
+    "serialized.json": lambda text: json.dumps([bare(gzip.compress(text.encode()))]).replace("+", "\\u002B"),
+    "folded.yaml": lambda text: "v: '" + bare(text, base64.encodebytes).replace("\n", "\n\n  "),
+    "flow.yaml": lambda text: '!!binary "' + bare(text, base64.encodebytes).replace("\n", "\\n\\\n  "),
+    "soap.xml": lambda text: "<a>" + bare(text, base64.encodebytes).replace("\n", "&#13;\n") + "</a>",
+    "reply.txt": lambda text: mail(attached=text.encode()).replace("\n", "\n> "),
     "dump.sql": lambda text: f"COPY notes FROM stdin;\n1\t\\\\x{text.encode().hex()}\n",
     "run.wandb": lambda text: b":W&B\xe1\xbe\0" + amid_noise(b"\x12\xc8\x01" + text.encode()),
     "cache.db": lambda text: amid_noise(text.encode()),
@@ -229,6 +239,11 @@ def test_an_image_in_a_logged_request_is_known_by_its_hash(engine, write, tmp_pa
     engine.targets.append(Target("scans", build_index(tmp_path / "index", bytes(range(32)), "", content)))
     found = engine.scan(json.dumps({"data": bare(image)})).found
     assert [tally.levels for tally in found.values()] == [{"file"}]
+
+
+def test_mail_in_another_encoding_is_listed_as_skipped(engine, write, passage):
+    (skip,) = engine.scan(mail(write.chinese(80), charset="gb18030", cte="base64"), "a.eml").skipped
+    assert "not valid UTF-8" in skip.reason
 
 
 def test_keys_hashes_vectors_and_genes_are_not_taken_for_files(engine, write, passage, monkeypatch):
