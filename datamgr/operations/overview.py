@@ -22,7 +22,7 @@ from datamgr.workspace.row_counts import distinct_rows
 from datamgr.workspace.staleness import stale_builds
 from datamgr.workspace.suites import SuiteStanding, suite_standing
 
-State = Literal["not held", "partial", "verified", "changed", "stale", "superseded"]
+State = Literal["changed", "stale", "partial", "verified", "superseded", "not held"]  # the worst first
 Access = Literal["open", "accept", "credentialed", "subscription", "local", "by hand"]
 EXPIRES_SOON = timedelta(days=30)
 UNACCEPTED_READER = "a reader has no acceptance in force"

@@ -356,6 +356,11 @@ def test_aligned_files_are_joined_and_must_be_as_long(lab):
     assert "cannot be paired" in lab.told
 
 
+def test_a_root_with_one_child_offers_each_element_that_could_be_the_row(lab):
+    lab.add({"a.xml": '<r><case id="1"><s>one</s><s>two</s><note>x</note></case></r>'}).fetch()
+    assert all(f'row_element = "{tag}"' in lab.told for tag in ("s", "case", "r"))
+
+
 @pytest.mark.parametrize(
     "table",
     [

@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 from rich.cells import cell_len
 
@@ -22,6 +24,15 @@ async def test_a_newcomer_gets_a_hint_and_looking_makes_no_store(tui, user):
         await ui.press("q")
         await ui.until(lambda: ui.app.return_code == 0)
     assert not (user.home / "manifest.db").exists()
+
+
+async def test_a_superseded_model_sorts_after_the_one_that_replaced_it(tui, user, tmp_path):
+    for weights in ("first", "second"):
+        script = f"open({str(tmp_path / 'weights.txt')!r}, 'w').write({weights!r} * 9)"
+        user.run("run", "--output", tmp_path / "weights.txt", "--as", "m", "--", sys.executable, "-c", script)
+    async with tui() as ui:
+        await ui.press("s", "s", then="Sorted by state")
+        assert [one.state for one in ui.app.screen.table.items[:3]] == ["verified", "superseded", "not held"]
 
 
 async def test_held_datasets_come_first_and_the_table_sorts_and_searches(tui, user, publish):

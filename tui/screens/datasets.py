@@ -65,7 +65,7 @@ class DatasetsPage(Page):
         _key("c", "one('cite')", "Cite", "Give its citations, and a statement of exactly what was used"),
         _key("e", "one('export')", "Export", "Make a copy to pass on, if its terms allow that"),
         _key("X", "one('remove')", "Remove", "Delete it and what was built from it, and keep its history"),
-        _key("i", "all('login')", "Log in", "Log in to PhysioNet or Hugging Face"),
+        _key("i", "all('login')", "Log in", "Log in to PhysioNet, Hugging Face or GitHub"),
         _key("slash", "search", "Search", "Search by name, description, state, access or terms", show=True),
         _key("s", "sort", "Sort", "Sort by the next column", show=True),
         _key("S", "reverse", "Reverse the order", "Turn the order round"),

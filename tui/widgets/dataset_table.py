@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import date
 from functools import partial
-from typing import Any
+from typing import Any, get_args
 
 from rich.text import Text
 from textual.widgets import DataTable
@@ -12,12 +12,11 @@ from textual.widgets import DataTable
 from datamgr.catalog.terms import USES, VERDICTS, Use
 from datamgr.display.kit import ago, figure, line, plain, toned
 from datamgr.display.uses import HEADINGS, answer
-from datamgr.operations.overview import Standing, searched
+from datamgr.operations.overview import Standing, State, searched
 from datamgr.words import size
 
 from .grid import Column, Grid
 
-_STATES = ("changed", "stale", "partial", "verified", "not held")
 _SHORT_ACCESS = {"credentialed": "cred.", "subscription": "subscr."}
 _ROOMY = 100
 _TITLED = 124
@@ -30,7 +29,7 @@ def _by_verdict(use: Use) -> Callable[[Standing], int]:
 # In the order of the columns. Each first gives what one would look for: the largest, the worst, the oldest.
 ORDERS: dict[str, Callable[[Standing], Any]] = {
     "name": lambda one: one.name.lower(),
-    "state": lambda one: (not one.attention, _STATES.index(one.state)),
+    "state": lambda one: (not one.attention, get_args(State).index(one.state)),
     "access": lambda one: one.access,
     "rows": lambda one: -(one.distinct_rows or 0),
     "size": lambda one: -(one.bytes or 0),

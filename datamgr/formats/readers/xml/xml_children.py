@@ -46,6 +46,8 @@ class Children:
         ]
         if repeated and 1 < len(counts) <= _MOST_LISTED and self._structured == counts.keys():
             choices.append((f"row_element = {json.dumps(list(counts))}", "if every kind is a row"))
+        if len(counts) == 1 and not source.among_many:
+            choices.append((f'row_element = "{next(iter(counts))}"', "if that one element is the row"))
         whole = (f'row_element = "{self._root}"', "if the whole file is one row")
         if source.among_many:
             source.remark("the whole file is taken as one row", *choices, whole)
