@@ -69,7 +69,7 @@ def test_an_extra_file_is_reported_and_not_deleted(user, server, notes):
 
 def test_remove_takes_what_a_killed_fetch_had_not_yet_recorded(user, server, notes):
     server.files |= {"a.csv": notes, "b.csv": notes * 50}
-    server.stall("b.csv", after=5000)
+    server.stall("b.csv", after=5000, times=None)  # the first request asks only its size
     user.run("add", "x", *map(server.url_of, server.files), "--terms", "confidential")
     arrived = user.home / "data/x/1/a.csv"
     with user.start("fetch", "x") as process:
