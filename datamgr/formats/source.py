@@ -33,6 +33,7 @@ class Source:
     among_many: bool = False  # one of so many files that each is likely to be a record
     first_reader: bool = False  # read as release 0.1.0 did, to know a count of its making
     _tried: bool = False
+    _whole: bytes | None = None  # a small file, once checked: finding its form takes several readings
 
     @property
     def format(self) -> str:
@@ -61,6 +62,11 @@ class Source:
     @contextmanager
     def open(self, on_read: Callable[[int], None] | None = None) -> Iterator[io.BufferedReader]:
         """The unpacked bytes, if they can be this format. `on_read` is told of each part of `size`."""
+        if self._whole is not None:
+            if on_read:
+                on_read(self.size)
+            yield io.BufferedReader(io.BytesIO(self._whole), archives.BUFFER)
+            return
         with self.open_unpacked(on_read) as stream:
             head, form = stream.peek(), self.format
             refuse_impostor(head, f"table.{form}", self.name)
@@ -76,6 +82,9 @@ class Source:
                 )
             if form != "lines" and head.removeprefix(codecs.BOM_UTF8).startswith(b"```"):
                 raise FormatError(f"{self.name} is wrapped in a Markdown code fence. Remove the ``` lines.")
+            # What is unpacked cannot seek, and its length may be the packed one by chance.
+            if len(head) == self.size < archives.BUFFER and stream.seekable():
+                self._whole = head
             yield stream
 
     @contextmanager

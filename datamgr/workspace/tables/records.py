@@ -63,7 +63,11 @@ class Tally:
         else:
             # A published count settles whatever the file leaves open.
             notes = [] if shape.rows == table.pinned_rows else self._count.notes()
-            start = None if table.declared else advice.declaration(table.name, table.file, table.layout)
+            start = (
+                None
+                if table.declared or not notes
+                else advice.declaration(table.name, table.file, table.layout)
+            )
             warnings = [advice.explain(note, shape.rows, start) for note in notes]
             if any(note.doubt for note in notes):
                 state = "doubt"

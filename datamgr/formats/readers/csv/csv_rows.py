@@ -68,7 +68,7 @@ def _dialect(source: Source, start: str, delimiter: str, hint_lines: int) -> Dia
     unquoted = '"' not in start and (len(start) < _SAMPLE or start.count("\n") > 10 * grid.LOOKAHEAD)
     sample_of = partial(_sample, source, delimiter, hint_lines, "none" if unquoted else quoting())
     sample = sample_of(False)
-    names = dict(sample).get(grid.find_header(sample, source.layout).skipped, [])[1:]
+    names = dict(sample).get(grid.find_header(sample, source.layout).skipped, [])[1:] if " " in start else []
     if spaced := bool(names) and all(name.startswith(" ") for name in names):
         sample = sample_of(True)  # a quote after the space opens a quoted name only now
     header = headers.settle(sample, source, as_r_writes=delimiter in "\t " or start.startswith('"'))
@@ -110,7 +110,9 @@ def _choose_delimiter(start: str, source: Source) -> str:
 
     if _SPACED_NAMES.match(start) and not source.first_reader and fit(" ")[1] >= 0.5:
         return " "
-    candidates = _DELIMITERS[source.format]
+    known = _DELIMITERS[source.format]
+    absent = [one for one in known if one not in start]  # they all read alike, so the first stands for them
+    candidates = [one for one in known if one not in absent[1:]]
     fits = {delimiter: fit(delimiter, source.layout.quoting or "double") for delimiter in candidates}
     if '"' in start and not source.first_reader and not any(share for _, share, _ in fits.values()):
         # A stray quote can swallow every row.
