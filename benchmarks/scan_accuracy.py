@@ -121,8 +121,11 @@ def main():
     parser.add_argument("--passages", type=int, default=5000, help="for each language and format")
     parser.add_argument("--seed", type=int, default=2024)
     parser.add_argument("--explain", action="store_true", help="print the text behind unlabelled findings")
+    parser.add_argument("--without", nargs="*", default=[], metavar="NAME", help="datasets to leave out")
     options = parser.parse_args()
-    datasets = find_tables(options.data)
+    datasets = {
+        name: found for name, found in find_tables(options.data).items() if name not in options.without
+    }
     records = {name: distinct_records(tables) for name, tables in datasets.items()}
     print(", ".join(f"{name} {len(rows):,}" for name, rows in records.items()))
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:

@@ -24,7 +24,7 @@ def find_tables(folder: Path) -> dict[str, list[HeldTable]]:
     for recipe in shipped_catalog().recipes.values():
         # File names such as train.csv repeat, so only pinned bytes will do.
         pinned = {pin.sha256 for pin in shipped_catalog().pins_for(recipe).files}
-        for table in recipe.tables:
+        for table in (one for one in recipe.tables if not one.aligned):  # each is read from one file
             sample, columns = SAMPLES.get((recipe.name, table.name), (None, None))
             for path in find_path(sample or table.file.rpartition("/")[2], paths):
                 digest = digest_file(path)

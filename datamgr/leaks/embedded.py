@@ -7,6 +7,8 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+import numpy as np
+
 from datamgr.formats.known import by_magic
 from datamgr.leaks.binaries import UTF16_MARKS, has_no_text
 
@@ -30,10 +32,7 @@ _PAYLOAD = re.compile(rf"{_LINES}(?:[\w+/-]++|{_ESCAPED})*+", re.ASCII)
 _ANY_BREAK = re.compile(_BREAK)
 _MAY_GO_ON = re.compile(r'[\w+/\\%&#;",>\s-]*+', re.ASCII)
 
-_AS_A, _WITH_ESCAPES = (
-    bytes(65 if re.match(digit, bytes([byte])) else 32 for byte in range(256))
-    for digit in (rb"[\w+/-]", rb"[\w+/%\\-]")
-)
+_AS_A = bytes(65 if re.match(rb"[\w+/-]", bytes([byte])) else 32 for byte in range(256))
 _ESCAPES = (b"\\/", b"%2B", b"%2F", b"\\u002B")
 _LINE = b"A" * 60  # Base64 is wrapped at no fewer characters
 _SHORTEST_BARE = 80  # digits; fewer hold neither a passage nor a file that counts
@@ -95,7 +94,7 @@ def _is_a_file(head: bytes) -> bool:
 def _bare_runs(text: str) -> Iterator[tuple[int, bool]]:
     """Where each begins. A pattern would take longer than all the rest of the scan."""
     raw = text.encode("ascii", "replace")
-    if _LINE not in raw.translate(_WITH_ESCAPES):
+    if _is_all_short_words(raw):
         return
     for escape in _ESCAPES:
         raw = raw.replace(escape, b"/" * len(escape))
@@ -104,6 +103,13 @@ def _bare_runs(text: str) -> Iterator[tuple[int, bool]]:
         if not text.startswith(("----", "____"), at):
             yield at, False
         at = marks.find(b" ", at)
+
+
+def _is_all_short_words(raw: bytes) -> bool:
+    """Eight bytes at a time. A line of Base64 fills six such steps with no space and nothing beyond ASCII."""
+    codes = np.frombuffer(raw, np.uint8, len(raw) - len(raw) % 8)
+    gaps = ((codes <= ord(" ")) | (codes == ord("?"))).view(np.uint64) != 0
+    return bytes(6) not in gaps.tobytes()
 
 
 class Links:
