@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import zip_longest
 from posixpath import basename
 from typing import IO, Any
@@ -22,7 +23,7 @@ _CELL = re.compile(r"([A-Za-z]{1,7})(\d{1,10})")
 
 def read(source: Source, columns: list[str]) -> Iterator[Row]:
     with _open(source) as workbook:
-        get = workbook.get_sheet_by_name
+        get = partial(workbook.get_sheet_by_name, load_merged_cells=False)
         sheet = get(workbooks.choose(_worksheets(workbook), lambda name: _records(get(name)), source))
     return workbooks.rows(lambda: _records(sheet), source, columns)
 
@@ -36,7 +37,8 @@ def sheets(source: Source) -> Iterator[list[list[Any]]]:
     """Every cell in its place."""
     with _open(source) as workbook:
         for number in range(len(workbook.sheet_names)):
-            yield workbook.get_sheet_by_index(number).to_python(skip_empty_area=False)
+            sheet = workbook.get_sheet_by_index(number, load_merged_cells=False)
+            yield sheet.to_python(skip_empty_area=False)
 
 
 def _records(sheet: CalamineSheet) -> Iterator[list[Any]]:
