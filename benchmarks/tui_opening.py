@@ -95,6 +95,7 @@ def fill(home):
                 own = {"dataset": dataset.ref, "recipe": dataset.recipe, "lineage": dataset.lineage}
                 store.holdings.put(dataset.ref, first.holding.model_copy(update=own))
                 store.files.put(dataset.ref, [file])
+                store.examined.put(dataset.ref, store.examined.get(first.ref))
             paths = (f"images/{number:06}.png" for number in range(FILES - 1))
             many = (file._replace(path=p, sha256=hashlib.sha256(p.encode()).hexdigest()) for p in paths)
             store.files.put(first.ref, many)

@@ -1,7 +1,8 @@
 """What every operation works in: a home, its config, the catalog and the store."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import date
@@ -108,7 +109,7 @@ class Workspace:
             self.catalog.raise_problem(holding.dataset, ("recipes",))
             return self._orphan(holding)
         try:
-            return self._described(self.catalog.recipe(name), self.store.holdings.get, refs)
+            return self._described(self.catalog.recipe(name), self.store.holdings.get, self._versioned(refs))
         except UsageError:
             if holding and holding.made:  # a model outlives the recipes of its data
                 return self._orphan(holding)
@@ -131,10 +132,10 @@ class Workspace:
         catalog = self.catalog  # first, so that reading a holding reuses the validators that it builds
         self._examine_earlier_copies()
         holdings = {holding.dataset: holding for holding in self.store.holdings.all()}
-        datasets = []
+        datasets, versioned = [], self._versioned(holdings)
         for ref, holding in sorted(holdings.items()):
             try:
-                datasets.append(self._described(catalog.recipe(ref), holdings.get, holdings))
+                datasets.append(self._described(catalog.recipe(ref), holdings.get, versioned))
             except UsageError:
                 datasets.append(self._orphan(holding))
         return datasets
@@ -144,9 +145,10 @@ class Workspace:
         datasets = self.held()
         holdings = {dataset.ref: dataset.holding for dataset in datasets}
         problems = [problem.message for problem in self.catalog.problems]
+        versioned = self._versioned(holdings)
         for ref, recipe in sorted(self.catalog.recipes.items()):
             try:
-                dataset = self._described(recipe, holdings.get, holdings)
+                dataset = self._described(recipe, holdings.get, versioned)
             except UsageError as error:
                 problems.append(str(error))
             else:
@@ -249,8 +251,13 @@ class Workspace:
             holding = self.store.holdings.get(ref)
             return self._orphan(holding).lineage if holding else []
 
+    def _versioned(self, held: Iterable[str]) -> set[str]:
+        """The names of which more than one version is held or in the catalog."""
+        names = Counter(ref.partition("@")[0] for ref in {*self.catalog.recipes, *held})
+        return {name for name, versions in names.items() if versions > 1}
+
     def _described(
-        self, recipe: Recipe, holding_of: Callable[[str], Holding | None], held: Iterable[str] = ()
+        self, recipe: Recipe, holding_of: Callable[[str], Holding | None], versioned: Container[str] = ()
     ) -> Dataset:
         lineage = lineage_of(self.catalog, recipe)
         holding = holding_of(recipe.ref)
@@ -260,8 +267,7 @@ class Workspace:
             lineage = without_new_acceptances(lineage, holding, recipe)
         lineage = with_evidence(self.catalog, lineage, self.store.evidence.all)
         folder = self.home.folder("data", recipe.ref)
-        prefix = f"{recipe.name}@"
-        several = any(ref.startswith(prefix) and ref != recipe.ref for ref in (*self.catalog.recipes, *held))
+        several = recipe.name in versioned
         return Dataset(
             recipe, self.catalog.pins_for(recipe), lineage, holding, folder, self.twins_of, several
         )
