@@ -5,11 +5,12 @@ about as much as a short word. Every length and position in this package is meas
 """
 
 import unicodedata
-from functools import cache, cached_property
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
 
+from datamgr.cached import cached_property
 from datamgr.leaks.escapes import unescape
 
 Positions = NDArray[np.int64]

@@ -2,11 +2,11 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
 
+from datamgr.cached import cached_property
 from datamgr.leaks import prints as p
 from datamgr.leaks.folding import Flags, Folded, Positions
 from datamgr.leaks.index import COMMON, Index

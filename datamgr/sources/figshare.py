@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from functools import cached_property
 
 from pydantic import BaseModel, Field, RootModel
 
+from datamgr.cached import cached_property
 from datamgr.catalog.origins import FigshareSource
 from datamgr.errors import AccessDeniedError, Requirement, TransferError
 from datamgr.sources.answers import Answer, citation, get, one_line, parse, spdx_id

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import time
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from pydantic import AliasChoices, AliasPath, BaseModel, Field, field_validator
 
+from datamgr.cached import cached_property
 from datamgr.catalog.origins import ZenodoSource
 from datamgr.errors import AccessDeniedError, DatamgrError, GoneError, Requirement, TransferError
 from datamgr.sources.answers import citation, get, one_line, parse, spdx_id

@@ -3,12 +3,12 @@
 import errno
 import os
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Literal, Self
 
 import platformdirs
 
+from datamgr.cached import cached_property
 from datamgr.paths import expanded
 from datamgr.store.private_files import make_private_folder, write_private
 

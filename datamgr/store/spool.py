@@ -5,12 +5,12 @@ import secrets
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
+from datamgr.cached import cached_property
 from datamgr.errors import TransferError
 from datamgr.store.private_files import write_private
 from datamgr.store.vault import Vault

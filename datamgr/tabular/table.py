@@ -3,12 +3,12 @@
 import operator
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
 from importlib import import_module
 from typing import Any, SupportsIndex, overload
 
 import pyarrow as pa
 
+from datamgr.cached import cached_property
 from datamgr.errors import CheckFailedError, UsageError
 from datamgr.formats.readers.parquet_rows import python_values
 from datamgr.formats.rows import Row, fold

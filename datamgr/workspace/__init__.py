@@ -6,11 +6,11 @@ from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import date
-from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Self, TypeVar
 
+from datamgr.cached import cached_property
 from datamgr.catalog.catalog import Catalog, load_catalog, matching, shipped_catalog, unordered
 from datamgr.catalog.config import read_config
 from datamgr.catalog.lineage import Link, lineage_of

@@ -3,9 +3,9 @@
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 
+from datamgr.cached import cached_property
 from datamgr.catalog.catalog import shipped_catalog
 from datamgr.catalog.lineage import Link
 from datamgr.catalog.origins import SourceSpec

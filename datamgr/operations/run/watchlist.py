@@ -2,9 +2,9 @@
 
 import threading
 from contextlib import suppress
-from functools import cached_property
 from itertools import count
 
+from datamgr.cached import cached_property
 from datamgr.catalog.verdicts import Decision
 from datamgr.errors import DatamgrError
 from datamgr.guarding.contents import Message

@@ -3,10 +3,10 @@
 import hashlib
 import json
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from datamgr.cached import cached_property
 from datamgr.catalog.catalog import shipped_catalog
 from datamgr.catalog.tables import Build, Table
 from datamgr.catalog.verdicts import (

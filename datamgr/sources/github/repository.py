@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cached_property
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from pydantic import BaseModel, Field
 
+from datamgr.cached import cached_property
 from datamgr.catalog.base import RelativePath
 from datamgr.catalog.origins import GitHubSource
 from datamgr.errors import GoneError, LoginNeededError, TransferError

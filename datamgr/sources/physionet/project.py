@@ -4,10 +4,10 @@ import hashlib
 import posixpath
 from collections import Counter
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any, Literal
 from urllib.parse import quote
 
+from datamgr.cached import cached_property
 from datamgr.catalog.origins import PhysioNetSource
 from datamgr.errors import AccessDeniedError, GoneError, TransferError
 from datamgr.sources.checksums import CHECKSUMS, MOST_BYTES, ChecksumsError, parse_checksums

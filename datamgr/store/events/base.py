@@ -8,9 +8,9 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple, TypeVar, dataclass_transform
 
+from datamgr.cached import cached_property
 from datamgr.catalog.terms import Use
 from datamgr.errors import DatamgrError
 

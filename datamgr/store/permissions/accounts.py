@@ -2,8 +2,8 @@
 
 import os
 from contextlib import suppress
-from functools import cached_property
 
+from datamgr.cached import cached_property
 from datamgr.catalog.attestations import Account
 from datamgr.errors import UsageError
 
