@@ -61,9 +61,14 @@ class Person:
         await self.press(*keys, then=then)
 
     async def click(self, phrase):
-        await self.sees(phrase)
-        row, line = next((row, line) for row, line in enumerate(self.lines) if phrase in line)
-        await self.pilot.click(offset=(line.index(phrase) + 1, row))
+        """Once it stands still: a dialog is centred again a moment after its text has grown."""
+        places = []
+        while len(places) < 3 or len(set(places[-3:])) > 1:
+            await self.pilot.pause()
+            await self.sees(phrase)
+            row, line = next((row, line) for row, line in enumerate(self.lines) if phrase in line)
+            places.append((line.index(phrase) + 1, row))
+        await self.pilot.click(offset=places[-1])
 
     async def close(self):
         await self.press("escape")
