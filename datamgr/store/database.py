@@ -74,9 +74,25 @@ class Database:
         """Rows as tuples, which are quicker and smaller than those of `rows`."""
         return self._read(lambda db: db.execute(sql, parameters))
 
-    def rows(self, table: str, tests: Mapping[str, Any], **options: Any) -> list[dict[str, Any]]:
+    def rows(
+        self,
+        table: str,
+        tests: Mapping[str, Any],
+        select: str = "*",
+        order_by: str = "rowid",
+        limit: int | None = None,
+    ) -> list[dict[str, Any]]:
         """Each test has one `?`, and is passed over where its value is None."""
-        return self._read(lambda db: db.table(table).rows_where(*where(tests), **options))
+        # Not by `rows_where`, which lists the schema for each call: `list` makes thousands.
+        condition, values = where(tests)
+        sql = f"SELECT {select} FROM {table} WHERE {condition} ORDER BY {order_by} LIMIT ?"
+
+        def named(db: "sqlite_utils.Database") -> Iterator[dict[str, Any]]:
+            cursor = db.execute(sql, [*values, -1 if limit is None else limit])
+            columns = [column[0] for column in cursor.description]
+            return (dict(zip(columns, row, strict=True)) for row in cursor)
+
+        return self._read(named)
 
     @contextmanager
     def writing(self, table: str) -> Iterator["sqlite_utils.db.Table"]:

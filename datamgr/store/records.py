@@ -16,15 +16,15 @@ class Records(Generic[Record]):
         self._model: Any = model
 
     def get(self, dataset: str, key: str = "") -> Record | None:
-        rows = self._select("json", dataset, key)
-        return self._read(rows[0][0]) if rows else None
+        rows = self._db.rows("records", self._tests(dataset, key), select="json")
+        return self._read(rows[0]["json"]) if rows else None
 
     def all(self, dataset: str | None = None, limit: int | None = None) -> list[Record]:
         # With a limit, the first by key: the index gives those without sorting the rest.
-        order = "rowid" if limit is None else f"dataset, key LIMIT {limit:d}"
-        rows = self._select("json", dataset, order=order)
+        order = "rowid" if limit is None else "dataset, key"
+        rows = self._db.rows("records", self._tests(dataset), select="json", order_by=order, limit=limit)
         rows.reverse()  # so that each text is freed as soon as it is read
-        return [self._read(rows.pop()[0]) for _ in range(len(rows))]
+        return [self._read(rows.pop()["json"]) for _ in range(len(rows))]
 
     def datasets(self) -> list[str]:
         rows = self._db.query("SELECT DISTINCT dataset FROM records WHERE kind = ? ORDER BY 1", (self._kind,))
@@ -49,20 +49,13 @@ class Records(Generic[Record]):
     def replace(self, dataset: str, old: Record, new: Record) -> None:
         """The last that equals `old`, which keeps its place in the order."""
         with self._db.transaction():
-            rows = self._select("key, json", dataset, order="rowid DESC")
-            self.put(dataset, new, next(key for key, text in rows if self._read(text) == old))
+            rows = self._db.rows("records", self._tests(dataset), select="key, json", order_by="rowid desc")
+            self.put(dataset, new, next(row["key"] for row in rows if self._read(row["json"]) == old))
 
     def delete(self, dataset: str, key: str | None = None) -> None:
         """With no key, all of the dataset's records of this kind."""
         with self._db.writing("records") as records:
             records.delete_where(*where(self._tests(dataset, key)))
-
-    def _select(
-        self, columns: str, dataset: str | None, key: str | None = None, order: str = "rowid"
-    ) -> list[Any]:
-        # Not by `rows`, which lists the schema twice for each call: `list` makes thousands.
-        tests, values = where(self._tests(dataset, key))
-        return self._db.query(f"SELECT {columns} FROM records WHERE {tests} ORDER BY {order}", values)
 
     def _read(self, text: str) -> Record:
         record: Record = self._model.__pydantic_validator__.validate_json(text)
