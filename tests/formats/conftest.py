@@ -2,6 +2,7 @@ import pytest
 
 from datamgr import formats
 from datamgr.catalog.tables import Layout
+from tests.formats.lab import Lab
 
 
 @pytest.fixture(scope="module")
@@ -22,3 +23,10 @@ def rows_of(scratch):
         return rows
 
     return read
+
+
+@pytest.fixture
+def lab(tmp_path, monkeypatch):
+    monkeypatch.setenv("DATAMGR_HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+    return Lab(tmp_path)

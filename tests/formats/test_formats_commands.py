@@ -2,32 +2,25 @@
 
 import bz2
 import gzip
-import hashlib
 import io
 import json
 import lzma
 import random
-import re
 import struct
 import tarfile
 import zipfile
-from dataclasses import replace
 from datetime import datetime
 
 import pyarrow as pa
 import pytest
-import tomli_w
 import xlwt
 from pyarrow import parquet
 
 import datamgr
-from tests.support import User
+from tests.formats.lab import BUNDLE, CSV, LOOSE_QUOTES
 
-CSV = b"id,q\n1,why\n2,how\n3,when\n"
-LOOSE_QUOTES = 'id\tname\tkind\n1\t"stent\tDevice\n2\tpill\tDrug\n3\ttube 4" long\tDevice\n4\tgel\tDrug\n'
 PILLS = "1\tpill\tx\n" * 40_000
 FAR_OFF = datetime.fromisoformat("9999-01-02")
-BUNDLE = json.dumps({"type": "x", "link": [{"url": "u"}], "entry": [{"q": 1}, {"q": 2}]})
 
 
 def zipped(members):
@@ -84,47 +77,6 @@ def as_parquet(columns, **options):
 def documents(count):
     pairs = "<Pairs><Pair><Q>why</Q></Pair><Pair><Q>how</Q></Pair></Pairs>"
     return {f"site{n % 2}/{n:03}.xml": f"<Doc><Topic>t{n}</Topic>{pairs}</Doc>" for n in range(count)}
-
-
-class Lab:
-    """A user with one folder, recorded as the dataset `d`."""
-
-    def __init__(self, root):
-        self.user, self.folder = User(root / "home"), root / "folder"
-        self.recipe = self.user.home / "catalog/recipes/d.toml"
-
-    def add(self, files, *tables, pinned=False):
-        for path, content in files.items():
-            (self.folder / path).parent.mkdir(parents=True, exist_ok=True)
-            (self.folder / path).write_bytes(content.encode() if isinstance(content, str) else content)
-        hashes = (hashlib.sha256((self.folder / path).read_bytes()).hexdigest() for path in sorted(files))
-        pins = [word for sha256 in hashes for word in ("--sha256", sha256)] if pinned else []
-        self.user.run("add", "d", self.folder, "--terms", "MIT", *pins)
-        for table in tables:
-            self.append("[[tables]]\n" + tomli_w.dumps({"name": "t", **table}).replace("\n[", "\n[tables."))
-        return self
-
-    def append(self, text):
-        self.recipe.write_text(f"{self.recipe.read_text('utf-8')}\n{text}", "utf-8")
-
-    def fetch(self, *options, status=0):
-        ran = self.user.run("fetch", "d", "--json", *options, status=status)
-        self.told = ran.err
-        return {table["name"]: table["rows"] for table in ran.json["datasets"][0]["tables"]}
-
-    def follow_advice(self):
-        self.append(re.search(r"(?m)^    \[\[tables]]\n(    .*\n)+", self.told)[0])
-        return self.fetch()
-
-    def rows(self, table=None):
-        return list(datamgr.load("d", table))
-
-
-@pytest.fixture
-def lab(tmp_path, monkeypatch):
-    monkeypatch.setenv("DATAMGR_HOME", str(tmp_path / "home"))
-    monkeypatch.chdir(tmp_path)
-    return Lab(tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -417,85 +369,6 @@ def test_a_name_without_the_utf8_flag_is_found_by_either_spelling(lab):
     garbled = "验证.csv".encode().decode("cp437")
     tables = [{"name": n, "file": "a.zip", "member": m} for n, m in (("new", "验证.csv"), ("old", garbled))]
     assert lab.add({"a.zip": unflagged("验证.csv")}, *tables).fetch() == {"new": 3, "old": 3}
-
-
-@pytest.fixture
-def miscounted(lab):
-    """A home with the counts that the first release made."""
-    lab.add({"loose.csv": LOOSE_QUOTES, "bundle.json": BUNDLE, "right.csv": CSV}).fetch()
-    store = lab.user.workspace().store
-    for name, rows in {"loose": 2, "bundle": 3, "right": 3}.items():
-        earlier = replace(store.tables.get("d@1", name), rows=rows, reader=1, state=None, warnings=[])
-        store.tables.put("d@1", earlier, name)
-    return lab
-
-
-@pytest.mark.parametrize("command", [["verify"], ["fetch", "d"]])
-def test_an_earlier_count_is_corrected_once_with_a_note(miscounted, command):
-    said = " ".join(miscounted.user.run(*command).text.split())
-    assert "loose from 2 rows to 4 rows" in said
-    assert "bundle (3 rows)" in said
-    tables = miscounted.user.json("show", "d")["tables"]
-    assert {t["name"]: t["rows"] for t in tables} == {"bundle": None, "loose": 4, "right": 3}
-    assert "corrected" not in miscounted.user.run(*command).text
-
-
-def test_a_read_only_home_with_earlier_counts_still_verifies(miscounted, monkeypatch):
-    monkeypatch.setenv("DATAMGR_READONLY", "1")
-    monkeypatch.setenv("DATAMGR_SPOOL", str(miscounted.folder.with_name("spool")))
-    report = datamgr.verify("d")
-    assert report.ok
-    assert "loose from 2 rows to 4 rows" in report.model_dump_json()
-    assert "keeps the earlier counts" in report.model_dump_json()
-
-
-def test_a_lock_may_have_the_earlier_count_and_no_other(miscounted, tmp_path):
-    miscounted.user.run("lock", "d")
-    (rebuilt,) = miscounted.user.json("rebuild")["datasets"]
-    assert "loose from 2 rows to 4 rows" in " ".join(rebuilt["notes"])
-    lock = tmp_path / "datamgr.lock"
-    lock.write_text(lock.read_text().replace("rows = 2", "rows = 7"))
-    assert "7 rows" in miscounted.user.run("rebuild", status=1).text
-
-
-@pytest.fixture(params=['"Dry" eye', '"Dry eye\tx\ty\tA\n2\tsize 5"'], ids=["value", "count"])
-def misbuilt(lab, request, monkeypatch):
-    """A home and a lock file with tables that were built as the first release read quotes."""
-    bank = "id\tquestion\tA\tB\tanswer\n1\t{}\tx\ty\tA\n"
-    lab.add({"q.tsv": bank.format(request.param), "right.tsv": bank.format("why")})
-    for name, rows in {"mcq": "q", "again": "mcq", "right-mcq": "right"}.items():
-        lab.append(
-            f'[[builds]]\nname = "{name}"\nbuilder = "multiple-choice"\ninputs = {{ rows = "{rows}" }}'
-        )
-    with monkeypatch.context() as patch:
-        patch.setattr("datamgr.formats.readers.csv.csv_quotes.settle", lambda *_: "double")
-        patch.setattr("datamgr.formats.readers.csv.csv_quotes.note_fault", lambda *_, **__: None)
-        datamgr.fetch("d")
-    store = lab.user.workspace().store
-    for table in store.tables.all("d@1"):
-        store.tables.put("d@1", replace(table, reader=1), table.name)
-    lab.user.run("lock", "d")
-    assert lab.rows("again")[0]["question"].startswith("Dry eye")
-    return lab
-
-
-def test_a_table_built_from_misread_rows_is_told_and_then_built_again(misbuilt):
-    said = " ".join(misbuilt.user.run("verify").text.split())
-    assert re.findall(r"table (\S+): it was built from rows", said) == ["mcq", "again"]
-    with pytest.warns(UserWarning, match="misread"):
-        misbuilt.rows("again")
-    assert misbuilt.user.json("fetch", "d")["datasets"][0]["built"] == ["mcq", "again"]
-    assert datamgr.table("d@1", "again")[0]["question"].startswith('"Dry')
-    assert "misread" not in misbuilt.user.run("verify").text
-
-
-def test_a_lock_with_a_table_built_from_misread_rows_still_rebuilds(misbuilt, tmp_path):
-    (rebuilt,) = misbuilt.user.json("rebuild")["datasets"]
-    assert re.findall(r"table (\S+) is not the lock", " ".join(rebuilt["notes"])) == ["mcq", "again"]
-    right = hashlib.sha256(datamgr.path("d@1", "right-mcq").read_bytes()).hexdigest()
-    lock = tmp_path / "datamgr.lock"
-    lock.write_text(lock.read_text().replace(right, "a" * 64))
-    assert "right-mcq" in misbuilt.user.run("rebuild", status=1).text
 
 
 @pytest.mark.parametrize("name", ["release", "train", "train.csv", "x/train.csv"])
