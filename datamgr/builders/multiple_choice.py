@@ -3,7 +3,10 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache, partial
+from itertools import islice
 from string import ascii_uppercase
+from typing import Literal, NamedTuple
 
 from datamgr.builders import questions
 from datamgr.builders.cells import find_column, need_column, text_of
@@ -20,6 +23,7 @@ _USUAL_COLUMNS = {
 }
 _OTHER_SETTINGS = ("choices", "answers_from", "strip_options", "optional")
 _OPTION_COLUMN = re.compile(r"(?:op|option[ _]?|choice[ _]?)?([a-j])", re.IGNORECASE)
+_ROWS_THAT_SETTLE = 1000
 
 
 @dataclass(frozen=True)
@@ -98,11 +102,15 @@ def _options_and_answer(
     return lettered, answer, len(lettered) == len(options) and all(len(one) <= 2 for one in objects)
 
 
-def _rows(job: Job) -> Iterator[Row]:
+class _Read(NamedTuple):
+    given: Row  # the cells, by the field that each fills
+    meta: Row
+    options: questions.Options
+    answer: list[str] | None
+
+
+def _read(job: Job) -> Iterator[_Read]:
     source = job.inputs["rows"]
-    checker, ids = questions.Checker(job), set[str]()
-    if not isinstance(strip_options := job.settings.get("strip_options", False), bool):
-        raise UsageError("`settings.strip_options` is true or false.")
     header: tuple[str, ...] | None = None
     for number, row in enumerate(read_rows(source.file, source.layout), 1):
         if header != tuple(row):
@@ -114,11 +122,40 @@ def _rows(job: Job) -> Iterator[Row]:
         given = {field: meta.pop(column, None) for field, column in columns.named.items()}
         lettered = {letter: meta.pop(column, None) for letter, column in columns.lettered.items()}
         read, answer, whole = _options_and_answer(job, lettered or given.get("options"), given.get("answer"))
-        options = read or {}
         if not whole and "options" in given:
             meta[columns.named["options"]] = given["options"]
         if answer is None:
             meta[columns.named["answer"]] = given["answer"]
+        yield _Read(given, meta, read or {}, answer)
+
+
+def _form_of_answers(job: Job) -> Literal["label", "text"] | None:
+    """How the bank gives those answers that have one reading. None if in both ways, or if it has none."""
+    forms = set[Literal["label", "text"]]()
+    for given, _, options, answer in islice(_read(job), _ROWS_THAT_SETTLE):
+        named = questions.named_by_text(given.get("answer"), options)
+        texts = [options[letter].upper() for letter in named]
+        is_label = bool(answer) and options.keys() >= set(answer or ())  # not `ECG`, among four options
+        if is_label and not named:
+            forms.add("label")
+        elif named and (not is_label or named == answer != texts):
+            forms.add("text")
+    return forms.pop() if len(forms) == 1 else None
+
+
+def _rows(job: Job) -> Iterator[Row]:
+    checker, ids = questions.Checker(job), set[str]()
+    if not isinstance(strip_options := job.settings.get("strip_options", False), bool):
+        raise UsageError("`settings.strip_options` is true or false.")
+    form_of_answers = cache(partial(_form_of_answers, job))
+    for number, (given, meta, options, answer) in enumerate(_read(job), 1):
+        # Beside the blood groups O, A, B and AB, the answer `A` is the first option or the second.
+        named = questions.named_by_text(given.get("answer"), options)
+        if answer and named and named != answer and "answers_from" not in job.settings:
+            if form_of_answers() == "text":
+                answer = named
+            elif form_of_answers() is None:
+                job.odd("answer is a letter or an option's text", number)
 
         row_id, question = text_of(given.get("id")) or str(number), text_of(given.get("question"))
         if strip_options:
