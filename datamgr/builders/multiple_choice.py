@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache, partial
 from itertools import islice
 from string import ascii_uppercase
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from datamgr.builders import questions
+from datamgr.builders.answer_forms import AnswerForms
 from datamgr.builders.cells import find_column, need_column, text_of
 from datamgr.builders.interface import Builder, Job, Row
 from datamgr.errors import UsageError
@@ -129,33 +129,18 @@ def _read(job: Job) -> Iterator[_Read]:
         yield _Read(given, meta, read or {}, answer)
 
 
-def _form_of_answers(job: Job) -> Literal["label", "text"] | None:
-    """How the bank gives those answers that have one reading. None if in both ways, or if it has none."""
-    forms = set[Literal["label", "text"]]()
-    for given, _, options, answer in islice(_read(job), _ROWS_THAT_SETTLE):
-        named = questions.named_by_text(given.get("answer"), options)
-        texts = [options[letter].upper() for letter in named]
-        is_label = bool(answer) and options.keys() >= set(answer or ())  # not `ECG`, among four options
-        if is_label and not named:
-            forms.add("label")
-        elif named and (not is_label or named == answer != texts):
-            forms.add("text")
-    return forms.pop() if len(forms) == 1 else None
-
-
 def _rows(job: Job) -> Iterator[Row]:
     checker, ids = questions.Checker(job), set[str]()
     if not isinstance(strip_options := job.settings.get("strip_options", False), bool):
         raise UsageError("`settings.strip_options` is true or false.")
-    form_of_answers = cache(partial(_form_of_answers, job))
+    sample = islice(_read(job), _ROWS_THAT_SETTLE)
+    forms = AnswerForms((one.given.get("answer"), one.options, one.answer) for one in sample)
+    is_stated = "answers_from" in job.settings or "choices" in job.settings
     for number, (given, meta, options, answer) in enumerate(_read(job), 1):
-        # Beside the blood groups O, A, B and AB, the answer `A` is the first option or the second.
-        named = questions.named_by_text(given.get("answer"), options)
-        if answer and named and named != answer and "answers_from" not in job.settings:
-            if form_of_answers() == "text":
-                answer = named
-            elif form_of_answers() is None:
-                job.odd("answer is a letter or an option's text", number)
+        if answer and not is_stated:
+            answer, in_doubt = forms.settle(given.get("answer"), options, answer)
+            if in_doubt:
+                job.odd("answer may be a letter or an option's text", number)
 
         row_id, question = text_of(given.get("id")) or str(number), text_of(given.get("question"))
         if strip_options:

@@ -126,14 +126,6 @@ def read_answer(cell: object, options: Options) -> list[str] | None:
     return named if len(named) == 1 else None
 
 
-def named_by_text(cell: object, options: Options) -> list[str]:
-    """The letters of the options whose text the cell is, or lists. Empty unless each names just one."""
-    cell = unwrapped(cell)
-    texts = map(text_of, cell if isinstance(cell, list) else [cell])
-    named = [[letter for letter, option in options.items() if option == text] for text in texts]
-    return sorted({letters[0] for letters in named}) if all(len(letters) == 1 for letters in named) else []
-
-
 def read_lettered(cell: object, options: Options, first: int | None) -> tuple[Options, list[str] | None]:
     """The options under letters, whatever their own labels, and the answer in those letters.
 

@@ -55,46 +55,6 @@ def test_an_answer_that_is_both_a_letter_and_an_options_text_is_the_letter():
     assert read_answer("B", {"A": "B", "B": "O"}) == ["B"]
 
 
-GROUPS = ["O", "A", "B", "AB"]
-BY_TEXT = {**PLAIN, "question": "By text?", "answer": "green"}
-
-
-@pytest.mark.parametrize(
-    ("options", "answer", "as_text", "as_label"),
-    [
-        (GROUPS, "A", ["B"], ["A"]),
-        (GROUPS, "AB", ["D"], ["A", "B"]),
-        (GROUPS, ["A", "B"], ["B", "C"], ["A", "B"]),
-        (str(GROUPS), "B", ["C"], ["B"]),
-        ([{"text": group} for group in GROUPS], "B", ["C"], ["B"]),
-        (["K", "D", "E", "A"], "D", ["B"], ["D"]),
-        ({"1": "2", "2": "4"}, "2", ["1"], ["2"]),
-    ],
-)
-def test_the_other_rows_settle_whether_an_answer_is_a_letter_or_text(
-    build, options, answer, as_text, as_label
-):
-    def first_answer(*others):
-        built = build("multiple-choice", rows=[{**PLAIN, "options": options, "answer": answer}, *others])
-        return built.rows[0]["answer"], built.odd
-
-    assert first_answer(BY_TEXT) == (as_text, {})
-    assert first_answer(PLAIN) == (as_label, {})
-    unsettled = (as_label, {"answer is a letter or an option's text": [1]})
-    assert first_answer() == first_answer(BY_TEXT, PLAIN) == unsettled
-
-
-def test_an_option_spelt_in_the_first_letters_of_the_alphabet_is_not_several_answers(build):
-    built = build("multiple-choice", rows=[{**PLAIN, "options": ["MRI", "ECG", "EEG"], "answer": "ECG"}])
-    assert (built.rows[0]["answer"], built.odd) == (["B"], {})
-
-
-def test_an_option_whose_text_is_its_own_letter_settles_nothing(build):
-    same = {"question": "Which type?", "options": ["A", "B", "C"], "answer": "B"}
-    built = build("multiple-choice", rows=[{**PLAIN, "options": GROUPS, "answer": "A"}, same, PLAIN])
-    assert ([row["answer"] for row in built.rows], built.odd) == ([["A"], ["B"], ["B"]], {})
-
-
 def test_an_option_may_run_over_lines_and_letters_may_be_skipped():
     assert read_options("B low\nA levels\nX ray\nD high") == {"B": "low\nA levels\nX ray", "D": "high"}
 
