@@ -2,6 +2,7 @@ import csv
 import hashlib
 import io
 import json
+import os
 import pickle
 import shutil
 import zipfile
@@ -294,6 +295,24 @@ def test_the_index_goes_stale_with_its_dataset(user, notes, write, tmp_path):
     save(tmp_path / "ward" / "notes.jsonl", as_lines([*notes, {"text": text}]))
     user.run("fetch", "ward", "--repin", "A new note")
     user.run("scan", later, status=1)
+
+
+@pytest.mark.parametrize("file", ["notes.jsonl", "later.jsonl"])
+@pytest.mark.parametrize("is_large", [False, True])
+def test_a_held_folder_that_has_gained_text_is_not_passed_as_looked_for(
+    user, notes, write, tmp_path, monkeypatch, file, is_large
+):
+    text = write.words(40)
+    later = save(tmp_path / "later.txt", text)
+    os.utime(tmp_path / "ward" / "notes.jsonl", (0, 0))
+    user.run("index")
+    assert user.json("scan", later, "--strict")["notes"] == []
+    save(tmp_path / "ward" / file, as_lines([*notes, {"text": text}]))
+    if is_large:
+        monkeypatch.setattr(index_plan, "_MOST_LOOKED_AT", 0)
+        user.run("verify", status=1)
+    assert user.json("scan", later, "--strict", status=1)["not_indexed"] == ["ward@1"]
+    assert "ward: 1 of the files in its folder: new or edited" in user.run("scan", later).out
 
 
 def test_a_dataset_whose_files_are_gone_stops_the_scan(user, leak, tmp_path):

@@ -79,6 +79,11 @@ def gaps(plan: IndexPlan, built: Index) -> list[str]:
     notes += [f"{name}: {count:,} of its files: {why}." for why, count in built.textless.items()]
     if count := plan.replaced:
         notes.append(f"{name}: {count:,} of its files: the text from before a repin is no longer looked for.")
+    if count := plan.unrecorded:
+        notes.append(
+            f"{name}: {count:,} of the files in its folder: new or edited, so that text is not looked for. "
+            f"`datamgr verify {plan.dataset.ref}` says which, and what to do."
+        )
     if tables := plan.whole_only:
         notes.append(
             f"{name}: found only as whole files, as its recipe names no fields: {', '.join(tables)}."

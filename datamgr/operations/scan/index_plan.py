@@ -23,9 +23,11 @@ from datamgr.store.home import Home
 from datamgr.workspace import Workspace
 from datamgr.workspace.dataset import Dataset
 from datamgr.workspace.gate import unsettled
+from datamgr.workspace.integrity import compare_size_and_time, extra_files
 
 # A shipped recipe names the fields worth indexing. A table this long with none named holds measurements.
 MOST_ROWS_WITHOUT_FIELDS = 1_000_000
+_MOST_LOOKED_AT = 2000  # files; a commit waits for the look
 _PACKED = (".gz", ".tgz", ".bz2", ".xz", ".zst", ".zip", ".xlsx", ".parquet")
 _GROWTH = 3  # of clinical text, when unpacked
 
@@ -145,6 +147,24 @@ class IndexPlan:
         """How many files a repin changed or dropped. Copies of what they were may still be about."""
         repins = () if self.excusing else self.workspace.store.repins.all(self.dataset.ref)
         return sum(1 for repin in repins if repin.was and not is_paperwork(repin.path))
+
+    @cached_property
+    def unrecorded(self) -> int:
+        """How many files of a folder recorded in place are new or edited, with text that no index has."""
+        dataset, holding = self.dataset, self.dataset.holding
+        if not holding or not holding.folder or holding.made:
+            return 0
+        if holding.files > _MOST_LOOKED_AT:
+            problems = holding.checked.problems if holding.checked else {}
+            return problems.get("extra", 0) + problems.get("changed", 0)
+        files = list(self.workspace.store.files.of(dataset.ref))
+        looked = compare_size_and_time(dataset, files)
+        return sum(
+            one.kind in ("extra", "changed")
+            and one.path not in looked.retimed
+            and not is_paperwork(one.path or "")
+            for one in (*looked.damaged.values(), *extra_files(self.workspace, dataset, files))
+        )
 
     def is_for_testing(self, record: TableRecord | None = None) -> bool:
         """One table, or else the whole dataset."""

@@ -239,7 +239,9 @@ class _Found:
             summary = f"Found no {kind} data in {files}."
         if self._skipped:
             summary += f" {len(self._skipped):,} could not be read in full."
-        not_indexed = [ref for ref, one in self._sought.items() if one.target.index.unread]
+        not_indexed = [
+            ref for ref, one in self._sought.items() if one.target.index.unread or one.plan.unrecorded
+        ]
         if not_indexed:
             summary += f" Only part of {', '.join(not_indexed)} could be looked for."
         contamination = [
