@@ -44,7 +44,7 @@ def details_view(details: Details) -> View:
         yield heading("Tables")
         rows = [(t.name, figure(t.rows), _expected(t), file_of(t)) for t in details.tables]
         yield indented(table(["Name", ">Rows", "Expected", "File"], rows, wrap=["File", "Name"]))
-        yield indented(*(plain(remark, "yellow") for remark in table_remarks(details)))
+        yield indented(more_tables(details), *(plain(remark, "yellow") for remark in table_remarks(details)))
     yield from files_view(details)
     yield heading("Sources")
     for source in details.sources:
@@ -139,6 +139,11 @@ def file_of(one: TableView) -> Text:
     return line(one.file, plain(" (evaluation only)", "dim") if one.evaluation_only else None)
 
 
+def more_tables(details: Details) -> str | None:
+    more = details.table_count - len(details.tables)
+    return f"and {more:,} more, which `show --json` lists with their warnings" if more > 0 else None
+
+
 def table_remarks(details: Details) -> list[str]:
     remarks = []
     for one in details.tables:
@@ -169,6 +174,8 @@ def files_view(details: Details) -> View:
     for repin in details.repins[:MOST_SHOWN]:
         yield indented(plain(f"{repin.path}: repinned {moment(repin.at)}: {repin.reason}", "yellow"))
         yield plain(f"    was {repin.was or 'not pinned'}\n    now {repin.sha256 or 'absent'}", "dim")
+    if more := len(details.repins[MOST_SHOWN:]):
+        yield f"  and {more:,} more, which --json lists"
 
 
 def _file(path: str, about: str, sha256: str, evidence: str) -> Text:

@@ -24,7 +24,9 @@ def obtained_view(dataset: Obtained) -> View:
     yield plain(f"  {dataset.folder}", "dim")
     shown = dataset.tables[:_MOST_TABLES]
     yield indented(table(["Table", ">Rows"], [[t.name, figure(t.rows)] for t in shown]))
-    for one in shown:
+    if (more := dataset.table_count - len(shown)) > 0:
+        yield f"  and {more:,} more, which `show --json` lists"
+    for one in dataset.tables:
         for kind, rows in one.oddities.items():
             yield plain(f"  {one.name}: {kind}: {describe_rows(rows)}", "yellow")
     yield from _changes(dataset)

@@ -82,6 +82,7 @@ class Details(Standing):
     file_count: int
     files: list[FileView]
     expected_files: list[FilePin]
+    table_count: int = 0
     tables: list[TableView]  # those held; for a dataset that is not held, those expected
     sources: list[SourceView]
     lineage: list[Link]
@@ -101,7 +102,7 @@ class Details(Standing):
 
 
 def show(workspace: Workspace, name: str, *, most: int | None = None) -> Details:
-    """With `most`, no more files or tables than that are read."""
+    """With `most`, no more files or tables than that are read, but for built tables, which have odd rows."""
     return details(workspace, workspace.dataset(name), most=most)
 
 
@@ -115,6 +116,7 @@ def details(workspace: Workspace, dataset: Dataset, *, most: int | None = None) 
         if event.outcome in ("ok", "finding")
     }
     runs = [run for run in recorded_runs(store.log) if dataset.ref in run.lineage]
+    tables = _tables(workspace, dataset, most)
     return Details(
         **dict(standing(workspace, dataset)),
         description=recipe.description,
@@ -138,7 +140,8 @@ def details(workspace: Workspace, dataset: Dataset, *, most: int | None = None) 
             for f in files
         ],
         expected_files=list(islice(dataset.pins.files_at(source_id).values(), most)),
-        tables=_tables(workspace, dataset, most),
+        table_count=store.tables.count(dataset.ref) if holding else len(tables),
+        tables=tables,
         sources=[
             SourceView(
                 id=s.id,
@@ -188,7 +191,9 @@ def _tables(workspace: Workspace, dataset: Dataset, most: int | None) -> list[Ta
         )
 
     if dataset.holding:
-        held = dataset.in_recipe_order(workspace.store.tables.all(dataset.ref, limit=most))
-        return [view(table.name, table.file, table) for table in held]
+        records = workspace.store.tables
+        built = filter(None, (records.get(dataset.ref, build.name) for build in recipe.builds))
+        held = {table.name: table for table in (*records.all(dataset.ref, limit=most), *built)}
+        return [view(table.name, table.file, table) for table in dataset.in_recipe_order([*held.values()])]
     expected = [(t.name, t.file) for t in recipe.tables] + [(b.name, b.path) for b in recipe.builds]
     return [view(name, file, None) for name, file in expected]

@@ -26,6 +26,9 @@ class Records(Generic[Record]):
         rows.reverse()  # so that each text is freed as soon as it is read
         return [self._read(rows.pop()["json"]) for _ in range(len(rows))]
 
+    def count(self, dataset: str) -> int:
+        return int(self._db.rows("records", self._tests(dataset), select="count(*) AS n")[0]["n"])
+
     def datasets(self) -> list[str]:
         rows = self._db.query("SELECT DISTINCT dataset FROM records WHERE kind = ? ORDER BY 1", (self._kind,))
         return [dataset for (dataset,) in rows]

@@ -154,3 +154,18 @@ def test_a_mistaken_build_says_why_and_runs_once_mended(user, server, mistake, h
     user.run("fetch", "mine")
     assert [row["answer"] for row in datamgr.load("mine", "view")] == [["B"]]
     assert [request.method for request in server.requests].count("GET") == 1
+
+
+def test_a_long_list_of_tables_says_that_it_is_cut_and_hides_no_odd_row(user, tmp_path):
+    folder = tmp_path / "banks"
+    folder.mkdir()
+    for number in range(110):
+        (folder / f"bank{number}.csv").write_text("question,opa,opb,answer\nWhich?,red,green,E\n")
+    view = {"name": "view", "builder": "multiple-choice", "inputs": {"rows": "bank7"}}
+    tables = [{"name": file.stem, "file": file.name} for file in sorted(folder.iterdir())]
+    recipe = {"name": "mine", "terms": "MIT", "sources": [{"kind": "local", "folder": str(folder)}]}
+    user.write("recipes/mine.toml", {**recipe, "tables": tables, "builds": [view]})
+    for command, more in (("fetch", 81), ("show", 70)):
+        said = user.run(command, "mine").out
+        assert "view: answer is no option: 1 row" in said
+        assert f"and {more} more, which `show --json` lists" in said

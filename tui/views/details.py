@@ -73,7 +73,8 @@ def _tables(details: Details) -> RenderableType:
         for one in details.tables
     ]
     grid = table(["Table", ">Expected", ">Found", "", "File"], rows, wrap=["Table", "File"])
-    return sections(grid or plain("No tables are known.", "dim"), warnings(parts.table_remarks(details)))
+    listed = grid or plain("No tables are known.", "dim")
+    return sections(listed, parts.more_tables(details), warnings(parts.table_remarks(details)))
 
 
 def _agreement(table: TableView) -> Text:

@@ -17,7 +17,7 @@ from datamgr.workspace.integrity import extra_files
 from datamgr.workspace.jama.summary import summarise
 from datamgr.workspace.tables.advice import table_warnings, where_to_add
 
-_MOST_REPORTED = 100  # `show` has every table
+_MOST_REPORTED = 100  # beside those built, which may have odd rows; `show` has every table
 
 
 def close(
@@ -62,7 +62,8 @@ def close(
             restored=recorder.restored,
             repinned=recorder.repinned,
             built=recorder.built,
-            tables=list(map(TableCount.of, tables[:_MOST_REPORTED])),
+            table_count=len(tables),
+            tables=[TableCount.of(t) for n, t in enumerate(tables) if n < _MOST_REPORTED or t.build],
             findings=findings + licences.changes(workspace, dataset),
             warnings=notes.warnings,
             changes=notes.changes,

@@ -46,6 +46,7 @@ class Obtained(Result):
     restored: list[str] = Field(default_factory=list)
     repinned: list[str] = Field(default_factory=list)
     built: list[str] = Field(default_factory=list)
+    table_count: int = 0
     tables: list[TableCount] = Field(default_factory=list)
     findings: list[Finding] = Field(default_factory=list)
     warnings: list[str] = Field(default_factory=list)
