@@ -1,13 +1,10 @@
 """Whether an answer is a label or an option's text. Beside the blood groups O, A, B and AB, `A` is either."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable
 
 from datamgr.builders.cells import text_of
-from datamgr.builders.questions import Options, unwrapped
-
-_PUNCTUATION = re.compile(r"[\s,;/|.()、，；。]")
+from datamgr.builders.questions import ANSWER_SEPARATORS, Options, unwrapped
 
 
 class AnswerForms:
@@ -19,9 +16,10 @@ class AnswerForms:
         for cell, options, answer in sample:
             named = _named_by_text(cell, options)
             is_label = bool(answer) and options.keys() >= set(answer or ())  # not `ECG`, among four options
+            is_own_letter = named == [_fold(options[letter]) for letter in named]  # option B reads "B"
             if is_label and not named:
                 self._labels[len(answer or ()) > 1] += 1
-            elif named and (not is_label or named == answer != [_fold(options[one]) for one in named]):
+            elif named and (not is_label or (named == answer and not is_own_letter)):
                 self._texts += 1
 
     def settle(self, cell: object, options: Options, answer: list[str]) -> tuple[list[str], bool]:
@@ -36,7 +34,7 @@ class AnswerForms:
 
 
 def _fold(text: str) -> str:
-    return _PUNCTUATION.sub("", text).upper()
+    return ANSWER_SEPARATORS.sub("", text).replace("。", "").upper()
 
 
 def _named_by_text(cell: object, options: Options) -> list[str]:

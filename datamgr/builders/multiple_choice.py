@@ -129,15 +129,21 @@ def _read(job: Job) -> Iterator[_Read]:
         yield _Read(given, meta, read or {}, answer)
 
 
+def _answer_forms(job: Job) -> AnswerForms | None:
+    """None where the recipe says how answers are given."""
+    if "answers_from" in job.settings or "choices" in job.settings:
+        return None
+    sample = islice(_read(job), _ROWS_THAT_SETTLE)  # read again later, not kept: a row may hold an image
+    return AnswerForms((one.given.get("answer"), one.options, one.answer) for one in sample)
+
+
 def _rows(job: Job) -> Iterator[Row]:
     checker, ids = questions.Checker(job), set[str]()
     if not isinstance(strip_options := job.settings.get("strip_options", False), bool):
         raise UsageError("`settings.strip_options` is true or false.")
-    sample = islice(_read(job), _ROWS_THAT_SETTLE)
-    forms = AnswerForms((one.given.get("answer"), one.options, one.answer) for one in sample)
-    is_stated = "answers_from" in job.settings or "choices" in job.settings
+    forms = _answer_forms(job)
     for number, (given, meta, options, answer) in enumerate(_read(job), 1):
-        if answer and not is_stated:
+        if answer and forms:
             answer, in_doubt = forms.settle(given.get("answer"), options, answer)
             if in_doubt:
                 job.odd("answer may be a letter or an option's text", number)

@@ -15,7 +15,7 @@ Options = dict[str, str]
 
 # Up to J only, or a line that goes on with "X ray" or "T cells" would start an option.
 _OPTION_LINE = re.compile(r"\s*\(?([A-J])(?:[.):、．：）]\s*|\s+|$)(.*)")
-_ANSWER_SEPARATORS = re.compile(r"[\s,;/|.()、，；]")
+ANSWER_SEPARATORS = re.compile(r"[\s,;/|.()、，；]")
 _ANSWER = re.compile(r"[A-J]+|[a-j]")
 _NUMBER = re.compile(r"(?:op|option|choice)?[ _]?([0-9]{1,2})(?:\.0)?", re.IGNORECASE)
 _WITHHELD = "-1"  # as the Hub's test splits have it
@@ -119,7 +119,7 @@ def _from_lines(text: str) -> dict[object, object] | None:
 def read_answer(cell: object, options: Options) -> list[str] | None:
     """The letters in `ABC`, `a, c`, a list, or an option's own text. None where it names no letter."""
     text = ",".join(map(text_of, cell)) if isinstance(cell, list) else text_of(cell)
-    parts = [part for part in _ANSWER_SEPARATORS.split(text) if part]
+    parts = [part for part in ANSWER_SEPARATORS.split(text) if part]
     if all(_ANSWER.fullmatch(part) or part in options for part in parts) and (parts or not text):
         return sorted(set("".join(parts).upper()))
     named = [letter for letter, option in options.items() if option == text]
