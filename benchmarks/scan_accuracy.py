@@ -16,10 +16,10 @@ from pathlib import Path
 from scan_carriers import CARRIERS
 from scan_corpus import distinct_records, find_tables
 
-from datamgr.leaks.build import build_index
-from datamgr.leaks.content import read_content
+from datamgr.leaks.index.build import build_index
+from datamgr.leaks.index.content import read_content
 from datamgr.leaks.inputs import Bytes, files_under
-from datamgr.leaks.probe import Search, Target
+from datamgr.leaks.match.probe import Search, Target
 from datamgr.leaks.scanner import scan_inputs
 
 KEY = bytes(32)  # no result depends on it

@@ -22,7 +22,7 @@ from pathlib import Path
 
 import tomli_w
 
-from datamgr.operations.fetch.fetch import fetch
+from datamgr.operations.fetch import fetch
 from datamgr.workspace import Workspace
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))

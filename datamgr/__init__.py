@@ -27,9 +27,9 @@ from datamgr.version import VERSION
 
 # Operations are imported when called, so that `datamgr --help` loads none of them.
 if TYPE_CHECKING:
-    from datamgr.operations.fetch.result import FetchReport
+    from datamgr.fetching.result import FetchReport
     from datamgr.operations.verify import VerifyReport
-    from datamgr.tabular.table import Table
+    from datamgr.tables.arrow.table import Table
     from datamgr.workspace import Workspace
 
 # Python started in a checkout finds this folder before the installed package. The catalog and the terminal UI
@@ -64,8 +64,8 @@ def fetch(
     repin: str | None = None,
 ) -> "FetchReport":
     """As `datamgr fetch`. Raises unless every dataset ends up held."""
-    from datamgr.operations.fetch.fetch import fetch
-    from datamgr.operations.fetch.options import FetchOptions
+    from datamgr.fetching.options import FetchOptions
+    from datamgr.operations.fetch import fetch
 
     if not names:
         raise UsageError("Name a dataset to fetch.")
@@ -137,7 +137,7 @@ def guard(
     strict: bool = False,
 ) -> Iterator[None]:
     """As `datamgr run`, for this process and those that it starts. Make API clients inside the block."""
-    from datamgr.operations.run.run import RunOptions, guard_this_process
+    from datamgr.operations.run import RunOptions, guard_this_process
     from datamgr.workspace import Workspace
 
     declared = [reads] if isinstance(reads, str) else reads

@@ -10,6 +10,22 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def and_more(left_out: int, see: str = "") -> list[str]:
+    """The last line of a list that was cut short, if it was. `see` names what gives the rest."""
+    if left_out <= 0:
+        return []
+    return [f"and {left_out:,} more, which {see} lists" if see else f"and {left_out:,} more"]
+
+
+def first_lines(lines: Sequence[str], most: int, see: str = "") -> list[str]:
+    return [*lines[:most], *and_more(len(lines) - most, see)]
+
+
+def first_few(items: Sequence[object], most: int) -> str:
+    """Such as "a, b, c and 4 more"."""
+    return " ".join([", ".join(map(str, items[:most])), *and_more(len(items) - most)])
+
+
 def describe_rows(rows: Sequence[object], most: int = 10) -> str:
     listed = ", ".join(map(str, rows[:most])) + (", ..." if len(rows) > most else "")
     return f"{counted(len(rows), 'row')} ({listed})"

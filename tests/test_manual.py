@@ -113,7 +113,7 @@ def test_the_documented_event_keeps_its_folder_out_of_an_audit(monkeypatch):
     from datamgr.store.events import base
 
     monkeypatch.setattr(base, "KINDS", {})
-    names = {"Event": base.Event, "Shown": base.Shown}
+    names = {"Event": base.Event, "AuditVisible": base.AuditVisible}
     exec(blocks("docs/contributing.md", "python")[0], names)
     event = names["Archived"](files=2, by="Lab manager", folder="/a/patient")
     assert event.sentence == "Lab manager archived 2 files."

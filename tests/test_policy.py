@@ -10,7 +10,7 @@ from datamgr.catalog.config import Rules
 from datamgr.catalog.lineage import Link
 from datamgr.catalog.terms import USES, VERDICTS, Terms
 from datamgr.catalog.verdicts import Part, by_terms_alone, is_restricted
-from datamgr.policy import acceptance_state, decide
+from datamgr.terms.policy import acceptance_state, decide
 
 TODAY = date(2030, 6, 15)
 THEN = datetime(2030, 1, 1, tzinfo=UTC)

@@ -17,7 +17,7 @@ class Strict(BaseModel):
 
 
 # NAME, or NAME@VERSION where several are known, for messages. JSON gives the name and version apart.
-Spelled = Annotated[str, Field(exclude=True)]
+UnambiguousName = Annotated[str, Field(exclude=True)]
 
 
 class Result(BaseModel):

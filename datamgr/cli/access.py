@@ -20,7 +20,7 @@ def access(face: Face, name: str, sync: bool) -> None:
       datamgr access mimic-iv-note --sync
     """
     from datamgr.display.access import access_view
-    from datamgr.operations.access.access import access
+    from datamgr.operations.access import access
 
     with face.progress() as progress:
         report = access(face.workspace, name, sync=sync, progress=progress)
@@ -41,7 +41,7 @@ def revoke(face: Face, name: str, account: str | None, reason: str | None) -> No
       datamgr revoke mimic-iv-note --account student --reason "Left the lab"
     """
     from datamgr.display.access import revoked_view
-    from datamgr.operations.access.revoke import revoke
+    from datamgr.operations.revoke import revoke
 
     face.workspace.dataset(name)
     reason = face.require(reason, "--reason TEXT", "Reason")

@@ -73,7 +73,7 @@ def verify(face: Face, bundle: Path, keys: tuple[Path, ...]) -> None:
     Example:
       datamgr audit verify audit-bundle --key signer.pem
     """
-    from datamgr.cli.views.audit import bundle_view
+    from datamgr.display.cli.audit import bundle_view
     from datamgr.operations.audit.verify import verify_bundle
 
     face.report(verify_bundle(bundle, keys), bundle_view)
@@ -98,7 +98,7 @@ def merge(face: Face, bundles: tuple[Path, ...], keys: tuple[Path, ...], output:
     Example:
       datamgr audit merge audit-one audit-two --key one.pem --key two.pem --output lab-audit
     """
-    from datamgr.cli.views.audit import merge_view
+    from datamgr.display.cli.audit import merge_view
     from datamgr.operations.audit.merge import merge_audits
 
     face.report(merge_audits(bundles, keys, output, face.workspace), merge_view)

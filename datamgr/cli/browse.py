@@ -23,7 +23,7 @@ def list_datasets(face: Face, held: bool, search: str | None, suite: str | None)
       datamgr list --held
       datamgr list --search "discharge notes"
     """
-    from datamgr.cli.views.browse import overview_view
+    from datamgr.display.cli.browse import overview_view
     from datamgr.operations.overview import overview
 
     result = overview(face.workspace, held_only=held, search=search, suite=suite)
@@ -83,7 +83,7 @@ def log(
     Example:
       datamgr log pubmedqa --last 10
     """
-    from datamgr.cli.views.browse import history_view
+    from datamgr.display.cli.browse import history_view
     from datamgr.operations.history import history
 
     kind = action and action.lower()

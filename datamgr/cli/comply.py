@@ -26,7 +26,7 @@ def check(face: Face, names: tuple[str, ...], use: str, table: str | None, host:
     Example:
       datamgr check cmexam pubmedqa --use commercial
     """
-    from datamgr.cli.views.comply import answers_view
+    from datamgr.display.cli.comply import answers_view
     from datamgr.operations.check import check
 
     face.report(check(face.workspace, names, use, table, host), answers_view)
@@ -59,7 +59,7 @@ def basis(face: Face, name: str, **details: Any) -> None:
       datamgr basis mimic-iv-note --use online-service --host llm.provider.example \\
         --document no-retention.pdf --grantor "Cloud provider" --expires 2030-06-30
     """
-    from datamgr.cli.views.comply import basis_view
+    from datamgr.display.cli.comply import basis_view
     from datamgr.operations.basis import record_basis
 
     face.report(record_basis(face.workspace, name, **details), basis_view)
@@ -111,7 +111,7 @@ def cite(face: Face, names: tuple[str, ...], lock: Path | None, style: str) -> N
       datamgr cite ehrnoteqa >> references.bib
       datamgr cite --lock datamgr.lock --format text
     """
-    from datamgr.cli.views.comply import bibtex_view, citations_view
+    from datamgr.display.cli.comply import bibtex_view, citations_view
     from datamgr.operations.cite import cite
 
     if not (names or lock):

@@ -12,9 +12,9 @@ from datamgr.cli.parameters import Day, name_argument
 from datamgr.errors import NotAcceptedError, UsageError
 
 if TYPE_CHECKING:
+    from datamgr.dataset import Dataset
     from datamgr.operations.accept import Accepted
     from datamgr.operations.login import LoggedIn, LoggedOut
-    from datamgr.workspace.dataset import Dataset
 
 
 def _services(*_: object) -> list[str]:
@@ -63,7 +63,7 @@ def ask_for_acceptance(face: Face, datasets: "Sequence[Dataset]", *, adopt_only:
     """With no terminal this does nothing, and the operation refuses."""
     for dataset in datasets if face.interactive else ():
         _accept(face, dataset, adopt_only)
-        face.note(f"{dataset.spelled}: your acceptance is recorded.")
+        face.note(f"{dataset.unambiguous_name}: your acceptance is recorded.")
 
 
 def _accept(
@@ -88,7 +88,9 @@ def _accept(
     if asking and not face.confirm(question):
         if not colleague:
             decline(face.workspace, dataset)
-        raise NotAcceptedError(f"{dataset.spelled}: its terms were not accepted. Nothing was changed.")
+        raise NotAcceptedError(
+            f"{dataset.unambiguous_name}: its terms were not accepted. Nothing was changed."
+        )
     by = face.require(by, "--by WHO", "Their name" if colleague else "Your name")
     purpose = face.require(purpose, "--purpose TEXT", "Purpose")
     if asking and reference is None and colleague:

@@ -26,7 +26,7 @@ def diff(face: Face, name: str, other: str | None, source: str | None) -> None:
     from datamgr.display.comparison import diff_view, versions_view
     from datamgr.operations.diff.diff import diff
     from datamgr.operations.diff.versions import diff_versions
-    from datamgr.workspace.gate import to_accept
+    from datamgr.terms.gate import to_accept
 
     if other and source:
         raise UsageError("--source names a mirror, and does not go with two versions. Nothing was compared.")

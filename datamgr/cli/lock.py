@@ -30,8 +30,8 @@ def lock(face: Face, names: tuple[str, ...], output: Path, update: bool, yes: bo
       datamgr lock pubmedqa medbullets
       datamgr lock medbullets --update
     """
-    from datamgr.cli.views.lock import render_lock
-    from datamgr.operations.lock.lock import lock, would_drop
+    from datamgr.display.cli.lock import render_lock
+    from datamgr.operations.lock import lock, would_drop
 
     if face.interactive and not (update or yes) and (lost := would_drop(face.workspace, names, output)):
         face.note(f"This would drop from {output}: {', '.join(lost)}.")
@@ -68,9 +68,9 @@ def rebuild(face: Face, names: tuple[str, ...], lock_file: Path, **options: Any)
     Example:
       datamgr rebuild --lock datamgr.lock
     """
-    from datamgr.cli.views.lock import render_rebuilt
-    from datamgr.operations.fetch.options import FetchOptions
-    from datamgr.operations.lock.rebuild import Rebuild
+    from datamgr.display.cli.lock import render_rebuilt
+    from datamgr.fetching.options import FetchOptions
+    from datamgr.operations.rebuild import Rebuild
 
     work = Rebuild(face.workspace, lock_file, names, FetchOptions(**options), face.note)
     ask_for_acceptance(face, work.awaiting_acceptance())

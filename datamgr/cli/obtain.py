@@ -20,8 +20,8 @@ from datamgr.errors import NotAcceptedError
 
 if TYPE_CHECKING:
     from datamgr.display.kit import View
+    from datamgr.fetching.result import FetchReport
     from datamgr.operations.add import Added
-    from datamgr.operations.fetch.result import FetchReport
 
 _MOST_FINDINGS = 30
 _source = click.option("--source", metavar="ID", help="A mirror in place of the official source.")
@@ -92,7 +92,7 @@ def _added_view(added: "Added") -> "View":
         yield f"It is held to the pins in {added.manifest}"
     if len(added.terms) > 1:
         yield f"Besides {added.terms[0]}, it is bound by {', '.join(added.terms[1:])}."
-    yield f"Next: datamgr fetch {added.spelled}"
+    yield f"Next: datamgr fetch {added.unambiguous_name}"
 
 
 @command("fetch")
@@ -121,9 +121,9 @@ def fetch(face: Face, names: tuple[str, ...], suite: str | None, **options: Any)
       datamgr fetch jama-clinical-challenge --cookies cookies.txt --limit 10
     """
     from datamgr.catalog.suites import read_suite
-    from datamgr.operations.fetch.fetch import fetch, fetch_suite
-    from datamgr.operations.fetch.options import FetchOptions
-    from datamgr.operations.fetch.prerequisites import awaiting_acceptance
+    from datamgr.fetching.options import FetchOptions
+    from datamgr.fetching.prerequisites import awaiting_acceptance
+    from datamgr.operations.fetch import fetch, fetch_suite
 
     if not names and suite is None:
         raise click.UsageError("Missing argument 'NAME...'. Name a dataset, or a suite with --suite.")
@@ -184,10 +184,10 @@ def adopt(face: Face, name: str, path: Path, **options: Any) -> None:
     Example:
       datamgr adopt mimic-iv-note /data/physionet.org
     """
+    from datamgr.fetching.options import FetchOptions
     from datamgr.operations.accept import for_adoption_only
-    from datamgr.operations.fetch.adopt import adopt
-    from datamgr.operations.fetch.options import FetchOptions
-    from datamgr.workspace.gate import to_accept
+    from datamgr.operations.adopt import adopt
+    from datamgr.terms.gate import to_accept
 
     dataset = face.workspace.dataset(name, newest=True)
     ask_for_acceptance(face, to_accept(face.workspace, [dataset]), adopt_only=for_adoption_only(dataset))

@@ -36,8 +36,8 @@ def run(face: Face, program: tuple[str, ...], **options: Any) -> None:
       datamgr run -- python eval.py
       datamgr run --use train --output ckpt/ --as my-model -- python train.py
     """
-    from datamgr.cli.views.run import tell_outcome
-    from datamgr.operations.run.run import RunOptions, run
+    from datamgr.display.cli.run import tell_outcome
+    from datamgr.operations.run import RunOptions, run
 
     report = run(
         face.workspace,
@@ -63,6 +63,6 @@ def runs(face: Face, name: str | None) -> None:
       datamgr runs mimic-iv-note
     """
     from datamgr.display.runs import runs_view
-    from datamgr.operations.run.runs import runs
+    from datamgr.operations.runs import runs
 
     face.report(runs(face.workspace, name), runs_view)

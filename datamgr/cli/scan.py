@@ -48,8 +48,8 @@ def scan(face: Face, paths: tuple[Path, ...], scheduler: str | None, **options: 
       datamgr scan notebooks results.jsonl
       datamgr scan --for train corpus
     """
-    from datamgr.cli.views.scan import render_scan
-    from datamgr.operations.scan.scan import scan
+    from datamgr.display.cli.scan import render_scan
+    from datamgr.scanning.searching import scan
 
     if scheduler is not None and options["jobs"]:
         raise UsageError("--jobs does not go with --scheduler. Nothing was scanned.")
@@ -77,8 +77,8 @@ def index(face: Face, names: tuple[str, ...], force: bool, jobs: int | None) -> 
     Example:
       datamgr index mimic-iv-note --jobs 4
     """
-    from datamgr.cli.views.scan import render_index
-    from datamgr.operations.scan.index import index
+    from datamgr.display.cli.scan import render_index
+    from datamgr.scanning.indexing import index
 
     with face.progress() as progress:
         report = index(face.workspace, names, force=force, jobs=jobs, progress=progress)
@@ -106,8 +106,8 @@ def install(face: Face, repository: Path, strict: bool, allow_empty: bool) -> No
     Example:
       datamgr hook install
     """
-    from datamgr.cli.views.scan import render_hook
-    from datamgr.operations.scan.hook import install_hook
+    from datamgr.display.cli.scan import render_hook
+    from datamgr.operations.hook import install_hook
 
     face.report(install_hook(face.workspace, repository, strict=strict, allow_empty=allow_empty), render_hook)
 
@@ -133,8 +133,8 @@ def allow(face: Face, content: str, reason: str | None, use: Use) -> None:
     Example:
       datamgr false-alarm allow paper.md --reason "Quotes a public guideline"
     """
-    from datamgr.cli.views.scan import ALLOWANCE_LIMIT
-    from datamgr.operations.scan.allow import allow
+    from datamgr.display.cli.scan import ALLOWANCE_LIMIT
+    from datamgr.scanning.false_alarms import allow
 
     alarm = allow(face.workspace, content, face.require(reason, "--reason", "Why is it no leak?"), use)
     said = f"Allowed {alarm.sha256}. Any change to the file ends that.\n{ALLOWANCE_LIMIT}"
@@ -151,7 +151,7 @@ def revoke(face: Face, content: str, use: Use) -> None:
     Example:
       datamgr false-alarm revoke paper.md
     """
-    from datamgr.operations.scan.allow import revoke
+    from datamgr.scanning.false_alarms import revoke
 
     alarm = revoke(face.workspace, content, use)
     face.report(alarm, lambda _: click.echo(f"{alarm.sha256} is no longer allowed."))
@@ -165,7 +165,7 @@ def list_allowed(face: Face) -> None:
     Example:
       datamgr false-alarm list
     """
-    from datamgr.cli.views.scan import render_false_alarms
-    from datamgr.operations.scan.allow import false_alarms
+    from datamgr.display.cli.scan import render_false_alarms
+    from datamgr.scanning.false_alarms import false_alarms
 
     face.report(false_alarms(face.workspace), render_false_alarms)

@@ -27,7 +27,7 @@ def demo(face: Face, tui: bool) -> None:
             stage.prepare_for_tui()
             face.exit_status = open_tui(stage.workspace)
         else:
-            from datamgr.cli.views.tour import Narrator, tour_view
+            from datamgr.display.cli.tour import Narrator, tour_view
 
             face.report(take_tour(stage, Narrator(quiet=face.as_json)), tour_view)
 

@@ -62,8 +62,8 @@ def verify(
       datamgr verify --lock datamgr.lock --data data --junit report.xml
       datamgr verify --scheduler tcp://127.0.0.1:8786
     """
-    from datamgr.cli.views.lock import render_lock_verification
-    from datamgr.cli.views.verify import render_verification
+    from datamgr.display.cli.lock import render_lock_verification
+    from datamgr.display.cli.verify import render_verification
     from datamgr.operations.verify import verify
 
     if lock is None and (data or allow_missing):
@@ -73,11 +73,11 @@ def verify(
     if scheduler is not None and (quick or jobs):
         raise UsageError("--quick and --jobs do not go with --scheduler. Nothing was checked.")
     if junit:
-        from datamgr.operations.lock.ci import require_free_for_junit
+        from datamgr.operations.verify_ci import require_free_for_junit
 
         require_free_for_junit(face.workspace, expanded(junit), lock, data, bundle)
     if lock:
-        from datamgr.operations.lock.verify import verify_lock
+        from datamgr.operations.verify_lock import verify_lock
 
         with (
             face.progress(needs_store=False) as progress,
@@ -119,7 +119,7 @@ def _tell_ci(face: Face, report: "VerifyReport", junit: Path | None, lock_file: 
     on_github = os.environ.get("GITHUB_ACTIONS") == "true"
     if not (junit or on_github):
         return
-    from datamgr.operations.lock.ci import outcomes, write_junit
+    from datamgr.operations.verify_ci import outcomes, write_junit
     from datamgr.reports.annotations import annotations
 
     if junit:

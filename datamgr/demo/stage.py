@@ -15,7 +15,7 @@ from unittest.mock import patch
 import tomli_w
 
 from datamgr.demo import material
-from datamgr.operations.fetch.fetch import fetch
+from datamgr.operations.fetch import fetch
 from datamgr.operations.verify import verify
 from datamgr.store.private_files import write_private
 from datamgr.workspace import Workspace

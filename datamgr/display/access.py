@@ -9,10 +9,10 @@ from datamgr.display.terms import describe_acceptance
 from datamgr.words import counted
 
 if TYPE_CHECKING:
-    from datamgr.operations.access.access import AccessReport
-    from datamgr.operations.access.revoke import Revoked
-    from datamgr.operations.access.sync import Synced
-    from datamgr.workspace.access import Reader
+    from datamgr.operations.access import AccessReport
+    from datamgr.operations.revoke import Revoked
+    from datamgr.sharing.readers import Reader
+    from datamgr.sharing.sync import Synced
 
 _MOST_STRANGERS = 30
 
@@ -21,7 +21,9 @@ def access_view(report: "AccessReport") -> View:
     if report.synced:
         yield from _synced_view(report.synced)
     verdict = "readers and acceptances agree" if report.ok else "readers and acceptances differ"
-    yield line(plain(f"{report.spelled}: ", "bold"), toned("ok" if report.ok else "finding", verdict))
+    yield line(
+        plain(f"{report.unambiguous_name}: ", "bold"), toned("ok" if report.ok else "finding", verdict)
+    )
     yield plain(f"{counted(report.files, 'file')} in {report.folder}", "dim")
     strangers = [one for one in report.accounts if not (one.own or one.relied_on)]
     hidden = strangers[0 if report.everyone else _MOST_STRANGERS :]
@@ -38,7 +40,7 @@ def access_view(report: "AccessReport") -> View:
         yield bullets(problems, plain("!", "red"))
     if not report.ok and not report.synced and report.kept_here:
         does = "For the commands that make them agree" if report.in_place else "To make them agree"
-        yield f"{does}: datamgr access {report.spelled} --sync"
+        yield f"{does}: datamgr access {report.unambiguous_name} --sync"
     for folder, names in _closed(report).items():
         yield f"{folder} is closed to {names}, and datamgr does not change it. Its owner can run:"
         entries = ",".join(f"u:{name}:x" for name in names.split(", "))

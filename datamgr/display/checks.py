@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 from datamgr.words import counted, size
 
 if TYPE_CHECKING:
-    from datamgr.operations.scan.report import Leak, Place, ScanReport, TableShare
     from datamgr.operations.verify import Verified
+    from datamgr.scanning.report import Leak, Place, ScanReport, TableShare
 
 _MOST_LOCATIONS = 3
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datamgr.display.kit import View, figure, indented, line, plain, table, toned
 from datamgr.operations.diff.diff import DiffReport
 from datamgr.operations.diff.versions import VersionsReport
-from datamgr.workspace.comparing.result import MIRROR, Sides, TableDiff, Wording, differences, listed
+from datamgr.tables.compare.result import MIRROR, Sides, TableDiff, Wording, differences, listed
 
 
 def diff_view(report: DiffReport) -> View:

@@ -20,9 +20,9 @@ from datamgr.display.kit import (
 )
 from datamgr.display.runs import reach_view
 from datamgr.display.terms import acceptances_view, decision_view, lineage_tree, terms_view
+from datamgr.jama.summary import JournalSummary, ids
 from datamgr.operations.show import Details, TableView
 from datamgr.words import counted, describe_rows, size
-from datamgr.workspace.jama.summary import JournalSummary, ids
 
 MOST_SHOWN = 40
 _FOOTINGS = {

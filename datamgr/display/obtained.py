@@ -2,7 +2,7 @@
 
 from datamgr.display.kit import View, figure, indented, line, plain, table, toned
 from datamgr.display.suites import suite_view
-from datamgr.operations.fetch.result import FetchReport, Obtained
+from datamgr.fetching.result import FetchReport, Obtained
 from datamgr.words import counted, describe_rows, size
 
 _MOST_TABLES = 30
@@ -15,7 +15,7 @@ def fetch_view(report: FetchReport) -> View:
 
 
 def obtained_view(dataset: Obtained) -> View:
-    name = plain(dataset.spelled or dataset.name, "bold")
+    name = plain(dataset.unambiguous_name or dataset.name, "bold")
     if dataset.exit_status or not dataset.held:
         yield line(name, ": ", toned("failed", _shortfall(dataset)))
         yield from _changes(dataset)

@@ -5,17 +5,17 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from datamgr.audit.model import Severity
+from datamgr.audit.wording import SEVERITIES, covers, label, left_out
 from datamgr.display.kit import View, heading, indented, line, plain, toned
 from datamgr.display.terms import conditions
-from datamgr.reports.audit.model import Severity
-from datamgr.reports.audit.wording import SEVERITIES, covers, label, left_out
 from datamgr.words import counted, size
 
 if TYPE_CHECKING:
+    from datamgr.audit.model import AuditFinding
     from datamgr.operations.audit.export import AuditExported
     from datamgr.operations.export.export import ExportReport
     from datamgr.operations.remove import Removal
-    from datamgr.reports.audit.model import AuditFinding
 
 _MOST_NAMED = 4
 

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 from rich.console import RenderableType
 
 from datamgr.display.kit import MOST_LINES, View, heading, line, moment, pairs, plain, stack, toned
+from datamgr.guarding.runs import Reach, Run
 from datamgr.store.events import HOW, PASSAGES
-from datamgr.workspace.runs import Reach, Run
 
 if TYPE_CHECKING:
-    from datamgr.operations.run.runs import Runs
+    from datamgr.operations.runs import Runs
 
 UNSEEN = "Only programs that ran under the guard are on record."
 

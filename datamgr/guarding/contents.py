@@ -18,7 +18,7 @@ from urllib.parse import unquote_to_bytes
 import h11
 
 from datamgr.guarding.wire import Headers
-from datamgr.leaks.pieces import Unreadable
+from datamgr.leaks.decode.pieces import Unreadable
 
 LARGEST_BODY = 256 << 20  # as sent, and once decompressed; a file for OpenAI's batch API may have 200 MB
 DEEPEST = 8

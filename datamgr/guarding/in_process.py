@@ -63,11 +63,11 @@ def _aiohttp_trusting_the_guard() -> Iterator[None]:
 
 def _hang_up_outside(hook: Hook) -> None:
     """A client that was made earlier keeps its connections open, and no hook sees what is written to one."""
-    for line in gc.get_objects():
-        if issubclass(type(line), socket.socket):
+    for sock in gc.get_objects():
+        if issubclass(type(sock), socket.socket):
             with suppress(OSError):  # closed, or not connected
                 is_stream = (
-                    line.family in (socket.AF_INET, socket.AF_INET6) and line.type == socket.SOCK_STREAM
+                    sock.family in (socket.AF_INET, socket.AF_INET6) and sock.type == socket.SOCK_STREAM
                 )
-                if is_stream and not hook.permits(*line.getpeername()[:2]):
-                    hang_up(line)
+                if is_stream and not hook.permits(*sock.getpeername()[:2]):
+                    hang_up(sock)

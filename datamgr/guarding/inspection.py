@@ -7,11 +7,11 @@ from contextlib import nullcontext
 from typing import NamedTuple
 
 from datamgr.guarding.contents import Message, Part, parts_of
-from datamgr.leaks.examine import Whole, examine
+from datamgr.leaks.decode.unpack import Hashed
 from datamgr.leaks.inputs import Bytes
-from datamgr.leaks.probe import Search
+from datamgr.leaks.match.examine import Whole, examine
+from datamgr.leaks.match.probe import Search
 from datamgr.leaks.scanner import scan_inputs
-from datamgr.leaks.unpack import Hashed
 
 _HEX_DIGITS = bytes(byte if chr(byte) in "0123456789abcdefABCDEF" else 32 for byte in range(256))
 _HEX_HASH = re.compile(rb" ([^ ]{64})(?= )")

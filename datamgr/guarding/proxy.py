@@ -78,37 +78,37 @@ class Proxy:
             except (OSError, RuntimeError):  # out of files or threads for now, or closed
                 time.sleep(0.05)
 
-    def _serve(self, line: socket.socket) -> None:
+    def _serve(self, sock: socket.socket) -> None:
         # Whatever goes wrong, the connection ends, and so nothing more is sent.
-        with line, suppress(Exception):
-            self._visits.add(visit := _Visit(self, line))
+        with sock, suppress(Exception):
+            self._visits.add(visit := _Visit(self, sock))
             try:
                 visit.serve()
             finally:
                 self._visits.discard(visit)
-                visit.program.line.close()
+                visit.program.sock.close()
                 visit.leave_server()
 
 
 class _Visit:
     """One connection from the program, and the one to a server that goes with it."""
 
-    def __init__(self, proxy: Proxy, line: socket.socket) -> None:
+    def __init__(self, proxy: Proxy, sock: socket.socket) -> None:
         self.proxy, self.judge = proxy, proxy.judge
-        self.program = Peer(line, h11.SERVER)
+        self.program = Peer(sock, h11.SERVER)
         self._server: tuple[Origin, Peer] | None = None
         self._tunnel: Origin | None = None
-        line.settimeout(_STRANGER_SECONDS)
+        sock.settimeout(_STRANGER_SECONDS)
 
     def hang_up(self) -> None:
-        hang_up(self.program.line)
+        hang_up(self.program.sock)
         if server := self._server:
-            hang_up(server[1].line)
+            hang_up(server[1].sock)
 
     def leave_server(self) -> None:
         if server := self._server:
             self._server = None
-            server[1].line.close()
+            server[1].sock.close()
 
     def serve(self) -> None:
         while not self.proxy.closed and (request := self._next_request()):
@@ -116,7 +116,7 @@ class _Visit:
                 text = "datamgr: this proxy serves one guarded program, and needs that run's password."
                 self._reply(407, text)
                 return
-            self.program.line.settimeout(None)
+            self.program.sock.settimeout(None)
             try:
                 if request.method == b"CONNECT" and not self._tunnel:
                     if self._open_tunnel(request):
@@ -163,10 +163,10 @@ class _Visit:
             relay(self.program, self._server[1], lambda: True)
             return False
         self.program.send(opened)
-        line = self.program.line
-        if line.recv(1, socket.MSG_PEEK) == b"\x16":
+        sock = self.program.sock
+        if sock.recv(1, socket.MSG_PEEK) == b"\x16":
             try:
-                line = self.proxy.authority.context_for(origin.host).wrap_socket(line, server_side=True)
+                sock = self.proxy.authority.context_for(origin.host).wrap_socket(sock, server_side=True)
             except ssl.SSLError as error:
                 if "ALERT" in (error.reason or ""):
                     why = "the program does not trust the guard. Let it read SSL_CERT_FILE."
@@ -174,7 +174,7 @@ class _Visit:
                 raise
         else:
             origin = origin._replace(scheme="http")
-        self.program, self._tunnel = Peer(line, h11.SERVER), origin
+        self.program, self._tunnel = Peer(sock, h11.SERVER), origin
         return True
 
     def _handle(self, request: h11.Request) -> None:

@@ -1,7 +1,6 @@
 """The way on from the guard: the one that the program would have taken, and with the same checks."""
 
 import base64
-import ipaddress
 import socket
 import ssl
 import threading
@@ -14,6 +13,7 @@ import h11
 from datamgr.errors import UsageError
 from datamgr.guarding.certificates import trusted_by
 from datamgr.guarding.wire import Headers, Peer
+from datamgr.transfer.hosts import goes_direct
 from datamgr.transfer.routes import Origin
 
 CONNECT_SECONDS = 60
@@ -42,12 +42,12 @@ class Upstream:
         self._trusted_folder = environment.get("SSL_CERT_DIR") or None
         self._context: ssl.SSLContext | None = None
         self._lock = threading.Lock()
-        self._direct = setting("no_proxy").lower().replace(",", " ").split()
+        self._no_proxy = setting("no_proxy")
         named = {scheme: setting(f"{scheme}_proxy") or setting("all_proxy") for scheme in ("http", "https")}
         self.proxies = {scheme: _parse_proxy(address) for scheme, address in named.items() if address}
 
     def proxy_for(self, origin: Origin) -> SplitResult | None:
-        if origin.is_loopback or any(_covers(entry, origin) for entry in self._direct):
+        if goes_direct(origin, self._no_proxy):
             return None
         return self.proxies.get(origin.scheme)
 
@@ -57,12 +57,12 @@ class Upstream:
         address = (proxy.hostname, proxy.port or 80) if proxy else (origin.host, origin.port)
         try:
             with ExitStack() as unfinished:
-                line = unfinished.enter_context(socket.create_connection(address, CONNECT_SECONDS))
+                sock = unfinished.enter_context(socket.create_connection(address, CONNECT_SECONDS))
                 if proxy and origin.scheme == "https":
-                    _tunnel(Peer(line, h11.CLIENT), origin, proxy)
+                    _tunnel(Peer(sock, h11.CLIENT), origin, proxy)
                 if origin.scheme == "https" and not bare:
-                    line.settimeout(CONNECT_SECONDS)
-                    line = self._checking().wrap_socket(line, server_hostname=origin.host.rstrip("."))
+                    sock.settimeout(CONNECT_SECONDS)
+                    sock = self._checking().wrap_socket(sock, server_hostname=origin.host.rstrip("."))
                 unfinished.pop_all()
         except ssl.SSLCertVerificationError as error:
             raise Unreachable(
@@ -71,7 +71,7 @@ class Upstream:
         except (OSError, UnicodeError, h11.ProtocolError) as error:
             reason = getattr(error, "strerror", None) or type(error).__name__
             raise Unreachable(f"{reason}, by way of your proxy" if proxy else reason) from None
-        return Peer(line, h11.CLIENT)
+        return Peer(sock, h11.CLIENT)
 
     def _checking(self) -> ssl.SSLContext:
         with self._lock:
@@ -110,11 +110,3 @@ def _parse_proxy(address: str) -> SplitResult:
         "The guard can pass requests on only to an http:// proxy, and HTTP_PROXY, HTTPS_PROXY or ALL_PROXY "
         "names something else. Nothing was run."
     )
-
-
-def _covers(entry: str, origin: Origin) -> bool:
-    """One entry of NO_PROXY, as curl and requests read it."""
-    with suppress(ValueError):
-        return ipaddress.ip_address(origin.host) in ipaddress.ip_network(entry, strict=False)
-    name = entry.lstrip("*.").removesuffix(f":{origin.port}")
-    return entry == "*" or f".{origin.host}".endswith(f".{name}")

@@ -16,15 +16,15 @@ _BLOCK = 1 << 18
 
 
 class Peer:
-    def __init__(self, line: socket.socket, role: type[h11.CLIENT] | type[h11.SERVER]) -> None:
-        self.line = line
+    def __init__(self, sock: socket.socket, role: type[h11.CLIENT] | type[h11.SERVER]) -> None:
+        self.sock = sock
         self.http = h11.Connection(role, max_incomplete_event_size=LONGEST_HEAD)
-        line.settimeout(None)  # a model may think for as long as the program cares to wait
-        line.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        sock.settimeout(None)  # a model may think for as long as the program cares to wait
+        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
     def receive(self) -> object:
         while (event := self.http.next_event()) is h11.NEED_DATA:
-            self.http.receive_data(self.line.recv(_BLOCK))
+            self.http.receive_data(self.sock.recv(_BLOCK))
         return event
 
     def body(self) -> Iterator[bytes]:
@@ -33,7 +33,7 @@ class Peer:
             yield event.data
 
     def send(self, *events: h11.Event) -> None:
-        self.line.sendall(b"".join(self.http.send(event) or b"" for event in events))
+        self.sock.sendall(b"".join(self.http.send(event) or b"" for event in events))
 
     def start_again(self) -> bool:
         """Whether the connection can carry another request."""
@@ -45,7 +45,7 @@ class Peer:
     def has_hung_up(self) -> bool:
         """Between requests, a server has nothing else to say."""
         with selectors.DefaultSelector() as selector:
-            selector.register(self.line, selectors.EVENT_READ)
+            selector.register(self.sock, selectors.EVENT_READ)
             return bool(selector.select(0))
 
 
@@ -59,11 +59,11 @@ def start_thread(work: Callable[[], None]) -> threading.Thread:
     return thread
 
 
-def hang_up(line: socket.socket) -> None:
+def hang_up(sock: socket.socket) -> None:
     """Unlike closing, it wakes a thread that is reading."""
     with suppress(OSError):
         # Not `ssl`'s own method, after which a later write would go out in the clear.
-        socket.socket.shutdown(line, socket.SHUT_RDWR)
+        socket.socket.shutdown(sock, socket.SHUT_RDWR)
 
 
 def relay(program: Peer, server: Peer, may_send: Callable[[], bool]) -> None:
@@ -72,13 +72,13 @@ def relay(program: Peer, server: Peer, may_send: Callable[[], bool]) -> None:
     def copy(source: Peer, sink: Peer, may_go: Callable[[], bool]) -> None:
         try:
             with suppress(OSError):
-                data = source.http.trailing_data[0] or source.line.recv(_BLOCK)
+                data = source.http.trailing_data[0] or source.sock.recv(_BLOCK)
                 while data and may_go():
-                    sink.line.sendall(data)
-                    data = source.line.recv(_BLOCK)
+                    sink.sock.sendall(data)
+                    data = source.sock.recv(_BLOCK)
         finally:
-            hang_up(source.line)
-            hang_up(sink.line)
+            hang_up(source.sock)
+            hang_up(sink.sock)
 
     replies = start_thread(lambda: copy(server, program, lambda: True))
     copy(program, server, may_send)

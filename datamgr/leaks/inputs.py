@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from datamgr.leaks.decode.unpack import Event, Members, Skip, Unpacker, explain
 from datamgr.leaks.git import Blob, BlobReader
-from datamgr.leaks.unpack import Event, Members, Skip, Unpacker, explain
 
 
 class File(NamedTuple):

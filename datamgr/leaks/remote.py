@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from datamgr.errors import TransferError
-from datamgr.leaks.index import Index
+from datamgr.leaks.index.file import Index
+from datamgr.leaks.index.fingerprints import PrintKey, print_key
 from datamgr.leaks.inputs import File, Input
-from datamgr.leaks.prints import PrintKey, print_key
-from datamgr.leaks.probe import Search, Target
+from datamgr.leaks.match.probe import Search, Target
 from datamgr.leaks.scanner import TASK, Scanned, scan_inputs
 from datamgr.progress import Progress
 from datamgr.store.hashing import MOST_REMOTE_TASKS, batches

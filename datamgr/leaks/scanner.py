@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain, groupby
 
-from datamgr.leaks.examine import Examined, Outcome, Whole, batches, examine, examine_inputs
+from datamgr.leaks.decode.unpack import Hashed, Members, Skip
 from datamgr.leaks.git import BlobReader
 from datamgr.leaks.inputs import Input, read_input
-from datamgr.leaks.probe import Search
-from datamgr.leaks.tally import Tally
-from datamgr.leaks.unpack import Hashed, Members, Skip
+from datamgr.leaks.match.examine import Examined, Outcome, Whole, batches, examine, examine_inputs
+from datamgr.leaks.match.probe import Search
+from datamgr.leaks.match.tally import Tally
 from datamgr.leaks.workers import SMALL_JOB, count_jobs, run_all
 from datamgr.progress import Progress
 

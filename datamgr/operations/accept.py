@@ -6,13 +6,14 @@ from datetime import date
 from datamgr.catalog.attestations import Acceptance, Account
 from datamgr.catalog.base import Result
 from datamgr.catalog.terms import Terms
+from datamgr.dataset import Dataset
 from datamgr.errors import UsageError
 from datamgr.store import events
 from datamgr.store.log import now
 from datamgr.store.permissions import accounts
+from datamgr.terms import licences
 from datamgr.words import as_typed
-from datamgr.workspace import Workspace, licences
-from datamgr.workspace.dataset import Dataset
+from datamgr.workspace import Workspace
 
 LONGEST_TEXT = 10_000
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import tomli_w
 from pydantic import Field
 
-from datamgr.catalog.base import Result, Spelled
+from datamgr.catalog.base import Result, UnambiguousName
 from datamgr.catalog.catalog import matching
 from datamgr.catalog.lineage import lineage_of
 from datamgr.catalog.links import sources_of
@@ -17,17 +17,17 @@ from datamgr.catalog.pins import Pins
 from datamgr.catalog.reading import validate
 from datamgr.catalog.recipe import Citation, Recipe, Stated
 from datamgr.errors import UsageError, require_text
+from datamgr.fetching.statements import Described, ask_source
 from datamgr.progress import Progress
 from datamgr.store.folders import walk
 from datamgr.store.private_files import write_private
 from datamgr.workspace import Workspace
-from datamgr.workspace.statements import Described, ask_source
 
 
 class Added(Result):
     name: str
     version: str
-    spelled: Spelled
+    unambiguous_name: UnambiguousName
     recipe: str
     manifest: str | None
     terms: list[str]  # its own, then any that it inherits or carries
@@ -96,7 +96,7 @@ def add(
     workspace.reread_catalog()
     return Added(
         name=recipe.name,
-        spelled=workspace.dataset(recipe.ref).spelled,
+        unambiguous_name=workspace.dataset(recipe.ref).unambiguous_name,
         version=recipe.version,
         recipe=str(recipe_file),
         manifest=str(manifest_file) if manifest_file.exists() else None,

@@ -14,8 +14,8 @@ from datamgr.operations.accept import stated
 from datamgr.store import events
 from datamgr.store.hashing import digest_file
 from datamgr.store.log import account, now
+from datamgr.terms.gate import ONLINE, decision, parse_host, parse_use, unsettled
 from datamgr.workspace import Workspace
-from datamgr.workspace.gate import ONLINE, decision, parse_host, parse_use, unsettled
 from datamgr.workspace.integrity import printable
 
 

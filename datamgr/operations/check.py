@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from datamgr.catalog.base import Result, Spelled
+from datamgr.catalog.base import Result, UnambiguousName
 from datamgr.catalog.suggestions import suggest
 from datamgr.catalog.terms import Use
 from datamgr.catalog.verdicts import (
@@ -10,17 +10,17 @@ from datamgr.catalog.verdicts import (
     Decision,
     Part,
 )
+from datamgr.dataset import Dataset
 from datamgr.errors import RefusedError, UsageError
 from datamgr.store import events
+from datamgr.terms.gate import ONLINE, acceptance, decision, parse_host, parse_use
 from datamgr.workspace import Workspace
-from datamgr.workspace.dataset import Dataset
-from datamgr.workspace.gate import ONLINE, acceptance, decision, parse_host, parse_use
 
 
 class Answer(Decision):
     name: str
     version: str
-    spelled: Spelled
+    unambiguous_name: UnambiguousName
     table: str | None
     acceptance: AcceptanceState
 
@@ -50,7 +50,7 @@ def check(
             Answer(
                 **dict(decided),
                 name=dataset.name,
-                spelled=dataset.spelled,
+                unambiguous_name=dataset.unambiguous_name,
                 version=dataset.recipe.version,
                 table=table,
                 acceptance=acceptance(workspace, dataset)[0],

@@ -11,11 +11,11 @@ from datamgr.catalog.citing import as_bibtex, as_text
 from datamgr.catalog.lineage import Link
 from datamgr.catalog.lockfile import Lock, LockedDataset
 from datamgr.catalog.recipe import Citation, Parent, Recipe
+from datamgr.dataset import Dataset
 from datamgr.errors import UsageError
 from datamgr.paths import expanded
 from datamgr.words import counted
 from datamgr.workspace import Workspace
-from datamgr.workspace.dataset import Dataset
 from datamgr.workspace.listing import listing_digest
 from datamgr.workspace.versions import choose, departs, lock_at
 

@@ -3,10 +3,10 @@
 from datetime import date
 from typing import Literal
 
+from datamgr.audit.succession import is_anothers, lapsed_days, line_of, sequel, successions
 from datamgr.catalog.attestations import Acceptance
 from datamgr.catalog.base import Result
 from datamgr.operations.overview import EXPIRES_SOON
-from datamgr.reports.audit.succession import is_anothers, lapsed_days, line_of, sequel, successions
 from datamgr.workspace import Workspace
 
 Lapse = Literal["expired", "revoked", "expiring", "current", "replaced"]

@@ -7,6 +7,7 @@ from pydantic import computed_field
 from datamgr.catalog.base import Result
 from datamgr.catalog.catalog import matching
 from datamgr.catalog.origins import SourceSpec
+from datamgr.dataset import Dataset
 from datamgr.errors import AccessDeniedError, GoneError, TransferError, UsageError
 from datamgr.progress import Progress
 from datamgr.sources.answers import one_line
@@ -17,7 +18,6 @@ from datamgr.store.log import now
 from datamgr.transfer import Client
 from datamgr.words import counted
 from datamgr.workspace import Workspace
-from datamgr.workspace.dataset import Dataset
 from datamgr.workspace.network import connect, open_client
 
 MOST_NAMED = 3
@@ -92,7 +92,9 @@ def _answer(workspace: Workspace, dataset: Dataset, client: Client) -> Answer:
         detail, failure, refused = str(error), error.exit_status, True
     names_no_file = refused and spec.grants_access  # Drive's refusals name a masked id alone
     if dataset.names_are_sensitive and (failure or status in ("changed", "gone")) and not names_no_file:
-        detail = f"Its files are not named here. `datamgr fetch {dataset.spelled} --refresh` says more."
+        detail = (
+            f"Its files are not named here. `datamgr fetch {dataset.unambiguous_name} --refresh` says more."
+        )
     latest = one_line(news.latest, 100) if news.latest else None
     # A plain address has no versions, so only the catalog can know of a later one.
     yielded = workspace.catalog.yielded  # shipped datasets that share only a name with the user's own

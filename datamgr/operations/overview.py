@@ -6,20 +6,20 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from datamgr.catalog.base import Result, Spelled
+from datamgr.catalog.base import Result, UnambiguousName
 from datamgr.catalog.origins import Role
 from datamgr.catalog.pins import Footing
 from datamgr.catalog.suites import read_suite
 from datamgr.catalog.terms import CREDENTIALED, USES, Use, Verdict
 from datamgr.catalog.verdicts import AcceptanceState
+from datamgr.dataset import Dataset
+from datamgr.sharing.readers import has_unaccepted_reader
 from datamgr.store.holdings import Upstream
+from datamgr.tables.row_counts import distinct_rows
+from datamgr.tables.staleness import stale_builds
+from datamgr.terms.gate import acceptance, decision
+from datamgr.terms.licences import changes
 from datamgr.workspace import Workspace
-from datamgr.workspace.access import has_unaccepted_reader
-from datamgr.workspace.dataset import Dataset
-from datamgr.workspace.gate import acceptance, decision
-from datamgr.workspace.licences import changes
-from datamgr.workspace.row_counts import distinct_rows
-from datamgr.workspace.staleness import stale_builds
 from datamgr.workspace.suites import SuiteStanding, suite_standing
 
 State = Literal["changed", "stale", "partial", "verified", "superseded", "not held"]  # the worst first
@@ -31,7 +31,7 @@ UNACCEPTED_READER = "a reader has no acceptance in force"
 class Standing(Result):
     name: str
     version: str
-    spelled: Spelled
+    unambiguous_name: UnambiguousName
     title: str
     held: bool  # all of it, or all of the part that was asked for
     state: State
@@ -122,7 +122,7 @@ def standing(workspace: Workspace, dataset: Dataset) -> Standing:
     }
     return Standing(
         name=dataset.name,
-        spelled=dataset.spelled,
+        unambiguous_name=dataset.unambiguous_name,
         version=dataset.recipe.version,
         title=dataset.recipe.title,
         held=bool(holding and holding.complete),

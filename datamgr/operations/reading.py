@@ -15,23 +15,23 @@ from datamgr.catalog.verdicts import (
     Part,
     evaluation_parts,
 )
+from datamgr.dataset import Dataset
 from datamgr.errors import CheckFailedError, RefusedError, TransferError, UsageError
+from datamgr.guarding.under_guard import announce_read, is_under_guard
 from datamgr.progress import Progress
 from datamgr.store import events
 from datamgr.store.files import FileRecord
 from datamgr.store.holdings import TableRecord
+from datamgr.tables.files import path_of, place_of, table_files, table_within
+from datamgr.tables.staleness import new_builds, stale_builds
+from datamgr.terms.gate import ONLINE, parse_use, require_permitted, require_usable
 from datamgr.words import counted
 from datamgr.workspace import Workspace
-from datamgr.workspace.dataset import Dataset
-from datamgr.workspace.gate import ONLINE, parse_use, require_permitted, require_usable
 from datamgr.workspace.integrity import compare_size_and_time, read_every_byte, require_not_superseded
-from datamgr.workspace.staleness import new_builds, stale_builds
-from datamgr.workspace.table_files import path_of, place_of, table_files, table_within
-from datamgr.workspace.under_guard import announce_read, is_under_guard
 from datamgr.workspace.versions import chosen
 
 if TYPE_CHECKING:
-    from datamgr.tabular.table import Table
+    from datamgr.tables.arrow.table import Table
 
 Uses = str | Sequence[str] | None
 
@@ -53,7 +53,8 @@ def path(workspace: Workspace, name: str, table: str | None = None, use: Uses = 
         place = path_of(dataset, files)
     elif not place.is_dir():
         raise CheckFailedError(
-            f"{dataset.name}: its folder, {place}, is missing. Run `datamgr fetch {dataset.spelled}`."
+            f"{dataset.name}: its folder, {place}, is missing. "
+            f"Run `datamgr fetch {dataset.unambiguous_name}`."
         )
     elif place != dataset.managed and (apart := workspace.store.files.count_managed(dataset.ref)):
         warnings.append(
@@ -84,8 +85,8 @@ def load(
 def table(
     workspace: Workspace, name: str, table: str | None, use: Uses, columns: Sequence[str] | None
 ) -> tuple["Table", list[str]]:
-    from datamgr.tabular.table import Table
-    from datamgr.workspace.arrow_copies import ArrowCopies
+    from datamgr.tables.arrow.table import Table
+    from datamgr.tables.arrow_copies import ArrowCopies
 
     if columns is not None and not columns:
         raise UsageError("`columns` names no column. Leave it out to get them all.")
@@ -114,7 +115,9 @@ def _admit(
         with workspace.logged_on_failure(event, dataset):
             warnings += _permit(workspace, dataset, one, part)
     if dataset.holding is None:
-        raise CheckFailedError(f"{dataset.spelled} is not held. Run `datamgr fetch {dataset.spelled}`.")
+        raise CheckFailedError(
+            f"{dataset.unambiguous_name} is not held. Run `datamgr fetch {dataset.unambiguous_name}`."
+        )
     require_not_superseded(dataset)
     workspace.require_within_reach(dataset)
     with workspace.logged_on_failure(logged[0], dataset):
@@ -147,12 +150,12 @@ def _find_table(workspace: Workspace, dataset: Dataset, name: str | None) -> Tab
         return exact
     new = new_builds(workspace, dataset)
     if name and name.lower() in map(str.lower, new):
-        from datamgr.operations.fetch.catch_up import build_new_tables
+        from datamgr.fetching.catch_up import build_new_tables
 
         if workspace.home.read_only:
             raise TransferError(
                 f"{dataset.name}: the table {name} is not built yet, and the home is read-only here. "
-                f"Run `datamgr fetch {dataset.spelled}` where it can be written."
+                f"Run `datamgr fetch {dataset.unambiguous_name}` where it can be written."
             )
         build_new_tables(workspace, dataset)
     tables = dataset.in_recipe_order(workspace.store.tables.all(dataset.ref))
@@ -169,7 +172,7 @@ def _find_table(workspace: Workspace, dataset: Dataset, name: str | None) -> Tab
         return inside
     if name in [table.name for table in dataset.recipe.all_tables]:
         raise CheckFailedError(
-            f"{dataset.name}: the table {name} is not held. Run `datamgr fetch {dataset.spelled}`."
+            f"{dataset.name}: the table {name} is not held. Run `datamgr fetch {dataset.unambiguous_name}`."
         )
     raise UsageError(f"{dataset.name} has no table called {name!r}.{suggest(name, names)}")
 
@@ -177,7 +180,7 @@ def _find_table(workspace: Workspace, dataset: Dataset, name: str | None) -> Tab
 def _files_of(workspace: Workspace, dataset: Dataset, table: TableRecord) -> list[FileRecord]:
     if not (files := table_files(workspace, dataset, table)):
         raise CheckFailedError(
-            f"{dataset.name}: its last fetch did not finish. Run `datamgr fetch {dataset.spelled}`."
+            f"{dataset.name}: its last fetch did not finish. Run `datamgr fetch {dataset.unambiguous_name}`."
         )
     return files
 
@@ -191,7 +194,7 @@ def _require_unchanged(dataset: Dataset, files: list[FileRecord]) -> None:
 def _require_intact(dataset: Dataset, files: list[FileRecord]) -> None:
     for finding in read_every_byte(dataset, files, Progress(), jobs=1).damaged.values():
         raise CheckFailedError(
-            f"{finding.sentence} Run `datamgr verify {dataset.spelled}` to see what to do."
+            f"{finding.sentence} Run `datamgr verify {dataset.unambiguous_name}` to see what to do."
         )
 
 
@@ -200,7 +203,9 @@ def _warnings(workspace: Workspace, dataset: Dataset, table: TableRecord | None)
     if holding and not holding.complete:
         warnings.append(f"{dataset.name} is incomplete ({holding.extent or 'its fetch did not finish'}).")
     if holding and holding.checked and holding.checked.problems:
-        warnings.append(f"{dataset.name} failed its last check; run `datamgr verify {dataset.spelled}`.")
+        warnings.append(
+            f"{dataset.name} failed its last check; run `datamgr verify {dataset.unambiguous_name}`."
+        )
     if table and table.state:
         warnings += [f"{dataset.name}: table {table.name}: {text}" for text in table.warnings]
     if table and table.build and (reason := stale_builds(workspace, dataset).get(table.name)):

@@ -14,17 +14,17 @@ from datamgr.catalog.base import Result
 from datamgr.catalog.catalog import matching
 from datamgr.catalog.tables import Build
 from datamgr.catalog.verdicts import evaluation_parts
+from datamgr.dataset import Dataset
 from datamgr.errors import UsageError
 from datamgr.operations.accept import stated
 from datamgr.progress import Progress
 from datamgr.store import arrivals, events, folders
 from datamgr.store.home import Area
 from datamgr.store.log import account, now
+from datamgr.terms.twins import retire
 from datamgr.workspace import Workspace
-from datamgr.workspace.dataset import Dataset
 from datamgr.workspace.deletions import Deletion, deletions
 from datamgr.workspace.listing import listing_digest
-from datamgr.workspace.twins import retire
 
 _WORKING_AREAS: dict[Area, str] = {
     "partial": "partial downloads",
@@ -34,7 +34,7 @@ _WORKING_AREAS: dict[Area, str] = {
 }
 
 
-class Doomed(Result):
+class FilesToDelete(Result):
     what: str
     folder: str
     files: int
@@ -45,7 +45,7 @@ class Removal(Result):
     name: str
     version: str
     held: bool  # before the removal
-    items: list[Doomed]
+    items: list[FilesToDelete]
     remains_in: str | None  # a folder that was recorded in place
     files_left: int  # in datamgr's folder, never recorded
     folder: str
@@ -74,7 +74,7 @@ class _Tally:
     """What deleting some names will really destroy."""
 
     def __init__(self) -> None:
-        self.items: list[Doomed] = []
+        self.items: list[FilesToDelete] = []
         self.missing = 0
         self._names_left: dict[tuple[int, int], int] = {}  # of each file that has hard links
         self._targets: list[str] = []
@@ -97,7 +97,7 @@ class _Tally:
             else:
                 self.missing += 1
         if files:
-            self.items.append(Doomed(what=what, folder=str(folder), files=files, bytes=total))
+            self.items.append(FilesToDelete(what=what, folder=str(folder), files=files, bytes=total))
 
     @property
     def linked_away(self) -> int:

@@ -14,15 +14,15 @@ from datamgr.catalog.pins import Evidence, FilePin
 from datamgr.catalog.recipe import Citation, Stated
 from datamgr.catalog.terms import USES, Use
 from datamgr.catalog.verdicts import Decision, evaluation_parts
+from datamgr.dataset import Dataset
+from datamgr.guarding.runs import Reach, Run, reach, recorded_runs
+from datamgr.jama.summary import JournalSummary, summarise
 from datamgr.operations.overview import Standing, standing
 from datamgr.store.files import FileRole, HashEvidence
 from datamgr.store.holdings import AccountStanding, BuildRecord, Document, Made, Repin, TableRecord
+from datamgr.tables.staleness import stale_builds
+from datamgr.terms.gate import decision
 from datamgr.workspace import Workspace
-from datamgr.workspace.dataset import Dataset
-from datamgr.workspace.gate import decision
-from datamgr.workspace.jama.summary import JournalSummary, summarise
-from datamgr.workspace.runs import Reach, Run, reach, recorded_runs
-from datamgr.workspace.staleness import stale_builds
 
 _MOST_RUNS = 20
 

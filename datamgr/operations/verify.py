@@ -8,26 +8,27 @@ from pathlib import Path
 
 from pydantic import Field
 
-from datamgr.catalog.base import Result, Spelled
+from datamgr.catalog.base import Result, UnambiguousName
 from datamgr.catalog.catalog import matching
 from datamgr.catalog.jama import CASES, CASES_FILE
+from datamgr.dataset import Dataset
 from datamgr.progress import Progress
 from datamgr.store import events
 from datamgr.store.holdings import Check, Holding, lacks_tables
 from datamgr.store.log import Chain, now
-from datamgr.workspace import Workspace, licences
-from datamgr.workspace.dataset import Dataset
+from datamgr.tables.files import table_files
+from datamgr.tables.staleness import held_inputs, new_builds, stale_builds
+from datamgr.terms import licences
+from datamgr.terms.gate import acceptance, acceptance_problem
+from datamgr.workspace import Workspace
 from datamgr.workspace.findings import Finding, by_kind
-from datamgr.workspace.gate import acceptance, acceptance_problem
 from datamgr.workspace.integrity import compare_size_and_time, extra_files, read_every_byte
-from datamgr.workspace.staleness import held_inputs, new_builds, stale_builds
-from datamgr.workspace.table_files import table_files
 
 
 class Verified(Result):
     name: str
     version: str
-    spelled: Spelled = ""
+    unambiguous_name: UnambiguousName = ""
     ok: bool
     checked: bool = True
     files: int = 0
@@ -130,7 +131,7 @@ def verify_held(
         notes.append(f"its recipe has gained {', '.join(new)}, which `fetch` or the first reading builds")
     verified = Verified(
         name=dataset.name,
-        spelled=dataset.spelled,
+        unambiguous_name=dataset.unambiguous_name,
         version=dataset.recipe.version,
         ok=not found,
         files=check.files,
@@ -190,7 +191,7 @@ class _Verification:
                     store.files.put(dataset.ref, found.touched)
                 store.holdings.put(dataset.ref, self._after(on_disk))
         if not self.quick and store.has_earlier_counts(dataset.ref):
-            from datamgr.workspace.tables.correcting import correct_counts  # which loads the readers
+            from datamgr.tables.correcting import correct_counts  # which loads the readers
 
             records = {file.path: file for file in files}
             self.corrections = correct_counts(self.workspace, dataset, records, found.damaged, progress)

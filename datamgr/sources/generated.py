@@ -8,7 +8,7 @@ from pathlib import Path
 
 from datamgr.formats.archives.zips import Zip
 from datamgr.formats.errors import FormatError
-from datamgr.transfer.retrying import NetworkError, Setback
+from datamgr.transfer.retrying import NetworkError, RetryableError
 
 _UNIX = 3
 
@@ -31,7 +31,7 @@ def repack(sent: Path, into: Path, top: str | None = None) -> bool:
                 with archive.open(path) as member, stable.open(entry, "w") as copy:
                     shutil.copyfileobj(member, copy)
             except FormatError:
-                raise Setback(
+                raise RetryableError(
                     NetworkError("The archive arrived damaged, and was not kept. Try again.")
                 ) from None
     return True

@@ -8,12 +8,12 @@ from dataclasses import replace
 from datamgr.catalog.addresses import base_name, drive_id, is_redacted
 from datamgr.catalog.origins import BaseSource, LinksSource
 from datamgr.errors import GoneError, TransferError
-from datamgr.sources.drive.access import DriveAccess, download_address
+from datamgr.sources.drive.auth import DriveAccess, download_address
 from datamgr.sources.generated import repack
 from datamgr.sources.interface import SIZE_REQUESTS_AT_ONCE, Credential, Listing, News, RemoteFile, Source
 from datamgr.sources.names import attachment_name, safe_name, told_apart
 from datamgr.transfer import Client
-from datamgr.transfer.access import Repacker
+from datamgr.transfer.auth import Repacker
 from datamgr.transfer.peek import Peek, peek
 
 _AT_A_COMMIT = re.compile(r"(?<=^https://raw\.githubusercontent\.com/)([^/]+/[^/]+)/[0-9a-f]{40}/")

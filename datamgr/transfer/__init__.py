@@ -1,6 +1,6 @@
 """Requests and resumable downloads, for every kind of source."""
 
-from datamgr.transfer.access import Access
+from datamgr.transfer.auth import Access
 from datamgr.transfer.batch import download_all
 from datamgr.transfer.client import Client
 from datamgr.transfer.leftovers import drop_partials

@@ -12,10 +12,10 @@ from datamgr.transfer.client import Client
 from datamgr.transfer.delivery import Delivery
 from datamgr.transfer.meters import Meter
 from datamgr.transfer.partial import Partial
+from datamgr.transfer.partial_downloads import Shelf
 from datamgr.transfer.pull import Job
 from datamgr.transfer.results import Arrival, Download, Failure
 from datamgr.transfer.retrying import NetworkError
-from datamgr.transfer.shelf import Shelf
 from datamgr.transfer.space import DiskError, disk_error
 
 MOST_UNCOLLECTED = 64

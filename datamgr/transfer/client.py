@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Self
 from datamgr.catalog.config import MOST_CONNECTIONS
 from datamgr.errors import AccessDeniedError, DatamgrError, TransferError, UsageError
 from datamgr.progress import Progress
-from datamgr.transfer.access import Access, Renewals
+from datamgr.transfer.auth import Access, Renewals
 from datamgr.transfer.hosts import Host, trust_from_environment
 from datamgr.transfer.replies import network_failure, read_reply, status_error
 from datamgr.transfer.retrying import (
@@ -19,7 +19,7 @@ from datamgr.transfer.retrying import (
     LONGEST_WAIT,
     PASSING_STATUSES,
     NetworkError,
-    Patience,
+    RetryPolicy,
     retry_after,
 )
 from datamgr.transfer.routes import Origin, Routes, origin_of, shown
@@ -65,7 +65,7 @@ class Client:
         self.connections = max(1, min(connections, MOST_CONNECTIONS))
         self.timeout = timeout
         self.progress = progress or Progress()
-        self.patience = Patience(retries, backoff, self.progress)
+        self.patience = RetryPolicy(retries, backoff, self.progress)
         self._routes = Routes(rewrite)
         self._trust = functools.cache(trust_from_environment)
         self._lock = threading.Lock()
@@ -138,7 +138,7 @@ class Client:
         return origin_of(str(response.url)) != origin_of(str(response.history[0].url))
 
     def send(self, call: Call) -> httpx.Response:
-        """One try, with its redirects and any new login. A network failure is raised as a `Setback`."""
+        """One try, with its redirects and any new login. A network failure raises `RetryableError`."""
         if call.access is None:
             return self._follow(call)[0]
         with self._lock:

@@ -6,16 +6,16 @@ from datetime import UTC, datetime
 
 from datamgr.catalog.addresses import redact
 from datamgr.errors import CancelledError
-from datamgr.transfer.access import Repacker
+from datamgr.transfer.auth import Repacker
 from datamgr.transfer.client import Call
 from datamgr.transfer.compression import unpack, was_packed_in_transit
 from datamgr.transfer.editions import Extent, extent_of
 from datamgr.transfer.leftovers import fingerprint
 from datamgr.transfer.partial import Partial
+from datamgr.transfer.partial_downloads import Shelf
 from datamgr.transfer.pull import Job, Pull, StartAfresh
 from datamgr.transfer.results import Arrival
-from datamgr.transfer.retrying import NetworkError, Setback
-from datamgr.transfer.shelf import Shelf
+from datamgr.transfer.retrying import NetworkError, RetryableError
 from datamgr.transfer.spans import LARGE_FILE
 
 # Servers behind one name can each have their own ETag; one stream needs none.
@@ -57,10 +57,10 @@ class Delivery:
             try:
                 pull.run()
                 return self._conclude(pull, file)
-            except (StartAfresh, Setback) as reason:
+            except (StartAfresh, RetryableError) as reason:
                 self._shelf.release(file, keep=False)
                 self._file = None
-                if isinstance(reason, Setback):
+                if isinstance(reason, RetryableError):
                     raise
                 self._restarts += 1
                 self._ranges = reason.ranges and self._restarts <= MOST_RESTARTS_WITH_RANGES
@@ -129,7 +129,7 @@ class Delivery:
                 f"{self._download.key}: the source gave no length, so the download may have been cut unseen."
             )
         elif size < expected:
-            raise Setback(
+            raise RetryableError(
                 NetworkError(
                     f"{self._where()} gave no length, and closed the connection after {size:,} of the "
                     f"{expected:,} bytes expected. That looks cut, so it was not kept. Try again."

@@ -9,7 +9,7 @@ import ssl
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from ipaddress import ip_address, ip_network
 from typing import TYPE_CHECKING
 
@@ -52,24 +52,27 @@ def trust_from_environment() -> ssl.SSLContext:
 def proxy_for(origin: Origin) -> str | None:
     from urllib.request import getproxies, proxy_bypass
 
-    # A proxy would reach its own loopback, and would see secrets that are sent there unencrypted.
-    if origin.is_loopback:
-        return None
     proxies = getproxies()
     proxy = proxies.get(origin.scheme) or proxies.get("all")
-    if not proxy or proxy_bypass(f"{origin.host}:{origin.port}"):
+    if not proxy or goes_direct(origin, proxies.get("no", "")):
         return None
-    if any(_is_within(origin.host, entry) for entry in proxies.get("no", "").split(",")):
+    # macOS and Windows keep their exceptions in the system's settings.
+    if "no" not in proxies and proxy_bypass(f"{origin.host}:{origin.port}"):
         return None
     return proxy if "://" in proxy else f"http://{proxy}"
 
 
-def _is_within(host: str, network: str) -> bool:
-    """As curl has it, a range in NO_PROXY covers a host that is given as an address: no name is looked up."""
-    try:
-        return ip_address(host) in ip_network(re.sub(r"[][\s]", "", network), strict=False)
-    except ValueError:
-        return False
+def goes_direct(origin: Origin, no_proxy: str) -> bool:
+    """NO_PROXY lists names with their subdomains, addresses, ranges or `*`, apart by commas or spaces."""
+    # A proxy would reach its own loopback, and would see secrets that are sent there unencrypted.
+    return origin.is_loopback or any(_covers(entry, origin) for entry in re.findall(r"[^,\s]+", no_proxy))
+
+
+def _covers(entry: str, origin: Origin) -> bool:
+    with suppress(ValueError):  # as in curl, no name is looked up
+        return ip_address(origin.host) in ip_network(entry.replace("[", "").replace("]", ""), strict=False)
+    name = entry.lower().lstrip("*.").removesuffix(f":{origin.port}").strip("[]")
+    return entry == "*" or f".{origin.host}".endswith(f".{name}")
 
 
 class Host:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from datamgr.transfer.access import Access
+from datamgr.transfer.auth import Access
 from datamgr.transfer.client import Call, Client
 from datamgr.transfer.editions import content_length, edition_of, extent_of
 

@@ -19,7 +19,7 @@ from datamgr.transfer.editions import Edition, content_length, continues, editio
 from datamgr.transfer.meters import Meter
 from datamgr.transfer.partial import Partial
 from datamgr.transfer.results import Download
-from datamgr.transfer.retrying import NetworkError, Setback
+from datamgr.transfer.retrying import NetworkError, RetryableError
 from datamgr.transfer.space import require_free
 from datamgr.transfer.spans import LARGE_FILE, UNBOUNDED, Plan, Span, piece_size
 
@@ -64,7 +64,7 @@ class Pull:
         self._error: BaseException | None = None
 
     def run(self) -> None:
-        """Fill the file. Raises `Setback` only where a retry has to begin with an empty one."""
+        """Fill the file. Raises `RetryableError` only where a retry has to begin with an empty one."""
         try:
             self._work(self._first_span())
         except BaseException as error:
@@ -121,7 +121,7 @@ class Pull:
         call = Call("GET", download.url, self._stop, download.access, headers, consume=consume)
         try:
             response = self._client.send(call)
-        except Setback:
+        except RetryableError:
             if self._file.edition and span.position - before >= HEADWAY:
                 return
             raise
@@ -133,7 +133,7 @@ class Pull:
             raise StartAfresh(ranges=True)
         error = self._client.error_for(response, download.url, download.access)
         if (wait := self._client.wait_for(response, download.access)) is not None:
-            raise Setback(error, wait)
+            raise RetryableError(error, wait)
         raise error
 
     def _range_headers(self, span: Span) -> dict[str, str]:
@@ -219,7 +219,7 @@ class Pull:
             self.end_is_unproven = "transfer-encoding" not in response.headers
         elif span.position < promised:
             where = self._client.describe(self._download.url)
-            raise Setback(NetworkError(f"The reply from {where} was cut short. Try again."))
+            raise RetryableError(NetworkError(f"The reply from {where} was cut short. Try again."))
 
     def _spawn(self, work: Callable[[], None]) -> Future[None]:
         def run() -> None:

@@ -8,7 +8,7 @@ from http.client import responses
 from typing import TYPE_CHECKING
 
 from datamgr.errors import AccessDeniedError, DatamgrError, GoneError, TransferError
-from datamgr.transfer.retrying import PASSING_STATUSES, NetworkError, Setback, retry_after
+from datamgr.transfer.retrying import PASSING_STATUSES, NetworkError, RetryableError, retry_after
 from datamgr.transfer.routes import shown
 
 if TYPE_CHECKING:
@@ -36,7 +36,9 @@ def read_reply(response: httpx.Response, limit: int, where: str) -> httpx.Respon
     if response.is_success and len(body) > limit:
         raise TransferError(f"{where} sent more than {limit:,} bytes where a page or a list was expected.")
     if response.is_success and not intact:
-        raise Setback(NetworkError(f"{where} sent a compressed reply that is damaged. Try again later."))
+        raise RetryableError(
+            NetworkError(f"{where} sent a compressed reply that is damaged. Try again later.")
+        )
     copy = httpx.Response(
         response.status_code,
         headers=headers,
@@ -95,4 +97,6 @@ def network_failure(error: httpx.TransportError, where: str, timeout: float, pro
     else:
         what = "the connection was cut before the reply was complete"
     through = f" through the proxy {shown(proxy)}" if proxy else ""
-    return Setback(NetworkError(f"Could not get {where}{through}: {what}. Check the network and try again."))
+    return RetryableError(
+        NetworkError(f"Could not get {where}{through}: {what}. Check the network and try again.")
+    )

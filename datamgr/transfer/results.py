@@ -5,7 +5,7 @@ from datetime import datetime
 from pathlib import Path
 
 from datamgr.errors import DatamgrError
-from datamgr.transfer.access import Access
+from datamgr.transfer.auth import Access
 
 
 @dataclass(frozen=True, slots=True)

@@ -32,7 +32,7 @@ class NetworkError(TransferError):
     """The source could not be reached or kept failing, so its other files are likely to fail too."""
 
 
-class Setback(Exception):
+class RetryableError(Exception):
     """A failure that may pass. `error` is what to tell the user if it does not."""
 
     def __init__(self, error: DatamgrError, wait: float | None = None) -> None:
@@ -66,7 +66,7 @@ def retry_after(response: httpx.Response) -> float | None:
 
 
 @dataclass(frozen=True)
-class Patience:
+class RetryPolicy:
     retries: int
     backoff: float
     progress: Progress
@@ -78,7 +78,7 @@ class Patience:
 
         def attempt() -> httpx.Response:
             if (wait := wait_for(response := ask())) is not None:
-                raise Setback(_StillFailing(response), wait)
+                raise RetryableError(_StillFailing(response), wait)
             return response
 
         try:
@@ -93,7 +93,7 @@ class Patience:
         import stamina
 
         def pause(error: BaseException) -> bool | float:
-            if not isinstance(error, Setback) or not worth_repeating() or attempt.num > self.retries:
+            if not isinstance(error, RetryableError) or not worth_repeating() or attempt.num > self.retries:
                 return False
             if not error.wait or error.wait > LONGEST_WAIT:
                 return not error.wait
@@ -115,6 +115,6 @@ class Patience:
             ):
                 with attempt:
                     result = action()
-        except Setback as setback:
+        except RetryableError as setback:
             raise (setback.error if worth_repeating() else setback) from None
         return result

@@ -15,6 +15,7 @@ from datamgr.catalog.catalog import Catalog, load_catalog, matching, shipped_cat
 from datamgr.catalog.config import read_config
 from datamgr.catalog.lineage import Link, lineage_of
 from datamgr.catalog.recipe import Recipe
+from datamgr.dataset import Dataset
 from datamgr.errors import (
     CancelledError,
     DatamgrError,
@@ -29,10 +30,9 @@ from datamgr.store.locking import locked
 from datamgr.store.log import now
 from datamgr.store.store import Store
 from datamgr.store.vault import Vault
+from datamgr.terms.recorded import still_bound, with_current_terms, with_evidence, without_new_acceptances
+from datamgr.terms.twins import Twins
 from datamgr.workspace import storage
-from datamgr.workspace.dataset import Dataset
-from datamgr.workspace.recorded import still_bound, with_current_terms, with_evidence, without_new_acceptances
-from datamgr.workspace.twins import Twins
 
 _Event = TypeVar("_Event", bound=Event)
 
@@ -233,7 +233,7 @@ class Workspace:
         refs = set(store.holdings.datasets()) - set(store.examined.datasets())
         if not (refs := refs - shipped_catalog().recipes.keys()):
             return
-        from datamgr.workspace.evidence import examine
+        from datamgr.terms.evidence import examine
 
         for dataset in (one for one in self.held() if one.ref in refs):
             self._examined = False  # until it has not failed

@@ -7,9 +7,9 @@ from pydantic import Field
 from datamgr.catalog.base import Result
 from datamgr.catalog.lineage import Link
 from datamgr.catalog.recipe import Recipe
+from datamgr.dataset import Dataset
 from datamgr.store.records import Records
 from datamgr.workspace import Workspace
-from datamgr.workspace.dataset import Dataset
 
 
 class Deletion(Result):

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Self
 
 from datamgr.catalog.base import Result
-from datamgr.workspace.dataset import Dataset
+from datamgr.dataset import Dataset
 
 
 class Finding(Result):

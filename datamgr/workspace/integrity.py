@@ -7,13 +7,13 @@ from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from datamgr.dataset import Dataset
 from datamgr.errors import CheckFailedError
 from datamgr.progress import Progress
 from datamgr.store import folders
 from datamgr.store.files import FileRecord
 from datamgr.store.hashing import Digest, digest_all
 from datamgr.workspace import Workspace
-from datamgr.workspace.dataset import Dataset
 from datamgr.workspace.findings import Finding
 
 

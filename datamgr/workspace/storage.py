@@ -4,11 +4,11 @@ import os
 import shlex
 from pathlib import Path
 
+from datamgr.dataset import Dataset
 from datamgr.errors import TransferError, UsageError
 from datamgr.store.holdings import StoragePlace
 from datamgr.store.home import DATA_AREAS, Home
 from datamgr.store.store import Store
-from datamgr.workspace.dataset import Dataset
 
 
 def require_within_reach(home: Home, store: Store, dataset: Dataset) -> None:

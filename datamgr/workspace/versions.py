@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from datamgr.catalog.catalog import matching, unordered
 from datamgr.catalog.lockfile import DEFAULT_NAME, MOST_NAMED_FILES, Lock, LockedDataset, read_lock
+from datamgr.dataset import Dataset
 from datamgr.errors import CheckFailedError, UsageError
 from datamgr.paths import expanded
 from datamgr.store.folders import is_litter
 from datamgr.workspace import Workspace
-from datamgr.workspace.dataset import Dataset
 from datamgr.workspace.listing import listing_digest
 
 VARIABLE = "DATAMGR_LOCK"

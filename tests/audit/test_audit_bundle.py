@@ -18,9 +18,9 @@ from lxml import html
 from securesystemslib.dsse import Envelope
 from securesystemslib.signer import SSlibKey
 
-from datamgr.reports.audit import workbook as sheets
-from datamgr.reports.audit.concerns import CONCERNS
-from datamgr.reports.audit.model import audit_schema
+from datamgr.audit import workbook as sheets
+from datamgr.audit.concerns import CONCERNS
+from datamgr.audit.model import audit_schema
 
 CHINESE = "评估中文医学问答模型"
 HOSTILE = [

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from datamgr.reports.audit.model import Audit
+from datamgr.audit.model import Audit
 from datamgr.store.log import now
 
 CLEAN = "No finding needs action now"
@@ -149,7 +149,7 @@ def test_a_leak_in_history_is_not_closed_by_clean_files(holder, monkeypatch):
 
 def test_a_leak_logged_with_no_place_is_never_called_closed(holder, monkeypatch):
     with monkeypatch.context() as released:
-        released.setattr("datamgr.operations.scan.leak_log._Places.of", lambda *_: [])
+        released.setattr("datamgr.scanning.leak_log._Places.of", lambda *_: [])
         copy = holder.leak()
     copy.write_text("Nothing here.")
     holder.run("scan", copy.parent)

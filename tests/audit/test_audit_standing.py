@@ -99,7 +99,7 @@ def test_touched_files_too_large_to_read_are_neither_passed_nor_changed(holder, 
     folder = holder.hold("notes")
     holder.run("verify")
     os.utime(folder / "notes.csv", (1, 1))
-    monkeypatch.setattr("datamgr.operations.audit.disk.MOST_READ", 1)
+    monkeypatch.setattr("datamgr.audit.disk.MOST_READ", 1)
     assert list(holder.findings()) == [("touched", "notes@1")]
     assert "Dates differ since" in section(holder.page(), "inventory")
 

@@ -11,11 +11,11 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from datamgr.audit import bundle_check, seal
+from datamgr.audit.model import LogEntry
 from datamgr.errors import UsageError
 from datamgr.operations.audit.merge import merge_audits
 from datamgr.operations.audit.verify import verify_bundle
-from datamgr.reports.audit import bundle_check, seal
-from datamgr.reports.audit.model import LogEntry
 from datamgr.reports.bag import write_bag
 from support import flip_byte
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from datamgr.leaks import remote
-from datamgr.leaks.prints import print_key
+from datamgr.leaks.index.fingerprints import print_key
 from standins import datasets
 from support import COMMAND, flip_byte
 

@@ -8,7 +8,7 @@ import pytest
 import datamgr
 from datamgr.catalog import terms
 from datamgr.catalog.catalog import shipped_catalog
-from datamgr.workspace import twins
+from datamgr.terms import twins
 from support import drawn_details
 
 USES = ("redistribute", "commercial", "train", "online-service")

@@ -37,13 +37,13 @@ MEASURE_PACKED = MEASURE.replace('"json-columns" if file.suffix == ".json" else 
 TOML = "from datamgr.catalog.reading import read_toml; read_toml(file)"
 LOCK = "from datamgr.catalog.lockfile import read_lock; read_lock(file)"
 CHECKSUMS = "from datamgr.sources.checksums import parse_checksums; parse_checksums(file.read_bytes())"
-COOKIES = "from datamgr.sources.jama.cookies import read_cookies; read_cookies(file)"
-BUNDLE = "from datamgr.reports.audit.bundle_check import check_bundle; check_bundle(file)"
+COOKIES = "from datamgr.jama.cookies import read_cookies; read_cookies(file)"
+BUNDLE = "from datamgr.audit.bundle_check import check_bundle; check_bundle(file)"
 MERGE = "from datamgr.operations.audit.merge import merge_audits; merge_audits(list(file.iterdir()))"
 PAGE = """
 from collections import Counter
 from datamgr.catalog.catalog import shipped_catalog
-from datamgr.sources.jama.saved import saved_pages
+from datamgr.jama.saved import saved_pages
 skipped = Counter()
 list(saved_pages([file], [], shipped_catalog().recipe("jama-clinical-challenge").journal, skipped))
 print(*skipped)
@@ -51,11 +51,11 @@ print(*skipped)
 LINKS = """
 from datamgr import formats
 from datamgr.catalog.tables import Layout
-from datamgr.sources.jama.links import read_articles
+from datamgr.jama.links import read_articles
 read_articles(formats.read_rows(file, Layout()), "https://example.org", file.name)
 """
 SCAN = """
-from datamgr.leaks.unpack import Skip, Unpacker
+from datamgr.leaks.decode.unpack import Skip, Unpacker
 with file.open("rb") as stream:
     events = Unpacker(file.stat().st_size, lambda _: None, lambda _: True).read(stream, file.name, (), file)
     print(*(event.reason for event in events if isinstance(event, Skip)))

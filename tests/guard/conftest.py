@@ -10,7 +10,7 @@ from contextlib import contextmanager, nullcontext
 import httpx
 import pytest
 
-from datamgr.operations.run.run import Guard, RunOptions
+from datamgr.operations.run import Guard, RunOptions
 from datamgr.progress import Progress
 from standins import datasets
 from standins.api import Api

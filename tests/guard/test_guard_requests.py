@@ -19,7 +19,7 @@ import pyarrow
 import pytest
 
 from datamgr.guarding import contents, proxy
-from datamgr.operations.scan import index
+from datamgr.scanning import indexing as index
 from datamgr.workspace import Workspace
 from standins import datasets
 from standins.api import OwnProxy

@@ -6,13 +6,13 @@ import pytest
 from datamgr.catalog.config import Config, Network
 from datamgr.catalog.jama import Journal
 from datamgr.errors import AccessDeniedError, CheckFailedError, TransferError
+from datamgr.jama.cookies import Cookies, read_cookies
+from datamgr.jama.crawl import crawl
+from datamgr.jama.links import read_articles
+from datamgr.jama.pages import MAX_PAGE_BYTES
+from datamgr.jama.transports import open_transport
+from datamgr.jama.visitor import Visitor
 from datamgr.progress import Progress
-from datamgr.sources.jama.cookies import Cookies, read_cookies
-from datamgr.sources.jama.crawl import crawl
-from datamgr.sources.jama.links import read_articles
-from datamgr.sources.jama.pages import MAX_PAGE_BYTES
-from datamgr.sources.jama.transports import open_transport
-from datamgr.sources.jama.visitor import Visitor
 from standins.journal import JournalSite
 from standins.journal_pages import CHALLENGE, SITE, made_up_links
 from standins.server import StandIn

@@ -4,9 +4,9 @@ import threading
 
 import pytest
 
-from datamgr.operations.fetch.fetch import fetch
-from datamgr.operations.fetch.options import FetchOptions, Locked
-from datamgr.workspace.jama.records import case_digests, case_digests_in, withdrawn
+from datamgr.fetching.options import FetchOptions, Locked
+from datamgr.jama.records import case_digests, case_digests_in, withdrawn
+from datamgr.operations.fetch import fetch
 from standins.journal import NAME, JournalSite, Subscriber
 from standins.journal_pages import made_up_case, made_up_links
 from support import flip_byte, real_data

@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 from datamgr.catalog.jama import Journal
 from datamgr.catalog.reading import validate
 from datamgr.errors import UsageError
-from datamgr.sources.jama import tables
-from datamgr.sources.jama.cases import authors_fields, digest, flags
-from datamgr.sources.jama.links import read_articles
-from datamgr.sources.jama.pages import MAX_PAGE_BYTES, read_page
-from datamgr.sources.jama.saved import raw_cases, saved_pages
+from datamgr.jama import tables
+from datamgr.jama.cases import authors_fields, digest, flags
+from datamgr.jama.links import read_articles
+from datamgr.jama.pages import MAX_PAGE_BYTES, read_page
+from datamgr.jama.saved import raw_cases, saved_pages
 from standins.journal_pages import (
     CHALLENGE,
     SIGN_IN,

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from datamgr.leaks.build import Content, Rows, build_index
+from datamgr.leaks.index.build import Content, Rows, build_index
 from datamgr.leaks.inputs import Bytes
-from datamgr.leaks.probe import Search, Target
+from datamgr.leaks.match.probe import Search, Target
 from datamgr.leaks.scanner import scan_inputs
 
 KEY = bytes(range(32))

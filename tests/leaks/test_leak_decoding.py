@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from datamgr.leaks import unpack
-from datamgr.leaks.folding import Folded
-from datamgr.leaks.pieces import Location
+from datamgr.leaks.decode import unpack
+from datamgr.leaks.decode.folding import Folded
+from datamgr.leaks.decode.pieces import Location
 
 
 def zipped(members):

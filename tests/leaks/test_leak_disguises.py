@@ -16,11 +16,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from datamgr.leaks import embedded
-from datamgr.leaks.build import Content, build_index
-from datamgr.leaks.pieces import Location
-from datamgr.leaks.probe import Target
-from datamgr.leaks.respellings import _UNPRINTED
+from datamgr.leaks.decode import embedded
+from datamgr.leaks.decode.pieces import Location
+from datamgr.leaks.decode.respellings import _UNPRINTED
+from datamgr.leaks.index.build import Content, build_index
+from datamgr.leaks.match.probe import Target
 
 
 def tagged(form, header=""):

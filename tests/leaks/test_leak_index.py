@@ -4,9 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from datamgr.errors import CancelledError
-from datamgr.leaks import build, workers
-from datamgr.leaks.build import Content, Rows, build_index
-from datamgr.leaks.index import MAGIC, PREAMBLE, Index, NewerIndexError
+from datamgr.leaks import workers
+from datamgr.leaks.index import build
+from datamgr.leaks.index.build import Content, Rows, build_index
+from datamgr.leaks.index.file import MAGIC, PREAMBLE, Index, NewerIndexError
 from datamgr.leaks.inputs import Bytes
 from datamgr.progress import Progress
 

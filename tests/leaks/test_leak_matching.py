@@ -4,7 +4,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from datamgr.leaks.pieces import PIECE_SIZE
+from datamgr.leaks.decode.pieces import PIECE_SIZE
 
 LICENCE = (
     "Whoever has a copy under this licence may redistribute it in source form or binary form, provided that "

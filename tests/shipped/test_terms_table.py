@@ -4,10 +4,10 @@ from datetime import date
 
 import pytest
 
-from datamgr import policy
 from datamgr.catalog.catalog import shipped_catalog
 from datamgr.catalog.lineage import Link, lineage_of
 from datamgr.catalog.terms import USES, strictest
+from datamgr.terms import policy
 
 TODAY = date(2026, 1, 1)
 EVERY_TABLE = "every table"

@@ -9,7 +9,8 @@ import pytest
 
 import datamgr
 from datamgr.catalog.terms import CREDENTIALED
-from datamgr.workspace import Workspace, licences
+from datamgr.terms import licences
+from datamgr.workspace import Workspace
 from standins.physionet import checksums
 
 ROWS = b"id,text\n1,made up\n"
@@ -118,7 +119,7 @@ def test_a_licence_that_may_be_anothers_is_named_and_does_not_bind(user, tmp_pat
 def hold_as_the_first_release_did(user, folder, terms):
     user.run("add", "mine", folder, "--terms", terms)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("datamgr.workspace.evidence.in_files", lambda *_: ())
+        patch.setattr("datamgr.terms.evidence.in_files", lambda *_: ())
         user.run("fetch", "mine")
     with Workspace() as workspace:
         assert len(workspace.dataset("mine").lineage) == 1

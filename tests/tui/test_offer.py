@@ -1,8 +1,8 @@
 import pytest
 
 from datamgr.errors import LoginNeededError, NotAcceptedError
-from datamgr.operations.fetch.fetch import fetch
-from datamgr.operations.fetch.offer import MOST_PARTS, offer
+from datamgr.operations.fetch import fetch
+from datamgr.operations.offer import MOST_PARTS, offer
 
 
 @pytest.fixture

@@ -8,13 +8,13 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Button, OptionList, SelectionList, Static
 
+from datamgr.dataset import Dataset
 from datamgr.display.kit import keys, line, plain, stack
 from datamgr.errors import LoginNeededError
-from datamgr.operations.fetch.offer import Offer, Part, offer
-from datamgr.operations.fetch.options import FetchOptions
+from datamgr.fetching.options import FetchOptions
+from datamgr.operations.offer import Offer, Part, offer
 from datamgr.progress import Progress
 from datamgr.words import counted, size
-from datamgr.workspace.dataset import Dataset
 
 from ..desk import Desk
 from ..views.details import role
@@ -43,7 +43,7 @@ class ChooseDialog(Dialog[FetchOptions]):
     ]
 
     def __init__(self, desk: Desk, dataset: Dataset, log_in: Callable[[str], Awaitable[bool]]) -> None:
-        super().__init__(f"Fetch {dataset.spelled}")
+        super().__init__(f"Fetch {dataset.unambiguous_name}")
         self.desk, self.dataset, self._log_in = desk, dataset, log_in
         self.offer: Offer | None = None
         ids = [source.id for source in dataset.recipe.sources]

@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from datamgr.catalog.terms import USES
+from datamgr.dataset import Dataset
 from datamgr.dates import parse_date
 from datamgr.display.kit import bullets, drawn, plain, sections, titled
 from datamgr.display.terms import terms_to_read
@@ -17,8 +18,7 @@ from datamgr.operations.accept import (
 )
 from datamgr.operations.login import SERVICES, LoggedIn, login
 from datamgr.operations.overview import Standing
-from datamgr.workspace.dataset import Dataset
-from datamgr.workspace.gate import to_accept
+from datamgr.terms.gate import to_accept
 
 from ..desk import Desk
 from ..dialogs.form import Answers, Field, Form
@@ -76,17 +76,17 @@ async def accept_terms(
     terms = terms_to_accept(dataset)
     conditions = [f"{use}: {text}" for one in terms for use in USES for text in one.clause(use).conditions]
     reading = sections(
-        drawn(terms_to_read(dataset.spelled, terms, adopt_only)),
+        drawn(terms_to_read(dataset.unambiguous_name, terms, adopt_only)),
         titled("Conditions", bullets(conditions)),
         plain("Accepting signs nothing with the publisher.", "dim"),
     )
     choices = [Choice("a", "Accept…"), Choice("d", "Decline")]
     if for_colleague:
         choices = [Choice("a", "Record their acceptance…")]
-    choice = await desk.ask(Notice(f"Terms of {dataset.spelled}", reading, choices, "Not now"))
+    choice = await desk.ask(Notice(f"Terms of {dataset.unambiguous_name}", reading, choices, "Not now"))
     if choice == "d":
         await desk.call(decline, desk.workspace, dataset)
-        desk.tell(f"{dataset.spelled}: its terms were not accepted. Nothing was changed.")
+        desk.tell(f"{dataset.unambiguous_name}: its terms were not accepted. Nothing was changed.")
     if choice != "a":
         return False
 
@@ -122,7 +122,7 @@ async def accept_terms(
     affirmed = "It covers adopting a copy, and no download." if adopt_only else affirmation_of(terms)
     intro = sections("This goes on record, with the terms as they read now.", plain(affirmed or "", "bold"))
     accepted = await desk.ask(
-        Form(desk, f"Accept the terms of {dataset.spelled}", intro, fields, "Accept", take)
+        Form(desk, f"Accept the terms of {dataset.unambiguous_name}", intro, fields, "Accept", take)
     )
     for warning in accepted.warnings if accepted else ():
         desk.tell(warning, "warning")

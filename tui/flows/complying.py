@@ -28,11 +28,15 @@ async def export_dataset(desk: Desk, one: Standing) -> None:
     intro = "A copy to pass on, made only if its terms allow that. The attempt goes on record either way."
     fields = [
         Field(
-            "dest", "Write to", f"{one.spelled}-export", "a new folder, or a name ending in .zip", path=True
+            "dest",
+            "Write to",
+            f"{one.unambiguous_name}-export",
+            "a new folder, or a name ending in .zip",
+            path=True,
         ),
         Field("recipient", "Recipient", required=False),
     ]
-    answers = await desk.ask(Form(desk, f"Export {one.spelled}", intro, fields, "Export", dict))
+    answers = await desk.ask(Form(desk, f"Export {one.unambiguous_name}", intro, fields, "Export", dict))
     if not answers:
         return
 
@@ -48,11 +52,11 @@ async def export_dataset(desk: Desk, one: Standing) -> None:
                 titled("Why", bullets([linked(reason) for reason in refusal.reasons])),
                 titled("The lawful route", refusal.route),
             )
-            return Ending("refused", f"Refused: {one.spelled} may not be exported.", why, step)
+            return Ending("refused", f"Refused: {one.unambiguous_name} may not be exported.", why, step)
         body = sections(drawn(export_view(report)), warnings(report.warnings))
         return Ending("done", f"Exported {counted(report.files, 'file')}, {size(report.bytes)}.", body)
 
-    await run_job(desk, f"Export {one.spelled}", work, partial(export_dataset, desk, one))
+    await run_job(desk, f"Export {one.unambiguous_name}", work, partial(export_dataset, desk, one))
 
 
 async def cite_dataset(desk: Desk, one: Standing) -> None:
@@ -63,9 +67,11 @@ async def cite_dataset(desk: Desk, one: Standing) -> None:
     texts = {key: pair for key, pair in texts.items() if pair[1]}
     choices = [Choice(key, name) for key, (name, _) in texts.items()]
     body = sections(*(titled(name, text) for name, text in reversed(texts.values())))
-    if key := await desk.ask(Notice(f"Cite {one.spelled}: choose what to copy", body, choices)):
+    if key := await desk.ask(Notice(f"Cite {one.unambiguous_name}: choose what to copy", body, choices)):
         desk.app.copy_to_clipboard(texts[key][1])
-        desk.tell(f"Sent to the terminal's clipboard. If it has none, run: datamgr cite {one.spelled}")
+        desk.tell(
+            f"Sent to the terminal's clipboard. If it has none, run: datamgr cite {one.unambiguous_name}"
+        )
 
 
 async def remove_dataset(desk: Desk, one: Standing) -> None:
@@ -73,28 +79,28 @@ async def remove_dataset(desk: Desk, one: Standing) -> None:
 
     plan = await desk.call(plan_removal, desk.workspace, one.ref)
     if plan.is_empty:
-        desk.tell(f"Nothing of {one.spelled} is here, so there is nothing to remove.")
+        desk.tell(f"Nothing of {one.unambiguous_name} is here, so there is nothing to remove.")
         return
 
     def take(answers: Answers) -> Answers:
-        if answers["name"].lower() != one.spelled.lower():
-            raise UsageError(f"Type {one.spelled} to remove it. Nothing was deleted.")
+        if answers["name"].lower() != one.unambiguous_name.lower():
+            raise UsageError(f"Type {one.unambiguous_name} to remove it. Nothing was deleted.")
         return answers
 
     fields = [
-        Field("name", "Its name", hint=f"type {one.spelled} to confirm"),
+        Field("name", "Its name", hint=f"type {one.unambiguous_name} to confirm"),
         Field("reason", "Reason", required=False),
     ]
     intro = sections(titled("This deletes", *deletions(plan)), "Its history and acceptances are kept.")
-    answers = await desk.ask(Form(desk, f"Remove {one.spelled}", intro, fields, "Remove", take))
+    answers = await desk.ask(Form(desk, f"Remove {one.unambiguous_name}", intro, fields, "Remove", take))
     if not answers:
         return
 
     def work(progress: Progress) -> Ending:
         removal = remove(desk.workspace, one.ref, answers["reason"], progress)
-        return Ending("done", f"{one.spelled} is removed.", drawn(removal_view(removal)))
+        return Ending("done", f"{one.unambiguous_name} is removed.", drawn(removal_view(removal)))
 
-    await run_job(desk, f"Remove {one.spelled}", work)
+    await run_job(desk, f"Remove {one.unambiguous_name}", work)
 
 
 async def write_bundle(desk: Desk) -> None:

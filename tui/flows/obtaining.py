@@ -6,10 +6,10 @@ from functools import partial
 from pathlib import Path
 
 from datamgr.errors import LoginNeededError, NotAcceptedError, UsageError
+from datamgr.fetching.options import FetchOptions
+from datamgr.fetching.prerequisites import awaiting_acceptance
+from datamgr.fetching.result import FetchReport
 from datamgr.operations.accept import for_adoption_only
-from datamgr.operations.fetch.options import FetchOptions
-from datamgr.operations.fetch.prerequisites import awaiting_acceptance
-from datamgr.operations.fetch.result import FetchReport
 from datamgr.operations.overview import Standing
 from datamgr.paths import expanded
 from datamgr.progress import Progress
@@ -33,7 +33,7 @@ async def fetch_dataset(desk: Desk, one: Standing) -> None:
     if options and dataset.recipe.journal:
         options = await _with_journal_options(desk, options)
     if options:
-        await _fetch(desk, f"Fetch {one.spelled}", [one.ref], options)
+        await _fetch(desk, f"Fetch {one.unambiguous_name}", [one.ref], options)
 
 
 async def _with_journal_options(desk: Desk, options: FetchOptions) -> FetchOptions | None:
@@ -75,22 +75,24 @@ async def adopt_copy(desk: Desk, one: Standing) -> None:
         return
     intro = "It is checked and recorded where it lies. Nothing in it is ever written or deleted."
     fields = [Field("path", "Folder or file", path=True)]
-    answers = await desk.ask(Form(desk, f"Adopt a copy of {one.spelled}", intro, fields, "Adopt", dict))
+    answers = await desk.ask(
+        Form(desk, f"Adopt a copy of {one.unambiguous_name}", intro, fields, "Adopt", dict)
+    )
     if not answers:
         return
     again = partial(adopt_copy, desk, one)
 
     def work(progress: Progress) -> Ending:
-        from datamgr.operations.fetch.adopt import adopt
+        from datamgr.operations.adopt import adopt
 
         return _ending(desk, adopt(desk.workspace, one.ref, Path(answers["path"]), None, progress), again)
 
-    await run_job(desk, f"Adopt {one.spelled}", work, again)
+    await run_job(desk, f"Adopt {one.unambiguous_name}", work, again)
 
 
 def is_held(desk: Desk, one: Standing, verb: str) -> bool:
     if one.state == "not held":
-        desk.tell(f"{one.spelled} is not held, so there is nothing to {verb}. Press f to fetch it.")
+        desk.tell(f"{one.unambiguous_name} is not held, so there is nothing to {verb}. Press f to fetch it.")
     return one.state != "not held"
 
 
@@ -103,7 +105,7 @@ async def accepted(desk: Desk, refs: Sequence[str]) -> bool:
 
 async def _fetch(desk: Desk, title: str, refs: Sequence[str], options: FetchOptions) -> None:
     def work(progress: Progress) -> Ending:
-        from datamgr.operations.fetch.fetch import fetch
+        from datamgr.operations.fetch import fetch
 
         report = fetch(desk.workspace, refs, options, progress)
         return _ending(desk, report, partial(_fetch, desk, title, refs, options))

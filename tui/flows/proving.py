@@ -22,7 +22,7 @@ from .running import run_job
 
 async def verify_one(desk: Desk, one: Standing) -> None:
     if is_held(desk, one, "verify"):
-        await _verify(desk, f"Verify {one.spelled}", [one.ref])
+        await _verify(desk, f"Verify {one.unambiguous_name}", [one.ref])
 
 
 async def verify_all(desk: Desk) -> None:
@@ -50,7 +50,7 @@ async def compare_mirror(desk: Desk, one: Standing) -> None:
         pairs((mirror.id, mirror.address) for mirror in by_key.values()),
     )
     choices = [Choice(key, mirror.id) for key, mirror in by_key.items()]
-    key = await desk.ask(Notice(f"Compare a mirror of {one.spelled}", text, choices, "Cancel"))
+    key = await desk.ask(Notice(f"Compare a mirror of {one.unambiguous_name}", text, choices, "Cancel"))
     if not (key and await accepted_alone(desk, dataset)):
         return
 
@@ -59,7 +59,7 @@ async def compare_mirror(desk: Desk, one: Standing) -> None:
         body = drawn(comparison_view(report, _counted_rows))
         return Ending("done" if report.ok else "finding", report.summary, body)
 
-    await run_job(desk, f"Compare {one.spelled} with {by_key[key].id}", work)
+    await run_job(desk, f"Compare {one.unambiguous_name} with {by_key[key].id}", work)
 
 
 def _counted_rows(what: str, rows: Sequence[object], count: int) -> str:
@@ -67,7 +67,7 @@ def _counted_rows(what: str, rows: Sequence[object], count: int) -> str:
 
 
 async def write_lock(desk: Desk, one: Standing) -> None:
-    from datamgr.operations.lock.lock import lock, would_drop
+    from datamgr.operations.lock import lock, would_drop
 
     intro = "It lists sources, hashes and row counts, and holds no data. `datamgr rebuild` reproduces it."
     fields = [

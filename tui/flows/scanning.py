@@ -2,10 +2,10 @@
 
 from datamgr.display.checks import describe_leak
 from datamgr.display.kit import bullets
-from datamgr.operations.scan.allow import FalseAlarm, allow
-from datamgr.operations.scan.report import Leak, ScanReport, ScanUse
 from datamgr.paths import expanded
 from datamgr.progress import Progress
+from datamgr.scanning.false_alarms import FalseAlarm, allow
+from datamgr.scanning.report import Leak, ScanReport, ScanUse
 from datamgr.words import counted, size
 
 from ..desk import Desk
@@ -20,7 +20,7 @@ async def scan_path(desk: Desk, path: str, use: ScanUse, within: str) -> ScanRep
     reports = []
 
     def work(progress: Progress) -> Ending:
-        from datamgr.operations.scan.scan import scan
+        from datamgr.scanning.searching import scan
 
         paths, staged, history = [expanded(path)], within == "staged", within == "history"
         report = scan(desk.workspace, paths, use=use, staged=staged, history=history, progress=progress)
@@ -37,7 +37,7 @@ async def scan_path(desk: Desk, path: str, use: ScanUse, within: str) -> ScanRep
 
 async def build_indexes(desk: Desk) -> None:
     def work(progress: Progress) -> Ending:
-        from datamgr.operations.scan.index import index
+        from datamgr.scanning.indexing import index
 
         report = index(desk.workspace, progress=progress)
         lines = [f"{one.dataset}: {size(one.bytes)}" for one in report.indexes]

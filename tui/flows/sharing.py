@@ -2,9 +2,9 @@
 
 from datamgr.display.access import access_view, revoked_view
 from datamgr.display.kit import drawn, sections
-from datamgr.operations.access.access import access
-from datamgr.operations.access.revoke import Revoked, revoke
+from datamgr.operations.access import access
 from datamgr.operations.overview import Standing
+from datamgr.operations.revoke import Revoked, revoke
 
 from ..desk import Desk
 from ..dialogs.form import Answers, Field, Form
@@ -25,7 +25,7 @@ async def show_readers(desk: Desk, one: Standing) -> None:
         )
         await desk.catch_up()
         body = sections(drawn(revoked_view(revoked)) if revoked else None, drawn(access_view(report)))
-        choice = await desk.ask(Notice(f"Who can read {one.spelled}", body, _CHOICES))
+        choice = await desk.ask(Notice(f"Who can read {one.unambiguous_name}", body, _CHOICES))
         if choice is None:
             return
         if choice == "a":
@@ -39,4 +39,6 @@ async def _revoke(desk: Desk, one: Standing) -> Revoked | None:
 
     fields = [Field("account", "Account", hint="a colleague's, or your own"), Field("reason", "Reason")]
     intro = "This ends that account's acceptance. It can read the files until you sync."
-    return await desk.ask(Form(desk, f"Revoke an acceptance of {one.spelled}", intro, fields, "Revoke", take))
+    return await desk.ask(
+        Form(desk, f"Revoke an acceptance of {one.unambiguous_name}", intro, fields, "Revoke", take)
+    )

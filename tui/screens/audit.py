@@ -10,11 +10,11 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import ContentSwitcher, Tab, Tabs
 
+from datamgr.audit.model import AuditFinding
 from datamgr.display.kit import keys, line, plain, stack, toned
 from datamgr.display.terms import describe_acceptance
 from datamgr.operations.audit.export import audit_findings
 from datamgr.operations.expiries import Expiry, expiries
-from datamgr.reports.audit.model import AuditFinding
 from datamgr.words import counted
 
 from ..flows.complying import write_bundle

@@ -12,7 +12,7 @@ from textual.widgets import Input, Label, Select, Static
 
 from datamgr.display.checks import contamination, place, shares
 from datamgr.display.kit import keys, line, pairs, plain, sections, stack, toned
-from datamgr.operations.scan.report import Leak, ScanReport, Skipped
+from datamgr.scanning.report import Leak, ScanReport, Skipped
 
 from ..dialogs.dialog import button
 from ..flows.scanning import allow_false_alarm, build_indexes, scan_path

@@ -8,7 +8,7 @@ from datamgr.display.checks import checked, outcome
 from datamgr.display.details import journal_view
 from datamgr.display.kit import bullets, drawn, line, pairs, plain, sections, stack, warnings
 from datamgr.display.obtained import obtained_view
-from datamgr.operations.fetch.result import FetchReport, Obtained
+from datamgr.fetching.result import FetchReport, Obtained
 from datamgr.operations.verify import VerifyReport
 from datamgr.words import counted, size
 from datamgr.workspace.findings import Finding
@@ -24,7 +24,7 @@ def fetch_headline(report: FetchReport) -> str:
     last = report.datasets[-1]
     restored = f" Restored {counted(len(last.restored), 'file')}." if last.restored else ""
     extent = last.extent or counted(last.files, "file")
-    return f"{last.spelled or last.name} is held: {extent}, {size(last.bytes)}.{restored}"
+    return f"{last.unambiguous_name or last.name} is held: {extent}, {size(last.bytes)}.{restored}"
 
 
 def fetch_body(report: FetchReport) -> RenderableType:
@@ -60,7 +60,7 @@ def verify_view(report: VerifyReport) -> RenderableType:
     blocks = [findings_view([finding for finding in report.findings if finding.dataset is None])]
     passed = []
     for one in report.datasets:
-        about = line(plain(one.spelled or one.name, "bold"), plain(f"  {checked(one)}", "dim"))
+        about = line(plain(one.unambiguous_name or one.name, "bold"), plain(f"  {checked(one)}", "dim"))
         if one.ok:
             passed.append((plain(*outcome(one)), about))
         else:

@@ -85,7 +85,7 @@ class DatasetTable(Grid[Standing]):
 
     def _named(self, one: Standing) -> Text:
         mark = plain("! ", "bold yellow") if one.attention else None
-        return line(mark, one.spelled)
+        return line(mark, one.unambiguous_name)
 
     def _verified(self, roomy: bool, one: Standing) -> Text:
         if one.verified_at:

@@ -9,11 +9,11 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 from textual.widgets import Input, Select, Static
 
+from datamgr.audit.wording import ACTIONS
 from datamgr.dates import parse_date
 from datamgr.display.kit import keys, line, pairs, plain, stack, toned
 from datamgr.errors import UsageError
 from datamgr.operations.history import history
-from datamgr.reports.audit.wording import ACTIONS
 from datamgr.store.events import Entry
 from datamgr.store.log import Chain
 from datamgr.words import counted

@@ -5,19 +5,19 @@ from collections.abc import Iterator, Sequence
 from datetime import date
 from pathlib import Path
 
+from datamgr.audit import disk as audit_disk
+from datamgr.audit import rules as audit_rules
+from datamgr.audit.concerns import finding, gravest_first
+from datamgr.audit.datasets import Describer
+from datamgr.audit.events import audit_events
+from datamgr.audit.history import OPEN_LEAK_KINDS, event_findings, leak_findings
+from datamgr.audit.model import Audit, AuditFinding, DatasetEntry, LogEntry, Outside, Scope, Severity
+from datamgr.audit.wording import NOT_OBSERVED, left_out
 from datamgr.catalog.base import Result
 from datamgr.catalog.catalog import matching
 from datamgr.errors import UsageError
 from datamgr.operations.accept import stated
-from datamgr.operations.audit import disk as audit_disk
-from datamgr.operations.audit import rules as audit_rules
-from datamgr.operations.audit.datasets import Describer
-from datamgr.operations.audit.events import audit_events
-from datamgr.operations.audit.history import OPEN_LEAK_KINDS, event_findings, leak_findings
 from datamgr.progress import Progress
-from datamgr.reports.audit.concerns import finding, gravest_first
-from datamgr.reports.audit.model import Audit, AuditFinding, DatasetEntry, LogEntry, Outside, Scope, Severity
-from datamgr.reports.audit.wording import NOT_OBSERVED, left_out
 from datamgr.reports.bag import require_vacant
 from datamgr.store.events import Audited
 from datamgr.store.log import account, now
@@ -58,9 +58,9 @@ def export_audit(
     by: str | None = None,
     progress: Progress | None = None,
 ) -> AuditExported:
+    from datamgr.audit.bundle import write_bundle
+    from datamgr.audit.seal import key_id
     from datamgr.operations.keys import signing_key
-    from datamgr.reports.audit.bundle import write_bundle
-    from datamgr.reports.audit.seal import key_id
 
     progress = progress or Progress()
     if since and until and since > until:

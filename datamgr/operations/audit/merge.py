@@ -7,17 +7,17 @@ from itertools import count, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
+from datamgr.audit import wording
+from datamgr.audit.acceptances import EXPIRY_KINDS, expiry_findings
+from datamgr.audit.concerns import finding, gravity
+from datamgr.audit.history import OPEN_LEAK_KINDS, PERIOD_KINDS
+from datamgr.audit.lab import Contribution, Lab, LabDataset, LabFinding, lab_files, lab_page
+from datamgr.audit.model import AuditFinding, DatasetEntry, Snapshot
+from datamgr.audit.readers import READER_KINDS, reader_findings, shared_copies
+from datamgr.audit.rules import LONG_AGO, extent_findings
 from datamgr.catalog.base import Result
 from datamgr.errors import UsageError
-from datamgr.operations.audit.acceptances import EXPIRY_KINDS, expiry_findings
-from datamgr.operations.audit.history import OPEN_LEAK_KINDS, PERIOD_KINDS
-from datamgr.operations.audit.readers import READER_KINDS, reader_findings, shared_copies
-from datamgr.operations.audit.rules import LONG_AGO, extent_findings
 from datamgr.operations.audit.verify import BundleReport, examine, trusted_keys
-from datamgr.reports.audit import wording
-from datamgr.reports.audit.concerns import finding, gravity
-from datamgr.reports.audit.lab import Contribution, Lab, LabDataset, LabFinding, lab_files, lab_page
-from datamgr.reports.audit.model import AuditFinding, DatasetEntry, Snapshot
 from datamgr.reports.bag import require_vacant, staging
 from datamgr.reports.text import day, scrubbed
 from datamgr.store.log import now

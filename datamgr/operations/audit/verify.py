@@ -5,10 +5,10 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from datamgr.audit.bundle_check import Fault, check_bundle
+from datamgr.audit.model import LogEntry, Snapshot
+from datamgr.audit.seal import ENVELOPE, key_id, read_key_id
 from datamgr.catalog.base import Result
-from datamgr.reports.audit.bundle_check import Fault, check_bundle
-from datamgr.reports.audit.model import LogEntry, Snapshot
-from datamgr.reports.audit.seal import ENVELOPE, key_id, read_key_id
 
 if TYPE_CHECKING:
     from datamgr.workspace import Workspace

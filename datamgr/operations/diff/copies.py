@@ -6,17 +6,17 @@ from pathlib import Path
 
 from datamgr import formats
 from datamgr.catalog.origins import SourceSpec
+from datamgr.dataset import Dataset
 from datamgr.errors import TransferError
-from datamgr.operations.fetch.expectations import WHOSE, Expectations
-from datamgr.operations.fetch.in_place import local_place
+from datamgr.fetching.expectations import WHOSE, Expectations
+from datamgr.fetching.in_place import local_place
 from datamgr.progress import Progress
 from datamgr.sources.interface import RemoteFile, Source
 from datamgr.store.hashing import digest_file
 from datamgr.store.private_files import make_private_folder
+from datamgr.terms.gate import require_retrieval_accepted
 from datamgr.transfer import Arrival, Client, Download, download_all, require_space
 from datamgr.workspace import Workspace
-from datamgr.workspace.dataset import Dataset
-from datamgr.workspace.gate import require_retrieval_accepted
 from datamgr.workspace.integrity import own_files, read_every_byte
 from datamgr.workspace.network import connect
 

@@ -10,17 +10,17 @@ from pydantic import computed_field
 
 from datamgr.catalog.base import Result
 from datamgr.catalog.origins import Role, SourceSpec
+from datamgr.dataset import Dataset
 from datamgr.errors import UsageError
 from datamgr.operations.diff.copies import Copy
 from datamgr.operations.diff.pairing import declared_tables, files_to_read, other_files, paired, sheets_of
 from datamgr.progress import Progress
 from datamgr.store import events
+from datamgr.tables.compare.result import MIRROR, TableDiff, tally
+from datamgr.tables.compare.tables import compare
+from datamgr.terms.gate import require_usable
 from datamgr.words import counted
 from datamgr.workspace import Workspace
-from datamgr.workspace.comparing.result import MIRROR, TableDiff, tally
-from datamgr.workspace.comparing.tables import compare
-from datamgr.workspace.dataset import Dataset
-from datamgr.workspace.gate import require_usable
 from datamgr.workspace.network import open_client
 
 

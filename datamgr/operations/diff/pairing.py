@@ -10,8 +10,8 @@ from datamgr.catalog.recipe import Recipe
 from datamgr.catalog.tables import Layout, Table, find_path, spans
 from datamgr.formats.known import unpacked_name
 from datamgr.operations.diff.copies import Copy
-from datamgr.workspace.comparing.tables import Sheet
-from datamgr.workspace.tables import layout_of
+from datamgr.tables.compare.tables import Sheet
+from datamgr.tables.records import layout_of
 
 _HUB_PAPERS = re.compile(
     r"(.*/)?(readme\.md|\.git\w+|dataset_infos?\.json|dataset_dict\.json)", re.IGNORECASE

@@ -7,17 +7,17 @@ from pathlib import Path
 from pydantic import computed_field
 
 from datamgr.catalog.base import Result
+from datamgr.dataset import Dataset
 from datamgr.errors import CheckFailedError, UsageError
 from datamgr.operations.diff.copies import Copy
 from datamgr.operations.diff.pairing import declared_tables, files_to_read, is_hub_paper, paired, sheets_of
 from datamgr.progress import Progress
 from datamgr.store import events
+from datamgr.tables.compare.result import Sides, TableDiff, tally
+from datamgr.tables.compare.tables import Sheet, compare
+from datamgr.terms.gate import require_usable
 from datamgr.words import counted
 from datamgr.workspace import Workspace
-from datamgr.workspace.comparing.result import Sides, TableDiff, tally
-from datamgr.workspace.comparing.tables import Sheet, compare
-from datamgr.workspace.dataset import Dataset
-from datamgr.workspace.gate import require_usable
 from datamgr.workspace.integrity import read_every_byte
 
 

@@ -8,23 +8,24 @@ from pathlib import Path
 
 from datamgr.catalog.base import Result
 from datamgr.catalog.verdicts import Decision, Part
+from datamgr.dataset import Dataset
 from datamgr.errors import CheckFailedError, RefusedError
 from datamgr.operations.accept import stated
 from datamgr.operations.export.papers import papers
 from datamgr.operations.export.unchecked import NOTHING, NotChecked, not_checked
-from datamgr.operations.scan.report import MOST_ALLOWED, ScanReport, printable
 from datamgr.operations.verify import verify_held
 from datamgr.paths import expanded
 from datamgr.progress import Progress
 from datamgr.reports.bag import require_vacant, write_bag
+from datamgr.scanning.report import MOST_ALLOWED, ScanReport, printable
 from datamgr.store import events, folders
 from datamgr.store.files import FileRecord
 from datamgr.store.hashing import digest_all
-from datamgr.workspace import Workspace, evidence
-from datamgr.workspace.dataset import Dataset
+from datamgr.terms import evidence
+from datamgr.terms.gate import acceptance_problem, decision
+from datamgr.workspace import Workspace
 from datamgr.workspace.destinations import require_free
 from datamgr.workspace.findings import Finding
-from datamgr.workspace.gate import acceptance_problem, decision
 from datamgr.workspace.integrity import own_files, require_not_superseded
 
 _MOST_NAMED = 10
@@ -133,7 +134,7 @@ def _require_permitted(workspace: Workspace, dataset: Dataset, remedy: str = "")
         raise ExportRefusedError(dataset, reasons, "" if only_lapsed else remedy + _lawful_route(dataset))
     if problem := acceptance_problem(workspace, dataset):
         raise ExportRefusedError(
-            dataset, [f"{problem.capitalize()}."], f"Run `datamgr accept {dataset.spelled}`."
+            dataset, [f"{problem.capitalize()}."], f"Run `datamgr accept {dataset.unambiguous_name}`."
         )
     return decided
 
@@ -145,7 +146,8 @@ def _lawful_route(dataset: Dataset) -> str:
             f"others can make their own: `datamgr lock {parents}`."
         )
     return (
-        f"To share it lawfully, send a lock file, which holds no data: `datamgr lock {dataset.spelled}`. "
+        f"To share it lawfully, send a lock file, which holds no data: "
+        f"`datamgr lock {dataset.unambiguous_name}`. "
         "The recipient runs `datamgr rebuild` under their own access, and gets the same data."
     )
 
@@ -167,14 +169,14 @@ def _refuse_restricted_content(
     twins = workspace.twins_of(dataset, (digest.sha256 for _, digest in digests if digest.bytes))
     remedy = (
         "The cause is a file that was put into its folder since it was recorded. "
-        f"`datamgr verify {dataset.spelled}` names such files: take them out, and export again.\n"
+        f"`datamgr verify {dataset.unambiguous_name}` names such files: take them out, and export again.\n"
     )
     _require_permitted(workspace, replace(dataset, find_twins=lambda _: twins), remedy)
 
     as_published = dataset.shipped and all(f.evidence in ("measured", "reported", "built") for f in files)
     if as_published and not strangers:
         return None
-    from datamgr.operations.scan.scan import scan
+    from datamgr.scanning.searching import scan
 
     places = [Path(place) for place in dict.fromkeys([*recorded, *strangers]) if os.path.isfile(place)]
     # Whatever permits passing on the dataset has been shown to cover its ancestors too.

@@ -4,13 +4,13 @@ import json
 from collections.abc import Sequence
 
 from datamgr.catalog.verdicts import Decision
+from datamgr.dataset import Dataset
 from datamgr.operations.cite import cite
 from datamgr.operations.export.unchecked import NotChecked
 from datamgr.store.files import FileRecord
 from datamgr.store.log import timestamp
 from datamgr.version import VERSION
 from datamgr.workspace import Workspace
-from datamgr.workspace.dataset import Dataset
 
 PROVENANCE_VERSION = 1
 _FILE_FIELDS = ("path", "role", "bytes", "sha256", "evidence", "url", "accessed_at")

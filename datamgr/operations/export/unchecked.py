@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 from datamgr.catalog.base import Result
 from datamgr.catalog.terms import refuses
-from datamgr.operations.scan.report import ScanReport
+from datamgr.dataset import Dataset
+from datamgr.scanning.report import ScanReport
 from datamgr.words import counted
 from datamgr.workspace import Workspace
-from datamgr.workspace.dataset import Dataset
 from datamgr.workspace.deletions import Deletion, deletions
 from datamgr.workspace.listing import listing_digest
 

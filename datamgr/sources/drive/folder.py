@@ -7,7 +7,7 @@ from datamgr.catalog.addresses import drive_id, is_redacted
 from datamgr.catalog.origins import DriveFolderSource
 from datamgr.errors import TransferError, UsageError
 from datamgr.sources.answers import get
-from datamgr.sources.drive.access import (
+from datamgr.sources.drive.auth import (
     CAPTIONS,
     EXPORTS,
     ORIGIN,

@@ -14,7 +14,7 @@ from datamgr.catalog.origins import GitHubSource
 from datamgr.errors import GoneError, LoginNeededError, TransferError
 from datamgr.sources.answers import Answer, get, parse
 from datamgr.sources.credentials import bearer, setting
-from datamgr.sources.github.access import API, GITHUB, SITE, GitHubAccess
+from datamgr.sources.github.auth import API, GITHUB, SITE, GitHubAccess
 from datamgr.sources.github.refs import find_ref, parse_refs
 from datamgr.sources.interface import Credential, Listing, News, RemoteFile, Source, Statement
 from datamgr.sources.names import chosen_files, chosen_paths, role_of, safe_name

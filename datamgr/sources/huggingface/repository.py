@@ -19,7 +19,7 @@ from datamgr.catalog.origins import HuggingFaceSource
 from datamgr.errors import AccessDeniedError, GoneError, TransferError, UsageError
 from datamgr.sources.answers import Answer, parse, spdx_id
 from datamgr.sources.credentials import bearer, setting
-from datamgr.sources.huggingface.access import HUGGINGFACE, HubAccess, token_not_accepted
+from datamgr.sources.huggingface.auth import HUGGINGFACE, HubAccess, token_not_accepted
 from datamgr.sources.interface import Credential, Listing, News, RemoteFile, Source, Statement
 from datamgr.sources.names import chosen_paths, role_of
 from datamgr.transfer import Access, Client

@@ -23,7 +23,7 @@ from datamgr.sources.interface import (
     with_sizes,
 )
 from datamgr.sources.physionet import cloud, discovery, pages
-from datamgr.sources.physionet.access import PhysioNetAccess, account_of, check, from_environment
+from datamgr.sources.physionet.auth import PhysioNetAccess, account_of, check, from_environment
 from datamgr.sources.physionet.refusals import Project, embargo
 from datamgr.store.holdings import AccountStanding
 from datamgr.transfer import Access, Client

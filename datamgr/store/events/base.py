@@ -56,9 +56,9 @@ def _places(findings: Sequence[Any], sensitive: bool) -> list[dict[str, Any]]:
 
 
 _T = TypeVar("_T")
-Shown = Annotated[_T, Kept(lambda value: value)]
-Said = Annotated[_T, Kept(lambda value: value, said=True)]
-Told = Annotated[_T, Kept(stored=None)]  # only the sentence and the outcome are made from it
+AuditVisible = Annotated[_T, Kept(lambda value: value)]
+UserText = Annotated[_T, Kept(lambda value: value, said=True)]
+NotStored = Annotated[_T, Kept(stored=None)]  # only the sentence and the outcome are made from it
 Counted = Annotated[Sequence[str | int], Kept(len)]
 Paths = Annotated[
     Sequence[str] | int, Kept(count, lambda paths, hide: len(paths) if hide else paths[:MOST_LOGGED])
@@ -106,7 +106,7 @@ class Event(_Fields):
     gives_data: ClassVar[bool] = False  # so restricted data is withheld where it cannot be logged
     if_refused: ClassVar[str | None] = "use-refused"  # the kind of audit finding
 
-    summary: Told[str] = ""  # the sentence, where it is fixed or the operation's result has worded it
+    summary: NotStored[str] = ""  # the sentence, where it is fixed or the operation's result has worded it
     datasets: Sequence[str] = ()  # those that it concerns, where it is filed under none
     exit_status: int | None = None  # this and the next two only where it failed
     error: str = ""

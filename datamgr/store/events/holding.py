@@ -5,15 +5,15 @@ from typing import Annotated, Any
 
 from datamgr.store.events.base import (
     MOST_LOGGED,
+    AuditVisible,
     Counted,
     Event,
     Findings,
     Kept,
+    NotStored,
     Outcome,
     Paths,
-    Said,
-    Shown,
-    Told,
+    UserText,
     count,
     kinds_of,
 )
@@ -51,45 +51,45 @@ class _Checking(Event):
 class _Asking(Event):
     """How a journal was asked."""
 
-    transport: Shown[str] = ""
+    transport: AuditVisible[str] = ""
     delay: float | None = None
     cookies: bool = False
 
 
 class Crawled(_Asking, action="crawl", title="Gather articles"):
-    articles: Told[int] = 0
+    articles: NotStored[int] = 0
 
     def tell(self) -> str:
         return f"Began asking the journal for {counted(self.articles, 'article')}, with {self.transport}."
 
 
 class Fetched(_Checking, _Asking, action="fetch", title="Obtain"):
-    source: Shown[str | None] = None
-    source_role: Shown[str | None] = None
-    revision: Shown[str | None] = None
-    recipe_sha256: Shown[str] = ""
+    source: AuditVisible[str | None] = None
+    source_role: AuditVisible[str | None] = None
+    revision: AuditVisible[str | None] = None
+    recipe_sha256: AuditVisible[str] = ""
     include: int = 0  # patterns
     files: int = 0
     bytes: int | None = 0
     downloaded: int = 0
-    downloaded_bytes: Told[int] = 0
-    route: Shown[str] = ""  # the quick one
+    downloaded_bytes: NotStored[int] = 0
+    route: AuditVisible[str] = ""  # the quick one
     routed: int = 0  # files that came by it
-    supplied: Told[bool] = False  # by the user
-    begun: Told[bool] = True  # something was recorded
+    supplied: NotStored[bool] = False  # by the user
+    begun: NotStored[bool] = True  # something was recorded
     restored: Paths = ()
     repinned: Paths = ()
-    reason: Said[str | None] = None  # for a repin
+    reason: UserText[str | None] = None  # for a repin
     built: Counted = ()
     added: int = 0  # files taken under a repin
     listing: str = ""  # the digest taken under a repin, in place of `expected`
     expected: str = ""
     # A journal's:
-    extent: Told[str | None] = None
-    saved: Told[bool] = False  # its pages came from saved copies
+    extent: NotStored[str | None] = None
+    saved: NotStored[bool] = False  # its pages came from saved copies
     requests: int = 0
     matched: int = 0
-    cases: Shown[Mapping[str, int] | None] = None  # by state
+    cases: AuditVisible[Mapping[str, int] | None] = None  # by state
     replaced_cases: Counted = ()
 
     def tell(self) -> str:
@@ -121,8 +121,8 @@ class Adopted(Fetched, action="adopt", title="Record a copy"):
 
 class Verified(_Checking, action="verify", title="Verify"):
     quick: bool = False
-    files: Told[int] = 0
-    bytes: Told[int] = 0
+    files: NotStored[int] = 0
+    bytes: NotStored[int] = 0
 
     def tell(self) -> str:
         how = _VERIFYING[self.quick][self._missed_some()]
@@ -145,14 +145,14 @@ class Verified(_Checking, action="verify", title="Verify"):
 
 
 class Locked(Event, action="lock", title="Write a lock file"):
-    summary: Told[str] = "Written to a lock file."
-    lock: Shown[str] = ""  # its SHA-256
+    summary: NotStored[str] = "Written to a lock file."
+    lock: AuditVisible[str] = ""  # its SHA-256
 
 
 class Rebuilt(_Checking, action="rebuild", title="Rebuild"):
-    lock: Shown[str] = ""
+    lock: AuditVisible[str] = ""
     deviations: int = 0
-    failed: Told[bool] = False
+    failed: NotStored[bool] = False
 
     def judge(self) -> Outcome:
         return "failed" if self.failed else super().judge()
@@ -170,12 +170,12 @@ def _counts(tables: Sequence[Mapping[str, Any]], unnamed: bool = True) -> list[d
 
 
 class Compared(Event, action="diff", title="Compare a mirror"):
-    source: Shown[str] = ""
-    source_role: Shown[str] = ""
-    revision: Shown[str | None] = None
+    source: AuditVisible[str] = ""
+    source_role: AuditVisible[str] = ""
+    revision: AuditVisible[str | None] = None
     held: str | None = None
     tables: Annotated[Sequence[Mapping[str, Any]], Kept(_counts, _counts)] = ()
-    agrees: Told[bool] = False
+    agrees: NotStored[bool] = False
 
     def judge(self) -> Outcome:
         return "ok" if self.agrees else "finding"
@@ -187,19 +187,19 @@ class Compared(Event, action="diff", title="Compare a mirror"):
 class VersionsCompared(Event, action="diff-versions", title="Compare two versions"):
     """Versions are meant to differ, so that is no finding."""
 
-    earlier: Shown[str] = ""
+    earlier: AuditVisible[str] = ""
 
 
 class Removed(Event, action="remove", title="Delete"):
     files: int = 0
     bytes: int = 0
-    reason: Said[str | None] = None
+    reason: UserText[str | None] = None
     built_elsewhere: Sequence[str] = ()
     files_left: int = 0
     other_files: int = 0
     linked_away: int = 0
     missing: int = 0
-    in_place: Told[bool] = False
+    in_place: NotStored[bool] = False
 
     def tell(self) -> str:
         remains = " The folder that was recorded in place remains." if self.in_place else ""
@@ -210,8 +210,8 @@ class Removed(Event, action="remove", title="Delete"):
 
 
 class AskedSource(Event, action="outdated", title="Ask the source for news"):
-    status: Shown[str] = "unknown"
-    latest: Shown[str | None] = None
+    status: AuditVisible[str] = "unknown"
+    latest: AuditVisible[str | None] = None
 
     def judge(self) -> Outcome:
         return "ok" if self.status == "current" else "failed" if self.status == "unknown" else "finding"

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from datamgr.catalog.terms import Use
-from datamgr.store.events.base import USE_PHRASES, Entry, Event, Outcome, Shown
+from datamgr.store.events.base import USE_PHRASES, AuditVisible, Entry, Event, Outcome
 from datamgr.words import counted
 
 How = Literal["api", "open", "declared"]
@@ -22,15 +22,15 @@ PASSAGES: dict[Passage, str] = {
 
 
 class OfARun(Event):
-    run: Shown[str] = ""
+    run: AuditVisible[str] = ""
 
 
 class RunStarted(OfARun, action="run", title="Run under the guard"):
     unfinished = "Nothing was run."
-    program: Shown[str] = ""  # its arguments could hold a secret
-    commit: Shown[str | None] = None
-    job: Shown[str | None] = None
-    use: Shown[Use | None] = None
+    program: AuditVisible[str] = ""  # its arguments could hold a secret
+    commit: AuditVisible[str | None] = None
+    job: AuditVisible[str | None] = None
+    use: AuditVisible[Use | None] = None
     strict: bool = False
 
     def tell(self) -> str:
@@ -40,7 +40,7 @@ class RunStarted(OfARun, action="run", title="Run under the guard"):
 
 class RunEnded(OfARun, action="run", title=RunStarted.title):
     status: int = 0  # the program's own
-    hosts: Shown[Mapping[str, Mapping[str, int]] | None] = None  # requests "passed" and "refused"
+    hosts: AuditVisible[Mapping[str, Mapping[str, int]] | None] = None  # requests "passed" and "refused"
     refused: int = 0
 
     @classmethod
@@ -58,10 +58,10 @@ class RunEnded(OfARun, action="run", title=RunStarted.title):
 
 class RunRead(OfARun, action="run-read", title="Read the data in a run"):
     gives_data = True
-    how: Shown[How] = "declared"
-    listing_sha256: Shown[str] = ""  # of all that is held of the dataset
-    sha256: Shown[str | None] = None  # of the file, where one is known
-    ancestors: Shown[Sequence[str]] = ()
+    how: AuditVisible[How] = "declared"
+    listing_sha256: AuditVisible[str] = ""  # of all that is held of the dataset
+    sha256: AuditVisible[str | None] = None  # of the file, where one is known
+    ancestors: AuditVisible[Sequence[str]] = ()
 
     def tell(self) -> str:
         return f"Run {self.run} read {'a file of it' if self.sha256 else 'it'}: {HOW[self.how]}."
@@ -71,9 +71,9 @@ class RunSent(OfARun, action="run-send", title="Send the data to a service"):
     """The first request of its kind in a run."""
 
     if_refused = "send-refused"
-    host: Shown[str] = ""
-    passage: Shown[Passage] = "refused"
-    ancestors: Shown[Sequence[str]] = ()
+    host: AuditVisible[str] = ""
+    passage: AuditVisible[Passage] = "refused"
+    ancestors: AuditVisible[Sequence[str]] = ()
 
     def judge(self) -> Outcome:
         return "refused" if self.passage == "refused" else "ok"
@@ -86,9 +86,9 @@ class RunMade(OfARun, action="run-output", title="Record what a run made"):
     unfinished = "What it made is not on record."
     files: int = 0
     bytes: int = 0
-    listing_sha256: Shown[str] = ""
-    ancestors: Shown[Sequence[str]] = ()
-    superseded: Shown[Sequence[str]] = ()
+    listing_sha256: AuditVisible[str] = ""
+    ancestors: AuditVisible[Sequence[str]] = ()
+    superseded: AuditVisible[Sequence[str]] = ()
 
     def tell(self) -> str:
         replaced = f" It supersedes {', '.join(self.superseded)}." if self.superseded else ""

@@ -2,30 +2,30 @@
 
 from typing import Literal
 
-from datamgr.store.events.base import Event, Outcome, Shown, Told
+from datamgr.store.events.base import AuditVisible, Event, NotStored, Outcome
 from datamgr.words import counted
 
 
 class LoggedIn(Event, action="login", title="Store a credential"):
-    service: Shown[str] = ""
-    kept_in: Told[str] = ""
-    standing: Told[str] = ""
+    service: AuditVisible[str] = ""
+    kept_in: NotStored[str] = ""
+    standing: NotStored[str] = ""
 
     def tell(self) -> str:
         return f"Kept a credential for {self.service} in the {self.kept_in}. {self.standing}".strip()
 
 
 class LoggedOut(Event, action="logout", title="Drop a credential"):
-    service: Told[str] = ""
+    service: NotStored[str] = ""
 
     def tell(self) -> str:
         return f"Dropped the credential for {self.service}."
 
 
 class KeysChanged(Event, action="key", title="Manage keys"):
-    change: Told[Literal["add", "remove", "rotate", "backup", "restore"]]
-    kind: Told[str] = ""  # of the slot
-    slot: Told[str] = ""
+    change: NotStored[Literal["add", "remove", "rotate", "backup", "restore"]]
+    kind: NotStored[str] = ""  # of the slot
+    slot: NotStored[str] = ""
 
     def tell(self) -> str:
         return {
@@ -38,7 +38,7 @@ class KeysChanged(Event, action="key", title="Manage keys"):
 
 
 class SpoolRefused(Event, action="spool", title="Take in waiting log entries"):
-    why: Told[str] = ""
+    why: NotStored[str] = ""
 
     def judge(self) -> Outcome:
         return "finding"
@@ -48,22 +48,22 @@ class SpoolRefused(Event, action="spool", title="Take in waiting log entries"):
 
 
 class HookInstalled(Event, action="hook", title="Set up automatic scans"):
-    summary: Told[str] = "Installed a git hook that scans each commit."
+    summary: NotStored[str] = "Installed a git hook that scans each commit."
 
 
 class Indexed(Event, action="index", title="Prepare for scans"):
-    summary: Told[str] = "Indexed for scanning."
+    summary: NotStored[str] = "Indexed for scanning."
     files: int = 0
     tables: int = 0
     open: bool = False
 
 
 class Audited(Event, action="audit", title="Make an audit"):
-    since: Shown[str] = ""
-    until: Shown[str] = ""
+    since: AuditVisible[str] = ""
+    until: AuditVisible[str] = ""
     log_length: int = 0
-    covered: Told[int] = 0
-    findings: Told[int] = 0
+    covered: NotStored[int] = 0
+    findings: NotStored[int] = 0
 
     def tell(self) -> str:
         return (

@@ -6,14 +6,14 @@ from datetime import date
 from datamgr.catalog.terms import Use
 from datamgr.store.events.base import (
     USE_PHRASES,
+    AuditVisible,
     Counted,
     Entry,
     Event,
+    NotStored,
     Outcome,
     Paths,
-    Said,
-    Shown,
-    Told,
+    UserText,
     count,
 )
 from datamgr.words import counted, size
@@ -21,14 +21,14 @@ from datamgr.words import counted, size
 
 class Accepted(Event, action="accept", title="Accept terms"):
     if_refused = None  # declining the terms is no attempt at anything
-    by: Shown[str] = ""
-    purpose: Said[str] = ""
-    reference: Said[str | None] = None
-    expires: Shown[date | str | None] = None
+    by: AuditVisible[str] = ""
+    purpose: UserText[str] = ""
+    reference: UserText[str | None] = None
+    expires: AuditVisible[date | str | None] = None
     adopt_only: bool = False
     affirmation: str | None = None
     fingerprints: Mapping[str, str] | None = None  # by the id of the terms
-    account: Shown[str | None] = None  # a colleague's
+    account: AuditVisible[str | None] = None  # a colleague's
     uid: int | None = None
 
     def tell(self) -> str:
@@ -49,9 +49,9 @@ class Declined(Accepted, action="accept"):
 
 
 class Revoked(Event, action="revoke", title="Revoke an acceptance"):
-    whose: Shown[str] = ""
-    account: Shown[str | None] = None
-    reason: Said[str] = ""
+    whose: AuditVisible[str] = ""
+    account: AuditVisible[str | None] = None
+    reason: UserText[str] = ""
 
     def tell(self) -> str:
         account = f", for the account {self.account}" if self.account else ""
@@ -60,9 +60,9 @@ class Revoked(Event, action="revoke", title="Revoke an acceptance"):
 
 class AccessSynced(Event, action="access", title="Set who can read"):
     unfinished = "Some permissions may have been changed."
-    readers: Shown[Sequence[str]] = ()
-    granted: Shown[Sequence[str]] = ()
-    removed: Shown[Sequence[str]] = ()
+    readers: AuditVisible[Sequence[str]] = ()
+    granted: AuditVisible[Sequence[str]] = ()
+    removed: AuditVisible[Sequence[str]] = ()
 
     def tell(self) -> str:
         changes = (("Added", self.granted), ("Removed", self.removed))
@@ -71,7 +71,7 @@ class AccessSynced(Event, action="access", title="Set who can read"):
 
 
 class _OfAUse(Event):
-    use: Shown[Use | None] = None
+    use: AuditVisible[Use | None] = None
 
     def tell(self) -> str:
         return self.about(f"the use {self.use}")
@@ -90,10 +90,10 @@ class _OfAUse(Event):
 
 class BasisRecorded(_OfAUse, action="basis", title="Record a permission"):
     if_refused = None
-    grantor: Shown[str] = ""
-    expires: Shown[date | str] = ""
-    document_sha256: Shown[str] = ""
-    hosts: Shown[Sequence[str]] = ()
+    grantor: AuditVisible[str] = ""
+    expires: AuditVisible[date | str] = ""
+    document_sha256: AuditVisible[str] = ""
+    hosts: AuditVisible[Sequence[str]] = ()
 
     def about(self, use: str) -> str:
         where = f" at {', '.join(self.hosts)}" if self.hosts else ""
@@ -102,7 +102,7 @@ class BasisRecorded(_OfAUse, action="basis", title="Record a permission"):
 
 class Asked(_OfAUse, action="check", title="Ask about a use"):
     if_refused = None
-    verdict: Told[str] = ""
+    verdict: NotStored[str] = ""
 
     def judge(self) -> Outcome:
         return "refused" if self.verdict in ("unclear", "forbidden") else "ok"
@@ -127,14 +127,14 @@ class Opened(Loaded, action="path", title="Open the data"):
 class Exported(Event, action="export", title="Pass on a copy"):
     unfinished = "No copy was written."
     if_refused = "export-refused"
-    recipient: Said[str | None] = None
+    recipient: UserText[str | None] = None
     files: int = 0
     bytes: int = 0
     conditions: Sequence[str] = ()
     unread: Paths = ()
-    not_indexed: Shown[Sequence[str]] = ()
-    removed: Shown[Sequence[str]] = ()
-    allowances: Shown[Sequence[Mapping[str, str]]] = ()  # each with its sha256 and reason
+    not_indexed: AuditVisible[Sequence[str]] = ()
+    removed: AuditVisible[Sequence[str]] = ()
+    allowances: AuditVisible[Sequence[Mapping[str, str]]] = ()  # each with its sha256 and reason
 
     def tell(self) -> str:
         to = f" for {self.recipient}" if self.recipient else ""
@@ -155,7 +155,7 @@ class Exported(Event, action="export", title="Pass on a copy"):
 
 class Scanned(Event, action="scan", title="Scan for leaks"):
     unfinished = "The scan gave no result."
-    use: Shown[str] = ""
+    use: AuditVisible[str] = ""
     staged: bool = False
     history: bool = False
     strict: bool = False
@@ -165,7 +165,7 @@ class Scanned(Event, action="scan", title="Scan for leaks"):
     skipped: int = 0
     findings: int = 0
     allowed: int = 0
-    passed: Told[bool] = False
+    passed: NotStored[bool] = False
 
     def judge(self) -> Outcome:
         return "ok" if self.passed else "finding"
@@ -174,9 +174,9 @@ class Scanned(Event, action="scan", title="Scan for leaks"):
 class LeakFound(Event, action="scan", title=Scanned.title):
     """So that a dataset's own history shows it. Files go by hash, since a name may be a patient's id."""
 
-    use: Shown[str] = ""
-    sha256: Shown[Sequence[str]] = ()  # of the first few
-    files: Told[int] = 0
+    use: AuditVisible[str] = ""
+    sha256: AuditVisible[Sequence[str]] = ()  # of the first few
+    files: NotStored[int] = 0
     places: Sequence[Sequence[str]] = ()  # keyed digests, by which a later scan can close it
 
     @classmethod
@@ -197,7 +197,7 @@ class LeakFound(Event, action="scan", title=Scanned.title):
 
 
 class LeakCleared(Event, action="scan", title=Scanned.title):
-    use: Shown[str] = ""
+    use: AuditVisible[str] = ""
     places: Counted = ()
     unplaced: bool = False  # it follows a leak whose entry has no places
     allowed: int = 0
@@ -217,16 +217,16 @@ class LeakCleared(Event, action="scan", title=Scanned.title):
 
 
 class AlarmRestored(Event, action="scan-revoke", title="Restore a scan's alarm"):
-    summary: Told[str] = "Withdrew the allowance for a false alarm."
-    sha256: Shown[str] = ""
-    use: Shown[Use] = "redistribute"
+    summary: NotStored[str] = "Withdrew the allowance for a false alarm."
+    sha256: AuditVisible[str] = ""
+    use: AuditVisible[Use] = "redistribute"
 
     def retell(self) -> str:
         return f"{self.sentence} The use was {USE_PHRASES[self.use]}."
 
 
 class AlarmDismissed(AlarmRestored, action="scan-allow", title="Dismiss a scan's alarm"):
-    reason: Said[str] = ""
+    reason: UserText[str] = ""
 
     def tell(self) -> str:
         return f"Allowed a false alarm: {self.reason}"

@@ -1,0 +1,225 @@
+"""The store's records of a dataset, as an audit may show them."""
+
+import hashlib
+from collections import Counter
+from dataclasses import replace
+from datetime import date
+from itertools import zip_longest
+
+from datamgr.audit import model
+from datamgr.audit.disk import copy_id, has_files_left, look_at
+from datamgr.audit.succession import sequel, successions
+from datamgr.catalog.attestations import Acceptance
+from datamgr.catalog.terms import USES, Terms, Use
+from datamgr.dataset import Dataset
+from datamgr.errors import UsageError
+from datamgr.guarding.runs import reach, recorded_runs
+from datamgr.jama.summary import summarise
+from datamgr.progress import Progress
+from datamgr.sharing.readers import survey
+from datamgr.store.holdings import Holding
+from datamgr.store.permissions import accounts
+from datamgr.tables.row_counts import distinct_rows
+from datamgr.terms import gate as permissions
+from datamgr.terms.recorded import with_current_terms
+from datamgr.workspace import Workspace
+from datamgr.workspace.deletions import Deletion, as_removed, deletions
+
+MOST_LISTED = 10_000
+_MOST_GLANCED_AT = 1_000  # files whose permissions are read, where not every file is looked at
+
+
+class Describer:
+    """Gathers, as it goes, the terms and licence texts that its entries refer to."""
+
+    def __init__(self, workspace: Workspace, *, with_files: bool, progress: Progress | None = None) -> None:
+        self.progress = progress or Progress()
+        self.workspace, self.store, self.with_files = workspace, workspace.store, with_files
+        self.terms: dict[str, model.TermsEntry] = {}
+        self.texts: dict[str, str] = {}  # by their place in the bundle
+        self.held = {dataset.ref: dataset for dataset in workspace.held()}
+        self.runs = recorded_runs(self.store.log)
+
+    def on_record(self) -> list[str]:
+        """Held datasets first, and then whatever else the record mentions."""
+        kinds = (self.store.acceptances, self.store.bases, deletions(self.workspace), self.store.log)
+        others = {ref for records in kinds for ref in records.datasets()}
+        return [*self.held, *sorted(others - self.held.keys())]
+
+    def entry(self, ref: str) -> model.DatasetEntry:
+        dataset = self._dataset(ref)
+        gone = [(one, as_removed(self.workspace, one, dataset)) for one in deletions(self.workspace).all(ref)]
+        holding = dataset.holding if dataset else None
+        if gone and not holding:
+            dataset = gone[-1][1]
+        files_left = not holding and has_files_left(self.workspace, ref, dataset)
+        if gone and dataset and files_left:  # terms that were tightened since still reach those
+            lineage = [with_current_terms(self.workspace.catalog, link) for link in dataset.lineage]
+            dataset = replace(dataset, lineage=lineage)
+        name, _, version = ref.partition("@")
+        state, relied_on = permissions.acceptance(self.workspace, dataset) if dataset else (None, None)
+        reached = reach(self.runs, [ref])
+        return model.DatasetEntry(
+            ref=ref,
+            name=name,
+            version=version,
+            title=dataset.recipe.title if dataset else "",
+            status="held" if holding else "removed" if gone else "never fetched",
+            restricted=dataset is None or dataset.restricted,
+            holding=self._copy(dataset, holding) if dataset and holding else None,
+            lineage=[
+                model.LinkEntry(dataset=k.dataset, via=k.via, child=k.child, terms=self._key(k.terms))
+                for k in (dataset.binding if dataset else ())
+            ],
+            permissions={use: self._permission(dataset, use) for use in USES} if dataset else {},
+            acceptance="expired" if state == "revoked" else state,  # a word that every release reads
+            acceptances=self._acceptances(ref, dataset, relied_on),
+            account_acceptances=self._account_acceptances(ref),
+            access=self._access(dataset) if dataset and holding and not dataset.superseded else None,
+            bases=[model.BasisEntry(**dict(basis)) for basis in self.store.bases.all(ref)],
+            deletions=[self._deletion(*one) for one in gone],
+            documents=self._documents(ref, dataset),
+            files_left=files_left,
+            made=model.MadeEntry(**dict(holding.made)) if holding and holding.made else None,
+            models=reached.models,
+            services=[model.ServiceEntry(**dict(one), sentence=one.sentence) for one in reached.services],
+            account_standing=next((one.sentence for one in reversed(self.store.standings.all(ref))), None),
+        )
+
+    def run_entries(self, scope: model.Scope) -> list[model.RunEntry]:
+        entries = []
+        for run in self.runs:
+            chosen = run.lineage if scope.datasets is None else run.lineage.intersection(scope.datasets)
+            if (chosen or scope.datasets is None) and scope.has(run.started_at.date()):
+                reads = [read for read in run.reads if chosen.intersection([read.dataset, *read.ancestors])]
+                entries.append(model.RunEntry(**run.model_copy(update={"reads": reads}).model_dump()))
+        return entries
+
+    def _dataset(self, ref: str) -> Dataset | None:
+        """None where neither a holding nor a recipe is left."""
+        try:
+            return self.held.get(ref) or self.workspace.dataset(ref)
+        except UsageError:
+            return None
+
+    def _key(self, terms: Terms) -> str:
+        # The same id may have been accepted in more than one wording.
+        key = f"{terms.id}-{hashlib.sha256(terms.model_dump_json().encode()).hexdigest()[:8]}"
+        if key not in self.terms:
+            clauses = {use: model.ClauseEntry(**dict(terms.clause(use))) for use in USES}
+            fields = dict(terms) | {"key": key, "permissions": clauses, "file": f"terms/{key}.txt"}
+            declared = self.workspace.catalog.terms.get((terms.declared or "").lower(), terms)
+            self.terms[key] = model.TermsEntry.model_validate(
+                fields | {"departs_from_declared": declared.id != terms.id}
+            )
+        return key
+
+    def _permission(self, dataset: Dataset, use: Use) -> model.Permission:
+        decision = permissions.decision(self.workspace, dataset, use)
+        return model.Permission(**dict(decision), known="attested" if decision.basis else "stated")
+
+    def _acceptances(
+        self, ref: str, dataset: Dataset | None, relied_on: Acceptance | None
+    ) -> list[model.AcceptanceEntry]:
+        """Its own, then the one that it relies on, and those of ancestors with whose end it lapses."""
+        given = self.store.acceptances.all(ref)
+        sequels = [sequel(*pair) for pair in successions(given)]
+        parents = (
+            {k.dataset: None for k in dataset.lineage if k.via == "parent"}
+            if dataset and dataset.holding
+            else {}
+        )
+        others = [one for parent in parents for one in self.store.acceptances.all(parent)[-1:] if one.expires]
+        inherited = {one.dataset: one for one in (relied_on, *others) if one and one.dataset != ref}
+        return [self._given(*pair) for pair in zip_longest([*given, *inherited.values()], sequels)]
+
+    def _account_acceptances(self, ref: str) -> list[model.AcceptanceEntry]:
+        given = self.store.colleagues.all(ref)
+        sequels = {id(earlier): sequel(earlier, later) for earlier, later in successions(given)}
+        return [self._given(one, sequels.get(id(one))) for one in given]
+
+    def _given(self, one: Acceptance, then: str | None = None) -> model.AcceptanceEntry:
+        more = {"terms": list(map(self._key, one.terms)), "current": then is None, "sequel": then}
+        return model.AcceptanceEntry.model_validate(one.model_dump(exclude={"terms"}) | more)
+
+    def _access(self, dataset: Dataset) -> model.AccessEntry | None:
+        if not accounts.SUPPORTED:
+            return None
+        found = survey(self.workspace, dataset, None if self.with_files else _MOST_GLANCED_AT)
+        readers = [
+            dict(one) | {"relied_on": one.relied_on and self._given(one.relied_on)}
+            for one in found.accounts
+            if one.own or one.relied_on or found.needs_acceptance  # who reads open data is nobody's business
+        ]
+        identity = copy_id(self.workspace, dataset) if self.with_files else None
+        return model.AccessEntry.model_validate(dict(found) | {"accounts": readers, "copy_id": identity})
+
+    def _deletion(self, deletion: Deletion, then: Dataset | None) -> model.DeletionEntry:
+        named = then and not then.names_are_sensitive
+        keys = dict.fromkeys(self._key(link.terms) for link in (then.lineage if then else ()))
+        return model.DeletionEntry(
+            **deletion.model_dump(exclude={"terms", "lineage", "recipe"}),
+            terms=list(keys),
+            left_in_place=deletion.remains_in is not None,
+            remains_at=deletion.remains_in if named else None,
+        )
+
+    def _documents(self, ref: str, dataset: Dataset | None) -> list[model.DocumentEntry]:
+        entries = []
+        for document in self.store.documents.all(ref):
+            file = f"terms/{document.kind}-{document.sha256[:16]}.txt"
+            self.texts[file] = document.text
+            url = document.url if dataset and not dataset.names_are_sensitive else None
+            entries.append(model.DocumentEntry.model_validate(dict(document) | {"url": url, "file": file}))
+        return entries
+
+    def _copy(self, dataset: Dataset, holding: Holding) -> model.Copy:
+        withheld = dataset.names_are_sensitive
+        source = next((s for s in holding.recipe.sources if s.id == holding.source), None)
+        hashes: list[str] = []
+        evidence: Counter[str] = Counter()
+        files: list[model.FileEntry] = []
+        records = list(self.store.files.of(dataset.ref)) if self.with_files else []
+        for file in records:
+            hashes.append(f"{file.sha256}\n")
+            evidence[file.evidence] += 1
+            if not withheld and len(files) < MOST_LISTED:
+                files.append(model.FileEntry(**file._asdict()))
+        repins = Counter(
+            (repin.at.date(), repin.reason)
+            for repin in self.store.repins.all(dataset.ref)
+            if repin.source == holding.source
+        )
+        journal = summarise(self.workspace, dataset) if self.with_files else None
+        since = holding.obtained_at.date()
+        ran = next(self.store.log.events(datasets=[dataset.ref], action="verify", since=since, last=1), None)
+        upstream = self.workspace.upstream(dataset)
+        return model.Copy(
+            **holding.model_dump(exclude={"recipe", "lineage", "files", "repins"}),
+            address=source.public_address if source else None,
+            upstream=model.UpstreamEntry.model_validate(dict(upstream)) if upstream else None,
+            in_place=holding.folder is not None,
+            part=holding.include is not None,
+            file_count=holding.files,
+            distinct_rows=distinct_rows(self.workspace, dataset),
+            look=look_at(self.workspace, dataset, records, self.progress)
+            if self.with_files and not dataset.superseded
+            else None,
+            sha256=hashlib.sha256("".join(sorted(hashes)).encode()).hexdigest() if hashes else None,
+            hash_evidence=evidence,
+            verify_ran_on=date.fromisoformat(ran.at[:10]) if ran else None,
+            repins=[model.RepinEntry(on=on, reason=why, files=count) for (on, why), count in repins.items()],
+            comparability=journal.facts if journal else {},
+            names_withheld=withheld,
+            files=files,
+            tables=self._tables(dataset) if self.with_files and not withheld else [],
+        )
+
+    def _tables(self, dataset: Dataset) -> list[model.TableEntry]:
+        expected = {pin.name: pin.rows for pin in dataset.pins.tables}
+        return [
+            model.TableEntry(
+                name=t.name, rows=t.rows, expected_rows=expected.get(t.name), built=t.build is not None
+            )
+            for t in dataset.in_recipe_order(self.store.tables.all(dataset.ref, limit=MOST_LISTED))
+        ]

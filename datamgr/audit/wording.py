@@ -1,0 +1,221 @@
+"""datamgr's terms of art, in words for a reader who has never used it."""
+
+from datetime import date
+
+from datamgr.audit.model import (
+    AcceptanceEntry,
+    Copy,
+    DatasetEntry,
+    DeletionEntry,
+    EventEntry,
+    Known,
+    Outside,
+    Scope,
+    Severity,
+)
+from datamgr.catalog.terms import Use
+from datamgr.reports.text import day, listed
+from datamgr.store.events import KINDS, Entry, Event
+from datamgr.store.events import USE_PHRASES as USE_PHRASES
+from datamgr.words import counted
+
+SEVERITIES: dict[Severity, str] = {"high": "Act now", "medium": "Review", "low": "Note"}
+KNOWN: dict[Known, str] = {
+    "measured": "datamgr observed or computed it on the holder's computer.",
+    "stated": "It comes from datamgr's catalog: a description of the dataset, or a summary of its terms.",
+    "attested": "A person entered it. datamgr recorded it, and did not check it.",
+}
+USE_HEADINGS: dict[Use, str] = {
+    "redistribute": "Pass on to others",
+    "commercial": "Use commercially",
+    "train": "Train models",
+    "online-service": "Send to online services",
+}
+VERDICTS = {"allowed": "Yes", "conditional": "On conditions", "unclear": "Unclear", "forbidden": "No"}
+ROLES = {
+    "official": "the official source",
+    "authors-mirror": "the authors' own second copy",
+    "third-party-mirror": "a third party's copy",
+}
+VIA = {
+    "own": "",
+    "parent": "derived from",
+    "source": "from the same source as",
+    "content": "holds the same files as",
+    "recorded": "was obtained as",
+}
+HASH_EVIDENCE = {
+    "measured": "matched the catalog's fingerprint, taken from the real file",
+    "reported": "matched a fingerprint that others have reported",
+    "stated": "matched a fingerprint given by the recipe's author",
+    "locked": "matched a lock file",
+    "published": "matched the source's published fingerprint",
+    "repinned": "taken although not as expected",
+    "first-seen": "had no reference to be compared with",
+    "built": "made here",
+}
+ACTIONS = {action: kinds[0].title for action, kinds in KINDS.items()}
+OUTCOMES = {
+    "ok": "Done",
+    "finding": "Found a problem",
+    "refused": "Refused",
+    "failed": "Did not finish",
+    "cancelled": "Stopped",
+}
+NOT_OBSERVED = [
+    "Copies made without datamgr. Anyone who can open the files can copy, email or upload them, and that "
+    "leaves no trace here. A scan covers only the files that it was given, on the day that it ran.",
+    "What the data was used for. A purpose is the person's own statement, and files opened directly, rather "
+    "than through datamgr or under its guard, are not logged.",
+    "Programs that ran without the guard, and what the guard cannot see: a paraphrase, a short snippet, a "
+    "relay on the same computer, or a program that ignores its proxy.",
+    "Entries that never arrived. A job that cannot write this record, as on a cluster, leaves its entries in "
+    "a spool folder until a later command collects them. A deleted spool cannot be detected, nor can one "
+    "that no later command was pointed to.",
+    "Who was at the keyboard. Names are as typed, accounts are as the computer reported them, and times are "
+    "by its clock.",
+    "Agreements made elsewhere. datamgr signs nothing for anyone, and cannot tell whether an approval, "
+    "subscription or written permission is genuine or still in force.",
+    "Backups and disks. Deleting a file does not wipe the disk or reach a backup, so a deletion record is "
+    "not a certificate of destruction.",
+    "Who else can reach the computer, and whether its disk is encrypted. datamgr encrypts its own record, "
+    "but not the data.",
+    "Readers that file permissions do not show. These are administrators, accounts that a directory service "
+    "does not list, and those let in by another kind of access list, such as NFSv4's or Windows'.",
+    "Other computers, other people's records, and any dataset that was never given to datamgr.",
+    "A record that its owner rewrote. The owner holds the signing key, so keep each bundle: a later record "
+    "can be tested against an earlier bundle.",
+    "The law. The answers here summarise each licence as the catalog reads it. They are not legal advice, "
+    "and the licence's own text prevails.",
+]
+
+
+def label(ref: str) -> str:
+    """Version 1 is only what a dataset has when its publisher numbers none."""
+    name, _, version = ref.partition("@")
+    return name if version in ("", "1") else f"{name} {version}"
+
+
+def provenance(copy: Copy) -> str:
+    if copy.origin == "local":
+        return "The holder's own files"
+    how = "Downloaded from" if copy.origin == "fetched" else "Supplied by the holder, as coming from"
+    return f"{how} {ROLES[copy.source_role]}"
+
+
+def covers(scope: Scope, made: date) -> str:
+    datasets = "every dataset on record"
+    if scope.datasets:
+        datasets = f"only {listed(list(map(label, scope.datasets)))}"
+    return f"{datasets}, with {period(scope, made)}"
+
+
+def period(scope: Scope, made: date) -> str:
+    """An early audit may name days that had not come when it was made."""
+    if not scope.has_period:
+        return "the whole history"
+    if scope.since and scope.since > made:
+        return "none of the history"
+    start = day(scope.since) if scope.since else "the beginning"
+    return f"only the history from {start} to {day(min(scope.until or made, made))}"
+
+
+def left_out(outside: Outside, of: str = "this report") -> str:
+    parts = []
+    if outside.datasets:
+        held = f"{outside.held:,} held, {outside.restricted:,} of them restricted"
+        parts.append(f"{counted(outside.datasets, 'other dataset')} ({held})")
+    if outside.events:
+        among = f"{counted(outside.scans, 'scan')} and {counted(outside.exports, 'export')}, made or refused"
+        parts.append(f"{outside.events:,} of the history's entries (with {among})")
+    if outside.findings:
+        each = ", ".join(f"{SEVERITIES[how].lower()}: {count:,}" for how, count in outside.findings.items())
+        parts.append(f"at least {counted(sum(outside.findings.values()), 'finding')} ({each})")
+    return f"Outside {of}: {'; '.join(parts) or 'nothing that is on record'}."
+
+
+def ending(given: AcceptanceEntry, today: date) -> str:
+    if given.revoked:
+        return f"was revoked on {day(given.revoked.at)}"
+    if given.expires is None:
+        return "has no end date"
+    return f"{'expired on' if given.expires < today else 'runs until'} {day(given.expires)}"
+
+
+def standing(given: AcceptanceEntry, dataset: DatasetEntry, today: date) -> str:
+    if not given.current:
+        return given.sequel or "Replaced."
+    if given.revoked:
+        return f"Revoked on {day(given.revoked.at)}: “{given.revoked.reason}”"
+    if given.expires and given.expires < today:
+        return "Expired, with files still on disk" if dataset.has_files_left else "Expired"
+    state = dataset.acceptance
+    if given.account:
+        readers = dataset.access.accounts if dataset.access else ()
+        state = next((one.acceptance for one in readers if one.account == given.account), None)
+        if state in ("expired", "revoked", "missing"):
+            return "Not in force for the whole lineage"
+    return "Terms have changed" if state == "terms changed" else "In force"
+
+
+def unaccepted(dataset: DatasetEntry) -> str:
+    """Why a dataset has no acceptance, where a reader would look for one."""
+    if dataset.acceptances or not (dataset.restricted or dataset.acceptance == "missing"):
+        return ""
+    if dataset.acceptance == "not needed":
+        return "None is needed: its terms ask for no acceptance. It is restricted all the same."
+    return "None is recorded, though its terms require one." if dataset.acceptance else "None is recorded."
+
+
+def rows(copy: Copy) -> int | None:
+    return copy.rows if copy.distinct_rows is None else copy.distinct_rows
+
+
+def integrity(copy: Copy) -> str:
+    if copy.checked and copy.failed:
+        return f"Failed {day(copy.checked.at)}"
+    if copy.look and (copy.look.problems or copy.look.unread):
+        if copy.look.problems.keys() - {"unreadable"}:
+            now = "Changed"
+        else:
+            now = "Unreadable" if copy.look.problems else "Dates differ"
+        return (
+            f"{now} since the check of {day(copy.verified_at)}"
+            if copy.verified_at
+            else f"{now}, and never verified"
+        )
+    if copy.verified_at:
+        return f"Passed {day(copy.verified_at)}"
+    return "Not yet passed" if copy.verify_ran_on else "Never run"
+
+
+def status(dataset: DatasetEntry) -> str:
+    if dataset.superseded_by:
+        return f"Superseded by {label(dataset.superseded_by)}"
+    if dataset.holding:
+        return (
+            "Incomplete" if not dataset.holding.complete else "Part held" if dataset.holding.part else "Held"
+        )
+    if dataset.status == "never fetched":
+        return "Not recorded, but files are on disk" if dataset.has_files_left else "Never obtained"
+    if not dataset.deletions:
+        return "No longer held"
+    last = dataset.deletions[-1]
+    how = "No longer tracked since" if last.left_in_place else "Deleted"
+    return f"{how} {day(last.at)}" + ", with files left on disk" * dataset.has_files_left
+
+
+def remains(deletion: DeletionEntry) -> str:
+    where = f", at {deletion.remains_at}" if deletion.remains_at else ""
+    left = [f"The holder's own folder was not deleted{where}."] if deletion.left_in_place else []
+    if deletion.files_left:
+        left.append(f"{counted(deletion.files_left, 'file')} that datamgr had not recorded stayed behind.")
+    if deletion.linked_away:
+        left.append(f"Linked elsewhere, and so not destroyed: {counted(deletion.linked_away, 'file')}.")
+    if deletion.missing:
+        left.append(f"Not there to delete, and perhaps moved: {counted(deletion.missing, 'recorded file')}.")
+    return " ".join(left)
+
+
+def read(entry: EventEntry) -> Event:
+    return Entry(**dict(entry)).event()

@@ -1,0 +1,116 @@
+"""One version of one dataset: what the catalog says of it, and what is held."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from datamgr.cached import cached_property
+from datamgr.catalog.catalog import shipped_catalog
+from datamgr.catalog.lineage import Link
+from datamgr.catalog.origins import SourceSpec
+from datamgr.catalog.pins import Pins
+from datamgr.catalog.recipe import Recipe
+from datamgr.catalog.suggestions import suggest
+from datamgr.catalog.verdicts import is_restricted
+from datamgr.errors import UsageError
+from datamgr.store.files import FileRecord
+from datamgr.store.holdings import Holding, Made, TableRecord
+
+
+@dataclass(frozen=True)
+class Dataset:
+    recipe: Recipe
+    pins: Pins
+    lineage: list[Link]  # the catalog's, and what was recorded with the held copy: see `binding` too
+    holding: Holding | None
+    managed: Path  # datamgr's own folder for it
+    find_twins: Callable[["Dataset"], list[Link]] = field(compare=False, repr=False)
+    has_other_versions: bool = False
+
+    @cached_property
+    def twins(self) -> list[Link]:
+        """Never recorded: they bind the copy for as long as the same bytes are restricted elsewhere."""
+        return self.find_twins(self)
+
+    @property
+    def binding(self) -> list[Link]:
+        """Everything that a verdict rests on."""
+        return [*self.lineage, *self.twins]
+
+    @property
+    def ancestors(self) -> list[str]:
+        return list(dict.fromkeys(link.dataset for link in self.lineage if link.dataset != self.ref))
+
+    @property
+    def made(self) -> Made | None:
+        return self.holding.made if self.holding else None
+
+    @property
+    def superseded(self) -> bool:
+        return bool(self.made and self.made.superseded_by)
+
+    @property
+    def name(self) -> str:
+        return self.recipe.name
+
+    @property
+    def ref(self) -> str:
+        return self.recipe.ref
+
+    @property
+    def unambiguous_name(self) -> str:
+        """For a command that is advised, which must not act on another version."""
+        return self.ref if self.has_other_versions else self.name
+
+    @property
+    def restricted(self) -> bool:
+        return is_restricted(self.lineage) or bool(self.twins)
+
+    @property
+    def shipped(self) -> bool:
+        return shipped_catalog().recipes.get(self.ref) == self.recipe
+
+    @property
+    def has_usual_part(self) -> bool:
+        """Whether all that a plain fetch takes is held."""
+        held, default = self.holding, set(self.recipe.default_include)
+        if held is None or not held.complete:
+            return False
+        return not held.include or (bool(default) and default.issubset(held.include))
+
+    @property
+    def names_are_sensitive(self) -> bool:
+        """Whether its file names could identify patients, as a name that nobody wrote in a recipe can."""
+        return self.restricted and not self.shipped and not self.recipe.official.named_files
+
+    @property
+    def folder(self) -> Path:
+        return Path(self.holding.folder) if self.holding and self.holding.folder else self.managed
+
+    def locate(self, file: FileRecord) -> str:
+        """Text rather than a Path, which costs more to make than a small file does to hash."""
+        if file.location is not None and self.holding:
+            return f"{self.holding.folder}{os.sep}{file.location}"
+        return f"{self.managed}{os.sep}{file.path}"
+
+    @property
+    def links_are_public(self) -> bool:
+        """Whether a link that lets anyone download it, as a Drive id does, may be shown and published."""
+        return self.shipped or not self.restricted
+
+    def in_recipe_order(self, tables: list[TableRecord]) -> list[TableRecord]:
+        order = {table.name: place for place, table in enumerate(self.recipe.all_tables)}
+        return sorted(
+            tables, key=lambda table: (table.build is not None, order.get(table.name, -1), table.name)
+        )
+
+    def source(self, source_id: str | None) -> SourceSpec:
+        if source_id is None:
+            return self.recipe.official
+        sources, wanted = self.recipe.sources, source_id.lower()
+        found = [s for s in sources if s.id.lower() == wanted] or [s for s in sources if s.kind == wanted]
+        if not found:
+            hint = suggest(source_id, (source.id for source in sources))
+            raise UsageError(f"{self.name} has no source called {source_id!r}.{hint}")
+        return found[0]

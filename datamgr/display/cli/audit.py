@@ -1,0 +1,74 @@
+"""How the check and the merge of audit bundles end."""
+
+from typing import TYPE_CHECKING
+
+from datamgr.audit.wording import covers, left_out
+from datamgr.display.kit import View, heading, indented, line, moment, plain, table, toned
+from datamgr.display.outgoing import findings_tally
+from datamgr.words import counted
+
+if TYPE_CHECKING:
+    from datamgr.operations.audit.merge import MergeReport
+    from datamgr.operations.audit.verify import BundleReport
+
+_MOST_FAULTS = 20
+
+
+def bundle_view(report: "BundleReport") -> View:
+    if not report.ok:
+        yield line(
+            toned("failed", "FAILED"), f"  {report.path}: do not rely on this bundle. Ask for it again."
+        )
+        for fault in report.findings[:_MOST_FAULTS]:
+            yield f"  {fault.kind}: {fault.path} {fault.message}"
+        if len(report.findings) > _MOST_FAULTS:
+            yield f"  and {len(report.findings) - _MOST_FAULTS:,} more, which --json lists"
+        return
+    made = f"made {moment(report.generated_at)}"
+    yield line(toned("ok"), f"  {report.path}: all {counted(report.files, 'file')} are as signed ({made}).")
+    if report.signer_confirmed:
+        yield f"  The signer is confirmed by {report.key_file}."
+    else:
+        yield line(
+            plain("  The signer is unconfirmed", "yellow"),
+            ": anyone could have made it. Give --key FILE, with the signer's `datamgr key public`.",
+        )
+
+
+def merge_view(merged: "MergeReport") -> View:
+    for report in merged.bundles:
+        yield from bundle_view(report)
+    if merged.lab is None:
+        yield "No report was written. Leave out or replace each bundle that failed."
+        return
+    today = merged.lab.generated_at.date()
+    rows = [
+        (
+            row.dataset.ref + " (files left)" * row.dataset.has_files_left,
+            row.holder,
+            row.standing(today),
+            row.acceptance.by if row.acceptance else "",
+            str(row.acceptance.expires or "never") if row.acceptance else "",
+        )
+        for row in merged.lab.datasets
+        if row.dataset.holding or row.dataset.has_files_left
+    ]
+    if rows:
+        yield heading("Held")
+        yield indented(
+            table(["dataset", "holder", "acceptance", "by", "expires"], rows, wrap=["holder", "by"])
+        )
+    for copy in merged.lab.shared:
+        yield heading(f"One copy of {copy.dataset}, kept by {copy.access.keeper}")
+        readers = [
+            (r.account, "yes" if r.can_read else "no", r.standing(today)) for r in copy.access.accounts
+        ]
+        yield indented(table(["account", "can read", "acceptance"], readers))
+    for one in merged.lab.bundles:
+        if one.scope.is_limited and not one.superseded:
+            outside = left_out(one.outside, "it") if one.outside else "What it leaves out is not counted."
+            yield plain(
+                f"{one.bundle} covers {covers(one.scope, one.generated_at.date())}. {outside}", "yellow"
+            )
+    yield from findings_tally(merged.lab.findings)
+    yield f"\nRead it: {merged.path}"

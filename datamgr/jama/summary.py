@@ -1,0 +1,131 @@
+"""How much of a journal's dataset is held, and the four facts that make a result on it comparable."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import date
+
+from datamgr.catalog.base import Result
+from datamgr.catalog.jama import CASES
+from datamgr.dataset import Dataset
+from datamgr.jama.cases import Flag, reader_digest
+from datamgr.jama.records import RAW, SAVED_PAGE, ArticleRecord, listed_articles, withdrawn
+from datamgr.words import counted
+from datamgr.workspace import Workspace
+
+_MOST_NAMED = 20
+
+
+class Problem(Result):
+    """An article that gave no case, or a flagged one."""
+
+    id: int
+    link: str
+    state: str
+    detail: str
+    flags: list[Flag]
+
+
+class JournalSummary(Result):
+    listed: int
+    obtained: int
+    complete: bool  # every article gave a case, or is acknowledged as withdrawn
+    extent: str
+    states: dict[str, int]
+    via: dict[str, int]
+    first_retrieved: date | None  # of the fetched cases: when an adopted one was retrieved is not known
+    last_retrieved: date | None
+    licences: list[str]  # the references in force when the cases were obtained
+    with_images: int
+    images_left_out: bool = False
+    facts: dict[str, str]  # the four, as they are shown
+    problems: list[Problem]
+
+    def by_problem(self) -> dict[str, list[int]]:
+        cases: dict[str, list[int]] = {}
+        for problem in self.problems:
+            for kind in map(str, problem.flags) if problem.flags else [problem.state]:
+                cases.setdefault(kind, []).append(problem.id)
+        return cases
+
+
+def extent(obtained: int, listed: int) -> str:
+    return f"{obtained:,} of {listed:,} cases"
+
+
+def ids(cases: Sequence[int]) -> str:
+    more = f" and {len(cases) - _MOST_NAMED:,} more" if len(cases) > _MOST_NAMED else ""
+    return f"case{'s' * (len(cases) > 1)} {', '.join(map(str, cases[:_MOST_NAMED]))}{more}"
+
+
+def summarise(workspace: Workspace, dataset: Dataset) -> JournalSummary | None:
+    """None unless it is a journal's, with its link list held."""
+    records = listed_articles(workspace, dataset.ref) if dataset.recipe.journal else []
+    if not records:
+        return None
+    reasons = withdrawn(workspace, dataset.ref)
+    cases = [record for record in records if record.state == "ok"]
+    problems = [_problem(r, reasons.get(str(r.id))) for r in records if r.state != "ok" or r.flags]
+    states = Counter({"ok": len(cases)}) + Counter(p.state for p in problems if p.state != "ok")
+    held = extent(len(cases), len(records)) + (
+        f", {states['withdrawn']:,} withdrawn" if states["withdrawn"] else ""
+    )
+    fetched = [r.at.date() for r in cases if r.at and r.via not in (SAVED_PAGE, RAW)]
+    adopted = [r.at.date() for r in cases if r.at and r.via in (SAVED_PAGE, RAW)]
+    dates = [_span(fetched)] if fetched else []
+    if adopted:
+        dates.append(f"not known for {counted(len(adopted), 'case')} adopted {_span(adopted)}")
+    licences = list(dict.fromkeys(record.reference for record in cases if record.reference))
+    unlicensed = sum(record.reference is None for record in cases)
+    images = Counter(record.has_image for record in cases)
+    return JournalSummary(
+        listed=len(records),
+        obtained=len(cases),
+        complete=bool(cases) and len(cases) + states["withdrawn"] == len(records),
+        extent=held,
+        states=states,
+        via=Counter(str(record.via) for record in cases),
+        first_retrieved=min(fetched, default=None),
+        last_retrieved=max(fetched, default=None),
+        licences=licences,
+        with_images=images[True],
+        facts={
+            "Retrieved": "; ".join(dates) or "nothing yet",
+            "Cases": held,
+            "Licence": "; ".join([*licences, *_some("none named for", unlicensed)]) or "nothing yet",
+            "Images": "; ".join(
+                [
+                    "no case is left out for having one",
+                    *_some("an image in", images[True]),
+                    *_some("not known for", images[None]),
+                ]
+            ),
+        },
+        problems=problems,
+    )
+
+
+def stale_cases(workspace: Workspace, dataset: Dataset) -> dict[str, str]:
+    """As `stale_builds`, for the table that the pages become."""
+    journal, tables = dataset.recipe.journal, workspace.store.tables
+    cases = tables.get(dataset.ref, CASES) if journal else None
+    if journal is None or cases is None or cases.build is None:
+        return {}
+    links = tables.get(dataset.ref, journal.links)
+    if links is None or links.file_sha256 != cases.build.inputs.get("links"):
+        return {CASES: "the link list has changed since it was built"}
+    if cases.build.settings.get("reader") != reader_digest(journal):
+        return {CASES: "the parser or the recipe's selectors have changed since it was built"}
+    return {}
+
+
+def _problem(record: ArticleRecord, withdrawal: str | None) -> Problem:
+    state, detail = ("withdrawn", withdrawal) if withdrawal is not None else (record.state, record.detail)
+    return Problem(id=record.id or 0, link=record.link, state=state, detail=detail, flags=record.flags)
+
+
+def _span(days: Sequence[date]) -> str:
+    return " to ".join(map(str, sorted({min(days), max(days)})))
+
+
+def _some(what: str, count: int) -> list[str]:
+    return [f"{what} {counted(count, 'case')}"] if count else []

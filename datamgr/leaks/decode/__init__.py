@@ -1,0 +1,1 @@
+"""Take any file apart into text."""

@@ -1,0 +1,137 @@
+"""Reduce text to its letters and digits, so that case, spacing, wrapping and punctuation count for nothing.
+
+The result is a stream of bytes: one for a letter or digit, and four for a Chinese character, which says
+about as much as a short word. Every length and position in this package is measured in that stream.
+"""
+
+import unicodedata
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from datamgr.cached import cached_property
+from datamgr.leaks.decode.escapes import unescape
+
+Positions = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+
+CELL_BREAK = "\x1f"
+PART_BREAK = "\x1e"
+SPACE, PUNCTUATION, LINE, CELL, PART = range(1, 6)
+WIDE_END = 0x80  # the last byte of every wide character
+PADDING = 160  # lets a fixed-width read start at any position
+
+_MARKS = {" ": SPACE, "\n": LINE, CELL_BREAK: CELL, PART_BREAK: PART}
+_CONTINUATIONS = bytes(range(0x80, 0xC0))
+_NOT_YET_FOLDED = 0xFFFFFFFF
+
+
+def _fold_character(character: str) -> bytes:
+    plain = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", character).casefold())
+    plain = "".join(c for c in plain if unicodedata.category(c) not in ("Mn", "Mc", "Cf"))
+    folded = bytearray()
+    for c in unicodedata.normalize("NFC", plain):
+        if not c.isalnum():
+            folded.append(_MARKS.get(c, PUNCTUATION))
+        elif c.isascii():
+            folded.append(ord(c))
+        elif unicodedata.east_asian_width(c) == "W":
+            folded += c.encode() + bytes([WIDE_END])
+        else:
+            folded.append(0xC0 | ord(c) % 63)
+    return bytes(folded[:4])
+
+
+_ASCII = b"".join(_fold_character(chr(code)) for code in range(128)).ljust(256, b"\0")
+
+
+@cache
+def _table() -> NDArray[np.uint32]:
+    """The folded bytes of each UTF-16 unit, filled in as characters are met."""
+    return np.full(0x10000, _NOT_YET_FOLDED, "<u4")
+
+
+def _mark(text: str) -> bytes:
+    """The stream, with a mark left for whatever lay between its words."""
+    if text.isascii():
+        return text.encode().translate(_ASCII)
+    table = _table()
+    units = np.frombuffer(text.encode("utf-16-le", "surrogatepass"), "<u2")
+    folded = table.take(units)
+    if folded.max() == _NOT_YET_FOLDED:
+        for unit in np.flatnonzero(np.bincount(units[folded == _NOT_YET_FOLDED])).tolist():
+            table[unit] = int.from_bytes(_fold_character(chr(unit)), "little")
+        folded = table.take(units)
+    return folded.tobytes().translate(None, b"\0")
+
+
+class Folded:
+    """Several texts folded as one, since a numpy call costs as much as a line of text."""
+
+    def __init__(self, parts: list[str]) -> None:
+        text = PART_BREAK.join(["", *(part.replace(PART_BREAK, "\t") for part in parts), ""])
+        self._marked = np.frombuffer(_mark(unescape(text)), np.uint8)
+        in_word = self._marked > PART
+        self.stream = b"".join([self._marked.compress(in_word).data, bytes(PADDING)])
+        self.size = len(self.stream) - PADDING
+        self.has_wide = WIDE_END in self.stream
+        edges = np.flatnonzero(in_word[1:] != in_word[:-1])
+        self._before, self._last = edges[0::2], edges[1::2]
+        # Word n is stream[words[n]:words[n + 1]].
+        self.words: Positions = np.zeros(len(self._before) + 1, np.int64)
+        np.cumsum(self._last - self._before, out=self.words[1:])
+        self.part_starts = self.words[self._words_after(PART)]
+
+    def _words_after(self, mark: int) -> Positions:
+        return np.searchsorted(self._before, np.flatnonzero(self._marked == mark))
+
+    @cached_property
+    def line_starts(self) -> Positions:
+        """For each line break, the number of the word that follows it."""
+        return self._words_after(LINE)
+
+    @cached_property
+    def clause_starts(self) -> Positions:
+        """The words that follow anything but a word and one space, and then the end of the text."""
+        starts = np.ones(len(self.words), bool)
+        before, last = self._before[1:], self._last[:-1]
+        after_number = self._marked[last] <= ord("9")
+        starts[1:-1] = (before - last > 1) | (self._marked[before] != SPACE) | after_number
+        return np.flatnonzero(starts)
+
+    def part_at(self, positions: Positions) -> Positions:
+        return np.searchsorted(self.part_starts, positions, "right") - 1
+
+    def line_and_cell_at(self, positions: Positions) -> tuple[Positions, Positions]:
+        """How many lines of its part, and how many cells of its line, precede each position."""
+        word = np.searchsorted(self.words, positions, "right") - 1
+        at = self._before[word] + 1
+        parts, lines, cells = (np.flatnonzero(self._marked == mark) for mark in (PART, LINE, CELL))
+        part_start = parts[self.part_at(positions)]
+        line = np.searchsorted(lines, at)
+        line_start = np.maximum(np.append(0, lines)[line], part_start)
+        cell = np.searchsorted(cells, at) - np.searchsorted(cells, line_start)
+        return line - np.searchsorted(lines, part_start), cell
+
+    def characters(self, start: int, end: int) -> int:
+        return len(self.stream[start:end].translate(None, _CONTINUATIONS))
+
+
+def spread(starts: Positions, ends: Positions) -> tuple[Positions, Positions]:
+    """Every number in each range, and which range it came from."""
+    counts = np.maximum(ends - starts, 0)
+    source = np.repeat(np.arange(len(counts)), counts)
+    return np.arange(len(source)) + (starts - np.cumsum(counts) + counts)[source], source
+
+
+def distinct(numbers: Positions) -> Positions:
+    """As `np.unique`, which for integers is several times slower and imports much."""
+    ordered = np.sort(numbers)
+    return ordered[first_of_each(ordered)]
+
+
+def first_of_each(ordered: NDArray[np.integer]) -> Flags:
+    first = np.ones(len(ordered), bool)
+    first[1:] = ordered[1:] != ordered[:-1]
+    return first

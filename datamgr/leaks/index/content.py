@@ -1,0 +1,125 @@
+"""Read a held dataset for its index: its tables by their rows, and every other file as text."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import NamedTuple
+
+from datamgr import formats
+from datamgr.catalog.tables import Layout, find_path
+from datamgr.formats import FormatError, read_rows
+from datamgr.leaks.decode.unpack import Hashed, Members, Text
+from datamgr.leaks.git import BlobReader
+from datamgr.leaks.index.build import Content, Rows
+from datamgr.leaks.inputs import File, read_input
+from datamgr.leaks.licences import is_paperwork
+from datamgr.leaks.match.probe import SMALLEST_FILE
+
+_CHINESE = re.compile("[\u3040-\u9fff]")
+_SENTENCE_LINE = re.compile(r"^.{10,200}[.?。？][ \t]*$", re.MULTILINE)
+
+Row = Mapping[str, object]
+
+
+class HeldFile(NamedTuple):
+    file: Path
+    bytes: int
+    sha256: str
+    has_text: bool = True  # False where only the whole file is looked for
+
+
+class HeldTable(NamedTuple):
+    held: HeldFile
+    layout: Layout
+    id_columns: Sequence[str] = ()
+    text_columns: Sequence[str] = ()
+    spanned: Mapping[str, HeldFile] | None = None  # all of its files by path, where it has several
+
+
+def read_content(
+    name: str, size: int, files: Sequence[HeldFile], tables: Sequence[HeldTable], on_read: Callable[[], None]
+) -> Content:
+    """The index's first tables are `tables`, in order. `on_read` is told of each row or piece of text."""
+    content = Content(name, [], size)
+    content.sha256s += [held.sha256 for held in files if held.bytes >= SMALLEST_FILE]
+    layouts: dict[HeldFile, list[Layout]] = defaultdict(list)  # of the tables that were read to their end
+    damaged: set[HeldFile] = set()
+
+    def rows_of(table: HeldTable) -> Iterator[Row]:
+        parts, layout = table.spanned or {table.held.file.name: table.held}, table.layout
+        # These pass over some of a file's text, which is then indexed with the other text.
+        has_all = not (layout.where or layout.rows_at or layout.aligned)
+        try:
+            place = [formats.File(held.file, path) for path, held in parts.items()]
+            for row in _counted(read_rows(place, layout), on_read):
+                has_all = has_all and (layout.format != "files" or row.get("text") is not None)
+                yield row
+        except FormatError:
+            damaged.update(parts.values())
+            return
+        for held in parts.values() if has_all else ():
+            layouts[held].append(layout)
+
+    def other_text() -> Iterator[Row]:
+        for held in files:
+            members = [layout.member for layout in layouts.get(held, ()) if layout.member]
+            if held in damaged:
+                yield from _text_rows(held, [], content)
+            elif held.has_text and (members or held not in layouts):
+                yield from _text_rows(held, members, content)
+
+    named = (_with_columns(table, rows_of(table)) for table in tables)
+    content.tables = chain(named, [Rows(_counted(other_text(), on_read))])
+    return content
+
+
+def _counted(rows: Iterable[Row], on_read: Callable[[], None]) -> Iterator[Row]:
+    for row in rows:
+        on_read()
+        yield row
+
+
+def _with_columns(table: HeldTable, rows: Iterator[Row]) -> Rows:
+    """The recipe's columns as the file spells them."""
+    first = next(rows, None)
+    if first is None:
+        return Rows([])
+    spelt = {str(column).strip().casefold(): column for column in first}
+    ids = [spelt.get(column.casefold(), column) for column in table.id_columns]
+    columns = [spelt.get(column.casefold(), column) for column in table.text_columns]
+    # Rather too much than nothing, where a copy names its columns in another way.
+    columns = columns if any(column in first for column in columns) else []
+    # With no header, the first record has given the columns their names.
+    lost = {name: name for name, below in first.items() if _is_prose(name) and _is_prose(below, 0.5)}
+    start = [lost, first] if lost and not columns else [first]
+    return Rows(chain(start, rows), ids, columns, table.held.sha256)
+
+
+def _is_prose(cell: object, share: float = 1) -> bool:
+    """As long as the shortest passage, and in words, as the name of a column seldom is."""
+    return isinstance(cell, str) and len(cell.split()) + len(_CHINESE.findall(cell)) >= 10 * share
+
+
+def _text_rows(held: HeldFile, table_members: list[str], content: Content) -> Iterator[Row]:
+    def decodes(members: Members) -> bool:
+        is_table = len(members) == 1 and any(find_path(name, [members[0]]) for name in table_members)
+        return not members or not (is_table or is_paperwork(members[-1]))
+
+    for event in read_input(File("", held.file, held.bytes), BlobReader(), decodes=decodes):
+        if isinstance(event, Text):
+            yield from _records_in(event)
+        elif not isinstance(event, Hashed):
+            (content.unread if event.may_hide_text else content.textless)[event.reason] += 1
+        elif event.members and not event.borrowed and event.size >= SMALLEST_FILE:
+            content.sha256s += [] if is_paperwork(event.members[-1]) else [event.sha256]
+
+
+def _records_in(event: Text) -> Iterator[Row]:
+    text = event.piece.text
+    yield {"text": event.piece.lead + text}
+    # A list with a question on each line is as many short records.
+    lines = text.count("\n")
+    if lines >= 20 and len(sentences := _SENTENCE_LINE.findall(text)) >= 0.8 * lines:
+        yield from ({"text": sentence} for sentence in sentences)

@@ -1,0 +1,162 @@
+"""Turn a batch of rows into the prints that an index keeps."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+import numpy as np
+from isal import isal_zlib
+from numpy.typing import NDArray
+
+from datamgr.leaks.decode.folding import WIDE_END, Folded, Positions
+from datamgr.leaks.index import fingerprints as p
+from datamgr.leaks.index.fingerprints import Fingerprinter, Kind, Prints
+
+ENTRY = np.dtype([("print", "<u8"), ("row", "<u4")])
+Entries = NDArray[np.void]
+RowPrints = tuple[Prints, Positions]  # prints, and the row that each is from
+
+_VALUE_CHARACTERS = 160  # ample to hold the first VALUE letters of a cell
+_FEWEST_WORDS = 3
+_FEWEST_UNSPACED = 24  # six Chinese characters
+
+
+def leaves(value: object) -> Iterator[str]:
+    """The cells of a value that may be nested. Keys are structure, not content."""
+    pending = [value]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, str):
+            yield item
+        elif isinstance(item, Mapping):
+            pending.extend(reversed(list(item.values())))
+        elif isinstance(item, list | tuple):
+            pending.extend(reversed(item))
+        elif isinstance(item, bytes):
+            yield item.decode(errors="ignore") if b"\0" not in item else ""
+        elif isinstance(item, float) and item.is_integer():
+            yield str(int(item))  # spreadsheets and dataframes turn ids into floats
+        elif item is not None:
+            yield str(item)
+
+
+@dataclass
+class Batch:
+    first_row: int
+    size: int = 0
+    texts: list[str] = field(default_factory=list)
+    text_counts: list[int] = field(default_factory=list)
+    ids: list[str] = field(default_factory=list)
+    values: list[str] = field(default_factory=list)
+    value_counts: list[int] = field(default_factory=list)
+
+    @property
+    def ids_a_row(self) -> int:
+        """The same for every row of a batch."""
+        return len(self.ids) // max(len(self.text_counts), 1)
+
+    def add(self, row: Mapping[str, object], id_columns: Sequence[str], text_columns: Sequence[str]) -> None:
+        texts = _cells([row.get(column) for column in text_columns] if text_columns else list(row.values()))
+        self.texts += texts
+        self.text_counts.append(len(texts))
+        self.size += sum(map(len, texts)) + 16 * len(texts) + 16
+        for id_column in id_columns:
+            values = _cells([value for column, value in row.items() if column != id_column])
+            self.ids.append(" ".join(_cells([row.get(id_column)])))
+            self.values += [value[:_VALUE_CHARACTERS] for value in values]
+            self.value_counts.append(len(values))
+            self.size += 48 * len(values)
+
+
+def _cells(values: list[object]) -> list[str]:
+    cells = [value for value in values if type(value) is str]
+    return cells if len(cells) == len(values) else list(leaves(values))
+
+
+@dataclass
+class Extract:
+    entries: Entries
+    identities: Prints  # equal for rows that are copies of each other
+    heads: Prints
+    shapes: NDArray[np.uint32]
+
+
+def entries(*groups: RowPrints) -> Entries:
+    """In the order of their first 16 bits, ready to be dealt into files."""
+    prints, rows = (np.concatenate(column) for column in zip(*groups, strict=True))
+    order = np.argsort((prints >> np.uint64(48)).astype(np.uint16), kind="stable")
+    made = np.empty(len(prints), ENTRY)
+    made["print"], made["row"] = prints.take(order), rows.take(order)
+    return made
+
+
+def extract(key: bytes, batch: Batch) -> Extract:
+    printer = Fingerprinter(key)
+    text = Folded(batch.texts)
+    row_starts = text.part_starts[np.cumsum([0, *batch.text_counts])]
+    row_of_cell = np.repeat(np.arange(len(batch.text_counts)), batch.text_counts)
+
+    starts = p.winnow(text)
+    rows = np.repeat(np.arange(len(row_starts) - 1), np.diff(np.searchsorted(starts, row_starts)))
+    keep = (starts + p.RUN <= row_starts[rows + 1]) & p.has_words(text, starts)
+    made = [(printer.runs(text, starts[keep]), rows[keep])]
+
+    cells = _short_cells(text)
+    starts, lengths = text.part_starts[cells], np.diff(text.part_starts)[cells]
+    made.append((printer.spans(Kind.SHORT, text, starts, lengths), row_of_cell[cells]))
+    heads, shapes = printer.heads(Kind.SHORT_HEAD, text, starts), 1 << (lengths // 4)
+
+    stream, bounds = memoryview(text.stream), row_starts.tolist()
+    checks = [isal_zlib.crc32(stream[start:end]) for start, end in pairwise(bounds)]
+    identities = np.array(checks, np.uint64) << np.uint64(32) | np.diff(row_starts).astype(np.uint64)
+
+    if batch.ids:
+        ids, id_heads, id_shapes, id_entries = _id_prints(printer, batch)
+        made += id_entries
+        heads, shapes = np.append(heads, id_heads), np.append(shapes, id_shapes)
+        # One long text under two ids is a copy. Two patients can share a short one.
+        identities += ids[:: batch.ids_a_row] * (np.diff(row_starts) <= p.LONGEST_CELL)
+
+    joined = entries(*made)
+    joined["row"] += batch.first_row
+    return Extract(joined, identities, heads, shapes.astype(np.uint32))
+
+
+def _short_cells(text: Folded) -> Positions:
+    """The cells that are too short to be sure of as passages, yet more than a name or a label."""
+    starts, lengths = text.part_starts[:-1], np.diff(text.part_starts)
+    cells = np.flatnonzero((lengths >= p.SHORTEST_CELL) & (lengths <= p.LONGEST_CELL))
+    starts, lengths = starts[cells], lengths[cells]
+    words = np.searchsorted(text.words, starts + lengths) - np.searchsorted(text.words, starts)
+    stream = np.frombuffer(text.stream, np.uint8)
+    unspaced = (stream[starts + 3] == WIDE_END) | (stream[starts + lengths - 1] == WIDE_END)
+    phrase = np.where(unspaced, lengths >= _FEWEST_UNSPACED, words >= _FEWEST_WORDS)
+    return cells[phrase & p.has_words(text, starts, lengths)]
+
+
+def _id_prints(printer: Fingerprinter, batch: Batch) -> tuple[Prints, Prints, Positions, list[RowPrints]]:
+    text = Folded(batch.ids)
+    starts, lengths = text.part_starts[:-1], np.minimum(np.diff(text.part_starts), p.LONGEST_CELL + 1)
+    ids = printer.spans(Kind.ID, text, starts, lengths)
+    first_words = np.searchsorted(text.words, text.part_starts)
+    words = np.diff(first_words)
+    usable = (lengths >= p.SHORTEST_ID) & (lengths <= p.LONGEST_CELL) & (words <= p.ID_WORDS)
+    rows = np.flatnonzero(usable)
+    first_lengths = text.words[first_words[rows] + 1] - starts[rows]
+    heads = printer.heads(Kind.ID_HEAD, text, starts[rows], first_lengths)
+    initials = printer.initials(
+        np.frombuffer(bytes({text.stream[start] for start in starts[rows].tolist()}), np.uint8)
+    )
+    shapes = np.append(1 << (words[rows] - 1), np.full(len(initials), p.INITIAL))
+
+    text = Folded(batch.values)
+    owners = np.repeat(np.arange(len(ids)), batch.value_counts)
+    lengths = np.minimum(np.diff(text.part_starts), p.VALUE)
+    cells = np.flatnonzero(usable[owners] & (lengths > 0))
+    values, owners = printer.spans(Kind.VALUE, text, text.part_starts[cells], lengths[cells]), owners[cells]
+    made = [
+        (ids[rows], rows // batch.ids_a_row),
+        (values, owners // batch.ids_a_row),
+        (printer.pairs(ids[owners], values), owners // batch.ids_a_row),
+    ]
+    return ids, np.append(heads, initials), shapes, made

@@ -1,0 +1,150 @@
+"""The index of one dataset: a single memory-mapped file of prints. docs/reference/scan.md has its layout."""
+
+import hmac
+import json
+import mmap
+import struct
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from datamgr.errors import StoreError
+from datamgr.leaks.decode.folding import Flags, Positions, distinct, spread
+from datamgr.leaks.index.fingerprints import Prints
+
+MAGIC = b"DMGRLEAK"
+FORMAT_VERSION = 3
+PREAMBLE = struct.Struct("<8sQQ")  # magic, version, where the description starts
+COMMON = 0  # in place of a record: so many have this print that it marks none of them
+SECTIONS = {"entries": "<u8", "buckets": "<u8", "heads": "<u4", "copies": "<u4"}
+
+_FLAGS = np.array([1 << one | 1 << other for one in range(32) for other in range(32)], np.uint64)
+
+
+class NewerIndexError(StoreError):
+    pass
+
+
+class IndexedTable(NamedTuple):
+    """Known by its position: a name may be a patient's id."""
+
+    first_row: int  # rows are numbered from 1 through all the tables
+    rows: int
+    records: int  # distinct rows
+
+
+def seal(key: bytes, stamp: str) -> str:
+    """Ties an index to its key and to the state of its dataset."""
+    return hmac.new(key, b"datamgr leak index\0" + stamp.encode(), "sha256").hexdigest()
+
+
+def bucket_flags(prints: Prints) -> Prints:
+    """Each print sets two of its bucket's 32 flags, which turn most look-ups away in one read."""
+    return _FLAGS.take((prints.view(np.int64) >> 3) & (len(_FLAGS) - 1))
+
+
+def head_slots(prints: Prints, slots: int, turn: int) -> Positions:
+    """Each head has two slots, as in a Bloom filter."""
+    return (prints.view(np.int64) >> (8, 36)[turn]) & (slots - 1)
+
+
+class Index:
+    def __init__(self, file: Path) -> None:
+        self.file = file
+        self._reads_ahead = False
+        with file.open("rb") as stream:
+            self._mapped = mapped = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
+        self._advise("MADV_RANDOM")  # or each look-up in a cold index would read far around it
+        magic, version, described_at = PREAMBLE.unpack_from(mapped)
+        if magic == MAGIC and version > FORMAT_VERSION:
+            raise NewerIndexError(
+                f"{file} was made by a newer datamgr. Upgrade, or delete it and run `datamgr index`."
+            )
+        if (magic, version) != (MAGIC, FORMAT_VERSION):
+            raise ValueError("not an index of this version")
+        about = json.loads(mapped[described_at:])
+        self.seal: str = about["seal"]
+        self.tables = [IndexedTable(*table) for table in about["tables"]]
+        self.first_of_other_text = self.tables[-1].first_row if self.tables else 0  # it is indexed last
+        self.unread: dict[str, int] = about["unread"]
+        self.textless: dict[str, int] = about["textless"]
+        self.has_ids: bool = about["has_ids"]
+        self.has_shorts: bool = about["has_shorts"]
+        self._bits: int = about["bits"]
+        self._entries, self._buckets, self._heads, self._copies = (
+            np.frombuffer(mapped, kind, about[name][1], about[name][0]) for name, kind in SECTIONS.items()
+        )
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _reopen, (self.file, self._reads_ahead)
+
+    def read_ahead(self) -> None:
+        """For a large scan, which will touch nearly every page: one read for each would take longer."""
+        self._reads_ahead = True
+        self._advise("MADV_NORMAL")
+        self._advise("MADV_HUGEPAGE")
+
+    def _advise(self, advice: str) -> None:
+        with suppress(AttributeError, OSError):  # not every system knows it
+            self._mapped.madvise(getattr(mmap, advice))
+
+    @classmethod
+    def current(cls, file: Path, key: bytes, stamp: str) -> "Index | None":
+        """The index in `file`, unless it is absent, cut short, stale or another key's."""
+        try:
+            index = cls(file)
+        except (FileNotFoundError, ValueError, KeyError, struct.error):
+            return None
+        return index if index.seal == seal(key, stamp) else None
+
+    def find(self, prints: Prints) -> tuple[Positions, Positions]:
+        """Each hit, as which of `prints` it was and a record that has it, in that order."""
+        shift = np.uint64(self._bits)
+        bucket = (prints >> np.uint64(64 - self._bits)).view(np.int64)
+        listing = self._buckets.take(bucket)
+        flags = bucket_flags(prints)
+        likely = np.flatnonzero(listing & flags == flags)
+        if not len(likely):
+            return likely, likely
+        starts = (listing[likely] >> np.uint64(32)).view(np.int64)
+        ends = (self._buckets.take(bucket[likely] + 1) >> np.uint64(32)).view(np.int64)
+        # One read a bucket first: the processor waits for many of those at once, and the rest is then cached.
+        self._entries.take(starts), self._entries.take(ends - 1)
+        places, source = spread(starts, ends)
+        # An entry is the rest of a print and then a record, so taking the print away leaves the record.
+        records = self._entries.take(places) ^ (prints[likely] << shift)[source]
+        same = np.flatnonzero(records < np.uint64(1) << shift)
+        return likely[source[same]], records[same].view(np.int64)
+
+    def has(self, prints: Prints) -> Flags:
+        found = np.zeros(len(prints), bool)
+        found[self.find(prints)[0]] = True
+        return found
+
+    def shapes(self, heads: Prints) -> tuple[Positions, NDArray[np.uint32]]:
+        """Which heads may start a cell or an id, and for each a flag for every length that it may have."""
+        shapes = self._heads.take(head_slots(heads, len(self._heads), 0))
+        likely = np.flatnonzero(shapes != 0)
+        shapes = shapes[likely] & self._heads.take(head_slots(heads[likely], len(self._heads), 1))
+        return likely[shapes != 0], shapes[shapes != 0]
+
+    def in_table(self, table: IndexedTable, records: Positions) -> Flags:
+        """A record goes by the number of its first row, which may lie in an earlier table."""
+        end = table.first_row + table.rows
+        inside: Flags = (records >= table.first_row) & (records < end)
+        copies = self._copies[table.first_row : end]
+        earlier = distinct(copies[copies < table.first_row].astype(np.int64))
+        return inside | np.isin(records, earlier) if len(earlier) else inside
+
+
+@cache
+def _reopen(file: Path, reads_ahead: bool) -> Index:
+    """A worker maps each index once, however many tasks it is sent."""
+    index = Index(file)
+    if reads_ahead:
+        index.read_ahead()
+    return index

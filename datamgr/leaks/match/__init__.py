@@ -1,0 +1,1 @@
+"""Match decoded text against indexes."""

@@ -1,0 +1,131 @@
+"""Match a batch of decoded text and hashes against every index. This is the work that cores share."""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from datamgr.leaks.decode.pieces import Piece
+from datamgr.leaks.decode.unpack import Event, Hashed, Members, Skip, Text
+from datamgr.leaks.git import BlobReader
+from datamgr.leaks.index.fingerprints import Fingerprinter
+from datamgr.leaks.inputs import Input, read_input
+from datamgr.leaks.match.passages import Cover, find_passages
+from datamgr.leaks.match.probe import KNOWN_BY, Match, Probe, Search, Target
+from datamgr.leaks.match.rows import find_rows
+from datamgr.leaks.match.shorts import find_shorts
+from datamgr.leaks.match.tally import Sighting
+
+BATCH_SIZE = 1 << 20  # enough that the few hundred numpy calls for each count for little
+
+
+class Examined(NamedTuple):
+    """Stands for a piece of text."""
+
+    members: Members
+    length: int
+    sightings: dict[str, list[Sighting]]  # by dataset
+
+
+class Whole(NamedTuple):
+    """A file that is, byte for byte, one of a dataset's."""
+
+    members: Members
+    dataset: str
+
+
+Outcome = Examined | Whole | Skip | Hashed
+
+
+def batches(events: Iterable[tuple[int, Event]], size: int = BATCH_SIZE) -> Iterator[list[tuple[int, Event]]]:
+    batch, held = [], 0
+    for number, event in events:
+        batch.append((number, event))
+        held += 64 + (len(event.piece.text) if isinstance(event, Text) else 0)
+        if held >= size * 3 // 4:
+            yield batch
+            batch, held = [], 0
+    if batch:
+        yield batch
+
+
+def examine_inputs(search: Search, inputs: list[tuple[int, Input]]) -> list[tuple[int, Outcome]]:
+    blobs = BlobReader()
+    try:
+        read = partial(read_input, blobs=blobs, texts=bool(search.targets))
+        return examine(search, ((number, event) for number, item in inputs for event in read(item)))
+    finally:
+        blobs.close()
+
+
+def examine(search: Search, events: Iterable[tuple[int, Event]]) -> list[tuple[int, Outcome]]:
+    """Each event comes with the number of its input."""
+    outcomes: list[tuple[int, Outcome]] = []
+    for batch in batches(events):
+        pieces = iter(_match(search, [event.piece for _, event in batch if isinstance(event, Text)]))
+        owners = iter(_owners(search, [event.sha256 for _, event in batch if isinstance(event, Hashed)]))
+        for number, event in batch:
+            if isinstance(event, Text):
+                outcomes.append((number, Examined(event.members, *next(pieces))))
+                continue
+            if isinstance(event, Hashed):
+                known = search.known_files.get(event.sha256[:KNOWN_BY], ())
+                outcomes += [(number, Whole(event.members, one)) for one in sorted({*next(owners), *known})]
+            if isinstance(event, Skip) or not (event.members or event.borrowed):
+                outcomes.append((number, event))
+    return outcomes
+
+
+def _owners(search: Search, sha256s: list[str]) -> list[list[str]]:
+    owners: list[list[str]] = [[] for _ in sha256s]
+    if sha256s:
+        prints = Fingerprinter(search.key).files(sha256s)
+        for target in search.targets:
+            which, records = target.index.find(prints)
+            if target.only_tables is not None:
+                which = which[target.wants(records)]
+            if len(which):
+                for number in set(which[~search.is_open(prints[which])].tolist()):
+                    owners[number].append(target.dataset)
+    return owners
+
+
+def _match(search: Search, pieces: list[Piece]) -> list[tuple[int, dict[str, list[Sighting]]]]:
+    if not pieces:
+        return []
+    probe = Probe(search, [part for piece in pieces for part in (piece.lead, piece.text)], parts_per_piece=2)
+    bodies = probe.text.part_starts[1::2]
+    sightings: list[dict[str, list[Sighting]]] = [{} for _ in pieces]
+    for target in search.targets:
+        if not (matches := _matches(probe, target)):
+            continue
+        starts = np.array([match.start for match in matches])
+        numbers = probe.piece_at(starts)
+        # What lies in a lead was counted with the piece before.
+        starts = np.minimum(np.maximum(starts, bodies[numbers]), probe.text.size - 1)
+        columns = (numbers, starts, starts - bodies[numbers], *probe.text.line_and_cell_at(starts))
+        for match, number, start, position, line, cell in zip(
+            matches, *(c.tolist() for c in columns), strict=True
+        ):
+            if match.end > start or match.level == "rows":
+                characters = probe.text.characters(start, match.end)
+                location = pieces[number].locate(line, cell)
+                seen = Sighting(
+                    position, match.level, match.end - match.start, characters, match.record, location
+                )
+                sightings[number].setdefault(target.dataset, []).append(seen)
+    return list(zip((probe.piece_starts[1:] - bodies).tolist(), sightings, strict=True))
+
+
+def _matches(probe: Probe, target: Target) -> list[Match]:
+    passages, shorts = find_passages(probe, target), find_shorts(probe, target)
+    if passages and shorts:
+        # A short cell within a passage is not a second record.
+        counted = Cover(
+            np.array([match.start for match in passages]), np.array([match.end for match in passages])
+        )
+        starts, ends = np.array([(match.start, match.end) for match in shorts]).T
+        new = 2 * (counted.without(ends) - counted.without(starts)) > ends - starts
+        shorts = [match for match, is_new in zip(shorts, new.tolist(), strict=True) if is_new]
+    return sorted(passages + shorts + find_rows(probe, target), key=lambda match: match.start)

@@ -1,0 +1,148 @@
+"""Find passages: runs of one record that lie close together, less templates, open text and licences."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from datamgr.leaks import licences
+from datamgr.leaks.decode.folding import Flags, Positions, distinct, first_of_each, spread
+from datamgr.leaks.index.file import COMMON
+from datamgr.leaks.index.fingerprints import RUN, WINDOW, is_chinese
+from datamgr.leaks.match.probe import Match, Probe, Target
+
+ENOUGH = 70  # about fifteen English words
+ENOUGH_IN_CHINESE = 48  # twelve characters: forty of a laboratory report hold few more
+ENOUGH_BESIDE_TEMPLATE = 44
+GAP = 96  # bridges a changed word
+WORTH_A_LOOK = 20  # less is a template and the common words that happen to follow it
+BEYOND_DOUBT = 200
+
+
+class Cover:
+    """The parts of the stream that count for nothing."""
+
+    def __init__(self, starts: Positions, ends: Positions) -> None:
+        order = np.argsort(starts, kind="stable")  # the quickest for what is mostly in order
+        starts, reach = np.append(-2, starts[order]), np.maximum.accumulate(np.append(-1, ends[order]))
+        opens = np.flatnonzero(np.append(True, starts[1:] > reach[:-1]))
+        self.starts, self.ends = starts[opens], reach[np.append(opens[1:] - 1, -1)]
+        self._before = np.cumsum(self.ends - self.starts) - (self.ends - self.starts)
+
+    def covered_before(self, positions: Positions) -> Positions:
+        last = np.searchsorted(self.starts, positions, "right") - 1
+        covered: Positions = self._before[last] + np.minimum(positions, self.ends[last]) - self.starts[last]
+        return covered - 1
+
+    def without(self, positions: Positions) -> Positions:
+        """Where each position would be with those parts cut out."""
+        return positions - self.covered_before(positions)
+
+
+class Chains(NamedTuple):
+    records: Positions
+    starts: Positions
+    ends: Positions
+    own: Positions  # how much of it counts
+
+    def at(self, which: Flags) -> "Chains":
+        return Chains(*(column[which] for column in self))
+
+
+def find_passages(probe: Probe, target: Target) -> list[Match]:
+    which, records = target.index.find(probe.runs)
+    if not target.wants(records).any():
+        return []
+    starts = probe.run_starts[which]
+    # A long enough English passage has at least two runs, though one may be a template's.
+    first = first_of_each(starts)
+    close = np.diff(starts[first]) <= GAP
+    near = (np.append(close, False) | np.append(False, close))[np.cumsum(first) - 1]
+    near |= is_chinese(probe.text, starts)
+    if not near.any():
+        return []
+    starts, records = starts[near], records[near]
+    open_starts = probe.open_run_starts
+    chains = _chain(probe, target, starts, records, _runs_cover(starts[records == COMMON], open_starts))
+
+    chains = chains.at(chains.own >= WORTH_A_LOOK)
+    if not len(chains.own):
+        return []
+
+    # The scanned text's own choice of runs differs from the index's near the ends of what they share.
+    doubtful = (chains.own < BEYOND_DOUBT) & (chains.ends - chains.starts < 8 * BEYOND_DOUBT)
+    around = Cover(np.maximum(chains.starts[doubtful] - WINDOW, 0), chains.ends[doubtful] + 1)
+    every, _ = spread(around.starts[1:], np.minimum(around.ends[1:], probe.text.size - RUN + 1))
+    prints = probe.printer.runs(probe.text, every)
+    which, more = target.index.find(prints)
+    starts, records = np.append(starts, every[which]), np.append(records, more)
+    open_starts = np.append(open_starts, every[probe.search.is_open(prints)])
+
+    templates = starts[records == COMMON]
+    low = np.append(templates, open_starts)
+    chains = _chain(probe, target, starts, records, _runs_cover(low))
+    chains = chains.at(chains.own >= ENOUGH_BESIDE_TEMPLATE)
+    if not len(chains.own):
+        return []
+    if len(legal := _licence_text(probe, chains)):
+        cover = Cover(np.append(low, legal[:, 0]), np.append(low + RUN, legal[:, 1]))
+        chains = _chain(probe, target, starts, records, cover)
+
+    template = _runs_cover(templates)
+    beside = template.covered_before(chains.ends + RUN) - template.covered_before(
+        np.maximum(chains.starts - RUN, 0)
+    )
+    chinese = is_chinese(probe.text, chains.starts) | is_chinese(probe.text, chains.ends - RUN)
+    needed = np.maximum(np.where(chinese, ENOUGH_IN_CHINESE, ENOUGH) - beside, ENOUGH_BESIDE_TEMPLATE)
+    return _assign(chains, needed, probe.text.size, target.index.first_of_other_text)
+
+
+def _runs_cover(*starts: Positions) -> Cover:
+    joined = np.concatenate(starts)
+    return Cover(joined, joined + RUN)
+
+
+def _chain(probe: Probe, target: Target, starts: Positions, records: Positions, cover: Cover) -> Chains:
+    wanted = target.wants(records)
+    keys = distinct(records[wanted] << 31 | starts[wanted])
+    records, starts = keys >> 31, keys & (2**31 - 1)
+    low, high = cover.without(starts), cover.without(starts + RUN)
+    opens = first_of_each(records) | first_of_each(probe.piece_at(starts))
+    opens[1:] |= low[1:] - high[:-1] > GAP
+    gained = high - np.where(opens, low, np.maximum(low, np.roll(high, 1)))
+    first = np.flatnonzero(opens)
+    runs = np.diff(first, append=len(starts))
+    own = np.add.reduceat(gained, first)
+    return Chains(records[first], starts[first], starts[first + runs - 1] + RUN, own)
+
+
+def _licence_text(probe: Probe, chains: Chains) -> Positions:
+    """Looked for only around what matched, and never across files."""
+    stream, stretches = probe.text.stream, []
+    if len(chains.starts) and licences.might_hold_licence(stream):
+        pieces = probe.piece_at(chains.starts)
+        low = np.maximum(chains.starts - 2 * licences.REACH, probe.piece_starts[pieces] + 1)
+        high = np.minimum(chains.ends + 2 * licences.REACH, probe.piece_starts[pieces + 1])
+        near = Cover(low, high)
+        for start, end in zip(near.starts[1:].tolist(), near.ends[1:].tolist(), strict=True):
+            if licences.might_hold_licence(stream[start - 1 : end]):
+                stretches += licences.licence_stretches(stream, start - 1, end)
+    return np.array(stretches, np.int64).reshape(-1, 2)
+
+
+def _assign(chains: Chains, needed: Positions, size: int, first_other: int) -> list[Match]:
+    """Give each stretch to one record, the one with most here, so that near copies count once.
+
+    Rows go before other text, of which one record may repeat many rows: a file that `where` filters does.
+    """
+    good = np.flatnonzero(chains.own >= needed)
+    records, own = chains.records[good], chains.own[good]
+    rank = np.cumsum(first_of_each(records)) - 1
+    good = good[np.lexsort((-own, records, -np.bincount(rank, own)[rank], records >= first_other))]
+    taken, matches = bytearray(size + RUN), []
+    columns = (chains.records, chains.starts, chains.ends, chains.own, needed)
+    for record, start, end, amount, least in zip(*(column[good].tolist() for column in columns), strict=True):
+        free = taken.count(0, start, end)
+        if amount * free >= least * (end - start) and 2 * free >= end - start:
+            matches.append(Match("passage", taken.find(0, start), taken.rfind(0, start, end) + 1, record))
+            taken[start:end] = b"\1" * (end - start)
+    return matches

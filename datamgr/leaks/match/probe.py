@@ -1,0 +1,88 @@
+"""What the three ways of matching share: what is looked for, the text looked at, and what a match is."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from datamgr.cached import cached_property
+from datamgr.leaks.decode.folding import Flags, Folded, Positions
+from datamgr.leaks.index import fingerprints as p
+from datamgr.leaks.index.file import COMMON, Index
+from datamgr.leaks.index.fingerprints import Fingerprinter, Kind, Prints
+
+Level = Literal["file", "passage", "short-records", "rows"]
+SMALLEST_FILE = 64  # below this, unrelated files are the same by chance
+KNOWN_BY = 24  # hexadecimal digits
+
+
+@dataclass(frozen=True)
+class Target:
+    dataset: str
+    index: Index
+    only_tables: tuple[int, ...] | None = None  # by position
+
+    def wants(self, records: Positions) -> Flags:
+        if self.only_tables is None:
+            marked: Flags = records != COMMON
+            return marked
+        wanted = np.zeros(len(records), bool)
+        for number in self.only_tables:
+            wanted |= self.index.in_table(self.index.tables[number], records)
+        return wanted
+
+
+@dataclass(frozen=True)
+class Search:
+    key: bytes
+    targets: list[Target]
+    open_indexes: list[Index]  # text that is in one of these is nobody's leak
+    known_files: Mapping[str, Collection[str]] = field(default_factory=dict)  # datasets, by a hash's start
+
+    def __repr__(self) -> str:
+        return f"Search({[target.dataset for target in self.targets]})"
+
+    def is_open(self, prints: Prints) -> Flags:
+        found = np.zeros(len(prints), bool)
+        for index in self.open_indexes:
+            found |= index.has(prints)
+        return found
+
+
+class Match(NamedTuple):
+    level: Level
+    start: int
+    end: int
+    record: int
+
+
+class Probe:
+    """A batch of text, with the prints that serve every index."""
+
+    def __init__(self, search: Search, parts: list[str], parts_per_piece: int = 1) -> None:
+        self.search = search
+        self.printer = Fingerprinter(search.key)
+        self.text = Folded(parts)
+        self.piece_starts = self.text.part_starts[::parts_per_piece]
+        self.run_starts = p.winnow(self.text)
+        self.runs = self.printer.runs(self.text, self.run_starts)
+
+    def piece_at(self, positions: Positions) -> Positions:
+        return np.searchsorted(self.piece_starts, positions, "right") - 1
+
+    @cached_property
+    def open_run_starts(self) -> Positions:
+        return self.run_starts[self.search.is_open(self.runs)]
+
+    @cached_property
+    def clause_starts(self) -> Positions:
+        return self.text.words[self.text.clause_starts]
+
+    @cached_property
+    def clause_heads(self) -> Prints:
+        return self.printer.heads(Kind.SHORT_HEAD, self.text, self.clause_starts[:-1])
+
+    @cached_property
+    def word_initials(self) -> bytes:
+        return np.frombuffer(self.text.stream, np.uint8).take(self.text.words[:-1]).tobytes()

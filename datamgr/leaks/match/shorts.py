@@ -1,0 +1,55 @@
+"""Find short cells, such as one-line questions. One alone is a coincidence; several together are a copy."""
+
+import numpy as np
+
+from datamgr.leaks.decode.folding import Positions, first_of_each, spread
+from datamgr.leaks.index.fingerprints import LONGEST_CELL, RUN, SHORTEST_CELL, Kind
+from datamgr.leaks.match.passages import Cover
+from datamgr.leaks.match.probe import Match, Probe, Target
+
+SEVERAL = 4
+ENOUGH_TOGETHER = 80
+APART = 6000  # leaves room for a model's answer after each question
+
+
+def find_shorts(probe: Probe, target: Target) -> list[Match]:
+    """Cells that fill a clause or several, and so are not merely some words of a longer sentence."""
+    if not target.index.has_shorts:
+        return []
+    edges = probe.clause_starts
+    first, shapes = target.index.shapes(probe.clause_heads)
+    last, source = spread(first + 1, np.searchsorted(edges, edges[first] + LONGEST_CELL, "right"))
+    starts = edges[first[source]]
+    lengths = edges[last] - starts
+    fits = (lengths >= SHORTEST_CELL) & (shapes[source] >> (lengths // 4) & 1 == 1)
+    starts, lengths = starts[fits], lengths[fits]
+    if not len(starts):
+        return []
+    prints = probe.printer.spans(Kind.SHORT, probe.text, starts, lengths)
+    which, records = target.index.find(prints)
+    wanted = target.wants(records)
+    which, records = which[wanted], records[wanted]
+    once = first_of_each(which)
+    which, records = which[once], records[once]
+    if not len(which):
+        return []
+    starts, ends = starts[which], starts[which] + lengths[which]
+    in_open_text = Cover(probe.open_run_starts, probe.open_run_starts + RUN)
+    counts = ~probe.search.is_open(prints[which])
+    counts &= 2 * (in_open_text.without(ends) - in_open_text.without(starts)) > ends - starts
+    return _outermost(starts[counts], ends[counts], records[counts])
+
+
+def _outermost(starts: Positions, ends: Positions, records: Positions) -> list[Match]:
+    matches: list[Match] = []
+    order = np.lexsort((-ends, starts))
+    for start, end, record in zip(
+        *(column[order].tolist() for column in (starts, ends, records)), strict=True
+    ):
+        if not matches or start >= matches[-1].end:
+            matches.append(Match("short-records", start, end, record))
+    return matches
+
+
+def are_several(lengths_by_record: dict[int, int]) -> bool:
+    return len(lengths_by_record) >= SEVERAL and sum(lengths_by_record.values()) >= ENOUGH_TOGETHER

@@ -1,0 +1,221 @@
+"""How a lock file's dataset differs from the catalog, and how a copy differs from it. It reads nothing."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from datamgr.catalog.base import Result
+from datamgr.catalog.catalog import Catalog, matching, shipped_catalog
+from datamgr.catalog.lockfile import LockedDataset, LockedFile
+from datamgr.catalog.names import giving_way
+from datamgr.catalog.recipe import Recipe
+from datamgr.fetching.selection import Selection
+from datamgr.jama.records import CASE_PREFIX
+from datamgr.store.folders import is_litter
+from datamgr.store.hashing import Digest
+from datamgr.words import counted
+from datamgr.workspace.findings import Finding
+from datamgr.workspace.integrity import printable
+from datamgr.workspace.listing import listing_digest
+
+_PAPERS = re.compile(r"(licen[cs]e|copying)(\.(txt|md))?|SHA256SUMS\.txt", re.IGNORECASE)
+_COMMIT = re.compile(r"[0-9a-f]{40}")
+_KEPT_PAGE = re.compile(r"pages/\d+\.(html|jama_raw\.json)")
+
+
+class Deviation(Result):
+    """Where a lock departs from the catalog, with the reason that it gives. It is no failure."""
+
+    dataset: str
+    version: str
+    path: str | None
+    expected: str | None
+    locked: str | None
+    reason: str
+
+    @property
+    def sentence(self) -> str:
+        if self.locked:
+            was = f", in place of {self.expected}" if self.expected else ""
+            what = f"was repinned to {self.locked}{was}"
+        else:
+            what = "was acknowledged as gone"
+        return f"{self.path or 'a file'} {what}. Reason: {self.reason}"
+
+
+def finding(entry: LockedDataset, kind: str, message: str, path: str | None = None) -> Finding:
+    shown = path and printable(path)
+    return Finding(dataset=entry.name, version=entry.version, kind=kind, path=shown, message=message)
+
+
+def known_recipe(catalog: Catalog, entry: LockedDataset) -> Recipe | None:
+    refs = matching(entry.ref, catalog.recipes)
+    return catalog.recipes[refs[-1]] if refs else None
+
+
+def deviations(catalog: Catalog, entry: LockedDataset) -> list[Deviation]:
+    """What was expected is the catalog's word where it has one, whatever the lock says that it was."""
+    recipe = known_recipe(catalog, entry)
+    pins = catalog.pins_for(recipe).files_at(entry.source) if recipe else {}
+    found = []
+    for repin in entry.repins:
+        pin = pins.get(repin.path or "")
+        was = pin.sha256 if pin and pin.sha256 != repin.sha256 else repin.was
+        found.append((repin.path, was, repin.sha256, repin.reason))
+    found += [(CASE_PREFIX + case, None, None, reason) for case, reason in entry.withdrawn.items()]
+    return [
+        Deviation(dataset=entry.name, version=entry.version, path=path, expected=was, locked=now, reason=why)
+        for path, was, now, why in found
+    ]
+
+
+def contradictions(catalog: Catalog, entry: LockedDataset) -> list[Finding]:
+    """Where the lock departs from the catalog and gives no reason."""
+    recipe = known_recipe(catalog, entry)
+    if recipe is None:
+        return []
+    source = next((source for source in recipe.sources if source.id == entry.source), None)
+    if source is None or source.role != entry.source_role:
+        message = f"the catalog's recipe has no source {entry.source} in the role {entry.source_role}."
+        return [finding(entry, "contradiction", message)]
+    commit = source.asked_revision or ""
+    if _COMMIT.fullmatch(commit) and entry.revision not in (None, commit):
+        message = f"the lock file has the commit {entry.revision} where the catalog's recipe pins {commit}."
+        return [finding(entry, "contradiction", message)]
+    if entry.listing:
+        is_own = giving_way(recipe, catalog.shipped)
+        hides_pins = not is_own and shipped_catalog().pins_for(recipe).files_at(source.id)
+        message = "the lock file gives a digest in place of the files that the catalog pins."
+        return [finding(entry, "contradiction", message)] if hides_pins else []
+    locked = {file.path: file.sha256 for file in entry.files}
+    explained = {repin.path for repin in entry.repins} | recipe.licence_files.difference(locked)
+    offered = {file.stored_as for file in source.named_files}
+    part, found = Selection(entry.include), []
+    for path, pin in catalog.pins_for(recipe).files_at(source.id).items():
+        if path in explained or locked.get(path) == pin.sha256:
+            continue
+        if path in locked:
+            message = f"the lock file has {locked[path]} where the catalog pins {pin.sha256}"
+        elif part.takes(path) and (not offered or path in offered) and not _PAPERS.fullmatch(path):
+            message = "the lock file leaves out this file, which the catalog pins"
+        else:
+            continue
+        found.append(finding(entry, "contradiction", f"{message}, and gives no repin reason.", path))
+    return found
+
+
+@dataclass
+class Comparison:
+    entry: LockedDataset
+    recipe: Recipe | None
+    notes: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self._named = {file.path for file in self.entry.files}
+        self._gone = {repin.path for repin in self.entry.repins if repin.sha256 is None}
+        self._licences = self.recipe.licence_files if self.recipe else set()
+        self._part = Selection(self.entry.include)
+        # A shipped recipe gains built tables, and a lock from before them is as right as it was.
+        shipped = self.recipe and shipped_catalog().recipes.get(self.recipe.ref) == self.recipe
+        builds = self.recipe.builds if self.recipe and shipped else []
+        self._newer = {build.path: build.name for build in builds if build.path not in self._named}
+
+    def unnamed(self, paths: list[str]) -> list[str]:
+        """Of a copy's files, those within the locked part that the lock does not name."""
+        return sorted(
+            path
+            for path in paths
+            if path not in self._named
+            and path not in self._gone
+            and path not in self._newer
+            and self._part.takes(path)
+            and not is_litter(path)
+            and not (self.entry.cases and _KEPT_PAGE.fullmatch(path))
+        )
+
+    def differences(
+        self, paths: list[str], digests: Mapping[str, Digest], cases: Mapping[str, str] | None
+    ) -> list[Finding]:
+        """`digests` covers the named files, and `unnamed` as well where the lock has a listing."""
+        entry = self.entry
+        by_case = list(self._cases(cases)) if cases is not None else []
+        from_raw = entry.from_jama_raw or any(
+            _KEPT_PAGE.fullmatch(path) and path.endswith(".json") for path in paths
+        )
+        found, uncompared = [], 0
+        for file in entry.files:
+            difference = self._file(file, digests.get(file.path, Digest("", problem="missing")))
+            # A journal's tables are made of its cases, which say more exactly what differs.
+            of_cases = file.role == "built" and (by_case or (from_raw and cases))
+            if difference and difference.kind == "changed" and of_cases:
+                uncompared += not by_case
+            elif difference:
+                found.append(difference)
+        if uncompared:
+            self.notes.append(
+                f"the bytes of {counted(uncompared, 'built table')} were not compared, "
+                "since one copy was adopted from jama_raw"
+            )
+        if newer := [name for path, name in self._newer.items() if path in paths]:
+            self.notes.append(f"built here but not in the lock file, so not compared: {', '.join(newer)}")
+        others = self.unnamed(paths)
+        if entry.listing:
+            return found + self._listing({path: digests[path] for path in others}) + by_case
+        message = "is in the copy, but not in the lock file."
+        return (
+            found + [finding(entry, "extra", message, p) for p in others if not self._is_paper(p)] + by_case
+        )
+
+    def _is_paper(self, path: str) -> bool:
+        """A lock made from an adopted copy may lack the licence and checksums that a fetch brings."""
+        if self.entry.kind.lists_files:
+            return bool(_PAPERS.fullmatch(path))
+        return path in self._licences
+
+    def _file(self, file: LockedFile, digest: Digest) -> Finding | None:
+        if digest.sha256 == file.sha256:
+            return None
+        if digest.problem == "missing":
+            return finding(self.entry, "missing", "is missing.", file.path)
+        if digest.problem:
+            return finding(self.entry, "unreadable", f"cannot be read: {digest.problem}.", file.path)
+        message = f"differs: SHA-256 {digest.sha256}, where the lock file has {file.sha256}."
+        return finding(self.entry, "changed", message, file.path)
+
+    def _listing(self, digests: Mapping[str, Digest]) -> list[Finding]:
+        entry, listing = self.entry, self.entry.listing
+        assert listing is not None
+        if unread := {path: digest.problem for path, digest in digests.items() if digest.problem}:
+            return [finding(entry, "unreadable", f"cannot be read: {why}.", p) for p, why in unread.items()]
+        everything = {path: digest.sha256 for path, digest in digests.items()}
+        data = {path: sha256 for path, sha256 in everything.items() if not self._is_paper(path)}
+        if listing.sha256 in (listing_digest(data.items()), listing_digest(everything.items())):
+            return []
+        total = sum(digests[path].bytes for path in data)
+        message = (
+            f"the digest of its listing differs: it has {counted(len(data), 'file')} of {total:,} bytes, "
+            f"and the lock file {counted(listing.files, 'file')} of {listing.bytes:,} bytes."
+        )
+        if listing.hashes and Counter(data.values()) == Counter(listing.hashes):
+            message += " The contents agree, so a file's name or folder differs."
+        known = set(listing.hashes)
+        strangers = [path for path, sha256 in data.items() if known and sha256 not in known]
+        kind = "missing" if len(data) < listing.files else "extra" if len(data) > listing.files else "changed"
+        each = "extra" if known <= set(data.values()) else "changed"
+        return [
+            finding(entry, kind, message),
+            *(finding(entry, each, "has a SHA-256 that the lock file lacks.", path) for path in strangers),
+        ]
+
+    def _cases(self, cases: Mapping[str, str]) -> Iterator[Finding]:
+        locked = self.entry.cases
+        for case in sorted(locked.keys() | cases.keys(), key=int):
+            if case not in cases:
+                yield finding(self.entry, "missing", "is missing.", CASE_PREFIX + case)
+            elif case not in locked:
+                message = "is in the copy, but not in the lock file."
+                yield finding(self.entry, "extra", message, CASE_PREFIX + case)
+            elif cases[case] != locked[case]:
+                message = "reads differently from the case that was locked."
+                yield finding(self.entry, "changed", message, CASE_PREFIX + case)

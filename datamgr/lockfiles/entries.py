@@ -1,0 +1,105 @@
+"""One held dataset, as a lock file says it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from datamgr.catalog.lockfile import MOST_NAMED_FILES, LockedDataset
+from datamgr.catalog.origins import SourceSpec
+from datamgr.catalog.reading import validate
+from datamgr.dataset import Dataset
+from datamgr.fetching.selection import Selection
+from datamgr.jama.records import is_withdrawal, locked_cases
+from datamgr.lockfiles.recipes import published_source
+from datamgr.store.files import FileRecord
+from datamgr.store.folders import is_litter
+from datamgr.store.holdings import TableRecord
+from datamgr.workspace import Workspace
+from datamgr.workspace.listing import listing_digest
+
+_MOST_BARE_HASHES = 100
+
+
+def locked_entry(workspace: Workspace, dataset: Dataset, needs: Sequence[str] = ()) -> LockedDataset:
+    """With `needs`, only that part, which is all that a child takes from it."""
+    holding, store = dataset.holding, workspace.store
+    assert holding is not None
+    source = published_source(dataset, dataset.source(holding.source))
+    part = Selection(needs)
+    files = [f for f in store.files.of(dataset.ref) if f.role != "page" and part.includes(f)]
+    if not source.downloads:  # where `adopt` will know of no licence file
+        files = [f if f.role == "built" else f._replace(role="data") for f in files]
+    if needs:
+        files = [f for f in files if f.role != "built"]
+    paths = {file.path for file in files}
+    tables = sorted((t for t in store.tables.all(dataset.ref) if t.lies_within(paths)), key=lambda t: t.name)
+    data = [file for file in files if file.role == "data"]
+    private = _names_are_private(dataset, source)
+    unnamed = private or (not dataset.shipped and len(data) > MOST_NAMED_FILES)
+    declared = {table.name for table in dataset.recipe.tables_at(source)}
+    include = list(needs or holding.include or ())
+    unnamed_part = private and not needs and bool(include)
+
+    document: dict[str, Any] = {
+        "name": dataset.name,
+        "version": dataset.recipe.version,
+        "terms": sorted({link.terms.id for link in dataset.lineage}),
+        "source": source.id,
+        "source_role": source.role,
+        "source_kind": source.kind,
+        "address": source.link,
+        "revision": holding.revision if source.asked_revision is not None else None,
+        "include": [] if unnamed_part else sorted(set(include)),
+        "unnamed_part": unnamed_part,
+        "listing": _listing(data, tables, source) if unnamed else None,
+        "files": [
+            {"path": file.path, "role": file.role, "bytes": file.bytes, "sha256": file.sha256}
+            for file in sorted(files)
+            if not (unnamed and file.role == "data")
+        ],
+        "tables": [_table(t) for t in tables if not unnamed or t.build or t.name in declared],
+        "repins": _repins(workspace, dataset, files, part, unnamed),
+        **locked_cases(workspace, dataset.ref),
+    }
+    return validate(LockedDataset, document, f"{dataset.name} cannot be locked")
+
+
+def _names_are_private(dataset: Dataset, source: SourceSpec) -> bool:
+    """Goes by the published source, so that the home that adopts a copy decides as this one does."""
+    if dataset.shipped or source.named_files:
+        return False
+    return dataset.restricted or source.names_subjects
+
+
+def _listing(data: list[FileRecord], tables: list[TableRecord], source: SourceSpec) -> dict[str, Any]:
+    data = [file for file in data if not is_litter(file.path)]
+    counts = [table.rows for table in tables if table.rows is not None and not table.build]
+    few = not source.downloads and len(data) <= _MOST_BARE_HASHES
+    return {
+        "sha256": listing_digest((file.path, file.sha256) for file in data),
+        "files": len(data),
+        "bytes": sum(file.bytes for file in data),
+        "rows": sum(counts) if counts else None,
+        "hashes": sorted(file.sha256 for file in data) if few else [],
+    }
+
+
+def _table(table: TableRecord) -> dict[str, Any]:
+    build = table.build
+    how = {"file": table.file, "builder": build.builder, "builder_version": build.version} if build else {}
+    return {"name": table.name, "rows": table.rows, **how}
+
+
+def _repins(
+    workspace: Workspace, dataset: Dataset, files: list[FileRecord], part: Selection, unnamed: bool
+) -> list[dict[str, Any]]:
+    hashes = {file.path: file.sha256 for file in files}
+    source = dataset.holding and dataset.holding.source
+    repins = [
+        {"path": None if unnamed else r.path, "sha256": r.sha256, "was": r.was, "reason": r.reason}
+        for r in workspace.store.repins.all(dataset.ref)
+        if r.source == source
+        and not is_withdrawal(r)
+        and hashes.get(r.path) == r.sha256
+        and (r.sha256 or part.takes(r.path))
+    ]
+    return sorted(repins, key=lambda repin: [value or "" for value in repin.values()])

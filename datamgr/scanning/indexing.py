@@ -1,0 +1,175 @@
+"""Prepare for `scan`: keep a keyed index, with no text in it, of each dataset that a scan needs."""
+
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from datamgr.catalog.base import Result
+from datamgr.errors import CheckFailedError, TransferError, UsageError
+from datamgr.leaks.index.file import Index
+from datamgr.progress import Progress
+from datamgr.scanning.index_plan import IndexPlan, excusing, looked_for
+from datamgr.store import events
+from datamgr.store.hashing import digest_all
+from datamgr.store.locking import locked
+from datamgr.store.private_files import make_private_folder
+from datamgr.words import size
+from datamgr.workspace import Workspace
+
+# Bytes of text that a scan will index unasked, all datasets together. It takes a few seconds.
+BUILT_UNASKED = 100_000_000
+
+
+class Indexed(Result):
+    dataset: str
+    version: str
+    built: bool  # False where it was up to date
+    bytes: int
+    notes: list[str]
+
+
+class IndexReport(Result):
+    indexes: list[Indexed]
+    notes: list[str]
+
+
+def index(
+    workspace: Workspace,
+    names: Sequence[str] = (),
+    *,
+    force: bool = False,
+    jobs: int | None = None,
+    progress: Progress | None = None,
+) -> IndexReport:
+    """With no names, every held dataset that a scan has a use for."""
+    workspace.home.require_writable()
+    progress = progress or Progress()
+    datasets = [workspace.dataset(name) for name in names] or workspace.held()
+    for dataset in datasets:
+        if not dataset.holding:
+            raise UsageError(f"{dataset.name} is not held, so there is nothing to index. Fetch it first.")
+    indexes, notes = [], []
+    for dataset in {dataset.ref: dataset for dataset in datasets}.values():
+        plans = looked_for(workspace, [dataset], "redistribute") or looked_for(workspace, [dataset], "train")
+        plans += excusing(workspace, [dataset])
+        stale = [plan for plan in plans if force or not plan.current()]
+        for plan in stale:
+            build(plan, jobs, progress, force=force)
+        if plans:
+            indexes.append(
+                Indexed(
+                    dataset=dataset.name,
+                    version=dataset.recipe.version,
+                    built=bool(stale),
+                    bytes=sum(plan.file.stat().st_size for plan in plans),
+                    notes=gaps(plans[0], Index(plans[0].file)),
+                )
+            )
+        else:
+            notes.append(f"{dataset.name} needs no index: it is neither restricted nor for testing only.")
+    return IndexReport(indexes=indexes, notes=notes)
+
+
+def gaps(plan: IndexPlan, built: Index) -> list[str]:
+    """What of the dataset a scan cannot see."""
+    name = plan.dataset.name
+    notes = [
+        f"{name}: {count:,} of its files not fully indexed: {why}." for why, count in built.unread.items()
+    ]
+    notes += [f"{name}: {count:,} of its files: {why}." for why, count in built.textless.items()]
+    if count := plan.replaced:
+        notes.append(f"{name}: {count:,} of its files: the text from before a repin is no longer looked for.")
+    if count := plan.unrecorded:
+        notes.append(
+            f"{name}: {count:,} of the files in its folder: new or edited, so that text is not looked for. "
+            f"`datamgr verify {plan.dataset.ref}` says which, and what to do."
+        )
+    if tables := plan.whole_only:
+        notes.append(
+            f"{name}: found only as whole files, as its recipe names no fields: {', '.join(tables)}."
+        )
+    return notes
+
+
+def build(plan: IndexPlan, jobs: int | None, progress: Progress, *, force: bool = False) -> Index:
+    workspace, dataset = plan.workspace, plan.dataset
+    if workspace.home.read_only:
+        progress.note(
+            f"{dataset.name}: the read-only home has no current index, so one is made for this command "
+            "alone. Run `datamgr index` where the home can be written."
+        )
+        _require_unchanged(plan, progress)
+        make_private_folder(plan.file.parent)
+        _require_room(plan, progress)
+        return _build(plan, jobs, progress)
+    # Not the dataset's own lock, or a commit would wait for a download.
+    lock = workspace.home.lock_file(f"{dataset.ref}.index")
+    with locked(lock, progress, f"{dataset.name}: waiting for another command that is indexing it."):
+        if not force and (meanwhile := plan.current()):
+            return meanwhile
+        with workspace.logged(events.Indexed(), dataset) as event:
+            _require_unchanged(plan, progress)
+            workspace.home.make_folder("index", dataset.ref)
+            _require_room(plan, progress)
+            built = _build(plan, jobs, progress)
+            if not workspace.store.holdings.get(dataset.ref):
+                shutil.rmtree(plan.file.parent, ignore_errors=True)
+                raise CheckFailedError(f"{dataset.name} was removed while it was indexed. No index was kept.")
+            event.files, event.tables, event.open = len(plan.files), len(plan.tables), plan.excusing
+        return built
+
+
+def _require_unchanged(plan: IndexPlan, progress: Progress) -> None:
+    """An index of other bytes than the recorded ones would miss the real data, or excuse what is not open."""
+    plan.workspace.require_within_reach(plan.dataset)
+    name = plan.dataset.name
+    task = f"Checking {name}"
+    files = ((file, plan.dataset.locate(file), file.bytes) for file in plan.text_files)
+    with progress.task(task, sum(file.bytes for file in plan.text_files)):
+        changed = sum(file.sha256 != digest.sha256 for file, digest in digest_all(files, progress, task))
+    if changed:
+        raise CheckFailedError(
+            f"{name} cannot be indexed: {changed:,} of its files are missing or not as recorded. "
+            f"`datamgr verify {plan.dataset.ref}` says which, and what to do."
+        )
+
+
+def _require_room(plan: IndexPlan, progress: Progress) -> None:
+    name, needed = plan.dataset.name, plan.text_size
+    free = shutil.disk_usage(plan.file.parent).free
+    if needed > free:
+        raise TransferError(
+            f"{name}: its index needs about {size(needed)} of disk, and {plan.file.parent} has "
+            f"{size(free)} free. Nothing was changed. Make room and run this command again."
+        )
+    if needed:  # a model's weights have no text
+        progress.note(f"{name}: indexing, which needs about {size(needed)} of disk.")
+
+
+def _build(plan: IndexPlan, jobs: int | None, progress: Progress) -> Index:
+    from datamgr.leaks.decode.pieces import PIECE_SIZE
+    from datamgr.leaks.index.build import build_index
+    from datamgr.leaks.index.content import HeldFile, HeldTable, read_content
+
+    read = {file.path for file in plan.text_files}
+    files = {
+        file.path: HeldFile(Path(plan.dataset.locate(file)), file.bytes, file.sha256, file.path in read)
+        for file in plan.files
+    }
+    tables, loose = [], set(read)
+    for table in plan.tables:
+        parts = {path: files[path] for path in table.record.paths_among(files)}
+        spanned = parts if table.record.spans else None
+        tables.append(HeldTable(next(iter(parts.values())), table.record.layout, *table[1:], spanned))
+        loose.difference_update(parts)
+    rows = sum(table.record.rows or 0 for table in plan.tables)
+    task = f"Indexing {plan.dataset.name}"
+    with progress.task(task, rows + sum(files[path].bytes // PIECE_SIZE + 1 for path in loose), unit="items"):
+        content = read_content(
+            plan.dataset.name, plan.text_size, list(files.values()), tables, lambda: progress.advance(task, 1)
+        )
+        for found in plan.textless.values():
+            (content.textless if found.certain else content.unread)[found.reason] += 1
+        return build_index(
+            plan.file, plan.workspace.store.key_for("index"), plan.stamp, content, jobs, progress
+        )

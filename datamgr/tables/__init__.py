@@ -1,0 +1,1 @@
+"""The tables that a dataset holds: finding, counting, typing and comparing them."""

@@ -1,0 +1,168 @@
+"""Each column's type: the recipe's, the file's own, or else the narrowest that loses nothing."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol
+
+import pyarrow as pa
+from pyarrow import compute
+
+from datamgr.errors import CheckFailedError, UsageError
+from datamgr.formats.readers.parquet_rows import python_values
+from datamgr.formats.rows import fold
+from datamgr.formats.tables.blocks import Block, Kind
+from datamgr.tables.arrow.numbers import Numbers
+from datamgr.tables.arrow.values import Values, mixed_field, to_array
+
+_MOST_KEYS = 10_000
+_MISSING = r"^(NA|N/A|NULL|null|None|\\N|\.)?$"  # as R, SQL, Python and SAS write it
+
+
+class Column(Protocol):
+    def take(self, cells: Any) -> tuple[Any, Any]:
+        """The field, widened for these cells if need be, and the cells as its type."""
+
+
+class _Text:
+    def __init__(self, name: str) -> None:
+        self._name, self._numbers = name, Numbers()
+
+    def take(self, cells: Any) -> tuple[Any, Any]:
+        array = self._numbers.see(pa.array(cells, pa.string()) if isinstance(cells, list) else cells)
+        return pa.field(self._name, array.type), array
+
+
+class _Python:
+    def __init__(self, name: str, in_sheet: bool) -> None:
+        self._name, self._in_sheet, self._values = name, in_sheet, Values()
+
+    def take(self, cells: list[Any]) -> tuple[Any, Any]:
+        # A sheet gives an empty cell as empty text, whatever its column holds.
+        filled = [None if cell == "" else cell for cell in cells] if self._in_sheet else cells
+        self._values.see(filled)
+        field = self._values.field(self._name)
+        return field, to_array(cells if field.type == pa.string() else filled, field)
+
+
+class _Typed:
+    """The files of one table need not agree on a column's type."""
+
+    def __init__(self, name: str) -> None:
+        self._field = pa.field(name, pa.null())
+
+    def take(self, cells: Any) -> tuple[Any, Any]:
+        cells = pa.nulls(len(cells)) if isinstance(cells, list) else cells
+        if not self._field.metadata:
+            both = [self._field, self._field.with_type(_without_dictionaries(cells.type))]
+            try:
+                schemas = [pa.schema([field]) for field in both]
+                self._field = pa.unify_schemas(schemas, promote_options="permissive")[0]
+                return self._field, cells.cast(self._field.type)
+            except pa.ArrowException:
+                self._field = mixed_field(self._field.name)
+        return self._field, to_array(python_values(cells), self._field)
+
+
+def _without_dictionaries(kind: Any) -> Any:
+    """So that any batch of the copy can be read without those before it."""
+    if pa.types.is_dictionary(kind):
+        return kind.value_type
+    if pa.types.is_struct(kind):
+        return pa.struct([field.with_type(_without_dictionaries(field.type)) for field in kind])
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
+        item = kind.value_field.with_type(_without_dictionaries(kind.value_type))
+        return pa.list_(item) if pa.types.is_list(kind) else pa.large_list(item)
+    return kind
+
+
+class _Misfit(Exception):
+    """Its argument is the cell's position. Arrow's own message would quote the cell."""
+
+
+class _Declared:
+    def __init__(self, name: str, type_name: str) -> None:
+        try:
+            self._field = pa.field(name, pa.type_for_alias(type_name))
+        except ValueError:
+            raise UsageError(
+                f"`types` gives the column {name} the type {type_name!r}, which Arrow does not have. "
+                "Use a name such as string, int64, float64, bool, date32 or timestamp[s]."
+            ) from None
+
+    def take(self, cells: Any) -> tuple[Any, Any]:
+        if isinstance(cells, list):
+            cells = pa.array(list(map(_spelt, cells)), pa.string())
+        if (array := self._cast(cells)) is not None:
+            return self._field, array
+        low, high = 0, len(cells)
+        while high - low > 1:
+            middle = (low + high) // 2
+            low, high = (low, middle) if self._cast(cells[low:middle]) is None else (middle, high)
+        raise _Misfit(low)
+
+    def _cast(self, cells: Any) -> Any:
+        kind = self._field.type
+        try:
+            if cells.type == pa.string() and kind not in (pa.string(), pa.large_string(), pa.binary()):
+                cells = compute.utf8_trim_whitespace(cells)
+                cells = compute.if_else(compute.match_substring_regex(cells, _MISSING), None, cells)
+                if pa.types.is_integer(kind):  # pandas writes 7.0 in a column that has gaps
+                    cells = compute.replace_substring_regex(cells, r"\.0+$", "")
+            return cells.cast(kind)
+        except pa.ArrowException:
+            return None
+
+
+def _spelt(value: Any) -> str | None:
+    if isinstance(value, dict | list | bool):
+        value = json.dumps(value, ensure_ascii=False, default=str)
+    return None if value is None else _storable(str(value))
+
+
+def _storable(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode()
+
+
+class Columns:
+    """Turns blocks into batches. A later one may have wider types than an earlier, or more columns."""
+
+    def __init__(self, label: str, types: Mapping[str, str], wanted: Sequence[str] | None) -> None:
+        self._label, self._types = label, types
+        self._declared = {fold(name): kind for name, kind in types.items()}
+        self._wanted = None if wanted is None else set(map(fold, wanted))
+        self._found: set[str] = set()
+        self._columns: dict[str, Column] = {}
+
+    def batch(self, block: Block, rows_before: int) -> Any:
+        for name in block.columns:
+            self._found.add(fold(name))
+            if name not in self._columns and (self._wanted is None or fold(name) in self._wanted):
+                self._columns[name] = self._column(name, block.kind)
+        if block.kind == "values" and len(self._columns) > _MOST_KEYS:
+            raise CheckFailedError(
+                f"{self._label} has over {_MOST_KEYS:,} different keys, which is past the limit for columns. "
+                "Name those that you need with `columns=`, or read it with `load`."
+            )
+        fields, arrays = [], []
+        for name, column in self._columns.items():
+            try:
+                field, array = column.take(block.cells(name))
+            except _Misfit as misfit:
+                raise CheckFailedError(
+                    f"{self._label}: in row {rows_before + misfit.args[0] + 1:,}, {name} is not of the type "
+                    f"{self._declared[fold(name)]}. Change it in the recipe's `types`, or leave it out there."
+                ) from None
+            fields.append(field)
+            arrays.append(array)
+        return pa.RecordBatch.from_arrays(arrays, schema=pa.schema(fields))
+
+    def require_declared(self) -> None:
+        if self._found and (absent := [name for name in self._types if fold(name) not in self._found]):
+            raise UsageError(f"{self._label} has no column {absent[0]!r}, which the recipe's `types` names.")
+
+    def _column(self, name: str, kind: Kind) -> Column:
+        if declared := self._declared.get(fold(name)):
+            return _Declared(name, declared)
+        if kind == "text":
+            return _Text(name)
+        return _Typed(name) if kind == "typed" else _Python(_storable(name), kind == "sheet")

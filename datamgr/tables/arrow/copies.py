@@ -1,0 +1,136 @@
+"""A table's Arrow copy: one stream of batches, and an index of where each lies.
+
+A stream, and not Arrow's file format, since that is what Hugging Face's datasets map. They keep their caches
+beside it, so whatever deletes the folder deletes those too.
+"""
+
+import json
+import os
+import shutil
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from datamgr.formats.tables.blocks import Block
+from datamgr.store.private_files import make_private_folder, write_private
+from datamgr.tables.arrow.columns import Columns
+
+FORMAT_VERSION = 1  # raise it whenever the same source would give another copy
+_ROWS, _INDEX = "rows.arrow", "index.json"
+
+Blocks = Callable[[], Iterator[Block]]
+
+
+@dataclass
+class Index:
+    offsets: list[int] = field(default_factory=list)  # of each batch, in bytes
+    starts: list[int] = field(default_factory=list)  # of each batch, in rows
+    rows: int = 0
+    bytes: int = 0
+    mtime_ns: int = 0
+
+
+@dataclass(frozen=True)
+class Copy:
+    index: Index
+    file: Path | None = None
+    memory: Any = None  # the stream itself, where it has no file
+
+    def map(self) -> Any:
+        """None once it is gone. A buffer has no position for threads or forked workers to share."""
+        if self.file is None:
+            return self.memory
+        try:
+            with pa.memory_map(str(self.file)) as file:
+                return file.read_buffer() if file.size() == self.index.bytes else None
+        except FileNotFoundError:
+            return None
+
+
+def find_copy(folder: Path) -> Copy | None:
+    """None where there is no copy, or it is not as it was written."""
+    try:
+        index, status = Index(**json.loads((folder / _INDEX).read_bytes())), (folder / _ROWS).stat()
+    except (OSError, ValueError, TypeError):
+        return None
+    as_written = (index.bytes, index.mtime_ns) == (status.st_size, status.st_mtime_ns)
+    return Copy(index, folder / _ROWS) if as_written else None
+
+
+def copy_to_disk(folder: Path, blocks: Blocks, columns: Columns, confirm: Callable[[], object]) -> Copy:
+    """It is kept only if `confirm` does not raise. The caller keeps other writers out."""
+    with _staged(folder) as unfinished:
+        file = unfinished / _ROWS
+        os.close(os.open(file, os.O_CREAT | os.O_WRONLY, 0o600))
+        index, sink = _write_settled(lambda: pa.OSFile(str(file), "wb"), blocks, columns)
+        sink.close()
+        confirm()
+        # Not synced, which would take as long as the writing: a crash shows in the size.
+        status = file.stat()
+        index.bytes, index.mtime_ns = status.st_size, status.st_mtime_ns
+        write_private(unfinished / _INDEX, json.dumps(asdict(index)).encode())
+    return Copy(index, folder / _ROWS)
+
+
+def copy_to_memory(blocks: Blocks, columns: Columns) -> Copy:
+    index, sink = _write_settled(pa.BufferOutputStream, blocks, columns)
+    return Copy(index, memory=sink.getvalue())
+
+
+@contextmanager
+def _staged(folder: Path) -> Iterator[Path]:
+    unfinished = folder.with_name("unfinished")
+    shutil.rmtree(unfinished, ignore_errors=True)
+    make_private_folder(unfinished)
+    try:
+        yield unfinished
+        shutil.rmtree(folder, ignore_errors=True)
+        unfinished.rename(folder)
+    finally:
+        shutil.rmtree(unfinished, ignore_errors=True)
+
+
+def _write_settled(open_sink: Callable[[], Any], blocks: Blocks, columns: Columns) -> tuple[Index, Any]:
+    """Written with the first block's types. Where a later one widens them, it is all read once more."""
+    while True:
+        sink = open_sink()
+        if index := _write(sink, _batches(blocks(), columns)):
+            columns.require_declared()
+            return index, sink
+        sink.close()
+
+
+def _batches(blocks: Iterator[Block], columns: Columns) -> Iterator[tuple[Any, int]]:
+    """The next block is parsed while this one is typed and written."""
+    rows = 0
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, blocks, None)
+        while (block := coming.result()) is not None:
+            coming = reader.submit(next, blocks, None)
+            yield columns.batch(block, rows), block.rows
+            rows += block.rows
+
+
+def _write(sink: Any, batches: Iterable[tuple[Any, int]]) -> Index | None:
+    """None where the schema changed on the way. Every batch is drawn even so, which settles it."""
+    index, schema, writer, steady = Index(), pa.schema([]), None, True
+    for batch, rows in batches:
+        if writer is None:
+            schema = batch.schema
+        steady = steady and schema.equals(batch.schema, check_metadata=True)
+        if steady and rows:
+            if writer is None:
+                writer = pa.ipc.new_stream(sink, schema)
+                # The schema goes out with the first batch, whose own place would then be unknown.
+                writer.write_batch(batch[:0])
+            index.offsets.append(sink.tell())
+            index.starts.append(index.rows)
+            index.rows += rows
+            writer.write_batch(batch)
+    (writer or pa.ipc.new_stream(sink, schema)).close()
+    return index if steady else None

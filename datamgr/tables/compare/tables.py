@@ -1,0 +1,223 @@
+"""One table of one copy against the other's. The names here are those of `diff`'s first use, on a mirror."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from datamgr import formats
+from datamgr.catalog.tables import Layout, MirrorTable, Table
+from datamgr.errors import CheckFailedError
+from datamgr.formats.known import format_of
+from datamgr.formats.rows import Row, fold
+from datamgr.progress import Progress
+from datamgr.tables.compare.cells import as_options, as_text, as_value
+from datamgr.tables.compare.result import MIRROR, RowNumbers, Sides, TableDiff
+from datamgr.words import counted
+
+MOST_NUMBERED = 1000
+_STRIDE = 2000
+_OF_BOTH = "The counts are of the columns that both have."
+
+
+@dataclass
+class Sheet:
+    """One table of one copy. It has several parts where it was cut into shards."""
+
+    name: str
+    place: str  # its path with no ending or shard number, and its sheet or member
+    files: Mapping[str, Path]
+    parts: list[tuple[str, Layout]] = field(default_factory=list)
+    declared: Table | None = None
+    problem: str | None = None
+    absent: bool = False  # declared, and not among the copy's files
+
+
+class _Columns(NamedTuple):
+    """By folded name. A column's name is shown only if a recipe has it: a first row may be no header."""
+
+    spellings: dict[str, list[str]]
+    typed: set[str]  # those that hold something other than text
+    rows: int
+
+
+class _Field(NamedTuple):
+    official: str
+    mirror: str
+    spell: Callable[[Any], str]
+
+
+def compare(
+    name: str, official: Sheet | None, mirror: Sheet | None, progress: Progress, sides: Sides = MIRROR
+) -> TableDiff:
+    for sheet, whose in zip((official, mirror), sides, strict=True):
+        if sheet and sheet.problem:
+            return TableDiff(name=name, compared=False, problem=f"In {whose}, {sheet.problem}")
+    task = f"Comparing {name}"
+    try:
+        return _compare(name, official, mirror, progress, task, sides)
+    except CheckFailedError as error:
+        return TableDiff(name=name, compared=False, problem=str(error))
+    finally:
+        progress.finish(task)
+
+
+def _compare(
+    name: str, official: Sheet | None, mirror: Sheet | None, progress: Progress, task: str, sides: Sides
+) -> TableDiff:
+    from datamgr.tables.compare.matching import match
+
+    ours, theirs = _columns(official, progress, sides.first), _columns(mirror, progress, sides.second)
+    progress.start(task, ours.rows + theirs.rows, unit="items")
+    mapping = mirror.declared if mirror and isinstance(mirror.declared, MirrorTable) else None
+    declared = official.declared if official else None
+    if isinstance(declared, MirrorTable):  # both came from a mirror, so its columns need no mapping
+        mapping = None
+    fields = _fields(mapping, ours, theirs)
+    keys = [one.official for one in fields]
+    identifier = fold(declared.id_columns[0] if declared and declared.id_columns else "id")
+    found = match(
+        lambda: _records(
+            official, [(ours.spellings.get(f.official, []), f.spell) for f in fields], progress, task
+        ),
+        lambda: _records(
+            mirror, [(theirs.spellings.get(f.mirror, []), f.spell) for f in fields], progress, task
+        ),
+        keys.index(identifier) if identifier in keys else None,
+    )
+    notes, problem = [], None
+    if lacking := [key for key in ours.spellings if key not in keys]:
+        known = [column for column in (declared.columns if declared else ()) if fold(column) in lacking]
+        which = counted(len(lacking), "official column" if sides == MIRROR else "column") + (
+            f" ({', '.join(known)})" if known else ""
+        )
+        if mapping and mapping.fields:
+            notes.append(f"The recipe's mapping leaves out {which}.")
+        else:
+            problem = f"{_opening(sides.second)} lacks {which}. {_OF_BOTH}"
+    if extra := theirs.spellings.keys() - {one.mirror for one in fields}:
+        if sides == MIRROR or mapping:
+            notes.append(f"Not compared: {counted(len(extra), 'column')} that only {sides.second} has.")
+        else:
+            adds = f"{_opening(sides.second)} adds {counted(len(extra), 'column')}."
+            problem = f"{adds} {problem or _OF_BOTH}"
+    if official is None or mirror is None:
+        problem = f"Only {sides.first if official else sides.second} has this table."
+    return TableDiff(
+        name=name,
+        same=found.same,
+        changed=len(found.changed_official),
+        only_official=len(found.only_official),
+        only_mirror=len(found.only_mirror),
+        blank=max(len(found.blank_official), len(found.blank_mirror)),
+        rows=RowNumbers(
+            changed=list(zip(_first(found.changed_official), _first(found.changed_mirror), strict=True)),
+            only_official=_first(found.only_official),
+            only_mirror=_first(found.only_mirror),
+            blank_official=_first(found.blank_official),
+            blank_mirror=_first(found.blank_mirror),
+        ),
+        problem=problem,
+        notes=notes,
+    )
+
+
+def _first(numbers: Any) -> list[int]:
+    return [int(number) for number in numbers[:MOST_NUMBERED]]
+
+
+def _opening(side: str) -> str:
+    return side.replace("the ", "The ", 1)
+
+
+def _columns(sheet: Sheet | None, progress: Progress, whose: str) -> _Columns:
+    names: dict[str, None] = {}
+    typed, rows = set(), 0
+    for path, layout in sheet.parts if sheet else ():
+        assert sheet is not None
+        file = sheet.files[path]
+        try:
+            # Counting first also refuses a table that is past a limit.
+            shape = formats.measure(file, layout, name=path, progress=progress)
+            names |= dict.fromkeys(shape.columns)
+            rows += shape.rows
+            if (layout.format or format_of(layout.member or path)) in ("csv", "tsv"):
+                typed |= _written_as_floats(formats.read_rows(file, layout, name=path), shape.columns)
+            else:
+                for row in formats.read_rows(file, layout, name=path):
+                    progress.raise_if_cancelled()
+                    typed.update([k for k, v in row.items() if v is not None and type(v) is not str])
+        except formats.FormatError as error:
+            raise error.amend(f"In {whose}, ") from None
+    spellings: dict[str, list[str]] = {}
+    for name in names:
+        spellings.setdefault(fold(name), []).append(name)
+    return _Columns(spellings, set(map(fold, typed)), rows)
+
+
+def _written_as_floats(rows: Iterator[Row], columns: list[str]) -> set[str]:
+    """The columns whose every value ends in .0, as pandas writes whole numbers that have a gap among them."""
+    possible, seen = set(columns), set()
+    for row in islice(rows, _STRIDE):
+        filled = {name for name in possible if row.get(name)}
+        possible -= {name for name in filled if not row[name].endswith(".0")}
+        seen |= filled
+    return possible & seen
+
+
+def _fields(mapping: MirrorTable | None, ours: _Columns, theirs: _Columns) -> list[_Field]:
+    if mapping and mapping.fields:
+        sides = (("official copy", ours, mapping.fields), ("mirror", theirs, mapping.fields.values()))
+        for whose, columns, wanted in sides:
+            if columns.rows and (absent := [name for name in wanted if fold(name) not in columns.spellings]):
+                raise CheckFailedError(
+                    f"The {whose} has no column {', '.join(absent)}, which the recipe maps."
+                )
+        pairs = [(fold(one), fold(other)) for one, other in mapping.fields.items()]
+    elif ours.rows and theirs.rows:
+        pairs = [(key, key) for key in ours.spellings if key in theirs.spellings]
+        if not pairs:
+            raise CheckFailedError(
+                "No column has the same name in both. Map them with `fields` in the recipe."
+            )
+    else:
+        pairs = [(key, key) for key in {**ours.spellings, **theirs.spellings}]
+    options = set(map(fold, mapping.option_fields if mapping else ()))
+    return [
+        _Field(
+            one,
+            other,
+            as_options
+            if one in options
+            else as_value
+            if one in ours.typed or other in theirs.typed
+            else as_text,
+        )
+        for one, other in pairs
+    ]
+
+
+def _records(
+    sheet: Sheet | None,
+    columns: Sequence[tuple[list[str], Callable[[Any], str]]],
+    progress: Progress,
+    task: str,
+) -> Iterator[tuple[int, list[str]]]:
+    # Two columns whose names fold alike are compared as one cell, so that neither hides the other.
+    readers = [
+        (names[0], spell) if len(names) == 1 else (None, _together(names, spell)) for names, spell in columns
+    ]
+    number = 0
+    for path, layout in sheet.parts if sheet else ():
+        assert sheet is not None
+        for _, row in formats.read_numbered(sheet.files[path], layout, name=path):
+            number += 1
+            if number % _STRIDE == 0:
+                progress.raise_if_cancelled()
+                progress.advance(task, _STRIDE)
+            yield number, [spell(row if k is None else row.get(k)) for k, spell in readers] if row else []
+
+
+def _together(names: list[str], spell: Callable[[Any], str]) -> Callable[[Any], str]:
+    return lambda row: "\0".join(spell(row[name]) for name in sorted(names) if name in row).rstrip("\0")

@@ -1,0 +1,188 @@
+"""Which tables each file has a part in: those that the recipe declares, or else those that are found."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from datamgr import formats
+from datamgr.catalog import globs
+from datamgr.catalog.origins import SourceSpec
+from datamgr.catalog.tables import PLAIN_LAYOUT, Layout, Table, find_path, spans
+from datamgr.dataset import Dataset
+from datamgr.formats.known import TAR, by_suffix, format_of, is_archive, unpacked_name
+from datamgr.progress import Progress
+from datamgr.store.files import FileRecord
+from datamgr.store.holdings import TableRecord
+from datamgr.tables import advice
+from datamgr.tables.files import digest_of
+from datamgr.tables.records import FATAL, Tally, Wanted, layout_of
+
+_ENDING = re.compile(r"\.[^./]+$")
+# A table of these keeps the name that the first release gave it, whatever is read beside it today.
+_READ_FROM_THE_START = re.compile(
+    r"\.(zip|([ct]sv|jsonl?|ndjson|xml|xls[xm]|parquet)(\.gz)?)$", re.IGNORECASE
+)
+
+
+class Spanning:
+    """A table of several files. Each is counted as it is checked, so that none is read twice."""
+
+    def __init__(self, table: Wanted, paths: list[str], expected: int | None = None) -> None:
+        self.table, self.paths, self.expected = table, paths, max(expected or 0, len(paths))
+        self._tally = Tally(table, len(paths))
+        self._counted: dict[str, str] = {}  # SHA-256 by path
+
+    def add(self, file: formats.File, sha256: str, trusted: bool) -> None:
+        if not self.table.layout.aligned:
+            is_first = file.name not in self._counted
+            self._counted[file.name] = ""  # if it fails or comes twice, the tally is of no use
+            self._tally.add(file, trusted=trusted)
+            self._counted[file.name] = sha256 if is_first else ""
+
+    def record(self, dataset: Dataset, files: Sequence[FileRecord], progress: Progress) -> TableRecord | None:
+        """`files` are those of it that are held."""
+        held = {file.path: file.sha256 for file in files}
+        if len(held) != len(self.paths) or not self._counted.items() <= held.items():
+            self._tally, self._counted = Tally(self.table, len(files)), {}
+        rest = [formats.File(dataset.locate(f), f.path) for f in files if f.path not in self._counted]
+        for together in [rest] if self.table.layout.aligned else ([file] for file in rest):
+            progress.raise_if_cancelled()
+            with together[0]:
+                self._tally.add(*together, trusted=True)
+        self._counted = held
+        return self._tally.record(digest_of(files), len(files))
+
+
+class TablePlan:
+    def __init__(
+        self, dataset: Dataset, source: SourceSpec, paths: Sequence[str], apart: Collection[str] = ()
+    ) -> None:
+        """`paths` are all of the data files on offer, so that a part names its tables as the whole does.
+
+        Those in `apart` have tables of their own already, and keep them.
+        """
+        self.warnings: list[str] = []
+        self.unmatched: list[Table] = []
+        self.spanning: list[Spanning] = []
+        self.measured: dict[str, str] = {}  # SHA-256 by path
+        self.counted: set[str] = set()  # the names of the tables that `measure` gave
+        self.tableless: list[str] = []
+        self._pinned = {pin.name: pin.rows for pin in dataset.pins.tables}
+        self._single: defaultdict[str, list[Wanted]] = defaultdict(list)
+        self._stems: Counter[str] = Counter()
+        self._later_stems: Counter[str] = Counter()
+        self.is_declared = bool(declared := dataset.recipe.tables_at(source))
+        for table in declared:
+            self._declare(table, list(paths))
+        if not declared:
+            self._group(list(paths), apart)
+        self._parts: defaultdict[str, list[Spanning]] = defaultdict(list)
+        for spanning in self.spanning:
+            for path in spanning.paths:
+                self._parts[path].append(spanning)
+
+    def _declare(self, table: Table, paths: list[str]) -> None:
+        found = find_path(table.file, paths)
+        pinned = self._pinned.get(table.name)
+        wanted = Wanted(table.name, table.file, layout_of(table), True, table.optional, pinned)
+        if not found:
+            self.unmatched += [table] * (not table.optional)
+        elif spans(table.file, found):
+            self.spanning.append(Spanning(wanted, found))
+        else:
+            path = min(found, key=len)
+            self._single[path].append(wanted._replace(file=path))
+            if len(found) > 1:
+                self.warnings.append(
+                    f"table {table.name}: {len(found)} files match; took {path}. "
+                    f'To take them all, set file = "**/{globs.escape(table.file)}".'
+                )
+
+    def _group(self, paths: list[str], apart: Collection[str]) -> None:
+        groups = formats.find_groups(paths, apart)
+        known = list(filter(formats.is_known, paths))
+        self._stems.update(map(_stem, known))
+        self._later_stems.update(_stem(path) for path in known if not _READ_FROM_THE_START.search(path))
+        self._later_stems.update(group.name for group in groups)
+        self._stems.update(group.name for group in groups)
+        places = Counter(group.place for group in groups)
+        for group in groups:
+            free = places[group.place] == 1 and group.place != group.name
+            name = group.name if self._stems[group.name] == 1 else group.place if free else group.pattern
+            self.spanning.append(
+                Spanning(self._found(name, group.pattern, PLAIN_LAYOUT), group.paths, group.expected)
+            )
+
+    def has_own_tables(self, path: str) -> bool:
+        if self.is_declared:
+            return path in self._single
+        return path not in self._parts and formats.is_known(path)
+
+    def measure(
+        self, path: str, place: Path | str, sha256: str, *, trusted: bool = False, alone: bool = False
+    ) -> list[TableRecord]:
+        """The tables that lie in this file only. With `alone`, it is not counted towards any other.
+
+        Raises a FormatError where the file is cut short or unsafe, unless a hash has made it `trusted`.
+        """
+        with formats.File(place, path) as file:
+            fault = self._check(file, trusted)
+            for spanning in () if alone else self._parts.get(path, ()):
+                spanning.add(file, sha256, trusted)
+            tables = self._single.get(path, [])
+            if not self.is_declared and self.has_own_tables(path):
+                tables = [] if fault and is_archive(path) else self.discover(file, trusted)
+            elif not self.is_declared and path not in self._parts:
+                self.tableless.append(path)
+            if fault and not tables and path not in self._parts:
+                self.warnings.append(f"{path} is held as it is, and gives no table: {fault}")
+            records = [counted_in(file, table, sha256, trusted) for table in tables]
+        self.measured[path] = sha256
+        self.counted.update(table.name for table in tables)
+        return [record for record in records if record]
+
+    def _check(self, file: formats.File, trusted: bool) -> formats.FormatError | None:
+        try:
+            if odd := formats.check_file(file):
+                self.warnings.append(advice.passed_over(file.name, odd))
+        except formats.FormatError as error:
+            if not trusted and not isinstance(error, formats.SplitError):
+                raise
+            return error
+        return None
+
+    def discover(self, file: formats.File, trusted: bool) -> list[Wanted]:
+        path = file.name
+        try:
+            found = formats.tables_in(file)
+        except formats.FormatError as error:
+            if isinstance(error, FATAL) and not trusted:
+                raise
+            found = [("", PLAIN_LAYOUT)]
+        if file.is_open_archive and format_of(path) not in ("xlsx", "xls"):
+            members = list(file.archive().sizes)
+            self.warnings += advice.without_tables((m for m in members if not format_of(m)), path)
+            if not members:
+                self.warnings.append(f"no table comes from {path}, which has no member that can be read.")
+        stem = _stem(path)
+        rivals = self._stems[stem] - (self._later_stems[stem] if _READ_FROM_THE_START.search(path) else 0)
+        stem = stem if rivals <= 1 else path
+        by_member = len(found) > 1 or by_suffix(unpacked_name(path)) is TAR
+        return [
+            self._found(f"{stem}/{label}" if label and by_member else stem, path, layout)
+            for label, layout in found
+        ]
+
+    def _found(self, name: str, file: str, layout: Layout) -> Wanted:
+        return Wanted(name, file, layout, pinned_rows=self._pinned.get(name))
+
+
+def counted_in(file: formats.File, table: Wanted, sha256: str, trusted: bool) -> TableRecord | None:
+    tally = Tally(table)
+    tally.add(file, trusted=trusted)
+    return tally.record(sha256)
+
+
+def _stem(path: str) -> str:
+    return _ENDING.sub("", unpacked_name(path.rpartition("/")[2]))

@@ -1,0 +1,86 @@
+"""What each built table is made from, and whether it still is."""
+
+from typing import NamedTuple
+
+from datamgr.builders.registry import get_builder
+from datamgr.catalog.tables import Build
+from datamgr.dataset import Dataset
+from datamgr.errors import UsageError
+from datamgr.jama.summary import stale_cases
+from datamgr.store.holdings import TableRecord
+from datamgr.workspace import Workspace
+
+
+class HeldTable(NamedTuple):
+    dataset: Dataset
+    table: TableRecord
+
+
+def held_inputs(workspace: Workspace, dataset: Dataset, build: Build) -> dict[str, HeldTable]:
+    inputs = {}
+    for role, reference in build.inputs.items():
+        parent_name, _, table_name = reference.rpartition(":")
+        owner = workspace.dataset(_parent_ref(dataset, parent_name)) if parent_name else dataset
+        if table := workspace.store.tables.get(owner.ref, table_name):
+            inputs[role] = HeldTable(owner, table)
+    return inputs
+
+
+def lacking(build: Build, inputs: dict[str, HeldTable]) -> list[str]:
+    """The inputs that the builder cannot do without, and that are not held."""
+    needs = get_builder(build.builder).needs
+    if unnamed := [role for role in needs if role not in build.inputs]:
+        raise UsageError(
+            f"The build {build.name} needs `inputs.{unnamed[0]}`, which its recipe does not give."
+        )
+    return [build.inputs[role] for role in needs if role not in inputs]
+
+
+def why_stale(
+    workspace: Workspace, dataset: Dataset, build: Build, inputs: dict[str, HeldTable]
+) -> str | None:
+    built = workspace.store.tables.get(dataset.ref, build.name)
+    if built is None or built.build is None:
+        return None if lacking(build, inputs) else "it has not been built"
+    if built.build.inputs != {role: held.table.file_sha256 for role, held in inputs.items()}:
+        return "an input has changed since it was built"
+    if any(inputs[role].table.layout != layout for role, layout in built.build.layouts.items()):
+        return "an input is read differently since it was built"
+    then = (built.build.builder, built.build.version, built.build.settings, built.file)
+    settings = (build.at(dataset.holding.source) if dataset.holding else build).settings
+    if then != (build.builder, get_builder(build.builder).version, settings, build.path):
+        return "its builder or recipe has changed since it was built"
+    return None
+
+
+def new_builds(workspace: Workspace, dataset: Dataset) -> list[str]:
+    """What a shipped recipe has gained since the copy was obtained. The copy is as right as it was."""
+    if dataset.holding is None or not dataset.recipe.builds or not dataset.shipped:
+        return []
+    known = {build.name for build in dataset.holding.recipe.builds}
+    added = (build.name for build in dataset.recipe.builds if build.name not in known)
+    return [name for name in added if not workspace.store.tables.get(dataset.ref, name)]
+
+
+def stale_builds(workspace: Workspace, dataset: Dataset) -> dict[str, str]:
+    """The reason, by table name."""
+    stale, new = stale_cases(workspace, dataset), new_builds(workspace, dataset)
+    for build in dataset.recipe.builds if dataset.holding else ():
+        if build.name in new:
+            continue
+        try:
+            reason = why_stale(workspace, dataset, build, held_inputs(workspace, dataset, build))
+        except UsageError as error:
+            reason = str(error).rstrip(".")
+        if not reason and stale.keys() & set(build.inputs.values()):
+            reason = "an input is stale"
+        if reason:
+            stale[build.name] = reason
+    return stale
+
+
+def _parent_ref(dataset: Dataset, name: str) -> str:
+    for parent in dataset.recipe.parents:
+        if parent.name == name:
+            return parent.ref
+    raise UsageError(f"{dataset.name}: a build takes a table of {name}, which is not among its `parents`.")

@@ -1,0 +1,196 @@
+"""Terms that a source or a folder shows to apply. They bind a copy, whatever its label says."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+from datamgr.catalog.catalog import Catalog, shipped_catalog
+from datamgr.catalog.lineage import Link
+from datamgr.catalog.terms import CREDENTIALED, USES, VERDICTS, Terms, refuses
+from datamgr.catalog.verdicts import by_terms_alone, is_restricted
+from datamgr.dataset import Dataset
+from datamgr.sources.answers import spdx_id
+from datamgr.sources.checksums import CHECKSUMS
+from datamgr.store.holdings import Evidence
+from datamgr.store.store import Store
+from datamgr.terms.licence_files import licence_texts, may_hold_licence
+
+UNSTATED = "unstated"
+_TIERS = {
+    "credentialed": CREDENTIALED,
+    "restricted": "physionet-restricted-1.5.0",
+    "contributor review": "physionet-contributor-review-1.5.0",
+}
+_TIER = re.compile(r"(credentialed|restricted)(?= health data| access\b)|contributor review")
+_LICENCE = "LICENSE.txt"
+_WGET_FOLDER = re.compile(r"/physionet\.org/files/([^/]+)")
+_VERSIONED = re.compile(r"(.+-)?\d+(\.\d+)+")  # as wget and PhysioNet's zips name a project's folder
+_DECORATION = re.compile(r"<[^<>]*>|[*_#=]")
+_BEFORE_TITLE = re.compile(r"^(the |creative commons )")
+_PHYSIONET_TITLE = re.compile(r"physionet (credentialed|restricted|contributor review) health data")
+_CC_TITLE = re.compile(r"\battribution((?:[- ]non-?commercial|[- ]no-?deriv\w+|[- ]share-?alike)*) \d\.\d\b")
+_CC_SHORT = re.compile(r"(?:\bcc[- ]|creativecommons\.org/licenses/)by((?:[- ](?:nc|nd|sa)\b)+)")
+_CC_ID = re.compile(r"cc[- ]by((?:[- ](?:nc|nd|sa))*)([- ]\d\.\d.*)?")
+# These ask no more than a notice, as the open terms that we ship do.
+_PERMISSIVE = re.compile(
+    r"0?bsd|isc|unlicense|pddl|cdla-permissive|wtfpl|zlib|afl|mit|apache|cc0|(other|unknown|open access)$"
+)
+_TITLE_LENGTH = 1000
+_MOST_ENTRIES = 1000
+
+
+def learn(store: Store, dataset: Dataset, shown: Iterable[Terms]) -> Dataset:
+    """Record those of these terms that ask more than what binds it already, and give it with them."""
+    lineage = list(dataset.lineage)
+    for terms in shown:
+        if _asks_more(terms, lineage, dataset.shipped):
+            lineage.append(link := Link(dataset=dataset.ref, terms=terms, via="recorded"))
+            # Going on without them would give verdicts by the label alone.
+            store.db.home.require_writable(f"recording the stricter terms of {dataset.name}")
+            with store.db.transaction():
+                found = Evidence(link=link, address=dataset.recipe.official.address)
+                store.evidence.put(dataset.ref, found, terms.id)
+                if held := store.holdings.get(dataset.ref):
+                    changes = {"lineage": [*held.lineage, link], "licence_conflict": True}
+                    store.holdings.put(dataset.ref, held.model_copy(update=changes))
+    return replace(dataset, lineage=lineage, holding=dataset.holding and store.holdings.get(dataset.ref))
+
+
+def conflict(dataset: Dataset) -> str:
+    label, *others = dict.fromkeys(link.terms.id for link in dataset.lineage)
+    name = dataset.holding and dataset.holding.declared_licence
+    claim = f"its source declares the licence {name!r}" if name else "its files name another licence"
+    which = (
+        f"{' and '.join([label, *others])} all apply, and the strictest decides"
+        if others
+        else f"{label} applies"
+    )
+    return f"{claim}, which conflicts with its label {label}. Here {which}."
+
+
+def examine(
+    store: Store, catalog: Catalog, dataset: Dataset, *, unpack: bool = False, earlier: bool = False
+) -> Dataset:
+    """Look at a held copy again, since an earlier release may have recorded it under its label alone."""
+    if dataset.holding is None or dataset.holding.made:
+        return dataset
+    files = (f for f in store.files.of(dataset.ref) if may_hold_licence(f.path))
+    shown = [*declared(catalog, dataset, dataset.holding.declared_licence)]
+    shown += in_files(catalog, dataset, map(dataset.locate, files), dataset.holding.folder, unpack)
+    if earlier and not is_restricted(dataset.lineage):
+        # Its project's badge was never read, and the agreement that was kept is the next best sign.
+        for signed in (one for one in store.documents.all(dataset.ref) if one.kind == "agreement"):
+            shown += _named_in(catalog, dataset, signed.text)
+    elif earlier:
+        # Its label kept it in, so the work that reads it goes on, under the stricter verdicts.
+        shown = [terms.model_copy(update={"needs_acceptance": False}) for terms in shown]
+    return learn(store, dataset, shown)
+
+
+def tiers_in(text: str) -> list[str]:
+    """The ids of the PhysioNet terms that a licence's name or a badge names."""
+    return [_TIERS[tier[0]] for tier in _TIER.finditer(text.lower())]
+
+
+def declared(catalog: Catalog, dataset: Dataset, text: str | None) -> Iterator[Terms]:
+    """What a source's own words for its licence and its tier of access come to."""
+    text = (text or "").lower()
+    if tiers := tiers_in(text):
+        yield from map(catalog.terms_for, tiers)
+        return
+    label = dataset.lineage[0].terms
+    for name in [text] if text and spdx_id(text) != text else filter(None, text.split(", ")):
+        name = (spdx_id(name) or name).lower()
+        if family := _CC_ID.fullmatch(name):  # its other versions have the same three limits
+            name = f"cc-by{family[1].replace(' ', '-')}-4.0"
+        if terms := catalog.terms.get(name):
+            yield terms
+        # Terms that we or the user drew up were drawn up with the licence in hand.
+        elif not (dataset.shipped or _PERMISSIVE.match(name)) and label.id.lower() in shipped_catalog().terms:
+            yield catalog.terms_for(UNSTATED)
+
+
+def in_files(
+    catalog: Catalog, dataset: Dataset, places: Iterable[str], folder: str | None, unpack: bool = False
+) -> Iterator[Terms]:
+    """By the licence files among `places` or packed in them, and by the project that `folder` lies in."""
+    homes = _homes(folder)
+    yield from _of_shipped_projects(catalog, dataset, homes)
+    beside = [os.path.join(folder, _LICENCE)] if folder else []  # a single file that was recorded
+    above = [str(up / _LICENCE) for home in homes for up in home.parents if _is_project(up)]
+    for place in dict.fromkeys([*places, *beside, *above]):
+        for text in licence_texts(place, unpack and not dataset.shipped):
+            yield from _named_in(catalog, dataset, text)
+
+
+def stray_licence(catalog: Catalog, dataset: Dataset, folder: str | None) -> str | None:
+    """Only a warning: a licence in a folder of downloads is not that of all below it."""
+    for place in (up / _LICENCE for home in _homes(folder) for up in home.parents):
+        for text in () if is_restricted(dataset.lineage) else licence_texts(str(place), unpack=False):
+            if tier := next((t.id for t in _named_in(catalog, dataset, text) if t.needs_acceptance), None):
+                return (
+                    f"it lies below {place}, which is {tier}, and is held under its own label alone. If it "
+                    f"came from that project, remove it and add it again with `--terms {tier}`."
+                )
+    return None
+
+
+def _is_project(folder: Path) -> bool:
+    return bool(_VERSIONED.fullmatch(folder.name)) or os.path.isfile(folder / CHECKSUMS)
+
+
+def _named_in(catalog: Catalog, dataset: Dataset, text: str) -> Iterator[Terms]:
+    """Further down, only a title counts: a second licence has one, and a mention of another has none."""
+    text = _DECORATION.sub(" ", text.lower())
+    opening = " ".join(text[:_TITLE_LENGTH].split())
+    lines = [_BEFORE_TITLE.sub("", " ".join(line.split())) for line in text.splitlines()]
+    for tier in filter(None, [_PHYSIONET_TITLE.search(opening), *map(_PHYSIONET_TITLE.match, lines)]):
+        yield catalog.terms_for(_TIERS[tier[1]])
+    titles = [_CC_TITLE.search(opening), _CC_SHORT.search(opening), *map(_CC_TITLE.match, lines)]
+    for cc in () if dataset.shipped else filter(None, titles):
+        limits = (("commercial", "nc"), ("deriv", "nd"), ("alike", "sa"))
+        name = "".join(f"-{short}" for word, short in limits if word in cc[1] or short in cc[1])
+        yield from declared(catalog, dataset, f"cc-by{name}")
+
+
+def _homes(folder: str | None) -> list[Path]:
+    """Where it really is, and where the links at its top lead."""
+    if not folder:
+        return []
+    links = []
+    with suppress(OSError), os.scandir(folder) as entries:
+        links = [entry.path for entry in islice(entries, _MOST_ENTRIES) if entry.is_symlink()]
+    # One for each folder that they lead into.
+    targets = {target.parent: target for target in map(Path, map(os.path.realpath, links))}
+    return [Path(os.path.realpath(folder)), *targets.values()]
+
+
+def _of_shipped_projects(catalog: Catalog, dataset: Dataset, homes: list[Path]) -> Iterator[Terms]:
+    """wget brings no licence with a part of a project, but its folders spell the address."""
+    slugs = {found[1] for home in homes if (found := _WGET_FOLDER.search(home.as_posix()))}
+    for recipe in shipped_catalog().recipes.values() if slugs and not dataset.shipped else ():
+        if (project := recipe.official.checksum_list) and project.project in slugs:
+            yield catalog.terms_for(recipe.terms)
+
+
+def _asks_more(terms: Terms, lineage: list[Link], shipped: bool) -> bool:
+    known = {name.lower() for link in lineage for name in (link.terms.id, link.terms.declared or "")}
+    if terms.id.lower() in known:
+        return False
+    if terms.needs_acceptance or terms.id in _TIERS.values():
+        # The credentialed agreement holds all that the other tiers' do.
+        return CREDENTIALED not in known
+    for use in USES:
+        ours, theirs = by_terms_alone(lineage, use), terms.clause(use)
+        kept = {condition for link in lineage for condition in link.terms.clause(use).conditions}
+        if VERDICTS.index(theirs.verdict) > VERDICTS.index(ours):
+            return True
+        if not (shipped or refuses(ours)) and (
+            terms.unchanged_only or not kept.issuperset(theirs.conditions)
+        ):
+            return True
+    return False

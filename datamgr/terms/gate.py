@@ -1,0 +1,205 @@
+"""The one gate: it gathers all that binds a copy, and is the only caller of the policy."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Literal
+
+from datamgr.catalog.attestations import Acceptance, Account
+from datamgr.catalog.catalog import shipped_catalog
+from datamgr.catalog.hosts import check_host
+from datamgr.catalog.suggestions import suggest
+from datamgr.catalog.terms import USES, Use
+from datamgr.catalog.verdicts import AcceptanceState, Decision, Entitlement, Ground, Part
+from datamgr.dataset import Dataset
+from datamgr.errors import NotAcceptedError, RefusedError, UsageError
+from datamgr.terms import policy
+from datamgr.workspace import Workspace
+
+ONLINE: Use = "online-service"
+LAPSED = ("expired", "revoked")
+
+
+def parse_use(text: str) -> Use:
+    for use in USES:
+        if use == text.strip().lower().replace("_", "-"):
+            return use
+    raise UsageError(f"{text!r} is not a use.{suggest(text, USES)}")
+
+
+def parse_host(text: str) -> str:
+    try:
+        return check_host(text)
+    except ValueError as error:
+        raise UsageError(f"--host {error}, such as api.example.org.") from None
+
+
+def decision(
+    workspace: Workspace, dataset: Dataset, use: Use, part: Part | None = None, *, host: str | None = None
+) -> Decision:
+    """Before anything is held, an acceptance is only a step still to take. A held copy lapses with it."""
+    state, given = acceptance(workspace, dataset) if dataset.holding else (None, None)
+    return _decide(workspace, dataset, use, part, given if state in LAPSED else None, host)
+
+
+def _decide(
+    workspace: Workspace,
+    dataset: Dataset,
+    use: Use,
+    part: Part | None = None,
+    lapsed: Acceptance | None = None,
+    host: str | None = None,
+) -> Decision:
+    bases, rules = workspace.store.bases.all(dataset.ref), workspace.config.policy
+    return policy.decide(
+        dataset.binding,
+        use,
+        today=workspace.today,
+        part=part,
+        bases=bases,
+        rules=rules,
+        lapsed=lapsed,
+        host=host,
+    )
+
+
+def protection(workspace: Workspace, dataset: Dataset) -> Literal["guarded", "public"] | None:
+    """What the guard makes of it: "public" where all that objects is data which anyone can download."""
+    refusals = decision(workspace, dataset, ONLINE, host="").refusals
+    if not refusals:
+        return None
+    return "public" if all(_is_public(workspace, ground) for ground in refusals) else "guarded"
+
+
+def _is_public(workspace: Workspace, ground: Ground) -> bool:
+    shipped = shipped_catalog()
+    recipe = shipped.recipes.get(ground.dataset)
+    if recipe is None or recipe != workspace.catalog.recipes.get(ground.dataset):
+        return False
+    terms = shipped.terms_for(recipe.terms)
+    return terms.id == ground.terms and not terms.needs_acceptance
+
+
+def unsettled(workspace: Workspace, dataset: Dataset, use: Use, part: Part | None = None) -> Decision:
+    """What the terms and the authors say, before any written basis or rule of the organisation."""
+    return policy.decide(dataset.binding, use, today=workspace.today, part=part)
+
+
+def acceptance(workspace: Workspace, dataset: Dataset) -> tuple[AcceptanceState, Acceptance | None]:
+    return policy.acceptance_state(
+        dataset.lineage, _given(workspace, dataset), workspace.today, dataset.twins
+    )
+
+
+def _given(workspace: Workspace, dataset: Dataset) -> list[Acceptance]:
+    refs = dict.fromkeys(link.dataset for link in dataset.binding)
+    return [one for ref in refs for one in workspace.store.acceptances.all(ref)]
+
+
+def entitlement(workspace: Workspace, dataset: Dataset, account: Account | None) -> Entitlement:
+    """Whether a colleague may read the copy, by their own acceptances alone. None is one who has none."""
+    given = workspace.store.colleagues.of(account) if account else []
+    answer = policy.entitlement(dataset.lineage, given, workspace.today, dataset.twins)
+    commercial = workspace.config.policy.commercial
+    if commercial and not answer.refusal and _decide(workspace, dataset, "commercial").refused:
+        return answer._replace(refusal="every use here is commercial, which the terms do not permit")
+    return answer
+
+
+def to_accept(workspace: Workspace, datasets: Sequence[Dataset]) -> list[Dataset]:
+    """Whose terms a person must accept for these: an acceptance of a child does not renew its parent's."""
+    needed = {}
+    for dataset in datasets:
+        given = _given(workspace, dataset)
+        while lapsed := policy.lapsed_ancestor(dataset.binding, given, workspace.today):
+            with suppress(UsageError):  # its recipe is gone, and the refusal names it
+                needed[lapsed.dataset] = workspace.dataset(lapsed.dataset)
+            given.append(lapsed.model_copy(update={"expires": None, "revoked": None}))
+        state, _ = policy.acceptance_state(dataset.lineage, given, workspace.today, dataset.twins)
+        if state not in ("accepted", "not needed"):
+            needed[dataset.ref] = dataset
+    return list(needed.values())
+
+
+def acceptance_problem(workspace: Workspace, dataset: Dataset) -> str | None:
+    state, latest = acceptance(workspace, dataset)
+    if state in LAPSED and latest:
+        whose = "its terms" if latest.dataset == dataset.ref else f"{latest.dataset}, which it comes from,"
+        return f"the acceptance of {whose} {latest.ending}"
+    return {
+        "missing": "its terms have not been accepted",
+        "terms changed": "its terms have changed since they were accepted",
+    }.get(state)
+
+
+def accept_command(dataset: Dataset) -> str:
+    reference = any(link.terms.needs_reference for link in dataset.binding)
+    return f"datamgr accept {dataset.ref} --by NAME --purpose TEXT" + (
+        " --reference TEXT" if reference else ""
+    )
+
+
+def require_accepted(workspace: Workspace, datasets: Sequence[Dataset], action: str) -> None:
+    """Refuse, naming every acceptance that is missing, and log that."""
+    missing = [(d, problem) for d in datasets if (problem := acceptance_problem(workspace, d))]
+    for dataset, problem in missing:
+        workspace.log_failure(action, dataset, NotAcceptedError(f"{dataset.name}: {problem}."))
+    if missing:
+        lines = [f"{dataset.name}: {problem}." for dataset, problem in missing]
+        # By now a rebuild has added the lock's recipes to the catalog.
+        state = "Nothing was fetched" if action == "rebuild" else "Nothing was changed"
+        lines.append(f"{state}. Read the terms with `datamgr show NAME`, then record your acceptance:")
+        needed = to_accept(workspace, datasets)
+        lines += [f"  {accept_command(dataset)}" for dataset in needed]
+        raise NotAcceptedError("\n".join(lines), [dataset.ref for dataset in needed])
+
+
+def require_accepted_as_found(workspace: Workspace, dataset: Dataset) -> None:
+    """For terms that its source has just shown to apply. The caller logs the refusal."""
+    if acceptance_problem(workspace, dataset):
+        raise NotAcceptedError(
+            f"its source puts it under the terms {dataset.lineage[-1].terms.id}, whatever its recipe says, "
+            "and they have not been accepted. Nothing was downloaded. Read them with "
+            f"`datamgr show {dataset.unambiguous_name}`, then record your acceptance:\n"
+            f"  {accept_command(dataset)}",
+            [dataset.ref],
+        )
+
+
+def require_retrieval_accepted(workspace: Workspace, dataset: Dataset) -> None:
+    _, given = acceptance(workspace, dataset)
+    if given and given.adopt_only:
+        raise NotAcceptedError(
+            "its terms were accepted for adoption only, so nothing was asked of its source. Use "
+            f"`datamgr adopt {dataset.unambiguous_name} PATH`, or, if you may fetch it:\n"
+            f"  {accept_command(dataset)}",
+            [dataset.ref],
+        )
+
+
+def require_permitted(
+    workspace: Workspace, dataset: Dataset, use: Use, part: Part | None = None, *, host: str | None = None
+) -> Decision:
+    answer = decision(workspace, dataset, use, part, host=host)
+    _refuse(dataset, answer, part)
+    return answer
+
+
+def _refuse(dataset: Dataset, answer: Decision, part: Part | None = None) -> None:
+    if answer.refused:
+        # A refusal is logged word for word.
+        table = f", table {part.table}" if part and part.table and not dataset.names_are_sensitive else ""
+        raise RefusedError(
+            f"{dataset.name}{table}: {answer.use} is {answer.verdict}. {' '.join(answer.reasons)}"
+        )
+
+
+def require_usable(workspace: Workspace, datasets: Sequence[Dataset], action: str) -> None:
+    """The gate before data is obtained or read."""
+    for dataset in datasets if workspace.config.policy.commercial else ():
+        try:
+            _refuse(dataset, _decide(workspace, dataset, "commercial"))
+        except RefusedError as error:
+            error.amend(after="Your organisation's config says that every use here is commercial.")
+            workspace.log_failure(action, dataset, error)
+            raise
+    require_accepted(workspace, datasets, action)

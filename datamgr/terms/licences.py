@@ -1,0 +1,73 @@
+"""What a source itself says about its licence, and how that sits with our conclusion."""
+
+import hashlib
+from pathlib import Path
+from typing import Literal
+
+from datamgr.catalog.terms import USES
+from datamgr.catalog.verdicts import by_terms_alone
+from datamgr.dataset import Dataset
+from datamgr.store.holdings import Document
+from datamgr.store.log import now
+from datamgr.workspace import Workspace
+from datamgr.workspace.findings import Finding
+
+LONGEST_LICENCE = 2**20
+
+
+def record_file(workspace: Workspace, dataset: Dataset, file: Path, name: str, url: str | None) -> None:
+    with file.open("rb") as stream:
+        record(workspace, dataset, "licence", name, url, stream.read(LONGEST_LICENCE))
+
+
+def record(
+    workspace: Workspace,
+    dataset: Dataset,
+    kind: Literal["licence", "agreement"],
+    name: str,
+    url: str | None,
+    content: bytes,
+) -> None:
+    sha256 = hashlib.sha256(content).hexdigest()
+    earlier = [
+        d.sha256 for d in workspace.store.documents.all(dataset.ref) if (d.kind, d.name) == (kind, name)
+    ]
+    if sha256 not in earlier:
+        text = content.decode(errors="replace")
+        document = Document(
+            kind=kind, name=name, url=url, sha256=sha256, text=text, at=now(), acknowledged=not earlier
+        )
+        workspace.store.documents.put(dataset.ref, document, f"{name}:{sha256}")
+
+
+def acknowledge(workspace: Workspace, dataset: Dataset) -> None:
+    for document in workspace.store.documents.all(dataset.ref):
+        if not document.acknowledged:
+            read = document.model_copy(update={"acknowledged": True})
+            workspace.store.documents.put(dataset.ref, read, f"{document.name}:{document.sha256}")
+
+
+def changes(workspace: Workspace, dataset: Dataset) -> list[Finding]:
+    return [
+        Finding.about(
+            dataset,
+            "licence-changed",
+            f"the source's {document.kind} text has changed since it was first recorded. Read both with "
+            f"`datamgr show {dataset.unambiguous_name} --licence`, "
+            f"then run `datamgr accept {dataset.unambiguous_name}`.",
+            document.name,
+        )
+        for document in workspace.store.documents.all(dataset.ref)
+        if not document.acknowledged
+    ]
+
+
+def card_conflicts(workspace: Workspace, dataset: Dataset, declared: str | None) -> bool:
+    """Whether someone who believed the Hub's card would get any of the four answers wrong."""
+    badge = (declared or "unknown").lower()
+    if badge in ("unknown", "other", dataset.lineage[0].terms.id.lower()) and len(dataset.lineage) == 1:
+        return False
+    terms = workspace.catalog.terms.get(badge)
+    if terms is None:
+        return badge not in ("unknown", "other", (dataset.lineage[0].terms.declared or "").lower())
+    return any(terms.clause(use).verdict != by_terms_alone(dataset.lineage, use) for use in USES)

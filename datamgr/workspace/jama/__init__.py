@@ -1,1 +1,0 @@
-"""What is on record of the JAMA cases."""
