@@ -15,6 +15,7 @@ from datamgr.audit.model import Snapshot
 from datamgr.catalog.base import Result
 from datamgr.errors import UsageError
 from datamgr.reports.bag import DECLARATION, MANIFEST, TAG_MANIFEST
+from datamgr.store import folders
 from datamgr.words import size
 
 AUDIT_JSON = "data/audit.json"
@@ -106,22 +107,14 @@ class _Walk:
         return result
 
     def _list(self) -> None:
-        pending, seen, total = [""], 0, 0
-        while pending:
-            prefix = pending.pop()
-            with os.scandir(self.folder / prefix) as entries:
-                for entry in entries:
-                    path, seen = prefix + entry.name, seen + 1
-                    if seen > MOST_FILES or path.count("/") > MOST_DEPTH:
-                        raise _too_large(f"{MOST_FILES:,} files or {MOST_DEPTH} levels of folders")
-                    if entry.is_dir(follow_symlinks=False):
-                        pending.append(f"{path}/")
-                    elif entry.is_file(follow_symlinks=False):
-                        self.sizes[path] = entry.stat().st_size
-                        total += self.sizes[path]
-                    else:
-                        self.result.fault("extra", path, "is a link or a device, which no bundle holds.")
-        if total > LARGEST_BUNDLE:
+        for seen, (path, entry) in enumerate(folders.entries(self.folder), 1):
+            if seen > MOST_FILES or path.count("/") > MOST_DEPTH:
+                raise _too_large(f"{MOST_FILES:,} files or {MOST_DEPTH} levels of folders")
+            if entry.is_file(follow_symlinks=False):
+                self.sizes[path] = entry.stat().st_size
+            elif not entry.is_dir(follow_symlinks=False):
+                self.result.fault("extra", path, "is a link or a device, which no bundle holds.")
+        if sum(self.sizes.values()) > LARGEST_BUNDLE:
             raise _too_large(size(LARGEST_BUNDLE))
 
     def _present(self, path: str) -> bool:

@@ -191,8 +191,9 @@ def _delete(workspace: Workspace, dataset: Dataset, derived: list[_Derived]) -> 
     for area in _WORKING_AREAS:
         _delete_folder(workspace.home.folder(area, dataset.ref))
     arrivals.forget(workspace.home, dataset.ref)
-    emptied = [directory for directory, _, _ in os.walk(dataset.managed, topdown=False)]
-    for folder in [*emptied, str(dataset.managed.parent)]:
+    left = folders.entries(dataset.managed, on_error=folders.ignore_error)
+    emptied = [entry.path for _, entry in left if entry.is_dir(follow_symlinks=False)]
+    for folder in [*reversed(emptied), str(dataset.managed), str(dataset.managed.parent)]:
         with suppress(OSError):  # not empty
             os.rmdir(folder)
 

@@ -3,7 +3,6 @@
 import os
 import shlex
 import stat
-from collections.abc import Iterator
 from pathlib import Path
 
 from pydantic import Field
@@ -14,7 +13,7 @@ from datamgr.dataset import Dataset
 from datamgr.progress import Progress
 from datamgr.sharing.passage import set_passage
 from datamgr.sharing.readers import colleagues
-from datamgr.store import events
+from datamgr.store import events, folders
 from datamgr.store.permissions import accounts, acl
 from datamgr.store.permissions.acl import ENTER, READ
 from datamgr.store.private_files import is_open_to_others
@@ -68,8 +67,10 @@ def _set_within(
     """A file that is not on record may be anything, so it is for the owner alone."""
     recorded = {os.path.join(top, file.path) for file in workspace.store.files.of(dataset.ref)}
     linked = foreign = 0
-    for path, status in _beneath(top):
+    # No link is followed: it may lead to a folder of the user's own.
+    for _, entry in folders.entries(top):
         progress.raise_if_cancelled()
+        path, status = entry.path, entry.stat(follow_symlinks=False)
         is_folder = stat.S_ISDIR(status.st_mode)
         if not is_folder and (not stat.S_ISREG(status.st_mode) or status.st_nlink > 1):
             linked += 1
@@ -81,18 +82,6 @@ def _set_within(
             _set(path, uids if path in recorded else set(), READ)
     left = {"linked to another place": linked, "owned by another account": foreign}
     return [f"Left unchanged, as {why}: {counted(count, 'file')}." for why, count in left.items() if count]
-
-
-def _beneath(top: str) -> Iterator[tuple[str, os.stat_result]]:
-    """No link is followed: it may lead to a folder of the user's own."""
-    pending = [top]
-    while pending:
-        with os.scandir(pending.pop()) as entries:
-            for entry in entries:
-                status = entry.stat(follow_symlinks=False)
-                yield entry.path, status
-                if stat.S_ISDIR(status.st_mode):
-                    pending.append(entry.path)
 
 
 def _advice(workspace: Workspace, dataset: Dataset, permitted: list[Account]) -> Synced:

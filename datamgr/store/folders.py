@@ -2,7 +2,8 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from datamgr.store.home import Home
@@ -13,35 +14,67 @@ _SYNCED = ("dropbox", "onedrive", "google drive", "googledrive", "my drive", "ic
 _SYNCED_EXACTLY = ("box", "box sync", "cloudstorage", "mobile documents", "owncloud")
 
 
+def entries(
+    folder: Path | str,
+    *,
+    follow_links: bool = False,
+    skip: Callable[[str], bool] | None = None,
+    on_error: Callable[[str, OSError], None] | None = None,
+) -> Iterator[tuple[str, os.DirEntry[str]]]:
+    """Everything under a folder, shallowest first, each with its relative path in forward slashes.
+
+    A name that `skip` accepts is neither given nor entered. A link back to a folder above it is not entered.
+    A folder that cannot be listed raises, unless there is an `on_error` to take its path and the error.
+    """
+    pending = deque([("", os.fspath(folder), frozenset[str]())])
+    while pending:
+        prefix, directory, ancestors = pending.popleft()
+        if follow_links:
+            real = os.path.realpath(directory)
+            if real in ancestors:
+                continue
+            ancestors |= {real}
+        try:
+            with os.scandir(directory) as listing:
+                for entry in listing:
+                    if skip and skip(entry.name):
+                        continue
+                    yield prefix + entry.name, entry
+                    if _leads_to_folder(entry) if follow_links else entry.is_dir(follow_symlinks=False):
+                        pending.append((f"{prefix}{entry.name}/", entry.path, ancestors))
+        except OSError as error:
+            if on_error is None:
+                raise
+            on_error(prefix[:-1], error)
+
+
+def ignore_error(path: str, error: OSError) -> None:
+    """An `on_error` for `entries`."""
+
+
 def walk(folder: Path) -> Iterator[str]:
-    """Every file's relative path, with forward slashes. Links are followed, but not round in a circle.
+    """The relative path of every file of a dataset. Links are followed, and litter is left out.
 
     A folder within that cannot be listed is given as if it were a file, so that it is never passed over.
     """
-    pending = [("", str(folder), frozenset[str]())]
-    while pending:
-        prefix, directory, ancestors = pending.pop()
-        real = os.path.realpath(directory)
-        if real in ancestors:
-            continue
-        try:
-            entries = os.scandir(directory)
-        except (FileNotFoundError, NotADirectoryError):
-            continue
-        except OSError:
-            if not prefix:
-                raise
-            yield prefix[:-1]
-            continue
-        with entries:
-            for entry in entries:
-                if _is_litter_name(entry.name):
-                    continue
-                # `is_dir` raises on a link that leads to itself.
-                if os.path.isdir(entry) if entry.is_symlink() else entry.is_dir():
-                    pending.append((f"{prefix}{entry.name}/", entry.path, ancestors | {real}))
-                else:
-                    yield prefix + entry.name
+    unreadable: list[str] = []
+
+    def on_error(path: str, error: OSError) -> None:
+        if isinstance(error, FileNotFoundError | NotADirectoryError):
+            return
+        if not path:
+            raise error
+        unreadable.append(path)
+
+    for path, entry in entries(folder, follow_links=True, skip=_is_litter_name, on_error=on_error):
+        if not _leads_to_folder(entry):
+            yield path
+    yield from unreadable
+
+
+def _leads_to_folder(entry: os.DirEntry[str]) -> bool:
+    # `is_dir` raises on a link that leads to itself.
+    return os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()
 
 
 def is_litter(path: str) -> bool:

@@ -1,7 +1,6 @@
 """The one check of a path that a user asks datamgr to write: it must be no part of the store or a dataset."""
 
 import os
-from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
@@ -10,6 +9,7 @@ from typing import get_args
 
 from datamgr.errors import StoreError, UsageError
 from datamgr.paths import expanded
+from datamgr.store import folders
 from datamgr.store.home import Area
 from datamgr.store.store import Store
 from datamgr.workspace import Workspace
@@ -109,7 +109,8 @@ class _Target:
 
     def refuse_if_linked_from(self, folder: Path, what: str) -> None:
         """A dataset's files may be links to anywhere, and writing there would change the dataset."""
-        for entry in islice(_entries(folder), None if self.replaces_a_stranger else _MOST_SEARCHED):
+        entries = folders.entries(folder, follow_links=True, on_error=folders.ignore_error)
+        for _, entry in islice(entries, None if self.replaces_a_stranger else _MOST_SEARCHED):
             suspect = entry.is_symlink() or (self._own and entry.inode() == self._own[1])
             if suspect and self._relation(Path(entry.path)):
                 raise self._refusal(f"is reached by a link in {what}")
@@ -131,17 +132,3 @@ def _identity(path: Path) -> tuple[int, int] | None:
     except OSError:
         return None
     return status.st_dev, status.st_ino
-
-
-def _entries(folder: Path) -> Iterator[os.DirEntry[str]]:
-    pending, seen = deque([folder]), set()
-    while pending:
-        directory = pending.popleft()
-        if (identity := _identity(directory)) in seen:
-            continue
-        seen.add(identity)
-        with suppress(OSError), os.scandir(directory) as entries:
-            for entry in entries:
-                yield entry
-                if os.path.isdir(entry) if entry.is_symlink() else entry.is_dir():
-                    pending.append(Path(entry.path))
