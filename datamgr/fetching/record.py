@@ -200,8 +200,7 @@ class Recorder:
     def plan_tables(self, data_paths: Sequence[str]) -> TablePlan:
         """The latest plan is kept, since it counts the tables that span files as those are judged."""
         held = [] if self.replacing or self.tables_changed else self._store.tables.all(self._ref)
-        apart = {table.file for table in held if not table.spans}
-        self.table_plan = TablePlan(self._request.dataset, self._request.source, data_paths, apart)
+        self.table_plan = TablePlan(self._request.dataset, self._request.source, data_paths, held)
         return self.table_plan
 
     def replace_tables(self, dropped: Iterable[str], tables: Iterable[TableRecord]) -> None:

@@ -1,14 +1,9 @@
-"""A rebuilt copy's row counts beside the lock file's, which an earlier release may have got wrong."""
+"""A rebuilt copy's row counts beside the lock file's. The bytes decide: another count of them is a note."""
 
 from datamgr.dataset import Dataset
-from datamgr.lockfiles.compare import Comparison, finding
-from datamgr.tables.correcting import (
-    Change,
-    built_from_misread,
-    corrections,
-    is_earlier_count,
-    rows_text,
-)
+from datamgr.lockfiles.compare import Comparison
+from datamgr.tables.correcting import built_from_misread
+from datamgr.words import counted, first_few
 from datamgr.workspace import Workspace
 from datamgr.workspace.findings import Finding
 
@@ -23,28 +18,28 @@ def with_counts(
         return differences
     held = {table.name: table for table in dataset.in_recipe_order(workspace.store.tables.all(dataset.ref))}
     locked = {table.name: table.rows for table in entry.tables}
-    miscounts: list[Finding] = []
-    changes: list[Change] = []
     changed = {one.path for one in differences if one.kind == "changed"}
-    misread = built_from_misread(workspace, dataset, [t.name for t in held.values() if t.file in changed])
-    for name, table in held.items():
-        if name in misread:
-            differences = [one for one in differences if (one.path, one.kind) != (table.file, "changed")]
-            comparison.notes.append(
-                f"table {name} is not the lock file's, which an earlier release would have built from "
-                "misread rows: lock it again"
-            )
-        elif name not in locked or locked[name] == table.rows:
-            continue
-        elif is_earlier_count(workspace, dataset, table, locked[name]):
-            changes.append(Change(name, locked[name], [table]))
-        else:
-            message = (
-                f"table {name} has {rows_text(table.rows)}, and the lock file {rows_text(locked[name])}."
-            )
-            miscounts.append(finding(entry, "rows", message))
-    comparison.notes += corrections(changes, "the lock file's release")
+    for name in built_from_misread(workspace, dataset, [t.name for t in held.values() if t.file in changed]):
+        differences = [one for one in differences if (one.path, one.kind) != (held[name].file, "changed")]
+        comparison.notes.append(
+            f"table {name} is not the lock file's, which an earlier release would have built from "
+            "misread rows: lock it again"
+        )
+    recounted = [
+        f"{name} from {_rows(locked[name])} to {_rows(table.rows)}"
+        for name, table in held.items()
+        if name in locked and locked[name] != table.rows and table.file not in changed
+    ]
+    if recounted:
+        comparison.notes.append(
+            f"the bytes are the lock file's, but are counted differently here: {first_few(recounted, 8)}"
+        )
     if (others := [name for name in locked if name not in held]) and not differences:
-        some = ", ".join(others[:3]) + f" and {len(others) - 3:,} more" * (len(others) > 3)
-        comparison.notes.append(f"the same bytes now give other tables than {some}, so no count was compared")
-    return differences or miscounts
+        comparison.notes.append(
+            f"the same bytes now give other tables than {first_few(others, 3)}, so no count was compared"
+        )
+    return differences
+
+
+def _rows(count: int | None) -> str:
+    return "no count" if count is None else counted(count, "row")

@@ -23,7 +23,7 @@ from datamgr.workspace.network import connect, open_client
 MOST_PARTS = 200
 
 
-class Part(Result):
+class OfferedPart(Result):
     """A file or, where there are too many to choose among, a folder."""
 
     label: str
@@ -37,8 +37,8 @@ class Part(Result):
 class Offer(Result):
     dataset: str
     source: str
-    parts: list[Part]  # none for a local folder
-    parents: list[Part]  # what it needs of other datasets, and is not held
+    parts: list[OfferedPart]  # none for a local folder
+    parents: list[OfferedPart]  # what it needs of other datasets, and is not held
     notes: list[str]
     whole: list[str] = Field(default_factory=list)  # what to include, to get all of it
 
@@ -48,7 +48,7 @@ class Offer(Result):
             source=self.source, include=include if len(include) < len(self.parts) else self.whole
         )
 
-    def to_download(self, patterns: Collection[str]) -> list[Part]:
+    def to_download(self, patterns: Collection[str]) -> list[OfferedPart]:
         return [part for part in self.parts if part.pattern in patterns and not part.held] + self.parents
 
 
@@ -134,9 +134,11 @@ def _pattern(label: str) -> str:
     return label if label == "*" else glob.escape(label)
 
 
-def _part(label: str, pattern: str, files: Sequence[RemoteFile], held: set[str], wanted: bool = True) -> Part:
+def _part(
+    label: str, pattern: str, files: Sequence[RemoteFile], held: set[str], wanted: bool = True
+) -> OfferedPart:
     sizes = [file.bytes for file in files if file.bytes is not None]
-    return Part(
+    return OfferedPart(
         label=label,
         pattern=pattern,
         files=len(files),

@@ -19,10 +19,6 @@ from datamgr.tables.files import digest_of
 from datamgr.tables.records import FATAL, Tally, Wanted, layout_of
 
 _ENDING = re.compile(r"\.[^./]+$")
-# A table of these keeps the name that the first release gave it, whatever is read beside it today.
-_READ_FROM_THE_START = re.compile(
-    r"\.(zip|([ct]sv|jsonl?|ndjson|xml|xls[xm]|parquet)(\.gz)?)$", re.IGNORECASE
-)
 
 
 class Spanning:
@@ -56,11 +52,11 @@ class Spanning:
 
 class TablePlan:
     def __init__(
-        self, dataset: Dataset, source: SourceSpec, paths: Sequence[str], apart: Collection[str] = ()
+        self, dataset: Dataset, source: SourceSpec, paths: Sequence[str], held: Collection[TableRecord] = ()
     ) -> None:
         """`paths` are all of the data files on offer, so that a part names its tables as the whole does.
 
-        Those in `apart` have tables of their own already, and keep them.
+        A file that has tables among those `held` keeps them, under the same names.
         """
         self.warnings: list[str] = []
         self.unmatched: list[Table] = []
@@ -71,12 +67,13 @@ class TablePlan:
         self._pinned = {pin.name: pin.rows for pin in dataset.pins.tables}
         self._single: defaultdict[str, list[Wanted]] = defaultdict(list)
         self._stems: Counter[str] = Counter()
-        self._later_stems: Counter[str] = Counter()
+        own = [table for table in held if not table.spans]
+        self._named_by_stem = {t.file for t in own if not f"{t.name}/".startswith(f"{t.file}/")}
         self.is_declared = bool(declared := dataset.recipe.tables_at(source))
         for table in declared:
             self._declare(table, list(paths))
         if not declared:
-            self._group(list(paths), apart)
+            self._group(list(paths), {table.file for table in own})
         self._parts: defaultdict[str, list[Spanning]] = defaultdict(list)
         for spanning in self.spanning:
             for path in spanning.paths:
@@ -101,10 +98,7 @@ class TablePlan:
 
     def _group(self, paths: list[str], apart: Collection[str]) -> None:
         groups = formats.find_groups(paths, apart)
-        known = list(filter(formats.is_known, paths))
-        self._stems.update(map(_stem, known))
-        self._later_stems.update(_stem(path) for path in known if not _READ_FROM_THE_START.search(path))
-        self._later_stems.update(group.name for group in groups)
+        self._stems.update(_stem(path) for path in paths if formats.is_known(path))
         self._stems.update(group.name for group in groups)
         places = Counter(group.place for group in groups)
         for group in groups:
@@ -166,8 +160,8 @@ class TablePlan:
             if not members:
                 self.warnings.append(f"no table comes from {path}, which has no member that can be read.")
         stem = _stem(path)
-        rivals = self._stems[stem] - (self._later_stems[stem] if _READ_FROM_THE_START.search(path) else 0)
-        stem = stem if rivals <= 1 else path
+        if self._stems[stem] > 1 and path not in self._named_by_stem:
+            stem = path
         by_member = len(found) > 1 or by_suffix(unpacked_name(path)) is TAR
         return [
             self._found(f"{stem}/{label}" if label and by_member else stem, path, layout)

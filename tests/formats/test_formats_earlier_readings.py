@@ -40,13 +40,10 @@ def test_a_read_only_home_with_earlier_counts_still_verifies(miscounted, monkeyp
     assert "keeps the earlier counts" in report.model_dump_json()
 
 
-def test_a_lock_may_have_the_earlier_count_and_no_other(miscounted, tmp_path):
+def test_a_lock_with_another_count_of_the_same_bytes_rebuilds_with_a_note(miscounted):
     miscounted.user.run("lock", "d")
     (rebuilt,) = miscounted.user.json("rebuild")["datasets"]
     assert "loose from 2 rows to 4 rows" in " ".join(rebuilt["notes"])
-    lock = tmp_path / "datamgr.lock"
-    lock.write_text(lock.read_text().replace("rows = 2", "rows = 7"))
-    assert "7 rows" in miscounted.user.run("rebuild", status=1).text
 
 
 @pytest.fixture(params=['"Dry" eye', '"Dry eye\tx\ty\tA\n2\tsize 5"'], ids=["value", "count"])

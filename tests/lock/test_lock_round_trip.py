@@ -211,11 +211,11 @@ def test_another_builder_version_is_given_as_the_cause(author, other):
     assert "version 0 of the builder multiple-choice" in report["findings"][0]["message"]
 
 
-def test_another_row_count_is_a_difference(author, other):
+def test_another_count_of_the_same_bytes_is_a_note(author, other):
     author.hold()
     author.lock()
     author.edit_lock(lambda lock: lock["datasets"][0]["tables"][0].update(rows=3))
-    assert kinds(other.rebuild(status=1)) == [("rows", None)]
+    assert "from 3 rows to 10 rows" in " ".join(other.rebuild()["datasets"][0]["notes"])
 
 
 def test_what_is_absent_or_damaged_is_not_locked(author):

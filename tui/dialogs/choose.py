@@ -12,7 +12,7 @@ from datamgr.dataset import Dataset
 from datamgr.display.kit import keys, line, plain, stack
 from datamgr.errors import LoginNeededError
 from datamgr.fetching.options import FetchOptions
-from datamgr.operations.offer import Offer, Part, offer
+from datamgr.operations.offer import Offer, OfferedPart, offer
 from datamgr.progress import Progress
 from datamgr.words import counted, size
 
@@ -138,18 +138,18 @@ class ChooseDialog(Dialog[FetchOptions]):
         self.query_one(Reader).show(stack(summary, *parents, *self.offer.notes))
 
 
-def _size(part: Part) -> str:
+def _size(part: OfferedPart) -> str:
     return "size unknown" if part.bytes is None else size(part.bytes)
 
 
-def _file_line(part: Part, width: int) -> Text:
+def _file_line(part: OfferedPart, width: int) -> Text:
     facts = f"{'held  ' * part.held}{counted(part.files, 'file') + '  ' if part.files > 1 else ''}"
     name = plain(part.label)
     name.truncate(max(10, width - len(facts) - 13), overflow="ellipsis", pad=True)
     return line(name, plain(f" {facts}", "dim"), f"{_size(part):>12}")
 
 
-def _total(parts: Sequence[Part]) -> str:
+def _total(parts: Sequence[OfferedPart]) -> str:
     if not parts:
         return "All of that is held. Fetching checks it, and restores whatever is damaged."
     known = sum(part.bytes or 0 for part in parts)

@@ -1,0 +1,22 @@
+"""Tables that are found, and not declared, are named for their files."""
+
+import bz2
+from dataclasses import replace
+
+from tests.formats.lab import CSV, Lab
+
+NAMESAKES = {"data.csv": CSV, "data.tsv.bz2": bz2.compress(b"id\tq\n1\twhy\n")}
+
+
+def test_files_that_share_a_stem_are_named_by_their_paths(tmp_path):
+    assert Lab(tmp_path).add(NAMESAKES).fetch() == {"data.csv": 3, "data.tsv.bz2": 1}
+
+
+def test_a_held_table_keeps_its_name_when_its_file_is_taken_again(tmp_path):
+    lab = Lab(tmp_path).add(NAMESAKES)
+    lab.fetch()
+    tables = lab.user.workspace().store.tables
+    tables.put("d@1", replace(tables.get("d@1", "data.csv"), name="data"), "data")  # as 0.2.0 named it
+    tables.delete("d@1", "data.csv")
+    (lab.folder / "data.csv").write_bytes(CSV + b"4,where\n")
+    assert lab.fetch("--repin", "one more row") == {"data": 4, "data.tsv.bz2": 1}
