@@ -215,7 +215,7 @@ def test_another_count_of_the_same_bytes_is_a_note(author, other):
     author.hold()
     author.lock()
     author.edit_lock(lambda lock: lock["datasets"][0]["tables"][0].update(rows=3))
-    assert "from 3 rows to 10 rows" in " ".join(other.rebuild()["datasets"][0]["notes"])
+    assert "qa from 3 rows to 2 rows" in " ".join(other.rebuild()["datasets"][0]["notes"])
 
 
 def test_what_is_absent_or_damaged_is_not_locked(author):
