@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from compatibility.test_released_formats import STORED, holds
+from compatibility.released import holds
+from compatibility.test_released_formats import STORED
 from support import User
 
 

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from compatibility.released import RELEASES, Release, holds
 from support import User
 
-RELEASES = sorted(folder for folder in Path(__file__).with_name("releases").iterdir() if folder.is_dir())
+VERSIONS = sorted(folder.name for folder in RELEASES.iterdir() if folder.is_dir())
 PASSPHRASE = "fixture passphrase"
 # What was recorded, as against what today's catalog makes of it.
 STORED = (
@@ -24,9 +25,9 @@ STORED = (
 )
 
 
-@pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
+@pytest.fixture(params=VERSIONS)
 def release(request, tmp_path):
-    return Path(shutil.copytree(request.param, tmp_path / "release"))
+    return Release(request.param, tmp_path).folder
 
 
 @pytest.fixture
@@ -34,15 +35,6 @@ def owner(release):
     person = User(release / "home")
     person.env["DATAMGR_KEY_FILE"] = str(release / "store.key")
     return person
-
-
-def holds(now, then):
-    """Keys may have been added since; nothing may have gone or changed."""
-    if isinstance(then, dict):
-        return all(key in now and holds(now[key], value) for key, value in then.items())
-    if isinstance(then, list):
-        return len(now) == len(then) and all(map(holds, now, then))
-    return now == then
 
 
 def test_the_store_opens_whole(release, owner):
@@ -56,7 +48,8 @@ def test_the_store_opens_whole(release, owner):
 
 def test_its_data_verifies_and_its_log_goes_on_from_the_bundle(release, owner):
     report = owner.json("verify", "--bundle", release / "bundle")
-    assert [dataset["name"] for dataset in report["datasets"]] == ["agreed", "open"]
+    shown = json.loads((release / "expected.json").read_text(encoding="utf-8"))["show"]
+    assert sorted(one["name"] for one in report["datasets"]) == sorted(shown.keys() - {"removed"})
 
 
 def test_its_passphrase_and_its_backup_open_it(release):
