@@ -16,7 +16,7 @@ from datamgr.catalog.pins import Pins
 from datamgr.catalog.reading import Model, read_toml, validate
 from datamgr.catalog.recipe import Recipe
 from datamgr.catalog.suggestions import suggest
-from datamgr.catalog.terms import USES, VERDICTS, Permissions, Terms
+from datamgr.catalog.terms import Terms
 from datamgr.errors import UsageError
 
 _COMMIT = re.compile(r"^[a-z_.-]*(?=\d*[a-f])[0-9a-f]{7,}$")
@@ -211,17 +211,9 @@ def _stray_pin(pins: Pins, recipe: Recipe) -> str | None:
 
 def _tightened(earlier: Terms, later: Terms) -> Terms:
     """Terms that reuse an id keep the stricter of each clause."""
-    clauses = {}
-    for use in USES:
-        pair = (earlier.clause(use), later.clause(use))
-        stricter = max(pair, key=lambda clause: VERDICTS.index(clause.verdict))
-        conditions = list(dict.fromkeys(pair[0].conditions + pair[1].conditions))
-        clauses[use] = stricter.model_copy(update={"conditions": conditions})
-    flags = ("needs_acceptance", "needs_reference", "unchanged_only")
-    changes = {flag: getattr(earlier, flag) or getattr(later, flag) for flag in flags}
-    changes["version"] = "+".join(dict.fromkeys([earlier.version, later.version]))
-    changes["duties"] = list(dict.fromkeys(earlier.duties + later.duties))
-    return earlier.model_copy(update={**changes, "permissions": Permissions.model_validate(clauses)})
+    version = "+".join(dict.fromkeys([earlier.version, later.version]))
+    duties = list(dict.fromkeys(earlier.duties + later.duties))
+    return earlier.tightened_by(later).model_copy(update={"version": version, "duties": duties})
 
 
 def _extended(earlier: Pins, later: Pins) -> Pins:

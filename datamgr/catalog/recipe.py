@@ -113,6 +113,21 @@ class Recipe(Strict):
     def licence_files(self) -> set[str]:
         return {file.stored_as for source in self.sources for file in source.named_files if file.licence}
 
+    @property
+    def partly_evaluation(self) -> dict[str, str]:
+        """For each table that has test rows among its others, the built table that leaves them out."""
+        tested = self.with_derived(table.name for table in self.all_tables if table.evaluation_only)
+        cleaning = [build for build in self.builds if build.left_out in tested]
+        return {table: build.name for build in cleaning for table in build.drawn_from}
+
+    def with_derived(self, tables: Iterable[str]) -> list[str]:
+        """These tables, once each, and every table that is built from them."""
+        derived = list(dict.fromkeys(tables))
+        for build in self.builds:
+            if build.name not in derived and build.drawn_from & set(derived):
+                derived.append(build.name)
+        return derived
+
     def without_secrets(self) -> Self:
         return self.model_copy(update={"sources": [source.without_secrets() for source in self.sources]})
 

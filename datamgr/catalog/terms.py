@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import Field
 
@@ -12,6 +12,11 @@ from datamgr.catalog.base import AnyCase, Name, Strict
 Use = Literal["redistribute", "commercial", "train", "online-service"]
 Verdict = Literal["allowed", "conditional", "unclear", "forbidden"]
 CREDENTIALED = "physionet-credentialed-1.5.0"
+PHYSIONET_TIERS = {
+    "credentialed": CREDENTIALED,
+    "restricted": "physionet-restricted-1.5.0",
+    "contributor review": "physionet-contributor-review-1.5.0",
+}
 USES: tuple[Use, ...] = get_args(Use)
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)  # from the loosest to the strictest
 # Stored acceptances hold a hash of these four. It must not follow USES: a new use would void them all.
@@ -20,6 +25,10 @@ _FINGERPRINTED: tuple[Use, ...] = ("redistribute", "commercial", "train", "onlin
 
 def strictest(verdicts: Iterable[Verdict]) -> Verdict:
     return max(verdicts, key=VERDICTS.index)
+
+
+def is_stricter(verdict: Verdict, than: Verdict) -> bool:
+    return VERDICTS.index(verdict) > VERDICTS.index(than)
 
 
 def refuses(verdict: Verdict) -> bool:
@@ -59,6 +68,22 @@ class Terms(Strict):
     def clause(self, use: Use) -> Clause:
         clause: Clause = getattr(self.permissions, use.replace("-", "_"))
         return clause
+
+    def tightened_by(self, other: "Terms", *, note: str = "", add_conditions: bool = True) -> Self:
+        """With the stricter verdict of the two for each use. `note` follows a reason taken from `other`."""
+        clauses = {}
+        for use in USES:
+            ours, theirs = self.clause(use), other.clause(use)
+            clause = ours
+            if is_stricter(theirs.verdict, ours.verdict):
+                clause = theirs.model_copy(update={"reason": theirs.reason.removesuffix(note) + note})
+            if add_conditions:
+                conditions = list(dict.fromkeys(ours.conditions + theirs.conditions))
+                clause = clause.model_copy(update={"conditions": conditions})
+            clauses[use] = clause
+        flags = ("needs_acceptance", "needs_reference", "unchanged_only")
+        changes = {flag: getattr(self, flag) or getattr(other, flag) for flag in flags}
+        return self.model_copy(update={**changes, "permissions": Permissions.model_validate(clauses)})
 
     @property
     def fingerprint(self) -> str:

@@ -11,7 +11,7 @@ import tomli_w
 
 from datamgr.catalog.base import Result, check_name
 from datamgr.catalog.catalog import matching
-from datamgr.catalog.lineage import Link, lineage_of
+from datamgr.terms import binding
 from datamgr.catalog.origins import OFFICIAL
 from datamgr.catalog.reading import validate
 from datamgr.catalog.recipe import Recipe
@@ -122,7 +122,7 @@ class Output:
                     dataset=recipe.ref,
                     recipe=recipe,
                     recipe_sha256=recipe.sha256,
-                    lineage=self._lineage(recipe, read),
+                    lineage=binding.of_output(workspace.dataset(recipe.ref), read),
                     source=OFFICIAL,
                     origin="local",
                     folder=str(folder),
@@ -202,15 +202,6 @@ class Output:
         workspace.reread_catalog()
         return recipe
 
-    def _lineage(self, recipe: Recipe, read: list[Dataset]) -> list[Link]:
-        links = {(link.dataset, link.terms.id): link for link in self.workspace.dataset(recipe.ref).lineage}
-        for parent in read:
-            own = parent.lineage[0].model_copy(update={"via": "parent", "child": recipe.ref})
-            resumed = parent.name == self.name and parent.recipe.parents
-            for link in [*([] if resumed else [own]), *parent.binding[1:]]:
-                links.setdefault((link.dataset, link.terms.id), link)
-        return list(links.values())
-
     def _overwritten(self) -> list[Dataset]:
         real, found = os.path.realpath(self.path), []
         for dataset in self.workspace.held():
@@ -257,7 +248,7 @@ def _versions(workspace: Workspace, name: str) -> list[str]:
 
 def _is_in_catalog(workspace: Workspace, ref: str) -> bool:
     with suppress(UsageError):
-        return bool(lineage_of(workspace.catalog, workspace.catalog.recipe(ref)))
+        return bool(binding.lineage_of(workspace.catalog, workspace.catalog.recipe(ref)))
     return False
 
 

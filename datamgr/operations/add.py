@@ -9,7 +9,7 @@ from pydantic import Field
 
 from datamgr.catalog.base import Result, UnambiguousName
 from datamgr.catalog.catalog import matching
-from datamgr.catalog.lineage import lineage_of
+from datamgr.terms.binding import lineage_of
 from datamgr.catalog.links import sources_of
 from datamgr.catalog.names import giving_way
 from datamgr.catalog.origins import SPECS

@@ -10,21 +10,17 @@ from pathlib import Path
 
 from datamgr.catalog.catalog import Catalog, shipped_catalog
 from datamgr.catalog.lineage import Link
-from datamgr.catalog.terms import CREDENTIALED, USES, VERDICTS, Terms, refuses
+from datamgr.catalog.terms import PHYSIONET_TIERS, Terms
 from datamgr.catalog.verdicts import by_terms_alone, is_restricted
 from datamgr.dataset import Dataset
 from datamgr.sources.answers import spdx_id
 from datamgr.sources.checksums import CHECKSUMS
 from datamgr.store.holdings import Evidence
 from datamgr.store.store import Store
+from datamgr.terms import binding
 from datamgr.terms.licence_files import licence_texts, may_hold_licence
 
 UNSTATED = "unstated"
-_TIERS = {
-    "credentialed": CREDENTIALED,
-    "restricted": "physionet-restricted-1.5.0",
-    "contributor review": "physionet-contributor-review-1.5.0",
-}
 _TIER = re.compile(r"(credentialed|restricted)(?= health data| access\b)|contributor review")
 _LICENCE = "LICENSE.txt"
 _WGET_FOLDER = re.compile(r"/physionet\.org/files/([^/]+)")
@@ -45,18 +41,17 @@ _MOST_ENTRIES = 1000
 
 def learn(store: Store, dataset: Dataset, shown: Iterable[Terms]) -> Dataset:
     """Record those of these terms that ask more than what binds it already, and give it with them."""
-    lineage = list(dataset.lineage)
-    for terms in shown:
-        if _asks_more(terms, lineage, dataset.shipped):
-            lineage.append(link := Link(dataset=dataset.ref, terms=terms, via="recorded"))
-            # Going on without them would give verdicts by the label alone.
-            store.db.home.require_writable(f"recording the stricter terms of {dataset.name}")
-            with store.db.transaction():
-                found = Evidence(link=link, address=dataset.recipe.official.address)
-                store.evidence.put(dataset.ref, found, terms.id)
-                if held := store.holdings.get(dataset.ref):
-                    changes = {"lineage": [*held.lineage, link], "licence_conflict": True}
-                    store.holdings.put(dataset.ref, held.model_copy(update=changes))
+    new = binding.from_evidence(dataset, shown)
+    for link in new:
+        # Going on without them would give verdicts by the label alone.
+        store.db.home.require_writable(f"recording the stricter terms of {dataset.name}")
+        with store.db.transaction():
+            found = Evidence(link=link, address=dataset.recipe.official.address)
+            store.evidence.put(dataset.ref, found, link.terms.id)
+            if held := store.holdings.get(dataset.ref):
+                changes = {"lineage": [*held.lineage, link], "licence_conflict": True}
+                store.holdings.put(dataset.ref, held.model_copy(update=changes))
+    lineage = [*dataset.lineage, *new]
     return replace(dataset, lineage=lineage, holding=dataset.holding and store.holdings.get(dataset.ref))
 
 
@@ -93,7 +88,7 @@ def examine(
 
 def tiers_in(text: str) -> list[str]:
     """The ids of the PhysioNet terms that a licence's name or a badge names."""
-    return [_TIERS[tier[0]] for tier in _TIER.finditer(text.lower())]
+    return [PHYSIONET_TIERS[tier[0]] for tier in _TIER.finditer(text.lower())]
 
 
 def declared(catalog: Catalog, dataset: Dataset, text: str | None) -> Iterator[Terms]:
@@ -149,7 +144,7 @@ def _named_in(catalog: Catalog, dataset: Dataset, text: str) -> Iterator[Terms]:
     opening = " ".join(text[:_TITLE_LENGTH].split())
     lines = [_BEFORE_TITLE.sub("", " ".join(line.split())) for line in text.splitlines()]
     for tier in filter(None, [_PHYSIONET_TITLE.search(opening), *map(_PHYSIONET_TITLE.match, lines)]):
-        yield catalog.terms_for(_TIERS[tier[1]])
+        yield catalog.terms_for(PHYSIONET_TIERS[tier[1]])
     titles = [_CC_TITLE.search(opening), _CC_SHORT.search(opening), *map(_CC_TITLE.match, lines)]
     for cc in () if dataset.shipped else filter(None, titles):
         limits = (("commercial", "nc"), ("deriv", "nd"), ("alike", "sa"))
@@ -175,22 +170,3 @@ def _of_shipped_projects(catalog: Catalog, dataset: Dataset, homes: list[Path]) 
     for recipe in shipped_catalog().recipes.values() if slugs and not dataset.shipped else ():
         if (project := recipe.official.checksum_list) and project.project in slugs:
             yield catalog.terms_for(recipe.terms)
-
-
-def _asks_more(terms: Terms, lineage: list[Link], shipped: bool) -> bool:
-    known = {name.lower() for link in lineage for name in (link.terms.id, link.terms.declared or "")}
-    if terms.id.lower() in known:
-        return False
-    if terms.needs_acceptance or terms.id in _TIERS.values():
-        # The credentialed agreement holds all that the other tiers' do.
-        return CREDENTIALED not in known
-    for use in USES:
-        ours, theirs = by_terms_alone(lineage, use), terms.clause(use)
-        kept = {condition for link in lineage for condition in link.terms.clause(use).conditions}
-        if VERDICTS.index(theirs.verdict) > VERDICTS.index(ours):
-            return True
-        if not (shipped or refuses(ours)) and (
-            terms.unchanged_only or not kept.issuperset(theirs.conditions)
-        ):
-            return True
-    return False

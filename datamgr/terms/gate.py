@@ -2,21 +2,37 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Literal
+from typing import Literal, Protocol
+from datetime import date
 
 from datamgr.catalog.attestations import Acceptance, Account
-from datamgr.catalog.catalog import shipped_catalog
+from datamgr.catalog.catalog import Catalog, shipped_catalog
+from datamgr.catalog.config import Config
 from datamgr.catalog.hosts import check_host
 from datamgr.catalog.suggestions import suggest
 from datamgr.catalog.terms import USES, Use
 from datamgr.catalog.verdicts import AcceptanceState, Decision, Entitlement, Ground, Part
 from datamgr.dataset import Dataset
-from datamgr.errors import NotAcceptedError, RefusedError, UsageError
+from datamgr.errors import DatamgrError, NotAcceptedError, RefusedError, UsageError
 from datamgr.terms import policy
-from datamgr.workspace import Workspace
+from datamgr.store.store import Store
 
 ONLINE: Use = "online-service"
 LAPSED = ("expired", "revoked")
+
+
+class Context(Protocol):
+    """What the gate needs of a `Workspace`."""
+
+    store: Store
+    config: Config
+
+    @property
+    def catalog(self) -> Catalog: ...
+    @property
+    def today(self) -> date: ...
+    def dataset(self, name: str) -> Dataset: ...
+    def log_failure(self, event: str, dataset: Dataset | None, error: DatamgrError) -> None: ...
 
 
 def parse_use(text: str) -> Use:
@@ -34,7 +50,7 @@ def parse_host(text: str) -> str:
 
 
 def decision(
-    workspace: Workspace, dataset: Dataset, use: Use, part: Part | None = None, *, host: str | None = None
+    workspace: Context, dataset: Dataset, use: Use, part: Part | None = None, *, host: str | None = None
 ) -> Decision:
     """Before anything is held, an acceptance is only a step still to take. A held copy lapses with it."""
     state, given = acceptance(workspace, dataset) if dataset.holding else (None, None)
@@ -42,7 +58,7 @@ def decision(
 
 
 def _decide(
-    workspace: Workspace,
+    workspace: Context,
     dataset: Dataset,
     use: Use,
     part: Part | None = None,
@@ -62,7 +78,7 @@ def _decide(
     )
 
 
-def protection(workspace: Workspace, dataset: Dataset) -> Literal["guarded", "public"] | None:
+def protection(workspace: Context, dataset: Dataset) -> Literal["guarded", "public"] | None:
     """What the guard makes of it: "public" where all that objects is data which anyone can download."""
     refusals = decision(workspace, dataset, ONLINE, host="").refusals
     if not refusals:
@@ -70,7 +86,7 @@ def protection(workspace: Workspace, dataset: Dataset) -> Literal["guarded", "pu
     return "public" if all(_is_public(workspace, ground) for ground in refusals) else "guarded"
 
 
-def _is_public(workspace: Workspace, ground: Ground) -> bool:
+def _is_public(workspace: Context, ground: Ground) -> bool:
     shipped = shipped_catalog()
     recipe = shipped.recipes.get(ground.dataset)
     if recipe is None or recipe != workspace.catalog.recipes.get(ground.dataset):
@@ -79,23 +95,23 @@ def _is_public(workspace: Workspace, ground: Ground) -> bool:
     return terms.id == ground.terms and not terms.needs_acceptance
 
 
-def unsettled(workspace: Workspace, dataset: Dataset, use: Use, part: Part | None = None) -> Decision:
+def unsettled(workspace: Context, dataset: Dataset, use: Use, part: Part | None = None) -> Decision:
     """What the terms and the authors say, before any written basis or rule of the organisation."""
     return policy.decide(dataset.binding, use, today=workspace.today, part=part)
 
 
-def acceptance(workspace: Workspace, dataset: Dataset) -> tuple[AcceptanceState, Acceptance | None]:
+def acceptance(workspace: Context, dataset: Dataset) -> tuple[AcceptanceState, Acceptance | None]:
     return policy.acceptance_state(
         dataset.lineage, _given(workspace, dataset), workspace.today, dataset.twins
     )
 
 
-def _given(workspace: Workspace, dataset: Dataset) -> list[Acceptance]:
+def _given(workspace: Context, dataset: Dataset) -> list[Acceptance]:
     refs = dict.fromkeys(link.dataset for link in dataset.binding)
     return [one for ref in refs for one in workspace.store.acceptances.all(ref)]
 
 
-def entitlement(workspace: Workspace, dataset: Dataset, account: Account | None) -> Entitlement:
+def entitlement(workspace: Context, dataset: Dataset, account: Account | None) -> Entitlement:
     """Whether a colleague may read the copy, by their own acceptances alone. None is one who has none."""
     given = workspace.store.colleagues.of(account) if account else []
     answer = policy.entitlement(dataset.lineage, given, workspace.today, dataset.twins)
@@ -105,7 +121,7 @@ def entitlement(workspace: Workspace, dataset: Dataset, account: Account | None)
     return answer
 
 
-def to_accept(workspace: Workspace, datasets: Sequence[Dataset]) -> list[Dataset]:
+def to_accept(workspace: Context, datasets: Sequence[Dataset]) -> list[Dataset]:
     """Whose terms a person must accept for these: an acceptance of a child does not renew its parent's."""
     needed = {}
     for dataset in datasets:
@@ -120,7 +136,7 @@ def to_accept(workspace: Workspace, datasets: Sequence[Dataset]) -> list[Dataset
     return list(needed.values())
 
 
-def acceptance_problem(workspace: Workspace, dataset: Dataset) -> str | None:
+def acceptance_problem(workspace: Context, dataset: Dataset) -> str | None:
     state, latest = acceptance(workspace, dataset)
     if state in LAPSED and latest:
         whose = "its terms" if latest.dataset == dataset.ref else f"{latest.dataset}, which it comes from,"
@@ -138,7 +154,7 @@ def accept_command(dataset: Dataset) -> str:
     )
 
 
-def require_accepted(workspace: Workspace, datasets: Sequence[Dataset], action: str) -> None:
+def require_accepted(workspace: Context, datasets: Sequence[Dataset], action: str) -> None:
     """Refuse, naming every acceptance that is missing, and log that."""
     missing = [(d, problem) for d in datasets if (problem := acceptance_problem(workspace, d))]
     for dataset, problem in missing:
@@ -153,7 +169,7 @@ def require_accepted(workspace: Workspace, datasets: Sequence[Dataset], action: 
         raise NotAcceptedError("\n".join(lines), [dataset.ref for dataset in needed])
 
 
-def require_accepted_as_found(workspace: Workspace, dataset: Dataset) -> None:
+def require_accepted_as_found(workspace: Context, dataset: Dataset) -> None:
     """For terms that its source has just shown to apply. The caller logs the refusal."""
     if acceptance_problem(workspace, dataset):
         raise NotAcceptedError(
@@ -165,7 +181,7 @@ def require_accepted_as_found(workspace: Workspace, dataset: Dataset) -> None:
         )
 
 
-def require_retrieval_accepted(workspace: Workspace, dataset: Dataset) -> None:
+def require_retrieval_accepted(workspace: Context, dataset: Dataset) -> None:
     _, given = acceptance(workspace, dataset)
     if given and given.adopt_only:
         raise NotAcceptedError(
@@ -177,7 +193,7 @@ def require_retrieval_accepted(workspace: Workspace, dataset: Dataset) -> None:
 
 
 def require_permitted(
-    workspace: Workspace, dataset: Dataset, use: Use, part: Part | None = None, *, host: str | None = None
+    workspace: Context, dataset: Dataset, use: Use, part: Part | None = None, *, host: str | None = None
 ) -> Decision:
     answer = decision(workspace, dataset, use, part, host=host)
     _refuse(dataset, answer, part)
@@ -193,7 +209,7 @@ def _refuse(dataset: Dataset, answer: Decision, part: Part | None = None) -> Non
         )
 
 
-def require_usable(workspace: Workspace, datasets: Sequence[Dataset], action: str) -> None:
+def require_usable(workspace: Context, datasets: Sequence[Dataset], action: str) -> None:
     """The gate before data is obtained or read."""
     for dataset in datasets if workspace.config.policy.commercial else ():
         try:

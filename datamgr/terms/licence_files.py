@@ -2,28 +2,19 @@
 
 import io
 import os
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 
+from datamgr.catalog.paperwork import might_state_licence
 from datamgr.formats.archives import decompress, in_memory, stream_of
 from datamgr.formats.known import ZIP, by_magic, by_suffix, is_archive, unpacked_name
 
-_PLAIN_NAME = re.compile(r"(?i)(.*[/\\])?(licen[cs]es?|copying|dua)([-_. (][^/\\]*)?")
-# Only as text, since drug_licenses.csv is data.
-_LONGER_NAME = re.compile(
-    r"(?i).*([-_. ]licen[cs]e(\.(txt|md))?|(?<![^/\\])licen[cs]es[/\\][^/\\]*\.(txt|md))"
-)
 _LONGEST = 64 << 10
 _DEEPEST = 3
 
 
 def may_hold_licence(path: str) -> bool:
-    return is_archive(path) or _is_licence(path)
-
-
-def _is_licence(path: str) -> bool:
-    return bool(_PLAIN_NAME.fullmatch(path) or _LONGER_NAME.fullmatch(path))
+    return is_archive(path) or might_state_licence(path)
 
 
 def licence_texts(place: str, unpack: bool) -> Iterator[str]:
@@ -42,7 +33,7 @@ def _texts(stream: io.BufferedReader, name: str, depth: int) -> Iterator[str]:
         elif known and known.role == "archive":
             whole = in_memory(stream, name) if known is ZIP and not stream.seekable() else stream
             for member in known.load()(whole) if depth else ():
-                if member.open and (may_hold_licence if depth > 1 else _is_licence)(member.path):
+                if member.open and (may_hold_licence if depth > 1 else might_state_licence)(member.path):
                     with suppress(Exception), member.open() as inner:
                         yield from _texts(stream_of(inner.read), member.path, depth - 1)
         elif not is_archive(name):

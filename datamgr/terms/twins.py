@@ -14,6 +14,8 @@ from datamgr.catalog.base import Result
 from datamgr.catalog.catalog import Catalog, shipped_catalog
 from datamgr.catalog.lineage import Link
 from datamgr.catalog.verdicts import is_restricted
+from datamgr.catalog.paperwork import is_licence
+from datamgr.terms.binding import Twin
 from datamgr.dataset import Dataset
 from datamgr.errors import DatamgrError
 from datamgr.store.files import FileRecord, HashStarts
@@ -22,7 +24,6 @@ from datamgr.store.records import Records
 from datamgr.store.store import Store
 
 _SMALLEST = 16  # bytes; below that, two files are the same by chance
-_LICENCE = re.compile(r"(^|/)(licen[cs]e|copying|notice)(\.(txt|md))?$", re.IGNORECASE)
 _PREFIX = 24  # hexadecimal digits kept of a removed file's hash
 _MANY = 2000  # files; past this, reading their records each time would slow `list`
 
@@ -60,11 +61,10 @@ class Twins:
         self._owners = self._owners_of(shared)
         self._shared = {str(one.owner): shared.intersection(chain(*one[1:])) for one in held if shared}
 
-    def binding(self, dataset: Dataset, more_hashes: Iterable[str] = ()) -> list[Link]:
+    def of(self, dataset: Dataset, more_hashes: Iterable[str] = ()) -> Iterator[Twin]:
         """The terms of each restricted dataset that shares a file with this one, or with a parent."""
         more = set(map(_start, more_hashes))
         owners = self._owners | self._owners_of(more) if more else self._owners
-        known, links = {link.dataset for link in dataset.lineage}, []
         for ref in [dataset.ref, *(link.dataset for link in dataset.lineage if link.via == "parent")]:
             starts = self._shared.get(ref, set()) | (more if ref == dataset.ref else set())
             # What the shipped catalog publishes as a dataset stays open, wherever else a copy of it lies.
@@ -75,13 +75,7 @@ class Twins:
             for place in sorted({place for start in starts for place in owners.get(start, ())}):
                 owner = self._all[place].owner
                 theirs = self._lineage_of(owner) if isinstance(owner, str) else owner.lineage
-                if theirs and theirs[0].dataset not in known and is_restricted(theirs):
-                    links.append(
-                        Link(dataset=theirs[0].dataset, terms=theirs[0].terms, via="content", child=ref)
-                    )
-                    links += [link for link in theirs[1:] if link.dataset not in known]
-                    known |= {link.dataset for link in theirs}
-        return links
+                yield Twin(ref, theirs)
 
     def _owners_of(self, starts: set[int]) -> dict[int, list[int]]:
         owners = defaultdict(list)
@@ -115,7 +109,7 @@ class Twins:
 def _pinned(catalog: Catalog) -> Iterator[_Hashes]:
     for ref, recipe in sorted(catalog.recipes.items()):
         pins = catalog.pins_for(recipe).files
-        yield _Hashes(ref, [_start(pin.sha256) for pin in pins if not _LICENCE.search(pin.path)])
+        yield _Hashes(ref, [_start(pin.sha256) for pin in pins if not is_licence(pin.path)])
 
 
 def _is_as_published(dataset: Dataset) -> bool:
@@ -156,5 +150,5 @@ def _tells(file: FileRecord, stock: Collection[str]) -> bool:
         file.path not in stock
         and file.role not in ("licence", "checksums")
         and file.bytes >= _SMALLEST
-        and not _LICENCE.search(file.path)
+        and not is_licence(file.path)
     )

@@ -13,7 +13,7 @@ from typing import Self, TypeVar
 from datamgr.cached import cached_property
 from datamgr.catalog.catalog import Catalog, load_catalog, matching, shipped_catalog, unordered
 from datamgr.catalog.config import read_config
-from datamgr.catalog.lineage import Link, lineage_of
+from datamgr.catalog.lineage import Link
 from datamgr.catalog.recipe import Recipe
 from datamgr.dataset import Dataset
 from datamgr.errors import (
@@ -30,7 +30,7 @@ from datamgr.store.locking import locked
 from datamgr.store.log import now
 from datamgr.store.store import Store
 from datamgr.store.vault import Vault
-from datamgr.terms.recorded import still_bound, with_current_terms, with_evidence, without_new_acceptances
+from datamgr.terms import binding
 from datamgr.terms.twins import Twins
 from datamgr.workspace import storage
 
@@ -168,10 +168,8 @@ class Workspace:
         revision, known = self.store.files.revision, self._twins
         if known is None or known[0] != revision:
             known = self._twins = revision, Twins(self.store, self.catalog, self._lineage_of)
-        links = known[1].binding(dataset, more_hashes)
-        if links and dataset.holding and not any(self.store.acceptances.all(k.dataset) for k in links):
-            return without_new_acceptances(links, dataset.holding, dataset.recipe)
-        return links
+        twins = known[1].of(dataset, more_hashes)
+        return binding.from_twins(dataset, twins, lambda ref: bool(self.store.acceptances.all(ref)))
 
     def upstream(self, dataset: Dataset) -> Upstream | None:
         """The last answer of `outdated`, unless the copy has changed since."""
@@ -259,13 +257,8 @@ class Workspace:
     def _described(
         self, recipe: Recipe, holding_of: Callable[[str], Holding | None], versioned: Container[str] = ()
     ) -> Dataset:
-        lineage = lineage_of(self.catalog, recipe)
+        lineage = binding.of_copy(self.catalog, recipe, holding_of, self.store.evidence.all)
         holding = holding_of(recipe.ref)
-        parents = [holding_of(link.dataset) for link in lineage if link.via == "parent"]
-        lineage = still_bound(self.catalog, lineage, filter(None, [holding, *parents]))
-        if holding and len(lineage) > 1:
-            lineage = without_new_acceptances(lineage, holding, recipe)
-        lineage = with_evidence(self.catalog, lineage, self.store.evidence.all)
         folder = self.home.folder("data", recipe.ref)
         several = recipe.name in versioned
         return Dataset(
@@ -273,7 +266,7 @@ class Workspace:
         )
 
     def _orphan(self, holding: Holding) -> Dataset:
-        lineage = [with_current_terms(self.catalog, link) for link in holding.lineage]
+        lineage = [binding.with_current_terms(self.catalog, link) for link in holding.lineage]
         folder = self.home.folder("data", holding.dataset)
         pins = self.catalog.pins_for(holding.recipe)
         return Dataset(holding.recipe, pins, lineage, holding, folder, self.twins_of, has_other_versions=True)

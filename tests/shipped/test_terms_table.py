@@ -5,7 +5,8 @@ from datetime import date
 import pytest
 
 from datamgr.catalog.catalog import shipped_catalog
-from datamgr.catalog.lineage import Link, lineage_of
+from datamgr.catalog.lineage import Link
+from datamgr.terms.binding import lineage_of
 from datamgr.catalog.terms import USES, strictest
 from datamgr.terms import policy
 
