@@ -7,8 +7,8 @@ from datamgr.audit import wording
 from datamgr.audit.concerns import finding
 from datamgr.audit.model import AcceptanceEntry, AuditFinding, DatasetEntry
 from datamgr.audit.succession import is_anothers, lapsed_days, successions
+from datamgr.catalog.attestations import EXPIRES_SOON
 from datamgr.catalog.terms import USES
-from datamgr.operations.overview import EXPIRES_SOON
 from datamgr.reports.text import day
 from datamgr.words import counted
 

@@ -21,7 +21,7 @@ from datamgr.store.holdings import Holding
 from datamgr.store.permissions import accounts
 from datamgr.tables.row_counts import distinct_rows
 from datamgr.terms import gate as permissions
-from datamgr.terms.recorded import with_current_terms
+from datamgr.terms.binding import with_current_terms
 from datamgr.workspace import Workspace
 from datamgr.workspace.deletions import Deletion, as_removed, deletions
 

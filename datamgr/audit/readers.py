@@ -8,7 +8,7 @@ from datamgr.audit import wording
 from datamgr.audit.concerns import finding
 from datamgr.audit.lab import LabDataset, SharedCopy
 from datamgr.audit.model import AccessEntry, AuditFinding, ReaderEntry
-from datamgr.operations.overview import EXPIRES_SOON
+from datamgr.catalog.attestations import EXPIRES_SOON
 from datamgr.reports.text import listed
 
 READER_KINDS = ("unaccepted-reader", "readers-unknown", "kept-by-another", "reader-expiring")

@@ -7,8 +7,19 @@ from pydantic import Field
 
 from datamgr.catalog.base import Result
 from datamgr.catalog.terms import Terms, Use
+from datamgr.errors import UsageError
+from datamgr.words import as_typed
 
 ANY_HOST = "*"  # for a program under the guard, which holds each request to its own host
+EXPIRES_SOON = timedelta(days=30)
+LONGEST_TEXT = 10_000
+
+
+def stated(text: str, flag: str) -> str:
+    """A person's own words, fit for the record."""
+    if not text.strip() or len(text) > LONGEST_TEXT:
+        raise UsageError(f"{flag} needs some text, up to {LONGEST_TEXT:,} characters. Nothing was recorded.")
+    return as_typed(text.strip())
 
 
 class Account(Result):

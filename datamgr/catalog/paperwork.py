@@ -8,8 +8,8 @@ import re
 
 _TEXT_ENDING = r"(\.(txt|text|md|markdown|rst|adoc|rtf|html?))?"
 # As in LICENSE-MIT, LICENSE-2.0.txt, COPYING.LESSER and LICENSE (1).txt.
-_WHICH_LICENCE = r"([-_. ]+(mit|apache|bsd|[al]?gpl|mpl|cc0?|by|nc|nd|sa|odc|odbl|lesser|lib|code|v?\d))*( ?\(\d+\))?"
-_LICENCE = rf"(licen[cs]e|copying){_WHICH_LICENCE}|copyright|notice|dua"
+_WHICH = r"([-_. ]+(mit|apache|bsd|[al]?gpl|mpl|cc0?|by|nc|nd|sa|odc|odbl|lesser|lib|v?\d|\(\d\)))*"
+_LICENCE = rf"(licen[cs]e|copying){_WHICH}(\(\d\))?|copyright|notice|dua"
 _OTHER = r"readme|changelog|citation(\.(cff|bib))?|(sha\d+|md5)sums?|\.git(attributes|ignore)"
 
 _LICENCE_NAME = re.compile(rf"(?i)({_LICENCE}){_TEXT_ENDING}")
@@ -33,7 +33,7 @@ def is_paperwork(path: str) -> bool:
 
 
 def might_state_licence(path: str) -> bool:
-    """Whether to read it for a licence's title. That can only tighten terms, so here a name in doubt counts."""
+    """Whether to read it for a licence's title. That can only tighten terms, so a name in doubt counts."""
     return bool(_MENTIONS_LICENCE.fullmatch(path))
 
 
@@ -43,3 +43,8 @@ def has_licence_role(path: str) -> bool:
     Lock files hold those digests. Widening this would fail every lock whose dataset has such a file.
     """
     return bool(_LICENCE_ROLE.fullmatch(path))
+
+
+def comes_with_any_part(path: str) -> bool:
+    """The licence and the checksums, which a fetch brings and an adopted copy may lack."""
+    return has_licence_role(path) or path.lower() == "sha256sums.txt"

@@ -1,12 +1,13 @@
 """Suites: named lists of shipped datasets, such as the members of one benchmark."""
 
+from collections.abc import Collection
 from importlib import import_module
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, computed_field
 
-from datamgr.catalog.base import Name, Strict
+from datamgr.catalog.base import Name, Result, Strict
 from datamgr.catalog.catalog import shipped_catalog
 from datamgr.catalog.reading import read_model
 from datamgr.catalog.suggestions import suggest
@@ -42,3 +43,32 @@ def read_suite(suite_id: str) -> Suite:
     if file := files.get(suite_id.strip().lower()):
         return read_model(Suite, file)
     raise UsageError(f"There is no suite called {suite_id!r}.{suggest(suite_id, files)}")
+
+
+class SuiteStanding(Result):
+    id: str
+    title: str
+    members: list[str]  # NAME@VERSION of those that have a recipe
+    held: list[str]
+    lacks: list[Lack]  # every other member, with or without a recipe
+    notes: list[str]
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def complete(self) -> bool:
+        return not self.lacks
+
+
+def suite_standing(suite: Suite, whole: Collection[str]) -> SuiteStanding:
+    """`whole` are the refs that are held, sound, and with all that a plain fetch takes."""
+    refs = suite.refs
+    absent = [Lack(name=ref.partition("@")[0], reason="not held in full") for ref in refs if ref not in whole]
+    unshipped = [Lack(name=one.name, reason=f"no recipe: {one.reason}") for one in suite.lacks]
+    return SuiteStanding(
+        id=suite.id,
+        title=suite.title,
+        members=refs,
+        held=[ref for ref in refs if ref in whole],
+        lacks=absent + unshipped,
+        notes=suite.notes,
+    )

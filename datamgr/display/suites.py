@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 
+from datamgr.catalog.suites import SuiteStanding
 from datamgr.display.kit import View, indented, line, plain
-from datamgr.workspace.suites import SuiteStanding
 
 
 def suite_view(suite: SuiteStanding | None) -> View:

@@ -15,7 +15,7 @@ from datamgr.terms import evidence, licences
 from datamgr.terms.gate import accept_command, acceptance_problem
 from datamgr.words import counted
 from datamgr.workspace.findings import by_kind
-from datamgr.workspace.integrity import extra_files
+from datamgr.workspace.integrity import extra_files, licence_changes
 
 _MOST_REPORTED = 100  # beside those built, which may have odd rows; `show` has every table
 
@@ -64,7 +64,7 @@ def close(
             built=recorder.built,
             table_count=len(tables),
             tables=[TableCount.of(t) for n, t in enumerate(tables) if n < _MOST_REPORTED or t.build],
-            findings=findings + licences.changes(workspace, dataset),
+            findings=findings + licence_changes(workspace, dataset),
             warnings=notes.warnings,
             changes=notes.changes,
             advice=advice,

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from datamgr.operations.accept import stated
+from datamgr.catalog.attestations import stated
 
 
 @dataclass(frozen=True)

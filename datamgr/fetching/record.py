@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from datamgr.catalog.addresses import redact
-from datamgr.catalog.lineage import Link, carried_by_content
+from datamgr.catalog.lineage import Link
 from datamgr.catalog.terms import Terms
 from datamgr.dataset import Dataset
 from datamgr.fetching.expectations import Expectations
@@ -20,7 +20,7 @@ from datamgr.store.holdings import Bystanders, Holding, Repin, TableRecord
 from datamgr.store.log import now, timestamp
 from datamgr.tables.files import files_among
 from datamgr.tables.plan import TablePlan
-from datamgr.terms import evidence, licences
+from datamgr.terms import binding, evidence, licences
 from datamgr.workspace.findings import Finding
 from datamgr.workspace.integrity import read_every_byte
 
@@ -237,7 +237,7 @@ class Recorder:
         if pending:
             files = [file for file, _ in pending]
             hashes = ((file.path, file.sha256) for file in files if file.role == "data")
-            self._bind(carried_by_content(request.workspace.catalog, request.dataset.recipe, hashes))
+            self._bind(binding.carried_by_content(request.workspace.catalog, request.dataset.recipe, hashes))
             with self._changing(), store.db.transaction():
                 store.files.put(self._ref, files)
                 store.tables.put_many(self._ref, ((t.name, t) for _, tables in pending for t in tables))
@@ -249,11 +249,7 @@ class Recorder:
 
     def _bind(self, links: Iterable[Link]) -> None:
         """Add terms that turn out to apply."""
-        lineage = list(self._request.dataset.lineage)
-        for link in [*self.holding.lineage, *links]:
-            if all((link.dataset, link.terms.id) != (k.dataset, k.terms.id) for k in lineage):
-                lineage.append(link.model_copy(update={"via": "recorded"}) if link.via == "own" else link)
-        self._update(lineage=lineage)
+        self._update(lineage=binding.extended(self._request.dataset.lineage, [*self.holding.lineage, *links]))
 
     @contextmanager
     def _changing(self) -> Iterator[None]:

@@ -6,12 +6,12 @@ from pydantic import ConfigDict, Field, computed_field
 
 from datamgr.catalog.base import Result, UnambiguousName
 from datamgr.catalog.origins import Role
+from datamgr.catalog.suites import SuiteStanding
 from datamgr.errors import CheckFailedError, DatamgrError
 from datamgr.jama.summary import JournalSummary
 from datamgr.store.holdings import TableRecord
 from datamgr.tables.compare.result import UPSTREAM, TableDiff, differences, tally
 from datamgr.workspace.findings import Finding
-from datamgr.workspace.suites import SuiteStanding
 
 
 class TableCount(Result):

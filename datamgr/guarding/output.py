@@ -11,7 +11,6 @@ import tomli_w
 
 from datamgr.catalog.base import Result, check_name
 from datamgr.catalog.catalog import matching
-from datamgr.terms import binding
 from datamgr.catalog.origins import OFFICIAL
 from datamgr.catalog.reading import validate
 from datamgr.catalog.recipe import Recipe
@@ -26,6 +25,7 @@ from datamgr.store.home import Area
 from datamgr.store.locking import locked
 from datamgr.store.log import now, timestamp
 from datamgr.store.private_files import write_private
+from datamgr.terms import binding
 from datamgr.workspace import Workspace
 from datamgr.workspace.integrity import compare_size_and_time, printable
 from datamgr.workspace.listing import listing_digest

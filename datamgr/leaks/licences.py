@@ -1,14 +1,6 @@
 """Tell licence text by its vocabulary, since datasets and repositories share it and it is never the leak."""
 
 import re
-from pathlib import PurePosixPath
-
-_PAPERWORK = re.compile(
-    r"licen[cs]es?([-_.].*)?|(copying|copyright|notice|dua|readme|citation|changelog)(\.\w+)?"
-    r"|(sha\d+|md5)sums.*|\.git(attributes|ignore)",
-    re.IGNORECASE,
-)
-_DATA_ENDINGS = (".csv", ".tsv", ".json", ".jsonl", ".xml", ".xlsx", ".parquet", ".gz", ".zip", ".pdf")
 
 # Folded text has no spaces. Each term is rare in clinical prose, and several must occur together.
 _TERMS = re.compile(
@@ -21,12 +13,6 @@ _TERMS = re.compile(
 _FEWEST_TERMS = 3
 REACH = 400  # from one term to the next
 _MARGIN = 60
-
-
-def is_paperwork(path: str) -> bool:
-    """A file that comes with a dataset and is not its data."""
-    name = PurePosixPath(path).name
-    return bool(_PAPERWORK.fullmatch(name)) and not name.lower().endswith(_DATA_ENDINGS)
 
 
 def licence_stretches(stream: bytes, start: int, end: int) -> list[tuple[int, int]]:

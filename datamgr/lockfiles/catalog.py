@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from datamgr.catalog.catalog import Catalog, matching, shipped_catalog
-from datamgr.catalog.lineage import Link, lineage_of, places
+from datamgr.catalog.lineage import Link
 from datamgr.catalog.lockfile import Lock, LockedDataset, as_toml
 from datamgr.catalog.names import giving_way
 from datamgr.catalog.pins import FilePin, ListingPin, Pins
@@ -14,6 +14,8 @@ from datamgr.dataset import Dataset
 from datamgr.errors import RefusedError, UsageError
 from datamgr.lockfiles.recipes import published_recipe, published_terms
 from datamgr.store.private_files import write_private
+from datamgr.terms.binding import lineage_of
+from datamgr.terms.shipped import places
 from datamgr.workspace import Workspace
 
 _HEADER = b"# Taken from a lock file by `datamgr rebuild`.\n"

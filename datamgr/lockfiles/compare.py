@@ -9,6 +9,7 @@ from datamgr.catalog.base import Result
 from datamgr.catalog.catalog import Catalog, matching, shipped_catalog
 from datamgr.catalog.lockfile import LockedDataset, LockedFile
 from datamgr.catalog.names import giving_way
+from datamgr.catalog.paperwork import comes_with_any_part
 from datamgr.catalog.recipe import Recipe
 from datamgr.fetching.selection import Selection
 from datamgr.jama.records import CASE_PREFIX
@@ -19,7 +20,6 @@ from datamgr.workspace.findings import Finding
 from datamgr.workspace.integrity import printable
 from datamgr.workspace.listing import listing_digest
 
-_PAPERS = re.compile(r"(licen[cs]e|copying)(\.(txt|md))?|SHA256SUMS\.txt", re.IGNORECASE)
 _COMMIT = re.compile(r"[0-9a-f]{40}")
 _KEPT_PAGE = re.compile(r"pages/\d+\.(html|jama_raw\.json)")
 
@@ -97,7 +97,7 @@ def contradictions(catalog: Catalog, entry: LockedDataset) -> list[Finding]:
             continue
         if path in locked:
             message = f"the lock file has {locked[path]} where the catalog pins {pin.sha256}"
-        elif part.takes(path) and (not offered or path in offered) and not _PAPERS.fullmatch(path):
+        elif part.takes(path) and (not offered or path in offered) and not comes_with_any_part(path):
             message = "the lock file leaves out this file, which the catalog pins"
         else:
             continue
@@ -170,7 +170,7 @@ class Comparison:
     def _is_paper(self, path: str) -> bool:
         """A lock made from an adopted copy may lack the licence and checksums that a fetch brings."""
         if self.entry.kind.lists_files:
-            return bool(_PAPERS.fullmatch(path))
+            return comes_with_any_part(path)
         return path in self._licences
 
     def _file(self, file: LockedFile, digest: Digest) -> Finding | None:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import date
 
-from datamgr.catalog.attestations import Acceptance, Account
+from datamgr.catalog.attestations import Acceptance, Account, stated
 from datamgr.catalog.base import Result
 from datamgr.catalog.terms import Terms
 from datamgr.dataset import Dataset
@@ -12,10 +12,7 @@ from datamgr.store import events
 from datamgr.store.log import now
 from datamgr.store.permissions import accounts
 from datamgr.terms import licences
-from datamgr.words import as_typed
 from datamgr.workspace import Workspace
-
-LONGEST_TEXT = 10_000
 
 
 class Accepted(Result):
@@ -107,10 +104,3 @@ def colleague_named(account: str | None) -> Account | None:
 
 def decline(workspace: Workspace, dataset: Dataset) -> None:
     workspace.log(events.Declined(), dataset)
-
-
-def stated(text: str, flag: str) -> str:
-    """A person's own words, fit for the record."""
-    if not text.strip() or len(text) > LONGEST_TEXT:
-        raise UsageError(f"{flag} needs some text, up to {LONGEST_TEXT:,} characters. Nothing was recorded.")
-    return as_typed(text.strip())

@@ -9,7 +9,6 @@ from pydantic import Field
 
 from datamgr.catalog.base import Result, UnambiguousName
 from datamgr.catalog.catalog import matching
-from datamgr.terms.binding import lineage_of
 from datamgr.catalog.links import sources_of
 from datamgr.catalog.names import giving_way
 from datamgr.catalog.origins import SPECS
@@ -21,6 +20,7 @@ from datamgr.fetching.statements import Described, ask_source
 from datamgr.progress import Progress
 from datamgr.store.folders import walk
 from datamgr.store.private_files import write_private
+from datamgr.terms.binding import lineage_of
 from datamgr.workspace import Workspace
 
 

@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
 
-from datamgr.catalog.attestations import Basis
+from datamgr.catalog.attestations import Basis, stated
 from datamgr.catalog.base import Result
 from datamgr.catalog.verdicts import (
     Decision,
 )
 from datamgr.errors import RefusedError, UsageError
-from datamgr.operations.accept import stated
 from datamgr.store import events
 from datamgr.store.hashing import digest_file
 from datamgr.store.log import account, now

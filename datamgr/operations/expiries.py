@@ -4,9 +4,8 @@ from datetime import date
 from typing import Literal
 
 from datamgr.audit.succession import is_anothers, lapsed_days, line_of, sequel, successions
-from datamgr.catalog.attestations import Acceptance
+from datamgr.catalog.attestations import EXPIRES_SOON, Acceptance
 from datamgr.catalog.base import Result
-from datamgr.operations.overview import EXPIRES_SOON
 from datamgr.workspace import Workspace
 
 Lapse = Literal["expired", "revoked", "expiring", "current", "replaced"]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import ExitStack
 
-from datamgr.catalog.suites import Suite
+from datamgr.catalog.suites import Suite, suite_standing
 from datamgr.dataset import Dataset
 from datamgr.fetching import journal as jama
 from datamgr.fetching.in_place import local_place
@@ -17,7 +17,6 @@ from datamgr.terms.gate import require_usable
 from datamgr.transfer import Client
 from datamgr.workspace import Workspace
 from datamgr.workspace.network import open_client
-from datamgr.workspace.suites import suite_standing
 
 
 def fetch(

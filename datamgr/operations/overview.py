@@ -1,15 +1,16 @@
 """`list`: every dataset, and how it stands, without reading its files or their records."""
 
 from collections.abc import Iterable
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Annotated, Literal
 
 from pydantic import Field
 
+from datamgr.catalog.attestations import EXPIRES_SOON
 from datamgr.catalog.base import Result, UnambiguousName
 from datamgr.catalog.origins import Role
 from datamgr.catalog.pins import Footing
-from datamgr.catalog.suites import read_suite
+from datamgr.catalog.suites import SuiteStanding, read_suite, suite_standing
 from datamgr.catalog.terms import CREDENTIALED, USES, Use, Verdict
 from datamgr.catalog.verdicts import AcceptanceState
 from datamgr.dataset import Dataset
@@ -18,13 +19,11 @@ from datamgr.store.holdings import Upstream
 from datamgr.tables.row_counts import distinct_rows
 from datamgr.tables.staleness import stale_builds
 from datamgr.terms.gate import acceptance, decision
-from datamgr.terms.licences import changes
 from datamgr.workspace import Workspace
-from datamgr.workspace.suites import SuiteStanding, suite_standing
+from datamgr.workspace.integrity import licence_changes
 
 State = Literal["changed", "stale", "partial", "verified", "superseded", "not held"]  # the worst first
 Access = Literal["open", "accept", "credentialed", "subscription", "local", "by hand"]
-EXPIRES_SOON = timedelta(days=30)
 UNACCEPTED_READER = "a reader has no acceptance in force"
 
 
@@ -107,7 +106,7 @@ def standing(workspace: Workspace, dataset: Dataset) -> Standing:
         attention.append(f"acceptance expires {latest.expires}")
     if holding and has_unaccepted_reader(workspace, dataset):
         attention.append(UNACCEPTED_READER)
-    if holding and changes(workspace, dataset):
+    if holding and licence_changes(workspace, dataset):
         attention.append("licence text changed")
     upstream = workspace.upstream(dataset)
     flags = {

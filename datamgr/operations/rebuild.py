@@ -10,7 +10,6 @@ from pydantic import computed_field
 from datamgr.builders.registry import NAMES, get_builder
 from datamgr.catalog.base import Result
 from datamgr.catalog.catalog import Catalog
-from datamgr.catalog.lineage import Link, lineage_of
 from datamgr.catalog.lockfile import LockedDataset, read_lock, render_lock
 from datamgr.dataset import Dataset
 from datamgr.errors import UsageError
@@ -31,6 +30,7 @@ from datamgr.store import events
 from datamgr.store.hashing import Digest
 from datamgr.store.holdings import Repin
 from datamgr.store.log import now
+from datamgr.terms.binding import from_lock, lineage_of
 from datamgr.terms.gate import require_usable, to_accept
 from datamgr.workspace import Workspace
 from datamgr.workspace.findings import Finding
@@ -200,10 +200,8 @@ class Rebuild:
                 path = one.path or paths.get(one.locked or "") or f"a file that had {one.expected}"
                 self._keep_repin(ref, entry, path, one.locked, one.expected, one.reason)
             lineage = list(dataset.holding.lineage)
-            bound = {link.terms.id.lower() for link in dataset.lineage}
-            for key in (one.lower() for one in entry.terms if ref in self.carried and not dataset.shipped):
-                if key not in bound and key in workspace.catalog.terms:
-                    lineage.append(Link(dataset=ref, terms=workspace.catalog.terms[key], via="recorded"))
+            if ref in self.carried:
+                lineage += from_lock(workspace.catalog, dataset, entry.terms)
             repins = sum(repin.source == entry.source for repin in store.repins.all(ref))
             store.holdings.put(ref, dataset.holding.model_copy(update={"lineage": lineage, "repins": repins}))
 

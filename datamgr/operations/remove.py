@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 from pydantic import Field
 
+from datamgr.catalog.attestations import stated
 from datamgr.catalog.base import Result
 from datamgr.catalog.catalog import matching
 from datamgr.catalog.tables import Build
 from datamgr.catalog.verdicts import evaluation_parts
 from datamgr.dataset import Dataset
 from datamgr.errors import UsageError
-from datamgr.operations.accept import stated
 from datamgr.progress import Progress
 from datamgr.store import arrivals, events, folders
 from datamgr.store.home import Area

@@ -1,10 +1,9 @@
 """`revoke`: end an acceptance. It changes no permission, and says where one is left to change."""
 
-from datamgr.catalog.attestations import Acceptance
+from datamgr.catalog.attestations import Acceptance, stated
 from datamgr.catalog.base import Result
 from datamgr.dataset import Dataset
 from datamgr.errors import UsageError
-from datamgr.operations.accept import stated
 from datamgr.store import events, log
 from datamgr.store.permissions import accounts
 from datamgr.workspace import Workspace

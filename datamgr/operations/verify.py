@@ -18,11 +18,10 @@ from datamgr.store.holdings import Check, Holding, lacks_tables
 from datamgr.store.log import Chain, now
 from datamgr.tables.files import table_files
 from datamgr.tables.staleness import held_inputs, new_builds, stale_builds
-from datamgr.terms import licences
 from datamgr.terms.gate import acceptance, acceptance_problem
 from datamgr.workspace import Workspace
 from datamgr.workspace.findings import Finding, by_kind
-from datamgr.workspace.integrity import compare_size_and_time, extra_files, read_every_byte
+from datamgr.workspace.integrity import compare_size_and_time, extra_files, licence_changes, read_every_byte
 
 
 class Verified(Result):
@@ -225,7 +224,7 @@ class _Verification:
 
     def _standing(self) -> list[Finding]:
         dataset, holding = self.dataset, self.holding
-        findings = licences.changes(self.workspace, dataset)
+        findings = licence_changes(self.workspace, dataset)
         if not holding.complete:
             extent = f": {holding.extent}" if holding.extent else ", as its fetch did not finish"
             findings.append(Finding.about(dataset, "incomplete", f"is incomplete{extent}."))

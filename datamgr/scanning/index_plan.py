@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from datamgr.cached import cached_property
 from datamgr.catalog.catalog import shipped_catalog
+from datamgr.catalog.paperwork import is_paperwork
 from datamgr.catalog.tables import Build, Table
 from datamgr.catalog.verdicts import (
     Part,
@@ -17,7 +18,6 @@ from datamgr.catalog.verdicts import (
 from datamgr.dataset import Dataset
 from datamgr.leaks.decode.binaries import WEIGHTS, Textless, textless
 from datamgr.leaks.index.file import Index
-from datamgr.leaks.licences import is_paperwork
 from datamgr.store.files import FileRecord
 from datamgr.store.holdings import TableRecord
 from datamgr.store.home import Home

@@ -5,12 +5,12 @@ from collections.abc import Collection
 from contextlib import suppress
 
 from datamgr.catalog.catalog import shipped_catalog
-from datamgr.catalog.lineage import lineage_of
+from datamgr.catalog.paperwork import is_paperwork
 from datamgr.catalog.verdicts import is_restricted
 from datamgr.errors import UsageError
-from datamgr.leaks.licences import is_paperwork
 from datamgr.leaks.match.probe import KNOWN_BY, SMALLEST_FILE
 from datamgr.store.records import Records
+from datamgr.terms.binding import lineage_of
 from datamgr.terms.twins import Retired
 from datamgr.workspace import Workspace
 

@@ -9,17 +9,17 @@ from email.utils import collapse_rfc2231_value
 from fnmatch import fnmatchcase
 from typing import Literal
 
+from datamgr.catalog.paperwork import has_licence_role
 from datamgr.errors import GoneError
 from datamgr.sources.interface import RemoteFile
 
 LONGEST_NAME = 200  # bytes; most file systems take 255
 
-_LICENCE_FILE = re.compile(r"(licen[cs]e|copying)(\.(txt|md))?", re.IGNORECASE)
 _DEVICE = re.compile(r"(con|prn|aux|nul|(com|lpt)\d) *(\.|$)", re.IGNORECASE)
 
 
 def role_of(path: str) -> Literal["data", "licence"]:
-    return "licence" if _LICENCE_FILE.fullmatch(path) else "data"
+    return "licence" if has_licence_role(path) else "data"
 
 
 def chosen_paths(paths: Iterable[str], wanted: Sequence[str], where: str, *, ends: bool = True) -> set[str]:

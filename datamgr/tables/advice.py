@@ -9,6 +9,7 @@ from pathlib import Path
 import tomli_w
 
 from datamgr.catalog import globs
+from datamgr.catalog.paperwork import is_paperwork
 from datamgr.catalog.tables import Layout
 from datamgr.formats import Note
 from datamgr.formats.known import suffix, unpacked_name
@@ -20,9 +21,6 @@ _NEW_TABLE = "[[tables]]"
 _MOST_WARNINGS = 100  # `show` has them all
 _MOST_ALIKE = 2
 _MOST_NAMED = 3
-_PAPERWORK = re.compile(
-    r"(readme|licen[cs]e|copying|notice|citation|changelog|sha256sums|md5sums?)\b.*|\..*", re.IGNORECASE
-)
 _PLAIN_ENDING = re.compile(r"\.[a-z0-9]{1,8}")
 _PART_OF_ZIP = re.compile(r"\.z\d\d+$|\.zip\.\d+$", re.IGNORECASE)
 _SIDES = ((".source", ".target"), (".src", ".tgt"), (".src", ".trg"), (".src", ".dst"))
@@ -76,7 +74,7 @@ def without_tables(paths: Iterable[str], archive: str | None = None) -> Iterator
     """Of files, or of an archive's members, whose names give no format of rows."""
     by_ending = defaultdict(list)
     for path in sorted(paths):
-        if not (globs.is_side_file(path) or _PAPERWORK.fullmatch(posixpath.basename(path))):
+        if not (globs.is_side_file(path) or is_paperwork(path) or posixpath.basename(path).startswith(".")):
             ending = ".z01" if _PART_OF_ZIP.search(path) else suffix(unpacked_name(path))
             by_ending[ending if _PLAIN_ENDING.fullmatch(ending) else ""].append(path)
     if parts := by_ending.pop(".z01", None):

@@ -9,9 +9,8 @@ from itertools import islice
 from pathlib import Path
 
 from datamgr.catalog.catalog import Catalog, shipped_catalog
-from datamgr.catalog.lineage import Link
 from datamgr.catalog.terms import PHYSIONET_TIERS, Terms
-from datamgr.catalog.verdicts import by_terms_alone, is_restricted
+from datamgr.catalog.verdicts import is_restricted
 from datamgr.dataset import Dataset
 from datamgr.sources.answers import spdx_id
 from datamgr.sources.checksums import CHECKSUMS

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Literal, Protocol
 from datetime import date
+from typing import Literal, Protocol
 
 from datamgr.catalog.attestations import Acceptance, Account
 from datamgr.catalog.catalog import Catalog, shipped_catalog
@@ -14,8 +14,8 @@ from datamgr.catalog.terms import USES, Use
 from datamgr.catalog.verdicts import AcceptanceState, Decision, Entitlement, Ground, Part
 from datamgr.dataset import Dataset
 from datamgr.errors import DatamgrError, NotAcceptedError, RefusedError, UsageError
-from datamgr.terms import policy
 from datamgr.store.store import Store
+from datamgr.terms import policy
 
 ONLINE: Use = "online-service"
 LAPSED = ("expired", "revoked")

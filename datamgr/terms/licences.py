@@ -9,19 +9,18 @@ from datamgr.catalog.verdicts import by_terms_alone
 from datamgr.dataset import Dataset
 from datamgr.store.holdings import Document
 from datamgr.store.log import now
-from datamgr.workspace import Workspace
-from datamgr.workspace.findings import Finding
+from datamgr.terms.gate import Context
 
 LONGEST_LICENCE = 2**20
 
 
-def record_file(workspace: Workspace, dataset: Dataset, file: Path, name: str, url: str | None) -> None:
+def record_file(workspace: Context, dataset: Dataset, file: Path, name: str, url: str | None) -> None:
     with file.open("rb") as stream:
         record(workspace, dataset, "licence", name, url, stream.read(LONGEST_LICENCE))
 
 
 def record(
-    workspace: Workspace,
+    workspace: Context,
     dataset: Dataset,
     kind: Literal["licence", "agreement"],
     name: str,
@@ -40,29 +39,14 @@ def record(
         workspace.store.documents.put(dataset.ref, document, f"{name}:{sha256}")
 
 
-def acknowledge(workspace: Workspace, dataset: Dataset) -> None:
+def acknowledge(workspace: Context, dataset: Dataset) -> None:
     for document in workspace.store.documents.all(dataset.ref):
         if not document.acknowledged:
             read = document.model_copy(update={"acknowledged": True})
             workspace.store.documents.put(dataset.ref, read, f"{document.name}:{document.sha256}")
 
 
-def changes(workspace: Workspace, dataset: Dataset) -> list[Finding]:
-    return [
-        Finding.about(
-            dataset,
-            "licence-changed",
-            f"the source's {document.kind} text has changed since it was first recorded. Read both with "
-            f"`datamgr show {dataset.unambiguous_name} --licence`, "
-            f"then run `datamgr accept {dataset.unambiguous_name}`.",
-            document.name,
-        )
-        for document in workspace.store.documents.all(dataset.ref)
-        if not document.acknowledged
-    ]
-
-
-def card_conflicts(workspace: Workspace, dataset: Dataset, declared: str | None) -> bool:
+def card_conflicts(workspace: Context, dataset: Dataset, declared: str | None) -> bool:
     """Whether someone who believed the Hub's card would get any of the four answers wrong."""
     badge = (declared or "unknown").lower()
     if badge in ("unknown", "other", dataset.lineage[0].terms.id.lower()) and len(dataset.lineage) == 1:

@@ -1,4 +1,4 @@
-"""Recognising shipped data in someone else's recipe, by its address or its hash, and finding its test split."""
+"""Recognising shipped data in another recipe, by its address or its hash, and finding its test split."""
 
 import re
 from collections import defaultdict
@@ -55,7 +55,7 @@ def matches_by_place(recipe: Recipe) -> Iterator[Match]:
 
 
 def with_test_split(link: Link, recipe: Recipe, matches: list[Match]) -> Link:
-    """Mark the original's test split on `link`, under the names that `recipe` gives to its files and tables."""
+    """Mark the original's test split on `link`, by the names that `recipe` gives its files and tables."""
     original = matches[0].original
     pairs = [(one.path, one.original_path) for one in matches if one.path and one.original_path]
     mixed = original.partly_evaluation
@@ -96,7 +96,7 @@ def _mark_known_split(link: Link, recipe: Recipe, original: Recipe, pairs: list[
             mixed[path] = clean[0]
     tables += [table.name for table in recipe.tables if any(_overlap(table.file, file) for file in files)]
     marks = {
-        # An original that also marks its tables is only a part of its source, as six subjects are of MMLU.
+        # An original that also marks tables is only a part of its source, as six subjects are of MMLU.
         "evaluation_only": original.evaluation_only and not tested,
         "evaluation_tables": recipe.with_derived(tables),
         "evaluation_files": files,

@@ -1,6 +1,5 @@
 """Restricted bytes, known by their hash under any name."""
 
-import re
 import sys
 from array import array
 from base64 import b64decode, b64encode
@@ -13,15 +12,15 @@ from typing import NamedTuple
 from datamgr.catalog.base import Result
 from datamgr.catalog.catalog import Catalog, shipped_catalog
 from datamgr.catalog.lineage import Link
-from datamgr.catalog.verdicts import is_restricted
 from datamgr.catalog.paperwork import is_licence
-from datamgr.terms.binding import Twin
+from datamgr.catalog.verdicts import is_restricted
 from datamgr.dataset import Dataset
 from datamgr.errors import DatamgrError
 from datamgr.store.files import FileRecord, HashStarts
 from datamgr.store.holdings import Holding
 from datamgr.store.records import Records
 from datamgr.store.store import Store
+from datamgr.terms.binding import Twin
 
 _SMALLEST = 16  # bytes; below that, two files are the same by chance
 _PREFIX = 24  # hexadecimal digits kept of a removed file's hash

@@ -102,6 +102,21 @@ def _unexpected(dataset: Dataset, path: str) -> Finding:
     )
 
 
+def licence_changes(workspace: Workspace, dataset: Dataset) -> list[Finding]:
+    return [
+        Finding.about(
+            dataset,
+            "licence-changed",
+            f"the source's {document.kind} text has changed since it was first recorded. Read both with "
+            f"`datamgr show {dataset.unambiguous_name} --licence`, "
+            f"then run `datamgr accept {dataset.unambiguous_name}`.",
+            document.name,
+        )
+        for document in workspace.store.documents.all(dataset.ref)
+        if not document.acknowledged
+    ]
+
+
 def own_files(workspace: Workspace, folder: Path) -> Iterator[str]:
     """The files of a user's folder, less the store's, should the home lie inside it."""
     home = workspace.home.root

@@ -2,10 +2,10 @@ import hashlib
 
 import pytest
 
-from datamgr.catalog import lineage
 from datamgr.catalog.catalog import shipped_catalog
 from datamgr.catalog.recipe import Recipe
 from datamgr.catalog.terms import USES
+from datamgr.terms.shipped import _index
 
 CMEXAM = shipped_catalog().recipe("cmexam")
 TRAIN, _, TEST, _ = CMEXAM.official.files
@@ -54,7 +54,7 @@ def test_a_pinned_hash_carries_its_terms_to_any_address(user, server):
 
 def test_bytes_that_turn_out_to_be_shipped_data_bring_its_terms(user, tmp_path, monkeypatch):
     content = b"Question\nMade up\n"
-    known = lineage._shipped_index()
+    known = _index()
     monkeypatch.setitem(known, hashlib.sha256(content).hexdigest(), known[PINS["val.csv"].sha256])
     (tmp_path / "renamed.csv").write_bytes(content)
     user.run("add", "free", tmp_path, "--terms", "MIT")
@@ -124,7 +124,7 @@ def test_a_file_of_a_repository_that_ships_by_folder_carries_its_terms(user, mon
     source = {"kind": "github", "repo": "made-up/notes", "files": ["data"]}
     recipe = Recipe.model_validate({"name": "by-folder", "terms": "confidential", "sources": [source]})
     monkeypatch.setitem(shipped_catalog().recipes, recipe.ref, recipe)
-    lineage._shipped_index.cache_clear()
-    request.addfinalizer(lineage._shipped_index.cache_clear)
+    _index.cache_clear()
+    request.addfinalizer(_index.cache_clear)
     link = "https://raw.githubusercontent.com/made-up/notes/main/data/a.csv"
     assert user.json("add", "free", link, "--terms", "MIT")["terms"] == ["MIT", "confidential"]

@@ -61,6 +61,19 @@ def only_a_licence_in_common(user, local, notes, open_rows):
     return OPEN
 
 
+def only_a_licence_with_another_ending_in_common(user, local, notes, open_rows):
+    licence = b"The same licence text, which many datasets have.\n"
+    local("secret", {"notes.csv": notes, "LICENSE.rst": licence}, "confidential")
+    local("copy", {"rows.csv": open_rows, "LICENSE.rst": licence}, "MIT")
+    return OPEN
+
+
+def data_that_is_named_like_a_licence(user, local, notes, open_rows):
+    local("secret", {"licenses.csv": notes}, "confidential")
+    local("copy", {"rows.csv": open_rows, "licenses.csv": notes}, "MIT")
+    return CONFIDENTIAL
+
+
 def an_edited_label(user, local, notes, open_rows):
     local("copy", {"rows.csv": notes}, "confidential")
     recipe = user.home / "catalog" / "recipes" / "copy.toml"
@@ -76,6 +89,8 @@ CASES = [
     a_child_of_the_same_bytes,
     a_parent_that_its_restricted_child_repeats,
     only_a_licence_in_common,
+    only_a_licence_with_another_ending_in_common,
+    data_that_is_named_like_a_licence,
     an_edited_label,
 ]
 

@@ -6,9 +6,9 @@ import pytest
 
 from datamgr.catalog.catalog import shipped_catalog
 from datamgr.catalog.lineage import Link
-from datamgr.terms.binding import lineage_of
 from datamgr.catalog.terms import USES, strictest
 from datamgr.terms import policy
+from datamgr.terms.binding import lineage_of
 
 TODAY = date(2026, 1, 1)
 EVERY_TABLE = "every table"

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from datamgr import formats
+from datamgr.catalog.paperwork import is_paperwork
 from datamgr.catalog.tables import Layout, find_path
 from datamgr.formats import FormatError, read_rows
 from datamgr.leaks.decode.unpack import Hashed, Members, Text
 from datamgr.leaks.git import BlobReader
 from datamgr.leaks.index.build import Content, Rows
 from datamgr.leaks.inputs import File, read_input
-from datamgr.leaks.licences import is_paperwork
 from datamgr.leaks.match.probe import SMALLEST_FILE
 
 _CHINESE = re.compile("[\u3040-\u9fff]")

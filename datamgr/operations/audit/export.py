@@ -13,10 +13,10 @@ from datamgr.audit.events import audit_events
 from datamgr.audit.history import OPEN_LEAK_KINDS, event_findings, leak_findings
 from datamgr.audit.model import Audit, AuditFinding, DatasetEntry, LogEntry, Outside, Scope, Severity
 from datamgr.audit.wording import NOT_OBSERVED, left_out
+from datamgr.catalog.attestations import stated
 from datamgr.catalog.base import Result
 from datamgr.catalog.catalog import matching
 from datamgr.errors import UsageError
-from datamgr.operations.accept import stated
 from datamgr.progress import Progress
 from datamgr.reports.bag import require_vacant
 from datamgr.store.events import Audited

@@ -6,11 +6,11 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from datamgr.catalog.attestations import stated
 from datamgr.catalog.base import Result
 from datamgr.catalog.verdicts import Decision, Part
 from datamgr.dataset import Dataset
 from datamgr.errors import CheckFailedError, RefusedError
-from datamgr.operations.accept import stated
 from datamgr.operations.export.papers import papers
 from datamgr.operations.export.unchecked import NOTHING, NotChecked, not_checked
 from datamgr.operations.verify import verify_held
