@@ -7,8 +7,8 @@ LICENCES = (
 )
 OTHER_PAPERS = "README.md a/readme CITATION.cff CHANGELOG.rst SHA256SUMS.txt md5sum.txt .gitattributes"
 DATA = (
-    "licenses.csv license.json LICENSE.parquet LICENSE.dat license_holders.txt license-10023.txt licenses.txt "
-    "drug_license.txt notice.npy readme.csv readme_notes.txt LICENSE/notes.txt sha256sums.csv"
+    "licenses.csv license.json LICENSE.parquet LICENSE.dat license_holders.txt license-10023.txt "
+    "licenses.txt drug_license.txt notice.npy readme.csv readme_notes.txt LICENSE/notes.txt sha256sums.csv"
 )
 
 
