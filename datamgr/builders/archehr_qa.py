@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from datamgr.builders.cells import need_column, text_of
-from datamgr.builders.interface import Builder, Job, Row
+from datamgr.builders.interface import BuildContext, Builder, Row
 from datamgr.builders.join import joined
 from datamgr.formats import read_rows
 
@@ -35,33 +35,33 @@ def _spans(element: object, child: str) -> list[Row]:
     return spans
 
 
-def _cases(job: Job) -> Iterator[Row]:
-    source = job.inputs["cases"]
+def _cases(context: BuildContext) -> Iterator[Row]:
+    source = context.inputs["cases"]
     ids: set[str] = set()
     for number, case in enumerate(read_rows(source.file, source.layout), 1):
         if number == 1:
-            id_column = need_column(job, "cases", case, "id")
+            id_column = need_column(context, "cases", case, "id")
         case_id = text_of(case.pop(id_column, None))
         if case_id in ids:
-            job.odd("repeated id", number)
+            context.odd("repeated id", number)
         ids.add(case_id)
         spans = {field: _spans(case.get(field), child) for field, child in _SPANS.items()}
         yield {**case, **spans, "case_id": case_id}
 
 
-def _rows(job: Job) -> Iterator[Row]:
-    cases = _cases(job)
+def _rows(context: BuildContext) -> Iterator[Row]:
+    cases = _cases(context)
     for name in BUILDER.takes:
-        if name in job.inputs:
-            cases = joined(job, cases, name, "case_id")
+        if name in context.inputs:
+            cases = joined(context, cases, name, "case_id")
     for number, case in enumerate(cases, 1):
         record = dict.fromkeys(_FIELDS) | case
         if not record["clinician_question"]:
-            job.odd("no question", number)
+            context.odd("no question", number)
         if not record["note_excerpt"]:
-            job.odd("no note excerpt", number)
+            context.odd("no note excerpt", number)
         if not _ids(record["answers"], "sentence_id") <= _ids(record["note_excerpt_sentences"], "id"):
-            job.odd("answer names no sentence", number)
+            context.odd("answer names no sentence", number)
         yield record
 
 

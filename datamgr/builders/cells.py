@@ -1,6 +1,6 @@
 """Columns and cells, however a file spells them."""
 
-from datamgr.builders.interface import Job, Row
+from datamgr.builders.interface import BuildContext, Row
 from datamgr.errors import UsageError
 from datamgr.formats.rows import fold
 
@@ -23,12 +23,12 @@ def find_column(row: Row, *names: str) -> str | None:
     return None
 
 
-def need_column(job: Job, source: str, row: Row, name: str) -> str:
+def need_column(context: BuildContext, source: str, row: Row, name: str) -> str:
     if column := find_column(row, name):
         return column
     # No hint from the row's own columns: in a file that lacks its header, they are content.
     raise UsageError(
-        f"{job.inputs[source].name} has no column {name!r}, so nothing was built from it. "
+        f"{context.inputs[source].name} has no column {name!r}, so nothing was built from it. "
         "Check the file's header, and the build's `inputs` and `settings`."
     )
 

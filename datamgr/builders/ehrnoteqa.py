@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from datamgr.builders.cells import cell, need_column, text_of
-from datamgr.builders.interface import Builder, Job, Row
+from datamgr.builders.interface import BuildContext, Builder, Row
 from datamgr.builders.questions import Checker, read_answer, read_options
 from datamgr.formats import read_matching, read_rows
 
@@ -37,39 +37,39 @@ class _Patient:
         del self.earliest[len(_NOTE_FIELDS) :]
 
 
-def _patients(job: Job, questions: list[Row]) -> dict[str, _Patient]:
+def _patients(context: BuildContext, questions: list[Row]) -> dict[str, _Patient]:
     patients = {text_of(cell(question, "patient_id")): _Patient() for question in questions}
-    source = job.inputs["notes"]
+    source = context.inputs["notes"]
     for note in read_matching(
         source.file,
         source.layout,
         column="subject_id",
         values=set(patients) - {""},
         columns=_NOTE_COLUMNS,
-        progress=job.progress,
+        progress=context.progress,
     ):
         patient_id = text_of(note["subject_id"])
         patients[patient_id].add(patient_id, note)
     return patients
 
 
-def _rows(job: Job) -> Iterator[Row]:
-    source = job.inputs["questions"]
+def _rows(context: BuildContext) -> Iterator[Row]:
+    source = context.inputs["questions"]
     questions = list(read_rows(source.file, source.layout))
     if questions:
-        need_column(job, "questions", questions[0], "patient_id")
-    patients = _patients(job, questions)
+        need_column(context, "questions", questions[0], "patient_id")
+    patients = _patients(context, questions)
 
-    checker = Checker(job)
+    checker = Checker(context)
     for number, question in enumerate(questions, 1):
         patient_id = text_of(cell(question, "patient_id"))
         patient = patients[patient_id]
         if not patient.count:
-            job.odd("notes missing", number)
+            context.odd("notes missing", number)
         elif text_of(cell(question, "num_notes")) != str(patient.count):
-            job.odd("notes disagree with num_notes", number)
+            context.odd("notes disagree with num_notes", number)
         if patient.count > len(_NOTE_FIELDS):
-            job.odd("more than three notes", number)
+            context.odd("more than three notes", number)
 
         options = read_options([cell(question, f"choice_{letter}") for letter in "ABCDE"]) or {}
         text = text_of(cell(question, "question"))

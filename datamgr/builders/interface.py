@@ -27,7 +27,7 @@ class Input:
 
 
 @dataclass
-class Job:
+class BuildContext:
     inputs: Mapping[str, Input]
     settings: Mapping[str, Setting]
     progress: Progress = field(default_factory=Progress)
@@ -49,6 +49,6 @@ class Builder:
     name: str
     version: int  # raise it whenever the same inputs would give other bytes
     needs: tuple[str, ...]  # inputs that it cannot do without
-    rows: Callable[[Job], Iterator[Row]]
+    rows: Callable[[BuildContext], Iterator[Row]]
     takes: tuple[str, ...] = ()  # inputs that it uses where they are held
     settings: tuple[str, ...] = ()  # the names that it knows

@@ -3,24 +3,26 @@
 from collections.abc import Iterable, Iterator
 
 from datamgr.builders.cells import cell, find_column, need_column, text_of
-from datamgr.builders.interface import Builder, Job, Row
+from datamgr.builders.interface import BuildContext, Builder, Row
 from datamgr.formats import read_rows
 
 
-def rows_with(job: Job, name: str, on: str) -> Iterator[Row]:
-    source = job.inputs[name]
+def rows_with(context: BuildContext, name: str, on: str) -> Iterator[Row]:
+    source = context.inputs[name]
     for number, row in enumerate(read_rows(source.file, source.layout), 1):
         if number == 1:
-            need_column(job, name, row, on)
+            need_column(context, name, row, on)
         yield row
 
 
-def joined(job: Job, rows: Iterable[Row], name: str, on: str, *, with_the_rest: bool = True) -> Iterator[Row]:
+def joined(
+    context: BuildContext, rows: Iterable[Row], name: str, on: str, *, with_the_rest: bool = True
+) -> Iterator[Row]:
     """`rows` in their order, each with the fields of its match in the input `name`, which is held in memory.
 
     The rest of that input, which matched nothing, follows at the end.
     """
-    others = list(rows_with(job, name, on))
+    others = list(rows_with(context, name, on))
     positions: dict[str, int] = {}
     for position, other in enumerate(others):
         if key := text_of(cell(other, on)):
@@ -31,21 +33,21 @@ def joined(job: Job, rows: Iterable[Row], name: str, on: str, *, with_the_rest: 
     for number, row in enumerate(rows, 1):
         match = positions.get(text_of(cell(row, on)))
         if match is None:
-            job.odd(f"no match in {name}", number)
+            context.odd(f"no match in {name}", number)
             yield row
             continue
         if match in matched:
-            job.odd(f"same match in {name} as an earlier row", number)
+            context.odd(f"same match in {name} as an earlier row", number)
         matched.add(match)
         merged, agrees = _merge(row, others[match], name)
         if not agrees:
-            job.odd(f"a field differs in {name}", number)
+            context.odd(f"a field differs in {name}", number)
         yield merged
 
     for position, other in enumerate(others if with_the_rest else ()):
         if position not in matched:
             number += 1
-            job.odd(f"only in {name}", number)
+            context.odd(f"only in {name}", number)
             yield other
 
 
@@ -62,9 +64,9 @@ def _merge(row: Row, other: Row, name: str) -> tuple[Row, bool]:
     return merged, agrees
 
 
-def _rows(job: Job) -> Iterator[Row]:
-    on = job.column("on", "id")
-    return joined(job, rows_with(job, "left", on), "right", on)
+def _rows(context: BuildContext) -> Iterator[Row]:
+    on = context.column("on", "id")
+    return joined(context, rows_with(context, "left", on), "right", on)
 
 
 BUILDER = Builder("join", version=1, needs=("left", "right"), rows=_rows, settings=("on",))

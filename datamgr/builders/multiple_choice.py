@@ -10,7 +10,7 @@ from typing import NamedTuple
 from datamgr.builders import questions
 from datamgr.builders.answer_forms import AnswerForms
 from datamgr.builders.cells import find_column, need_column, text_of
-from datamgr.builders.interface import Builder, Job, Row
+from datamgr.builders.interface import BuildContext, Builder, Row
 from datamgr.errors import UsageError
 from datamgr.formats import read_rows
 
@@ -32,14 +32,16 @@ class _Columns:
     lettered: dict[str, str]  # where each option has a column of its own
 
 
-def _columns(job: Job, row: Row) -> _Columns:
-    listed = job.settings.get("options")
+def _columns(context: BuildContext, row: Row) -> _Columns:
+    listed = context.settings.get("options")
     named, lettered = {}, {}
     for field, usual in _USUAL_COLUMNS.items():
         if field == "options" and isinstance(listed, list):
             found = (find_column(row, name) or name for name in listed)
             lettered = dict(zip(ascii_uppercase, found, strict=False))
-        elif column := find_column(row, *([job.column(field, "")] if field in job.settings else usual)):
+        elif column := find_column(
+            row, *([context.column(field, "")] if field in context.settings else usual)
+        ):
             named[field] = column
     if "options" not in named and not listed:
         matches = ((_OPTION_COLUMN.fullmatch(column.strip()), column) for column in row)
@@ -51,43 +53,43 @@ def _columns(job: Job, row: Row) -> _Columns:
     return _Columns(named, lettered)
 
 
-def _listed(job: Job, setting: str) -> list[str]:
-    value = job.settings.get(setting, [])
+def _listed(context: BuildContext, setting: str) -> list[str]:
+    value = context.settings.get(setting, [])
     return value if isinstance(value, list) else [str(value)]
 
 
-def _first_number(job: Job) -> int | None:
-    given = _listed(job, "answers_from")
+def _first_number(context: BuildContext) -> int | None:
+    given = _listed(context, "answers_from")
     if given not in ([], ["0"], ["1"]):
         raise UsageError("`settings.answers_from` is the number of the first option: 0 or 1.")
     return int(given[0]) if given else None
 
 
-def _with_context(job: Job, meta: Row, question: str) -> str:
+def _with_context(context: BuildContext, meta: Row, question: str) -> str:
     """The question comes with all that a model must be shown, so that one prompt serves every bank."""
-    cells = [meta.pop(find_column(meta, name) or name, None) for name in _listed(job, "context")]
+    cells = [meta.pop(find_column(meta, name) or name, None) for name in _listed(context, "context")]
     return question and questions.passage([*cells, question])
 
 
-def _check_first_row(job: Job, row: Row, columns: _Columns) -> None:
+def _check_first_row(context: BuildContext, row: Row, columns: _Columns) -> None:
     """A later row that lacks a column is merely odd. In the first, the recipe is the likelier mistake."""
-    optional = dict.fromkeys(_listed(job, "optional"))
-    named = [name for setting in (*_USUAL_COLUMNS, "context") for name in _listed(job, setting)]
-    for name in named if "question" in job.settings else ["question", *named]:
+    optional = dict.fromkeys(_listed(context, "optional"))
+    named = [name for setting in (*_USUAL_COLUMNS, "context") for name in _listed(context, setting)]
+    for name in named if "question" in context.settings else ["question", *named]:
         if not find_column(optional, name):
-            need_column(job, "rows", row, name)
-    if "options" not in columns.named and not columns.lettered and "choices" not in job.settings:
+            need_column(context, "rows", row, name)
+    if "options" not in columns.named and not columns.lettered and "choices" not in context.settings:
         raise UsageError(
-            f"{job.inputs['rows'].name} has no column that is known to hold options, so nothing was "
+            f"{context.inputs['rows'].name} has no column that is known to hold options, so nothing was "
             "built from it. Name the column, or a list of them, in the build's `settings.options`."
         )
 
 
 def _options_and_answer(
-    job: Job, options_cell: object, answer_cell: object
+    context: BuildContext, options_cell: object, answer_cell: object
 ) -> tuple[questions.Options | None, list[str] | None, bool]:
     """Each is None where it cannot be read. The last: whether the options hold all that their cell did."""
-    choices, first = _listed(job, "choices"), _first_number(job)
+    choices, first = _listed(context, "choices"), _first_number(context)
     cell = choices or questions.unwrapped(options_cell)
     options = questions.read_options(cell)
     if options is None:
@@ -109,19 +111,21 @@ class _Read(NamedTuple):
     answer: list[str] | None
 
 
-def _read(job: Job) -> Iterator[_Read]:
-    source = job.inputs["rows"]
+def _read(context: BuildContext) -> Iterator[_Read]:
+    source = context.inputs["rows"]
     header: tuple[str, ...] | None = None
     for number, row in enumerate(read_rows(source.file, source.layout), 1):
         if header != tuple(row):
-            header, columns = tuple(row), _columns(job, row)
+            header, columns = tuple(row), _columns(context, row)
         if number == 1:
-            _check_first_row(job, row, columns)
+            _check_first_row(context, row, columns)
 
         meta = dict(row)
         given = {field: meta.pop(column, None) for field, column in columns.named.items()}
         lettered = {letter: meta.pop(column, None) for letter, column in columns.lettered.items()}
-        read, answer, whole = _options_and_answer(job, lettered or given.get("options"), given.get("answer"))
+        read, answer, whole = _options_and_answer(
+            context, lettered or given.get("options"), given.get("answer")
+        )
         if not whole and "options" in given:
             meta[columns.named["options"]] = given["options"]
         if answer is None:
@@ -129,32 +133,32 @@ def _read(job: Job) -> Iterator[_Read]:
         yield _Read(given, meta, read or {}, answer)
 
 
-def _answer_forms(job: Job) -> AnswerForms | None:
+def _answer_forms(context: BuildContext) -> AnswerForms | None:
     """None where the recipe says how answers are given."""
-    if "answers_from" in job.settings or "choices" in job.settings:
+    if "answers_from" in context.settings or "choices" in context.settings:
         return None
-    sample = islice(_read(job), _ROWS_THAT_SETTLE)  # read again later, not kept: a row may hold an image
+    sample = islice(_read(context), _ROWS_THAT_SETTLE)  # read again later, not kept: a row may hold an image
     return AnswerForms((one.given.get("answer"), one.options, one.answer) for one in sample)
 
 
-def _rows(job: Job) -> Iterator[Row]:
-    checker, ids = questions.Checker(job), set[str]()
-    if not isinstance(strip_options := job.settings.get("strip_options", False), bool):
+def _rows(context: BuildContext) -> Iterator[Row]:
+    checker, ids = questions.Checker(context), set[str]()
+    if not isinstance(strip_options := context.settings.get("strip_options", False), bool):
         raise UsageError("`settings.strip_options` is true or false.")
-    forms = _answer_forms(job)
-    for number, (given, meta, options, answer) in enumerate(_read(job), 1):
+    forms = _answer_forms(context)
+    for number, (given, meta, options, answer) in enumerate(_read(context), 1):
         if answer and forms:
             answer, in_doubt = forms.settle(given.get("answer"), options, answer)
             if in_doubt:
-                job.odd("answer may be a letter or an option's text", number)
+                context.odd("answer may be a letter or an option's text", number)
 
         row_id, question = text_of(given.get("id")) or str(number), text_of(given.get("question"))
         if strip_options:
             question = questions.without_options(question, options)
-        question = _with_context(job, meta, question)
+        question = _with_context(context, meta, question)
         checker.check(number, question, options, answer)
         if row_id in ids:
-            job.odd("repeated id", number)
+            context.odd("repeated id", number)
         ids.add(row_id)
         yield {
             "id": row_id,

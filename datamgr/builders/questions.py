@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from string import ascii_uppercase
 
 from datamgr.builders.cells import find_column, text_of
-from datamgr.builders.interface import Job
+from datamgr.builders.interface import BuildContext
 
 Options = dict[str, str]
 
@@ -176,8 +176,8 @@ def without_options(question: str, options: Options) -> str:
 class Checker:
     """Counts the odd ones among a table's questions, keeping only a digest of each."""
 
-    def __init__(self, job: Job) -> None:
-        self._job = job
+    def __init__(self, context: BuildContext) -> None:
+        self._job = context
         self._seen: set[bytes] = set()
 
     def check(self, number: int, question: str, options: Options, answer: list[str] | None) -> None:

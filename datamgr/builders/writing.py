@@ -4,12 +4,12 @@ import base64
 import hashlib
 import json
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, time
 from pathlib import Path
 from typing import NamedTuple
 
-from datamgr.builders.interface import Builder, Job, Row
+from datamgr.builders.interface import BuildContext, Builder, Row
 from datamgr.catalog.suggestions import suggest
 from datamgr.errors import TransferError, UsageError
 
@@ -24,20 +24,19 @@ class Written(NamedTuple):
     rows: int
 
 
-def write(builder: Builder, job: Job, output: Path, *, task: str = "Building") -> Written:
+def write(builder: Builder, context: BuildContext, output: Path, *, task: str = "Building") -> Written:
     """A new `output` is owner-only, and a failed one is removed. The caller moves it into place."""
-    _check_call(builder, job)
+    _check_call(builder, context)
     digest, size, rows = hashlib.sha256(), 0, 0
-    job.progress.start(task, None, unit="items")
+    context.progress.start(task, None, unit="items")
     try:
         with open(output, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as stream:
-            for rows, row in enumerate(builder.rows(job), 1):
-                line = _line(row)
+            for rows, line in enumerate(lines(builder, context), 1):
                 digest.update(line)
                 size += stream.write(line)
                 if rows % _REPORT_EVERY == 0:
-                    job.progress.raise_if_cancelled()
-                    job.progress.advance(task, _REPORT_EVERY)
+                    context.progress.raise_if_cancelled()
+                    context.progress.advance(task, _REPORT_EVERY)
             stream.flush()
             os.fsync(stream.fileno())
     except BaseException as error:
@@ -49,20 +48,24 @@ def write(builder: Builder, job: Job, output: Path, *, task: str = "Building") -
             ) from None
         raise
     finally:
-        job.progress.finish(task)
+        context.progress.finish(task)
     return Written(digest.hexdigest(), size, rows)
 
 
-def _check_call(builder: Builder, job: Job) -> None:
+def lines(builder: Builder, context: BuildContext) -> Iterator[bytes]:
+    return map(_line, builder.rows(context))
+
+
+def _check_call(builder: Builder, context: BuildContext) -> None:
     def refuse_unknown(kind: str, given: Iterable[str], known: Sequence[str]) -> None:
         for name in given:
             if name not in known:
                 raise UsageError(f"The builder {builder.name} has no {kind} {name!r}.{suggest(name, known)}")
 
-    refuse_unknown("input", job.inputs, builder.needs + builder.takes)
-    refuse_unknown("setting", job.settings, builder.settings)
+    refuse_unknown("input", context.inputs, builder.needs + builder.takes)
+    refuse_unknown("setting", context.settings, builder.settings)
     for name in builder.needs:
-        if name not in job.inputs:
+        if name not in context.inputs:
             raise UsageError(f"The builder {builder.name} needs the input {name!r}. Name it in `inputs`.")
 
 

@@ -1,6 +1,6 @@
 """Bringing a copy's tables into line with its recipe: those that are counted, and those that are built."""
 
-from datamgr.builders.interface import Input, Job
+from datamgr.builders.interface import BuildContext, Input
 from datamgr.builders.registry import get_builder
 from datamgr.builders.writing import write
 from datamgr.catalog.tables import Build, Layout
@@ -11,9 +11,9 @@ from datamgr.formats import FormatError
 from datamgr.sources.interface import RemoteFile
 from datamgr.store.holdings import READER, BuildRecord, TableRecord
 from datamgr.tables.files import place_of, table_files
-from datamgr.tables.records import miscount, warned
-from datamgr.tables.settling import settle_tables
-from datamgr.tables.staleness import HeldTable, held_inputs, lacking, why_stale
+from datamgr.tables.reconcile import reconcile_tables
+from datamgr.tables.records import miscount, with_warning
+from datamgr.tables.staleness import HeldTable, held_inputs, missing_inputs, why_stale
 from datamgr.terms.gate import acceptance_problem
 from datamgr.workspace.findings import Finding
 from datamgr.workspace.integrity import read_every_byte
@@ -22,7 +22,7 @@ from datamgr.workspace.integrity import read_every_byte
 def count_tables(request: Request, recorder: Recorder, is_part: bool) -> list[Finding]:
     """Gives the recipe's names that match nothing, which keep no other table from being built."""
     records, notes = recorder.records, request.notes
-    settled = settle_tables(
+    settled = reconcile_tables(
         request.workspace,
         recorder.dataset,
         recorder.table_plan or recorder.plan_tables([p for p, f in records.items() if f.role == "data"]),
@@ -49,7 +49,7 @@ def build_tables(request: Request, recorder: Recorder) -> None:
         inputs = held_inputs(request.workspace, dataset, build)
         built = request.workspace.store.tables.get(dataset.ref, build.name)
         is_wrong = build.path in recorder.damaged or (built and built.state == "misread")
-        if absent := lacking(build, inputs):
+        if absent := missing_inputs(build, inputs):
             request.notes.warn(f"table {build.name} was not built: it needs {', '.join(absent)}.")
         elif is_wrong or why_stale(request.workspace, dataset, build, inputs):
             if problem := _unfit_input(request, inputs):
@@ -77,7 +77,7 @@ def _build(request: Request, recorder: Recorder, build: Build, inputs: dict[str,
     builder = get_builder(build.builder)
     files = {role: table_files(request.workspace, owner, table) for role, (owner, table) in inputs.items()}
     given = {r: Input(place_of(inputs[r].dataset, f), inputs[r].table.layout) for r, f in files.items() if f}
-    job = Job(given, build.at(request.source.id).settings, request.progress)
+    job = BuildContext(given, build.at(request.source.id).settings, request.progress)
     with recorder.folder.scratch() as output:
         try:
             written = write(builder, job, output, task=f"Building {dataset.name} {build.name}")
@@ -101,6 +101,6 @@ def _build(request: Request, recorder: Recorder, build: Build, inputs: dict[str,
             ),
         )
         if not any(file.evidence == "repinned" for some in files.values() for file in some):
-            table = warned(table, miscount(dataset, table))
+            table = with_warning(table, miscount(dataset, table))
         listed = RemoteFile(build.path, "", role="built")
         admit(request, recorder, [Candidate(listed, output, written.sha256, written.bytes, tables=[table])])

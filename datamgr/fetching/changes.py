@@ -26,14 +26,14 @@ def note_changed_rows(request: Request, recorder: Recorder, candidate: Candidate
         if (warning := f"only the first {MOST_TABLES} changed tables were compared.") not in notes.warnings:
             notes.warn(warning)
         return
-    from datamgr.tables.compare.tables import Sheet, compare
+    from datamgr.tables.compare.tables import TableCopy, compare
 
     declared = {table.name: table for table in dataset.recipe.tables}
     for table in request.workspace.store.tables.all(dataset.ref):
         if table.paths_among([path]):
             name = f"{table.name} ({path})" if table.spans else table.name
             old, new = (
-                Sheet(name, name, {path: file}, [(path, table.layout)], declared.get(table.name))
+                TableCopy(name, name, {path: file}, [(path, table.layout)], declared.get(table.name))
                 for file in (Path(dataset.locate(held)), candidate.file)
             )
             notes.changes.append(compare(name, old, new, request.progress, UPSTREAM))

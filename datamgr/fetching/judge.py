@@ -14,7 +14,7 @@ from datamgr.store.files import HashEvidence
 from datamgr.store.holdings import Repin
 from datamgr.store.log import now
 from datamgr.tables.plan import TablePlan
-from datamgr.tables.records import miscount, warned
+from datamgr.tables.records import miscount, with_warning
 from datamgr.transfer import explain_mismatch
 
 _NOT_DATA = "not-data"
@@ -121,7 +121,7 @@ class _Judge:
         if unproven or differs:
             return Admitted("repinned", tables, self._repin(candidate, expected, self._reason))
         if evidence != "repinned":
-            return Admitted(evidence, [warned(table, miscounts.get(table.name)) for table in tables])
+            return Admitted(evidence, [with_warning(table, miscounts.get(table.name)) for table in tables])
         known = self._expectations.repins.get(path)
         if known is None or known.sha256 != sha256:
             known = self._repin(candidate, None, self._expectations.locked_reason(path))

@@ -31,7 +31,6 @@ class Source:
     layout: Layout
     notes: list[Note] | None = None  # None where nobody asks, so that no time goes into finding them
     among_many: bool = False  # one of so many files that each is likely to be a record
-    first_reader: bool = False  # read as release 0.1.0 did, to know a count of its making
     _tried: bool = False
     _whole: bytes | None = None  # a small file, once checked: finding its form takes several readings
 

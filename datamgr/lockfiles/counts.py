@@ -2,7 +2,6 @@
 
 from datamgr.dataset import Dataset
 from datamgr.lockfiles.compare import Comparison
-from datamgr.tables.correcting import built_from_misread
 from datamgr.words import counted, first_few
 from datamgr.workspace import Workspace
 from datamgr.workspace.findings import Finding
@@ -19,12 +18,6 @@ def with_counts(
     held = {table.name: table for table in dataset.in_recipe_order(workspace.store.tables.all(dataset.ref))}
     locked = {table.name: table.rows for table in entry.tables}
     changed = {one.path for one in differences if one.kind == "changed"}
-    for name in built_from_misread(workspace, dataset, [t.name for t in held.values() if t.file in changed]):
-        differences = [one for one in differences if (one.path, one.kind) != (held[name].file, "changed")]
-        comparison.notes.append(
-            f"table {name} is not the lock file's, which an earlier release would have built from "
-            "misread rows: lock it again"
-        )
     recounted = [
         f"{name} from {_rows(locked[name])} to {_rows(table.rows)}"
         for name, table in held.items()

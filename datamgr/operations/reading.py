@@ -85,8 +85,8 @@ def load(
 def table(
     workspace: Workspace, name: str, table: str | None, use: Uses, columns: Sequence[str] | None
 ) -> tuple["Table", list[str]]:
+    from datamgr.tables.arrow.cache import ArrowCopies
     from datamgr.tables.arrow.table import Table
-    from datamgr.tables.arrow_copies import ArrowCopies
 
     if columns is not None and not columns:
         raise UsageError("`columns` names no column. Leave it out to get them all.")

@@ -190,10 +190,10 @@ class _Verification:
                     store.files.put(dataset.ref, found.touched)
                 store.holdings.put(dataset.ref, self._after(on_disk))
         if not self.quick and store.has_earlier_counts(dataset.ref):
-            from datamgr.tables.correcting import correct_counts  # which loads the readers
+            from datamgr.tables.correcting import recount_tables  # which loads the readers
 
             records = {file.path: file for file in files}
-            self.corrections = correct_counts(self.workspace, dataset, records, found.damaged, progress)
+            self.corrections = recount_tables(self.workspace, dataset, records, found.damaged, progress)
         return on_disk + self._stale(damaged) + self._standing()
 
     def _after(self, on_disk: list[Finding]) -> Holding:

@@ -11,8 +11,8 @@ import tomli_w
 from datamgr.catalog import globs
 from datamgr.catalog.paperwork import is_paperwork
 from datamgr.catalog.tables import Layout
-from datamgr.formats import Note
 from datamgr.formats.known import suffix, unpacked_name
+from datamgr.formats.source import Note
 from datamgr.store.holdings import TableRecord
 from datamgr.words import counted
 

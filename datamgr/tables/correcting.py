@@ -1,150 +1,168 @@
-"""A better reader is no change to the data: counts that an earlier release made are made again."""
+"""Tables that release 0.1.0 counted or built. Its readers misread some files, so today's read them again.
 
+That takes the data, so it waits for a command that reads the data anyway: a full `verify`, or a `fetch`.
+"""
+
+import hashlib
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from itertools import starmap
-from typing import NamedTuple
 
-from datamgr import formats
+from datamgr.builders.interface import BuildContext, Input
+from datamgr.builders.registry import get_builder
+from datamgr.builders.writing import lines
+from datamgr.catalog.tables import Build
 from datamgr.dataset import Dataset
 from datamgr.errors import UsageError
+from datamgr.formats import File, FormatError
 from datamgr.progress import Progress
 from datamgr.store.files import FileRecord
 from datamgr.store.holdings import READER, TableRecord
+from datamgr.tables.discovery import splits_in
 from datamgr.tables.files import files_among, place_of, table_files
 from datamgr.tables.plan import counted_in
-from datamgr.tables.records import Wanted, miscount, warned
-from datamgr.tables.staleness import held_inputs
-from datamgr.words import counted
+from datamgr.tables.records import Wanted, miscount, with_warning
+from datamgr.tables.staleness import held_inputs, why_stale
+from datamgr.words import counted, first_few
 from datamgr.workspace import Workspace
+from datamgr.workspace.integrity import compare_size_and_time
 
-_MOST_NAMED = 8
+_MISREAD = (
+    "it was built from rows that an earlier release misread, so `fetch` gives it new rows and a new hash"
+)
+
+# An old record and what replaces it: several tables, where a file turns out to hold splits.
+Recount = tuple[TableRecord, list[TableRecord]]
 
 
-class Change(NamedTuple):
-    name: str
-    was: int | None
-    now: list[TableRecord]  # several, where a file turns out to hold splits
-
-
-def correct_counts(
+def recount_tables(
     workspace: Workspace,
     dataset: Dataset,
     records: Mapping[str, FileRecord],
     damaged: Collection[str],
     progress: Progress,
 ) -> list[str]:
-    """Says what changed. The tables keep their names, which programs may use."""
+    """Returns notes on what changed. The tables keep their names, which programs may use."""
     store, ref = workspace.store, dataset.ref
     if not (dataset.holding and store.has_earlier_counts(ref)):
         return []
-    declared = bool(dataset.recipe.tables_at(dataset.source(dataset.holding.source)))
-    tables = store.tables.all(ref)
-    by_file: dict[str, list[TableRecord]] = {}
-    for table in tables:
-        if table.reader < READER and not table.build and table.file not in damaged:
-            by_file.setdefault(table.file, []).append(table)
-    recounted: list[tuple[TableRecord, list[TableRecord]]] = []
-    with progress.task(task := f"Counting {dataset.name} again", len(by_file), unit="items"):
-        for path, olds in by_file.items():
-            progress.raise_if_cancelled()
-            # A file that is not as recorded is another check's to report.
-            with suppress(OSError):
-                for held in files_among(records, olds[0]):
-                    with formats.File(dataset.locate(held), path) as file:
-                        recounted += [(old, _again(dataset, file, old, declared)) for old in olds]
-            progress.advance(task, 1)
-    changed = [(old, new) for old, new in recounted if [table.rows for table in new] != [old.rows]]
-    built = [replace(table, reader=READER) for table in tables if table.build and table.reader < READER]
-    misread = built_from_misread(workspace, dataset, [table.name for table in built])
-    outdated = (
-        "it was built from rows that an earlier release misread, so `fetch` gives it new rows and a new hash"
-    )
-    built = [replace(warned(t, f"{outdated}."), state="misread") if t.name in misread else t for t in built]
+    earlier = [table for table in store.tables.all(ref) if table.reader < READER]
+    found = [table for table in earlier if not table.build and table.file not in damaged]
+    recounts = _count_again(dataset, found, records, progress)
+    changed = [(old, new) for old, new in recounts if [table.rows for table in new] != [old.rows]]
+    built = _check_builds(workspace, dataset, [table for table in earlier if table.build], damaged)
+    notes = _describe(changed)
     if not workspace.home.read_only:
         with store.db.transaction():
             for old, _ in changed:
                 store.tables.delete(ref, old.name)
-            store.tables.put_many(ref, ((table.name, table) for _, new in recounted for table in new))
+            store.tables.put_many(ref, ((table.name, table) for _, new in recounts for table in new))
             store.tables.put_many(ref, ((table.name, table) for table in built))
             if changed and (holding := store.holdings.get(ref)) and not dataset.recipe.journal:
                 counts = [t.rows for t in store.tables.all(ref) if t.rows is not None and not t.build]
                 store.holdings.put(ref, holding.model_copy(update={"rows": sum(counts) if counts else None}))
-    notes = corrections([Change(old.name, old.rows, new) for old, new in changed], "an earlier release")
-    if notes and workspace.home.read_only:
+    elif notes:
         notes.append("the home is read-only here, so its record keeps the earlier counts")
-    return [*notes, *(f"table {name}: {outdated}" for name in misread)]
+    return notes + [f"table {table.name}: {_MISREAD}" for table in built if table.state == "misread"]
 
 
-def built_from_misread(workspace: Workspace, dataset: Dataset, names: Collection[str]) -> list[str]:
-    """Those of the built tables `names` that the first release would have built from other rows."""
-
-    def is_misread(owner: Dataset, table: TableRecord) -> bool:
-        if table.build:
-            return table.name in found if owner.ref == dataset.ref else table.state == "misread"
-        return formats.was_misread(place_of(owner, table_files(workspace, owner, table)), table.layout)
-
-    found: list[str] = []
-    for build in dataset.recipe.builds:
-        with suppress(OSError, UsageError):  # another check reports a missing file or parent
-            if build.name in names and any(
-                starmap(is_misread, held_inputs(workspace, dataset, build).values())
-            ):
-                found.append(build.name)
-    return found
-
-
-def corrections(changes: list[Change], whose: str) -> list[str]:
-    doubted = [change for change in changes if [table.state for table in change.now] == ["doubt"]]
-    names = {change.name for change in doubted}
-    redone = [
-        f"{one.name} from {rows_text(one.was)} to {_now(one.now)}" for one in changes if one.name not in names
-    ]
-    notes = [f"counts by {whose} corrected, the data being unchanged: {_listed(redone)}"] * bool(redone)
-    if doubted:
-        listed = _listed([f"{change.name} ({rows_text(change.was)})" for change in doubted])
-        notes.append(f"counts by {whose} withdrawn as guesses, which `show` says how to settle: {listed}")
-    return notes
+def _count_again(
+    dataset: Dataset, tables: list[TableRecord], records: Mapping[str, FileRecord], progress: Progress
+) -> list[Recount]:
+    by_file: dict[str, list[TableRecord]] = {}
+    for table in tables:
+        by_file.setdefault(table.file, []).append(table)
+    recounts: list[Recount] = []
+    with progress.task(task := f"Counting {dataset.name} again", len(by_file), unit="items"):
+        for path, inside in by_file.items():
+            progress.raise_if_cancelled()
+            with suppress(OSError):  # another check reports a file that cannot be read
+                for held in files_among(records, inside[0]):
+                    with File(dataset.locate(held), path) as file:
+                        recounts += [(old, _count(dataset, file, old)) for old in inside]
+            progress.advance(task, 1)
+    return recounts
 
 
-def _now(tables: list[TableRecord]) -> str:
-    if len(tables) == 1:
-        return rows_text(tables[0].rows)
-    return " and ".join(f"{rows_text(table.rows)} in {table.name}" for table in tables)
-
-
-def _listed(items: list[str]) -> str:
-    return ", ".join(items[:_MOST_NAMED]) + f" and {len(items) - _MOST_NAMED:,} more" * (
-        len(items) > _MOST_NAMED
-    )
-
-
-def is_earlier_count(workspace: Workspace, dataset: Dataset, table: TableRecord, rows: int | None) -> bool:
-    """Whether the first release made `rows` of these same bytes."""
-    if table.build or table.spans:
-        return False
-    if rows is None:
-        return True
-    count = formats.Count(table.layout, first_reader=True)
-    with suppress(formats.FormatError, OSError):
-        for held in table_files(workspace, dataset, table):
-            with formats.File(dataset.locate(held), held.path) as file:
-                count.add(file)
-            return count.shape().rows == rows
-    return False
-
-
-def _again(dataset: Dataset, file: formats.File, old: TableRecord, declared: bool) -> list[TableRecord]:
+def _count(dataset: Dataset, file: File, old: TableRecord) -> list[TableRecord]:
+    assert dataset.holding is not None
+    declared = bool(dataset.recipe.tables_at(dataset.source(dataset.holding.source)))
     pin = dataset.pins.table(old.name)
     wanted = [Wanted(old.name, old.file, old.layout, declared, pinned_rows=pin.rows if pin else None)]
     if not declared:
-        with suppress(formats.FormatError):
-            splits = formats.splits_in(file, old.layout)
-            wanted = [Wanted(f"{old.name}/{key}", old.file, how) for key, how in splits] or wanted
+        with suppress(FormatError):
+            splits = splits_in(file, old.layout)
+            wanted = [Wanted(f"{old.name}/{key}", old.file, layout) for key, layout in splits] or wanted
     found = (counted_in(file, table, old.file_sha256, trusted=True) for table in wanted)
-    return [warned(table, miscount(dataset, table)) for table in found if table]
+    return [with_warning(table, miscount(dataset, table)) for table in found if table]
 
 
-def rows_text(count: int | None) -> str:
-    return "no count" if count is None else counted(count, "row")
+def _check_builds(
+    workspace: Workspace, dataset: Dataset, tables: list[TableRecord], damaged: Collection[str]
+) -> list[TableRecord]:
+    """Their new records. One whose inputs are not as recorded is left out, to be checked another time."""
+    checked = {table.name: replace(table, reader=READER) for table in tables}
+    for build in dataset.recipe.builds:
+        if table := checked.get(build.name):
+            misread = _is_misread(workspace, dataset, build, checked, damaged)
+            if misread is None:
+                del checked[build.name]
+            elif misread:
+                checked[build.name] = replace(with_warning(table, f"{_MISREAD}."), state="misread")
+    return list(checked.values())
+
+
+def _is_misread(
+    workspace: Workspace,
+    dataset: Dataset,
+    build: Build,
+    checked: Mapping[str, TableRecord],
+    damaged: Collection[str],
+) -> bool | None:
+    """Whether the same inputs give other bytes today. None where that cannot be tried."""
+    table, inputs, digest = checked[build.name], {}, hashlib.sha256()
+    assert table.build is not None
+    try:
+        held = held_inputs(workspace, dataset, build)
+        if why_stale(workspace, dataset, build, held):
+            return False  # it is to be built again in any case
+        for role, (owner, source) in held.items():
+            files, is_own = table_files(workspace, owner, source), owner.ref == dataset.ref
+            if (checked.get(source.name, source) if is_own else source).state == "misread":
+                return True
+            if (
+                not files
+                or (is_own and source.file in damaged)
+                or compare_size_and_time(owner, files).damaged
+            ):
+                return None
+            inputs[role] = Input(place_of(owner, files), source.layout)
+        for line in lines(get_builder(build.builder), BuildContext(inputs, table.build.settings)):
+            digest.update(line)
+    except (OSError, UsageError, FormatError):
+        return None
+    return digest.hexdigest() != table.file_sha256
+
+
+def _describe(changed: list[Recount]) -> list[str]:
+    corrected, withdrawn, notes = [], [], []
+    for old, new in changed:
+        if [table.state for table in new] == ["doubt"]:
+            withdrawn.append(f"{old.name} ({_rows(old)})")
+        else:
+            now = _rows(new[0]) if len(new) == 1 else " and ".join(f"{_rows(t)} in {t.name}" for t in new)
+            corrected.append(f"{old.name} from {_rows(old)} to {now}")
+    if corrected:
+        notes.append(
+            f"counts by an earlier release corrected, the data being unchanged: {first_few(corrected, 8)}"
+        )
+    if withdrawn:
+        notes.append(
+            "counts by an earlier release withdrawn as guesses, which `show` says how to settle: "
+            + first_few(withdrawn, 8)
+        )
+    return notes
+
+
+def _rows(table: TableRecord) -> str:
+    return "no count" if table.rows is None else counted(table.rows, "row")

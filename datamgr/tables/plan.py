@@ -10,12 +10,14 @@ from datamgr.catalog import globs
 from datamgr.catalog.origins import SourceSpec
 from datamgr.catalog.tables import PLAIN_LAYOUT, Layout, Table, find_path, spans
 from datamgr.dataset import Dataset
-from datamgr.formats.known import TAR, by_suffix, format_of, is_archive, unpacked_name
+from datamgr.formats.known import TAR, by_suffix, format_of, is_archive, is_known, unpacked_name
 from datamgr.progress import Progress
 from datamgr.store.files import FileRecord
 from datamgr.store.holdings import TableRecord
 from datamgr.tables import advice
+from datamgr.tables.discovery import check_file, tables_in
 from datamgr.tables.files import digest_of
+from datamgr.tables.grouping import find_groups
 from datamgr.tables.records import FATAL, Tally, Wanted, layout_of
 
 _ENDING = re.compile(r"\.[^./]+$")
@@ -97,8 +99,8 @@ class TablePlan:
                 )
 
     def _group(self, paths: list[str], apart: Collection[str]) -> None:
-        groups = formats.find_groups(paths, apart)
-        self._stems.update(_stem(path) for path in paths if formats.is_known(path))
+        groups = find_groups(paths, apart)
+        self._stems.update(_stem(path) for path in paths if is_known(path))
         self._stems.update(group.name for group in groups)
         places = Counter(group.place for group in groups)
         for group in groups:
@@ -111,7 +113,7 @@ class TablePlan:
     def has_own_tables(self, path: str) -> bool:
         if self.is_declared:
             return path in self._single
-        return path not in self._parts and formats.is_known(path)
+        return path not in self._parts and is_known(path)
 
     def measure(
         self, path: str, place: Path | str, sha256: str, *, trusted: bool = False, alone: bool = False
@@ -138,7 +140,7 @@ class TablePlan:
 
     def _check(self, file: formats.File, trusted: bool) -> formats.FormatError | None:
         try:
-            if odd := formats.check_file(file):
+            if odd := check_file(file):
                 self.warnings.append(advice.passed_over(file.name, odd))
         except formats.FormatError as error:
             if not trusted and not isinstance(error, formats.SplitError):
@@ -149,7 +151,7 @@ class TablePlan:
     def discover(self, file: formats.File, trusted: bool) -> list[Wanted]:
         path = file.name
         try:
-            found = formats.tables_in(file)
+            found = tables_in(file)
         except formats.FormatError as error:
             if isinstance(error, FATAL) and not trusted:
                 raise

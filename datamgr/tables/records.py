@@ -10,6 +10,7 @@ from datamgr.dataset import Dataset
 from datamgr.progress import Progress
 from datamgr.store.holdings import READER, TableRecord
 from datamgr.tables import advice
+from datamgr.tables.counting import Count, missing_columns
 from datamgr.words import counted
 
 # These say that the bytes are not the data. Any other failure to read is more likely our own reader's.
@@ -31,7 +32,7 @@ class Tally:
     """One table's count, as its files come."""
 
     def __init__(self, table: Wanted, files: int = 1, progress: Progress | None = None) -> None:
-        self.table, self._count = table, formats.Count(table.layout, files, progress)
+        self.table, self._count = table, Count(table.layout, files, progress)
         self._error: formats.FormatError | None = None
         self._unread = 0
 
@@ -73,7 +74,7 @@ class Tally:
                 state = "doubt"
             else:
                 rows, blank = shape.rows, shape.blank_rows
-            if missing := formats.missing_columns(shape, table.layout):
+            if missing := missing_columns(shape, table.layout):
                 warnings.append(f"it lacks the expected columns {', '.join(missing)}.")
         return TableRecord(
             name=table.name,
@@ -109,5 +110,5 @@ def table_extent(declared: Sequence[Table], held: Sequence[TableRecord]) -> str 
     return None if there == needed else f"{len(there):,} of {len(needed):,} tables"
 
 
-def warned(table: TableRecord, warning: str | None) -> TableRecord:
+def with_warning(table: TableRecord, warning: str | None) -> TableRecord:
     return replace(table, warnings=[*table.warnings, warning]) if warning else table

@@ -26,7 +26,7 @@ def held_inputs(workspace: Workspace, dataset: Dataset, build: Build) -> dict[st
     return inputs
 
 
-def lacking(build: Build, inputs: dict[str, HeldTable]) -> list[str]:
+def missing_inputs(build: Build, inputs: dict[str, HeldTable]) -> list[str]:
     """The inputs that the builder cannot do without, and that are not held."""
     needs = get_builder(build.builder).needs
     if unnamed := [role for role in needs if role not in build.inputs]:
@@ -41,7 +41,7 @@ def why_stale(
 ) -> str | None:
     built = workspace.store.tables.get(dataset.ref, build.name)
     if built is None or built.build is None:
-        return None if lacking(build, inputs) else "it has not been built"
+        return None if missing_inputs(build, inputs) else "it has not been built"
     if built.build.inputs != {role: held.table.file_sha256 for role, held in inputs.items()}:
         return "an input has changed since it was built"
     if any(inputs[role].table.layout != layout for role, layout in built.build.layouts.items()):

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from datamgr.builders.interface import Input, Job
+from datamgr.builders.interface import BuildContext, Input
 from datamgr.builders.registry import get_builder
 from datamgr.builders.writing import write
 from datamgr.catalog.tables import Layout
@@ -21,9 +21,9 @@ def build(tmp_path_factory):
             file, data, *layout = (f"{name}.jsonl", jsonl_bytes(value)) if isinstance(value, list) else value
             (folder / file).write_bytes(data)
             inputs[name] = Input(folder / file, *layout or [Layout()])
-        job, output = Job(inputs, settings or {}), folder / "output"
-        written = write(get_builder(builder), job, output)
+        context, output = BuildContext(inputs, settings or {}), folder / "output"
+        written = write(get_builder(builder), context, output)
         rows = [json.loads(line) for line in output.read_bytes().splitlines()]
-        return SimpleNamespace(rows=rows, odd=job.oddities, written=written)
+        return SimpleNamespace(rows=rows, odd=context.oddities, written=written)
 
     return run

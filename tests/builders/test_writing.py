@@ -7,7 +7,7 @@ from decimal import Decimal
 
 import pytest
 
-from datamgr.builders.interface import Builder, Job
+from datamgr.builders.interface import BuildContext, Builder
 from datamgr.builders.registry import NAMES, get_builder
 from datamgr.builders.writing import write
 from datamgr.errors import CancelledError, TransferError, UsageError
@@ -25,7 +25,7 @@ OUTPUTS = {
 
 
 def giving(rows):
-    return Builder("made-up", 1, (), lambda job: iter(rows))
+    return Builder("made-up", 1, (), lambda context: iter(rows))
 
 
 def stand_in_inputs(name):
@@ -50,7 +50,7 @@ def test_a_builders_bytes_change_only_with_its_version(build, name):
 
 
 def test_the_bytes_are_utf8_lines_and_are_what_is_reported(tmp_path):
-    written = write(giving([{"b": "病\r\n", "a": [1, None]}, {}]), Job({}, {}), tmp_path / "out")
+    written = write(giving([{"b": "病\r\n", "a": [1, None]}, {}]), BuildContext({}, {}), tmp_path / "out")
     expected = '{"b":"病\\r\\n","a":[1,null]}\n{}\n'.encode()
     assert (tmp_path / "out").read_bytes() == expected
     assert written == (hashlib.sha256(expected).hexdigest(), len(expected), 2)
@@ -65,7 +65,7 @@ def test_awkward_values_still_give_one_line_of_strict_json(tmp_path):
         "raw": b"\0",
         "dose": Decimal("1.50"),
     }
-    write(giving([row]), Job({}, {}), tmp_path / "out")
+    write(giving([row]), BuildContext({}, {}), tmp_path / "out")
     [line] = (tmp_path / "out").read_text(encoding="utf-8").splitlines()
     assert json.loads(line) == {
         "text": text,
@@ -78,21 +78,21 @@ def test_awkward_values_still_give_one_line_of_strict_json(tmp_path):
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows has no such modes")
 def test_the_output_is_owner_only_from_its_first_byte(tmp_path):
-    write(giving([]), Job({}, {}), tmp_path / "out")
+    write(giving([]), BuildContext({}, {}), tmp_path / "out")
     assert (tmp_path / "out").stat().st_mode & 0o077 == 0
 
 
 def test_a_stopped_build_leaves_no_file(tmp_path):
-    job = Job({}, {})
-    job.progress.cancelled.set()
+    context = BuildContext({}, {})
+    context.progress.cancelled.set()
     with pytest.raises(CancelledError):
-        write(giving(itertools.repeat({"a": 1}, 10_000)), job, tmp_path / "out")
+        write(giving(itertools.repeat({"a": 1}, 10_000)), context, tmp_path / "out")
     assert list(tmp_path.iterdir()) == []
 
 
 def test_a_disk_failure_names_the_file(tmp_path):
     with pytest.raises(TransferError, match="absent"):
-        write(giving([]), Job({}, {}), tmp_path / "absent" / "out")
+        write(giving([]), BuildContext({}, {}), tmp_path / "absent" / "out")
 
 
 def test_a_mistyped_builder_gets_a_suggestion():

@@ -29,9 +29,9 @@ except DatamgrError as error:
     print(error)
 """
 MEASURE = """
-from datamgr import formats
+from datamgr.tables.counting import measure
 from datamgr.catalog.tables import Layout
-formats.measure(file, Layout(format="json-columns" if file.suffix == ".json" else None))
+measure(file, Layout(format="json-columns" if file.suffix == ".json" else None))
 """
 MEASURE_PACKED = MEASURE.replace('"json-columns" if file.suffix == ".json" else None', '"parquet"')
 TOML = "from datamgr.catalog.reading import read_toml; read_toml(file)"

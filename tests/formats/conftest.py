@@ -2,6 +2,7 @@ import pytest
 
 from datamgr import formats
 from datamgr.catalog.tables import Layout
+from datamgr.tables.counting import measure
 from tests.formats.lab import Lab
 
 
@@ -19,7 +20,7 @@ def rows_of(scratch):
         file = scratch / name
         file.write_bytes(data.encode() if isinstance(data, str) else data)
         rows = list(formats.read_rows(file, Layout(**layout)))
-        assert formats.measure(file, Layout(**layout)).rows == len(rows)
+        assert measure(file, Layout(**layout)).rows == len(rows)
         return rows
 
     return read

@@ -17,6 +17,9 @@ from pyarrow import parquet
 from datamgr import formats
 from datamgr.catalog.tables import Layout
 from datamgr.formats.archives import zips
+from datamgr.formats.known import is_known
+from datamgr.tables.counting import measure
+from datamgr.tables.discovery import check_container, discover
 
 ROWS = [{"id": "1", "q": "why"}, {"id": "2", "q": "how"}]
 CSV = b"id,q\n1,why\n2,how\n"
@@ -73,10 +76,10 @@ PACKED = {
 def test_every_format_reads_alike_plain_or_packed(tmp_path, name):
     file = saved(tmp_path, "download.part", PACKED[name])
     assert formats.check_arrival(file, name) is None
-    formats.check_container(file, name)
-    ((_, layout),) = formats.discover(file, name=name)
+    check_container(file, name)
+    ((_, layout),) = discover(file, name=name)
     assert list(formats.read_rows(file, layout, name=name)) == ROWS
-    assert formats.measure(file, Layout(), name=name) == (2, 0, ["id", "q"])
+    assert measure(file, Layout(), name=name) == (2, 0, ["id", "q"])
 
 
 @pytest.mark.parametrize("name", ["t.xlsx", "t.parquet", "t.csv.zip", "t.csv.GZ"])
@@ -84,10 +87,10 @@ def test_every_format_reads_alike_plain_or_packed(tmp_path, name):
 def test_a_cut_file_is_called_one(tmp_path, name, lost):
     file = saved(tmp_path, name, PACKED[name][:-lost])
     with pytest.raises(formats.TruncatedError):
-        formats.measure(file, Layout())
+        measure(file, Layout())
     if not name.endswith("GZ"):
         with pytest.raises(formats.TruncatedError):
-            formats.check_container(file, name)
+            check_container(file, name)
 
 
 @settings(max_examples=400)
@@ -98,32 +101,32 @@ def test_damage_anywhere_gives_rows_or_a_format_error(scratch, name, position, j
     data[position : position + (len(junk) or 1)] = junk
     file = saved(scratch, name, data)
     with suppress(formats.FormatError):
-        formats.check_container(file, name)
-        for _, layout in formats.discover(file):
-            assert len(list(formats.read_rows(file, layout))) == formats.measure(file, layout).rows
+        check_container(file, name)
+        for _, layout in discover(file):
+            assert len(list(formats.read_rows(file, layout))) == measure(file, layout).rows
 
 
 def test_sheets_are_picked_by_position_or_name(tmp_path):
     day = datetime.date(2024, 2, 1)
     titled = [[], [None, "A title"], [], [None, "N", "Day"], [None, 17, day], [], [None, 1.5]]
     file = saved(tmp_path, "t.xlsx", workbook(All=[["why"], ["how"]], Titled=titled, Empty=[]))
-    assert [label for label, _ in formats.discover(file)] == ["All", "Titled", "Empty"]
+    assert [label for label, _ in discover(file)] == ["All", "Titled", "Empty"]
     bare = Layout(sheet=1, header=False, columns=["q"])
     assert list(formats.read_rows(file, bare)) == [{"q": "why"}, {"q": "how"}]
     rows = list(formats.read_rows(file, Layout(sheet="titled ")))
     assert rows == [{"N": 17, "Day": day}, {"N": 1.5, "Day": ""}]
     assert type(rows[0]["N"]) is int
     assert list(formats.read_rows(file, Layout(columns=["N", "Day"]))) == rows
-    assert formats.measure(file, Layout(sheet=3)) == (0, 0, [])
+    assert measure(file, Layout(sheet=3)) == (0, 0, [])
     for absent in (4, "Other"):
         with pytest.raises(formats.NotFoundError):
-            formats.measure(file, Layout(sheet=absent))
+            measure(file, Layout(sheet=absent))
 
 
 @pytest.mark.parametrize(("middle", "shape"), [(None, (2, 1)), (0, (3, 0))])
 def test_a_parquet_row_of_nulls_is_blank(tmp_path, middle, shape):
     file = saved(tmp_path, "t.parquet", as_parquet([{"N": 1}, {"N": middle}, {"N": 3}]))
-    assert formats.measure(file, Layout(columns=["n"])) == (*shape, ["n"])
+    assert measure(file, Layout(columns=["n"])) == (*shape, ["n"])
     assert len(list(formats.read_rows(file, Layout()))) == shape[0]
 
 
@@ -133,7 +136,7 @@ def test_no_changed_byte_of_a_parquet_file_crashes(tmp_path):
     for position in range(len(whole)):
         file = saved(tmp_path, "t.parquet", whole[:position] + b"\0" + whole[position + 1 :])
         try:
-            formats.measure(file, Layout())
+            measure(file, Layout())
         except formats.FormatError:
             refused += 1
     assert refused
@@ -142,11 +145,11 @@ def test_no_changed_byte_of_a_parquet_file_crashes(tmp_path):
 def test_a_member_is_found_by_the_end_of_its_path(tmp_path):
     members = {"set/a/t.csv": CSV, "set\\b\\t.csv": b"x\n1\n", "__MACOSX/a/._t.csv": b"\0", "README": b"hi"}
     file = saved(tmp_path, "t.zip", zipped(members))
-    assert [label for label, _ in formats.discover(file)] == ["set/a/t.csv", "set/b/t.csv"]
+    assert [label for label, _ in discover(file)] == ["set/a/t.csv", "set/b/t.csv"]
     assert list(formats.read_rows(file, Layout(member="B/t.csv"))) == [{"x": "1"}]
     for member, count in [("t.csv", "2 members"), (None, "2 members"), ("u.csv", "no member")]:
         with pytest.raises(formats.NotFoundError, match=count):
-            formats.measure(file, Layout(member=member))
+            measure(file, Layout(member=member))
 
 
 def link():
@@ -158,9 +161,9 @@ def link():
 @pytest.mark.parametrize("name", ["../t.csv", "a\\..\\..\\t", "/t.csv", "C:t.csv", "a\x1b[2J", link()])
 def test_an_odd_member_is_passed_over_and_the_archive_kept(tmp_path, name):
     file = saved(tmp_path, "t.zip", zipped({"good.csv": CSV, name: CSV}))
-    formats.check_container(file, "t.zip")
-    assert [label for label, _ in formats.discover(file)] == ["good.csv"]
-    assert formats.measure(file, Layout(member="*")).rows == 2
+    check_container(file, "t.zip")
+    assert [label for label, _ in discover(file)] == ["good.csv"]
+    assert measure(file, Layout(member="*")).rows == 2
 
 
 @given(st.lists(st.tuples(st.binary(max_size=9), st.integers(0, 40_000)), max_size=5), st.integers(1, 70_000))
@@ -173,15 +176,15 @@ def test_a_member_comes_out_whole_in_reads_of_any_size(repeats, size):
 def test_a_pointer_in_a_zip_is_not_data(tmp_path):
     file = saved(tmp_path, "t.zip", zipped({"t.csv": POINTER}))
     with pytest.raises(formats.PointerError, match=r"t\.csv in t\.zip"):
-        formats.check_container(file, "t.zip")
+        check_container(file, "t.zip")
     with pytest.raises(formats.PointerError):
-        formats.measure(file, Layout())
+        measure(file, Layout())
 
 
 def test_a_method_with_no_bound_on_memory_is_not_unpacked(tmp_path):
     file = saved(tmp_path, "t.zip", zipped({"t.csv": CSV}, zipfile.ZIP_BZIP2))
     with pytest.raises(formats.FormatError, match="deflate"):
-        formats.measure(file, Layout())
+        measure(file, Layout())
 
 
 @pytest.mark.parametrize(
@@ -213,11 +216,11 @@ def test_data_that_mentions_markup_is_fine(tmp_path, name, data):
 
 
 def test_other_files_hold_no_tables(tmp_path):
-    assert not any(map(formats.is_known, ["a.txt", "a.txt.gz", "csv", "d/._t.csv", "~$t.xlsx"]))
-    assert formats.discover(saved(tmp_path, "a.txt", CSV)) == []
-    assert formats.measure(tmp_path / "a.txt", Layout(format="csv")).rows == 2
+    assert not any(map(is_known, ["a.txt", "a.txt.gz", "csv", "d/._t.csv", "~$t.xlsx"]))
+    assert discover(saved(tmp_path, "a.txt", CSV)) == []
+    assert measure(tmp_path / "a.txt", Layout(format="csv")).rows == 2
     with pytest.raises(formats.FormatError, match="`format`"):
-        formats.measure(tmp_path / "a.txt", Layout())
+        measure(tmp_path / "a.txt", Layout())
 
 
 def test_importing_loads_no_heavy_library():

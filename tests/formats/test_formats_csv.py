@@ -10,8 +10,10 @@ from hypothesis import strategies as st
 from datamgr import formats
 from datamgr.catalog.tables import Layout
 from datamgr.errors import CancelledError, UsageError
-from datamgr.formats.readers.csv import csv_blocks
+from datamgr.formats.readers import csv_blocks
+from datamgr.formats.rows import Shape
 from datamgr.progress import Progress
+from datamgr.tables.counting import measure, missing_columns
 
 ROWS = [{"id": "1", "note": "first; line\nsecond, line"}, {"id": "2", "note": "5'10\" tall"}]
 CLEAN = 'id,note\n1,"first; line\nsecond, line"\n2,5\'10" tall\n'
@@ -64,7 +66,7 @@ def test_an_odd_header_is_not_taken_for_a_title_and_no_cell_is_lost(rows_of, tex
 def test_expected_columns_give_their_spelling_and_find_the_header(rows_of):
     assert rows_of("t.csv", "A title\nTEXT_ID\n7\n", columns=["Text ID"]) == [{"Text ID": "7"}]
     layout = Layout(columns=["Text ID", "Answer"])
-    assert formats.missing_columns(formats.Shape(1, 0, ["text id"]), layout) == ["Answer"]
+    assert missing_columns(Shape(1, 0, ["text id"]), layout) == ["Answer"]
 
 
 def test_with_no_header_the_first_line_is_a_row(rows_of):
@@ -81,7 +83,7 @@ def test_blank_records_keep_their_numbers(tmp_path):
         (3, None),
         (4, "3"),
     ]
-    assert formats.measure(file, Layout(), name="t.csv") == (2, 2, ["a", "b"])
+    assert measure(file, Layout(), name="t.csv") == (2, 2, ["a", "b"])
 
 
 def test_a_field_of_many_megabytes_is_read(rows_of):
@@ -125,7 +127,7 @@ def test_what_was_written_is_read_back(scratch, records, delimiter, block):
     kept = [{"key": key, "note": note} for key, note in records if (key + note).strip()]
     assert list(formats.read_rows(file, layout)) == kept
     with in_blocks(block):
-        assert formats.measure(file, layout) == (len(kept), len(records) - len(kept), ["key", "note"])
+        assert measure(file, layout) == (len(kept), len(records) - len(kept), ["key", "note"])
 
 
 PIECES = [
@@ -156,10 +158,10 @@ def test_the_fast_path_agrees_with_the_plain_one_on_any_text(scratch, pieces, bl
             records = [row for _, row in formats.read_numbered(file, layout)]
         except formats.TruncatedError:
             with pytest.raises(formats.TruncatedError):
-                formats.measure(file, layout)
+                measure(file, layout)
             return
         rows = [row for row in records if row]
-        assert formats.measure(file, layout)[:2] == (len(rows), records.count(None))
+        assert measure(file, layout)[:2] == (len(rows), records.count(None))
         found = formats.read_matching(file, layout, column="key", values={"a", ""}, columns=["note"])
         assert list(found) == [{"note": row["note"]} for row in rows if row["key"] in ("a", "")]
 
@@ -209,11 +211,11 @@ def test_an_absent_column_is_named_and_those_found_are_not(notes):
 def test_the_fast_path_finds_a_cut_gzip(notes):
     notes.write_bytes(notes.read_bytes()[:-4])
     with pytest.raises(formats.TruncatedError):
-        formats.measure(notes, Layout())
+        measure(notes, Layout())
 
 
 def test_the_fast_path_finds_a_late_byte_in_another_encoding(tmp_path):
     file = tmp_path / "t.csv"
     file.write_bytes(b"a,b\n" + b"1,some text\n" * 50_000 + b"2,\xe9\n")
     with in_blocks(1 << 16), pytest.raises(formats.FormatError, match="not UTF-8"):
-        formats.measure(file, Layout())
+        measure(file, Layout())

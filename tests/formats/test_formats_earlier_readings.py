@@ -1,8 +1,8 @@
 """Homes and lock files with counts and tables that the first release misread."""
 
-import hashlib
 import re
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -56,8 +56,8 @@ def misbuilt(lab, request, monkeypatch):
             f'[[builds]]\nname = "{name}"\nbuilder = "multiple-choice"\ninputs = {{ rows = "{rows}" }}'
         )
     with monkeypatch.context() as patch:
-        patch.setattr("datamgr.formats.readers.csv.csv_quotes.settle", lambda *_: "double")
-        patch.setattr("datamgr.formats.readers.csv.csv_quotes.note_fault", lambda *_, **__: None)
+        patch.setattr("datamgr.formats.readers.csv_quotes.settle", lambda *_: "double")
+        patch.setattr("datamgr.formats.readers.csv_quotes.note_fault", lambda *_, **__: None)
         datamgr.fetch("d")
     store = lab.user.workspace().store
     for table in store.tables.all("d@1"):
@@ -77,10 +77,18 @@ def test_a_table_built_from_misread_rows_is_told_and_then_built_again(misbuilt):
     assert "misread" not in misbuilt.user.run("verify").text
 
 
-def test_a_lock_with_a_table_built_from_misread_rows_still_rebuilds(misbuilt, tmp_path):
-    (rebuilt,) = misbuilt.user.json("rebuild")["datasets"]
-    assert re.findall(r"table (\S+) is not the lock", " ".join(rebuilt["notes"])) == ["mcq", "again"]
-    right = hashlib.sha256(datamgr.path("d@1", "right-mcq").read_bytes()).hexdigest()
-    lock = tmp_path / "datamgr.lock"
-    lock.write_text(lock.read_text().replace(right, "a" * 64))
-    assert "right-mcq" in misbuilt.user.run("rebuild", status=1).text
+def test_a_lock_with_a_table_built_from_misread_rows_names_it_and_can_be_renewed(misbuilt):
+    findings = misbuilt.user.json("rebuild", status=1)["findings"]
+    assert {(Path(one["path"]).stem, one["kind"]) for one in findings} == {
+        ("mcq", "changed"),
+        ("again", "changed"),
+    }
+    misbuilt.user.run("lock", "d")
+    misbuilt.user.run("rebuild")
+
+
+def test_a_changed_input_does_not_pass_for_a_misreading(misbuilt):
+    right = misbuilt.folder / "right.tsv"
+    right.write_text(right.read_text().replace("why", "how"))
+    said = " ".join(misbuilt.user.run("verify", status=1).text.split())
+    assert re.findall(r"table (\S+): it was built from rows", said) == ["mcq", "again"]

@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 
 from datamgr import formats
 from datamgr.catalog.tables import Layout
-from datamgr.formats.readers.json import json_cursor
-from datamgr.formats.readers.xml import xml_rows
+from datamgr.formats.readers import json_cursor, xml_rows
 
 ROWS = [{"q": "why", "n": 1}, {"q": "how", "n": 2}]
 

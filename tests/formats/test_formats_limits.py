@@ -17,9 +17,10 @@ import resource, sys
 resource.setrlimit(resource.RLIMIT_DATA, (1 << 30, 1 << 30))
 from pathlib import Path
 from datamgr import formats
+from datamgr.tables.counting import measure
 from datamgr.catalog.tables import Layout
 try:
-    formats.measure(Path(sys.argv[1]), Layout())
+    measure(Path(sys.argv[1]), Layout())
 except formats.UnsafeError as error:
     print(error)
 """

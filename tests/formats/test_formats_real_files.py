@@ -7,6 +7,8 @@ import pytest
 
 from datamgr import formats
 from datamgr.catalog.tables import Layout
+from datamgr.tables.counting import measure
+from datamgr.tables.discovery import check_container, discover
 
 pytestmark = pytest.mark.skipif(not os.environ.get("REAL_DATA"), reason="REAL_DATA is not set")
 
@@ -51,15 +53,15 @@ def real(name):
 def test_a_real_file_has_its_published_rows(name):
     file = real(name)
     assert formats.check_arrival(file, name) is None
-    formats.check_container(file, name)
-    ((_, layout),) = formats.discover(file)
-    assert formats.measure(file, Layout()).rows == ROWS[name]
+    check_container(file, name)
+    ((_, layout),) = discover(file)
+    assert measure(file, Layout()).rows == ROWS[name]
     assert sum(1 for _ in formats.read_rows(file, layout)) == ROWS[name]
 
 
 def test_the_blank_rows_that_end_medec_are_counted_apart():
     file = real("MEDEC-MS-TestSet-with-GroundTruth-and-ErrorType.csv")
-    assert formats.measure(file, Layout()).blank_rows == 328
+    assert measure(file, Layout()).blank_rows == 328
 
 
 def test_medbullets_has_the_same_questions_as_csv_and_as_an_object_of_columns():

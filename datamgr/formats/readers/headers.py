@@ -24,7 +24,7 @@ _NO_HEADER = "header = false"
 
 def settle(sample: grid.Sample, source: Source, *, as_r_writes: bool = False) -> grid.Header:
     layout = source.layout
-    if not layout.header or not sample or source.first_reader:
+    if not layout.header or not sample:
         return grid.find_header(sample, layout)
     if layout.header_row:
         index = next((i for i, (number, _) in enumerate(sample) if number == layout.header_row), None)

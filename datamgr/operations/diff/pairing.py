@@ -8,9 +8,10 @@ from pathlib import PurePosixPath
 from datamgr import formats
 from datamgr.catalog.recipe import Recipe
 from datamgr.catalog.tables import Layout, Table, find_path, spans
-from datamgr.formats.known import unpacked_name
+from datamgr.formats.known import is_known, unpacked_name
 from datamgr.operations.diff.copies import Copy
-from datamgr.tables.compare.tables import Sheet
+from datamgr.tables.compare.tables import TableCopy
+from datamgr.tables.discovery import discover
 from datamgr.tables.records import layout_of
 
 _HUB_PAPERS = re.compile(
@@ -32,7 +33,7 @@ def declared_tables(recipe: Recipe, copy: Copy) -> list[Table]:
 def files_to_read(copy: Copy, tables: Sequence[Table]) -> list[str]:
     if tables:
         return sorted({path for table in tables for path in _paths_of(table, copy)})
-    return [path for path in copy.paths if formats.is_known(path) and not is_hub_paper(path)]
+    return [path for path in copy.paths if is_known(path) and not is_hub_paper(path)]
 
 
 def is_hub_paper(path: str) -> bool:
@@ -40,10 +41,10 @@ def is_hub_paper(path: str) -> bool:
 
 
 def other_files(copy: Copy) -> int:
-    return sum(not formats.is_known(path) and not is_hub_paper(path) for path in copy.paths)
+    return sum(not is_known(path) and not is_hub_paper(path) for path in copy.paths)
 
 
-def sheets_of(copy: Copy, tables: Sequence[Table]) -> list[Sheet]:
+def sheets_of(copy: Copy, tables: Sequence[Table]) -> list[TableCopy]:
     sheets = [_declared(copy, table) for table in tables] if tables else _discovered(copy)
     for sheet in sheets:
         for path in (path for path, _ in sheet.parts if path in copy.problems):
@@ -51,12 +52,14 @@ def sheets_of(copy: Copy, tables: Sequence[Table]) -> list[Sheet]:
     return sheets
 
 
-def paired(official: list[Sheet], mirror: list[Sheet]) -> list[tuple[Sheet | None, Sheet | None]]:
+def paired(
+    official: list[TableCopy], mirror: list[TableCopy]
+) -> list[tuple[TableCopy | None, TableCopy | None]]:
     """In the official order. A mirror that has a table in two formats has both compared."""
-    partners: defaultdict[int, list[Sheet]] = defaultdict(list)
+    partners: defaultdict[int, list[TableCopy]] = defaultdict(list)
     left, right = list(official), list(mirror)
     named = any(sheet.declared for sheet in mirror) and any(sheet.declared for sheet in official)
-    keys: list[Callable[[Sheet], str | None]] = [lambda sheet: sheet.name]
+    keys: list[Callable[[TableCopy], str | None]] = [lambda sheet: sheet.name]
     if not named:
         keys = [lambda s: _words(s.place), lambda s: _words(s.name), lambda s: _words(_base(s.place)), _split]
         keys += [lambda sheet: "the only one"] if len(official) == len(mirror) == 1 else []
@@ -68,7 +71,7 @@ def paired(official: list[Sheet], mirror: list[Sheet]) -> list[tuple[Sheet | Non
                 partners[id(owners[key(sheet)])].append(sheet)
         left = [sheet for sheet in left if id(sheet) not in partners]
         right = [sheet for sheet in right if key(sheet) not in owners]
-    pairs: list[tuple[Sheet | None, Sheet | None]] = []
+    pairs: list[tuple[TableCopy | None, TableCopy | None]] = []
     for sheet in official:
         pairs += [(sheet, other) for other in partners.get(id(sheet), ())] or [(sheet, None)]
     return pairs + [(None, sheet) for sheet in right]
@@ -79,26 +82,28 @@ def _paths_of(table: Table, copy: Copy) -> list[str]:
     return found if spans(table.file, found) else sorted(found, key=len)[:1]
 
 
-def _declared(copy: Copy, table: Table) -> Sheet:
+def _declared(copy: Copy, table: Table) -> TableCopy:
     paths = _paths_of(table, copy)
     place = _bare(table.member or (table.file if table.sheet is None else table.name))
     if not paths:
-        return Sheet(table.name, place, copy.files, [], table, f"{table.file} is not among its files.", True)
+        return TableCopy(
+            table.name, place, copy.files, [], table, f"{table.file} is not among its files.", True
+        )
     if table.aligned and len(paths) > 1:
-        return Sheet(
+        return TableCopy(
             table.name, place, copy.files, [], table, "files that are joined by line are not compared."
         )
-    return Sheet(table.name, place, copy.files, [(path, layout_of(table)) for path in paths], table)
+    return TableCopy(table.name, place, copy.files, [(path, layout_of(table)) for path in paths], table)
 
 
-def _discovered(copy: Copy) -> list[Sheet]:
-    sheets: dict[tuple[str, str], Sheet] = {}
+def _discovered(copy: Copy) -> list[TableCopy]:
+    sheets: dict[tuple[str, str], TableCopy] = {}
     paths = files_to_read(copy, ())
     stems = Counter(_base(_bare(whole)) for whole in {_SHARD.sub("", path) for path in paths})
     for path in paths:
         whole, found, problem = _SHARD.sub("", path), [("", Layout())], None
         try:
-            found = formats.discover(copy.files[path], name=path) if path in copy.files else found
+            found = discover(copy.files[path], name=path) if path in copy.files else found
         except formats.FormatError as error:
             problem = str(error)
         stem = _base(_bare(whole))
@@ -106,14 +111,14 @@ def _discovered(copy: Copy) -> list[Sheet]:
         for label, layout in found:
             name = f"{stem}/{label}" if len(found) > 1 else stem
             place = f"{_bare(whole)}/{_bare(label)}" if len(found) > 1 or layout.member else _bare(whole)
-            sheet = sheets.setdefault((whole, label), Sheet(name, place, copy.files))
+            sheet = sheets.setdefault((whole, label), TableCopy(name, place, copy.files))
             sheet.parts.append((path, layout))
             sheet.problem = sheet.problem or problem
     return list(sheets.values())
 
 
 def _bare(path: str) -> str:
-    if not formats.is_known(path):
+    if not is_known(path):
         return path
     return str(PurePosixPath(unpacked_name(path)).with_suffix(""))
 
@@ -127,7 +132,7 @@ def _words(text: str) -> str:
     return " ".join(word for word in words if word != "data") or " ".join(words)
 
 
-def _split(sheet: Sheet) -> str | None:
+def _split(sheet: TableCopy) -> str | None:
     for text in (_base(sheet.place), sheet.name, sheet.place):
         if splits := {_SPLITS[word] for word in _words(text).split() if word in _SPLITS}:
             return " ".join(sorted(splits))

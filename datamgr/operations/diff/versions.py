@@ -14,7 +14,7 @@ from datamgr.operations.diff.pairing import declared_tables, files_to_read, is_h
 from datamgr.progress import Progress
 from datamgr.store import events
 from datamgr.tables.compare.result import Sides, TableDiff, tally
-from datamgr.tables.compare.tables import Sheet, compare
+from datamgr.tables.compare.tables import TableCopy, compare
 from datamgr.terms.gate import require_usable
 from datamgr.words import counted
 from datamgr.workspace import Workspace
@@ -106,7 +106,7 @@ def _compare(workspace: Workspace, old: Dataset, new: Dataset, progress: Progres
     )
 
 
-def _read(workspace: Workspace, dataset: Dataset, progress: Progress) -> tuple[list[Sheet], Counter[str]]:
+def _read(workspace: Workspace, dataset: Dataset, progress: Progress) -> tuple[list[TableCopy], Counter[str]]:
     """Its tables, and the hashes of its other files."""
     assert dataset.holding is not None
     copy = Copy(workspace, dataset, dataset.source(dataset.holding.source), None)
@@ -118,7 +118,7 @@ def _read(workspace: Workspace, dataset: Dataset, progress: Progress) -> tuple[l
     return sheets_of(copy, declared), rest
 
 
-def _built(workspace: Workspace, dataset: Dataset, progress: Progress) -> list[Sheet]:
+def _built(workspace: Workspace, dataset: Dataset, progress: Progress) -> list[TableCopy]:
     """What is made of its own tables alone would only repeat their differences."""
     if not (dataset.recipe.journal or any(parent.needs for parent in dataset.recipe.parents)):
         return []
@@ -128,5 +128,7 @@ def _built(workspace: Workspace, dataset: Dataset, progress: Progress) -> list[S
             damaged = read_every_byte(dataset, [file], progress).damaged
             problem = f"{file.path} is not as it was recorded." if damaged else None
             files = {file.path: Path(dataset.locate(file))}
-            sheets.append(Sheet(table.name, table.name, files, [(file.path, table.layout)], None, problem))
+            sheets.append(
+                TableCopy(table.name, table.name, files, [(file.path, table.layout)], None, problem)
+            )
     return sheets

@@ -10,7 +10,7 @@ from pyarrow import compute
 from datamgr.errors import CheckFailedError, UsageError
 from datamgr.formats.readers.parquet_rows import python_values
 from datamgr.formats.rows import fold
-from datamgr.formats.tables.blocks import Block, Kind
+from datamgr.tables.arrow.blocks import Block, Kind
 from datamgr.tables.arrow.numbers import Numbers
 from datamgr.tables.arrow.values import Values, mixed_field, to_array
 

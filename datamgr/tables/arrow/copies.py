@@ -16,8 +16,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from datamgr.formats.tables.blocks import Block
 from datamgr.store.private_files import make_private_folder, write_private
+from datamgr.tables.arrow.blocks import Block
 from datamgr.tables.arrow.columns import Columns
 
 FORMAT_VERSION = 1  # raise it whenever the same source would give another copy

@@ -14,6 +14,7 @@ from datamgr.formats.rows import Row, fold
 from datamgr.progress import Progress
 from datamgr.tables.compare.cells import as_options, as_text, as_value
 from datamgr.tables.compare.result import MIRROR, RowNumbers, Sides, TableDiff
+from datamgr.tables.counting import measure
 from datamgr.words import counted
 
 MOST_NUMBERED = 1000
@@ -22,7 +23,7 @@ _OF_BOTH = "The counts are of the columns that both have."
 
 
 @dataclass
-class Sheet:
+class TableCopy:
     """One table of one copy. It has several parts where it was cut into shards."""
 
     name: str
@@ -49,7 +50,7 @@ class _Field(NamedTuple):
 
 
 def compare(
-    name: str, official: Sheet | None, mirror: Sheet | None, progress: Progress, sides: Sides = MIRROR
+    name: str, official: TableCopy | None, mirror: TableCopy | None, progress: Progress, sides: Sides = MIRROR
 ) -> TableDiff:
     for sheet, whose in zip((official, mirror), sides, strict=True):
         if sheet and sheet.problem:
@@ -64,7 +65,12 @@ def compare(
 
 
 def _compare(
-    name: str, official: Sheet | None, mirror: Sheet | None, progress: Progress, task: str, sides: Sides
+    name: str,
+    official: TableCopy | None,
+    mirror: TableCopy | None,
+    progress: Progress,
+    task: str,
+    sides: Sides,
 ) -> TableDiff:
     from datamgr.tables.compare.matching import match
 
@@ -131,7 +137,7 @@ def _opening(side: str) -> str:
     return side.replace("the ", "The ", 1)
 
 
-def _columns(sheet: Sheet | None, progress: Progress, whose: str) -> _Columns:
+def _columns(sheet: TableCopy | None, progress: Progress, whose: str) -> _Columns:
     names: dict[str, None] = {}
     typed, rows = set(), 0
     for path, layout in sheet.parts if sheet else ():
@@ -139,7 +145,7 @@ def _columns(sheet: Sheet | None, progress: Progress, whose: str) -> _Columns:
         file = sheet.files[path]
         try:
             # Counting first also refuses a table that is past a limit.
-            shape = formats.measure(file, layout, name=path, progress=progress)
+            shape = measure(file, layout, name=path, progress=progress)
             names |= dict.fromkeys(shape.columns)
             rows += shape.rows
             if (layout.format or format_of(layout.member or path)) in ("csv", "tsv"):
@@ -199,7 +205,7 @@ def _fields(mapping: MirrorTable | None, ours: _Columns, theirs: _Columns) -> li
 
 
 def _records(
-    sheet: Sheet | None,
+    sheet: TableCopy | None,
     columns: Sequence[tuple[list[str], Callable[[Any], str]]],
     progress: Progress,
     task: str,

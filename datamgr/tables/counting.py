@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from datamgr.catalog.tables import Layout
 from datamgr.formats import limits
 from datamgr.formats.errors import AbsentError, NotFoundError, past_limit
+from datamgr.formats.locating import File, Place, aligned_sources, files_at, sources_in
 from datamgr.formats.readers import line_rows
+from datamgr.formats.reading import kept, never_met, reader_of, records, tidied, where_values
 from datamgr.formats.rows import Row, Shape, fold
 from datamgr.formats.source import Note, Source
-from datamgr.formats.tables.locating import File, Place, aligned_sources, files_at, sources_in
-from datamgr.formats.tables.reading import kept, never_met, reader_of, records, tidied, where_values
 from datamgr.progress import Progress
 
 _PARTITION = re.compile(r"(^|/)\w+=[^/]+/")  # as Spark and pyarrow name folders
@@ -28,6 +28,11 @@ def measure(
     return count.shape()
 
 
+def missing_columns(shape: Shape, layout: Layout) -> list[str]:
+    found = set(map(fold, shape.columns))
+    return [column for column in layout.columns if fold(column) not in found]
+
+
 class Count:
     def __init__(
         self,
@@ -36,11 +41,10 @@ class Count:
         progress: Progress | None = None,
         *,
         with_columns: bool = False,
-        first_reader: bool = False,
     ) -> None:
         """`files` is how many the table has."""
         self._layout, self._files, self._progress = layout, files, progress or Progress()
-        self._with_columns, self._first_reader = with_columns or bool(layout.columns), first_reader
+        self._with_columns = with_columns or bool(layout.columns)
         self._rows = self._blank = self._unfiltered = self._sources = self._lacking = 0
         self._columns: Row = {}
         self._headers: set[frozenset[str]] = set()
@@ -70,7 +74,7 @@ class Count:
             self._sources, self._lacking, self._absent = self._sources + 1, self._lacking + 1, error
         for source in sources:
             self._progress.raise_if_cancelled()
-            source.notes, source.first_reader = [], self._first_reader
+            source.notes = []
             self._sources += 1
             if self._sources == 1 and not self._layout.path_column:
                 self._is_partitioned = bool(_PARTITION.search(source.path))

@@ -33,8 +33,8 @@ class _Cell(NamedTuple):
 
 def settle(source: Source, delimiter: str) -> Quoting:
     """By the first stretch of the file that tells. Before its first quote, every reading is the same."""
-    if source.layout.quoting or source.first_reader:
-        return source.layout.quoting or "double"
+    if source.layout.quoting:
+        return source.layout.quoting
     carried, plain = "", 0
     with source.open_text() as text:
         while window := carried + text.read(_WINDOW) + text.readline(limits.MIB):
@@ -156,7 +156,7 @@ def note_escaped_separators(source: Source, start: str, delimiter: str, width: i
 
 def note_fault(source: Source, *, spans_lines: bool) -> None:
     """For a file that is read as quoted, on no word from the recipe, and then breaks the rules of that."""
-    if source.layout.quoting or source.first_reader:
+    if source.layout.quoting:
         return
     if spans_lines:
         source.doubt("a quote opens a cell and closes in the middle of a later line", *_CHOICES)

@@ -17,7 +17,7 @@ from typing import Any
 
 from datamgr.catalog.tables import Quoting
 from datamgr.formats import limits
-from datamgr.formats.readers.csv import csv_quotes, csv_rows
+from datamgr.formats.readers import csv_quotes, csv_rows
 from datamgr.formats.rows import Row, Shape
 from datamgr.formats.source import Source
 from datamgr.progress import Progress

@@ -10,7 +10,7 @@ import xlrd
 from datamgr.formats import archives
 from datamgr.formats.errors import FormatError
 from datamgr.formats.known import XLS, by_magic
-from datamgr.formats.readers.excel import workbooks
+from datamgr.formats.readers import workbooks
 from datamgr.formats.rows import Row
 from datamgr.formats.source import Source
 

@@ -10,16 +10,16 @@ from datamgr.progress import Progress
 from datamgr.store.files import FileRecord
 from datamgr.store.holdings import TableRecord
 from datamgr.tables import advice
-from datamgr.tables.correcting import correct_counts
+from datamgr.tables.correcting import recount_tables
 from datamgr.tables.files import files_among
 from datamgr.tables.plan import Spanning, TablePlan
-from datamgr.tables.records import miscount, warned
+from datamgr.tables.records import miscount, with_warning
 from datamgr.workspace import Workspace
 from datamgr.workspace.findings import Finding
 
 
 @dataclass
-class Settled:
+class TableChanges:
     warnings: list[str] = field(default_factory=list)
     dropped: list[str] = field(default_factory=list)  # names of records that no longer hold
     new: list[TableRecord] = field(default_factory=list)
@@ -27,7 +27,7 @@ class Settled:
     unmatched: list[Finding] = field(default_factory=list)  # names in the recipe that match nothing
 
 
-def settle_tables(
+def reconcile_tables(
     workspace: Workspace,
     dataset: Dataset,
     plan: TablePlan,
@@ -38,10 +38,10 @@ def settle_tables(
     afresh: bool = False,
     any_count: bool = False,
     is_part: bool = False,
-) -> Settled:
+) -> TableChanges:
     """`afresh` where the recipe's tables have changed. With `any_count`, no pinned count is held to."""
     store, ref = workspace.store, dataset.ref
-    settled = Settled([] if afresh else correct_counts(workspace, dataset, records, damaged, progress))
+    settled = TableChanges([] if afresh else recount_tables(workspace, dataset, records, damaged, progress))
     data = {path: file for path, file in records.items() if file.role == "data"}
     earlier = [table for table in store.tables.all(ref) if not table.build]
 
@@ -59,7 +59,7 @@ def settle_tables(
         if not is_done and plan.has_own_tables(path):
             trusted = not afresh or file.evidence != "first-seen"
             found = plan.measure(path, dataset.locate(file), file.sha256, trusted=trusted, alone=True)
-            new += [warned(table, miscount(dataset, table)) for table in found]
+            new += [with_warning(table, miscount(dataset, table)) for table in found]
     for spanning in plan.spanning:
         files = [data[path] for path in globs.matches(spanning.table.file, data)]
         is_done = spanning.table.name in kept or (not plan.is_declared and covered.issuperset(spanning.paths))
@@ -77,24 +77,24 @@ def _spanning_record(
     spanning: Spanning,
     files: list[FileRecord],
     progress: Progress,
-    settled: Settled,
+    settled: TableChanges,
     any_count: bool,
 ) -> list[TableRecord]:
     if not (table := spanning.record(dataset, files, progress)):
         return []
     if len(files) < spanning.expected:
         text = f"only {len(files):,} of its {spanning.expected:,} files are held, so it lacks rows."
-        return [replace(warned(table, text), state=table.state or "part")]
+        return [replace(with_warning(table, text), state=table.state or "part")]
     wrong = miscount(dataset, table)
     if wrong and not any_count and any(file.evidence == "first-seen" for file in files):
         message = f"table {table.name}: {wrong} No hash is known to confirm its files."
         settled.miscounts.append(Finding.about(dataset, "rows", message))
         return []
-    return [warned(table, wrong)]
+    return [with_warning(table, wrong)]
 
 
 def _note_unmatched(
-    dataset: Dataset, absent: list[Table], tables: list[TableRecord], settled: Settled
+    dataset: Dataset, absent: list[Table], tables: list[TableRecord], settled: TableChanges
 ) -> None:
     """The user cannot mend a shipped recipe."""
     for table in absent:

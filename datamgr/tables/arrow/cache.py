@@ -11,11 +11,11 @@ from pathlib import Path
 
 from datamgr.dataset import Dataset
 from datamgr.errors import CheckFailedError
-from datamgr.formats.tables.blocks import read_blocks
 from datamgr.progress import Progress
 from datamgr.store.files import FileRecord
 from datamgr.store.holdings import TableRecord
 from datamgr.tables.arrow import copies
+from datamgr.tables.arrow.blocks import read_blocks
 from datamgr.tables.arrow.columns import Columns
 from datamgr.tables.files import place_of
 from datamgr.version import VERSION

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from datamgr.formats import limits
 from datamgr.formats.errors import FormatError, cut_short
-from datamgr.formats.readers.json.json_cursor import Cursor
+from datamgr.formats.readers.json_cursor import Cursor
 from datamgr.formats.rows import SPLIT, fold
 from datamgr.formats.source import Source
 
@@ -65,7 +65,7 @@ def find_form(source: Source) -> Form:
         return found, None
     if form := _by_columns(found, source):
         return form, None
-    return _by_shape(found) if source.first_reader else _weigh(found, source)
+    return _weigh(found, source)
 
 
 def find_splits(source: Source) -> dict[str, str]:

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from datamgr.catalog import globs
 from datamgr.formats.known import format_of, unpacked_name
+from datamgr.formats.locating import MANY
 from datamgr.formats.rows import SPLIT
-from datamgr.formats.tables.locating import MANY
 
 MANY_UNNUMBERED = 200
 _DOCUMENTS = ("xml", "json")

@@ -6,13 +6,12 @@ from typing import Any, Literal, NamedTuple
 
 from datamgr.catalog.tables import Layout
 from datamgr.formats import limits
-from datamgr.formats.readers import parquet_rows
-from datamgr.formats.readers.csv import csv_blocks, csv_rows
+from datamgr.formats.locating import Place, sources_of
+from datamgr.formats.readers import csv_blocks, csv_rows, parquet_rows
+from datamgr.formats.reading import read_rows, tidied
 from datamgr.formats.rows import Row, respell, unique
 from datamgr.formats.source import Source
-from datamgr.formats.tables.counting import measure
-from datamgr.formats.tables.locating import Place, sources_of
-from datamgr.formats.tables.reading import read_rows, tidied
+from datamgr.tables.counting import measure
 
 # What the cells are: text that may spell numbers, Arrow's own arrays, a sheet's values, or any of Python's.
 Kind = Literal["text", "typed", "sheet", "values"]

@@ -1,18 +1,15 @@
 """Rows, and the rows that match, whatever the format."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import replace
-from itertools import islice
 from typing import Any
 
 from datamgr.catalog.tables import Layout
-from datamgr.formats.errors import AbsentError, FormatError, NotFoundError
+from datamgr.formats.errors import AbsentError, NotFoundError
 from datamgr.formats.known import BY_NAME
-from datamgr.formats.readers import grid, line_rows
-from datamgr.formats.readers.csv import csv_blocks, csv_rows
-from datamgr.formats.rows import Row, Shape, fold, has_value, respell
+from datamgr.formats.locating import Place, aligned_sources, files_at, sources_of
+from datamgr.formats.readers import csv_blocks, csv_rows, line_rows
+from datamgr.formats.rows import Row, fold, has_value, respell
 from datamgr.formats.source import Source
-from datamgr.formats.tables.locating import Place, aligned_sources, files_at, sources_of
 from datamgr.progress import Progress
 
 _DELIMITED = ("csv", "tsv")
@@ -52,25 +49,6 @@ def _table_records(place: Place, layout: Layout, name: str | None) -> Iterator[R
             absent = absent or error
     if absent and not found:
         raise absent
-
-
-def was_misread(place: Place, layout: Layout) -> bool:
-    """Whether the first release gave other rows. Quoting aside, the first rows of a file show that."""
-
-    def start(source: Source) -> str:
-        return repr(list(islice(records(source, []), grid.LOOKAHEAD)))  # as text, since NaN equals nothing
-
-    try:
-        return any(
-            start(source) != start(replace(source, first_reader=True))
-            or (
-                source.format in _DELIMITED
-                and csv_rows.find_dialect(source).quoting() != (layout.quoting or "double")
-            )
-            for source in sources_of(place, layout)
-        )
-    except FormatError:  # nothing was built from it then, or can be now
-        return False
 
 
 def records(source: Source, columns: list[str]) -> Iterator[Row | None]:
@@ -127,11 +105,6 @@ def _cell(row: Row, column: str) -> Any:
 def _comparable(value: object) -> str:
     text = _text(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
     return text.lower() if text.lower() in ("true", "false") else text
-
-
-def missing_columns(shape: Shape, layout: Layout) -> list[str]:
-    found = set(map(fold, shape.columns))
-    return [column for column in layout.columns if fold(column) not in found]
 
 
 def read_matching(

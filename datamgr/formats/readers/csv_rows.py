@@ -13,8 +13,7 @@ from typing import IO, Literal, NamedTuple
 from datamgr.catalog.tables import Quoting
 from datamgr.formats import limits
 from datamgr.formats.errors import FormatError, TruncatedError, past_limit
-from datamgr.formats.readers import grid, headers
-from datamgr.formats.readers.csv import csv_quotes
+from datamgr.formats.readers import csv_quotes, grid, headers
 from datamgr.formats.rows import has_value
 from datamgr.formats.source import Source
 
@@ -55,7 +54,7 @@ def find_dialect(source: Source) -> Dialect:
 
     dialect = _dialect(source, start, delimiter, int(bool(hint)))
     usual = _DELIMITERS[source.format][0]
-    is_given = source.layout.delimiter or hint or source.first_reader
+    is_given = source.layout.delimiter or hint
     if dialect.header.width == 1 and delimiter != usual and not is_given:
         # A separator that the header lacks is part of the values, as in a column of "fever;cough".
         source.notes = source.notes and []  # they are about the reading that is given up
@@ -108,13 +107,13 @@ def _choose_delimiter(start: str, source: Source) -> str:
         expected = max((grid.count_expected(cells, source.layout) for cells in records), default=0)
         return expected, *_regularity([len(cells) for cells in records])
 
-    if _SPACED_NAMES.match(start) and not source.first_reader and fit(" ")[1] >= 0.5:
+    if _SPACED_NAMES.match(start) and fit(" ")[1] >= 0.5:
         return " "
     known = _DELIMITERS[source.format]
     absent = [one for one in known if one not in start]  # they all read alike, so the first stands for them
     candidates = [one for one in known if one not in absent[1:]]
     fits = {delimiter: fit(delimiter, source.layout.quoting or "double") for delimiter in candidates}
-    if '"' in start and not source.first_reader and not any(share for _, share, _ in fits.values()):
+    if '"' in start and not any(share for _, share, _ in fits.values()):
         # A stray quote can swallow every row.
         fits |= {one: found for one in "\t|" if one in candidates and (found := fit(one, "none"))[1] == 1}
     usual = candidates[0]

@@ -9,11 +9,11 @@ from datamgr.catalog.tables import PLAIN_LAYOUT, Layout
 from datamgr.formats.archives.zips import Zip
 from datamgr.formats.errors import FormatError, SplitError
 from datamgr.formats.known import POINTER, ZIP, by_magic, by_suffix, format_of, is_archive, is_known
-from datamgr.formats.readers.json import json_forms
+from datamgr.formats.locating import File, sources_in
+from datamgr.formats.readers import json_forms
+from datamgr.formats.reading import reader_of
 from datamgr.formats.source import Source, refuse_impostor
-from datamgr.formats.tables.grouping import find_groups
-from datamgr.formats.tables.locating import File, sources_in
-from datamgr.formats.tables.reading import reader_of
+from datamgr.tables.grouping import find_groups
 
 _LARGEST_POINTER = 1024
 

@@ -37,7 +37,7 @@ class Children:
 
     def question(self) -> None:
         counts, source = self._counts, self._source
-        if source.first_reader or self.are_rows:
+        if self.are_rows:
             return
         repeated = sorted((k for k in counts if counts[k] > 1), key=lambda kind: -counts[kind])
         likely = [kind for kind in repeated if kind in self._structured] or [*self._inside.values()][::-1]

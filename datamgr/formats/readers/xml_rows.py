@@ -9,7 +9,7 @@ from lxml import etree
 
 from datamgr.formats import limits
 from datamgr.formats.errors import AbsentError, FormatError, UnsafeError, cut_short, past_limit
-from datamgr.formats.readers.xml.xml_children import Children
+from datamgr.formats.readers.xml_children import Children
 from datamgr.formats.rows import Row, has_value
 from datamgr.formats.source import Source
 

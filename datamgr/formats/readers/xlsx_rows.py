@@ -13,8 +13,7 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 from datamgr.formats import limits
 from datamgr.formats.archives.zips import Zip
 from datamgr.formats.errors import damaged, past_limit
-from datamgr.formats.readers.excel import workbooks
-from datamgr.formats.readers.xml import xml_rows
+from datamgr.formats.readers import workbooks, xml_rows
 from datamgr.formats.rows import Row
 from datamgr.formats.source import Source
 

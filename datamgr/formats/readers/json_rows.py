@@ -5,9 +5,9 @@ from typing import Any
 
 from datamgr.formats import limits
 from datamgr.formats.errors import FormatError, past_limit
-from datamgr.formats.readers.json import json_forms, json_paths
-from datamgr.formats.readers.json.json_cursor import Cursor
-from datamgr.formats.readers.json.json_values import as_row, keyed
+from datamgr.formats.readers import json_forms, json_paths
+from datamgr.formats.readers.json_cursor import Cursor
+from datamgr.formats.readers.json_values import as_row, keyed
 from datamgr.formats.rows import Row
 from datamgr.formats.source import Source
 

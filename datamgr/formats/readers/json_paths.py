@@ -5,9 +5,9 @@ from typing import Any
 
 from datamgr.formats import limits
 from datamgr.formats.errors import AbsentError, past_limit
-from datamgr.formats.readers.json.json_cursor import Cursor
-from datamgr.formats.readers.json.json_forms import open_cursor
-from datamgr.formats.readers.json.json_values import as_row, keyed
+from datamgr.formats.readers.json_cursor import Cursor
+from datamgr.formats.readers.json_forms import open_cursor
+from datamgr.formats.readers.json_values import as_row, keyed
 from datamgr.formats.rows import Row, fold, has_value
 from datamgr.formats.source import Source
 
