@@ -5,8 +5,8 @@ from pathlib import Path
 from datamgr.catalog.catalog import shipped_catalog
 from datamgr.catalog.tables import Layout, find_path
 from datamgr.formats import read_rows
+from datamgr.leaks.decode.pieces import leaves
 from datamgr.leaks.index.content import HeldFile, HeldTable
-from datamgr.leaks.index.extract import leaves
 from datamgr.store.hashing import digest_file
 
 # The same records as an official table, in another file: its name, and the columns if they differ.

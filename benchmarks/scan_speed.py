@@ -130,9 +130,7 @@ def main():
         # An installed program has its bytecode. Without it, starting up would hide everything else.
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
         os.environ["PYTHONPYCACHEPREFIX"] = str(scratch / "bytecode")
-        warm_up = (
-            "import datamgr.scanning.searching, datamgr.leaks.index.content, pyarrow.csv, pyarrow.parquet"
-        )
+        warm_up = "import datamgr.operations.scan, datamgr.leaks.index.content, pyarrow.csv, pyarrow.parquet"
         subprocess.run([sys.executable, "-c", warm_up], check=True)
         index(scratch, options.index_mb)
         commit(scratch)

@@ -49,13 +49,13 @@ def scan(face: Face, paths: tuple[Path, ...], scheduler: str | None, **options: 
       datamgr scan --for train corpus
     """
     from datamgr.display.cli.scan import render_scan
-    from datamgr.scanning.searching import scan
+    from datamgr.operations.scan import scan
 
     if scheduler is not None and options["jobs"]:
         raise UsageError("--jobs does not go with --scheduler. Nothing was scanned.")
     with face.progress() as progress, ExitStack() as stack:
         if scheduler is not None:
-            from datamgr.workspace.cluster import cluster
+            from datamgr.operations.cluster import cluster
 
             options["executor"] = stack.enter_context(
                 cluster(face.workspace, scheduler, progress, private=True)
@@ -78,7 +78,7 @@ def index(face: Face, names: tuple[str, ...], force: bool, jobs: int | None) -> 
       datamgr index mimic-iv-note --jobs 4
     """
     from datamgr.display.cli.scan import render_index
-    from datamgr.scanning.indexing import index
+    from datamgr.operations.index import index
 
     with face.progress() as progress:
         report = index(face.workspace, names, force=force, jobs=jobs, progress=progress)
@@ -134,7 +134,7 @@ def allow(face: Face, content: str, reason: str | None, use: Use) -> None:
       datamgr false-alarm allow paper.md --reason "Quotes a public guideline"
     """
     from datamgr.display.cli.scan import ALLOWANCE_LIMIT
-    from datamgr.scanning.false_alarms import allow
+    from datamgr.operations.false_alarms import allow
 
     alarm = allow(face.workspace, content, face.require(reason, "--reason", "Why is it no leak?"), use)
     said = f"Allowed {alarm.sha256}. Any change to the file ends that.\n{ALLOWANCE_LIMIT}"
@@ -151,7 +151,7 @@ def revoke(face: Face, content: str, use: Use) -> None:
     Example:
       datamgr false-alarm revoke paper.md
     """
-    from datamgr.scanning.false_alarms import revoke
+    from datamgr.operations.false_alarms import revoke
 
     alarm = revoke(face.workspace, content, use)
     face.report(alarm, lambda _: click.echo(f"{alarm.sha256} is no longer allowed."))
@@ -166,6 +166,6 @@ def list_allowed(face: Face) -> None:
       datamgr false-alarm list
     """
     from datamgr.display.cli.scan import render_false_alarms
-    from datamgr.scanning.false_alarms import false_alarms
+    from datamgr.operations.false_alarms import false_alarms
 
     face.report(false_alarms(face.workspace), render_false_alarms)

@@ -109,7 +109,7 @@ def _executor(face: Face, scheduler: str | None, progress: Progress) -> Iterator
     if scheduler is None:
         yield None
         return
-    from datamgr.workspace.cluster import cluster
+    from datamgr.operations.cluster import cluster
 
     with cluster(face.workspace, scheduler, progress) as executor:
         yield executor

@@ -13,7 +13,7 @@ from datamgr.leaks.index.file import Index
 from datamgr.leaks.match.probe import Search, Target
 from datamgr.progress import Progress
 from datamgr.scanning.index_plan import IndexPlan, excusing
-from datamgr.scanning.searching import ready_indexes
+from datamgr.scanning.indexing import ready_indexes
 from datamgr.terms import gate
 from datamgr.workspace import Workspace
 

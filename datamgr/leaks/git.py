@@ -9,7 +9,7 @@ from typing import BinaryIO, NamedTuple
 
 from datamgr.errors import UsageError
 from datamgr.formats.archives import stream_of
-from datamgr.leaks.decode.lfs import LARGEST_POINTER, SMALLEST_POINTER, pointer_in
+from datamgr.leaks.decode.embedded import LARGEST_POINTER, SMALLEST_POINTER, pointer_in
 
 _SUBMODULE = b"160000"
 _RAW = ("--raw", "-z", "--no-abbrev", "--no-renames", "--no-relative", "--no-color", "--diff-filter=AMT")

@@ -1,73 +1,63 @@
-"""Prepare for `scan`: keep a keyed index, with no text in it, of each dataset that a scan needs."""
+"""Building a dataset's index, which is keyed and holds no text, and saying what it leaves out."""
 
 import shutil
-from collections.abc import Sequence
 from pathlib import Path
 
-from datamgr.catalog.base import Result
 from datamgr.errors import CheckFailedError, TransferError, UsageError
 from datamgr.leaks.index.file import Index
 from datamgr.progress import Progress
-from datamgr.scanning.index_plan import IndexPlan, excusing, looked_for
+from datamgr.scanning.index_plan import IndexPlan
 from datamgr.store import events
 from datamgr.store.hashing import digest_all
 from datamgr.store.locking import locked
 from datamgr.store.private_files import make_private_folder
 from datamgr.words import size
-from datamgr.workspace import Workspace
 
 # Bytes of text that a scan will index unasked, all datasets together. It takes a few seconds.
 BUILT_UNASKED = 100_000_000
 
 
-class Indexed(Result):
-    dataset: str
-    version: str
-    built: bool  # False where it was up to date
-    bytes: int
-    notes: list[str]
+def ready_indexes(
+    plans: list[IndexPlan],
+    open_plans: list[IndexPlan],
+    build_large: bool,
+    jobs: int | None,
+    progress: Progress,
+    state: str = "Nothing was scanned.",
+) -> tuple[list[Index], list[Index], list[str]]:
+    """The indexes of `plans`, those of `open_plans`, and notes on what they leave out.
 
+    A missing index is built if that is quick. `state` says, in a refusal, what was left undone.
+    """
+    current = [plan.current() for plan in plans]
+    missing = [plan for plan, index in zip(plans, current, strict=True) if not index]
+    text_size = sum(plan.text_size for plan in missing)
+    if text_size > BUILT_UNASKED and not build_large:
+        refs = [plan.dataset.ref for plan in missing]
+        raise UsageError(
+            f"There is no current index of {', '.join(refs)}, and about {size(text_size)} of text "
+            f"is too much to index while you wait. {state} "
+            f"Run `datamgr index {' '.join(refs)}` once."
+        )
+    indexes = [index or build(plan, jobs, progress) for plan, index in zip(plans, current, strict=True)]
+    notes = [note for plan, index in zip(plans, indexes, strict=True) for note in gaps(plan, index)]
 
-class IndexReport(Result):
-    indexes: list[Indexed]
-    notes: list[str]
-
-
-def index(
-    workspace: Workspace,
-    names: Sequence[str] = (),
-    *,
-    force: bool = False,
-    jobs: int | None = None,
-    progress: Progress | None = None,
-) -> IndexReport:
-    """With no names, every held dataset that a scan has a use for."""
-    workspace.home.require_writable()
-    progress = progress or Progress()
-    datasets = [workspace.dataset(name) for name in names] or workspace.held()
-    for dataset in datasets:
-        if not dataset.holding:
-            raise UsageError(f"{dataset.name} is not held, so there is nothing to index. Fetch it first.")
-    indexes, notes = [], []
-    for dataset in {dataset.ref: dataset for dataset in datasets}.values():
-        plans = looked_for(workspace, [dataset], "redistribute") or looked_for(workspace, [dataset], "train")
-        plans += excusing(workspace, [dataset])
-        stale = [plan for plan in plans if force or not plan.current()]
-        for plan in stale:
-            build(plan, jobs, progress, force=force)
-        if plans:
-            indexes.append(
-                Indexed(
-                    dataset=dataset.name,
-                    version=dataset.recipe.version,
-                    built=bool(stale),
-                    bytes=sum(plan.file.stat().st_size for plan in plans),
-                    notes=gaps(plans[0], Index(plans[0].file)),
-                )
-            )
+    # Without one of these a scan is only stricter, so it goes on.
+    open_indexes = []
+    for plan in open_plans:
+        if index := plan.current():
+            open_indexes.append(index)
+        elif build_large or text_size + plan.text_size <= BUILT_UNASKED:
+            text_size += plan.text_size
+            try:
+                open_indexes.append(build(plan, jobs, progress))
+            except CheckFailedError as error:
+                notes.append(f"{error} Until then it excuses nothing.")
         else:
-            notes.append(f"{dataset.name} needs no index: it is neither restricted nor for testing only.")
-    return IndexReport(indexes=indexes, notes=notes)
+            notes.append(
+                f"{plan.dataset.name} excuses nothing until you run `datamgr index {plan.dataset.ref}`."
+            )
+    return indexes, open_indexes, notes
 
 
 def gaps(plan: IndexPlan, built: Index) -> list[str]:

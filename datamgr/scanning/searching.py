@@ -1,31 +1,28 @@
-"""Find held data in other files: restricted data on its way out, or test sets in a training corpus."""
+"""What a scan looks for, and the report of what it found."""
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
-from concurrent.futures import Executor
-from contextlib import nullcontext
-from pathlib import Path
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
 from datamgr import words
-from datamgr.errors import CheckFailedError, UsageError
+from datamgr.catalog.catalog import shipped_catalog
+from datamgr.catalog.paperwork import is_paperwork
+from datamgr.catalog.verdicts import is_restricted
+from datamgr.errors import UsageError
 from datamgr.leaks import git
 from datamgr.leaks.decode.unpack import Members
-from datamgr.leaks.index.file import Index
+from datamgr.leaks.index.fingerprints import SMALLEST_FILE
 from datamgr.leaks.inputs import Input
-from datamgr.leaks.match.probe import Search, Target
+from datamgr.leaks.match.probe import KNOWN_BY, Search, Target
 from datamgr.leaks.match.tally import Tally
-from datamgr.leaks.scanner import Scanned, scan_inputs
+from datamgr.leaks.scanner import Scanned
 from datamgr.progress import Progress
-from datamgr.scanning import indexing
-from datamgr.scanning.choosing import inputs_of
-from datamgr.scanning.false_alarms import false_alarms
 from datamgr.scanning.index_plan import IndexPlan, excusing, looked_for
-from datamgr.scanning.leak_log import log_leaks
-from datamgr.scanning.pinned import known_files
+from datamgr.scanning.indexing import ready_indexes
 from datamgr.scanning.report import (
     MOST_ALLOWED,
     Contamination,
@@ -37,16 +34,18 @@ from datamgr.scanning.report import (
     TableShare,
     printable,
 )
-from datamgr.store import events
+from datamgr.store.records import Records
+from datamgr.terms.binding import lineage_of
+from datamgr.terms.twins import Retired
 from datamgr.workspace import Workspace
-
-__all__ = ["ScanReport", "scan"]
 
 _PAGE = 2000  # letters and digits
 _KINDS = {"redistribute": "restricted", "train": "evaluation-only"}
 
 
 class _Sought(NamedTuple):
+    """A dataset that is looked for."""
+
     plan: IndexPlan
     target: Target
 
@@ -60,137 +59,51 @@ class _Sought(NamedTuple):
         ]
 
 
-def scan(
-    workspace: Workspace,
-    paths: Sequence[Path],
-    *,
-    use: str = "redistribute",
-    staged: bool = False,
-    history: bool = False,
-    strict: bool = False,
-    allow_empty: bool = False,
-    ignore: Collection[str] = (),
-    build_large: bool = False,
-    jobs: int | None = None,
-    executor: Executor | None = None,
-    progress: Progress | None = None,
-) -> ScanReport:
-    """A finding is reported, not raised. `ignore` holds the NAME@VERSION of datasets not to look for.
+class Searcher:
+    """Looks for the held datasets that matter to one use, and gathers what it finds into a report."""
 
-    `executor`'s workers are sent a key that can test the indexes, so the way to them must be private.
-    """
-    if use not in _KINDS:
-        raise UsageError(f"A scan is for redistribute or for train, not for {use!r}.")
-    purpose: ScanUse = "train" if use == "train" else "redistribute"
-    progress = progress or Progress()
-    inputs = list(inputs_of(paths, staged, history))
-    # A fresh CI job has no store, and perhaps no key with which to make one.
-    event = events.Scanned(use=use, staged=staged, history=history, strict=strict)
-    with workspace.logged(event) if workspace.store.db.exists else nullcontext():
-        held = workspace.held()
-        plans = looked_for(workspace, [dataset for dataset in held if dataset.ref not in ignore], use)
-        event.datasets = [plan.dataset.ref for plan in plans]
-        open_plans = excusing(workspace, held) if plans and use == "redistribute" else []
-        indexes, open_indexes, notes = ready_indexes(plans, open_plans, build_large, jobs, progress)
-        sought = {
-            plan.dataset.ref: _seek(plan, index, use) for plan, index in zip(plans, indexes, strict=True)
-        }
-        targets = [one.target for one in sought.values()]
-        known = known_files(workspace, ignore) if use == "redistribute" else {}
-        inputs = inputs if targets or known else []
-
-        reviewed = {one.sha256: one.reason for one in false_alarms(workspace).allowed if one.use == use}
-        found = _Found(purpose, sought, reviewed)
-        key = workspace.store.key_for("index") if targets else b""
-        search = Search(key, targets, open_indexes, known)
-        if executor:
-            from datamgr.leaks.remote import scan_elsewhere
-
-            event.on_cluster = True
-            found.gather(scan_elsewhere(search, inputs, executor, progress))
-        else:
-            found.gather(scan_inputs(search, inputs, jobs, progress))
-        by_hash = sorted({ref for refs in known.values() for ref in refs} - sought.keys())
-        report = found.report(inputs, notes, strict, allow_empty).model_copy(update={"by_hash": by_hash})
-        event.summary, event.passed, event.findings = report.summary, report.ok, len(report.findings)
-        event.files, event.bytes = report.files, report.bytes
-        event.skipped, event.allowed = len(report.skipped), len(report.allowed)
-        if workspace.store.db.exists:
-            log_leaks(workspace, report, event, paths, inputs)
-    return report
-
-
-def ready_indexes(
-    plans: list[IndexPlan],
-    open_plans: list[IndexPlan],
-    build_large: bool,
-    jobs: int | None,
-    progress: Progress,
-    state: str = "Nothing was scanned.",
-) -> tuple[list[Index], list[Index], list[str]]:
-    """The indexes of both kinds, built where that is quick, and what they leave out."""
-    current = [plan.current() for plan in plans]
-    missing = [plan for plan, index in zip(plans, current, strict=True) if not index]
-    size = sum(plan.text_size for plan in missing)
-    if size > indexing.BUILT_UNASKED and not build_large:
-        refs = [plan.dataset.ref for plan in missing]
-        raise UsageError(
-            f"There is no current index of {', '.join(refs)}, and about {words.size(size)} of text "
-            f"is too much to index while you wait. {state} "
-            f"Run `datamgr index {' '.join(refs)}` once."
-        )
-    indexes = [
-        index or indexing.build(plan, jobs, progress) for plan, index in zip(plans, current, strict=True)
-    ]
-    notes = [note for plan, index in zip(plans, indexes, strict=True) for note in indexing.gaps(plan, index)]
-
-    # Without one of these a scan is only stricter, so it goes on.
-    open_indexes = []
-    for plan in open_plans:
-        if index := plan.current():
-            open_indexes.append(index)
-        elif build_large or size + plan.text_size <= indexing.BUILT_UNASKED:
-            size += plan.text_size
-            try:
-                open_indexes.append(indexing.build(plan, jobs, progress))
-            except CheckFailedError as error:
-                notes.append(f"{error} Until then it excuses nothing.")
-        else:
-            notes.append(
-                f"{plan.dataset.name} excuses nothing until you run `datamgr index {plan.dataset.ref}`."
-            )
-    return indexes, open_indexes, notes
-
-
-def _seek(plan: IndexPlan, index: Index, use: str) -> _Sought:
-    only = plan.test_tables if use == "train" and not plan.is_for_testing() else None
-    return _Sought(plan, Target(plan.dataset.ref, index, only))
-
-
-class _Found:
-    def __init__(self, use: ScanUse, sought: dict[str, _Sought], reviewed: dict[str, str]) -> None:
-        self._use, self._sought, self._reviewed = use, sought, reviewed
+    def __init__(self, workspace: Workspace, use: ScanUse, ignore: Collection[str]) -> None:
+        self._workspace, self._use, self._held = workspace, use, workspace.held()
+        self.plans = looked_for(workspace, [one for one in self._held if one.ref not in ignore], use)
+        self._known_files = known_files(workspace, ignore) if use == "redistribute" else {}
+        self._sought: dict[str, _Sought] = {}
+        self._notes: list[str] = []
         self._findings: list[Leak] = []
         self._allowed: list[Leak] = []
         self._skipped: list[Skipped] = []
         self._records: dict[str, set[int]] = defaultdict(set)
 
-    def gather(self, results: Iterable[Scanned]) -> None:
+    def prepare(self, build_large: bool, jobs: int | None, progress: Progress) -> Search:
+        """Open the indexes, after building those that are missing."""
+        excused = self.plans and self._use == "redistribute"
+        open_plans = excusing(self._workspace, self._held) if excused else []
+        indexes, open_indexes, self._notes = ready_indexes(
+            self.plans, open_plans, build_large, jobs, progress
+        )
+        for plan, index in zip(self.plans, indexes, strict=True):
+            only_tables = plan.test_tables if self._use == "train" and not plan.is_for_testing() else None
+            self._sought[plan.dataset.ref] = _Sought(plan, Target(plan.dataset.ref, index, only_tables))
+        key = self._workspace.store.key_for("index") if self.plans else b""
+        return Search(key, [one.target for one in self._sought.values()], open_indexes, self._known_files)
+
+    def gather(self, results: Iterable[Scanned], allowances: Mapping[str, str]) -> None:
+        """`allowances` gives the reason of each reviewed false alarm, by its file's SHA-256."""
         for scanned in results:
-            slight, reason = self._is_slight(scanned), self._reviewed.get(scanned.sha256 or "")
-            reviewed = slight and reason is not None
+            allowable, reason = self._may_be_false_alarm(scanned), allowances.get(scanned.sha256 or "")
+            reviewed = allowable and reason is not None
             for (members, ref), tally in scanned.found.items():
                 leak = self._leak(_place(scanned.input, members), ref, tally, scanned.sha256)
-                leak = leak.model_copy(update={"may_be_false_alarm": slight, "allowance": reason})
+                leak = leak.model_copy(update={"may_be_false_alarm": allowable, "allowance": reason})
                 (self._allowed if reviewed else self._findings).append(leak)
                 if not reviewed and self._use == "train":
                     self._records[ref] |= tally.records
-            self._skipped += [
-                Skipped(**dict(_place(scanned.input, skip.members)), reason=skip.reason)
-                for skip in (scanned.skipped if self._sought else ())
-            ]
+            if self._sought:
+                self._skipped += [
+                    Skipped(**dict(_place(scanned.input, skip.members)), reason=skip.reason)
+                    for skip in scanned.skipped
+                ]
 
-    def _is_slight(self, scanned: Scanned) -> bool:
+    def _may_be_false_alarm(self, scanned: Scanned) -> bool:
         """Whether an allowance can cover it. A dataset's own file is no false alarm, whoever says so."""
         records = 0
         for (_, ref), tally in scanned.found.items():
@@ -227,7 +140,7 @@ class _Found:
             sha256=sha256,
         )
 
-    def report(self, inputs: list[Input], notes: list[str], strict: bool, allow_empty: bool) -> ScanReport:
+    def report(self, inputs: list[Input], strict: bool, allow_empty: bool) -> ScanReport:
         kind, files = _KINDS[self._use], words.counted(len(inputs), "file")
         flagged = len({(leak.path, leak.commit) for leak in self._findings})
         if flagged:
@@ -268,13 +181,41 @@ class _Found:
             allowed=self._allowed,
             skipped=self._skipped,
             contamination=contamination,
-            notes=notes,
+            notes=self._notes,
             not_indexed=not_indexed,
             whole_only=[ref for ref, one in self._sought.items() if one.plan.whole_only],
             repinned=[ref for ref, one in self._sought.items() if one.plan.replaced],
+            by_hash=sorted(
+                {ref for refs in self._known_files.values() for ref in refs} - self._sought.keys()
+            ),
         )
 
 
 def _place(item: Input, members: Members) -> Place:
     commit = item.commit if isinstance(item, git.Blob) else None
     return Place(path=printable(item.path), member=printable("/".join(members)) or None, commit=commit)
+
+
+def known_files(workspace: Workspace, ignore: Collection[str]) -> dict[str, set[str]]:
+    """Restricted files that are known by their hash, though their dataset may not be held.
+
+    Gives the datasets by the start of each hash: from the catalog's pins, and from what `remove` kept.
+    """
+    catalog, owners, published = workspace.catalog, defaultdict(set), set()
+    for ref, recipe in catalog.recipes.items():
+        pins = [pin for pin in catalog.pins_for(recipe).files if not is_paperwork(pin.path)]
+        starts = [pin.sha256[:KNOWN_BY] for pin in pins if pin.bytes is None or pin.bytes >= SMALLEST_FILE]
+        restricted = True
+        with suppress(UsageError):  # terms that cannot be read permit nothing
+            restricted = bool(starts) and is_restricted(lineage_of(catalog, recipe))
+        if restricted and ref not in ignore:
+            for start in starts:
+                owners[start].add(ref)
+        elif not restricted and ref in shipped_catalog().recipes:
+            published.update(starts)
+    if workspace.store.db.exists:
+        for retired in Records(workspace.store.db, "retired", Retired).all():
+            if (ref := retired.lineage[0].dataset) not in ignore:
+                for start in retired.hashes:
+                    owners[start[:KNOWN_BY]].add(ref)
+    return {start: refs for start, refs in owners.items() if start not in published}

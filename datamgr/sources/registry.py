@@ -26,14 +26,12 @@ class Kind(NamedTuple):
 KINDS = {
     "url": Kind("datamgr.sources.url:Urls"),
     "links": Kind("datamgr.sources.url:Links"),
-    "drive-folder": Kind("datamgr.sources.drive.folder:DriveFolder"),
+    "drive-folder": Kind("datamgr.sources.drive:DriveFolder"),
     "zenodo": Kind("datamgr.sources.zenodo:Zenodo"),
     "figshare": Kind("datamgr.sources.figshare:Figshare"),
     "physionet": Kind("datamgr.sources.physionet.project:PhysioNet", Login("PhysioNet", takes_password=True)),
-    "huggingface": Kind(
-        "datamgr.sources.huggingface.repository:HuggingFace", Login("Hugging Face", alias="hf")
-    ),
-    "github": Kind("datamgr.sources.github.repository:GitHub", Login("GitHub", alias="gh")),
+    "huggingface": Kind("datamgr.sources.huggingface:HuggingFace", Login("Hugging Face", alias="hf")),
+    "github": Kind("datamgr.sources.github:GitHub", Login("GitHub", alias="gh")),
 }
 SERVICES = {name: kind.login for name, kind in KINDS.items() if kind.login}
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from datamgr.catalog.addresses import base_name, drive_id, is_redacted
 from datamgr.catalog.origins import BaseSource, LinksSource
 from datamgr.errors import GoneError, TransferError
-from datamgr.sources.drive.auth import DriveAccess, download_address
+from datamgr.sources.drive import DriveAccess, download_address
 from datamgr.sources.generated import repack
 from datamgr.sources.interface import SIZE_REQUESTS_AT_ONCE, Credential, Listing, News, RemoteFile, Source
 from datamgr.sources.names import attachment_name, safe_name, told_apart

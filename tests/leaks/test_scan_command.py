@@ -14,8 +14,8 @@ import pytest
 from datamgr.catalog.catalog import shipped_catalog
 from datamgr.catalog.pins import FilePin, Pins
 from datamgr.catalog.recipe import Recipe
+from datamgr.operations.scan import scan
 from datamgr.scanning import index_plan, indexing
-from datamgr.scanning.searching import scan
 from standins import datasets
 
 

@@ -2,9 +2,9 @@
 
 from datamgr.display.checks import describe_leak
 from datamgr.display.kit import bullets
+from datamgr.operations.false_alarms import FalseAlarm, allow
 from datamgr.paths import expanded
 from datamgr.progress import Progress
-from datamgr.scanning.false_alarms import FalseAlarm, allow
 from datamgr.scanning.report import Leak, ScanReport, ScanUse
 from datamgr.words import counted, size
 
@@ -20,7 +20,7 @@ async def scan_path(desk: Desk, path: str, use: ScanUse, within: str) -> ScanRep
     reports = []
 
     def work(progress: Progress) -> Ending:
-        from datamgr.scanning.searching import scan
+        from datamgr.operations.scan import scan
 
         paths, staged, history = [expanded(path)], within == "staged", within == "history"
         report = scan(desk.workspace, paths, use=use, staged=staged, history=history, progress=progress)
@@ -37,7 +37,7 @@ async def scan_path(desk: Desk, path: str, use: ScanUse, within: str) -> ScanRep
 
 async def build_indexes(desk: Desk) -> None:
     def work(progress: Progress) -> Ending:
-        from datamgr.scanning.indexing import index
+        from datamgr.operations.index import index
 
         report = index(desk.workspace, progress=progress)
         lines = [f"{one.dataset}: {size(one.bytes)}" for one in report.indexes]

@@ -8,9 +8,9 @@ from datamgr.display.checks import contamination, describe_leak, place
 from datamgr.words import counted, one_line, size
 
 if TYPE_CHECKING:
+    from datamgr.operations.false_alarms import FalseAlarms
     from datamgr.operations.hook import InstalledHook
-    from datamgr.scanning.false_alarms import FalseAlarms
-    from datamgr.scanning.indexing import IndexReport
+    from datamgr.operations.index import IndexReport
     from datamgr.scanning.report import ScanReport
 
 _MOST_SKIPPED_SHOWN = 20

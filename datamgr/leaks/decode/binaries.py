@@ -1,15 +1,16 @@
-"""Files that are not text: the strings that lie in them, and those that have none."""
+"""Files that are not text: the cells of those that are tables, and the strings that lie in others."""
 
 import codecs
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
 from datamgr.formats.known import Format, by_magic
-from datamgr.leaks.decode.pieces import PIECE_SIZE, NoText, Piece, Unreadable, cut
+from datamgr.formats.source import Source
+from datamgr.leaks.decode.pieces import PIECE_SIZE, NoText, Piece, Unreadable, cell_text, cut, table_pieces
 
 HEAD = 8192
 UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
@@ -23,6 +24,13 @@ _WITHOUT_TEXT = {"image", "recording", "weights", "numbers"}  # in the table of 
 _NEVER_IN_TEXT = bytes([*range(2, 7), *range(14, 26)])  # random bytes have 7% of them
 _EIGHT = 0x0101010101010101
 _SAMPLES, _SAMPLE = 32, 16 << 10
+
+CELL_PARTS = re.compile(r"xl/(worksheets/[^/]*|sharedStrings)\.xml")
+# Any other part of an Office file may have some: comments, text boxes, pivot caches, embedded files.
+PARTS_WITHOUT_TEXT = re.compile(
+    r"\w+/((styles\w*|calcChain|fontTable|numbering|(webS|s)ettings)\.xml|(theme|printerSettings)/.*)"
+    r"|ppt/slide(Layout|Master)s/.*|docProps/(app\.xml|thumbnail.*)|\[Content_Types\]\.xml|.*\.rels"
+)
 
 
 class Textless(NamedTuple):
@@ -106,3 +114,28 @@ def textless(file: Path, size: int) -> Textless | None:
     if prose > 200 or strings.decode(errors="ignore").count("。") > 2:
         return None
     return Textless(whole_only("weights or other numbers" if of_numbers else "binary"), of_numbers)
+
+
+def read_cells(reader: Any, source: Source) -> Iterator[Piece]:
+    binary = False
+
+    def texts(row: Any) -> list[str]:
+        nonlocal binary
+        binary = binary or any(map(_has_bytes, row))
+        return list(map(cell_text, row))
+
+    if hasattr(reader, "sheets"):
+        for number, rows in enumerate(reader.sheets(source), 1):
+            yield from table_pieces(map(texts, rows), Piece("", "sheet", f"sheet {number}"))
+    else:
+        yield from table_pieces(
+            (texts(row.values()) for row in reader.read(source, [])), Piece("", "columns")
+        )
+    if binary:
+        raise Unreadable("its binary cells were read only where they are text")
+
+
+def _has_bytes(value: object) -> bool:
+    if isinstance(value, dict | list | tuple):
+        return any(map(_has_bytes, value.values() if isinstance(value, dict) else value))
+    return type(value) is bytes

@@ -1,4 +1,4 @@
-"""Files that travel inside text: in `data:` links, or bare, as in mail, logs and dumps."""
+"""Files that travel inside text: in `data:` links, bare as in mail and logs, or behind a Git LFS pointer."""
 
 import base64
 import binascii
@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from datamgr.formats.known import by_magic
+from datamgr.formats.known import POINTER, by_magic
 from datamgr.leaks.decode.binaries import UTF16_MARKS, has_no_text
 
 LONGEST_LINK = 128 << 20
@@ -42,6 +42,9 @@ _CONTROLS = bytes([*range(9), *range(14, 27)])
 _IN_MAIL = re.compile(r"Content-Transfer-Encoding: *base64", re.IGNORECASE)
 _HEADERS_END = re.compile(r"\n[ >]*\r?\n[ >]*\Z")
 _OUTPUT = re.compile(rf'"(?:{"|".join(SHOWN)})[\w.+-]*":[\s\[]*"\Z')
+
+SMALLEST_POINTER, LARGEST_POINTER = 120, 1024
+_FIELDS = re.compile(rb"^oid sha256:([0-9a-f]{64})\s+size (\d{1,20})", re.MULTILINE)
 
 
 class Embedded(NamedTuple):
@@ -179,3 +182,13 @@ class Links:
     def _next_name(self, what: str = "data link") -> str:
         self._count += 1
         return f"{what} {self._count}"
+
+
+class Pointer(NamedTuple):
+    sha256: str
+    size: int
+
+
+def pointer_in(head: bytes) -> Pointer | None:
+    found = _FIELDS.search(head) if by_magic(head) is POINTER else None
+    return Pointer(found[1].decode(), int(found[2])) if found else None

@@ -1,6 +1,6 @@
 """Decoded text, cut to a size that is quick to match, and able to say where in its file it lies."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Literal, NamedTuple
 
 from datamgr.leaks.decode.folding import CELL_BREAK
@@ -87,3 +87,26 @@ def table_pieces(rows: Iterable[list[str]], like: Piece) -> Iterator[Piece]:
             lines, size = [], 0
     if lines:
         yield like._replace(text="\n".join(lines))
+
+
+def cell_text(value: object) -> str:
+    return value if type(value) is str else "\t".join(leaves(value))
+
+
+def leaves(value: object) -> Iterator[str]:
+    """The cells of a value that may be nested. Keys are structure, not content."""
+    pending = [value]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, str):
+            yield item
+        elif isinstance(item, Mapping):
+            pending.extend(reversed(list(item.values())))
+        elif isinstance(item, list | tuple):
+            pending.extend(reversed(item))
+        elif isinstance(item, bytes):
+            yield item.decode(errors="ignore") if b"\0" not in item else ""
+        elif isinstance(item, float) and item.is_integer():
+            yield str(int(item))  # spreadsheets and dataframes turn ids into floats
+        elif item is not None:
+            yield str(item)

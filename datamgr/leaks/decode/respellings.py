@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
 from urllib.parse import unquote
 
-from datamgr.leaks.decode.escapes import unescape
+from datamgr.leaks.decode.folding import unescape
 from datamgr.leaks.decode.pieces import Piece
 
 _Undo = Callable[[str], str]

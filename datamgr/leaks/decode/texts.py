@@ -15,8 +15,16 @@ from typing import BinaryIO
 
 from datamgr.leaks.decode.binaries import UTF16_MARKS
 from datamgr.leaks.decode.embedded import SHOWN, Embedded, Links, embedded
-from datamgr.leaks.decode.pieces import OVERLAP, PIECE_SIZE, Piece, Unreadable, cut, table_pieces
-from datamgr.leaks.index.extract import leaves
+from datamgr.leaks.decode.pieces import (
+    OVERLAP,
+    PIECE_SIZE,
+    Piece,
+    Unreadable,
+    cell_text,
+    cut,
+    leaves,
+    table_pieces,
+)
 
 LARGEST_PARSED = 128 << 20  # a larger notebook or JSON table is read as plain text only
 
@@ -126,10 +134,6 @@ def _json_columns(chunks: Iterator[str]) -> Iterator[Piece]:
         return
     rows = zip(*(column.values() if isinstance(column, dict) else column for column in columns), strict=True)
     yield from table_pieces(([cell_text(value) for value in row] for row in rows), Piece("", "columns"))
-
-
-def cell_text(value: object) -> str:
-    return value if type(value) is str else "\t".join(leaves(value))
 
 
 def _notebook(chunks: Iterator[str]) -> Iterator[Piece | Embedded]:

@@ -19,10 +19,15 @@ from datamgr.formats.archives.streams import explained
 from datamgr.formats.known import XLS, XLSX, ZIP, Format, by_magic
 from datamgr.formats.limits import ANY_FILE_MAY_GROW_TO, LARGEST_IN_MEMORY, MIB, MOST_GROWTH
 from datamgr.formats.source import Source
-from datamgr.leaks.decode.binaries import HEAD, is_binary, read_binary
-from datamgr.leaks.decode.embedded import Embedded, Links
-from datamgr.leaks.decode.grids import CELL_PARTS, PARTS_WITHOUT_TEXT, read_cells
-from datamgr.leaks.decode.lfs import pointer_in
+from datamgr.leaks.decode.binaries import (
+    CELL_PARTS,
+    HEAD,
+    PARTS_WITHOUT_TEXT,
+    is_binary,
+    read_binary,
+    read_cells,
+)
+from datamgr.leaks.decode.embedded import Embedded, Links, pointer_in
 from datamgr.leaks.decode.pieces import NoText, Piece, Unreadable
 from datamgr.leaks.decode.respellings import respelt
 from datamgr.leaks.decode.texts import read_text

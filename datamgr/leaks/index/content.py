@@ -14,8 +14,8 @@ from datamgr.formats import FormatError, read_rows
 from datamgr.leaks.decode.unpack import Hashed, Members, Text
 from datamgr.leaks.git import BlobReader
 from datamgr.leaks.index.build import Content, Rows
+from datamgr.leaks.index.fingerprints import SMALLEST_FILE
 from datamgr.leaks.inputs import File, read_input
-from datamgr.leaks.match.probe import SMALLEST_FILE
 
 _CHINESE = re.compile("[\u3040-\u9fff]")
 _SENTENCE_LINE = re.compile(r"^.{10,200}[.?。？][ \t]*$", re.MULTILINE)

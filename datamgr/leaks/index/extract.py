@@ -1,6 +1,6 @@
 """Turn a batch of rows into the prints that an index keeps."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -9,6 +9,7 @@ from isal import isal_zlib
 from numpy.typing import NDArray
 
 from datamgr.leaks.decode.folding import WIDE_END, Folded, Positions
+from datamgr.leaks.decode.pieces import leaves
 from datamgr.leaks.index import fingerprints as p
 from datamgr.leaks.index.fingerprints import Fingerprinter, Kind, Prints
 
@@ -19,25 +20,6 @@ RowPrints = tuple[Prints, Positions]  # prints, and the row that each is from
 _VALUE_CHARACTERS = 160  # ample to hold the first VALUE letters of a cell
 _FEWEST_WORDS = 3
 _FEWEST_UNSPACED = 24  # six Chinese characters
-
-
-def leaves(value: object) -> Iterator[str]:
-    """The cells of a value that may be nested. Keys are structure, not content."""
-    pending = [value]
-    while pending:
-        item = pending.pop()
-        if isinstance(item, str):
-            yield item
-        elif isinstance(item, Mapping):
-            pending.extend(reversed(list(item.values())))
-        elif isinstance(item, list | tuple):
-            pending.extend(reversed(item))
-        elif isinstance(item, bytes):
-            yield item.decode(errors="ignore") if b"\0" not in item else ""
-        elif isinstance(item, float) and item.is_integer():
-            yield str(int(item))  # spreadsheets and dataframes turn ids into floats
-        elif item is not None:
-            yield str(item)
 
 
 @dataclass

@@ -19,6 +19,7 @@ HEAD = 8
 SHORTEST_ID, ID_WORDS = 4, 8
 INITIAL = 1 << ID_WORDS  # the shape of a head that is only an id's first byte
 VALUE, VALUE_WORDS = 24, 7  # a cell beside an id is known by so much of its start
+SMALLEST_FILE = 64  # bytes; below this, unrelated files are the same by chance
 KIND_MASK = 7
 
 _BLOCK = 1 << 17  # keeps the working arrays in the processor's cache

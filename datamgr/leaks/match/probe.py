@@ -13,7 +13,6 @@ from datamgr.leaks.index.file import COMMON, Index
 from datamgr.leaks.index.fingerprints import Fingerprinter, Kind, Prints
 
 Level = Literal["file", "passage", "short-records", "rows"]
-SMALLEST_FILE = 64  # below this, unrelated files are the same by chance
 KNOWN_BY = 24  # hexadecimal digits
 
 

@@ -176,7 +176,7 @@ def _refuse_restricted_content(
     as_published = dataset.shipped and all(f.evidence in ("measured", "reported", "built") for f in files)
     if as_published and not strangers:
         return None
-    from datamgr.scanning.searching import scan
+    from datamgr.operations.scan import scan
 
     places = [Path(place) for place in dict.fromkeys([*recorded, *strangers]) if os.path.isfile(place)]
     # Whatever permits passing on the dataset has been shown to cover its ancestors too.

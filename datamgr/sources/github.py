@@ -1,9 +1,13 @@
 """A GitHub repository at one commit: some of its files, the whole as an archive, or a release's assets."""
 
+from __future__ import annotations
+
 import re
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import Any, NamedTuple
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import quote
 
 from pydantic import BaseModel, Field
@@ -11,14 +15,23 @@ from pydantic import BaseModel, Field
 from datamgr.cached import cached_property
 from datamgr.catalog.base import RelativePath
 from datamgr.catalog.origins import GitHubSource
-from datamgr.errors import GoneError, LoginNeededError, TransferError
+from datamgr.errors import DatamgrError, GoneError, LoginNeededError, TransferError
 from datamgr.sources.answers import Answer, get, parse
-from datamgr.sources.credentials import bearer, setting
-from datamgr.sources.github.auth import API, GITHUB, SITE, GitHubAccess
-from datamgr.sources.github.refs import find_ref, parse_refs
+from datamgr.sources.credentials import TokenAccess, bearer, setting
+from datamgr.sources.generated import repack
 from datamgr.sources.interface import Credential, Listing, News, RemoteFile, Source, Statement
 from datamgr.sources.names import chosen_files, chosen_paths, role_of, safe_name
 from datamgr.transfer import Access, Client
+from datamgr.transfer.auth import Repacker
+
+if TYPE_CHECKING:
+    import httpx
+
+_REF = re.compile(rb"([0-9a-f]{40}) ([^\0\n]+)")
+
+GITHUB = "github"
+API = "https://api.github.com"
+SITE = "https://github.com"
 
 RAW = "https://raw.githubusercontent.com"
 MEDIA = "https://media.githubusercontent.com/media"
@@ -28,6 +41,54 @@ _COMMIT = re.compile(r"[0-9a-f]{40}")
 _POINTER = re.compile(rb"version https://git-lfs\.\S+\noid sha256:([0-9a-f]{64})\nsize (\d{1,15})\n")
 _POINTER_SIZES = range(126, 141)
 _NO_FILE = {"120000": "symbolic link", "160000": "submodule"}
+
+
+def parse_refs(advertisement: bytes) -> dict[str, str]:
+    """Commits by full name, `HEAD` among them. An annotated tag gives the commit that it points to."""
+    refs, at = {}, 0
+    while re.fullmatch(rb"[0-9a-f]{4}", length := advertisement[at : at + 4]):
+        end = at + max(int(length, 16), 4)
+        if match := _REF.match(advertisement, at + 4, end):
+            refs[match[2].decode(errors="replace").removesuffix("^{}")] = match[1].decode()
+        at = end
+    return refs
+
+
+def find_ref(refs: dict[str, str], name: str) -> str | None:
+    return next((full for full in (name, f"refs/heads/{name}", f"refs/tags/{name}") if full in refs), None)
+
+
+class GitHubAccess(TokenAccess):
+    hands_over = True
+
+    def __init__(self, repo: str, token: str | None, spare: Callable[[], Credential | None]) -> None:
+        super().__init__(API, GITHUB, token, spare)
+        self._repo = repo
+
+    def repacker(self, url: str) -> Repacker | None:
+        is_archive = url.startswith(f"{SITE}/{self._repo}/archive/")
+        return partial(repack, top=self._repo.partition("/")[2]) if is_archive else None
+
+    def wait_hint(self, response: httpx.Response) -> float | None:
+        reset = response.headers.get("x-ratelimit-reset", "")
+        spent = response.headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal()
+        return max(0.0, float(reset) - time.time()) + 1 if spent else None
+
+    def refusal(self, response: httpx.Response, url: str) -> DatamgrError | None:
+        wait = self.wait_hint(response)
+        limited = wait is not None or b"rate limit" in response.content
+        if response.status_code == 429 or (response.status_code == 403 and limited):
+            more = "" if self._headers else " It is higher with `datamgr login github` or GITHUB_TOKEN."
+            return TransferError(
+                "GitHub's rate limit was reached. What had arrived is kept; run this again in "
+                f"{(wait or 60) / 60 + 0.5:,.0f} min.{more}"
+            )
+        if response.status_code in (404, 409, 422):
+            return GoneError(
+                f"GitHub has no public repository {self._repo}, or it has no such branch, tag, commit or "
+                f"release. Check the link against {SITE}/{self._repo}"
+            )
+        return None
 
 
 class _Entry(BaseModel):

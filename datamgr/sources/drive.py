@@ -1,13 +1,18 @@
-"""The way from a Drive link to its bytes, and the pages that Drive sends in their place."""
+"""Files and folders on Google Drive, and the pages that Drive sends in their place."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
-from datamgr.catalog.addresses import drive_id, redact
-from datamgr.errors import AccessDeniedError, DatamgrError, Requirement, TransferError
+from datamgr.catalog.addresses import drive_id, is_redacted, redact
+from datamgr.catalog.origins import DriveFolderSource
+from datamgr.errors import AccessDeniedError, DatamgrError, Requirement, TransferError, UsageError
+from datamgr.sources.answers import get
+from datamgr.sources.interface import Listing, RemoteFile, Source
+from datamgr.sources.names import chosen_files, safe_name
 from datamgr.transfer import Access
 
 if TYPE_CHECKING:
@@ -19,6 +24,8 @@ EXPORTS = {"document": "docx", "spreadsheets": "xlsx", "presentation": "pptx"}
 MOST_CONFIRMATIONS = 2
 # Elements, since every page's stylesheet names these classes.
 CAPTIONS = "p.uc-error-caption, p.uc-error-subcaption"
+
+MOST_FOLDERS = 1000
 
 
 def native_kind(link: str) -> str | None:
@@ -90,3 +97,45 @@ def refusal_on(page: BeautifulSoup, url: str) -> DatamgrError:
     return TransferError(
         f"Google Drive sent a web page in place of {where}. Open the link in a browser to see why."
     )
+
+
+class DriveFolder(Source):
+    _spec: DriveFolderSource
+    access = DriveAccess()
+
+    def listing(self) -> Listing:
+        if is_redacted(self._spec.link):
+            raise UsageError("Its Drive link is kept only in a recipe. Give it one with `datamgr add`.")
+        notes = ["Drive gives no count of a folder's files, so nothing proves that its list is whole."]
+        files = sorted(self._walk(self._spec, "", set(), notes), key=lambda file: (file.path, file.url))
+        where = f"The Drive folder {self._spec.address}"
+        return Listing(chosen_files(files, self._spec.files, where), notes=notes)
+
+    def sizes(self, files: Sequence[RemoteFile]) -> list[RemoteFile]:
+        return list(files)  # each request counts against the files' quota
+
+    def _walk(
+        self, folder: DriveFolderSource, prefix: str, seen: set[str], notes: list[str]
+    ) -> Iterator[RemoteFile]:
+        from bs4 import BeautifulSoup
+
+        seen.add(folder.folder)
+        if len(seen) > MOST_FOLDERS:
+            raise TransferError(f"{self._spec.address} has more than {MOST_FOLDERS:,} folders. Link to one.")
+        query = {"id": folder.folder} | ({"resourcekey": folder.resource_key} if folder.resource_key else {})
+        url = f"{ORIGIN}/embeddedfolderview?{urlencode(query)}"
+        page = BeautifulSoup(get(self._client, url, self.access).text, "lxml")
+        if page.select_one(CAPTIONS):  # or else it would pass for an empty folder
+            raise refusal_on(page, url)
+        for anchor in page.select("a[href]"):
+            link, path = str(anchor["href"]), prefix + safe_name(anchor.get_text(strip=True))
+            if keys := DriveFolderSource.from_link(link):
+                child = folder.model_copy(update={"resource_key": None, **keys})
+                yield from () if child.folder in seen else self._walk(child, f"{path}/", seen, notes)
+            elif kind := native_kind(link):
+                suffix = f".{EXPORTS[kind]}"
+                yield RemoteFile(path.removesuffix(suffix) + suffix, download_address(link))
+            elif "/file/" in link and drive_id(link):
+                yield RemoteFile(path, download_address(link))
+            elif drive_id(link):
+                notes.append(f"{path} is a kind of Drive item that cannot be downloaded, and was left out.")

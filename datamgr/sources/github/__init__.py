@@ -1,1 +1,0 @@
-"""Repositories and releases on GitHub."""
