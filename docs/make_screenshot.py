@@ -4,7 +4,7 @@ import asyncio
 import re
 from pathlib import Path
 
-from datamgr.demo.stage import Stage
+from datamgr.demo.sandbox import Sandbox
 from datamgr.tui.app import DatamgrApp
 
 OUTPUT = Path(__file__).resolve().with_name("screenshot.svg")
@@ -26,9 +26,9 @@ async def photograph(app):
         return app.export_screenshot(title="datamgr tui")
 
 
-with Stage() as stage:
-    stage.prepare_for_tui()
-    picture = asyncio.run(photograph(DatamgrApp(stage.workspace)))
+with Sandbox() as sandbox:
+    sandbox.prepare_for_tui()
+    picture = asyncio.run(photograph(DatamgrApp(sandbox.workspace)))
 # A picture in the docs should not call on a font server.
 picture = re.sub(r"\s*@font-face \{.*?\}", "", picture, flags=re.DOTALL)
 OUTPUT.write_text(picture.replace("<svg ", '<svg xml:space="preserve" ', 1), encoding="utf-8")

@@ -19,9 +19,9 @@ from datamgr.words import counted
 from datamgr.workspace import Workspace
 
 from . import themes
-from .desk import Desk
+from .controller import Controller
 from .dialogs.notice import Choice, Notice
-from .flows.access import unlock
+from .flows.consent import unlock
 from .screens.help import help_dialog
 from .screens.page import Page
 
@@ -59,9 +59,9 @@ class DatamgrApp(App[None]):
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
-        self.desk = Desk(self, workspace)
+        self.controller = Controller(self, workspace)
         # Nothing may prompt or print beneath the screen.
-        workspace.vault.ask_passphrase, workspace.vault.notify = None, self.desk.tell
+        workspace.vault.ask_passphrase, workspace.vault.notify = None, self.controller.tell
         self.ansi_theme_dark, self.ansi_theme_light = themes.DARK_PALETTE, themes.LIGHT_PALETTE
         self.register_theme(themes.DARK)
         self.register_theme(themes.LIGHT)
@@ -72,30 +72,30 @@ class DatamgrApp(App[None]):
         self._leaving = False
 
     def on_mount(self) -> None:
-        self.desk.begin(self._open)
+        self.controller.begin(self._open)
 
     async def on_unmount(self) -> None:
-        await self.desk.close()
+        await self.controller.close()
 
     def _fatal_error(self) -> None:
         # Textual's own report prints local variables, and a password could be among them.
         self.panic(Traceback(show_locals=False))
 
     def _make_page(self, name: str) -> Page:
-        return _page_class(name)(self.desk, list(PAGES), name)
+        return _page_class(name)(self.controller, list(PAGES), name)
 
     async def _open(self) -> None:
         try:
-            if self.desk.workspace.store.db.exists and not await unlock(self.desk):
+            if self.controller.workspace.store.db.exists and not await unlock(self.controller):
                 self.exit()
                 return
         except DatamgrError as error:
-            await self.desk.ask(Notice("The manifest DB cannot be opened", str(error), close="Quit"))
+            await self.controller.ask(Notice("The manifest DB cannot be opened", str(error), close="Quit"))
             self.exit(return_code=error.exit_status)
             return
         await self.switch_mode("datasets")
         while True:
-            await self.desk.catch_up()
+            await self.controller.catch_up()
             await asyncio.sleep(WATCH_SECONDS)
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
@@ -108,7 +108,7 @@ class DatamgrApp(App[None]):
         yield SystemCommand("Theme", "Choose among all the themes", self.action_change_theme)
 
     async def action_page(self, name: str) -> None:
-        if self.desk.overview or self.desk.trouble:
+        if self.controller.overview or self.controller.trouble:
             await self.switch_mode(name)
 
     def action_light_or_dark(self) -> None:
@@ -119,21 +119,21 @@ class DatamgrApp(App[None]):
 
     def action_help_quit(self) -> None:
         """Textual binds this to ctrl+c."""
-        self.desk.begin(self._leave)
+        self.controller.begin(self._leave)
 
     async def action_quit(self) -> None:
-        self.desk.begin(self._leave)
+        self.controller.begin(self._leave)
 
     async def _leave(self) -> None:
-        if self.desk.running and not self._leaving:
+        if self.controller.running and not self._leaving:
             self._leaving = True
             question = Notice(
-                f"Stop {counted(len(self.desk.running), 'job')} and quit?",
+                f"Stop {counted(len(self.controller.running), 'job')} and quit?",
                 "What has arrived is kept, and the next fetch goes on from there.",
                 [Choice("q", "Stop and quit")],
                 close="Stay",
             )
-            self._leaving = await self.desk.ask(question) is not None
+            self._leaving = await self.controller.ask(question) is not None
             if not self._leaving:
                 return
         self.exit()

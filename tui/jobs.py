@@ -8,10 +8,10 @@ from typing import NamedTuple
 import rich.progress
 from rich.console import RenderableType
 
-from datamgr.display.gauge import Gauge
+from datamgr.display.progress import TaskProgress
 
 
-class Step(NamedTuple):
+class NextStep(NamedTuple):
     """What the user may want to do about a job that has ended."""
 
     label: str
@@ -19,20 +19,20 @@ class Step(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Ending:
+class JobResult:
     state: str  # done, finding, stopped, refused, denied or failed
     headline: str
     body: RenderableType | None = None
-    step: Step | None = None
+    step: NextStep | None = None
 
 
-class Job:
+class BackgroundJob:
     def __init__(self, title: str) -> None:
         self.title = title
         self.notes: list[str] = []
         counter = rich.progress.Progress(disable=True, auto_refresh=False, speed_estimate_period=10)
-        self.gauge = Gauge(counter, self.notes.append)
-        self.ending: Ending | None = None
+        self.progress = TaskProgress(counter, self.notes.append)
+        self.ending: JobResult | None = None
         self.ended = asyncio.Event()
         self.watched = False  # its dialog is open, so its end needs no notification
 
@@ -40,7 +40,7 @@ class Job:
     def state(self) -> str:
         if self.ending:
             return self.ending.state
-        return "stopping" if self.gauge.cancelled.is_set() else "running"
+        return "stopping" if self.progress.cancelled.is_set() else "running"
 
     def stop(self) -> None:
-        self.gauge.cancelled.set()
+        self.progress.cancelled.set()

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from datamgr.cli.face import Face, command
+from datamgr.cli.context import CommandContext, command
 from datamgr.cli.parameters import Day, dataset_names, optional_names_argument
 
 _PATH = click.Path(path_type=Path)
@@ -43,7 +43,9 @@ def audit() -> None:
 @click.option("--since", type=Day(), help="The first day of the history to include.")
 @click.option("--until", type=Day(), help="The last day of the history to include.")
 @click.option("--by", metavar="WHO", help="Your name, as the report and a lab's merged report show it.")
-def export(face: Face, dest: Path, names: tuple[str, ...], more: tuple[str, ...], **options: Any) -> None:
+def export(
+    ctx: CommandContext, dest: Path, names: tuple[str, ...], more: tuple[str, ...], **options: Any
+) -> None:
     """Write a signed folder with a report for a compliance officer.
 
     It holds no data. Run `datamgr verify` first, so that the report can say that every byte was checked.
@@ -53,18 +55,18 @@ def export(face: Face, dest: Path, names: tuple[str, ...], more: tuple[str, ...]
       datamgr audit export audit-bundle --by "Lab manager"
       datamgr audit export audit-cmexam cmexam --since 2026-01-01
     """
-    from datamgr.display.outgoing import audit_view
+    from datamgr.display.audit import audit_view
     from datamgr.operations.audit.export import export_audit
 
-    with face.progress() as progress:
-        made = export_audit(face.workspace, dest, names + more, progress=progress, **options)
-    face.report(made, audit_view)
+    with ctx.progress() as progress:
+        made = export_audit(ctx.workspace, dest, names + more, progress=progress, **options)
+    ctx.report(made, audit_view)
 
 
 @command("verify", audit)
 @click.argument("bundle", type=_PATH)
 @_keys
-def verify(face: Face, bundle: Path, keys: tuple[Path, ...]) -> None:
+def verify(ctx: CommandContext, bundle: Path, keys: tuple[Path, ...]) -> None:
     """Check a bundle's every file, and its signature.
 
     It needs no manifest DB, and exits 1 if anything was changed, added or removed.
@@ -73,10 +75,10 @@ def verify(face: Face, bundle: Path, keys: tuple[Path, ...]) -> None:
     Example:
       datamgr audit verify audit-bundle --key signer.pem
     """
-    from datamgr.display.cli.audit import bundle_view
+    from datamgr.display.audit import bundle_view
     from datamgr.operations.audit.verify import verify_bundle
 
-    face.report(verify_bundle(bundle, keys), bundle_view)
+    ctx.report(verify_bundle(bundle, keys), bundle_view)
 
 
 @command("merge", audit)
@@ -89,7 +91,9 @@ def verify(face: Face, bundle: Path, keys: tuple[Path, ...]) -> None:
     metavar="DEST",
     help="A new folder (lab-audit-DATE by default), or NAME.html for the page alone.",
 )
-def merge(face: Face, bundles: tuple[Path, ...], keys: tuple[Path, ...], output: Path | None) -> None:
+def merge(
+    ctx: CommandContext, bundles: tuple[Path, ...], keys: tuple[Path, ...], output: Path | None
+) -> None:
     """Check several people's bundles, and write one report for the lab.
 
     It needs no manifest DB. If any bundle fails its check, it writes nothing and exits 1.
@@ -98,7 +102,7 @@ def merge(face: Face, bundles: tuple[Path, ...], keys: tuple[Path, ...], output:
     Example:
       datamgr audit merge audit-one audit-two --key one.pem --key two.pem --output lab-audit
     """
-    from datamgr.display.cli.audit import merge_view
+    from datamgr.display.audit import merge_view
     from datamgr.operations.audit.merge import merge_audits
 
-    face.report(merge_audits(bundles, keys, output, face.workspace), merge_view)
+    ctx.report(merge_audits(bundles, keys, output, ctx.workspace), merge_view)

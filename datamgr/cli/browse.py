@@ -5,7 +5,7 @@ from datetime import date
 
 import click
 
-from datamgr.cli.face import Face, command
+from datamgr.cli.context import CommandContext, command
 from datamgr.cli.parameters import USE_CHOICE, Day, dataset_names, name_argument, suite_option
 
 
@@ -15,7 +15,7 @@ from datamgr.cli.parameters import USE_CHOICE, Day, dataset_names, name_argument
     "--search", metavar="TEXT", help="Only those with all these words in their name or description."
 )
 @suite_option
-def list_datasets(face: Face, held: bool, search: str | None, suite: str | None) -> None:
+def list_datasets(ctx: CommandContext, held: bool, search: str | None, suite: str | None) -> None:
     """List the catalog, and what is held.
 
     \b
@@ -23,12 +23,12 @@ def list_datasets(face: Face, held: bool, search: str | None, suite: str | None)
       datamgr list --held
       datamgr list --search "discharge notes"
     """
-    from datamgr.display.cli.browse import overview_view
+    from datamgr.display.catalog import overview_view
     from datamgr.operations.overview import overview
 
-    result = overview(face.workspace, held_only=held, search=search, suite=suite)
-    face.report(result, overview_view)
-    face.warn(result.problems)
+    result = overview(ctx.workspace, held_only=held, search=search, suite=suite)
+    ctx.report(result, overview_view)
+    ctx.warn(result.problems)
 
 
 @command("show")
@@ -36,7 +36,7 @@ def list_datasets(face: Face, held: bool, search: str | None, suite: str | None)
 @click.option(
     "--licence", "--license", is_flag=True, help="Print the source's own licence texts, as received."
 )
-def show(face: Face, name: str, licence: bool) -> None:
+def show(ctx: CommandContext, name: str, licence: bool) -> None:
     """Show one dataset in full: files, tables, terms and history.
 
     \b
@@ -46,15 +46,15 @@ def show(face: Face, name: str, licence: bool) -> None:
     from datamgr.display.details import MOST_SHOWN, details_view, documents_view
     from datamgr.operations.show import show
 
-    details = show(face.workspace, name, most=None if face.as_json else MOST_SHOWN)
-    face.report(details, documents_view if licence else details_view)
+    details = show(ctx.workspace, name, most=None if ctx.as_json else MOST_SHOWN)
+    ctx.report(details, documents_view if licence else details_view)
 
 
 @command("path")
 @name_argument
 @click.argument("table", required=False)
 @click.option("--use", type=USE_CHOICE, help="Refuse unless the terms permit this use.")
-def path(face: Face, name: str, table: str | None, use: str | None) -> None:
+def path(ctx: CommandContext, name: str, table: str | None, use: str | None) -> None:
     """Print a dataset's folder, or one table's file.
 
     \b
@@ -63,9 +63,9 @@ def path(face: Face, name: str, table: str | None, use: str | None) -> None:
     """
     from datamgr.operations.reading import path
 
-    place = path(face.workspace, name, table, use)
-    face.warn(place.warnings)
-    face.report(place, lambda place: click.echo(os.fsencode(place.path)))  # exact, for `cd "$(...)"`
+    place = path(ctx.workspace, name, table, use)
+    ctx.warn(place.warnings)
+    ctx.report(place, lambda place: [os.fsencode(place.path)])  # exact, for `cd "$(...)"`
 
 
 @command("log")
@@ -75,7 +75,12 @@ def path(face: Face, name: str, table: str | None, use: str | None) -> None:
 @click.option("--until", type=Day(), help="Up to and including this day.")
 @click.option("--last", type=click.IntRange(1), metavar="N", help="Only the latest N entries.")
 def log(
-    face: Face, name: str | None, action: str | None, since: date | None, until: date | None, last: int | None
+    ctx: CommandContext,
+    name: str | None,
+    action: str | None,
+    since: date | None,
+    until: date | None,
+    last: int | None,
 ) -> None:
     """Print the history, and check that its hash chain is whole.
 
@@ -83,8 +88,8 @@ def log(
     Example:
       datamgr log pubmedqa --last 10
     """
-    from datamgr.display.cli.browse import history_view
+    from datamgr.display.history import history_view
     from datamgr.operations.history import history
 
     kind = action and action.lower()
-    face.report(history(face.workspace, name, action=kind, since=since, until=until, last=last), history_view)
+    ctx.report(history(ctx.workspace, name, action=kind, since=since, until=until, last=last), history_view)

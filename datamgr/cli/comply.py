@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from datamgr.cli.face import Face, command
+from datamgr.cli.context import CommandContext, command
 from datamgr.cli.parameters import USE_CHOICE, Day, name_argument, names_argument, optional_names_argument
 from datamgr.errors import CancelledError, UsageError
 
@@ -17,7 +17,7 @@ _use = click.option("--use", type=USE_CHOICE, required=True, help="What you want
 @_use
 @click.option("--table", help="Ask about one table, as where only the test split is for evaluation.")
 @click.option("--host", help="Ask about one online service, for which there may be a written basis.")
-def check(face: Face, names: tuple[str, ...], use: str, table: str | None, host: str | None) -> None:
+def check(ctx: CommandContext, names: tuple[str, ...], use: str, table: str | None, host: str | None) -> None:
     """Ask whether the terms permit a use, and why.
 
     It exits 3 where the verdict is unclear or forbidden. The dataset need not be held.
@@ -26,10 +26,10 @@ def check(face: Face, names: tuple[str, ...], use: str, table: str | None, host:
     Example:
       datamgr check cmexam pubmedqa --use commercial
     """
-    from datamgr.display.cli.comply import answers_view
+    from datamgr.display.terms import answers_view
     from datamgr.operations.check import check
 
-    face.report(check(face.workspace, names, use, table, host), answers_view)
+    ctx.report(check(ctx.workspace, names, use, table, host), answers_view)
 
 
 @command("basis")
@@ -49,7 +49,7 @@ def check(face: Face, names: tuple[str, ...], use: str, table: str | None, host:
     metavar="HOST",
     help="The online service that it is for, which the guard then opens. Repeatable.",
 )
-def basis(face: Face, name: str, **details: Any) -> None:
+def basis(ctx: CommandContext, name: str, **details: Any) -> None:
     """Record a written permission that settles an unclear verdict.
 
     It covers one dataset and one use, and never a use that is forbidden.
@@ -59,17 +59,17 @@ def basis(face: Face, name: str, **details: Any) -> None:
       datamgr basis mimic-iv-note --use online-service --host llm.provider.example \\
         --document no-retention.pdf --grantor "Cloud provider" --expires 2030-06-30
     """
-    from datamgr.display.cli.comply import basis_view
+    from datamgr.display.terms import basis_view
     from datamgr.operations.basis import record_basis
 
-    face.report(record_basis(face.workspace, name, **details), basis_view)
+    ctx.report(record_basis(ctx.workspace, name, **details), basis_view)
 
 
 @command("export")
 @name_argument
 @click.argument("dest", type=click.Path(path_type=Path))
 @click.option("--recipient", metavar="WHO", help="Who it is for, to be logged.")
-def export(face: Face, name: str, dest: Path, recipient: str | None) -> None:
+def export(ctx: CommandContext, name: str, dest: Path, recipient: str | None) -> None:
     """Write a copy to pass on, if the terms permit that.
 
     DEST becomes a BagIt folder, or a zip if it ends in .zip. No flag overrides a refusal.
@@ -81,10 +81,10 @@ def export(face: Face, name: str, dest: Path, recipient: str | None) -> None:
     from datamgr.display.outgoing import export_view
     from datamgr.operations.export.export import export
 
-    with face.progress() as progress:
-        report = export(face.workspace, name, dest, recipient, progress)
-    face.report(report, export_view)
-    face.warn(() if face.as_json else report.warnings)
+    with ctx.progress() as progress:
+        report = export(ctx.workspace, name, dest, recipient, progress)
+    ctx.report(report, export_view)
+    ctx.warn(() if ctx.as_json else report.warnings)
 
 
 @command("cite")
@@ -103,7 +103,7 @@ def export(face: Face, name: str, dest: Path, recipient: str | None) -> None:
     show_default=True,
     help="How to write the citations.",
 )
-def cite(face: Face, names: tuple[str, ...], lock: Path | None, style: str) -> None:
+def cite(ctx: CommandContext, names: tuple[str, ...], lock: Path | None, style: str) -> None:
     """Print citations, parents included, and a data statement.
 
     \b
@@ -111,21 +111,21 @@ def cite(face: Face, names: tuple[str, ...], lock: Path | None, style: str) -> N
       datamgr cite ehrnoteqa >> references.bib
       datamgr cite --lock datamgr.lock --format text
     """
-    from datamgr.display.cli.comply import bibtex_view, citations_view
+    from datamgr.display.outgoing import bibtex_view, citations_view
     from datamgr.operations.cite import cite
 
     if not (names or lock):
         raise UsageError("Name a dataset to cite, or give --lock FILE.")
-    cited = cite(face.workspace, names, lock)
-    face.warn(cited.warnings)
-    face.report(cited, bibtex_view if style == "bibtex" else citations_view)
+    cited = cite(ctx.workspace, names, lock)
+    ctx.warn(cited.warnings)
+    ctx.report(cited, bibtex_view if style == "bibtex" else citations_view)
 
 
 @command("remove")
 @name_argument
 @click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 @click.option("--reason", help="Why, for the deletion record.")
-def remove(face: Face, name: str, yes: bool, reason: str | None) -> None:
+def remove(ctx: CommandContext, name: str, yes: bool, reason: str | None) -> None:
     """Delete a dataset and what was built from it. Its history stays.
 
     A folder that was recorded in place is never deleted.
@@ -137,13 +137,13 @@ def remove(face: Face, name: str, yes: bool, reason: str | None) -> None:
     from datamgr.display.outgoing import deletions, removal_view
     from datamgr.operations.remove import plan_removal, remove
 
-    plan = plan_removal(face.workspace, name)
+    plan = plan_removal(ctx.workspace, name)
     if not yes and not plan.is_empty:
-        face.note("\n".join([f"Removing {plan.name} {plan.version} will delete:", *deletions(plan)]))
-        if not face.interactive:
+        ctx.note("\n".join([f"Removing {plan.name} {plan.version} will delete:", *deletions(plan)]))
+        if not ctx.interactive:
             raise UsageError("There is no terminal to ask at, so give --yes. Nothing was deleted.")
-        if not face.confirm("Go ahead?"):
+        if not ctx.confirm("Go ahead?"):
             raise CancelledError("Nothing was deleted.")
-    with face.progress() as progress:
-        removal = remove(face.workspace, name, reason, progress)
-    face.report(removal, removal_view)
+    with ctx.progress() as progress:
+        removal = remove(ctx.workspace, name, reason, progress)
+    ctx.report(removal, removal_view)

@@ -2,16 +2,12 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import click
 
-from datamgr.cli.face import Face, command
+from datamgr.cli.context import CommandContext, command
 from datamgr.errors import UsageError
-
-if TYPE_CHECKING:
-    from datamgr.display.kit import View
-    from datamgr.operations.keys import KeyReport
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -27,22 +23,23 @@ def key() -> None:
 
 
 @command("list", key)
-def list_slots(face: Face) -> None:
+def list_slots(ctx: CommandContext) -> None:
     """List the slots, each of which opens the store.
 
     \b
     Example:
       datamgr key list
     """
+    from datamgr.display.credentials import slots_view
     from datamgr.operations.keys import list_slots
 
-    face.report(list_slots(face.workspace), _render)
+    ctx.report(list_slots(ctx.workspace), slots_view)
 
 
 @command("add", key)
 @click.argument("kind", type=click.Choice(["passphrase", "keyring", "key-file"], case_sensitive=False))
 @click.argument("file", type=_FILE, required=False)
-def add(face: Face, kind: Literal["passphrase", "keyring", "key-file"], file: Path | None) -> None:
+def add(ctx: CommandContext, kind: Literal["passphrase", "keyring", "key-file"], file: Path | None) -> None:
     """Add a slot.
 
     A passphrase is asked for, or read from DATAMGR_NEW_PASSPHRASE. A key FILE is made if it does not exist.
@@ -51,44 +48,47 @@ def add(face: Face, kind: Literal["passphrase", "keyring", "key-file"], file: Pa
     Example:
       datamgr key add key-file /media/usb/datamgr.key
     """
+    from datamgr.display.credentials import slots_view
     from datamgr.operations.keys import add_slot
 
     if file and kind != "key-file":
         raise UsageError("Only a key-file slot takes a FILE. A passphrase is never an argument.")
-    passphrase = _secret(face, "DATAMGR_NEW_PASSPHRASE", "New passphrase") if kind == "passphrase" else None
-    face.report(add_slot(face.workspace, kind, passphrase=passphrase, file=file), _render)
+    passphrase = _secret(ctx, "DATAMGR_NEW_PASSPHRASE", "New passphrase") if kind == "passphrase" else None
+    ctx.report(add_slot(ctx.workspace, kind, passphrase=passphrase, file=file), slots_view)
 
 
 @command("remove", key)
 @click.argument("slot")
-def remove(face: Face, slot: str) -> None:
+def remove(ctx: CommandContext, slot: str) -> None:
     """Remove a slot, named by its id or its kind.
 
     \b
     Example:
       datamgr key remove key-file
     """
+    from datamgr.display.credentials import slots_view
     from datamgr.operations.keys import remove_slot
 
-    face.report(remove_slot(face.workspace, slot), _render)
+    ctx.report(remove_slot(ctx.workspace, slot), slots_view)
 
 
 @command("rotate", key)
-def rotate(face: Face) -> None:
+def rotate(ctx: CommandContext) -> None:
     """Encrypt the store under a new master key.
 
     \b
     Example:
       datamgr key rotate
     """
+    from datamgr.display.credentials import slots_view
     from datamgr.operations.keys import rotate
 
-    face.report(rotate(face.workspace), _render)
+    ctx.report(rotate(ctx.workspace), slots_view)
 
 
 @command("backup", key)
 @click.argument("file", type=_FILE)
-def backup(face: Face, file: Path) -> None:
+def backup(ctx: CommandContext, file: Path) -> None:
     """Write a backup of the keys, under its own passphrase.
 
     The passphrase is asked for, or read from DATAMGR_BACKUP_PASSPHRASE.
@@ -97,15 +97,16 @@ def backup(face: Face, file: Path) -> None:
     Example:
       datamgr key backup /media/usb/datamgr-keys.json
     """
+    from datamgr.display.credentials import slots_view
     from datamgr.operations.keys import back_up
 
-    passphrase = _secret(face, "DATAMGR_BACKUP_PASSPHRASE", "Passphrase for the backup")
-    face.report(back_up(face.workspace, file, passphrase), _render)
+    passphrase = _secret(ctx, "DATAMGR_BACKUP_PASSPHRASE", "Passphrase for the backup")
+    ctx.report(back_up(ctx.workspace, file, passphrase), slots_view)
 
 
 @command("restore", key)
 @click.argument("file", type=_FILE)
-def restore(face: Face, file: Path) -> None:
+def restore(ctx: CommandContext, file: Path) -> None:
     """Regain access to the store with a backup.
 
     The passphrase is asked for, or read from DATAMGR_BACKUP_PASSPHRASE.
@@ -114,14 +115,15 @@ def restore(face: Face, file: Path) -> None:
     Example:
       datamgr key restore /media/usb/datamgr-keys.json
     """
+    from datamgr.display.credentials import slots_view
     from datamgr.operations.keys import restore
 
-    passphrase = _secret(face, "DATAMGR_BACKUP_PASSPHRASE", "Passphrase of the backup", twice=False)
-    face.report(restore(face.workspace, file, passphrase), _render)
+    passphrase = _secret(ctx, "DATAMGR_BACKUP_PASSPHRASE", "Passphrase of the backup", twice=False)
+    ctx.report(restore(ctx.workspace, file, passphrase), slots_view)
 
 
 @command("public", key)
-def public(face: Face) -> None:
+def public(ctx: CommandContext) -> None:
     """Print the public key that checks your audit bundles.
 
     \b
@@ -130,24 +132,16 @@ def public(face: Face) -> None:
     """
     from datamgr.operations.keys import public_key
 
-    pem = public_key(face.workspace)
-    if face.as_json:
-        face.print_json({"public_key": pem})
+    pem = public_key(ctx.workspace)
+    if ctx.as_json:
+        ctx.print_json({"public_key": pem})
     else:
         click.echo(pem, nl=False)
 
 
-def _secret(face: Face, variable: str, question: str, *, twice: bool = True) -> str:
+def _secret(ctx: CommandContext, variable: str, question: str, *, twice: bool = True) -> str:
     if given := os.environ.get(variable):
         return given
-    if not face.interactive:
+    if not ctx.interactive:
         raise UsageError(f"There is no terminal to ask at, so set {variable}. Nothing was changed.")
-    return face.ask(question, hidden=True, twice=twice)
-
-
-def _render(report: "KeyReport") -> "View":
-    from datamgr.display.kit import moment, table
-
-    yield report.message or None
-    rows = [[slot.id, slot.kind, moment(slot.created_at), slot.path or ""] for slot in report.slots]
-    yield table(["Slot", "Kind", "Made", "File"], rows, wrap=["File"])
+    return ctx.ask(question, hidden=True, twice=twice)

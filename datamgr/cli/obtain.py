@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from datamgr.cli.consent import ask_for_acceptance
-from datamgr.cli.face import Face, command
+from datamgr.cli.context import CommandContext, command
 from datamgr.cli.parameters import (
     connections_option,
     dataset_names,
@@ -19,9 +19,7 @@ from datamgr.cli.parameters import (
 from datamgr.errors import NotAcceptedError
 
 if TYPE_CHECKING:
-    from datamgr.display.kit import View
     from datamgr.fetching.result import FetchReport
-    from datamgr.operations.add import Added
 
 _MOST_FINDINGS = 30
 _source = click.option("--source", metavar="ID", help="A mirror in place of the official source.")
@@ -52,47 +50,23 @@ _repin = click.option("--repin", metavar="REASON", help="Take what is there as y
 )
 @click.option("--title", help="A title for lists and reports.")
 @click.option("--evaluation-only", is_flag=True, help="It is meant for testing, and never for training.")
-def add(face: Face, name: str, sources: tuple[str, ...], **details: Any) -> None:
+def add(ctx: CommandContext, name: str, sources: tuple[str, ...], **details: Any) -> None:
     """Write a recipe to your own catalog. Nothing is fetched.
 
     SOURCE is the link or DOI that a paper gives, or a local folder. Zenodo, figshare, GitHub, the Hugging
-    Face Hub and PhysioNet state a licence; a plain address, Google Drive and a folder need --terms.
+    CommandContext Hub and PhysioNet state a licence; a plain address, Google Drive and a folder need --terms.
 
     \b
     Example:
       datamgr add their-questions https://doi.org/10.5281/zenodo.7655130
       datamgr add our-labels ./labels --terms confidential --parent mimic-iv-note
     """
+    from datamgr.display.catalog import added_view
     from datamgr.operations.add import add
 
-    with face.progress() as progress:
-        added = add(face.workspace, name, sources, progress=progress, **details)
-    face.report(added, _added_view)
-
-
-def _added_view(added: "Added") -> "View":
-    from datamgr.catalog.citing import as_text
-    from datamgr.display.kit import indented, pairs
-
-    if stated := added.stated:
-        yield f"{stated.by} states:"
-        facts = {
-            "Title": added.title,
-            "Version": stated.version,
-            "Licence": stated.licence or "none",
-            "Access": stated.access,
-            "Derived from": ", ".join(stated.parents),
-            "Citation": "\n".join(map(as_text, added.citations)),
-        }
-        yield indented(pairs(facts.items()))
-        yield f"Its terms are recorded as {added.terms[0]}."
-    yield from added.notes
-    yield f"Wrote {added.recipe}"
-    if added.manifest:
-        yield f"It is held to the pins in {added.manifest}"
-    if len(added.terms) > 1:
-        yield f"Besides {added.terms[0]}, it is bound by {', '.join(added.terms[1:])}."
-    yield f"Next: datamgr fetch {added.unambiguous_name}"
+    with ctx.progress() as progress:
+        added = add(ctx.workspace, name, sources, progress=progress, **details)
+    ctx.report(added, added_view)
 
 
 @command("fetch")
@@ -108,7 +82,7 @@ def _added_view(added: "Added") -> "View":
 @click.option("--repair", is_flag=True, help="Keep to the source and the part that are held.")
 @journal_options
 @jobs_option
-def fetch(face: Face, names: tuple[str, ...], suite: str | None, **options: Any) -> None:
+def fetch(ctx: CommandContext, names: tuple[str, ...], suite: str | None, **options: Any) -> None:
     """Get, check and record datasets, and build their derived tables.
 
     It resumes what was cut short and restores what was damaged. What is held and intact costs no request.
@@ -129,27 +103,27 @@ def fetch(face: Face, names: tuple[str, ...], suite: str | None, **options: Any)
         raise click.UsageError("Missing argument 'NAME...'. Name a dataset, or a suite with --suite.")
     members = None if suite is None else read_suite(suite)
     wanted = [*(members.refs if members else ()), *names]
-    ask_for_acceptance(face, awaiting_acceptance(face.workspace, wanted))
+    ask_for_acceptance(ctx, awaiting_acceptance(ctx.workspace, wanted))
 
     def run() -> "FetchReport":
-        with face.progress() as progress:
+        with ctx.progress() as progress:
             if members:
-                return fetch_suite(face.workspace, members, names, FetchOptions(**options), progress)
-            return fetch(face.workspace, names, FetchOptions(**options), progress)
+                return fetch_suite(ctx.workspace, members, names, FetchOptions(**options), progress)
+            return fetch(ctx.workspace, names, FetchOptions(**options), progress)
 
     report = run()
     # A source can turn out to be under stricter terms than its recipe says.
-    if face.interactive and (found := awaiting_acceptance(face.workspace, wanted)):
-        face.note("Its source shows that more terms apply than its recipe says.")
-        ask_for_acceptance(face, found)
+    if ctx.interactive and (found := awaiting_acceptance(ctx.workspace, wanted)):
+        ctx.note("Its source shows that more terms apply than its recipe says.")
+        ask_for_acceptance(ctx, found)
         report = run() if report.exit_status == NotAcceptedError.exit_status else report
-    _report(face, report)
+    _report(ctx, report)
 
 
 @command("outdated")
 @optional_names_argument
 @click.option("--all", "everything", is_flag=True, help="The whole catalog, held or not.")
-def outdated(face: Face, names: tuple[str, ...], everything: bool) -> None:
+def outdated(ctx: CommandContext, names: tuple[str, ...], everything: bool) -> None:
     """Ask sources for newer versions, and whether the files are still there.
 
     With no NAME, it asks about what is held. It downloads no data, and exits 1 if anything is newer, changed
@@ -159,12 +133,12 @@ def outdated(face: Face, names: tuple[str, ...], everything: bool) -> None:
     Example:
       datamgr outdated --all
     """
-    from datamgr.display.upstream import outdated_view
+    from datamgr.display.fetching import outdated_view
     from datamgr.operations.outdated import outdated
 
-    with face.progress() as progress:
-        report = outdated(face.workspace, names, everything=everything, progress=progress)
-    face.report(report, outdated_view)
+    with ctx.progress() as progress:
+        report = outdated(ctx.workspace, names, everything=everything, progress=progress)
+    ctx.report(report, outdated_view)
 
 
 @command("adopt")
@@ -174,7 +148,7 @@ def outdated(face: Face, names: tuple[str, ...], everything: bool) -> None:
 @_include
 @_repin
 @jobs_option
-def adopt(face: Face, name: str, path: Path, **options: Any) -> None:
+def adopt(ctx: CommandContext, name: str, path: Path, **options: Any) -> None:
     """Check and record a copy that you already have, where it lies.
 
     The files are found under wget's nested folders. Nothing in PATH is ever written or deleted.
@@ -189,25 +163,25 @@ def adopt(face: Face, name: str, path: Path, **options: Any) -> None:
     from datamgr.operations.adopt import adopt
     from datamgr.terms.gate import to_accept
 
-    dataset = face.workspace.dataset(name, newest=True)
-    ask_for_acceptance(face, to_accept(face.workspace, [dataset]), adopt_only=for_adoption_only(dataset))
-    with face.progress() as progress:
-        report = adopt(face.workspace, name, path, FetchOptions(**options), progress)
-    _report(face, report)
+    dataset = ctx.workspace.dataset(name, newest=True)
+    ask_for_acceptance(ctx, to_accept(ctx.workspace, [dataset]), adopt_only=for_adoption_only(dataset))
+    with ctx.progress() as progress:
+        report = adopt(ctx.workspace, name, path, FetchOptions(**options), progress)
+    _report(ctx, report)
 
 
-def _report(face: Face, report: "FetchReport") -> None:
+def _report(ctx: CommandContext, report: "FetchReport") -> None:
     """What went wrong goes to standard error, with or without `--json`."""
-    from datamgr.display.obtained import fetch_view
+    from datamgr.display.fetching import fetch_view
 
-    face.report(report, fetch_view)
+    ctx.report(report, fetch_view)
     for dataset in report.datasets:
-        face.warn(f"{dataset.name}: {warning}" for warning in dataset.warnings)
+        ctx.warn(f"{dataset.name}: {warning}" for warning in dataset.warnings)
         for finding in dataset.findings[:_MOST_FINDINGS]:
-            face.note(finding.sentence)
+            ctx.note(finding.sentence)
         if more := len(dataset.findings[_MOST_FINDINGS:]):
-            face.note(f"{dataset.name}: and {more:,} more, which --json lists.")
+            ctx.note(f"{dataset.name}: and {more:,} more, which --json lists.")
         if dataset.findings and dataset.advice:
-            face.note(dataset.advice)
+            ctx.note(dataset.advice)
         if dataset.failure:
-            face.tell(dataset.failure)
+            ctx.tell(dataset.failure)

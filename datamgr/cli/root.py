@@ -22,7 +22,7 @@ SECTIONS = {
     },
     "Prove": {
         "verify": "verify",
-        "diff": "diff",
+        "diff": "verify",
         "lock": "lock",
         "rebuild": "lock",
     },
@@ -34,14 +34,14 @@ SECTIONS = {
         "remove": "comply",
         "audit": "audit",
     },
-    "Share a copy": {"access": "access", "revoke": "access"},
+    "Share a copy": {"access": "sharing", "revoke": "sharing"},
     "Guard": {"run": "run", "runs": "run"},
     "Catch leaks": {"scan": "scan", "index": "scan", "hook": "scan", "false-alarm": "scan"},
     "More": {
-        "tui": "tui",
+        "tui": "interactive",
         "key": "keys",
-        "demo": "tour",
-        "completion": "tour",
+        "demo": "interactive",
+        "completion": "interactive",
     },
 }
 _MODULES = {name: module for section in SECTIONS.values() for name, module in section.items()}
@@ -67,9 +67,9 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except click.UsageError as error:
             if as_json:
-                from datamgr.cli.face import Face
+                from datamgr.cli.context import CommandContext
 
-                Face(as_json).print_failure(UsageError(error.format_message()))
+                CommandContext(as_json).print_failure(UsageError(error.format_message()))
             raise
 
     def resolve_command(

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from datamgr.cli.face import Face, command
+from datamgr.cli.context import CommandContext, command
 from datamgr.cli.parameters import USE_CHOICE, dataset_names
 from datamgr.cli.startup import users_environment
 
@@ -25,7 +25,7 @@ from datamgr.cli.startup import users_environment
 )
 @click.option("--as", "name", metavar="NAME", help="The name under which to record the output.")
 @click.option("--strict", is_flag=True, help="Also stop public datasets whose terms are unclear.")
-def run(face: Face, program: tuple[str, ...], **options: Any) -> None:
+def run(ctx: CommandContext, program: tuple[str, ...], **options: Any) -> None:
     """Run a program, and stop restricted data on its way to an API.
 
     The run is recorded, with what it read and what it made. It exits as the program did, or 3 if that ended
@@ -36,18 +36,18 @@ def run(face: Face, program: tuple[str, ...], **options: Any) -> None:
       datamgr run -- python eval.py
       datamgr run --use train --output ckpt/ --as my-model -- python train.py
     """
-    from datamgr.display.cli.run import tell_outcome
+    from datamgr.display.run_summary import run_summary_view
     from datamgr.operations.run import RunOptions, run
 
     report = run(
-        face.workspace,
+        ctx.workspace,
         program,
         RunOptions(**options),
         environment=users_environment(),
-        tell=face.note,
-        bars=face.progress,
+        tell=ctx.note,
+        bars=ctx.progress,
     )
-    face.report(report, lambda report: tell_outcome(report, face.note))
+    ctx.report(report, run_summary_view, stderr=True)
 
 
 run.allow_interspersed_args = False  # what follows the program's name is the program's
@@ -55,7 +55,7 @@ run.allow_interspersed_args = False  # what follows the program's name is the pr
 
 @command("runs")
 @click.argument("name", required=False, shell_complete=dataset_names)
-def runs(face: Face, name: str | None) -> None:
+def runs(ctx: CommandContext, name: str | None) -> None:
     """List guarded runs, or the models and services that a dataset has reached.
 
     \b
@@ -65,4 +65,4 @@ def runs(face: Face, name: str | None) -> None:
     from datamgr.display.runs import runs_view
     from datamgr.operations.runs import runs
 
-    face.report(runs(face.workspace, name), runs_view)
+    ctx.report(runs(ctx.workspace, name), runs_view)

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import click
 
-from datamgr.cli.face import Face, command
+from datamgr.cli.context import CommandContext, command
 from datamgr.cli.parameters import jobs_option, optional_names_argument
 from datamgr.errors import UsageError
 
@@ -38,7 +38,7 @@ _allow_empty_option = click.option(
     help="Scan on this Dask cluster, over TLS or loopback. Its workers share the file system.",
 )
 @jobs_option
-def scan(face: Face, paths: tuple[Path, ...], scheduler: str | None, **options: Any) -> None:
+def scan(ctx: CommandContext, paths: tuple[Path, ...], scheduler: str | None, **options: Any) -> None:
     """Find restricted data, or test sets, in other files.
 
     It finds whole files, passages and table rows of the datasets held here, and exits 1 on any finding.
@@ -48,27 +48,27 @@ def scan(face: Face, paths: tuple[Path, ...], scheduler: str | None, **options: 
       datamgr scan notebooks results.jsonl
       datamgr scan --for train corpus
     """
-    from datamgr.display.cli.scan import render_scan
+    from datamgr.display.scanning import scan_view
     from datamgr.operations.scan import scan
 
     if scheduler is not None and options["jobs"]:
         raise UsageError("--jobs does not go with --scheduler. Nothing was scanned.")
-    with face.progress() as progress, ExitStack() as stack:
+    with ctx.progress() as progress, ExitStack() as stack:
         if scheduler is not None:
             from datamgr.operations.cluster import cluster
 
             options["executor"] = stack.enter_context(
-                cluster(face.workspace, scheduler, progress, private=True)
+                cluster(ctx.workspace, scheduler, progress, private=True)
             )
-        report = scan(face.workspace, paths, progress=progress, **options)
-    face.report(report, render_scan)
+        report = scan(ctx.workspace, paths, progress=progress, **options)
+    ctx.report(report, scan_view)
 
 
 @command("index")
 @optional_names_argument
 @click.option("--force", is_flag=True, help="Build it again even if it is up to date.")
 @jobs_option
-def index(face: Face, names: tuple[str, ...], force: bool, jobs: int | None) -> None:
+def index(ctx: CommandContext, names: tuple[str, ...], force: bool, jobs: int | None) -> None:
     """Prepare large datasets for `scan`.
 
     The index is keyed and holds no text. `scan` builds small ones by itself.
@@ -77,12 +77,12 @@ def index(face: Face, names: tuple[str, ...], force: bool, jobs: int | None) -> 
     Example:
       datamgr index mimic-iv-note --jobs 4
     """
-    from datamgr.display.cli.scan import render_index
+    from datamgr.display.scanning import index_view
     from datamgr.operations.index import index
 
-    with face.progress() as progress:
-        report = index(face.workspace, names, force=force, jobs=jobs, progress=progress)
-    face.report(report, render_index)
+    with ctx.progress() as progress:
+        report = index(ctx.workspace, names, force=force, jobs=jobs, progress=progress)
+    ctx.report(report, index_view)
 
 
 @click.group("hook")
@@ -99,17 +99,17 @@ def hook() -> None:
 @click.argument("repository", type=click.Path(exists=True, file_okay=False, path_type=Path), default=".")
 @_strict_option
 @_allow_empty_option
-def install(face: Face, repository: Path, strict: bool, allow_empty: bool) -> None:
+def install(ctx: CommandContext, repository: Path, strict: bool, allow_empty: bool) -> None:
     """Install a pre-commit hook, never replacing another.
 
     \b
     Example:
       datamgr hook install
     """
-    from datamgr.display.cli.scan import render_hook
+    from datamgr.display.scanning import hook_view
     from datamgr.operations.hook import install_hook
 
-    face.report(install_hook(face.workspace, repository, strict=strict, allow_empty=allow_empty), render_hook)
+    ctx.report(install_hook(ctx.workspace, repository, strict=strict, allow_empty=allow_empty), hook_view)
 
 
 @click.group("false-alarm")
@@ -126,46 +126,45 @@ def false_alarm() -> None:
 @click.argument("content", metavar="SHA256|FILE")
 @click.option("--reason", metavar="TEXT", help="Why it is no leak. It is logged, so quote no data.")
 @_use_option
-def allow(face: Face, content: str, reason: str | None, use: Use) -> None:
+def allow(ctx: CommandContext, content: str, reason: str | None, use: Use) -> None:
     """Allow one exact content, with a logged reason.
 
     \b
     Example:
       datamgr false-alarm allow paper.md --reason "Quotes a public guideline"
     """
-    from datamgr.display.cli.scan import ALLOWANCE_LIMIT
+    from datamgr.display.scanning import allowed_view
     from datamgr.operations.false_alarms import allow
 
-    alarm = allow(face.workspace, content, face.require(reason, "--reason", "Why is it no leak?"), use)
-    said = f"Allowed {alarm.sha256}. Any change to the file ends that.\n{ALLOWANCE_LIMIT}"
-    face.report(alarm, lambda _: click.echo(said))
+    alarm = allow(ctx.workspace, content, ctx.require(reason, "--reason", "Why is it no leak?"), use)
+    ctx.report(alarm, allowed_view)
 
 
 @command("revoke", false_alarm)
 @click.argument("content", metavar="SHA256|FILE")
 @_use_option
-def revoke(face: Face, content: str, use: Use) -> None:
+def revoke(ctx: CommandContext, content: str, use: Use) -> None:
     """Withdraw an allowance.
 
     \b
     Example:
       datamgr false-alarm revoke paper.md
     """
+    from datamgr.display.scanning import disallowed_view
     from datamgr.operations.false_alarms import revoke
 
-    alarm = revoke(face.workspace, content, use)
-    face.report(alarm, lambda _: click.echo(f"{alarm.sha256} is no longer allowed."))
+    ctx.report(revoke(ctx.workspace, content, use), disallowed_view)
 
 
 @command("list", false_alarm)
-def list_allowed(face: Face) -> None:
+def list_allowed(ctx: CommandContext) -> None:
     """List what is allowed, and why.
 
     \b
     Example:
       datamgr false-alarm list
     """
-    from datamgr.display.cli.scan import render_false_alarms
+    from datamgr.display.scanning import false_alarms_view
     from datamgr.operations.false_alarms import false_alarms
 
-    face.report(false_alarms(face.workspace), render_false_alarms)
+    ctx.report(false_alarms(ctx.workspace), false_alarms_view)

@@ -1,4 +1,4 @@
-"""The `verify` command."""
+"""The `verify` and `diff` commands."""
 
 import os
 from collections.abc import Iterator
@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from datamgr.cli.face import Face, command
-from datamgr.cli.parameters import jobs_option, optional_names_argument
+from datamgr.cli.consent import ask_for_acceptance
+from datamgr.cli.context import CommandContext, command
+from datamgr.cli.parameters import dataset_names, jobs_option, name_argument, optional_names_argument
 from datamgr.errors import UsageError
 from datamgr.paths import expanded
 from datamgr.progress import Progress
@@ -40,7 +41,7 @@ _PATH = click.Path(path_type=Path, readable=False)
 )
 @jobs_option
 def verify(
-    face: Face,
+    ctx: CommandContext,
     names: tuple[str, ...],
     quick: bool,
     bundle: Path | None,
@@ -62,8 +63,7 @@ def verify(
       datamgr verify --lock datamgr.lock --data data --junit report.xml
       datamgr verify --scheduler tcp://127.0.0.1:8786
     """
-    from datamgr.display.cli.lock import render_lock_verification
-    from datamgr.display.cli.verify import render_verification
+    from datamgr.display.verifying import verify_lock_view, verify_view
     from datamgr.operations.verify import verify
 
     if lock is None and (data or allow_missing):
@@ -75,16 +75,16 @@ def verify(
     if junit:
         from datamgr.operations.verify_ci import require_free_for_junit
 
-        require_free_for_junit(face.workspace, expanded(junit), lock, data, bundle)
+        require_free_for_junit(ctx.workspace, expanded(junit), lock, data, bundle)
     if lock:
         from datamgr.operations.verify_lock import verify_lock
 
         with (
-            face.progress(needs_store=False) as progress,
-            _executor(face, scheduler, progress) as executor,
+            ctx.progress(needs_store=False) as progress,
+            _executor(ctx, scheduler, progress) as executor,
         ):
             against_lock = verify_lock(
-                face.workspace,
+                ctx.workspace,
                 lock,
                 data,
                 names,
@@ -93,29 +93,29 @@ def verify(
                 executor=executor,
                 progress=progress,
             )
-        _tell_ci(face, against_lock, junit, lock)
-        face.report(against_lock, render_lock_verification)
+        _tell_ci(ctx, against_lock, junit, lock)
+        ctx.report(against_lock, verify_lock_view)
         return
-    with face.progress() as progress, _executor(face, scheduler, progress) as executor:
+    with ctx.progress() as progress, _executor(ctx, scheduler, progress) as executor:
         report = verify(
-            face.workspace, names, quick=quick, jobs=jobs, executor=executor, progress=progress, bundle=bundle
+            ctx.workspace, names, quick=quick, jobs=jobs, executor=executor, progress=progress, bundle=bundle
         )
-    _tell_ci(face, report, junit, None)
-    face.report(report, render_verification)
+    _tell_ci(ctx, report, junit, None)
+    ctx.report(report, verify_view)
 
 
 @contextmanager
-def _executor(face: Face, scheduler: str | None, progress: Progress) -> Iterator["Executor | None"]:
+def _executor(ctx: CommandContext, scheduler: str | None, progress: Progress) -> Iterator["Executor | None"]:
     if scheduler is None:
         yield None
         return
     from datamgr.operations.cluster import cluster
 
-    with cluster(face.workspace, scheduler, progress) as executor:
+    with cluster(ctx.workspace, scheduler, progress) as executor:
         yield executor
 
 
-def _tell_ci(face: Face, report: "VerifyReport", junit: Path | None, lock_file: Path | None) -> None:
+def _tell_ci(ctx: CommandContext, report: "VerifyReport", junit: Path | None, lock_file: Path | None) -> None:
     on_github = os.environ.get("GITHUB_ACTIONS") == "true"
     if not (junit or on_github):
         return
@@ -128,4 +128,38 @@ def _tell_ci(face: Face, report: "VerifyReport", junit: Path | None, lock_file: 
     for line in (
         annotations(outcomes(report), lock_file.as_posix() if lock_file else None) if on_github else ()
     ):
-        click.echo(line, err=face.as_json)
+        click.echo(line, err=ctx.as_json)
+
+
+@command("diff")
+@name_argument
+@click.argument("other", required=False, shell_complete=dataset_names)
+@click.option("--source", metavar="ID", help="The mirror. It may be left out where there is only one.")
+def diff(ctx: CommandContext, name: str, other: str | None, source: str | None) -> None:
+    """Compare a mirror with the official copy, or two held versions, record by record.
+
+    Format, order and line ends do not count. A mirror that is not held is downloaded, and then deleted.
+    It exits 1 unless the records are the same, and gives row numbers but never content.
+
+    \b
+    Example:
+      datamgr diff healthsearchqa --source huggingface
+      datamgr diff our-qa@1 our-qa@2
+    """
+    from datamgr.display.comparison import diff_view, versions_view
+    from datamgr.operations.diff.diff import diff
+    from datamgr.operations.diff.versions import diff_versions
+    from datamgr.terms.gate import to_accept
+
+    if other and source:
+        raise UsageError("--source names a mirror, and does not go with two versions. Nothing was compared.")
+    datasets = [ctx.workspace.dataset(one) for one in filter(None, [name, other])]
+    ask_for_acceptance(ctx, to_accept(ctx.workspace, datasets))
+    if other:
+        with ctx.progress() as progress:
+            compared = diff_versions(ctx.workspace, name, other, progress)
+        ctx.report(compared, versions_view)
+    else:
+        with ctx.progress() as progress:
+            report = diff(ctx.workspace, name, source, progress)
+        ctx.report(report, diff_view)

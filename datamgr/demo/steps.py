@@ -9,7 +9,7 @@ from typing import Protocol
 
 from datamgr.catalog.base import Result
 from datamgr.demo import material
-from datamgr.demo.stage import Stage
+from datamgr.demo.sandbox import Sandbox
 
 
 class Narrator(Protocol):
@@ -33,7 +33,7 @@ class Tour(Result):
         return int(not self.ok)
 
 
-def take_tour(stage: Stage, narrator: Narrator) -> Tour:
+def take_tour(sandbox: Sandbox, narrator: Narrator) -> Tour:
     commands: list[Ran] = []
 
     def run(command: str, expected: int = 0) -> None:
@@ -50,7 +50,7 @@ def take_tour(stage: Stage, narrator: Narrator) -> Tour:
     narrator.introduce(
         "2. Catch a corrupted file", "One bit of train.csv is flipped, with its size and time kept."
     )
-    stage.corrupt("demo-questions", "train.csv")
+    sandbox.corrupt("demo-questions", "train.csv")
     run("verify", expected=1)
     run("fetch demo-questions")
 
@@ -67,7 +67,7 @@ def take_tour(stage: Stage, narrator: Narrator) -> Tour:
 
     narrator.introduce("5. Catch a leak", "A restricted note has ended up in a file of predictions.")
     leaked = {"prompt": material.note_text(7).upper(), "prediction": "B"}
-    (stage.folder / "predictions.jsonl").write_text(json.dumps(leaked) + "\n", encoding="utf-8")
+    (sandbox.folder / "predictions.jsonl").write_text(json.dumps(leaked) + "\n", encoding="utf-8")
     run("scan predictions.jsonl", expected=1)
 
     python = os.path.basename(sys.executable)
@@ -75,11 +75,11 @@ def take_tour(stage: Stage, narrator: Narrator) -> Tour:
         "6. Stop a prompt",
         "An ordinary script sends an open question and a restricted note to an online model.",
     )
-    (stage.folder / "eval.py").write_text(material.ASKS)
+    (sandbox.folder / "eval.py").write_text(material.ASKS)
     run(f"run -- {python} eval.py", expected=3)
 
     narrator.introduce("7. Know which model used which data", "A model inherits the terms of what it read.")
-    (stage.folder / "train.py").write_text(material.TRAINS)
+    (sandbox.folder / "train.py").write_text(material.TRAINS)
     run(f"run --use train --output ckpt --as demo-model -- {python} train.py")
     run("export demo-model model.zip", expected=3)
     run("runs demo-notes")
@@ -90,7 +90,7 @@ def take_tour(stage: Stage, narrator: Narrator) -> Tour:
 
     narrator.introduce("9. Rebuild it in another lab", "A lock file holds no data, so it can be published.")
     run("lock demo-questions")
-    stage.move_to_an_empty_home()
+    sandbox.move_to_an_empty_home()
     run("rebuild")
     run("verify --lock datamgr.lock --data other-lab/data")
     return Tour(ok=all(ran.exit_status == ran.expected for ran in commands), commands=commands)

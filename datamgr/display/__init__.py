@@ -1,1 +1,1 @@
-"""What both faces draw alike."""
+"""Every view of a result, for the command line and the terminal UI. `view.py` has the interface."""

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from datamgr.display.kit import View, figure, indented, line, plain, table, toned
+from datamgr.display.blocks import coloured, figure, indented, line, styled, table
+from datamgr.display.view import View
 from datamgr.operations.diff.diff import DiffReport
 from datamgr.operations.diff.versions import VersionsReport
 from datamgr.tables.compare.result import MIRROR, Sides, TableDiff, Wording, differences, listed
@@ -10,28 +11,28 @@ from datamgr.tables.compare.result import MIRROR, Sides, TableDiff, Wording, dif
 
 def diff_view(report: DiffReport) -> View:
     yield from comparison_view(report)
-    yield toned("ok" if report.ok else "failed", report.summary)
+    yield coloured("ok" if report.ok else "failed", report.summary)
 
 
 def versions_view(report: VersionsReport) -> View:
     first, second = sides = report.sides
-    yield line(plain(first, "bold"), " and ", plain(second, "bold"))
+    yield line(styled(first, "bold"), " and ", styled(second, "bold"))
     yield from _tables(report.tables, sides, ("first", "second"), listed)
-    yield from (plain(note, "yellow") for note in report.notes)
-    yield toned("ok" if report.ok else "failed", report.summary)
+    yield from (styled(note, "yellow") for note in report.notes)
+    yield coloured("ok" if report.ok else "failed", report.summary)
 
 
 def comparison_view(report: DiffReport, wording: Wording = listed) -> View:
     revision = f" at {report.revision[:12]}" if report.revision else ""
     yield line(
-        plain(report.name, "bold"), f" {report.version}: the official copy and {report.address}{revision}"
+        styled(report.name, "bold"), f" {report.version}: the official copy and {report.address}{revision}"
     )
     yield from _tables(report.tables, MIRROR, ("official", "mirror"), wording)
     for name in report.not_mirrored:
-        yield plain(
+        yield styled(
             f"{name}: Not compared: the recipe does not list it among this mirror's tables.", "yellow"
         )
-    yield from (plain(note, "yellow") for note in report.notes)
+    yield from (styled(note, "yellow") for note in report.notes)
 
 
 def _tables(tables: Sequence[TableDiff], sides: Sides, headings: tuple[str, str], wording: Wording) -> View:
@@ -40,7 +41,7 @@ def _tables(tables: Sequence[TableDiff], sides: Sides, headings: tuple[str, str]
     yield indented(table(columns, counts, wrap=["Table"]))
     for one in tables:
         for words in differences(one, sides, wording):
-            yield line(f"{one.name}: ", plain(words, "red"))
+            yield line(f"{one.name}: ", styled(words, "red"))
         blank = zip(sides, (one.rows.blank_official, one.rows.blank_mirror), strict=True)
         remarks = [listed(f"Blank in {whose}", rows, len(rows)) for whose, rows in blank if rows]
-        yield from (plain(f"{one.name}: {words}", "dim") for words in [*remarks, *one.notes])
+        yield from (styled(f"{one.name}: {words}", "dim") for words in [*remarks, *one.notes])

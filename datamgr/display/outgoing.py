@@ -1,23 +1,18 @@
-"""How an export, a removal and an audit bundle look."""
+"""Views of an export, a removal and citations."""
 
-import shlex
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+import textwrap
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from datamgr.audit.model import Severity
-from datamgr.audit.wording import SEVERITIES, covers, label, left_out
-from datamgr.display.kit import View, heading, indented, line, plain, toned
+from datamgr.display.blocks import indented
 from datamgr.display.terms import conditions
+from datamgr.display.view import View
 from datamgr.words import counted, size
 
 if TYPE_CHECKING:
-    from datamgr.audit.model import AuditFinding
-    from datamgr.operations.audit.export import AuditExported
+    from datamgr.operations.cite import Citations
     from datamgr.operations.export.export import ExportReport
     from datamgr.operations.remove import Removal
-
-_MOST_NAMED = 4
 
 
 def export_view(report: "ExportReport") -> View:
@@ -58,23 +53,12 @@ def _remains(plan: "Removal") -> Iterator[str]:
         yield "First run a last `datamgr scan` of your projects: afterwards no scan can find its text."
 
 
-def audit_view(made: "AuditExported") -> View:
-    yield f"Wrote a signed audit of {counted(made.datasets, 'dataset')} and {counted(made.events, 'event')}."
-    if made.outside:
-        yield plain(f"It covers {covers(made.scope, made.made_on)}. {left_out(made.outside)}", "yellow")
-    yield from findings_tally(made.findings)
-    yield f"\nRead it: {made.report}"
-    yield "Send the whole folder, and by another route your key: datamgr key public > signer.pem"
-    yield f"They check it with: datamgr audit verify {shlex.quote(made.path)} --key signer.pem"
+def bibtex_view(citations: "Citations") -> View:
+    # BibTeX starts an entry at any @, even in a comment.
+    statement = citations.statement.replace("@", " at ")
+    rows = [row for part in statement.splitlines() for row in textwrap.wrap(part, 98) or [""]]
+    yield "\n\n".join(filter(None, [citations.bibtex, "\n".join(f"% {row}".rstrip() for row in rows)]))
 
 
-def findings_tally(findings: Sequence["AuditFinding"]) -> View:
-    yield heading(counted(len(findings), "finding"))
-    same: defaultdict[tuple[Severity, str], list[str]] = defaultdict(list)
-    for found in findings:
-        same[found.severity, found.title].append(label(found.dataset or ""))
-    for (severity, title), about in same.items():
-        names = list(dict.fromkeys(filter(None, about)))
-        more = [f"and {len(names) - _MOST_NAMED:,} more"] * (len(names) > _MOST_NAMED)
-        which = f": {', '.join(names[:_MOST_NAMED] + more)}" if names else ""
-        yield line("  ", toned(severity, f"{SEVERITIES[severity]:8}"), f" {title} ({len(about):,}){which}")
+def citations_view(citations: "Citations") -> View:
+    yield "\n\n".join(filter(None, [citations.text, citations.statement]))

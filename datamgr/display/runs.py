@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING
 
 from rich.console import RenderableType
 
-from datamgr.display.kit import MOST_LINES, View, heading, line, moment, pairs, plain, stack, toned
+from datamgr.display.blocks import MOST_LINES, coloured, heading, line, moment, pairs, stack, styled
+from datamgr.display.view import View
 from datamgr.guarding.runs import Reach, Run
 from datamgr.store.events import HOW, PASSAGES
 
@@ -20,18 +21,18 @@ def runs_view(found: "Runs") -> View:
         yield f"{subject}. Start a program with `datamgr run -- COMMAND`."
         return
     if len(found.runs) > MOST_LINES:
-        yield plain(f"The latest {MOST_LINES} of {len(found.runs):,}.", "dim")
+        yield styled(f"The latest {MOST_LINES} of {len(found.runs):,}.", "dim")
     for run in found.runs[-MOST_LINES:]:
         yield from run_view(run)
     if found.reached:
         yield heading(f"What {found.dataset} has reached")
         yield reach_view(found.reached)
-    yield plain(f"\n{UNSEEN}", "dim")
+    yield styled(f"\n{UNSEEN}", "dim")
 
 
 def run_view(run: Run) -> View:
     status = f"exit {run.exit_status}" if run.exit_status else run.status
-    yield line(heading(run.id), f"  {run.program}  ", toned(run.status, status))
+    yield line(heading(run.id), f"  {run.program}  ", coloured(run.status, status))
     about = [
         moment(run.started_at),
         run.by,

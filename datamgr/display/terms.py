@@ -8,14 +8,31 @@ from rich.tree import Tree
 
 from datamgr.catalog.attestations import Acceptance
 from datamgr.catalog.lineage import Link
-from datamgr.catalog.terms import USES, Terms
+from datamgr.catalog.terms import USES, Terms, Use
 from datamgr.catalog.verdicts import Decision
-from datamgr.display.kit import View, heading, indented, line, linked, moment, pairs, plain, toned
+from datamgr.display.blocks import coloured, heading, indented, line, linked, moment, pairs, styled
+from datamgr.display.view import View
 
 if TYPE_CHECKING:
+    from datamgr.operations.accept import Accepted
+    from datamgr.operations.basis import BasisRecorded
+    from datamgr.operations.check import CheckReport
     from datamgr.operations.show import Details
 
 _VIA = {"source": ", same source", "content": ", same bytes", "recorded": ", as recorded when obtained"}
+HEADINGS: dict[Use, str] = {
+    "redistribute": "Share",
+    "commercial": "Comm",
+    "train": "Train",
+    "online-service": "Online",
+}
+QUESTIONS: dict[Use, str] = {
+    "redistribute": "Share it with others",
+    "commercial": "Use it commercially",
+    "train": "Train a model on it",
+    "online-service": "Send it to an online service",
+}
+ANSWERS = {"allowed": "yes", "conditional": "if", "unclear": "?", "forbidden": "no"}
 
 
 def terms_to_read(name: str, terms: Sequence[Terms], adopt_only: bool) -> View:
@@ -24,10 +41,10 @@ def terms_to_read(name: str, terms: Sequence[Terms], adopt_only: bool) -> View:
         yield heading(f"{name}: {one.title}")
         yield indented(one.summary, *_duties(one))
         yield ""
-        yield indented(pairs((use, line(toned(c.verdict), f". {c.reason}")) for use, c in clauses.items()))
+        yield indented(pairs((use, line(coloured(c.verdict), f". {c.reason}")) for use, c in clauses.items()))
         yield linked(f"\n  This is our summary. The real text: {one.url}") if one.url else ""
         if one.affirmation and not adopt_only:
-            yield indented(plain(one.affirmation, "bold"))
+            yield indented(styled(one.affirmation, "bold"))
     yield ""
 
 
@@ -43,7 +60,7 @@ def _duties(terms: Terms) -> list[str]:
 
 
 def decision_view(subject: Text, decision: Decision, indent: int = 2) -> View:
-    yield line(subject, toned(decision.verdict))
+    yield line(subject, coloured(decision.verdict))
     yield indented(*decision.reasons, *conditions(decision.conditions), by=indent)
 
 
@@ -78,10 +95,54 @@ def describe_acceptance(acceptance: Acceptance) -> str:
 
 def lineage_tree(lineage: Sequence[Link]) -> Tree:
     def label(link: Link) -> Text:
-        return line(link.dataset, plain(f"  {link.terms.id}{_VIA.get(link.via, '')}", "dim"))
+        return line(link.dataset, styled(f"  {link.terms.id}{_VIA.get(link.via, '')}", "dim"))
 
     root = Tree(label(lineage[0]))
     nodes = {lineage[0].dataset: root}
     for link in lineage[1:]:
         nodes.setdefault(link.dataset, nodes.get(link.child or "", root).add(label(link)))
     return root
+
+
+def answer(verdict: str) -> Text:
+    return coloured(verdict, ANSWERS[verdict])
+
+
+def answers_view(report: "CheckReport") -> View:
+    for answer in report.datasets:
+        yield from _decided(
+            answer.unambiguous_name + (f", table {answer.table}" if answer.table else ""), answer
+        )
+        if answer.verdict == "unclear":
+            yield indented(
+                "Unclear terms are not permission. If you get permission in writing, see `datamgr basis`."
+            )
+        elif not answer.refused and answer.acceptance not in ("accepted", "not needed"):
+            yield indented(
+                f"First accept its terms ({answer.acceptance}): datamgr accept {answer.unambiguous_name}"
+            )
+    yield styled("This is our reading of the terms, not legal advice.", "dim")
+
+
+def basis_view(recorded: "BasisRecorded") -> View:
+    yield f"Recorded {recorded.basis.document}, SHA-256 {recorded.basis.document_sha256}. Keep the document."
+    basis = recorded.basis
+    yield from _decided(
+        recorded.name + (f", at {', '.join(basis.hosts)}" if basis.hosts else ""), recorded.decision
+    )
+    if basis.use == "online-service" and not basis.hosts:
+        yield "It names no host, so `datamgr run` still stops this data. To open a host, give --host."
+
+
+def _decided(subject: str, decision: Decision) -> View:
+    yield from decision_view(line(styled(subject, "bold"), f": {decision.use} is "), decision)
+    for url in dict.fromkeys(g.url for g in decision.grounds if g.url and g.verdict == decision.verdict):
+        yield styled(f"  {url}", "dim")
+
+
+def accepted_view(accepted: "Accepted") -> View:
+    yield f"{accepted.name}: accepted by {describe_acceptance(accepted.acceptance)}"
+    if accepted.acceptance.affirmation:
+        yield f"Recorded with it: {accepted.acceptance.affirmation}"
+    if accepted.acceptance.account and not accepted.warnings:
+        yield f"No permission changed. To let them in: datamgr access {accepted.acceptance.dataset} --sync"

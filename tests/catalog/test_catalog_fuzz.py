@@ -8,7 +8,7 @@ import pytest
 import tomli_w
 
 from datamgr.display.details import details_view
-from datamgr.display.kit import say
+from datamgr.display.view import print_view
 from datamgr.errors import UsageError
 from datamgr.fetching.prerequisites import awaiting_acceptance
 from datamgr.operations.show import show
@@ -88,5 +88,5 @@ def test_no_file_ends_in_a_traceback(user, documents, install, kind):
             refused += 1
         else:
             details.model_dump_json()
-            say(details_view(details))
+            print_view(details_view(details))
     assert 0 < refused < rounds

@@ -1,6 +1,6 @@
 import pytest
 
-from datamgr.cli import face
+from datamgr.cli import context
 
 
 @pytest.mark.parametrize("command", [("show", "labels"), ("log",), ("list",)])
@@ -13,5 +13,5 @@ def test_json_printed_in_parts_is_the_same_document(user, tmp_path, monkeypatch,
     user.run("verify")
     whole = user.json(*command)
     assert any(isinstance(value, list) and len(value) > 2 for value in whole.values())
-    monkeypatch.setattr(face, "_PART", 2)
+    monkeypatch.setattr(context, "_PART", 2)
     assert user.json(*command) == whole

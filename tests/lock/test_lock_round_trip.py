@@ -1,6 +1,6 @@
 import pytest
 
-from datamgr.cli.face import Face
+from datamgr.cli.context import CommandContext
 from standins import datasets
 from standins.hub import Hub
 from standins.locking import QA, REASON, SITE, kinds, own_terms, sha256
@@ -103,7 +103,7 @@ def test_without_a_terminal_a_missing_acceptance_stops_everything_before_any_req
 def test_at_a_terminal_it_asks_for_the_acceptance(author, other, monkeypatch):
     author.hold_cmexam()
     author.lock()
-    monkeypatch.setattr(Face, "interactive", True)
+    monkeypatch.setattr(CommandContext, "interactive", True)
     other.run("rebuild", "--lock", other.lock_file, input="n\n", status=3)
     other.run("rebuild", "--lock", other.lock_file, input="y\nData steward\nReplication\n\n\n")
     assert "Data steward" in other.run("show", "cmexam").out

@@ -2,7 +2,7 @@ import tomllib
 
 import pytest
 
-from datamgr.cli.face import Face
+from datamgr.cli.context import CommandContext
 from standins.locking import QA, own_terms
 
 
@@ -33,7 +33,7 @@ def test_without_a_terminal_it_drops_the_others_and_says_so(author, both):
     ("answer", "status", "left"), [("", 130, 2), ("n", 130, 2), ("u", 0, 2), ("y", 0, 1)]
 )
 def test_at_a_terminal_it_asks(author, both, monkeypatch, answer, status, left):
-    monkeypatch.setattr(Face, "interactive", True)
+    monkeypatch.setattr(CommandContext, "interactive", True)
     assert "would drop" in lock(author, "qa", input=f"{answer}\n", status=status).err
     assert len(refs(author)) == left
 

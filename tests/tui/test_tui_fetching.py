@@ -96,8 +96,8 @@ async def stalled_fetch(ui, server, name):
     await ui.press("f", then="To download")
     server.stall(f"official/{name}/big.bin", after=2_000_000, skip=1)  # the first asks only its size
     await ui.press("enter")
-    gauge = lambda: ui.app.desk.jobs[-1].gauge.read() if ui.app.desk.jobs else []  # noqa: E731
-    await ui.until(lambda: any(task.completed >= 1_000_000 for task in gauge()))
+    tasks = lambda: ui.app.controller.jobs[-1].progress.read() if ui.app.controller.jobs else []  # noqa: E731
+    await ui.until(lambda: any(task.completed >= 1_000_000 for task in tasks()))
     await ui.sees("big.bin", "of 3.0 MB")
 
 
@@ -124,7 +124,7 @@ async def test_quitting_asks_first_and_keeps_what_arrived(tui, user, server, pub
         await ui.close()
         await ui.press("q", then="Stop 1 job and quit?")
         await ui.close()
-        assert ui.app.desk.running
+        assert ui.app.controller.running
         await ui.press("q", then="Stop 1 job and quit?")
         await ui.press("q")
         await ui.until(lambda: ui.app.return_code == 0)

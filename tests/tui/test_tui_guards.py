@@ -55,7 +55,7 @@ async def test_both_faces_record_the_same_acceptance_for_an_adoption(
         await ui.press("A")
         await ui.accept_terms()
         await ui.sees("Folder or file")
-    monkeypatch.setattr("datamgr.cli.face.Face.interactive", True)
+    monkeypatch.setattr("datamgr.cli.context.CommandContext.interactive", True)
     user.run("adopt", "typed", tmp_path, input="y\nLab manager\nTesting\n\n\n")
     for name in ("typed", "picked"):
         assert [one["adopt_only"] for one in user.json("show", name)["acceptances"]] == [adopt_only]

@@ -9,16 +9,16 @@ from textual.binding import Binding, BindingType
 from textual.widgets import Button, OptionList, SelectionList, Static
 
 from datamgr.dataset import Dataset
-from datamgr.display.kit import keys, line, plain, stack
+from datamgr.display.blocks import key_hint, line, stack, styled
+from datamgr.display.details import role
+from datamgr.display.failures import explained, failure_view
 from datamgr.errors import LoginNeededError
 from datamgr.fetching.options import FetchOptions
 from datamgr.operations.offer import Offer, OfferedPart, offer
 from datamgr.progress import Progress
 from datamgr.words import counted, size
 
-from ..desk import Desk
-from ..views.details import role
-from ..views.failures import explained, failure_view
+from ..controller import Controller
 from ..widgets.reader import Reader
 from .dialog import Dialog, button
 
@@ -42,9 +42,11 @@ class ChooseDialog(Dialog[FetchOptions]):
         Binding("r", "again"),
     ]
 
-    def __init__(self, desk: Desk, dataset: Dataset, log_in: Callable[[str], Awaitable[bool]]) -> None:
+    def __init__(
+        self, controller: Controller, dataset: Dataset, log_in: Callable[[str], Awaitable[bool]]
+    ) -> None:
         super().__init__(f"Fetch {dataset.unambiguous_name}")
-        self.desk, self.dataset, self._log_in = desk, dataset, log_in
+        self.controller, self.dataset, self._log_in = controller, dataset, log_in
         self.offer: Offer | None = None
         ids = [source.id for source in dataset.recipe.sources]
         held = dataset.holding.source if dataset.holding else None
@@ -52,9 +54,9 @@ class ChooseDialog(Dialog[FetchOptions]):
         self._asking = Progress()
 
     def body(self) -> ComposeResult:
-        yield Static(keys("Source" + "  `s` takes the next" * (len(self.dataset.recipe.sources) > 1)))
+        yield Static(key_hint("Source" + "  `s` takes the next" * (len(self.dataset.recipe.sources) > 1)))
         yield _Sources(compact=True)
-        yield Static(keys("Files  `space` picks one, `a` all or none"), id="files-heading")
+        yield Static(key_hint("Files  `space` picks one, `a` all or none"), id="files-heading")
         yield _Files(compact=True)
         yield Reader()
 
@@ -88,14 +90,14 @@ class ChooseDialog(Dialog[FetchOptions]):
         sources = self.query_one(_Sources)
         sources.set_options(
             line(
-                "(•) " if place == self._source else "( ) ", role(one.role), plain(f"  {one.address}", "dim")
+                "(•) " if place == self._source else "( ) ", role(one.role), styled(f"  {one.address}", "dim")
             )
             for place, one in enumerate(self.dataset.recipe.sources)
         )
         sources.highlighted = self._source
         self.set_classes(self.classes - {"-offered", "-failed", "-files"})
-        self.query_one(Reader).show(plain("Asking the source what it has…", "dim"))
-        self.desk.begin(self._ask, owner=self, only="offer")
+        self.query_one(Reader).show(styled("Asking the source what it has…", "dim"))
+        self.controller.begin(self._ask, owner=self, only="offer")
 
     def action_all_or_none(self) -> None:
         files = self.query_one(_Files)
@@ -109,7 +111,9 @@ class ChooseDialog(Dialog[FetchOptions]):
     async def _ask(self) -> None:
         source = self.dataset.recipe.sources[self._source].id
         try:
-            found = await self.desk.call(offer, self.desk.workspace, self.dataset.ref, source, self._asking)
+            found = await self.controller.call(
+                offer, self.controller.workspace, self.dataset.ref, source, self._asking
+            )
         except Exception as error:
             self.add_class("-failed")
             self.query_one(Reader).show(failure_view(explained(error)))
@@ -130,10 +134,10 @@ class ChooseDialog(Dialog[FetchOptions]):
         if self.offer is None:
             return
         chosen = self.query_one(_Files).selected
-        total = plain(_total(self.offer.to_download(chosen)), "bold")
+        total = styled(_total(self.offer.to_download(chosen)), "bold")
         parents = [f"It also needs {part.label} ({_size(part)})." for part in self.offer.parents]
         summary = (
-            (total if chosen else plain("Pick at least one file.", "yellow")) if self.offer.parts else None
+            (total if chosen else styled("Pick at least one file.", "yellow")) if self.offer.parts else None
         )
         self.query_one(Reader).show(stack(summary, *parents, *self.offer.notes))
 
@@ -144,9 +148,9 @@ def _size(part: OfferedPart) -> str:
 
 def _file_line(part: OfferedPart, width: int) -> Text:
     facts = f"{'held  ' * part.held}{counted(part.files, 'file') + '  ' if part.files > 1 else ''}"
-    name = plain(part.label)
+    name = styled(part.label)
     name.truncate(max(10, width - len(facts) - 13), overflow="ellipsis", pad=True)
-    return line(name, plain(f" {facts}", "dim"), f"{_size(part):>12}")
+    return line(name, styled(f" {facts}", "dim"), f"{_size(part):>12}")
 
 
 def _total(parts: Sequence[OfferedPart]) -> str:

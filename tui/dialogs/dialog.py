@@ -8,7 +8,7 @@ from textual.containers import Horizontal, Vertical
 from textual.screen import ModalScreen
 from textual.widgets import Button
 
-from datamgr.display.kit import line, plain
+from datamgr.display.blocks import line, styled
 
 Answer = TypeVar("Answer")
 
@@ -39,7 +39,7 @@ class Dialog(ModalScreen[Answer | None]):
 
     def compose(self) -> ComposeResult:
         with Vertical(id="box") as box:
-            box.border_title = plain(self.title or "")
+            box.border_title = styled(self.title or "")
             yield from self.body()
             yield Horizontal(*self.buttons(), id="buttons")
 

@@ -9,11 +9,11 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.widgets import Button, Input, Label, Static
 
-from datamgr.display.kit import linked, plain, stack
+from datamgr.display.blocks import linked, stack, styled
+from datamgr.display.failures import explained
 from datamgr.errors import StoreLockedError, UsageError
 
-from ..desk import Desk
-from ..views.failures import explained
+from ..controller import Controller
 from ..widgets.path_suggester import PathSuggester
 from .dialog import Dialog, button
 
@@ -37,7 +37,7 @@ class Form(Dialog[Answer]):
 
     def __init__(
         self,
-        desk: Desk,
+        controller: Controller,
         title: str,
         intro: RenderableType,
         fields: Sequence[Field],
@@ -47,7 +47,7 @@ class Form(Dialog[Answer]):
     ) -> None:
         """`take` runs in a thread, and its result is the answer."""
         super().__init__(title)
-        self.desk = desk
+        self.controller = controller
         self._intro, self._fields, self._take = intro, fields, take
         self._verb, self._close_label = verb, close
         self._busy = False
@@ -63,7 +63,7 @@ class Form(Dialog[Answer]):
                 id=field.name,
                 compact=True,
             )
-            yield Horizontal(Label(plain(field.label)), entry, classes="field")
+            yield Horizontal(Label(styled(field.label)), entry, classes="field")
         yield Static(id="problem")
 
     def buttons(self) -> list[Button]:
@@ -83,19 +83,19 @@ class Form(Dialog[Answer]):
 
     def action_submit(self) -> None:
         if blank := self._blank(self._fields):
-            self._say(plain(f"{blank.label} is needed.", "red"))
+            self._say(styled(f"{blank.label} is needed.", "red"))
             self._entry(blank).focus()
         elif not self._busy:
             self._busy = True
-            self._say(plain("Working…", "dim"))
-            self.desk.begin(self._submit, owner=self)
+            self._say(styled("Working…", "dim"))
+            self.controller.begin(self._submit, owner=self)
 
     async def _submit(self) -> None:
         typed = {field: self._entry(field).value for field in self._fields}
         # Spaces at its ends are part of a password.
         answers = {field.name: value if field.secret else value.strip() for field, value in typed.items()}
         try:
-            self.answer(await self.desk.call(self._take, answers))
+            self.answer(await self.controller.call(self._take, answers))
         except Exception as error:
             problem = linked(str(explained(error)))
             problem.style = "red"

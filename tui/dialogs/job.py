@@ -7,35 +7,37 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Button
 
-from datamgr.display.kit import bullets, plain, sections, toned
+from datamgr.display.blocks import bullets, coloured, sections, styled
+from datamgr.display.progress import tasks_view
 
-from ..jobs import Job, Step
-from ..views.progress import tasks_view
+from ..jobs import BackgroundJob, NextStep
 from ..widgets.job_strip import REDRAW_SECONDS
 from ..widgets.reader import Reader
 from .dialog import Dialog, button
 
 
-def job_view(job: Job, width: int) -> RenderableType:
-    notes = bullets([plain(note, "dim") for note in job.notes[-5:]])
+def job_view(job: BackgroundJob, width: int) -> RenderableType:
+    notes = bullets([styled(note, "dim") for note in job.notes[-5:]])
     if job.ending is None:
-        stopping = plain("Stopping. What has arrived is kept.", "yellow") if job.state == "stopping" else None
-        return sections(stopping, tasks_view(job.gauge.read(), width), notes)
+        stopping = (
+            styled("Stopping. What has arrived is kept.", "yellow") if job.state == "stopping" else None
+        )
+        return sections(stopping, tasks_view(job.progress.read(), width), notes)
     # A failure's body begins with its headline.
     said = job.state in ("failed", "denied")
-    headline = toned(job.state, job.state.capitalize() if said else job.ending.headline)
+    headline = coloured(job.state, job.state.capitalize() if said else job.ending.headline)
     headline.stylize("bold")
     return sections(headline, job.ending.body)
 
 
-class JobDialog(Dialog[Step]):
+class JobDialog(Dialog[NextStep]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("x", "stop"),
         Binding("r", "step"),
         Binding("enter", "close"),
     ]
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: BackgroundJob) -> None:
         super().__init__(job.title)
         self.job = job
 

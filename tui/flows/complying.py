@@ -4,26 +4,27 @@ from functools import partial
 from pathlib import Path
 
 from datamgr.dates import parse_date
-from datamgr.display.kit import bullets, drawn, linked, pairs, sections, titled, warnings
-from datamgr.display.outgoing import audit_view, deletions, export_view, removal_view
+from datamgr.display.audit import audit_view
+from datamgr.display.blocks import bullets, linked, pairs, rendered, sections, titled, warnings
+from datamgr.display.outgoing import deletions, export_view, removal_view
 from datamgr.errors import UsageError
 from datamgr.operations.overview import Standing
 from datamgr.paths import expanded
 from datamgr.progress import Progress
 from datamgr.words import counted, size
 
-from ..desk import Desk
+from ..controller import Controller
 from ..dialogs.form import Answers, Field, Form
 from ..dialogs.notice import Choice, Notice
-from ..jobs import Ending, Step
-from .access import unlock
+from ..jobs import JobResult, NextStep
+from .consent import unlock
 from .obtaining import is_held
 from .proving import write_lock
 from .running import run_job
 
 
-async def export_dataset(desk: Desk, one: Standing) -> None:
-    if not is_held(desk, one, "export"):
+async def export_dataset(controller: Controller, one: Standing) -> None:
+    if not is_held(controller, one, "export"):
         return
     intro = "A copy to pass on, made only if its terms allow that. The attempt goes on record either way."
     fields = [
@@ -36,50 +37,58 @@ async def export_dataset(desk: Desk, one: Standing) -> None:
         ),
         Field("recipient", "Recipient", required=False),
     ]
-    answers = await desk.ask(Form(desk, f"Export {one.unambiguous_name}", intro, fields, "Export", dict))
+    answers = await controller.ask(
+        Form(controller, f"Export {one.unambiguous_name}", intro, fields, "Export", dict)
+    )
     if not answers:
         return
 
-    def work(progress: Progress) -> Ending:
+    def work(progress: Progress) -> JobResult:
         from datamgr.operations.export.export import ExportRefusedError, export
 
         try:
-            report = export(desk.workspace, one.ref, Path(answers["dest"]), answers["recipient"], progress)
+            report = export(
+                controller.workspace, one.ref, Path(answers["dest"]), answers["recipient"], progress
+            )
         except ExportRefusedError as refusal:
-            step = Step("Write a lock file", partial(write_lock, desk, one))
+            step = NextStep("Write a lock file", partial(write_lock, controller, one))
             why = sections(
                 "Nothing was written, and the attempt is on record.",
                 titled("Why", bullets([linked(reason) for reason in refusal.reasons])),
                 titled("The lawful route", refusal.route),
             )
-            return Ending("refused", f"Refused: {one.unambiguous_name} may not be exported.", why, step)
-        body = sections(drawn(export_view(report)), warnings(report.warnings))
-        return Ending("done", f"Exported {counted(report.files, 'file')}, {size(report.bytes)}.", body)
+            return JobResult("refused", f"Refused: {one.unambiguous_name} may not be exported.", why, step)
+        body = sections(rendered(export_view(report)), warnings(report.warnings))
+        return JobResult("done", f"Exported {counted(report.files, 'file')}, {size(report.bytes)}.", body)
 
-    await run_job(desk, f"Export {one.unambiguous_name}", work, partial(export_dataset, desk, one))
+    await run_job(
+        controller, f"Export {one.unambiguous_name}", work, partial(export_dataset, controller, one)
+    )
 
 
-async def cite_dataset(desk: Desk, one: Standing) -> None:
+async def cite_dataset(controller: Controller, one: Standing) -> None:
     from datamgr.operations.cite import cite
 
-    cited = await desk.call(cite, desk.workspace, [one.ref])
+    cited = await controller.call(cite, controller.workspace, [one.ref])
     texts = {"b": ("BibTeX", cited.bibtex), "t": ("Text", cited.text), "s": ("Statement", cited.statement)}
     texts = {key: pair for key, pair in texts.items() if pair[1]}
     choices = [Choice(key, name) for key, (name, _) in texts.items()]
     body = sections(*(titled(name, text) for name, text in reversed(texts.values())))
-    if key := await desk.ask(Notice(f"Cite {one.unambiguous_name}: choose what to copy", body, choices)):
-        desk.app.copy_to_clipboard(texts[key][1])
-        desk.tell(
+    if key := await controller.ask(
+        Notice(f"Cite {one.unambiguous_name}: choose what to copy", body, choices)
+    ):
+        controller.app.copy_to_clipboard(texts[key][1])
+        controller.tell(
             f"Sent to the terminal's clipboard. If it has none, run: datamgr cite {one.unambiguous_name}"
         )
 
 
-async def remove_dataset(desk: Desk, one: Standing) -> None:
+async def remove_dataset(controller: Controller, one: Standing) -> None:
     from datamgr.operations.remove import plan_removal, remove
 
-    plan = await desk.call(plan_removal, desk.workspace, one.ref)
+    plan = await controller.call(plan_removal, controller.workspace, one.ref)
     if plan.is_empty:
-        desk.tell(f"Nothing of {one.unambiguous_name} is here, so there is nothing to remove.")
+        controller.tell(f"Nothing of {one.unambiguous_name} is here, so there is nothing to remove.")
         return
 
     def take(answers: Answers) -> Answers:
@@ -92,18 +101,20 @@ async def remove_dataset(desk: Desk, one: Standing) -> None:
         Field("reason", "Reason", required=False),
     ]
     intro = sections(titled("This deletes", *deletions(plan)), "Its history and acceptances are kept.")
-    answers = await desk.ask(Form(desk, f"Remove {one.unambiguous_name}", intro, fields, "Remove", take))
+    answers = await controller.ask(
+        Form(controller, f"Remove {one.unambiguous_name}", intro, fields, "Remove", take)
+    )
     if not answers:
         return
 
-    def work(progress: Progress) -> Ending:
-        removal = remove(desk.workspace, one.ref, answers["reason"], progress)
-        return Ending("done", f"{one.unambiguous_name} is removed.", drawn(removal_view(removal)))
+    def work(progress: Progress) -> JobResult:
+        removal = remove(controller.workspace, one.ref, answers["reason"], progress)
+        return JobResult("done", f"{one.unambiguous_name} is removed.", rendered(removal_view(removal)))
 
-    await run_job(desk, f"Remove {one.unambiguous_name}", work)
+    await run_job(controller, f"Remove {one.unambiguous_name}", work)
 
 
-async def write_bundle(desk: Desk) -> None:
+async def write_bundle(controller: Controller) -> None:
     from datamgr.operations.audit.export import export_audit
 
     def take(answers: Answers) -> Answers:
@@ -113,24 +124,24 @@ async def write_bundle(desk: Desk) -> None:
 
     intro = "A signed report for a compliance officer. It holds no data."
     fields = [
-        Field("dest", "Write to", f"audit-{desk.workspace.today}", "a new folder", path=True),
-        Field("by", "Prepared by", desk.typed.get("by", ""), required=False),
+        Field("dest", "Write to", f"audit-{controller.workspace.today}", "a new folder", path=True),
+        Field("by", "Prepared by", controller.typed.get("by", ""), required=False),
         Field("names", "Datasets", hint="optional: all of them, unless you name some", required=False),
         Field("since", "From", hint="optional: YYYY-MM-DD", required=False),
         Field("until", "To", hint="optional: YYYY-MM-DD", required=False),
     ]
-    form = Form(desk, "Write the audit bundle", intro, fields, "Write", take)
-    answers = await desk.ask(form) if await unlock(desk) else None
+    form = Form(controller, "Write the audit bundle", intro, fields, "Write", take)
+    answers = await controller.ask(form) if await unlock(controller) else None
     if not answers:
         return
 
-    def work(progress: Progress) -> Ending:
+    def work(progress: Progress) -> JobResult:
         since, until = (parse_date(answers[end]) if answers[end] else None for end in ("since", "until"))
         dest, names = expanded(answers["dest"]), answers["names"].replace(",", " ").split()
         bundle = export_audit(
-            desk.workspace, dest, names, since, until, by=answers["by"] or None, progress=progress
+            controller.workspace, dest, names, since, until, by=answers["by"] or None, progress=progress
         )
-        body = sections(drawn(audit_view(bundle)), pairs([("Signed by", bundle.signer)]))
-        return Ending("done", "The audit bundle is written and signed.", body)
+        body = sections(rendered(audit_view(bundle)), pairs([("Signed by", bundle.signer)]))
+        return JobResult("done", "The audit bundle is written and signed.", body)
 
-    await run_job(desk, "Write the audit bundle", work, partial(write_bundle, desk))
+    await run_job(controller, "Write the audit bundle", work, partial(write_bundle, controller))

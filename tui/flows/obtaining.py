@@ -5,6 +5,8 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from datamgr.display.failures import state_after
+from datamgr.display.fetching import fetch_body, fetch_headline
 from datamgr.errors import LoginNeededError, NotAcceptedError, UsageError
 from datamgr.fetching.options import FetchOptions
 from datamgr.fetching.prerequisites import awaiting_acceptance
@@ -14,29 +16,27 @@ from datamgr.operations.overview import Standing
 from datamgr.paths import expanded
 from datamgr.progress import Progress
 
-from ..desk import Desk
+from ..controller import Controller
 from ..dialogs.form import Answers, Field, Form
-from ..jobs import Ending, Step
-from ..views.failures import state_after
-from ..views.obtained import fetch_body, fetch_headline
-from .access import accept_terms, accepted_alone, log_in, unlock
+from ..jobs import JobResult, NextStep
+from .consent import accept_terms, accepted_alone, log_in, unlock
 from .running import run_job
 
 
-async def fetch_dataset(desk: Desk, one: Standing) -> None:
+async def fetch_dataset(controller: Controller, one: Standing) -> None:
     from ..dialogs.choose import ChooseDialog
 
-    if not await accepted(desk, [one.ref]):
+    if not await accepted(controller, [one.ref]):
         return
-    dataset = await desk.call(desk.workspace.dataset, one.ref)
-    options = await desk.ask(ChooseDialog(desk, dataset, partial(log_in, desk)))
+    dataset = await controller.call(controller.workspace.dataset, one.ref)
+    options = await controller.ask(ChooseDialog(controller, dataset, partial(log_in, controller)))
     if options and dataset.recipe.journal:
-        options = await _with_journal_options(desk, options)
+        options = await _with_journal_options(controller, options)
     if options:
-        await _fetch(desk, f"Fetch {one.unambiguous_name}", [one.ref], options)
+        await _fetch(controller, f"Fetch {one.unambiguous_name}", [one.ref], options)
 
 
-async def _with_journal_options(desk: Desk, options: FetchOptions) -> FetchOptions | None:
+async def _with_journal_options(controller: Controller, options: FetchOptions) -> FetchOptions | None:
     def take(answers: Answers) -> FetchOptions:
         limit, cookies = answers["limit"].replace(",", ""), answers["cookies"]
         if limit and not (limit.isdecimal() and int(limit)):
@@ -55,80 +55,86 @@ async def _with_journal_options(desk: Desk, options: FetchOptions) -> FetchOptio
         Field("limit", "Articles", hint="optional: at most this many, this time", required=False),
         Field("cookies", "Cookie file", hint="optional: from your own browser", required=False, path=True),
     ]
-    return await desk.ask(Form(desk, "The journal's articles", intro, fields, "Fetch", take))
+    return await controller.ask(Form(controller, "The journal's articles", intro, fields, "Fetch", take))
 
 
-async def repair_dataset(desk: Desk, one: Standing) -> None:
-    if is_held(desk, one, "repair"):
-        await repair(desk, [one.ref])
+async def repair_dataset(controller: Controller, one: Standing) -> None:
+    if is_held(controller, one, "repair"):
+        await repair(controller, [one.ref])
 
 
-async def repair(desk: Desk, refs: Sequence[str]) -> None:
-    if await accepted(desk, refs):
+async def repair(controller: Controller, refs: Sequence[str]) -> None:
+    if await accepted(controller, refs):
         names = refs[0].partition("@")[0] + f" and {len(refs) - 1:,} more" * (len(refs) > 1)
-        await _fetch(desk, f"Repair {names}", refs, FetchOptions(repair=True))
+        await _fetch(controller, f"Repair {names}", refs, FetchOptions(repair=True))
 
 
-async def adopt_copy(desk: Desk, one: Standing) -> None:
-    dataset = await desk.call(desk.workspace.dataset, one.ref)
-    if not await accepted_alone(desk, dataset, adopt_only=for_adoption_only(dataset)):
+async def adopt_copy(controller: Controller, one: Standing) -> None:
+    dataset = await controller.call(controller.workspace.dataset, one.ref)
+    if not await accepted_alone(controller, dataset, adopt_only=for_adoption_only(dataset)):
         return
     intro = "It is checked and recorded where it lies. Nothing in it is ever written or deleted."
     fields = [Field("path", "Folder or file", path=True)]
-    answers = await desk.ask(
-        Form(desk, f"Adopt a copy of {one.unambiguous_name}", intro, fields, "Adopt", dict)
+    answers = await controller.ask(
+        Form(controller, f"Adopt a copy of {one.unambiguous_name}", intro, fields, "Adopt", dict)
     )
     if not answers:
         return
-    again = partial(adopt_copy, desk, one)
+    again = partial(adopt_copy, controller, one)
 
-    def work(progress: Progress) -> Ending:
+    def work(progress: Progress) -> JobResult:
         from datamgr.operations.adopt import adopt
 
-        return _ending(desk, adopt(desk.workspace, one.ref, Path(answers["path"]), None, progress), again)
+        return _ending(
+            controller, adopt(controller.workspace, one.ref, Path(answers["path"]), None, progress), again
+        )
 
-    await run_job(desk, f"Adopt {one.unambiguous_name}", work, again)
+    await run_job(controller, f"Adopt {one.unambiguous_name}", work, again)
 
 
-def is_held(desk: Desk, one: Standing, verb: str) -> bool:
+def is_held(controller: Controller, one: Standing, verb: str) -> bool:
     if one.state == "not held":
-        desk.tell(f"{one.unambiguous_name} is not held, so there is nothing to {verb}. Press f to fetch it.")
+        controller.tell(
+            f"{one.unambiguous_name} is not held, so there is nothing to {verb}. Press f to fetch it."
+        )
     return one.state != "not held"
 
 
-async def accepted(desk: Desk, refs: Sequence[str]) -> bool:
-    for dataset in await desk.call(awaiting_acceptance, desk.workspace, refs):
-        if not await accept_terms(desk, dataset):
+async def accepted(controller: Controller, refs: Sequence[str]) -> bool:
+    for dataset in await controller.call(awaiting_acceptance, controller.workspace, refs):
+        if not await accept_terms(controller, dataset):
             return False
-    return await unlock(desk)
+    return await unlock(controller)
 
 
-async def _fetch(desk: Desk, title: str, refs: Sequence[str], options: FetchOptions) -> None:
-    def work(progress: Progress) -> Ending:
+async def _fetch(controller: Controller, title: str, refs: Sequence[str], options: FetchOptions) -> None:
+    def work(progress: Progress) -> JobResult:
         from datamgr.operations.fetch import fetch
 
-        report = fetch(desk.workspace, refs, options, progress)
-        return _ending(desk, report, partial(_fetch, desk, title, refs, options))
+        report = fetch(controller.workspace, refs, options, progress)
+        return _ending(controller, report, partial(_fetch, controller, title, refs, options))
 
-    await run_job(desk, title, work)
+    await run_job(controller, title, work)
 
 
-def _ending(desk: Desk, report: FetchReport, again: Callable[[], Awaitable[None]]) -> Ending:
+def _ending(controller: Controller, report: FetchReport, again: Callable[[], Awaitable[None]]) -> JobResult:
     failure = next((one.failure for one in report.datasets if one.failure), None)
     state = state_after(failure) if failure else "done" if report.ok else "finding"
-    step = None if report.ok else Step("Try again", again)
+    step = None if report.ok else NextStep("Try again", again)
     if isinstance(failure, LoginNeededError):
 
         async def log_in_first() -> None:
-            if await log_in(desk, failure.service):
+            if await log_in(controller, failure.service):
                 await again()
 
-        step = Step("Log in", log_in_first)
+        step = NextStep("Log in", log_in_first)
     elif isinstance(failure, NotAcceptedError) and failure.datasets:
 
         async def accept_first() -> None:
-            if await accept_terms(desk, await desk.call(desk.workspace.dataset, failure.datasets[0])):
+            if await accept_terms(
+                controller, await controller.call(controller.workspace.dataset, failure.datasets[0])
+            ):
                 await again()
 
-        step = Step("Accept the terms", accept_first)
-    return Ending(state, fetch_headline(report), fetch_body(report), step)
+        step = NextStep("Accept the terms", accept_first)
+    return JobResult(state, fetch_headline(report), fetch_body(report), step)

@@ -4,69 +4,78 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from datamgr.display.kit import bullets, drawn, pairs, sections, warnings
+from datamgr.display.blocks import MOST_LINES, bullets, pairs, rendered, sections, stack, warnings
+from datamgr.display.verifying import lock_view, verified_datasets_view, verify_headline
 from datamgr.operations.overview import Standing
 from datamgr.operations.verify import verify
 from datamgr.progress import Progress
 from datamgr.words import counted, describe_rows
 
-from ..desk import Desk
+from ..controller import Controller
 from ..dialogs.form import Answers, Field, Form
 from ..dialogs.notice import Choice, Notice
-from ..jobs import Ending, Step
-from ..views.obtained import verify_headline, verify_view
-from .access import accepted_alone
+from ..jobs import JobResult, NextStep
+from .consent import accepted_alone
 from .obtaining import is_held, repair
 from .running import run_job
 
 
-async def verify_one(desk: Desk, one: Standing) -> None:
-    if is_held(desk, one, "verify"):
-        await _verify(desk, f"Verify {one.unambiguous_name}", [one.ref])
+async def verify_one(controller: Controller, one: Standing) -> None:
+    if is_held(controller, one, "verify"):
+        await _verify(controller, f"Verify {one.unambiguous_name}", [one.ref])
 
 
-async def verify_all(desk: Desk) -> None:
-    await _verify(desk, "Verify everything", [])
+async def verify_all(controller: Controller) -> None:
+    await _verify(controller, "Verify everything", [])
 
 
-async def _verify(desk: Desk, title: str, refs: Sequence[str]) -> None:
-    def work(progress: Progress) -> Ending:
-        report = verify(desk.workspace, refs, progress=progress)
+async def _verify(controller: Controller, title: str, refs: Sequence[str]) -> None:
+    def work(progress: Progress) -> JobResult:
+        report = verify(controller.workspace, refs, progress=progress)
         mendable = [f"{one.name}@{one.version}" for one in report.datasets if one.repairable]
-        step = Step("Repair", partial(repair, desk, mendable)) if mendable else None
-        return Ending("done" if report.ok else "finding", verify_headline(report), verify_view(report), step)
+        step = NextStep("Repair", partial(repair, controller, mendable)) if mendable else None
+        failed_first = sorted(report.datasets, key=lambda one: one.ok)
+        chain = (
+            report.log
+            and report.log.broken_at is None
+            and f"The log's chain of {counted(report.log.length, 'event')} is whole."
+        )
+        body = sections(
+            stack(*verified_datasets_view(failed_first, report.findings, MOST_LINES)), chain or None
+        )
+        return JobResult("done" if report.ok else "finding", verify_headline(report), body, step)
 
-    await run_job(desk, title, work)
+    await run_job(controller, title, work)
 
 
-async def compare_mirror(desk: Desk, one: Standing) -> None:
+async def compare_mirror(controller: Controller, one: Standing) -> None:
     from datamgr.display.comparison import comparison_view
     from datamgr.operations.diff.diff import diff, mirrors_of
 
-    dataset = await desk.call(desk.workspace.dataset, one.ref)
+    dataset = await controller.call(controller.workspace.dataset, one.ref)
     by_key = dict(zip("123456789", mirrors_of(dataset), strict=False))
     text = sections(
         "Each record is compared with the official copy. What is not held is downloaded, and not kept.",
         pairs((mirror.id, mirror.address) for mirror in by_key.values()),
     )
     choices = [Choice(key, mirror.id) for key, mirror in by_key.items()]
-    key = await desk.ask(Notice(f"Compare a mirror of {one.unambiguous_name}", text, choices, "Cancel"))
-    if not (key and await accepted_alone(desk, dataset)):
+    key = await controller.ask(Notice(f"Compare a mirror of {one.unambiguous_name}", text, choices, "Cancel"))
+    if not (key and await accepted_alone(controller, dataset)):
         return
 
-    def work(progress: Progress) -> Ending:
-        report = diff(desk.workspace, one.ref, by_key[key].id, progress)
-        body = drawn(comparison_view(report, _counted_rows))
-        return Ending("done" if report.ok else "finding", report.summary, body)
+    def work(progress: Progress) -> JobResult:
+        report = diff(controller.workspace, one.ref, by_key[key].id, progress)
+        body = rendered(comparison_view(report, _counted_rows))
+        return JobResult("done" if report.ok else "finding", report.summary, body)
 
-    await run_job(desk, f"Compare {one.unambiguous_name} with {by_key[key].id}", work)
+    await run_job(controller, f"Compare {one.unambiguous_name} with {by_key[key].id}", work)
 
 
 def _counted_rows(what: str, rows: Sequence[object], count: int) -> str:
     return f"{what.lower()}, {'including ' * (len(rows) < count)}{describe_rows(rows)}"
 
 
-async def write_lock(desk: Desk, one: Standing) -> None:
+async def write_lock(controller: Controller, one: Standing) -> None:
     from datamgr.operations.lock import lock, would_drop
 
     intro = "It lists sources, hashes and row counts, and holds no data. `datamgr rebuild` reproduces it."
@@ -83,25 +92,23 @@ async def write_lock(desk: Desk, one: Standing) -> None:
 
     def take(answers: Answers) -> tuple[list[str], Path, list[str]]:
         names, output = answers["names"].replace(",", " ").split(), Path(answers["output"])
-        return names, output, would_drop(desk.workspace, names, output)
+        return names, output, would_drop(controller.workspace, names, output)
 
-    taken = await desk.ask(Form(desk, "Write a lock file", intro, fields, "Write", take))
+    taken = await controller.ask(Form(controller, "Write a lock file", intro, fields, "Write", take))
     if not taken:
         return
     (names, output, lost), choice = taken, None
     if lost:
         text = sections(f"{output} has more than this. Writing it anew would drop:", bullets(lost))
         choices = [Choice("u", "Update, and keep that"), Choice("d", "Drop that")]
-        if not (choice := await desk.ask(Notice("Keep the lock's other entries?", text, choices, "Cancel"))):
+        if not (
+            choice := await controller.ask(Notice("Keep the lock's other entries?", text, choices, "Cancel"))
+        ):
             return
 
-    def work(progress: Progress) -> Ending:
-        report = lock(desk.workspace, names, output, progress, update=choice == "u")
-        locked = [
-            "; ".join([f"{d.name}: {counted(d.files, 'file')}", f"version {d.version}", *d.notes])
-            for d in report.datasets
-        ]
-        headline = f"Wrote {report.path}" if report.changed else f"{report.path} was up to date."
-        return Ending("done", headline, sections(bullets(locked), warnings(report.warnings)))
+    def work(progress: Progress) -> JobResult:
+        report = lock(controller.workspace, names, output, progress, update=choice == "u")
+        headline, *locked = lock_view(report)
+        return JobResult("done", str(headline), sections(stack(*locked), warnings(report.warnings)))
 
-    await run_job(desk, "Write a lock file", work, partial(write_lock, desk, one))
+    await run_job(controller, "Write a lock file", work, partial(write_lock, controller, one))

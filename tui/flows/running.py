@@ -3,44 +3,44 @@
 from collections.abc import Awaitable, Callable
 from functools import partial
 
+from datamgr.display.failures import explained, failure_view, state_after
 from datamgr.errors import CancelledError
 from datamgr.progress import Progress
 
-from ..desk import Desk
+from ..controller import Controller
 from ..dialogs.job import JobDialog
-from ..jobs import Ending, Job, Step
-from ..views.failures import explained, failure_view, state_after
+from ..jobs import BackgroundJob, JobResult, NextStep
 
-Work = Callable[[Progress], Ending]
+Work = Callable[[Progress], JobResult]
 Again = Callable[[], Awaitable[object]]
 
 
-async def run_job(desk: Desk, title: str, work: Work, again: Again | None = None) -> None:
-    await watch(desk, start_job(desk, title, work, again))
+async def run_job(controller: Controller, title: str, work: Work, again: Again | None = None) -> None:
+    await watch(controller, start_job(controller, title, work, again))
 
 
-def start_job(desk: Desk, title: str, work: Work, again: Again | None = None) -> Job:
+def start_job(controller: Controller, title: str, work: Work, again: Again | None = None) -> BackgroundJob:
     """`work` runs in a thread. `again` is the way to retry after a failure, if not simply the same job."""
-    rerun = partial(run_job, desk, title, work, again)
+    rerun = partial(run_job, controller, title, work, again)
 
-    def attempt() -> Ending:
+    def attempt() -> JobResult:
         try:
-            return work(job.gauge)
+            return work(job.progress)
         except CancelledError as stop:
-            return Ending("stopped", str(stop), step=Step("Resume", rerun))
+            return JobResult("stopped", str(stop), step=NextStep("Resume", rerun))
         except Exception as cause:
             error = explained(cause)
-            retry = Step("Try again", again or rerun)
-            return Ending(state_after(error), str(error).partition("\n")[0], failure_view(error), retry)
+            retry = NextStep("Try again", again or rerun)
+            return JobResult(state_after(error), str(error).partition("\n")[0], failure_view(error), retry)
 
-    job = next((job for job in desk.running if job.title == title), None) or Job(title)
-    if job in desk.jobs:
-        desk.tell("That is running already, so nothing new was started.", title=title)
+    job = next((job for job in controller.running if job.title == title), None) or BackgroundJob(title)
+    if job in controller.jobs:
+        controller.tell("That is running already, so nothing new was started.", title=title)
     else:
-        desk.start(job, attempt)
+        controller.start(job, attempt)
     return job
 
 
-async def watch(desk: Desk, job: Job) -> None:
-    if step := await desk.ask(JobDialog(job)):
+async def watch(controller: Controller, job: BackgroundJob) -> None:
+    if step := await controller.ask(JobDialog(job)):
         await step.take()

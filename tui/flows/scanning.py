@@ -1,56 +1,61 @@
 """Scanning files for held data, indexing for that, and allowing a false alarm."""
 
-from datamgr.display.checks import describe_leak
-from datamgr.display.kit import bullets
+from datamgr.display.blocks import bullets, rendered
+from datamgr.display.scanning import describe_leak, index_view
 from datamgr.operations.false_alarms import FalseAlarm, allow
 from datamgr.paths import expanded
 from datamgr.progress import Progress
 from datamgr.scanning.report import Leak, ScanReport, ScanUse
-from datamgr.words import counted, size
+from datamgr.words import counted
 
-from ..desk import Desk
+from ..controller import Controller
 from ..dialogs.form import Answers, Field, Form
-from ..jobs import Ending
-from .access import unlock
+from ..jobs import JobResult
+from .consent import unlock
 from .running import run_job, start_job
 
 
-async def scan_path(desk: Desk, path: str, use: ScanUse, within: str) -> ScanReport | Ending | None:
+async def scan_path(
+    controller: Controller, path: str, use: ScanUse, within: str
+) -> ScanReport | JobResult | None:
     """`within` is files, staged or history. A scan that did not finish gives its ending."""
     reports = []
 
-    def work(progress: Progress) -> Ending:
+    def work(progress: Progress) -> JobResult:
         from datamgr.operations.scan import scan
 
         paths, staged, history = [expanded(path)], within == "staged", within == "history"
-        report = scan(desk.workspace, paths, use=use, staged=staged, history=history, progress=progress)
+        report = scan(controller.workspace, paths, use=use, staged=staged, history=history, progress=progress)
         reports.append(report)
         found = [describe_leak(leak) for leak in report.findings]
-        return Ending("done" if report.ok else "finding", report.summary, bullets(found))
+        return JobResult("done" if report.ok else "finding", report.summary, bullets(found))
 
-    if not await unlock(desk):
+    if not await unlock(controller):
         return None
-    job = start_job(desk, f"Scan {path} ({within}, for {use})", work)
+    job = start_job(controller, f"Scan {path} ({within}, for {use})", work)
     await job.ended.wait()
     return reports[0] if reports else job.ending
 
 
-async def build_indexes(desk: Desk) -> None:
-    def work(progress: Progress) -> Ending:
+async def build_indexes(controller: Controller) -> None:
+    def work(progress: Progress) -> JobResult:
         from datamgr.operations.index import index
 
-        report = index(desk.workspace, progress=progress)
-        lines = [f"{one.dataset}: {size(one.bytes)}" for one in report.indexes]
-        notes = [*report.notes, *(note for one in report.indexes for note in one.notes)]
-        return Ending("done", f"{counted(len(lines), 'dataset')} indexed.", bullets(lines + notes))
+        report = index(controller.workspace, progress=progress)
+        return JobResult(
+            "done", f"{counted(len(report.indexes), 'dataset')} indexed.", rendered(index_view(report))
+        )
 
-    await run_job(desk, "Index for scanning", work)
+    await run_job(controller, "Index for scanning", work)
 
 
-async def allow_false_alarm(desk: Desk, leak: Leak, use: ScanUse) -> bool:
+async def allow_false_alarm(controller: Controller, leak: Leak, use: ScanUse) -> bool:
     def take(answers: Answers) -> FalseAlarm:
-        return allow(desk.workspace, leak.sha256 or "", answers["reason"], use)
+        return allow(controller.workspace, leak.sha256 or "", answers["reason"], use)
 
     intro = f"Later scans pass {leak.path} for as long as its content stays the same. Your reason is logged."
     fields = [Field("reason", "Reason", hint="why this is not the dataset's content")]
-    return await desk.ask(Form(desk, "Allow a false alarm", intro, fields, "Allow", take)) is not None
+    return (
+        await controller.ask(Form(controller, "Allow a false alarm", intro, fields, "Allow", take))
+        is not None
+    )

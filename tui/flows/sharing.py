@@ -1,44 +1,46 @@
 """Who can read a copy, and accepting, revoking and syncing from there."""
 
-from datamgr.display.access import access_view, revoked_view
-from datamgr.display.kit import drawn, sections
+from datamgr.display.blocks import rendered, sections
+from datamgr.display.sharing import access_view, revoked_view
 from datamgr.operations.access import access
 from datamgr.operations.overview import Standing
 from datamgr.operations.revoke import Revoked, revoke
 
-from ..desk import Desk
+from ..controller import Controller
 from ..dialogs.form import Answers, Field, Form
 from ..dialogs.notice import Choice, Notice
-from .access import accept_terms
+from .consent import accept_terms
 from .obtaining import is_held
 
 _CHOICES = [Choice("a", "Accept for…"), Choice("r", "Revoke…"), Choice("s", "Sync")]
 
 
-async def show_readers(desk: Desk, one: Standing) -> None:
-    if not is_held(desk, one, "share"):
+async def show_readers(controller: Controller, one: Standing) -> None:
+    if not is_held(controller, one, "share"):
         return
     choice, revoked = None, None
     while True:
-        report = await desk.call(
-            access, desk.workspace, one.ref, sync=choice == "s", progress=desk.until_closed
+        report = await controller.call(
+            access, controller.workspace, one.ref, sync=choice == "s", progress=controller.until_closed
         )
-        await desk.catch_up()
-        body = sections(drawn(revoked_view(revoked)) if revoked else None, drawn(access_view(report)))
-        choice = await desk.ask(Notice(f"Who can read {one.unambiguous_name}", body, _CHOICES))
+        await controller.catch_up()
+        body = sections(rendered(revoked_view(revoked)) if revoked else None, rendered(access_view(report)))
+        choice = await controller.ask(Notice(f"Who can read {one.unambiguous_name}", body, _CHOICES))
         if choice is None:
             return
         if choice == "a":
-            await accept_terms(desk, await desk.call(desk.workspace.dataset, one.ref), for_colleague=True)
-        revoked = await _revoke(desk, one) if choice == "r" else None
+            await accept_terms(
+                controller, await controller.call(controller.workspace.dataset, one.ref), for_colleague=True
+            )
+        revoked = await _revoke(controller, one) if choice == "r" else None
 
 
-async def _revoke(desk: Desk, one: Standing) -> Revoked | None:
+async def _revoke(controller: Controller, one: Standing) -> Revoked | None:
     def take(answers: Answers) -> Revoked:
-        return revoke(desk.workspace, one.ref, reason=answers["reason"], account=answers["account"])
+        return revoke(controller.workspace, one.ref, reason=answers["reason"], account=answers["account"])
 
     fields = [Field("account", "Account", hint="a colleague's, or your own"), Field("reason", "Reason")]
     intro = "This ends that account's acceptance. It can read the files until you sync."
-    return await desk.ask(
-        Form(desk, f"Revoke an acceptance of {one.unambiguous_name}", intro, fields, "Revoke", take)
+    return await controller.ask(
+        Form(controller, f"Revoke an acceptance of {one.unambiguous_name}", intro, fields, "Revoke", take)
     )

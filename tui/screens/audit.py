@@ -11,14 +11,14 @@ from textual.binding import Binding, BindingType
 from textual.widgets import ContentSwitcher, Tab, Tabs
 
 from datamgr.audit.model import AuditFinding
-from datamgr.display.kit import keys, line, plain, stack, toned
+from datamgr.display.blocks import coloured, key_hint, line, stack, styled
+from datamgr.display.failures import explained
 from datamgr.display.terms import describe_acceptance
 from datamgr.operations.audit.export import audit_findings
 from datamgr.operations.expiries import Expiry, expiries
 from datamgr.words import counted
 
 from ..flows.complying import write_bundle
-from ..views.failures import explained
 from ..widgets.grid import Column, Grid
 from ..widgets.log_browser import LogBrowser
 from ..widgets.records import Records
@@ -27,21 +27,21 @@ from .page import Page
 
 def _finding_view(finding: AuditFinding) -> RenderableType:
     return stack(
-        line(plain(finding.title, "bold"), plain(f"  {finding.dataset or ''}", "dim")),
+        line(styled(finding.title, "bold"), styled(f"  {finding.dataset or ''}", "dim")),
         finding.detail,
-        line(plain("What to do: ", "blue"), finding.advice),
+        line(styled("What to do: ", "blue"), finding.advice),
     )
 
 
 def _state(expiry: Expiry) -> Text:
     if expiry.lapsed_days or expiry.by_another:
-        return plain("lapsed" if expiry.lapsed_days else "unrenewed", "yellow")
-    return toned(expiry.state)
+        return styled("lapsed" if expiry.lapsed_days else "unrenewed", "yellow")
+    return coloured(expiry.state)
 
 
 def _whose(expiry: Expiry) -> Text:
     given = expiry.acceptance
-    return line(given.account and plain(f"{given.account}: ", "cyan"), given.by)
+    return line(given.account and styled(f"{given.account}: ", "cyan"), given.by)
 
 
 def _time_left(expiry: Expiry) -> str:
@@ -53,12 +53,12 @@ def _time_left(expiry: Expiry) -> str:
 
 
 _FINDINGS: list[Column[AuditFinding]] = [
-    Column("Severity", 9, lambda finding: toned(finding.severity)),
+    Column("Severity", 9, lambda finding: coloured(finding.severity)),
     Column("Dataset", 18, lambda finding: (finding.dataset or "").partition("@")[0], grows=1),
     Column(
         "Finding",
         48,
-        lambda finding: line(finding.title, plain(f"  {' '.join(finding.detail.split())}", "dim")),
+        lambda finding: line(finding.title, styled(f"  {' '.join(finding.detail.split())}", "dim")),
         grows=8,
     ),
 ]
@@ -86,7 +86,7 @@ class AuditPage(Page):
         self.findings = Records(
             _FINDINGS, lambda one: (one.dataset, one.kind, one.detail), _finding_view, "findings"
         )
-        self.entries = LogBrowser(self.desk)
+        self.entries = LogBrowser(self.controller)
         self.acceptances = Records(
             _ACCEPTANCES,
             lambda one: (one.acceptance.dataset, one.acceptance.account, one.acceptance.at, one.state),
@@ -100,7 +100,7 @@ class AuditPage(Page):
         yield self.switcher
 
     def catch_up(self) -> None:
-        self.desk.begin(self._read, owner=self, only="read")
+        self.controller.begin(self._read, owner=self, only="read")
 
     async def _read(self) -> None:
         tabs: dict[str, tuple[Records[Any], Callable[[], Awaitable[None]]]] = {
@@ -113,7 +113,7 @@ class AuditPage(Page):
             await read()
         except Exception as error:
             # An empty or an old list must not pass for a clean record.
-            records.show([], plain(f"This could not be read. {explained(error)}", "red"))
+            records.show([], styled(f"This could not be read. {explained(error)}", "red"))
             raise
 
     def on_tabs_tab_activated(self, event: Tabs.TabActivated) -> None:
@@ -132,7 +132,7 @@ class AuditPage(Page):
         self.set_focus(self.query_one("#dataset"))
 
     def action_bundle(self) -> None:
-        self.desk.lead(partial(write_bundle, self.desk))
+        self.controller.lead(partial(write_bundle, self.controller))
 
     def _turn_to(self, name: str) -> None:
         self.switcher.current = name
@@ -140,11 +140,11 @@ class AuditPage(Page):
         self.catch_up()
 
     async def _read_findings(self) -> None:
-        nothing = keys(
+        nothing = key_hint(
             "No finding in the record. `w` writes the bundle, which also checks the files and the log."
         )
-        self.findings.show(await self.desk.call(audit_findings, self.desk.workspace), nothing)
+        self.findings.show(await self.controller.call(audit_findings, self.controller.workspace), nothing)
 
     async def _read_acceptances(self) -> None:
-        nothing = keys("No terms have been accepted yet. On page `1`, `a` accepts those of a dataset.")
-        self.acceptances.show(await self.desk.call(expiries, self.desk.workspace), nothing)
+        nothing = key_hint("No terms have been accepted yet. On page `1`, `a` accepts those of a dataset.")
+        self.acceptances.show(await self.controller.call(expiries, self.controller.workspace), nothing)

@@ -10,24 +10,24 @@ from textual.binding import Binding, BindingType
 from textual.containers import Container
 from textual.widgets import Input, Static
 
-from datamgr.display.kit import MOST_LINES, bullets, keys, line, plain
+from datamgr.display.blocks import MOST_LINES, bullets, key_hint, line, styled
 from datamgr.operations.overview import Standing
 from datamgr.operations.show import show
 from datamgr.words import counted
 
-from ..desk import Desk
+from ..controller import Controller
 from ..dialogs.notice import Notice
-from ..flows import access, complying, obtaining, proving, sharing
+from ..flows import complying, consent, obtaining, proving, sharing
 from ..widgets.dataset_table import ORDERS, DatasetTable
 from ..widgets.detail import DetailPane
 from ..widgets.reader import Reader
 from .page import Page
 
-_ON_ONE: dict[str, Callable[[Desk, Standing], Awaitable[object]]] = {
+_ON_ONE: dict[str, Callable[[Controller, Standing], Awaitable[object]]] = {
     "fetch": obtaining.fetch_dataset,
     "adopt": obtaining.adopt_copy,
     "repair": obtaining.repair_dataset,
-    "accept": access.accept_again,
+    "accept": consent.accept_again,
     "readers": sharing.show_readers,
     "verify": proving.verify_one,
     "diff": proving.compare_mirror,
@@ -36,9 +36,9 @@ _ON_ONE: dict[str, Callable[[Desk, Standing], Awaitable[object]]] = {
     "export": complying.export_dataset,
     "remove": complying.remove_dataset,
 }
-_ON_ALL: dict[str, Callable[[Desk], Awaitable[object]]] = {
+_ON_ALL: dict[str, Callable[[Controller], Awaitable[object]]] = {
     "verify": proving.verify_all,
-    "login": access.choose_login,
+    "login": consent.choose_login,
 }
 # A key that is held down passes over many rows, and only the last is worth reading from the store.
 _SETTLE_SECONDS = 0.05
@@ -77,14 +77,14 @@ class DatasetsPage(Page):
     ]
 
     def body(self) -> ComposeResult:
-        self.table = DatasetTable(lambda: self.desk.workspace.today)
+        self.table = DatasetTable(lambda: self.controller.workspace.today)
         self.pane = DetailPane()
         yield Input(placeholder="Search: a name, a state, 'attention'…", compact=True, id="search")
         yield Container(self.table, self.pane, id="split")
         yield Static(classes="hint")
 
     def catch_up(self) -> None:
-        self.table.take(self.desk.overview.datasets if self.desk.overview else ())
+        self.table.take(self.controller.overview.datasets if self.controller.overview else ())
         self._follow_cursor()
 
     def on_data_table_row_highlighted(self) -> None:
@@ -105,10 +105,10 @@ class DatasetsPage(Page):
 
     def action_one(self, name: str) -> None:
         if self.table.current:
-            self.desk.lead(partial(_ON_ONE[name], self.desk, self.table.current))
+            self.controller.lead(partial(_ON_ONE[name], self.controller, self.table.current))
 
     def action_all(self, name: str) -> None:
-        self.desk.lead(partial(_ON_ALL[name], self.desk))
+        self.controller.lead(partial(_ON_ALL[name], self.controller))
 
     def action_search(self) -> None:
         self.remove_class("-reading").add_class("-searching")
@@ -138,41 +138,43 @@ class DatasetsPage(Page):
         self.pane.turn(step)
 
     def action_problems(self) -> None:
-        problems = bullets(self.desk.overview.problems if self.desk.overview else [])
+        problems = bullets(self.controller.overview.problems if self.controller.overview else [])
         self.app.push_screen(Notice("Catalog files", problems or "Every catalog file was read."))
 
     def _follow_cursor(self) -> None:
         self._hint()
-        self.desk.begin(self._describe, owner=self, only="details")
+        self.controller.begin(self._describe, owner=self, only="details")
 
     async def _describe(self) -> None:
         if self.pane.details:
             await asyncio.sleep(_SETTLE_SECONDS)
-        one, workspace = self.table.current, self.desk.workspace
+        one, workspace = self.table.current, self.controller.workspace
         try:
-            details = await self.desk.call(show, workspace, one.ref, most=MOST_LINES) if one else None
+            details = await self.controller.call(show, workspace, one.ref, most=MOST_LINES) if one else None
         except Exception:
             self.pane.show(None)
             raise
         self.pane.show(details)
 
     def _hint(self) -> None:
-        table, overview = self.table, self.desk.overview
-        if self.desk.trouble or overview is None:
-            hint = plain(self.desk.trouble or "Reading the catalog…", "red" if self.desk.trouble else "dim")
+        table, overview = self.table, self.controller.overview
+        if self.controller.trouble or overview is None:
+            hint = styled(
+                self.controller.trouble or "Reading the catalog…", "red" if self.controller.trouble else "dim"
+            )
         elif self.has_class("-reading"):
-            hint = keys("`←` `→` turn the tabs, `↑` `↓` scroll, `esc` goes back to the list")
+            hint = key_hint("`←` `→` turn the tabs, `↑` `↓` scroll, `esc` goes back to the list")
         elif table.sought:
             found = f"{len(table.items):,} of {counted(len(table.everything), 'dataset')}. "
-            hint = line(found, keys("`esc` shows them all"))
+            hint = line(found, key_hint("`esc` shows them all"))
         elif overview.problems:
-            hint = line(plain("Part of the catalog could not be read. ", "red"), keys("`b` says why"))
+            hint = line(styled("Part of the catalog could not be read. ", "red"), key_hint("`b` says why"))
         elif table.order:
-            hint = line(f"Sorted by {table.order}. ", keys("`s` sorts by the next, `S` turns it round"))
+            hint = line(f"Sorted by {table.order}. ", key_hint("`s` sorts by the next, `S` turns it round"))
         elif all(one.state == "not held" for one in overview.datasets):
             hint = line(
-                "New here? ", keys("Pick a dataset with `↑` `↓`, then `enter` to read or `f` to fetch")
+                "New here? ", key_hint("Pick a dataset with `↑` `↓`, then `enter` to read or `f` to fetch")
             )
         else:
-            hint = keys("`enter` reads in full, `←` `→` turn the tabs, `?` lists every key")
+            hint = key_hint("`enter` reads in full, `←` `→` turn the tabs, `?` lists every key")
         self.query_one(".hint", Static).update(hint)

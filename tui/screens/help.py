@@ -6,8 +6,8 @@ from rich.console import RenderableType
 from textual.app import App
 from textual.binding import Binding, BindingType
 
-from datamgr.display.kit import line, pairs, plain, sections, titled, toned
-from datamgr.display.uses import ANSWERS, HEADINGS, QUESTIONS
+from datamgr.display.blocks import coloured, line, pairs, sections, styled, titled
+from datamgr.display.terms import ANSWERS, HEADINGS, QUESTIONS
 
 from ..dialogs.notice import Notice
 from .page import Page
@@ -39,7 +39,7 @@ def help_dialog(app: App[None], pages: Mapping[str, type[Page]]) -> Notice:
     text = sections(
         here,
         titled("Everywhere", _listed(_MOVING | declared(app.BINDINGS))),
-        titled("States", pairs((toned(state, f"{state:11}"), words) for state, words in _STATES.items())),
+        titled("States", pairs((coloured(state, f"{state:11}"), words) for state, words in _STATES.items())),
         titled("May I?", _listed(_HEADINGS, ""), _listed(answers, "")),
         *others,
     )
@@ -47,4 +47,4 @@ def help_dialog(app: App[None], pages: Mapping[str, type[Page]]) -> Notice:
 
 
 def _listed(meanings: Mapping[str, str], style: str = "bold blue") -> RenderableType | None:
-    return pairs((line(plain(f"{key:11}", style)), meaning) for key, meaning in meanings.items())
+    return pairs((line(styled(f"{key:11}", style)), meaning) for key, meaning in meanings.items())

@@ -7,19 +7,19 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import DataTable
 
-from datamgr.display.kit import keys, plain, toned
+from datamgr.display.blocks import coloured, key_hint, styled
 
 from ..dialogs.job import job_view
 from ..flows.running import watch
-from ..jobs import Job
+from ..jobs import BackgroundJob
 from ..widgets.grid import Column, Grid
 from ..widgets.job_strip import REDRAW_SECONDS, job_line
 from ..widgets.reader import Reader
 from .page import Page
 
-_COLUMNS: list[Column[Job]] = [
+_COLUMNS: list[Column[BackgroundJob]] = [
     Column("Job", 19, lambda job: job.title, grows=1),
-    Column("State", 9, lambda job: toned(job.state)),
+    Column("State", 9, lambda job: coloured(job.state)),
     Column("", 50, job_line, grows=3),
 ]
 
@@ -33,7 +33,7 @@ class JobsPage(Page):
     _drawn: list[str] | None = None
 
     def body(self) -> ComposeResult:
-        self.grid: Grid[Job] = Grid(lambda _: _COLUMNS, id)
+        self.grid: Grid[BackgroundJob] = Grid(lambda _: _COLUMNS, id)
         yield self.grid
         yield Reader().add_class("pane")
 
@@ -47,7 +47,7 @@ class JobsPage(Page):
         self._describe()
 
     def on_data_table_row_selected(self, event: DataTable.RowSelected) -> None:
-        self.desk.lead(partial(watch, self.desk, self.grid.items[event.cursor_row]))
+        self.controller.lead(partial(watch, self.controller, self.grid.items[event.cursor_row]))
 
     def action_stop(self) -> None:
         if self.grid.current:
@@ -56,17 +56,17 @@ class JobsPage(Page):
     def action_step(self) -> None:
         job = self.grid.current
         if job and job.ending and job.ending.step:
-            self.desk.lead(job.ending.step.take)
+            self.controller.lead(job.ending.step.take)
 
     def _follow(self) -> None:
-        states = [job.state for job in self.desk.jobs]
-        if self.is_active and (self.desk.running or states != self._drawn):
-            self.grid.show(self.desk.jobs[::-1], from_top=len(states) != len(self._drawn or ()))
+        states = [job.state for job in self.controller.jobs]
+        if self.is_active and (self.controller.running or states != self._drawn):
+            self.grid.show(self.controller.jobs[::-1], from_top=len(states) != len(self._drawn or ()))
             self._drawn = states
             self._describe()
 
     def _describe(self) -> None:
         job, reader = self.grid.current, self.query_one(Reader)
-        reader.border_title = plain(job.title) if job else None
-        nothing = keys("Nothing has run yet. On page `1`, `f` fetches a dataset and `v` verifies one.")
+        reader.border_title = styled(job.title) if job else None
+        nothing = key_hint("Nothing has run yet. On page `1`, `f` fetches a dataset and `v` verifies one.")
         reader.show(job_view(job, reader.size.width or 74) if job else nothing, from_top=False)

@@ -10,8 +10,8 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.widgets import Input, Label, Select, Static
 
-from datamgr.display.checks import contamination, place, shares
-from datamgr.display.kit import keys, line, pairs, plain, sections, stack, toned
+from datamgr.display.blocks import coloured, key_hint, line, pairs, sections, stack, styled
+from datamgr.display.scanning import contamination, place, shares
 from datamgr.scanning.report import Leak, ScanReport, Skipped
 
 from ..dialogs.dialog import button
@@ -40,7 +40,7 @@ def _row_view(row: _Row) -> RenderableType | None:
 
 
 _COLUMNS: list[Column[_Row]] = [
-    Column("", 8, lambda row: toned(row[0])),
+    Column("", 8, lambda row: coloured(row[0])),
     Column("File", 28, lambda row: place(row[1]), grows=3, keeps_end=True),
     Column("Dataset", 16, lambda row: row[1].dataset if isinstance(row[1], Leak) else "", grows=1),
     Column("Amount", 24, lambda row: row[1].amount if isinstance(row[1], Leak) else row[1].reason, grows=2),
@@ -75,8 +75,10 @@ class ScanPage(Page):
 
     def on_mount(self) -> None:
         about = sections(
-            keys("`/` sets the folder, and `s` scans it for what you hold: whole files, passages and rows."),
-            plain("It cannot find paraphrase, translation, images or short snippets.", "dim"),
+            key_hint(
+                "`/` sets the folder, and `s` scans it for what you hold: whole files, passages and rows."
+            ),
+            styled("It cannot find paraphrase, translation, images or short snippets.", "dim"),
         )
         self.found.show([], about)
 
@@ -92,7 +94,7 @@ class ScanPage(Page):
         }
         rows: list[_Row] = [(kind, one) for kind, found in kinds.items() for one in found]
         cut = f" The first {_MOST_SHOWN:,} are listed." if len(rows) > _MOST_SHOWN else ""
-        summary = line(plain(report.summary, "green" if report.ok else "red"), cut)
+        summary = line(styled(report.summary, "green" if report.ok else "red"), cut)
         self.query_one("#summary", Static).update(stack(summary, *contamination(report), *report.notes))
         sought = pairs([("Looked for", ", ".join(report.datasets) or "nothing")])
         self.found.show(rows[:_MOST_SHOWN], stack(sought), from_top=True)
@@ -106,16 +108,16 @@ class ScanPage(Page):
     def action_scan(self) -> None:
         self.action_to_list()
         if self._scanning:
-            self.desk.tell("A scan is running. Page 2 can stop it.")
+            self.controller.tell("A scan is running. Page 2 can stop it.")
         else:
             self._scanning = True
-            self.desk.begin(self._scan)
+            self.controller.begin(self._scan)
 
     def action_allow(self) -> None:
-        self.desk.lead(self._allow)
+        self.controller.lead(self._allow)
 
     def action_index(self) -> None:
-        self.desk.lead(partial(build_indexes, self.desk))
+        self.controller.lead(partial(build_indexes, self.controller))
 
     async def _scan(self) -> None:
         use, within = (str(choice.value) for choice in self.query(Select))
@@ -123,23 +125,27 @@ class ScanPage(Page):
         # The last result must not pass for that of a scan which then fails.
         self.report = None
         self.query_one("#summary", Static).update("")
-        self.found.show([], keys("Scanning… Page `2` can stop it."))
+        self.found.show([], key_hint("Scanning… Page `2` can stop it."))
         try:
-            result = await scan_path(self.desk, path, "train" if use == "train" else "redistribute", within)
+            result = await scan_path(
+                self.controller, path, "train" if use == "train" else "redistribute", within
+            )
         finally:
             self._scanning = False
         if isinstance(result, ScanReport):
             self._show(result)
         else:
             self.found.show(
-                [], stack(plain("The scan did not finish.", "bold red"), result.body if result else None)
+                [], stack(styled("The scan did not finish.", "bold red"), result.body if result else None)
             )
 
     async def _allow(self) -> None:
         kind, leak = self.found.grid.current or (None, None)
         if not (self.report and kind == "found" and isinstance(leak, Leak) and leak.sha256):
-            self.desk.tell("Put the cursor on a finding to allow it.")
+            self.controller.tell("Put the cursor on a finding to allow it.")
         elif not leak.may_be_false_alarm:
-            self.desk.tell(f"That is a whole file of {leak.dataset}, so it is no false alarm. Take it out.")
-        elif await allow_false_alarm(self.desk, leak, self.report.use):
+            self.controller.tell(
+                f"That is a whole file of {leak.dataset}, so it is no false alarm. Take it out."
+            )
+        elif await allow_false_alarm(self.controller, leak, self.report.use):
             self.action_scan()

@@ -10,8 +10,8 @@ from rich.text import Text
 from textual.widgets import DataTable
 
 from datamgr.catalog.terms import USES, VERDICTS, Use
-from datamgr.display.kit import ago, figure, line, plain, toned
-from datamgr.display.uses import HEADINGS, answer
+from datamgr.display.blocks import ago, coloured, figure, line, styled
+from datamgr.display.terms import HEADINGS, answer
 from datamgr.operations.overview import Standing, State, searched
 from datamgr.words import size
 
@@ -70,7 +70,7 @@ class DatasetTable(Grid[Standing]):
         uses: dict[Use, str] = HEADINGS if roomy else {**HEADINGS, "online-service": "API"}
         columns: list[Column[Standing]] = [
             Column("Dataset", 26 if titled else 16, self._named, grows=0 if titled else 1),
-            Column("State", 10 if roomy else 9, lambda one: toned(one.state)),
+            Column("State", 10 if roomy else 9, lambda one: coloured(one.state)),
             Column("Access", 13 if roomy else 8, lambda one: _access(one, roomy)),
             Column("Rows", 12 if roomy else 6, lambda one: _rows(one.distinct_rows, roomy), right=True),
             Column("Size", 10 if roomy else 9, lambda one: size(one.bytes) if one.bytes else "", right=True),
@@ -81,21 +81,21 @@ class DatasetTable(Grid[Standing]):
             place, arrow = list(ORDERS).index(self.order), "▴" if self.backwards else "▾"
             heading = columns[place].heading[: columns[place].width - 2] + arrow
             columns[place] = replace(columns[place], heading=heading)
-        return columns + [Column(" Title", 10, lambda one: plain(f" {one.title}", "dim"), grows=1)] * titled
+        return columns + [Column(" Title", 10, lambda one: styled(f" {one.title}", "dim"), grows=1)] * titled
 
     def _named(self, one: Standing) -> Text:
-        mark = plain("! ", "bold yellow") if one.attention else None
+        mark = styled("! ", "bold yellow") if one.attention else None
         return line(mark, one.unambiguous_name)
 
     def _verified(self, roomy: bool, one: Standing) -> Text:
         if one.verified_at:
             return line(" " * roomy, ago(one.verified_at, self._today()))
         # Checked as it came in, and not since.
-        return plain((" on arrival" if roomy else "arrival") if one.state == "verified" else "", "dim")
+        return styled((" on arrival" if roomy else "arrival") if one.state == "verified" else "", "dim")
 
 
 def _access(one: Standing, roomy: bool) -> Text:
-    return plain(one.access if roomy else _SHORT_ACCESS.get(one.access, one.access))
+    return styled(one.access if roomy else _SHORT_ACCESS.get(one.access, one.access))
 
 
 def _rows(count: int | None, roomy: bool) -> str:

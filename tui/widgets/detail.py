@@ -4,10 +4,10 @@ from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.widgets import Tab, Tabs
 
-from datamgr.display.kit import line, plain
+from datamgr.display.blocks import line, styled
+from datamgr.display.details import TABS
 from datamgr.operations.show import Details
 
-from ..views.details import TABS
 from .reader import Reader
 
 
@@ -24,7 +24,7 @@ class DetailPane(Vertical):
         same = bool(details and self.details and details.ref == self.details.ref)
         self.details = details
         self.border_title = (
-            line(plain(details.title or details.name, "bold"), plain(f" {details.ref}", "dim"))
+            line(styled(details.title or details.name, "bold"), styled(f" {details.ref}", "dim"))
             if details
             else None
         )

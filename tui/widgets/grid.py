@@ -9,7 +9,7 @@ from rich.text import Text
 from textual.binding import Binding, BindingType
 from textual.widgets import DataTable
 
-from datamgr.display.kit import Words, plain
+from datamgr.display.blocks import TextLike, styled
 
 Item = TypeVar("Item")
 
@@ -18,7 +18,7 @@ Item = TypeVar("Item")
 class Column(Generic[Item]):
     heading: str
     width: int  # with the gap after it; for a column that grows, the least
-    cell: Callable[[Item], Words]
+    cell: Callable[[Item], TextLike]
     grows: int = 0  # its share of the spare room
     right: bool = False
     keeps_end: bool = False  # as for a path
@@ -79,11 +79,11 @@ class Grid(DataTable[Text], Generic[Item]):
         self.move_cursor(row=cursor)
 
 
-def _fit(words: Words, width: int, column: Column[Item], *, first: bool) -> Text:
-    text = plain(words).copy()
+def _fit(words: TextLike, width: int, column: Column[Item], *, first: bool) -> Text:
+    text = styled(words).copy()
     text.plain = text.plain.replace("\n", " ").replace("\t", " ")
     if column.keeps_end and text.cell_len >= width:
-        text = plain(f"…{chop_cells(text.plain[::-1], width - 2)[0][::-1]}")
+        text = styled(f"…{chop_cells(text.plain[::-1], width - 2)[0][::-1]}")
     text.truncate(width - 1, overflow="ellipsis")
     text.pad_left(first + (width - 1 - text.cell_len if column.right else 0))
     return text

@@ -11,23 +11,23 @@ from textual.widgets import Input, Select, Static
 
 from datamgr.audit.wording import ACTIONS
 from datamgr.dates import parse_date
-from datamgr.display.kit import keys, line, pairs, plain, stack, toned
+from datamgr.display.blocks import coloured, key_hint, line, pairs, stack, styled
 from datamgr.errors import UsageError
 from datamgr.operations.history import history
 from datamgr.store.events import Entry
 from datamgr.store.log import Chain
 from datamgr.words import counted
 
-from ..desk import Desk
+from ..controller import Controller
 from .grid import Column
 from .records import Records
 
 PAGE = 300
 _KINDS = sorted({*ACTIONS, "crawl", "scan-allow"})
 _COLUMNS: list[Column[Entry]] = [
-    Column("When (UTC)", 17, lambda event: plain(event.at[:16].replace("T", " "), "dim")),
+    Column("When (UTC)", 17, lambda event: styled(event.at[:16].replace("T", " "), "dim")),
     Column("Kind", 8, lambda event: event.action),
-    Column("Outcome", 10, lambda event: toned(event.outcome)),
+    Column("Outcome", 10, lambda event: coloured(event.outcome)),
     Column("Dataset", 16, lambda event: (event.dataset or "").partition("@")[0], grows=1),
     Column("What happened", 24, lambda event: event.summary, grows=6),
 ]
@@ -40,15 +40,15 @@ def _event_view(event: Entry) -> RenderableType:
         if value not in (None, [], {})
     ]
     about = " ".join(filter(None, [f"Entry {event.seq:,}, by {event.actor}.", event.dataset]))
-    return stack(event.summary, plain(about, "dim"), pairs([*facts, ("hash", plain(event.hash, "dim"))]))
+    return stack(event.summary, styled(about, "dim"), pairs([*facts, ("hash", styled(event.hash, "dim"))]))
 
 
 class LogBrowser(Vertical):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("m", "more", show=False)]
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, controller: Controller) -> None:
         super().__init__(id="log")
-        self.desk = desk
+        self.controller = controller
         self.records = Records(_COLUMNS, lambda event: event.seq, _event_view)
         self.chain: Chain | None = None
         self._most = PAGE
@@ -64,17 +64,17 @@ class LogBrowser(Vertical):
         yield Static(classes="hint")
 
     async def read(self) -> None:
-        workspace = self.desk.workspace
-        logged = sorted(await self.desk.call(workspace.store.log.datasets))
+        workspace = self.controller.workspace
+        logged = sorted(await self.controller.call(workspace.store.log.datasets))
         if logged != self._logged:
             self._logged, choice = logged, self.query_one("#dataset", Select)
             with choice.prevent(Select.Changed):
                 chosen = choice.value
-                choice.set_options((plain(ref), ref) for ref in logged)
+                choice.set_options((styled(ref), ref) for ref in logged)
                 choice.value = chosen
         await self._filter()
         # After the entries are shown, since it reads every one of them.
-        self.chain = (await self.desk.call(history, workspace, last=0)).chain
+        self.chain = (await self.controller.call(history, workspace, last=0)).chain
         self._say_how_it_stands()
 
     def on_select_changed(self) -> None:
@@ -88,11 +88,11 @@ class LogBrowser(Vertical):
 
     def action_more(self) -> None:
         self._most += max(PAGE, self._most // 2)
-        self.desk.begin(self._filter, owner=self, only="filter")
+        self.controller.begin(self._filter, owner=self, only="filter")
 
     def _filter_afresh(self) -> None:
         self._most = PAGE
-        self.desk.begin(self._filter, owner=self, only="filter")
+        self.controller.begin(self._filter, owner=self, only="filter")
 
     async def _filter(self) -> None:
         asked = self._asked()
@@ -100,15 +100,15 @@ class LogBrowser(Vertical):
         try:
             since, until = (parse_date(day) if day else None for day in days)
         except UsageError as error:
-            self.records.show([], plain(str(error), "yellow"))
+            self.records.show([], styled(str(error), "yellow"))
             return
-        workspace, most = self.desk.workspace, self._most
-        found = await self.desk.call(
+        workspace, most = self.controller.workspace, self._most
+        found = await self.controller.call(
             history, workspace, name, action=kind, since=since, until=until, last=most, check_chain=False
         )
         if asked == self._asked():
             nothing = "No entry matches." if any(asked) else "Nothing has been logged yet."
-            self.records.show(found.events[::-1], plain(nothing, "dim"))
+            self.records.show(found.events[::-1], styled(nothing, "dim"))
             self._say_how_it_stands()
 
     def _asked(self) -> list[str | None]:
@@ -117,13 +117,13 @@ class LogBrowser(Vertical):
 
     def _say_how_it_stands(self) -> None:
         if self.chain is None:
-            state = plain("Checking the chain…", "dim")
+            state = styled("Checking the chain…", "dim")
         elif self.chain.broken_at is not None:
-            state = plain(
+            state = styled(
                 f"The chain is broken at entry {self.chain.broken_at:,}: edited or cut.", "bold red"
             )
         else:
-            state = toned("whole", f"The chain of {counted(self.chain.length, 'event')} is whole.")
+            state = coloured("whole", f"The chain of {counted(self.chain.length, 'event')} is whole.")
         cut = len(self.records.grid.items) >= self._most
         more = f" Newest {self._most:,}; `m` shows more." if cut else " `/` filters"
-        self.query_one(".hint", Static).update(line(state, keys(more)))
+        self.query_one(".hint", Static).update(line(state, key_hint(more)))

@@ -8,7 +8,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
 from textual.widgets import Static
 
-from datamgr.display.kit import stack
+from datamgr.display.blocks import stack
 
 
 class Reader(VerticalScroll):

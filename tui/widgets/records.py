@@ -7,7 +7,7 @@ from rich.console import RenderableType
 from textual.app import ComposeResult
 from textual.containers import Vertical
 
-from datamgr.display.kit import plain
+from datamgr.display.blocks import styled
 
 from .grid import Column, Grid
 from .reader import Reader
@@ -26,7 +26,7 @@ class Records(Vertical, Generic[Item]):
         super().__init__(id=id)
         self.grid = Grid(lambda _: columns, identity)
         self._describe = describe
-        self._otherwise: RenderableType = plain("Reading…", "dim")
+        self._otherwise: RenderableType = styled("Reading…", "dim")
 
     def compose(self) -> ComposeResult:
         yield self.grid

@@ -6,7 +6,7 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.widgets import Static
 
-from datamgr.display.kit import line, plain
+from datamgr.display.blocks import line, styled
 from datamgr.operations.overview import Overview
 from datamgr.words import counted
 
@@ -15,7 +15,7 @@ class _PageLink(Static):
     ALLOW_SELECT = False
 
     def __init__(self, place: int, name: str, current: bool) -> None:
-        label = line(plain(f"{place} ", "dim"), name.title())
+        label = line(styled(f"{place} ", "dim"), name.title())
         super().__init__(label, name=name, classes="-current" if current else "")
 
     async def on_click(self) -> None:
@@ -35,16 +35,16 @@ class TopBar(Horizontal):
 
     def count(self, overview: Overview | None, trouble: str | None) -> None:
         if trouble or overview is None:
-            self.query_one("#attention", Static).update(plain("cannot be read" if trouble else "", "red"))
+            self.query_one("#attention", Static).update(styled("cannot be read" if trouble else "", "red"))
             return
         held = sum(one.state != "not held" for one in overview.datasets)
         needy = sum(bool(one.attention) for one in overview.datasets)
         broken = len(overview.problems)
         self.query_one("#attention", Static).update(
             line(
-                plain(f"{held:,} held", "dim") if not (needy and broken) else None,
-                plain(f"  {needy:,} need{'s' * (needy == 1)} attention", "bold yellow") if needy else None,
-                plain(f"  {counted(broken, 'bad file')}", "bold red") if broken else None,
-                plain("  all in order", "green") if held and not (needy or broken) else None,
+                styled(f"{held:,} held", "dim") if not (needy and broken) else None,
+                styled(f"  {needy:,} need{'s' * (needy == 1)} attention", "bold yellow") if needy else None,
+                styled(f"  {counted(broken, 'bad file')}", "bold red") if broken else None,
+                styled("  all in order", "green") if held and not (needy or broken) else None,
             )
         )

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from datamgr.cached import cached_property
+from datamgr.display.view import Block, print_view
 from datamgr.errors import (
     AccessDeniedError,
     CancelledError,
@@ -25,7 +26,6 @@ from datamgr.words import visible
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
-    from datamgr.display.kit import View
     from datamgr.workspace import Workspace
 
 Report = TypeVar("Report", bound="BaseModel")
@@ -42,7 +42,7 @@ class _Notes(Progress):
         self._note(text)
 
 
-class Face:
+class CommandContext:
     def __init__(self, as_json: bool) -> None:
         self.as_json = as_json
         self.exit_status = 0
@@ -92,7 +92,7 @@ class Face:
         if not sys.stderr.isatty():
             yield _Notes(plain)
             return
-        from datamgr.cli.bars import bars
+        from datamgr.display.progress import bars
 
         with bars() as progress:
             self._note = progress.note
@@ -101,15 +101,15 @@ class Face:
             finally:
                 self._note = plain
 
-    def report(self, result: Report, render: Callable[[Report], "View | None"]) -> None:
-        """`render` gives a view, or prints plain lines itself. Any `exit_status` becomes the command's."""
+    def report(
+        self, result: Report, view: Callable[[Report], Iterable["Block | bytes"]], *, stderr: bool = False
+    ) -> None:
+        """Print the result as JSON or through its view. Its `exit_status`, if any, becomes the command's."""
         try:
             if self.as_json:
                 self._print_result(result)
-            elif view := render(result):
-                from datamgr.display.kit import say
-
-                say(view)
+            else:
+                print_view(view(result), stderr=stderr)
         except BrokenPipeError:
             raise
         except OSError as error:
@@ -152,17 +152,17 @@ class Face:
 
 
 def command(name: str, group: click.Group | None = None) -> Callable[[Action], click.Command]:
-    """Make a command of a function whose first argument is a Face."""
+    """Make a command of a function whose first argument is a CommandContext."""
 
     def decorate(action: Action) -> click.Command:
         @wraps(action)
         def run(as_json: bool, **arguments: Any) -> None:
-            face = Face(as_json)
+            ctx = CommandContext(as_json)
             try:
-                _attempt(face, action, arguments)
+                _attempt(ctx, action, arguments)
             finally:
-                face.close()
-            sys.exit(face.exit_status)
+                ctx.close()
+            sys.exit(ctx.exit_status)
 
         made = (group.command(name) if group else click.command(name))(run)
         made.params.append(click.Option(["--json", "as_json"], is_flag=True, help="Print one JSON document."))
@@ -171,9 +171,9 @@ def command(name: str, group: click.Group | None = None) -> Callable[[Action], c
     return decorate
 
 
-def _attempt(face: Face, action: Action, arguments: dict[str, Any]) -> None:
+def _attempt(ctx: CommandContext, action: Action, arguments: dict[str, Any]) -> None:
     try:
-        action(face, **arguments)
+        action(ctx, **arguments)
         return
     except BrokenPipeError:
         raise  # click ends quietly, as `datamgr log | head` expects
@@ -187,8 +187,8 @@ def _attempt(face: Face, action: Action, arguments: dict[str, Any]) -> None:
         error = CancelledError()
     # Either stream may be what failed, and the exit status must still be the first failure's.
     with suppress(OSError):
-        face.tell(error)
+        ctx.tell(error)
     with suppress(OSError):
-        if face.as_json:
-            face.print_failure(error)
-    face.exit_status = error.exit_status
+        if ctx.as_json:
+            ctx.print_failure(error)
+    ctx.exit_status = error.exit_status

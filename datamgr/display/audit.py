@@ -1,23 +1,52 @@
-"""How the check and the merge of audit bundles end."""
+"""Views of audit bundles: written, checked and merged."""
 
+import shlex
+from collections import defaultdict
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from datamgr.audit.wording import covers, left_out
-from datamgr.display.kit import View, heading, indented, line, moment, plain, table, toned
-from datamgr.display.outgoing import findings_tally
+from datamgr.audit.model import Severity
+from datamgr.audit.wording import SEVERITIES, covers, label, left_out
+from datamgr.display.blocks import coloured, heading, indented, line, moment, styled, table
+from datamgr.display.view import View
 from datamgr.words import counted
 
 if TYPE_CHECKING:
+    from datamgr.audit.model import AuditFinding
+    from datamgr.operations.audit.export import AuditExported
     from datamgr.operations.audit.merge import MergeReport
     from datamgr.operations.audit.verify import BundleReport
 
+_MOST_NAMED = 4
 _MOST_FAULTS = 20
+
+
+def audit_view(made: "AuditExported") -> View:
+    yield f"Wrote a signed audit of {counted(made.datasets, 'dataset')} and {counted(made.events, 'event')}."
+    if made.outside:
+        yield styled(f"It covers {covers(made.scope, made.made_on)}. {left_out(made.outside)}", "yellow")
+    yield from findings_tally(made.findings)
+    yield f"\nRead it: {made.report}"
+    yield "Send the whole folder, and by another route your key: datamgr key public > signer.pem"
+    yield f"They check it with: datamgr audit verify {shlex.quote(made.path)} --key signer.pem"
+
+
+def findings_tally(findings: Sequence["AuditFinding"]) -> View:
+    yield heading(counted(len(findings), "finding"))
+    same: defaultdict[tuple[Severity, str], list[str]] = defaultdict(list)
+    for found in findings:
+        same[found.severity, found.title].append(label(found.dataset or ""))
+    for (severity, title), about in same.items():
+        names = list(dict.fromkeys(filter(None, about)))
+        more = [f"and {len(names) - _MOST_NAMED:,} more"] * (len(names) > _MOST_NAMED)
+        which = f": {', '.join(names[:_MOST_NAMED] + more)}" if names else ""
+        yield line("  ", coloured(severity, f"{SEVERITIES[severity]:8}"), f" {title} ({len(about):,}){which}")
 
 
 def bundle_view(report: "BundleReport") -> View:
     if not report.ok:
         yield line(
-            toned("failed", "FAILED"), f"  {report.path}: do not rely on this bundle. Ask for it again."
+            coloured("failed", "FAILED"), f"  {report.path}: do not rely on this bundle. Ask for it again."
         )
         for fault in report.findings[:_MOST_FAULTS]:
             yield f"  {fault.kind}: {fault.path} {fault.message}"
@@ -25,12 +54,14 @@ def bundle_view(report: "BundleReport") -> View:
             yield f"  and {len(report.findings) - _MOST_FAULTS:,} more, which --json lists"
         return
     made = f"made {moment(report.generated_at)}"
-    yield line(toned("ok"), f"  {report.path}: all {counted(report.files, 'file')} are as signed ({made}).")
+    yield line(
+        coloured("ok"), f"  {report.path}: all {counted(report.files, 'file')} are as signed ({made})."
+    )
     if report.signer_confirmed:
         yield f"  The signer is confirmed by {report.key_file}."
     else:
         yield line(
-            plain("  The signer is unconfirmed", "yellow"),
+            styled("  The signer is unconfirmed", "yellow"),
             ": anyone could have made it. Give --key FILE, with the signer's `datamgr key public`.",
         )
 
@@ -67,7 +98,7 @@ def merge_view(merged: "MergeReport") -> View:
     for one in merged.lab.bundles:
         if one.scope.is_limited and not one.superseded:
             outside = left_out(one.outside, "it") if one.outside else "What it leaves out is not counted."
-            yield plain(
+            yield styled(
                 f"{one.bundle} covers {covers(one.scope, one.generated_at.date())}. {outside}", "yellow"
             )
     yield from findings_tally(merged.lab.findings)

@@ -12,6 +12,7 @@ from textual.notifications import SeverityLevel
 from textual.screen import Screen
 from textual.signal import Signal
 
+from datamgr.display.failures import explained
 from datamgr.errors import CancelledError
 from datamgr.operations.overview import Overview, overview
 from datamgr.operations.watch import Watch
@@ -19,8 +20,7 @@ from datamgr.progress import Progress
 from datamgr.words import visible
 from datamgr.workspace import Workspace
 
-from .jobs import Ending, Job
-from .views.failures import explained
+from .jobs import BackgroundJob, JobResult
 
 Arguments = ParamSpec("Arguments")
 Answer = TypeVar("Answer")
@@ -28,12 +28,12 @@ Answer = TypeVar("Answer")
 _THREADS = 64
 
 
-class Desk:
+class Controller:
     def __init__(self, app: App[None], workspace: Workspace) -> None:
         self.app, self.workspace = app, workspace
         self.overview: Overview | None = None
         self.trouble: str | None = None  # why the overview could not be read
-        self.jobs: list[Job] = []
+        self.jobs: list[BackgroundJob] = []
         self.changed: Signal[None] = Signal(app, "changed")
         self.typed: dict[str, str] = {}  # answers worth offering again, such as a person's name
         self.until_closed = Progress()  # for a request that is no job, so that it cannot hold up quitting
@@ -42,7 +42,7 @@ class Desk:
         self._reading, self._leading = asyncio.Lock(), asyncio.Lock()
 
     @property
-    def running(self) -> list[Job]:
+    def running(self) -> list[BackgroundJob]:
         return [job for job in self.jobs if job.ending is None]
 
     async def call(
@@ -89,7 +89,7 @@ class Desk:
                 self.tell(trouble, "error")
         self.changed.publish(None)
 
-    def start(self, job: Job, work: Callable[[], Ending]) -> None:
+    def start(self, job: BackgroundJob, work: Callable[[], JobResult]) -> None:
         async def run() -> None:
             ending = await self.call(work)
             await self.catch_up()

@@ -1,4 +1,4 @@
-"""The pieces that every view is made of. No string is read as markup, or as a terminal's controls."""
+"""The tables, lists and styled text that views are made of. Importing this loads rich."""
 
 import re
 import sys
@@ -11,11 +11,10 @@ from rich.style import Style
 from rich.table import Table
 from rich.text import Text
 
-from datamgr.display.tones import TONES
+from datamgr.display.view import COLOURS, View
 from datamgr.words import visible
 
-Words = str | Text
-View = Iterable[RenderableType | None]  # `say` prints one, and `drawn` fits one into a widget
+TextLike = str | Text
 MOST_LINES = 200
 _UNWRAPPED = 10_000  # a pipe has no width, and a hash or a path must not be broken in a log
 _ADDRESS = re.compile(r"https?://\S*[^\s.,;)]")
@@ -26,48 +25,46 @@ def console(*, stderr: bool = False) -> Console:
     return Console(stderr=stderr, highlight=False, markup=False, emoji=False, width=width)
 
 
-def say(view: View, *, stderr: bool = False) -> None:
-    """A bare line is left for the terminal to wrap, so that it can be copied whole."""
+def print_block(block: RenderableType, *, stderr: bool) -> None:
     out = console(stderr=stderr)
-    for block in view:
-        if isinstance(block, str | Text):
-            out.print(plain(block), soft_wrap=True)
-        elif block:
-            with out.capture() as captured:
-                out.print(block)
-            out.file.write("".join(f"{row.rstrip()}\n" for row in captured.get().splitlines()))
-            out.file.flush()  # a closed pipe is met here, where click ends quietly, and not at exit
+    if isinstance(block, Text):
+        out.print(block, soft_wrap=True)  # the terminal wraps it, so that it can be copied whole
+        return
+    with out.capture() as captured:
+        out.print(block)
+    out.file.write("".join(f"{row.rstrip()}\n" for row in captured.get().splitlines()))
+    out.file.flush()  # so that a closed pipe fails here, where click ends quietly, and not at exit
 
 
-def drawn(view: View) -> Group:
-    blocks = [plain(block) if isinstance(block, str) else block for block in view if block is not None]
+def rendered(view: View) -> Group:
+    blocks = [styled(block) if isinstance(block, str) else block for block in view if block is not None]
     if blocks and isinstance(blocks[0], Text) and blocks[0].plain.startswith("\n"):
         blocks[0] = blocks[0][1:]  # a heading needs no space above it at the top of a pane
     return Group(*blocks)
 
 
-def plain(words: Words, style: str = "") -> Text:
+def styled(words: TextLike, style: str = "") -> Text:
     return words if isinstance(words, Text) else Text(visible(words), style)
 
 
-def toned(word: str, shown: str | None = None) -> Text:
-    return plain(shown or word, TONES.get(word, ""))
+def coloured(word: str, shown: str | None = None) -> Text:
+    return styled(shown or word, COLOURS.get(word, ""))
 
 
-def line(*parts: Words | None) -> Text:
-    return Text.assemble(*(plain(part) for part in parts if part))
+def line(*parts: TextLike | None) -> Text:
+    return Text.assemble(*(styled(part) for part in parts if part))
 
 
 def linked(words: str) -> Text:
     """With its addresses clickable, in a terminal that can do that."""
-    text = plain(words)
+    text = styled(words)
     for address in _ADDRESS.finditer(text.plain):
         text.stylize(Style(color="blue", link=address[0]), *address.span())
     return text
 
 
 def stack(*blocks: RenderableType | None) -> Group:
-    return Group(*(plain(block) if isinstance(block, str) else block for block in blocks if block))
+    return Group(*(styled(block) if isinstance(block, str) else block for block in blocks if block))
 
 
 def sections(*blocks: RenderableType | None) -> Group:
@@ -77,7 +74,7 @@ def sections(*blocks: RenderableType | None) -> Group:
 
 
 def heading(title: str) -> Text:
-    return line("\n", plain(title, "bold"))
+    return line("\n", styled(title, "bold"))
 
 
 def indented(*blocks: RenderableType | None, by: int = 2) -> Padding | None:
@@ -85,32 +82,34 @@ def indented(*blocks: RenderableType | None, by: int = 2) -> Padding | None:
 
 
 def titled(title: str, *blocks: RenderableType | None) -> Group | None:
-    return stack(plain(title, "bold"), *blocks) if any(blocks) else None
+    return stack(styled(title, "bold"), *blocks) if any(blocks) else None
 
 
-def pairs(rows: Iterable[tuple[Words, RenderableType | None]], gap: int = 2) -> Table | None:
+def pairs(rows: Iterable[tuple[TextLike, RenderableType | None]], gap: int = 2) -> Table | None:
     """Labels with their values, without the rows that have none."""
     grid = Table.grid(padding=(0, gap))
     grid.add_column(no_wrap=True)
     grid.add_column(overflow="fold")
     for label, value in rows:
         if value:
-            grid.add_row(plain(label, "dim"), stack(value))
+            grid.add_row(styled(label, "dim"), stack(value))
     return grid if grid.row_count else None
 
 
-def bullets(items: Sequence[RenderableType], mark: Words = "•") -> Table | None:
+def bullets(items: Sequence[RenderableType], mark: TextLike = "•") -> Table | None:
     """A long list is cut short, and says so."""
     rest = len(items) - MOST_LINES
-    more = [("", plain(f"and {rest:,} more", "dim"))] if rest > 0 else []
+    more = [("", styled(f"and {rest:,} more", "dim"))] if rest > 0 else []
     return pairs([*((mark, item) for item in items[:MOST_LINES]), *more], gap=1)
 
 
 def warnings(texts: Sequence[str]) -> Table | None:
-    return bullets(texts, plain("!", "yellow"))
+    return bullets(texts, styled("!", "yellow"))
 
 
-def table(headings: Sequence[str], rows: Iterable[Sequence[Words]], wrap: Sequence[str] = ()) -> Table | None:
+def table(
+    headings: Sequence[str], rows: Iterable[Sequence[TextLike]], wrap: Sequence[str] = ()
+) -> Table | None:
     """A heading that starts with > is of a column of figures. Those in `wrap` give way on a narrow screen."""
     grid = Table(box=None, pad_edge=False, header_style="bold")
     for name in headings:
@@ -118,14 +117,14 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[Words]], wrap: Sequen
         if name.startswith(">"):
             grid.columns[-1].justify = "right"
     for row in rows:
-        grid.add_row(*map(plain, row))
+        grid.add_row(*map(styled, row))
     return grid if grid.row_count else None
 
 
-def keys(sentence: str) -> Text:
+def key_hint(sentence: str) -> Text:
     """One of our own sentences, in which `backticks` mark the keys."""
     pieces = sentence.split("`")
-    return line(*(plain(piece, "bold blue" if place % 2 else "dim") for place, piece in enumerate(pieces)))
+    return line(*(styled(piece, "bold blue" if place % 2 else "dim") for place, piece in enumerate(pieces)))
 
 
 def figure(count: int | None) -> str:

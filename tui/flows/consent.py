@@ -5,7 +5,7 @@ from contextlib import suppress
 from datamgr.catalog.terms import USES
 from datamgr.dataset import Dataset
 from datamgr.dates import parse_date
-from datamgr.display.kit import bullets, drawn, plain, sections, titled
+from datamgr.display.blocks import bullets, rendered, sections, styled, titled
 from datamgr.display.terms import terms_to_read
 from datamgr.errors import StoreLockedError, UsageError
 from datamgr.operations.accept import (
@@ -20,18 +20,18 @@ from datamgr.operations.login import SERVICES, LoggedIn, login
 from datamgr.operations.overview import Standing
 from datamgr.terms.gate import to_accept
 
-from ..desk import Desk
+from ..controller import Controller
 from ..dialogs.form import Answers, Field, Form
 from ..dialogs.notice import Choice, Notice
 
 _KEPT = "It is tested first, then kept in your keyring or, with none, in the encrypted store."
 
 
-async def unlock(desk: Desk) -> bool:
+async def unlock(controller: Controller) -> bool:
     """Open the store, or make it, asking for a passphrase only if nothing else will do."""
-    workspace = desk.workspace
+    workspace = controller.workspace
     try:
-        await desk.call(workspace.store.db.open)
+        await controller.call(workspace.store.db.open)
     except StoreLockedError as locked:
         if not locked.takes_passphrase:
             raise
@@ -50,51 +50,53 @@ async def unlock(desk: Desk) -> bool:
     fields = [Field("passphrase", "Passphrase", secret=True)]
     if workspace.store.db.exists:
         intro = "The manifest DB, which records what you hold and have accepted, is locked."
-        return bool(await desk.ask(Form(desk, "Unlock datamgr", intro, fields, "Unlock", take, "Quit")))
+        return bool(
+            await controller.ask(Form(controller, "Unlock datamgr", intro, fields, "Unlock", take, "Quit"))
+        )
     intro = "The manifest DB is about to be made, and is encrypted. It cannot be opened without this."
     fields.append(Field("again", "Once more", secret=True))
-    return bool(await desk.ask(Form(desk, "Choose a passphrase", intro, fields, "Create", take)))
+    return bool(await controller.ask(Form(controller, "Choose a passphrase", intro, fields, "Create", take)))
 
 
-async def accept_again(desk: Desk, one: Standing) -> None:
-    await accept_terms(desk, await desk.call(desk.workspace.dataset, one.ref))
+async def accept_again(controller: Controller, one: Standing) -> None:
+    await accept_terms(controller, await controller.call(controller.workspace.dataset, one.ref))
 
 
-async def accepted_alone(desk: Desk, dataset: Dataset, *, adopt_only: bool = False) -> bool:
+async def accepted_alone(controller: Controller, dataset: Dataset, *, adopt_only: bool = False) -> bool:
     """For work that fetches none of its parents."""
-    for one in await desk.call(to_accept, desk.workspace, [dataset]):
-        if not await accept_terms(desk, one, adopt_only=adopt_only):
+    for one in await controller.call(to_accept, controller.workspace, [dataset]):
+        if not await accept_terms(controller, one, adopt_only=adopt_only):
             return False
-    return await unlock(desk)
+    return await unlock(controller)
 
 
 async def accept_terms(
-    desk: Desk, dataset: Dataset, *, adopt_only: bool = False, for_colleague: bool = False
+    controller: Controller, dataset: Dataset, *, adopt_only: bool = False, for_colleague: bool = False
 ) -> bool:
-    if not await unlock(desk):
+    if not await unlock(controller):
         return False
     terms = terms_to_accept(dataset)
     conditions = [f"{use}: {text}" for one in terms for use in USES for text in one.clause(use).conditions]
     reading = sections(
-        drawn(terms_to_read(dataset.unambiguous_name, terms, adopt_only)),
+        rendered(terms_to_read(dataset.unambiguous_name, terms, adopt_only)),
         titled("Conditions", bullets(conditions)),
-        plain("Accepting signs nothing with the publisher.", "dim"),
+        styled("Accepting signs nothing with the publisher.", "dim"),
     )
     choices = [Choice("a", "Accept…"), Choice("d", "Decline")]
     if for_colleague:
         choices = [Choice("a", "Record their acceptance…")]
-    choice = await desk.ask(Notice(f"Terms of {dataset.unambiguous_name}", reading, choices, "Not now"))
+    choice = await controller.ask(Notice(f"Terms of {dataset.unambiguous_name}", reading, choices, "Not now"))
     if choice == "d":
-        await desk.call(decline, desk.workspace, dataset)
-        desk.tell(f"{dataset.unambiguous_name}: its terms were not accepted. Nothing was changed.")
+        await controller.call(decline, controller.workspace, dataset)
+        controller.tell(f"{dataset.unambiguous_name}: its terms were not accepted. Nothing was changed.")
     if choice != "a":
         return False
 
     def take(answers: Answers) -> Accepted:
         if not for_colleague:
-            desk.typed |= {name: answers[name] for name in ("by", "purpose")}
+            controller.typed |= {name: answers[name] for name in ("by", "purpose")}
         return accept(
-            desk.workspace,
+            controller.workspace,
             dataset.ref,
             by=answers["by"],
             purpose=answers["purpose"],
@@ -107,8 +109,8 @@ async def accept_terms(
     cited = needs_reference(dataset, adopt_only)
     reference = "your subscription or permission" if cited else "optional: an agreement or approval number"
     fields = [
-        Field("by", "Your name", desk.typed.get("by", "")),
-        Field("purpose", "Purpose", desk.typed.get("purpose", ""), "what the data will be used for"),
+        Field("by", "Your name", controller.typed.get("by", "")),
+        Field("purpose", "Purpose", controller.typed.get("purpose", ""), "what the data will be used for"),
         Field("reference", "Reference", hint=reference, required=cited),
         Field("expires", "Expires", hint="optional: YYYY-MM-DD", required=False),
     ]
@@ -120,33 +122,39 @@ async def accept_terms(
         signed = Field("reference", "Reference", hint="their own signed agreement")
         fields = [*theirs, fields[1], signed, fields[3]]
     affirmed = "It covers adopting a copy, and no download." if adopt_only else affirmation_of(terms)
-    intro = sections("This goes on record, with the terms as they read now.", plain(affirmed or "", "bold"))
-    accepted = await desk.ask(
-        Form(desk, f"Accept the terms of {dataset.unambiguous_name}", intro, fields, "Accept", take)
+    intro = sections("This goes on record, with the terms as they read now.", styled(affirmed or "", "bold"))
+    accepted = await controller.ask(
+        Form(controller, f"Accept the terms of {dataset.unambiguous_name}", intro, fields, "Accept", take)
     )
     for warning in accepted.warnings if accepted else ():
-        desk.tell(warning, "warning")
-    await desk.catch_up()
+        controller.tell(warning, "warning")
+    await controller.catch_up()
     return accepted is not None and not accepted.warnings
 
 
-async def choose_login(desk: Desk) -> None:
+async def choose_login(controller: Controller) -> None:
     services: dict[str, str] = {}
     for name in SERVICES:
         services[next(letter for letter in name if letter not in services)] = name
     choices = [Choice(key, SERVICES[name].title) for key, name in services.items()]
-    if key := await desk.ask(
+    if key := await controller.ask(
         Notice("Log in", "A fetch asks for a login when it needs one.", choices, "Cancel")
     ):
-        await log_in(desk, services[key])
+        await log_in(controller, services[key])
 
 
-async def log_in(desk: Desk, service: str) -> bool:
+async def log_in(controller: Controller, service: str) -> bool:
     def take(answers: Answers) -> LoggedIn:
         name, secret = answers.get("username"), answers["secret"]
         if name:
-            return login(desk.workspace, service, username=name, password=secret, progress=desk.until_closed)
-        return login(desk.workspace, service, token=secret.strip(), progress=desk.until_closed)
+            return login(
+                controller.workspace,
+                service,
+                username=name,
+                password=secret,
+                progress=controller.until_closed,
+            )
+        return login(controller.workspace, service, token=secret.strip(), progress=controller.until_closed)
 
     way = SERVICES[service]
     if way.takes_password:
@@ -158,12 +166,14 @@ async def log_in(desk: Desk, service: str) -> bool:
     else:
         intro = f"Give an access token that may read. {_KEPT}"
         fields = [Field("secret", "Token", secret=True)]
-    form = Form(desk, f"Log in to {way.title}", intro, fields, "Log in", take)
-    result = await desk.ask(form) if await unlock(desk) else None
+    form = Form(controller, f"Log in to {way.title}", intro, fields, "Log in", take)
+    result = await controller.ask(form) if await unlock(controller) else None
     if not result:
         return False
     if result.overridden:
-        desk.tell("It is kept, but the credential in the environment is used while that is set.", "warning")
+        controller.tell(
+            "It is kept, but the credential in the environment is used while that is set.", "warning"
+        )
     else:
-        desk.tell(f"The credential {'works' if result.tested else 'could not be tested'}, and is kept.")
+        controller.tell(f"The credential {'works' if result.tested else 'could not be tested'}, and is kept.")
     return not result.overridden

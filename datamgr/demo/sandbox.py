@@ -32,7 +32,7 @@ class _QuietHandler(SimpleHTTPRequestHandler):
         self.end_headers()
 
 
-class Stage:
+class Sandbox:
     """While it is entered, the environment and the working folder point at the scratch home."""
 
     def __enter__(self) -> Self:

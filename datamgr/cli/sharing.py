@@ -2,14 +2,14 @@
 
 import click
 
-from datamgr.cli.face import Face, command
+from datamgr.cli.context import CommandContext, command
 from datamgr.cli.parameters import name_argument
 
 
 @command("access")
 @name_argument
 @click.option("--sync", is_flag=True, help="Set ACLs so that just the accepted accounts can read it.")
-def access(face: Face, name: str, sync: bool) -> None:
+def access(ctx: CommandContext, name: str, sync: bool) -> None:
     """Show who can read a copy, beside who has accepted.
 
     It exits 1 where they differ. An ACL outlasts an expiry or a revocation until the next --sync. For a
@@ -19,19 +19,19 @@ def access(face: Face, name: str, sync: bool) -> None:
     Example:
       datamgr access mimic-iv-note --sync
     """
-    from datamgr.display.access import access_view
+    from datamgr.display.sharing import access_view
     from datamgr.operations.access import access
 
-    with face.progress() as progress:
-        report = access(face.workspace, name, sync=sync, progress=progress)
-    face.report(report, access_view)
+    with ctx.progress() as progress:
+        report = access(ctx.workspace, name, sync=sync, progress=progress)
+    ctx.report(report, access_view)
 
 
 @command("revoke")
 @name_argument
 @click.option("--account", metavar="USER", help="The colleague whose acceptance ends; by default, your own.")
 @click.option("--reason", help="Why, for the record.")
-def revoke(face: Face, name: str, account: str | None, reason: str | None) -> None:
+def revoke(ctx: CommandContext, name: str, account: str | None, reason: str | None) -> None:
     """End an acceptance.
 
     It changes no file's permissions: `access --sync` does that.
@@ -40,9 +40,9 @@ def revoke(face: Face, name: str, account: str | None, reason: str | None) -> No
     Example:
       datamgr revoke mimic-iv-note --account student --reason "Left the lab"
     """
-    from datamgr.display.access import revoked_view
+    from datamgr.display.sharing import revoked_view
     from datamgr.operations.revoke import revoke
 
-    face.workspace.dataset(name)
-    reason = face.require(reason, "--reason TEXT", "Reason")
-    face.report(revoke(face.workspace, name, reason=reason, account=account), revoked_view)
+    ctx.workspace.dataset(name)
+    reason = ctx.require(reason, "--reason TEXT", "Reason")
+    ctx.report(revoke(ctx.workspace, name, reason=reason, account=account), revoked_view)

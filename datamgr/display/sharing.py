@@ -4,8 +4,9 @@ import shlex
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from datamgr.display.kit import View, Words, bullets, heading, indented, line, plain, table, toned
+from datamgr.display.blocks import TextLike, bullets, coloured, heading, indented, line, styled, table
 from datamgr.display.terms import describe_acceptance
+from datamgr.display.view import View
 from datamgr.words import counted
 
 if TYPE_CHECKING:
@@ -22,9 +23,9 @@ def access_view(report: "AccessReport") -> View:
         yield from _synced_view(report.synced)
     verdict = "readers and acceptances agree" if report.ok else "readers and acceptances differ"
     yield line(
-        plain(f"{report.unambiguous_name}: ", "bold"), toned("ok" if report.ok else "finding", verdict)
+        styled(f"{report.unambiguous_name}: ", "bold"), coloured("ok" if report.ok else "finding", verdict)
     )
-    yield plain(f"{counted(report.files, 'file')} in {report.folder}", "dim")
+    yield styled(f"{counted(report.files, 'file')} in {report.folder}", "dim")
     strangers = [one for one in report.accounts if not (one.own or one.relied_on)]
     hidden = strangers[0 if report.everyone else _MOST_STRANGERS :]
     shown = report.accounts[: len(report.accounts) - len(hidden)]
@@ -37,7 +38,7 @@ def access_view(report: "AccessReport") -> View:
     problems = [*(report.doubts if not report.ok else ()), *(p for one in shown for p in _problems(one))]
     if problems:
         yield ""
-        yield bullets(problems, plain("!", "red"))
+        yield bullets(problems, styled("!", "red"))
     if not report.ok and not report.synced and report.kept_here:
         does = "For the commands that make them agree" if report.in_place else "To make them agree"
         yield f"{does}: datamgr access {report.unambiguous_name} --sync"
@@ -47,17 +48,17 @@ def access_view(report: "AccessReport") -> View:
         yield f"  setfacl -m {shlex.quote(entries)} {shlex.quote(folder)}"
     yield from (line("\n", note) for note in report.notes)
     yield heading("Not seen")
-    yield indented(bullets([plain(text, "dim") for text in report.not_seen]))
+    yield indented(bullets([styled(text, "dim") for text in report.not_seen]))
 
 
-def _row(one: "Reader") -> list[Words]:
+def _row(one: "Reader") -> list[TextLike]:
     given = one.relied_on
     reads = "yes" if one.reads_all else "in part" if one.can_read else "no"
     until = given and (given.ends or "no end")
     return [
-        line(one.account, plain(" (you)" if one.own else "" if one.exists else " (gone)", "dim")),
-        plain(reads, "red" if one.is_unaccepted else "yellow" if one.is_kept_out else ""),
-        toned(one.acceptance),
+        line(one.account, styled(" (you)" if one.own else "" if one.exists else " (gone)", "dim")),
+        styled(reads, "red" if one.is_unaccepted else "yellow" if one.is_kept_out else ""),
+        coloured(one.acceptance),
         given.by if given else "",
         str(until or ""),
         (given and given.reference) or "",
@@ -90,7 +91,7 @@ def _synced_view(synced: "Synced") -> View:
         changes = (("Let in", synced.granted), ("Shut out", synced.removed))
         said = [f"{how}: {', '.join(names)}." for how, names in changes if names]
         yield " ".join(["Its permissions are set.", *said])
-    yield from (line(plain("Warning: ", "yellow"), text) for text in synced.warnings)
+    yield from (line(styled("Warning: ", "yellow"), text) for text in synced.warnings)
     yield ""
 
 

@@ -2,7 +2,7 @@
 
 from rich.console import RenderableType
 
-from datamgr.display.kit import bullets, linked, plain, sections, stack
+from datamgr.display.blocks import bullets, linked, sections, stack, styled
 from datamgr.errors import AccessDeniedError, CancelledError, DatamgrError, RefusedError, disk_failure
 
 
@@ -28,7 +28,7 @@ def failure_view(error: DatamgrError) -> RenderableType:
         return linked(str(error))
     steps = [stack(need.text, need.url and linked(need.url)) for need in error.requirements]
     return sections(
-        plain(str(error).splitlines()[0], "bold"),
-        bullets(steps, plain("[ ]", "yellow")),
-        plain("See to these in a browser, then try again. datamgr signs nothing for you.", "dim"),
+        styled(str(error).splitlines()[0], "bold"),
+        bullets(steps, styled("[ ]", "yellow")),
+        styled("See to these in a browser, then try again. datamgr signs nothing for you.", "dim"),
     )

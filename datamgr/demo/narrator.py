@@ -10,7 +10,8 @@ from typing import TextIO
 import click
 
 from datamgr.demo.steps import Tour
-from datamgr.display.kit import View, heading, indented, plain, say
+from datamgr.display.blocks import heading, indented, styled
+from datamgr.display.view import View, print_view
 
 
 class _Relay(io.StringIO):
@@ -28,13 +29,13 @@ class Narrator:
 
     def introduce(self, title: str, explanation: str) -> None:
         if not self._quiet:
-            say([heading(title), indented(explanation, by=0)])
+            print_view([heading(title), indented(explanation, by=0)])
 
     def run(self, arguments: Sequence[str]) -> int:
         with contextlib.ExitStack() as stack:
             if self._quiet:
                 stack.enter_context(contextlib.redirect_stdout(io.StringIO()))
-            say([plain(f"$ datamgr {shlex.join(arguments)}", "bold cyan")])
+            print_view([styled(f"$ datamgr {shlex.join(arguments)}", "bold cyan")])
             # One stream keeps the order when the tour is piped, and with no terminal nothing prompts.
             stack.enter_context(contextlib.redirect_stderr(_Relay(sys.stdout)))
             status = 0
@@ -43,14 +44,14 @@ class Narrator:
             except SystemExit as ended:
                 status = int(ended.code or 0)
             if status:
-                say([plain(f"(exit status {status})", "dim")])
+                print_view([styled(f"(exit status {status})", "dim")])
         return status
 
 
 def tour_view(tour: Tour) -> View:
     for step in tour.commands:
         if step.exit_status != step.expected:
-            yield plain(f"`{step.command}` gave exit status {step.exit_status}, not {step.expected}.", "red")
+            yield styled(f"`{step.command}` gave exit status {step.exit_status}, not {step.expected}.", "red")
     if tour.ok:
         yield heading("That was the tour, and its scratch home is now deleted.")
         yield "Next: `datamgr list`, `datamgr fetch healthsearchqa`, or `datamgr demo --tui`."

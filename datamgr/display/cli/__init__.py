@@ -1,1 +1,0 @@
-"""How each result looks at a terminal."""

@@ -1,0 +1,29 @@
+"""The view of the log."""
+
+from datamgr.display.blocks import styled
+from datamgr.display.view import COLOURS, StatusLine, View
+from datamgr.operations.history import History
+from datamgr.words import counted
+
+
+def history_view(history: History) -> View:
+    # Plain lines: a table would have to measure every one of a long log's entries before printing the first.
+    width = max([7, *(len(event.action) for event in history.events)])
+    for event in history.events:
+        reason = event.detail.get("error") or event.detail.get("reason")
+        parts = [event.dataset and f"{event.dataset}:", event.summary, reason and f"({reason})"]
+        what = " ".join(" ".join(filter(None, parts)).split())
+        when = f"{event.at}  {event.action:{width}} "
+        yield StatusLine(f"{event.outcome:9}", COLOURS.get(event.outcome), f" {what}", before=when)
+    chain = history.chain
+    if chain and chain.length and not history.events:
+        yield "No entry matches."
+    if chain and chain.broken_at is not None:
+        yield styled(
+            f"The chain is broken at entry {chain.broken_at:,}: the log has been edited or cut.", "red"
+        )
+    elif chain and chain.length:
+        head = chain.head[:16]
+        yield styled(f"The chain of {counted(chain.length, 'event')} is whole; its head is {head}.", "dim")
+    else:
+        yield "Nothing has been logged yet."
