@@ -1,13 +1,11 @@
 """The record of every held file. Plain tuples, since one dataset can have hundreds of thousands."""
 
 from collections.abc import Iterable, Iterator
-from itertools import starmap
+from itertools import islice, starmap
 from sys import intern
 from typing import Any, Literal, NamedTuple
 
-from datamgr.catalog.base import Result
 from datamgr.store.database import Database
-from datamgr.store.records import Records
 
 FileRole = Literal["data", "licence", "checksums", "built", "page"]
 # What the hash was confirmed against: a pin with that evidence, a lock file, the source's own published hash,
@@ -16,6 +14,8 @@ HashEvidence = Literal[
     "measured", "reported", "stated", "locked", "published", "repinned", "first-seen", "built"
 ]
 _PAGE = 5000
+HASH_PREFIX = 16  # hexadecimal digits, as in the index files_by_hash
+_PREFIX_OF_HASH = f"substr(sha256, 1, {HASH_PREFIX})"
 
 
 class FileRecord(NamedTuple):
@@ -31,14 +31,6 @@ class FileRecord(NamedTuple):
     location: str | None = None  # within the user's own folder; None for a file in datamgr's
 
 
-class HashStarts(Result):
-    """The first 8 bytes of each of a dataset's hashes, in base64. Any change to its files drops them."""
-
-    stamp: str
-    telling: str
-    rest: str
-
-
 def _compact(path: str, role: Any, size: int, sha256: str, mtime_ns: int, *rest: Any) -> FileRecord:
     """Sharing the text that repeats saves a third of the memory."""
     accessed_at, evidence, url, requested_url, location = rest
@@ -51,7 +43,6 @@ class Files:
 
     def __init__(self, db: Database) -> None:
         self._db, self._changes = db, 0
-        self.hash_starts = Records(db, "hash-starts", HashStarts)
 
     @property
     def revision(self) -> tuple[int, int]:
@@ -78,6 +69,21 @@ class Files:
         )
         return FileRecord._make(rows[0]) if rows else None
 
+    def hash_prefixes(self, dataset: str) -> set[str]:
+        rows = self._db.query(f"SELECT {_PREFIX_OF_HASH} FROM files WHERE dataset = ?", (dataset,))
+        return {prefix for (prefix,) in rows}
+
+    def with_hash_prefix(self, dataset: str, prefixes: Iterable[str]) -> Iterator[FileRecord]:
+        """A few at a time, since a caller may need only the first."""
+        remaining = iter(prefixes)
+        while batch := list(islice(remaining, 500)):
+            rows = self._db.query(
+                f"SELECT {self._COLUMNS} FROM files INDEXED BY files_by_hash "
+                f"WHERE dataset = ? AND {_PREFIX_OF_HASH} IN ({', '.join('?' * len(batch))})",
+                (dataset, *batch),
+            )
+            yield from map(FileRecord._make, rows)
+
     def count_managed(self, dataset: str) -> int:
         """The data files that lie in datamgr's folder, and not in the user's."""
         rows = self._db.query(
@@ -92,7 +98,7 @@ class Files:
         )
 
     def put(self, dataset: str, files: Iterable[FileRecord]) -> None:
-        self._changing(dataset)
+        self._changes += 1
         slots = ", ".join("?" * (1 + len(FileRecord._fields)))
         self._db.execute_many(
             f"INSERT OR REPLACE INTO files (dataset, {self._COLUMNS}) VALUES ({slots})",
@@ -100,14 +106,10 @@ class Files:
         )
 
     def delete(self, dataset: str, paths: Iterable[str] | None = None) -> None:
-        self._changing(dataset)
+        self._changes += 1
         if paths is None:
             self._db.execute("DELETE FROM files WHERE dataset = ?", (dataset,))
         else:
             self._db.execute_many(
                 "DELETE FROM files WHERE dataset = ? AND path = ?", ((dataset, path) for path in paths)
             )
-
-    def _changing(self, dataset: str) -> None:
-        self._changes += 1
-        self.hash_starts.delete(dataset)

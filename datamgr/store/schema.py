@@ -41,4 +41,9 @@ MIGRATIONS: list[str] = [
     """,
     # The tables stay. Its entries now hold what 0.1.0 would misread: a basis for one host would cover all.
     "",
+    # The index takes the place of a cache of each large dataset's hashes.
+    """
+    CREATE INDEX files_by_hash ON files (substr(sha256, 1, 16));
+    DELETE FROM records WHERE kind = 'hash-starts';
+    """,
 ]

@@ -8,7 +8,6 @@ import pytest
 import datamgr
 from datamgr.catalog import terms
 from datamgr.catalog.catalog import shipped_catalog
-from datamgr.terms import twins
 from support import drawn_details
 
 USES = ("redistribute", "commercial", "train", "online-service")
@@ -160,13 +159,14 @@ def test_a_twin_that_needs_acceptance_is_read_under_its_own(user, local, notes):
     assert "expired on 2020-01-01" in user.run("path", "copy", status=3).err
 
 
-def test_the_kept_hashes_of_a_large_dataset_follow_its_files(user, local, notes, monkeypatch):
-    monkeypatch.setattr(twins, "_MANY", 0)
-    local("secret", {"notes.csv": notes}, "confidential")
-    folder = local("copy", {"rows.csv": notes.swapcase()}, "MIT")
+@pytest.mark.parametrize("largest", ["secret", "copy", "other"])
+def test_a_twin_is_found_whichever_dataset_is_the_largest(largest, user, local, notes):
+    files = {"secret": {"notes.csv": notes}, "copy": {"rows.csv": notes.swapcase()}, "other": {"a.txt": b"a"}}
+    files[largest] |= {f"{n}.txt": f"File {n} of the largest dataset.".encode() for n in range(600)}
+    local("secret", files["secret"], "confidential")
+    local("other", files["other"], "MIT")
+    folder = local("copy", files["copy"], "MIT")
     assert not user.json("show", "copy")["restricted"]
-    with user.workspace() as workspace:
-        assert workspace.store.files.hash_starts.get("copy@1")
     (folder / "rows.csv").write_bytes(notes)
     user.run("fetch", "copy", "--repin", "edited")
     assert user.json("show", "copy")["restricted"]
