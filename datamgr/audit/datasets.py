@@ -13,17 +13,16 @@ from datamgr.catalog.attestations import Acceptance
 from datamgr.catalog.terms import USES, Terms, Use
 from datamgr.dataset import Dataset
 from datamgr.errors import UsageError
-from datamgr.guarding.runs import reach, recorded_runs
 from datamgr.jama.summary import summarise
 from datamgr.progress import Progress
 from datamgr.sharing.readers import survey
-from datamgr.store.holdings import Holding
+from datamgr.store.holdings import Deletion, Holding
 from datamgr.store.permissions import accounts
+from datamgr.store.runs import reach, recorded_runs
 from datamgr.tables.row_counts import distinct_rows
 from datamgr.terms import gate as permissions
 from datamgr.terms.binding import with_current_terms
 from datamgr.workspace import Workspace
-from datamgr.workspace.deletions import Deletion, as_removed, deletions
 
 MOST_LISTED = 10_000
 _MOST_GLANCED_AT = 1_000  # files whose permissions are read, where not every file is looked at
@@ -42,13 +41,13 @@ class Describer:
 
     def on_record(self) -> list[str]:
         """Held datasets first, and then whatever else the record mentions."""
-        kinds = (self.store.acceptances, self.store.bases, deletions(self.workspace), self.store.log)
+        kinds = (self.store.acceptances, self.store.bases, self.store.deletions, self.store.log)
         others = {ref for records in kinds for ref in records.datasets()}
         return [*self.held, *sorted(others - self.held.keys())]
 
     def entry(self, ref: str) -> model.DatasetEntry:
         dataset = self._dataset(ref)
-        gone = [(one, as_removed(self.workspace, one, dataset)) for one in deletions(self.workspace).all(ref)]
+        gone = [(one, self._as_removed(one, dataset)) for one in self.workspace.deletions(ref)]
         holding = dataset.holding if dataset else None
         if gone and not holding:
             dataset = gone[-1][1]
@@ -101,6 +100,15 @@ class Describer:
             return self.held.get(ref) or self.workspace.dataset(ref)
         except UsageError:
             return None
+
+    def _as_removed(self, deletion: Deletion, now: Dataset | None) -> Dataset | None:
+        """The removed copy under the terms that it had, or None if those are lost."""
+        recipe = deletion.recipe or (now.recipe if now else None)
+        if not (recipe and deletion.lineage):
+            return None
+        pins = self.workspace.catalog.pins_for(recipe)
+        folder = self.workspace.home.folder("data", deletion.dataset)
+        return Dataset(recipe, pins, deletion.lineage, None, folder, lambda _: [])
 
     def _key(self, terms: Terms) -> str:
         # The same id may have been accepted in more than one wording.

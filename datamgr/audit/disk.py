@@ -19,7 +19,6 @@ from datamgr.store.private_files import is_open_to_others
 from datamgr.tables.staleness import stale_builds
 from datamgr.words import counted
 from datamgr.workspace import Workspace
-from datamgr.workspace.deletions import deletions
 from datamgr.workspace.integrity import compare_size_and_time, extra_files, read_every_byte
 
 MOST_READ = 2**30  # bytes of one dataset
@@ -66,7 +65,7 @@ def has_files_left(workspace: Workspace, ref: str, dataset: Dataset | None) -> b
     """Of a dataset that is not held: where a removal or a broken fetch left them, or a recipe points."""
     home = workspace.home
     folders = [home.folder(area, ref) for area in ("data", "partial", "quarantine", "tables")]
-    removals = deletions(workspace).all(ref)
+    removals = workspace.deletions(ref)
     if any(gone.linked_away for gone in removals):  # nothing says where to look
         return True
     own = [gone.remains_in for gone in removals]

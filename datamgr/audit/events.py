@@ -7,6 +7,7 @@ from typing import Any
 from datamgr.audit.model import EventEntry, Scope
 from datamgr.reports.text import scrubbed
 from datamgr.store.log import Log
+from datamgr.store.migrations.log_entries import corrected_summary
 
 
 def audit_events(
@@ -21,7 +22,7 @@ def audit_events(
         about = [ref for ref in event.datasets if chosen is None or ref in chosen]
         if chosen is None or about or entry.dataset in chosen:
             detail = _scrubbed(event.shown() | ({"datasets": about} if about else {}))
-            shown = replace(entry, detail=detail, summary=event.corrected())
+            shown = replace(entry, detail=detail, summary=corrected_summary(entry))
             yield EventEntry.model_validate(shown, from_attributes=True)
 
 

@@ -6,8 +6,8 @@ from rich.console import RenderableType
 
 from datamgr.display.blocks import MOST_LINES, coloured, heading, line, moment, pairs, stack, styled
 from datamgr.display.view import View
-from datamgr.guarding.runs import Reach, Run
 from datamgr.store.events import HOW, PASSAGES
+from datamgr.store.runs import Reach, Run
 
 if TYPE_CHECKING:
     from datamgr.operations.runs import Runs

@@ -19,11 +19,11 @@ from datamgr.dataset import Dataset
 from datamgr.errors import UsageError
 from datamgr.progress import Progress
 from datamgr.store import arrivals, events, folders
+from datamgr.store.holdings import Deletion
 from datamgr.store.home import Area
 from datamgr.store.log import account, now
 from datamgr.terms.twins import retire
 from datamgr.workspace import Workspace
-from datamgr.workspace.deletions import Deletion, deletions
 from datamgr.workspace.listing import listing_digest
 
 _WORKING_AREAS: dict[Area, str] = {
@@ -244,7 +244,7 @@ def _close_record(
     with workspace.store.db.transaction():
         retire(workspace.store, dataset)
         workspace.store.forget(dataset.ref)
-        deletions(workspace).append(dataset.ref, deletion)
+        workspace.store.deletions.append(dataset.ref, deletion)
         counts = {"files", "bytes", "files_left", "other_files", "linked_away", "missing"}
         detail = deletion.model_dump(include={"reason", "built_elsewhere", *counts})
         workspace.log(events.Removed(**detail, in_place=bool(plan.remains_in)), dataset)

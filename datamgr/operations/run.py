@@ -18,11 +18,11 @@ from datamgr.guarding.judge import Judge
 from datamgr.guarding.output import Output, Recorded
 from datamgr.guarding.process import run_program
 from datamgr.guarding.reads import Reads
-from datamgr.guarding.runs import Host
 from datamgr.guarding.start import start_guard
 from datamgr.guarding.watchlist import Watch
 from datamgr.progress import Progress
 from datamgr.store import events
+from datamgr.store.runs import Host
 from datamgr.terms.gate import parse_use
 from datamgr.words import as_typed, one_line
 from datamgr.workspace import Workspace

@@ -2,7 +2,7 @@
 
 from datamgr.catalog.base import Result
 from datamgr.catalog.catalog import matching
-from datamgr.guarding.runs import Reach, Run, reach, recorded_runs
+from datamgr.store.runs import Reach, Run, reach, recorded_runs
 from datamgr.workspace import Workspace
 
 

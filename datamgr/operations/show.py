@@ -15,11 +15,11 @@ from datamgr.catalog.recipe import Citation, Stated
 from datamgr.catalog.terms import USES, Use
 from datamgr.catalog.verdicts import Decision, evaluation_parts
 from datamgr.dataset import Dataset
-from datamgr.guarding.runs import Reach, Run, reach, recorded_runs
 from datamgr.jama.summary import JournalSummary, summarise
 from datamgr.operations.overview import Standing, standing
 from datamgr.store.files import FileRole, HashEvidence
 from datamgr.store.holdings import AccountStanding, BuildRecord, Document, Made, Repin, TableRecord
+from datamgr.store.runs import Reach, Run, reach, recorded_runs
 from datamgr.tables.staleness import stale_builds
 from datamgr.terms.gate import decision
 from datamgr.workspace import Workspace

@@ -18,7 +18,6 @@ from datamgr.scanning.open_leaks import leaks_of
 from datamgr.scanning.report import Leak, Place, ScanReport, printable
 from datamgr.store import events
 from datamgr.workspace import Workspace
-from datamgr.workspace.deletions import deletions
 
 _Spot = tuple[str, Path]  # "files", "staged" or "history", and where
 
@@ -31,7 +30,7 @@ def log_leaks(
     for leak in report.findings:
         found[f"{leak.dataset}@{leak.version}"].append(leak)
     # Of a dataset that was once held, a leak may be text that can no longer be looked for.
-    never_held = sorted(set(report.by_hash) - {gone.dataset for gone in deletions(workspace).all()})
+    never_held = sorted(set(report.by_hash) - set(workspace.store.deletions.datasets()))
     clean = [
         ref for ref in report.datasets + never_held if ref not in found and ref not in report.not_indexed
     ]

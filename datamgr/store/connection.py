@@ -9,7 +9,7 @@ from urllib.parse import quote
 import sqlcipher3
 
 from datamgr.errors import StoreError
-from datamgr.store import schema
+from datamgr.store.migrations import TABLES, migrate, schema_version
 
 if TYPE_CHECKING:
     import sqlite_utils
@@ -34,10 +34,10 @@ def connect(
                 continue
             raise
         try:
-            if _version(db) == 0:
+            if schema_version(db) == 0:
                 raise damaged(file, "it is empty")
-            _migrate(db, file)
-            if not schema.TABLES.issubset(db.table_names()):  # sqlite-utils would read it as empty
+            migrate(db, file)
+            if not TABLES.issubset(db.table_names()):  # sqlite-utils would read it as empty
                 raise damaged(file, "a table is missing")
         except BaseException:
             db.close()
@@ -51,7 +51,7 @@ def create(file: Path, master: bytes) -> None:
     # SQLite would create it readable by everyone. Its journal copies this mode.
     os.close(os.open(file, os.O_CREAT | os.O_WRONLY | os.O_TRUNC, 0o600))
     with _keyed(file, master) as db:
-        _migrate(db, file)
+        migrate(db, file)
 
 
 def damaged(file: Path, cause: str) -> StoreError:
@@ -93,22 +93,3 @@ def _keyed(file: Path, master: bytes, private: bool = False) -> "sqlite_utils.Da
     except BaseException:
         connection.close()
         raise
-
-
-def _version(db: "sqlite_utils.Database") -> int:
-    return int(db.execute("PRAGMA user_version").fetchone()[0])
-
-
-def _migrate(db: "sqlite_utils.Database", file: Path) -> None:
-    latest = len(schema.MIGRATIONS)
-    if _version(db) > latest:
-        raise StoreError(
-            f"The manifest DB ({file}) has schema version {_version(db)}, from a newer datamgr; this one "
-            f"reads up to {latest}. Nothing was changed. Upgrade datamgr."
-        )
-    if _version(db) < latest:
-        db.execute("BEGIN IMMEDIATE")
-        for script in schema.MIGRATIONS[_version(db) :]:
-            db.executescript(script)
-        db.execute(f"PRAGMA user_version = {latest}")
-        db.commit()

@@ -167,7 +167,7 @@ class Evidence(Result):
 
 
 class Examined(Result):
-    """A copy's files have been searched for evidence. The first release did not search."""
+    """Marks a copy whose files have been searched for licences."""
 
 
 class StoragePlace(Result):
@@ -182,6 +182,28 @@ class Bystanders(Result):
 
     digests: list[str]  # of their paths, which are none of our business
     everything: bool = False  # a single file was adopted, so nothing beside it counts
+
+
+class Deletion(Result):
+    """A dataset was removed. Deleting files does not wipe a disk or reach its backups."""
+
+    dataset: str  # NAME@VERSION
+    at: datetime
+    by: str  # the account that ran the command
+    reason: str | None = None
+    terms: list[str]
+    lineage: list[Link] = Field(default_factory=list)  # the terms that bound it; empty if they are lost
+    recipe: Recipe | None = None  # as recorded with the copy
+    files: int  # of the dataset itself, and of tables built from it
+    restricted: bool = True
+    bytes: int
+    listing_sha256: str | None  # of the data files that had been recorded
+    built_elsewhere: list[str]  # tables of other datasets that were deleted with it
+    remains_in: str | None  # a folder that was recorded in place, and so was not deleted
+    files_left: int  # in datamgr's own folder: they were never recorded, so they were not deleted
+    other_files: int = 0  # its index, caches, quarantine and the like
+    linked_away: int = 0  # their bytes remain under another name
+    missing: int = 0  # recorded, and not there to delete
 
 
 def lacks_tables(extent: str | None) -> bool:

@@ -13,11 +13,9 @@ from typing import Any
 from datamgr.catalog.base import Result
 from datamgr.store import events
 from datamgr.store.database import Database
-from datamgr.store.events import Entry
-from datamgr.store.events import Outcome as Outcome
+from datamgr.store.events import Entry, Outcome
 from datamgr.store.spool import NoSpoolError, Spool, UnreadableEntryError
 
-Event = Entry  # its released name
 GENESIS = "0" * 64
 _PAGE = 5000
 

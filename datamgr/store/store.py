@@ -12,6 +12,7 @@ from datamgr.store.holdings import (
     READER,
     AccountStanding,
     Bystanders,
+    Deletion,
     Document,
     Evidence,
     Examined,
@@ -50,6 +51,7 @@ class Store:
         self.acceptances = Records(db, "acceptance", Acceptance)  # the owner's alone
         self.colleagues = Colleagues(db)
         self.bases = Records(db, "basis", Basis)
+        self.deletions = Records(db, "deletion", Deletion)
 
     def forget(self, dataset: str, keep: tuple[str, ...] = ()) -> None:
         """Drop a holding, and keep its history."""

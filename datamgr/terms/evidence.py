@@ -66,23 +66,22 @@ def conflict(dataset: Dataset) -> str:
     return f"{claim}, which conflicts with its label {label}. Here {which}."
 
 
-def examine(
-    store: Store, catalog: Catalog, dataset: Dataset, *, unpack: bool = False, earlier: bool = False
-) -> Dataset:
-    """Look at a held copy again, since an earlier release may have recorded it under its label alone."""
-    if dataset.holding is None or dataset.holding.made:
+def examine(store: Store, catalog: Catalog, dataset: Dataset, *, unpack: bool = False) -> Dataset:
+    """Search a held copy for licences again, and record any that is stricter than its terms."""
+    if dataset.made:
         return dataset
-    files = (f for f in store.files.of(dataset.ref) if may_hold_licence(f.path))
-    shown = [*declared(catalog, dataset, dataset.holding.declared_licence)]
-    shown += in_files(catalog, dataset, map(dataset.locate, files), dataset.holding.folder, unpack)
-    if earlier and not is_restricted(dataset.lineage):
-        # Its project's badge was never read, and the agreement that was kept is the next best sign.
-        for signed in (one for one in store.documents.all(dataset.ref) if one.kind == "agreement"):
-            shown += _named_in(catalog, dataset, signed.text)
-    elif earlier:
-        # Its label kept it in, so the work that reads it goes on, under the stricter verdicts.
-        shown = [terms.model_copy(update={"needs_acceptance": False}) for terms in shown]
-    return learn(store, dataset, shown)
+    return learn(store, dataset, in_copy(store, catalog, dataset, unpack))
+
+
+def in_copy(store: Store, catalog: Catalog, dataset: Dataset, unpack: bool = False) -> list[Terms]:
+    """The terms that a held copy's source declared, and those that its licence files name."""
+    if not (holding := dataset.holding):
+        return []
+    files = (file for file in store.files.of(dataset.ref) if may_hold_licence(file.path))
+    return [
+        *declared(catalog, dataset, holding.declared_licence),
+        *in_files(catalog, dataset, map(dataset.locate, files), holding.folder, unpack),
+    ]
 
 
 def tiers_in(text: str) -> list[str]:
@@ -118,14 +117,14 @@ def in_files(
     above = [str(up / _LICENCE) for home in homes for up in home.parents if _is_project(up)]
     for place in dict.fromkeys([*places, *beside, *above]):
         for text in licence_texts(place, unpack and not dataset.shipped):
-            yield from _named_in(catalog, dataset, text)
+            yield from named_in(catalog, dataset, text)
 
 
 def stray_licence(catalog: Catalog, dataset: Dataset, folder: str | None) -> str | None:
     """Only a warning: a licence in a folder of downloads is not that of all below it."""
     for place in (up / _LICENCE for home in _homes(folder) for up in home.parents):
         for text in () if is_restricted(dataset.lineage) else licence_texts(str(place), unpack=False):
-            if tier := next((t.id for t in _named_in(catalog, dataset, text) if t.needs_acceptance), None):
+            if tier := next((t.id for t in named_in(catalog, dataset, text) if t.needs_acceptance), None):
                 return (
                     f"it lies below {place}, which is {tier}, and is held under its own label alone. If it "
                     f"came from that project, remove it and add it again with `--terms {tier}`."
@@ -137,7 +136,7 @@ def _is_project(folder: Path) -> bool:
     return bool(_VERSIONED.fullmatch(folder.name)) or os.path.isfile(folder / CHECKSUMS)
 
 
-def _named_in(catalog: Catalog, dataset: Dataset, text: str) -> Iterator[Terms]:
+def named_in(catalog: Catalog, dataset: Dataset, text: str) -> Iterator[Terms]:
     """Further down, only a title counts: a second licence has one, and a mention of another has none."""
     text = _DECORATION.sub(" ", text.lower())
     opening = " ".join(text[:_TITLE_LENGTH].split())

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from typing import Self, TypeVar
 
 from datamgr.cached import cached_property
-from datamgr.catalog.catalog import Catalog, load_catalog, matching, shipped_catalog, unordered
+from datamgr.catalog.catalog import Catalog, load_catalog, matching, unordered
 from datamgr.catalog.config import read_config
 from datamgr.catalog.lineage import Link
 from datamgr.catalog.recipe import Recipe
@@ -22,9 +22,10 @@ from datamgr.errors import (
     UsageError,
     disk_failure,
 )
+from datamgr.migrations import deletions, upgrade_home
 from datamgr.progress import Progress
 from datamgr.store.events import KINDS, Event
-from datamgr.store.holdings import Examined, Holding, Upstream
+from datamgr.store.holdings import Deletion, Holding, Upstream
 from datamgr.store.home import Home
 from datamgr.store.locking import locked
 from datamgr.store.log import now
@@ -52,7 +53,7 @@ class Workspace:
         self.home = replace(home, storage=Path(data)) if (data := self.config.storage.data) else home
         self.vault = Vault(self.home, self.config.policy.allow_key_file, None, ask_passphrase, notify)
         self.store = Store(self.vault)
-        self._examined = False
+        self._upgraded = False
         self._doubts: set[str] = set()  # each is told once
         self._twins: tuple[object, Twins] | None = None
 
@@ -92,7 +93,7 @@ class Workspace:
 
     def dataset(self, name: str, *, newest: bool = False) -> Dataset:
         """With no version in `name`: the highest that is held, unless none is or `newest` is asked for."""
-        self._examine_earlier_copies()
+        self._upgrade_once()
         refs = self.store.holdings.datasets()
         held, known = self.versions(name, refs)
         candidates = held if held and not (newest and known) else known
@@ -129,8 +130,11 @@ class Workspace:
 
     def held(self) -> list[Dataset]:
         """Everything of which something is held, even if its recipe is now broken or gone."""
+        self._upgrade_once()
+        return self._held()
+
+    def _held(self) -> list[Dataset]:
         catalog = self.catalog  # first, so that reading a holding reuses the validators that it builds
-        self._examine_earlier_copies()
         holdings = {holding.dataset: holding for holding in self.store.holdings.all()}
         datasets, versioned = [], self._versioned(holdings)
         for ref, holding in sorted(holdings.items()):
@@ -170,6 +174,9 @@ class Workspace:
             known = self._twins = revision, Twins(self.store, self.catalog, self._lineage_of)
         twins = known[1].of(dataset, more_hashes)
         return binding.from_twins(dataset, twins, lambda ref: bool(self.store.acceptances.all(ref)))
+
+    def deletions(self, ref: str | None = None) -> list[Deletion]:
+        return [deletions.upgraded(one, self.catalog, self.dataset) for one in self.store.deletions.all(ref)]
 
     def upstream(self, dataset: Dataset) -> Upstream | None:
         """The last answer of `outdated`, unless the copy has changed since."""
@@ -223,23 +230,10 @@ class Workspace:
         event.fail(error, bool(dataset and dataset.names_are_sensitive))
         self.log(event, dataset)
 
-    def _examine_earlier_copies(self) -> None:
-        """Once for each, before any verdict: an earlier release recorded a copy under its label alone."""
-        if self._examined:
-            return
-        self._examined, store = True, self.store
-        refs = set(store.holdings.datasets()) - set(store.examined.datasets())
-        if not (refs := refs - shipped_catalog().recipes.keys()):
-            return
-        from datamgr.terms.evidence import examine
-
-        for dataset in (one for one in self.held() if one.ref in refs):
-            self._examined = False  # until it has not failed
-            examine(store, self.catalog, dataset, earlier=True)
-            self._examined = True
-            if os.access(dataset.folder, os.R_OK):  # or its disk is not mounted today
-                with suppress(DatamgrError):  # it only saves time
-                    store.examined.put(dataset.ref, Examined())
+    def _upgrade_once(self) -> None:
+        if not self._upgraded:
+            upgrade_home(self.store, self.catalog, self._held)
+            self._upgraded = True
 
     def _lineage_of(self, ref: str) -> list[Link]:
         """Even if its recipe is broken."""

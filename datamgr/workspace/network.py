@@ -9,11 +9,11 @@ from datamgr.progress import Progress
 from datamgr.sources.interface import Credential, Source
 from datamgr.sources.registry import open_source
 from datamgr.store import keychain
-from datamgr.store.events import LoggedIn
 from datamgr.transfer import Client
 from datamgr.workspace import Workspace
 
-# What became of a credential that was put in the keyring. One that is dropped is still there, but never used.
+# The store notes what became of a credential that was put in the keyring. `dropped` means that `logout`
+# could not reach the keyring: the credential is still there, and must not be used.
 _KEPT, _DROPPED, _DELETED = b"kept", b"dropped", b"deleted"
 
 
@@ -37,9 +37,9 @@ def connect(workspace: Workspace, spec: SourceSpec, client: Client) -> Source:
 
 def stored_credential(workspace: Workspace, service: str) -> Credential | None:
     # The store has one only if the latest login could not reach the keyring.
-    kept: bytes | str | None = workspace.store.secret(_name(service))
-    if not kept and workspace.store.secret(_note(service)) != _DROPPED:
-        kept = keychain.read_secret(_name(service))
+    kept: bytes | str | None = workspace.store.secret(_secret_name(service))
+    if not kept and workspace.store.secret(_note_name(service)) != _DROPPED:
+        kept = keychain.read_secret(_secret_name(service))
     return Credential(**json.loads(kept)) if kept else None
 
 
@@ -47,38 +47,29 @@ def keep_credential(
     workspace: Workspace, service: str, credential: Credential
 ) -> Literal["keyring", "store"]:
     text = json.dumps(asdict(credential))
-    in_keyring = keychain.write_secret(_name(service), text)
+    in_keyring = keychain.write_secret(_secret_name(service), text)
     with workspace.store.db.transaction():
-        workspace.store.set_secret(_name(service), None if in_keyring else text.encode())
+        workspace.store.set_secret(_secret_name(service), None if in_keyring else text.encode())
         if in_keyring:
-            workspace.store.set_secret(_note(service), _KEPT)
+            workspace.store.set_secret(_note_name(service), _KEPT)
     return "keyring" if in_keyring else "store"
 
 
 def drop_credential(workspace: Workspace, service: str) -> tuple[bool, bool]:
-    """Whether one was dropped, and whether one lives on in a keyring that is out of reach."""
-    store, name = workspace.store, _name(service)
+    """Returns whether a credential was deleted, and whether one remains in a keyring that is out of reach."""
+    store, name = workspace.store, _secret_name(service)
     if in_store := store.secret(name) is not None:
         store.set_secret(name, None)
-    deleted, lives_on = keychain.delete_secret(name), False
-    if _was_put_in_keyring(workspace, service):
-        lives_on = not deleted and not keychain.lacks_secret(name)
-        store.set_secret(_note(service), _DROPPED if lives_on else _DELETED)
-    return deleted or in_store, lives_on
+    deleted, still_in_keyring = keychain.delete_secret(name), False
+    if store.secret(_note_name(service)) in (_KEPT, _DROPPED):
+        still_in_keyring = not deleted and not keychain.lacks_secret(name)
+        store.set_secret(_note_name(service), _DROPPED if still_in_keyring else _DELETED)
+    return deleted or in_store, still_in_keyring
 
 
-def _was_put_in_keyring(workspace: Workspace, service: str) -> bool:
-    if note := workspace.store.secret(_note(service)):
-        return note != _DELETED
-    # The first release kept no note, but its log tells.
-    login = LoggedIn(service=service, kept_in="keyring")
-    entries = workspace.store.log.events(action=login.action)
-    return any(entry.summary.startswith(login.sentence) for entry in entries)
-
-
-def _note(service: str) -> str:
+def _note_name(service: str) -> str:
     return f"keyring-{service}"
 
 
-def _name(service: str) -> str:
+def _secret_name(service: str) -> str:
     return f"credential-{service}"

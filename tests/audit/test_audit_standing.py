@@ -7,7 +7,6 @@ import shutil
 import pytest
 
 from datamgr.operations.expiries import expiries
-from datamgr.workspace.deletions import deletions
 from support import flip_byte
 
 
@@ -148,9 +147,11 @@ def test_a_removed_copy_shows_under_the_terms_recorded_with_it(holder, early):
     holder.run("remove", "ward", "--yes")
     if early:
         with holder.workspace() as workspace:
-            (gone,) = deletions(workspace).all("ward@1")
-            deletions(workspace).delete("ward@1")
-            deletions(workspace).append("ward@1", gone.model_copy(update={"lineage": [], "recipe": None}))
+            (gone,) = workspace.store.deletions.all("ward@1")
+            workspace.store.deletions.delete("ward@1")
+            workspace.store.deletions.append(
+                "ward@1", gone.model_copy(update={"lineage": [], "recipe": None})
+            )
     relabel(holder, "ward", "MIT")
     assert shown(holder, "ward") == ("confidential", True, ["confidential"])
     holder.run("fetch", "ward")

@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-from datamgr.workspace.deletions import deletions
 from standins import datasets
 
 
@@ -69,9 +68,9 @@ def test_a_removed_restricted_dataset_is_named(user, local, notes, open_rows, to
     for name in ("ward", "spare"):
         user.run("remove", name, "--yes")
     if by_an_older_release:
-        records = deletions(user.workspace())
+        records = user.workspace().store.deletions
         for gone in records.all():
-            records.append(gone.dataset, gone.model_copy(update={"restricted": None}))
+            records.append(gone.dataset, gone.model_copy(update={"restricted": True, "lineage": []}))
     gaps, texts = told("open")
     assert gaps["removed"] == ["ward@1"] and all("ward@1" in text for text in texts)
 

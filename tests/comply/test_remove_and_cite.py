@@ -4,8 +4,6 @@ import time
 
 import pytest
 
-from datamgr.workspace.deletions import deletions
-
 
 def files_under(folder):
     return [file for file in folder.rglob("*") if file.is_file() and file.name != ".gitignore"]
@@ -34,7 +32,7 @@ def test_remove_takes_what_was_built_from_it_and_keeps_the_history(user, ehrnote
     assert [table["name"] for table in user.json("show", "ehrnoteqa")["tables"]] == ["questions"]
     assert [event["action"] for event in user.events("mimic-iv-note")][-1] == "remove"
     with user.workspace() as workspace:
-        (deletion,) = deletions(workspace).all()
+        (deletion,) = workspace.store.deletions.all()
     built = ["ehrnoteqa@1.0.1: processed", "ehrnoteqa@1.0.1: processed-mcq"]
     assert (deletion.reason, deletion.built_elsewhere) == ("Project ended", built)
 

@@ -88,6 +88,7 @@ def test_a_token_left_in_the_keyring_is_admitted_and_never_used_again(
     if not noted:
         with user.workspace() as workspace:
             workspace.store.set_secret("keyring-physionet", None)
+            workspace.store.db.execute("PRAGMA user_version = 3")
     assert at_the_desktop().username == USERNAME
     user.run("login", "physionet", input=f"{TOKEN}\n")
     assert at_the_desktop().token == TOKEN

@@ -5,7 +5,7 @@ from contextlib import closing
 import apsw
 import pytest
 
-from datamgr.store import schema
+from datamgr.store import migrations
 from support import flip_byte
 
 
@@ -34,7 +34,7 @@ def test_another_implementation_reads_it_with_the_key_and_plain_sqlite_cannot(us
         reader.pragma("legacy", 4)
         reader.pragma("key", f"x'{master.hex()}'")
         assert list(reader.execute("SELECT action, dataset FROM events")) == [("accept", "cmexam@fadb22c")]
-        assert reader.pragma("user_version") == len(schema.MIGRATIONS)
+        assert reader.pragma("user_version") == len(migrations.MIGRATIONS)
     with closing(sqlite3.connect(file)) as plain, pytest.raises(sqlite3.DatabaseError):
         plain.execute("SELECT * FROM events")
 
@@ -43,7 +43,12 @@ def test_an_older_schema_is_migrated_and_a_newer_one_refused(user, record, opens
     record()
     with monkeypatch.context() as newer:
         newer.setattr(
-            schema, "MIGRATIONS", [*schema.MIGRATIONS, "CREATE TABLE later (a); DELETE FROM later;"]
+            migrations,
+            "MIGRATIONS",
+            [
+                *migrations.MIGRATIONS,
+                lambda db: db.executescript("CREATE TABLE later (a); DELETE FROM later;"),
+            ],
         )
         assert opens()
         with user.workspace() as workspace:
@@ -57,7 +62,12 @@ def test_a_migration_that_fails_leaves_the_old_schema_whole(user, record, opens,
     record()
     with monkeypatch.context() as newer:
         newer.setattr(
-            schema, "MIGRATIONS", [*schema.MIGRATIONS, "DELETE FROM records; SELECT * FROM absent;"]
+            migrations,
+            "MIGRATIONS",
+            [
+                *migrations.MIGRATIONS,
+                lambda db: db.executescript("DELETE FROM records; SELECT * FROM absent;"),
+            ],
         )
         assert not opens()
     assert opens()

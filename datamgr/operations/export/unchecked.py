@@ -3,12 +3,11 @@
 from collections.abc import Mapping
 
 from datamgr.catalog.base import Result
-from datamgr.catalog.terms import refuses
 from datamgr.dataset import Dataset
 from datamgr.scanning.report import ScanReport
+from datamgr.store.holdings import Deletion
 from datamgr.words import counted
 from datamgr.workspace import Workspace
-from datamgr.workspace.deletions import Deletion, deletions
 from datamgr.workspace.listing import listing_digest
 
 _MOST_NAMED = 10
@@ -91,8 +90,8 @@ def not_checked(
         )
     removed = {
         gone.dataset
-        for gone in deletions(workspace).all()
-        if _was_restricted(workspace, gone) and not _is_accounted_for(workspace, dataset, report, gone)
+        for gone in workspace.deletions()
+        if gone.restricted and not _is_accounted_for(workspace, dataset, report, gone)
     }
     return NotChecked(
         unread=[
@@ -104,13 +103,6 @@ def not_checked(
         removed=sorted(removed),
         allowances=allowances,
     )
-
-
-def _was_restricted(workspace: Workspace, gone: Deletion) -> bool:
-    if gone.restricted is not None:
-        return gone.restricted
-    known = (workspace.catalog.terms.get(terms.lower()) for terms in gone.terms)
-    return any(terms is None or refuses(terms.clause("redistribute").verdict) for terms in known)
 
 
 def _is_accounted_for(workspace: Workspace, dataset: Dataset, report: ScanReport, gone: Deletion) -> bool:

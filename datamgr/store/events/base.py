@@ -142,10 +142,6 @@ class Event(_Fields):
         """The sentence of a stored event that ran to its end, without our terms of art."""
         return self.sentence
 
-    def corrected(self) -> str:
-        """The stored sentence, unless it once claimed more than was so."""
-        return self.sentence
-
     def fail(self, error: DatamgrError, sensitive: bool) -> None:
         self.exit_status = error.exit_status
         self.outcome, self.sentence = _BY_EXIT_STATUS.get(error.exit_status, ("failed", "Did not finish."))

@@ -21,10 +21,6 @@ from datamgr.words import counted, size
 
 # What a check reports of how things stand, which has a finding of its own for as long as it is true.
 _STANDING = {"incomplete", "expired", "not-accepted", "terms-changed", "licence-changed", "stale"}
-_VERIFYING = {  # by whether it was quick: the words where every file was there, and where not
-    False: ("Read every byte of", "Tried to read"),
-    True: ("Compared the size and time of", "Tried to compare the size and time of"),
-}
 _UPSTREAM = {
     "current": "The source still has these files, and no newer version",
     "newer": "There is a newer version",
@@ -124,24 +120,22 @@ class Verified(_Checking, action="verify", title="Verify"):
     files: NotStored[int] = 0
     bytes: NotStored[int] = 0
 
-    def tell(self) -> str:
-        how = _VERIFYING[self.quick][self._missed_some()]
-        return f"{how} {counted(self.files, 'file')} ({size(self.bytes)}): {self.tally() or 'as recorded'}."
+    @property
+    def missed_files(self) -> bool:
+        return not kinds_of(self.findings).keys().isdisjoint({"missing", "unreadable"})
 
-    def corrected(self) -> str:
-        # An early row says that it read even the files that were missing.
-        return self.sentence.replace(*_VERIFYING[self.quick]) if self._missed_some() else self.sentence
+    def tell(self) -> str:
+        if self.missed_files:
+            how = "Tried to compare the size and time of" if self.quick else "Tried to read"
+        else:
+            how = "Compared the size and time of" if self.quick else "Read every byte of"
+        return f"{how} {counted(self.files, 'file')} ({size(self.bytes)}): {self.tally() or 'as recorded'}."
 
     def retell(self) -> str:
         # A quick check calls a file changed on the evidence of its time alone.
         return (
-            self.corrected().replace(" changed", " with another size or time")
-            if self.quick
-            else self.corrected()
+            self.sentence.replace(" changed", " with another size or time") if self.quick else self.sentence
         )
-
-    def _missed_some(self) -> bool:
-        return not kinds_of(self.findings).keys().isdisjoint({"missing", "unreadable"})
 
 
 class Locked(Event, action="lock", title="Write a lock file"):

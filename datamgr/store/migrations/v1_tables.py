@@ -1,8 +1,11 @@
-"""The manifest DB's schema. Migration N takes it to version N; released ones are never edited."""
+"""The tables of release 0.1.0."""
 
-TABLES = {"files", "records", "events", "log_head", "secrets"}
-MIGRATIONS: list[str] = [
-    """
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from sqlite_utils import Database
+
+_TABLES = """
     CREATE TABLE files (
         dataset TEXT NOT NULL,
         path TEXT NOT NULL,
@@ -38,12 +41,8 @@ MIGRATIONS: list[str] = [
     CREATE INDEX events_by_dataset ON events (dataset);
     CREATE TABLE log_head (id INTEGER PRIMARY KEY CHECK (id = 1), seq INTEGER NOT NULL, hash TEXT NOT NULL);
     CREATE TABLE secrets (name TEXT PRIMARY KEY, value BLOB NOT NULL);
-    """,
-    # The tables stay. Its entries now hold what 0.1.0 would misread: a basis for one host would cover all.
-    "",
-    # The index takes the place of a cache of each large dataset's hashes.
-    """
-    CREATE INDEX files_by_hash ON files (substr(sha256, 1, 16));
-    DELETE FROM records WHERE kind = 'hash-starts';
-    """,
-]
+"""
+
+
+def upgrade(db: "Database") -> None:
+    db.executescript(_TABLES)

@@ -1,0 +1,47 @@
+"""Brings the manifest DB to today's schema when it is opened. Migration N takes it to version N.
+
+To add one, write a file `vN_what.py` with an `upgrade(db)`, add it to MIGRATIONS, and add any new table to
+TABLES. Never edit a released one, and never change a row of `events`: the log's hashes cover them.
+
+They run in one transaction, so a kill leaves the old schema whole. On a read-only home they run on the
+private copy that is read. An upgrade that needs the catalog or a dataset's files goes in
+`datamgr.migrations`.
+"""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from datamgr.errors import StoreError
+from datamgr.store.migrations import v1_tables, v3_hash_index, v4_keyring_notes
+
+if TYPE_CHECKING:
+    from sqlite_utils import Database
+
+TABLES = {"files", "records", "events", "log_head", "secrets"}
+MIGRATIONS: list[Callable[["Database"], None]] = [
+    v1_tables.upgrade,
+    lambda db: None,  # only shuts out 0.1.0, which would take a basis for one host to cover every host
+    v3_hash_index.upgrade,
+    v4_keyring_notes.upgrade,
+]
+
+
+def schema_version(db: "Database") -> int:
+    return int(db.execute("PRAGMA user_version").fetchone()[0])
+
+
+def migrate(db: "Database", file: Path) -> None:
+    latest = len(MIGRATIONS)
+    if schema_version(db) > latest:
+        raise StoreError(
+            f"The manifest DB ({file}) has schema version {schema_version(db)}, from a newer datamgr; "
+            f"this one reads up to {latest}. Nothing was changed. Upgrade datamgr."
+        )
+    if schema_version(db) < latest:
+        db.execute("BEGIN IMMEDIATE")
+        # Read again under the lock: another command may have migrated it meanwhile.
+        for upgrade in MIGRATIONS[schema_version(db) :]:
+            upgrade(db)
+        db.execute(f"PRAGMA user_version = {latest}")
+        db.commit()
