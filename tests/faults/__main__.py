@@ -41,7 +41,7 @@ def main():
                 print(f"Fault {number} ({outcome.kind}, {outcome.scenario}): {outcome.broken}", flush=True)
     print_counts(outcomes, "kind")
     print_counts(outcomes, "scenario")
-    return any(outcome.broken for outcome in outcomes)
+    return any(outcome.broken or not outcome.struck for outcome in outcomes)
 
 
 if __name__ == "__main__":

@@ -20,6 +20,12 @@ ROUND = [
     CROWDED.name,
 ]
 
+MOST_DRAWS = 30
+
+
+class FaultMissedError(AssertionError):
+    """The command ended well and its fault never struck, so the run proves nothing."""
+
 
 class Outcome(NamedTuple):
     kind: str
@@ -39,14 +45,24 @@ class Harness:
     def __init__(self, world, seed, scenarios=SCENARIOS):
         self.world, self.seed, self.scenarios = world, seed, scenarios
         self._rehearsals = {}
-        self._struck = False
 
     def inject(self, number):
+        """A fault can miss, as when a command ends before its kill. Then another of its kind is drawn."""
         pick, kind = random.Random(f"{self.seed}:{number}"), ROUND[number % len(ROUND)]
-        if kind == CROWDED.name:
-            return self._outcome(kind, CROWDED, lambda: self.crowd(pick))
-        scenario = pick.choice([s for s in self.scenarios if s.can_meet(kind)])
-        return self._outcome(kind, scenario, lambda: self.alone(scenario, kind, pick))
+        able = [CROWDED] if kind == CROWDED.name else [s for s in self.scenarios if s.can_meet(kind)]
+        for _ in range(MOST_DRAWS):
+            scenario = pick.choice(able)
+            try:
+                if scenario is CROWDED:
+                    self.crowd(pick)
+                else:
+                    self.alone(scenario, kind, pick)
+            except FaultMissedError:
+                continue
+            except checks.BrokenPromiseError as error:
+                return Outcome(kind, scenario.name, True, str(error))
+            return Outcome(kind, scenario.name, True, None)
+        return Outcome(kind, scenario.name, False, None)
 
     def alone(self, scenario, kind, pick, **chosen):
         world, arguments = self.world, scenario.arguments(self.world)
@@ -54,17 +70,20 @@ class Harness:
         if kind in CONNECTIONS:
             self._spoil_replies(scenario, kind, pick)
             ended = world.run(arguments)
-            self._struck = any(map(_was_spoilt, world.server.requests))
+            struck = any(map(_was_spoilt, world.server.requests))
             allowed = (0, 1 if kind == "corrupt connection" else 5, *scenario.fails_with)
         else:
             step = pick.randint(1, rehearsal.steps[0])
             fault = {"kind": kind, "step": step, "amount": _amount(kind, pick), "disk": world.disk}
             lasts = None if kind in KILLS else pick.choice([None, None, 1, 2, 3])
-            ended = world.run(arguments, fault | {"lasts": lasts} | chosen)
-            self._struck = ended.status != 0
+            fault |= {"lasts": lasts} | chosen
+            ended = world.run(arguments, fault)
+            struck = ended.status != 0 and ended.steps >= fault["step"]
             allowed = (0, *KILLED) if kind in KILLS else (0, 5)
-        checks.check_ending(ended, allowed)
+        checks.check_ending(ended, allowed if struck else (0,))
         self._recover(scenario, rehearsal, [arguments], [ended])
+        if not struck:
+            raise FaultMissedError(f"{kind} missed {scenario.name}")
 
     def crowd(self, pick):
         """In half of the crowds, one of the commands is killed as well."""
@@ -77,7 +96,6 @@ class Harness:
         order = pick.sample(range(len(commands)), len(commands))
         jobs = [(commands[n], faults[n]) for n in order]
         endings = self.world.launcher.run_together(jobs, self.world.user.env)
-        self._struck = True
         for (_, fault), ended in zip(jobs, endings, strict=True):
             checks.check_ending(ended, (0, *KILLED) if fault else (0,))
         now = self._recover(CROWDED, rehearsal, [arguments for arguments, _ in jobs], endings)
@@ -85,6 +103,8 @@ class Harness:
             expected = checks.logged(rehearsal.goal, rehearsal.before, action)
             found = checks.logged(now, rehearsal.before, action)
             checks.require(found >= expected, f"the log lacks an entry for {action}")
+        if any(faults) and not any(ended.status in KILLED for ended in endings):
+            raise FaultMissedError("the kill missed the crowd")
 
     def set_up(self, scenario):
         """The first time, the work is also done with no fault, to count its steps and see how it ends."""
@@ -133,14 +153,6 @@ class Harness:
             self.world.user.configure(network={"timeout": 0.2, "retries": 1})
         spoil = dict(zip(CONNECTIONS, (server.cut, server.stall, server.corrupt), strict=True))[kind]
         spoil(None, at, **when)
-
-    def _outcome(self, kind, scenario, attempt):
-        self._struck = False
-        try:
-            attempt()
-        except checks.BrokenPromiseError as error:
-            return Outcome(kind, scenario.name, self._struck, str(error))
-        return Outcome(kind, scenario.name, self._struck, None)
 
 
 def _amount(kind, pick):

@@ -3,6 +3,7 @@
 import random
 import shutil
 import sys
+from contextlib import suppress
 
 import pytest
 
@@ -10,7 +11,7 @@ if sys.platform != "linux":
     pytest.skip("the harness needs Linux", allow_module_level=True)
 
 from faults import checks
-from faults.harness import ROUND, Harness
+from faults.harness import ROUND, FaultMissedError, Harness
 from faults.scenarios import SCENARIOS
 from faults.world import World
 
@@ -35,8 +36,19 @@ def harness(shared, monkeypatch):
 
 def test_two_rounds_of_faults_lose_nothing(harness):
     outcomes = [harness.inject(number) for number in range(2 * len(ROUND))]
-    assert [outcome for outcome in outcomes if outcome.broken] == []
-    assert sum(outcome.struck for outcome in outcomes) > len(outcomes) / 2
+    assert [outcome for outcome in outcomes if outcome.broken or not outcome.struck] == []
+
+
+@pytest.mark.parametrize("kind", ["kill at a step", "full disk", "read-only folder"])
+def test_a_fault_that_never_strikes_does_not_pass(harness, kind):
+    with pytest.raises(FaultMissedError):
+        harness.alone(NAMED["key rotate"], kind, random.Random(0), step=10**6)
+
+
+def test_a_cut_that_spoils_no_reply_does_not_pass(harness, monkeypatch):
+    monkeypatch.setattr(harness.world.server, "cut", lambda *_, **__: None)
+    with pytest.raises(FaultMissedError):
+        harness.alone(NAMED["first fetch"], "cut connection", random.Random(0))
 
 
 @pytest.mark.parametrize("name", ["Drive", "Zenodo", "figshare", "GitHub", "GitHub archive", "Hub", "JAMA"])
@@ -96,9 +108,15 @@ def test_a_job_that_was_never_done_is_caught(harness):
 
 
 def strike_the_last_steps(harness, name, kind, count, **chosen):
-    last = harness.set_up(NAMED[name]).steps[0]
-    for step in range(max(last - count, 0) + 1, last + 1):
-        harness.alone(NAMED[name], kind, random.Random(step), step=step, **chosen)
+    """The last `count` steps at which this fault stops the command. At the others it comes too late."""
+    struck = []
+    for step in range(harness.set_up(NAMED[name]).steps[0], 0, -1):
+        with suppress(FaultMissedError):
+            harness.alone(NAMED[name], kind, random.Random(step), step=step, **chosen)
+            struck.append(step)
+        if len(struck) == count:
+            return
+    pytest.fail(f"{kind} struck only at steps {struck}")
 
 
 def test_no_kill_leaves_an_export_that_the_log_does_not_know_of(harness):

@@ -35,6 +35,6 @@ def test_a_rotation_at_any_moment_is_not_taken_for_damage(user, monkeypatch, fir
         for _ in range(5):
             workspace.store.log.append("verify", None, "ok", "Checked.")
             chain = workspace.store.log.check()
-    assert rotated
+    assert len(rotated) == len({first, first + gap})  # SQLite swallows what a trace callback raises
     assert chain.broken_at is None
     assert len(user.events("--action", "verify")) == 5
