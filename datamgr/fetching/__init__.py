@@ -1,1 +1,1 @@
-"""`fetch` and `adopt` flow one way: plan, obtain candidates, judge, record, result. `job.py` runs it."""
+"""Getting a dataset's files, checking them and recording them. `pipeline.py` has the steps in their order."""

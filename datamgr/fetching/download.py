@@ -1,232 +1,280 @@
-"""Working out which of a source's files are needed, and bringing them in as candidates."""
+"""Working out which of a source's files are needed, and downloading them."""
 
 import os
+import time
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
+from urllib.parse import quote
 
 from datamgr.catalog.addresses import is_redacted, redact
-from datamgr.errors import UsageError
-from datamgr.fetching.changes import LARGEST_WANTED, comparable
-from datamgr.fetching.expectations import WHOSE, Expected
-from datamgr.fetching.judge import admit
-from datamgr.fetching.plan import Candidate, Plan, Request
-from datamgr.fetching.record import Recorder
-from datamgr.fetching.routes import bring
-from datamgr.sources.interface import RemoteFile
+from datamgr.catalog.origins import SourceSpec
+from datamgr.errors import AccessDeniedError, TransferError, UsageError
+from datamgr.fetching.expectations import WHOSE
+from datamgr.fetching.plan import Candidate, HeldCopy, NotArrived, Note, Plan, Request
+from datamgr.fetching.verify import comparable_record
+from datamgr.sources.interface import RemoteFile, Source
 from datamgr.store import folders
 from datamgr.store.files import FileRecord
 from datamgr.store.hashing import digest_file
+from datamgr.store.holdings import Holding
 from datamgr.store.log import timestamp
-from datamgr.terms.gate import require_accepted_as_found, require_retrieval_accepted
-from datamgr.transfer import Client, Download, drop_partials
+from datamgr.transfer import Arrival, Client, Download, Failure, download_all, drop_partials, require_space
+from datamgr.transfer.retrying import NetworkError
 from datamgr.words import counted
-from datamgr.workspace.network import connect
+from datamgr.workspace.findings import Finding
 
+# A file that is known to differ is downloaded only to compare its rows, and only up to this size.
+_LARGEST_COMPARED = 2**28
+# Past either, a download by the slow route is worth a word about the quick one.
+_SLOW_BYTES, _SLOW_SECONDS = 16 * 2**20, 10
 _OTHER_EDITION = (
     "It is another version or project, and nothing was downloaded. `datamgr remove` forgets it and leaves "
     "the folder as it is; then fetch or adopt the right one."
 )
 
 
-class Downloads:
-    def __init__(self, request: Request, recorder: Recorder, client: Client) -> None:
-        """Makes small requests at most, and proves access."""
-        self._request, self._held, self._client = request, recorder, client
-        self._options, self._expectations = request.options, recorder.expectations
-        self.plan = None if self._is_all_held() else self._ask()
+def is_all_held(request: Request, held: HeldCopy) -> bool:
+    """Whether that is known without asking the source."""
+    source, selection, holding = request.source, request.selection, request.dataset.holding
+    if holding is None or held.replacing or request.options.refresh or not source.lists_files:
+        return False
+    files = [f for f in held.records.values() if f.role not in ("built", "page") and selection.takes(f.path)]
+    patterns = set(selection.patterns)
+    covered = holding.include is None or (bool(patterns) and patterns.issubset(holding.include))
+    return (
+        ((holding.complete and covered) or selection.is_met_by([file.path for file in files]))
+        and source.without_secrets() in holding.recipe.sources
+        and bool(files)
+        and all(file.location is not None or _is_as_expected(held, file) for file in files)
+    )
 
-    def obtain(self) -> None:
-        notes = self._request.notes
-        if self.plan and self.plan.needed:
-            # The copy that is held gives way only to one that is whole.
-            whole = (lambda _: not (notes.failures or notes.findings)) if self._held.replacing else None
-            admit(self._request, self._held, self._candidates(self.plan), self.plan.data_paths, whole)
 
-    def _ask(self) -> Plan:
-        request, options, holding = self._request, self._options, self._held.holding
-        if request.source.lists_files:  # or else its listing costs no request
-            self._require_accepted()
-        # A branch moves, and a repair must not move with it.
-        unchanged = request.source.without_secrets() in holding.recipe.sources and not options.refresh
-        revision = (options.locked and options.locked.revision) or (unchanged and holding.revision)
-        spec = request.source.at_revision(revision) if revision else request.source
-        self._source = connect(request.workspace, spec, self._client)
-        with request.progress.waiting(f"Asking for {request.dataset.name}"):
-            if declared := self._source.declared():
-                self._held.note_declared(declared)
-                self._require_accepted()
-            listing = self._source.listing()
-        chosen = request.selection.of(listing.files)
-        request.notes.warnings += listing.notes
-        self._held.note_listing(listing)
-        if self._is_another_edition(listing.files):
-            return Plan(listing.files, chosen, other_edition=True)
-        needed = [file for file in chosen if self._is_needed(file)]
-        if self._may_mix_editions(needed):
-            self._options = replace(options, refresh=True)
-            needed = [file for file in chosen if self._is_needed(file)]
-        needed = [file for file in needed if not self._is_known_to_differ(file)]
-        if needed:
-            self._require_accepted()
-        if unsigned := next((file for file in needed if is_redacted(file.url)), None):
+def source_to_ask(request: Request, holding: Holding) -> SourceSpec:
+    """At the locked or held revision: a branch moves, and a repair must not move with it."""
+    source, options = request.source, request.options
+    if options.locked and options.locked.revision:
+        return source.at_revision(options.locked.revision)
+    if holding.revision and not options.refresh and source.without_secrets() in holding.recipe.sources:
+        return source.at_revision(holding.revision)
+    return source
+
+
+def plan_downloads(
+    request: Request, held: HeldCopy, offered: list[RemoteFile], chosen: list[RemoteFile]
+) -> tuple[Plan, list[Note]]:
+    notes: list[Note] = []
+    if others := _adopted_files_that_differ(request, held, offered):
+        # Files in the user's folder cannot be replaced, so nothing else is fetched to lie beside them.
+        unproven = any(file.evidence in ("published", "first-seen") for file in others)
+        cause = _OTHER_EDITION if unproven else "They have their pinned hashes, so the source has changed."
+        message = (
+            f"the source lists other bytes, or none, for {counted(len(others), 'file')} of the adopted "
+            f"folder, this among them. {cause}"
+        )
+        notes.append(request.finding("other-edition", message, others[0].path))
+        if unproven:
+            return Plan(offered, chosen, other_edition=True), notes
+    refresh = request.options.refresh
+    wanted = [file for file in chosen if _is_needed(request, held, file, refresh)]
+    if not refresh and _may_mix_editions(request, held, wanted):
+        refresh = True
+        wanted = [file for file in chosen if _is_needed(request, held, file, refresh)]
+    needed = []
+    for file in wanted:
+        if mismatch := _listed_mismatch(request, held, file, refresh):
+            notes.append(mismatch)
+        else:
+            needed.append(file)
+    listed = {file.path for file in offered}
+    downloaded = (f for f in held.records.values() if f.role == "data" and f.location is None)
+    if former := [file.path for file in downloaded if file.path not in listed]:
+        notes.append(
+            f"it still holds {counted(len(former), 'file')} that its source no longer lists, such "
+            f"as {former[0]}. To be rid of that, `datamgr remove` it and fetch it again."
+        )
+    return Plan(offered, chosen, needed, refresh), notes
+
+
+def require_addresses(plan: Plan) -> None:
+    for file in plan.needed:
+        if is_redacted(file.url):
             raise UsageError(
-                f"{unsigned.path} needs a signed address, which only a recipe keeps. Nothing was downloaded. "
+                f"{file.path} needs a signed address, which only a recipe keeps. Nothing was downloaded. "
                 "Give it one with `datamgr add`, or `datamgr adopt` a copy."
             )
-        listed = {file.path for file in listing.files}
-        downloaded = (f for f in self._held.records.values() if f.role == "data" and f.location is None)
-        if former := [file.path for file in downloaded if file.path not in listed]:
-            request.notes.warn(
-                f"it still holds {counted(len(former), 'file')} that its source no longer lists, such "
-                f"as {former[0]}. To be rid of that, `datamgr remove` it and fetch it again."
-            )
-        return Plan(listing.files, chosen, needed)
 
-    def _require_accepted(self) -> None:
-        # Saved articles are matched by the link list, which does not come from the journal.
-        if not self._options.saved:
-            require_retrieval_accepted(self._request.workspace, self._request.dataset)
-        if len((dataset := self._held.dataset).lineage) > len(self._request.dataset.lineage):
-            require_accepted_as_found(self._request.workspace, dataset)
 
-    def _is_all_held(self) -> bool:
-        source, selection, held = self._request.source, self._request.selection, self._request.dataset.holding
-        if held is None or self._held.replacing or self._options.refresh or not source.lists_files:
-            return False
-        theirs = (file for file in self._held.records.values() if file.role not in ("built", "page"))
-        files, patterns = [file for file in theirs if selection.takes(file.path)], selection.patterns
-        covered = held.include is None or (bool(patterns) and set(patterns) <= set(held.include))
-        return (
-            ((held.complete and covered) or selection.is_met_by([file.path for file in files]))
-            and source.without_secrets() in held.recipe.sources
-            and bool(files)
-            and all(file.location is not None or self._is_as_expected(file) for file in files)
-        )
+def download(
+    request: Request, held: HeldCopy, plan: Plan, source: Source, client: Client
+) -> Iterator[Candidate | Note]:
+    """Each file that the plan needs, as it arrives."""
+    dataset, wanted = request.dataset, {file.path: file for file in plan.needed}
+    for found in _already_on_disk(request, held, plan):
+        yield found._replace(via=client.rewritten(found.listed.url))
+        del wanted[found.listed.path]
+    if here := [file.path for file in plan.needed if file.path not in wanted]:
+        drop_partials(request.workspace.home.folder("partial", dataset.ref), here)
+    if not wanted:
+        return
+    files = [_with_known_size_and_hash(request, held, file) for file in wanted.values()]
+    with request.progress.waiting(f"Asking for {dataset.name}"):
+        files = source.sizes(files)
+    downloads = {f.path: Download(f.path, f.url, f.bytes, f.sha256, source.access) for f in files}
+    # A candidate is verified against the file as it was listed, without what was filled in here.
+    yield from _by_quickest_route(request, source, client, wanted, downloads)
 
-    def _is_as_expected(self, file: FileRecord) -> bool:
-        expected = self._expectations.of(file.path)
-        return file.path not in self._held.damaged and expected is not None and expected.sha256 == file.sha256
 
-    def _is_needed(self, file: RemoteFile) -> bool:
-        record, refresh = self._held.records.get(file.path), self._options.refresh
-        if record is None:
-            return refresh or file.path not in self._expectations.gone
-        if record.location is not None:
-            return False
-        if not self._is_as_expected(record):
-            return True
-        if file.sha256:
-            return file.sha256 != record.sha256 and (refresh or record.evidence != "repinned")
-        if file.other_hash:
-            return refresh and file.disowns(Path(self._request.dataset.locate(record)), record.sha256)
-        return refresh or (record.evidence == "first-seen" and record.url not in (None, redact(file.url)))
+def _is_as_expected(held: HeldCopy, file: FileRecord) -> bool:
+    expected = held.expectations.of(file.path)
+    return file.path not in held.damaged and expected is not None and expected.sha256 == file.sha256
 
-    def _may_mix_editions(self, needed: list[RemoteFile]) -> bool:
-        """Whether to ask for the held files again too, since others are, or were, taken as they are now."""
-        if self._options.repin and any(file.role == "data" for file in needed):
-            return True
-        repins = self._expectations.repins.values()
-        latest = max((timestamp(repin.at) for repin in repins if repin.sha256 and repin.was), default="")
-        theirs = (file for file in self._held.records.values() if file.role == "data")
-        unfinished = not (self._held.was_complete or self._options.locked)
-        return unfinished and any(f.accessed_at <= latest and f.evidence != "repinned" for f in theirs)
 
-    def _is_another_edition(self, listed: list[RemoteFile]) -> bool:
-        """Files in the user's folder cannot be replaced, so nothing else is fetched to lie beside them."""
-        held, published = self._held, {file.path: file for file in listed}
-        theirs = [f for f in held.records.values() if f.location is not None and f.path not in held.damaged]
-        by_its_list, dataset = any(file.role == "checksums" for file in theirs), held.dataset
-
-        def differs(file: FileRecord) -> bool:
-            if (
-                file.role != "data"
-                or file.evidence == "repinned"
-                or not self._request.selection.includes(file)
-            ):
-                return False
-            there = published.get(file.path)
-            return there.disowns(Path(dataset.locate(file)), file.sha256) if there else by_its_list
-
-        if not (others := list(filter(differs, theirs))):
-            return False
-        unproven = any(file.evidence in ("published", "first-seen") for file in others)
-        self._request.notes.find(
-            "other-edition",
-            f"the source lists other bytes, or none, for {counted(len(others), 'file')} of the adopted "
-            "folder, this among them. "
-            + (_OTHER_EDITION if unproven else "They have their pinned hashes, so the source has changed."),
-            others[0].path,
-        )
-        return unproven
-
-    def _is_known_to_differ(self, file: RemoteFile) -> bool:
-        """Hours of downloading would only show what the source's own list shows now."""
-        expected = self._expectations.of(file.path, file.sha256)
-        if not file.sha256 or not expected or expected.sha256 == file.sha256 or file.role != "data":
-            return False
-        if self._options.repin or (expected.overrides_source and not self._options.refresh):
-            return False
-        held = comparable(self._request, self._held, file.path)
-        if held and held.sha256 != file.sha256 and (file.bytes or held.bytes) <= LARGEST_WANTED:
-            return False
-        message = (
-            "the source lists another SHA-256 for it, so it was not downloaded.\n"
-            f"  expected {expected.sha256} ({WHOSE[expected.evidence]})\n"
-            f"  listed   {file.sha256}\nThe file has probably changed upstream."
-        )
-        self._request.notes.find("mismatch", message, file.path)
+def _is_needed(request: Request, held: HeldCopy, file: RemoteFile, refresh: bool) -> bool:
+    record = held.records.get(file.path)
+    if record is None:
+        return refresh or not held.expectations.is_gone(file.path)
+    if record.location is not None:
+        return False
+    if not _is_as_expected(held, record):
         return True
+    if file.sha256:
+        return file.sha256 != record.sha256 and (refresh or record.evidence != "repinned")
+    if file.other_hash:
+        return refresh and file.disowns(Path(request.dataset.locate(record)), record.sha256)
+    return refresh or (record.evidence == "first-seen" and record.url not in (None, redact(file.url)))
 
-    def _candidates(self, plan: Plan) -> Iterator[Candidate]:
-        dataset, progress, home = self._request.dataset, self._request.progress, self._request.workspace.home
-        quarantined = set(folders.walk(home.folder("quarantine", dataset.ref)))
-        lying = () if self._held.replacing else folders.walk(dataset.managed)
-        unrecorded = set(lying) - self._held.records.keys()
-        wanted: dict[str, RemoteFile] = {}
-        for file in plan.needed:
-            if (quarantined or unrecorded) and (found := self._already_here(file, quarantined, unrecorded)):
-                yield found
-            else:
-                wanted[file.path] = file
-        if here := [file.path for file in plan.needed if file.path not in wanted]:
-            drop_partials(home.folder("partial", dataset.ref), here)
-        if not wanted:
-            return
-        with progress.waiting(f"Asking for {dataset.name}"):
-            sized = self._source.sizes([self._with_known_size(file) for file in wanted.values()])
-        # The judge gets no size that was only asked for: it says nothing of what the file should be.
-        pairs = [(wanted[file.path], self._download(file)) for file in sized]
-        yield from bring(self._request, self._source, self._client, pairs)
 
-    def _known(self, file: RemoteFile) -> Expected | None:
-        # A pin says nothing of what will arrive when the point is to take something else.
-        return None if self._options.repin else self._expectations.of(file.path, file.sha256)
+def _may_mix_editions(request: Request, held: HeldCopy, needed: list[RemoteFile]) -> bool:
+    """Whether a repin, now or in an unfinished run, may leave new files beside those of an old edition."""
+    if request.options.repin and any(file.role == "data" for file in needed):
+        return True
+    if held.was_complete or request.options.locked:
+        return False
+    repins = held.expectations.repins.values()
+    latest = max((timestamp(repin.at) for repin in repins if repin.sha256 and repin.was), default="")
+    data = (file for file in held.records.values() if file.role == "data")
+    return any(file.accessed_at <= latest and file.evidence != "repinned" for file in data)
 
-    def _with_known_size(self, file: RemoteFile) -> RemoteFile:
-        """So that the source is not asked for it."""
-        known = self._known(file) if file.bytes is None else None
-        return replace(file, bytes=known.bytes) if known and known.bytes is not None else file
 
-    def _download(self, file: RemoteFile) -> Download:
-        known = None if file.sha256 else self._known(file)
-        sha256 = known.sha256 if known else file.sha256
-        return Download(file.path, file.url, file.bytes, sha256, self._source.access)
+def _adopted_files_that_differ(
+    request: Request, held: HeldCopy, offered: list[RemoteFile]
+) -> list[FileRecord]:
+    listed = {file.path: file for file in offered}
+    adopted = [f for f in held.records.values() if f.location is not None and f.path not in held.damaged]
+    has_checksums = any(file.role == "checksums" for file in adopted)
 
-    def _already_here(
-        self, file: RemoteFile, quarantined: set[str], unrecorded: set[str]
-    ) -> Candidate | None:
-        """The right bytes may be in quarantine, or have been moved in just before a kill."""
-        dataset, expected = self._request.dataset, self._expectations.of(file.path, file.sha256)
-        sha256 = file.sha256 if self._options.repin else expected.sha256 if expected else None
-        if sha256 is None or (self._options.refresh and not file.sha256):
-            return None
+    def differs(file: FileRecord) -> bool:
+        if file.path in listed:
+            return listed[file.path].disowns(Path(held.dataset.locate(file)), file.sha256)
+        return has_checksums
+
+    data = (f for f in adopted if f.role == "data" and f.evidence != "repinned")
+    return [file for file in data if request.selection.includes(file) and differs(file)]
+
+
+def _listed_mismatch(request: Request, held: HeldCopy, file: RemoteFile, refresh: bool) -> Finding | None:
+    """Hours of downloading would only show what the source's own list shows now."""
+    expected = held.expectations.of(file.path, file.sha256)
+    if not file.sha256 or not expected or expected.sha256 == file.sha256 or file.role != "data":
+        return None
+    if request.options.repin or (expected.overrides_source and not refresh):
+        return None
+    record = comparable_record(request, held, file.path)
+    if record and record.sha256 != file.sha256 and (file.bytes or record.bytes) <= _LARGEST_COMPARED:
+        return None
+    message = (
+        "the source lists another SHA-256 for it, so it was not downloaded.\n"
+        f"  expected {expected.sha256} ({WHOSE[expected.evidence]})\n"
+        f"  listed   {file.sha256}\nThe file has probably changed upstream."
+    )
+    return request.finding("mismatch", message, file.path)
+
+
+def _already_on_disk(request: Request, held: HeldCopy, plan: Plan) -> Iterator[Candidate]:
+    """The right bytes may be in quarantine, or have been moved in just before a kill."""
+    dataset = request.dataset
+    quarantine = request.workspace.home.folder("quarantine", dataset.ref)
+    quarantined = set(folders.walk(quarantine))
+    unrecorded = set() if held.replacing else set(folders.walk(dataset.managed)) - held.records.keys()
+    if not (quarantined or unrecorded):
+        return
+    for file in plan.needed:
+        sha256 = file.sha256
+        if not request.options.repin and (expected := held.expectations.of(file.path, sha256)):
+            sha256 = expected.sha256
+        if sha256 is None or (plan.refresh and not file.sha256):
+            continue
         places = [f"{dataset.managed}{os.sep}{file.path}"] if file.path in unrecorded else []
         if (name := folders.quarantine_name(file.path, sha256)) in quarantined:
-            places.append(str(self._request.workspace.home.folder("quarantine", dataset.ref) / name))
+            places.append(str(quarantine / name))
         for place in places:
             if not os.path.islink(place) and (digest := digest_file(place)).sha256 == sha256:
-                return Candidate(
-                    file, Path(place), sha256, digest.bytes, via=self._client.rewritten(file.url)
-                )
-        return None
+                yield Candidate(file, Path(place), sha256, digest.bytes)
+                break
+
+
+def _with_known_size_and_hash(request: Request, held: HeldCopy, file: RemoteFile) -> RemoteFile:
+    """So that the source is not asked for the size. Under `--repin`, a pin says nothing of what will come."""
+    if request.options.repin or (file.sha256 and file.bytes is not None):
+        return file
+    if not (known := held.expectations.of(file.path, file.sha256)):
+        return file
+    size = known.bytes if file.bytes is None else file.bytes
+    return replace(file, bytes=size, sha256=file.sha256 or known.sha256)
+
+
+def _by_quickest_route(
+    request: Request, source: Source, client: Client, listed: dict[str, RemoteFile], left: dict[str, Download]
+) -> Iterator[Candidate | Note]:
+    """By the source's shortcut, such as Amazon S3, where it has one, and by its own address for the rest."""
+    name, progress, mode = request.dataset.name, request.progress, request.workspace.config.network.s3
+    partial = request.workspace.home.make_folder("partial", request.dataset.ref)
+    require_space(partial, total := sum(one.bytes or 0 for one in left.values()))
+
+    def outcomes(downloads: list[Download]) -> Iterator[Arrival | Failure]:
+        with closing(download_all(client, downloads, partial, progress)) as results:
+            yield from results
+
+    def candidate(one: Arrival) -> Candidate:
+        file = listed[one.download.key]
+        return Candidate(file, one.file, one.sha256, one.bytes, via=one.requested_url, at=one.accessed_at)
+
+    quick = hint = None
+    try:
+        with progress.waiting(f"Asking for {name}"):
+            quick = None if mode == "off" else source.shortcut(mode)
+    except (AccessDeniedError, TransferError) as error:
+        why = str(error).removesuffix(".")
+        hint = f"{name}: its website is slow. Amazon S3 is quicker, and was not used: {why}."
+    if quick:
+        # Only files with a hash from the source itself may come from elsewhere.
+        vouched = [path for path in left if listed[path].sha256 and listed[path].role == "data"]
+        routed, cut_off = 0, False
+        for one in outcomes(
+            [replace(left[p], url=quick.folder + quote(p), access=quick.access) for p in vouched]
+        ):
+            path = one.download.key
+            if isinstance(one, Failure):
+                if isinstance(one.error, NetworkError):  # the next run resumes it; the slow route could not
+                    cut_off = True
+                    yield NotArrived(path, one.error)
+            elif one.sha256 == listed[path].sha256:
+                del left[path]
+                routed += 1
+                yield {"route": quick.name, "routed": routed}
+                yield candidate(one)
+            else:
+                one.file.unlink()
+        if cut_off:
+            return
+        if lacking := len(vouched) - routed:
+            yield f"{quick.name} lacks or differs in {counted(lacking, 'file')}, so the website was asked."
+    began = time.monotonic()
+    if hint and total > _SLOW_BYTES:
+        progress.note(hint)
+    for one in outcomes(list(left.values())):
+        yield NotArrived(one.download.key, one.error) if isinstance(one, Failure) else candidate(one)
+    if hint and total <= _SLOW_BYTES and time.monotonic() - began > _SLOW_SECONDS:
+        progress.note(hint)

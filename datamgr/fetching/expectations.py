@@ -44,9 +44,13 @@ class Expectations:
     @property
     def gone(self) -> set[str]:
         """The paths that someone has acknowledged to be no longer there."""
-        return {path for path, repin in self.repins.items() if repin.sha256 is None}
+        return set(filter(self.is_gone, self.repins))
+
+    def is_gone(self, path: str) -> bool:
+        return path in self.repins and self.repins[path].sha256 is None
 
     def of(self, path: str, published: str | None = None) -> Expected | None:
+        """The first of: a lock file's hash, a repin, the catalog's pin, the held file's, the source's."""
         own = self._without_lock(path, published)
         locked = self._locked.files.get(path)
         if locked is None or (own and own.sha256 == locked and own.evidence != "first-seen"):

@@ -34,22 +34,25 @@ class Located(NamedTuple):
     present: list[str]  # every file within the root
     offered: list[RemoteFile]  # what the dataset consists of
     places: dict[str, str]  # where each of those that was found is, within the root
+    warnings: list[str]
 
 
 def locate(request: Request, path: Path) -> Located:
     given = Path(os.path.abspath(os.path.expanduser(path)))
     folder, present = _contents(request, given)
     source, pins = request.source, request.dataset.pins.files_at(request.source.id)
-    project, root, warn = source.checksum_list, "", request.notes.warn
+    project, root, warnings = source.checksum_list, "", []
     if project and (lists := [p for p in present if f"/{p}".endswith(f"/{CHECKSUMS}")]):
         root, offered = _by_checksums(project, folder, lists)
         if not request.options.repin:
-            _require_this_project(request, project, folder / root, offered)
+            warnings = _require_this_project(request, project, folder / root, offered)
         there = set(present)
         found = {file.path: root + file.path for file in offered if root + file.path in there}
-    elif offered := named_files(source) or _named(request, present):
+    elif offered := named_files(source) or _files_in_recipe(request, present):
         if project:
-            warn(f"the folder has no {CHECKSUMS}, so its files were checked against our pins alone.")
+            warnings.append(
+                f"the folder has no {CHECKSUMS}, so its files were checked against our pins alone."
+            )
         by_name = defaultdict(list)
         for one in present:
             by_name[posixpath.basename(one).lower()].append(one)
@@ -66,7 +69,7 @@ def locate(request: Request, path: Path) -> Located:
     require_text(str(folder / root))
     inside = [one[len(root) :] for one in present if one.startswith(root)]
     places = {name: place[len(root) :] for name, place in found.items()}
-    return Located(given, folder / root, inside, offered, places)
+    return Located(given, folder / root, inside, offered, places, warnings)
 
 
 def size_of(file: str | Path) -> int:
@@ -91,7 +94,7 @@ def _contents(request: Request, given: Path) -> tuple[Path, list[str]]:
     return given, present
 
 
-def _named(request: Request, present: list[str]) -> list[RemoteFile]:
+def _files_in_recipe(request: Request, present: list[str]) -> list[RemoteFile]:
     """The files that the recipe knows of, where the source's own list is not at hand."""
     dataset, source = request.dataset, request.source
     if not source.lists_files:
@@ -99,16 +102,17 @@ def _named(request: Request, present: list[str]) -> list[RemoteFile]:
     names = []
     for table in dataset.recipe.tables_at(source):
         found = find_path(table.file, present)
-        names += (
-            found if spans(table.file, found) and found else [table.file] * bool(found or not table.optional)
-        )
+        if found and spans(table.file, found):
+            names += found
+        elif found or not table.optional:
+            names.append(table.file)
     pinned = list(dataset.pins.files_at(source.id))
-    wanted = [path for name in source.wanted_files for path in _meant_by(name, present)]
+    wanted = [path for name in source.wanted_files for path in _paths_meant_by(name, present)]
     others = [name for name in dict.fromkeys(names + wanted) if not find_path(name, pinned)]
     return [RemoteFile(path, "", **source.other_hashes(path)) for path in pinned + others]
 
 
-def _meant_by(name: str, present: list[str]) -> list[str]:
+def _paths_meant_by(name: str, present: list[str]) -> list[str]:
     """A folder or a glob means the files that are in it, without any folders that lie above."""
     folder = f"/{name.strip('/')}/"
     within = [folder[1:] + path.partition(folder)[2] for path in (f"/{p}" for p in present) if folder in path]
@@ -133,13 +137,13 @@ def _by_checksums(source: ChecksumList, folder: Path, lists: list[str]) -> tuple
 
 def _require_this_project(
     request: Request, ours: ChecksumList, root: Path, offered: list[RemoteFile]
-) -> None:
-    """A list of checksums agrees with its own folder, whichever project and version that is."""
+) -> list[str]:
+    """A list of checksums agrees with its own folder, whichever project that is. Gives any warning."""
     pins, paths = request.dataset.pins.files_at(request.source.id), [file.path for file in offered]
     if any(
         file.path in pins and pins[file.path].sha256 == file.sha256 for file in offered if file.role == "data"
     ):
-        return
+        return []
     tables = [table for table in request.dataset.recipe.tables_at(request.source) if not table.optional]
     named = _PROJECT_FOLDER.search(root.resolve().as_posix())
     slug, version = (named["slug"], named["version"]) if named else (None, None)
@@ -149,13 +153,13 @@ def _require_this_project(
         why = f"by its path it is version {version}"
     elif tables and not any(find_path(table.file, paths) for table in tables):
         why = f"its {CHECKSUMS} lists none of that project's tables, such as {tables[0].file}"
+    elif version or request.dataset.holding:
+        return []
     else:
-        if not (version or request.dataset.holding):
-            request.notes.warn(
-                f"nothing here shows that this is version {ours.version}. To compare it with the source's "
-                f"own list, run: datamgr fetch {request.dataset.unambiguous_name} --refresh"
-            )
-        return
+        return [
+            f"nothing here shows that this is version {ours.version}. To compare it with the source's "
+            f"own list, run: datamgr fetch {request.dataset.unambiguous_name} --refresh"
+        ]
     raise UsageError(
         f"{root} is not {ours.project} {ours.version}: {why}. Nothing was recorded. Adopt it under a recipe "
         "for what it is or, if you have looked and it is the right data, give --repin REASON."
@@ -165,6 +169,7 @@ def _require_this_project(
 def _find(
     file: RemoteFile, pin: FilePin | None, folder: Path, by_name: dict[str, list[str]], present: list[str]
 ) -> str | None:
+    """The place of one file: by its pinned hash, or else by the longest match with the end of its path."""
     names = {posixpath.basename(file.path).lower(), base_name(file.url).lower()}
     candidates = [place for name in names for place in by_name.get(name, ())]
     if pin and len(candidates) != 1:
@@ -183,9 +188,11 @@ def _find(
             f"{folder} has several files that could be {file.path}, such as {best[0]} and {best[1]}. "
             "Nothing was recorded. Name a folder that holds just one."
         )
+    if len(best) != 1:
+        return None
     # `dev/key.json` is not `test/key.json`.
-    elsewhere = "/" in file.path and "/" in (best or [""])[0] and scores[best[0]] == 1 and len(by_name) > 1
-    return best[0] if len(best) == 1 and not (elsewhere and not pin) else None
+    in_other_folder = "/" in file.path and "/" in best[0] and scores[best[0]] == 1 and len(by_name) > 1
+    return None if in_other_folder and not pin else best[0]
 
 
 def _shared_tail(one: str, other: str) -> int:

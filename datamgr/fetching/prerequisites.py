@@ -5,10 +5,20 @@ from dataclasses import replace
 
 from datamgr.dataset import Dataset
 from datamgr.errors import AccessDeniedError, Requirement
-from datamgr.fetching.in_place import awaits_adoption
 from datamgr.fetching.options import FetchOptions
 from datamgr.terms.gate import to_accept
 from datamgr.workspace import Workspace
+
+
+def awaits_adoption(dataset: Dataset, source_id: str | None) -> bool:
+    """Whether the source is hashes alone, as a lock file gives it, and no copy has been named yet."""
+    source, held = dataset.source(source_id), dataset.holding
+    return not (source.downloads or source.local_folder or (held and held.source == source.id))
+
+
+def has_articles(dataset: Dataset, options: FetchOptions) -> bool:
+    """Whether a journal's articles are to be gathered. A link list that awaits adoption comes first."""
+    return dataset.recipe.journal is not None and not awaits_adoption(dataset, options.source)
 
 
 def with_default_part(dataset: Dataset, options: FetchOptions) -> FetchOptions:
@@ -29,7 +39,9 @@ def with_needed_parents(
         options = replace(options, source=held.source, include=held.include or ())
     options = with_default_part(dataset, options)
     group: dict[str, tuple[Dataset, FetchOptions]] = {}
-    for parent in (parent for parent in dataset.recipe.parents if parent.needs):
+    for parent in dataset.recipe.parents:
+        if not parent.needs:
+            continue
         ancestor = workspace.dataset(parent.ref)
         theirs = FetchOptions(
             source=ancestor.holding.source if ancestor.holding else None,

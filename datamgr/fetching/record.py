@@ -1,9 +1,15 @@
-"""The one writer of a dataset's record. A file that was admitted is moved, and then recorded."""
+"""The one writer of a dataset's folder and record. A verified file is moved, and then recorded.
 
+Bytes that cannot be made again go to quarantine, and are never deleted.
+"""
+
+import hashlib
+import os
+import shutil
 import time
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,33 +18,47 @@ from datamgr.catalog.lineage import Link
 from datamgr.catalog.terms import Terms
 from datamgr.dataset import Dataset
 from datamgr.fetching.expectations import Expectations
-from datamgr.fetching.folder import Folder
-from datamgr.fetching.plan import Admitted, Candidate, Request
-from datamgr.sources.interface import Listing
+from datamgr.fetching.plan import Candidate, HeldCopy, Request, Verified
+from datamgr.sources.interface import Listing, RemoteFile
+from datamgr.store import arrivals, folders
 from datamgr.store.files import FileRecord
-from datamgr.store.holdings import Bystanders, Holding, Repin, TableRecord
+from datamgr.store.hashing import digest_file
+from datamgr.store.holdings import Holding, Repin, TableRecord
 from datamgr.store.log import now, timestamp
+from datamgr.store.private_files import make_private_folder
 from datamgr.tables.files import files_among
-from datamgr.tables.plan import TablePlan
 from datamgr.terms import binding, evidence, licences
 from datamgr.workspace.findings import Finding
 from datamgr.workspace.integrity import read_every_byte
 
-FLUSH_SECONDS = 1.0  # a transaction for each small file would cost more than fetching it
+_FLUSH_SECONDS = 1.0  # a transaction for each small file would cost more than fetching it
 _LARGE_FILE = 2**24
 
 
-class Recorder:
-    """Its attributes say how things stand. Only its own methods change them."""
+@dataclass
+class Written:
+    """What a recorder has changed so far."""
 
+    begun: bool = False  # anything at all
+    torn: bool = False  # a change failed halfway, so the folder and the record may disagree
+    changed_a_file: bool = False  # a download replaced other bytes
+    replaced_copy: Path | None = None  # where the files of the earlier copy were set aside
+    downloaded: list[FileRecord] = field(default_factory=list)
+    restored: list[str] = field(default_factory=list)
+    repinned: list[str] = field(default_factory=list)
+    built: list[str] = field(default_factory=list)
+
+
+class Recorder:
     def __init__(self, request: Request, root: Path | None = None) -> None:
         """With `root`, the files stay there. Another source or folder replaces the copy that is held."""
         dataset, source, held = request.dataset, request.source, request.dataset.holding
         self._request, self._store, self._ref = request, request.workspace.store, dataset.ref
-        self.folder = Folder(request.workspace.home, dataset.ref)
-        theirs = str(root) if root and root != dataset.managed else None
+        self._home = request.workspace.home
+        self._made_folders: set[str] = set()
+        users_folder = str(root) if root and root != dataset.managed else None
         same_source = held is not None and held.source == source.id
-        self.replacing = held is not None and not (same_source and (not root or held.folder == theirs))
+        self.replacing = held is not None and not (same_source and (not root or held.folder == users_folder))
         self.holding = (not self.replacing and held) or Holding(
             dataset=dataset.ref,
             recipe=dataset.recipe.without_secrets(),
@@ -47,26 +67,19 @@ class Recorder:
             source=source.id,
             source_role=source.role,
             origin="fetched" if not root else "adopted" if source.downloads else "local",
-            folder=theirs,
+            folder=users_folder,
             obtained_at=now(),
         )
-        self.was_complete = self.holding.complete
+        self._was_complete = self.holding.complete
         # A copy in another folder is still held to the hashes that were recorded for the first.
         known = {file.path: file for file in self._store.files.of(dataset.ref)} if same_source else {}
-        self._records = {} if self.replacing else known
-        self._repins = {r.path: r for r in self._store.repins.all(dataset.ref) if r.source == source.id}
+        self.records = {} if self.replacing else known
+        self.repins = {r.path: r for r in self._store.repins.all(dataset.ref) if r.source == source.id}
         pins = dataset.pins.files_at(source.id)
-        self.expectations = Expectations(pins, self._repins, known, request.options.locked)
-        self._damaged: dict[str, Finding] = {}
-        self.records: Mapping[str, FileRecord] = self._records
-        self.damaged: Mapping[str, Finding] = self._damaged  # not as recorded, until mended
-        self.downloaded: list[FileRecord] = []
-        self.restored: list[str] = []
-        self.repinned: list[str] = []
-        self.built: list[str] = []
-        self.read_everything = self.begun = self.changed_a_file = False
-        self.torn = False  # a change failed halfway, so disk, record and `records` may disagree
-        self.table_plan: TablePlan | None = None
+        self.expectations = Expectations(pins, self.repins, known, request.options.locked)
+        self.damaged: dict[str, Finding] = {}  # files that are not as recorded, until they are mended
+        self.hashed_everything = False
+        self.written = Written()
         self._pending: list[tuple[FileRecord, Sequence[TableRecord]]] = []
         self._flushed_at = time.monotonic()
 
@@ -76,41 +89,54 @@ class Recorder:
         return replace(self._request.dataset, holding=self.holding, lineage=self.holding.lineage)
 
     @property
-    def on_record(self) -> bool:
-        return self.begun or (self._request.dataset.holding is not None and not self.replacing)
+    def held(self) -> HeldCopy:
+        return HeldCopy(
+            self.dataset,
+            self.holding,
+            self.records,
+            self.damaged,
+            self.expectations,
+            self.replacing,
+            self._was_complete,
+        )
 
-    def take_stock(self) -> None:
-        """Hash the held files that are asked for."""
+    @property
+    def on_record(self) -> bool:
+        """Whether this copy, and not only one that it is to replace, is in the manifest DB."""
+        return self.written.begun or (self._request.dataset.holding is not None and not self.replacing)
+
+    def hash_held_files(self) -> None:
+        """Only those of the part that is asked for."""
         progress, jobs = self._request.progress, self._request.options.jobs
         if files := list(filter(self._request.selection.includes, self.records.values())):
             total = sum(file.bytes for file in files)
             found = read_every_byte(self.dataset, files, progress, total=total, jobs=jobs)
-            self._damaged |= found.damaged
+            self.damaged |= found.damaged
             if found.touched:
-                self._records.update((file.path, file) for file in found.touched)
+                self.records.update((file.path, file) for file in found.touched)
                 self._store.files.put(self._ref, found.touched)
-        self.read_everything = len(files) == len(self.records)
+        self.hashed_everything = len(files) == len(self.records)
 
-    def note_terms(self, shown: Iterable[Terms]) -> None:
+    def record_terms(self, shown: Iterable[Terms]) -> None:
         self._bind(())
         dataset = self.dataset
         if new := evidence.learn(self._store, dataset, shown).lineage[len(dataset.lineage) :]:
             self._bind(new)
             self._update(licence_conflict=True)
 
-    def note_declared(self, declared: str | None) -> None:
+    def record_declared(self, declared: str | None) -> None:
         workspace, dataset = self._request.workspace, self._request.dataset
         shown = list(evidence.declared(workspace.catalog, dataset, declared))
-        self.note_terms(shown)
+        self.record_terms(shown)
         unlabelled = {link.terms.id for link in self.holding.lineage if link.via == "recorded"}
         conflict = any(terms.id in unlabelled for terms in shown) or (
             self._request.source.has_card and licences.card_conflicts(workspace, dataset, declared)
         )
         self._update(declared_licence=declared, licence_conflict=conflict)
 
-    def note_listing(self, listing: Listing) -> None:
+    def record_listing(self, listing: Listing) -> None:
         workspace, dataset, options = self._request.workspace, self._request.dataset, self._request.options
-        self.note_declared(listing.declared_licence)
+        self.record_declared(listing.declared_licence)
         if self.holding.revision is None or options.repin or options.locked:
             self._update(revision=listing.revision)
         if listing.standing:
@@ -118,53 +144,76 @@ class Recorder:
         if terms := listing.agreement:
             licences.record(workspace, dataset, "agreement", "agreement", terms.url, terms.text.encode())
 
-    def note_licence(self, candidate: Candidate) -> None:
+    def record_licence(self, candidate: Candidate) -> None:
         listed, request = candidate.listed, self._request
         if listed.role == "licence":
             url = redact(listed.url) or None
             licences.record_file(request.workspace, request.dataset, candidate.file, listed.path, url)
 
-    def note_bystanders(self, bystanders: Bystanders) -> None:
-        self._store.bystanders.put(self._ref, bystanders)
-
-    def keep(self, candidate: Candidate, verdict: Admitted) -> None:
+    def keep(self, verified: Verified) -> None:
+        candidate = verified.candidate
         listed, requested = candidate.listed, candidate.via
         path, url, earlier = listed.path, redact(listed.url) or None, self.records.get(listed.path)
-        self.note_licence(candidate)
+        self.record_licence(candidate)
         self._begin()
         if (mtime_ns := candidate.mtime_ns) is None:
             with self._changing():
-                mtime_ns = self.folder.move_in(candidate.file, path, candidate.sha256, earlier)
-        file = self._records[path] = FileRecord(
+                mtime_ns = self._move_in(candidate, earlier)
+        file = self.records[path] = FileRecord(
             path=path,
             role=listed.role,
             bytes=candidate.bytes,
             sha256=candidate.sha256,
             mtime_ns=mtime_ns,
             accessed_at=timestamp(candidate.at),
-            evidence=verdict.evidence,
+            evidence=verified.evidence,
             url=url,
             requested_url=redact(requested) if requested and requested not in (listed.url, url) else None,
             location=candidate.location,
         )
-        if self._damaged.pop(path, None) and earlier and earlier.sha256 == file.sha256:
-            self.restored.append(path)
+        if self.damaged.pop(path, None) and earlier and earlier.sha256 == file.sha256:
+            self.written.restored.append(path)
         if requested:
-            self.downloaded.append(file)
-            self.changed_a_file |= earlier is not None and earlier.sha256 != file.sha256
-        self.built += (table.name for table in candidate.tables)
-        self._pending.append((file, verdict.tables))
-        due = time.monotonic() - self._flushed_at > FLUSH_SECONDS
-        if verdict.repin != self._repins.get(path):
-            self.set_repin(path, verdict.repin)
+            self.written.downloaded.append(file)
+            self.written.changed_a_file |= earlier is not None and earlier.sha256 != file.sha256
+        if file.role == "built":
+            self.written.built += (table.name for table in verified.tables)
+        self._pending.append((file, verified.tables))
+        due = time.monotonic() - self._flushed_at > _FLUSH_SECONDS
+        if verified.repin != self.repins.get(path):
+            self.set_repin(path, verified.repin)
         elif due or file.role == "built" or file.bytes > _LARGE_FILE:
             self.flush()
 
-    def drop(self, path: str, reason: str) -> None:
-        """Acknowledge that a file is gone."""
+    def keep_bytes(
+        self, listed: RemoteFile, data: bytes, via: str | None = None, tables: Sequence[TableRecord] = ()
+    ) -> None:
+        """A journal's page or a table made here, of which no hash can be known beforehand."""
+        with self.scratch_file() as file:
+            file.write_bytes(data)
+            made = Candidate(listed, file, hashlib.sha256(data).hexdigest(), len(data), via=via)
+            self.keep(Verified(made, "built" if listed.role == "built" else "first-seen", tables))
+
+    @contextmanager
+    def scratch_file(self) -> Iterator[Path]:
+        folder = self._home.make_folder("partial", self._ref) / "scratch"
+        shutil.rmtree(folder, ignore_errors=True)  # left by a kill
+        make_private_folder(folder)
+        try:
+            yield folder / "new"
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def quarantine(self, candidate: Candidate) -> Path:
+        return folders.quarantine(
+            self._home, self._ref, candidate.file, candidate.listed.path, candidate.sha256
+        )
+
+    def mark_gone(self, path: str, reason: str) -> None:
+        """Record the user's reason for doing without a file."""
         self._begin()
-        was = self._records.pop(path, None) or self.expectations.pins.get(path)
-        self._damaged.pop(path, None)
+        was = self.records.pop(path, None) or self.expectations.pins.get(path)
+        self.damaged.pop(path, None)
         source, sha256 = self._request.source.id, was.sha256 if was else None
         repin = Repin(source=source, path=path, sha256=None, was=sha256, reason=reason, at=now())
         with self._changing(), self._store.db.transaction():
@@ -173,8 +222,8 @@ class Recorder:
 
     def discard(self, path: str) -> None:
         """A file that was made here, and is no longer wanted."""
-        self._damaged.pop(path, None)
-        self.folder.clear(path, self._records.pop(path))
+        self.damaged.pop(path, None)
+        self._clear(path, self.records.pop(path))
         self.flush()
         self._store.files.delete(self._ref, [path])
 
@@ -184,24 +233,11 @@ class Recorder:
             self.flush()
             if repin:
                 self._store.repins.put(self._ref, repin, key)
-                self._repins[path] = repin
-                self.repinned.append(path)
+                self.repins[path] = repin
+                self.written.repinned.append(path)
             else:
                 self._store.repins.delete(self._ref, key)
-                del self._repins[path]
-
-    @property
-    def tables_changed(self) -> bool:
-        """A recipe's tables can change while its files do not."""
-        earlier, now = self.holding.recipe, self._request.source
-        then = next((source for source in earlier.sources if source.id == now.id), now)
-        return earlier.tables_at(then) != self._request.dataset.recipe.tables_at(now)
-
-    def plan_tables(self, data_paths: Sequence[str]) -> TablePlan:
-        """The latest plan is kept, since it counts the tables that span files as those are judged."""
-        held = [] if self.replacing or self.tables_changed else self._store.tables.all(self._ref)
-        self.table_plan = TablePlan(self._request.dataset, self._request.source, data_paths, held)
-        return self.table_plan
+                del self.repins[path]
 
     def replace_tables(self, dropped: Iterable[str], tables: Iterable[TableRecord]) -> None:
         with self._store.db.transaction():
@@ -244,6 +280,31 @@ class Recorder:
                 store.holdings.put(self._ref, self.holding)
         self._flushed_at = time.monotonic()
 
+    def _move_in(self, candidate: Candidate, earlier: FileRecord | None) -> int:
+        """Put verified bytes in their place, and give their modification time."""
+        path = candidate.listed.path
+        target = f"{self._request.dataset.managed}{os.sep}{path}"
+        if (parent := os.path.dirname(target)) not in self._made_folders:
+            self._home.make_folder("data", self._ref)
+            make_private_folder(Path(parent))
+            self._made_folders.add(parent)
+        arrivals.note(self._home, self._ref, path)
+        if str(candidate.file) != target:
+            self._clear(path, earlier, candidate.sha256)
+            shutil.move(candidate.file, target)
+        os.chmod(target, 0o600)
+        return os.stat(target).st_mtime_ns
+
+    def _clear(self, path: str, record: FileRecord | None = None, incoming_sha256: str | None = None) -> None:
+        if not os.path.lexists(file := f"{self._request.dataset.managed}{os.sep}{path}"):
+            return
+        sha256 = digest_file(file).sha256
+        was_made_here = record and record.role in ("built", "page") and record.sha256 == sha256
+        if was_made_here or sha256 == incoming_sha256:
+            os.unlink(file)
+        else:
+            folders.quarantine(self._home, self._ref, Path(file), path, sha256)
+
     def _update(self, **changes: Any) -> None:
         self.holding = self.holding.model_copy(update=changes)
 
@@ -256,24 +317,23 @@ class Recorder:
         try:
             yield
         except BaseException:
-            self.torn = True
+            self.written.torn = True
             raise
 
     def _begin(self) -> None:
         """Before anything changes, so that a kill never leaves a half-changed dataset that shows as whole."""
-        if self.begun:
+        if self.written.begun:
             return
-        store, ref, old, notes = self._store, self._ref, self._request.dataset.holding, self._request.notes
+        store, ref, old = self._store, self._ref, self._request.dataset.holding
         if old and self.replacing:
             store.holdings.put(ref, old.model_copy(update={"complete": False, "verified_at": None}))
             ours = [file.path for file in store.files.of(ref) if file.location is None]
             for path in ours:
-                self.folder.clear(path)
+                self._clear(path)
             if ours:
-                kept = self._request.workspace.home.folder("quarantine", ref)
-                notes.warn(f"the copy that this replaces is kept in {kept}, until you delete it.")
+                self.written.replaced_copy = self._home.folder("quarantine", ref)
         with store.db.transaction():
             if self.replacing:
                 store.forget(ref, keep=("repin",))
             self.save(complete=False, verified_at=None)
-        self.begun = True
+        self.written.begun = True

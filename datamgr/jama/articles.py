@@ -4,14 +4,13 @@ import hashlib
 import json
 import time
 from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
-from datamgr.catalog.jama import CASES_FILE, Journal
+from datamgr.catalog.jama import CASES_FILE
+from datamgr.dataset import Dataset
 from datamgr.errors import UsageError
-from datamgr.fetching.judge import admit
-from datamgr.fetching.plan import Candidate, Request
-from datamgr.fetching.record import FLUSH_SECONDS, Recorder
 from datamgr.formats import read_rows
 from datamgr.jama import tables
 from datamgr.jama.cases import Case, authors_fields, digest, flags, reader_digest
@@ -20,133 +19,152 @@ from datamgr.jama.pages import Reading, read_page
 from datamgr.jama.records import CASE_PREFIX, RAW, SAVED_PAGE, ArticleRecord, article_records
 from datamgr.jama.saved import raw_cases
 from datamgr.jama.summary import extent
+from datamgr.progress import Progress
 from datamgr.sources.interface import RemoteFile
-from datamgr.store.holdings import TableRecord
+from datamgr.store.files import FileRecord
+from datamgr.store.holdings import Repin, TableRecord
 from datamgr.store.log import now
 from datamgr.terms.gate import acceptance
+from datamgr.workspace import Workspace
+from datamgr.workspace.findings import Finding
 
+_FLUSH_SECONDS = 1.0  # a transaction for each saved page would cost more than reading it
 _NO_CASE: dict[str, Any] = {"digest": None, "line_sha256": None, "flags": [], "has_image": None}
 
 
-class Shelf:
-    def __init__(self, request: Request, recorder: Recorder, journal: Journal) -> None:
-        """The link list must be held and intact."""
-        self.request, self.recorder, self.journal = request, recorder, journal
-        self._store, self._ref = request.workspace.store, request.dataset.ref
-        recorder.flush()
-        links = self._store.tables.get(self._ref, journal.links)
+class FileKeeper(Protocol):
+    """What a journal needs of the recorder of a fetch, which writes the dataset's folder and record."""
+
+    records: dict[str, FileRecord]
+    damaged: dict[str, Finding]
+    repins: dict[str, Repin]
+
+    @property
+    def dataset(self) -> Dataset: ...
+    def keep_bytes(
+        self, listed: RemoteFile, data: bytes, via: str | None = None, tables: Sequence[TableRecord] = ()
+    ) -> None: ...
+    def discard(self, path: str) -> None: ...
+    def mark_gone(self, path: str, reason: str) -> None: ...
+    def set_repin(self, path: str, repin: Repin | None) -> None: ...
+    def set_tables(self, paths: Collection[str], tables: Iterable[TableRecord]) -> object: ...
+    def save(self, **changes: Any) -> None: ...
+
+
+class HeldArticles:
+    def __init__(
+        self,
+        workspace: Workspace,
+        dataset: Dataset,
+        keeper: FileKeeper,
+        progress: Progress,
+        repin: str | None,
+    ) -> None:
+        """The link list must be recorded and intact. With `repin`, a reason, a held case may be replaced."""
+        assert dataset.recipe.journal is not None
+        self.journal = journal = dataset.recipe.journal
+        self._workspace, self._dataset, self._keeper, self.repin = workspace, dataset, keeper, repin
+        links = workspace.store.tables.get(dataset.ref, journal.links)
         if links is None:
             raise UsageError(
                 f"`journal.links` names the table {journal.links!r}, which its source does not have."
             )
         self.links_sha256 = links.file_sha256
-        file = Path(recorder.dataset.locate(recorder.records[links.file]))
-        self.articles = read_articles(
-            read_rows(file, links.layout, name=links.file), journal.site, links.file
-        )
-        self.records = {record.number: record for record in article_records(request.workspace).all(self._ref)}
+        file = Path(keeper.dataset.locate(keeper.records[links.file]))
+        self.listed = read_articles(read_rows(file, links.layout, name=links.file), journal.site, links.file)
+        self.records = {record.number: record for record in article_records(workspace).all(dataset.ref)}
         self.cases: dict[int, Case] = {}  # by the publisher's number, as the records are
         self.reader = reader_digest(journal)
-        self.uncompared: list[int] = []  # held cases whose articles gave none this time
-        self._acceptance = acceptance(request.workspace, request.dataset)[1]
+        # The ids of held cases that this run met again:
+        self.uncompared: list[int] = []  # the article gave no case this time
+        self.replaced: list[int] = []
+        self.conflicting: list[int] = []  # it reads differently, and the held one stays
+        self.reworded: list[int] = []  # it reads differently, and the held one's page was lost
+        self._acceptance = acceptance(workspace, dataset)[1]
         self._lost: dict[int, str | None] = {}  # the digests of cases whose pages were damaged
         self._unsaved: set[int] = set()
         self._flushed_at = time.monotonic()
-        self._follow_the_list()
-        self._read_kept_pages()
-        locked = request.options.locked.withdrawn if request.options.locked else {}
-        for article in self.articles:
-            if str(article.id) in locked:
-                self.acknowledge(article, locked[str(article.id)])
+        self._match_records_to_list()
+        damaged = [path for path in keeper.damaged if keeper.records[path].role == "page"]
+        for path in damaged:
+            keeper.discard(path)
+        self.set_aside = len(damaged)
+        self._read_kept_pages(progress)
         self.flush()
 
     def is_withdrawn(self, article: Article) -> bool:
-        return f"{CASE_PREFIX}{article.id}" in self.recorder.expectations.repins
+        return f"{CASE_PREFIX}{article.id}" in self._keeper.repins
 
-    def acknowledge(self, article: Article, reason: str) -> None:
-        if not self.is_withdrawn(article) and article.number not in self.cases:
-            self.recorder.drop(f"{CASE_PREFIX}{article.id}", reason)
+    def mark_withdrawn(self, reasons: Mapping[str, str]) -> None:
+        """`reasons` is by the list's id. A case that is held is never withdrawn."""
+        for article in self.listed:
+            if str(article.id) in reasons and not (
+                self.is_withdrawn(article) or article.number in self.cases
+            ):
+                self._keeper.mark_gone(f"{CASE_PREFIX}{article.id}", reasons[str(article.id)])
 
     def take(
         self, article: Article, reading: Reading, page: bytes | None, via: str, requested: str | None = None
     ) -> None:
         """A case that is held gives way only to a better or a repinned one."""
-        record = self.records[article.number]
-        self._change(article.number, attempts=record.attempts + (via not in (SAVED_PAGE, RAW)))
+        if via not in (SAVED_PAGE, RAW):
+            self._change(article.number, attempts=self.records[article.number].attempts + 1)
         if article.number not in self.cases or self._supersedes(article, reading.case, via):
             if via == RAW and reading.case:
                 page = json.dumps([authors_fields(article, reading.case)]).encode()
             if page is not None:
-                self._keep(article, page, via, requested)
-            self._note(article, reading)
-        if time.monotonic() - self._flushed_at > FLUSH_SECONDS:
+                self._keep_page(article, page, via, requested)
+            self._record_reading(article, reading)
+        if time.monotonic() - self._flushed_at > _FLUSH_SECONDS:
             self.flush()
-
-    def offer(
-        self, listed: RemoteFile, data: bytes, requested: str | None = None, *made: TableRecord
-    ) -> None:
-        with self.recorder.folder.scratch() as file:
-            file.write_bytes(data)
-            candidate = Candidate(
-                listed, file, hashlib.sha256(data).hexdigest(), len(data), via=requested, tables=made
-            )
-            admit(self.request, self.recorder, [candidate])
 
     def flush(self) -> None:
         if self._unsaved:
-            with self._store.db.transaction():
-                self.recorder.save(extent=extent(len(self.cases), len(self.articles)), complete=False)
+            with self._workspace.store.db.transaction():
+                self._keeper.save(extent=extent(len(self.cases), len(self.listed)), complete=False)
                 changed = ((str(number), self.records[number]) for number in sorted(self._unsaved))
-                article_records(self.request.workspace).put_many(self._ref, changed)
+                article_records(self._workspace).put_many(self._dataset.ref, changed)
         self._unsaved.clear()
         self._flushed_at = time.monotonic()
 
-    def _follow_the_list(self) -> None:
-        for number in self.records.keys() - {article.number for article in self.articles}:
+    def _match_records_to_list(self) -> None:
+        for number in self.records.keys() - {article.number for article in self.listed}:
             self._change(number, id=None)
-        for article in self.articles:
+        for article in self.listed:
             if article.number not in self.records:
                 self.records[article.number] = ArticleRecord(
                     id=None, number=article.number, link=article.link
                 )
             self._change(article.number, id=article.id, link=article.link)
 
-    def _read_kept_pages(self) -> None:
-        request, recorder, progress = self.request, self.recorder, self.request.progress
-        damaged = [path for path in recorder.damaged if recorder.records[path].role == "page"]
-        for path in damaged:
-            self.recorder.discard(path)
-        if damaged:
-            request.notes.warn(
-                f"kept pages that were missing or changed have been set aside: {len(damaged):,}."
-            )
+    def _read_kept_pages(self, progress: Progress) -> None:
         lines, unread = self._built_lines(), []
-        for article in self.articles:
+        for article in self.listed:
             record = self.records[article.number]
             if record.kept is None:
                 continue
-            if record.kept not in recorder.records:
+            if record.kept not in self._keeper.records:
                 self._lost[article.number] = record.digest
                 self._change(article.number, kept=None)
-                self._note(article, Reading("failed", "its kept page was missing or changed"))
+                self._record_reading(article, Reading("failed", "its kept page was missing or changed"))
             elif record.reader == self.reader and record.state != "ok":
                 continue
-            elif record.reader == self.reader and (case := _unchanged(article, record, lines)):
+            elif record.reader == self.reader and (case := _case_as_built(article, record, lines)):
                 self.cases[article.number] = case
             else:
-                unread.append((article, request.dataset.managed / record.kept))
-        task = f"Reading the kept pages of {request.dataset.name}"
+                unread.append((article, self._dataset.managed / record.kept))
+        task = f"Reading the kept pages of {self._dataset.name}"
         with progress.task(task, len(unread), unit="items"):
             for article, file in unread:
                 progress.raise_if_cancelled()
-                self._note(article, self._read(article, file))
+                self._record_reading(article, self._read(article, file))
                 progress.advance(task, 1)
 
     def _built_lines(self) -> dict[str, bytes]:
         """By SHA-256. They spare a resumed run the parsing of every page."""
-        if CASES_FILE not in self.recorder.records or CASES_FILE in self.recorder.damaged:
+        if CASES_FILE not in self._keeper.records or CASES_FILE in self._keeper.damaged:
             return {}
-        with (self.request.dataset.managed / CASES_FILE).open("rb") as stream:
+        with (self._dataset.managed / CASES_FILE).open("rb") as stream:
             return {hashlib.sha256(line).hexdigest(): line for line in stream}
 
     def _read(self, article: Article, file: Path) -> Reading:
@@ -156,32 +174,32 @@ class Shelf:
         return Reading("ok", case=case)
 
     def _supersedes(self, article: Article, case: Case | None, via: str) -> bool:
-        request, record, path = self.request, self.records[article.number], f"{CASE_PREFIX}{article.id}"
+        record = self.records[article.number]
         if case is None:
-            self.uncompared.append(article.id)
+            if via not in (SAVED_PAGE, RAW):
+                self.uncompared.append(article.id)
             return False
         if digest(authors_fields(article, case)) == record.digest:
             return record.via == RAW and via != RAW  # a page has the paragraphs and the image as well
-        if request.options.repin or (record.flags and not flags(article, case)):
-            request.notes.warn(f"{path} was replaced by a copy that reads differently.")
-            event = request.notes.event
-            event.replaced_cases, event.reason = [*event.replaced_cases, article.id], request.options.repin
+        if self.repin or (record.flags and not flags(article, case)):
+            self.replaced.append(article.id)
             return True
-        message = "reads differently from the case that is held, which stays."
-        request.notes.find("mismatch", message, path)
+        self.conflicting.append(article.id)
         return False
 
-    def _keep(self, article: Article, page: bytes, via: str, requested: str | None) -> None:
+    def _keep_page(self, article: Article, page: bytes, via: str, requested: str | None) -> None:
         path = f"pages/{article.number}" + (".jama_raw.json" if via == RAW else ".html")
         earlier = self.records[article.number].kept
-        self.offer(RemoteFile(path, article.link if requested else "", role="page"), page, requested)
+        self._keeper.keep_bytes(
+            RemoteFile(path, article.link if requested else "", role="page"), page, requested
+        )
         reference = self._acceptance.reference if self._acceptance else None
         self._change(article.number, kept=path, at=now(), via=via, reference=reference)
         if earlier and earlier != path:
-            self.recorder.discard(earlier)
+            self._keeper.discard(earlier)
 
-    def _note(self, article: Article, reading: Reading) -> None:
-        request, number, case = self.request, article.number, reading.case
+    def _record_reading(self, article: Article, reading: Reading) -> None:
+        number, case = article.number, reading.case
         self._change(number, state=reading.state, detail=reading.detail, reader=self.reader)
         if case is None:
             self._change(number, **_NO_CASE)
@@ -194,11 +212,10 @@ class Shelf:
             flags=flags(article, case),
             has_image=case.has_image,
         )
-        path = f"{CASE_PREFIX}{article.id}"
         if self._lost.pop(number, None) not in (None, self.records[number].digest):
-            request.notes.warn(f"{path} now reads differently from the one that was held.")
+            self.reworded.append(article.id)
         if self.is_withdrawn(article):
-            self.recorder.set_repin(path, None)
+            self._keeper.set_repin(f"{CASE_PREFIX}{article.id}", None)
 
     def _change(self, number: int, /, **changes: Any) -> None:
         record = self.records[number].model_copy(update=changes)
@@ -207,7 +224,7 @@ class Shelf:
             self._unsaved.add(number)
 
 
-def _unchanged(article: Article, record: ArticleRecord, lines: dict[str, bytes]) -> Case | None:
+def _case_as_built(article: Article, record: ArticleRecord, lines: dict[str, bytes]) -> Case | None:
     """The case as it was last built, unless the link list now says something else of it."""
     line = lines.get(record.line_sha256 or "")
     case = tables.case_in(line) if line and record.via != RAW else None

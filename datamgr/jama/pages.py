@@ -27,6 +27,11 @@ class Reading:
     detail: str = ""  # in our words, never the page's
     case: Case | None = None
 
+    @property
+    def is_worth_keeping(self) -> bool:
+        """A page in a new layout can be read again, once the recipe is mended."""
+        return self.state in ("ok", "layout changed")
+
 
 class UnreadablePageError(Exception):
     """Its text completes "the page ..."."""
@@ -155,10 +160,9 @@ def _decode(data: bytes) -> str:
 def _parse(text: str) -> BeautifulSoup:
     try:
         # The doctype stops Beautiful Soup warning that the text looks like XML or a file name.
-        soup = _ShallowSoup(f"<!DOCTYPE html>{text}", "lxml")
+        return _ShallowSoup(f"<!DOCTYPE html>{text}", "lxml")
     except (ParserRejectedMarkup, UnicodeError):
         raise UnreadablePageError("is not HTML") from None
-    return soup
 
 
 class _ShallowSoup(BeautifulSoup):

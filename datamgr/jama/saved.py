@@ -7,12 +7,31 @@ from pathlib import Path
 from typing import Any
 
 from datamgr.catalog.jama import Journal
+from datamgr.catalog.tables import Layout
 from datamgr.errors import UsageError
+from datamgr.formats import read_rows
 from datamgr.jama.cases import OPTION_FIELDS, Case
 from datamgr.jama.links import Article, article_number, lower_keys
 from datamgr.jama.pages import MAX_PAGE_BYTES, Page, Reading, UnreadablePageError
+from datamgr.jama.records import RAW, SAVED_PAGE
+from datamgr.store import folders
 
 _RAW_COLUMNS = ("link", "question", *OPTION_FIELDS, "diagnosis", "explanation", "field")
+
+
+def saved_articles(
+    path: Path, articles: Sequence[Article], journal: Journal, skipped: Counter[str]
+) -> Iterator[tuple[Article, Reading, bytes | None, str]]:
+    """What a file or folder has of each article, with its page and its kind. Pages come first."""
+    files = [path / name for name in sorted(folders.walk(path))] if path.is_dir() else [path]
+    tables = [file for file in files if file.suffix.lower() in (".json", ".csv")]
+    raw = [file for file in tables if file == path or "jama_raw" in file.name.lower()]
+    for article, reading, page in saved_pages(sorted(set(files) - set(raw)), articles, journal, skipped):
+        yield article, reading, page, SAVED_PAGE
+    for file in filter(Path.is_file, raw):
+        # Read whole first, so that a file that is wrong half-way gives nothing.
+        for article, case in list(raw_cases(read_rows(file, Layout()), articles, file, skipped)):
+            yield article, Reading("ok", case=case), None, RAW
 
 
 def saved_pages(
@@ -40,10 +59,6 @@ def saved_pages(
             yield by_number[number], page.read(), html
         else:
             skipped["a page with no article's address" if number is None else "not in the link list"] += 1
-
-
-def is_raw(file: Path) -> bool:
-    return "jama_raw" in file.name.lower() and file.suffix.lower() in (".json", ".csv")
 
 
 def _html_in(file: Path) -> bytes | None:

@@ -1,7 +1,7 @@
 """How much of a journal's dataset is held, and the four facts that make a result on it comparable."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import date
 
 from datamgr.catalog.base import Result
@@ -9,10 +9,8 @@ from datamgr.catalog.jama import CASES
 from datamgr.dataset import Dataset
 from datamgr.jama.cases import Flag, reader_digest
 from datamgr.jama.records import RAW, SAVED_PAGE, ArticleRecord, listed_articles, withdrawn
-from datamgr.words import counted
+from datamgr.words import counted, first_few
 from datamgr.workspace import Workspace
-
-_MOST_NAMED = 20
 
 
 class Problem(Result):
@@ -43,7 +41,7 @@ class JournalSummary(Result):
     def by_problem(self) -> dict[str, list[int]]:
         cases: dict[str, list[int]] = {}
         for problem in self.problems:
-            for kind in map(str, problem.flags) if problem.flags else [problem.state]:
+            for kind in map(str, problem.flags or [problem.state]):
                 cases.setdefault(kind, []).append(problem.id)
         return cases
 
@@ -53,8 +51,7 @@ def extent(obtained: int, listed: int) -> str:
 
 
 def ids(cases: Sequence[int]) -> str:
-    more = f" and {len(cases) - _MOST_NAMED:,} more" if len(cases) > _MOST_NAMED else ""
-    return f"case{'s' * (len(cases) > 1)} {', '.join(map(str, cases[:_MOST_NAMED]))}{more}"
+    return f"{'cases' if len(cases) > 1 else 'case'} {first_few(cases, 20)}"
 
 
 def summarise(workspace: Workspace, dataset: Dataset) -> JournalSummary | None:
@@ -66,9 +63,9 @@ def summarise(workspace: Workspace, dataset: Dataset) -> JournalSummary | None:
     cases = [record for record in records if record.state == "ok"]
     problems = [_problem(r, reasons.get(str(r.id))) for r in records if r.state != "ok" or r.flags]
     states = Counter({"ok": len(cases)}) + Counter(p.state for p in problems if p.state != "ok")
-    held = extent(len(cases), len(records)) + (
-        f", {states['withdrawn']:,} withdrawn" if states["withdrawn"] else ""
-    )
+    held = extent(len(cases), len(records))
+    if states["withdrawn"]:
+        held += f", {states['withdrawn']:,} withdrawn"
     fetched = [r.at.date() for r in cases if r.at and r.via not in (SAVED_PAGE, RAW)]
     adopted = [r.at.date() for r in cases if r.at and r.via in (SAVED_PAGE, RAW)]
     dates = [_span(fetched)] if fetched else []
@@ -91,12 +88,12 @@ def summarise(workspace: Workspace, dataset: Dataset) -> JournalSummary | None:
         facts={
             "Retrieved": "; ".join(dates) or "nothing yet",
             "Cases": held,
-            "Licence": "; ".join([*licences, *_some("none named for", unlicensed)]) or "nothing yet",
+            "Licence": "; ".join([*licences, *_cases_if_any("none named for", unlicensed)]) or "nothing yet",
             "Images": "; ".join(
                 [
                     "no case is left out for having one",
-                    *_some("an image in", images[True]),
-                    *_some("not known for", images[None]),
+                    *_cases_if_any("an image in", images[True]),
+                    *_cases_if_any("not known for", images[None]),
                 ]
             ),
         },
@@ -118,6 +115,18 @@ def stale_cases(workspace: Workspace, dataset: Dataset) -> dict[str, str]:
     return {}
 
 
+def advice_on_articles(name: str, kinds: Collection[str], adopting: bool) -> str | None:
+    """What to do about findings of these kinds."""
+    rest = "Adopt more pages when you have them" if adopting else "A later run asks only for the rest"
+    lines = {
+        "incomplete": f"What is held is kept. {rest}; `datamgr show {name} --json` has the links.",
+        "layout-changed": "Pages in a changed layout are kept. Once the selector is mended in a copy of the "
+        "recipe, they are read again with no new request.",
+        "gone": f"If the journal has withdrawn those that are gone, run: datamgr fetch {name} --repin REASON",
+    }
+    return "\n".join(line for kind, line in lines.items() if kind in kinds) or None
+
+
 def _problem(record: ArticleRecord, withdrawal: str | None) -> Problem:
     state, detail = ("withdrawn", withdrawal) if withdrawal is not None else (record.state, record.detail)
     return Problem(id=record.id or 0, link=record.link, state=state, detail=detail, flags=record.flags)
@@ -127,5 +136,5 @@ def _span(days: Sequence[date]) -> str:
     return " to ".join(map(str, sorted({min(days), max(days)})))
 
 
-def _some(what: str, count: int) -> list[str]:
+def _cases_if_any(what: str, count: int) -> list[str]:
     return [f"{what} {counted(count, 'case')}"] if count else []

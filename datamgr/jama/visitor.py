@@ -58,7 +58,7 @@ class Visitor:
         progress: Progress,
     ) -> None:
         self._journal, self._transport, self._cookies = journal, transport, cookies
-        self._patience = RetryPolicy(config.network.retries, config.network.backoff, progress)
+        self._retry_policy = RetryPolicy(config.network.retries, config.network.backoff, progress)
         self._routes, self._progress = Routes(config.rewrite), progress
         self._robots = Protego.parse("")
         self._not_before = self._last_reply = float("-inf")
@@ -94,7 +94,7 @@ class Visitor:
     def visit(self, link: str) -> Visit:
         try:
             address, reply = self._follow(link)
-            return self._judge(address, reply)
+            return self._classify(address, reply)
         except _DisallowedError:
             return Visit(Reading("no access", "it leads to an address that robots.txt disallows"))
         except UnreadablePageError as error:
@@ -106,7 +106,7 @@ class Visitor:
         except TransferError as error:
             return Visit(Reading("failed", str(error).rstrip(".")))
 
-    def _judge(self, address: str, reply: httpx.Response) -> Visit:
+    def _classify(self, address: str, reply: httpx.Response) -> Visit:
         status = f"HTTP {reply.status_code}"
         if self._is_challenge(reply):
             return Visit(Reading("challenged", f"a challenge page, {status}"))
@@ -121,7 +121,7 @@ class Visitor:
         if not reply.content.strip():
             return Visit(Reading("failed", "the page is empty"))
         reading = Page(reply.content, self._journal).read(address)
-        return Visit(reading, reply.content if reading.state in ("ok", "layout changed") else None)
+        return Visit(reading, reply.content if reading.is_worth_keeping else None)
 
     def _is_challenge(self, reply: httpx.Response) -> bool:
         if reply.headers.get("cf-mitigated") == "challenge":
@@ -139,7 +139,7 @@ class Visitor:
         for _ in range(MOST_REDIRECTS + 1):
             if not self.allows(address):
                 raise _DisallowedError
-            reply = self._patience.last_reply(partial(self._get, address), self._wait_for)
+            reply = self._retry_policy.last_reply(partial(self._get, address), self._wait_for)
             if not reply.has_redirect_location:
                 return address, reply
             address = self._next_hop(address, reply.headers["location"])

@@ -11,7 +11,7 @@ from datamgr.catalog.lockfile import LockedDataset, LockedFile
 from datamgr.catalog.names import giving_way
 from datamgr.catalog.paperwork import comes_with_any_part
 from datamgr.catalog.recipe import Recipe
-from datamgr.fetching.selection import Selection
+from datamgr.fetching.options import Selection
 from datamgr.jama.records import CASE_PREFIX
 from datamgr.store.folders import is_litter
 from datamgr.store.hashing import Digest

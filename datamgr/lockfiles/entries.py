@@ -7,7 +7,7 @@ from datamgr.catalog.lockfile import MOST_NAMED_FILES, LockedDataset
 from datamgr.catalog.origins import SourceSpec
 from datamgr.catalog.reading import validate
 from datamgr.dataset import Dataset
-from datamgr.fetching.selection import Selection
+from datamgr.fetching.options import Selection
 from datamgr.jama.records import is_withdrawal, locked_cases
 from datamgr.lockfiles.recipes import published_source
 from datamgr.store.files import FileRecord

@@ -3,11 +3,10 @@
 from dataclasses import replace
 from pathlib import Path
 
-from datamgr.fetching import journal as jama
-from datamgr.fetching.job import Job
 from datamgr.fetching.options import FetchOptions
+from datamgr.fetching.pipeline import Pipeline
 from datamgr.fetching.plan import Request
-from datamgr.fetching.prerequisites import with_default_part
+from datamgr.fetching.prerequisites import has_articles, with_default_part
 from datamgr.fetching.result import FetchReport
 from datamgr.operations.fetch import fetch
 from datamgr.paths import expanded
@@ -27,11 +26,11 @@ def adopt(
     options, progress = options or FetchOptions(), progress or Progress()
     dataset = workspace.dataset(name, newest=True)
     require_usable(workspace, [dataset], "adopt")
-    if jama.has_articles(dataset, options):
+    if has_articles(dataset, options):
         return fetch(workspace, [dataset.ref], replace(options, saved=expanded(path)), progress)
     with workspace.exclusive(dataset, progress), workspace.logged_on_failure(events.Adopted(), dataset):
         options = with_default_part(dataset, options)
-        job = Job(Request(workspace, workspace.dataset(dataset.ref), options, progress, adopts=True))
-        job.plan_in_place(path)
-        job.run()
-        return FetchReport(datasets=[job.result()])
+        pipeline = Pipeline(Request(workspace, workspace.dataset(dataset.ref), options, progress, "adopt"))
+        pipeline.plan_in_place(path)
+        pipeline.run()
+        return FetchReport(datasets=[pipeline.result()])

@@ -9,9 +9,8 @@ from pydantic import Field
 from datamgr.catalog.base import Result
 from datamgr.dataset import Dataset
 from datamgr.errors import AccessDeniedError, LoginNeededError
-from datamgr.fetching.options import FetchOptions
+from datamgr.fetching.options import FetchOptions, Selection
 from datamgr.fetching.prerequisites import require_obtainable, with_needed_parents
-from datamgr.fetching.selection import Selection
 from datamgr.progress import Progress
 from datamgr.sources.interface import RemoteFile, with_sizes
 from datamgr.store import events
@@ -123,7 +122,7 @@ def _grouped(files: Sequence[RemoteFile]) -> dict[str, list[RemoteFile]]:
         deeper = defaultdict(list)
         for file in files:
             names = file.path.split("/", depth)
-            deeper["/".join(names[:depth]) + "/" * (len(names) > depth)].append(file)
+            deeper["/".join(names[:depth]) + "/" if len(names) > depth else file.path].append(file)
         if len(deeper) > MOST_PARTS:
             break
         groups = deeper

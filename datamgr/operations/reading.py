@@ -150,7 +150,7 @@ def _find_table(workspace: Workspace, dataset: Dataset, name: str | None) -> Tab
         return exact
     new = new_builds(workspace, dataset)
     if name and name.lower() in map(str.lower, new):
-        from datamgr.fetching.catch_up import build_new_tables
+        from datamgr.fetching.pipeline import build_new_tables
 
         if workspace.home.read_only:
             raise TransferError(

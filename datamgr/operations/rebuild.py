@@ -13,10 +13,10 @@ from datamgr.catalog.catalog import Catalog
 from datamgr.catalog.lockfile import LockedDataset, read_lock, render_lock
 from datamgr.dataset import Dataset
 from datamgr.errors import UsageError
-from datamgr.fetching import journal as jama
-from datamgr.fetching.in_place import awaits_adoption
 from datamgr.fetching.options import FetchOptions, Locked
+from datamgr.fetching.prerequisites import awaits_adoption
 from datamgr.fetching.result import Obtained
+from datamgr.jama.options import check_journal_options
 from datamgr.jama.records import case_digests
 from datamgr.lockfiles.catalog import plan_additions, write_additions
 from datamgr.lockfiles.compare import Comparison, Deviation, contradictions, deviations, finding
@@ -79,7 +79,8 @@ class Rebuild:
             additions = plan_additions(workspace, lock)
             trial = additions.over(workspace.catalog)
             self.entries = _parents_first(trial, lock.datasets, chosen_entries(lock, names))
-            jama.check_options((trial.recipes[ref] for ref in self.entries), self.options)
+            if any(trial.recipes[ref].journal for ref in self.entries):
+                check_journal_options(self.options, self.options.include)
             write_additions(workspace, additions)
         self.added = [recipe.ref for recipe in additions.recipes]
         self.carried = {recipe.ref for recipe in lock.recipes}

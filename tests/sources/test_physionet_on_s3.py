@@ -132,7 +132,7 @@ def test_a_cut_download_resumes_signed_and_s3_gets_no_cookie(user, physionet, cl
 def test_a_slow_download_says_what_kept_it_from_s3(
     user, physionet, closed, server, monkeypatch, cloud, keys, cause
 ):
-    monkeypatch.setattr("datamgr.fetching.routes._SLOW_BYTES", 1)
+    monkeypatch.setattr("datamgr.fetching.download._SLOW_BYTES", 1)
     closed.cloud = cloud
     server.fail(None, 403, times=None)
     user.rewrite(POINT, server.url)

@@ -1,0 +1,162 @@
+"""Whether a file may be recorded as part of a dataset, and which rows it would change. It writes nothing."""
+
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from datamgr import formats
+from datamgr.errors import TransferError
+from datamgr.fetching.expectations import WHOSE, Expectations, Expected
+from datamgr.fetching.plan import Candidate, HeldCopy, NotArrived, Note, Request, Verified
+from datamgr.formats.known import POINTER
+from datamgr.store import folders
+from datamgr.store.files import FileRecord, HashEvidence
+from datamgr.store.holdings import Repin
+from datamgr.store.log import now
+from datamgr.tables.compare.result import UPSTREAM
+from datamgr.tables.plan import TablePlan
+from datamgr.tables.records import miscount, with_warning
+from datamgr.transfer import explain_mismatch
+
+MOST_COMPARED = 50  # tables, in one run
+_NOT_DATA = "not-data"  # such as a sign-in page
+
+
+class Rejected(NamedTuple):
+    kind: str  # of the finding
+    message: str
+
+    @property
+    def is_data(self) -> bool:
+        return self.kind != _NOT_DATA
+
+    def as_note(
+        self, request: Request, recorded: Collection[str], candidate: Candidate, kept_at: Path | None
+    ) -> Note:
+        """`kept_at` is a download's place in quarantine."""
+        path, message = candidate.listed.path, self.message
+        if kept_at:
+            message += f" What arrived is kept at {kept_at}."
+            if not self.is_data:
+                return NotArrived(path, TransferError(f"{path}: {message}"))
+        elif candidate.listed.role != "data" and path not in recorded:
+            return f"{path} is not the source's own, and was left out."
+        return request.finding(self.kind, message, path)
+
+
+def verify(
+    request: Request, expectations: Expectations, plan: TablePlan | None, candidate: Candidate
+) -> Verified | Rejected:
+    """By its hash where one is known, and otherwise by its looks and its counts of rows."""
+    listed, file, sha256, reason = candidate.listed, candidate.file, candidate.sha256, request.options.repin
+    path, expected = listed.path, _expected(expectations, candidate)
+    confirmed = expected is not None and expected.sha256 == sha256
+    differs = expected is not None and not confirmed
+    has_other_hash = bool(listed.other_hash) and not differs and not listed.disowns(file, sha256)
+    # Bytes with the right hash are never refused for their looks, but git's hash may be that of a pointer.
+    looks_like = None if confirmed else formats.check_arrival(file, path)
+    if looks_like and (not has_other_hash or looks_like == POINTER.what):
+        return Rejected(_NOT_DATA, f"is {looks_like.rstrip('.')}, and not the data.")
+    if expected and differs and not reason:
+        return Rejected(
+            "mismatch",
+            f"does not have the expected SHA-256.\n"
+            f"  expected {expected.sha256} ({WHOSE[expected.evidence]})\n  found    {sha256}\n"
+            + explain_mismatch(file, expected.sha256, expected.bytes or listed.bytes),
+        )
+
+    evidence: HashEvidence = expected.evidence if expected and confirmed else "first-seen"
+    if listed.other_hash and evidence != "repinned" and not differs:
+        differs = not has_other_hash
+        if differs and not reason:
+            return Rejected("mismatch", f"does not have the source's own hash, {listed.other_hash}.")
+        if evidence == "first-seen":
+            evidence = "published"
+    tables = []
+    if plan and listed.role == "data":
+        try:
+            tables = plan.measure(path, file, sha256, trusted=confirmed or has_other_hash)
+        except formats.FormatError as error:
+            kind = "unsafe" if isinstance(error, formats.UnsafeError) else _NOT_DATA
+            return Rejected(kind, str(error).removeprefix(f"{path}: ").removeprefix(f"{path} "))
+
+    miscounts = {t.name: text for t in tables if (text := miscount(request.dataset, t))}
+    # With no hash to go by, the count is the only check that there is.
+    unproven = bool(miscounts) and expected is None and evidence == "first-seen"
+    if unproven and not reason:
+        name, text = next(iter(miscounts.items()))
+        return Rejected("rows", f"table {name}: {text} No hash is known to confirm the file.")
+    if not (unproven or differs):
+        if evidence != "repinned":
+            return Verified(candidate, evidence, [with_warning(t, miscounts.get(t.name)) for t in tables])
+        if (known := expectations.repins.get(path)) and known.sha256 == sha256:
+            return Verified(candidate, "repinned", tables, known)
+        expected, reason = None, expectations.locked_reason(path)  # the repin is a lock file's
+
+    if request.options.repin and _may_be_damaged(request, candidate):
+        return Rejected(
+            "mismatch",
+            "does not have the hash that the source lists for it, so the download may be damaged. "
+            "Run this command again: if the same bytes arrive twice, they are taken.",
+        )
+    was = expectations.pins.get(path) or expected
+    repin = Repin(
+        source=request.source.id,
+        path=path,
+        sha256=sha256,
+        bytes=candidate.bytes,
+        was=was.sha256 if was else None,
+        reason=reason or "",
+        at=now(),
+    )
+    return Verified(candidate, "repinned", tables, repin)
+
+
+def comparable_record(request: Request, held: HeldCopy, path: str) -> FileRecord | None:
+    """The held file, if a refresh can compare another with it."""
+    record = held.records.get(path) if request.options.refresh else None
+    return record if record and record.role == "data" and path not in held.damaged else None
+
+
+def changed_rows(request: Request, held: HeldCopy, candidate: Candidate, room: int) -> Iterator[Note]:
+    """How the source has changed a held file's tables, while both editions are at hand."""
+    path, dataset = candidate.listed.path, request.dataset
+    record = comparable_record(request, held, path)
+    if record is None or record.sha256 == candidate.sha256 or candidate.stays:
+        return
+    if room <= 0:
+        yield f"only the first {MOST_COMPARED} changed tables were compared."
+        return
+    from datamgr.tables.compare.tables import TableCopy, compare
+
+    declared = {table.name: table for table in dataset.recipe.tables}
+    for table in request.workspace.store.tables.all(dataset.ref):
+        if table.paths_among([path]):
+            name = f"{table.name} ({path})" if table.spans else table.name
+            old, new = (
+                TableCopy(name, name, {path: file}, [(path, table.layout)], declared.get(table.name))
+                for file in (Path(dataset.locate(record)), candidate.file)
+            )
+            yield compare(name, old, new, request.progress, UPSTREAM)
+
+
+def _expected(expectations: Expectations, candidate: Candidate) -> Expected | None:
+    """The hash to hold the file to. Where the source publishes one, that must hold as well as ours."""
+    path, published, sha256 = candidate.listed.path, candidate.listed.sha256, candidate.sha256
+    expected = expectations.of(path, published)
+    if evidence := expectations.pinned(path, sha256):
+        expected = Expected(sha256, candidate.bytes, evidence)
+    agrees_with_ours = expected and expected.sha256 == sha256 and not expected.overrides_source
+    if agrees_with_ours and published and published != sha256:
+        return Expected(published, candidate.listed.bytes, "published")
+    return expected
+
+
+def _may_be_damaged(request: Request, candidate: Candidate) -> bool:
+    """`--repin` takes what the source has now, and not an accident of one download."""
+    # A source that lists nothing has only the recipe's hashes, which are what is being replaced.
+    if candidate.stays or not request.source.lists_files:
+        return False
+    listed, quarantine = candidate.listed, request.workspace.home.folder("quarantine", request.dataset.ref)
+    arrived_before = (quarantine / folders.quarantine_name(listed.path, candidate.sha256)).exists()
+    return not arrived_before and listed.disowns(candidate.file, candidate.sha256)
