@@ -41,7 +41,8 @@ class JournalSummary(Result):
     def by_problem(self) -> dict[str, list[int]]:
         cases: dict[str, list[int]] = {}
         for problem in self.problems:
-            for kind in map(str, problem.flags or [problem.state]):
+            kinds: Sequence[str] = problem.flags
+            for kind in kinds or [problem.state]:
                 cases.setdefault(kind, []).append(problem.id)
         return cases
 
