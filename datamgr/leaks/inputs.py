@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from datamgr.leaks.decode.unpack import Event, Members, Skip, Unpacker, explain
 from datamgr.leaks.git import Blob, BlobReader
+from datamgr.store import folders
 
 
 class File(NamedTuple):
@@ -38,25 +39,35 @@ Input = File | Bytes | Blob | Unopened
 def files_under(paths: Iterable[Path]) -> Iterator[Input]:
     """Each file once. Links to files are followed, as a copy of the folder would follow them."""
     seen: set[str] = set()
-    pending = [(path, True) for path in reversed(list(paths))]
-    while pending:
-        path, named = pending.pop()
-        if (whole := os.path.abspath(path)) in seen:
-            continue
-        seen.add(whole)
-        try:
-            status = path.stat()
-            if stat.S_ISREG(status.st_mode):
-                yield File(str(path), path, status.st_size)
-            elif not stat.S_ISDIR(status.st_mode):
-                yield Unopened(str(path), "not a regular file")
-            elif path.is_symlink() and not named:
-                yield Unopened(str(path), "a link to a folder, which is followed only if you name it")
-            else:
-                inside = sorted((name for name in os.listdir(path) if name != ".git"), reverse=True)
-                pending += [(path / name, False) for name in inside]
-        except OSError as error:
-            yield Unopened(str(path), explain(error))
+    for named in paths:
+        for item in _in_folder(named) if os.path.isdir(named) else [_file(named)]:
+            if (absolute := os.path.abspath(item.path)) not in seen:
+                seen.add(absolute)
+                yield item
+
+
+def _in_folder(folder: Path) -> list[Input]:
+    found: dict[str, Input] = {}
+
+    def on_error(path: str, error: OSError) -> None:
+        found[path] = Unopened(str(folder / path), explain(error))
+
+    for path, entry in folders.entries(folder, skip=lambda name: name == ".git", on_error=on_error):
+        if not entry.is_dir(follow_symlinks=False):
+            found[path] = _file(folder / path)
+    return [found[path] for path in sorted(found, key=lambda path: path.split("/"))]
+
+
+def _file(path: Path) -> Input:
+    try:
+        status = path.stat()
+    except OSError as error:
+        return Unopened(str(path), explain(error))
+    if stat.S_ISREG(status.st_mode):
+        return File(str(path), path, status.st_size)
+    if stat.S_ISDIR(status.st_mode):
+        return Unopened(str(path), "a link to a folder, which is followed only if you name it")
+    return Unopened(str(path), "not a regular file")
 
 
 def read_input(

@@ -3,9 +3,9 @@
 import hashlib
 import os
 import pickle
-from collections import deque
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from concurrent.futures import Executor, Future, wait
+from concurrent.futures import Executor, Future
+from contextlib import closing
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -17,8 +17,9 @@ from datamgr.leaks.index.fingerprints import PrintKey, print_key
 from datamgr.leaks.inputs import File, Input
 from datamgr.leaks.match.probe import Search, Target
 from datamgr.leaks.scanner import TASK, Scanned, scan_inputs
+from datamgr.parallel import MOST_REMOTE_TASKS, batches, submit_all
 from datamgr.progress import Progress
-from datamgr.store.hashing import MOST_REMOTE_TASKS, batches
+from datamgr.store.hashing import BATCH_BYTES, BATCH_FILES, size_and_time
 
 _OTHER_CODE = "does not have this version of datamgr. Install the same on every worker"
 _OTHER_INDEX = "does not see the index as this machine does. Every worker must be able to read DATAMGR_HOME"
@@ -28,15 +29,15 @@ _OTHER_FILE = (
 )
 
 
-class _IndexAt(NamedTuple):
+class _IndexFile(NamedTuple):
     file: str
     seal: str
 
 
 class _Task(NamedTuple):
     key: PrintKey
-    targets: list[tuple[str, _IndexAt, tuple[int, ...] | None]]
-    open_indexes: list[_IndexAt]
+    targets: list[tuple[str, _IndexFile, tuple[int, ...] | None]]
+    open_indexes: list[_IndexFile]
     known_files: Mapping[str, Collection[str]]
     inputs: list[Input]
 
@@ -45,36 +46,28 @@ def scan_elsewhere(
     search: Search, inputs: Sequence[Input], executor: Executor, progress: Progress
 ) -> Iterator[Scanned]:
     """As `scan_inputs`, and in the same order."""
-    targets = [(one.dataset, _at(one.index), one.only_tables) for one in search.targets]
-    task = _Task(print_key(search.key), targets, list(map(_at, search.open_indexes)), search.known_files, [])
-    running: deque[tuple[list[Input], Future[bytes | str]]] = deque()
+    targets = [(one.dataset, _index_file(one.index), one.only_tables) for one in search.targets]
+    task = _Task(
+        print_key(search.key), targets, list(map(_index_file, search.open_indexes)), search.known_files, []
+    )
 
-    def finished(most_running: int) -> Iterator[Scanned]:
-        while len(running) > most_running:
-            progress.raise_if_cancelled()
-            if wait([running[0][1]], 0.2).done:
-                batch, future = running.popleft()
-                yield from _vetted(search, batch, future.result())
-                progress.advance(TASK, sum(item.size for item in batch))
+    def submit(batch: list[Input]) -> Future[bytes | str]:
+        sent = pickle.dumps(task._replace(inputs=list(map(_absolute, batch))))
+        return executor.submit(_entry_point(), _code_digest(), sent)
 
-    with progress.task(TASK, sum(item.size for item in inputs)):
-        try:
-            for group in batches((item, item.path, item.size) for item in inputs):
-                batch = [item for item, _, _ in group]
-                sent = pickle.dumps(task._replace(inputs=list(map(_absolute, batch))))
-                running.append((batch, executor.submit(_envelope(), _code(), sent)))
-                yield from finished(MOST_REMOTE_TASKS)
-            yield from finished(0)
-        finally:
-            for _, future in running:
-                future.cancel()
+    work = batches(inputs, lambda item: item.size, BATCH_BYTES, BATCH_FILES)
+    answers = submit_all(work, submit, MOST_REMOTE_TASKS, progress)
+    with progress.task(TASK, sum(item.size for item in inputs)), closing(answers):
+        for batch, answer in answers:
+            yield from _checked(search, batch, answer)
+            progress.advance(TASK, sum(item.size for item in batch))
 
 
-def _envelope() -> Callable[[str, bytes], bytes | str]:
+def _entry_point() -> Callable[[str, bytes], bytes | str]:
     """Sent by value, so that a scheduler needs no datamgr, and a worker can say that it has none."""
     refusal = _OTHER_CODE
 
-    def deliver(code: str, task: bytes) -> bytes | str:
+    def run(code: str, task: bytes) -> bytes | str:
         try:
             remote = __import__("datamgr.leaks.remote", fromlist=["serve"])
         except ImportError:
@@ -82,25 +75,25 @@ def _envelope() -> Callable[[str, bytes], bytes | str]:
         answer: bytes | str = remote.serve(code, task)
         return answer
 
-    return deliver
+    return run
 
 
 def serve(code: str, sent: bytes) -> bytes | str:
     """What a worker runs. It gives its results, or else why it has none."""
-    if code != _code():
+    if code != _code_digest():
         return _OTHER_CODE
     task: _Task = pickle.loads(sent)
     try:
         # Opened for each task, since a worker outlives an index that is built again or removed.
-        targets = [Target(dataset, _opened(at), only) for dataset, at, only in task.targets]
-        search = Search(task.key, targets, list(map(_opened, task.open_indexes)), task.known_files)
+        targets = [Target(dataset, _open_index(file), only) for dataset, file, only in task.targets]
+        search = Search(task.key, targets, list(map(_open_index, task.open_indexes)), task.known_files)
     except (OSError, ValueError):
         return _OTHER_INDEX
     results = scan_inputs(search, task.inputs, jobs=1)
     return pickle.dumps([(scanned, _status(scanned.input)) for scanned in results])
 
 
-def _vetted(search: Search, batch: list[Input], answer: bytes | str) -> Iterator[Scanned]:
+def _checked(search: Search, batch: list[Input], answer: bytes | str) -> Iterator[Scanned]:
     """A worker without the right mount finds no file there, or another. Neither says anything of ours."""
     if isinstance(answer, str):
         raise _unfinished(answer)
@@ -118,34 +111,30 @@ def _unfinished(why: str) -> TransferError:
 
 
 def _status(item: Input) -> tuple[int, int] | None:
-    """In whole seconds, which is all that some cluster file systems keep."""
-    if isinstance(item, File) and os.path.isfile(item.file):
-        status = item.file.stat()
-        return status.st_size, status.st_mtime_ns // 10**9
-    return None
+    return size_and_time(item.file) if isinstance(item, File) and os.path.isfile(item.file) else None
 
 
 def _absolute(item: Input) -> Input:
     return item._replace(file=item.file.absolute()) if isinstance(item, File) else item
 
 
-def _at(index: Index) -> _IndexAt:
-    return _IndexAt(os.path.abspath(index.file), index.seal)
+def _index_file(index: Index) -> _IndexFile:
+    return _IndexFile(os.path.abspath(index.file), index.seal)
 
 
-def _opened(at: _IndexAt) -> Index:
-    index = Index(Path(at.file))
-    if index.seal != at.seal:
+def _open_index(file: _IndexFile) -> Index:
+    index = Index(Path(file.file))
+    if index.seal != file.seal:
         raise ValueError("another index")
     return index
 
 
 @cache
-def _code() -> str:
+def _code_digest() -> str:
     """Other code would find other things, and two checkouts can have the same version number."""
     package = Path(__file__).parents[1]
     files = sorted(file for part in ("leaks", "formats") for file in (package / part).rglob("*.py"))
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
-_code()  # now, since a worker keeps the code that it loaded through an upgrade
+_code_digest()  # now, since a worker keeps the code that it loaded through an upgrade

@@ -10,7 +10,7 @@ from itertools import chain, groupby
 from datamgr.leaks.decode.unpack import Hashed, Members, Skip
 from datamgr.leaks.git import BlobReader
 from datamgr.leaks.inputs import Input, read_input
-from datamgr.leaks.match.examine import Examined, Outcome, Whole, batches, examine, examine_inputs
+from datamgr.leaks.match.examine import Examined, Outcome, Whole, batch_events, examine, examine_inputs
 from datamgr.leaks.match.probe import Search
 from datamgr.leaks.match.tally import Tally
 from datamgr.leaks.workers import SMALL_JOB, count_jobs, run_all
@@ -36,8 +36,9 @@ def scan_inputs(
     progress = progress or Progress()
     total = sum(item.size for item in inputs)
     jobs = count_jobs(jobs, total)
-    for target in search.targets if total >= SMALL_JOB else ():
-        target.index.read_ahead()
+    if total >= SMALL_JOB:
+        for target in search.targets:
+            target.index.read_ahead()
     with progress.task(TASK, total), closing(BlobReader()) as blobs:
         tasks = _tasks(search, inputs, total // (2 * jobs), blobs, progress)
         with closing(run_all(tasks, jobs, progress)) as results:
@@ -67,7 +68,7 @@ def _tasks(
             small, held = [], 0
         if large:
             events = read_input(item, blobs, on_read, texts=bool(search.targets))
-            for batch in batches(((number, event) for event in events), TASK_SIZE):
+            for batch in batch_events(((number, event) for event in events), TASK_SIZE):
                 yield partial(examine, search, batch)
 
 

@@ -12,28 +12,23 @@ import signal
 import subprocess
 import sys
 import threading
-from collections import deque
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
-from functools import cache, partial
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from functools import cache
 from typing import TypeVar
 
 from datamgr.errors import DatamgrError
+from datamgr.parallel import default_jobs, submit_all
 from datamgr.progress import Progress
 
 T = TypeVar("T")
 
-# One process reads and hands out the work, and cannot keep more than about this many busy.
-MOST_BY_DEFAULT = 8
 SMALL_JOB = 16 << 20  # bytes that take less time than workers take to start
 
 
 def count_jobs(asked: int | None, size: int) -> int:
-    if size < SMALL_JOB:
-        return 1
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return asked or min(cores, MOST_BY_DEFAULT)
+    return 1 if size < SMALL_JOB else asked or default_jobs()
 
 
 def run_all(tasks: Iterable[Callable[[], T]], jobs: int, progress: Progress) -> Generator[T]:
@@ -44,28 +39,12 @@ def run_all(tasks: Iterable[Callable[[], T]], jobs: int, progress: Progress) -> 
             progress.raise_if_cancelled()
             yield task()
         return
-    workers = _Workers()
-    yield from run_in_threads((partial(workers.run, task) for task in tasks), jobs, progress, workers.stop)
-
-
-def run_in_threads(
-    tasks: Iterable[Callable[[], T]], jobs: int, progress: Progress, stop: Callable[[], None] = lambda: None
-) -> Generator[T]:
-    """`stop` is called at the end, before any task that is still running is waited for."""
-    pending: deque[Future[T]] = deque()
-    with ThreadPoolExecutor(jobs) as threads:
-        try:
-            for task in tasks:
-                progress.raise_if_cancelled()
-                pending.append(threads.submit(task))
-                while pending and (len(pending) > 2 * jobs or pending[0].done()):
-                    yield pending.popleft().result()
-            while pending:
-                progress.raise_if_cancelled()
-                yield pending.popleft().result()
-        finally:
-            threads.shutdown(wait=False, cancel_futures=True)
-            stop()
+    # The processes are ended first, so that no thread is left waiting for one.
+    with ThreadPoolExecutor(jobs) as threads, closing(_Workers()) as workers:
+        for _, result in submit_all(
+            tasks, lambda task: threads.submit(workers.run, task), 2 * jobs, progress
+        ):
+            yield result
 
 
 @cache
@@ -106,7 +85,7 @@ class _Workers:
             raise result
         return result
 
-    def stop(self) -> None:
+    def close(self) -> None:
         with self._lock:
             self._stopped = True
         for process in self._processes.values():

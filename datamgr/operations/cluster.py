@@ -28,12 +28,13 @@ def cluster(
     workspace: Workspace, address: str, progress: Progress, *, private: bool = False
 ) -> Iterator[Executor]:
     """With `private`, tasks hold a key, and travel only over TLS or loopback."""
-    patience = workspace.config.network.timeout
-    executor = _Cluster(_connect(address.strip(), patience, private), address, patience, progress)
+    timeout = workspace.config.network.timeout
+    executor = _Cluster(_connect(address.strip(), timeout, private), address, timeout, progress)
     try:
         # Workers join by any address that the scheduler listens on, and are sent their tasks that way.
-        for listening in executor.listening() if private else ():
-            _require_private(listening, f"The scheduler listens on {listening}, which")
+        if private:
+            for listening in executor.listening():
+                _require_private(listening, f"The scheduler listens on {listening}, which")
         yield executor
     finally:
         executor.shutdown()
@@ -54,7 +55,7 @@ def _require_private(address: str, subject: str) -> None:
         )
 
 
-def _connect(address: str, patience: float, private: bool) -> Any:
+def _connect(address: str, timeout: float, private: bool) -> Any:
     try:
         import cloudpickle
         import distributed
@@ -79,7 +80,7 @@ def _connect(address: str, patience: float, private: bool) -> Any:
     for name in list(logging.root.manager.loggerDict):
         if name.startswith(("distributed", "tornado", "asyncio")):
             logging.getLogger(name).setLevel(logging.CRITICAL + 1)
-    seconds = min(patience, _MOST_CONNECT_SECONDS)
+    seconds = min(timeout, _MOST_CONNECT_SECONDS)
     try:
         # Asked first, since a Client waits for ever on a port that is open and silent.
         python = asyncio.run(asyncio.wait_for(_python_at(address), seconds))
@@ -87,11 +88,14 @@ def _connect(address: str, patience: float, private: bool) -> Any:
             with warnings.catch_warnings(action="ignore"):  # of versions of libraries that no task uses
                 return distributed.Client(address, timeout=seconds, set_as_default=False)
     except Exception as error:  # whatever else listens there, Dask fails on it in a way of its own
+        hint = (
+            " Dask's config must name the certificates for TLS."
+            if address.startswith(("tls:", "wss:"))
+            else ""
+        )
         raise TransferError(
             f"No Dask scheduler answers at {address} ({type(error).__name__}). Nothing was checked. "
-            "Check the address, and that the scheduler is running."
-            + " Dask's config must name the certificates for TLS."
-            * address.startswith(("tls:", "wss:"))
+            f"Check the address, and that the scheduler is running.{hint}"
         ) from None
     raise UsageError(
         f"The cluster at {address} runs Python {python}, and Dask needs the same on both sides. "
@@ -109,8 +113,8 @@ async def _python_at(address: str) -> str:
 
 
 class _Cluster(Executor):
-    def __init__(self, client: Any, address: str, patience: float, progress: Progress) -> None:
-        self._client, self._address, self._patience, self._progress = client, address, patience, progress
+    def __init__(self, client: Any, address: str, timeout: float, progress: Progress) -> None:
+        self._client, self._address, self._timeout, self._progress = client, address, timeout, progress
         # Not pure: an answer that the cluster remembers says nothing of the file today.
         self._executor = client.get_executor(pure=False)
         self._pending: set[Future[Any]] = set()
@@ -131,7 +135,7 @@ class _Cluster(Executor):
         except Exception:  # a client that has lost its scheduler
             self._fail("has stopped answering")
         else:
-            task.add_done_callback(lambda task: self._settle(task, answer))
+            task.add_done_callback(lambda task: self._pass_on_result(task, answer))
         return answer
 
     def listening(self) -> list[str]:
@@ -142,7 +146,7 @@ class _Cluster(Executor):
             return await self._client.run_on_scheduler(ask)
 
         try:
-            return list(self._client.sync(answer, callback_timeout=self._patience))
+            return list(self._client.sync(answer, callback_timeout=self._timeout))
         except Exception:
             raise self._fail("has stopped answering, or will not say where it listens") from None
 
@@ -150,9 +154,9 @@ class _Cluster(Executor):
         """The scheduler drops the tasks of a client that has gone."""
         self._closed.set()
         with suppress(Exception):
-            self._client.close(timeout=min(self._patience, _MOST_CONNECT_SECONDS))
+            self._client.close(timeout=min(self._timeout, _MOST_CONNECT_SECONDS))
 
-    def _settle(self, task: Future[Value], answer: Future[Value]) -> None:
+    def _pass_on_result(self, task: Future[Value], answer: Future[Value]) -> None:
         if task.cancelled():
             self._fail("has stopped answering, or dropped the work")
         elif error := task.exception():
@@ -175,12 +179,12 @@ class _Cluster(Executor):
 
     def _watch(self) -> None:
         """Dask gives a dead worker's tasks to the others, but with none left it would wait for ever."""
-        staffed_at, noted = time.monotonic(), False
+        had_workers_at, noted = time.monotonic(), False
         while not self._closed.wait(_POLL_SECONDS):
             workers = self._workers()
             if workers:
-                staffed_at, noted = time.monotonic(), False
-            elif time.monotonic() - staffed_at >= self._patience:
+                had_workers_at, noted = time.monotonic(), False
+            elif time.monotonic() - had_workers_at >= self._timeout:
                 silent = workers is None
                 self._fail("has stopped answering" if silent else f"had no workers for {self._patience:g} s")
                 return
@@ -191,5 +195,5 @@ class _Cluster(Executor):
     def _workers(self) -> Any:
         """None if the scheduler does not answer in time."""
         with suppress(Exception):
-            return self._client.sync(self._client.scheduler.ncores, callback_timeout=self._patience)
+            return self._client.sync(self._client.scheduler.ncores, callback_timeout=self._timeout)
         return None

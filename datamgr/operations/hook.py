@@ -30,7 +30,10 @@ def install_hook(
     # An editor that commits has neither the shell's variables nor its virtual environment.
     # -P: the repository may hold a module named like one of ours.
     words = [Path(sys.executable).as_posix(), "-P", "-m", "datamgr", "scan", "--staged"]
-    words += ["--strict"] * strict + ["--allow-empty"] * allow_empty
+    if strict:
+        words.append("--strict")
+    if allow_empty:
+        words.append("--allow-empty")
     command = f"DATAMGR_HOME={shlex.quote(str(workspace.home.root))} {shlex.join(words)}"
     script = os.fsencode(f"{_HEADER}{command}\n")
     with workspace.logged(events.HookInstalled()):

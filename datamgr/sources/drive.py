@@ -53,12 +53,12 @@ class DriveAccess(Access):
     def __init__(self) -> None:
         super().__init__(ORIGIN)
 
-    def is_interlude(self, url: str, response: httpx.Response) -> bool:
+    def is_interstitial(self, url: str, response: httpx.Response) -> bool:
         is_page = response.headers.get("content-type", "").lower().startswith("text/html")
         is_file = "content-disposition" in response.headers or "folderview" in url
         return response.is_success and is_page and not is_file and bool(drive_id(url))
 
-    def onward(self, url: str, response: httpx.Response) -> str | None:
+    def next_address(self, url: str, response: httpx.Response) -> str | None:
         if drive_id(url) and re.match(
             r"https://accounts\.google\.com/", response.headers.get("location", "")
         ):
@@ -68,7 +68,7 @@ class DriveAccess(Access):
                 "it, or download it in a browser and use `datamgr adopt`.",
                 [Requirement("private", text)],
             )
-        if not self.is_interlude(url, response):
+        if not self.is_interstitial(url, response):
             return None
         from bs4 import BeautifulSoup
 

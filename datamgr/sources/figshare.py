@@ -65,7 +65,7 @@ class _Files(RootModel[list[_File]]):
 
 
 class _FigshareAccess(Access):
-    hands_over = True  # by addresses that last ten seconds
+    redirects_to_cdn = True  # by addresses that last ten seconds
 
 
 class Figshare(Source):

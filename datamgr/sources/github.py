@@ -59,7 +59,7 @@ def find_ref(refs: dict[str, str], name: str) -> str | None:
 
 
 class GitHubAccess(TokenAccess):
-    hands_over = True
+    redirects_to_cdn = True
 
     def __init__(self, repo: str, token: str | None, spare: Callable[[], Credential | None]) -> None:
         super().__init__(API, GITHUB, token, spare)

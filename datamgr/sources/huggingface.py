@@ -63,7 +63,7 @@ def token_not_accepted(endpoint: str) -> LoginNeededError:
 
 
 class HubAccess(TokenAccess):
-    hands_over = True
+    redirects_to_cdn = True
 
     def __init__(
         self,

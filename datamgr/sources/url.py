@@ -14,7 +14,7 @@ from datamgr.sources.interface import SIZE_REQUESTS_AT_ONCE, Credential, Listing
 from datamgr.sources.names import attachment_name, safe_name, told_apart
 from datamgr.transfer import Client
 from datamgr.transfer.auth import Repacker
-from datamgr.transfer.peek import Peek, peek
+from datamgr.transfer.client import Peek, peek
 
 _AT_A_COMMIT = re.compile(r"(?<=^https://raw\.githubusercontent\.com/)([^/]+/[^/]+)/[0-9a-f]{40}/")
 # The site's own download button is for browsers; its API documents the other address.

@@ -7,21 +7,21 @@ import hashlib
 import os
 import stat
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
-from contextlib import ExitStack
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import closing
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from datamgr.errors import TransferError
+from datamgr.parallel import MOST_REMOTE_TASKS, batches, default_jobs, submit_all
 from datamgr.progress import Progress
 
 Item = TypeVar("Item")
 _CHUNK = 2**18  # stays in a core's cache between being read and being hashed
 # A task for each small file would cost more than hashing it.
-_BATCH_FILES = 1000
-_BATCH_BYTES = 32 * 2**20
-_MOST_DEFAULT_JOBS = 8
-MOST_REMOTE_TASKS = 512
+BATCH_FILES = 1000
+BATCH_BYTES = 32 * 2**20
 _OPEN_FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
 
 
@@ -30,11 +30,6 @@ class Digest(NamedTuple):
     bytes: int = 0
     mtime_ns: int = 0
     problem: str | None = None  # "missing", or why it cannot be read
-
-
-def default_jobs() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, _MOST_DEFAULT_JOBS)
 
 
 def digest_file(path: str | Path, on_read: Callable[[int], None] | None = None) -> Digest:
@@ -62,26 +57,23 @@ def digest_file(path: str | Path, on_read: Callable[[int], None] | None = None) 
         return Digest("", problem=error.strerror or "unreadable")
 
 
-def _digest_here(paths: list[str], on_read: Callable[[int], None]) -> list[Digest]:
-    return [digest_file(path, on_read) for path in paths]
-
-
 def _digest_elsewhere(paths: list[str]) -> list[tuple[Any, ...]]:
     """What a worker runs. It may use the standard library alone, and gives back no class of ours."""
     return [tuple(digest_file(path)) for path in paths]
 
 
-def _vetted(path: str, answer: tuple[Any, ...]) -> Digest:
+def size_and_time(path: str | Path) -> tuple[int, int]:
+    """In whole seconds, which is all that some cluster file systems keep."""
+    status = os.stat(path)
+    return status.st_size, status.st_mtime_ns // 10**9
+
+
+def _checked(path: str, answer: tuple[Any, ...]) -> Digest:
     """A worker without the right mount finds no file there, or another. Neither says anything of ours."""
     digest = Digest(*answer)
     if not (os.path.isfile(path) and os.access(path, os.R_OK)):
         return digest_file(path)
-    status = os.stat(path)
-    # In whole seconds, which is all that some cluster file systems keep.
-    if not digest.problem and (digest.bytes, digest.mtime_ns // 10**9) == (
-        status.st_size,
-        status.st_mtime_ns // 10**9,
-    ):
+    if not digest.problem and (digest.bytes, digest.mtime_ns // 10**9) == size_and_time(path):
         return digest
     raise TransferError(
         f"A worker does not see a file as this machine does ({digest.problem or 'another size or time'}). "
@@ -107,48 +99,24 @@ def digest_all(
             raise InterruptedError
         progress.advance(task, amount)
 
-    local = executor is None
+    def submit(batch: list[tuple[Item, str, int]]) -> Future[list[Any]]:
+        if executor:
+            return executor.submit(_digest_elsewhere, [os.path.abspath(path) for _, path, _ in batch])
+        return threads.submit(lambda: [digest_file(path, on_read) for _, path, _ in batch])
+
     jobs = jobs or default_jobs()
-    running: dict[Future[list[Any]], list[tuple[Item, str, int]]] = {}
-
-    def finished(most_running: int) -> Iterator[tuple[Item, Digest]]:
-        while len(running) > most_running:
-            progress.raise_if_cancelled()
-            for future in wait(running, 0.2, FIRST_COMPLETED).done:
-                batch, digests = running.pop(future), future.result()
-                if not local:
-                    digests = [_vetted(path, d) for (_, path, _), d in zip(batch, digests, strict=True)]
-                progress.advance(task, sum(d.bytes for d in digests if not local or d.bytes + 1 < _CHUNK))
-                yield from ((item, digest) for (item, _, _), digest in zip(batch, digests, strict=True))
-
-    with ExitStack() as stack:
-        pool = executor or stack.enter_context(ThreadPoolExecutor(jobs))
+    work = batches(files, itemgetter(2), BATCH_BYTES, BATCH_FILES)
+    results = submit_all(work, submit, MOST_REMOTE_TASKS if executor else 2 * jobs, progress, in_order=False)
+    with ThreadPoolExecutor(jobs) as threads, closing(results):
         try:
-            for batch in batches(files):
-                paths = [path for _, path, _ in batch]
-                if local:
-                    running[pool.submit(_digest_here, paths, on_read)] = batch
-                else:
-                    running[pool.submit(_digest_elsewhere, list(map(os.path.abspath, paths)))] = batch
-                yield from finished(2 * jobs if local else MOST_REMOTE_TASKS)
-            yield from finished(0)
+            for batch, digests in results:
+                if executor:
+                    digests = [_checked(path, d) for (_, path, _), d in zip(batch, digests, strict=True)]
+                # A large file that was read here has been counted by `on_read`.
+                progress.advance(task, sum(d.bytes for d in digests if executor or d.bytes + 1 < _CHUNK))
+                yield from ((item, digest) for (item, _, _), digest in zip(batch, digests, strict=True))
         finally:
             stopped = True
-            for future in running:
-                future.cancel()
-
-
-def batches(files: Iterable[tuple[Item, str, int]]) -> Iterator[list[tuple[Item, str, int]]]:
-    batch: list[tuple[Item, str, int]] = []
-    size = 0
-    for file in files:
-        batch.append(file)
-        size += file[2]
-        if len(batch) >= _BATCH_FILES or size >= _BATCH_BYTES:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
 
 
 def git_blob_sha1(file: Path) -> str:

@@ -3,10 +3,9 @@
 from datamgr.transfer.auth import Access
 from datamgr.transfer.batch import download_all
 from datamgr.transfer.client import Client
-from datamgr.transfer.leftovers import drop_partials
+from datamgr.transfer.downloads import Arrival, Download, Failure
 from datamgr.transfer.mismatch import explain_mismatch
-from datamgr.transfer.results import Arrival, Download, Failure
-from datamgr.transfer.space import require_space
+from datamgr.transfer.partial_downloads import drop_partials, require_space
 
 __all__ = [
     "Access",

@@ -19,7 +19,7 @@ Repacker = Callable[[Path, Path], bool]
 class Access:
     """Sends fixed headers, if any; a source overrides what it needs. Any thread may call any method."""
 
-    hands_over = False  # to a CDN, by signed addresses that it now and then refuses
+    redirects_to_cdn = False  # by signed addresses, which the CDN now and then refuses
 
     def __init__(self, origin: str, headers: dict[str, str] | None = None) -> None:
         self.origin = origin  # before any rewrite
@@ -48,12 +48,12 @@ class Access:
         """Seconds to wait before a retry, where the source says so by other means than Retry-After."""
         return None
 
-    def is_interlude(self, url: str, response: httpx.Response) -> bool:
+    def is_interstitial(self, url: str, response: httpx.Response) -> bool:
         """Whether a success, by its headers, is a page on the way to the file at `url`."""
         return False
 
-    def onward(self, url: str, response: httpx.Response) -> str | None:
-        """Where such a page or a redirect leads, if not to its `Location`. Raises where the way ends."""
+    def next_address(self, url: str, response: httpx.Response) -> str | None:
+        """Where such a page or a redirect leads, if not to its `Location`. Raises if it leads nowhere."""
         return None
 
     def repacker(self, url: str) -> Repacker | None:
@@ -61,7 +61,7 @@ class Access:
         return None
 
 
-class Renewals:
+class LoginRenewals:
     """Turns the refusals that many connections meet into one login."""
 
     def __init__(self, access: Access) -> None:
@@ -69,12 +69,12 @@ class Renewals:
         self._access = access
         self._lock = threading.RLock()
         self._outcome: bool | DatamgrError = False
-        self._unproven = False
+        self._login_untested = False
         self._renewing = False
 
     def accepted(self, signed_at: int) -> None:
         if signed_at == self.count:
-            self._unproven = False
+            self._login_untested = False
 
     def refused(self, signed_at: int, response: httpx.Response, *, may_renew: bool) -> bool:
         """Whether to send the request again."""
@@ -83,7 +83,7 @@ class Renewals:
                 return False
             if signed_at == self.count:
                 # If the last login was never accepted, another will not be, and may lock the account.
-                if may_renew and not self._unproven:
+                if may_renew and not self._login_untested:
                     self._renew(response)
                 elif not isinstance(self._outcome, DatamgrError):
                     return False
@@ -99,5 +99,5 @@ class Renewals:
             self._outcome = error
         finally:
             self._renewing = False
-        self._unproven = self._outcome is True or isinstance(self._outcome, LoginNeededError)
+        self._login_untested = self._outcome is True or isinstance(self._outcome, LoginNeededError)
         self.count += 1

@@ -7,16 +7,13 @@ from pathlib import Path
 
 from datamgr.errors import AccessDeniedError, CancelledError, DatamgrError, UsageError
 from datamgr.progress import Progress
-from datamgr.transfer.background import POLL_SECONDS, in_background
 from datamgr.transfer.client import Client
-from datamgr.transfer.delivery import Delivery
-from datamgr.transfer.meters import Meter
-from datamgr.transfer.partial import Partial
-from datamgr.transfer.partial_downloads import Shelf
-from datamgr.transfer.pull import Job
-from datamgr.transfer.results import Arrival, Download, Failure
-from datamgr.transfer.retrying import NetworkError
-from datamgr.transfer.space import DiskError, disk_error
+from datamgr.transfer.downloader import Downloader
+from datamgr.transfer.downloads import Arrival, BatchProgress, Download, Failure
+from datamgr.transfer.partial_downloads import DiskError, PartialDownloads, disk_error
+from datamgr.transfer.partial_file import PartialFile
+from datamgr.transfer.receiver import DownloadContext
+from datamgr.transfer.retrying import POLL_SECONDS, NetworkError, in_background
 
 MOST_UNCOLLECTED = 64
 # Failures in a row, with no arrival between them, after which no further file is begun.
@@ -24,7 +21,7 @@ MOST_NETWORK_FAILURES = 3
 MOST_FAILURES = 50
 
 # None says that a worker has no more to do.
-Outcome = tuple[Arrival, Partial] | Failure | BaseException | None
+Outcome = tuple[Arrival, PartialFile] | Failure | BaseException | None
 
 
 def download_all(
@@ -38,10 +35,10 @@ def download_all(
     if not downloads:
         return
     try:
-        shelf = Shelf(folder, progress)
+        partials = PartialDownloads(folder, progress)
     except OSError as error:
         raise disk_error(error, folder) from None
-    batch = _Batch(client, downloads, shelf, progress)
+    batch = _Batch(client, downloads, partials, progress)
     try:
         yield from batch.outcomes()
     finally:
@@ -50,18 +47,18 @@ def download_all(
 
 class _Batch:
     def __init__(
-        self, client: Client, downloads: Sequence[Download], shelf: Shelf, progress: Progress
+        self, client: Client, downloads: Sequence[Download], partials: PartialDownloads, progress: Progress
     ) -> None:
-        self._client, self._shelf, self._progress = client, shelf, progress
+        self._client, self._partials, self._progress = client, partials, progress
         self._waiting = iter(downloads)
         self._workers = min(client.connections, len(downloads))
-        self._meter = Meter(progress, downloads)
-        self._seats = threading.Semaphore(client.connections)
-        self._room = threading.Semaphore(MOST_UNCOLLECTED)
+        self._batch_progress = BatchProgress(progress, downloads)
+        self._connection_slots = threading.Semaphore(client.connections)
+        self._outcome_slots = threading.Semaphore(MOST_UNCOLLECTED)
         self._outcomes: queue.SimpleQueue[Outcome] = queue.SimpleQueue()
         self._stop = threading.Event()
         self._lock = threading.Lock()
-        self._running: set[Delivery] = set()
+        self._running: set[Downloader] = set()
         self._failures = self._network_failures = 0
 
     def outcomes(self) -> Iterator[Arrival | Failure]:
@@ -75,7 +72,7 @@ class _Batch:
                 outcome = self._outcomes.get(timeout=POLL_SECONDS)
             except queue.Empty:
                 continue
-            self._room.release()
+            self._outcome_slots.release()
             if outcome is None:
                 working -= 1
             elif isinstance(outcome, BaseException):
@@ -87,55 +84,59 @@ class _Batch:
 
     def close(self) -> None:
         self._stop.set()
-        self._room.release(self._workers)
+        self._outcome_slots.release(self._workers)
         with self._lock:
-            for delivery in self._running:
-                delivery.cancel()
-        self._shelf.close()
-        self._meter.close()
+            for downloader in self._running:
+                downloader.cancel()
+        self._partials.close()
+        self._batch_progress.close()
 
-    def _hand_over(self, arrival: Arrival, file: Partial) -> Iterator[Arrival]:
-        self._shelf.let_go(file)
+    def _hand_over(self, arrival: Arrival, file: PartialFile) -> Iterator[Arrival]:
+        self._partials.stop_tracking(file)
         try:
             yield arrival
         finally:
             # Until the caller has moved it, a kill must not cost the download.
             if not arrival.file.exists():
-                file.forget()
+                file.drop_journal()
 
     def _work(self) -> None:
         try:
-            while self._room.acquire():
-                with self._seats:
+            while self._outcome_slots.acquire():
+                with self._connection_slots:
                     with self._lock:
                         download = None if self._stop.is_set() else next(self._waiting, None)
                     if download is None:
                         break
-                    self._outcomes.put(self._deliver(download))
+                    self._outcomes.put(self._download(download))
         except BaseException as error:
             self._outcomes.put(error)
         self._outcomes.put(None)
 
-    def _deliver(self, download: Download) -> Outcome:
-        delivery = Delivery(Job(self._client, download, self._meter, self._seats), self._shelf, self._stop)
+    def _download(self, download: Download) -> Outcome:
+        downloader = Downloader(
+            DownloadContext(self._client, download, self._batch_progress, self._connection_slots),
+            self._partials,
+            self._stop,
+        )
         with self._lock:
-            self._running.add(delivery)
+            self._running.add(downloader)
         outcome: Outcome
         try:
-            outcome = delivery.run()
+            outcome = downloader.run()
         except CancelledError:
             raise
         except DatamgrError as error:
             outcome = Failure(download, error)
         except OSError as error:
-            outcome = Failure(download, disk_error(error, self._shelf.folder))
+            outcome = Failure(download, disk_error(error, self._partials.folder))
         with self._lock:
-            self._running.discard(delivery)
-            self._tally(outcome.error if isinstance(outcome, Failure) else None)
-        self._meter.finish(download, arrived=not isinstance(outcome, Failure))
+            self._running.discard(downloader)
+            self._count_failures(outcome.error if isinstance(outcome, Failure) else None)
+        self._batch_progress.finish(download, arrived=not isinstance(outcome, Failure))
         return outcome
 
-    def _tally(self, error: DatamgrError | None) -> None:
+    def _count_failures(self, error: DatamgrError | None) -> None:
         if error is None:
             self._failures = self._network_failures = 0
             return

@@ -6,14 +6,21 @@ import functools
 import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from datamgr.catalog.config import MOST_CONNECTIONS
 from datamgr.errors import AccessDeniedError, DatamgrError, TransferError, UsageError
 from datamgr.progress import Progress
-from datamgr.transfer.auth import Access, Renewals
-from datamgr.transfer.hosts import Host, trust_from_environment
-from datamgr.transfer.replies import network_failure, read_reply, status_error
+from datamgr.transfer.auth import Access, LoginRenewals
+from datamgr.transfer.hosts import Host, ssl_context_from_environment
+from datamgr.transfer.replies import (
+    content_length,
+    edition_of,
+    extent_of,
+    network_failure,
+    read_reply,
+    status_error,
+)
 from datamgr.transfer.retrying import (
     BUSY_STATUSES,
     LONGEST_WAIT,
@@ -65,12 +72,12 @@ class Client:
         self.connections = max(1, min(connections, MOST_CONNECTIONS))
         self.timeout = timeout
         self.progress = progress or Progress()
-        self.patience = RetryPolicy(retries, backoff, self.progress)
+        self.retry_policy = RetryPolicy(retries, backoff, self.progress)
         self._routes = Routes(rewrite)
-        self._trust = functools.cache(trust_from_environment)
+        self._ssl_context = functools.cache(ssl_context_from_environment)
         self._lock = threading.Lock()
         self._hosts: dict[Origin, Host] = {}
-        self._renewals: dict[int, Renewals] = {}
+        self._renewals: dict[int, LoginRenewals] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -106,8 +113,8 @@ class Client:
         """The last reply, whatever its status, with its body read. `data` is a form, and is kept secret."""
         stop = self.progress.cancelled
         call = Call(method.upper(), url, stop, access, headers or {}, data, follow_redirects, limit)
-        patience = self.patience if retry else replace(self.patience, retries=0)
-        return patience.last_reply(lambda: self.send(call), lambda reply: self.wait_for(reply, access))
+        retry_policy = self.retry_policy if retry else replace(self.retry_policy, retries=0)
+        return retry_policy.last_reply(lambda: self.send(call), lambda reply: self.wait_for(reply, access))
 
     def error_for(self, response: httpx.Response, url: str, access: Access | None = None) -> DatamgrError:
         # A refusal by a CDN says nothing about the user's account with the source.
@@ -125,7 +132,7 @@ class Client:
         return status_error(response, self.describe(url))
 
     def wait_for(self, response: httpx.Response, access: Access | None) -> float | None:
-        """None unless the status is one that may pass."""
+        """Seconds to wait before trying again, or None if the failure is not a temporary one."""
         told_to_wait = access and response.status_code == 403 and "retry-after" in response.headers
         if not (response.status_code in PASSING_STATUSES or told_to_wait):
             return 0 if self._is_refused_by_cdn(response, access) else None
@@ -133,7 +140,7 @@ class Client:
         return (retry_after(response) or 0) if hint is None else hint
 
     def _is_refused_by_cdn(self, response: httpx.Response, access: Access | None) -> bool:
-        if not (access and access.hands_over and response.status_code == 403 and response.history):
+        if not (access and access.redirects_to_cdn and response.status_code == 403 and response.history):
             return False
         return origin_of(str(response.url)) != origin_of(str(response.history[0].url))
 
@@ -143,7 +150,7 @@ class Client:
             return self._follow(call)[0]
         with self._lock:
             if id(call.access) not in self._renewals:
-                self._renewals[id(call.access)] = Renewals(call.access)
+                self._renewals[id(call.access)] = LoginRenewals(call.access)
             renewals = self._renewals[id(call.access)]
         for resignings in range(MOST_RESIGNINGS + 1):
             signed_at = renewals.count
@@ -181,7 +188,7 @@ class Client:
                 cookies.set_cookie_header(request)
             response = self._exchange(call, request, self._host(origin), asked, where)
             response.history = list(history)
-            location = call.access.onward(asked, response) if call.access else None
+            location = call.access.next_address(asked, response) if call.access else None
             if location is None and response.has_redirect_location:
                 location = response.headers["location"]
             if location is None or not call.follow_redirects:
@@ -229,14 +236,16 @@ class Client:
         import httpx
 
         try:
-            with host.line(call.stop) as transport:
+            with host.connection(call.stop) as transport:
                 response = transport.handle_request(request)
                 response.request = request
                 try:
                     if response.status_code in BUSY_STATUSES:
                         pause = retry_after(response) or 0
-                        host.ease_off(pause if call.consume and pause <= LONGEST_WAIT else 0)
-                    if not response.is_success or (call.access and call.access.is_interlude(asked, response)):
+                        host.slow_down(pause if call.consume and pause <= LONGEST_WAIT else 0)
+                    if not response.is_success or (
+                        call.access and call.access.is_interstitial(asked, response)
+                    ):
                         return read_reply(response, min(call.limit, ERROR_PAGE_LIMIT), where)
                     if call.consume is None:
                         return read_reply(response, call.limit, where)
@@ -252,5 +261,36 @@ class Client:
     def _host(self, origin: Origin) -> Host:
         with self._lock:
             if origin not in self._hosts:
-                self._hosts[origin] = Host(origin, self.connections, self._trust)
+                self._hosts[origin] = Host(origin, self.connections, self._ssl_context)
             return self._hosts[origin]
+
+
+class Peek(NamedTuple):
+    size: int | None
+    disposition: str
+    is_page: bool
+    url: str  # where the redirects ended
+
+
+def peek(client: Client, url: str, access: Access | None = None, *, head: bool = True) -> Peek:
+    """A file's size and headers, without its bytes. Signed links and CDNs often answer only a GET truly."""
+    response = client.request("HEAD", url, access=access, retry=False) if head else None
+    if response is None or response.status_code != 200 or not content_length(response):
+        stop = client.progress.cancelled
+        call = Call("GET", url, stop, access, {"Range": "bytes=0-0"}, consume=lambda _: None)
+        response = client.retry_policy.last_reply(
+            lambda: client.send(call), lambda r: client.wait_for(r, access)
+        )
+    if response.status_code == 416:
+        return Peek(0, "", False, url)
+    if response.status_code not in (200, 206):
+        raise client.error_for(response, url, access)
+    edition = edition_of(response, _size(response))
+    size = None if edition.encoding else edition.size
+    return Peek(size, response.headers.get("content-disposition", ""), edition.is_page, str(response.url))
+
+
+def _size(response: httpx.Response) -> int | None:
+    if response.status_code == 200:
+        return content_length(response)
+    return extent.size if (extent := extent_of(response)) else None

@@ -11,11 +11,10 @@ from pathlib import Path
 
 from datamgr.catalog.addresses import base_name
 from datamgr.errors import CancelledError, TransferError
-from datamgr.transfer.partial import READ_BYTES, Partial
-from datamgr.transfer.results import Download
+from datamgr.transfer.downloads import Download
+from datamgr.transfer.partial_file import READ_BYTES, PartialFile
+from datamgr.transfer.replies import GZIP, is_compression
 
-GZIP = ("gzip", "x-gzip")
-UNREADABLE = ("br", "compress", "deflate", "zstd")
 GZIP_NAMES = (".gz", ".tgz", ".bgz", ".gzip", ".svgz", ".mgz")
 GZIP_MAGIC = b"\x1f\x8b"
 ALWAYS_UNPACKED = 256 * 2**20
@@ -24,11 +23,6 @@ HIGHEST_RATIO = 200
 
 def is_gzip_file(download: Download) -> bool:
     return download.key.lower().endswith(GZIP_NAMES) or base_name(download.url).lower().endswith(GZIP_NAMES)
-
-
-def is_compression(encoding: str) -> bool:
-    """Other labels, such as `UTF-8` or `aws-chunked`, are mistakes that say nothing about the bytes."""
-    return any(name.strip() in GZIP + UNREADABLE for name in encoding.split(","))
 
 
 def was_packed_in_transit(download: Download, encoding: str, file: Path, sha256: str, where: str) -> bool:
@@ -54,7 +48,7 @@ def was_packed_in_transit(download: Download, encoding: str, file: Path, sha256:
 
 
 def unpack(
-    file: Path, into: Partial, download: Download, stop: threading.Event, where: str
+    file: Path, into: PartialFile, download: Download, stop: threading.Event, where: str
 ) -> tuple[str, int]:
     """The SHA-256 and size of what was inside."""
     limit = max(ALWAYS_UNPACKED, HIGHEST_RATIO * file.stat().st_size, download.bytes or 0)

@@ -14,7 +14,7 @@ from ipaddress import ip_address, ip_network
 from typing import TYPE_CHECKING
 
 from datamgr.errors import CancelledError, UsageError
-from datamgr.transfer.background import POLL_SECONDS
+from datamgr.transfer.retrying import POLL_SECONDS
 from datamgr.transfer.routes import Origin
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ if logging.getLogger("httpcore").level == logging.NOTSET:
     logging.getLogger("httpcore").setLevel(logging.INFO)
 
 
-def trust_from_environment() -> ssl.SSLContext:
+def ssl_context_from_environment() -> ssl.SSLContext:
     """Every bundle that is named counts: conda sets one variable, and the user another."""
     import httpx
 
@@ -82,11 +82,11 @@ class Host:
     thread has just taken. `httpx.Client` would also keep cookies, and log signed addresses.
     """
 
-    def __init__(self, origin: Origin, most: int, trust: Callable[[], ssl.SSLContext]) -> None:
+    def __init__(self, origin: Origin, most: int, ssl_context: Callable[[], ssl.SSLContext]) -> None:
         self.proxy = proxy_for(origin)
         self._most = self._limit = most
         self._secure = origin.scheme == "https"
-        self._trust = trust
+        self._ssl_context = ssl_context
         self._changed = threading.Condition()
         self._idle: list[httpx.HTTPTransport] = []
         self._busy = 0
@@ -94,7 +94,7 @@ class Host:
         self._closed = False
 
     @contextmanager
-    def line(self, stop: threading.Event) -> Iterator[httpx.HTTPTransport]:
+    def connection(self, stop: threading.Event) -> Iterator[httpx.HTTPTransport]:
         with self._changed:
             while not self._has_room() and not stop.is_set():
                 self._changed.wait(POLL_SECONDS)
@@ -113,8 +113,8 @@ class Host:
                     self._idle.append(transport)
                 self._changed.notify()
 
-    def ease_off(self, seconds: float) -> None:
-        """Called while holding the line that was turned away."""
+    def slow_down(self, seconds: float) -> None:
+        """Called while holding the connection that the host turned away as too busy."""
         with self._changed:
             self._limit = max(1, min(self._limit, self._busy) - 1)
             self._limited_at = time.monotonic()
@@ -137,13 +137,13 @@ class Host:
         import httpx
 
         # Loading the authorities takes longer than a small download, and plain HTTP needs none.
-        trust = self._trust() if self._secure else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        ssl_context = self._ssl_context() if self._secure else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         try:
             proxy = None
             if self.proxy:
                 secure = self.proxy.startswith("https:")
-                proxy = httpx.Proxy(self.proxy, ssl_context=self._trust() if secure else None)
-            return httpx.HTTPTransport(verify=trust, proxy=proxy)
+                proxy = httpx.Proxy(self.proxy, ssl_context=self._ssl_context() if secure else None)
+            return httpx.HTTPTransport(verify=ssl_context, proxy=proxy)
         except (ValueError, ImportError, httpx.InvalidURL):
             raise UsageError(
                 "The proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY is not a usable address. Give one such as "

@@ -94,7 +94,9 @@ def _proven_change(file: Path, size: int, sha256: str, expected_bytes: int | Non
         for change in _CHANGES
         if expected_bytes is None or (size - expected_bytes) * change.growth > 0
     ]
-    for block, first, last in _blocks(file, size) if trials else ():
+    if not trials:
+        return None
+    for block, first, last in _blocks(file, size):
         for change, digest in trials:
             digest.update(change.undo(block, first, last))
     return next((change.sentence for change, digest in trials if digest.hexdigest() == sha256), None)

@@ -1,47 +1,72 @@
-"""A partial folder as one run sees it: what can be resumed, and what is open."""
+"""A folder of unfinished downloads: what can be resumed, who may be writing to it, and the room left.
 
+File locks do nothing on some cluster file systems, so a data file carries its writer in its name. It is
+taken over, by an atomic rename, only if that writer let go of it or is known to be dead. Otherwise its
+bytes are copied. No two processes ever write to one file.
+"""
+
+import contextlib
+import errno
+import functools
+import hashlib
+import os
+import re
+import shutil
+import socket
+import sys
 import threading
+import time
+from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 
-from datamgr.errors import CancelledError
+from datamgr import words
+from datamgr.errors import CancelledError, TransferError
 from datamgr.progress import Progress
-from datamgr.transfer import leftovers
-from datamgr.transfer.journal import read_journal
-from datamgr.transfer.partial import Partial
+from datamgr.transfer.partial_file import RELEASED, PartialFile, delete_with_journal, journal_of, read_journal
 
-NOTICEABLE_BYTES = 64 * 2**20
+SMALLEST_CHECK_SHOWN = 64 * 2**20
+
+IDLE_SECONDS = 300
+
+_DATA_NAME = re.compile(r"(?P<prefix>[0-9a-f]{16})-[0-9a-f]{8}\.(?P<writer>free|[0-9a-f]{8}-\d{1,10})")
+_JOURNAL_NAME = re.compile(r"[0-9a-f]{16}-[0-9a-f]{8}\.log")
+
+_FULL = {errno.ENOSPC, errno.EDQUOT}
 
 
-class Shelf:
+class PartialDownloads:
+    """Opens the files of one batch, and releases those that are still open when it ends."""
+
     def __init__(self, folder: Path, progress: Progress) -> None:
         for missing in reversed([path for path in (folder, *folder.parents) if not path.exists()]):
             missing.mkdir(mode=0o700, exist_ok=True)
         self.folder = folder
         self._progress = progress
-        self._leftovers = leftovers.survey(folder)
+        self._resumable = resumable_files(folder)
         self._lock = threading.Lock()
-        self._open: set[Partial] = set()
+        self._open: set[PartialFile] = set()
         self._closed = False
 
-    def fresh(self, key: str, identity: str) -> Partial:
-        return self._hold(Partial(leftovers.new_file(self.folder, leftovers.slot_of(key)), identity))
+    def fresh(self, key: str, identity: str) -> PartialFile:
+        return self._track(PartialFile(new_file(self.folder, name_prefix(key)), identity))
 
-    def resumed(self, key: str, identity: str) -> Partial:
+    def resumed(self, key: str, identity: str) -> PartialFile:
         """The furthest that an earlier run got with this download, or else a new file."""
-        files = self._leftovers.get(leftovers.slot_of(key), [])
+        files = self._resumable.get(name_prefix(key), [])
         progress = {file: self._recorded_bytes(file, identity) for file in files}
         partial = None
         for file in sorted(files, key=lambda file: -progress[file]):
             if partial is None and progress[file]:
                 partial = self._restore(file, key, identity, progress[file])
-            leftovers.delete_if_abandoned(file)
+            delete_if_abandoned(file)
         return partial or self.fresh(key, identity)
 
-    def release(self, partial: Partial, *, keep: bool = True) -> None:
+    def release(self, partial: PartialFile, *, keep: bool = True) -> None:
         partial.release(keep=keep)
-        self.let_go(partial)
+        self.stop_tracking(partial)
 
-    def let_go(self, partial: Partial) -> None:
+    def stop_tracking(self, partial: PartialFile) -> None:
         with self._lock:
             self._open.discard(partial)
 
@@ -51,7 +76,7 @@ class Shelf:
             while self._open:
                 self._open.pop().release()
 
-    def _hold(self, partial: Partial) -> Partial:
+    def _track(self, partial: PartialFile) -> PartialFile:
         with self._lock:
             if self._closed:
                 partial.release()
@@ -60,26 +85,155 @@ class Shelf:
         return partial
 
     def _recorded_bytes(self, file: Path, identity: str) -> int:
-        journal = read_journal(leftovers.journal_of(file), identity)
+        journal = read_journal(journal_of(file), identity)
         return sum(block.end - block.start for block in journal.blocks) if journal else 0
 
-    def _restore(self, file: Path, key: str, identity: str, recorded: int) -> Partial | None:
-        taken = leftovers.take_over(file)
+    def _restore(self, file: Path, key: str, identity: str, recorded: int) -> PartialFile | None:
+        taken = take_over(file)
         # Read again, since another process may have had the file since the survey.
-        journal = read_journal(leftovers.journal_of(file), identity)
+        journal = read_journal(journal_of(file), identity)
         if journal is None:
             return None
-        partial = Partial(taken, identity, exists=True) if taken else self.fresh(key, identity)
+        partial = PartialFile(taken, identity, exists=True) if taken else self.fresh(key, identity)
         partial.edition = journal.edition
-        self._hold(partial)
+        self._track(partial)
         task = f"{key} (checking what had arrived)"
-        progress = self._progress if recorded > NOTICEABLE_BYTES else Progress()
-        progress.start(task, recorded)
+        progress = self._progress if recorded > SMALLEST_CHECK_SHOWN else Progress()
         try:
-            partial.restore(journal, lambda amount: progress.advance(task, amount), None if taken else file)
+            with progress.task(task, recorded):
+                partial.restore(journal, lambda done: progress.advance(task, done), None if taken else file)
         except (FileNotFoundError, PermissionError):  # its writer has finished, and moved it away
             self.release(partial, keep=False)
             return None
-        finally:
-            progress.finish(task)
         return partial
+
+
+def text_digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()
+
+
+@functools.cache
+def _machine() -> str:
+    """Names the space in which a process id means something."""
+    try:
+        namespace = os.readlink("/proc/self/ns/pid")
+    except OSError:
+        namespace = ""
+    return text_digest(socket.gethostname() + namespace)[:8]
+
+
+def this_writer() -> str:
+    return f"{_machine()}-{os.getpid()}"
+
+
+def name_prefix(key: str) -> str:
+    return text_digest(key)[:16]
+
+
+def new_file(folder: Path, prefix: str) -> Path:
+    return folder / f"{prefix}-{os.urandom(4).hex()}.{this_writer()}"
+
+
+def may_be_in_use(file: Path) -> bool:
+    match = _DATA_NAME.fullmatch(file.name)
+    if not match or match["writer"] == RELEASED:
+        return False
+    machine, _, process = match["writer"].partition("-")
+    if machine != _machine():
+        return True
+    if sys.platform == "win32":  # which refuses to rename or delete a file that is open
+        return int(process) == os.getpid()
+    try:
+        os.kill(int(process), 0)
+    except ProcessLookupError:
+        return False
+    except (PermissionError, OverflowError):
+        pass
+    return True
+
+
+def take_over(file: Path) -> Path | None:
+    if may_be_in_use(file):
+        return None
+    try:
+        return file.rename(file.with_suffix(f".{this_writer()}"))
+    except OSError:
+        return None
+
+
+def delete_if_abandoned(file: Path) -> None:
+    """At worst this fails another process's download. It cannot spoil one."""
+    with contextlib.suppress(OSError):
+        if time.time() - file.stat().st_mtime > IDLE_SECONDS:
+            delete_with_journal(file)
+        elif taken := take_over(file):
+            delete_with_journal(taken)
+
+
+def resumable_files(folder: Path) -> dict[str, list[Path]]:
+    """The resumable files by the prefix of their names, after clearing away those that can serve nobody."""
+    names = os.listdir(folder)
+    journals = {name for name in names if _JOURNAL_NAME.fullmatch(name)}
+    unclaimed = set(journals)
+    found: dict[str, list[Path]] = defaultdict(list)
+    for name in names:
+        if match := _DATA_NAME.fullmatch(name):
+            file = folder / name
+            unclaimed.discard(journal_of(file).name)
+            if journal_of(file).name in journals:
+                found[match["prefix"]].append(file)
+            else:
+                delete_if_abandoned(file)
+    for name in unclaimed:
+        (folder / name).unlink(missing_ok=True)
+    return found
+
+
+def drop_partials(folder: Path, keys: Iterable[str]) -> None:
+    """For downloads whose bytes turned up elsewhere, and which nothing would ever resume."""
+    found = resumable_files(folder) if folder.is_dir() else {}
+    for key in keys:
+        for file in found.get(name_prefix(key), ()):
+            delete_if_abandoned(file)
+
+
+class DiskError(TransferError):
+    """The disk is at fault, so the other files would fail too."""
+
+
+def require_space(folder: Path, bytes_needed: int) -> None:
+    """Refuse a download that cannot fit. What `folder` holds of it already needs no more room."""
+    held = 0
+    files = list(folder.iterdir()) if folder.is_dir() else []
+    for file in files:
+        with contextlib.suppress(OSError):
+            if not may_be_in_use(file):  # one that may be is copied, not continued
+                status = file.stat()
+                # Ranges leave holes, which take no room yet.
+                held += min(status.st_size, getattr(status, "st_blocks", status.st_size) * 512)
+    require_free(folder, bytes_needed - held)
+
+
+def require_free(folder: Path, needed: int) -> None:
+    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    usage = shutil.disk_usage(existing)
+    # Some network and FUSE mounts report no size at all.
+    if usage.total and needed > usage.free:
+        raise DiskError(
+            f"There is not enough space in {existing}: the download needs {words.size(needed)} more, and "
+            f"{words.size(usage.free)} is free. Free some space, or set DATAMGR_HOME to a larger disk, "
+            "and run this command again."
+        )
+
+
+def disk_error(error: OSError, folder: Path) -> DiskError:
+    reason = error.strerror or str(error)
+    if error.errno in _FULL:
+        return DiskError(
+            f"The disk that holds {folder} is full ({reason}). What can be resumed is kept. "
+            "Free some space and run this command again."
+        )
+    return DiskError(
+        f"Could not write to {folder}: {reason}. What can be resumed is kept. "
+        "Check the folder and its disk, and run this command again."
+    )

@@ -1,9 +1,11 @@
-"""Which failures deserve another try, and how long to wait for it."""
+"""Which failures deserve another try, how long to wait for it, and how such a wait is cancelled."""
 
 from __future__ import annotations
 
 import logging
+import threading
 from collections.abc import Callable
+from concurrent.futures import Future, wait
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
@@ -11,7 +13,6 @@ from typing import TYPE_CHECKING, TypeVar
 
 from datamgr.errors import DatamgrError, TransferError
 from datamgr.progress import Progress
-from datamgr.transfer.background import interruptibly
 
 if TYPE_CHECKING:
     import httpx
@@ -22,10 +23,14 @@ PASSING_STATUSES = frozenset({408, 425, 429, 500, 502, 503, 504})
 BUSY_STATUSES = frozenset({429, 503})
 LONGEST_WAIT = 600.0  # the Hub's rate limit runs in windows of five minutes
 LONGEST_BACKOFF = 30.0
-NOTEWORTHY_WAIT = 5.0
+SHORTEST_WAIT_SHOWN = 5.0
 
 # With no handler, stamina's warning about each retry would be printed across the progress bars.
 logging.getLogger("stamina").addHandler(logging.NullHandler())
+
+T = TypeVar("T")
+
+POLL_SECONDS = 0.1
 
 
 class NetworkError(TransferError):
@@ -33,14 +38,14 @@ class NetworkError(TransferError):
 
 
 class RetryableError(Exception):
-    """A failure that may pass. `error` is what to tell the user if it does not."""
+    """A failure that may be temporary. `error` is what to tell the user if it lasts."""
 
     def __init__(self, error: DatamgrError, wait: float | None = None) -> None:
         super().__init__(str(error))
         self.error, self.wait = error, wait
 
 
-class _StillFailing(DatamgrError):
+class _FailedReply(DatamgrError):
     def __init__(self, response: httpx.Response) -> None:
         super().__init__("")
         self.response = response
@@ -78,17 +83,19 @@ class RetryPolicy:
 
         def attempt() -> httpx.Response:
             if (wait := wait_for(response := ask())) is not None:
-                raise RetryableError(_StillFailing(response), wait)
+                raise RetryableError(_FailedReply(response), wait)
             return response
 
         try:
             return interruptibly(lambda: self.run(attempt), self.progress)
-        except _StillFailing as failing:
+        except _FailedReply as failing:
             return failing.response
 
     def run(self, action: Callable[[], T], worth_repeating: Callable[[], bool] = lambda: True) -> T:
-        """Repeat `action` while it meets setbacks, and raise the last one's error. It sleeps, so call it in
-        the background. A setback that is not worth repeating from here is raised as it is.
+        """Repeat `action` while it raises `RetryableError`, and in the end raise the error that it carries.
+
+        It sleeps, so call it in the background. Where `worth_repeating` says no, the `RetryableError` itself
+        is raised, for an outer loop to retry.
         """
         import stamina
 
@@ -98,7 +105,7 @@ class RetryPolicy:
             if not error.wait or error.wait > LONGEST_WAIT:
                 return not error.wait
             seconds = float(max(error.wait, attempt.next_wait))
-            if seconds >= NOTEWORTHY_WAIT:
+            if seconds >= SHORTEST_WAIT_SHOWN:
                 self.progress.note(
                     f"The source is busy and asks for a pause. Trying again in {seconds:.0f} s."
                 )
@@ -115,6 +122,32 @@ class RetryPolicy:
             ):
                 with attempt:
                     result = action()
-        except RetryableError as setback:
-            raise (setback.error if worth_repeating() else setback) from None
+        except RetryableError as failure:
+            raise (failure.error if worth_repeating() else failure) from None
         return result
+
+
+class _Background(threading.Thread):
+    """Left behind on a cancel, since nothing wakes a thread that is connecting or backing off."""
+
+
+def in_background(action: Callable[[], T]) -> Future[T]:
+    outcome: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(action())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    _Background(target=run, daemon=True).start()
+    return outcome
+
+
+def interruptibly(action: Callable[[], T], progress: Progress) -> T:
+    if isinstance(threading.current_thread(), _Background):  # a login made on the way keeps its locks
+        return action()
+    outcome = in_background(action)
+    while not wait([outcome], POLL_SECONDS).done:
+        progress.raise_if_cancelled()
+    return outcome.result()

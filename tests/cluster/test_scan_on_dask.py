@@ -80,7 +80,7 @@ def test_a_worker_without_this_datamgr_is_a_failure_and_no_pass(user, corpus, cl
     command = ("scan", corpus / "0002.dcm", "--scheduler")
     assert "this version of datamgr" in user.run(*command, cluster.address, status=5).err
     assert user.events("--action", "scan")[-1]["outcome"] == "failed"
-    monkeypatch.setattr(remote, "_code", lambda: "of another version")
+    monkeypatch.setattr(remote, "_code_digest", lambda: "of another version")
     assert "this version of datamgr" in user.run(*command, engines.address, status=5).err
 
 

@@ -186,7 +186,7 @@ def test_a_full_disk_is_named_and_ends_the_batch(bench, server, monkeypatch):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     bench.serve(1000)
-    monkeypatch.setattr("datamgr.transfer.partial.write_fully", refuse)
+    monkeypatch.setattr("datamgr.transfer.partial_file.write_fully", refuse)
     (failure,) = bench.outcomes([bench.download()] * 20, connections=1)
     assert isinstance(failure.error, TransferError) and "is full" in str(failure.error)
 

@@ -6,7 +6,7 @@ import shutil
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -30,7 +30,8 @@ from datamgr.leaks.index.file import (
     seal,
 )
 from datamgr.leaks.index.fingerprints import KIND_MASK, Fingerprinter, Kind, Prints
-from datamgr.leaks.workers import count_jobs, run_all, run_in_threads
+from datamgr.leaks.workers import count_jobs, run_all
+from datamgr.parallel import submit_all
 from datamgr.progress import Progress
 
 BATCH_SIZE = 1 << 20
@@ -204,9 +205,9 @@ def _write_sections(
         return _list_buckets(prints, bits, share), prints << np.uint64(bits) | records
 
     # numpy sorts without the interpreter's lock, so threads will do.
-    parts = run_in_threads((partial(sort_file, f) for f in spill.files), jobs, progress)
-    with progress.task(task, len(spill.files), unit="items"), closing(parts):
-        for number, (buckets, sorted_entries) in enumerate(parts):
+    with progress.task(task, len(spill.files), unit="items"), ThreadPoolExecutor(jobs) as threads:
+        parts = submit_all(spill.files, lambda file: threads.submit(sort_file, file), 2 * jobs, progress)
+        for number, (_, (buckets, sorted_entries)) in enumerate(parts):
             out.seek(buckets_at + 8 * share * number)
             out.write((buckets + np.uint64(written << 32)).astype("<u8", copy=False).data)
             out.seek(entries_at + 8 * written)

@@ -1,6 +1,7 @@
 """Match a batch of decoded text and hashes against every index. This is the work that cores share."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from functools import partial
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from datamgr.leaks.match.probe import KNOWN_BY, Match, Probe, Search, Target
 from datamgr.leaks.match.rows import find_rows
 from datamgr.leaks.match.shorts import find_shorts
 from datamgr.leaks.match.tally import Sighting
+from datamgr.parallel import batches
 
 BATCH_SIZE = 1 << 20  # enough that the few hundred numpy calls for each count for little
 
@@ -38,31 +40,24 @@ class Whole(NamedTuple):
 Outcome = Examined | Whole | Skip | Hashed
 
 
-def batches(events: Iterable[tuple[int, Event]], size: int = BATCH_SIZE) -> Iterator[list[tuple[int, Event]]]:
-    batch, held = [], 0
-    for number, event in events:
-        batch.append((number, event))
-        held += 64 + (len(event.piece.text) if isinstance(event, Text) else 0)
-        if held >= size * 3 // 4:
-            yield batch
-            batch, held = [], 0
-    if batch:
-        yield batch
+def batch_events(events: Iterable[tuple[int, Event]], size: int) -> Iterator[list[tuple[int, Event]]]:
+    def size_of(numbered: tuple[int, Event]) -> int:
+        _, event = numbered
+        return 64 + (len(event.piece.text) if isinstance(event, Text) else 0)
+
+    return batches(events, size_of, size * 3 // 4)
 
 
 def examine_inputs(search: Search, inputs: list[tuple[int, Input]]) -> list[tuple[int, Outcome]]:
-    blobs = BlobReader()
-    try:
+    with closing(BlobReader()) as blobs:
         read = partial(read_input, blobs=blobs, texts=bool(search.targets))
         return examine(search, ((number, event) for number, item in inputs for event in read(item)))
-    finally:
-        blobs.close()
 
 
 def examine(search: Search, events: Iterable[tuple[int, Event]]) -> list[tuple[int, Outcome]]:
     """Each event comes with the number of its input."""
     outcomes: list[tuple[int, Outcome]] = []
-    for batch in batches(events):
+    for batch in batch_events(events, BATCH_SIZE):
         pieces = iter(_match(search, [event.piece for _, event in batch if isinstance(event, Text)]))
         owners = iter(_owners(search, [event.sha256 for _, event in batch if isinstance(event, Hashed)]))
         for number, event in batch:

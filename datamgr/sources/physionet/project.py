@@ -27,7 +27,7 @@ from datamgr.sources.physionet.auth import PhysioNetAccess, account_of, check, f
 from datamgr.sources.physionet.refusals import Project, embargo
 from datamgr.store.holdings import AccountStanding
 from datamgr.transfer import Access, Client
-from datamgr.transfer.peek import peek
+from datamgr.transfer.client import peek
 
 LICENCE = "LICENSE.txt"
 MOST_INDEXES = 16

@@ -1,4 +1,4 @@
-"""Fetching one edition of one file, over one connection or several."""
+"""Receiving one edition of one file, over one connection or several."""
 
 from __future__ import annotations
 
@@ -12,50 +12,50 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from datamgr.errors import CancelledError, TransferError
-from datamgr.transfer.background import POLL_SECONDS, in_background
 from datamgr.transfer.client import Call, Client
-from datamgr.transfer.compression import is_compression, is_gzip_file
-from datamgr.transfer.editions import Edition, content_length, continues, edition_of, extent_of
-from datamgr.transfer.meters import Meter
-from datamgr.transfer.partial import Partial
-from datamgr.transfer.results import Download
-from datamgr.transfer.retrying import NetworkError, RetryableError
-from datamgr.transfer.space import require_free
-from datamgr.transfer.spans import LARGE_FILE, UNBOUNDED, Plan, Span, piece_size
+from datamgr.transfer.compression import is_gzip_file
+from datamgr.transfer.downloads import BatchProgress, Download
+from datamgr.transfer.partial_downloads import require_free
+from datamgr.transfer.partial_file import PartialFile
+from datamgr.transfer.ranges import LARGE_FILE, UNBOUNDED, RangePlan, Span, piece_size
+from datamgr.transfer.replies import Edition, content_length, continues, edition_of, extent_of, is_compression
+from datamgr.transfer.retrying import POLL_SECONDS, NetworkError, RetryableError, in_background
 
 if TYPE_CHECKING:
     import httpx
 
 # A try that brought this much is not counted against the retries: a seven-hour download meets many cuts.
-HEADWAY = 64 * 2**10
+ENOUGH_PROGRESS = 64 * 2**10
 HASHING_PAUSE = 0.02
 RANGE_REJECTIONS = (400, 416, 501)
 
 
-class StartAfresh(Exception):
+class RestartNeeded(Exception):
+    """What has arrived cannot be continued, so the download must begin again with an empty file."""
+
     def __init__(self, *, ranges: bool) -> None:
         self.ranges = ranges  # whether they are still worth asking for
 
 
 @dataclass(frozen=True)
-class Job:
+class DownloadContext:
     client: Client
     download: Download
-    meter: Meter
-    seats: threading.Semaphore  # one for each connection of the batch
+    progress: BatchProgress
+    connection_slots: threading.Semaphore  # one for each connection of the batch
 
 
-class Pull:
-    def __init__(self, job: Job, file: Partial, *, ranges: bool) -> None:
+class Receiver:
+    def __init__(self, context: DownloadContext, file: PartialFile, *, ranges: bool) -> None:
         self.edition = file.edition
         self.size = 0
         self.replies = 0
         self.end_is_unproven = False
-        self._client, self._download = job.client, job.download
-        self._meter, self._seats = job.meter, job.seats
+        self._client, self._download = context.client, context.download
+        self._batch_progress, self._connection_slots = context.progress, context.connection_slots
         self._file = file
         self._ranges = ranges
-        self._plan = Plan()
+        self._plan = RangePlan()
         self._stop = threading.Event()
         self._lock = threading.Lock()
         self._sockets: set[socket.socket] = set()
@@ -102,17 +102,19 @@ class Pull:
         if self.size > LARGE_FILE:
             require_free(self._file.file.parent, self.size - self._file.restored)
             self._file.hashes_on_write = False
-        self._meter.start(self._download, edition.size, self._file.restored)
+        self._batch_progress.start(self._download, edition.size, self._file.restored)
 
     def _work(self, span: Span | None) -> None:
         while span:
             while span.position < span.end:
-                self._client.patience.run(partial(self._ask, span), lambda: self._file.edition is not None)
+                self._client.retry_policy.run(
+                    partial(self._request, span), lambda: self._file.edition is not None
+                )
             self._file.checkpoint(span.end)
             self._plan.complete(span)
             span = self._plan.take(self._stop)
 
-    def _ask(self, span: Span) -> None:
+    def _request(self, span: Span) -> None:
         download, before = self._download, span.position
         if before >= span.end:  # the connection was cut after its last byte
             return
@@ -122,15 +124,15 @@ class Pull:
         try:
             response = self._client.send(call)
         except RetryableError:
-            if self._file.edition and span.position - before >= HEADWAY:
+            if self._file.edition and span.position - before >= ENOUGH_PROGRESS:
                 return
             raise
         if response.is_success:
             return
         if headers and self.edition is None and response.status_code in RANGE_REJECTIONS:
-            raise StartAfresh(ranges=False)
+            raise RestartNeeded(ranges=False)
         if self.edition and response.status_code == 416:
-            raise StartAfresh(ranges=True)
+            raise RestartNeeded(ranges=True)
         error = self._client.error_for(response, download.url, download.access)
         if (wait := self._client.wait_for(response, download.access)) is not None:
             raise RetryableError(error, wait)
@@ -153,10 +155,10 @@ class Pull:
             raise self._client.error_for(response, self._download.url)
         extent = extent_of(response) if response.status_code == 206 else None
         if response.status_code == 206 and (extent is None or extent.start != span.position):
-            raise StartAfresh(ranges=False)
+            raise RestartNeeded(ranges=False)
         size = extent.size if extent else content_length(response)
         if self.edition is None:
-            self._learn(edition_of(response, size), span, extent.end if extent else None)
+            self._adopt_edition(edition_of(response, size), span, extent.end if extent else None)
         elif not extent or not continues(self.edition, response, size):
             raise self._cannot_continue(self.edition, response, size)
         with self._lock:
@@ -166,16 +168,16 @@ class Pull:
             if self.size > LARGE_FILE and extent and not self._has_helpers:
                 self._has_helpers = True
                 for _ in range(self._client.connections - 1):
-                    self._spawn(self._help)
+                    self._spawn(self._work_in_free_slot)
         self._store(response, span, extent.end if extent else size)
 
-    def _learn(self, edition: Edition, span: Span, range_end: int | None) -> None:
+    def _adopt_edition(self, edition: Edition, span: Span, range_end: int | None) -> None:
         # What a server compresses on the way need not come out the same twice.
         stable = not is_compression(edition.encoding) or is_gzip_file(self._download)
         checkable = edition.validator or self._download.sha256
         resumable = self._ranges and edition.size and stable and checkable
         if range_end is not None and not (resumable or (stable and range_end == edition.size)):
-            raise StartAfresh(ranges=False)
+            raise RestartNeeded(ranges=False)
         self.edition = edition
         self._file.edition = edition if resumable else None
         self._prepare(edition)
@@ -191,7 +193,7 @@ class Pull:
                 "file, perhaps a sign-in or quota page. What had arrived is kept. Open the address in a "
                 "browser to see why, then run this command again."
             )
-        return StartAfresh(ranges=not continues(edition, response, size))
+        return RestartNeeded(ranges=not continues(edition, response, size))
 
     def _store(self, response: httpx.Response, span: Span, promised: int | None) -> None:
         connection = response.extensions["network_stream"].get_extra_info("socket")
@@ -205,7 +207,7 @@ class Pull:
                 if wanted:
                     self._file.write(span.position, chunk[:wanted])
                     span.position += wanted
-                    self._meter.advance(self._download, wanted)
+                    self._batch_progress.advance(self._download, wanted)
                 # Reading a reply to its end is what keeps the connection open for the next.
                 if span.position == span.end and (span.end != promised or wanted < len(chunk)):
                     return
@@ -230,16 +232,16 @@ class Pull:
 
         return in_background(run)
 
-    def _help(self) -> None:
-        while not self._seats.acquire(timeout=POLL_SECONDS):
-            if self._stop.is_set() or self._plan.frontier() is None:
+    def _work_in_free_slot(self) -> None:
+        while not self._connection_slots.acquire(timeout=POLL_SECONDS):
+            if self._stop.is_set() or self._plan.complete_up_to() is None:
                 return
         try:
             self._work(self._plan.take(self._stop))
         finally:
-            self._seats.release()
+            self._connection_slots.release()
 
     def _hash_behind(self) -> None:
-        while (frontier := self._plan.frontier()) is not None and not self._stop.is_set():
-            self._file.hash_up_to(frontier)
+        while (complete_up_to := self._plan.complete_up_to()) is not None and not self._stop.is_set():
+            self._file.hash_up_to(complete_up_to)
             self._stop.wait(HASHING_PAUSE)

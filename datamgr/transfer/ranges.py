@@ -1,4 +1,4 @@
-"""Sharing the missing parts of one file among connections."""
+"""Sharing the missing byte ranges of one file among connections."""
 
 import threading
 import time
@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from datamgr.errors import CancelledError
-from datamgr.transfer.background import POLL_SECONDS
+from datamgr.transfer.retrying import POLL_SECONDS
 
 LARGE_FILE = 16 * 2**20
 # Pieces are taken in order and kept modest, so that hashing follows close behind, from the page cache.
@@ -35,7 +35,7 @@ class Span:
         self.position = self.admitted = self.start
 
 
-class Plan:
+class RangePlan:
     def __init__(self) -> None:
         self._changed = threading.Condition()
         self._gaps: deque[tuple[int, int]] = deque()
@@ -64,7 +64,7 @@ class Plan:
                     return self.begin(start, min(end, start + self._piece))
                 if not self._active:
                     return None
-                if span := self._relieve_slowest():
+                if span := self._split_slowest():
                     return span
                 self._changed.wait(POLL_SECONDS)
             raise CancelledError
@@ -80,13 +80,13 @@ class Plan:
             self._active.discard(span)
             self._changed.notify_all()
 
-    def frontier(self) -> int | None:
+    def complete_up_to(self) -> int | None:
         """Every byte before this one has arrived. None once all have."""
         with self._changed:
             starts = [span.position for span in self._active]
             return min([*starts, self._gaps[0][0]] if self._gaps else starts, default=None)
 
-    def _relieve_slowest(self) -> Span | None:
+    def _split_slowest(self) -> Span | None:
         now = time.monotonic()
 
         def seconds_left(span: Span) -> float:

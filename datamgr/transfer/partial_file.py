@@ -1,25 +1,83 @@
-"""One file on its way: written at any offset, hashed in order, and journalled for the next run."""
+"""One file on its way: written at any offset, hashed in order, and journalled for the next run.
+
+The journal is one line of JSON, then a line `START END CRC32` for each block, appended after the block is
+written. Nothing is synced: a block that a power cut lost fails its CRC, and is fetched again.
+"""
 
 import contextlib
 import hashlib
 import io
+import json
 import os
+import re
 import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 from isal.isal_zlib import crc32
 
-from datamgr.errors import CancelledError
-from datamgr.transfer import leftovers
-from datamgr.transfer.editions import Edition
-from datamgr.transfer.journal import Block, Journal, block_line, header_line
+from datamgr.errors import CancelledError, TransferError
+from datamgr.transfer.replies import Edition
+
+FORMAT_VERSION = 1
+LARGEST_BLOCK = 16 * 2**20
+
+_BLOCK = re.compile(rb"(\d{1,18}) (\d{1,18}) (\d{1,10})\n")
 
 # A kill loses no more than this much of each connection's work.
 BLOCK_BYTES = 2 * 2**20
 BLOCK_SECONDS = 2.0
 READ_BYTES = 2**20
+RELEASED = "free"  # in a file's name, where its writer would be
+
+
+class Block(NamedTuple):
+    start: int
+    end: int
+    crc: int
+
+
+class Journal(NamedTuple):
+    edition: Edition
+    blocks: list[Block]
+
+
+def header_line(identity: str, edition: Edition) -> bytes:
+    header = {"format_version": FORMAT_VERSION, "identity": identity, **edition._asdict()}
+    return json.dumps(header).encode() + b"\n"
+
+
+def block_line(block: Block) -> bytes:
+    # The first line end parts it from a line that a kill left unfinished.
+    return b"\n%d %d %d\n" % block
+
+
+def read_journal(file: Path, identity: str) -> Journal | None:
+    """None if it is damaged, or is about another download."""
+    try:
+        with file.open("rb") as stream:
+            header = json.loads(stream.readline(4096))
+            if header["format_version"] > FORMAT_VERSION:
+                raise TransferError(
+                    f"A newer datamgr began a download in {file.parent}. It is untouched. "
+                    "Upgrade datamgr, or delete that folder to start afresh."
+                )
+            edition = Edition(*(header[name] for name in Edition._fields))
+            size = edition.size
+            if header["identity"] != identity or not isinstance(size, int):
+                return None
+            if not isinstance(edition.validator, str | None):
+                return None
+            blocks = [
+                Block(*map(int, match.groups())) for line in stream if (match := _BLOCK.fullmatch(line))
+            ]
+    except (OSError, ValueError, KeyError, TypeError, RecursionError):
+        return None
+    return Journal(
+        edition, sorted(b for b in blocks if b.start < b.end <= min(size, b.start + LARGEST_BLOCK))
+    )
 
 
 def open_private(file: Path, mode: str) -> io.FileIO:
@@ -33,7 +91,7 @@ def write_fully(stream: io.FileIO, data: bytes) -> None:
         written += stream.write(data[written:])
 
 
-class Partial:
+class PartialFile:
     """Once it is closed every write raises, so a thread that was left behind can do no harm."""
 
     def __init__(self, file: Path, identity: str, *, exists: bool = False) -> None:
@@ -50,7 +108,7 @@ class Partial:
         self._journalled = exists
         self._written = 0
         self._unrecorded: dict[int, tuple[Block, float]] = {}  # by where each ends
-        self._given_up = False
+        self._released = False
 
     def restore(self, journal: Journal, advance: Callable[[int], None], origin: Path | None = None) -> None:
         """Take the blocks that are still sound, from this file or by copying them from `origin`."""
@@ -94,7 +152,7 @@ class Partial:
             if self.hashes_on_write and offset == self.hashed:
                 self._hash(data)
             if self.edition:
-                self._note(offset, data, self.edition)
+                self._add_to_block(offset, data, self.edition)
 
     def checkpoint(self, end: int) -> None:
         """Record the block that ends here, since its connection has no more to add."""
@@ -116,32 +174,33 @@ class Partial:
             self._open().close()
         return self._digest.hexdigest()
 
-    def forget(self) -> None:
+    def drop_journal(self) -> None:
         """Give up resuming, and leave the data file to whoever has it."""
         with self._lock:
             self.edition = None
             if self._journalled:
                 self._journalled = False
                 with contextlib.suppress(OSError):
-                    leftovers.journal_of(self.file).unlink()
+                    journal_of(self.file).unlink()
 
     def release(self, *, keep: bool = True) -> None:
         """Leave what can be resumed to the next run, and delete what cannot."""
         with self._lock:
             self.edition = self.edition if keep else None
-            if self._given_up:
+            if self._released:
                 return
-            self._given_up = True
+            self._released = True
             with contextlib.suppress(OSError):
                 self._stream.close()
-            with contextlib.suppress(OSError):  # on a full disk, the last blocks go unrecorded
-                for block, _ in self._unrecorded.values() if self.edition else ():
-                    self._record(block)
+            if self.edition:
+                with contextlib.suppress(OSError):  # on a full disk, the last blocks go unrecorded
+                    for block, _ in self._unrecorded.values():
+                        self._record(block)
             if self.edition and self._journalled:
                 with contextlib.suppress(OSError):
-                    self.file.rename(self.file.with_suffix(f".{leftovers.RELEASED}"))
+                    self.file.rename(self.file.with_suffix(f".{RELEASED}"))
                     return
-            leftovers.delete(self.file)
+            delete_with_journal(self.file)
 
     def _open(self) -> io.FileIO:
         if self._stream.closed:
@@ -158,7 +217,7 @@ class Partial:
         self._digest.update(data)
         self.hashed += len(data)
 
-    def _note(self, offset: int, data: bytes, edition: Edition) -> None:
+    def _add_to_block(self, offset: int, data: bytes, edition: Edition) -> None:
         now = time.monotonic()
         block, began = self._unrecorded.pop(offset, (Block(offset, offset, 0), now))
         block = Block(block.start, offset + len(data), crc32(data, block.crc))
@@ -174,6 +233,16 @@ class Partial:
     def _record(self, block: Block) -> None:
         assert self.edition
         header = b"" if self._journalled else header_line(self._identity, self.edition)
-        with open_private(leftovers.journal_of(self.file), "a") as stream:
+        with open_private(journal_of(self.file), "a") as stream:
             self._journalled = True
             write_fully(stream, header + block_line(block))
+
+
+def journal_of(file: Path) -> Path:
+    return file.with_suffix(".log")
+
+
+def delete_with_journal(file: Path) -> None:
+    for path in (journal_of(file), file):
+        with contextlib.suppress(OSError):
+            path.unlink()
