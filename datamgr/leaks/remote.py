@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from datamgr.errors import TransferError
 from datamgr.leaks.index.file import Index
-from datamgr.leaks.index.fingerprints import PrintKey, print_key
+from datamgr.leaks.index.fingerprints import FingerprintKey, fingerprint_key
 from datamgr.leaks.inputs import File, Input
 from datamgr.leaks.match.probe import Search, Target
 from datamgr.leaks.scanner import TASK, Scanned, scan_inputs
@@ -35,7 +35,7 @@ class _IndexFile(NamedTuple):
 
 
 class _Task(NamedTuple):
-    key: PrintKey
+    key: FingerprintKey
     targets: list[tuple[str, _IndexFile, tuple[int, ...] | None]]
     open_indexes: list[_IndexFile]
     known_files: Mapping[str, Collection[str]]
@@ -48,7 +48,11 @@ def scan_elsewhere(
     """As `scan_inputs`, and in the same order."""
     targets = [(one.dataset, _index_file(one.index), one.only_tables) for one in search.targets]
     task = _Task(
-        print_key(search.key), targets, list(map(_index_file, search.open_indexes)), search.known_files, []
+        fingerprint_key(search.key),
+        targets,
+        list(map(_index_file, search.open_indexes)),
+        search.known_files,
+        [],
     )
 
     def submit(batch: list[Input]) -> Future[bytes | str]:

@@ -1,4 +1,4 @@
-"""Scan inputs against indexes, and say what was found in each."""
+"""Scan inputs against indexes, and add up what was found in each."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -7,19 +7,77 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain, groupby
 
+from datamgr.leaks.decode.pieces import Location
 from datamgr.leaks.decode.unpack import Hashed, Members, Skip
 from datamgr.leaks.git import BlobReader
 from datamgr.leaks.inputs import Input, read_input
-from datamgr.leaks.match.examine import Examined, Outcome, Whole, batch_events, examine, examine_inputs
-from datamgr.leaks.match.probe import Search
-from datamgr.leaks.match.tally import Tally
+from datamgr.leaks.match.examine import (
+    Examined,
+    Outcome,
+    Sighting,
+    Whole,
+    batch_events,
+    examine,
+    examine_inputs,
+)
+from datamgr.leaks.match.probe import Level, Search
 from datamgr.leaks.workers import SMALL_JOB, count_jobs, run_all
 from datamgr.progress import Progress
+
+MOST_LOCATIONS = 20
+# One short cell is a coincidence. They count once there are this many, this long in all, and this close.
+FEWEST_SHORT_CELLS = 4
+LEAST_SHORT_TEXT = 80
+WIDEST_SHORT_GAP = 6000  # leaves room for a model's answer after each question
 
 TASK_SIZE = 2 << 20
 TASK = "Scanning"
 
 Outcomes = list[tuple[int, Outcome]]
+
+
+@dataclass
+class Tally:
+    """What matched of one dataset in one file. It holds no text."""
+
+    levels: set[Level] = field(default_factory=set)
+    records: set[int] = field(default_factory=set)
+    characters: int = 0
+    _first: list[Sighting] = field(default_factory=list)
+    _waiting: list[Sighting] = field(default_factory=list)  # short records, until there are several
+    _lengths: dict[int, int] = field(default_factory=dict)  # of those, by record
+    _last_short: int = 0
+
+    def add(self, seen: Sighting) -> None:
+        """In the order of the file."""
+        if seen.level != "short-records":
+            self._count(seen)
+            return
+        if seen.position - self._last_short > WIDEST_SHORT_GAP:
+            self._waiting, self._lengths = [], {}
+        self._last_short = seen.position
+        if self._has_enough_short_cells():
+            self._count(seen)
+        elif seen.length > self._lengths.get(seen.record, 0):
+            self._lengths[seen.record] = seen.length
+            self._waiting.append(seen)
+            if self._has_enough_short_cells():
+                for earlier in self._waiting:
+                    self._count(earlier)
+
+    def _has_enough_short_cells(self) -> bool:
+        return len(self._lengths) >= FEWEST_SHORT_CELLS and sum(self._lengths.values()) >= LEAST_SHORT_TEXT
+
+    def _count(self, seen: Sighting) -> None:
+        self.levels.add(seen.level)
+        self.records.add(seen.record)
+        self.characters += seen.characters
+        if len(self._first) < MOST_LOCATIONS and all(seen.location != s.location for s in self._first):
+            self._first.append(seen)
+
+    @property
+    def locations(self) -> list[Location]:
+        return [seen.location for seen in sorted(self._first, key=lambda seen: seen.position)]
 
 
 @dataclass

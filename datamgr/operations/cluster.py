@@ -186,10 +186,10 @@ class _Cluster(Executor):
                 had_workers_at, noted = time.monotonic(), False
             elif time.monotonic() - had_workers_at >= self._timeout:
                 silent = workers is None
-                self._fail("has stopped answering" if silent else f"had no workers for {self._patience:g} s")
+                self._fail("has stopped answering" if silent else f"had no workers for {self._timeout:g} s")
                 return
             elif workers is not None and not noted:
-                self._progress.note(f"The cluster has no workers. Waiting {self._patience:g} s for one.")
+                self._progress.note(f"The cluster has no workers. Waiting {self._timeout:g} s for one.")
                 noted = True
 
     def _workers(self) -> Any:

@@ -36,9 +36,8 @@ class LoggedOut(Result):
 
 
 def service_named(name: str) -> str:
-    for service, way in SERVICES.items():
-        if name.lower() in (service, way.alias):
-            return service
+    if name.lower() in SERVICES:
+        return name.lower()
     raise UsageError(f"There is no service called {name!r}.{suggest(name, SERVICES)}")
 
 

@@ -47,7 +47,8 @@ def _for_pre_commit(paths: Sequence[Path]) -> Iterator[Input]:
         named = {top / name: Path(os.path.relpath(top / name)) for name in git.tracked(top)}
     blobs = list(_in_git(folders, True, False)) if folders or not paths else []
     others = named.keys() - {top / blob.path for blob in blobs}
-    blobs += [blob for blob in git.staged_blobs(top) if top / blob.path in others] if others else []
+    if others:
+        blobs += [blob for blob in git.staged_blobs(top) if top / blob.path in others]
     yield from blobs
     as_staged = {top / blob.path for blob in blobs} - {top / name for name in git.modified(top)}
     yield from files_under(path for whole, path in named.items() if whole not in as_staged and path.is_file())

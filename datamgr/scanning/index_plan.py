@@ -10,11 +10,7 @@ from datamgr.cached import cached_property
 from datamgr.catalog.catalog import shipped_catalog
 from datamgr.catalog.paperwork import is_paperwork
 from datamgr.catalog.tables import Build, Table
-from datamgr.catalog.verdicts import (
-    Part,
-    evaluation_parts,
-    is_restricted,
-)
+from datamgr.catalog.verdicts import Part, evaluation_parts, is_restricted
 from datamgr.dataset import Dataset
 from datamgr.leaks.decode.binaries import WEIGHTS, Textless, textless
 from datamgr.leaks.index.file import Index
@@ -27,7 +23,7 @@ from datamgr.workspace.integrity import compare_size_and_time, extra_files
 
 # A shipped recipe names the fields worth indexing. A table this long with none named holds measurements.
 MOST_ROWS_WITHOUT_FIELDS = 1_000_000
-_MOST_LOOKED_AT = 2000  # files; a commit waits for the look
+_MOST_LOOKED_AT = 2000  # files whose size and time are compared while a commit waits
 _PACKED = (".gz", ".tgz", ".bz2", ".xz", ".zst", ".zip", ".xlsx", ".parquet")
 _GROWTH = 3  # of clinical text, when unpacked
 
@@ -42,7 +38,7 @@ class PlannedTable(NamedTuple):
 class IndexPlan:
     workspace: Workspace
     dataset: Dataset
-    excusing: bool = False  # an open dataset's pinned files, whose text is nobody's leak
+    excusing: bool = False  # indexes an open dataset's pinned files, whose text is then not a leak
 
     @property
     def file(self) -> Path:
@@ -60,6 +56,7 @@ class IndexPlan:
 
     @cached_property
     def stamp(self) -> str:
+        """A digest of all that the index depends on. An index with another stamp is stale."""
         # In one query, since a commit waits for this and a dataset can have hundreds of thousands of files.
         files = self.workspace.store.db.query(
             "SELECT group_concat(sha256, '') FROM files WHERE dataset = ?", (self.dataset.ref,)
@@ -167,17 +164,16 @@ class IndexPlan:
         )
 
     def is_for_testing(self, record: TableRecord | None = None) -> bool:
-        """One table, or else the whole dataset."""
+        """Whether this table, or without one the whole dataset, may not be trained on."""
         part = Part(record.name, record.file, bool(record.build)) if record else None
         grounds = unsettled(self.workspace, self.dataset, "train", part).grounds
         return any((ground.kind, ground.verdict) == ("intent", "forbidden") for ground in grounds)
 
     @cached_property
     def test_tables(self) -> tuple[int, ...]:
-        """By position."""
-        if not any(link.evaluation_only for link in self.dataset.lineage) and not evaluation_parts(
-            self.dataset.lineage
-        ):
+        """The positions of the tables that are for testing only."""
+        lineage = self.dataset.lineage
+        if not (any(link.evaluation_only for link in lineage) or evaluation_parts(lineage)):
             return ()
         return tuple(n for n, table in enumerate(self.tables) if self.is_for_testing(table.record))
 
@@ -220,6 +216,9 @@ def looked_for(workspace: Workspace, datasets: list[Dataset], use: str) -> list[
 
 
 def excusing(workspace: Workspace, datasets: list[Dataset]) -> list[IndexPlan]:
-    """Only the shipped catalog can excuse, or anyone could add a leak as an open dataset."""
+    """Plans for the open datasets whose text is not a leak, even where a restricted one has it too.
+
+    Only shipped datasets count, or anyone could add a leak as an open dataset.
+    """
     plans = [IndexPlan(workspace, d, excusing=True) for d in datasets if d.shipped and not d.restricted]
     return [plan for plan in plans if plan.files]

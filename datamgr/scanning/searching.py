@@ -17,9 +17,8 @@ from datamgr.leaks import git
 from datamgr.leaks.decode.unpack import Members
 from datamgr.leaks.index.fingerprints import SMALLEST_FILE
 from datamgr.leaks.inputs import Input
-from datamgr.leaks.match.probe import KNOWN_BY, Search, Target
-from datamgr.leaks.match.tally import Tally
-from datamgr.leaks.scanner import Scanned
+from datamgr.leaks.match.probe import HASH_PREFIX, Search, Target
+from datamgr.leaks.scanner import Scanned, Tally
 from datamgr.progress import Progress
 from datamgr.scanning.index_plan import IndexPlan, excusing, looked_for
 from datamgr.scanning.indexing import ready_indexes
@@ -204,7 +203,7 @@ def known_files(workspace: Workspace, ignore: Collection[str]) -> dict[str, set[
     catalog, owners, published = workspace.catalog, defaultdict(set), set()
     for ref, recipe in catalog.recipes.items():
         pins = [pin for pin in catalog.pins_for(recipe).files if not is_paperwork(pin.path)]
-        starts = [pin.sha256[:KNOWN_BY] for pin in pins if pin.bytes is None or pin.bytes >= SMALLEST_FILE]
+        starts = [pin.sha256[:HASH_PREFIX] for pin in pins if pin.bytes is None or pin.bytes >= SMALLEST_FILE]
         restricted = True
         with suppress(UsageError):  # terms that cannot be read permit nothing
             restricted = bool(starts) and is_restricted(lineage_of(catalog, recipe))
@@ -217,5 +216,5 @@ def known_files(workspace: Workspace, ignore: Collection[str]) -> dict[str, set[
         for retired in Records(workspace.store.db, "retired", Retired).all():
             if (ref := retired.lineage[0].dataset) not in ignore:
                 for start in retired.hashes:
-                    owners[start[:KNOWN_BY]].add(ref)
+                    owners[start[:HASH_PREFIX]].add(ref)
     return {start: refs for start, refs in owners.items() if start not in published}

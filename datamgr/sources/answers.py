@@ -37,14 +37,14 @@ def get(client: Client, url: str, access: Access | None = None, accept: str = "*
     return response
 
 
-def parse(model: type[Answer], answer: bytes, complaint: str, advice: str = "Check any proxy.") -> Answer:
+def parse(model: type[Answer], answer: bytes, message: str, advice: str = "Check any proxy.") -> Answer:
     try:
         return model.model_validate_json(answer)
     except ValidationError as error:
         problem = error.errors(include_input=False)[0]
         place = " ".join(str(part) for part in problem["loc"] if isinstance(part, str)) or "the answer"
         raise TransferError(
-            f"{complaint} ({one_line(place)}: {problem['msg']}). Nothing was downloaded. {advice}"
+            f"{message} ({one_line(place)}: {problem['msg']}). Nothing was downloaded. {advice}"
         ) from None
 
 

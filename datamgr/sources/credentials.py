@@ -30,13 +30,13 @@ def setting(variable: str) -> str:
 
 
 class TokenAccess(Access):
-    """A token that has expired gives way to the saved login, and that to none: public data needs none."""
+    """If the token is rejected, tries the saved login, and then no token: public data needs none."""
 
     def __init__(
-        self, origin: str, service: str, token: str | None, spare: Callable[[], Credential | None]
+        self, origin: str, service: str, token: str | None, saved_login: Callable[[], Credential | None]
     ) -> None:
         super().__init__(origin, bearer(token, service) if token else {})
-        self._service, self._spare = service, spare
+        self._service, self._saved_login = service, saved_login
         self.rejected: list[str] = []  # Authorization headers
 
     def rejects_token(self, response: httpx.Response) -> bool:
@@ -47,13 +47,13 @@ class TokenAccess(Access):
         if sent is None or sent in self.rejected or not self.rejects_token(response):
             return False
         self.rejected.append(sent)
-        saved = self._spare()
+        saved = self._saved_login()
         headers = bearer(saved.token, self._service) if saved and saved.token else {}
         self._headers = {} if headers.get("Authorization") in self.rejected else headers
         return True
 
     def ask(self, client: Client, method: str, url: str, **options: Any) -> httpx.Response:
-        """The client renews once for a request, and here two tokens may have to go."""
+        """The client renews a login once for each request, and here two tokens may be rejected in turn."""
         response = client.request(method, url, access=self, **options)
         return client.request(method, url, access=self, **options) if self.renew(response) else response
 

@@ -131,7 +131,8 @@ class DriveFolder(Source):
             link, path = str(anchor["href"]), prefix + safe_name(anchor.get_text(strip=True))
             if keys := DriveFolderSource.from_link(link):
                 child = folder.model_copy(update={"resource_key": None, **keys})
-                yield from () if child.folder in seen else self._walk(child, f"{path}/", seen, notes)
+                if child.folder not in seen:
+                    yield from self._walk(child, f"{path}/", seen, notes)
             elif kind := native_kind(link):
                 suffix = f".{EXPORTS[kind]}"
                 yield RemoteFile(path.removesuffix(suffix) + suffix, download_address(link))

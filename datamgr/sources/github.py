@@ -44,7 +44,10 @@ _NO_FILE = {"120000": "symbolic link", "160000": "submodule"}
 
 
 def parse_refs(advertisement: bytes) -> dict[str, str]:
-    """Commits by full name, `HEAD` among them. An annotated tag gives the commit that it points to."""
+    """Commits by full name, `HEAD` among them. An annotated tag gives the commit that it points to.
+
+    They come by git's own protocol, which costs none of the API's allowance.
+    """
     refs, at = {}, 0
     while re.fullmatch(rb"[0-9a-f]{4}", length := advertisement[at : at + 4]):
         end = at + max(int(length, 16), 4)
@@ -59,10 +62,12 @@ def find_ref(refs: dict[str, str], name: str) -> str | None:
 
 
 class GitHubAccess(TokenAccess):
+    """The token goes to the API alone."""
+
     redirects_to_cdn = True
 
-    def __init__(self, repo: str, token: str | None, spare: Callable[[], Credential | None]) -> None:
-        super().__init__(API, GITHUB, token, spare)
+    def __init__(self, repo: str, token: str | None, saved_login: Callable[[], Credential | None]) -> None:
+        super().__init__(API, GITHUB, token, saved_login)
         self._repo = repo
 
     def repacker(self, url: str) -> Repacker | None:
@@ -124,7 +129,7 @@ class _Repository(BaseModel):
     license: _Licence | None = None
 
 
-class _Place(NamedTuple):
+class _Checkout(NamedTuple):
     commit: str
     revision: str
     files: list[str]
@@ -160,12 +165,12 @@ class GitHub(Source):
             release = self._release(spec.commit)
             commit, files = self._refs.get(f"refs/tags/{release.tag_name}"), self._assets(release)
         elif spec.archive:
-            commit = self._place(spec.commit).commit
+            commit = self._checkout(spec.commit).commit
             name, url = f"{spec.repo.partition('/')[2]}.zip", f"{SITE}/{spec.repo}/archive/{commit}.zip"
             files = [RemoteFile(name, url, members=spec.members)]
         else:
-            place = self._place(spec.commit)
-            commit, files = place.commit, self._files(place, notes)
+            checkout = self._checkout(spec.commit)
+            commit, files = checkout.commit, self._files(checkout, notes)
         return Listing(files, revision=commit, notes=notes + self.access.notes("GitHub"))
 
     def statement(self) -> Statement:
@@ -175,9 +180,9 @@ class GitHub(Source):
             version = self._release(spec.commit).tag_name
             keys = {"revision": version}
         else:
-            place = self._place(spec.commit)
-            keys = {"revision": place.revision, "commit": place.commit, "files": place.files}
-            version = place.revision if f"refs/tags/{place.revision}" in self._refs else None
+            checkout = self._checkout(spec.commit)
+            keys = {"revision": checkout.revision, "commit": checkout.commit, "files": checkout.files}
+            version = checkout.revision if f"refs/tags/{checkout.revision}" in self._refs else None
         licence = about.license.spdx_id if about.license else None
         licence = "a licence of its own" if licence == "NOASSERTION" else licence
         note = "That is the repository's licence today. It may be meant for its code alone: read its README."
@@ -188,17 +193,17 @@ class GitHub(Source):
         if spec.release:
             release, latest = self._release(revision or spec.commit), self._get(_Release, "/releases/latest")
             return News(self._assets(release), latest.tag_name, latest.tag_name != release.tag_name)
-        place = self._place(revision or spec.commit)
-        branch = self._refs.get(f"refs/heads/{place.revision}") or self._refs.get("HEAD", place.commit)
+        checkout = self._checkout(revision or spec.commit)
+        branch = self._refs.get(f"refs/heads/{checkout.revision}") or self._refs.get("HEAD", checkout.commit)
         if spec.archive:
-            self._commit(place.commit)
-            return News(None, branch, branch != place.commit)
-        files = self._files(place, [])
-        newer = branch != place.commit
+            self._commit(checkout.commit)
+            return News(None, branch, branch != checkout.commit)
+        files = self._files(checkout, [])
+        newer = branch != checkout.commit
         if newer:
             with suppress(GoneError):  # the files have left the branch, which is news too
-                newer = _content(files) != _content(self._files(place._replace(commit=branch), []))
-        return News(files, branch if newer else place.commit, newer)
+                newer = _content(files) != _content(self._files(checkout._replace(commit=branch), []))
+        return News(files, branch if newer else checkout.commit, newer)
 
     def _size(self, file: RemoteFile) -> tuple[str, int | None]:
         return file.path, None  # only an archive has none, and that is sent without a length
@@ -213,18 +218,18 @@ class GitHub(Source):
             raise self._client.error_for(response, url)
         return parse_refs(response.content)
 
-    def _place(self, pinned: str | None) -> _Place:
+    def _checkout(self, pinned: str | None) -> _Checkout:
         """A link does not say where a branch's name ends and the path begins: only the refs do."""
         revision, files = self._spec.revision, self._spec.files
         if _COMMIT.fullmatch(revision) or (pinned and (revision == "HEAD" or not files)):
-            return _Place(pinned or revision, revision, files)
+            return _Checkout(pinned or revision, revision, files)
         parts = files[0].split("/") if files else []
         for count in range(len(parts) + 1):
             name = "/".join([revision, *parts[:count]])
             if ref := find_ref(self._refs, name):
                 within = [f"{revision}/{file}".removeprefix(name).lstrip("/") for file in files]
-                return _Place(pinned or self._refs[ref], name, within if all(within) else [])
-        return _Place(pinned or self._commit(revision), revision, files)
+                return _Checkout(pinned or self._refs[ref], name, within if all(within) else [])
+        return _Checkout(pinned or self._commit(revision), revision, files)
 
     def _commit(self, revision: str) -> str:
         commit = self._ask(f"/commits/{quote(revision)}", "application/vnd.github.sha").decode(
@@ -253,18 +258,18 @@ class GitHub(Source):
             files.append(RemoteFile(safe_name(asset.name), url, asset.size, digest[1] if digest else None))
         return chosen_files(files, self._spec.files, f"The release {release.tag_name!r} of {self._spec.repo}")
 
-    def _files(self, place: _Place, notes: list[str]) -> list[RemoteFile]:
-        entries = {e.path: e for e in self._walk(place.commit, "", place.files) if e.type != "tree"}
-        where = f"GitHub's {self._spec.repo} at {place.commit[:12]}"
+    def _files(self, checkout: _Checkout, notes: list[str]) -> list[RemoteFile]:
+        entries = {e.path: e for e in self._walk(checkout.commit, "", checkout.files) if e.type != "tree"}
+        where = f"GitHub's {self._spec.repo} at {checkout.commit[:12]}"
         # A link gives the whole path: where that file is gone, a namesake in another folder is other data.
-        chosen = chosen_paths(entries, place.files, where, ends=False)
+        chosen = chosen_paths(entries, checkout.files, where, ends=False)
         has_lfs = any(path.endswith(".gitattributes") for path in entries)
         files = []
         for entry in (entries[path] for path in sorted(chosen)):
             if entry.mode in _NO_FILE:
                 notes.append(f"{entry.path} is a {_NO_FILE[entry.mode]}, and was left out.")
                 continue
-            at, role = f"{self._spec.repo}/{place.commit}/{quote(entry.path)}", role_of(entry.path)
+            at, role = f"{self._spec.repo}/{checkout.commit}/{quote(entry.path)}", role_of(entry.path)
             small = has_lfs and entry.size in _POINTER_SIZES
             if small and (pointer := _POINTER.fullmatch(get(self._client, f"{RAW}/{at}").content)):
                 sha256 = pointer[1].decode()

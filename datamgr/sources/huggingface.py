@@ -48,7 +48,7 @@ _CARD_LICENCE = re.compile(r"---\r?\n(?:(?!---).*\n)*?license:([^#\n]*(?:\n *- .
 _HASH = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
 
-def _said(response: httpx.Response) -> str:
+def _error_text(response: httpx.Response) -> str:
     return f"{response.headers.get('X-Error-Message', '')} {response.text[:2000]}"
 
 
@@ -71,14 +71,14 @@ class HubAccess(TokenAccess):
         token: str | None,
         repo: str,
         revision: str,
-        spare: Callable[[], Credential | None],
+        saved_login: Callable[[], Credential | None],
     ) -> None:
-        super().__init__(endpoint, HUGGINGFACE, token, spare)
+        super().__init__(endpoint, HUGGINGFACE, token, saved_login)
         self._endpoint, self._repo, self._revision = endpoint, repo, revision
         self._page = f"{endpoint}/datasets/{repo}"
 
     def rejects_token(self, response: httpx.Response) -> bool:
-        return response.status_code == 401 and bool(_BAD_TOKEN.search(_said(response)))
+        return response.status_code == 401 and bool(_BAD_TOKEN.search(_error_text(response)))
 
     def wait_hint(self, response: httpx.Response) -> float | None:
         spent = _BUDGET.search(response.headers.get("RateLimit", ""))
@@ -95,7 +95,7 @@ class HubAccess(TokenAccess):
             return self._rate_limited(response)
         if self.rejects_token(response) or (status == 401 and self.rejected and not self._headers):
             return token_not_accepted(self._endpoint)
-        if status == 403 and "enable access to public gated repositories" in _said(response):
+        if status == 403 and "enable access to public gated repositories" in _error_text(response):
             return self._token_is_too_narrow()
         if code == "GatedRepo":
             return self._gated()
@@ -391,8 +391,8 @@ class HuggingFace(Source):
         return response
 
     def _parse(self, model: type[Answer], answer: bytes) -> Answer:
-        complaint = f"{self._endpoint} did not describe {self._spec.repo} as the Hub does"
-        return parse(model, answer, complaint, "Check HF_ENDPOINT and any proxy.")
+        message = f"{self._endpoint} did not describe {self._spec.repo} as the Hub does"
+        return parse(model, answer, message, "Check HF_ENDPOINT and any proxy.")
 
 
 def _is_public(path: str) -> bool:

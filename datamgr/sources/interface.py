@@ -18,6 +18,7 @@ from datamgr.store.files import FileRole
 from datamgr.store.hashing import git_blob_sha1
 from datamgr.store.holdings import AccountStanding
 from datamgr.transfer import Access, Client
+from datamgr.transfer.replies import content_length
 
 MOST_SIZE_REQUESTS = 32
 SIZE_REQUESTS_AT_ONCE = 4
@@ -74,7 +75,7 @@ class Listing:
 class Statement:
     """What a source says of its dataset, for `add`."""
 
-    keys: dict[str, Any]  # for the recipe's source, which hold it to the version that was described
+    keys: dict[str, Any]  # for the recipe's source table: they pin the version that was described
     licence: str | None = None  # an SPDX id where there is one, or else the source's own words
     version: str | None = None
     title: str = ""
@@ -117,7 +118,7 @@ class Source(ABC):
     """The half of a kind that makes requests. The other half is its spec, in `catalog/origins/`."""
 
     access: Access | None = None  # signs its downloads, and explains a refusal of one
-    saved_login: Callable[[], Credential | None] = staticmethod(lambda: None)  # behind the environment's
+    saved_login: Callable[[], Credential | None] = staticmethod(lambda: None)  # tried after the environment's
 
     def __init__(self, spec: BaseSource, client: Client, credential: Credential) -> None:
         self._spec, self._client = spec, client
@@ -172,10 +173,9 @@ class Source(ABC):
             response = self._client.request("HEAD", file.url, access=self.access, retry=False)
         except (TransferError, AccessDeniedError):
             return file.path, None  # the download will meet the same trouble, and explain it
-        length = response.headers.get("Content-Length", "")
         exact = response.status_code == 200 and "Content-Encoding" not in response.headers
         # Some servers answer every HEAD with a length of 0.
-        return file.path, (int(length) or None) if exact and length.isdecimal() else None
+        return file.path, (content_length(response) or None) if exact else None
 
 
 def with_sizes(files: Sequence[RemoteFile], sizes: dict[str, int | None]) -> list[RemoteFile]:

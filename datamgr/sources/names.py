@@ -44,12 +44,12 @@ def chosen_paths(paths: Iterable[str], wanted: Sequence[str], where: str, *, end
 
 
 def chosen_files(files: Sequence[RemoteFile], wanted: Sequence[str], where: str) -> list[RemoteFile]:
-    files = told_apart(files)
+    files = with_unique_paths(files)
     chosen = chosen_paths((file.path for file in files), wanted, where)
     return [replace(file, role=role_of(file.path)) for file in files if file.path in chosen]
 
 
-def told_apart(files: Sequence[RemoteFile]) -> list[RemoteFile]:
+def with_unique_paths(files: Sequence[RemoteFile]) -> list[RemoteFile]:
     """Drive and figshare let two files share a name. The later one is numbered, before its suffixes."""
     taken, apart = set(), []
     for file in files:

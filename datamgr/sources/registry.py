@@ -15,7 +15,6 @@ from datamgr.transfer import Client
 class Login(NamedTuple):
     title: str
     takes_password: bool = False  # as well as a token
-    alias: str | None = None
 
 
 class Kind(NamedTuple):
@@ -30,8 +29,8 @@ KINDS = {
     "zenodo": Kind("datamgr.sources.zenodo:Zenodo"),
     "figshare": Kind("datamgr.sources.figshare:Figshare"),
     "physionet": Kind("datamgr.sources.physionet.project:PhysioNet", Login("PhysioNet", takes_password=True)),
-    "huggingface": Kind("datamgr.sources.huggingface:HuggingFace", Login("Hugging Face", alias="hf")),
-    "github": Kind("datamgr.sources.github:GitHub", Login("GitHub", alias="gh")),
+    "huggingface": Kind("datamgr.sources.huggingface:HuggingFace", Login("Hugging Face")),
+    "github": Kind("datamgr.sources.github:GitHub", Login("GitHub")),
 }
 SERVICES = {name: kind.login for name, kind in KINDS.items() if kind.login}
 

@@ -11,7 +11,7 @@ from datamgr.errors import GoneError, TransferError
 from datamgr.sources.drive import DriveAccess, download_address
 from datamgr.sources.generated import repack
 from datamgr.sources.interface import SIZE_REQUESTS_AT_ONCE, Credential, Listing, News, RemoteFile, Source
-from datamgr.sources.names import attachment_name, safe_name, told_apart
+from datamgr.sources.names import attachment_name, safe_name, with_unique_paths
 from datamgr.transfer import Client
 from datamgr.transfer.auth import Repacker
 from datamgr.transfer.client import Peek, peek
@@ -75,7 +75,9 @@ class Urls(Source):
         if found.is_page and not found.disposition and not re.search(r"(?i)\.[sx]?html?$", file.path):
             raise TransferError(f"{self._client.describe(file.url)} now answers with a web page.")
         size = None if file.url in self._generated else found.size
-        return RemoteFile(file.path, file.url, size, role=file.role)  # a recipe's hashes are no news
+        return RemoteFile(
+            file.path, file.url, size, role=file.role
+        )  # without the recipe's hashes, which say nothing of today
 
     def _differs_on_default_branch(self, file: RemoteFile) -> bool:
         try:
@@ -103,7 +105,7 @@ class Links(Urls):
                 file.path or "", url, None, file.sha256, role="licence" if file.licence else "data"
             )
             files.append(listed if file.path else self._named_by_its_server(listed))
-        return Listing(told_apart(files))
+        return Listing(with_unique_paths(files))
 
     def _named_by_its_server(self, file: RemoteFile) -> RemoteFile:
         if is_redacted(file.url):

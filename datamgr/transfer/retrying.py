@@ -28,7 +28,6 @@ SHORTEST_WAIT_SHOWN = 5.0
 # With no handler, stamina's warning about each retry would be printed across the progress bars.
 logging.getLogger("stamina").addHandler(logging.NullHandler())
 
-T = TypeVar("T")
 
 POLL_SECONDS = 0.1
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from datamgr.leaks import remote
-from datamgr.leaks.index.fingerprints import print_key
+from datamgr.leaks.index.fingerprints import fingerprint_key
 from standins import datasets
 from support import COMMAND, flip_byte
 
@@ -56,14 +56,14 @@ def test_workers_scan_a_repository(user, corpus, engines):
     assert len(report["findings"]) == 2 and report == user.json("scan", "--staged", corpus, status=1)
 
 
-def test_workers_are_sent_paths_and_the_key_of_prints_and_nothing_else(user, corpus, engines):
+def test_workers_are_sent_paths_and_the_key_of_fingerprints_and_nothing_else(user, corpus, engines):
     user.run("scan", corpus, "--scheduler", engines.address, status=1)
     diary = (engines.folder / "diary").read_bytes()
     assert diary.count(b"opened " + bytes(corpus)) == FILES
     with user.workspace() as workspace:
         workspace.vault.passphrase = PASSPHRASE
         master, index = workspace.store.db.master_key, workspace.store.key_for("index")
-    assert print_key(index) in diary
+    assert fingerprint_key(index) in diary
     for secret in (master, master.hex(), index, PASSPHRASE, TOKEN, note(0)[:40], note(0)[:40].upper()):
         assert (secret if isinstance(secret, bytes) else secret.encode()) not in diary
 

@@ -22,7 +22,7 @@ def test_an_expired_token_is_called_so_and_a_fresh_login_outranks_it(user, repo,
     text = user.run("fetch", "theirs", status=4).err
     assert "expired" in text
     assert "private" not in text
-    user.run("login", "hf", input=TOKEN)
+    user.run("login", "huggingface", input=TOKEN)
     user.run("fetch", "theirs")
 
 

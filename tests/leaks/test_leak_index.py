@@ -59,8 +59,8 @@ def test_an_older_index_counts_as_stale(tmp_path, write):
 
 @given(st.lists(st.integers(0, 2**64 - 1)), st.integers(0, 63))
 def test_prints_are_ordered_as_by_a_stable_sort(numbers, shared_bits):
-    prints = np.array(numbers * 2, np.uint64) >> np.uint64(shared_bits)
-    assert build._order(prints).tolist() == np.argsort(prints, kind="stable").tolist()
+    fingerprints = np.array(numbers * 2, np.uint64) >> np.uint64(shared_bits)
+    assert build._order(fingerprints).tolist() == np.argsort(fingerprints, kind="stable").tolist()
 
 
 def test_a_stopped_build_leaves_the_old_index_and_nothing_else(tmp_path, write):

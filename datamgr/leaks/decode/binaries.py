@@ -117,6 +117,7 @@ def textless(file: Path, size: int) -> Textless | None:
 
 
 def read_cells(reader: Any, source: Source) -> Iterator[Piece]:
+    """Every cell keeps its place, so that a finding can name it."""
     binary = False
 
     def texts(row: Any) -> list[str]:

@@ -36,7 +36,7 @@ _AS_A = bytes(65 if re.match(rb"[\w+/-]", bytes([byte])) else 32 for byte in ran
 _ESCAPES = (b"\\/", b"%2B", b"%2F", b"\\u002B")
 _LINE = b"A" * 60  # Base64 is wrapped at no fewer characters
 _SHORTEST_BARE = 80  # digits; fewer hold neither a passage nor a file that counts
-_GLANCE = 800  # digits, which reach a tar's or a DICOM file's mark
+_PREVIEW = 800  # digits, which reach a tar's or a DICOM file's mark
 _HEX = re.compile("[0-9A-Fa-f]*")
 _CONTROLS = bytes([*range(9), *range(14, 27)])
 _IN_MAIL = re.compile(r"Content-Transfer-Encoding: *base64", re.IGNORECASE)
@@ -80,10 +80,10 @@ def _from_hex(digits: str) -> bytes:
 
 def _guess(payload: str) -> bytes | None:
     """None for a hash, a key or a gene. An escape or a prefix before it may put the digits out of step."""
-    glance = _digits(payload[:_GLANCE])
-    decode = _from_hex if _HEX.fullmatch(glance, 3, _SHORTEST_BARE) else _from_base64
+    preview = _digits(payload[:_PREVIEW])
+    decode = _from_hex if _HEX.fullmatch(preview, 3, _SHORTEST_BARE) else _from_base64
     for skipped in range(4):
-        if _is_a_file(decode(glance[skipped:] + "AA")[:-2]):  # with those, any length decodes
+        if _is_a_file(decode(preview[skipped:] + "AA")[:-2]):  # with those, any length decodes
             return decode(_digits(payload)[skipped:])
     return None
 
@@ -95,9 +95,9 @@ def _is_a_file(head: bytes) -> bool:
 
 
 def _bare_runs(text: str) -> Iterator[tuple[int, bool]]:
-    """Where each begins. A pattern would take longer than all the rest of the scan."""
+    """Where each long run of Base64 digits begins. A pattern would take longer than the rest of the scan."""
     raw = text.encode("ascii", "replace")
-    if _is_all_short_words(raw):
+    if _has_only_short_words(raw):
         return
     for escape in _ESCAPES:
         raw = raw.replace(escape, b"/" * len(escape))
@@ -108,7 +108,7 @@ def _bare_runs(text: str) -> Iterator[tuple[int, bool]]:
         at = marks.find(b" ", at)
 
 
-def _is_all_short_words(raw: bytes) -> bool:
+def _has_only_short_words(raw: bytes) -> bool:
     """Eight bytes at a time. A line of Base64 fills six such steps with no space and nothing beyond ASCII."""
     codes = np.frombuffer(raw, np.uint8, len(raw) - len(raw) % 8)
     gaps = ((codes <= ord(" ")) | (codes == ord("?"))).view(np.uint64) != 0
@@ -159,9 +159,9 @@ class Links:
                 continue
             near_end = len(text) - payload.end() < _LONGEST_KIND
             if not last and near_end and _MAY_GO_ON.fullmatch(text, payload.end()):
-                if kind or len(payload[0]) < _GLANCE:
+                if kind or len(payload[0]) < _PREVIEW:
                     return text[lead:], bool(kind)
-                if _IN_MAIL.search(text, lead, at) or _guess(payload[0][:_GLANCE]):
+                if _IN_MAIL.search(text, lead, at) or _guess(payload[0][:_PREVIEW]):
                     return text[lead:], True
             end = payload.end()
             if kind:
@@ -190,5 +190,6 @@ class Pointer(NamedTuple):
 
 
 def pointer_in(head: bytes) -> Pointer | None:
+    """With Git LFS a commit holds a pointer, and a push sends the file that it stands for."""
     found = _FIELDS.search(head) if by_magic(head) is POINTER else None
     return Pointer(found[1].decode(), int(found[2])) if found else None

@@ -148,6 +148,7 @@ def first_of_each(ordered: NDArray[np.integer]) -> Flags:
 
 
 def unescape(text: str) -> str:
+    """Undo backslash escapes, HTML entities and terminal colours, without changing the lines."""
     if "\x1b" in text:
         text = _COLOUR.sub("", text)
     if "\\" in text:

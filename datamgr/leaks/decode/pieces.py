@@ -52,7 +52,7 @@ def cut(chunks: Iterable[str], like: Piece | None = None) -> Iterator[Piece]:
     for chunk in chunks:
         rest, start = rest + chunk, 0
         while len(rest) - start > PIECE_SIZE:
-            end = _good_end(rest, start + PIECE_SIZE)
+            end = _cut_point(rest, start + PIECE_SIZE)
             text, start = rest[start:end], end
             yield piece._replace(text=text)
             piece = piece._replace(first_line=piece.first_line + text.count("\n"), lead=text[-OVERLAP:])
@@ -61,7 +61,7 @@ def cut(chunks: Iterable[str], like: Piece | None = None) -> Iterator[Piece]:
         yield piece._replace(text=rest)
 
 
-def _good_end(text: str, limit: int) -> int:
+def _cut_point(text: str, limit: int) -> int:
     """Best between lines, and never within an escape."""
     for mark in "\n, ":
         if (found := text.rfind(mark, limit - PIECE_SIZE // 2, limit)) >= 0:

@@ -1,6 +1,7 @@
-"""Text as a program respelt it, put back. The original is still matched, so a wrong guess loses nothing.
+"""Undo what tokenizers, taggers and URL or mail encoders did to text.
 
-Each keeps the lines as they were, and gives up at a glance on text that is not of its kind.
+The text is also matched as it came, so a wrong guess loses nothing. Each function keeps the lines as they
+were, and first checks a sample, so that it costs little on text that is not of its kind.
 """
 
 import binascii
@@ -14,7 +15,7 @@ from datamgr.leaks.decode.pieces import Piece
 
 _Undo = Callable[[str], str]
 
-_GLANCE, _SAMPLE = 512, 8192
+_PREVIEW, _SAMPLE = 512, 8192
 _FEWEST_TOKENS = 12
 _MOST_COLUMNS = 12
 _PUNCTUATION = "\"'()[]{}#▁.:"
@@ -49,10 +50,10 @@ _TOKEN_MARK = re.compile(r"</w>|<0x[0-9A-F]{2}>")
 
 
 def respelt(piece: Piece) -> Iterator[Piece]:
-    untagged = [_apply(undo, piece) for undo in _untaggings(piece.text)]
+    untagged = [_apply(undo, piece) for undo in _tag_removers(piece.text)]
     yield from untagged
     for tokens in [piece, *untagged]:
-        if undo := _detokenizing(tokens.text):
+        if undo := _detokenizer(tokens.text):
             yield _apply(undo, tokens)
     if "%" in piece.text and _PERCENT.search(piece.text):
         yield _apply(_from_percents, piece)
@@ -68,7 +69,7 @@ def _fields(text: str) -> Iterable[list[str]]:
     return map(str.split, text.replace(",", " ").replace("|", " ").replace(";", " ").split("\n"))
 
 
-def _untaggings(text: str) -> Iterator[_Undo]:
+def _tag_removers(text: str) -> Iterator[_Undo]:
     """For words with something between them: columns, tags, an object for each, or a colour for each."""
     if undo := _by_column(text):
         yield undo
@@ -93,7 +94,7 @@ def _keyed_tokens(text: str) -> str:
 def _by_column(text: str) -> _Undo | None:
     """For a token a line beside its tags, as CoNLL has it."""
     sample = text[:_SAMPLE]
-    if _alike(sample[-_GLANCE:], 2) and (rows := _alike(sample, _FEWEST_TOKENS)):
+    if _regular_rows(sample[-_PREVIEW:], 2) and (rows := _regular_rows(sample, _FEWEST_TOKENS)):
         columns = map(set, zip(*rows, strict=True))
         words = [sum(cell.strip(_PUNCTUATION).isalpha() for cell in column) for column in columns]
         if max(words) >= max(8, len(rows) / 10):
@@ -101,7 +102,7 @@ def _by_column(text: str) -> _Undo | None:
     return None
 
 
-def _alike(sample: str, fewest: int) -> list[list[str]]:
+def _regular_rows(sample: str, fewest: int) -> list[list[str]]:
     """The lines that have the usual number of fields, if most have."""
     if sample.count("\n") < fewest:
         return []
@@ -116,7 +117,7 @@ def _column(width: int, position: int, text: str) -> str:
     return "\n".join([row[position] if len(row) == width else "" for row in _fields(text)])
 
 
-def _detokenizing(text: str) -> _Undo | None:
+def _detokenizer(text: str) -> _Undo | None:
     if "\\" in text and "\\u01" in text:
         text = unescape(text[text.index("\\u01") :][:_SAMPLE])
     if not text.isascii() and any(mark in text for mark in "Ġäåæçèé") and _BYTE_LEVEL.search(text):

@@ -1,1 +1,4 @@
-"""Build and read the index of one dataset, which holds fingerprints and no text."""
+"""The index of one dataset, which holds fingerprints and no text.
+
+`content.read_content` reads a dataset, `build.build_index` writes its index, and `file.Index` looks in it.
+"""

@@ -1,4 +1,4 @@
-"""Build an index in bounded memory: spill prints into files by their first bits, then sort each file."""
+"""Build an index in bounded memory: spill fingerprints into files by their first bits, then sort each."""
 
 import json
 import os
@@ -29,7 +29,7 @@ from datamgr.leaks.index.file import (
     head_slots,
     seal,
 )
-from datamgr.leaks.index.fingerprints import KIND_MASK, Fingerprinter, Kind, Prints
+from datamgr.leaks.index.fingerprints import KIND_MASK, Fingerprinter, Fingerprints, Kind
 from datamgr.leaks.workers import count_jobs, run_all
 from datamgr.parallel import submit_all
 from datamgr.progress import Progress
@@ -111,26 +111,26 @@ def build_index(
 def _extractions(key: bytes, tables: Iterable[Rows], ranges: list[_Range]) -> Iterator[Callable[[], Extract]]:
     batch = Batch(1)
 
-    def hand_over() -> Iterator[Callable[[], Extract]]:
+    def flush() -> Iterator[Callable[[], Extract]]:
         nonlocal batch
         full, batch = batch, Batch(batch.first_row + len(batch.text_counts))
         if full.text_counts:
             yield partial(extract, key, full)
 
     for table in tables:
-        if len(table.id_columns) != batch.ids_a_row:
-            yield from hand_over()
+        if len(table.id_columns) != batch.ids_per_row:
+            yield from flush()
         first_row = batch.first_row + len(batch.text_counts)
         for row in table.rows:
             batch.add(row, table.id_columns, table.text_columns)
             if batch.size >= BATCH_SIZE:
-                yield from hand_over()
+                yield from flush()
         ranges.append(_Range(first_row, batch.first_row + len(batch.text_counts) - first_row, table.sha256))
-    yield from hand_over()
+    yield from flush()
 
 
 def _file_entries(key: bytes, sha256s: list[str], ranges: list[_Range]) -> Entries:
-    """A file goes by the first row of each table in it, so that a search for some tables finds it too."""
+    """A file is kept under the first row of each table in it, so a search for some tables finds it too."""
     owners = [(table.sha256, table.first_row) for table in ranges if table.rows and table.sha256]
     wanted = set(sha256s)
     owners = [owner for owner in owners if owner[0] in wanted]
@@ -145,7 +145,7 @@ class _Spill:
         self.files = [folder / str(number) for number in range(1 << self.bits)]
         self.heads = np.zeros(1 << min(max(size.bit_length(), 16), 23), "<u4")
         self.head_kinds: set[int] = set()
-        self.identities: list[Prints] = []
+        self.identities: list[Fingerprints] = []
         self.rows = self.count = self._flushed = 0
         self._waiting = [bytearray() for _ in self.files]
         self._firsts = np.arange(1, len(self.files), dtype=np.uint64) << np.uint64(64 - self.bits)
@@ -160,7 +160,7 @@ class _Spill:
         self.append(found.entries)
 
     def append(self, more: Entries) -> None:
-        ends = (np.searchsorted(more["print"], self._firsts) * ENTRY.itemsize).tolist()
+        ends = (np.searchsorted(more["fingerprint"], self._firsts) * ENTRY.itemsize).tolist()
         data = more.view(np.uint8).data
         for waiting, start, end in zip(self._waiting, [0, *ends], [*ends, len(data)], strict=True):
             waiting.extend(data[start:end])
@@ -181,8 +181,8 @@ class _Spill:
             waiting.clear()
 
 
-def _kinds(prints: Prints) -> Positions:
-    return prints.view(np.int64) & KIND_MASK
+def _kinds(fingerprints: Fingerprints) -> Positions:
+    return fingerprints.view(np.int64) & KIND_MASK
 
 
 def _write_sections(
@@ -199,10 +199,10 @@ def _write_sections(
     entries_at = buckets_at + 8 * ((1 << bits) + 1)
     share, written = 1 << (bits - spill.bits), 0
 
-    def sort_file(file: Path) -> tuple[Prints, Prints]:
-        prints, records = _sort(np.fromfile(file, ENTRY), copies, limit)
+    def sort_file(file: Path) -> tuple[Fingerprints, Fingerprints]:
+        fingerprints, records = _sort(np.fromfile(file, ENTRY), copies, limit)
         file.unlink()
-        return _list_buckets(prints, bits, share), prints << np.uint64(bits) | records
+        return _list_buckets(fingerprints, bits, share), fingerprints << np.uint64(bits) | records
 
     # numpy sorts without the interpreter's lock, so threads will do.
     with progress.task(task, len(spill.files), unit="items"), ThreadPoolExecutor(jobs) as threads:
@@ -240,45 +240,45 @@ def _describe(first_row: int, rows: int, copies: NDArray[np.uint32]) -> IndexedT
     return IndexedTable(first_row, rows, rows - len(compared) + int(first_of_each(compared).sum()))
 
 
-def _order(prints: Prints) -> Positions:
+def _order(fingerprints: Fingerprints) -> Positions:
     """As a stable `argsort`, in a third of the time: numpy sorts 16-bit numbers by counting."""
-    varying = int(np.bitwise_or.reduce(prints ^ prints[:1])).bit_length()
-    order = np.arange(len(prints))
+    varying = int(np.bitwise_or.reduce(fingerprints ^ fingerprints[:1])).bit_length()
+    order = np.arange(len(fingerprints))
     for shift in (varying - 32, varying - 16):
-        digits = (prints >> np.uint64(max(shift, 0))).astype(np.uint16)
+        digits = (fingerprints >> np.uint64(max(shift, 0))).astype(np.uint16)
         order = order.take(np.argsort(digits.take(order), kind="stable"))
-    return order.take(np.argsort(prints.take(order), kind="stable"))  # little is left for this to do
+    return order.take(np.argsort(fingerprints.take(order), kind="stable"))  # little is left for this to do
 
 
-def _sort(spilt: Entries, copies: NDArray[np.uint32], limit: int) -> tuple[Prints, Prints]:
-    """Each print once for each distinct record that has it, or once as COMMON."""
-    prints = spilt["print"].copy()
-    order = _order(prints)
-    prints, rows = prints.take(order), spilt["row"].copy().take(order)
+def _sort(spilled: Entries, copies: NDArray[np.uint32], limit: int) -> tuple[Fingerprints, Fingerprints]:
+    """Each fingerprint once for each distinct record that has it, or once as COMMON."""
+    fingerprints = spilled["fingerprint"].copy()
+    order = _order(fingerprints)
+    fingerprints, rows = fingerprints.take(order), spilled["row"].copy().take(order)
     records = np.where(rows < len(copies), copies.take(rows, mode="clip"), rows)
 
-    # Sorting again by the print's rank and the record brings a record's repeats together.
-    ranked = (np.cumsum(first_of_each(prints)).view(np.uint64) << np.uint64(32)) | records
+    # Sorting again by the fingerprint's rank and the record brings a record's repeats together.
+    ranked = (np.cumsum(first_of_each(fingerprints)).view(np.uint64) << np.uint64(32)) | records
     ranked.sort(kind="stable")  # the quickest for what is nearly in order
     keep = first_of_each(ranked)
-    prints, numbers = prints[keep], ranked[keep] & np.uint64(MOST_NUMBERED)
+    fingerprints, numbers = fingerprints[keep], ranked[keep] & np.uint64(MOST_NUMBERED)
 
-    keep = first_of_each(prints)
+    keep = first_of_each(fingerprints)
     starts = np.flatnonzero(keep)
-    counts = np.diff(starts, append=len(prints))
-    kinds = _kinds(prints[starts])
+    counts = np.diff(starts, append=len(fingerprints))
+    kinds = _kinds(fingerprints[starts])
     # An id stays with its cell however many rows repeat the two.
     templated = (kinds == Kind.PASSAGE) | (kinds == Kind.SHORT) | (kinds == Kind.VALUE)
     numbers[starts[(counts > limit) & templated]] = COMMON
     keep |= np.repeat((numbers[starts] != COMMON) & (counts <= limit) & (kinds != Kind.VALUE), counts)
-    return prints[keep], numbers[keep]
+    return fingerprints[keep], numbers[keep]
 
 
-def _list_buckets(prints: Prints, bits: int, share: int) -> Prints:
-    bucket = (prints >> np.uint64(64 - bits)).view(np.int64) & (share - 1)
+def _list_buckets(fingerprints: Fingerprints, bits: int, share: int) -> Fingerprints:
+    bucket = (fingerprints >> np.uint64(64 - bits)).view(np.int64) & (share - 1)
     counts = np.bincount(bucket, minlength=share)
     starts = np.cumsum(counts) - counts
-    listing: Prints = starts.astype(np.uint64) << np.uint64(32)
+    listing: Fingerprints = starts.astype(np.uint64) << np.uint64(32)
     used = np.flatnonzero(counts)
-    listing[used] |= np.bitwise_or.reduceat(bucket_flags(prints), starts[used])
+    listing[used] |= np.bitwise_or.reduceat(bucket_flags(fingerprints), starts[used])
     return listing

@@ -59,8 +59,9 @@ def read_content(
         except FormatError:
             damaged.update(parts.values())
             return
-        for held in parts.values() if has_all else ():
-            layouts[held].append(layout)
+        if has_all:
+            for held in parts.values():
+                layouts[held].append(layout)
 
     def other_text() -> Iterator[Row]:
         for held in files:
@@ -86,10 +87,10 @@ def _with_columns(table: HeldTable, rows: Iterator[Row]) -> Rows:
     first = next(rows, None)
     if first is None:
         return Rows([])
-    spelt = {str(column).strip().casefold(): column for column in first}
-    ids = [spelt.get(column.casefold(), column) for column in table.id_columns]
-    columns = [spelt.get(column.casefold(), column) for column in table.text_columns]
-    # Rather too much than nothing, where a copy names its columns in another way.
+    spellings = {str(column).strip().casefold(): column for column in first}
+    ids = [spellings.get(column.casefold(), column) for column in table.id_columns]
+    columns = [spellings.get(column.casefold(), column) for column in table.text_columns]
+    # If the file has none of those columns, every column is indexed.
     columns = columns if any(column in first for column in columns) else []
     # With no header, the first record has given the columns their names.
     lost = {name: name for name, below in first.items() if _is_prose(name) and _is_prose(below, 0.5)}
@@ -98,7 +99,7 @@ def _with_columns(table: HeldTable, rows: Iterator[Row]) -> Rows:
 
 
 def _is_prose(cell: object, share: float = 1) -> bool:
-    """As long as the shortest passage, and in words, as the name of a column seldom is."""
+    """Ten words or more, or that share of ten. A column's name is seldom so long."""
     return isinstance(cell, str) and len(cell.split()) + len(_CHINESE.findall(cell)) >= 10 * share
 
 
@@ -112,8 +113,14 @@ def _text_rows(held: HeldFile, table_members: list[str], content: Content) -> It
             yield from _records_in(event)
         elif not isinstance(event, Hashed):
             (content.unread if event.may_hide_text else content.textless)[event.reason] += 1
-        elif event.members and not event.borrowed and event.size >= SMALLEST_FILE:
-            content.sha256s += [] if is_paperwork(event.members[-1]) else [event.sha256]
+        elif _is_data_member(event):
+            content.sha256s.append(event.sha256)
+
+
+def _is_data_member(file: Hashed) -> bool:
+    if not file.members or file.borrowed:
+        return False
+    return file.size >= SMALLEST_FILE and not is_paperwork(file.members[-1])
 
 
 def _records_in(event: Text) -> Iterator[Row]:

@@ -1,4 +1,4 @@
-"""Turn a batch of rows into the prints that an index keeps."""
+"""Turn a batch of rows into the fingerprints that an index keeps."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,12 +10,24 @@ from numpy.typing import NDArray
 
 from datamgr.leaks.decode.folding import WIDE_END, Folded, Positions
 from datamgr.leaks.decode.pieces import leaves
-from datamgr.leaks.index import fingerprints as p
-from datamgr.leaks.index.fingerprints import Fingerprinter, Kind, Prints
+from datamgr.leaks.index.fingerprints import (
+    ID_WORDS,
+    INITIAL,
+    LONGEST_CELL,
+    RUN,
+    SHORTEST_CELL,
+    SHORTEST_ID,
+    VALUE,
+    Fingerprinter,
+    Fingerprints,
+    Kind,
+    has_words,
+    winnow,
+)
 
-ENTRY = np.dtype([("print", "<u8"), ("row", "<u4")])
+ENTRY = np.dtype([("fingerprint", "<u8"), ("row", "<u4")])
 Entries = NDArray[np.void]
-RowPrints = tuple[Prints, Positions]  # prints, and the row that each is from
+RowFingerprints = tuple[Fingerprints, Positions]  # fingerprints, and the row that each is from
 
 _VALUE_CHARACTERS = 160  # ample to hold the first VALUE letters of a cell
 _FEWEST_WORDS = 3
@@ -33,7 +45,7 @@ class Batch:
     value_counts: list[int] = field(default_factory=list)
 
     @property
-    def ids_a_row(self) -> int:
+    def ids_per_row(self) -> int:
         """The same for every row of a batch."""
         return len(self.ids) // max(len(self.text_counts), 1)
 
@@ -58,46 +70,46 @@ def _cells(values: list[object]) -> list[str]:
 @dataclass
 class Extract:
     entries: Entries
-    identities: Prints  # equal for rows that are copies of each other
-    heads: Prints
+    identities: Fingerprints  # equal for rows that are copies of each other
+    heads: Fingerprints
     shapes: NDArray[np.uint32]
 
 
-def entries(*groups: RowPrints) -> Entries:
+def entries(*groups: RowFingerprints) -> Entries:
     """In the order of their first 16 bits, ready to be dealt into files."""
-    prints, rows = (np.concatenate(column) for column in zip(*groups, strict=True))
-    order = np.argsort((prints >> np.uint64(48)).astype(np.uint16), kind="stable")
-    made = np.empty(len(prints), ENTRY)
-    made["print"], made["row"] = prints.take(order), rows.take(order)
+    fingerprints, rows = (np.concatenate(column) for column in zip(*groups, strict=True))
+    order = np.argsort((fingerprints >> np.uint64(48)).astype(np.uint16), kind="stable")
+    made = np.empty(len(fingerprints), ENTRY)
+    made["fingerprint"], made["row"] = fingerprints.take(order), rows.take(order)
     return made
 
 
 def extract(key: bytes, batch: Batch) -> Extract:
-    printer = Fingerprinter(key)
+    fingerprinter = Fingerprinter(key)
     text = Folded(batch.texts)
     row_starts = text.part_starts[np.cumsum([0, *batch.text_counts])]
     row_of_cell = np.repeat(np.arange(len(batch.text_counts)), batch.text_counts)
 
-    starts = p.winnow(text)
+    starts = winnow(text)
     rows = np.repeat(np.arange(len(row_starts) - 1), np.diff(np.searchsorted(starts, row_starts)))
-    keep = (starts + p.RUN <= row_starts[rows + 1]) & p.has_words(text, starts)
-    made = [(printer.runs(text, starts[keep]), rows[keep])]
+    keep = (starts + RUN <= row_starts[rows + 1]) & has_words(text, starts)
+    made = [(fingerprinter.runs(text, starts[keep]), rows[keep])]
 
     cells = _short_cells(text)
     starts, lengths = text.part_starts[cells], np.diff(text.part_starts)[cells]
-    made.append((printer.spans(Kind.SHORT, text, starts, lengths), row_of_cell[cells]))
-    heads, shapes = printer.heads(Kind.SHORT_HEAD, text, starts), 1 << (lengths // 4)
+    made.append((fingerprinter.spans(Kind.SHORT, text, starts, lengths), row_of_cell[cells]))
+    heads, shapes = fingerprinter.heads(Kind.SHORT_HEAD, text, starts), 1 << (lengths // 4)
 
     stream, bounds = memoryview(text.stream), row_starts.tolist()
     checks = [isal_zlib.crc32(stream[start:end]) for start, end in pairwise(bounds)]
     identities = np.array(checks, np.uint64) << np.uint64(32) | np.diff(row_starts).astype(np.uint64)
 
     if batch.ids:
-        ids, id_heads, id_shapes, id_entries = _id_prints(printer, batch)
+        ids, id_heads, id_shapes, id_entries = _id_fingerprints(fingerprinter, batch)
         made += id_entries
         heads, shapes = np.append(heads, id_heads), np.append(shapes, id_shapes)
         # One long text under two ids is a copy. Two patients can share a short one.
-        identities += ids[:: batch.ids_a_row] * (np.diff(row_starts) <= p.LONGEST_CELL)
+        identities += ids[:: batch.ids_per_row] * (np.diff(row_starts) <= LONGEST_CELL)
 
     joined = entries(*made)
     joined["row"] += batch.first_row
@@ -107,38 +119,43 @@ def extract(key: bytes, batch: Batch) -> Extract:
 def _short_cells(text: Folded) -> Positions:
     """The cells that are too short to be sure of as passages, yet more than a name or a label."""
     starts, lengths = text.part_starts[:-1], np.diff(text.part_starts)
-    cells = np.flatnonzero((lengths >= p.SHORTEST_CELL) & (lengths <= p.LONGEST_CELL))
+    cells = np.flatnonzero((lengths >= SHORTEST_CELL) & (lengths <= LONGEST_CELL))
     starts, lengths = starts[cells], lengths[cells]
     words = np.searchsorted(text.words, starts + lengths) - np.searchsorted(text.words, starts)
     stream = np.frombuffer(text.stream, np.uint8)
     unspaced = (stream[starts + 3] == WIDE_END) | (stream[starts + lengths - 1] == WIDE_END)
     phrase = np.where(unspaced, lengths >= _FEWEST_UNSPACED, words >= _FEWEST_WORDS)
-    return cells[phrase & p.has_words(text, starts, lengths)]
+    return cells[phrase & has_words(text, starts, lengths)]
 
 
-def _id_prints(printer: Fingerprinter, batch: Batch) -> tuple[Prints, Prints, Positions, list[RowPrints]]:
+def _id_fingerprints(
+    fingerprinter: Fingerprinter, batch: Batch
+) -> tuple[Fingerprints, Fingerprints, Positions, list[RowFingerprints]]:
     text = Folded(batch.ids)
-    starts, lengths = text.part_starts[:-1], np.minimum(np.diff(text.part_starts), p.LONGEST_CELL + 1)
-    ids = printer.spans(Kind.ID, text, starts, lengths)
+    starts, lengths = text.part_starts[:-1], np.minimum(np.diff(text.part_starts), LONGEST_CELL + 1)
+    ids = fingerprinter.spans(Kind.ID, text, starts, lengths)
     first_words = np.searchsorted(text.words, text.part_starts)
     words = np.diff(first_words)
-    usable = (lengths >= p.SHORTEST_ID) & (lengths <= p.LONGEST_CELL) & (words <= p.ID_WORDS)
+    usable = (lengths >= SHORTEST_ID) & (lengths <= LONGEST_CELL) & (words <= ID_WORDS)
     rows = np.flatnonzero(usable)
     first_lengths = text.words[first_words[rows] + 1] - starts[rows]
-    heads = printer.heads(Kind.ID_HEAD, text, starts[rows], first_lengths)
-    initials = printer.initials(
+    heads = fingerprinter.heads(Kind.ID_HEAD, text, starts[rows], first_lengths)
+    initials = fingerprinter.initials(
         np.frombuffer(bytes({text.stream[start] for start in starts[rows].tolist()}), np.uint8)
     )
-    shapes = np.append(1 << (words[rows] - 1), np.full(len(initials), p.INITIAL))
+    shapes = np.append(1 << (words[rows] - 1), np.full(len(initials), INITIAL))
 
     text = Folded(batch.values)
     owners = np.repeat(np.arange(len(ids)), batch.value_counts)
-    lengths = np.minimum(np.diff(text.part_starts), p.VALUE)
+    lengths = np.minimum(np.diff(text.part_starts), VALUE)
     cells = np.flatnonzero(usable[owners] & (lengths > 0))
-    values, owners = printer.spans(Kind.VALUE, text, text.part_starts[cells], lengths[cells]), owners[cells]
+    values, owners = (
+        fingerprinter.spans(Kind.VALUE, text, text.part_starts[cells], lengths[cells]),
+        owners[cells],
+    )
     made = [
-        (ids[rows], rows // batch.ids_a_row),
-        (values, owners // batch.ids_a_row),
-        (printer.pairs(ids[owners], values), owners // batch.ids_a_row),
+        (ids[rows], rows // batch.ids_per_row),
+        (values, owners // batch.ids_per_row),
+        (fingerprinter.pairs(ids[owners], values), owners // batch.ids_per_row),
     ]
     return ids, np.append(heads, initials), shapes, made

@@ -1,4 +1,4 @@
-"""The index of one dataset: a single memory-mapped file of prints. docs/reference/scan.md has its layout."""
+"""The index of one dataset: a single memory-mapped file of fingerprints."""
 
 import hmac
 import json
@@ -14,12 +14,12 @@ from numpy.typing import NDArray
 
 from datamgr.errors import StoreError
 from datamgr.leaks.decode.folding import Flags, Positions, distinct, spread
-from datamgr.leaks.index.fingerprints import Prints
+from datamgr.leaks.index.fingerprints import Fingerprints
 
 MAGIC = b"DMGRLEAK"
 FORMAT_VERSION = 3
 PREAMBLE = struct.Struct("<8sQQ")  # magic, version, where the description starts
-COMMON = 0  # in place of a record: so many have this print that it marks none of them
+COMMON = 0  # in place of a record: so many have this fingerprint that it identifies none of them
 SECTIONS = {"entries": "<u8", "buckets": "<u8", "heads": "<u4", "copies": "<u4"}
 
 _FLAGS = np.array([1 << one | 1 << other for one in range(32) for other in range(32)], np.uint64)
@@ -42,14 +42,14 @@ def seal(key: bytes, stamp: str) -> str:
     return hmac.new(key, b"datamgr leak index\0" + stamp.encode(), "sha256").hexdigest()
 
 
-def bucket_flags(prints: Prints) -> Prints:
-    """Each print sets two of its bucket's 32 flags, which turn most look-ups away in one read."""
-    return _FLAGS.take((prints.view(np.int64) >> 3) & (len(_FLAGS) - 1))
+def bucket_flags(fingerprints: Fingerprints) -> Fingerprints:
+    """Each fingerprint sets two of its bucket's 32 flags, which turn most look-ups away in one read."""
+    return _FLAGS.take((fingerprints.view(np.int64) >> 3) & (len(_FLAGS) - 1))
 
 
-def head_slots(prints: Prints, slots: int, turn: int) -> Positions:
+def head_slots(fingerprints: Fingerprints, slots: int, turn: int) -> Positions:
     """Each head has two slots, as in a Bloom filter."""
-    return (prints.view(np.int64) >> (8, 36)[turn]) & (slots - 1)
+    return (fingerprints.view(np.int64) >> (8, 36)[turn]) & (slots - 1)
 
 
 class Index:
@@ -101,12 +101,12 @@ class Index:
             return None
         return index if index.seal == seal(key, stamp) else None
 
-    def find(self, prints: Prints) -> tuple[Positions, Positions]:
-        """Each hit, as which of `prints` it was and a record that has it, in that order."""
+    def find(self, fingerprints: Fingerprints) -> tuple[Positions, Positions]:
+        """Each hit, as which of `fingerprints` it was and a record that has it, in that order."""
         shift = np.uint64(self._bits)
-        bucket = (prints >> np.uint64(64 - self._bits)).view(np.int64)
+        bucket = (fingerprints >> np.uint64(64 - self._bits)).view(np.int64)
         listing = self._buckets.take(bucket)
-        flags = bucket_flags(prints)
+        flags = bucket_flags(fingerprints)
         likely = np.flatnonzero(listing & flags == flags)
         if not len(likely):
             return likely, likely
@@ -115,17 +115,17 @@ class Index:
         # One read a bucket first: the processor waits for many of those at once, and the rest is then cached.
         self._entries.take(starts), self._entries.take(ends - 1)
         places, source = spread(starts, ends)
-        # An entry is the rest of a print and then a record, so taking the print away leaves the record.
-        records = self._entries.take(places) ^ (prints[likely] << shift)[source]
+        # An entry is the rest of a fingerprint and then a record, so the XOR leaves the record.
+        records = self._entries.take(places) ^ (fingerprints[likely] << shift)[source]
         same = np.flatnonzero(records < np.uint64(1) << shift)
         return likely[source[same]], records[same].view(np.int64)
 
-    def has(self, prints: Prints) -> Flags:
-        found = np.zeros(len(prints), bool)
-        found[self.find(prints)[0]] = True
+    def has(self, fingerprints: Fingerprints) -> Flags:
+        found = np.zeros(len(fingerprints), bool)
+        found[self.find(fingerprints)[0]] = True
         return found
 
-    def shapes(self, heads: Prints) -> tuple[Positions, NDArray[np.uint32]]:
+    def shapes(self, heads: Fingerprints) -> tuple[Positions, NDArray[np.uint32]]:
         """Which heads may start a cell or an id, and for each a flag for every length that it may have."""
         shapes = self._heads.take(head_slots(heads, len(self._heads), 0))
         likely = np.flatnonzero(shapes != 0)

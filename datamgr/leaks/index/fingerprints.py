@@ -1,4 +1,8 @@
-"""Prints: keyed 64-bit hashes of stretches of folded text. Without the key they say nothing."""
+"""Fingerprints: keyed 64-bit hashes of stretches of folded text. Without the key they say nothing.
+
+A *run* is RUN bytes of folded text, and passages are found by their runs. A *head* is the first few bytes of
+a short cell or an id, and its *shape* has a bit for each length that such a cell or id may have.
+"""
 
 import hmac
 from enum import IntEnum
@@ -9,7 +13,7 @@ from numpy.typing import NDArray
 
 from datamgr.leaks.decode.folding import WIDE_END, Flags, Folded, Positions, first_of_each
 
-Prints = NDArray[np.uint64]
+Fingerprints = NDArray[np.uint64]
 Scores = NDArray[np.uint16]
 
 RUN = 32  # about six English words, or eight Chinese characters
@@ -30,7 +34,7 @@ _KEEP = (np.tri(RUN + 1, RUN, -1, np.uint8) * np.uint8(255)).view("<u8")  # row 
 
 
 class Kind(IntEnum):
-    """What a print is of. It is kept in the print's lowest bits."""
+    """What a fingerprint is of. It is kept in the fingerprint's lowest bits."""
 
     PASSAGE = 0
     SHORT = 1
@@ -42,24 +46,24 @@ class Kind(IntEnum):
     ID_HEAD = 7
 
 
-def _read(text: Folded, starts: Positions) -> Prints:
+def _runs_at(text: Folded, starts: Positions) -> Fingerprints:
     """The run at each position, as four numbers."""
     runs = np.ndarray(len(text.stream) - RUN + 1, f"V{RUN}", text.stream, strides=(1,))
     return runs[starts].view("<u8").reshape(-1, 4)
 
 
-def _eights(text: Folded) -> Prints:
+def _eight_bytes_at(text: Folded) -> Fingerprints:
     return np.ndarray(len(text.stream) - 7, "<u8", text.stream, strides=(1,))
 
 
-def _stir(numbers: Prints, odd: np.uint64) -> Prints:
-    stirred = (numbers ^ (numbers >> np.uint64(31))) * odd
-    return stirred ^ (stirred >> np.uint64(29))
+def _mix(numbers: Fingerprints, odd: np.uint64) -> Fingerprints:
+    mixed = (numbers ^ (numbers >> np.uint64(31))) * odd
+    return mixed ^ (mixed >> np.uint64(29))
 
 
 def has_words(text: Folded, starts: Positions, lengths: Positions | None = None) -> Flags:
     """Bare numbers and dates turn up everywhere, so they count only beside an id."""
-    runs = _read(text, starts)
+    runs = _runs_at(text, starts)
     if lengths is not None:
         runs &= _KEEP[np.minimum(lengths, RUN)]
     # Digits alone have neither of the top two bits.
@@ -72,7 +76,7 @@ def is_chinese(text: Folded, starts: Positions) -> Flags:
     """Whether the run holds a wide character."""
     if not text.has_wide:
         return np.zeros(len(starts), bool)
-    wide: Flags = (_read(text, starts).view(np.uint8) == WIDE_END).any(axis=1)
+    wide: Flags = (_runs_at(text, starts).view(np.uint8) == WIDE_END).any(axis=1)
     return wide
 
 
@@ -109,59 +113,61 @@ def _sliding(choose: np.ufunc, scores: Scores) -> Scores:
     return scores
 
 
-class PrintKey(bytes):
-    """Makes prints, and nothing else that the index's key does, such as its seal."""
+class FingerprintKey(bytes):
+    """Makes fingerprints, and nothing else that the index's key does, such as its seal."""
 
 
-def print_key(key: bytes) -> PrintKey:
-    return (
-        key
-        if isinstance(key, PrintKey)
-        else PrintKey(hmac.digest(key, b"datamgr leak prints", "sha256")[:16])
-    )
+def fingerprint_key(key: bytes) -> FingerprintKey:
+    if isinstance(key, FingerprintKey):
+        return key
+    return FingerprintKey(hmac.digest(key, b"datamgr leak prints", "sha256")[:16])
 
 
 class Fingerprinter:
     def __init__(self, key: bytes) -> None:
         # Each block is one hash to disguise, so AES serves as a keyed function and there is nothing to chain.
-        cipher = Cipher(algorithms.AES(bytes(print_key(key))), modes.ECB())
+        cipher = Cipher(algorithms.AES(bytes(fingerprint_key(key))), modes.ECB())
         self._aes = cipher.encryptor()
 
-    def _key(self, kind: Kind, first: Prints, second: Prints | np.uint64) -> Prints:
+    def _encrypt(self, kind: Kind, first: Fingerprints, second: Fingerprints | np.uint64) -> Fingerprints:
         blocks = np.empty((len(first), 2), "<u8")
         blocks[:, 0] = first
         blocks[:, 1] = second ^ np.uint64(kind << 56)
-        sealed = np.empty(2 * len(first) + 2, "<u8")
-        self._aes.update_into(blocks.reshape(-1).view(np.uint8).data, sealed.view(np.uint8).data)
-        return sealed[:-2:2] & ~np.uint64(KIND_MASK) | np.uint64(kind)
+        encrypted = np.empty(2 * len(first) + 2, "<u8")
+        self._aes.update_into(blocks.reshape(-1).view(np.uint8).data, encrypted.view(np.uint8).data)
+        return encrypted[:-2:2] & ~np.uint64(KIND_MASK) | np.uint64(kind)
 
-    def runs(self, text: Folded, starts: Positions) -> Prints:
-        runs = _read(text, starts)
-        first, second = _stir(runs[:, 0], _ODD[0]) + runs[:, 1], _stir(runs[:, 2], _ODD[1]) + runs[:, 3]
-        return self._key(Kind.PASSAGE, first, second)
+    def runs(self, text: Folded, starts: Positions) -> Fingerprints:
+        runs = _runs_at(text, starts)
+        first, second = _mix(runs[:, 0], _ODD[0]) + runs[:, 1], _mix(runs[:, 2], _ODD[1]) + runs[:, 3]
+        return self._encrypt(Kind.PASSAGE, first, second)
 
-    def spans(self, kind: Kind, text: Folded, starts: Positions, lengths: Positions) -> Prints:
+    def spans(self, kind: Kind, text: Folded, starts: Positions, lengths: Positions) -> Fingerprints:
         state = np.zeros(len(starts), np.uint64)
         for offset in range(0, int(lengths.max(initial=0)), 8):
             left = np.flatnonzero(lengths > offset)
-            eight = _eights(text)[starts[left] + offset] & _KEEP[np.minimum(lengths[left] - offset, 8), 0]
-            state[left] = _stir(state[left] + eight, _ODD[0])
-        return self._key(kind, state, lengths.astype(np.uint64))
+            eight = (
+                _eight_bytes_at(text)[starts[left] + offset] & _KEEP[np.minimum(lengths[left] - offset, 8), 0]
+            )
+            state[left] = _mix(state[left] + eight, _ODD[0])
+        return self._encrypt(kind, state, lengths.astype(np.uint64))
 
-    def heads(self, kind: Kind, text: Folded, starts: Positions, lengths: Positions | None = None) -> Prints:
+    def heads(
+        self, kind: Kind, text: Folded, starts: Positions, lengths: Positions | None = None
+    ) -> Fingerprints:
         """Of the first few bytes, which tell cheaply whether anything indexed could start here."""
-        heads = _eights(text)[starts]
+        heads = _eight_bytes_at(text)[starts]
         if lengths is not None:
             heads &= _KEEP[:, 0].take(lengths, mode="clip")
-        return self._key(kind, heads, np.uint64(0))
+        return self._encrypt(kind, heads, np.uint64(0))
 
-    def initials(self, first_bytes: NDArray[np.uint8]) -> Prints:
+    def initials(self, first_bytes: NDArray[np.uint8]) -> Fingerprints:
         """Heads of one byte. Ids start with few, so these rule out most words before any is keyed."""
-        return self._key(Kind.ID_HEAD, first_bytes.astype(np.uint64), np.uint64(1))
+        return self._encrypt(Kind.ID_HEAD, first_bytes.astype(np.uint64), np.uint64(1))
 
-    def pairs(self, ids: Prints, values: Prints) -> Prints:
-        return self._key(Kind.PAIR, ids, values)
+    def pairs(self, ids: Fingerprints, values: Fingerprints) -> Fingerprints:
+        return self._encrypt(Kind.PAIR, ids, values)
 
-    def files(self, sha256s: list[str]) -> Prints:
+    def files(self, sha256s: list[str]) -> Fingerprints:
         digests = np.frombuffer(bytes.fromhex("".join(sha256s)), "<u8").reshape(-1, 4)
-        return self._key(Kind.FILE, digests[:, 0], digests[:, 1])
+        return self._encrypt(Kind.FILE, digests[:, 0], digests[:, 1])

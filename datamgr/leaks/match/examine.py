@@ -7,23 +7,31 @@ from typing import NamedTuple
 
 import numpy as np
 
-from datamgr.leaks.decode.pieces import Piece
+from datamgr.leaks.decode.pieces import Location, Piece
 from datamgr.leaks.decode.unpack import Event, Hashed, Members, Skip, Text
 from datamgr.leaks.git import BlobReader
 from datamgr.leaks.index.fingerprints import Fingerprinter
 from datamgr.leaks.inputs import Input, read_input
-from datamgr.leaks.match.passages import Cover, find_passages
-from datamgr.leaks.match.probe import KNOWN_BY, Match, Probe, Search, Target
+from datamgr.leaks.match.passages import find_passages
+from datamgr.leaks.match.probe import HASH_PREFIX, Cover, Level, Match, Probe, Search, Target
 from datamgr.leaks.match.rows import find_rows
-from datamgr.leaks.match.shorts import find_shorts
-from datamgr.leaks.match.tally import Sighting
+from datamgr.leaks.match.short_cells import find_short_cells
 from datamgr.parallel import batches
 
 BATCH_SIZE = 1 << 20  # enough that the few hundred numpy calls for each count for little
 
 
+class Sighting(NamedTuple):
+    position: int  # in the file's folded text
+    level: Level
+    length: int
+    characters: int
+    record: int
+    location: Location
+
+
 class Examined(NamedTuple):
-    """Stands for a piece of text."""
+    """What was seen in one piece of text."""
 
     members: Members
     length: int
@@ -65,7 +73,7 @@ def examine(search: Search, events: Iterable[tuple[int, Event]]) -> list[tuple[i
                 outcomes.append((number, Examined(event.members, *next(pieces))))
                 continue
             if isinstance(event, Hashed):
-                known = search.known_files.get(event.sha256[:KNOWN_BY], ())
+                known = search.known_files.get(event.sha256[:HASH_PREFIX], ())
                 outcomes += [(number, Whole(event.members, one)) for one in sorted({*next(owners), *known})]
             if isinstance(event, Skip) or not (event.members or event.borrowed):
                 outcomes.append((number, event))
@@ -75,13 +83,13 @@ def examine(search: Search, events: Iterable[tuple[int, Event]]) -> list[tuple[i
 def _owners(search: Search, sha256s: list[str]) -> list[list[str]]:
     owners: list[list[str]] = [[] for _ in sha256s]
     if sha256s:
-        prints = Fingerprinter(search.key).files(sha256s)
+        fingerprints = Fingerprinter(search.key).files(sha256s)
         for target in search.targets:
-            which, records = target.index.find(prints)
+            which, records = target.index.find(fingerprints)
             if target.only_tables is not None:
                 which = which[target.wants(records)]
             if len(which):
-                for number in set(which[~search.is_open(prints[which])].tolist()):
+                for number in set(which[~search.is_open(fingerprints[which])].tolist()):
                     owners[number].append(target.dataset)
     return owners
 
@@ -114,13 +122,13 @@ def _match(search: Search, pieces: list[Piece]) -> list[tuple[int, dict[str, lis
 
 
 def _matches(probe: Probe, target: Target) -> list[Match]:
-    passages, shorts = find_passages(probe, target), find_shorts(probe, target)
-    if passages and shorts:
+    passages, short_cells = find_passages(probe, target), find_short_cells(probe, target)
+    if passages and short_cells:
         # A short cell within a passage is not a second record.
         counted = Cover(
             np.array([match.start for match in passages]), np.array([match.end for match in passages])
         )
-        starts, ends = np.array([(match.start, match.end) for match in shorts]).T
+        starts, ends = np.array([(match.start, match.end) for match in short_cells]).T
         new = 2 * (counted.without(ends) - counted.without(starts)) > ends - starts
-        shorts = [match for match, is_new in zip(shorts, new.tolist(), strict=True) if is_new]
-    return sorted(passages + shorts + find_rows(probe, target), key=lambda match: match.start)
+        short_cells = [match for match, is_new in zip(short_cells, new.tolist(), strict=True) if is_new]
+    return sorted(passages + short_cells + find_rows(probe, target), key=lambda match: match.start)

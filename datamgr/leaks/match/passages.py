@@ -4,45 +4,27 @@ from typing import NamedTuple
 
 import numpy as np
 
-from datamgr.leaks import licences
 from datamgr.leaks.decode.folding import Flags, Positions, distinct, first_of_each, spread
 from datamgr.leaks.index.file import COMMON
 from datamgr.leaks.index.fingerprints import RUN, WINDOW, is_chinese
-from datamgr.leaks.match.probe import Match, Probe, Target
+from datamgr.leaks.match.licence_text import REACH, licence_stretches, might_hold_licence
+from datamgr.leaks.match.probe import Cover, Match, Probe, Target
 
-ENOUGH = 70  # about fifteen English words
-ENOUGH_IN_CHINESE = 48  # twelve characters: forty of a laboratory report hold few more
-ENOUGH_BESIDE_TEMPLATE = 44
+SHORTEST_PASSAGE = 70  # about fifteen English words
+SHORTEST_IN_CHINESE = 48  # twelve characters: forty of a laboratory report hold few more
+SHORTEST_BESIDE_TEMPLATE = 44
 GAP = 96  # bridges a changed word
-WORTH_A_LOOK = 20  # less is a template and the common words that happen to follow it
-BEYOND_DOUBT = 200
-
-
-class Cover:
-    """The parts of the stream that count for nothing."""
-
-    def __init__(self, starts: Positions, ends: Positions) -> None:
-        order = np.argsort(starts, kind="stable")  # the quickest for what is mostly in order
-        starts, reach = np.append(-2, starts[order]), np.maximum.accumulate(np.append(-1, ends[order]))
-        opens = np.flatnonzero(np.append(True, starts[1:] > reach[:-1]))
-        self.starts, self.ends = starts[opens], reach[np.append(opens[1:] - 1, -1)]
-        self._before = np.cumsum(self.ends - self.starts) - (self.ends - self.starts)
-
-    def covered_before(self, positions: Positions) -> Positions:
-        last = np.searchsorted(self.starts, positions, "right") - 1
-        covered: Positions = self._before[last] + np.minimum(positions, self.ends[last]) - self.starts[last]
-        return covered - 1
-
-    def without(self, positions: Positions) -> Positions:
-        """Where each position would be with those parts cut out."""
-        return positions - self.covered_before(positions)
+SHORTEST_CANDIDATE = 20  # less is a template and the common words that happen to follow it
+CERTAIN_LENGTH = 200
 
 
 class Chains(NamedTuple):
+    """Each chain is runs of one record with no more than GAP between them: a passage, if long enough."""
+
     records: Positions
     starts: Positions
     ends: Positions
-    own: Positions  # how much of it counts
+    own: Positions  # its length, less templates, open text and licences
 
     def at(self, which: Flags) -> "Chains":
         return Chains(*(column[which] for column in self))
@@ -64,23 +46,23 @@ def find_passages(probe: Probe, target: Target) -> list[Match]:
     open_starts = probe.open_run_starts
     chains = _chain(probe, target, starts, records, _runs_cover(starts[records == COMMON], open_starts))
 
-    chains = chains.at(chains.own >= WORTH_A_LOOK)
+    chains = chains.at(chains.own >= SHORTEST_CANDIDATE)
     if not len(chains.own):
         return []
 
     # The scanned text's own choice of runs differs from the index's near the ends of what they share.
-    doubtful = (chains.own < BEYOND_DOUBT) & (chains.ends - chains.starts < 8 * BEYOND_DOUBT)
+    doubtful = (chains.own < CERTAIN_LENGTH) & (chains.ends - chains.starts < 8 * CERTAIN_LENGTH)
     around = Cover(np.maximum(chains.starts[doubtful] - WINDOW, 0), chains.ends[doubtful] + 1)
     every, _ = spread(around.starts[1:], np.minimum(around.ends[1:], probe.text.size - RUN + 1))
-    prints = probe.printer.runs(probe.text, every)
-    which, more = target.index.find(prints)
+    fingerprints = probe.fingerprinter.runs(probe.text, every)
+    which, more = target.index.find(fingerprints)
     starts, records = np.append(starts, every[which]), np.append(records, more)
-    open_starts = np.append(open_starts, every[probe.search.is_open(prints)])
+    open_starts = np.append(open_starts, every[probe.search.is_open(fingerprints)])
 
     templates = starts[records == COMMON]
     low = np.append(templates, open_starts)
     chains = _chain(probe, target, starts, records, _runs_cover(low))
-    chains = chains.at(chains.own >= ENOUGH_BESIDE_TEMPLATE)
+    chains = chains.at(chains.own >= SHORTEST_BESIDE_TEMPLATE)
     if not len(chains.own):
         return []
     if len(legal := _licence_text(probe, chains)):
@@ -92,7 +74,9 @@ def find_passages(probe: Probe, target: Target) -> list[Match]:
         np.maximum(chains.starts - RUN, 0)
     )
     chinese = is_chinese(probe.text, chains.starts) | is_chinese(probe.text, chains.ends - RUN)
-    needed = np.maximum(np.where(chinese, ENOUGH_IN_CHINESE, ENOUGH) - beside, ENOUGH_BESIDE_TEMPLATE)
+    needed = np.maximum(
+        np.where(chinese, SHORTEST_IN_CHINESE, SHORTEST_PASSAGE) - beside, SHORTEST_BESIDE_TEMPLATE
+    )
     return _assign(chains, needed, probe.text.size, target.index.first_of_other_text)
 
 
@@ -118,14 +102,14 @@ def _chain(probe: Probe, target: Target, starts: Positions, records: Positions, 
 def _licence_text(probe: Probe, chains: Chains) -> Positions:
     """Looked for only around what matched, and never across files."""
     stream, stretches = probe.text.stream, []
-    if len(chains.starts) and licences.might_hold_licence(stream):
+    if len(chains.starts) and might_hold_licence(stream):
         pieces = probe.piece_at(chains.starts)
-        low = np.maximum(chains.starts - 2 * licences.REACH, probe.piece_starts[pieces] + 1)
-        high = np.minimum(chains.ends + 2 * licences.REACH, probe.piece_starts[pieces + 1])
+        low = np.maximum(chains.starts - 2 * REACH, probe.piece_starts[pieces] + 1)
+        high = np.minimum(chains.ends + 2 * REACH, probe.piece_starts[pieces + 1])
         near = Cover(low, high)
         for start, end in zip(near.starts[1:].tolist(), near.ends[1:].tolist(), strict=True):
-            if licences.might_hold_licence(stream[start - 1 : end]):
-                stretches += licences.licence_stretches(stream, start - 1, end)
+            if might_hold_licence(stream[start - 1 : end]):
+                stretches += licence_stretches(stream, start - 1, end)
     return np.array(stretches, np.int64).reshape(-1, 2)
 
 

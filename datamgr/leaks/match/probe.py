@@ -8,12 +8,11 @@ import numpy as np
 
 from datamgr.cached import cached_property
 from datamgr.leaks.decode.folding import Flags, Folded, Positions
-from datamgr.leaks.index import fingerprints as p
 from datamgr.leaks.index.file import COMMON, Index
-from datamgr.leaks.index.fingerprints import Fingerprinter, Kind, Prints
+from datamgr.leaks.index.fingerprints import Fingerprinter, Fingerprints, Kind, winnow
 
 Level = Literal["file", "passage", "short-records", "rows"]
-KNOWN_BY = 24  # hexadecimal digits
+HASH_PREFIX = 24  # hexadecimal digits
 
 
 @dataclass(frozen=True)
@@ -36,16 +35,16 @@ class Target:
 class Search:
     key: bytes
     targets: list[Target]
-    open_indexes: list[Index]  # text that is in one of these is nobody's leak
+    open_indexes: list[Index]  # of open datasets: text that is in one of them is not a leak
     known_files: Mapping[str, Collection[str]] = field(default_factory=dict)  # datasets, by a hash's start
 
     def __repr__(self) -> str:
         return f"Search({[target.dataset for target in self.targets]})"
 
-    def is_open(self, prints: Prints) -> Flags:
-        found = np.zeros(len(prints), bool)
+    def is_open(self, fingerprints: Fingerprints) -> Flags:
+        found = np.zeros(len(fingerprints), bool)
         for index in self.open_indexes:
-            found |= index.has(prints)
+            found |= index.has(fingerprints)
         return found
 
 
@@ -56,16 +55,36 @@ class Match(NamedTuple):
     record: int
 
 
+class Cover:
+    """Stretches of the folded text, merged where they overlap."""
+
+    def __init__(self, starts: Positions, ends: Positions) -> None:
+        order = np.argsort(starts, kind="stable")  # the quickest for what is mostly in order
+        starts, reach = np.append(-2, starts[order]), np.maximum.accumulate(np.append(-1, ends[order]))
+        opens = np.flatnonzero(np.append(True, starts[1:] > reach[:-1]))
+        self.starts, self.ends = starts[opens], reach[np.append(opens[1:] - 1, -1)]
+        self._before = np.cumsum(self.ends - self.starts) - (self.ends - self.starts)
+
+    def covered_before(self, positions: Positions) -> Positions:
+        last = np.searchsorted(self.starts, positions, "right") - 1
+        covered: Positions = self._before[last] + np.minimum(positions, self.ends[last]) - self.starts[last]
+        return covered - 1
+
+    def without(self, positions: Positions) -> Positions:
+        """Where each position would be with those parts cut out."""
+        return positions - self.covered_before(positions)
+
+
 class Probe:
-    """A batch of text, with the prints that serve every index."""
+    """A batch of text, with the fingerprints that serve every index."""
 
     def __init__(self, search: Search, parts: list[str], parts_per_piece: int = 1) -> None:
         self.search = search
-        self.printer = Fingerprinter(search.key)
+        self.fingerprinter = Fingerprinter(search.key)
         self.text = Folded(parts)
         self.piece_starts = self.text.part_starts[::parts_per_piece]
-        self.run_starts = p.winnow(self.text)
-        self.runs = self.printer.runs(self.text, self.run_starts)
+        self.run_starts = winnow(self.text)
+        self.runs = self.fingerprinter.runs(self.text, self.run_starts)
 
     def piece_at(self, positions: Positions) -> Positions:
         return np.searchsorted(self.piece_starts, positions, "right") - 1
@@ -79,8 +98,8 @@ class Probe:
         return self.text.words[self.text.clause_starts]
 
     @cached_property
-    def clause_heads(self) -> Prints:
-        return self.printer.heads(Kind.SHORT_HEAD, self.text, self.clause_starts[:-1])
+    def clause_heads(self) -> Fingerprints:
+        return self.fingerprinter.heads(Kind.SHORT_HEAD, self.text, self.clause_starts[:-1])
 
     @cached_property
     def word_initials(self) -> bytes:

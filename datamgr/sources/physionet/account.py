@@ -17,7 +17,7 @@ from datamgr.store.log import now
 from datamgr.transfer import Access, Client
 
 if TYPE_CHECKING:
-    from bs4 import BeautifulSoup
+    from bs4 import Tag
 
 _DAY = re.compile(r"([A-Z][a-z]{2})[a-z]*\.? (\d\d?), (\d{4})")
 _GROUPS = ("active", "under review", "expired", "rejected")
@@ -45,8 +45,7 @@ class Account:
         )
 
     def _credentialing(self) -> tuple[str | None, date | None]:
-        page = self._page("/settings/credentialing/")
-        for notice in page.select("div.alert-warning") if page else ():
+        for notice in self._select("/settings/credentialing/", "div.alert-warning"):
             text = one_line(notice.get_text(" "), 2000)
             if notice.select_one("i.fa-check"):
                 return "credentialed", _day(text)
@@ -55,8 +54,8 @@ class Account:
         return None, None
 
     def _training(self) -> dict[str, list[str]]:
-        page, courses = self._page("/settings/certification/"), {}
-        for heading in page.select("div.mb-3 h4") if page else ():
+        courses = {}
+        for heading in self._select("/settings/certification/", "div.mb-3 h4"):
             state, group = one_line(heading.get_text()).lower(), heading.find_parent("div", class_="mb-3")
             names = [one_line(item.get_text(" "), 120) for item in group.select("li")] if group else []
             if state in _GROUPS and (names := [n.removesuffix(" View") for n in names if n != "N/A"]):
@@ -64,26 +63,26 @@ class Account:
         return courses
 
     def _agreed(self, project: str) -> date | None:
-        page = self._page("/settings/agreements/")
-        for row in page.select("tr") if page else ():
+        for row in self._select("/settings/agreements/", "tr"):
             cells = [one_line(cell.get_text(" "), 2000) for cell in row.select("td")]
             if one_line(project, 2000) in cells:
                 return _day(cells[0])
         return None
 
     def _review(self, project: Project) -> str | None:
-        page = self._page(f"/request-access-status/{project.slug}/{project.version}/")
-        said = [cell.get_text(" ").lower() for cell in page.select("td:last-child")] if page else []
+        cells = self._select(f"/request-access-status/{project.slug}/{project.version}/", "td:last-child")
+        said = [cell.get_text(" ").lower() for cell in cells]
         return next((s for s in ("accepted", "pending", "rejected") if any(s in cell for cell in said)), None)
 
-    def _page(self, path: str) -> BeautifulSoup | None:
+    def _select(self, path: str, selector: str) -> list[Tag]:
+        """Nothing, if the page cannot be read."""
         with suppress(TransferError):
             reply = self._client.request(
                 "GET", ORIGIN + path, access=self._access, follow_redirects=False, retry=False
             )
             if reply.status_code == 200:
-                return pages.parse(reply.content)
-        return None
+                return pages.parse(reply.content).select(selector)
+        return []
 
 
 def _day(text: str) -> date | None:

@@ -1,22 +1,31 @@
 """What PhysioNet's pages say. Touches neither disk nor network."""
 
+from __future__ import annotations
+
 import re
+from contextlib import suppress
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
-from datamgr.sources.physionet.refusals import CREDENTIALED_ONLY
+from pydantic import BaseModel, Field, ValidationError
+
+from datamgr.sources.answers import citation, spdx_id
+from datamgr.sources.interface import Statement
+from datamgr.sources.physionet.refusals import CREDENTIALED_ONLY, Project
 
 if TYPE_CHECKING:
     from bs4 import BeautifulSoup
 
 OPEN = "Open Access"
 _TIERS = (OPEN, "Restricted Access", "Credentialed Access", "Contributor Review")
-_FURNITURE = "head, nav, header, footer, script, style, noscript, form, .alert"
+_PAGE_CHROME = "head, nav, header, footer, script, style, noscript, form, .alert"
 _HEADINGS = "h1, h2, h3, h4, h5, h6"
 _INDEX_LINE = re.compile(r'<a href="([^"/]+)">[^<]*</a>\s+\S+ \S+\s+([0-9]{1,18})\s*$', re.MULTILINE)
 
+PROJECT_LINK = re.compile(r"/content/([^/]+)/([0-9]+(?:\.[0-9]+)*)/?$")
 
-def parse(page: bytes) -> "BeautifulSoup":
+
+def parse(page: bytes) -> BeautifulSoup:
     from bs4 import BeautifulSoup
 
     return BeautifulSoup(page.decode(errors="replace"), "lxml")
@@ -78,7 +87,7 @@ def licence_name(page: bytes, slug: str) -> str | None:
 def agreement_text(page: bytes) -> str | None:
     """The agreement alone, so that its hash survives a new menu, footer or form token."""
     document = parse(page)
-    for element in document.select(f'{_FURNITURE}, a:-soup-contains("Back to ")'):
+    for element in document.select(f'{_PAGE_CHROME}, a:-soup-contains("Back to ")'):
         element.extract()
     content = document.select_one(".container:has(h1)") or document.find("main") or document
     for numbered in content.select("ol"):
@@ -97,3 +106,48 @@ def agreement_text(page: bytes) -> str | None:
 def index_sizes(page: bytes) -> dict[str, int]:
     """File names and sizes in a folder's index. Long link texts are cut, so the name comes from the link."""
     return {unquote(name): int(size) for name, size in _INDEX_LINE.findall(page.decode(errors="replace"))}
+
+
+class _Creator(BaseModel):
+    name: str = ""
+    given: str = Field("", alias="givenName")
+    family: str = Field("", alias="familyName")
+
+
+class _LinkedData(BaseModel):
+    name: str = ""
+    date: str = Field(default="", alias="datePublished")
+    identifier: str | None = None
+    creator: list[_Creator] = Field(default_factory=list)
+
+
+def statement(project: Project, page: bytes) -> Statement:
+    document = parse(page)
+    about = _linked_data(document)
+    authors = [name for one in about.creator if (name := one.name or f"{one.given} {one.family}".strip())]
+    doi = about.identifier and about.identifier.partition("doi.org/")[2]
+    links = document.select('div.card:has(> h5:-soup-contains("Parent Projects")) a[href]')
+    parents = filter(None, (PROJECT_LINK.search(str(link["href"])) for link in links))
+    policy = tier(page)
+    return Statement(
+        keys={},
+        licence=spdx_id(licence_name(page, project.slug)),
+        version=project.version,
+        title=about.name,
+        citation=citation("PhysioNet", authors, about.name, about.date, doi, project.version),
+        parents=[f"physionet://{match[1]}/{match[2]}" for match in parents],
+        publishes_parents=policy == OPEN,
+        access=None if policy == OPEN else policy or "its page shows no policy that datamgr knows",
+        signed_for=policy is not None,
+    )
+
+
+def title(page: bytes) -> str:
+    return _linked_data(parse(page)).name
+
+
+def _linked_data(document: BeautifulSoup) -> _LinkedData:
+    for script in document.select('script[type="application/ld+json"]'):
+        with suppress(ValidationError):
+            return _LinkedData.model_validate_json(script.string or "")
+    return _LinkedData()

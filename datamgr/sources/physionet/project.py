@@ -22,9 +22,9 @@ from datamgr.sources.interface import (
     Statement,
     with_sizes,
 )
-from datamgr.sources.physionet import cloud, discovery, pages
+from datamgr.sources.physionet import cloud, pages
 from datamgr.sources.physionet.auth import PhysioNetAccess, account_of, check, from_environment
-from datamgr.sources.physionet.refusals import Project, embargo
+from datamgr.sources.physionet.refusals import ORIGIN, Project, embargo
 from datamgr.store.holdings import AccountStanding
 from datamgr.transfer import Access, Client
 from datamgr.transfer.client import peek
@@ -77,7 +77,7 @@ class PhysioNet(Source):
             declared_licence=self.declared() or self._licence_title(),
             agreement=Agreement(self._project.agreement, text) if text else None,
             notes=notes,
-            standing=account.standing(self._project, discovery.title(self._page)) if account else None,
+            standing=account.standing(self._project, pages.title(self._page)) if account else None,
         )
 
     def shortcut(self, mode: Literal["auto", "pay"]) -> Shortcut:
@@ -93,15 +93,15 @@ class PhysioNet(Source):
 
     @staticmethod
     def completed(keys: dict[str, Any], client: Client) -> dict[str, Any]:
-        return {**keys, "version": keys.get("version") or discovery.latest_version(client, keys["slug"])}
+        return {**keys, "version": keys.get("version") or _latest_version(client, keys["slug"])}
 
     def statement(self) -> Statement:
-        return discovery.statement(self._project, discovery.project_page(self._client, self._project))
+        return pages.statement(self._project, _required_page(self._client, self._project))
 
     def news(self, revision: str | None) -> News:
         project = self._project
-        latest = discovery.latest_version(self._client, project.slug)
-        if "no longer available" in pages.files_section(discovery.project_page(self._client, project)):
+        latest = _latest_version(self._client, project.slug)
+        if "no longer available" in pages.files_section(_required_page(self._client, project)):
             raise GoneError(
                 f"PhysioNet has withdrawn the files of {project}. Its latest version is {latest}."
             )
@@ -171,3 +171,24 @@ class PhysioNet(Source):
 
     def _url(self, path: str) -> str:
         return self._project.files + quote(path)
+
+
+def _latest_version(client: Client, slug: str) -> str:
+    url = f"{ORIGIN}/content/{slug}/"
+    response = client.request("GET", url, follow_redirects=False)
+    if response.status_code == 404:
+        raise GoneError(f"PhysioNet has no project {slug}. Check the name at {url}")
+    if not response.has_redirect_location:
+        raise client.error_for(response, url)
+    if match := pages.PROJECT_LINK.search(response.headers["location"]):
+        return match[2]
+    raise TransferError(f"PhysioNet did not name the latest version of {slug}. See {url}")
+
+
+def _required_page(client: Client, project: Project) -> bytes:
+    response = client.request("GET", project.page)
+    if response.status_code == 404:
+        raise GoneError(f"PhysioNet has no {project}. See {project.latest}")
+    if response.status_code != 200:
+        raise client.error_for(response, project.page)
+    return response.content

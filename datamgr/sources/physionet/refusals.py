@@ -97,9 +97,9 @@ def unmet_requirements(
             "review", "The authors have not approved your access. Send them a request", project.page
         ),
     }
-    sharper = _in_its_own_words(standing) if standing else {}
+    details = _details_from_account(standing) if standing else {}
     unmet = [
-        one._replace(text=sharper.get(one.code, one.text)) for words, one in known.items() if words in section
+        one._replace(text=details.get(one.code, one.text)) for words, one in known.items() if words in section
     ]
     if not unmet:
         return None
@@ -107,22 +107,24 @@ def unmet_requirements(
     return AccessDeniedError(f"{_refused(project)}:\n{steps}Then run this command again.", unmet)
 
 
-def _in_its_own_words(standing: AccountStanding) -> dict[str, str]:
+def _details_from_account(standing: AccountStanding) -> dict[str, str]:
     """The account's pages tell apart what the project's page does not."""
-    sharper = {}
+    details = {}
     if standing.credentialing == "pending":
-        sharper["credentialing"] = f"Your application of {standing.since} is still pending. Follow it"
+        details["credentialing"] = f"Your application of {standing.since} is still pending. Follow it"
     if len(active := standing.training.get("active", [])) > len(set(active)):
-        sharper["training"] = "Two reports of one course are active, which PhysioNet can miscount. Ask it"
+        details["training"] = "Two reports of one course are active, which PhysioNet can miscount. Ask it"
     elif state := next((state for state in _TRAINING if state in standing.training), None):
-        sharper["training"] = _TRAINING[state]
+        details["training"] = _TRAINING[state]
     if standing.review == "pending":
-        sharper["review"] = "Your request is pending with the authors. Wait for their answer, or see it"
-    return sharper
+        details["review"] = "Your request is pending with the authors. Wait for their answer, or see it"
+    return details
 
 
 def unknown_cause(project: Project, *, token_only: bool = False) -> AccessDeniedError:
-    hint = f"\nPhysioNet gives its reasons only after a password login. {HOW_TO_LOG_IN}." * token_only
+    hint = (
+        f"\nPhysioNet gives its reasons only after a password login. {HOW_TO_LOG_IN}." if token_only else ""
+    )
     return AccessDeniedError(
         f"{_refused(project)}, and the cause is unknown.\n"
         f"Log in with a browser and read the Files section of {project.page}{hint}",

@@ -4,15 +4,10 @@ import numpy as np
 
 from datamgr.leaks.decode.folding import Positions, first_of_each, spread
 from datamgr.leaks.index.fingerprints import LONGEST_CELL, RUN, SHORTEST_CELL, Kind
-from datamgr.leaks.match.passages import Cover
-from datamgr.leaks.match.probe import Match, Probe, Target
-
-SEVERAL = 4
-ENOUGH_TOGETHER = 80
-APART = 6000  # leaves room for a model's answer after each question
+from datamgr.leaks.match.probe import Cover, Match, Probe, Target
 
 
-def find_shorts(probe: Probe, target: Target) -> list[Match]:
+def find_short_cells(probe: Probe, target: Target) -> list[Match]:
     """Cells that fill a clause or several, and so are not merely some words of a longer sentence."""
     if not target.index.has_shorts:
         return []
@@ -25,8 +20,8 @@ def find_shorts(probe: Probe, target: Target) -> list[Match]:
     starts, lengths = starts[fits], lengths[fits]
     if not len(starts):
         return []
-    prints = probe.printer.spans(Kind.SHORT, probe.text, starts, lengths)
-    which, records = target.index.find(prints)
+    fingerprints = probe.fingerprinter.spans(Kind.SHORT, probe.text, starts, lengths)
+    which, records = target.index.find(fingerprints)
     wanted = target.wants(records)
     which, records = which[wanted], records[wanted]
     once = first_of_each(which)
@@ -35,7 +30,7 @@ def find_shorts(probe: Probe, target: Target) -> list[Match]:
         return []
     starts, ends = starts[which], starts[which] + lengths[which]
     in_open_text = Cover(probe.open_run_starts, probe.open_run_starts + RUN)
-    counts = ~probe.search.is_open(prints[which])
+    counts = ~probe.search.is_open(fingerprints[which])
     counts &= 2 * (in_open_text.without(ends) - in_open_text.without(starts)) > ends - starts
     return _outermost(starts[counts], ends[counts], records[counts])
 
@@ -49,7 +44,3 @@ def _outermost(starts: Positions, ends: Positions, records: Positions) -> list[M
         if not matches or start >= matches[-1].end:
             matches.append(Match("short-records", start, end, record))
     return matches
-
-
-def are_several(lengths_by_record: dict[int, int]) -> bool:
-    return len(lengths_by_record) >= SEVERAL and sum(lengths_by_record.values()) >= ENOUGH_TOGETHER

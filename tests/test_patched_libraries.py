@@ -1,0 +1,91 @@
+"""Where datamgr reaches past a library's public interface.
+
+Each test watches the effect with and without the change, so it fails when a new release of the library
+makes the change do nothing, or makes it needless.
+"""
+
+import subprocess
+import sys
+
+import cloudscraper
+import pytest
+
+from datamgr.catalog.config import Config
+from datamgr.jama.transports import open_transport
+from datamgr.progress import Progress
+from standins.server import StandIn
+
+PRELUDE = "import sys\nfrom contextlib import nullcontext\nfrom datamgr.cli.startup import own_process\n"
+
+READ_SIZE = """
+import socket
+from datamgr.transfer import Client
+
+sizes, recv = [], socket.socket.recv
+socket.socket.recv = lambda self, size: sizes.append(size) or recv(self, size)
+with {process}():
+    Client(dict()).request("GET", sys.argv[1])
+print(max(sizes))
+"""
+
+IMPORTS = """
+with {process}():
+    import {library}
+print(sys.modules.get("{module}") is not None)
+"""
+
+CRASH = """
+from textual.app import App
+from tui.app import DatamgrApp
+
+class Crashing(App):
+    _fatal_error = {owner}._fatal_error
+
+    def on_mount(self):
+        password = sys.argv[1]
+        raise RuntimeError("it crashed")
+
+Crashing().run(headless=True)
+"""
+
+
+def output_of(program, *arguments, **names):
+    command = [sys.executable, "-c", PRELUDE + program.format(**names), *arguments]
+    return subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True).stdout.strip()
+
+
+def test_only_the_command_makes_httpcore_read_larger_blocks(server):
+    assert output_of(READ_SIZE, server.url, process="nullcontext") == str(64 * 2**10)
+    assert output_of(READ_SIZE, server.url, process="own_process") == str(512 * 2**10)
+
+
+@pytest.mark.parametrize(("library", "module"), [("httpx", "httpx._main"), ("sqlite_utils", "numpy")])
+def test_only_the_command_keeps_a_library_from_a_slow_import(library, module):
+    assert output_of(IMPORTS, process="nullcontext", library=library, module=module) == "True"
+    assert output_of(IMPORTS, process="own_process", library=library, module=module) == "False"
+
+
+def test_a_crash_of_the_terminal_ui_prints_no_local_variable():
+    assert "hunter2" in output_of(CRASH, "hunter2", owner="App")
+    report = output_of(CRASH, "hunter2", owner="DatamgrApp")
+    assert "it crashed" in report and "hunter2" not in report
+
+
+class Challenger(StandIn):
+    """Has the marks by which cloudscraper knows a challenge, and nothing in it to solve."""
+
+    PAGE = b'<img src="/cdn-cgi/images/trace/jsch/"><form id="challenge-form" action="/a?__cf_chl_f_tk=b">'
+
+    def handle(self, request):
+        request.handler.version_string = lambda: "cloudflare"
+        self.reply(request, 503, self.PAGE)
+
+
+def test_cloudscraper_never_tries_to_solve_a_challenge():
+    with Challenger() as site:
+        with cloudscraper.create_scraper() as unchanged:
+            unchanged.trust_env = False
+            with pytest.raises(cloudscraper.exceptions.CloudflareException):
+                unchanged.get(site.url)
+        with open_transport("cloudscraper", Config(), Progress()) as get:
+            assert get(site.url, {}).status_code == 503
