@@ -1,4 +1,4 @@
-"""How slow work tells a face what it is doing, and how a face stops it."""
+"""How slow work reports its progress, and how the user stops it."""
 
 import threading
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ Unit = Literal["bytes", "items"]
 
 
 class Progress:
-    """Reports nothing; a face overrides what it shows. Any thread may call any method."""
+    """Shows nothing; subclasses override what they show. Any thread may call any method."""
 
     def __init__(self) -> None:
         self.cancelled = threading.Event()

@@ -20,7 +20,7 @@ from datamgr.workspace import Workspace
 
 from . import themes
 from .controller import Controller
-from .dialogs.notice import Choice, Notice
+from .dialogs.dialog import Choice, Notice
 from .flows.consent import unlock
 from .screens.help import help_dialog
 from .screens.page import Page
@@ -61,7 +61,7 @@ class DatamgrApp(App[None]):
         super().__init__()
         self.controller = Controller(self, workspace)
         # Nothing may prompt or print beneath the screen.
-        workspace.vault.ask_passphrase, workspace.vault.notify = None, self.controller.tell
+        workspace.vault.ask_passphrase, workspace.vault.notify = None, self.controller.notify
         self.ansi_theme_dark, self.ansi_theme_light = themes.DARK_PALETTE, themes.LIGHT_PALETTE
         self.register_theme(themes.DARK)
         self.register_theme(themes.LIGHT)
@@ -72,7 +72,7 @@ class DatamgrApp(App[None]):
         self._leaving = False
 
     def on_mount(self) -> None:
-        self.controller.begin(self._open)
+        self.controller.run_worker(self._open)
 
     async def on_unmount(self) -> None:
         await self.controller.close()
@@ -90,17 +90,18 @@ class DatamgrApp(App[None]):
                 self.exit()
                 return
         except DatamgrError as error:
-            await self.controller.ask(Notice("The manifest DB cannot be opened", str(error), close="Quit"))
+            await Notice("The manifest DB cannot be opened", str(error), close="Quit").ask()
             self.exit(return_code=error.exit_status)
             return
         await self.switch_mode("datasets")
         while True:
-            await self.controller.catch_up()
+            await self.controller.reload()
             await asyncio.sleep(WATCH_SECONDS)
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
         """One declaration gives a key its footer text, its line in the help and its palette entry."""
-        for node in (screen, self) if isinstance(screen, Page) else ():
+        nodes: list[Page | DatamgrApp] = [screen, self] if isinstance(screen, Page) else []
+        for node in nodes:
             for binding in Binding.make_bindings(node.BINDINGS):
                 if binding.tooltip:
                     about = f"{binding.tooltip} ({self.get_key_display(binding)})"
@@ -108,7 +109,7 @@ class DatamgrApp(App[None]):
         yield SystemCommand("Theme", "Choose among all the themes", self.action_change_theme)
 
     async def action_page(self, name: str) -> None:
-        if self.controller.overview or self.controller.trouble:
+        if self.controller.overview or self.controller.read_error:
             await self.switch_mode(name)
 
     def action_light_or_dark(self) -> None:
@@ -119,10 +120,10 @@ class DatamgrApp(App[None]):
 
     def action_help_quit(self) -> None:
         """Textual binds this to ctrl+c."""
-        self.controller.begin(self._leave)
+        self.controller.run_worker(self._leave)
 
     async def action_quit(self) -> None:
-        self.controller.begin(self._leave)
+        self.controller.run_worker(self._leave)
 
     async def _leave(self) -> None:
         if self.controller.running and not self._leaving:
@@ -133,7 +134,7 @@ class DatamgrApp(App[None]):
                 [Choice("q", "Stop and quit")],
                 close="Stay",
             )
-            self._leaving = await self.controller.ask(question) is not None
+            self._leaving = await question.ask() is not None
             if not self._leaving:
                 return
         self.exit()

@@ -9,10 +9,9 @@ from typing import Any, ParamSpec, TypeVar
 from textual.app import App
 from textual.dom import DOMNode
 from textual.notifications import SeverityLevel
-from textual.screen import Screen
 from textual.signal import Signal
 
-from datamgr.display.failures import explained
+from datamgr.display.failures import as_user_error
 from datamgr.errors import CancelledError
 from datamgr.operations.overview import Overview, overview
 from datamgr.operations.watch import Watch
@@ -32,87 +31,87 @@ class Controller:
     def __init__(self, app: App[None], workspace: Workspace) -> None:
         self.app, self.workspace = app, workspace
         self.overview: Overview | None = None
-        self.trouble: str | None = None  # why the overview could not be read
+        self.read_error: str | None = None  # why the overview could not be read
         self.jobs: list[BackgroundJob] = []
         self.changed: Signal[None] = Signal(app, "changed")
-        self.typed: dict[str, str] = {}  # answers worth offering again, such as a person's name
-        self.until_closed = Progress()  # for a request that is no job, so that it cannot hold up quitting
+        self.remembered: dict[str, str] = {}  # answers worth offering again, such as a person's name
+        self.request_progress = Progress()  # for requests outside jobs, so that quitting can cancel them
         self._threads = ThreadPoolExecutor(_THREADS, "datamgr-tui")
         self._watch = Watch(workspace)
-        self._reading, self._leading = asyncio.Lock(), asyncio.Lock()
+        self._reading, self._in_flow = asyncio.Lock(), asyncio.Lock()
 
     @property
     def running(self) -> list[BackgroundJob]:
-        return [job for job in self.jobs if job.ending is None]
+        return [job for job in self.jobs if job.result is None]
 
     async def call(
         self, operation: Callable[Arguments, Answer], *args: Arguments.args, **named: Arguments.kwargs
     ) -> Answer:
+        """Run an operation in a thread, so that the screen stays responsive."""
         return await asyncio.wrap_future(self._threads.submit(operation, *args, **named))
 
-    async def ask(self, dialog: Screen[Answer]) -> Answer:
-        return await self.app.push_screen_wait(dialog)
-
-    def begin(
+    def run_worker(
         self, work: Callable[[], Awaitable[object]], *, owner: DOMNode | None = None, only: str | None = None
     ) -> None:
-        """Run it in a worker. With `only`, it takes the place of the owner's earlier work of that name."""
-        guarded: Callable[[], Any] = partial(self._guarded, work)
-        (owner or self.app).run_worker(guarded, "work", only or "default", exclusive=only is not None)
+        """Any failure becomes a notification. `only` cancels the owner's earlier worker of that name."""
+        worker: Callable[[], Any] = partial(self._notify_failure, work)
+        (owner or self.app).run_worker(worker, "work", only or "default", exclusive=only is not None)
 
-    def lead(self, flow: Callable[[], Awaitable[object]]) -> None:
-        """Begin a run of dialogs, unless one has begun: a key pressed twice must not open two."""
+    def run_flow(self, flow: Callable[[], Awaitable[object]]) -> None:
+        """Start a flow, unless one is under way: a key pressed twice must not open two dialogs."""
 
         async def alone() -> None:
-            if not self._leading.locked():
-                async with self._leading:
+            if not self._in_flow.locked():
+                async with self._in_flow:
                     await flow()
 
-        self.begin(alone)
+        self.run_worker(alone)
 
-    def tell(self, text: str, severity: SeverityLevel = "information", title: str = "") -> None:
+    def notify(self, text: str, severity: SeverityLevel = "information", title: str = "") -> None:
         seconds = 5 if severity == "information" else 12
         self.app.notify(visible(text), title=visible(title), severity=severity, timeout=seconds, markup=False)
 
-    async def catch_up(self) -> None:
+    async def reload(self) -> None:
         """Read the store again if anything has changed, here or in another terminal."""
         async with self._reading:
             try:
-                if not (await self.call(self._watch.changed) or self.trouble):
+                if not (await self.call(self._watch.changed) or self.read_error):
                     return
-                self.overview, self.trouble = await self.call(overview, self.workspace), None
+                self.overview, self.read_error = await self.call(overview, self.workspace), None
             except Exception as error:
-                trouble = str(explained(error))
-                if trouble == self.trouble:
+                read_error = str(as_user_error(error))
+                if read_error == self.read_error:
                     return
-                self.trouble = trouble
-                self.tell(trouble, "error")
+                self.read_error = read_error
+                self.notify(read_error, "error")
         self.changed.publish(None)
 
     def start(self, job: BackgroundJob, work: Callable[[], JobResult]) -> None:
         async def run() -> None:
-            ending = await self.call(work)
-            await self.catch_up()
-            job.ending = ending
+            result = await self.call(work)
+            await self.reload()
+            job.result = result
             job.ended.set()
             if not job.watched:
-                fine = ending.state in ("done", "stopped")
-                self.tell(ending.headline, "information" if fine else "warning", f"{job.title}: {job.state}")
+                fine = result.state in ("done", "stopped")
+                self.notify(
+                    result.headline, "information" if fine else "warning", f"{job.title}: {job.state}"
+                )
 
         self.jobs.append(job)
-        self.begin(run)
+        self.run_worker(run)
 
     async def close(self) -> None:
         """Wait for every job to stop, so that each records what had arrived."""
-        self.until_closed.cancelled.set()
+        self.request_progress.cancelled.set()
         for job in self.running:
             job.stop()
         await asyncio.to_thread(self._threads.shutdown, cancel_futures=True)
 
-    async def _guarded(self, work: Callable[[], Awaitable[object]]) -> None:
+    async def _notify_failure(self, work: Callable[[], Awaitable[object]]) -> None:
         try:
             await work()
         except CancelledError:
             pass
         except Exception as error:
-            self.tell(str(explained(error)), "error")
+            self.notify(str(as_user_error(error)), "error")

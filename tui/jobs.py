@@ -5,10 +5,13 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import rich.progress
 from rich.console import RenderableType
+from rich.text import Text
 
-from datamgr.display.progress import TaskProgress
+from datamgr.display.blocks import bullets, coloured, line, sections, styled
+from datamgr.display.progress import TaskProgress, amount, bar, speed, tasks_view, time_left
+
+REDRAW_SECONDS = 0.25
 
 
 class NextStep(NamedTuple):
@@ -30,17 +33,39 @@ class BackgroundJob:
     def __init__(self, title: str) -> None:
         self.title = title
         self.notes: list[str] = []
-        counter = rich.progress.Progress(disable=True, auto_refresh=False, speed_estimate_period=10)
-        self.progress = TaskProgress(counter, self.notes.append)
-        self.ending: JobResult | None = None
+        self.progress = TaskProgress(self.notes.append)
+        self.result: JobResult | None = None
         self.ended = asyncio.Event()
         self.watched = False  # its dialog is open, so its end needs no notification
 
     @property
     def state(self) -> str:
-        if self.ending:
-            return self.ending.state
+        if self.result:
+            return self.result.state
         return "stopping" if self.progress.cancelled.is_set() else "running"
 
     def stop(self) -> None:
         self.progress.cancelled.set()
+
+
+def job_line(job: BackgroundJob) -> Text:
+    if job.result:
+        return styled(job.result.headline)
+    if not (tasks := job.progress.read()):
+        return styled(job.notes[-1] if job.notes else "Working…", "dim")
+    figures = "  ".join(filter(None, [amount(tasks[0]), speed(tasks[0]), time_left(tasks[0])]))
+    return line(bar(tasks[0], 10), " ", figures)
+
+
+def job_view(job: BackgroundJob, width: int) -> RenderableType:
+    notes = bullets([styled(note, "dim") for note in job.notes[-5:]])
+    if job.result is None:
+        stopping = (
+            styled("Stopping. What has arrived is kept.", "yellow") if job.state == "stopping" else None
+        )
+        return sections(stopping, tasks_view(job.progress.read(), width) or styled("Working…", "dim"), notes)
+    # A failure's body begins with its headline.
+    failed = job.state in ("failed", "denied")
+    headline = coloured(job.state, job.state.capitalize() if failed else job.result.headline)
+    headline.stylize("bold")
+    return sections(headline, job.result.body)

@@ -6,14 +6,13 @@ from typing import Any
 import click
 
 from datamgr.cli.context import CommandContext, command
-from datamgr.cli.parameters import Day, dataset_names, optional_names_argument
+from datamgr.cli.parameters import PATH, Day, dataset_names, optional_names_argument
 
-_PATH = click.Path(path_type=Path)
 _keys = click.option(
     "--key",
     "keys",
     multiple=True,
-    type=_PATH,
+    type=PATH,
     metavar="FILE",
     help="A signer's public key, from `datamgr key public`. May be repeated.",
 )
@@ -30,7 +29,7 @@ def audit() -> None:
 
 
 @command("export", audit)
-@click.argument("dest", type=_PATH)
+@click.argument("dest", type=PATH)
 @optional_names_argument
 @click.option(
     "--dataset",
@@ -64,7 +63,7 @@ def export(
 
 
 @command("verify", audit)
-@click.argument("bundle", type=_PATH)
+@click.argument("bundle", type=PATH)
 @_keys
 def verify(ctx: CommandContext, bundle: Path, keys: tuple[Path, ...]) -> None:
     """Check a bundle's every file, and its signature.
@@ -82,12 +81,12 @@ def verify(ctx: CommandContext, bundle: Path, keys: tuple[Path, ...]) -> None:
 
 
 @command("merge", audit)
-@click.argument("bundles", nargs=-1, required=True, type=_PATH, metavar="BUNDLE...")
+@click.argument("bundles", nargs=-1, required=True, type=PATH, metavar="BUNDLE...")
 @_keys
 @click.option(
     "--output",
     "-o",
-    type=_PATH,
+    type=PATH,
     metavar="DEST",
     help="A new folder (lab-audit-DATE by default), or NAME.html for the page alone.",
 )

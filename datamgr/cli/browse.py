@@ -6,7 +6,13 @@ from datetime import date
 import click
 
 from datamgr.cli.context import CommandContext, command
-from datamgr.cli.parameters import USE_CHOICE, Day, dataset_names, name_argument, suite_option
+from datamgr.cli.parameters import (
+    USE_CHOICE,
+    Day,
+    dataset_names,
+    name_argument,
+    suite_option,
+)
 
 
 @command("list")

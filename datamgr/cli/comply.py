@@ -1,4 +1,4 @@
-"""Commands that ask the terms, pass data on, cite it and close it out."""
+"""Commands that check what the terms permit, and export, cite or remove a dataset."""
 
 from pathlib import Path
 from typing import Any
@@ -6,7 +6,16 @@ from typing import Any
 import click
 
 from datamgr.cli.context import CommandContext, command
-from datamgr.cli.parameters import USE_CHOICE, Day, name_argument, names_argument, optional_names_argument
+from datamgr.cli.parameters import (
+    PATH,
+    UNCHECKED_PATH,
+    USE_CHOICE,
+    Day,
+    choice,
+    name_argument,
+    names_argument,
+    optional_names_argument,
+)
 from datamgr.errors import CancelledError, UsageError
 
 _use = click.option("--use", type=USE_CHOICE, required=True, help="What you want to do with it.")
@@ -35,9 +44,7 @@ def check(ctx: CommandContext, names: tuple[str, ...], use: str, table: str | No
 @command("basis")
 @name_argument
 @_use
-@click.option(
-    "--document", type=click.Path(path_type=Path), required=True, help="Only its name and hash are kept."
-)
+@click.option("--document", type=PATH, required=True, help="Only its name and hash are kept.")
 @click.option("--grantor", required=True, metavar="WHO", help="The rights holder or service that gave it.")
 @click.option("--expires", type=Day(), required=True, help="The last day on which it holds.")
 @click.option("--by", metavar="WHO", help="Who vouches for it; by default, your account.")
@@ -67,7 +74,7 @@ def basis(ctx: CommandContext, name: str, **details: Any) -> None:
 
 @command("export")
 @name_argument
-@click.argument("dest", type=click.Path(path_type=Path))
+@click.argument("dest", type=PATH)
 @click.option("--recipient", metavar="WHO", help="Who it is for, to be logged.")
 def export(ctx: CommandContext, name: str, dest: Path, recipient: str | None) -> None:
     """Write a copy to pass on, if the terms permit that.
@@ -84,21 +91,22 @@ def export(ctx: CommandContext, name: str, dest: Path, recipient: str | None) ->
     with ctx.progress() as progress:
         report = export(ctx.workspace, name, dest, recipient, progress)
     ctx.report(report, export_view)
-    ctx.warn(() if ctx.as_json else report.warnings)
+    if not ctx.as_json:
+        ctx.warn(report.warnings)
 
 
 @command("cite")
 @optional_names_argument
 @click.option(
     "--lock",
-    type=click.Path(path_type=Path, readable=False),
+    type=UNCHECKED_PATH,
     metavar="FILE",
     help="Cite the versions in this lock file: all of them, with no NAME.",
 )
 @click.option(
     "--format",
     "style",
-    type=click.Choice(["bibtex", "text"], case_sensitive=False),
+    type=choice("bibtex", "text"),
     default="bibtex",
     show_default=True,
     help="How to write the citations.",

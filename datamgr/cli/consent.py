@@ -1,4 +1,4 @@
-"""Commands by which a person takes on terms, and gives or withdraws a credential."""
+"""Commands that accept a dataset's terms, and log in to or out of a source."""
 
 import sys
 from collections.abc import Sequence
@@ -47,14 +47,17 @@ def accept(ctx: CommandContext, name: str, **answers: Any) -> None:
 
     accepted = _accept(ctx, ctx.workspace.dataset(name), **answers)
     ctx.report(accepted, accepted_view)
-    ctx.warn(() if ctx.as_json else accepted.warnings)
+    if not ctx.as_json:
+        ctx.warn(accepted.warnings)
 
 
 def ask_for_acceptance(
     ctx: CommandContext, datasets: "Sequence[Dataset]", *, adopt_only: bool = False
 ) -> None:
     """With no terminal this does nothing, and the operation refuses."""
-    for dataset in datasets if ctx.interactive else ():
+    if not ctx.interactive:
+        return
+    for dataset in datasets:
         _accept(ctx, dataset, adopt_only)
         ctx.note(f"{dataset.unambiguous_name}: your acceptance is recorded.")
 
@@ -137,7 +140,7 @@ def login(ctx: CommandContext, service: str, username: str | None, with_token: b
     elif ctx.interactive:
         username, password = username or ctx.ask("User name"), ctx.ask("Password", hidden=True)
     else:
-        lines = _lines_given()
+        lines = _lines_on_stdin()
         if with_token or (len(lines) == 1 and not username):
             token = lines[0].strip()
         else:
@@ -146,12 +149,9 @@ def login(ctx: CommandContext, service: str, username: str | None, with_token: b
     ctx.report(result, login_view)
 
 
-def _lines_given() -> list[str]:
-    given = (
-        ""
-        if sys.stdin is None or sys.stdin.isatty()
-        else sys.stdin.buffer.read(2**16).decode("utf-8-sig", "replace")
-    )
+def _lines_on_stdin() -> list[str]:
+    piped = sys.stdin is not None and not sys.stdin.isatty()
+    given = sys.stdin.buffer.read(2**16).decode("utf-8-sig", "replace") if piped else ""
     lines = [line for line in given.replace("\r\n", "\n").split("\n") if line]
     if not 1 <= len(lines) <= 2:
         raise UsageError(

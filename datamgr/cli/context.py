@@ -1,9 +1,10 @@
-"""What every command shares: its workspace, `--json`, prompts, and the one place where errors are told."""
+"""What every command shares: its workspace, `--json`, prompts, and the handling of errors."""
 
 import json
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from functools import wraps
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -24,29 +25,29 @@ from datamgr.progress import Progress
 from datamgr.words import visible
 
 if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
     from pydantic import BaseModel
 
     from datamgr.workspace import Workspace
 
 Report = TypeVar("Report", bound="BaseModel")
 Action = Callable[..., None]
-_PART = 2000
+_PART = 2000  # items of a long list that are turned into JSON at a time
 
 
-class _Notes(Progress):
-    def __init__(self, note: Callable[[str], None]) -> None:
-        super().__init__()
-        self._note = note
-
+class _NotesOnly(Progress):
     def note(self, text: str) -> None:
-        self._note(text)
+        print_view([text], stderr=True)
 
 
 class CommandContext:
+    """The first argument of every command."""
+
     def __init__(self, as_json: bool) -> None:
         self.as_json = as_json
         self.exit_status = 0
-        self._note: Callable[[str], None] = lambda text: click.echo(visible(text), err=True)
+        self._note = _NotesOnly().note
 
     @cached_property
     def workspace(self) -> "Workspace":
@@ -60,7 +61,7 @@ class CommandContext:
         return bool(sys.stdin and sys.stdin.isatty() and sys.stderr.isatty())
 
     def note(self, text: str) -> None:
-        """To standard error, as plain text."""
+        """Print to standard error, above any progress bars."""
         self._note(text)
 
     def warn(self, texts: Iterable[str]) -> None:
@@ -76,6 +77,7 @@ class CommandContext:
         return answer
 
     def require(self, value: str | None, flag: str, question: str) -> str:
+        """The value of an option, which is asked for if it was left out."""
         if value is None and not self.interactive:
             raise UsageError(f"There is no terminal to ask at, so give {flag}. Nothing was changed.")
         return self.ask(question) if value is None else value
@@ -88,18 +90,26 @@ class CommandContext:
         """Bars at a terminal, and notes alone elsewhere."""
         if needs_store and self.interactive and self.workspace.store.db.exists:
             self.workspace.store.db.open()  # a passphrase prompt must not fight with the bars
-        plain = self._note
         if not sys.stderr.isatty():
-            yield _Notes(plain)
+            yield _NotesOnly()
             return
-        from datamgr.display.progress import bars
+        from datamgr.display.progress import progress_bars
 
-        with bars() as progress:
+        with progress_bars() as progress:
             self._note = progress.note
             try:
                 yield progress
             finally:
-                self._note = plain
+                self._note = _NotesOnly().note
+
+    def cluster(
+        self, scheduler: str | None, progress: Progress, *, private: bool = False
+    ) -> AbstractContextManager["Executor | None"]:
+        if scheduler is None:
+            return nullcontext()
+        from datamgr.operations.cluster import cluster
+
+        return cluster(self.workspace, scheduler, progress, private=private)
 
     def report(
         self, result: Report, view: Callable[[Report], Iterable["Block | bytes"]], *, stderr: bool = False
@@ -137,34 +147,43 @@ class CommandContext:
         # Indenting is several times slower, and only a person needs it.
         click.echo(json.dumps(document, indent=2 if sys.stdout.isatty() else None))
 
-    def print_failure(self, error: DatamgrError) -> None:
+    def print_json_error(self, error: DatamgrError) -> None:
         self.print_json({"ok": False, "error": error.describe()})
 
-    def tell(self, error: DatamgrError) -> None:
+    def print_error(self, error: DatamgrError) -> None:
         self.note(str(error))
-        for need in error.requirements if isinstance(error, AccessDeniedError) else ():
-            if need.url and need.url not in str(error):
-                self.note(f"  {need.text}: {need.url}")
+        if isinstance(error, AccessDeniedError):
+            for need in error.requirements:
+                if need.url and need.url not in str(error):
+                    self.note(f"  {need.text}: {need.url}")
 
     def close(self) -> None:
         if "workspace" in vars(self):
             self.workspace.close()
 
 
+class _Command(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Refuse a second value for an option that takes one: click would drop the first in silence."""
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for option, times in Counter(given).items():
+            takes_one = isinstance(option, click.Option) and not (option.multiple or option.is_flag)
+            if takes_one and times > 1 and not ctx.resilient_parsing:
+                ctx.fail(f"{option.opts[0]} was given {times} times, but takes one value. Nothing was done.")
+        return super().parse_args(ctx, args)
+
+
 def command(name: str, group: click.Group | None = None) -> Callable[[Action], click.Command]:
-    """Make a command of a function whose first argument is a CommandContext."""
+    """Make a command, with `--json`, of a function whose first argument is a CommandContext."""
 
     def decorate(action: Action) -> click.Command:
         @wraps(action)
         def run(as_json: bool, **arguments: Any) -> None:
-            ctx = CommandContext(as_json)
-            try:
+            with closing(CommandContext(as_json)) as ctx:
                 _attempt(ctx, action, arguments)
-            finally:
-                ctx.close()
             sys.exit(ctx.exit_status)
 
-        made = (group.command(name) if group else click.command(name))(run)
+        made = (group.command if group else click.command)(name, cls=_Command)(run)
         made.params.append(click.Option(["--json", "as_json"], is_flag=True, help="Print one JSON document."))
         return made
 
@@ -187,8 +206,8 @@ def _attempt(ctx: CommandContext, action: Action, arguments: dict[str, Any]) -> 
         error = CancelledError()
     # Either stream may be what failed, and the exit status must still be the first failure's.
     with suppress(OSError):
-        ctx.tell(error)
+        ctx.print_error(error)
     with suppress(OSError):
         if ctx.as_json:
-            ctx.print_failure(error)
+            ctx.print_json_error(error)
     ctx.exit_status = error.exit_status

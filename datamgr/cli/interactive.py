@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from datamgr.cli.context import CommandContext, command
+from datamgr.cli.parameters import choice
 from datamgr.errors import UsageError
 
 if TYPE_CHECKING:
@@ -58,7 +59,7 @@ def demo(ctx: CommandContext, tui: bool) -> None:
       datamgr demo
     """
     from datamgr.demo.sandbox import Sandbox
-    from datamgr.demo.steps import take_tour
+    from datamgr.demo.steps import demo_view, run_demo
 
     if tui:
         require_terminal()
@@ -67,13 +68,11 @@ def demo(ctx: CommandContext, tui: bool) -> None:
             sandbox.prepare_for_tui()
             ctx.exit_status = open_tui(sandbox.workspace)
         else:
-            from datamgr.demo.narrator import Narrator, tour_view
-
-            ctx.report(take_tour(sandbox, Narrator(quiet=ctx.as_json)), tour_view)
+            ctx.report(run_demo(sandbox, quiet=ctx.as_json), demo_view)
 
 
 @click.command("completion")
-@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"], case_sensitive=False))
+@click.argument("shell", type=choice("bash", "zsh", "fish"))
 @click.pass_context
 def completion(ctx: click.Context, shell: str) -> None:
     """Print the script that completes commands and dataset names.

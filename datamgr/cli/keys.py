@@ -7,6 +7,7 @@ from typing import Literal
 import click
 
 from datamgr.cli.context import CommandContext, command
+from datamgr.cli.parameters import choice
 from datamgr.errors import UsageError
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
@@ -37,7 +38,7 @@ def list_slots(ctx: CommandContext) -> None:
 
 
 @command("add", key)
-@click.argument("kind", type=click.Choice(["passphrase", "keyring", "key-file"], case_sensitive=False))
+@click.argument("kind", type=choice("passphrase", "keyring", "key-file"))
 @click.argument("file", type=_FILE, required=False)
 def add(ctx: CommandContext, kind: Literal["passphrase", "keyring", "key-file"], file: Path | None) -> None:
     """Add a slot.

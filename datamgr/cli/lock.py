@@ -7,16 +7,25 @@ import click
 
 from datamgr.cli.consent import ask_for_acceptance
 from datamgr.cli.context import CommandContext, command
-from datamgr.cli.parameters import connections_option, jobs_option, journal_options, optional_names_argument
+from datamgr.cli.parameters import (
+    UNCHECKED_PATH,
+    connections_option,
+    jobs_option,
+    journal_options,
+    optional_names_argument,
+)
 from datamgr.errors import CancelledError
-
-_FILE = click.Path(path_type=Path, readable=False)
 
 
 @command("lock")
 @optional_names_argument
 @click.option(
-    "--output", "-o", type=_FILE, default="datamgr.lock", metavar="FILE", help="By default, datamgr.lock."
+    "--output",
+    "-o",
+    type=UNCHECKED_PATH,
+    default="datamgr.lock",
+    metavar="FILE",
+    help="By default, datamgr.lock.",
 )
 @click.option("--update", is_flag=True, help="Keep the file's other entries as they are.")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask before dropping entries.")
@@ -51,7 +60,7 @@ def lock(ctx: CommandContext, names: tuple[str, ...], output: Path, update: bool
 @click.option(
     "--lock",
     "lock_file",
-    type=_FILE,
+    type=UNCHECKED_PATH,
     default="datamgr.lock",
     metavar="FILE",
     help="By default, datamgr.lock.",
@@ -80,4 +89,4 @@ def rebuild(ctx: CommandContext, names: tuple[str, ...], lock_file: Path, **opti
     for obtained in (dataset.obtained for dataset in report.datasets if dataset.obtained):
         ctx.warn(f"{obtained.name}: {warning}" for warning in obtained.warnings)
         if obtained.failure:
-            ctx.tell(obtained.failure)
+            ctx.print_error(obtained.failure)

@@ -1,4 +1,4 @@
-"""Commands that bring a dataset into the catalog, or into the record."""
+"""The `add`, `fetch`, `outdated` and `adopt` commands."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -8,6 +8,7 @@ import click
 from datamgr.cli.consent import ask_for_acceptance
 from datamgr.cli.context import CommandContext, command
 from datamgr.cli.parameters import (
+    PATH,
     connections_option,
     dataset_names,
     jobs_option,
@@ -16,12 +17,12 @@ from datamgr.cli.parameters import (
     optional_names_argument,
     suite_option,
 )
+from datamgr.display.view import print_view
 from datamgr.errors import NotAcceptedError
 
 if TYPE_CHECKING:
     from datamgr.fetching.result import FetchReport
 
-_MOST_FINDINGS = 30
 _source = click.option("--source", metavar="ID", help="A mirror in place of the official source.")
 _include = click.option(
     "--include", multiple=True, metavar="GLOB", help="Only the files that match. Repeatable."
@@ -143,7 +144,7 @@ def outdated(ctx: CommandContext, names: tuple[str, ...], everything: bool) -> N
 
 @command("adopt")
 @name_argument
-@click.argument("path", type=click.Path(path_type=Path))
+@click.argument("path", type=PATH)
 @_source
 @_include
 @_repin
@@ -172,16 +173,10 @@ def adopt(ctx: CommandContext, name: str, path: Path, **options: Any) -> None:
 
 def _report(ctx: CommandContext, report: "FetchReport") -> None:
     """What went wrong goes to standard error, with or without `--json`."""
-    from datamgr.display.fetching import fetch_view
+    from datamgr.display.fetching import fetch_view, problems_view
 
     ctx.report(report, fetch_view)
     for dataset in report.datasets:
-        ctx.warn(f"{dataset.name}: {warning}" for warning in dataset.warnings)
-        for finding in dataset.findings[:_MOST_FINDINGS]:
-            ctx.note(finding.sentence)
-        if more := len(dataset.findings[_MOST_FINDINGS:]):
-            ctx.note(f"{dataset.name}: and {more:,} more, which --json lists.")
-        if dataset.findings and dataset.advice:
-            ctx.note(dataset.advice)
+        print_view(problems_view(dataset), stderr=True)
         if dataset.failure:
-            ctx.tell(dataset.failure)
+            ctx.print_error(dataset.failure)

@@ -9,6 +9,13 @@ import click
 
 from datamgr.errors import DatamgrError
 
+PATH = click.Path(path_type=Path)
+UNCHECKED_PATH = click.Path(path_type=Path, readable=False)  # the operation reports one that it cannot read
+
+
+def choice(*words: str) -> "click.Choice[str]":
+    return click.Choice(words, case_sensitive=False)
+
 
 class Day(click.ParamType):  # type: ignore[type-arg, unused-ignore]
     name = "date"
@@ -56,7 +63,7 @@ jobs_option = click.option(
     metavar="N",
     help="Use at most N cores, as on a shared login node.",
 )
-USE_CHOICE = click.Choice(["redistribute", "commercial", "train", "online-service"], case_sensitive=False)
+USE_CHOICE = choice("redistribute", "commercial", "train", "online-service")
 connections_option = click.option(
     "--connections", type=click.IntRange(1), metavar="N", help="To one host: 6 by default, 8 at most."
 )
@@ -68,14 +75,11 @@ _JOURNAL_OPTIONS = (
         "--limit", type=click.IntRange(1), metavar="N", help="Ask a journal for N articles at most."
     ),
     click.option(
-        "--cookies",
-        type=click.Path(path_type=Path),
-        metavar="FILE",
-        help="Your sign-in to a journal, in Netscape format.",
+        "--cookies", type=PATH, metavar="FILE", help="Your sign-in to a journal, in Netscape format."
     ),
     click.option(
         "--transport",
-        type=click.Choice(["httpx", "cloudscraper"], case_sensitive=False),
+        type=choice("httpx", "cloudscraper"),
         default="httpx",
         help="For a journal. cloudscraper presents itself as a browser, and the choice is logged.",
     ),

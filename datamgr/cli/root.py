@@ -1,6 +1,8 @@
 """The `datamgr` command, and its help page."""
 
 from importlib import import_module
+from itertools import takewhile
+from typing import cast
 
 import click
 
@@ -20,12 +22,7 @@ SECTIONS = {
         "adopt": "obtain",
         "outdated": "obtain",
     },
-    "Prove": {
-        "verify": "verify",
-        "diff": "verify",
-        "lock": "lock",
-        "rebuild": "lock",
-    },
+    "Prove": {"verify": "verify", "diff": "verify", "lock": "lock", "rebuild": "lock"},
     "Comply": {
         "check": "comply",
         "basis": "comply",
@@ -37,39 +34,33 @@ SECTIONS = {
     "Share a copy": {"access": "sharing", "revoke": "sharing"},
     "Guard": {"run": "run", "runs": "run"},
     "Catch leaks": {"scan": "scan", "index": "scan", "hook": "scan", "false-alarm": "scan"},
-    "More": {
-        "tui": "interactive",
-        "key": "keys",
-        "demo": "interactive",
-        "completion": "interactive",
-    },
+    "More": {"tui": "interactive", "key": "keys", "demo": "interactive", "completion": "interactive"},
 }
 _MODULES = {name: module for section in SECTIONS.values() for name, module in section.items()}
 
 
 class _Commands(click.Group):
+    """Imports only the module of the command that is called."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_MODULES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _MODULES:
             return None
-        defined = vars(import_module(f"datamgr.cli.{_MODULES[cmd_name]}")).values()
-        commands = [value for value in defined if isinstance(value, click.Command)]
-        nested = [
-            sub for group in commands if isinstance(group, click.Group) for sub in group.commands.values()
-        ]
-        return next(command for command in commands if command.name == cmd_name and command not in nested)
+        module = import_module(f"datamgr.cli.{_MODULES[cmd_name]}")
+        function = "list_datasets" if cmd_name == "list" else cmd_name.replace("-", "_")
+        return cast(click.Command, getattr(module, function))
 
     def invoke(self, ctx: click.Context) -> object:
-        as_json = "--json" in ctx.args
+        as_json = "--json" in takewhile(lambda word: word != "--", ctx.args)
         try:
             return super().invoke(ctx)
         except click.UsageError as error:
             if as_json:
                 from datamgr.cli.context import CommandContext
 
-                CommandContext(as_json).print_failure(UsageError(error.format_message()))
+                CommandContext(as_json).print_json_error(UsageError(error.format_message()))
             raise
 
     def resolve_command(
@@ -88,9 +79,8 @@ class _Commands(click.Group):
             rows = [
                 (f"{c.name:{width}}", c.get_short_help_str(formatter.width - width - 6)) for c in commands
             ]
-            if rows:
-                with formatter.section(heading):
-                    formatter.write_dl(rows)
+            with formatter.section(heading):
+                formatter.write_dl(rows)
 
 
 @click.group(

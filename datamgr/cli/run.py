@@ -1,12 +1,11 @@
 """Commands that run a program under the guard, and look back on such runs."""
 
-from pathlib import Path
 from typing import Any
 
 import click
 
 from datamgr.cli.context import CommandContext, command
-from datamgr.cli.parameters import USE_CHOICE, dataset_names
+from datamgr.cli.parameters import PATH, USE_CHOICE, dataset_names
 from datamgr.cli.startup import users_environment
 
 
@@ -20,9 +19,7 @@ from datamgr.cli.startup import users_environment
     shell_complete=dataset_names,
     help="A dataset that it reads, as native code does unseen. Repeatable.",
 )
-@click.option(
-    "--output", type=click.Path(path_type=Path), help="A folder or file that it makes, to be recorded."
-)
+@click.option("--output", type=PATH, help="A folder or file that it makes, to be recorded.")
 @click.option("--as", "name", metavar="NAME", help="The name under which to record the output.")
 @click.option("--strict", is_flag=True, help="Also stop public datasets whose terms are unclear.")
 def run(ctx: CommandContext, program: tuple[str, ...], **options: Any) -> None:

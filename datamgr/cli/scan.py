@@ -1,13 +1,12 @@
 """The `scan`, `index`, `hook` and `false-alarm` commands."""
 
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Literal
 
 import click
 
 from datamgr.cli.context import CommandContext, command
-from datamgr.cli.parameters import jobs_option, optional_names_argument
+from datamgr.cli.parameters import UNCHECKED_PATH, choice, jobs_option, optional_names_argument
 from datamgr.errors import UsageError
 
 Use = Literal["redistribute", "train"]
@@ -15,7 +14,7 @@ Use = Literal["redistribute", "train"]
 _use_option = click.option(
     "--for",
     "use",
-    type=click.Choice(["redistribute", "train"], case_sensitive=False),
+    type=choice("redistribute", "train"),
     default="redistribute",
     help="redistribute (the default) concerns restricted data; train, evaluation-only tables.",
 )
@@ -26,7 +25,7 @@ _allow_empty_option = click.option(
 
 
 @command("scan")
-@click.argument("paths", nargs=-1, type=click.Path(path_type=Path, readable=False), metavar="[PATH...]")
+@click.argument("paths", nargs=-1, type=UNCHECKED_PATH, metavar="[PATH...]")
 @click.option("--staged", is_flag=True, help="Scan what git is about to commit.")
 @click.option("--history", is_flag=True, help="Scan every version of every file in git's history.")
 @_use_option
@@ -53,14 +52,8 @@ def scan(ctx: CommandContext, paths: tuple[Path, ...], scheduler: str | None, **
 
     if scheduler is not None and options["jobs"]:
         raise UsageError("--jobs does not go with --scheduler. Nothing was scanned.")
-    with ctx.progress() as progress, ExitStack() as stack:
-        if scheduler is not None:
-            from datamgr.operations.cluster import cluster
-
-            options["executor"] = stack.enter_context(
-                cluster(ctx.workspace, scheduler, progress, private=True)
-            )
-        report = scan(ctx.workspace, paths, progress=progress, **options)
+    with ctx.progress() as progress, ctx.cluster(scheduler, progress, private=True) as executor:
+        report = scan(ctx.workspace, paths, executor=executor, progress=progress, **options)
     ctx.report(report, scan_view)
 
 

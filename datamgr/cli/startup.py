@@ -1,4 +1,4 @@
-"""What the command does to its own process. `import datamgr` must do none of it to anyone else's."""
+"""Settings that the command makes in its own process. `import datamgr` must make none of them."""
 
 import gc
 import io
@@ -14,11 +14,13 @@ _our_settings: set[str] = set()
 
 
 def users_environment() -> dict[str, str]:
-    """For a program that is run on the user's behalf."""
+    """The environment without our own settings, for a program that is run on the user's behalf."""
     return {name: value for name, value in os.environ.items() if name not in _our_settings}
 
 
 class _ImportWatch:
+    """An import hook that finds nothing: it adjusts two libraries as they are loaded."""
+
     @staticmethod
     def find_spec(name: str, *_: object, **__: object) -> None:
         # httpx has no setting for this, and its 64 KiB reads waste processor time on a fast link.
@@ -37,7 +39,7 @@ class _ImportWatch:
 
 @contextmanager
 def _checked_output() -> Iterator[None]:
-    """For what click prints by itself, such as help, and for whatever is still in a buffer at the end."""
+    """Report a failure to write what click prints by itself, such as help, or what is left in a buffer."""
     try:
         try:
             yield
@@ -68,9 +70,9 @@ def own_process() -> Iterator[None]:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    # Loading code and listing files make many objects and little garbage, so the default looks too often.
+    # Loading code and listing files make many objects and little garbage, so collect it less often.
     gc.set_threshold(100_000)
-    # Looking for plugins reads every installed package's metadata, and one would be shown every record.
+    # pydantic's search for plugins is slow, and a plugin would be shown every record that we validate.
     if _NO_PLUGINS not in os.environ:
         os.environ[_NO_PLUGINS] = "1"
         _our_settings.add(_NO_PLUGINS)
@@ -82,4 +84,4 @@ def own_process() -> Iterator[None]:
             yield
     finally:
         sys.meta_path.remove(_ImportWatch)
-        gc.freeze()  # spares the last collections, of memory that the system is about to take back
+        gc.freeze()  # skips the garbage collection at exit

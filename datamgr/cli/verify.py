@@ -1,26 +1,26 @@
 """The `verify` and `diff` commands."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from datamgr.cli.consent import ask_for_acceptance
 from datamgr.cli.context import CommandContext, command
-from datamgr.cli.parameters import dataset_names, jobs_option, name_argument, optional_names_argument
+from datamgr.cli.parameters import (
+    PATH,
+    UNCHECKED_PATH,
+    dataset_names,
+    jobs_option,
+    name_argument,
+    optional_names_argument,
+)
 from datamgr.errors import UsageError
 from datamgr.paths import expanded
-from datamgr.progress import Progress
 
 if TYPE_CHECKING:
-    from concurrent.futures import Executor
-
     from datamgr.operations.verify import VerifyReport
-
-_PATH = click.Path(path_type=Path, readable=False)
 
 
 @command("verify")
@@ -28,14 +28,18 @@ _PATH = click.Path(path_type=Path, readable=False)
 @click.option("--quick", is_flag=True, help="Compare size and time only, reading no file.")
 @click.option(
     "--bundle",
-    type=click.Path(path_type=Path),
+    type=PATH,
     metavar="EARLIER",
     help="Also prove that the log has only grown since this audit bundle.",
 )
-@click.option("--lock", type=_PATH, metavar="FILE", help="Check a folder against this lock file instead.")
-@click.option("--data", type=_PATH, metavar="DIR", help="For --lock: the folder that holds NAME/VERSION/.")
+@click.option(
+    "--lock", type=UNCHECKED_PATH, metavar="FILE", help="Check a folder against this lock file instead."
+)
+@click.option(
+    "--data", type=UNCHECKED_PATH, metavar="DIR", help="For --lock: the folder that holds NAME/VERSION/."
+)
 @click.option("--allow-missing", is_flag=True, help="For --lock: an absent dataset is no failure.")
-@click.option("--junit", type=_PATH, metavar="FILE", help="Also write the result as JUnit XML.")
+@click.option("--junit", type=UNCHECKED_PATH, metavar="FILE", help="Also write the result as JUnit XML.")
 @click.option(
     "--scheduler", metavar="ADDRESS", help="Hash on this Dask cluster, whose workers share the file system."
 )
@@ -76,46 +80,21 @@ def verify(
         from datamgr.operations.verify_ci import require_free_for_junit
 
         require_free_for_junit(ctx.workspace, expanded(junit), lock, data, bundle)
-    if lock:
-        from datamgr.operations.verify_lock import verify_lock
+    with ctx.progress(needs_store=not lock) as progress, ctx.cluster(scheduler, progress) as executor:
+        how: dict[str, Any] = {"jobs": jobs, "executor": executor, "progress": progress}
+        if lock:
+            from datamgr.operations.verify_lock import verify_lock
 
-        with (
-            ctx.progress(needs_store=False) as progress,
-            _executor(ctx, scheduler, progress) as executor,
-        ):
-            against_lock = verify_lock(
-                ctx.workspace,
-                lock,
-                data,
-                names,
-                allow_missing=allow_missing,
-                jobs=jobs,
-                executor=executor,
-                progress=progress,
-            )
-        _tell_ci(ctx, against_lock, junit, lock)
-        ctx.report(against_lock, verify_lock_view)
-        return
-    with ctx.progress() as progress, _executor(ctx, scheduler, progress) as executor:
-        report = verify(
-            ctx.workspace, names, quick=quick, jobs=jobs, executor=executor, progress=progress, bundle=bundle
-        )
-    _tell_ci(ctx, report, junit, None)
-    ctx.report(report, verify_view)
+            report: Any = verify_lock(ctx.workspace, lock, data, names, allow_missing=allow_missing, **how)
+        else:
+            report = verify(ctx.workspace, names, quick=quick, bundle=bundle, **how)
+    _report_to_ci(ctx, report, junit, lock)
+    ctx.report(report, verify_lock_view if lock else verify_view)
 
 
-@contextmanager
-def _executor(ctx: CommandContext, scheduler: str | None, progress: Progress) -> Iterator["Executor | None"]:
-    if scheduler is None:
-        yield None
-        return
-    from datamgr.operations.cluster import cluster
-
-    with cluster(ctx.workspace, scheduler, progress) as executor:
-        yield executor
-
-
-def _tell_ci(ctx: CommandContext, report: "VerifyReport", junit: Path | None, lock_file: Path | None) -> None:
+def _report_to_ci(
+    ctx: CommandContext, report: "VerifyReport", junit: Path | None, lock_file: Path | None
+) -> None:
     on_github = os.environ.get("GITHUB_ACTIONS") == "true"
     if not (junit or on_github):
         return
@@ -124,11 +103,9 @@ def _tell_ci(ctx: CommandContext, report: "VerifyReport", junit: Path | None, lo
 
     if junit:
         write_junit(report, expanded(junit))
-    # The runner reads both streams, and with --json standard output is for the one document.
-    for line in (
-        annotations(outcomes(report), lock_file.as_posix() if lock_file else None) if on_github else ()
-    ):
-        click.echo(line, err=ctx.as_json)
+    if on_github:
+        for line in annotations(outcomes(report), lock_file.as_posix() if lock_file else None):
+            click.echo(line, err=ctx.as_json)  # GitHub reads both streams, and --json needs standard output
 
 
 @command("diff")

@@ -1,1 +1,1 @@
-"""A tour on made-up data, with no network."""
+"""`datamgr demo`: real commands on made-up data, with no network."""

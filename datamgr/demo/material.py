@@ -14,7 +14,7 @@ _WORDS = """
 """
 
 
-class MadeUp(NamedTuple):
+class DemoDataset(NamedTuple):
     recipe: dict[str, Any]  # without its sources
     files: dict[str, bytes]
     rows: dict[str, int]
@@ -38,7 +38,7 @@ TERMS = {
 }
 
 SERVICE = "https://llm.invalid/"
-ASKS = f"""\
+EVAL_SCRIPT = f"""\
 import contextlib, json, urllib.error, urllib.request
 import datamgr
 
@@ -49,7 +49,7 @@ for prompt in (question, note):
     with contextlib.suppress(urllib.error.HTTPError):
         urllib.request.urlopen("{SERVICE}v1/chat/completions", body)
 """
-TRAINS = """\
+TRAIN_SCRIPT = """\
 import os, pathlib
 import datamgr
 
@@ -63,7 +63,7 @@ def note_text(number: int) -> str:
     return f"{_sentences(f'note {number}', 4)}\n{_sentences(f'plan {number}', 4)}"
 
 
-def datasets() -> list[MadeUp]:
+def datasets() -> list[DemoDataset]:
     questions = [
         {"id": n, "question": _sentences(f"question {n}", 1).replace(".", "?"), "answer": "ABCD"[n % 4]}
         for n in range(1, 241)
@@ -82,7 +82,7 @@ def datasets() -> list[MadeUp]:
     ]
 
 
-def _made_up(name: str, what: str, terms: str, tables: dict[str, list[dict[str, Any]]]) -> MadeUp:
+def _made_up(name: str, what: str, terms: str, tables: dict[str, list[dict[str, Any]]]) -> DemoDataset:
     stems = {file: file.partition(".")[0] for file in tables}
     recipe = {
         "name": name,
@@ -92,7 +92,7 @@ def _made_up(name: str, what: str, terms: str, tables: dict[str, list[dict[str, 
         "tables": [{"name": s, "file": file, "evaluation_only": s == "test"} for file, s in stems.items()],
     }
     files = {file: _encoded(file, rows) for file, rows in tables.items()}
-    return MadeUp(recipe, files, {stems[file]: len(rows) for file, rows in tables.items()})
+    return DemoDataset(recipe, files, {stems[file]: len(rows) for file, rows in tables.items()})
 
 
 def _encoded(file: str, rows: list[dict[str, Any]]) -> bytes:

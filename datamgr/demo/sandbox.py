@@ -26,7 +26,7 @@ class _QuietHandler(SimpleHTTPRequestHandler):
         pass
 
     def do_POST(self) -> None:
-        """As the made-up online service."""
+        """Answer as the made-up online service."""
         self.rfile.read(int(self.headers["Content-Length"]))
         self.send_response(200)
         self.end_headers()
@@ -48,7 +48,7 @@ class Sandbox:
             # A key file of its own keeps the demo out of the user's keyring and config folder.
             settings = {"DATAMGR_KEY_FILE": str(self.folder / "demo.key"), "DATAMGR_PASSPHRASE": ""}
             settings |= {"no_proxy": "127.0.0.1", "NO_PROXY": "127.0.0.1", "GITHUB_ACTIONS": ""}
-            # The tour's `python` is this one, and none of its requests is for the user's proxy.
+            # The demo's `python` is this one, and none of its requests is for the user's proxy.
             settings["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), os.environ.get("PATH", "")])
             settings |= {name: "" for name in os.environ if name.lower().endswith("_proxy")} | settings
             stack.enter_context(patch.dict(os.environ, settings))

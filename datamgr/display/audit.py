@@ -9,7 +9,7 @@ from datamgr.audit.model import Severity
 from datamgr.audit.wording import SEVERITIES, covers, label, left_out
 from datamgr.display.blocks import coloured, heading, indented, line, moment, styled, table
 from datamgr.display.view import View
-from datamgr.words import counted
+from datamgr.words import counted, first_few, first_lines
 
 if TYPE_CHECKING:
     from datamgr.audit.model import AuditFinding
@@ -25,21 +25,20 @@ def audit_view(made: "AuditExported") -> View:
     yield f"Wrote a signed audit of {counted(made.datasets, 'dataset')} and {counted(made.events, 'event')}."
     if made.outside:
         yield styled(f"It covers {covers(made.scope, made.made_on)}. {left_out(made.outside)}", "yellow")
-    yield from findings_tally(made.findings)
+    yield from _findings_by_kind(made.findings)
     yield f"\nRead it: {made.report}"
     yield "Send the whole folder, and by another route your key: datamgr key public > signer.pem"
     yield f"They check it with: datamgr audit verify {shlex.quote(made.path)} --key signer.pem"
 
 
-def findings_tally(findings: Sequence["AuditFinding"]) -> View:
+def _findings_by_kind(findings: Sequence["AuditFinding"]) -> View:
     yield heading(counted(len(findings), "finding"))
     same: defaultdict[tuple[Severity, str], list[str]] = defaultdict(list)
     for found in findings:
         same[found.severity, found.title].append(label(found.dataset or ""))
     for (severity, title), about in same.items():
         names = list(dict.fromkeys(filter(None, about)))
-        more = [f"and {len(names) - _MOST_NAMED:,} more"] * (len(names) > _MOST_NAMED)
-        which = f": {', '.join(names[:_MOST_NAMED] + more)}" if names else ""
+        which = f": {first_few(names, _MOST_NAMED)}" if names else ""
         yield line("  ", coloured(severity, f"{SEVERITIES[severity]:8}"), f" {title} ({len(about):,}){which}")
 
 
@@ -48,10 +47,8 @@ def bundle_view(report: "BundleReport") -> View:
         yield line(
             coloured("failed", "FAILED"), f"  {report.path}: do not rely on this bundle. Ask for it again."
         )
-        for fault in report.findings[:_MOST_FAULTS]:
-            yield f"  {fault.kind}: {fault.path} {fault.message}"
-        if len(report.findings) > _MOST_FAULTS:
-            yield f"  and {len(report.findings) - _MOST_FAULTS:,} more, which --json lists"
+        faults = [f"{fault.kind}: {fault.path} {fault.message}" for fault in report.findings]
+        yield from (f"  {text}" for text in first_lines(faults, _MOST_FAULTS, "--json"))
         return
     made = f"made {moment(report.generated_at)}"
     yield line(
@@ -75,7 +72,7 @@ def merge_view(merged: "MergeReport") -> View:
     today = merged.lab.generated_at.date()
     rows = [
         (
-            row.dataset.ref + " (files left)" * row.dataset.has_files_left,
+            f"{row.dataset.ref} (files left)" if row.dataset.has_files_left else row.dataset.ref,
             row.holder,
             row.standing(today),
             row.acceptance.by if row.acceptance else "",
@@ -101,5 +98,5 @@ def merge_view(merged: "MergeReport") -> View:
             yield styled(
                 f"{one.bundle} covers {covers(one.scope, one.generated_at.date())}. {outside}", "yellow"
             )
-    yield from findings_tally(merged.lab.findings)
+    yield from _findings_by_kind(merged.lab.findings)
     yield f"\nRead it: {merged.path}"

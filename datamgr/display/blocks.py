@@ -12,7 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from datamgr.display.view import COLOURS, View
-from datamgr.words import visible
+from datamgr.words import and_more, visible
 
 TextLike = str | Text
 MOST_LINES = 200
@@ -37,6 +37,7 @@ def print_block(block: RenderableType, *, stderr: bool) -> None:
 
 
 def rendered(view: View) -> Group:
+    """A view as one renderable, for a widget."""
     blocks = [styled(block) if isinstance(block, str) else block for block in view if block is not None]
     if blocks and isinstance(blocks[0], Text) and blocks[0].plain.startswith("\n"):
         blocks[0] = blocks[0][1:]  # a heading needs no space above it at the top of a pane
@@ -47,8 +48,9 @@ def styled(words: TextLike, style: str = "") -> Text:
     return words if isinstance(words, Text) else Text(visible(words), style)
 
 
-def coloured(word: str, shown: str | None = None) -> Text:
-    return styled(shown or word, COLOURS.get(word, ""))
+def coloured(state: str, text: str | None = None) -> Text:
+    """A state or verdict, or other text, in the colour of that state."""
+    return styled(text or state, COLOURS.get(state, ""))
 
 
 def line(*parts: TextLike | None) -> Text:
@@ -56,7 +58,7 @@ def line(*parts: TextLike | None) -> Text:
 
 
 def linked(words: str) -> Text:
-    """With its addresses clickable, in a terminal that can do that."""
+    """Text whose addresses are clickable, in a terminal that can do that."""
     text = styled(words)
     for address in _ADDRESS.finditer(text.plain):
         text.stylize(Style(color="blue", link=address[0]), *address.span())
@@ -68,7 +70,7 @@ def stack(*blocks: RenderableType | None) -> Group:
 
 
 def sections(*blocks: RenderableType | None) -> Group:
-    """With an empty line between them."""
+    """Stack the blocks with an empty line between them."""
     spaced = [one for block in blocks if block for one in (block, " ")]
     return stack(*spaced[:-1])
 
@@ -97,9 +99,7 @@ def pairs(rows: Iterable[tuple[TextLike, RenderableType | None]], gap: int = 2) 
 
 
 def bullets(items: Sequence[RenderableType], mark: TextLike = "•") -> Table | None:
-    """A long list is cut short, and says so."""
-    rest = len(items) - MOST_LINES
-    more = [("", styled(f"and {rest:,} more", "dim"))] if rest > 0 else []
+    more = [("", styled(text, "dim")) for text in and_more(len(items) - MOST_LINES)]
     return pairs([*((mark, item) for item in items[:MOST_LINES]), *more], gap=1)
 
 
@@ -110,7 +110,7 @@ def warnings(texts: Sequence[str]) -> Table | None:
 def table(
     headings: Sequence[str], rows: Iterable[Sequence[TextLike]], wrap: Sequence[str] = ()
 ) -> Table | None:
-    """A heading that starts with > is of a column of figures. Those in `wrap` give way on a narrow screen."""
+    """A heading that starts with > aligns its column right. The columns in `wrap` wrap on a narrow screen."""
     grid = Table(box=None, pad_edge=False, header_style="bold")
     for name in headings:
         grid.add_column(name.lstrip(">"), no_wrap=name not in wrap, overflow="fold")
@@ -122,7 +122,7 @@ def table(
 
 
 def key_hint(sentence: str) -> Text:
-    """One of our own sentences, in which `backticks` mark the keys."""
+    """A hint in which `backticks` mark the keys to press. Never pass it a user's text."""
     pieces = sentence.split("`")
     return line(*(styled(piece, "bold blue" if place % 2 else "dim") for place, piece in enumerate(pieces)))
 
@@ -140,6 +140,6 @@ def ago(at: datetime, today: date) -> str:
     return "today" if days <= 0 else f"{days}d ago" if days < 1000 else f"{days // 365}y ago"
 
 
-def short(latest: str | None) -> str:
-    """A commit, as git abbreviates it."""
+def short_version(latest: str | None) -> str:
+    """A version, abbreviated if it is a git commit."""
     return latest[:10] if latest and len(latest) == 40 else latest or ""

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 from datamgr.catalog.citing import as_text
 from datamgr.display.blocks import TextLike, coloured, console, figure, indented, line, pairs, styled, table
 from datamgr.display.terms import HEADINGS, answer
+from datamgr.display.view import View
 from datamgr.words import size
 
 if TYPE_CHECKING:
     from datamgr.catalog.suites import SuiteStanding
-    from datamgr.display.view import View
     from datamgr.operations.add import Added
     from datamgr.operations.overview import Overview, Standing
 
@@ -20,7 +20,7 @@ _PINS = "Pins: measured on the real files, or partly; reported by several others
 _SHORT_PINS = "Pins: M measured, P partly, R reported by several, S stated by one, ? unknown."
 
 
-def overview_view(overview: "Overview") -> "View":
+def overview_view(overview: "Overview") -> View:
     datasets = overview.datasets
     if not datasets:
         nothing = f"Nothing matches {overview.search!r}." if overview.search else "Nothing is held."
@@ -63,7 +63,7 @@ def _pins(dataset: "Standing", wide: bool) -> TextLike:
     return styled(word if wide else short, "" if word == "measured" else "dim")
 
 
-def suite_view(suite: "SuiteStanding | None") -> "View":
+def suite_view(suite: "SuiteStanding | None") -> View:
     if suite is None:
         return
     total = len(suite.held) + len(suite.lacks)
@@ -76,7 +76,7 @@ def suite_view(suite: "SuiteStanding | None") -> "View":
     yield indented(*(styled(text, "yellow") for text in lacks), *(f"Note: {note}" for note in suite.notes))
 
 
-def added_view(added: "Added") -> "View":
+def added_view(added: "Added") -> View:
     if stated := added.stated:
         yield f"{stated.by} states:"
         facts = {

@@ -6,41 +6,37 @@ from datamgr.display.blocks import coloured, figure, indented, line, styled, tab
 from datamgr.display.view import View
 from datamgr.operations.diff.diff import DiffReport
 from datamgr.operations.diff.versions import VersionsReport
-from datamgr.tables.compare.result import MIRROR, Sides, TableDiff, Wording, differences, listed
-
-
-def diff_view(report: DiffReport) -> View:
-    yield from comparison_view(report)
-    yield coloured("ok" if report.ok else "failed", report.summary)
+from datamgr.tables.compare.result import MIRROR, Sides, TableDiff, differences, listed
 
 
 def versions_view(report: VersionsReport) -> View:
     first, second = sides = report.sides
     yield line(styled(first, "bold"), " and ", styled(second, "bold"))
-    yield from _tables(report.tables, sides, ("first", "second"), listed)
+    yield from _tables(report.tables, sides, ("first", "second"))
     yield from (styled(note, "yellow") for note in report.notes)
     yield coloured("ok" if report.ok else "failed", report.summary)
 
 
-def comparison_view(report: DiffReport, wording: Wording = listed) -> View:
+def diff_view(report: DiffReport) -> View:
     revision = f" at {report.revision[:12]}" if report.revision else ""
     yield line(
         styled(report.name, "bold"), f" {report.version}: the official copy and {report.address}{revision}"
     )
-    yield from _tables(report.tables, MIRROR, ("official", "mirror"), wording)
+    yield from _tables(report.tables, MIRROR, ("official", "mirror"))
     for name in report.not_mirrored:
         yield styled(
             f"{name}: Not compared: the recipe does not list it among this mirror's tables.", "yellow"
         )
     yield from (styled(note, "yellow") for note in report.notes)
+    yield coloured("ok" if report.ok else "failed", report.summary)
 
 
-def _tables(tables: Sequence[TableDiff], sides: Sides, headings: tuple[str, str], wording: Wording) -> View:
+def _tables(tables: Sequence[TableDiff], sides: Sides, headings: tuple[str, str]) -> View:
     columns = ["Table", ">Same", ">Changed", *(f">Only {heading}" for heading in headings), ">Blank"]
     counts = [[t.name, *(figure(getattr(t, k)) if t.compared else "-" for k in sides.counts)] for t in tables]
     yield indented(table(columns, counts, wrap=["Table"]))
     for one in tables:
-        for words in differences(one, sides, wording):
+        for words in differences(one, sides):
             yield line(f"{one.name}: ", styled(words, "red"))
         blank = zip(sides, (one.rows.blank_official, one.rows.blank_mirror), strict=True)
         remarks = [listed(f"Blank in {whose}", rows, len(rows)) for whose, rows in blank if rows]

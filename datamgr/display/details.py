@@ -1,4 +1,4 @@
-"""One dataset in full. `show` prints these parts in a row, and the terminal UI puts them under tabs."""
+"""One dataset in full: as `show` prints it, and as the tabs of the terminal UI."""
 
 from collections.abc import Callable
 
@@ -8,6 +8,7 @@ from rich.text import Text
 
 from datamgr.catalog.citing import as_text
 from datamgr.display.blocks import (
+    TextLike,
     bullets,
     coloured,
     figure,
@@ -20,23 +21,22 @@ from datamgr.display.blocks import (
     pairs,
     rendered,
     sections,
-    short,
+    short_version,
     stack,
     styled,
     table,
     titled,
-    warnings,
 )
+from datamgr.display.fetching import journal_view
 from datamgr.display.runs import UNSEEN, reach_view, run_view
 from datamgr.display.terms import QUESTIONS, acceptances_view, decision_view, lineage_tree, terms_view
 from datamgr.display.view import View
-from datamgr.jama.summary import JournalSummary, ids
 from datamgr.operations.overview import UNACCEPTED_READER
 from datamgr.operations.show import Details, TableView
-from datamgr.words import counted, describe_rows, size
+from datamgr.words import and_more, counted, describe_rows, size
 
 MOST_SHOWN = 40
-_FOOTINGS = {
+_EVIDENCE = {
     "measured": "measured on the real files",
     "partly measured": "partly measured on the real files",
     "reported": "reported by others, and not measured",
@@ -59,14 +59,10 @@ def details_view(details: Details) -> View:
     yield from journal_view(details.journal)
     if details.tables:
         yield heading("Tables")
-        rows = [(t.name, figure(t.rows), _expected(t), file_of(t)) for t in details.tables]
-        yield indented(table(["Name", ">Rows", "Expected", "File"], rows, wrap=["File", "Name"]))
-        yield indented(more_tables(details), *(styled(remark, "yellow") for remark in table_remarks(details)))
+        yield indented(*tables_view(details))
     yield from files_view(details)
     yield heading("Sources")
-    for source in details.sources:
-        yield f"  {source.id} ({source.role}{', held' if source.held else ''}): {source.address}"
-        yield indented(source.compared and f"Compared on {source.compared}", by=4)
+    yield from sources_view(details)
     yield from terms_view(details)
     yield heading("May I? (our reading, not legal advice)")
     for use, decision in details.permissions.items():
@@ -111,27 +107,24 @@ def facts(details: Details, first: tuple[str, str | Text]) -> Table | None:
     conflict = " (conflicts with the terms below, which apply)" if details.licence_conflict else ""
     amount = f"{counted(details.file_count, 'file')}, {size(details.bytes or 0)}"
     repeated = f"{figure(details.distinct_rows)}, or {figure(details.rows)} with tables that repeat others"
-    said = details.stated
+    said, drawn_from = details.stated, ", ".join(details.drawn_from)
     stated = f"{said.licence or 'no licence'}, on {said.on} at {said.by}" if said else None
     return pairs(
         [
             first,
             ("Folder", details.folder),
             ("Size", details.origin and amount),
-            ("Rows", repeated * (details.rows != details.distinct_rows)),
+            ("Rows", repeated if details.rows != details.distinct_rows else None),
             ("Obtained", details.origin and obtained),
             ("Revision", details.revision),
             ("Part", ", ".join(details.include or ())),
             ("Default part", (not details.origin and ", ".join(details.default_include)) or None),
-            ("Pins", _FOOTINGS[details.evidence]),
+            ("Pins", _EVIDENCE[details.evidence]),
             ("Verified", details.origin and (moment(details.verified_at) or "not since it was obtained")),
             ("Source declares", details.declared_licence and details.declared_licence + conflict),
             ("Stated by source", stated),
             ("Your account", details.account_standing.sentence if details.account_standing else None),
-            (
-                "Drawn from",
-                ", ".join(details.drawn_from) + " (whose terms are not applied)" * bool(details.drawn_from),
-            ),
+            ("Drawn from", drawn_from and f"{drawn_from} (whose terms are not applied)"),
             ("At its source", _upstream(details)),
             ("Homepage", details.homepage and linked(details.homepage)),
         ]
@@ -141,38 +134,36 @@ def facts(details: Details, first: tuple[str, str | Text]) -> Table | None:
 def _upstream(details: Details) -> Text | None:
     if (answer := details.upstream) is None:
         return None
-    latest = f" ({short(answer.latest)})" if answer.status == "newer" else ""
+    latest = f" ({short_version(answer.latest)})" if answer.status == "newer" else ""
     return line(coloured(answer.status), f"{latest}, as of {moment(answer.at)}")
 
 
-def journal_view(journal: JournalSummary | None) -> View:
-    if journal:
-        yield heading("State these with any result")
-        problems = [styled(f"{kind}: {ids(cases)}", "yellow") for kind, cases in journal.by_problem().items()]
-        yield indented(pairs(journal.facts.items()), *problems)
-
-
-def file_of(one: TableView) -> Text:
-    return line(one.file, styled(" (evaluation only)", "dim") if one.evaluation_only else None)
-
-
-def more_tables(details: Details) -> str | None:
-    more = details.table_count - len(details.tables)
-    return f"and {more:,} more, which `show --json` lists with their warnings" if more > 0 else None
-
-
-def table_remarks(details: Details) -> list[str]:
+def tables_view(details: Details) -> View:
+    rows: list[list[TextLike]] = []
     remarks = []
     for one in details.tables:
+        file = line(one.file, styled(" (evaluation only)", "dim") if one.evaluation_only else None)
+        rows.append([one.name, figure(one.rows), _expected_rows(one), file])
         oddities = one.build.oddities if one.build else {}
-        odd = [f"{kind}: {describe_rows(rows)}" for kind, rows in oddities.items()]
+        odd = [f"{kind}: {describe_rows(numbers)}" for kind, numbers in oddities.items()]
         stale = [f"stale: {one.stale}"] if one.stale else []
-        remarks += [f"{one.name}: {remark}" for remark in [*one.warnings, *stale, *odd]]
-    return remarks
+        remarks += [styled(f"{one.name}: {remark}", "yellow") for remark in [*one.warnings, *stale, *odd]]
+    yield table(["Name", ">Rows", "Expected", "File"], rows, wrap=["File", "Name"]) or "No tables are known."
+    yield from and_more(details.table_count - len(details.tables), "`show --json`")
+    yield from remarks
 
 
-def _expected(one: TableView) -> str:
-    return "" if one.expected_rows is None else f"{one.expected_rows:,} {one.expected_evidence}"
+def _expected_rows(one: TableView) -> TextLike:
+    if one.expected_rows is None:
+        return ""
+    differs = None if one.rows in (None, one.expected_rows) else styled(", differs", "red")
+    return line(f"{one.expected_rows:,} {one.expected_evidence}", differs)
+
+
+def sources_view(details: Details) -> View:
+    for source in details.sources:
+        yield f"  {source.id} ({source.role}{', held' if source.held else ''}): {source.address}"
+        yield indented(source.compared and f"Compared on {source.compared}", by=4)
 
 
 def files_view(details: Details) -> View:
@@ -180,8 +171,7 @@ def files_view(details: Details) -> View:
         yield heading("Files")
     for file in details.files:
         yield _file(file.path, f"{size(file.bytes)}, {file.accessed_at}", file.sha256, file.evidence)
-    if details.file_count > len(details.files):
-        yield f"  and {details.file_count - len(details.files):,} more, which --json lists"
+    yield indented(*and_more(details.file_count - len(details.files), "--json"))
     if details.expected_files and not details.files:
         yield heading("Expected files")
         for pin in details.expected_files:
@@ -191,8 +181,7 @@ def files_view(details: Details) -> View:
     for repin in details.repins[:MOST_SHOWN]:
         yield indented(styled(f"{repin.path}: repinned {moment(repin.at)}: {repin.reason}", "yellow"))
         yield styled(f"    was {repin.was or 'not pinned'}\n    now {repin.sha256 or 'absent'}", "dim")
-    if more := len(details.repins[MOST_SHOWN:]):
-        yield f"  and {more:,} more, which --json lists"
+    yield indented(*and_more(len(details.repins) - MOST_SHOWN, "--json"))
 
 
 def _file(path: str, about: str, sha256: str, evidence: str) -> Text:
@@ -228,53 +217,19 @@ def _terms(details: Details) -> RenderableType:
 
 
 def _files(details: Details) -> RenderableType:
-    return rendered(list(files_view(details)) or [styled("No file is held, and no hash is known.", "dim")])
-
-
-def _tables(details: Details) -> RenderableType:
-    rows: list[list[str | Text]] = [
-        [one.name, figure(one.expected_rows), figure(one.rows), _agreement(one), file_of(one)]
-        for one in details.tables
-    ]
-    grid = table(["Table", ">Expected", ">Found", "", "File"], rows, wrap=["Table", "File"])
-    listed = grid or styled("No tables are known.", "dim")
-    return sections(listed, more_tables(details), warnings(table_remarks(details)))
-
-
-def _agreement(table: TableView) -> Text:
-    if table.stale:
-        return coloured("stale")
-    if table.rows is None or table.expected_rows is None:
-        return styled(table.expected_evidence or "", "dim")
-    return coloured("ok") if table.rows == table.expected_rows else coloured("changed", "differs")
+    blocks = list(filter(None, files_view(details)))
+    return rendered(blocks) if blocks else "No file is held, and no hash is known."
 
 
 def _sources(details: Details) -> RenderableType:
-    sources = [
-        stack(
-            line(
-                role(source.role),
-                "" if source.id == source.role else f"  {source.id}",
-                styled("  held", "bold") if source.held else None,
-            ),
-            styled(source.address, "dim"),
-        )
-        for source in details.sources
-    ]
     lineage = titled("Lineage: whose terms bind it", lineage_tree(details.lineage))
-    return sections(titled("Sources", bullets(sources)), lineage)
-
-
-def role(name: str) -> Text:
-    mirror = name.replace("authors-", "authors' ").replace("-mirror", " mirror")
-    return coloured(name) if name == "official" else styled(mirror, "yellow")
+    return sections(titled("Sources", *sources_view(details)), lineage)
 
 
 def _runs(details: Details) -> RenderableType:
+    reached = reach_view(details.reached) if details.runs and details.reached else None
     return sections(
-        titled("What it has reached", reach_view(details.reached))
-        if details.runs and details.reached
-        else None,
+        titled("What it has reached", reached),
         titled("Held, and made from it", bullets(details.derived)),
         *(rendered(run_view(run)) for run in reversed(details.runs)),
         None if details.runs else "No run has read it. Start a program with `datamgr run -- COMMAND`.",
@@ -295,7 +250,7 @@ TABS: dict[str, Callable[[Details], RenderableType]] = {
     "About": _about,
     "Terms": _terms,
     "Files": _files,
-    "Tables": _tables,
+    "Tables": lambda details: rendered(tables_view(details)),
     "Sources": _sources,
     "Citations": _citations,
     "Runs": _runs,

@@ -6,7 +6,7 @@ from datamgr.display.blocks import bullets, linked, sections, stack, styled
 from datamgr.errors import AccessDeniedError, CancelledError, DatamgrError, RefusedError, disk_failure
 
 
-def explained(error: Exception) -> DatamgrError:
+def as_user_error(error: Exception) -> DatamgrError:
     if isinstance(error, DatamgrError):
         return error
     if isinstance(error, OSError):
@@ -18,7 +18,7 @@ def explained(error: Exception) -> DatamgrError:
     )
 
 
-def state_after(error: DatamgrError) -> str:
+def job_state_after(error: DatamgrError) -> str:
     states = {CancelledError: "stopped", RefusedError: "refused", AccessDeniedError: "denied"}
     return next((state for kind, state in states.items() if isinstance(error, kind)), "failed")
 

@@ -3,62 +3,55 @@
 from collections import Counter
 from typing import TYPE_CHECKING
 
-from rich.console import RenderableType
-
 from datamgr.display.blocks import (
-    MOST_LINES,
     TextLike,
     coloured,
     figure,
+    heading,
     indented,
     line,
-    rendered,
-    sections,
-    short,
-    stack,
+    pairs,
+    short_version,
     styled,
     table,
-    warnings,
 )
 from datamgr.display.catalog import suite_view
-from datamgr.display.details import journal_view
 from datamgr.display.failures import failure_view
-from datamgr.display.verifying import finding_lines
-from datamgr.words import counted, describe_rows, size
+from datamgr.display.view import View
+from datamgr.jama.summary import JournalSummary, ids
+from datamgr.words import and_more, counted, describe_rows, first_lines, size
 
 if TYPE_CHECKING:
-    from datamgr.display.view import View
     from datamgr.fetching.result import FetchReport, Obtained
     from datamgr.operations.outdated import OutdatedReport
 
-_MOST_TABLES = 30
+_MOST_LISTED = 30
 
 
-def fetch_view(report: "FetchReport") -> "View":
+def fetch_view(report: "FetchReport") -> View:
     for dataset in report.datasets:
         yield from obtained_view(dataset)
     yield from suite_view(report.suite)
 
 
-def obtained_view(dataset: "Obtained") -> "View":
+def obtained_view(dataset: "Obtained") -> View:
     name = styled(dataset.unambiguous_name or dataset.name, "bold")
     if dataset.exit_status or not dataset.held:
         yield line(name, ": ", coloured("failed", _shortfall(dataset)))
         yield from _changes(dataset)
         return
-    yield line(name, ": ", coloured("ok", "held"), f", {_account(dataset)}")
+    yield line(name, ": ", coloured("ok", "held"), f", {_what_was_done(dataset)}")
     yield styled(f"  {dataset.folder}", "dim")
-    shown = dataset.tables[:_MOST_TABLES]
+    shown = dataset.tables[:_MOST_LISTED]
     yield indented(table(["Table", ">Rows"], [[t.name, figure(t.rows)] for t in shown]))
-    if (more := dataset.table_count - len(shown)) > 0:
-        yield f"  and {more:,} more, which `show --json` lists"
+    yield indented(*and_more(dataset.table_count - len(shown), "`show --json`"))
     for one in dataset.tables:
         for kind, rows in one.oddities.items():
             yield styled(f"  {one.name}: {kind}: {describe_rows(rows)}", "yellow")
     yield from _changes(dataset)
 
 
-def _changes(dataset: "Obtained") -> "View":
+def _changes(dataset: "Obtained") -> View:
     if dataset.changes:
         yield "  What arrived, against the copy that was held:"
         yield from (styled(f"    {words}", "yellow") for words in dataset.changed_rows)
@@ -74,7 +67,7 @@ def _shortfall(dataset: "Obtained") -> str:
     return "not as it should be" if dataset.findings else "incomplete"
 
 
-def _account(dataset: "Obtained") -> str:
+def _what_was_done(dataset: "Obtained") -> str:
     parts = [f"{dataset.extent or counted(dataset.files, 'file')} ({size(dataset.bytes)})"]
     if dataset.downloaded:
         parts.append(f"downloaded {dataset.downloaded:,}")
@@ -99,21 +92,24 @@ def fetch_headline(report: "FetchReport") -> str:
     return f"{last.unambiguous_name or last.name} is held: {extent}, {size(last.bytes)}.{restored}"
 
 
-def fetch_body(report: "FetchReport") -> RenderableType:
-    return sections(*map(_obtained, report.datasets))
+def problems_view(dataset: "Obtained") -> View:
+    yield from (f"Warning: {dataset.name}: {warning}" for warning in dataset.warnings)
+    yield from first_lines([finding.sentence for finding in dataset.findings], _MOST_LISTED, "--json")
+    if dataset.findings and dataset.advice:
+        yield dataset.advice
 
 
-def _obtained(one: "Obtained") -> RenderableType:
-    return sections(
-        failure_view(one.failure) if one.failure else None,
-        stack(*finding_lines(one.findings, MOST_LINES)) if one.findings else None,
-        one.advice if one.findings else None,
-        warnings(one.warnings),
-        rendered([*obtained_view(one), *journal_view(one.journal)]),
-    )
+def fetch_job_view(report: "FetchReport") -> View:
+    """For the terminal UI, which has no standard error to print the problems to."""
+    for dataset in report.datasets:
+        if dataset.failure:
+            yield from (failure_view(dataset.failure), "")
+        yield from problems_view(dataset)
+        yield from obtained_view(dataset)
+        yield from journal_view(dataset.journal)
 
 
-def outdated_view(report: "OutdatedReport") -> "View":
+def outdated_view(report: "OutdatedReport") -> View:
     if not report.datasets:
         yield "Nothing is held, so no source was asked. Name datasets, or give --all."
         return
@@ -121,7 +117,7 @@ def outdated_view(report: "OutdatedReport") -> "View":
         [
             one.name,
             one.version,
-            short(one.latest),
+            short_version(one.latest),
             coloured(one.status),
             styled("; ".join(one.unchecked), "dim"),
         ]
@@ -135,3 +131,10 @@ def outdated_view(report: "OutdatedReport") -> "View":
     yield from (styled(problem, "yellow") for problem in report.problems)
     tally = Counter(one.status for one in report.datasets)
     yield ", ".join(f"{count:,} {status}" for status, count in tally.most_common()) + "."
+
+
+def journal_view(journal: JournalSummary | None) -> View:
+    if journal:
+        yield heading("State these with any result")
+        problems = [styled(f"{kind}: {ids(cases)}", "yellow") for kind, cases in journal.by_problem().items()]
+        yield indented(pairs(journal.facts.items()), *problems)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from datamgr.display.blocks import indented
 from datamgr.display.terms import conditions
 from datamgr.display.view import View
-from datamgr.words import counted, size
+from datamgr.words import counted, first_few, size
 
 if TYPE_CHECKING:
     from datamgr.operations.cite import Citations
@@ -43,7 +43,7 @@ def _remains(plan: "Removal") -> Iterator[str]:
     if plan.files_left:
         yield f"Not deleted, as never recorded: {counted(plan.files_left, 'file')} in {plan.folder}"
     if plan.linked_away:
-        where = f"in {', '.join(plan.linked_to[:5])}" if plan.linked_to else "under a hard link"
+        where = f"in {first_few(plan.linked_to, 5)}" if plan.linked_to else "under a hard link"
         yield f"Not destroyed, as linked elsewhere: {counted(plan.linked_away, 'file')}, remaining {where}"
     if plan.missing:
         yield f"Not there to delete: {counted(plan.missing, 'recorded file')}. A copy that was moved remains."

@@ -5,26 +5,26 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import rich.progress
-from rich import progress
 from rich.console import RenderableType
+from rich.live import Live
 from rich.progress import Task
-from rich.table import Column, Table
+from rich.table import Table
 from rich.text import Text
 
 from datamgr.display.blocks import console, line, stack, styled
 from datamgr.progress import Progress, Unit
-from datamgr.words import size
+from datamgr.words import and_more, size
 
-MOST_TASKS = 12
-_LONGEST_LABEL = 28
+_MOST_TASKS = 12
 
 
 class TaskProgress(Progress):
     """Workers only count here. The screen reads it a few times a second, however fast they count."""
 
-    def __init__(self, counter: rich.progress.Progress, note: Callable[[str], None]) -> None:
+    def __init__(self, note: Callable[[str], None]) -> None:
         super().__init__()
-        self._counter, self._note = counter, note
+        self._note = note
+        self._counter = rich.progress.Progress(disable=True, auto_refresh=False, speed_estimate_period=10)
         self._ids: dict[str, rich.progress.TaskID] = {}
         self._mutex = threading.RLock()
 
@@ -46,28 +46,23 @@ class TaskProgress(Progress):
     def note(self, text: str) -> None:
         self._note(text)
 
-    def read(self) -> list[rich.progress.Task]:
+    def read(self) -> list[Task]:
         with self._mutex:
             for task in self._ids:
                 self.advance(task, 0)  # so that the speed of a stalled download falls
             return self._counter.tasks
 
 
-def amount(task: rich.progress.Task) -> str:
-    done, total = _spelt(task, task.completed), task.total and _spelt(task, task.total)
+def amount(task: Task) -> str:
+    done, total = _in_units(task, task.completed), task.total and _in_units(task, task.total)
     return f"{done} of {total}" if total else done if task.completed else ""
 
 
-def speed(task: rich.progress.Task) -> str:
-    return f"{_spelt(task, task.speed)}/s" if task.speed and task.speed >= 1 else ""
+def speed(task: Task) -> str:
+    return f"{_in_units(task, task.speed)}/s" if task.speed and task.speed >= 1 else ""
 
 
-def label(task: rich.progress.Task, room: int) -> str:
-    """The end of a path tells files apart."""
-    return task.description if len(task.description) <= room else f"…{task.description[1 - room :]}"
-
-
-def _spelt(task: rich.progress.Task, count: float) -> str:
+def _in_units(task: Task, count: float) -> str:
     return size(count) if task.fields["unit"] == "bytes" else f"{count:,.0f}"
 
 
@@ -85,45 +80,28 @@ def time_left(task: Task) -> str:
     return f"{minutes}:{seconds:02} left"
 
 
-def tasks_view(tasks: list[Task], width: int) -> RenderableType:
-    if not tasks:
-        return styled("Working…", "dim")
+def tasks_view(tasks: list[Task], width: int) -> RenderableType | None:
     grid = Table.grid(padding=(0, 1), expand=True)
-    length = max(6, (width - 44) // 3)
+    bar_width = max(6, (width - 44) // 3)
     grid.add_column(ratio=1, no_wrap=True, overflow="ellipsis")
-    for fixed in (length, 20, 10, 11):
+    for fixed in (bar_width, 20, 10, 11):
         grid.add_column(width=fixed, no_wrap=True, justify="right")
-    room = max(8, width - length - 45)
-    for task in tasks[:MOST_TASKS]:
-        name = styled(label(task, room))
-        grid.add_row(name, bar(task, length), amount(task), speed(task), styled(time_left(task), "dim"))
-    rest = len(tasks) - MOST_TASKS
-    return stack(grid, styled(f"and {rest:,} more", "dim") if rest > 0 else None)
-
-
-class _Label(progress.ProgressColumn):
-    def render(self, task: progress.Task) -> Text:
-        return styled(label(task, _LONGEST_LABEL))
-
-
-class _Amount(progress.ProgressColumn):
-    def render(self, task: progress.Task) -> Text:
-        return Text(f"{amount(task)}  {speed(task)}".rstrip())
-
-
-class _Bars(progress.Progress):
-    def refresh(self) -> None:
-        """Adding a task redraws at once, which would throttle a run of small files to the screen."""
+    room = max(8, width - bar_width - 45)
+    for task in tasks[:_MOST_TASKS]:
+        # Keep the end of a long path, which tells files apart.
+        name = task.description if len(task.description) <= room else f"…{task.description[1 - room :]}"
+        grid.add_row(styled(name), bar(task, bar_width), amount(task), speed(task), time_left(task))
+    return stack(grid, *and_more(len(tasks) - _MOST_TASKS)) if tasks else None
 
 
 @contextmanager
-def bars() -> Iterator[TaskProgress]:
-    columns = [
-        _Label(Column(no_wrap=True)),
-        progress.BarColumn(None),
-        _Amount(),
-        progress.TimeRemainingColumn(),
-    ]
+def progress_bars() -> Iterator[TaskProgress]:
+    """Draw the tasks on standard error while the block runs."""
     out = console(stderr=True)
-    with _Bars(*columns, console=out, transient=True, redirect_stdout=False, redirect_stderr=False) as drawn:
-        yield TaskProgress(drawn, lambda text: out.print(styled(text), soft_wrap=True))
+    progress = TaskProgress(lambda text: out.print(styled(text), soft_wrap=True))
+
+    def draw() -> RenderableType:
+        return stack(tasks_view(progress.read(), out.width))
+
+    with Live(get_renderable=draw, console=out, transient=True, redirect_stdout=False, redirect_stderr=False):
+        yield progress

@@ -8,6 +8,7 @@ from datamgr.display.blocks import MOST_LINES, coloured, heading, line, moment, 
 from datamgr.display.view import View
 from datamgr.store.events import HOW, PASSAGES
 from datamgr.store.runs import Reach, Run
+from datamgr.words import first_lines
 
 if TYPE_CHECKING:
     from datamgr.operations.runs import Runs
@@ -57,5 +58,4 @@ def reach_view(reached: Reach) -> RenderableType | None:
 
 
 def _lines(texts: list[str]) -> RenderableType | None:
-    more = [f"and {len(texts) - 20:,} more"] if len(texts) > 20 else []
-    return stack(*texts[:20], *more) if texts else None
+    return stack(*first_lines(texts, 20)) if texts else None

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from datamgr.display.blocks import TextLike, bullets, coloured, heading, indented, line, styled, table
 from datamgr.display.terms import describe_acceptance
 from datamgr.display.view import View
-from datamgr.words import counted
+from datamgr.words import counted, first_few
 
 if TYPE_CHECKING:
     from datamgr.operations.access import AccessReport
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from datamgr.sharing.readers import Reader
     from datamgr.sharing.sync import Synced
 
-_MOST_STRANGERS = 30
+_MOST_OTHERS = 30
 
 
 def access_view(report: "AccessReport") -> View:
@@ -26,15 +26,14 @@ def access_view(report: "AccessReport") -> View:
         styled(f"{report.unambiguous_name}: ", "bold"), coloured("ok" if report.ok else "finding", verdict)
     )
     yield styled(f"{counted(report.files, 'file')} in {report.folder}", "dim")
-    strangers = [one for one in report.accounts if not (one.own or one.relied_on)]
-    hidden = strangers[0 if report.everyone else _MOST_STRANGERS :]
+    others = [one for one in report.accounts if not (one.own or one.relied_on)]
+    hidden = others[0 if report.everyone else _MOST_OTHERS :]
     shown = report.accounts[: len(report.accounts) - len(hidden)]
     yield ""
     columns = ["Account", "Can read", "Acceptance", "By", "Until", "Reference"]
     yield table(columns, map(_row, shown), wrap=["By", "Reference"])
     if hidden:
-        names = ", ".join(one.account for one in hidden[:_MOST_STRANGERS])
-        yield f"Other readers: {names}{', and more: see --json' * (len(hidden) > _MOST_STRANGERS)}"
+        yield f"Other readers: {first_few([one.account for one in hidden], _MOST_OTHERS)}"
     problems = [*(report.doubts if not report.ok else ()), *(p for one in shown for p in _problems(one))]
     if problems:
         yield ""
@@ -42,10 +41,8 @@ def access_view(report: "AccessReport") -> View:
     if not report.ok and not report.synced and report.kept_here:
         does = "For the commands that make them agree" if report.in_place else "To make them agree"
         yield f"{does}: datamgr access {report.unambiguous_name} --sync"
-    for folder, names in _closed(report).items():
-        yield f"{folder} is closed to {names}, and datamgr does not change it. Its owner can run:"
-        entries = ",".join(f"u:{name}:x" for name in names.split(", "))
-        yield f"  setfacl -m {shlex.quote(entries)} {shlex.quote(folder)}"
+    if report.synced:  # which opens the folders that are datamgr's own
+        yield from _closed_folders_view(report)
     yield from (line("\n", note) for note in report.notes)
     yield heading("Not seen")
     yield indented(bullets([styled(text, "dim") for text in report.not_seen]))
@@ -71,16 +68,19 @@ def _problems(one: "Reader") -> Iterator[str]:
         yield f"{one.account} can read it, though {why}."
     elif one.is_kept_out:
         why = f" It is not let in, since {one.refusal}." if one.refusal else ""
-        yield f"{one.account} has accepted, and cannot read {'all of ' * one.can_read}it.{why}"
+        yield f"{one.account} has accepted, and cannot read {'all of it' if one.can_read else 'it'}.{why}"
 
 
-def _closed(report: "AccessReport") -> dict[str, str]:
-    """Only after a sync, which opens those that are datamgr's own."""
-    found: dict[str, list[str]] = {}
-    for one in report.accounts if report.synced else ():
-        for folder in () if one.refusal else one.closed_folders:
-            found.setdefault(folder, []).append(one.account)
-    return {folder: ", ".join(names) for folder, names in found.items()}
+def _closed_folders_view(report: "AccessReport") -> View:
+    closed_to: dict[str, list[str]] = {}
+    for one in report.accounts:
+        if not one.refusal:
+            for folder in one.closed_folders:
+                closed_to.setdefault(folder, []).append(one.account)
+    for folder, names in closed_to.items():
+        yield f"{folder} is closed to {', '.join(names)}, and datamgr does not change it. Its owner can run:"
+        entries = ",".join(f"u:{name}:x" for name in names)
+        yield f"  setfacl -m {shlex.quote(entries)} {shlex.quote(folder)}"
 
 
 def _synced_view(synced: "Synced") -> View:

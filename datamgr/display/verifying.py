@@ -42,7 +42,7 @@ def verified_datasets_view(datasets: Sequence["Verified"], findings: Sequence["F
     """Each dataset with the first `most` of its findings, and then the findings of no dataset."""
     for dataset in datasets:
         yield _verified(dataset)
-        yield from finding_lines(_findings_of(dataset, findings), most)
+        yield from _finding_lines(_findings_of(dataset, findings), most)
     known = {(dataset.name, dataset.version) for dataset in datasets}
     for finding in findings:
         if (finding.dataset, finding.version) not in known:
@@ -86,7 +86,7 @@ def rebuild_view(report: "RebuildReport") -> View:
     yield f"{same:,} of {counted(len(report.datasets), 'dataset')} as {report.lock} says."
 
 
-def finding_lines(findings: Sequence["Finding"], most: int) -> View:
+def _finding_lines(findings: Sequence["Finding"], most: int) -> View:
     lines = [
         f"{one.kind}: {one_line(one.path)} {one.message}" if one.path else f"{one.kind}: {one.message}"
         for one in findings
@@ -111,7 +111,7 @@ def _findings_of(dataset: "Verified | Rebuilt", findings: Sequence["Finding"]) -
 
 
 def _differences(dataset: "Verified | Rebuilt", report: "LockVerifyReport | RebuildReport") -> View:
-    yield from finding_lines(_findings_of(dataset, report.findings), _MOST_LINES)
+    yield from _finding_lines(_findings_of(dataset, report.findings), _MOST_LINES)
     for deviation in report.deviations:
         if (deviation.dataset, deviation.version) == (dataset.name, dataset.version):
             yield f"  deviation from the catalog: {deviation.sentence}"

@@ -119,8 +119,8 @@ async def test_a_config_that_breaks_meanwhile_is_told_until_it_is_mended(tui, us
     async with tui() as ui:
         (user.home / "config.toml").write_text("rewrite = [")
         await ui.sees("cannot be read")
-        await ui.app.controller.catch_up()
-        assert "not valid TOML" in ui.app.controller.trouble
+        await ui.app.controller.reload()
+        assert "not valid TOML" in ui.app.controller.read_error
         user.configure()
         await ui.sees("New here?")
 

@@ -199,7 +199,7 @@ async def test_a_mirror_is_compared_without_showing_a_row(tui, user, publish):
         await ui.pick("quiz")
         await ui.press("d", then="campus (1)")
         await ui.press("1")
-        await ui.sees("differs from the official copy", "only in the mirror, 1 row")
+        await ui.sees("differs from the official copy", "Only in the mirror: row")
         assert "gamma" not in ui.text
     assert [(event["action"], event["outcome"]) for event in user.events()] == [("diff", "finding")]
 

@@ -1,1 +1,1 @@
-"""What opens over a page, and answers the flow that asked."""
+"""Boxes that open over a page, and return the user's answer."""

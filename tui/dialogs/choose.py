@@ -9,9 +9,8 @@ from textual.binding import Binding, BindingType
 from textual.widgets import Button, OptionList, SelectionList, Static
 
 from datamgr.dataset import Dataset
-from datamgr.display.blocks import key_hint, line, stack, styled
-from datamgr.display.details import role
-from datamgr.display.failures import explained, failure_view
+from datamgr.display.blocks import coloured, key_hint, line, stack, styled
+from datamgr.display.failures import as_user_error, failure_view
 from datamgr.errors import LoginNeededError
 from datamgr.fetching.options import FetchOptions
 from datamgr.operations.offer import Offer, OfferedPart, offer
@@ -51,10 +50,11 @@ class ChooseDialog(Dialog[FetchOptions]):
         ids = [source.id for source in dataset.recipe.sources]
         held = dataset.holding.source if dataset.holding else None
         self._source = ids.index(held if held in ids and held else dataset.recipe.official.id)
-        self._asking = Progress()
+        self._request = Progress()
 
     def body(self) -> ComposeResult:
-        yield Static(key_hint("Source" + "  `s` takes the next" * (len(self.dataset.recipe.sources) > 1)))
+        several = len(self.dataset.recipe.sources) > 1
+        yield Static(key_hint("Source  `s` takes the next" if several else "Source"))
         yield _Sources(compact=True)
         yield Static(key_hint("Files  `space` picks one, `a` all or none"), id="files-heading")
         yield _Files(compact=True)
@@ -71,33 +71,35 @@ class ChooseDialog(Dialog[FetchOptions]):
         self.action_again()
 
     def on_unmount(self) -> None:
-        self._asking.cancelled.set()
+        self._request.cancelled.set()
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         self._source = event.option_index
         self.action_again()
 
     def on_selection_list_selected_changed(self) -> None:
-        self._sum_up()
+        self._show_total()
 
     def action_next_source(self) -> None:
         self._source = (self._source + 1) % len(self.dataset.recipe.sources)
         self.action_again()
 
     def action_again(self) -> None:
-        self._asking.cancelled.set()
-        self._asking, self.offer = Progress(), None
+        self._request.cancelled.set()
+        self._request, self.offer = Progress(), None
         sources = self.query_one(_Sources)
         sources.set_options(
             line(
-                "(•) " if place == self._source else "( ) ", role(one.role), styled(f"  {one.address}", "dim")
+                "(•) " if place == self._source else "( ) ",
+                _role(one.role),
+                styled(f"  {one.address}", "dim"),
             )
             for place, one in enumerate(self.dataset.recipe.sources)
         )
         sources.highlighted = self._source
         self.set_classes(self.classes - {"-offered", "-failed", "-files"})
         self.query_one(Reader).show(styled("Asking the source what it has…", "dim"))
-        self.controller.begin(self._ask, owner=self, only="offer")
+        self.controller.run_worker(self._ask_source, owner=self, only="offer")
 
     def action_all_or_none(self) -> None:
         files = self.query_one(_Files)
@@ -108,15 +110,15 @@ class ChooseDialog(Dialog[FetchOptions]):
         if self.offer and (chosen or not self.offer.parts):
             self.answer(self.offer.options(chosen))
 
-    async def _ask(self) -> None:
+    async def _ask_source(self) -> None:
         source = self.dataset.recipe.sources[self._source].id
         try:
             found = await self.controller.call(
-                offer, self.controller.workspace, self.dataset.ref, source, self._asking
+                offer, self.controller.workspace, self.dataset.ref, source, self._request
             )
         except Exception as error:
             self.add_class("-failed")
-            self.query_one(Reader).show(failure_view(explained(error)))
+            self.query_one(Reader).show(failure_view(as_user_error(error)))
             self.query_one(Reader).focus()
             if isinstance(error, LoginNeededError) and await self._log_in(error.service):
                 self.action_again()
@@ -128,9 +130,9 @@ class ChooseDialog(Dialog[FetchOptions]):
         self.add_class("-offered").set_class(bool(found.parts), "-files")
         files.highlighted = 0 if found.parts else None
         self.set_focus(files if found.parts else self.query_one("#fetch"))
-        self._sum_up()
+        self._show_total()
 
-    def _sum_up(self) -> None:
+    def _show_total(self) -> None:
         if self.offer is None:
             return
         chosen = self.query_one(_Files).selected
@@ -142,12 +144,19 @@ class ChooseDialog(Dialog[FetchOptions]):
         self.query_one(Reader).show(stack(summary, *parents, *self.offer.notes))
 
 
+def _role(name: str) -> Text:
+    mirror = name.replace("authors-", "authors' ").replace("-mirror", " mirror")
+    return coloured(name) if name == "official" else styled(mirror, "yellow")
+
+
 def _size(part: OfferedPart) -> str:
     return "size unknown" if part.bytes is None else size(part.bytes)
 
 
 def _file_line(part: OfferedPart, width: int) -> Text:
-    facts = f"{'held  ' * part.held}{counted(part.files, 'file') + '  ' if part.files > 1 else ''}"
+    facts = "held  " if part.held else ""
+    if part.files > 1:
+        facts += f"{counted(part.files, 'file')}  "
     name = styled(part.label)
     name.truncate(max(10, width - len(facts) - 13), overflow="ellipsis", pad=True)
     return line(name, styled(f" {facts}", "dim"), f"{_size(part):>12}")

@@ -1,5 +1,8 @@
 """A few questions. It stays open, with the reason, until the operation takes the answers."""
 
+import asyncio
+import glob
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
@@ -7,14 +10,14 @@ from typing import TypeVar
 from rich.console import RenderableType
 from textual.app import ComposeResult
 from textual.containers import Horizontal
+from textual.suggester import Suggester
 from textual.widgets import Button, Input, Label, Static
 
 from datamgr.display.blocks import linked, stack, styled
-from datamgr.display.failures import explained
+from datamgr.display.failures import as_user_error
 from datamgr.errors import StoreLockedError, UsageError
 
 from ..controller import Controller
-from ..widgets.path_suggester import PathSuggester
 from .dialog import Dialog, button
 
 Answer = TypeVar("Answer")
@@ -42,13 +45,13 @@ class Form(Dialog[Answer]):
         intro: RenderableType,
         fields: Sequence[Field],
         verb: str,
-        take: Callable[[Answers], Answer],
+        on_submit: Callable[[Answers], Answer],
         close: str = "Cancel",
     ) -> None:
-        """`take` runs in a thread, and its result is the answer."""
+        """`on_submit` runs in a thread, and its result is the answer."""
         super().__init__(title)
         self.controller = controller
-        self._intro, self._fields, self._take = intro, fields, take
+        self._intro, self._fields, self._on_submit = intro, fields, on_submit
         self._verb, self._close_label = verb, close
         self._busy = False
 
@@ -83,23 +86,23 @@ class Form(Dialog[Answer]):
 
     def action_submit(self) -> None:
         if blank := self._blank(self._fields):
-            self._say(styled(f"{blank.label} is needed.", "red"))
+            self._show_status(styled(f"{blank.label} is needed.", "red"))
             self._entry(blank).focus()
         elif not self._busy:
             self._busy = True
-            self._say(styled("Working…", "dim"))
-            self.controller.begin(self._submit, owner=self)
+            self._show_status(styled("Working…", "dim"))
+            self.controller.run_worker(self._submit, owner=self)
 
     async def _submit(self) -> None:
         typed = {field: self._entry(field).value for field in self._fields}
         # Spaces at its ends are part of a password.
         answers = {field.name: value if field.secret else value.strip() for field, value in typed.items()}
         try:
-            self.answer(await self.controller.call(self._take, answers))
+            self.answer(await self.controller.call(self._on_submit, answers))
         except Exception as error:
-            problem = linked(str(explained(error)))
+            problem = linked(str(as_user_error(error)))
             problem.style = "red"
-            self._say(problem)
+            self._show_status(problem)
             if isinstance(error, StoreLockedError | UsageError) and self._fields[0].secret:
                 self._entry(self._fields[0]).focus().select_all()
         finally:
@@ -111,7 +114,22 @@ class Form(Dialog[Answer]):
     def _entry(self, field: Field) -> Input:
         return self.query_one(f"#{field.name}", Input)
 
-    def _say(self, text: RenderableType) -> None:
+    def _show_status(self, text: RenderableType) -> None:
         problem = self.query_one("#problem", Static)
         problem.update(text)
         problem.display = True
+
+
+class PathSuggester(Suggester):
+    """Completes a path as it is typed. The right arrow takes the suggestion."""
+
+    def __init__(self) -> None:
+        super().__init__(use_cache=False, case_sensitive=True)
+
+    async def get_suggestion(self, value: str) -> str | None:
+        # Only a name that has been begun: a dataset's folder is not listed unasked.
+        if not os.path.basename(value):
+            return None
+        typed = os.path.expanduser(value)
+        first = min(await asyncio.to_thread(glob.glob, f"{glob.escape(typed)}*"), default=None)
+        return first and value + first[len(typed) :]

@@ -1,33 +1,24 @@
-"""One job: its progress while it runs, and then its report."""
+"""Starting a job, and the dialog that shows its progress and then its report."""
 
+from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import ClassVar
 
-from rich.console import RenderableType
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Button
 
-from datamgr.display.blocks import bullets, coloured, sections, styled
-from datamgr.display.progress import tasks_view
+from datamgr.display.failures import as_user_error, failure_view, job_state_after
+from datamgr.errors import CancelledError
+from datamgr.progress import Progress
 
-from ..jobs import BackgroundJob, NextStep
-from ..widgets.job_strip import REDRAW_SECONDS
+from ..controller import Controller
+from ..jobs import REDRAW_SECONDS, BackgroundJob, JobResult, NextStep, job_view
 from ..widgets.reader import Reader
 from .dialog import Dialog, button
 
-
-def job_view(job: BackgroundJob, width: int) -> RenderableType:
-    notes = bullets([styled(note, "dim") for note in job.notes[-5:]])
-    if job.ending is None:
-        stopping = (
-            styled("Stopping. What has arrived is kept.", "yellow") if job.state == "stopping" else None
-        )
-        return sections(stopping, tasks_view(job.progress.read(), width), notes)
-    # A failure's body begins with its headline.
-    said = job.state in ("failed", "denied")
-    headline = coloured(job.state, job.state.capitalize() if said else job.ending.headline)
-    headline.stylize("bold")
-    return sections(headline, job.ending.body)
+Work = Callable[[Progress], JobResult]
+Again = Callable[[], Awaitable[object]]
 
 
 class JobDialog(Dialog[NextStep]):
@@ -69,15 +60,48 @@ class JobDialog(Dialog[NextStep]):
         self.action_close()
 
     def action_step(self) -> None:
-        if self.job.ending and self.job.ending.step:
-            self.answer(self.job.ending.step)
+        if self.job.result and self.job.result.step:
+            self.answer(self.job.result.step)
 
     def _draw(self) -> None:
-        ending, reader = self.job.ending, self.query_one(Reader)
+        result, reader = self.job.result, self.query_one(Reader)
         reader.show(job_view(self.job, reader.size.width or 74), from_top=False)
-        self.query_one("#stop").display = self.query_one("#leave").display = ending is None
-        self.query_one("#close").display = ending is not None
-        self.query_one("#step").display = bool(ending and ending.step)
-        if ending:
+        self.query_one("#stop").display = self.query_one("#leave").display = result is None
+        self.query_one("#close").display = result is not None
+        self.query_one("#step").display = bool(result and result.step)
+        if result:
             self._timer.stop()
-            self.query_one("#step", Button).label = f"{ending.step.label} (r)" if ending.step else ""
+            self.query_one("#step", Button).label = f"{result.step.label} (r)" if result.step else ""
+
+
+async def run_job(controller: Controller, title: str, work: Work, again: Again | None = None) -> None:
+    await watch(controller, start_job(controller, title, work, again))
+
+
+def start_job(controller: Controller, title: str, work: Work, again: Again | None = None) -> BackgroundJob:
+    """`work` runs in a thread. `again` is the way to retry after a failure, if not simply the same job."""
+    rerun = partial(run_job, controller, title, work, again)
+
+    def attempt() -> JobResult:
+        try:
+            return work(job.progress)
+        except CancelledError as stop:
+            return JobResult("stopped", str(stop), step=NextStep("Resume", rerun))
+        except Exception as cause:
+            error = as_user_error(cause)
+            retry = NextStep("Try again", again or rerun)
+            return JobResult(
+                job_state_after(error), str(error).partition("\n")[0], failure_view(error), retry
+            )
+
+    job = next((job for job in controller.running if job.title == title), None) or BackgroundJob(title)
+    if job in controller.jobs:
+        controller.notify("That is running already, so nothing new was started.", title=title)
+    else:
+        controller.start(job, attempt)
+    return job
+
+
+async def watch(controller: Controller, job: BackgroundJob) -> None:
+    if step := await JobDialog(job).ask():
+        await step.take()

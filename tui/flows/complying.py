@@ -14,32 +14,25 @@ from datamgr.progress import Progress
 from datamgr.words import counted, size
 
 from ..controller import Controller
+from ..dialogs.dialog import Choice, Notice
 from ..dialogs.form import Answers, Field, Form
-from ..dialogs.notice import Choice, Notice
+from ..dialogs.job import run_job
 from ..jobs import JobResult, NextStep
 from .consent import unlock
 from .obtaining import is_held
 from .proving import write_lock
-from .running import run_job
 
 
 async def export_dataset(controller: Controller, one: Standing) -> None:
     if not is_held(controller, one, "export"):
         return
+    name = one.unambiguous_name
     intro = "A copy to pass on, made only if its terms allow that. The attempt goes on record either way."
     fields = [
-        Field(
-            "dest",
-            "Write to",
-            f"{one.unambiguous_name}-export",
-            "a new folder, or a name ending in .zip",
-            path=True,
-        ),
+        Field("dest", "Write to", f"{name}-export", "a new folder, or a name ending in .zip", path=True),
         Field("recipient", "Recipient", required=False),
     ]
-    answers = await controller.ask(
-        Form(controller, f"Export {one.unambiguous_name}", intro, fields, "Export", dict)
-    )
+    answers = await Form(controller, f"Export {name}", intro, fields, "Export", dict).ask()
     if not answers:
         return
 
@@ -57,67 +50,61 @@ async def export_dataset(controller: Controller, one: Standing) -> None:
                 titled("Why", bullets([linked(reason) for reason in refusal.reasons])),
                 titled("The lawful route", refusal.route),
             )
-            return JobResult("refused", f"Refused: {one.unambiguous_name} may not be exported.", why, step)
+            return JobResult("refused", f"Refused: {name} may not be exported.", why, step)
         body = sections(rendered(export_view(report)), warnings(report.warnings))
         return JobResult("done", f"Exported {counted(report.files, 'file')}, {size(report.bytes)}.", body)
 
-    await run_job(
-        controller, f"Export {one.unambiguous_name}", work, partial(export_dataset, controller, one)
-    )
+    await run_job(controller, f"Export {name}", work, partial(export_dataset, controller, one))
 
 
 async def cite_dataset(controller: Controller, one: Standing) -> None:
     from datamgr.operations.cite import cite
 
+    name = one.unambiguous_name
     cited = await controller.call(cite, controller.workspace, [one.ref])
     texts = {"b": ("BibTeX", cited.bibtex), "t": ("Text", cited.text), "s": ("Statement", cited.statement)}
     texts = {key: pair for key, pair in texts.items() if pair[1]}
-    choices = [Choice(key, name) for key, (name, _) in texts.items()]
-    body = sections(*(titled(name, text) for name, text in reversed(texts.values())))
-    if key := await controller.ask(
-        Notice(f"Cite {one.unambiguous_name}: choose what to copy", body, choices)
-    ):
+    choices = [Choice(key, title) for key, (title, _) in texts.items()]
+    body = sections(*(titled(title, text) for title, text in reversed(texts.values())))
+    if key := await Notice(f"Cite {name}: choose what to copy", body, choices).ask():
         controller.app.copy_to_clipboard(texts[key][1])
-        controller.tell(
-            f"Sent to the terminal's clipboard. If it has none, run: datamgr cite {one.unambiguous_name}"
-        )
+        controller.notify(f"Sent to the terminal's clipboard. If it has none, run: datamgr cite {name}")
 
 
 async def remove_dataset(controller: Controller, one: Standing) -> None:
     from datamgr.operations.remove import plan_removal, remove
 
+    name = one.unambiguous_name
     plan = await controller.call(plan_removal, controller.workspace, one.ref)
     if plan.is_empty:
-        controller.tell(f"Nothing of {one.unambiguous_name} is here, so there is nothing to remove.")
+        controller.notify(f"Nothing of {name} is here, so there is nothing to remove.")
         return
 
-    def take(answers: Answers) -> Answers:
-        if answers["name"].lower() != one.unambiguous_name.lower():
-            raise UsageError(f"Type {one.unambiguous_name} to remove it. Nothing was deleted.")
+    def submit(answers: Answers) -> Answers:
+        if answers["name"].lower() != name.lower():
+            raise UsageError(f"Type {name} to remove it. Nothing was deleted.")
         return answers
 
     fields = [
-        Field("name", "Its name", hint=f"type {one.unambiguous_name} to confirm"),
+        Field("name", "Its name", hint=f"type {name} to confirm"),
         Field("reason", "Reason", required=False),
     ]
     intro = sections(titled("This deletes", *deletions(plan)), "Its history and acceptances are kept.")
-    answers = await controller.ask(
-        Form(controller, f"Remove {one.unambiguous_name}", intro, fields, "Remove", take)
-    )
+    answers = await Form(controller, f"Remove {name}", intro, fields, "Remove", submit).ask()
     if not answers:
         return
 
     def work(progress: Progress) -> JobResult:
         removal = remove(controller.workspace, one.ref, answers["reason"], progress)
-        return JobResult("done", f"{one.unambiguous_name} is removed.", rendered(removal_view(removal)))
+        return JobResult("done", f"{name} is removed.", rendered(removal_view(removal)))
 
-    await run_job(controller, f"Remove {one.unambiguous_name}", work)
+    await run_job(controller, f"Remove {name}", work)
 
 
 async def write_bundle(controller: Controller) -> None:
     from datamgr.operations.audit.export import export_audit
 
-    def take(answers: Answers) -> Answers:
+    def submit(answers: Answers) -> Answers:
         for day in filter(None, [answers["since"], answers["until"]]):
             parse_date(day)
         return answers
@@ -125,13 +112,13 @@ async def write_bundle(controller: Controller) -> None:
     intro = "A signed report for a compliance officer. It holds no data."
     fields = [
         Field("dest", "Write to", f"audit-{controller.workspace.today}", "a new folder", path=True),
-        Field("by", "Prepared by", controller.typed.get("by", ""), required=False),
+        Field("by", "Prepared by", controller.remembered.get("by", ""), required=False),
         Field("names", "Datasets", hint="optional: all of them, unless you name some", required=False),
         Field("since", "From", hint="optional: YYYY-MM-DD", required=False),
         Field("until", "To", hint="optional: YYYY-MM-DD", required=False),
     ]
-    form = Form(controller, "Write the audit bundle", intro, fields, "Write", take)
-    answers = await controller.ask(form) if await unlock(controller) else None
+    form = Form(controller, "Write the audit bundle", intro, fields, "Write", submit)
+    answers = await form.ask() if await unlock(controller) else None
     if not answers:
         return
 

@@ -1,4 +1,4 @@
-"""Getting in: the store's passphrase, a dataset's terms, and a source's login."""
+"""Asking for the manifest DB's passphrase, the acceptance of terms, and a source's login."""
 
 from contextlib import suppress
 
@@ -21,8 +21,8 @@ from datamgr.operations.overview import Standing
 from datamgr.terms.gate import to_accept
 
 from ..controller import Controller
+from ..dialogs.dialog import Choice, Notice
 from ..dialogs.form import Answers, Field, Form
-from ..dialogs.notice import Choice, Notice
 
 _KEPT = "It is tested first, then kept in your keyring or, with none, in the encrypted store."
 
@@ -38,7 +38,7 @@ async def unlock(controller: Controller) -> bool:
     else:
         return True
 
-    def take(answers: Answers) -> bool:
+    def submit(answers: Answers) -> bool:
         if answers.get("again", answers["passphrase"]) != answers["passphrase"]:
             raise UsageError("The two differ. Type them again.")
         workspace.vault.passphrase = answers["passphrase"]
@@ -50,20 +50,18 @@ async def unlock(controller: Controller) -> bool:
     fields = [Field("passphrase", "Passphrase", secret=True)]
     if workspace.store.db.exists:
         intro = "The manifest DB, which records what you hold and have accepted, is locked."
-        return bool(
-            await controller.ask(Form(controller, "Unlock datamgr", intro, fields, "Unlock", take, "Quit"))
-        )
+        return bool(await Form(controller, "Unlock datamgr", intro, fields, "Unlock", submit, "Quit").ask())
     intro = "The manifest DB is about to be made, and is encrypted. It cannot be opened without this."
     fields.append(Field("again", "Once more", secret=True))
-    return bool(await controller.ask(Form(controller, "Choose a passphrase", intro, fields, "Create", take)))
+    return bool(await Form(controller, "Choose a passphrase", intro, fields, "Create", submit).ask())
 
 
 async def accept_again(controller: Controller, one: Standing) -> None:
     await accept_terms(controller, await controller.call(controller.workspace.dataset, one.ref))
 
 
-async def accepted_alone(controller: Controller, dataset: Dataset, *, adopt_only: bool = False) -> bool:
-    """For work that fetches none of its parents."""
+async def accept_own_terms(controller: Controller, dataset: Dataset, *, adopt_only: bool = False) -> bool:
+    """Ask for what one dataset needs, for work that fetches none of its parents."""
     for one in await controller.call(to_accept, controller.workspace, [dataset]):
         if not await accept_terms(controller, one, adopt_only=adopt_only):
             return False
@@ -75,26 +73,26 @@ async def accept_terms(
 ) -> bool:
     if not await unlock(controller):
         return False
-    terms = terms_to_accept(dataset)
+    name, terms = dataset.unambiguous_name, terms_to_accept(dataset)
     conditions = [f"{use}: {text}" for one in terms for use in USES for text in one.clause(use).conditions]
     reading = sections(
-        rendered(terms_to_read(dataset.unambiguous_name, terms, adopt_only)),
+        rendered(terms_to_read(name, terms, adopt_only)),
         titled("Conditions", bullets(conditions)),
         styled("Accepting signs nothing with the publisher.", "dim"),
     )
     choices = [Choice("a", "Accept…"), Choice("d", "Decline")]
     if for_colleague:
         choices = [Choice("a", "Record their acceptance…")]
-    choice = await controller.ask(Notice(f"Terms of {dataset.unambiguous_name}", reading, choices, "Not now"))
+    choice = await Notice(f"Terms of {name}", reading, choices, "Not now").ask()
     if choice == "d":
         await controller.call(decline, controller.workspace, dataset)
-        controller.tell(f"{dataset.unambiguous_name}: its terms were not accepted. Nothing was changed.")
+        controller.notify(f"{name}: its terms were not accepted. Nothing was changed.")
     if choice != "a":
         return False
 
-    def take(answers: Answers) -> Accepted:
+    def submit(answers: Answers) -> Accepted:
         if not for_colleague:
-            controller.typed |= {name: answers[name] for name in ("by", "purpose")}
+            controller.remembered |= {"by": answers["by"], "purpose": answers["purpose"]}
         return accept(
             controller.workspace,
             dataset.ref,
@@ -109,27 +107,26 @@ async def accept_terms(
     cited = needs_reference(dataset, adopt_only)
     reference = "your subscription or permission" if cited else "optional: an agreement or approval number"
     fields = [
-        Field("by", "Your name", controller.typed.get("by", "")),
-        Field("purpose", "Purpose", controller.typed.get("purpose", ""), "what the data will be used for"),
+        Field("by", "Your name", controller.remembered.get("by", "")),
+        Field(
+            "purpose", "Purpose", controller.remembered.get("purpose", ""), "what the data will be used for"
+        ),
         Field("reference", "Reference", hint=reference, required=cited),
         Field("expires", "Expires", hint="optional: YYYY-MM-DD", required=False),
     ]
     if for_colleague:
-        theirs = [
-            Field("account", "Account", hint="their account on this machine"),
-            Field("by", "Their name"),
-        ]
-        signed = Field("reference", "Reference", hint="their own signed agreement")
-        fields = [*theirs, fields[1], signed, fields[3]]
+        fields[0] = Field("by", "Their name")
+        fields[2] = Field("reference", "Reference", hint="their own signed agreement")
+        fields.insert(0, Field("account", "Account", hint="their account on this machine"))
     affirmed = "It covers adopting a copy, and no download." if adopt_only else affirmation_of(terms)
     intro = sections("This goes on record, with the terms as they read now.", styled(affirmed or "", "bold"))
-    accepted = await controller.ask(
-        Form(controller, f"Accept the terms of {dataset.unambiguous_name}", intro, fields, "Accept", take)
-    )
-    for warning in accepted.warnings if accepted else ():
-        controller.tell(warning, "warning")
-    await controller.catch_up()
-    return accepted is not None and not accepted.warnings
+    accepted = await Form(controller, f"Accept the terms of {name}", intro, fields, "Accept", submit).ask()
+    await controller.reload()
+    if accepted is None:
+        return False
+    for warning in accepted.warnings:
+        controller.notify(warning, "warning")
+    return not accepted.warnings
 
 
 async def choose_login(controller: Controller) -> None:
@@ -137,24 +134,15 @@ async def choose_login(controller: Controller) -> None:
     for name in SERVICES:
         services[next(letter for letter in name if letter not in services)] = name
     choices = [Choice(key, SERVICES[name].title) for key, name in services.items()]
-    if key := await controller.ask(
-        Notice("Log in", "A fetch asks for a login when it needs one.", choices, "Cancel")
-    ):
+    if key := await Notice("Log in", "A fetch asks for a login when it needs one.", choices, "Cancel").ask():
         await log_in(controller, services[key])
 
 
 async def log_in(controller: Controller, service: str) -> bool:
-    def take(answers: Answers) -> LoggedIn:
+    def submit(answers: Answers) -> LoggedIn:
         name, secret = answers.get("username"), answers["secret"]
-        if name:
-            return login(
-                controller.workspace,
-                service,
-                username=name,
-                password=secret,
-                progress=controller.until_closed,
-            )
-        return login(controller.workspace, service, token=secret.strip(), progress=controller.until_closed)
+        credential = {"username": name, "password": secret} if name else {"token": secret.strip()}
+        return login(controller.workspace, service, progress=controller.request_progress, **credential)
 
     way = SERVICES[service]
     if way.takes_password:
@@ -166,14 +154,16 @@ async def log_in(controller: Controller, service: str) -> bool:
     else:
         intro = f"Give an access token that may read. {_KEPT}"
         fields = [Field("secret", "Token", secret=True)]
-    form = Form(controller, f"Log in to {way.title}", intro, fields, "Log in", take)
-    result = await controller.ask(form) if await unlock(controller) else None
+    form = Form(controller, f"Log in to {way.title}", intro, fields, "Log in", submit)
+    result = await form.ask() if await unlock(controller) else None
     if not result:
         return False
     if result.overridden:
-        controller.tell(
+        controller.notify(
             "It is kept, but the credential in the environment is used while that is set.", "warning"
         )
     else:
-        controller.tell(f"The credential {'works' if result.tested else 'could not be tested'}, and is kept.")
+        controller.notify(
+            f"The credential {'works' if result.tested else 'could not be tested'}, and is kept."
+        )
     return not result.overridden

@@ -1,12 +1,13 @@
-"""Fetching, repairing and adopting, each after whatever it still lacks."""
+"""Fetching, repairing and adopting. Each first asks for any acceptance or login that it needs."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from datamgr.display.failures import state_after
-from datamgr.display.fetching import fetch_body, fetch_headline
+from datamgr.display.blocks import rendered
+from datamgr.display.failures import job_state_after
+from datamgr.display.fetching import fetch_headline, fetch_job_view
 from datamgr.errors import LoginNeededError, NotAcceptedError, UsageError
 from datamgr.fetching.options import FetchOptions
 from datamgr.fetching.prerequisites import awaiting_acceptance
@@ -15,21 +16,22 @@ from datamgr.operations.accept import for_adoption_only
 from datamgr.operations.overview import Standing
 from datamgr.paths import expanded
 from datamgr.progress import Progress
+from datamgr.words import first_few
 
 from ..controller import Controller
 from ..dialogs.form import Answers, Field, Form
+from ..dialogs.job import run_job
 from ..jobs import JobResult, NextStep
-from .consent import accept_terms, accepted_alone, log_in, unlock
-from .running import run_job
+from .consent import accept_own_terms, accept_terms, log_in, unlock
 
 
 async def fetch_dataset(controller: Controller, one: Standing) -> None:
     from ..dialogs.choose import ChooseDialog
 
-    if not await accepted(controller, [one.ref]):
+    if not await _accept_with_parents(controller, [one.ref]):
         return
     dataset = await controller.call(controller.workspace.dataset, one.ref)
-    options = await controller.ask(ChooseDialog(controller, dataset, partial(log_in, controller)))
+    options = await ChooseDialog(controller, dataset, partial(log_in, controller)).ask()
     if options and dataset.recipe.journal:
         options = await _with_journal_options(controller, options)
     if options:
@@ -37,15 +39,12 @@ async def fetch_dataset(controller: Controller, one: Standing) -> None:
 
 
 async def _with_journal_options(controller: Controller, options: FetchOptions) -> FetchOptions | None:
-    def take(answers: Answers) -> FetchOptions:
+    def submit(answers: Answers) -> FetchOptions:
         limit, cookies = answers["limit"].replace(",", ""), answers["cookies"]
         if limit and not (limit.isdecimal() and int(limit)):
             raise UsageError("The number of articles is a whole number from 1, or empty for all of them.")
-        return replace(
-            options,
-            limit=int(limit) if limit else None,
-            cookies=expanded(cookies) if cookies else None,
-        )
+        most = int(limit) if limit else None
+        return replace(options, limit=most, cookies=expanded(cookies) if cookies else None)
 
     intro = (
         f"Each article is then asked of the journal, one every {options.delay:g} seconds at most. "
@@ -55,7 +54,7 @@ async def _with_journal_options(controller: Controller, options: FetchOptions) -
         Field("limit", "Articles", hint="optional: at most this many, this time", required=False),
         Field("cookies", "Cookie file", hint="optional: from your own browser", required=False, path=True),
     ]
-    return await controller.ask(Form(controller, "The journal's articles", intro, fields, "Fetch", take))
+    return await Form(controller, "The journal's articles", intro, fields, "Fetch", submit).ask()
 
 
 async def repair_dataset(controller: Controller, one: Standing) -> None:
@@ -64,20 +63,20 @@ async def repair_dataset(controller: Controller, one: Standing) -> None:
 
 
 async def repair(controller: Controller, refs: Sequence[str]) -> None:
-    if await accepted(controller, refs):
-        names = refs[0].partition("@")[0] + f" and {len(refs) - 1:,} more" * (len(refs) > 1)
+    if await _accept_with_parents(controller, refs):
+        names = first_few([ref.partition("@")[0] for ref in refs], 1)
         await _fetch(controller, f"Repair {names}", refs, FetchOptions(repair=True))
 
 
 async def adopt_copy(controller: Controller, one: Standing) -> None:
     dataset = await controller.call(controller.workspace.dataset, one.ref)
-    if not await accepted_alone(controller, dataset, adopt_only=for_adoption_only(dataset)):
+    if not await accept_own_terms(controller, dataset, adopt_only=for_adoption_only(dataset)):
         return
     intro = "It is checked and recorded where it lies. Nothing in it is ever written or deleted."
     fields = [Field("path", "Folder or file", path=True)]
-    answers = await controller.ask(
-        Form(controller, f"Adopt a copy of {one.unambiguous_name}", intro, fields, "Adopt", dict)
-    )
+    answers = await Form(
+        controller, f"Adopt a copy of {one.unambiguous_name}", intro, fields, "Adopt", dict
+    ).ask()
     if not answers:
         return
     again = partial(adopt_copy, controller, one)
@@ -85,7 +84,7 @@ async def adopt_copy(controller: Controller, one: Standing) -> None:
     def work(progress: Progress) -> JobResult:
         from datamgr.operations.adopt import adopt
 
-        return _ending(
+        return _job_result(
             controller, adopt(controller.workspace, one.ref, Path(answers["path"]), None, progress), again
         )
 
@@ -94,13 +93,13 @@ async def adopt_copy(controller: Controller, one: Standing) -> None:
 
 def is_held(controller: Controller, one: Standing, verb: str) -> bool:
     if one.state == "not held":
-        controller.tell(
+        controller.notify(
             f"{one.unambiguous_name} is not held, so there is nothing to {verb}. Press f to fetch it."
         )
     return one.state != "not held"
 
 
-async def accepted(controller: Controller, refs: Sequence[str]) -> bool:
+async def _accept_with_parents(controller: Controller, refs: Sequence[str]) -> bool:
     for dataset in await controller.call(awaiting_acceptance, controller.workspace, refs):
         if not await accept_terms(controller, dataset):
             return False
@@ -112,14 +111,16 @@ async def _fetch(controller: Controller, title: str, refs: Sequence[str], option
         from datamgr.operations.fetch import fetch
 
         report = fetch(controller.workspace, refs, options, progress)
-        return _ending(controller, report, partial(_fetch, controller, title, refs, options))
+        return _job_result(controller, report, partial(_fetch, controller, title, refs, options))
 
     await run_job(controller, title, work)
 
 
-def _ending(controller: Controller, report: FetchReport, again: Callable[[], Awaitable[None]]) -> JobResult:
+def _job_result(
+    controller: Controller, report: FetchReport, again: Callable[[], Awaitable[None]]
+) -> JobResult:
     failure = next((one.failure for one in report.datasets if one.failure), None)
-    state = state_after(failure) if failure else "done" if report.ok else "finding"
+    state = job_state_after(failure) if failure else "done" if report.ok else "finding"
     step = None if report.ok else NextStep("Try again", again)
     if isinstance(failure, LoginNeededError):
 
@@ -137,4 +138,4 @@ def _ending(controller: Controller, report: FetchReport, again: Callable[[], Awa
                 await again()
 
         step = NextStep("Accept the terms", accept_first)
-    return JobResult(state, fetch_headline(report), fetch_body(report), step)
+    return JobResult(state, fetch_headline(report), rendered(fetch_job_view(report)), step)

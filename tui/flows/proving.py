@@ -9,15 +9,15 @@ from datamgr.display.verifying import lock_view, verified_datasets_view, verify_
 from datamgr.operations.overview import Standing
 from datamgr.operations.verify import verify
 from datamgr.progress import Progress
-from datamgr.words import counted, describe_rows
+from datamgr.words import counted
 
 from ..controller import Controller
+from ..dialogs.dialog import Choice, Notice
 from ..dialogs.form import Answers, Field, Form
-from ..dialogs.notice import Choice, Notice
+from ..dialogs.job import run_job
 from ..jobs import JobResult, NextStep
-from .consent import accepted_alone
+from .consent import accept_own_terms
 from .obtaining import is_held, repair
-from .running import run_job
 
 
 async def verify_one(controller: Controller, one: Standing) -> None:
@@ -32,8 +32,8 @@ async def verify_all(controller: Controller) -> None:
 async def _verify(controller: Controller, title: str, refs: Sequence[str]) -> None:
     def work(progress: Progress) -> JobResult:
         report = verify(controller.workspace, refs, progress=progress)
-        mendable = [f"{one.name}@{one.version}" for one in report.datasets if one.repairable]
-        step = NextStep("Repair", partial(repair, controller, mendable)) if mendable else None
+        repairable = [f"{one.name}@{one.version}" for one in report.datasets if one.repairable]
+        step = NextStep("Repair", partial(repair, controller, repairable)) if repairable else None
         failed_first = sorted(report.datasets, key=lambda one: one.ok)
         chain = (
             report.log
@@ -49,7 +49,7 @@ async def _verify(controller: Controller, title: str, refs: Sequence[str]) -> No
 
 
 async def compare_mirror(controller: Controller, one: Standing) -> None:
-    from datamgr.display.comparison import comparison_view
+    from datamgr.display.comparison import diff_view
     from datamgr.operations.diff.diff import diff, mirrors_of
 
     dataset = await controller.call(controller.workspace.dataset, one.ref)
@@ -59,51 +59,40 @@ async def compare_mirror(controller: Controller, one: Standing) -> None:
         pairs((mirror.id, mirror.address) for mirror in by_key.values()),
     )
     choices = [Choice(key, mirror.id) for key, mirror in by_key.items()]
-    key = await controller.ask(Notice(f"Compare a mirror of {one.unambiguous_name}", text, choices, "Cancel"))
-    if not (key and await accepted_alone(controller, dataset)):
+    key = await Notice(f"Compare a mirror of {one.unambiguous_name}", text, choices, "Cancel").ask()
+    if not (key and await accept_own_terms(controller, dataset)):
         return
 
     def work(progress: Progress) -> JobResult:
         report = diff(controller.workspace, one.ref, by_key[key].id, progress)
-        body = rendered(comparison_view(report, _counted_rows))
-        return JobResult("done" if report.ok else "finding", report.summary, body)
+        *body, _summary = diff_view(report)
+        return JobResult("done" if report.ok else "finding", report.summary, rendered(body))
 
     await run_job(controller, f"Compare {one.unambiguous_name} with {by_key[key].id}", work)
-
-
-def _counted_rows(what: str, rows: Sequence[object], count: int) -> str:
-    return f"{what.lower()}, {'including ' * (len(rows) < count)}{describe_rows(rows)}"
 
 
 async def write_lock(controller: Controller, one: Standing) -> None:
     from datamgr.operations.lock import lock, would_drop
 
     intro = "It lists sources, hashes and row counts, and holds no data. `datamgr rebuild` reproduces it."
+    held = "" if one.state == "not held" else one.ref
     fields = [
         Field("output", "Write to", "datamgr.lock", path=True),
-        Field(
-            "names",
-            "Datasets",
-            "" if one.state == "not held" else one.ref,
-            "empty for all that are held",
-            False,
-        ),
+        Field("names", "Datasets", held, "empty for all that are held", required=False),
     ]
 
-    def take(answers: Answers) -> tuple[list[str], Path, list[str]]:
+    def submit(answers: Answers) -> tuple[list[str], Path, list[str]]:
         names, output = answers["names"].replace(",", " ").split(), Path(answers["output"])
         return names, output, would_drop(controller.workspace, names, output)
 
-    taken = await controller.ask(Form(controller, "Write a lock file", intro, fields, "Write", take))
+    taken = await Form(controller, "Write a lock file", intro, fields, "Write", submit).ask()
     if not taken:
         return
     (names, output, lost), choice = taken, None
     if lost:
         text = sections(f"{output} has more than this. Writing it anew would drop:", bullets(lost))
         choices = [Choice("u", "Update, and keep that"), Choice("d", "Drop that")]
-        if not (
-            choice := await controller.ask(Notice("Keep the lock's other entries?", text, choices, "Cancel"))
-        ):
+        if not (choice := await Notice("Keep the lock's other entries?", text, choices, "Cancel").ask()):
             return
 
     def work(progress: Progress) -> JobResult:

@@ -10,15 +10,15 @@ from datamgr.words import counted
 
 from ..controller import Controller
 from ..dialogs.form import Answers, Field, Form
+from ..dialogs.job import run_job, start_job
 from ..jobs import JobResult
 from .consent import unlock
-from .running import run_job, start_job
 
 
 async def scan_path(
     controller: Controller, path: str, use: ScanUse, within: str
 ) -> ScanReport | JobResult | None:
-    """`within` is files, staged or history. A scan that did not finish gives its ending."""
+    """`within` is files, staged or history. A scan that did not finish gives its job's result."""
     reports = []
 
     def work(progress: Progress) -> JobResult:
@@ -34,7 +34,7 @@ async def scan_path(
         return None
     job = start_job(controller, f"Scan {path} ({within}, for {use})", work)
     await job.ended.wait()
-    return reports[0] if reports else job.ending
+    return reports[0] if reports else job.result
 
 
 async def build_indexes(controller: Controller) -> None:
@@ -50,12 +50,9 @@ async def build_indexes(controller: Controller) -> None:
 
 
 async def allow_false_alarm(controller: Controller, leak: Leak, use: ScanUse) -> bool:
-    def take(answers: Answers) -> FalseAlarm:
+    def submit(answers: Answers) -> FalseAlarm:
         return allow(controller.workspace, leak.sha256 or "", answers["reason"], use)
 
     intro = f"Later scans pass {leak.path} for as long as its content stays the same. Your reason is logged."
     fields = [Field("reason", "Reason", hint="why this is not the dataset's content")]
-    return (
-        await controller.ask(Form(controller, "Allow a false alarm", intro, fields, "Allow", take))
-        is not None
-    )
+    return await Form(controller, "Allow a false alarm", intro, fields, "Allow", submit).ask() is not None

@@ -7,8 +7,8 @@ from datamgr.operations.overview import Standing
 from datamgr.operations.revoke import Revoked, revoke
 
 from ..controller import Controller
+from ..dialogs.dialog import Choice, Notice
 from ..dialogs.form import Answers, Field, Form
-from ..dialogs.notice import Choice, Notice
 from .consent import accept_terms
 from .obtaining import is_held
 
@@ -21,11 +21,11 @@ async def show_readers(controller: Controller, one: Standing) -> None:
     choice, revoked = None, None
     while True:
         report = await controller.call(
-            access, controller.workspace, one.ref, sync=choice == "s", progress=controller.until_closed
+            access, controller.workspace, one.ref, sync=choice == "s", progress=controller.request_progress
         )
-        await controller.catch_up()
+        await controller.reload()
         body = sections(rendered(revoked_view(revoked)) if revoked else None, rendered(access_view(report)))
-        choice = await controller.ask(Notice(f"Who can read {one.unambiguous_name}", body, _CHOICES))
+        choice = await Notice(f"Who can read {one.unambiguous_name}", body, _CHOICES).ask()
         if choice is None:
             return
         if choice == "a":
@@ -36,11 +36,11 @@ async def show_readers(controller: Controller, one: Standing) -> None:
 
 
 async def _revoke(controller: Controller, one: Standing) -> Revoked | None:
-    def take(answers: Answers) -> Revoked:
+    def submit(answers: Answers) -> Revoked:
         return revoke(controller.workspace, one.ref, reason=answers["reason"], account=answers["account"])
 
     fields = [Field("account", "Account", hint="a colleague's, or your own"), Field("reason", "Reason")]
     intro = "This ends that account's acceptance. It can read the files until you sync."
-    return await controller.ask(
-        Form(controller, f"Revoke an acceptance of {one.unambiguous_name}", intro, fields, "Revoke", take)
-    )
+    return await Form(
+        controller, f"Revoke an acceptance of {one.unambiguous_name}", intro, fields, "Revoke", submit
+    ).ask()

@@ -12,16 +12,15 @@ from textual.widgets import ContentSwitcher, Tab, Tabs
 
 from datamgr.audit.model import AuditFinding
 from datamgr.display.blocks import coloured, key_hint, line, stack, styled
-from datamgr.display.failures import explained
+from datamgr.display.failures import as_user_error
 from datamgr.display.terms import describe_acceptance
 from datamgr.operations.audit.export import audit_findings
 from datamgr.operations.expiries import Expiry, expiries
 from datamgr.words import counted
 
 from ..flows.complying import write_bundle
-from ..widgets.grid import Column, Grid
+from ..widgets.grid import Column, Grid, Records
 from ..widgets.log_browser import LogBrowser
-from ..widgets.records import Records
 from .page import Page
 
 
@@ -99,8 +98,8 @@ class AuditPage(Page):
         yield self.tabs
         yield self.switcher
 
-    def catch_up(self) -> None:
-        self.controller.begin(self._read, owner=self, only="read")
+    def reload(self) -> None:
+        self.controller.run_worker(self._read, owner=self, only="read")
 
     async def _read(self) -> None:
         tabs: dict[str, tuple[Records[Any], Callable[[], Awaitable[None]]]] = {
@@ -113,7 +112,7 @@ class AuditPage(Page):
             await read()
         except Exception as error:
             # An empty or an old list must not pass for a clean record.
-            records.show([], styled(f"This could not be read. {explained(error)}", "red"))
+            records.show([], styled(f"This could not be read. {as_user_error(error)}", "red"))
             raise
 
     def on_tabs_tab_activated(self, event: Tabs.TabActivated) -> None:
@@ -132,12 +131,12 @@ class AuditPage(Page):
         self.set_focus(self.query_one("#dataset"))
 
     def action_bundle(self) -> None:
-        self.controller.lead(partial(write_bundle, self.controller))
+        self.controller.run_flow(partial(write_bundle, self.controller))
 
     def _turn_to(self, name: str) -> None:
         self.switcher.current = name
         self.action_to_list()
-        self.catch_up()
+        self.reload()
 
     async def _read_findings(self) -> None:
         nothing = key_hint(

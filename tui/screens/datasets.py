@@ -16,14 +16,14 @@ from datamgr.operations.show import show
 from datamgr.words import counted
 
 from ..controller import Controller
-from ..dialogs.notice import Notice
+from ..dialogs.dialog import Notice
 from ..flows import complying, consent, obtaining, proving, sharing
 from ..widgets.dataset_table import ORDERS, DatasetTable
 from ..widgets.detail import DetailPane
 from ..widgets.reader import Reader
 from .page import Page
 
-_ON_ONE: dict[str, Callable[[Controller, Standing], Awaitable[object]]] = {
+_DATASET_FLOWS: dict[str, Callable[[Controller, Standing], Awaitable[object]]] = {
     "fetch": obtaining.fetch_dataset,
     "adopt": obtaining.adopt_copy,
     "repair": obtaining.repair_dataset,
@@ -36,7 +36,7 @@ _ON_ONE: dict[str, Callable[[Controller, Standing], Awaitable[object]]] = {
     "export": complying.export_dataset,
     "remove": complying.remove_dataset,
 }
-_ON_ALL: dict[str, Callable[[Controller], Awaitable[object]]] = {
+_OTHER_FLOWS: dict[str, Callable[[Controller], Awaitable[object]]] = {
     "verify": proving.verify_all,
     "login": consent.choose_login,
 }
@@ -83,8 +83,8 @@ class DatasetsPage(Page):
         yield Container(self.table, self.pane, id="split")
         yield Static(classes="hint")
 
-    def catch_up(self) -> None:
-        self.table.take(self.controller.overview.datasets if self.controller.overview else ())
+    def reload(self) -> None:
+        self.table.set_datasets(self.controller.overview.datasets if self.controller.overview else ())
         self._follow_cursor()
 
     def on_data_table_row_highlighted(self) -> None:
@@ -96,8 +96,8 @@ class DatasetsPage(Page):
         self._hint()
 
     def on_input_changed(self, event: Input.Changed) -> None:
-        self.table.sought = event.value
-        self.table.sift()
+        self.table.search = event.value
+        self.table.apply_search()
         self._follow_cursor()
 
     def on_input_submitted(self) -> None:
@@ -105,10 +105,10 @@ class DatasetsPage(Page):
 
     def action_one(self, name: str) -> None:
         if self.table.current:
-            self.controller.lead(partial(_ON_ONE[name], self.controller, self.table.current))
+            self.controller.run_flow(partial(_DATASET_FLOWS[name], self.controller, self.table.current))
 
     def action_all(self, name: str) -> None:
-        self.controller.lead(partial(_ON_ALL[name], self.controller))
+        self.controller.run_flow(partial(_OTHER_FLOWS[name], self.controller))
 
     def action_search(self) -> None:
         self.remove_class("-reading").add_class("-searching")
@@ -143,7 +143,7 @@ class DatasetsPage(Page):
 
     def _follow_cursor(self) -> None:
         self._hint()
-        self.controller.begin(self._describe, owner=self, only="details")
+        self.controller.run_worker(self._describe, owner=self, only="details")
 
     async def _describe(self) -> None:
         if self.pane.details:
@@ -158,13 +158,14 @@ class DatasetsPage(Page):
 
     def _hint(self) -> None:
         table, overview = self.table, self.controller.overview
-        if self.controller.trouble or overview is None:
+        if self.controller.read_error or overview is None:
             hint = styled(
-                self.controller.trouble or "Reading the catalog…", "red" if self.controller.trouble else "dim"
+                self.controller.read_error or "Reading the catalog…",
+                "red" if self.controller.read_error else "dim",
             )
         elif self.has_class("-reading"):
             hint = key_hint("`←` `→` turn the tabs, `↑` `↓` scroll, `esc` goes back to the list")
-        elif table.sought:
+        elif table.search:
             found = f"{len(table.items):,} of {counted(len(table.everything), 'dataset')}. "
             hint = line(found, key_hint("`esc` shows them all"))
         elif overview.problems:

@@ -9,7 +9,7 @@ from textual.binding import Binding, BindingType
 from datamgr.display.blocks import coloured, line, pairs, sections, styled, titled
 from datamgr.display.terms import ANSWERS, HEADINGS, QUESTIONS
 
-from ..dialogs.notice import Notice
+from ..dialogs.dialog import Notice
 from .page import Page
 
 _MOVING = {
@@ -26,7 +26,7 @@ _STATES = {
     "stale": "a built table is behind its inputs",
     "not held": "in the catalog only",
 }
-_HEADINGS = {HEADINGS[use] + ", API" * (use == "online-service"): QUESTIONS[use] for use in HEADINGS}
+_HEADINGS = {"Online, API" if use == "online-service" else HEADINGS[use]: QUESTIONS[use] for use in HEADINGS}
 
 
 def help_dialog(app: App[None], pages: Mapping[str, type[Page]]) -> Notice:
@@ -35,7 +35,7 @@ def help_dialog(app: App[None], pages: Mapping[str, type[Page]]) -> Notice:
 
     ordered = sorted(pages, key=lambda name: name != app.current_mode)
     here, *others = (titled(name.title(), _listed(declared(pages[name].BINDINGS))) for name in ordered)
-    answers = {short: verdict + ", so refused" * (short == "?") for verdict, short in ANSWERS.items()}
+    answers = {short: verdict for verdict, short in ANSWERS.items()} | {"?": "unclear, so refused"}
     text = sections(
         here,
         titled("Everywhere", _listed(_MOVING | declared(app.BINDINGS))),

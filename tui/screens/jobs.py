@@ -1,4 +1,4 @@
-"""Every job of this sitting, with the progress or the report of the one under the cursor."""
+"""Every job since the app was opened, with the progress or the report of the one under the cursor."""
 
 from functools import partial
 from typing import ClassVar
@@ -9,11 +9,9 @@ from textual.widgets import DataTable
 
 from datamgr.display.blocks import coloured, key_hint, styled
 
-from ..dialogs.job import job_view
-from ..flows.running import watch
-from ..jobs import BackgroundJob
+from ..dialogs.job import watch
+from ..jobs import REDRAW_SECONDS, BackgroundJob, job_line, job_view
 from ..widgets.grid import Column, Grid
-from ..widgets.job_strip import REDRAW_SECONDS, job_line
 from ..widgets.reader import Reader
 from .page import Page
 
@@ -47,7 +45,7 @@ class JobsPage(Page):
         self._describe()
 
     def on_data_table_row_selected(self, event: DataTable.RowSelected) -> None:
-        self.controller.lead(partial(watch, self.controller, self.grid.items[event.cursor_row]))
+        self.controller.run_flow(partial(watch, self.controller, self.grid.items[event.cursor_row]))
 
     def action_stop(self) -> None:
         if self.grid.current:
@@ -55,8 +53,8 @@ class JobsPage(Page):
 
     def action_step(self) -> None:
         job = self.grid.current
-        if job and job.ending and job.ending.step:
-            self.controller.lead(job.ending.step.take)
+        if job and job.result and job.result.step:
+            self.controller.run_flow(job.result.step.take)
 
     def _follow(self) -> None:
         states = [job.state for job in self.controller.jobs]

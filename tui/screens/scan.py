@@ -15,10 +15,9 @@ from datamgr.display.scanning import contamination, place, shares
 from datamgr.scanning.report import Leak, ScanReport, Skipped
 
 from ..dialogs.dialog import button
+from ..dialogs.form import PathSuggester
 from ..flows.scanning import allow_false_alarm, build_indexes, scan_path
-from ..widgets.grid import Column
-from ..widgets.path_suggester import PathSuggester
-from ..widgets.records import Records
+from ..widgets.grid import Column, Records
 from .page import Page
 
 _MOST_SHOWN = 1000
@@ -108,16 +107,16 @@ class ScanPage(Page):
     def action_scan(self) -> None:
         self.action_to_list()
         if self._scanning:
-            self.controller.tell("A scan is running. Page 2 can stop it.")
+            self.controller.notify("A scan is running. Page 2 can stop it.")
         else:
             self._scanning = True
-            self.controller.begin(self._scan)
+            self.controller.run_worker(self._scan)
 
     def action_allow(self) -> None:
-        self.controller.lead(self._allow)
+        self.controller.run_flow(self._allow)
 
     def action_index(self) -> None:
-        self.controller.lead(partial(build_indexes, self.controller))
+        self.controller.run_flow(partial(build_indexes, self.controller))
 
     async def _scan(self) -> None:
         use, within = (str(choice.value) for choice in self.query(Select))
@@ -142,9 +141,9 @@ class ScanPage(Page):
     async def _allow(self) -> None:
         kind, leak = self.found.grid.current or (None, None)
         if not (self.report and kind == "found" and isinstance(leak, Leak) and leak.sha256):
-            self.controller.tell("Put the cursor on a finding to allow it.")
+            self.controller.notify("Put the cursor on a finding to allow it.")
         elif not leak.may_be_false_alarm:
-            self.controller.tell(
+            self.controller.notify(
                 f"That is a whole file of {leak.dataset}, so it is no false alarm. Take it out."
             )
         elif await allow_false_alarm(self.controller, leak, self.report.use):

@@ -1,1 +1,1 @@
-"""One module a widget."""
+"""The tables and panes that pages and dialogs are made of."""

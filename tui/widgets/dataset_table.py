@@ -18,8 +18,8 @@ from datamgr.words import size
 from .grid import Column, Grid
 
 _SHORT_ACCESS = {"credentialed": "cred.", "subscription": "subscr."}
-_ROOMY = 100
-_TITLED = 124
+_ROOMY = 100  # the width from which nothing is abbreviated
+_TITLED = 124  # the width from which titles are shown
 
 
 def _by_verdict(use: Use) -> Callable[[Standing], int]:
@@ -42,21 +42,21 @@ class DatasetTable(Grid[Standing]):
     def __init__(self, today: Callable[[], date]) -> None:
         super().__init__(self._columns, lambda one: one.ref)
         self.everything: Sequence[Standing] = ()
-        self.sought = ""
+        self.search = ""
         self.order: str | None = None  # None for held ones first
         self.backwards = False
         self._today = today
 
-    def take(self, datasets: Sequence[Standing]) -> None:
+    def set_datasets(self, datasets: Sequence[Standing]) -> None:
         self.everything = datasets
-        self.sift(from_top=False)
+        self.apply_search(from_top=False)
 
     def sort_by(self, order: str | None, *, backwards: bool = False) -> None:
         self.order, self.backwards = order, backwards
-        self.sift()
+        self.apply_search()
 
-    def sift(self, *, from_top: bool = True) -> None:
-        found = searched(self.everything, self.sought)
+    def apply_search(self, *, from_top: bool = True) -> None:
+        found = searched(self.everything, self.search)
         if self.order:
             found.sort(key=ORDERS[self.order])
         self.show(found[::-1] if self.backwards else found, from_top=from_top)
@@ -81,7 +81,9 @@ class DatasetTable(Grid[Standing]):
             place, arrow = list(ORDERS).index(self.order), "▴" if self.backwards else "▾"
             heading = columns[place].heading[: columns[place].width - 2] + arrow
             columns[place] = replace(columns[place], heading=heading)
-        return columns + [Column(" Title", 10, lambda one: styled(f" {one.title}", "dim"), grows=1)] * titled
+        if titled:
+            columns.append(Column(" Title", 10, lambda one: styled(f" {one.title}", "dim"), grows=1))
+        return columns
 
     def _named(self, one: Standing) -> Text:
         mark = styled("! ", "bold yellow") if one.attention else None
@@ -89,7 +91,7 @@ class DatasetTable(Grid[Standing]):
 
     def _verified(self, roomy: bool, one: Standing) -> Text:
         if one.verified_at:
-            return line(" " * roomy, ago(one.verified_at, self._today()))
+            return line(" " if roomy else "", ago(one.verified_at, self._today()))
         # Checked as it came in, and not since.
         return styled((" on arrival" if roomy else "arrival") if one.state == "verified" else "", "dim")
 

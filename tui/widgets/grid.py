@@ -5,11 +5,16 @@ from dataclasses import dataclass
 from typing import ClassVar, Generic, TypeVar
 
 from rich.cells import chop_cells
+from rich.console import RenderableType
 from rich.text import Text
+from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
+from textual.containers import Vertical
 from textual.widgets import DataTable
 
 from datamgr.display.blocks import TextLike, styled
+
+from .reader import Reader
 
 Item = TypeVar("Item")
 
@@ -36,13 +41,10 @@ class Grid(DataTable[Text], Generic[Item]):
     ]
 
     def __init__(
-        self,
-        layout: Callable[[int], Sequence[Column[Item]]],
-        identity: Callable[[Item], Hashable],
-        id: str | None = None,
+        self, layout: Callable[[int], Sequence[Column[Item]]], identity: Callable[[Item], Hashable]
     ) -> None:
         """`layout` gives the columns for a width. `identity` keeps the cursor on its item as they change."""
-        super().__init__(cursor_type="row", cell_padding=0, cursor_foreground_priority="renderable", id=id)
+        super().__init__(cursor_type="row", cell_padding=0, cursor_foreground_priority="renderable")
         self.items: Sequence[Item] = ()
         self._columns_for, self._identity = layout, identity
         self._drawn_at = 0
@@ -72,7 +74,7 @@ class Grid(DataTable[Text], Generic[Item]):
         self.clear(columns=True)
         for place, (column, width) in enumerate(fitted):
             heading = _fit(column.heading, width, column, first=not place)
-            self.add_column(heading, width=width + (not place))
+            self.add_column(heading, width=width if place else width + 1)
         for item in self.items:
             self.add_row(*(_fit(c.cell(item), w, c, first=not n) for n, (c, w) in enumerate(fitted)))
         self.scroll_y = self.scroll_target_y = scrolled
@@ -85,5 +87,39 @@ def _fit(words: TextLike, width: int, column: Column[Item], *, first: bool) -> T
     if column.keeps_end and text.cell_len >= width:
         text = styled(f"…{chop_cells(text.plain[::-1], width - 2)[0][::-1]}")
     text.truncate(width - 1, overflow="ellipsis")
-    text.pad_left(first + (width - 1 - text.cell_len if column.right else 0))
+    margin = 1 if first else 0
+    text.pad_left(margin + (width - 1 - text.cell_len if column.right else 0))
     return text
+
+
+class Records(Vertical, Generic[Item]):
+    """A grid, with the item under the cursor in full beneath it."""
+
+    def __init__(
+        self,
+        columns: Sequence[Column[Item]],
+        identity: Callable[[Item], Hashable],
+        describe: Callable[[Item], RenderableType | None],
+        id: str | None = None,
+    ) -> None:
+        super().__init__(id=id)
+        self.grid = Grid(lambda _: columns, identity)
+        self._describe = describe
+        self._otherwise: RenderableType = styled("Reading…", "dim")
+
+    def compose(self) -> ComposeResult:
+        yield self.grid
+        yield Reader(self._otherwise).add_class("pane")
+
+    def show(self, items: Sequence[Item], otherwise: RenderableType, *, from_top: bool = False) -> None:
+        """`otherwise` is what to say when there are none."""
+        self._otherwise = otherwise
+        self.grid.show(items, from_top=from_top)
+        self.on_data_table_row_highlighted()
+
+    def on_data_table_row_highlighted(self) -> None:
+        item = self.grid.current
+        self.query_one(Reader).show(self._otherwise if item is None else self._describe(item))
+
+    def on_data_table_row_selected(self) -> None:
+        self.query_one(Reader).focus()

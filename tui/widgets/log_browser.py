@@ -19,8 +19,7 @@ from datamgr.store.log import Chain
 from datamgr.words import counted
 
 from ..controller import Controller
-from .grid import Column
-from .records import Records
+from .grid import Column, Records
 
 PAGE = 300
 _KINDS = sorted({*ACTIONS, "crawl", "scan-allow"})
@@ -75,28 +74,28 @@ class LogBrowser(Vertical):
         await self._filter()
         # After the entries are shown, since it reads every one of them.
         self.chain = (await self.controller.call(history, workspace, last=0)).chain
-        self._say_how_it_stands()
+        self._show_chain_state()
 
     def on_select_changed(self) -> None:
-        self._filter_afresh()
+        self._refilter()
 
     def on_input_changed(self) -> None:
-        self._filter_afresh()
+        self._refilter()
 
     def on_input_submitted(self) -> None:
         self.records.grid.focus()
 
     def action_more(self) -> None:
         self._most += max(PAGE, self._most // 2)
-        self.controller.begin(self._filter, owner=self, only="filter")
+        self.controller.run_worker(self._filter, owner=self, only="filter")
 
-    def _filter_afresh(self) -> None:
+    def _refilter(self) -> None:
         self._most = PAGE
-        self.controller.begin(self._filter, owner=self, only="filter")
+        self.controller.run_worker(self._filter, owner=self, only="filter")
 
     async def _filter(self) -> None:
-        asked = self._asked()
-        name, kind, *days = asked
+        filters = self._filters()
+        name, kind, *days = filters
         try:
             since, until = (parse_date(day) if day else None for day in days)
         except UsageError as error:
@@ -106,16 +105,16 @@ class LogBrowser(Vertical):
         found = await self.controller.call(
             history, workspace, name, action=kind, since=since, until=until, last=most, check_chain=False
         )
-        if asked == self._asked():
-            nothing = "No entry matches." if any(asked) else "Nothing has been logged yet."
+        if filters == self._filters():
+            nothing = "No entry matches." if any(filters) else "Nothing has been logged yet."
             self.records.show(found.events[::-1], styled(nothing, "dim"))
-            self._say_how_it_stands()
+            self._show_chain_state()
 
-    def _asked(self) -> list[str | None]:
+    def _filters(self) -> list[str | None]:
         typed = [entry.value.strip() or None for entry in self.query(Input)]
         return [*(choice.selection for choice in self.query(Select)), *typed]
 
-    def _say_how_it_stands(self) -> None:
+    def _show_chain_state(self) -> None:
         if self.chain is None:
             state = styled("Checking the chain…", "dim")
         elif self.chain.broken_at is not None:

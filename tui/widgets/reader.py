@@ -20,8 +20,8 @@ class Reader(VerticalScroll):
         Binding("G", "scroll_end", show=False),
     ]
 
-    def __init__(self, body: RenderableType | None = None, id: str | None = None) -> None:
-        super().__init__(id=id)
+    def __init__(self, body: RenderableType | None = None) -> None:
+        super().__init__()
         self._text = Static(stack(body))
 
     def compose(self) -> ComposeResult:
