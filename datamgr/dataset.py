@@ -12,6 +12,7 @@ from datamgr.catalog.origins import SourceSpec
 from datamgr.catalog.pins import Pins
 from datamgr.catalog.recipe import Recipe
 from datamgr.catalog.suggestions import suggest
+from datamgr.catalog.terms import Terms
 from datamgr.catalog.verdicts import is_restricted
 from datamgr.errors import UsageError
 from datamgr.store.files import FileRecord
@@ -22,7 +23,7 @@ from datamgr.store.holdings import Holding, Made, TableRecord
 class Dataset:
     recipe: Recipe
     pins: Pins
-    lineage: list[Link]  # the catalog's, and what was recorded with the held copy: see `binding` too
+    lineage: list[Link]  # all that binds it but its twins: see terms/binding.py
     holding: Holding | None
     managed: Path  # datamgr's own folder for it
     find_twins: Callable[["Dataset"], list[Link]] = field(compare=False, repr=False)
@@ -37,6 +38,11 @@ class Dataset:
     def binding(self) -> list[Link]:
         """Everything that a verdict rests on."""
         return [*self.lineage, *self.twins]
+
+    @property
+    def terms(self) -> list[Terms]:
+        """Those of `binding`, once each."""
+        return list({link.terms.id: link.terms for link in self.binding}.values())
 
     @property
     def ancestors(self) -> list[str]:
@@ -60,7 +66,7 @@ class Dataset:
 
     @property
     def unambiguous_name(self) -> str:
-        """For a command that is advised, which must not act on another version."""
+        """For a command that a message suggests, which must not act on another version."""
         return self.ref if self.has_other_versions else self.name
 
     @property
@@ -81,7 +87,7 @@ class Dataset:
 
     @property
     def names_are_sensitive(self) -> bool:
-        """Whether its file names could identify patients, as a name that nobody wrote in a recipe can."""
+        """Whether its file names could identify patients. Those that a recipe spells out cannot."""
         return self.restricted and not self.shipped and not self.recipe.official.named_files
 
     @property

@@ -1,4 +1,4 @@
-"""What people have put their names to."""
+"""What people attest: acceptances of terms, and written bases."""
 
 from datetime import date, datetime, timedelta
 from typing import Self
@@ -61,14 +61,14 @@ class Acceptance(Result):
 
     @property
     def ending(self) -> str:
-        """Of one that no longer holds."""
+        """How one that no longer holds ended, for a message."""
         return f"was revoked on {self.revoked.at.date()}" if self.revoked else f"expired on {self.expires}"
 
     def expired(self, today: date) -> bool:
         return self.revoked is not None or (self.expires is not None and self.expires < today)
 
     def revoke(self, at: datetime, by: str, reason: str) -> Self:
-        """It expires too, so that a release which knows no revocation refuses all the same."""
+        """Its expiry moves to the day before, so that whatever goes by dates sees it end."""
         revoked = Revocation(at=at, by=by, reason=reason, was_until=self.expires)
         expires = min(self.expires or date.max, at.date() - timedelta(days=1))
         return self.model_copy(update={"revoked": revoked, "expires": expires})

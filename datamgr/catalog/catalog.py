@@ -29,7 +29,7 @@ class Problem:
 
     file: Path
     message: str
-    claimed: str = ""  # what broken terms or pins say that they are for: passing over them would loosen it
+    claimed: str = ""  # the id or name in broken terms or pins, which must fail rather than do without
 
     def concerns(self, name: str) -> bool:
         """`name` may be NAME@VERSION."""
@@ -46,7 +46,7 @@ class Catalog:
     terms: dict[str, Terms] = field(default_factory=dict)  # by lower-case id
     files: dict[str, Path] = field(default_factory=dict)  # each recipe's file
     problems: list[Problem] = field(default_factory=list)
-    shipped: tuple[Recipe, ...] = ()  # those beneath the user's own
+    shipped: tuple[Recipe, ...] = ()  # whether or not a user's recipe replaces them
     read: Callable[[Path], dict[str, Any]] = read_toml
     yielded: frozenset[str] = frozenset()  # shipped refs whose bare name means the user's own dataset
 
@@ -114,8 +114,8 @@ class Catalog:
             if ref not in self.recipes:
                 hint = suggest(ref, self.recipes)
                 self.problems.append(Problem(file, f"{file}: `name` and `version` match no recipe.{hint}"))
-            elif stray := _stray_pin(pins, self.recipes[ref]):
-                self.problems.append(Problem(file, f"{file}: {stray}", pins.name))
+            elif unmatched := _unmatched_pin(pins, self.recipes[ref]):
+                self.problems.append(Problem(file, f"{file}: {unmatched}", pins.name))
             else:
                 self.pins[ref] = _extended(self.pins[ref], pins) if ref in self.pins else pins
 
@@ -188,7 +188,7 @@ def load_catalog(folders: Sequence[Path]) -> Catalog:
     return catalog
 
 
-def _stray_pin(pins: Pins, recipe: Recipe) -> str | None:
+def _unmatched_pin(pins: Pins, recipe: Recipe) -> str | None:
     """A pin that names nothing would leave its file unchecked, without a word."""
     paths = {source.id: {file.stored_as for file in source.named_files} for source in recipe.sources}
     for number, pin in enumerate(pins.files, 1):

@@ -31,7 +31,7 @@ def escape(text: str) -> str:
 def matches(pattern: str, paths: Iterable[str]) -> list[str]:
     """In order of path."""
     paths = list(paths)
-    found = {path for parts in _compiled(pattern) for path in paths if _ends_as(parts, path)}
+    found = {path for parts in _compiled(pattern) for path in paths if _matches_end(parts, path)}
     return sorted(path for path in found if not is_side_file(path))
 
 
@@ -39,20 +39,20 @@ def matches(pattern: str, paths: Iterable[str]) -> list[str]:
 def _compiled(pattern: str) -> list[list[_Part]]:
     patterns = [pattern]
     while len(patterns) < _MOST_CHOICES and any(map(_CHOICE.search, patterns)):
-        patterns = [one for pattern in patterns for one in _spelled_out(pattern)]
+        patterns = [one for pattern in patterns for one in _expand_choice(pattern)]
     return [
         [None if part == "**" else re.compile(fnmatch.translate(part), re.IGNORECASE).match for part in parts]
         for parts in (pattern.split("/")[::-1] for pattern in patterns)
     ]
 
 
-def _spelled_out(pattern: str) -> list[str]:
+def _expand_choice(pattern: str) -> list[str]:
     if not (choice := _CHOICE.search(pattern)):
         return [pattern]
     return [pattern[: choice.start()] + word + pattern[choice.end() :] for word in choice[1].split(",")]
 
 
-def _ends_as(parts: list[_Part], path: str) -> bool:
+def _matches_end(parts: list[_Part], path: str) -> bool:
     """From the last name back. Not by one expression, since a pattern may come from anyone's lock file."""
     if len(parts) == 1:
         return not parts[0] or bool(parts[0](path.rpartition("/")[2]))

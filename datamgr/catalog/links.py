@@ -140,20 +140,20 @@ def _plain(text: str) -> Keys:
 
 
 def _addresses(files: list[Keys]) -> Keys:
-    named = _told_apart([file for file in files if not _is_unnamed(file["url"])])
+    named = _with_distinct_paths([file for file in files if not _is_unnamed(file["url"])])
     if len(named) == len(files):
         return {"kind": "url", "files": named}
     paths = {file["url"]: {"path": file.get("path", base_name(file["url"]))} for file in named}
     return {"kind": "links", "files": [{"url": f["url"], **paths.get(f["url"], {})} for f in files]}
 
 
-def _told_apart(files: list[Keys]) -> list[Keys]:
+def _with_distinct_paths(files: list[Keys]) -> list[Keys]:
     """Files with the same base name keep as much of their folders as it takes."""
     parts = [unquote(urlsplit(file["url"]).path).strip("/").split("/") for file in files]
     for depth in range(1, max(map(len, parts), default=0) + 1):
         paths = ["/".join(path[-depth:]) for path in parts]
         if len({path.lower() for path in paths}) == len(paths):
-            return (
-                files if depth == 1 else [{**f, "path": path} for f, path in zip(files, paths, strict=True)]
-            )
+            if depth == 1:
+                return files
+            return [{**file, "path": path} for file, path in zip(files, paths, strict=True)]
     return files

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from datamgr.catalog.recipe import Recipe
 
-# Those of the first release. Never add to it: anyone may have been using a name that came later.
+# The names in the first release. Never add one: a user may already have a dataset called that.
 _RESERVED = frozenset({
     "aci-bench", "archehr-qa", "cmb", "cmexam", "ehrnoteqa", "healthsearchqa", "jama-clinical-challenge",
     "k-qa", "liveqa", "medbullets", "medec", "medicationqa", "meqsum", "mimic-iv-note", "mimiciii",

@@ -11,10 +11,8 @@ from datamgr.catalog.recipe import Recipe
 # measured: computed from the real bytes. reported: others quote it. stated: the recipe's author gave it.
 Evidence = Annotated[Literal["measured", "reported", "stated"], AnyCase]
 Count = Annotated[int, Field(ge=0)]
-
-
 # Of a whole recipe: the best evidence that it has, and "measured" only if nothing rests on less.
-Footing = Literal["measured", "partly measured", "reported", "stated", "unknown"]
+OverallEvidence = Literal["measured", "partly measured", "reported", "stated", "unknown"]
 
 
 class FilePin(Strict):
@@ -50,7 +48,7 @@ class Pins(Strict):
     def files_at(self, source_id: str) -> dict[str, FilePin]:
         return {pin.path: pin for pin in self.files if pin.source == source_id}
 
-    def footing(self, recipe: Recipe) -> Footing:
+    def overall_evidence(self, recipe: Recipe) -> OverallEvidence:
         """How well the official source's data is known."""
         source, licences = recipe.official, recipe.licence_files
         files = {path: pin.evidence for path, pin in self.files_at(source.id).items() if path not in licences}

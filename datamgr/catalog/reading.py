@@ -21,7 +21,7 @@ _DEEP_KEY = re.compile(
 )
 # How pydantic names the types that a value may have, which are no keys of the file.
 _ALTERNATIVE = re.compile(r"str|constrained-int|list\[str\]")
-_STRAYS = {"`": "Remove the ``` lines around it.", "\r": "Save it with LF or CRLF line ends."}
+_HINTS = {"`": "Remove the ``` lines around it.", "\r": "Save it with LF or CRLF line ends."}
 Model = TypeVar("Model", bound=BaseModel)
 
 
@@ -50,16 +50,16 @@ def parse_toml(data: bytes, file: object) -> dict[str, Any]:
     except RecursionError:
         raise UsageError(f"{file}: is nested too deeply.") from None
     except ValueError as error:
-        raise UsageError(f"{file}: is not valid TOML: {error}.{_culprit(data, error)}") from None
+        raise UsageError(f"{file}: is not valid TOML: {error}.{_odd_character(data, error)}") from None
 
 
-def _culprit(data: bytes, error: ValueError) -> str:
+def _odd_character(data: bytes, error: ValueError) -> str:
     """Pasting brings characters that an editor does not show, or shows as the right ones."""
     if not (place := re.search(r"line (\d+), column (\d+)", str(error))):
         return ""
     found = data.decode("utf-8-sig").split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
-    if found in _STRAYS:
-        return f" {_STRAYS[found]}"
+    if found in _HINTS:
+        return f" {_HINTS[found]}"
     return "" if found.isascii() else f" The character there is {unicodedata.name(found, ascii(found))}."
 
 

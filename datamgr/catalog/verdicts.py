@@ -67,7 +67,7 @@ class Decision(Result):
 
 
 class Entitlement(NamedTuple):
-    """How one account stands with a dataset."""
+    """Whether one account may read a dataset."""
 
     state: AcceptanceState
     relied_on: list[Acceptance]  # that account's alone, the soonest to end first

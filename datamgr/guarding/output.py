@@ -26,12 +26,13 @@ from datamgr.store.locking import locked
 from datamgr.store.log import now, timestamp
 from datamgr.store.private_files import write_private
 from datamgr.terms import binding
+from datamgr.words import first_few
 from datamgr.workspace import Workspace
 from datamgr.workspace.integrity import compare_size_and_time, printable
 from datamgr.workspace.listing import listing_digest
 
 # What a framework copies from the base model, or writes the same whatever the data.
-_STOCK = re.compile(
+_STOCK_FILE = re.compile(
     r"(.*/)?((tokenizer|spiece|sentencepiece(\.bpe)?)\.(json|model(\.v\d+)?)|vocab\.(txt|json|bpe)|merges\.txt"
     r"|(\w+_)?config\.json|special_tokens_map\.json|added_tokens\.json|chat_template\.(jinja|json)|tekken\.json"
     r"|[\w.]+\.index\.json|modules\.json|[\w.]+\.tiktoken|(modeling|configuration|tokenization)_\w+\.py"
@@ -82,22 +83,22 @@ class Output:
         taken = {"datamgr's home": home.root}
         taken |= {f"datamgr's {area} folder": home.folder(area, "") for area in get_args(Area)}
         for dataset in workspace.held():
-            alone = (beside := workspace.store.bystanders.get(dataset.ref)) and beside.everything
-            if not dataset.made:
-                only = workspace.store.files.page(dataset.ref, limit=1) if alone else []
-                taken[f"the files of {dataset.name}"] = (
-                    Path(dataset.locate(only[0])) if only else dataset.folder
-                )
+            if dataset.made:
+                continue
+            place, others = dataset.folder, workspace.store.bystanders.get(dataset.ref)
+            if others and others.everything and (only := workspace.store.files.page(dataset.ref, limit=1)):
+                place = Path(dataset.locate(only[0]))  # a single file was recorded
+            taken[f"the files of {dataset.name}"] = place
         for what, place in taken.items():
             if real.is_relative_to(place.resolve()) or place.resolve().is_relative_to(real):
                 raise UsageError(
                     f"--output {path} overlaps {what}. Choose a place of its own. Nothing was run."
                 )
-        return cls(workspace, path, same[-1].partition("@")[0] if same else name, _stamps(path))
+        return cls(workspace, path, same[-1].partition("@")[0] if same else name, _sizes_and_times(path))
 
     def record(self, run: str, read: list[Dataset], status: int, progress: Progress) -> Recorded | None:
         """Even after a failure, since a checkpoint of half a run is as restricted as the last."""
-        workspace, present = self.workspace, _stamps(self.path)
+        workspace, present = self.workspace, _sizes_and_times(self.path)
         if status and present in ({}, self.before):
             return None
         event = events.RunMade(run=run)
@@ -170,8 +171,10 @@ class Output:
             for file in files
             if file.bytes and present[file.path] == self.before.get(file.path)
         }
+        if not untouched:
+            return []
         hashes, known, found = {sha256 for sha256, _ in untouched}, {one.ref for one in read}, []
-        for dataset in self.workspace.held() if untouched else ():
+        for dataset in self.workspace.held():
             if dataset.made and dataset.ref not in known:
                 own = (f for f in self.workspace.store.files.of(dataset.ref) if f.sha256 in hashes)
                 own = (file for file in own if file.path not in dataset.made.stock)
@@ -213,13 +216,13 @@ class Output:
         return found
 
     def _stock(self, files: list[FileRecord]) -> list[str]:
-        """By name, or because the same bytes were already held as open data, as a base model's are."""
+        """Files that restrict no other copy: by name, or because the same bytes are held as open data."""
         hashes, store = {file.sha256 for file in files}, self.workspace.store
         held = (dataset for dataset in self.workspace.held() if not dataset.restricted)
         known = {
             file.sha256 for dataset in held for file in store.files.of(dataset.ref) if file.sha256 in hashes
         }
-        return sorted(file.path for file in files if file.sha256 in known or _STOCK.fullmatch(file.path))
+        return sorted(file.path for file in files if file.sha256 in known or _STOCK_FILE.fullmatch(file.path))
 
     def _store(
         self, holding: Holding, files: list[FileRecord], superseded: list[Dataset], event: events.RunMade
@@ -252,7 +255,7 @@ def _is_in_catalog(workspace: Workspace, ref: str) -> bool:
     return False
 
 
-def _stamps(path: Path) -> dict[str, tuple[int, int]]:
+def _sizes_and_times(path: Path) -> dict[str, tuple[int, int]]:
     files = {path.name: path} if path.is_file() else {name: path / name for name in folders.walk(path)}
     statuses = ((name, file.stat()) for name, file in sorted(files.items()) if file.exists())
     return {name: (status.st_size, status.st_mtime_ns) for name, status in statuses}
@@ -262,7 +265,7 @@ def _warnings(dataset: Dataset, status: int, kept: list[Dataset]) -> list[str]:
     warnings = [f"{dataset.ref} is what a program left that ended with status {status}."] if status else []
     if kept:
         warnings.append(
-            f"{dataset.ref} holds files that were left from {', '.join(one.ref for one in kept[:5])}, and so "
+            f"{dataset.ref} holds files that were left from {first_few([one.ref for one in kept], 5)}, and so "
             "inherits those terms too. To start afresh, give --output an empty folder."
         )
     if not dataset.ancestors:

@@ -23,7 +23,7 @@ class Accepted(Result):
 
 
 def terms_to_accept(dataset: Dataset) -> list[Terms]:
-    return list({link.terms.id: link.terms for link in dataset.binding}.values())
+    return dataset.terms
 
 
 def affirmation_of(terms: Sequence[Terms]) -> str | None:
@@ -31,7 +31,7 @@ def affirmation_of(terms: Sequence[Terms]) -> str | None:
 
 
 def needs_reference(dataset: Dataset, adopt_only: bool) -> bool:
-    return not adopt_only and any(one.needs_reference for one in terms_to_accept(dataset))
+    return not adopt_only and any(one.needs_reference for one in dataset.terms)
 
 
 def for_adoption_only(dataset: Dataset) -> bool:
@@ -51,8 +51,8 @@ def accept(
     account: str | None = None,
 ) -> Accepted:
     """With `account`, it is that colleague's, and counts for nobody else."""
-    dataset, colleague = workspace.dataset(name), colleague_named(account)
-    terms = terms_to_accept(dataset)
+    dataset, colleague = workspace.dataset(name), _colleague(account)
+    terms = dataset.terms
     reference = stated(reference, "--reference") if reference and reference.strip() else None
     if not reference and needs_reference(dataset, adopt_only):
         raise UsageError(
@@ -81,18 +81,16 @@ def accept(
         else:
             workspace.store.acceptances.append(dataset.ref, acceptance)
             licences.acknowledge(workspace, dataset)
-    warnings = (
-        [f"{expires} is in the past, so it has expired already."]
-        if acceptance.expired(workspace.today)
-        else []
-    )
+    warnings = []
+    if acceptance.expired(workspace.today):
+        warnings.append(f"{expires} is in the past, so it has expired already.")
     if colleague and not reference:
         warnings.append(f"It has no reference, so `access --sync` will not let {colleague.name} in.")
     version = dataset.recipe.version
     return Accepted(name=dataset.name, version=version, acceptance=acceptance, warnings=warnings)
 
 
-def colleague_named(account: str | None) -> Account | None:
+def _colleague(account: str | None) -> Account | None:
     """None for the owner, whether or not their account is named."""
     if account is None:
         return None

@@ -77,14 +77,14 @@ def add(
     namesakes = [
         ref for ref in giving_way(recipe, catalog.shipped) if catalog.recipes[ref] in catalog.shipped
     ]
-    vacant = [ref for ref in namesakes if not workspace.store.holdings.get(ref)]
-    taken = [ref for ref in matching(recipe_file.stem, catalog.recipes) if ref not in vacant]
+    replaceable = [ref for ref in namesakes if not workspace.store.holdings.get(ref)]
+    taken = [ref for ref in matching(recipe_file.stem, catalog.recipes) if ref not in replaceable]
     if taken or recipe_file.exists():
         where = catalog.files[taken[-1]] if taken else recipe_file
         raise UsageError(f"{name} is already in the catalog ({where}). Choose another name or NAME@VERSION.")
     pins = {**identity, "files": _pins(recipe, sha256)}
     trial = replace(catalog, pins={**catalog.pins, recipe.ref: validate(Pins, pins, "--sha256")})
-    if namesakes and vacant == namesakes:
+    if namesakes and replaceable == namesakes:
         notes.append(f"datamgr ships {namesakes[-1]} too. In this home, {bare} now means your own dataset.")
     lineage = lineage_of(trial, recipe)
 

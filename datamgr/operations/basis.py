@@ -6,9 +6,7 @@ from pathlib import Path
 
 from datamgr.catalog.attestations import Basis, stated
 from datamgr.catalog.base import Result
-from datamgr.catalog.verdicts import (
-    Decision,
-)
+from datamgr.catalog.verdicts import Decision
 from datamgr.errors import RefusedError, UsageError
 from datamgr.store import events
 from datamgr.store.hashing import digest_file
@@ -55,7 +53,7 @@ def record_basis(
         document=printable(document.name),
         document_sha256=digest.sha256,
         note=stated(note, "--note") if note else None,
-        terms=list(dict.fromkeys(link.terms.id for link in dataset.binding)),
+        terms=[terms.id for terms in dataset.terms],
         hosts=list(dict.fromkeys(map(parse_host, hosts))),
     )
     detail = basis.model_dump(

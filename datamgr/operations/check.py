@@ -5,11 +5,7 @@ from collections.abc import Sequence
 from datamgr.catalog.base import Result, UnambiguousName
 from datamgr.catalog.suggestions import suggest
 from datamgr.catalog.terms import Use
-from datamgr.catalog.verdicts import (
-    AcceptanceState,
-    Decision,
-    Part,
-)
+from datamgr.catalog.verdicts import AcceptanceState, Decision, Part
 from datamgr.dataset import Dataset
 from datamgr.errors import RefusedError, UsageError
 from datamgr.store import events
@@ -70,6 +66,5 @@ def _part(workspace: Workspace, dataset: Dataset, table: str) -> Part:
     for part in parts:
         if part.table.lower() == table.lower():
             return part
-    raise UsageError(
-        f"{dataset.name} has no table called {table!r}.{suggest(table, (p.table for p in parts))}"
-    )
+    hint = suggest(table, (part.table for part in parts))
+    raise UsageError(f"{dataset.name} has no table called {table!r}.{hint}")

@@ -36,24 +36,24 @@ def cite(workspace: Workspace, names: Sequence[str], lock_file: Path | None = No
     lock_file = lock_file and expanded(lock_file)
     if lock_file and not names:
         names = [entry.ref for entry in lock_at(lock_file).datasets]
-    paper = _Paper(workspace)
+    bibliography = _Bibliography(workspace)
     choices = [choose(workspace, name, lock_file) for name in names]
     for name, choice in zip(names, choices, strict=True):
         if lock_file and choice.entry is None:
             raise UsageError(f"{lock_file} does not name {name}.")
-        paper.warnings += choice.warnings
-        paper.add(choice.name, choice.lock, used=True)
-    works = _with_distinct_keys(paper.works)
+        bibliography.warnings += choice.warnings
+        bibliography.add(choice.name, choice.lock, used=True)
+    works = _with_distinct_keys(bibliography.works)
     return Citations(
         citations=works,
         bibtex="\n\n".join(map(as_bibtex, works)),
         text="\n".join(map(as_text, works)),
-        statement="\n\n".join(paper.statements.values()),
-        warnings=list(dict.fromkeys(paper.warnings)),
+        statement="\n\n".join(bibliography.statements.values()),
+        warnings=list(dict.fromkeys(bibliography.warnings)),
     )
 
 
-class _Paper:
+class _Bibliography:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self._cited: set[str] = set()
@@ -82,9 +82,9 @@ class _Paper:
         return [*self._workspace.catalog.recipes, *self._workspace.store.holdings.datasets()]
 
     def _look_up(self, name: str, lock: Lock | None) -> tuple[Recipe, Dataset | None]:
-        brought = {recipe.ref: recipe for recipe in lock.recipes} if lock else {}
-        if (refs := matching(name, brought)) and not matching(name, self._known()):
-            return brought[refs[-1]], None
+        in_lock = {recipe.ref: recipe for recipe in lock.recipes} if lock else {}
+        if (refs := matching(name, in_lock)) and not matching(name, self._known()):
+            return in_lock[refs[-1]], None
         dataset = self._workspace.dataset(name)
         return dataset.recipe, dataset
 
@@ -98,7 +98,7 @@ class _Paper:
             if link.child in reached and not declared and (original := recipes.get(link.dataset)):
                 sources.append(original)
                 reached.add(original.ref)
-        others = _other_editions(recipe, links)
+        others = _other_versions(recipe, links)
         for work in (work for source in sources for work in source.citations):
             if work.version and (work.version, work.doi) in others:
                 self.warnings.append(
@@ -129,7 +129,7 @@ def _version_of(parent: Parent, child: Dataset | None, locked: Iterable[str]) ->
     return parent.ref
 
 
-def _other_editions(recipe: Recipe, links: list[Link]) -> set[tuple[str, str | None]]:
+def _other_versions(recipe: Recipe, links: list[Link]) -> set[tuple[str, str | None]]:
     """The version and DOI of each shipped citation of the same project in another version."""
     shipped = shipped_catalog().recipes
     refs = [link.dataset for link in links if link.via == "source" and link.child == recipe.ref]

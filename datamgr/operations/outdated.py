@@ -16,7 +16,7 @@ from datamgr.store import events
 from datamgr.store.holdings import Upstream, UpstreamStatus
 from datamgr.store.log import now
 from datamgr.transfer import Client
-from datamgr.words import counted
+from datamgr.words import counted, first_few
 from datamgr.workspace import Workspace
 from datamgr.workspace.network import connect, open_client
 
@@ -75,9 +75,8 @@ def outdated(
 
 def _answer(workspace: Workspace, dataset: Dataset, client: Client) -> Answer:
     holding = dataset.holding
-    spec = next(
-        (s for s in dataset.recipe.sources if holding and s.id == holding.source), dataset.recipe.official
-    )
+    sources = {source.id: source for source in dataset.recipe.sources}
+    spec = (holding and sources.get(holding.source)) or dataset.recipe.official
     status: UpstreamStatus = "unknown"
     refused = False
     news, detail, failure = News(None), "It is supplied by hand, so there is no source to ask.", 0
@@ -85,7 +84,7 @@ def _answer(workspace: Workspace, dataset: Dataset, client: Client) -> Answer:
         if spec.downloads:
             same = holding and spec.without_secrets() in holding.recipe.sources
             news = connect(workspace, spec, client).news(holding.revision if holding and same else None)
-            status, detail = _judged(workspace, dataset, spec, news)
+            status, detail = _compare(workspace, dataset, spec, news)
     except GoneError as error:
         status, detail, refused = "gone", str(error), True
     except (TransferError, AccessDeniedError, UsageError) as error:
@@ -113,45 +112,45 @@ def _answer(workspace: Workspace, dataset: Dataset, client: Client) -> Answer:
         source=spec.id,
         held=holding is not None,
         detail=detail,
-        unchecked=news.unchecked + ["the journal was not asked"] * bool(dataset.recipe.journal),
+        unchecked=[*news.unchecked, "the journal was not asked"]
+        if dataset.recipe.journal
+        else news.unchecked,
         failure=failure,
     )
 
 
-def _judged(
+def _compare(
     workspace: Workspace, dataset: Dataset, spec: SourceSpec, news: News
 ) -> tuple[UpstreamStatus, str]:
     """Adds to `news.unchecked` whatever could not be compared."""
     known = {path: (pin.sha256, pin.bytes) for path, pin in dataset.pins.files_at(spec.id).items()}
     if dataset.holding and dataset.holding.source == spec.id:
-        known |= {
-            f.path: (f.sha256, f.bytes) for f in workspace.store.files.of(dataset.ref) if f.role == "data"
-        }
+        files = workspace.store.files.of(dataset.ref)
+        known |= {file.path: (file.sha256, file.bytes) for file in files if file.role == "data"}
         repins = workspace.store.repins.all(dataset.ref)
         for acknowledged in (r.path for r in repins if r.source == spec.id and r.sha256 is None):
             known.pop(acknowledged, None)
-    changed, by_size, unseen = list(news.changed), 0, 0
+    changed, by_size, unseen = set(news.changed), 0, 0
     for file in news.files or ():
         sha256, size = known.get(file.path, (None, None))
         if sha256 and file.sha256:
-            changed += [file.path] * (sha256 != file.sha256)
+            if sha256 != file.sha256:
+                changed.add(file.path)
         elif size is not None and file.bytes is not None:
-            changed += [file.path] * (size != file.bytes)
+            if size != file.bytes:
+                changed.add(file.path)
             by_size += 1
-        else:
-            unseen += file.role == "data"
+        elif file.role == "data":
+            unseen += 1
     if news.files is not None and (gone := sorted(known.keys() - {file.path for file in news.files})):
-        return "gone", f"Its source no longer has {_named(gone)}."
+        return "gone", f"Its source no longer has {first_few(gone, MOST_NAMED)}."
     if changed:
-        return "changed", f"Its source now has other bytes for {_named(sorted(set(changed)))}."
-    news.unchecked.extend([f"{counted(by_size, 'file')} compared by size alone"] * bool(by_size))
-    news.unchecked.extend([f"{counted(unseen, 'file')} there, with nothing to compare"] * bool(unseen))
+        return "changed", f"Its source now has other bytes for {first_few(sorted(changed), MOST_NAMED)}."
+    if by_size:
+        news.unchecked.append(f"{counted(by_size, 'file')} compared by size alone")
+    if unseen:
+        news.unchecked.append(f"{counted(unseen, 'file')} there, with nothing to compare")
     return ("newer", "") if news.newer else ("current", "")
-
-
-def _named(paths: list[str]) -> str:
-    more = len(paths) - MOST_NAMED
-    return ", ".join(paths[:MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def _record(workspace: Workspace, dataset: Dataset, answer: Answer) -> None:

@@ -1,4 +1,4 @@
-"""`list`: every dataset, and how it stands, without reading its files or their records."""
+"""`list`: every dataset and its state, without reading its files or their records."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -9,7 +9,7 @@ from pydantic import Field
 from datamgr.catalog.attestations import EXPIRES_SOON
 from datamgr.catalog.base import Result, UnambiguousName
 from datamgr.catalog.origins import Role
-from datamgr.catalog.pins import Footing
+from datamgr.catalog.pins import OverallEvidence
 from datamgr.catalog.suites import SuiteStanding, read_suite, suite_standing
 from datamgr.catalog.terms import CREDENTIALED, USES, Use, Verdict
 from datamgr.catalog.verdicts import AcceptanceState
@@ -35,7 +35,7 @@ class Standing(Result):
     held: bool  # all of it, or all of the part that was asked for
     state: State
     access: Access
-    evidence: Footing  # for the recipe's hashes and counts
+    evidence: OverallEvidence  # for the recipe's hashes and counts
     about: Annotated[str, Field(exclude=True)] = ""  # more words that a search finds it by
     terms: str
     restricted: bool
@@ -60,7 +60,7 @@ class Standing(Result):
     def is_found_by(self, search: str) -> bool:
         """Every word must occur, in any letter case, with or without its hyphens."""
         facts = [self.ref, self.title, self.about, self.state, self.access, self.terms, self.evidence]
-        facts += [*self.flags, *self.attention, "attention" * bool(self.attention)]
+        facts += [*self.flags, *self.attention, "attention" if self.attention else ""]
         text = " ".join(facts).casefold().replace("-", "")
         return all(word in text for word in search.casefold().replace("-", "").split())
 
@@ -127,7 +127,7 @@ def standing(workspace: Workspace, dataset: Dataset) -> Standing:
         held=bool(holding and holding.complete),
         state=state,
         access=_access(dataset),
-        evidence=dataset.pins.footing(dataset.recipe),
+        evidence=dataset.pins.overall_evidence(dataset.recipe),
         about=dataset.recipe.description,
         terms=dataset.lineage[0].terms.id,
         restricted=dataset.restricted,

@@ -13,7 +13,7 @@ class Revoked(Result):
     name: str
     version: str
     acceptance: Acceptance
-    to_sync: list[str]  # held datasets that rested on it, which the account may still be able to read
+    to_sync: list[str]  # held datasets that relied on it, which the account may still be able to read
     still_accepted: list[str]  # the account's other acceptances in force
 
 
@@ -33,24 +33,26 @@ def revoke(workspace: Workspace, name: str, *, reason: str, account: str | None 
         else:
             store.acceptances.replace(dataset.ref, given, ended)
         workspace.log(events.Revoked(whose=given.by, account=colleague, reason=reason), dataset)
-    resting = [one.ref for one in workspace.held() if any(k.dataset == dataset.ref for k in one.binding)]
+    dependent = [one.ref for one in workspace.held() if any(k.dataset == dataset.ref for k in one.binding)]
     return Revoked(
         name=dataset.name,
         version=dataset.recipe.version,
         acceptance=ended,
-        to_sync=resting if colleague else [],
-        still_accepted=[ref for ref in others if ref not in resting] if colleague else [],
+        to_sync=dependent if colleague else [],
+        still_accepted=[ref for ref in others if ref not in dependent] if colleague else [],
     )
 
 
 def _colleague(account: str | None) -> str | None:
-    """An account is often deleted before anybody thinks of its data."""
+    """None for the owner. The account need not exist: it is often deleted before its access is revoked."""
     if account is None:
         return None
     if not account.strip():
         raise UsageError("--account needs a name. Nothing was changed.")
     found = accounts.named(account.strip())
-    return None if found == accounts.me() else found.name if found else account.strip()
+    if found is None:
+        return account.strip()
+    return None if found == accounts.me() else found.name
 
 
 def _nothing_to_revoke(

@@ -71,8 +71,8 @@ class Access(Result):
 
     @property
     def doubts(self) -> list[str]:
-        """What keeps the list of readers from being whole."""
-        found = ["Every account on this machine can read it."] * self.everyone
+        """Why the list of readers may be incomplete."""
+        found = ["Every account on this machine can read it."] if self.everyone else []
         found += [f"The group {name} can read it, and lists no members." for name in self.unlisted_groups]
         if self.unexamined:
             found.append(f"The permissions of {self.unexamined:,} of its files could not be read.")
@@ -100,7 +100,7 @@ def colleagues(workspace: Workspace, dataset: Dataset) -> dict[Account, Entitlem
 
 
 def has_unaccepted_reader(workspace: Workspace, dataset: Dataset) -> bool:
-    """A glance for a list: only where colleagues are on record, and at the first few files."""
+    """A quick check for `list`: only where colleagues are on record, and of the first few files."""
     if not (accounts.SUPPORTED and colleagues(workspace, dataset)):
         return False
     return any(one.is_unaccepted and not one.own for one in survey(workspace, dataset, 20).accounts)
@@ -108,23 +108,28 @@ def has_unaccepted_reader(workspace: Workspace, dataset: Dataset) -> bool:
 
 def survey(workspace: Workspace, dataset: Dataset, most: int | None = None) -> Access:
     """Of a held dataset. With `most`, no more files than that are looked at."""
-    me, standing = accounts.me(), colleagues(workspace, dataset)
+    me, entitlements = accounts.me(), colleagues(workspace, dataset)
     files = islice(map(dataset.locate, workspace.store.files.of(dataset.ref)), most)
-    asked = {me.uid, *(one.uid for one in standing)}
+    asked = {me.uid, *(one.uid for one in entitlements)}
     seen, aside = readers_of(files, asked), readers_of(islice(_side_files(workspace, dataset), most), asked)
     stranger = gate.entitlement(workspace, dataset, None)
     state, given = gate.acceptance(workspace, dataset)
     rows = [_reader(dataset, me, Entitlement(state, [given] if given else [], None), seen, aside, own=True)]
     for uid in {*seen.readable, *aside.readable} - {0, me.uid}:
         account = accounts.numbered(uid)
-        if accounts.exists(account) or not any(one.uid == uid for one in standing):
-            standing.setdefault(account, stranger)
-    ordered = sorted(standing.items(), key=lambda pair: (not pair[1].relied_on, pair[0].name))
+        if accounts.exists(account) or not any(one.uid == uid for one in entitlements):
+            entitlements.setdefault(account, stranger)
+    ordered = sorted(entitlements.items(), key=lambda pair: (not pair[1].relied_on, pair[0].name))
     rows += (_reader(dataset, account, answer, seen, aside) for account, answer in ordered)
     keeper = me
     with suppress(OSError):
         keeper = accounts.numbered(dataset.folder.stat().st_uid)
-    linked = f"other names of {counted(seen.hard_linked, 'file')} with a hard link, which may be more open"
+    not_seen = list(UNSEEN)
+    if seen.hard_linked:
+        linked = counted(seen.hard_linked, "file")
+        not_seen.append(f"other names of {linked} with a hard link, which may be more open")
+    if not acl.HAS_ACLS:
+        not_seen.append("any ACL at all, on this system")
     return Access(
         name=dataset.name,
         version=dataset.recipe.version,
@@ -139,11 +144,7 @@ def survey(workspace: Workspace, dataset: Dataset, most: int | None = None) -> A
         everyone=seen.everyone or aside.everyone,
         unlisted_groups=sorted({*seen.unlisted_groups, *aside.unlisted_groups}),
         unexamined=seen.unexamined + aside.unexamined,
-        not_seen=[
-            *UNSEEN,
-            *[linked] * bool(seen.hard_linked),
-            *["any ACL at all, on this system"] * (not acl.HAS_ACLS),
-        ],
+        not_seen=not_seen,
     )
 
 
@@ -163,9 +164,9 @@ def _reader(
     own: bool = False,
 ) -> Reader:
     exists = accounts.exists(account)
-    # What its number can read is another account's doing, once the number has been given to one.
-    given_away = not exists and accounts.exists(accounts.numbered(account.uid))
-    files = 0 if given_away else seen.readable.get(account.uid, 0)
+    # Once a deleted account's uid is reused, what that uid can read belongs to the new account.
+    uid_reused = not exists and accounts.exists(accounts.numbered(account.uid))
+    files = 0 if uid_reused else seen.readable.get(account.uid, 0)
     files = seen.files if account.uid == 0 else files
     closed: list[str] = []
     if exists and answer.state == "accepted" and not files:
@@ -176,7 +177,7 @@ def _reader(
         uid=account.uid,
         own=own,
         exists=exists,
-        can_read=files > 0 or (account.uid in aside.readable and not given_away),
+        can_read=files > 0 or (account.uid in aside.readable and not uid_reused),
         reads_all=0 < files == seen.files,
         acceptance=answer.state,
         relied_on=next(iter(answer.relied_on), None),

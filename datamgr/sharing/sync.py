@@ -11,7 +11,6 @@ from datamgr.catalog.attestations import Account
 from datamgr.catalog.base import Result
 from datamgr.dataset import Dataset
 from datamgr.progress import Progress
-from datamgr.sharing.passage import set_passage
 from datamgr.sharing.readers import colleagues
 from datamgr.store import events, folders
 from datamgr.store.permissions import accounts, acl
@@ -25,9 +24,7 @@ class Synced(Result):
     readers: list[str]  # the accounts that the gate permits, besides the owner's
     granted: list[str] = Field(default_factory=list)
     removed: list[str] = Field(default_factory=list)
-    commands: list[str] = Field(
-        default_factory=list
-    )  # for a folder recorded in place, which is never changed
+    commands: list[str] = Field(default_factory=list)  # to run on a folder that is recorded in place
     warnings: list[str] = Field(default_factory=list)
 
 
@@ -38,30 +35,30 @@ def sync_access(workspace: Workspace, dataset: Dataset, progress: Progress) -> S
         permitted = [one for one, answer in answers if not answer.refusal and accounts.exists(one)]
         names = sorted(one.name for one in permitted)
         if dataset.folder != dataset.managed:
-            return _advice(workspace, dataset, permitted)
+            return _commands_to_run(workspace, dataset, permitted)
         with workspace.logged(events.AccessSynced(readers=names), dataset) as event:
             top, uids = os.path.realpath(dataset.managed), {one.uid for one in permitted}
             rule = acl.read(top)
             before = {uid for uid, bits in rule.users if bits}
             # Whoever is to go loses the way in first, and a newcomer gets it last, so a kill opens nothing.
-            _set(top, before & uids, READ | ENTER)
+            _set_readers(top, before & uids, READ | ENTER)
             event.removed = sorted(accounts.numbered(uid).name for uid in before - uids)
             for folder in workspace.home.side_folders(dataset.ref):
-                _set(str(folder), set(), ENTER)
-            warnings = _set_within(workspace, dataset, top, uids, progress)
-            _set(top, uids, READ | ENTER)
+                _set_readers(str(folder), set(), ENTER)
+            warnings = _set_readers_within(workspace, dataset, top, uids, progress)
+            _set_readers(top, uids, READ | ENTER)
             event.granted = sorted(one.name for one in permitted if one.uid not in before)
-            warnings += set_passage(workspace, dataset, before)
+            warnings += _open_parent_folders(workspace, dataset, before)
         return Synced(readers=names, granted=event.granted, removed=event.removed, warnings=warnings)
 
 
-def _set(path: str, uids: set[int], bits: int) -> None:
+def _set_readers(path: str, uids: set[int], bits: int) -> None:
     acl.write(path, acl.read(path).closed().naming(dict.fromkeys(uids, bits)))
     if bits & ENTER:
         acl.drop_default(path)
 
 
-def _set_within(
+def _set_readers_within(
     workspace: Workspace, dataset: Dataset, top: str, uids: set[int], progress: Progress
 ) -> list[str]:
     """A file that is not on record may be anything, so it is for the owner alone."""
@@ -77,14 +74,14 @@ def _set_within(
         elif os.geteuid() not in (0, status.st_uid):
             foreign += 1
         elif is_folder:
-            _set(path, uids, READ | ENTER)
+            _set_readers(path, uids, READ | ENTER)
         else:
-            _set(path, uids if path in recorded else set(), READ)
+            _set_readers(path, uids if path in recorded else set(), READ)
     left = {"linked to another place": linked, "owned by another account": foreign}
     return [f"Left unchanged, as {why}: {counted(count, 'file')}." for why, count in left.items() if count]
 
 
-def _advice(workspace: Workspace, dataset: Dataset, permitted: list[Account]) -> Synced:
+def _commands_to_run(workspace: Workspace, dataset: Dataset, permitted: list[Account]) -> Synced:
     others = workspace.store.bystanders.get(dataset.ref)
     files = workspace.store.files.of(dataset.ref) if others and others.everything else ()
     place = next((Path(dataset.locate(file)) for file in files if file.location), dataset.folder)

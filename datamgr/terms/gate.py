@@ -1,4 +1,4 @@
-"""The one gate: it gathers all that binds a copy, and is the only caller of the policy."""
+"""The one gate. It gathers acceptances, written bases and config, and is the only caller of the policy."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -52,7 +52,7 @@ def parse_host(text: str) -> str:
 def decision(
     workspace: Context, dataset: Dataset, use: Use, part: Part | None = None, *, host: str | None = None
 ) -> Decision:
-    """Before anything is held, an acceptance is only a step still to take. A held copy lapses with it."""
+    """A held copy permits nothing once its acceptance lapses. Until it is held, a lapse does not count."""
     state, given = acceptance(workspace, dataset) if dataset.holding else (None, None)
     return _decide(workspace, dataset, use, part, given if state in LAPSED else None, host)
 
@@ -102,17 +102,17 @@ def unsettled(workspace: Context, dataset: Dataset, use: Use, part: Part | None 
 
 def acceptance(workspace: Context, dataset: Dataset) -> tuple[AcceptanceState, Acceptance | None]:
     return policy.acceptance_state(
-        dataset.lineage, _given(workspace, dataset), workspace.today, dataset.twins
+        dataset.lineage, _acceptances(workspace, dataset), workspace.today, dataset.twins
     )
 
 
-def _given(workspace: Context, dataset: Dataset) -> list[Acceptance]:
+def _acceptances(workspace: Context, dataset: Dataset) -> list[Acceptance]:
     refs = dict.fromkeys(link.dataset for link in dataset.binding)
     return [one for ref in refs for one in workspace.store.acceptances.all(ref)]
 
 
 def entitlement(workspace: Context, dataset: Dataset, account: Account | None) -> Entitlement:
-    """Whether a colleague may read the copy, by their own acceptances alone. None is one who has none."""
+    """Whether a colleague may read the copy, by their own acceptances. None stands for any stranger."""
     given = workspace.store.colleagues.of(account) if account else []
     answer = policy.entitlement(dataset.lineage, given, workspace.today, dataset.twins)
     commercial = workspace.config.policy.commercial
@@ -125,7 +125,7 @@ def to_accept(workspace: Context, datasets: Sequence[Dataset]) -> list[Dataset]:
     """Whose terms a person must accept for these: an acceptance of a child does not renew its parent's."""
     needed = {}
     for dataset in datasets:
-        given = _given(workspace, dataset)
+        given = _acceptances(workspace, dataset)
         while lapsed := policy.lapsed_ancestor(dataset.binding, given, workspace.today):
             with suppress(UsageError):  # its recipe is gone, and the refusal names it
                 needed[lapsed.dataset] = workspace.dataset(lapsed.dataset)
@@ -148,10 +148,9 @@ def acceptance_problem(workspace: Context, dataset: Dataset) -> str | None:
 
 
 def accept_command(dataset: Dataset) -> str:
-    reference = any(link.terms.needs_reference for link in dataset.binding)
-    return f"datamgr accept {dataset.ref} --by NAME --purpose TEXT" + (
-        " --reference TEXT" if reference else ""
-    )
+    command = f"datamgr accept {dataset.ref} --by NAME --purpose TEXT"
+    needs_reference = any(link.terms.needs_reference for link in dataset.binding)
+    return f"{command} --reference TEXT" if needs_reference else command
 
 
 def require_accepted(workspace: Context, datasets: Sequence[Dataset], action: str) -> None:
@@ -196,26 +195,26 @@ def require_permitted(
     workspace: Context, dataset: Dataset, use: Use, part: Part | None = None, *, host: str | None = None
 ) -> Decision:
     answer = decision(workspace, dataset, use, part, host=host)
-    _refuse(dataset, answer, part)
+    if answer.refused:
+        raise _refusal(dataset, answer, part)
     return answer
 
 
-def _refuse(dataset: Dataset, answer: Decision, part: Part | None = None) -> None:
-    if answer.refused:
-        # A refusal is logged word for word.
-        table = f", table {part.table}" if part and part.table and not dataset.names_are_sensitive else ""
-        raise RefusedError(
-            f"{dataset.name}{table}: {answer.use} is {answer.verdict}. {' '.join(answer.reasons)}"
-        )
+def _refusal(dataset: Dataset, answer: Decision, part: Part | None = None) -> RefusedError:
+    # A refusal is logged word for word, and a table's name could be a patient's.
+    table = f", table {part.table}" if part and part.table and not dataset.names_are_sensitive else ""
+    return RefusedError(
+        f"{dataset.name}{table}: {answer.use} is {answer.verdict}. {' '.join(answer.reasons)}"
+    )
 
 
 def require_usable(workspace: Context, datasets: Sequence[Dataset], action: str) -> None:
     """The gate before data is obtained or read."""
-    for dataset in datasets if workspace.config.policy.commercial else ():
-        try:
-            _refuse(dataset, _decide(workspace, dataset, "commercial"))
-        except RefusedError as error:
+    commercial = workspace.config.policy.commercial
+    for dataset in datasets:
+        if commercial and (answer := _decide(workspace, dataset, "commercial")).refused:
+            error = _refusal(dataset, answer)
             error.amend(after="Your organisation's config says that every use here is commercial.")
             workspace.log_failure(action, dataset, error)
-            raise
+            raise error
     require_accepted(workspace, datasets, action)

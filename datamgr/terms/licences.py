@@ -1,4 +1,4 @@
-"""What a source itself says about its licence, and how that sits with our conclusion."""
+"""The licence and agreement texts that a source gave, kept so that a change is noticed."""
 
 import hashlib
 from pathlib import Path
@@ -28,9 +28,8 @@ def record(
     content: bytes,
 ) -> None:
     sha256 = hashlib.sha256(content).hexdigest()
-    earlier = [
-        d.sha256 for d in workspace.store.documents.all(dataset.ref) if (d.kind, d.name) == (kind, name)
-    ]
+    documents = workspace.store.documents.all(dataset.ref)
+    earlier = [one.sha256 for one in documents if (one.kind, one.name) == (kind, name)]
     if sha256 not in earlier:
         text = content.decode(errors="replace")
         document = Document(

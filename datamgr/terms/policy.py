@@ -89,11 +89,8 @@ def _grounds(link: Link, use: Use, part: Part | None) -> Iterator[Ground]:
     url = clause.read_at or link.terms.url
     yield _ground(link, clause.verdict, "terms", clause.reason, clause.conditions, url)
 
-    if (
-        use == "redistribute"
-        and link.terms.unchanged_only
-        and ((part and part.built) or link.via == "parent")
-    ):
+    derived = link.via == "parent" or (part and part.built)
+    if use == "redistribute" and link.terms.unchanged_only and derived:
         text = "Only unchanged copies may be passed on, and this is derived from the original."
         yield _ground(link, "forbidden", "terms", text, url=url)
 
@@ -136,14 +133,13 @@ def _settled(ground: Ground, basis: Basis) -> Ground:
 def acceptance_state(
     lineage: Sequence[Link], acceptances: Sequence[Acceptance], today: date, twins: Sequence[Link] = ()
 ) -> tuple[AcceptanceState, Acceptance | None]:
-    """Judged by the dataset's latest acceptance, which covers its whole lineage.
+    """The dataset's latest acceptance covers its whole lineage.
 
-    With none of its own, terms that it only inherits may have been accepted for the ancestor instead. So
-    may those of a twin, which can turn up long after the acceptance. What is derived lapses with its
-    ancestors, whatever its own acceptance.
+    Without one, inherited terms may have been accepted for the ancestor instead. So may a twin's, since a
+    twin can turn up long after the acceptance. Derived data lapses when an ancestor's acceptance does.
     """
-    binding = [link for link in [*lineage, *twins] if link.terms.needs_acceptance]
-    state, given = _relied_on(lineage, twins, binding, acceptances, today)
+    required = [link for link in [*lineage, *twins] if link.terms.needs_acceptance]
+    state, given = _relied_on(lineage, twins, required, acceptances, today)
     return state, next((one for one in reversed(given) if one.adopt_only), given[0] if given else None)
 
 
@@ -151,8 +147,8 @@ def entitlement(
     lineage: Sequence[Link], acceptances: Sequence[Acceptance], today: date, twins: Sequence[Link] = ()
 ) -> Entitlement:
     """From one colleague's acceptances. Restricted data needs one, even if its terms ask for none."""
-    binding = [k for k in [*lineage, *twins] if k.terms.needs_acceptance or is_restricted([k])]
-    state, given = _relied_on(lineage, twins, binding, acceptances, today)
+    required = [k for k in [*lineage, *twins] if k.terms.needs_acceptance or is_restricted([k])]
+    state, given = _relied_on(lineage, twins, required, acceptances, today)
     given.sort(key=lambda one: one.expires or date.max)
     refusal = None
     if not given:
@@ -161,29 +157,29 @@ def entitlement(
         refusal = "the terms have changed since it accepted them"
     elif state != "accepted":
         refusal = f"its acceptance of {given[0].dataset} {given[0].ending}"
-    elif bare := next((one for one in given if not one.reference), None):
-        refusal = f"its acceptance of {bare.dataset} has no reference to a signed agreement"
+    elif unsigned := next((one for one in given if not one.reference), None):
+        refusal = f"its acceptance of {unsigned.dataset} has no reference to a signed agreement"
     return Entitlement(state, given, refusal)
 
 
 def _relied_on(
     lineage: Sequence[Link],
     twins: Sequence[Link],
-    binding: Sequence[Link],
+    required: Sequence[Link],
     acceptances: Sequence[Acceptance],
     today: date,
 ) -> tuple[AcceptanceState, list[Acceptance]]:
-    """The acceptances that cover the links of `binding`, or else the one that is at fault."""
+    """The acceptances that cover the `required` links, or else the one that is at fault."""
     latest = {acceptance.dataset: acceptance for acceptance in acceptances}
     own = latest.get(lineage[0].dataset)
     if own and own.expired(today):
         return _lapse(own)
     if lapsed := lapsed_ancestor([*lineage, *twins], acceptances, today):
         return _lapse(lapsed)
-    if not binding and not own:
+    if not required and not own:
         return "not needed", []
     relied_on = [own] if own else []
-    for link in binding:
+    for link in required:
         covered = own and (link in lineage or link.terms.id in own.fingerprints)
         acceptance = own if covered else latest.get(link.dataset)
         if acceptance is None:
@@ -203,7 +199,7 @@ def _lapse(acceptance: Acceptance) -> tuple[AcceptanceState, list[Acceptance]]:
 def lapsed_ancestor(
     binding: Sequence[Link], acceptances: Sequence[Acceptance], today: date
 ) -> Acceptance | None:
-    """An ancestor with no acceptance of its own rests on those of the data that it is a copy of."""
+    """An expired acceptance of an ancestor or, if the ancestor has none, of the data that it copies."""
     latest = {acceptance.dataset: acceptance for acceptance in acceptances}
     ancestors = {link.dataset for link in binding if link.via == "parent"}
     for link in binding:

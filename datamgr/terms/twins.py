@@ -68,11 +68,11 @@ class Twins:
         def in_common(theirs: set[str]) -> Iterator[str]:
             yield from ours & theirs
             if ref == self._largest:
-                found = self._files.with_hash_prefix(ref, theirs - exempt)
+                found = self._files.with_hash_prefix(ref, sorted(theirs - exempt))
                 yield from (file.sha256[:HASH_PREFIX] for file in found)
 
         for other, holding in self._holdings.items():
-            common = ours if other == self._largest else in_common(self._held[other])
+            common = sorted(ours) if other == self._largest else in_common(self._held[other])
             if other != ref and any(_identifying(holding, self._files.with_hash_prefix(other, common))):
                 yield Twin(ref, self._lineage_of(other))
         for other, prefixes in self._pinned.items():

@@ -44,7 +44,7 @@ def require_free(
         if needs_store:
             raise
         held = [(workspace.home.folder("data", ""), "datamgr's data folder")]
-        if target.replaces_a_stranger:
+        if target.replaces_other_kind:
             raise UsageError(
                 f"{dest} already exists, and the manifest DB cannot be opened to tell whether it is recorded "
                 "data. Nothing was written. Name a new file."
@@ -96,12 +96,14 @@ class _Target:
         typed = Path(os.path.abspath(dest))
         self._own = _identity(self._real)
         # By identity too, since a mount or another letter case gives one folder two real paths.
-        self._chain = {_identity(path) for path in (self._real, *self._real.parents, *typed.parents)} - {None}
-        self.replaces_a_stranger = False
+        self._ancestors = {_identity(path) for path in (self._real, *self._real.parents, *typed.parents)} - {
+            None
+        }
+        self.replaces_other_kind = False
         if signature and os.path.isfile(dest):
             with open(dest, "rb") as stream:
                 start = stream.read(200)
-            self.replaces_a_stranger = bool(start) and signature not in start
+            self.replaces_other_kind = bool(start) and signature not in start
 
     def refuse_if_in(self, place: Path, what: str) -> None:
         if relation := self._relation(place):
@@ -110,17 +112,20 @@ class _Target:
     def refuse_if_linked_from(self, folder: Path, what: str) -> None:
         """A dataset's files may be links to anywhere, and writing there would change the dataset."""
         entries = folders.entries(folder, follow_links=True, on_error=folders.ignore_error)
-        for _, entry in islice(entries, None if self.replaces_a_stranger else _MOST_SEARCHED):
+        for _, entry in islice(entries, None if self.replaces_other_kind else _MOST_SEARCHED):
             suspect = entry.is_symlink() or (self._own and entry.inode() == self._own[1])
             if suspect and self._relation(Path(entry.path)):
                 raise self._refusal(f"is reached by a link in {what}")
 
     def _relation(self, place: Path) -> str | None:
-        identity = _identity(place)
-        if identity:
-            return "is" if identity == self._own else "is inside" if identity in self._chain else None
-        real = os.path.realpath(place)
-        return "is" if str(self._real) == real else "is inside" if self._real.is_relative_to(real) else None
+        if identity := _identity(place):
+            same, inside = identity == self._own, identity in self._ancestors
+        else:
+            real = os.path.realpath(place)
+            same, inside = str(self._real) == real, self._real.is_relative_to(real)
+        if same:
+            return "is"
+        return "is inside" if inside else None
 
     def _refusal(self, why: str) -> UsageError:
         return UsageError(f"{self._dest} {why}. Nothing was written. Name another place.")

@@ -72,34 +72,29 @@ def compare_size_and_time(dataset: Dataset, files: Iterable[FileRecord]) -> Insp
 
 
 def extra_files(workspace: Workspace, dataset: Dataset, files: Iterable[FileRecord]) -> list[Finding]:
-    try:
-        return _extra_files(workspace, dataset, files)
-    except OSError as error:
-        return [Finding.about(dataset, "unreadable", f"its folder cannot be listed: {error.strerror}.")]
-
-
-def _extra_files(workspace: Workspace, dataset: Dataset, files: Iterable[FileRecord]) -> list[Finding]:
     managed, in_place = set(), set()
     for file in files:
         if file.location is None:
             managed.add(file.path)
         else:
             in_place.add(file.location)
-    extra = [path for path in folders.walk(dataset.managed) if path not in managed]
     bystanders = workspace.store.bystanders.get(dataset.ref)
-    if dataset.folder != dataset.managed and not (bystanders and bystanders.everything):
-        excused = set(bystanders.digests if bystanders else ())
-        unknown = (path for path in own_files(workspace, dataset.folder) if path not in in_place)
-        extra += [path for path in unknown if path_digest(path) not in excused]
+    try:
+        extra = [path for path in folders.walk(dataset.managed) if path not in managed]
+        if dataset.folder != dataset.managed and not (bystanders and bystanders.everything):
+            excused = set(bystanders.digests if bystanders else ())
+            unknown = (path for path in own_files(workspace, dataset.folder) if path not in in_place)
+            extra += [path for path in unknown if path_digest(path) not in excused]
+    except OSError as error:
+        return [Finding.about(dataset, "unreadable", f"its folder cannot be listed: {error.strerror}.")]
     return [_unexpected(dataset, path) for path in sorted(extra)]
 
 
 def _unexpected(dataset: Dataset, path: str) -> Finding:
     if os.path.isdir(dataset.folder / path):
         return Finding.about(dataset, "unreadable", "is a folder that cannot be listed.", printable(path))
-    return Finding.about(
-        dataset, "extra", "is in the folder, but is not part of the dataset.", printable(path)
-    )
+    message = "is in the folder, but is not part of the dataset."
+    return Finding.about(dataset, "extra", message, printable(path))
 
 
 def licence_changes(workspace: Workspace, dataset: Dataset) -> list[Finding]:
@@ -120,7 +115,9 @@ def licence_changes(workspace: Workspace, dataset: Dataset) -> list[Finding]:
 def own_files(workspace: Workspace, folder: Path) -> Iterator[str]:
     """The files of a user's folder, less the store's, should the home lie inside it."""
     home = workspace.home.root
-    inside = f"{home.relative_to(folder).as_posix()}/" if home.is_relative_to(folder) else "\0"
+    if not home.is_relative_to(folder):
+        return folders.walk(folder)
+    inside = f"{home.relative_to(folder).as_posix()}/"
     return (path for path in folders.walk(folder) if not path.startswith(inside))
 
 

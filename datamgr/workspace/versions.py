@@ -32,11 +32,11 @@ def chosen(workspace: Workspace, name: str) -> tuple[Dataset, list[str]]:
         return workspace.dataset(choice.name), choice.warnings
     held = workspace.store.holdings.datasets()
     if not matching(choice.name, held):
-        said = f"{choice.file} names {choice.name}, which is not held. Run `datamgr rebuild` to get it"
+        message = f"{choice.file} names {choice.name}, which is not held. Run `datamgr rebuild` to get it"
         if others := matching(name, held):
-            raise CheckFailedError(f"{said}, or ask for {others[-1]} by that name.")
+            raise CheckFailedError(f"{message}, or ask for {others[-1]} by that name.")
         if not matching(choice.name, workspace.catalog.recipes):
-            raise UsageError(f"{said}.")
+            raise UsageError(f"{message}.")
     dataset = workspace.dataset(choice.name)
     # Going through the records of a larger one would cost seconds at every call.
     if dataset.holding and dataset.holding.files <= MOST_NAMED_FILES and departs(workspace, choice.entry):
@@ -53,7 +53,7 @@ def choose(workspace: Workspace, name: str, file: Path | None = None) -> Choice:
         return Choice(name, [])
     held, known = workspace.versions(name, workspace.store.holdings.datasets())
     usual = held or known
-    file, lock, warnings = (file, lock_at(file), []) if file else _in_force(len(usual) > 1)
+    file, lock, warnings = (file, lock_at(file), []) if file else _current_lock(len(usual) > 1)
     entries = {entry.ref: entry for entry in lock.datasets} if lock else {}
     if not (locked := matching(name, entries)):
         doubt = unordered(usual)
@@ -72,8 +72,8 @@ def departs(workspace: Workspace, entry: LockedDataset) -> bool:
     files = [file for file in workspace.store.files.of(ref) if file.role not in ("built", "page")]
     if entry.listing and not entry.include:
         # A lock counts an adopted copy's licence among its data.
-        editions = (files, [file for file in files if file.role == "data"])
-        digests = (listing_digest((f.path, f.sha256) for f in e if not is_litter(f.path)) for e in editions)
+        variants = (files, [file for file in files if file.role == "data"])
+        digests = (listing_digest((f.path, f.sha256) for f in e if not is_litter(f.path)) for e in variants)
         return entry.listing.sha256 not in digests
     hashes = {file.path: file.sha256 for file in files}
     return any(hashes.get(file.path) != file.sha256 for file in entry.files if file.role == "data")
@@ -88,11 +88,11 @@ def lock_at(file: Path) -> Lock:
 
 
 @lru_cache(maxsize=4)
-def _parsed(file: Path, edition: object) -> Lock:
+def _parsed(file: Path, stamp: object) -> Lock:
     return read_lock(file)
 
 
-def _in_force(several: bool) -> tuple[Path | None, Lock | None, list[str]]:
+def _current_lock(several: bool) -> tuple[Path | None, Lock | None, list[str]]:
     """A lock that was asked for must be readable. One that was only found must not stop the program."""
     if (setting := os.environ.get(VARIABLE)) is not None:
         if not setting:

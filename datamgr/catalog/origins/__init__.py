@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, Union, get_args
 from pydantic import BeforeValidator, Field
 
 from datamgr.catalog.origins.base import OFFICIAL, BaseSource, ChecksumList, Role, UrlFile
-from datamgr.catalog.origins.in_hand import LocalSource
+from datamgr.catalog.origins.local import LocalSource
 from datamgr.catalog.origins.projects import FigshareSource, PhysioNetSource, ZenodoSource
 from datamgr.catalog.origins.repositories import GitHubSource, HuggingFaceSource, Members
 from datamgr.catalog.origins.web import DriveFolderSource, LinksSource, UrlSource

@@ -30,9 +30,8 @@ class UrlFile(Strict):
         try:
             check_relative_path(self.stored_as)
         except ValueError:
-            raise ValueError(
-                "its address does not end in a name that a file can have, so give `path`"
-            ) from None
+            message = "its address does not end in a name that a file can have, so give `path`"
+            raise ValueError(message) from None
         return self
 
     @property
@@ -78,7 +77,7 @@ class BaseSource(Strict):
 
     @property
     def address(self) -> str:
-        """Fit to show."""
+        """With any secret masked, so that it can be shown."""
         raise NotImplementedError
 
     @property
@@ -141,7 +140,7 @@ class BaseSource(Strict):
 
     @property
     def can_be_published(self) -> bool:
-        """Or else a lock file gives its hashes alone, for `adopt` to meet."""
+        """Whether a lock file may give its address. If not, it gives hashes alone, for `adopt` to check."""
         return self.downloads
 
     @property
@@ -165,5 +164,5 @@ def link_keys(text: str, *patterns: str) -> dict[str, Any] | None:
     return None
 
 
-def given(**keys: object) -> dict[str, Any]:
+def without_empty(**keys: object) -> dict[str, Any]:
     return {key: value for key, value in keys.items() if value}

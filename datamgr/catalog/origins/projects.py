@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 from pydantic import Field
 
-from datamgr.catalog.origins.base import BaseSource, ChecksumList, Md5, given, link_keys
+from datamgr.catalog.origins.base import BaseSource, ChecksumList, Md5, link_keys, without_empty
 
 _DOI = r"(?:doi:\s*|(?:https?://)?(?:(?:dx\.|www\.)?doi\.org|zenodo\.org/doi)/)?"
 Number = Annotated[int, Field(ge=1, lt=10**12)]
@@ -58,7 +58,7 @@ class ZenodoSource(BaseSource):
             r"(?:/latest|/files-archive|/files|/(?:files|preview)/(?P<file>.+?)(?:/content)?)?",
             rf"{_DOI}10\.5281/zenodo\.(?P<record>\d{{1,12}})",
         )
-        return keys and given(record=int(keys["record"]), files="file" in keys and [keys["file"]])
+        return keys and without_empty(record=int(keys["record"]), files="file" in keys and [keys["file"]])
 
     @classmethod
     def file_address(cls, text: str) -> str | None:
@@ -117,9 +117,8 @@ class FigshareSource(BaseSource):
 
     @property
     def address(self) -> str:
-        return f"https://doi.org/10.6084/m9.figshare.{self.article}" + (
-            f".v{self.version}" if self.version else ""
-        )
+        version = f".v{self.version}" if self.version else ""
+        return f"https://doi.org/10.6084/m9.figshare.{self.article}{version}"
 
     @property
     def place(self) -> str:

@@ -8,7 +8,7 @@ from urllib.parse import quote
 from pydantic import Field, model_validator
 
 from datamgr.catalog.base import Sha256, Strict
-from datamgr.catalog.origins.base import BaseSource, GitHash, given, link_keys
+from datamgr.catalog.origins.base import BaseSource, GitHash, link_keys, without_empty
 
 _REPO = r"(?P<repo>[^/@]+/[^/@]+?)"
 _PATH = r"(?:/(?P<path>.+))?"
@@ -120,9 +120,8 @@ class GitHubSource(BaseSource):
         revision = self.revision if self.release else self.commit or self.revision
         if revision == "HEAD":
             return f"https://github.com/{self.repo}" + ("/releases/latest" if self.release else "")
-        return (
-            f"https://github.com/{self.repo}/{'releases/tag' if self.release else 'tree'}/{quote(revision)}"
-        )
+        page = "releases/tag" if self.release else "tree"
+        return f"https://github.com/{self.repo}/{page}/{quote(revision)}"
 
     def addresses(self) -> Iterator[tuple[str, str | None]]:
         # Which files a folder holds is not known here, so it counts as the whole repository.
@@ -149,4 +148,4 @@ class GitHubSource(BaseSource):
 
 def _with_files(keys: dict[str, Any]) -> dict[str, Any]:
     path = keys.pop("path", None)
-    return given(**keys, files=path and [path])
+    return without_empty(**keys, files=path and [path])

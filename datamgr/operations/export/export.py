@@ -23,6 +23,7 @@ from datamgr.store.files import FileRecord
 from datamgr.store.hashing import digest_all
 from datamgr.terms import evidence
 from datamgr.terms.gate import acceptance_problem, decision
+from datamgr.words import first_lines
 from datamgr.workspace import Workspace
 from datamgr.workspace.destinations import require_free
 from datamgr.workspace.findings import Finding
@@ -33,12 +34,8 @@ _MOST_NAMED = 10
 
 class ExportRefusedError(RefusedError):
     def __init__(self, dataset: Dataset, reasons: Sequence[str], route: str) -> None:
-        lines = [
-            f"{dataset.name}: export refused. Nothing was written.",
-            *(f"  {why}" for why in reasons),
-            route,
-        ]
-        super().__init__("\n".join(lines))
+        heading = f"{dataset.name}: export refused. Nothing was written."
+        super().__init__("\n".join([heading, *(f"  {reason}" for reason in reasons), route]))
         self.reasons, self.route = list(reasons), route
 
     def describe(self) -> dict[str, object]:
@@ -85,16 +82,14 @@ def export(
         # Before the findings, so that restricted data in an open folder is refused as what it is.
         scanned = _refuse_restricted_content(workspace, dataset, files, findings, progress)
         if findings:
-            lines = [finding.sentence for finding in findings[:_MOST_NAMED]]
-            raise CheckFailedError(
-                "\n".join([*lines, "Only a verified copy is exported. Nothing was written."])
-            )
+            lines = first_lines([finding.sentence for finding in findings], _MOST_NAMED, "`datamgr verify`")
+            lines.append("Only a verified copy is exported. Nothing was written.")
+            raise CheckFailedError("\n".join(lines))
         warnings = []
         if decision(workspace, dataset, "redistribute", Part("", built=True)).refused:
             kept = [file for file in files if file.role != "built"]
-            warnings += ["built tables were left out: only unchanged copies may be passed on."] * (
-                kept != files
-            )
+            if kept != files:
+                warnings.append("built tables were left out: only unchanged copies may be passed on.")
             files = kept
 
         if dataset.holding.licence_conflict:
@@ -162,10 +157,10 @@ def _refuse_restricted_content(
     """By hash, and then by the text, unless every file is as its publisher gave it."""
     recorded = {dataset.locate(file): file for file in files}
     changed = {finding.path for finding in findings if finding.kind == "changed"}
-    strangers = [place for place, file in recorded.items() if file.path in changed]
+    unverified = [place for place, file in recorded.items() if file.path in changed]
     if any(finding.kind == "extra" for finding in findings):
-        strangers += [place for place in _everything_in(workspace, dataset) if place not in recorded]
-    digests = digest_all(((None, place, 0) for place in strangers), progress, "")
+        unverified += [place for place in _everything_in(workspace, dataset) if place not in recorded]
+    digests = digest_all(((None, place, 0) for place in unverified), progress, "")
     twins = workspace.twins_of(dataset, (digest.sha256 for _, digest in digests if digest.bytes))
     remedy = (
         "The cause is a file that was put into its folder since it was recorded. "
@@ -174,11 +169,11 @@ def _refuse_restricted_content(
     _require_permitted(workspace, replace(dataset, find_twins=lambda _: twins), remedy)
 
     as_published = dataset.shipped and all(f.evidence in ("measured", "reported", "built") for f in files)
-    if as_published and not strangers:
+    if as_published and not unverified:
         return None
     from datamgr.operations.scan import scan
 
-    places = [Path(place) for place in dict.fromkeys([*recorded, *strangers]) if os.path.isfile(place)]
+    places = [Path(place) for place in dict.fromkeys([*recorded, *unverified]) if os.path.isfile(place)]
     # Whatever permits passing on the dataset has been shown to cover its ancestors too.
     ignore = {link.dataset for link in dataset.binding}
     try:

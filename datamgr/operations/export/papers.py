@@ -32,25 +32,21 @@ def papers(
 
 def _licence(workspace: Workspace, dataset: Dataset, permitted: Decision) -> str:
     parts = []
-    for terms in {link.terms.id: link.terms for link in dataset.binding}.values():
-        real = f"This is a summary. The licence itself is at {terms.url}" if terms.url else None
-        lines = [f"{terms.title} ({terms.id})", terms.summary, *(f"- {duty}" for duty in terms.duties), real]
+    for terms in dataset.terms:
+        link = f"This is a summary. The licence itself is at {terms.url}" if terms.url else None
+        lines = [f"{terms.title} ({terms.id})", terms.summary, *(f"- {duty}" for duty in terms.duties), link]
         parts.append("\n".join(filter(None, lines)))
     if permitted.conditions:
-        parts.append(
-            "\n".join(
-                ["This copy is passed on under these conditions:", *(f"- {c}" for c in permitted.conditions)]
-            )
-        )
+        conditions = "\n".join(f"- {condition}" for condition in permitted.conditions)
+        parts.append(f"This copy is passed on under these conditions:\n{conditions}")
     if basis := permitted.basis:
         parts.append(
             f"It is passed on under a written permission from {basis.grantor}, valid until {basis.expires} "
             f"(SHA-256 {basis.document_sha256}). That permission may not extend to the recipient."
         )
     for ref in dict.fromkeys(link.dataset for link in dataset.binding):
-        for document in {
-            d.name: d for d in workspace.store.documents.all(ref) if d.kind == "licence"
-        }.values():
+        latest = {one.name: one for one in workspace.store.documents.all(ref) if one.kind == "licence"}
+        for document in latest.values():
             parts.append(f"---- {document.name} of {ref}, as received ----\n\n{document.text}")
     return "\n\n".join(parts)
 
@@ -62,7 +58,7 @@ def _attribution(dataset: Dataset, files: Sequence[FileRecord], citations: str) 
     lines = [
         f"{recipe.title or recipe.name}, version {recipe.version}",
         recipe.homepage and f"Source: {recipe.homepage}",
-        f"Licence: {', '.join(dict.fromkeys(link.terms.id for link in dataset.binding))} (see LICENSE.txt)",
+        f"Licence: {', '.join(terms.id for terms in dataset.terms)} (see LICENSE.txt)",
         built and "The files under data/built were derived from the others by datamgr.",
         repinned and "Some files differ from the reference copy; provenance.json says which, and why.",
         *(f"Note: {note}" for note in recipe.notes),
@@ -74,11 +70,8 @@ def _attribution(dataset: Dataset, files: Sequence[FileRecord], citations: str) 
 def _provenance(workspace: Workspace, dataset: Dataset, files: Sequence[FileRecord]) -> dict[str, object]:
     """No local path, person or rewritten address: those are the sender's own business."""
     holding, paths = dataset.holding, {file.path for file in files}
-    origin = (
-        holding.model_dump(include={"source", "source_role", "origin", "revision", "extent"})
-        if holding
-        else {}
-    )
+    assert holding is not None
+    origin = holding.model_dump(include={"source", "source_role", "origin", "revision", "extent"})
     tables = [table for table in workspace.store.tables.all(dataset.ref) if table.lies_within(paths)]
     return {
         "format_version": PROVENANCE_VERSION,
