@@ -264,8 +264,9 @@ def _sizes_and_times(path: Path) -> dict[str, tuple[int, int]]:
 def _warnings(dataset: Dataset, status: int, kept: list[Dataset]) -> list[str]:
     warnings = [f"{dataset.ref} is what a program left that ended with status {status}."] if status else []
     if kept:
+        earlier = first_few([one.ref for one in kept], 5)
         warnings.append(
-            f"{dataset.ref} holds files that were left from {first_few([one.ref for one in kept], 5)}, and so "
+            f"{dataset.ref} holds files that were left from {earlier}, and so "
             "inherits those terms too. To start afresh, give --output an empty folder."
         )
     if not dataset.ancestors:

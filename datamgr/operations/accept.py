@@ -51,7 +51,7 @@ def accept(
     account: str | None = None,
 ) -> Accepted:
     """With `account`, it is that colleague's, and counts for nobody else."""
-    dataset, colleague = workspace.dataset(name), _colleague(account)
+    dataset, colleague = workspace.dataset(name), colleague_named(account)
     terms = dataset.terms
     reference = stated(reference, "--reference") if reference and reference.strip() else None
     if not reference and needs_reference(dataset, adopt_only):
@@ -90,7 +90,7 @@ def accept(
     return Accepted(name=dataset.name, version=version, acceptance=acceptance, warnings=warnings)
 
 
-def _colleague(account: str | None) -> Account | None:
+def colleague_named(account: str | None) -> Account | None:
     """None for the owner, whether or not their account is named."""
     if account is None:
         return None

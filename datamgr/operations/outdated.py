@@ -104,6 +104,8 @@ def _answer(workspace: Workspace, dataset: Dataset, client: Client) -> Answer:
             status, latest, detail = "newer", last[0].partition("@")[2], f"The catalog has {last[0]}."
         elif not holding and status == "newer":
             status, detail = "current", f"Its files are there, and the catalog also has {last[0]}."
+    if dataset.recipe.journal:
+        news.unchecked.append("the journal was not asked")
     return Answer(
         name=dataset.name,
         version=dataset.recipe.version,

@@ -96,9 +96,7 @@ class _Target:
         typed = Path(os.path.abspath(dest))
         self._own = _identity(self._real)
         # By identity too, since a mount or another letter case gives one folder two real paths.
-        self._ancestors = {_identity(path) for path in (self._real, *self._real.parents, *typed.parents)} - {
-            None
-        }
+        self._above = {_identity(path) for path in (self._real, *self._real.parents, *typed.parents)} - {None}
         self.replaces_other_kind = False
         if signature and os.path.isfile(dest):
             with open(dest, "rb") as stream:
@@ -119,7 +117,7 @@ class _Target:
 
     def _relation(self, place: Path) -> str | None:
         if identity := _identity(place):
-            same, inside = identity == self._own, identity in self._ancestors
+            same, inside = identity == self._own, identity in self._above
         else:
             real = os.path.realpath(place)
             same, inside = str(self._real) == real, self._real.is_relative_to(real)
