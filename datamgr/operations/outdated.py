@@ -114,9 +114,7 @@ def _answer(workspace: Workspace, dataset: Dataset, client: Client) -> Answer:
         source=spec.id,
         held=holding is not None,
         detail=detail,
-        unchecked=[*news.unchecked, "the journal was not asked"]
-        if dataset.recipe.journal
-        else news.unchecked,
+        unchecked=news.unchecked,
         failure=failure,
     )
 

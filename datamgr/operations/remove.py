@@ -61,7 +61,7 @@ class Removal(Result):
         return not self.held and not self.items
 
 
-class _Derived(NamedTuple):
+class _BuiltTable(NamedTuple):
     dataset: Dataset
     build: Build
 
@@ -70,8 +70,8 @@ class _Derived(NamedTuple):
         return self.dataset.managed / self.build.path
 
 
-class _Tally:
-    """What deleting some names will really destroy."""
+class _DeletionCount:
+    """Counts what deleting some paths will destroy, and what will survive through a link."""
 
     def __init__(self) -> None:
         self.items: list[FilesToDelete] = []
@@ -124,28 +124,28 @@ def plan_removal(workspace: Workspace, name: str) -> Removal:
         raise UsageError(f"Several versions are held. Nothing was deleted. Name one: {', '.join(versions)}.")
     dataset = _find(workspace, name)
     workspace.require_within_reach(dataset)
-    ours, tally = _our_files(workspace, dataset), _Tally()
-    tally.add("data", dataset.managed, ours)
-    missing = tally.missing
+    ours, count = _our_files(workspace, dataset), _DeletionCount()
+    count.add("data", dataset.managed, ours)
+    missing = count.missing
     for derived in _built_from(workspace, dataset):
         what = f"table {derived.build.name} of {derived.dataset.name}, built from it"
-        tally.add(what, derived.file.parent, [derived.file.name])
+        count.add(what, derived.file.parent, [derived.file.name])
     for area, what in _WORKING_AREAS.items():
         folder = workspace.home.folder(area, dataset.ref)
         if folder.is_symlink():
-            tally.add(what, folder.parent, [folder.name])
+            count.add(what, folder.parent, [folder.name])
         else:
-            tally.add(what, folder, folders.walk(folder))
+            count.add(what, folder, folders.walk(folder))
     return Removal(
         name=dataset.name,
         version=dataset.recipe.version,
         held=dataset.holding is not None,
-        items=tally.items,
+        items=count.items,
         remains_in=dataset.holding.folder if dataset.holding else None,
         files_left=sum(path not in ours for path in folders.walk(dataset.managed)),
         folder=str(dataset.managed),
-        linked_away=tally.linked_away,
-        linked_to=tally.linked_to,
+        linked_away=count.linked_away,
+        linked_to=count.linked_to,
         missing=missing,
         derived=workspace.derived_from(dataset),
         scanned_for=bool(dataset.holding and (dataset.restricted or evaluation_parts(dataset.lineage))),
@@ -176,13 +176,12 @@ def remove(
     return plan.model_copy(update={"done": True})
 
 
-def _delete(workspace: Workspace, dataset: Dataset, derived: list[_Derived]) -> None:
+def _delete(workspace: Workspace, dataset: Dataset, derived: list[_BuiltTable]) -> None:
     """The record outlives the files, so that after a kill the same command finishes the job."""
     store, ours = workspace.store, _our_files(workspace, dataset)
     if dataset.holding:
-        store.holdings.put(
-            dataset.ref, dataset.holding.model_copy(update={"complete": False, "verified_at": None})
-        )
+        incomplete = dataset.holding.model_copy(update={"complete": False, "verified_at": None})
+        store.holdings.put(dataset.ref, incomplete)
     for one in derived:
         _delete_derived(workspace, one)
     for path in ours:
@@ -198,7 +197,7 @@ def _delete(workspace: Workspace, dataset: Dataset, derived: list[_Derived]) -> 
             os.rmdir(folder)
 
 
-def _delete_derived(workspace: Workspace, derived: _Derived) -> None:
+def _delete_derived(workspace: Workspace, derived: _BuiltTable) -> None:
     store, ref, path = workspace.store, derived.dataset.ref, derived.build.path
     with store.db.transaction():
         file, holding = store.files.get(ref, path), store.holdings.get(ref)
@@ -218,7 +217,7 @@ def _delete_derived(workspace: Workspace, derived: _Derived) -> None:
 
 
 def _close_record(
-    workspace: Workspace, dataset: Dataset, plan: Removal, derived: list[_Derived], reason: str | None
+    workspace: Workspace, dataset: Dataset, plan: Removal, derived: list[_BuiltTable], reason: str | None
 ) -> None:
     data = [(file.path, file.sha256) for file in workspace.store.files.of(dataset.ref) if file.role == "data"]
     content = [item for item in plan.items if item.what not in _WORKING_AREAS.values()]
@@ -250,17 +249,17 @@ def _close_record(
         workspace.log(events.Removed(**detail, in_place=bool(plan.remains_in)), dataset)
 
 
-def _built_from(workspace: Workspace, dataset: Dataset) -> Iterator[_Derived]:
+def _built_from(workspace: Workspace, dataset: Dataset) -> Iterator[_BuiltTable]:
     """By the recipes rather than the record, which a killed removal may already have dropped."""
-    tainted: set[str] = set()  # as another dataset's build would name them
+    affected: set[str] = set()  # as another dataset's build would name them
     for other in sorted(workspace.held(), key=lambda other: len(other.lineage)):
         if other.ref == dataset.ref or all(link.dataset != dataset.ref for link in other.lineage):
             continue
         for build in other.recipe.builds:
             inputs = [name if ":" in name else f"{other.name}:{name}" for name in build.inputs.values()]
-            if any(name in tainted or name.startswith(f"{dataset.name}:") for name in inputs):
-                tainted.add(f"{other.name}:{build.name}")
-                derived = _Derived(other, build)
+            if any(name in affected or name.startswith(f"{dataset.name}:") for name in inputs):
+                affected.add(f"{other.name}:{build.name}")
+                derived = _BuiltTable(other, build)
                 if derived.file.exists() or workspace.store.files.get(other.ref, build.path):
                     yield derived
 

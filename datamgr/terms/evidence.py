@@ -39,7 +39,7 @@ _MOST_ENTRIES = 1000
 
 
 def learn(store: Store, dataset: Dataset, shown: Iterable[Terms]) -> Dataset:
-    """Record those of these terms that ask more than what binds it already, and give it with them."""
+    """Record those of the terms `shown` that ask more than its lineage does. Returns the updated dataset."""
     new = binding.from_evidence(dataset, shown)
     for link in new:
         # Going on without them would give verdicts by the label alone.
@@ -58,11 +58,9 @@ def conflict(dataset: Dataset) -> str:
     label, *others = dict.fromkeys(link.terms.id for link in dataset.lineage)
     name = dataset.holding and dataset.holding.declared_licence
     claim = f"its source declares the licence {name!r}" if name else "its files name another licence"
-    which = (
-        f"{' and '.join([label, *others])} all apply, and the strictest decides"
-        if others
-        else f"{label} applies"
-    )
+    which = f"{label} applies"
+    if others:
+        which = f"{' and '.join([label, *others])} all apply, and the strictest decides"
     return f"{claim}, which conflicts with its label {label}. Here {which}."
 
 
@@ -96,13 +94,14 @@ def declared(catalog: Catalog, dataset: Dataset, text: str | None) -> Iterator[T
         yield from map(catalog.terms_for, tiers)
         return
     label = dataset.lineage[0].terms
-    for name in [text] if text and spdx_id(text) != text else filter(None, text.split(", ")):
+    names = [text] if text and spdx_id(text) != text else text.split(", ")
+    for name in filter(None, names):
         name = (spdx_id(name) or name).lower()
         if family := _CC_ID.fullmatch(name):  # its other versions have the same three limits
             name = f"cc-by{family[1].replace(' ', '-')}-4.0"
         if terms := catalog.terms.get(name):
             yield terms
-        # Terms that we or the user drew up were drawn up with the licence in hand.
+        # A shipped recipe, or terms that the user wrote, already took this licence into account.
         elif not (dataset.shipped or _PERMISSIVE.match(name)) and label.id.lower() in shipped_catalog().terms:
             yield catalog.terms_for(UNSTATED)
 
@@ -111,10 +110,11 @@ def in_files(
     catalog: Catalog, dataset: Dataset, places: Iterable[str], folder: str | None, unpack: bool = False
 ) -> Iterator[Terms]:
     """By the licence files among `places` or packed in them, and by the project that `folder` lies in."""
-    homes = _homes(folder)
-    yield from _of_shipped_projects(catalog, dataset, homes)
+    real_places = _real_places(folder)
+    if not dataset.shipped:
+        yield from _of_shipped_projects(catalog, real_places)
     beside = [os.path.join(folder, _LICENCE)] if folder else []  # a single file that was recorded
-    above = [str(up / _LICENCE) for home in homes for up in home.parents if _is_project(up)]
+    above = [str(up / _LICENCE) for real in real_places for up in real.parents if _is_project(up)]
     for place in dict.fromkeys([*places, *beside, *above]):
         for text in licence_texts(place, unpack and not dataset.shipped):
             yield from named_in(catalog, dataset, text)
@@ -122,8 +122,10 @@ def in_files(
 
 def stray_licence(catalog: Catalog, dataset: Dataset, folder: str | None) -> str | None:
     """Only a warning: a licence in a folder of downloads is not that of all below it."""
-    for place in (up / _LICENCE for home in _homes(folder) for up in home.parents):
-        for text in () if is_restricted(dataset.lineage) else licence_texts(str(place), unpack=False):
+    if is_restricted(dataset.lineage):
+        return None
+    for place in (up / _LICENCE for real in _real_places(folder) for up in real.parents):
+        for text in licence_texts(str(place), unpack=False):
             if tier := next((t.id for t in named_in(catalog, dataset, text) if t.needs_acceptance), None):
                 return (
                     f"it lies below {place}, which is {tier}, and is held under its own label alone. If it "
@@ -143,15 +145,17 @@ def named_in(catalog: Catalog, dataset: Dataset, text: str) -> Iterator[Terms]:
     lines = [_BEFORE_TITLE.sub("", " ".join(line.split())) for line in text.splitlines()]
     for tier in filter(None, [_PHYSIONET_TITLE.search(opening), *map(_PHYSIONET_TITLE.match, lines)]):
         yield catalog.terms_for(PHYSIONET_TIERS[tier[1]])
+    if dataset.shipped:
+        return
     titles = [_CC_TITLE.search(opening), _CC_SHORT.search(opening), *map(_CC_TITLE.match, lines)]
-    for cc in () if dataset.shipped else filter(None, titles):
+    for cc in filter(None, titles):
         limits = (("commercial", "nc"), ("deriv", "nd"), ("alike", "sa"))
         name = "".join(f"-{short}" for word, short in limits if word in cc[1] or short in cc[1])
         yield from declared(catalog, dataset, f"cc-by{name}")
 
 
-def _homes(folder: str | None) -> list[Path]:
-    """Where it really is, and where the links at its top lead."""
+def _real_places(folder: str | None) -> list[Path]:
+    """The folder's real path, and where the links at its top lead."""
     if not folder:
         return []
     links = []
@@ -162,9 +166,9 @@ def _homes(folder: str | None) -> list[Path]:
     return [Path(os.path.realpath(folder)), *targets.values()]
 
 
-def _of_shipped_projects(catalog: Catalog, dataset: Dataset, homes: list[Path]) -> Iterator[Terms]:
+def _of_shipped_projects(catalog: Catalog, real_places: list[Path]) -> Iterator[Terms]:
     """wget brings no licence with a part of a project, but its folders spell the address."""
-    slugs = {found[1] for home in homes if (found := _WGET_FOLDER.search(home.as_posix()))}
-    for recipe in shipped_catalog().recipes.values() if slugs and not dataset.shipped else ():
+    slugs = {found[1] for real in real_places if (found := _WGET_FOLDER.search(real.as_posix()))}
+    for recipe in shipped_catalog().recipes.values():
         if (project := recipe.official.checksum_list) and project.project in slugs:
             yield catalog.terms_for(recipe.terms)

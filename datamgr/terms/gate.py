@@ -203,9 +203,8 @@ def require_permitted(
 def _refusal(dataset: Dataset, answer: Decision, part: Part | None = None) -> RefusedError:
     # A refusal is logged word for word, and a table's name could be a patient's.
     table = f", table {part.table}" if part and part.table and not dataset.names_are_sensitive else ""
-    return RefusedError(
-        f"{dataset.name}{table}: {answer.use} is {answer.verdict}. {' '.join(answer.reasons)}"
-    )
+    reasons = " ".join(answer.reasons)
+    return RefusedError(f"{dataset.name}{table}: {answer.use} is {answer.verdict}. {reasons}")
 
 
 def require_usable(workspace: Context, datasets: Sequence[Dataset], action: str) -> None:

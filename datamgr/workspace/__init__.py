@@ -16,12 +16,7 @@ from datamgr.catalog.config import read_config
 from datamgr.catalog.lineage import Link
 from datamgr.catalog.recipe import Recipe
 from datamgr.dataset import Dataset
-from datamgr.errors import (
-    CancelledError,
-    DatamgrError,
-    UsageError,
-    disk_failure,
-)
+from datamgr.errors import CancelledError, DatamgrError, UsageError, disk_failure
 from datamgr.migrations import deletions, upgrade_home
 from datamgr.progress import Progress
 from datamgr.store.events import KINDS, Event
@@ -54,7 +49,7 @@ class Workspace:
         self.vault = Vault(self.home, self.config.policy.allow_key_file, None, ask_passphrase, notify)
         self.store = Store(self.vault)
         self._upgraded = False
-        self._doubts: set[str] = set()  # each is told once
+        self._warned: set[str] = set()  # each warning is given once
         self._twins: tuple[object, Twins] | None = None
 
     def __enter__(self) -> Self:
@@ -82,7 +77,7 @@ class Workspace:
     def catalog(self) -> Catalog:
         named = [self.home.root / os.path.expanduser(folder) for folder in self.config.catalogs]
         for folder in named:
-            # Passing over it would drop whatever it tightens.
+            # Skipping it would lose whatever terms it tightens.
             if not os.path.isdir(folder):
                 raise UsageError(f"{self.home.config}: `catalogs` names {folder}, which is not a folder.")
         return load_catalog([*named, self.home.catalog])
@@ -97,9 +92,9 @@ class Workspace:
         refs = self.store.holdings.datasets()
         held, known = self.versions(name, refs)
         candidates = held if held and not (newest and known) else known
-        if (doubt := unordered(candidates)) and doubt not in self._doubts:
-            self._doubts.add(doubt)
-            self.vault.notify(f"Warning: {doubt}")
+        if (warning := unordered(candidates)) and warning not in self._warned:
+            self._warned.add(warning)
+            self.vault.notify(f"Warning: {warning}")
         if held and candidates is held:
             name = held[-1]
         elif known and self.catalog.yielded:
@@ -108,12 +103,14 @@ class Workspace:
         holding = self.store.holdings.get(name) if held else None
         if holding and name not in self.catalog.recipes:
             self.catalog.raise_problem(holding.dataset, ("recipes",))
-            return self._orphan(holding)
+            return self._as_recorded(holding)
         try:
-            return self._described(self.catalog.recipe(name), self.store.holdings.get, self._versioned(refs))
+            return self._from_catalog(
+                self.catalog.recipe(name), self.store.holdings.get, self._versioned_names(refs)
+            )
         except UsageError:
             if holding and holding.made:  # a model outlives the recipes of its data
-                return self._orphan(holding)
+                return self._as_recorded(holding)
             raise
 
     def versions(self, name: str, held_refs: Iterable[str]) -> tuple[list[str], list[str]]:
@@ -136,12 +133,12 @@ class Workspace:
     def _held(self) -> list[Dataset]:
         catalog = self.catalog  # first, so that reading a holding reuses the validators that it builds
         holdings = {holding.dataset: holding for holding in self.store.holdings.all()}
-        datasets, versioned = [], self._versioned(holdings)
+        datasets, versioned = [], self._versioned_names(holdings)
         for ref, holding in sorted(holdings.items()):
             try:
-                datasets.append(self._described(catalog.recipe(ref), holdings.get, versioned))
+                datasets.append(self._from_catalog(catalog.recipe(ref), holdings.get, versioned))
             except UsageError:
-                datasets.append(self._orphan(holding))
+                datasets.append(self._as_recorded(holding))
         return datasets
 
     def everything(self) -> tuple[list[Dataset], list[str]]:
@@ -149,18 +146,18 @@ class Workspace:
         datasets = self.held()
         holdings = {dataset.ref: dataset.holding for dataset in datasets}
         problems = [problem.message for problem in self.catalog.problems]
-        versioned = self._versioned(holdings)
+        versioned = self._versioned_names(holdings)
         for ref, recipe in sorted(self.catalog.recipes.items()):
             try:
-                dataset = self._described(recipe, holdings.get, versioned)
+                dataset = self._from_catalog(recipe, holdings.get, versioned)
+                if ref not in holdings:
+                    datasets.append(dataset)
             except UsageError as error:
                 problems.append(str(error))
-            else:
-                datasets += [] if ref in holdings else [dataset]
         return datasets, problems
 
     def derived_from(self, dataset: Dataset) -> list[str]:
-        """What is held that was made from it, at any remove."""
+        """What is held that was made from it, directly or not."""
         return [
             holding.dataset
             for holding in self.store.holdings.all()
@@ -238,28 +235,27 @@ class Workspace:
     def _lineage_of(self, ref: str) -> list[Link]:
         """Even if its recipe is broken."""
         try:
-            return self._described(self.catalog.recipe(ref), self.store.holdings.get).lineage
+            return self._from_catalog(self.catalog.recipe(ref), self.store.holdings.get).lineage
         except UsageError:
             holding = self.store.holdings.get(ref)
-            return self._orphan(holding).lineage if holding else []
+            return self._as_recorded(holding).lineage if holding else []
 
-    def _versioned(self, held: Iterable[str]) -> set[str]:
+    def _versioned_names(self, held: Iterable[str]) -> set[str]:
         """The names of which more than one version is held or in the catalog."""
         names = Counter(ref.partition("@")[0] for ref in {*self.catalog.recipes, *held})
         return {name for name, versions in names.items() if versions > 1}
 
-    def _described(
+    def _from_catalog(
         self, recipe: Recipe, holding_of: Callable[[str], Holding | None], versioned: Container[str] = ()
     ) -> Dataset:
         lineage = binding.of_copy(self.catalog, recipe, holding_of, self.store.evidence.all)
         holding = holding_of(recipe.ref)
         folder = self.home.folder("data", recipe.ref)
-        several = recipe.name in versioned
-        return Dataset(
-            recipe, self.catalog.pins_for(recipe), lineage, holding, folder, self.twins_of, several
-        )
+        pins = self.catalog.pins_for(recipe)
+        return Dataset(recipe, pins, lineage, holding, folder, self.twins_of, recipe.name in versioned)
 
-    def _orphan(self, holding: Holding) -> Dataset:
+    def _as_recorded(self, holding: Holding) -> Dataset:
+        """For a copy whose recipe is gone or broken."""
         lineage = [binding.with_current_terms(self.catalog, link) for link in holding.lineage]
         folder = self.home.folder("data", holding.dataset)
         pins = self.catalog.pins_for(holding.recipe)

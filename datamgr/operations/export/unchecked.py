@@ -6,7 +6,7 @@ from datamgr.catalog.base import Result
 from datamgr.dataset import Dataset
 from datamgr.scanning.report import ScanReport
 from datamgr.store.holdings import Deletion
-from datamgr.words import counted
+from datamgr.words import counted, first_lines
 from datamgr.workspace import Workspace
 from datamgr.workspace.listing import listing_digest
 
@@ -38,35 +38,31 @@ class NotChecked(Result):
         return list(dict.fromkeys(one.path for one in self.unread))
 
     def warnings(self) -> list[str]:
-        said = []
+        lines = []
         if self.unread:
             files = counted(len(self.unread_files), "file")
-            said.append(
+            lines.append(
                 f"{files} could be checked for restricted content by hash only, or read only in part."
             )
-        for one in self.unread[:_MOST_NAMED]:
-            said.append(
-                f"not read in full: {' > '.join(filter(None, [one.path, one.member]))}: {one.reason}."
-            )
-        if len(self.unread) > _MOST_NAMED:
-            said.append(
-                f"not read in full: {len(self.unread) - _MOST_NAMED:,} more, which provenance.json lists."
-            )
+        unread = [f"{' > '.join(filter(None, [one.path, one.member]))}: {one.reason}" for one in self.unread]
+        lines += [
+            f"not read in full: {line}." for line in first_lines(unread, _MOST_NAMED, "provenance.json")
+        ]
         if self.not_indexed:
-            said.append(
+            lines.append(
                 f"it was checked for only part of {', '.join(self.not_indexed)}. `datamgr index` says why."
             )
         if self.removed:
-            said.append(
+            lines.append(
                 f"it was not checked for the text of {', '.join(self.removed)}: "
                 "restricted data that was removed can no longer be looked for."
             )
-        said += [
+        lines += [
             f"{one.path} matches {counted(one.records, 'record')} of {', '.join(one.datasets)}, and passed "
             f"by an allowance for a false alarm: {one.reason}"
             for one in self.allowances
         ]
-        return said
+        return lines
 
 
 NOTHING = NotChecked(unread=[], not_indexed=[], removed=[], allowances=[])
@@ -110,10 +106,6 @@ def _is_accounted_for(workspace: Workspace, dataset: Dataset, report: ScanReport
     covered = any(link.dataset == gone.dataset for link in dataset.binding)
     if not workspace.store.holdings.get(gone.dataset):
         return covered
-    data = [
-        (file.path, file.sha256) for file in workspace.store.files.of(gone.dataset) if file.role == "data"
-    ]
-    return (covered or gone.dataset in report.datasets) and gone.listing_sha256 in (
-        None,
-        listing_digest(data),
-    )
+    files = workspace.store.files.of(gone.dataset)
+    listing = listing_digest((file.path, file.sha256) for file in files if file.role == "data")
+    return (covered or gone.dataset in report.datasets) and gone.listing_sha256 in (None, listing)
