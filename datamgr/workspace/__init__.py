@@ -106,7 +106,7 @@ class Workspace:
             return self._as_recorded(holding)
         try:
             return self._from_catalog(
-                self.catalog.recipe(name), self.store.holdings.get, self._versioned_names(refs)
+                self.catalog.recipe(name), self.store.holdings.get, self._versioned(refs)
             )
         except UsageError:
             if holding and holding.made:  # a model outlives the recipes of its data
@@ -133,7 +133,7 @@ class Workspace:
     def _held(self) -> list[Dataset]:
         catalog = self.catalog  # first, so that reading a holding reuses the validators that it builds
         holdings = {holding.dataset: holding for holding in self.store.holdings.all()}
-        datasets, versioned = [], self._versioned_names(holdings)
+        datasets, versioned = [], self._versioned(holdings)
         for ref, holding in sorted(holdings.items()):
             try:
                 datasets.append(self._from_catalog(catalog.recipe(ref), holdings.get, versioned))
@@ -146,7 +146,7 @@ class Workspace:
         datasets = self.held()
         holdings = {dataset.ref: dataset.holding for dataset in datasets}
         problems = [problem.message for problem in self.catalog.problems]
-        versioned = self._versioned_names(holdings)
+        versioned = self._versioned(holdings)
         for ref, recipe in sorted(self.catalog.recipes.items()):
             try:
                 dataset = self._from_catalog(recipe, holdings.get, versioned)
@@ -240,7 +240,7 @@ class Workspace:
             holding = self.store.holdings.get(ref)
             return self._as_recorded(holding).lineage if holding else []
 
-    def _versioned_names(self, held: Iterable[str]) -> set[str]:
+    def _versioned(self, held: Iterable[str]) -> set[str]:
         """The names of which more than one version is held or in the catalog."""
         names = Counter(ref.partition("@")[0] for ref in {*self.catalog.recipes, *held})
         return {name for name, versions in names.items() if versions > 1}

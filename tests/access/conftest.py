@@ -5,7 +5,6 @@ import secrets
 import shutil
 import subprocess
 import sys
-import sysconfig
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -49,7 +48,7 @@ class Colleague(User):
         # The tests' own Python often lies in root's home.
         pythons = (sys.executable, f"/usr/bin/python3.{sys.version_info.minor}")
         self.python = next((p for p in pythons if account.call("test", "-x", p).returncode == 0), None)
-        places = [str(Path(datamgr.__file__).parents[1]), sysconfig.get_path("purelib")]
+        places = [str(Path(package.__file__).parents[1]) for package in (datamgr, pytest)]
         self.env |= {"HOME": str(folder), "LOGNAME": account.name, "PYTHONPATH": os.pathsep.join(places)}
         if not self.python or any(account.call("test", "-r", place).returncode for place in places):
             pytest.skip("another account cannot read this installation of datamgr")
