@@ -1,5 +1,6 @@
 """Tell from a file's first bytes that something other than the data arrived."""
 
+import io
 import re
 from pathlib import Path
 
@@ -31,7 +32,7 @@ def check_arrival(file: Path | str, name: str) -> str | None:
     """A phrase for what arrived in place of `name`, or None if nothing looks wrong."""
     if is_side_file(name):
         return None
-    with open(file, "rb", buffering=0) as stream:
+    with io.FileIO(file) as stream:
         found = describe(stream.read(HEAD), name)
         return None if found and by_suffix(name) is ZIP and is_last_of_split(stream) else found
 

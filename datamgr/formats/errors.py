@@ -4,6 +4,7 @@ A library's own message may quote the content, so none is passed on, even as a c
 """
 
 from datamgr.errors import CheckFailedError
+from datamgr.formats import limits
 
 
 class FormatError(CheckFailedError):
@@ -45,4 +46,10 @@ def damaged(name: str, kind: str) -> FormatError:
 def past_limit(name: str, excess: str) -> UnsafeError:
     return UnsafeError(
         f"{name} was refused: {excess}, which is past the limit. Check that it is the file you expect."
+    )
+
+
+def bomb(name: str) -> UnsafeError:
+    return past_limit(
+        name, f"like a decompression bomb, it unpacks to over {limits.MOST_GROWTH} times its size"
     )

@@ -15,10 +15,14 @@ class Format(NamedTuple):
     what: str  # in a message
     suffixes: tuple[str, ...] = ()
     magic: bytes = rb"(?!)"  # a pattern for the first bytes
-    # "rows": a module with `read`. "compression": opens a stream. "archive": gives a stream's members.
     role: Literal["rows", "compression", "archive"] | None = None
-    code: str = ""  # named, not imported, since most of it is slow to load. ~ is the readers' folder
+    # A reader's module (~ is their folder) or a compression's `open`. Named, because importing it is slow.
+    code: str = ""
     text: Literal["all", "strings"] | None = None  # how much of it can be read with no reader
+
+    @property
+    def holds_files(self) -> bool:
+        return self.role in ("compression", "archive")
 
     def load(self) -> Any:
         return _resolve(self.code)
@@ -29,12 +33,11 @@ def _resolve(code: str) -> Any:
     return resolve_name(code.replace("~", "datamgr.formats.readers."))
 
 
-_ARCHIVES = "datamgr.formats.archives"
 _ZIP = rb"PK(\x03\x04|\x05\x06|\x07\x08)"
-_TAR = rb"(?=.{,256}\0).{257}ustar"
+_TAR = rb"(?=.{257}ustar).{,256}\0"
 _ZSTD = rb"\x28\xb5\x2f\xfd|\x50\x2a\x4d\x18"  # the second as pzstd begins
 _IMAGE = rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|II[*+]\0|MM\0[*+]|RIFF.{4}WEBP"
-_MEDICAL_IMAGE = rb"(?=.{,127}\0).{128}DICM|.{344}n\+1\0"  # DICOM and NIfTI
+_MEDICAL_IMAGE = rb"(?=.{128}DICM).{,127}\0|.{344}n\+1\0"  # DICOM and NIfTI
 _OPEN_ZSTD = f"{'compression' if sys.version_info >= (3, 14) else 'backports'}.zstd:open"
 
 # Of two that begin alike, the first is taken.
@@ -45,8 +48,8 @@ FORMATS = (
     ),
     Format("xz", "xz data", (".xz", ".txz"), rb"\xfd7zXZ\0", "compression", "lzma:open"),
     Format("zstd", "Zstandard data", (".zst", ".zstd", ".tzst"), _ZSTD, "compression", _OPEN_ZSTD),
-    TAR := Format("tar", "a tar archive", (".tar",), _TAR, "archive", f"{_ARCHIVES}.tars:tar_members"),
-    ZIP := Format("zip", "a zip archive", (".zip",), _ZIP, "archive", f"{_ARCHIVES}.zips:zip_members"),
+    TAR := Format("tar", "a tar archive", (".tar",), _TAR, "archive"),
+    ZIP := Format("zip", "a zip archive", (".zip",), _ZIP, "archive"),
     Format("csv", "CSV", (".csv",), role="rows", code="~csv_blocks", text="all"),
     Format("tsv", "TSV", (".tsv",), role="rows", code="~csv_blocks", text="all"),
     Format("json", "a JSON document", (".json",), rb'\{"', "rows", "~json_rows", "all"),
@@ -96,11 +99,12 @@ _MAGIC = re.compile(
 )
 
 
-@lru_cache(maxsize=16)  # one file's name is asked about a dozen times in a row
+@lru_cache(maxsize=16)
 def suffix(name: str) -> str:
     return posixpath.splitext(name)[1].lower()
 
 
+@lru_cache(maxsize=16)  # one file's name is asked about a dozen times in a row
 def by_suffix(name: str) -> Format | None:
     return _BY_SUFFIX.get(suffix(name))
 
@@ -125,6 +129,7 @@ def format_of(name: str) -> str | None:
     return known.name.lower() if known and known.role == "rows" else None
 
 
+@lru_cache(maxsize=16)
 def is_archive(name: str) -> bool:
     return by_suffix(name) is ZIP or by_suffix(unpacked_name(name)) is TAR
 

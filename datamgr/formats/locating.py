@@ -45,7 +45,7 @@ class File:
             if found is TAR or (found and found.role == "compression") or by_suffix(self.name) is TAR:
                 if not found or found.text:
                     refuse_impostor(head, "archive.tar", self.name)
-                self._archive = Tar(self.source(PLAIN_LAYOUT).open_unpacked, self.name)
+                self._archive = Tar(partial(self.source(PLAIN_LAYOUT).open, check_format=False), self.name)
             else:
                 try:
                     self._archive = Zip(stream, self.name)
@@ -151,12 +151,12 @@ def _find_members(archive: Archive, layout: Layout) -> list[str]:
         found = [wanted] if wanted in archive.sizes else find_path(wanted, paths)
         with suppress(UnicodeError):  # as the first release garbled a name that lacks the UTF-8 flag
             found = found or find_path(wanted.encode("cp437").decode(), paths)
-        odd = find_path(wanted, list(archive.passed_over))
-        if twice := [path for path in odd if archive.passed_over[path] == "is there twice"] or (
+        odd = find_path(wanted, list(archive.skipped))
+        if twice := [path for path in odd if archive.skipped[path] == "is there twice"] or (
             not found and odd
         ):
             raise NotFoundError(
-                f"{archive.name}: its member {twice[0][:200]!r} {archive.passed_over[twice[0]]}, so it is "
+                f"{archive.name}: its member {twice[0][:200]!r} {archive.skipped[twice[0]]}, so it is "
                 "not read. Unpack the archive yourself and use that folder."
             )
         if found and spans(wanted, found):

@@ -5,11 +5,13 @@ import io
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from functools import cache
 from typing import IO, NamedTuple
 
 from datamgr.catalog.tables import Layout
 from datamgr.errors import UsageError
 from datamgr.formats import archives, arrival, limits
+from datamgr.formats.archives.streams import starts_like_bomb
 from datamgr.formats.errors import FormatError, PointerError, cut_short
 from datamgr.formats.known import GZIP, POINTER, TAR, ZIP, Format, by_magic, by_suffix, format_of
 
@@ -49,60 +51,61 @@ class Source:
     @property
     def encoding(self) -> str:
         try:
-            "".encode(self.layout.encoding)
+            return _codec(self.layout.encoding)
         except (LookupError, ValueError):
             raise UsageError(
                 f"{self.name}: `encoding` is {self.layout.encoding!r}, which is no known text encoding. "
                 "Use a name such as utf-8, utf-16, cp1252 or gb18030."
             ) from None
-        codec = codecs.lookup(self.layout.encoding).name
-        return "utf-8-sig" if codec == "utf-8" else codec
 
     @contextmanager
-    def open(self, on_read: Callable[[int], None] | None = None) -> Iterator[io.BufferedReader]:
+    def open(
+        self, on_read: Callable[[int], None] | None = None, *, check_format: bool = True
+    ) -> Iterator[io.BufferedReader]:
         """The unpacked bytes, if they can be this format. `on_read` is told of each part of `size`."""
         if self._whole is not None:
             if on_read:
                 on_read(self.size)
             yield io.BufferedReader(io.BytesIO(self._whole), archives.BUFFER)
             return
-        with self.open_unpacked(on_read) as stream:
-            head, form = stream.peek(), self.format
-            refuse_impostor(head, f"table.{form}", self.name)
-            if form not in ("", "xlsx", "xls") and head.startswith(b"PK") and by_magic(head) is ZIP:
-                raise FormatError(
-                    f"{self.name} is a zip or a workbook, not text. In the recipe's table, name the file "
-                    'inside it, as member = "*.csv" does, or set format = "xlsx".'
-                )
-            if form and head[257:262] == b"ustar" and by_magic(head) is TAR:
-                raise FormatError(
-                    f"{self.name} is a tar archive, whatever its name says. In the recipe's table, name the "
-                    'file inside it, as member = "*.csv" does.'
-                )
-            if form != "lines" and head.removeprefix(codecs.BOM_UTF8).startswith(b"```"):
-                raise FormatError(f"{self.name} is wrapped in a Markdown code fence. Remove the ``` lines.")
-            # What is unpacked cannot seek, and its length may be the packed one by chance.
-            if len(head) == self.size < archives.BUFFER and stream.seekable():
-                self._whole = head
-            yield stream
-
-    @contextmanager
-    def open_unpacked(self, on_read: Callable[[int], None] | None = None) -> Iterator[io.BufferedReader]:
         with self.open_stored() as stream:
             head = stream.peek()
             if on_read:
                 stream = archives.stream_of(stream.read, lambda data: on_read(len(data)))
-            if (packing := by_magic(head)) and packing.role == "compression":
-                self._refuse_bomb(packing, head)
-                stream = archives.decompress(stream, packing, self.name)
+            if (found := by_magic(head)) and found.role == "compression":
+                self._refuse_bomb(found, head)
+                stream = archives.decompress(stream, found, self.name)
+                head = stream.peek()
+                found = by_magic(head)
             elif (named := by_suffix(self.path)) and named.role == "compression":
                 refuse_impostor(head, self.path, self.name)
+            if check_format:
+                self._check_format(head, found)
+                # What is unpacked cannot seek, and its length may be the packed one by chance.
+                if len(head) == self.size < archives.BUFFER and stream.seekable():
+                    self._whole = head
             yield stream
+
+    def _check_format(self, head: bytes, found: Format | None) -> None:
+        expected = self.format
+        refuse_impostor(head, f"table.{expected}", self.name)
+        if found is ZIP and expected not in ("", "xlsx", "xls"):
+            raise FormatError(
+                f"{self.name} is a zip or a workbook, not text. In the recipe's table, name the file "
+                'inside it, as member = "*.csv" does, or set format = "xlsx".'
+            )
+        if found is TAR and expected:
+            raise FormatError(
+                f"{self.name} is a tar archive, whatever its name says. In the recipe's table, name the "
+                'file inside it, as member = "*.csv" does.'
+            )
+        if expected != "lines" and head.startswith((b"```", codecs.BOM_UTF8 + b"```")):
+            raise FormatError(f"{self.name} is wrapped in a Markdown code fence. Remove the ``` lines.")
 
     def _refuse_bomb(self, packing: Format, head: bytes) -> None:
         """Unpacking it once is quick, where a parser would take minutes to reach the limit."""
         small = self.size * limits.MOST_GROWTH <= limits.ANY_FILE_MAY_GROW_TO
-        if not self._tried and (archives.starts_like_bomb(head) if packing is GZIP else small):
+        if not self._tried and (starts_like_bomb(head) if packing is GZIP else small):
             with self.open_stored() as stored:
                 trial = archives.decompress(stored, packing, self.name)
                 while trial.read(limits.MIB):
@@ -127,6 +130,13 @@ class Source:
     def open_seekable(self) -> Iterator[IO[bytes]]:
         with self.open() as stream:
             yield stream if stream.seekable() else archives.in_memory(stream, self.name)
+
+
+@cache
+def _codec(encoding: str) -> str:
+    "".encode(encoding)  # refuses a codec that is not for text, such as zip
+    codec = codecs.lookup(encoding).name
+    return "utf-8-sig" if codec == "utf-8" else codec
 
 
 def refuse_impostor(head: bytes, expected: str, name: str) -> None:

@@ -26,7 +26,7 @@ def repack(sent: Path, into: Path, top: str | None = None) -> bool:
         for path in sorted(archive.members, key=str.encode):
             entry = zipfile.ZipInfo(f"{top}/{_within_top(path)}" if top else path)
             entry.create_system, entry.external_attr = _UNIX, 0o100644 << 16
-            entry.file_size = archive.members[path].file_size
+            entry.file_size = archive.sizes[path]
             try:
                 with archive.open(path) as member, stable.open(entry, "w") as copy:
                     shutil.copyfileobj(member, copy)

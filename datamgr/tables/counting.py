@@ -35,16 +35,11 @@ def missing_columns(shape: Shape, layout: Layout) -> list[str]:
 
 class Count:
     def __init__(
-        self,
-        layout: Layout,
-        files: int = 1,
-        progress: Progress | None = None,
-        *,
-        with_columns: bool = False,
+        self, layout: Layout, files: int = 1, progress: Progress | None = None, *, with_columns: bool = False
     ) -> None:
         """`files` is how many the table has."""
         self._layout, self._files, self._progress = layout, files, progress or Progress()
-        self._with_columns = with_columns or bool(layout.columns)
+        self._with_columns = with_columns
         self._rows = self._blank = self._unfiltered = self._sources = self._lacking = 0
         self._columns: Row = {}
         self._headers: set[frozenset[str]] = set()
@@ -133,8 +128,11 @@ class Count:
         elif hasattr(reader, "measure"):
             rows, blank, declared = reader.measure(source, self._progress)
             self._rows, self._blank = self._rows + rows, self._blank + blank
-        elif not self._with_columns and hasattr(reader, "count") and (counted := reader.count(source)):
-            self._rows, self._blank = self._rows + counted[0], self._blank + counted[1]
+        elif hasattr(reader, "filled_rows") and not (self._with_columns or layout.columns):
+            for is_filled in reader.filled_rows(source):
+                self._progress.raise_if_cancelled()
+                self._rows += is_filled
+                self._blank += not is_filled
         else:
             seen, self._columns = self._columns, {}
             try:

@@ -32,7 +32,7 @@ def check_file(file: File) -> dict[str, str]:
         archive = file.archive()
         if isinstance(archive, Zip):
             _refuse_pointers(archive)
-        return archive.passed_over
+        return archive.skipped
     if known.role == "rows" and hasattr(known.load(), "check"):
         known.load().check(file.source(PLAIN_LAYOUT))
     return {}
@@ -40,7 +40,7 @@ def check_file(file: File) -> dict[str, str]:
 
 def _refuse_pointers(archive: Zip) -> None:
     for path, size in archive.sizes.items():
-        if size <= _LARGEST_POINTER and archive.can_read(path):
+        if size <= _LARGEST_POINTER and archive.members[path].open:
             with archive.open(path) as stream:
                 head = stream.read()
             if by_magic(head) is POINTER:

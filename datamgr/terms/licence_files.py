@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from datamgr.catalog.paperwork import might_state_licence
-from datamgr.formats.archives import decompress, in_memory, stream_of
+from datamgr.formats import FormatError
+from datamgr.formats.archives import decompress, members_of
 from datamgr.formats.known import ZIP, by_magic, by_suffix, is_archive, unpacked_name
 
 _LONGEST = 64 << 10
@@ -25,17 +26,16 @@ def licence_texts(place: str, unpack: bool) -> Iterator[str]:
 
 
 def _texts(stream: io.BufferedReader, name: str, depth: int) -> Iterator[str]:
-    # Each library has errors of its own. What cannot be read is told by the checks that hash and scan it.
-    with suppress(Exception):
+    with suppress(FormatError):  # what cannot be read is reported by the checks that hash and scan it
         known = by_magic(stream.peek())
         if known and known.role == "compression" and unpacked_name(name) != name:
             yield from _texts(decompress(stream, known, name), unpacked_name(name), depth)
-        elif known and known.role == "archive":
-            whole = in_memory(stream, name) if known is ZIP and not stream.seekable() else stream
-            for member in known.load()(whole) if depth else ():
-                if member.open and (may_hold_licence if depth > 1 else might_state_licence)(member.path):
-                    with suppress(Exception), member.open() as inner:
-                        yield from _texts(stream_of(inner.read), member.path, depth - 1)
+        elif known and known.role == "archive" and depth:
+            is_wanted = may_hold_licence if depth > 1 else might_state_licence
+            for member in members_of(stream, name, known):
+                if member.open and is_wanted(member.path):
+                    with suppress(FormatError, OSError):
+                        yield from _texts(member.open(), member.path, depth - 1)
         elif not is_archive(name):
             # The titles are ASCII, so this reads UTF-16 too.
             yield stream.read(_LONGEST).replace(b"\0", b"").decode("ascii", "ignore")

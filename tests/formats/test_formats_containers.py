@@ -1,3 +1,8 @@
+import gc
+import tarfile
+from itertools import islice
+from datamgr.formats.archives import members_of
+from datamgr.formats.known import TAR
 import datetime
 import gzip
 import io
@@ -227,3 +232,32 @@ def test_importing_loads_no_heavy_library():
     code = "import sys, datamgr.formats; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert not {"pyarrow", "numpy", "lxml", "python_calamine", "isal"} & set(loaded.split())
+
+
+def test_tarfile_is_kept_from_holding_every_header():
+    """This leans on `TarFile.members`, which is not documented."""
+    stream = io.BufferedReader(io.BytesIO(tar_of({f"{n}.txt": b"x" for n in range(300)})))
+    for member in members_of(stream, "t.tar", TAR):
+        if member.path == "299.txt":
+            gc.collect()
+            held = sum(isinstance(one, tarfile.TarInfo) for one in gc.get_objects())
+    assert held < 100
+
+
+def test_a_tar_is_walked_past_a_damaged_header_and_then_called_damaged():
+    data = bytearray(tar_of({"a": b"1", "b": b"\0\0\0two", "c": b"3"}))
+    data[1024 + 148 : 1024 + 152] = b"9999"  # the checksum of b's header
+    members = members_of(io.BufferedReader(io.BytesIO(data)), "t.tar", TAR)
+    assert [(one.path, one.open().read()) for one in islice(members, 2)] == [("a", b"1"), ("c", b"3")]
+    with pytest.raises(formats.FormatError, match="damaged"):
+        next(members)
+
+
+def tar_of(files):
+    data = io.BytesIO()
+    with tarfile.open(fileobj=data, mode="w") as archive:
+        for name, content in files.items():
+            entry = tarfile.TarInfo(name)
+            entry.size = len(content)
+            archive.addfile(entry, io.BytesIO(content))
+    return data.getvalue()

@@ -1,3 +1,4 @@
+from datamgr.tables.counting import Count
 import io
 import json
 from unittest.mock import patch
@@ -172,3 +173,25 @@ def test_entities_are_refused(rows_of, tmp_path, text):
 def test_an_undefined_entity_does_not_end_the_rows_in_silence(rows_of):
     with pytest.raises(formats.FormatError, match="line 2"):
         rows_of("t.xml", "<r><a>1</a>\n<a>&nbsp;</a><a>3</a></r>")
+
+
+@pytest.mark.parametrize("chunk", [7, 32 << 10])
+def test_xml_rows_are_whole_wherever_the_chunks_end(tmp_path, chunk):
+    file = tmp_path / "t.xml"
+    file.write_text("<r><x/>" + "<g><y>no</y><q><a>1</a><b>2</b><a>3</a></q><q/><q n='1'/></g>" * 9 + "</r>")
+    layout = Layout(row_element="q")
+    count = Count(layout)
+    with patch.object(xml_rows, "_CHUNK", chunk):
+        assert list(formats.read_rows(file, layout)) == [{"a": ["1", "3"], "b": "2"}, {"n": "1"}] * 9
+        count.add(formats.File(file))
+    assert count.shape()[:2] == (18, 9)
+
+
+def test_one_documents_doctype_or_fault_does_not_reach_the_next(rows_of):
+    for bad in ('<!DOCTYPE r SYSTEM "r.dtd"><r><a>&x;</a></r>', "<r><a>&x;</a></r>", "<r><a>1</a>"):
+        assert rows_of("t.xml", '<!DOCTYPE r SYSTEM "r.dtd"><r><a>1</a></r>') == [{"text": "1"}]
+        with pytest.raises(formats.FormatError):
+            rows_of("t.xml", bad)
+    latin = '<?xml version="1.0" encoding="ISO-8859-1"?><r><a>é</a></r>'.encode("latin-1")
+    for content in (latin, "<r><a>é</a></r>", "<r><a>é</a></r>".encode("utf-16"), "<r><a>é</a></r>"):
+        assert rows_of("t.xml", content) == [{"text": "é"}]

@@ -4,11 +4,12 @@ import io
 import re
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from datamgr.catalog.globs import is_side_file
 
-_ODD_NAMES = {
+REPEATED = "is there twice"
+_UNSAFE_NAMES = {
     "leads out of the archive's folder": re.compile(r"^/|^[A-Za-z]:|(^|/)\.\.(/|$)"),
     "has a control character": re.compile(r"[\x00-\x1f\x7f]"),
 }
@@ -16,17 +17,19 @@ _ODD_NAMES = {
 
 class Member(NamedTuple):
     path: str
-    size: int
-    open: Callable[[], Any] | None  # None if it is encrypted, or packed by a method that is not read
+    open: Callable[[], io.BufferedReader] | None  # None if it is encrypted, or packed by an unknown method
+    size: int = 0  # where the archive states it
+    packed_size: int = 0
+    is_link: bool = False
 
 
 class Archive:
-    """The members that can be read by name. Nothing is unpacked, so an odd one is only passed over."""
+    """The members that can be read by name. Nothing is unpacked, so an unsafe one is merely skipped."""
 
     def __init__(self, name: str) -> None:
         self.name = name
         self.sizes: dict[str, int] = {}
-        self.passed_over: dict[str, str] = {}  # why, by path
+        self.skipped: dict[str, str] = {}  # the reason, by path
 
     def open(self, path: str) -> AbstractContextManager[io.BufferedReader]:
         raise NotImplementedError
@@ -38,14 +41,15 @@ class Archive:
         pass
 
     def _admit(self, written: str, size: int, fault: str | None) -> str | None:
+        """Adds a member to `sizes` and returns its path, unless it is to be skipped."""
         path = written.replace("\\", "/").removeprefix("./")  # as PowerShell and `tar .` write them
         if path.endswith("/") or is_side_file(path):
             return None
-        fault = fault or next((fault for fault, sign in _ODD_NAMES.items() if sign.search(path)), None)
-        if self.sizes.pop(path, None) is not None or path in self.passed_over:
-            fault = "is there twice"
+        fault = fault or next((fault for fault, sign in _UNSAFE_NAMES.items() if sign.search(path)), None)
+        if self.sizes.pop(path, None) is not None or path in self.skipped:
+            fault = REPEATED
         if fault:
-            self.passed_over[path] = fault
+            self.skipped[path] = fault
             return None
         self.sizes[path] = size
         return path

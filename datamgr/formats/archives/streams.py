@@ -7,7 +7,7 @@ from typing import IO, TYPE_CHECKING
 
 from datamgr.errors import DatamgrError
 from datamgr.formats import limits
-from datamgr.formats.errors import FormatError, UnsafeError, cut_short, damaged, past_limit
+from datamgr.formats.errors import FormatError, bomb, cut_short, damaged, past_limit
 from datamgr.formats.known import Format
 
 if TYPE_CHECKING:
@@ -35,10 +35,13 @@ class _Reader(io.RawIOBase):
 
 
 def stream_of(read: Callable[[int], bytes], on_read: Callable[[bytes], object] = len) -> io.BufferedReader:
+    """A buffered, forward-only stream over `read`. `on_read` sees every piece."""
     return io.BufferedReader(_Reader(read, on_read), BUFFER)
 
 
-def explained(stream: IO[bytes], cut: FormatError, broken: FormatError) -> Callable[[int], bytes]:
+def with_our_errors(stream: IO[bytes], cut: FormatError, broken: FormatError) -> Callable[[int], bytes]:
+    """The `read` of a library's stream, which raises `cut` or `broken` in place of that library's errors."""
+
     def read(size: int) -> bytes:
         try:
             return stream.read(min(size, _STEP))
@@ -61,13 +64,7 @@ def in_memory(stream: IO[bytes], name: str) -> io.BytesIO:
     return held
 
 
-def bomb(name: str) -> UnsafeError:
-    return past_limit(
-        name, f"like a decompression bomb, it unpacks to over {limits.MOST_GROWTH} times its size"
-    )
-
-
-def decompress(stream: IO[bytes], packing: Format, name: str) -> io.BufferedReader:
+def decompress(stream: IO[bytes], packing: Format, name: str, refuse_bombs: bool = True) -> io.BufferedReader:
     """What `stream` unpacks to. Reading raises a FormatError if it is cut, damaged or a bomb."""
     packed = unpacked = 0
 
@@ -78,12 +75,12 @@ def decompress(stream: IO[bytes], packing: Format, name: str) -> io.BufferedRead
     def count_unpacked(data: bytes) -> None:
         nonlocal unpacked
         unpacked += len(data)
-        if limits.is_bomb(unpacked, packed):
+        if refuse_bombs and limits.is_bomb(unpacked, packed):
             raise bomb(name)
 
     inner = packing.load()(stream_of(stream.read, count_packed))
     cut = cut_short(name, f"its {packing.name} stream stops before its end mark")
-    return stream_of(explained(inner, cut, damaged(name, packing.name)), count_unpacked)
+    return stream_of(with_our_errors(inner, cut, damaged(name, packing.name)), count_unpacked)
 
 
 def starts_like_bomb(head: bytes) -> bool:

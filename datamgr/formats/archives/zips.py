@@ -7,17 +7,18 @@ import struct
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import partial
-from typing import IO
+from typing import IO, cast
 
 from datamgr.formats import limits
 from datamgr.formats.archives.members import Archive, Member
-from datamgr.formats.archives.streams import bomb, explained, stream_of
-from datamgr.formats.errors import FormatError, SplitError, cut_short, damaged, past_limit
+from datamgr.formats.archives.streams import stream_of, with_our_errors
+from datamgr.formats.errors import FormatError, SplitError, bomb, cut_short, damaged, past_limit
 
 _BAD_ZIP = (zipfile.BadZipFile, zlib.error, struct.error, ValueError, NotImplementedError, OverflowError)
 _DEFLATE64 = 9
+_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, _DEFLATE64)  # the others unpack with no bound on memory
 _DEFLATE64_STEP = 1024  # its library takes no bound on output, and a byte can unpack to 30,000
 _UTF8_NAME = 0x800
 
@@ -51,50 +52,40 @@ class Zip(Archive):
                 "join the parts with `zip -s 0`, and record the result."
             )
         guard = _DirectoryGuard(stream, name)
-        try:
-            self._archive = zipfile.ZipFile(guard)
-        except _BAD_ZIP:
-            stream.seek(0)
-            if stream.read(2) == b"PK" and not _end_record(stream):
-                raise cut_short(name, "the list of members that ends a zip is missing") from None
-            raise damaged(name, "a zip") from None
-        guard.armed = False
-        self.members: dict[str, zipfile.ZipInfo] = {}
-        for member in self._archive.infolist():
-            if limits.is_bomb(member.file_size, member.compress_size):
+        self.members: dict[str, Member] = {}
+        for member in zip_members(cast(IO[bytes], guard), name):
+            if limits.is_bomb(member.size, member.packed_size):
                 raise bomb(name)
-            fault = "is a link" if stat.S_ISLNK(member.external_attr >> 16) else None
-            if path := self._admit(_name_of(member), member.file_size, fault):
+            if path := self._admit(member.path, member.size, "is a link" if member.is_link else None):
                 self.members[path] = member
-        if limits.is_bomb(sum(m.file_size for m in self.members.values()), stream.seek(0, io.SEEK_END)):
+        guard.armed = False
+        if limits.is_bomb(sum(self.sizes.values()), stream.seek(0, io.SEEK_END)):
             raise bomb(name)
 
-    def can_read(self, path: str) -> bool:
-        return _can_open(self.members[path])
-
-    @contextmanager
-    def open(self, path: str) -> Iterator[io.BufferedReader]:
-        name = f"{path} in {self.name}"
-        if not self.can_read(path):
-            raise FormatError(
-                f"{name} is encrypted, or packed by a method other than deflate and Deflate64. "
-                "Unpack the archive yourself and use that folder."
-            )
-        broken = damaged(name, "a zip member")
-        try:
-            inner = _open(self._archive, self.members[path])
-        except _BAD_ZIP:
-            raise broken from None
-        with inner:
-            yield stream_of(explained(inner, broken, broken))
+    def open(self, path: str) -> io.BufferedReader:
+        if opener := self.members[path].open:
+            return opener()
+        raise FormatError(
+            f"{path} in {self.name} is encrypted, or packed by a method other than deflate and Deflate64. "
+            "Unpack the archive yourself and use that folder."
+        )
 
 
-def zip_members(stream: IO[bytes]) -> Iterator[Member]:
-    archive = zipfile.ZipFile(stream)
+def zip_members(stream: IO[bytes], name: str) -> Iterator[Member]:
+    """`stream` must be seekable."""
+    try:
+        archive = zipfile.ZipFile(stream)
+    except _BAD_ZIP:
+        stream.seek(0)
+        if stream.read(2) == b"PK" and not _end_record(stream):
+            raise cut_short(name, "the list of members that ends a zip is missing") from None
+        raise damaged(name, "a zip") from None
     for entry in archive.infolist():
-        if not entry.is_dir():
-            opener = partial(_open, archive, entry) if _can_open(entry) else None
-            yield Member(_name_of(entry), entry.file_size, opener)
+        if not entry.filename.endswith("/"):
+            is_encrypted, is_link = entry.flag_bits & 1, stat.S_ISLNK(entry.external_attr >> 16)
+            can_open = entry.compress_type in _METHODS and not is_encrypted
+            opener = partial(_open, archive, entry, name) if can_open else None
+            yield Member(_name_of(entry), opener, entry.file_size, entry.compress_size, is_link)
 
 
 def is_last_of_split(stream: IO[bytes]) -> bool:
@@ -121,16 +112,19 @@ def _name_of(member: zipfile.ZipInfo) -> str:
     return member.orig_filename
 
 
-def _can_open(member: zipfile.ZipInfo) -> bool:
-    # zipfile unpacks the other methods with no bound on memory.
-    methods = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, _DEFLATE64)
-    return member.compress_type in methods and not member.flag_bits & 1
+def _open(archive: zipfile.ZipFile, member: zipfile.ZipInfo, name: str) -> io.BufferedReader:
+    broken = damaged(f"{_name_of(member)} in {name}", "a zip member")
+    try:
+        content = (
+            _open_deflate64(archive, member) if member.compress_type == _DEFLATE64 else archive.open(member)
+        )
+    except _BAD_ZIP:
+        raise broken from None
+    return stream_of(with_our_errors(content, broken, broken))
 
 
-def _open(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
-    if member.compress_type != _DEFLATE64:
-        return archive.open(member)
-    # Described as stored, and with no checksum, a member comes out as its packed bytes.
+def _open_deflate64(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
+    # zipfile lacks this method. Described as stored and with no checksum, a member comes out still packed.
     packed = copy.copy(member)
     packed.compress_type, packed.file_size = zipfile.ZIP_STORED, member.compress_size
     del packed.CRC

@@ -24,7 +24,7 @@ def measure(source: Source, progress: Progress) -> Shape:
 
 
 def _text(source: Source) -> str | None:
-    with source.open_unpacked() as stream:
+    with source.open(check_format=False) as stream:
         head = stream.read(_HEAD)
         known = by_magic(head)
         if known and known.text != "all":

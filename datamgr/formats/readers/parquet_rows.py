@@ -10,8 +10,8 @@ from typing import Any
 import pyarrow as pa
 from pyarrow import parquet
 
-from datamgr.formats import archives, limits
-from datamgr.formats.errors import cut_short, damaged, past_limit
+from datamgr.formats import limits
+from datamgr.formats.errors import bomb, cut_short, damaged, past_limit
 from datamgr.formats.rows import Row, Shape, has_value, respell, unique
 from datamgr.formats.source import Source
 from datamgr.progress import Progress
@@ -104,7 +104,7 @@ def _check_sizes(groups: list[Any], size: int, name: str) -> None:
     if max(sizes, default=0) > limits.LARGEST_ROW_GROUP:
         raise past_limit(name, f"a row group is over {limits.LARGEST_ROW_GROUP // limits.MIB} MiB")
     if limits.is_bomb(sum(sizes), size):
-        raise archives.bomb(name)
+        raise bomb(name)
 
 
 def batches(file: Any, size: int) -> Iterator[Any]:

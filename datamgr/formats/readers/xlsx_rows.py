@@ -14,6 +14,7 @@ from datamgr.formats import limits
 from datamgr.formats.archives.zips import Zip
 from datamgr.formats.errors import damaged, past_limit
 from datamgr.formats.readers import workbooks, xml_rows
+from datamgr.formats.readers.xml_children import local_name
 from datamgr.formats.rows import Row
 from datamgr.formats.source import Source
 
@@ -73,9 +74,9 @@ def _check_parts(archive: Zip, to_read_cells: bool) -> None:
     """
     # calamine would also open the parts of an ods or xlsb file, which are not checked here.
     parts = {basename(path.lower()) for path in archive.members}
-    if archive.passed_over or "workbook.xml" not in parts or parts & {"content.xml", "workbook.bin"}:
+    if archive.skipped or "workbook.xml" not in parts or parts & {"content.xml", "workbook.bin"}:
         raise damaged(archive.name, "an xlsx workbook")
-    if sum(member.file_size for member in archive.members.values()) > 2 * limits.MOST_SHEET_TEXT:
+    if sum(archive.sizes.values()) > 2 * limits.MOST_SHEET_TEXT:
         raise past_limit(archive.name, f"it unpacks to over {2 * limits.MOST_SHEET_TEXT // limits.MIB} MiB")
     lengths: list[int] = []
     for path in archive.members:
@@ -111,7 +112,7 @@ def _measure_strings(part: IO[bytes], name: str) -> list[int]:
 
 def _check_sheet(part: IO[bytes], name: str, lengths: list[int]) -> None:
     row = height = width = text = 0
-    for element in xml_rows.iter_elements(part, name, lambda found, _: xml_rows.local_name(found) == "row"):
+    for element in xml_rows.iter_elements(part, name, lambda found, _: local_name(str(found.tag)) == "row"):
         row, column = _number(element.get("r")) or row + 1, 0
         for cell in element:
             place = _CELL.fullmatch(cell.get("r", ""))

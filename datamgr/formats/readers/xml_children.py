@@ -19,13 +19,15 @@ class Children:
         self._inside: dict[str, str] = {}  # the record that repeats within the first of each kind
 
     def add(self, element: etree._Element) -> None:
-        kind = _kind(str(element.tag))
+        kind = local_name(str(element.tag)).rstrip(
+            "0123456789"
+        )  # some files number their rows: <row1>, <row2>
         if kind in self._counts:
             self._counts[kind] += 1
         elif len(self._counts) < _MOST_KINDS:
             self._counts[kind] = 1
             if not self._root and (root := element.getparent()) is not None:
-                self._root = str(root.tag).rpartition("}")[2]
+                self._root = local_name(str(root.tag))
             if len(element):
                 self._structured.add(kind)
                 if inner := _repeated_record(element):
@@ -35,7 +37,7 @@ class Children:
     def are_rows(self) -> bool:
         return len(self._counts) <= 1 and not (sum(self._counts.values()) == 1 and self._inside)
 
-    def question(self) -> None:
+    def note_doubts(self) -> None:
         counts, source = self._counts, self._source
         if self.are_rows:
             return
@@ -57,9 +59,9 @@ class Children:
 
 
 @lru_cache(maxsize=4096)
-def _kind(tag: str) -> str:
-    """Some files number their rows: <row1>, <row2>."""
-    return tag.rpartition("}")[2].rstrip("0123456789")
+def local_name(qualified: str) -> str:
+    """Without its namespace."""
+    return qualified.rpartition("}")[2]
 
 
 def _repeated_record(element: etree._Element) -> str | None:
@@ -69,7 +71,7 @@ def _repeated_record(element: etree._Element) -> str | None:
         before = None
         for child in parent:
             if child.tag == before and (len(child) or child.attrib or parent is element):
-                return str(before).rpartition("}")[2]
+                return local_name(str(before))
             before = child.tag
             if len(child):
                 pending.append(child)

@@ -1,57 +1,82 @@
 """XML, with no entity ever expanded and nothing ever fetched."""
 
-from collections.abc import Callable, Iterator
-from copy import deepcopy
 from functools import lru_cache
+from collections.abc import Callable, Iterator
 from typing import IO, Any
 
 from lxml import etree
 
 from datamgr.formats import limits
 from datamgr.formats.errors import AbsentError, FormatError, UnsafeError, cut_short, past_limit
-from datamgr.formats.readers.xml_children import Children
+from datamgr.formats.readers.xml_children import Children, local_name
 from datamgr.formats.rows import Row, has_value
 from datamgr.formats.source import Source
 
 Element = etree._Element
 
 _CHUNK = 32 << 10
-_SMALL = 256 << 10
-_CAUTIOUS: dict[str, Any] = {
+_OPTIONS: dict[str, Any] = {
     "resolve_entities": False,
     "load_dtd": False,
     "no_network": True,
     "remove_comments": True,
     "remove_pis": True,
     "collect_ids": False,
+    "huge_tree": True,  # our own limits stand in for libxml2's, which stop at 10 MB of text
 }
-_WHOLE = etree.XMLParser(**_CAUTIOUS)
 _ENTITY_FAULTS = ("ERR_ENTITY_LOOP", "ERR_ENTITY_IS_EXTERNAL")
 _ENCODING_FAULTS = ("ERR_INVALID_ENCODING", "ERR_UNSUPPORTED_ENCODING", "ERR_UNKNOWN_ENCODING")
 
+# By encoding, those that finished a document. Making one costs more than parsing a small file.
+_idle_parsers: dict[str | None, Any] = {}
+
 
 def read(source: Source, columns: list[str]) -> Iterator[Row]:
-    tags = _row_tags(source)
+    for value in map(to_value, _row_elements(source)):
+        yield value if isinstance(value, dict) else {"text": value}
+
+
+def filled_rows(source: Source) -> Iterator[bool]:
+    """Whether each of the same rows has a value, for a count that needs no columns."""
+    return map(_is_filled, _row_elements(source))
+
+
+def _is_filled(element: Element) -> bool:
+    text = etree.tostring(element, method="text", encoding=str, with_tail=False)
+    return has_value(text) or has_value(to_value(element))
+
+
+def _row_elements(source: Source) -> Iterator[Element]:
+    wanted = source.layout.row_element or []
+    wanted = [wanted] if isinstance(wanted, str) else wanted
+    tags = {tag.rpartition(":")[2].casefold() for tag in wanted}
     encoding = None if source.encoding == "utf-8-sig" else source.encoding
-    rows = others = 0
-    children = Children(source)
     row_depth = 1 if source.among_many and not tags and _is_one_record(source, encoding) else 2
+    children = Children(source) if not tags and row_depth == 2 and source.notes is not None else None
+    has_rows = has_children = False
 
     def is_row(element: Element, depth: int) -> bool:
-        nonlocal others
-        others += 1
-        return local_name(element).casefold() in tags if tags else depth == row_depth
+        nonlocal has_children
+        has_children = depth > 1
+        return _folded(str(element.tag)) in tags if tags else depth == row_depth
 
     with source.open() as stream:
         for element in iter_elements(stream, source.name, is_row, encoding):
-            rows += 1
-            value = to_value(element)
-            if not tags and row_depth == 2 and source.notes is not None and has_value(value):
+            has_rows = True
+            if children and _is_filled(element):
                 children.add(element)
-            yield value if isinstance(value, dict) else {"text": value}
-    if not rows and others > 1:
-        raise _absent(source)
-    children.question()
+            yield element
+    if has_children and not has_rows:
+        raise AbsentError(
+            f"{source.name} has no {' or '.join(wanted)} element. Mend `row_element` in the recipe."
+        )
+    if children:
+        children.note_doubts()
+
+
+@lru_cache(maxsize=4096)
+def _folded(tag: str) -> str:
+    return local_name(tag).casefold()
 
 
 def _is_one_record(source: Source, encoding: str | None) -> bool:
@@ -60,63 +85,8 @@ def _is_one_record(source: Source, encoding: str | None) -> bool:
         for element in iter_elements(stream, source.name, lambda _, depth: depth == 2, encoding):
             if _is_filled(element):
                 children.add(element)
-    children.question()
+    children.note_doubts()
     return not children.are_rows
-
-
-def count(source: Source) -> tuple[int, int] | None:
-    """The rows and blank rows of a small document, parsed whole. None leaves it to `read`, faults and all."""
-    if source.size > _SMALL or source.layout.encoding != "utf-8-sig":
-        return None
-    with source.open_stored() as stream:
-        content = stream.read()
-    try:
-        root = etree.fromstring(content, _WHOLE)
-    except etree.XMLSyntaxError:
-        return None
-    if b"<!DOCTYPE" in content or b"\0" in content[:4] or _tag(root.tag) == "html":
-        return None
-    tags = _row_tags(source)
-    found, pending = ([], [root]) if tags else (list(root), [])
-    for element in pending:
-        if _tag(element.tag) in tags:
-            found.append(element)
-        else:
-            pending += element
-    if not found and len(root):
-        raise _absent(source)
-    filled = [element for element in found if _is_filled(element)]
-    if not tags:
-        children = Children(source)
-        for element in filled:
-            children.add(element)
-        children.question()
-        if source.among_many and not children.are_rows:
-            return 1, 0
-    return len(filled), len(found) - len(filled)
-
-
-def _is_filled(element: Element) -> bool:
-    for inner in element.iter():
-        if (text := inner.text) and not text.isspace():
-            return True
-    return has_value(to_value(element))
-
-
-@lru_cache(maxsize=4096)
-def _tag(qualified: str) -> str:
-    return qualified.rpartition("}")[2].casefold()
-
-
-def _row_tags(source: Source) -> list[str]:
-    wanted = source.layout.row_element or []
-    return [tag.rpartition(":")[2].casefold() for tag in ([wanted] if isinstance(wanted, str) else wanted)]
-
-
-def _absent(source: Source) -> AbsentError:
-    wanted = source.layout.row_element or ""
-    named = wanted if isinstance(wanted, str) else " or ".join(wanted)
-    return AbsentError(f"{source.name} has no {named} element. Mend `row_element` in the recipe.")
 
 
 def iter_elements(
@@ -124,6 +94,7 @@ def iter_elements(
 ) -> Iterator[Element]:
     """Each outermost element that `is_row` picks, whole until the next is read. The root's depth is 1."""
     depth = row_depth = held = size = 0
+    has_doctype = False
     for chunk_size, events in _parse(stream, name, encoding):
         size += chunk_size
         for event, element in events:
@@ -131,37 +102,42 @@ def iter_elements(
                 depth += 1
                 held += 1
                 if depth == 1:
-                    _refuse_entities(element, name)
+                    root, has_doctype = element, _check_doctype(element, name)
                 elif depth > limits.DEEPEST:
                     raise past_limit(name, f"its elements are nested over {limits.DEEPEST} deep")
                 if not row_depth and is_row(element, depth):
                     row_depth = depth
                 continue
             if depth == row_depth:
-                if next(element.iter(etree.Entity), None) is not None:
+                if has_doctype and next(element.iter(etree.Entity), None) is not None:
                     raise _entities(name)
                 yield element
                 row_depth = 0
             if not row_depth:
-                element.clear()
-                while element.getprevious() is not None and (parent := element.getparent()) is not None:
-                    del parent[0]
                 held = size = 0
             depth -= 1
         if held > limits.MOST_ELEMENTS or size > limits.LONGEST_ROW:
             most = f"{limits.LONGEST_ROW // limits.MIB} MiB or {limits.MOST_ELEMENTS:,} elements"
             raise past_limit(name, f"one row (see `row_element`) is over {most}")
+        if depth:
+            _drop_finished(root, row_depth - 1 if row_depth else depth)
+
+
+def _drop_finished(element: Element, levels: int) -> None:
+    """Frees what has been read. At each level, only the last child can still be open."""
+    while levels and len(element):
+        del element[:-1]
+        element, levels = element[0], levels - 1
 
 
 def parse(stream: IO[bytes], name: str) -> Element:
     """The root of a whole document, which must be within the limits of one row."""
-    (root,) = map(deepcopy, iter_elements(stream, name, lambda *_: True))
+    (root,) = iter_elements(stream, name, lambda *_: True)
     return root
 
 
 def _parse(stream: IO[bytes], name: str, encoding: str | None) -> Iterator[tuple[int, Iterator[Any]]]:
-    # With huge_tree our own limits stand in for libxml2's, which stop at 10 MB of text.
-    parser = etree.XMLPullParser(("start", "end"), huge_tree=True, encoding=encoding, **_CAUTIOUS)
+    parser = _idle_parsers.pop(encoding, None) or etree.XMLPullParser(("start", "end"), encoding=encoding, **_OPTIONS)
     chunk = stream.read(_CHUNK).lstrip(b" \t\r\n")
     try:
         while chunk:
@@ -174,6 +150,7 @@ def _parse(stream: IO[bytes], name: str, encoding: str | None) -> Iterator[tuple
     except etree.XMLSyntaxError as error:
         fault = _explain(error, name, at_end=not chunk)
     else:
+        _idle_parsers[encoding] = parser
         return
     # What came before the fault may show its cause: entities, or nesting.
     yield 0, parser.read_events()
@@ -188,7 +165,7 @@ def _raise_if_stopped(parser: Any) -> None:
 
 def _explain(error: etree.XMLSyntaxError, name: str, *, at_end: bool) -> FormatError:
     def is_among(*faults: str) -> bool:
-        return error.code in [getattr(etree.ErrorTypes, fault, -1) for fault in faults]
+        return error.code in [getattr(etree.ErrorTypes, fault) for fault in faults]
 
     if is_among(*_ENTITY_FAULTS) or "amplification" in str(error):
         return _entities(name)
@@ -204,10 +181,12 @@ def _explain(error: etree.XMLSyntaxError, name: str, *, at_end: bool) -> FormatE
     return FormatError(f"{name} is not well-formed XML at line {error.lineno}{cause}. Get a fresh copy.")
 
 
-def _refuse_entities(root: Element, name: str) -> None:
-    declarations = root.getroottree().docinfo.internalDTD
-    if declarations is not None and declarations.entities():
+def _check_doctype(root: Element, name: str) -> bool:
+    """Returns whether there is one. Without it, the parser itself refuses any entity."""
+    doctype = root.getroottree().docinfo.internalDTD
+    if doctype is not None and doctype.entities():
         raise _entities(name)
+    return doctype is not None
 
 
 def _entities(name: str) -> UnsafeError:
@@ -217,26 +196,22 @@ def _entities(name: str) -> UnsafeError:
     )
 
 
-def local_name(element: Element) -> str:
-    return str(element.tag).rpartition("}")[2]
-
-
 def to_value(element: Element) -> str | Row:
     """Plain text as a string; else a dict of attributes and children, with a repeated child as a list."""
     if not len(element) and not element.attrib:
         return (element.text or "").strip()
     children: dict[str, list[Any]] = {}
     for child in element:
-        children.setdefault(local_name(child), []).append(to_value(child))
+        children.setdefault(local_name(str(child.tag)), []).append(to_value(child))
     fields = {name: values[0] if len(values) == 1 else values for name, values in children.items()}
     if any(text and not text.isspace() for text in (element.text, *(child.tail for child in element))):
         fields["#text" if "text" in fields else "text"] = "".join(map(str, element.itertext())).strip()
     row: Row = {}
-    for qualified, value in element.attrib.items():
-        name = str(qualified).rpartition("}")[2]
+    for qualified, given in element.items():
+        name = local_name(str(qualified))
         if name == "nil" and "XMLSchema-instance" in str(qualified):
             continue
         while name in fields or name in row:
             name = f"@{name}"
-        row[name] = value
+        row[name] = given
     return row | fields

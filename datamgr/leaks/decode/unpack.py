@@ -2,20 +2,15 @@
 
 import hashlib
 import io
-import lzma
-import tarfile
-import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from pathlib import Path, PurePosixPath
-from typing import IO, Any, NamedTuple
-
-from isal import isal_zlib
+from pathlib import Path
+from typing import IO, NamedTuple
 
 from datamgr.catalog.tables import PLAIN_LAYOUT
+from datamgr.errors import DatamgrError
 from datamgr.formats import FormatError, UnsafeError
-from datamgr.formats.archives import Member, in_memory, stream_of
-from datamgr.formats.archives.streams import explained
+from datamgr.formats.archives import Member, in_memory, members_of, stream_of
 from datamgr.formats.known import XLS, XLSX, ZIP, Format, by_magic
 from datamgr.formats.limits import ANY_FILE_MAY_GROW_TO, LARGEST_IN_MEMORY, MIB, MOST_GROWTH
 from datamgr.formats.source import Source
@@ -35,10 +30,7 @@ from datamgr.leaks.decode.texts import read_text
 DEEPEST = 8
 MOST_MEMBERS = 500_000
 
-_FAILURES: tuple[Any, ...] = (
-    *(Unreadable, FormatError, OSError, EOFError, ValueError, NotImplementedError),
-    *(zipfile.BadZipFile, tarfile.TarError, zlib.error, isal_zlib.error, lzma.LZMAError),
-)
+_FAILURES = (Unreadable, FormatError, OSError, EOFError, ValueError, NotImplementedError, zlib.error)
 
 Members = tuple[str, ...]  # the way to a file through the archives that hold it
 
@@ -64,8 +56,8 @@ class Hashed(NamedTuple):
 Event = Text | Skip | Hashed
 
 
-class _PastLimit(Exception):
-    pass
+class _PastLimit(DatamgrError):
+    """Ends the reading of the whole file, from however deep inside it."""
 
 
 class Unpacker:
@@ -127,14 +119,10 @@ class Unpacker:
         known = by_magic(head)
         if pointer := pointer_in(head):
             yield Hashed(members, *pointer, borrowed=True)
-        if known and known.role == "compression":
-            with known.load()(stream) as inner:
-                unpacked = explained(inner, FormatError(name), FormatError(name))
-                yield from self._member(stream_of(unpacked), PurePosixPath(name).stem, members)
-        elif known is ZIP:
-            yield from self._zip(file or in_memory(stream, name), members)
-        elif known and known.role == "archive":
-            yield from self._members(known.load()(stream), members)
+        if known is ZIP:
+            yield from self._zip(file or in_memory(stream, name), name, members)
+        elif known and known.holds_files:
+            yield from self._members(members_of(stream, name, known, refuse_bombs=False), members)
         elif self._texts:
             yield from self._content(_pieces(stream, name, head, known, file), members)
 
@@ -169,14 +157,13 @@ class Unpacker:
             try:
                 if not member.open:
                     raise Unreadable("encrypted, or packed other than by deflate")
-                with member.open() as inner:
-                    yield from self._member(inner, member.path, members)
+                yield from self._member(member.open(), member.path, members)
             except _FAILURES as error:
                 yield Skip((*members, member.path), explain(error))
 
-    def _zip(self, whole: Path | io.BytesIO, members: Members) -> Iterator[Event]:
+    def _zip(self, whole: Path | io.BytesIO, name: str, members: Members) -> Iterator[Event]:
         with _reopen(whole) as stream:
-            listed = list(ZIP.load()(stream))
+            listed = list(members_of(stream, name, ZIP))
             paths = {member.path for member in listed}
             if office := "[Content_Types].xml" in paths:
                 listed = [m for m in listed if not PARTS_WITHOUT_TEXT.fullmatch(m.path)]
@@ -233,8 +220,6 @@ def explain(error: Exception) -> str:
     if isinstance(error, UnsafeError):
         most = LARGEST_IN_MEMORY // MIB
         return f"past a limit of size, or over {most} MiB and not a file on disk: unpack it and scan that"
-    if isinstance(error, NotImplementedError):
-        return "compressed by a method that cannot be read here"
     if isinstance(error, OSError) and error.strerror:
         return f"could not be read: {error.strerror}"
     return "damaged or cut short, so not all of it was read"
