@@ -190,7 +190,7 @@ class _Verification:
                     store.files.put(dataset.ref, found.touched)
                 store.holdings.put(dataset.ref, self._after(on_disk))
         if not self.quick and store.has_earlier_counts(dataset.ref):
-            from datamgr.tables.correcting import recount_tables  # which loads the readers
+            from datamgr.tables.migrations import recount_tables  # which loads the readers
 
             records = {file.path: file for file in files}
             self.corrections = recount_tables(self.workspace, dataset, records, found.damaged, progress)

@@ -10,8 +10,8 @@ from datamgr.progress import Progress
 from datamgr.store.files import FileRecord
 from datamgr.store.holdings import TableRecord
 from datamgr.tables import advice
-from datamgr.tables.correcting import recount_tables
 from datamgr.tables.files import files_among
+from datamgr.tables.migrations import recount_tables
 from datamgr.tables.plan import Spanning, TablePlan
 from datamgr.tables.records import miscount, with_warning
 from datamgr.workspace import Workspace

@@ -1,16 +1,14 @@
-import gc
-import tarfile
-from itertools import islice
-from datamgr.formats.archives import members_of
-from datamgr.formats.known import TAR
 import datetime
+import gc
 import gzip
 import io
 import stat
 import subprocess
 import sys
+import tarfile
 import zipfile
 from contextlib import suppress
+from itertools import islice
 
 import openpyxl
 import pyarrow as pa
@@ -21,8 +19,8 @@ from pyarrow import parquet
 
 from datamgr import formats
 from datamgr.catalog.tables import Layout
-from datamgr.formats.archives import zips
-from datamgr.formats.known import is_known
+from datamgr.formats.archives import members_of, zips
+from datamgr.formats.known import TAR, is_known
 from datamgr.tables.counting import measure
 from datamgr.tables.discovery import check_container, discover
 

@@ -1,4 +1,3 @@
-from datamgr.tables.counting import Count
 import io
 import json
 from unittest.mock import patch
@@ -10,6 +9,7 @@ from hypothesis import strategies as st
 from datamgr import formats
 from datamgr.catalog.tables import Layout
 from datamgr.formats.readers import json_cursor, xml_rows
+from datamgr.tables.counting import Count
 
 ROWS = [{"q": "why", "n": 1}, {"q": "how", "n": 2}]
 

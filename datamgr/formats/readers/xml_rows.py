@@ -1,7 +1,7 @@
 """XML, with no entity ever expanded and nothing ever fetched."""
 
-from functools import lru_cache
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from typing import IO, Any
 
 from lxml import etree
@@ -137,7 +137,9 @@ def parse(stream: IO[bytes], name: str) -> Element:
 
 
 def _parse(stream: IO[bytes], name: str, encoding: str | None) -> Iterator[tuple[int, Iterator[Any]]]:
-    parser = _idle_parsers.pop(encoding, None) or etree.XMLPullParser(("start", "end"), encoding=encoding, **_OPTIONS)
+    parser = _idle_parsers.pop(encoding, None) or etree.XMLPullParser(
+        ("start", "end"), encoding=encoding, **_OPTIONS
+    )
     chunk = stream.read(_CHUNK).lstrip(b" \t\r\n")
     try:
         while chunk:
