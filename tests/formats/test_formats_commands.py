@@ -345,7 +345,7 @@ def test_what_looks_wrong_is_refused(lab, name):
 
 
 def test_pinned_bytes_are_never_refused_for_their_looks(lab):
-    assert lab.add({**ODD, "good.csv": CSV}, pinned=True).fetch() == {"cut": None, "good": 3}
+    assert lab.add({**ODD, "good.csv": CSV}, pinned=True).fetch() == {"cut.json": None, "good": 3}
     assert lab.told.count("cut short") == 3
     lab.user.run("verify")
 
