@@ -59,16 +59,20 @@ class Recorder:
         users_folder = str(root) if root and root != dataset.managed else None
         same_source = held is not None and held.source == source.id
         self.replacing = held is not None and not (same_source and (not root or held.folder == users_folder))
-        self.holding = (not self.replacing and held) or Holding(
-            dataset=dataset.ref,
-            recipe=dataset.recipe.without_secrets(),
-            recipe_sha256=dataset.recipe.sha256,
-            lineage=dataset.lineage,
-            source=source.id,
-            source_role=source.role,
-            origin="fetched" if not root else "adopted" if source.downloads else "local",
-            folder=users_folder,
-            obtained_at=now(),
+        self.holding = (
+            held
+            if held and not self.replacing
+            else Holding(
+                dataset=dataset.ref,
+                recipe=dataset.recipe.without_secrets(),
+                recipe_sha256=dataset.recipe.sha256,
+                lineage=dataset.lineage,
+                source=source.id,
+                source_role=source.role,
+                origin=("adopted" if source.downloads else "local") if root else "fetched",
+                folder=users_folder,
+                obtained_at=now(),
+            )
         )
         self._was_complete = self.holding.complete
         # A copy in another folder is still held to the hashes that were recorded for the first.

@@ -35,7 +35,9 @@ class Described(NamedTuple):
 
 def ask_source(workspace: Workspace, name: str, links: Sequence[str], progress: Progress) -> Described:
     with open_client(workspace, progress) as client, progress.waiting(f"Asking about {name}"):
-        first, *mirrors = sources_of([_resolved(client, as_meant(link)) for link in links], asking=True)
+        first, *mirrors = sources_of(
+            [_follow_to_dataset(client, as_meant(link)) for link in links], asking=True
+        )
         statement = None
         if SPECS[first["kind"]].downloads:
             first = completed_keys(first, client)
@@ -55,7 +57,7 @@ def ask_source(workspace: Workspace, name: str, links: Sequence[str], progress: 
     if origin and not released:
         notes.append(f"The catalog lacks {', '.join(origin)}, whose terms may bind it too. See --parent.")
     version = statement.version and one_line(statement.version)
-    first = _given(first | statement.keys)
+    first = _without_empty(first | statement.keys)
     stated = {
         "by": spec.model_copy(update=statement.keys).address,
         "on": workspace.today,
@@ -71,17 +73,17 @@ def ask_source(workspace: Workspace, name: str, links: Sequence[str], progress: 
         "title": one_line(statement.title),
         "parents": [{"name": parent.name, "version": parent.version} for parent in parents.values()],
         "origin": origin,
-        "stated": _given(stated),
+        "stated": _without_empty(stated),
         "citations": cited and [cited],
     }
-    return Described([first, *mirrors], _given(keys), notes)
+    return Described([first, *mirrors], _without_empty(keys), notes)
 
 
-def _given(keys: dict[str, Any]) -> Keys:
+def _without_empty(keys: dict[str, Any]) -> Keys:
     return {key: value for key, value in keys.items() if value}
 
 
-def _resolved(client: Client, link: str) -> str:
+def _follow_to_dataset(client: Client, link: str) -> str:
     """A link that does not itself name its dataset is followed until it reaches one that does."""
     url, doi = forwarding_address(link), doi_in(link)
     if url is None:
@@ -106,7 +108,7 @@ def _resolved(client: Client, link: str) -> str:
 def _terms(catalog: Catalog, statement: Statement, notes: list[str]) -> str:
     licence = (statement.licence or "").lower()
     terms = next(
-        (one for one in catalog.terms.values() if licence and licence == _name_of(catalog, one)), None
+        (one for one in catalog.terms.values() if licence and licence == _licence_name(catalog, one)), None
     )
     if statement.access and not (terms and terms.needs_acceptance):
         # Every agreement behind PhysioNet's login forbids sharing, whatever the licence beside it allows.
@@ -123,7 +125,7 @@ def _terms(catalog: Catalog, statement: Statement, notes: list[str]) -> str:
     return terms.id if terms else UNSTATED
 
 
-def _name_of(catalog: Catalog, terms: Terms) -> str | None:
+def _licence_name(catalog: Catalog, terms: Terms) -> str | None:
     """As a source would give it. Terms that we drew up against a declared licence have none."""
     declared = (terms.declared or terms.id).lower()
     return declared if declared == terms.id.lower() or declared not in catalog.terms else None
@@ -147,9 +149,9 @@ def _in_catalog(catalog: Catalog, text: str) -> Recipe | None:
         or re.sub(r"[\W_]", "", text.lower()) == re.sub(r"[\W_]", "", recipe.name.lower())
     ]
     exact = [recipe for recipe in found if keys and recipe.version == keys.get("version")]
-    if exact or not found:
-        return exact[0] if exact else None
-    return catalog.recipes[matching(found[0].name, catalog.recipes)[-1]]
+    if exact:
+        return exact[0]
+    return catalog.recipes[matching(found[0].name, catalog.recipes)[-1]] if found else None
 
 
 def _as_name(version: str) -> str | None:

@@ -8,8 +8,6 @@ from pydantic import Field
 
 from datamgr.catalog.base import Result
 from datamgr.catalog.jama import CASES_FILE
-from datamgr.catalog.lockfile import LockedDataset
-from datamgr.catalog.recipe import Recipe
 from datamgr.catalog.tables import Layout
 from datamgr.errors import CheckFailedError
 from datamgr.jama.cases import FIELDS, Flag, State, digest
@@ -73,16 +71,15 @@ def locked_cases(workspace: Workspace, dataset_ref: str) -> dict[str, object]:
     }
 
 
-def case_digests_in(
-    folder: Path, entry: LockedDataset | None = None, recipe: Recipe | None = None
-) -> dict[str, str]:
-    """As `case_digests`, from a data folder alone."""
+def case_digests_in(folder: Path) -> dict[str, str]:
+    """As `case_digests`, from a journal's data folder alone."""
     from datamgr.formats import read_rows
 
     file = folder / CASES_FILE
-    has_cases = (entry is None or entry.cases or (recipe and recipe.journal)) and file.is_file()
+    if not file.is_file():
+        return {}
     digests: dict[str, str] = {}
-    for number, row in enumerate(read_rows(file, Layout(format="jsonl")) if has_cases else (), 1):
+    for number, row in enumerate(read_rows(file, Layout(format="jsonl")), 1):
         case_id = row.get("id")
         if not isinstance(case_id, int) or not all(isinstance(row.get(name), str) for name in FIELDS):
             raise CheckFailedError(f"{file}: row {number} is not a case. Build the table again.")

@@ -12,7 +12,7 @@ from datamgr.catalog.recipe import Recipe
 from datamgr.catalog.terms import USES, VERDICTS, Terms, strictest
 from datamgr.dataset import Dataset
 from datamgr.errors import RefusedError, UsageError
-from datamgr.lockfiles.recipes import published_recipe, published_terms
+from datamgr.lockfiles.entries import published_recipe, published_terms
 from datamgr.store.private_files import write_private
 from datamgr.terms.binding import lineage_of
 from datamgr.terms.shipped import places
@@ -28,7 +28,7 @@ class Additions:
     terms: list[Terms] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
-    def over(self, catalog: Catalog) -> Catalog:
+    def applied_to(self, catalog: Catalog) -> Catalog:
         """The catalog as it would be, so that all is checked before anything is written."""
         catalog = catalog.with_recipes(self.recipes)
         return replace(
@@ -60,7 +60,7 @@ def plan_additions(workspace: Workspace, lock: Lock) -> Additions:
                     "which is the one that is used."
                 )
             continue
-        _require_no_stand_in(recipe)
+        _require_no_impersonation(recipe)
         if others := giving_way(recipe, catalog.shipped):
             additions.warnings.append(
                 f"{recipe.ref} is the lock file's own dataset, and not the shipped {others[-1]}."
@@ -68,7 +68,7 @@ def plan_additions(workspace: Workspace, lock: Lock) -> Additions:
         additions.recipes.append(recipe)
         if recipe.ref in entries:
             additions.pins[recipe.ref] = _pins(entries[recipe.ref])
-    trial = additions.over(catalog)
+    trial = additions.applied_to(catalog)
     for recipe in additions.recipes:
         _require_no_looser(recipe, trial, known)
     return additions
@@ -105,7 +105,7 @@ def _pins(entry: LockedDataset) -> Pins:
     return Pins(name=entry.name, version=entry.version, files=files, listings=listings)
 
 
-def _require_no_stand_in(recipe: Recipe) -> None:
+def _require_no_impersonation(recipe: Recipe) -> None:
     shipped = shipped_catalog()
     advice = "Nothing was changed. If you trust that recipe, put a copy of it in your own catalog."
     if matching(recipe.name, shipped.recipes) and not giving_way(recipe, shipped.recipes.values()):
@@ -121,9 +121,10 @@ def _require_no_stand_in(recipe: Recipe) -> None:
 
 def _require_no_looser(recipe: Recipe, trial: Catalog, known: list[Dataset]) -> None:
     """Shipped data carries its terms under any name. The user's own datasets are guarded here."""
-    lineage, marks = lineage_of(trial, recipe), _marks(recipe, trial.pins_for(recipe))
+    lineage, identifiers = lineage_of(trial, recipe), _identifiers(recipe, trial.pins_for(recipe))
     for other in known:
-        if not other.shipped and marks & _marks(other.recipe, other.pins) and _looser(lineage, other.lineage):
+        is_same_data = not other.shipped and identifiers & _identifiers(other.recipe, other.pins)
+        if is_same_data and _is_looser(lineage, other.lineage):
             raise RefusedError(
                 f"The lock file gives {recipe.ref} looser terms than your {other.ref} has, with which it "
                 f"shares a name, an address or a file. Nothing was changed. If they are right, put that "
@@ -131,12 +132,13 @@ def _require_no_looser(recipe: Recipe, trial: Catalog, known: list[Dataset]) -> 
             )
 
 
-def _marks(recipe: Recipe, pins: Pins) -> set[str]:
+def _identifiers(recipe: Recipe, pins: Pins) -> set[str]:
+    """The names, addresses and hashes by which two recipes may be for the same data."""
     hashes = {pin.sha256 for pin in pins.files if pin.bytes != 0} | {pin.sha256 for pin in pins.listings}
     return {key for key, _ in places(recipe)} - {"journal"} | hashes
 
 
-def _looser(new: list[Link], old: list[Link]) -> bool:
+def _is_looser(new: list[Link], old: list[Link]) -> bool:
     def strictness(lineage: list[Link]) -> list[int]:
         verdicts = (strictest(link.terms.clause(use).verdict for link in lineage) for use in USES)
         return [

@@ -2,15 +2,16 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
 
 from datamgr.catalog.base import Result
 from datamgr.catalog.catalog import Catalog, matching, shipped_catalog
-from datamgr.catalog.lockfile import LockedDataset, LockedFile
+from datamgr.catalog.lockfile import Lock, LockedDataset, LockedFile
 from datamgr.catalog.names import giving_way
 from datamgr.catalog.paperwork import comes_with_any_part
 from datamgr.catalog.recipe import Recipe
+from datamgr.catalog.suggestions import suggest
+from datamgr.errors import UsageError
 from datamgr.fetching.options import Selection
 from datamgr.jama.records import CASE_PREFIX
 from datamgr.store.folders import is_litter
@@ -47,6 +48,28 @@ class Deviation(Result):
 def finding(entry: LockedDataset, kind: str, message: str, path: str | None = None) -> Finding:
     shown = path and printable(path)
     return Finding(dataset=entry.name, version=entry.version, kind=kind, path=shown, message=message)
+
+
+def chosen_entries(lock: Lock, names: Sequence[str]) -> list[LockedDataset]:
+    refs = [entry.ref for entry in lock.datasets]
+    for name in names:
+        if not matching(name, refs):
+            hint = suggest(name, (entry.name for entry in lock.datasets))
+            raise UsageError(f"The lock file has no dataset called {name!r}.{hint}")
+    wanted = {ref for name in names for ref in matching(name, refs)}
+    return [entry for entry in lock.datasets if not names or entry.ref in wanted]
+
+
+def describe(entry: LockedDataset) -> list[str]:
+    role = entry.source_role.replace("-", " ")
+    notes = {
+        counted(len(entry.cases), "case"): entry.cases,
+        f"a part: {', '.join(entry.include) or 'not named'}": entry.include or entry.unnamed_part,
+        f"from the {role} {entry.source}": entry.source_role != "official",
+        "hashes alone, met by `adopt`": entry.source_kind == "local",
+        "file names left out": entry.listing,
+    }
+    return [note for note, applies in notes.items() if applies]
 
 
 def known_recipe(catalog: Catalog, entry: LockedDataset) -> Recipe | None:
@@ -105,20 +128,18 @@ def contradictions(catalog: Catalog, entry: LockedDataset) -> list[Finding]:
     return found
 
 
-@dataclass
 class Comparison:
-    entry: LockedDataset
-    recipe: Recipe | None
-    notes: list[str] = field(default_factory=list)
+    """One copy beside its entry. `notes` says what the entry is, and what was not compared."""
 
-    def __post_init__(self) -> None:
-        self._named = {file.path for file in self.entry.files}
-        self._gone = {repin.path for repin in self.entry.repins if repin.sha256 is None}
-        self._licences = self.recipe.licence_files if self.recipe else set()
-        self._part = Selection(self.entry.include)
+    def __init__(self, entry: LockedDataset, recipe: Recipe | None) -> None:
+        self.entry, self.recipe, self.notes = entry, recipe, describe(entry)
+        self._named = {file.path for file in entry.files}
+        self._gone = {repin.path for repin in entry.repins if repin.sha256 is None}
+        self._licences = recipe.licence_files if recipe else set()
+        self._part = Selection(entry.include)
         # A shipped recipe gains built tables, and a lock from before them is as right as it was.
-        shipped = self.recipe and shipped_catalog().recipes.get(self.recipe.ref) == self.recipe
-        builds = self.recipe.builds if self.recipe and shipped else []
+        shipped = recipe and shipped_catalog().recipes.get(recipe.ref) == recipe
+        builds = recipe.builds if recipe and shipped else []
         self._newer = {build.path: build.name for build in builds if build.path not in self._named}
 
     def unnamed(self, paths: list[str]) -> list[str]:
@@ -148,10 +169,10 @@ class Comparison:
             difference = self._file(file, digests.get(file.path, Digest("", problem="missing")))
             # A journal's tables are made of its cases, which say more exactly what differs.
             of_cases = file.role == "built" and (by_case or (from_raw and cases))
-            if difference and difference.kind == "changed" and of_cases:
-                uncompared += not by_case
-            elif difference:
+            if difference and not (of_cases and difference.kind == "changed"):
                 found.append(difference)
+            elif difference and not by_case:
+                uncompared += 1
         if uncompared:
             self.notes.append(
                 f"the bytes of {counted(uncompared, 'built table')} were not compared, "
@@ -164,10 +185,12 @@ class Comparison:
             return found + self._listing({path: digests[path] for path in others}) + by_case
         message = "is in the copy, but not in the lock file."
         return (
-            found + [finding(entry, "extra", message, p) for p in others if not self._is_paper(p)] + by_case
+            found
+            + [finding(entry, "extra", message, p) for p in others if not self._is_paperwork(p)]
+            + by_case
         )
 
-    def _is_paper(self, path: str) -> bool:
+    def _is_paperwork(self, path: str) -> bool:
         """A lock made from an adopted copy may lack the licence and checksums that a fetch brings."""
         if self.entry.kind.lists_files:
             return comes_with_any_part(path)
@@ -189,7 +212,7 @@ class Comparison:
         if unread := {path: digest.problem for path, digest in digests.items() if digest.problem}:
             return [finding(entry, "unreadable", f"cannot be read: {why}.", p) for p, why in unread.items()]
         everything = {path: digest.sha256 for path, digest in digests.items()}
-        data = {path: sha256 for path, sha256 in everything.items() if not self._is_paper(path)}
+        data = {path: sha256 for path, sha256 in everything.items() if not self._is_paperwork(path)}
         if listing.sha256 in (listing_digest(data.items()), listing_digest(everything.items())):
             return []
         total = sum(digests[path].bytes for path in data)
@@ -200,12 +223,14 @@ class Comparison:
         if listing.hashes and Counter(data.values()) == Counter(listing.hashes):
             message += " The contents agree, so a file's name or folder differs."
         known = set(listing.hashes)
-        strangers = [path for path, sha256 in data.items() if known and sha256 not in known]
-        kind = "missing" if len(data) < listing.files else "extra" if len(data) > listing.files else "changed"
+        unknown = [path for path, sha256 in data.items() if known and sha256 not in known]
+        kind = "changed"
+        if len(data) != listing.files:
+            kind = "missing" if len(data) < listing.files else "extra"
         each = "extra" if known <= set(data.values()) else "changed"
         return [
             finding(entry, kind, message),
-            *(finding(entry, each, "has a SHA-256 that the lock file lacks.", path) for path in strangers),
+            *(finding(entry, each, "has a SHA-256 that the lock file lacks.", path) for path in unknown),
         ]
 
     def _cases(self, cases: Mapping[str, str]) -> Iterator[Finding]:

@@ -19,23 +19,26 @@ _SUITE = "datamgr.verify"
 
 def outcomes(report: VerifyReport) -> list[Outcome]:
     deviations = report.deviations if isinstance(report, LockVerifyReport) else []
-    told = []
+    results = []
     for dataset in report.datasets:
         key = (dataset.name, dataset.version)
         findings = [finding for finding in report.findings if (finding.dataset, finding.version) == key]
         warnings = [
             f"Deviation from the catalog: {d.sentence}" for d in deviations if (d.dataset, d.version) == key
         ]
-        told.append(
+        if report.quick:
+            warnings.append("Only sizes and times were compared.")
+        results.append(
             Outcome(
                 f"{dataset.name}@{dataset.version}",
                 _problems(findings, dataset.names_are_sensitive),
                 None if dataset.checked or findings else "Not checked: its data is absent.",
-                warnings + (["Only sizes and times were compared."] if report.quick else []),
+                warnings,
             )
         )
-    general = [finding for finding in report.findings if finding.dataset is None]
-    return [*told, Outcome("manifest", _problems(general, False))] if general else told
+    if general := [finding for finding in report.findings if finding.dataset is None]:
+        results.append(Outcome("manifest", _problems(general, names_are_sensitive=False)))
+    return results
 
 
 def require_free_for_junit(
@@ -65,9 +68,9 @@ def write_junit(report: VerifyReport, file: Path) -> None:
 
 
 def _problems(findings: list[Finding], names_are_sensitive: bool) -> list[tuple[str, str]]:
-    named = [finding for finding in findings if finding.path and names_are_sensitive]
+    hidden = [finding for finding in findings if finding.path and names_are_sensitive]
     shown = [finding for finding in findings if not (finding.path and names_are_sensitive)]
     return [(f.kind, " ".join(filter(None, [f.path, f.message]))) for f in shown] + [
         (kind, f"{counted(count, 'file')}, not named here since a name could identify a patient.")
-        for kind, count in by_kind(named).items()
+        for kind, count in by_kind(hidden).items()
     ]

@@ -4,22 +4,21 @@ from collections.abc import Sequence
 from concurrent.futures import Executor
 from pathlib import Path
 
-from datamgr.catalog.catalog import Catalog, matching
+from datamgr.catalog.catalog import Catalog
 from datamgr.catalog.lockfile import Lock, LockedDataset, read_lock
 from datamgr.catalog.names import giving_way
 from datamgr.catalog.recipe import Recipe
-from datamgr.catalog.suggestions import suggest
 from datamgr.errors import CheckFailedError, UsageError
 from datamgr.jama.records import case_digests_in
 from datamgr.lockfiles.compare import (
     Comparison,
     Deviation,
+    chosen_entries,
     contradictions,
     deviations,
     finding,
     known_recipe,
 )
-from datamgr.operations.lock import describe
 from datamgr.operations.verify import Verified, VerifyReport
 from datamgr.paths import expanded
 from datamgr.progress import Progress
@@ -58,7 +57,7 @@ def verify_lock(
     entries, findings, datasets = chosen_entries(lock, names), [], []
     for entry in entries:
         found, folder = contradictions(catalog, entry), data / entry.name / entry.version
-        comparison = Comparison(entry, _recipe(catalog, lock, entry), describe(entry))
+        comparison = Comparison(entry, _recipe(catalog, lock, entry))
         if entry.ref in (recipe.ref for recipe in own):
             comparison.notes.append("the lock file's own dataset, and not the shipped one of that name")
         paths = list(folders.walk(folder))
@@ -97,16 +96,6 @@ def verify_lock(
     )
 
 
-def chosen_entries(lock: Lock, names: Sequence[str]) -> list[LockedDataset]:
-    refs = [entry.ref for entry in lock.datasets]
-    for name in names:
-        if not matching(name, refs):
-            hint = suggest(name, (entry.name for entry in lock.datasets))
-            raise UsageError(f"The lock file has no dataset called {name!r}.{hint}")
-    wanted = {ref for name in names for ref in matching(name, refs)}
-    return [entry for entry in lock.datasets if not names or entry.ref in wanted]
-
-
 def _recipe(catalog: Catalog, lock: Lock, entry: LockedDataset) -> Recipe | None:
     return known_recipe(catalog, entry) or next((r for r in lock.recipes if r.ref == entry.ref), None)
 
@@ -129,7 +118,8 @@ def _check(
         digests = dict(digest_all(located, progress, task, jobs=jobs, executor=executor))
     cases, found = None, []
     try:
-        cases = case_digests_in(folder, entry, comparison.recipe)
+        if entry.cases or (comparison.recipe and comparison.recipe.journal):
+            cases = case_digests_in(folder)
     except CheckFailedError as error:
         found.append(finding(entry, "unreadable", f"its cases cannot be read: {error}"))
     read = [digest for digest in digests.values() if not digest.problem]
