@@ -11,7 +11,7 @@ from typing import Any
 
 import rtoml
 
-from datamgr.catalog.names import giving_way
+from datamgr.catalog.names import shadowed_by
 from datamgr.catalog.pins import Pins
 from datamgr.catalog.reading import Model, read_toml, validate
 from datamgr.catalog.recipe import Recipe
@@ -48,7 +48,7 @@ class Catalog:
     problems: list[Problem] = field(default_factory=list)
     shipped: tuple[Recipe, ...] = ()  # whether or not a user's recipe replaces them
     read: Callable[[Path], dict[str, Any]] = read_toml
-    yielded: frozenset[str] = frozenset()  # shipped refs whose bare name means the user's own dataset
+    shadowed: frozenset[str] = frozenset()  # shipped refs whose bare name means the user's own dataset
 
     def recipe(self, name: str) -> Recipe:
         """`name` may be NAME@VERSION. Without a version, the highest is taken."""
@@ -57,7 +57,7 @@ class Catalog:
         bare = name.partition("@")[0]
         self.raise_problem(name)
         if found := matching(name, self.recipes):
-            return self.recipes[([ref for ref in found if ref not in self.yielded] or found)[-1]]
+            return self.recipes[([ref for ref in found if ref not in self.shadowed] or found)[-1]]
         if others := matching(bare, self.recipes):
             raise UsageError(f"There is no {name}. The catalog has {', '.join(others)}.")
         hint = suggest(bare, (recipe.name for recipe in self.recipes.values()))
@@ -82,17 +82,17 @@ class Catalog:
         return trial
 
     def is_vacant(self, recipe: Recipe) -> bool:
-        """Whether all that has this recipe's name and version is a shipped one that would give way."""
+        """Whether all that has this recipe's name and version is a shipped one that it would shadow."""
         others = [self.recipes[ref] for ref in matching(recipe.ref, self.recipes)]
-        return all(one in self.shipped and giving_way(recipe, [one]) for one in others)
+        return all(one in self.shipped and shadowed_by(recipe, [one]) for one in others)
 
     def _put(self, recipe: Recipe) -> None:
-        others = set(giving_way(recipe, self.shipped))
+        others = set(shadowed_by(recipe, self.shipped))
         if recipe.ref in others and self.recipes[recipe.ref] in self.shipped:
             self.pins.pop(recipe.ref, None)
         self.recipes[recipe.ref] = recipe
         if others:
-            self.yielded = frozenset(r for r in self.yielded | others if self.recipes[r] in self.shipped)
+            self.shadowed = frozenset(r for r in self.shadowed | others if self.recipes[r] in self.shipped)
 
     def raise_problem(self, subject: str, folders: tuple[str, ...] = ("recipes", "manifests")) -> None:
         for problem in self.problems:
@@ -203,8 +203,8 @@ def _unmatched_pin(pins: Pins, recipe: Recipe) -> str | None:
     for name, repeated in pins.repeats.items():
         if repeated in pins.repeats:
             return f"`repeats.{name}` names a table that repeats another. Name that other one."
-        for one in (name, repeated) if recipe.tables else ():
-            if one not in tables:
+        for one in (name, repeated):
+            if recipe.tables and one not in tables:
                 return f"`repeats` names {one!r}, which is no table of the recipe.{suggest(one, tables)}"
     return None
 

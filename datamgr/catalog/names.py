@@ -1,4 +1,4 @@
-"""Which shipped names are reserved, and which give way to a user's own dataset."""
+"""Which shipped names are reserved, and which a user's own dataset may shadow."""
 
 from collections.abc import Iterable
 
@@ -17,7 +17,7 @@ def is_reserved(name: str) -> bool:
     return name.partition("@")[0].lower() in _RESERVED
 
 
-def giving_way(recipe: Recipe, shipped: Iterable[Recipe]) -> list[str]:
+def shadowed_by(recipe: Recipe, shipped: Iterable[Recipe]) -> list[str]:
     """The shipped refs that share only their name with this recipe. An edited copy keeps its description."""
     name = recipe.name.lower()
     namesakes = [] if is_reserved(name) else [one for one in shipped if one.name == name]

@@ -74,12 +74,12 @@ def _accept(
 ) -> "Accepted":
     from datamgr.display.terms import terms_to_read
     from datamgr.display.view import print_view
-    from datamgr.operations.accept import accept, colleague_named, decline, needs_reference, terms_to_accept
+    from datamgr.operations.accept import accept, colleague_named, decline, needs_reference
 
     colleague = colleague_named(account)
     asking = ctx.interactive and (by is None or purpose is None)
     if asking or (by and purpose):
-        print_view(terms_to_read(dataset.name, terms_to_accept(dataset), adopt_only), stderr=True)
+        print_view(terms_to_read(dataset.name, dataset.terms, adopt_only), stderr=True)
     question = f"Has {colleague.name} accepted these terms?" if colleague else "Do you accept these terms?"
     if asking and not ctx.confirm(question):
         if not colleague:

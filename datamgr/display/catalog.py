@@ -12,7 +12,7 @@ from datamgr.words import size
 if TYPE_CHECKING:
     from datamgr.catalog.suites import SuiteStanding
     from datamgr.operations.add import Added
-    from datamgr.operations.overview import Overview, Standing
+    from datamgr.operations.overview import DatasetSummary, Overview
 
 _SHORT_ACCESS = {"credentialed": "login", "subscription": "paid"}
 _WIDE = 120
@@ -44,7 +44,7 @@ def overview_view(overview: "Overview") -> View:
     yield from suite_view(overview.suite)
 
 
-def _row(dataset: "Standing", wide: bool) -> list[TextLike]:
+def _row(dataset: "DatasetSummary", wide: bool) -> list[TextLike]:
     return [
         dataset.name if wide else dataset.unambiguous_name,
         dataset.version,
@@ -57,7 +57,7 @@ def _row(dataset: "Standing", wide: bool) -> list[TextLike]:
     ]
 
 
-def _pins(dataset: "Standing", wide: bool) -> TextLike:
+def _pins(dataset: "DatasetSummary", wide: bool) -> TextLike:
     word = dataset.evidence.split()[0]
     short = "?" if word == "unknown" else word[0].upper()
     return styled(word if wide else short, "" if word == "measured" else "dim")

@@ -6,7 +6,7 @@ from pathlib import Path
 from datamgr.catalog.catalog import Catalog, matching, shipped_catalog
 from datamgr.catalog.lineage import Link
 from datamgr.catalog.lockfile import Lock, LockedDataset, as_toml
-from datamgr.catalog.names import giving_way
+from datamgr.catalog.names import shadowed_by
 from datamgr.catalog.pins import FilePin, ListingPin, Pins
 from datamgr.catalog.recipe import Recipe
 from datamgr.catalog.terms import USES, VERDICTS, Terms, strictest
@@ -61,7 +61,7 @@ def plan_additions(workspace: Workspace, lock: Lock) -> Additions:
                 )
             continue
         _require_no_impersonation(recipe)
-        if others := giving_way(recipe, catalog.shipped):
+        if others := shadowed_by(recipe, catalog.shipped):
             additions.warnings.append(
                 f"{recipe.ref} is the lock file's own dataset, and not the shipped {others[-1]}."
             )
@@ -108,7 +108,7 @@ def _pins(entry: LockedDataset) -> Pins:
 def _require_no_impersonation(recipe: Recipe) -> None:
     shipped = shipped_catalog()
     advice = "Nothing was changed. If you trust that recipe, put a copy of it in your own catalog."
-    if matching(recipe.name, shipped.recipes) and not giving_way(recipe, shipped.recipes.values()):
+    if matching(recipe.name, shipped.recipes) and not shadowed_by(recipe, shipped.recipes.values()):
         # The highest version is what a bare name means, so a new one would take the shipped one's place.
         raise RefusedError(f"The lock file brings its own recipe for {recipe.ref}, a shipped name. {advice}")
     sites = {known.journal.site for known in shipped.recipes.values() if known.journal}

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from datamgr.catalog.base import Result
 from datamgr.catalog.catalog import Catalog, matching, shipped_catalog
 from datamgr.catalog.lockfile import Lock, LockedDataset, LockedFile
-from datamgr.catalog.names import giving_way
+from datamgr.catalog.names import shadowed_by
 from datamgr.catalog.paperwork import comes_with_any_part
 from datamgr.catalog.recipe import Recipe
 from datamgr.catalog.suggestions import suggest
@@ -107,7 +107,7 @@ def contradictions(catalog: Catalog, entry: LockedDataset) -> list[Finding]:
         message = f"the lock file has the commit {entry.revision} where the catalog's recipe pins {commit}."
         return [finding(entry, "contradiction", message)]
     if entry.listing:
-        is_own = giving_way(recipe, catalog.shipped)
+        is_own = shadowed_by(recipe, catalog.shipped)
         hides_pins = not is_own and shipped_catalog().pins_for(recipe).files_at(source.id)
         message = "the lock file gives a digest in place of the files that the catalog pins."
         return [finding(entry, "contradiction", message)] if hides_pins else []

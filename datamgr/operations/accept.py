@@ -22,10 +22,6 @@ class Accepted(Result):
     warnings: list[str]
 
 
-def terms_to_accept(dataset: Dataset) -> list[Terms]:
-    return dataset.terms
-
-
 def affirmation_of(terms: Sequence[Terms]) -> str | None:
     return " ".join(one.affirmation for one in terms if one.affirmation) or None
 

@@ -10,7 +10,7 @@ from pydantic import Field
 from datamgr.catalog.base import Result, UnambiguousName
 from datamgr.catalog.catalog import matching
 from datamgr.catalog.links import sources_of
-from datamgr.catalog.names import giving_way
+from datamgr.catalog.names import shadowed_by
 from datamgr.catalog.origins import SPECS
 from datamgr.catalog.pins import Pins
 from datamgr.catalog.reading import validate
@@ -75,7 +75,7 @@ def add(
 
     recipe_file = folder / "recipes" / f"{recipe.ref if version else bare}.toml"
     namesakes = [
-        ref for ref in giving_way(recipe, catalog.shipped) if catalog.recipes[ref] in catalog.shipped
+        ref for ref in shadowed_by(recipe, catalog.shipped) if catalog.recipes[ref] in catalog.shipped
     ]
     replaceable = [ref for ref in namesakes if not workspace.store.holdings.get(ref)]
     taken = [ref for ref in matching(recipe_file.stem, catalog.recipes) if ref not in replaceable]

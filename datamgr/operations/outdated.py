@@ -96,8 +96,8 @@ def _answer(workspace: Workspace, dataset: Dataset, client: Client) -> Answer:
         )
     latest = one_line(news.latest, 100) if news.latest else None
     # A plain address has no versions, so only the catalog can know of a later one.
-    yielded = workspace.catalog.yielded  # shipped datasets that share only a name with the user's own
-    versions = [ref for ref in workspace.catalog.recipes if (ref in yielded) == (dataset.ref in yielded)]
+    shadowed = workspace.catalog.shadowed  # shipped datasets that share only a name with the user's own
+    versions = [ref for ref in workspace.catalog.recipes if (ref in shadowed) == (dataset.ref in shadowed)]
     last = matching(dataset.name, versions)[-1:]
     if last and matching(dataset.name, [dataset.ref, *last])[-1] != dataset.ref:
         if holding and status in ("current", "unknown") and not failure:

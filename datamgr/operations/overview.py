@@ -27,7 +27,7 @@ Access = Literal["open", "accept", "credentialed", "subscription", "local", "by 
 UNACCEPTED_READER = "a reader has no acceptance in force"
 
 
-class Standing(Result):
+class DatasetSummary(Result):
     name: str
     version: str
     unambiguous_name: UnambiguousName
@@ -66,13 +66,13 @@ class Standing(Result):
 
 
 class Overview(Result):
-    datasets: list[Standing]
+    datasets: list[DatasetSummary]
     problems: list[str]  # catalog files that could not be read
     search: str | None = None
     suite: SuiteStanding | None = None
 
 
-def searched(datasets: Iterable[Standing], search: str) -> list[Standing]:
+def searched(datasets: Iterable[DatasetSummary], search: str) -> list[DatasetSummary]:
     """The dataset of that very name comes first, then those whose names start so."""
     name = search.strip().casefold()
     found = [one for one in datasets if one.is_found_by(search)]
@@ -91,12 +91,12 @@ def overview(
         datasets = [by_ref[ref] for ref in chosen.refs if ref in by_ref]
         whole = [d.ref for d in datasets if d.has_usual_part and state_of(workspace, d) != "changed"]
         members = suite_standing(chosen, whole)
-    shown = (standing(workspace, dataset) for dataset in datasets if dataset.holding or not held_only)
+    shown = (summary_of(workspace, dataset) for dataset in datasets if dataset.holding or not held_only)
     found = searched(shown, search or "")
     return Overview(datasets=found, problems=problems, search=search, suite=members)
 
 
-def standing(workspace: Workspace, dataset: Dataset) -> Standing:
+def summary_of(workspace: Workspace, dataset: Dataset) -> DatasetSummary:
     holding, state = dataset.holding, state_of(workspace, dataset)
     accepted, latest = acceptance(workspace, dataset)
     attention: list[str] = [] if state in ("not held", "verified", "superseded") else [state]
@@ -119,7 +119,7 @@ def standing(workspace: Workspace, dataset: Dataset) -> Standing:
         "changed at source": upstream and upstream.status == "changed",
         "gone from source": upstream and upstream.status == "gone",
     }
-    return Standing(
+    return DatasetSummary(
         name=dataset.name,
         unambiguous_name=dataset.unambiguous_name,
         version=dataset.recipe.version,

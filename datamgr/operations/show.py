@@ -16,7 +16,7 @@ from datamgr.catalog.terms import USES, Use
 from datamgr.catalog.verdicts import Decision, evaluation_parts
 from datamgr.dataset import Dataset
 from datamgr.jama.summary import JournalSummary, summarise
-from datamgr.operations.overview import Standing, standing
+from datamgr.operations.overview import DatasetSummary, summary_of
 from datamgr.store.files import FileRole, HashEvidence
 from datamgr.store.holdings import AccountStanding, BuildRecord, Document, Made, Repin, TableRecord
 from datamgr.store.runs import Reach, Run, reach, recorded_runs
@@ -64,7 +64,7 @@ class SourceView(Result):
     compared: str | None = None  # what the latest `diff` found, and when
 
 
-class Details(Standing):
+class Details(DatasetSummary):
     description: str
     homepage: str | None
     notes: list[str]
@@ -102,7 +102,7 @@ class Details(Standing):
 
 
 def show(workspace: Workspace, name: str, *, most: int | None = None) -> Details:
-    """With `most`, no more files or tables than that are read, but for built tables, which have odd rows."""
+    """With `most`, at most that many files and tables are read. Built tables are always included."""
     return details(workspace, workspace.dataset(name), most=most)
 
 
@@ -118,7 +118,7 @@ def details(workspace: Workspace, dataset: Dataset, *, most: int | None = None) 
     runs = [run for run in recorded_runs(store.log) if dataset.ref in run.lineage]
     tables = _tables(workspace, dataset, most)
     return Details(
-        **dict(standing(workspace, dataset)),
+        **dict(summary_of(workspace, dataset)),
         description=recipe.description,
         homepage=recipe.homepage,
         notes=recipe.notes,

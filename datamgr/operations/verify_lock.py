@@ -6,7 +6,7 @@ from pathlib import Path
 
 from datamgr.catalog.catalog import Catalog
 from datamgr.catalog.lockfile import Lock, LockedDataset, read_lock
-from datamgr.catalog.names import giving_way
+from datamgr.catalog.names import shadowed_by
 from datamgr.catalog.recipe import Recipe
 from datamgr.errors import CheckFailedError, UsageError
 from datamgr.jama.records import case_digests_in
@@ -49,7 +49,7 @@ def verify_lock(
 ) -> LockVerifyReport:
     """`data` holds NAME/VERSION/, as the home's own data folder does."""
     lock, catalog = read_lock(expanded(lock_file)), workspace.catalog
-    own = [r for r in lock.recipes if giving_way(r, catalog.shipped) and catalog.is_vacant(r)]
+    own = [r for r in lock.recipes if shadowed_by(r, catalog.shipped) and catalog.is_vacant(r)]
     catalog, in_home = catalog.with_recipes(own), data is None
     data = expanded(data) if data else workspace.home.folder("data", "")
     if data.exists() and not data.is_dir():

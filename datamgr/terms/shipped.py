@@ -9,7 +9,7 @@ from typing import NamedTuple
 from datamgr.catalog.addresses import identity
 from datamgr.catalog.catalog import shipped_catalog
 from datamgr.catalog.lineage import Link
-from datamgr.catalog.names import giving_way, is_reserved
+from datamgr.catalog.names import is_reserved, shadowed_by
 from datamgr.catalog.recipe import Recipe
 from datamgr.catalog.tables import find_path
 
@@ -41,7 +41,7 @@ def matches_by_hash(files: Iterable[tuple[str, str]]) -> list[Match]:
 
 
 def matches_by_place(recipe: Recipe) -> Iterator[Match]:
-    index, only_shares_name = _index(), giving_way(recipe, shipped_catalog().recipes.values())
+    index, only_shares_name = _index(), shadowed_by(recipe, shipped_catalog().recipes.values())
     urls = {path: url for source in recipe.sources for url, path in source.addresses()}
     for key, path in places(recipe):
         if only_shares_name and key.startswith("name:"):

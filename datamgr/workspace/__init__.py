@@ -97,7 +97,7 @@ class Workspace:
             self.vault.notify(f"Warning: {warning}")
         if held and candidates is held:
             name = held[-1]
-        elif known and self.catalog.yielded:
+        elif known and self.catalog.shadowed:
             self.catalog.raise_problem(name)
             name = known[-1]
         holding = self.store.holdings.get(name) if held else None
@@ -116,14 +116,15 @@ class Workspace:
     def versions(self, name: str, held_refs: Iterable[str]) -> tuple[list[str], list[str]]:
         """The refs that `name` can mean: those held, and those in the catalog."""
         held, known = matching(name, held_refs), matching(name, self.catalog.recipes)
-        yielded = self.catalog.yielded
-        if yielded.isdisjoint(known) or yielded.issuperset(known):
+        shadowed = self.catalog.shadowed
+        if shadowed.isdisjoint(known) or shadowed.issuperset(known):
             return held, known
         # A shipped dataset and the user's own share the name. It keeps the meaning that it had here first.
         holdings = filter(None, map(self.store.holdings.get, held))
         first = min(holdings, key=lambda holding: holding.obtained_at, default=None)
-        shipped = first is not None and first.dataset in yielded
-        return [r for r in held if (r in yielded) == shipped], [r for r in known if (r in yielded) == shipped]
+        shipped = first is not None and first.dataset in shadowed
+        held = [ref for ref in held if (ref in shadowed) == shipped]
+        return held, [ref for ref in known if (ref in shadowed) == shipped]
 
     def held(self) -> list[Dataset]:
         """Everything of which something is held, even if its recipe is now broken or gone."""

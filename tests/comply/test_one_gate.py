@@ -1,9 +1,11 @@
 """The same cases, put to every face. Each must give the verdict that the case names."""
 
 import json
+import tomllib
 import warnings
 
 import pytest
+import tomli_w
 
 import datamgr
 from datamgr.catalog import terms
@@ -170,6 +172,23 @@ def test_a_twin_is_found_whichever_dataset_is_the_largest(largest, user, local, 
     (folder / "rows.csv").write_bytes(notes)
     user.run("fetch", "copy", "--repin", "edited")
     assert user.json("show", "copy")["restricted"]
+
+
+def test_the_worked_example_of_the_binding_rules_holds(user, local, notes, open_rows):
+    local("notes", {"notes.csv": notes}, "confidential")
+    files = {"rows.csv": open_rows, "LICENSE": b"The data is under CC BY-NC 4.0."}
+    local("mine", files, "MIT", "--parent", "notes")
+    local("trial", {"rows.csv": open_rows}, "confidential")
+    recipe = user.home / "catalog" / "recipes" / "mine.toml"
+    document = tomllib.loads(recipe.read_text())
+    del document["parents"]
+    recipe.write_text(tomli_w.dumps(document))
+    assert [(k["dataset"], k["terms"]["id"], k["via"]) for k in user.json("show", "mine")["lineage"]] == [
+        ("mine@1", "MIT", "own"),
+        ("notes@1", "confidential", "parent"),
+        ("mine@1", "CC-BY-NC-4.0", "recorded"),
+        ("trial@1", "confidential", "content"),
+    ]
 
 
 def test_a_new_use_voids_no_acceptance(monkeypatch):

@@ -8,7 +8,7 @@ from datamgr.display.audit import audit_view
 from datamgr.display.blocks import bullets, linked, pairs, rendered, sections, titled, warnings
 from datamgr.display.outgoing import deletions, export_view, removal_view
 from datamgr.errors import UsageError
-from datamgr.operations.overview import Standing
+from datamgr.operations.overview import DatasetSummary
 from datamgr.paths import expanded
 from datamgr.progress import Progress
 from datamgr.words import counted, size
@@ -23,7 +23,7 @@ from .obtaining import is_held
 from .proving import write_lock
 
 
-async def export_dataset(controller: Controller, one: Standing) -> None:
+async def export_dataset(controller: Controller, one: DatasetSummary) -> None:
     if not is_held(controller, one, "export"):
         return
     name = one.unambiguous_name
@@ -57,7 +57,7 @@ async def export_dataset(controller: Controller, one: Standing) -> None:
     await run_job(controller, f"Export {name}", work, partial(export_dataset, controller, one))
 
 
-async def cite_dataset(controller: Controller, one: Standing) -> None:
+async def cite_dataset(controller: Controller, one: DatasetSummary) -> None:
     from datamgr.operations.cite import cite
 
     name = one.unambiguous_name
@@ -71,7 +71,7 @@ async def cite_dataset(controller: Controller, one: Standing) -> None:
         controller.notify(f"Sent to the terminal's clipboard. If it has none, run: datamgr cite {name}")
 
 
-async def remove_dataset(controller: Controller, one: Standing) -> None:
+async def remove_dataset(controller: Controller, one: DatasetSummary) -> None:
     from datamgr.operations.remove import plan_removal, remove
 
     name = one.unambiguous_name

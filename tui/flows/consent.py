@@ -14,10 +14,9 @@ from datamgr.operations.accept import (
     affirmation_of,
     decline,
     needs_reference,
-    terms_to_accept,
 )
 from datamgr.operations.login import SERVICES, LoggedIn, login
-from datamgr.operations.overview import Standing
+from datamgr.operations.overview import DatasetSummary
 from datamgr.terms.gate import to_accept
 
 from ..controller import Controller
@@ -56,7 +55,7 @@ async def unlock(controller: Controller) -> bool:
     return bool(await Form(controller, "Choose a passphrase", intro, fields, "Create", submit).ask())
 
 
-async def accept_again(controller: Controller, one: Standing) -> None:
+async def accept_again(controller: Controller, one: DatasetSummary) -> None:
     await accept_terms(controller, await controller.call(controller.workspace.dataset, one.ref))
 
 
@@ -73,7 +72,7 @@ async def accept_terms(
 ) -> bool:
     if not await unlock(controller):
         return False
-    name, terms = dataset.unambiguous_name, terms_to_accept(dataset)
+    name, terms = dataset.unambiguous_name, dataset.terms
     conditions = [f"{use}: {text}" for one in terms for use in USES for text in one.clause(use).conditions]
     reading = sections(
         rendered(terms_to_read(name, terms, adopt_only)),

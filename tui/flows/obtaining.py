@@ -13,7 +13,7 @@ from datamgr.fetching.options import FetchOptions
 from datamgr.fetching.prerequisites import awaiting_acceptance
 from datamgr.fetching.result import FetchReport
 from datamgr.operations.accept import for_adoption_only
-from datamgr.operations.overview import Standing
+from datamgr.operations.overview import DatasetSummary
 from datamgr.paths import expanded
 from datamgr.progress import Progress
 from datamgr.words import first_few
@@ -25,7 +25,7 @@ from ..jobs import JobResult, NextStep
 from .consent import accept_own_terms, accept_terms, log_in, unlock
 
 
-async def fetch_dataset(controller: Controller, one: Standing) -> None:
+async def fetch_dataset(controller: Controller, one: DatasetSummary) -> None:
     from ..dialogs.choose import ChooseDialog
 
     if not await _accept_with_parents(controller, [one.ref]):
@@ -57,7 +57,7 @@ async def _with_journal_options(controller: Controller, options: FetchOptions) -
     return await Form(controller, "The journal's articles", intro, fields, "Fetch", submit).ask()
 
 
-async def repair_dataset(controller: Controller, one: Standing) -> None:
+async def repair_dataset(controller: Controller, one: DatasetSummary) -> None:
     if is_held(controller, one, "repair"):
         await repair(controller, [one.ref])
 
@@ -68,7 +68,7 @@ async def repair(controller: Controller, refs: Sequence[str]) -> None:
         await _fetch(controller, f"Repair {names}", refs, FetchOptions(repair=True))
 
 
-async def adopt_copy(controller: Controller, one: Standing) -> None:
+async def adopt_copy(controller: Controller, one: DatasetSummary) -> None:
     dataset = await controller.call(controller.workspace.dataset, one.ref)
     if not await accept_own_terms(controller, dataset, adopt_only=for_adoption_only(dataset)):
         return
@@ -91,7 +91,7 @@ async def adopt_copy(controller: Controller, one: Standing) -> None:
     await run_job(controller, f"Adopt {one.unambiguous_name}", work, again)
 
 
-def is_held(controller: Controller, one: Standing, verb: str) -> bool:
+def is_held(controller: Controller, one: DatasetSummary, verb: str) -> bool:
     if one.state == "not held":
         controller.notify(
             f"{one.unambiguous_name} is not held, so there is nothing to {verb}. Press f to fetch it."

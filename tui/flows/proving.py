@@ -6,7 +6,7 @@ from pathlib import Path
 
 from datamgr.display.blocks import MOST_LINES, bullets, pairs, rendered, sections, stack, warnings
 from datamgr.display.verifying import lock_view, verified_datasets_view, verify_headline
-from datamgr.operations.overview import Standing
+from datamgr.operations.overview import DatasetSummary
 from datamgr.operations.verify import verify
 from datamgr.progress import Progress
 from datamgr.words import counted
@@ -20,7 +20,7 @@ from .consent import accept_own_terms
 from .obtaining import is_held, repair
 
 
-async def verify_one(controller: Controller, one: Standing) -> None:
+async def verify_one(controller: Controller, one: DatasetSummary) -> None:
     if is_held(controller, one, "verify"):
         await _verify(controller, f"Verify {one.unambiguous_name}", [one.ref])
 
@@ -48,7 +48,7 @@ async def _verify(controller: Controller, title: str, refs: Sequence[str]) -> No
     await run_job(controller, title, work)
 
 
-async def compare_mirror(controller: Controller, one: Standing) -> None:
+async def compare_mirror(controller: Controller, one: DatasetSummary) -> None:
     from datamgr.display.comparison import diff_view
     from datamgr.operations.diff.diff import diff, mirrors_of
 
@@ -71,7 +71,7 @@ async def compare_mirror(controller: Controller, one: Standing) -> None:
     await run_job(controller, f"Compare {one.unambiguous_name} with {by_key[key].id}", work)
 
 
-async def write_lock(controller: Controller, one: Standing) -> None:
+async def write_lock(controller: Controller, one: DatasetSummary) -> None:
     from datamgr.operations.lock import lock, would_drop
 
     intro = "It lists sources, hashes and row counts, and holds no data. `datamgr rebuild` reproduces it."

@@ -3,7 +3,7 @@
 from datamgr.display.blocks import rendered, sections
 from datamgr.display.sharing import access_view, revoked_view
 from datamgr.operations.access import access
-from datamgr.operations.overview import Standing
+from datamgr.operations.overview import DatasetSummary
 from datamgr.operations.revoke import Revoked, revoke
 
 from ..controller import Controller
@@ -15,7 +15,7 @@ from .obtaining import is_held
 _CHOICES = [Choice("a", "Accept for…"), Choice("r", "Revoke…"), Choice("s", "Sync")]
 
 
-async def show_readers(controller: Controller, one: Standing) -> None:
+async def show_readers(controller: Controller, one: DatasetSummary) -> None:
     if not is_held(controller, one, "share"):
         return
     choice, revoked = None, None
@@ -35,7 +35,7 @@ async def show_readers(controller: Controller, one: Standing) -> None:
         revoked = await _revoke(controller, one) if choice == "r" else None
 
 
-async def _revoke(controller: Controller, one: Standing) -> Revoked | None:
+async def _revoke(controller: Controller, one: DatasetSummary) -> Revoked | None:
     def submit(answers: Answers) -> Revoked:
         return revoke(controller.workspace, one.ref, reason=answers["reason"], account=answers["account"])
 

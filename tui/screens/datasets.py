@@ -11,7 +11,7 @@ from textual.containers import Container
 from textual.widgets import Input, Static
 
 from datamgr.display.blocks import MOST_LINES, bullets, key_hint, line, styled
-from datamgr.operations.overview import Standing
+from datamgr.operations.overview import DatasetSummary
 from datamgr.operations.show import show
 from datamgr.words import counted
 
@@ -23,7 +23,7 @@ from ..widgets.detail import DetailPane
 from ..widgets.reader import Reader
 from .page import Page
 
-_DATASET_FLOWS: dict[str, Callable[[Controller, Standing], Awaitable[object]]] = {
+_DATASET_FLOWS: dict[str, Callable[[Controller, DatasetSummary], Awaitable[object]]] = {
     "fetch": obtaining.fetch_dataset,
     "adopt": obtaining.adopt_copy,
     "repair": obtaining.repair_dataset,

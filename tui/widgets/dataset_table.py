@@ -12,7 +12,7 @@ from textual.widgets import DataTable
 from datamgr.catalog.terms import USES, VERDICTS, Use
 from datamgr.display.blocks import ago, coloured, figure, line, styled
 from datamgr.display.terms import HEADINGS, answer
-from datamgr.operations.overview import Standing, State, searched
+from datamgr.operations.overview import DatasetSummary, State, searched
 from datamgr.words import size
 
 from .grid import Column, Grid
@@ -22,12 +22,12 @@ _ROOMY = 100  # the width from which nothing is abbreviated
 _TITLED = 124  # the width from which titles are shown
 
 
-def _by_verdict(use: Use) -> Callable[[Standing], int]:
+def _by_verdict(use: Use) -> Callable[[DatasetSummary], int]:
     return lambda one: VERDICTS.index(one.verdicts[use])
 
 
 # In the order of the columns. Each first gives what one would look for: the largest, the worst, the oldest.
-ORDERS: dict[str, Callable[[Standing], Any]] = {
+ORDERS: dict[str, Callable[[DatasetSummary], Any]] = {
     "name": lambda one: one.name.lower(),
     "state": lambda one: (not one.attention, get_args(State).index(one.state)),
     "access": lambda one: one.access,
@@ -38,16 +38,16 @@ ORDERS: dict[str, Callable[[Standing], Any]] = {
 }
 
 
-class DatasetTable(Grid[Standing]):
+class DatasetTable(Grid[DatasetSummary]):
     def __init__(self, today: Callable[[], date]) -> None:
         super().__init__(self._columns, lambda one: one.ref)
-        self.everything: Sequence[Standing] = ()
+        self.everything: Sequence[DatasetSummary] = ()
         self.search = ""
         self.order: str | None = None  # None for held ones first
         self.backwards = False
         self._today = today
 
-    def set_datasets(self, datasets: Sequence[Standing]) -> None:
+    def set_datasets(self, datasets: Sequence[DatasetSummary]) -> None:
         self.everything = datasets
         self.apply_search(from_top=False)
 
@@ -65,10 +65,10 @@ class DatasetTable(Grid[Standing]):
         order = [*ORDERS, "name"][event.column_index]
         self.sort_by(order, backwards=order == self.order and not self.backwards)
 
-    def _columns(self, room: int) -> list[Column[Standing]]:
+    def _columns(self, room: int) -> list[Column[DatasetSummary]]:
         roomy, titled = room >= _ROOMY, room >= _TITLED
         uses: dict[Use, str] = HEADINGS if roomy else {**HEADINGS, "online-service": "API"}
-        columns: list[Column[Standing]] = [
+        columns: list[Column[DatasetSummary]] = [
             Column("Dataset", 26 if titled else 16, self._named, grows=0 if titled else 1),
             Column("State", 10 if roomy else 9, lambda one: coloured(one.state)),
             Column("Access", 13 if roomy else 8, lambda one: _access(one, roomy)),
@@ -85,18 +85,18 @@ class DatasetTable(Grid[Standing]):
             columns.append(Column(" Title", 10, lambda one: styled(f" {one.title}", "dim"), grows=1))
         return columns
 
-    def _named(self, one: Standing) -> Text:
+    def _named(self, one: DatasetSummary) -> Text:
         mark = styled("! ", "bold yellow") if one.attention else None
         return line(mark, one.unambiguous_name)
 
-    def _verified(self, roomy: bool, one: Standing) -> Text:
+    def _verified(self, roomy: bool, one: DatasetSummary) -> Text:
         if one.verified_at:
             return line(" " if roomy else "", ago(one.verified_at, self._today()))
         # Checked as it came in, and not since.
         return styled((" on arrival" if roomy else "arrival") if one.state == "verified" else "", "dim")
 
 
-def _access(one: Standing, roomy: bool) -> Text:
+def _access(one: DatasetSummary, roomy: bool) -> Text:
     return styled(one.access if roomy else _SHORT_ACCESS.get(one.access, one.access))
 
 
@@ -107,5 +107,5 @@ def _rows(count: int | None, roomy: bool) -> str:
     return f"{float(amount):.{0 if float(amount) >= 100 else 1}f}{unit[0]}"
 
 
-def _answer(use: Use, one: Standing) -> Text:
+def _answer(use: Use, one: DatasetSummary) -> Text:
     return answer(one.verdicts[use])

@@ -45,9 +45,8 @@ class NotChecked(Result):
                 f"{files} could be checked for restricted content by hash only, or read only in part."
             )
         unread = [f"{' > '.join(filter(None, [one.path, one.member]))}: {one.reason}" for one in self.unread]
-        lines += [
-            f"not read in full: {line}." for line in first_lines(unread, _MOST_NAMED, "provenance.json")
-        ]
+        for line in first_lines(unread, _MOST_NAMED, "provenance.json"):
+            lines.append(f"not read in full: {line}.")
         if self.not_indexed:
             lines.append(
                 f"it was checked for only part of {', '.join(self.not_indexed)}. `datamgr index` says why."
