@@ -1,4 +1,4 @@
-"""Writes reference/commands.md from the commands' own help: python docs/make_commands.py"""
+"""Writes reference/commands.md from the commands' own options: python docs/make_commands.py"""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,14 +11,30 @@ PAGE = Path(__file__).parent / "reference" / "commands.md"
 INTRODUCTION = """\
 # Commands
 
-This page is generated from `--help` by `python docs/make_commands.py`. See also
-[exit statuses and JSON](scripting.md), [settings](settings.md) and [Python](python.md).
+`datamgr COMMAND --help` explains each option and gives an example. Here each command links to the page that shows it in
+use. `NAME` may be [`NAME@VERSION`](../guides/versions.md), and every command but `tui` and `completion` takes
+[`--json`](scripting.md).
 
-`NAME` may be `NAME@VERSION`. Without a version, `fetch` and `adopt` take the highest in the catalog, `verify`
-checks all that are held, and the other commands take the highest that is held. `path` and `cite` first
-[obey a lock file](../guides/versions.md).
-Every command but `tui` and `completion` takes `--json`.
+<!-- Written by make_commands.py -->
 """
+# The page that shows each command, or each group of commands, in use.
+SHOWN_IN = {
+    "guides/audit.md": "audit log",
+    "guides/close-out.md": "remove",
+    "guides/fetch.md": "list show path add fetch adopt verify",
+    "guides/guard.md": "run runs",
+    "guides/home.md": "key",
+    "guides/lab.md": "access revoke",
+    "guides/lock.md": "lock rebuild",
+    "guides/mirrors.md": "diff",
+    "guides/physionet.md": "login logout",
+    "guides/scan.md": "scan index hook false-alarm",
+    "guides/share.md": "export cite",
+    "guides/terms.md": "accept check basis",
+    "guides/versions.md": "outdated",
+    "reference/settings.md": "completion",
+    "reference/tui.md": "tui demo",
+}
 
 
 def leaves(command: click.Command, context: click.Context) -> Iterator[click.Context]:
@@ -32,22 +48,31 @@ def leaves(command: click.Command, context: click.Context) -> Iterator[click.Con
 
 
 def every_command() -> list[click.Context]:
-    return list(
-        leaves(root, click.Context(root, info_name="datamgr", terminal_width=100, **root.context_settings))
-    )
+    return list(leaves(root, click.Context(root, info_name="datamgr", **root.context_settings)))
+
+
+def page_of(context: click.Context) -> str:
+    name = context.command_path.split()[1]
+    for page, names in SHOWN_IN.items():
+        if name in names.split():
+            return page
+    raise LookupError(f"Show `datamgr {name}` on a page of the manual, and add it to SHOWN_IN.")
+
+
+def entry(context: click.Context) -> str:
+    name = context.command_path.removeprefix("datamgr ")
+    arguments = [piece for piece in context.command.collect_usage_pieces(context) if piece != "[OPTIONS]"]
+    options = [
+        "/".join(option.opts)
+        for option in context.command.params
+        if isinstance(option, click.Option) and not option.hidden and "--json" not in option.opts
+    ]
+    line = f"- [`{' '.join([name, *arguments])}`](../{page_of(context)})"
+    return f"{line}: `{' '.join(options)}`" if options else line
 
 
 def page() -> str:
-    sections = [INTRODUCTION]
-    for context in every_command():
-        lines = [
-            line
-            for line in context.get_help().splitlines()
-            if not line.startswith(("  --json", "  -h, --help"))
-        ]
-        text = "\n".join(lines).removesuffix("Options:").rstrip()
-        sections.append(f"## {context.command_path.removeprefix('datamgr ')}\n\n```text\n{text}\n```\n")
-    return "\n".join(sections)
+    return INTRODUCTION + "".join(f"{entry(context)}\n" for context in every_command())
 
 
 if __name__ == "__main__":

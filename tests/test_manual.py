@@ -38,6 +38,12 @@ def test_the_command_reference_is_current():
 
 
 @pytest.mark.parametrize("context", REFERENCE["every_command"](), ids=lambda context: context.command_path)
+def test_every_command_is_shown_in_the_manual(context):
+    page = PROJECT / "docs" / REFERENCE["page_of"](context)
+    assert re.search(rf"{context.command_path}\b", page.read_text(encoding="utf-8"))
+
+
+@pytest.mark.parametrize("context", REFERENCE["every_command"](), ids=lambda context: context.command_path)
 def test_every_command_has_an_example_and_explains_its_options(context):
     assert context.command_path in context.command.help.partition("Example")[2]
     assert all(
@@ -57,9 +63,10 @@ def test_links_lead_somewhere_and_commands_exist(page):
             prose = re.sub(FENCE, "", file.read_text(encoding="utf-8"))
             headings = re.findall(r"^#+ (.*)", prose, re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
-    for block in blocks(page, "(?:sh|text|yaml)"):
-        for line in re.findall(r"^\s*(datamgr .*)", block.replace("\\\n", " "), re.MULTILINE):
-            parse(line)
+    for language, prompt in ("sh", ""), ("console", r"\$ "):
+        for block in blocks(page, language):
+            for line in re.findall(rf"^{prompt}(datamgr .*)", block.replace("\\\n", " "), re.MULTILINE):
+                parse(line)
 
 
 def test_the_index_lists_every_page():
@@ -80,8 +87,10 @@ def test_pages_that_the_code_names_exist():
 
 
 @pytest.mark.skipif(os.name == "nt" or not shutil.which("bash"), reason="the tutorial is for a POSIX shell")
-def test_the_tutorial_runs_as_written(tmp_path):
+def test_the_tutorial_runs_as_written_and_ends_with_a_clean_audit(tmp_path, server, monkeypatch):
     """In one shell. A command exits 0 unless its comment says otherwise, and prints the `output` below it."""
+    monkeypatch.setenv("HTTPS_PROXY", server.url)  # whatever got past the guard would arrive here
+    monkeypatch.setenv("PATH", str(Path(COMMAND[0]).parent), prepend=os.pathsep)
     script, shown = ["set -e", f'datamgr() {{ {shlex.join(COMMAND)} "$@"; }}'], []
     for language, text in FENCE.findall((PROJECT / "docs" / "tutorial.md").read_text(encoding="utf-8")):
         if language == "output":
@@ -106,6 +115,9 @@ def test_the_tutorial_runs_as_written(tmp_path):
     assert "Traceback" not in done.stdout  # a crash exits 1 too
     for lines, printed in zip(shown, done.stdout.split("NEXT-BLOCK")[1:], strict=True):
         assert [line for line in lines if line not in printed] == [], printed
+    assert "Wrote a signed audit" in done.stdout
+    assert "Act now" not in done.stdout
+    assert server.requests == []
     assert not (tmp_path / "datamgr-tutorial").exists()
 
 
