@@ -134,7 +134,7 @@ def test_the_documented_event_keeps_its_folder_out_of_an_audit(monkeypatch):
 
 
 def test_the_recipe_pages_examples_make_a_catalog(user):
-    recipe, _, manifest, terms = blocks("docs/reference/recipes.md", "toml")
+    recipe, manifest, terms = blocks("docs/reference/recipes.md", "toml")
     user.write("recipes/our-qa.toml", recipe)
     user.write("manifests/our-qa.toml", manifest)
     user.write("licenses/hospital-agreement.toml", terms)

@@ -43,7 +43,7 @@ def list_datasets(ctx: CommandContext, held: bool, search: str | None, suite: st
     "--licence", "--license", is_flag=True, help="Print the source's own licence texts, as received."
 )
 def show(ctx: CommandContext, name: str, licence: bool) -> None:
-    """Show one dataset in full: files, tables, terms and history.
+    """Show one dataset in full: files, tables, sources and terms.
 
     \b
     Example:

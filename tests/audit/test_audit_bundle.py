@@ -100,7 +100,7 @@ def test_audit_json_follows_the_schema_that_is_shipped_with_it(bundle):
 
 
 def test_the_manual_names_every_field_and_finding():
-    manual = (Path(__file__).parents[2] / "docs/reference/audit-bundle.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs/guides/audit.md").read_text(encoding="utf-8")
     schema = audit_schema()
     fields = {field for part in [schema, *schema["$defs"].values()] for field in part["properties"]}
     assert (fields | CONCERNS.keys()) - set(re.findall(r"`([\w-]+)`", manual)) == set()

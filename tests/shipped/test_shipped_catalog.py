@@ -94,12 +94,11 @@ def test_a_citation_key_means_one_work_throughout():
             assert works.setdefault(citation.key, citation) == citation
 
 
-def test_the_manuals_tables_are_those_of_the_catalog():
+def test_the_manuals_table_of_terms_is_that_of_the_catalog():
     script = runpy.run_path(str(Path(__file__).parents[2] / "docs/make_catalog.py"))
-    for page in script["PAGES"]:
-        text = page.read_text(encoding="utf-8")
-        assert "`medqa`" in text
-        assert script["refreshed"](text) == text, "run python docs/make_catalog.py"
+    text = script["PAGE"].read_text(encoding="utf-8")
+    assert [terms.id for terms in CATALOG.terms.values() if f"`{terms.id}`" not in text] == []
+    assert script["page"]() == text, "run python docs/make_catalog.py"
 
 
 def test_the_quick_parser_reads_each_file_as_the_standard_one_does():
