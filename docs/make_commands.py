@@ -11,9 +11,9 @@ PAGE = Path(__file__).parent / "reference" / "commands.md"
 INTRODUCTION = """\
 # Commands
 
-`datamgr COMMAND --help` explains each option and gives an example. Here each command links to the page that shows it in
-use. `NAME` may be [`NAME@VERSION`](../guides/versions.md), and every command but `tui` and `completion` takes
-[`--json`](scripting.md).
+`datamgr COMMAND --help` explains each option and gives an example. Here each command links to the page
+that shows it in use. `NAME` may be [`NAME@VERSION`](../guides/versions.md), and every command but `tui`
+and `completion` takes [`--json`](scripting.md).
 
 <!-- Written by make_commands.py -->
 """
