@@ -142,7 +142,7 @@ def _is_needed(request: Request, held: HeldCopy, file: RemoteFile, refresh: bool
     if file.sha256:
         return file.sha256 != record.sha256 and (refresh or record.evidence != "repinned")
     if file.other_hash:
-        return refresh and file.disowns(Path(request.dataset.locate(record)), record.sha256)
+        return refresh and file.fails_its_hash(Path(request.dataset.locate(record)), record.sha256)
     return refresh or (record.evidence == "first-seen" and record.url not in (None, redact(file.url)))
 
 
@@ -167,7 +167,7 @@ def _adopted_files_that_differ(
 
     def differs(file: FileRecord) -> bool:
         if file.path in listed:
-            return listed[file.path].disowns(Path(held.dataset.locate(file)), file.sha256)
+            return listed[file.path].fails_its_hash(Path(held.dataset.locate(file)), file.sha256)
         return has_checksums
 
     data = (f for f in adopted if f.role == "data" and f.evidence != "repinned")

@@ -52,7 +52,7 @@ def verify(
     path, expected = listed.path, _expected(expectations, candidate)
     confirmed = expected is not None and expected.sha256 == sha256
     differs = expected is not None and not confirmed
-    has_other_hash = bool(listed.other_hash) and not differs and not listed.disowns(file, sha256)
+    has_other_hash = bool(listed.other_hash) and not differs and not listed.fails_its_hash(file, sha256)
     # Bytes with the right hash are never refused for their looks, but git's hash may be that of a pointer.
     looks_like = None if confirmed else formats.check_arrival(file, path)
     if looks_like and (not has_other_hash or looks_like == POINTER.what):
@@ -159,4 +159,4 @@ def _may_be_damaged(request: Request, candidate: Candidate) -> bool:
         return False
     listed, quarantine = candidate.listed, request.workspace.home.folder("quarantine", request.dataset.ref)
     arrived_before = (quarantine / folders.quarantine_name(listed.path, candidate.sha256)).exists()
-    return not arrived_before and listed.disowns(candidate.file, candidate.sha256)
+    return not arrived_before and listed.fails_its_hash(candidate.file, candidate.sha256)

@@ -16,7 +16,13 @@ from datamgr.jama.cookies import Cookies
 from datamgr.jama.pages import Page, Reading, UnreadablePageError
 from datamgr.jama.transports import Get
 from datamgr.progress import Progress
-from datamgr.transfer.retrying import LONGEST_WAIT, PASSING_STATUSES, RetryableError, RetryPolicy, retry_after
+from datamgr.transfer.retrying import (
+    LONGEST_WAIT,
+    TEMPORARY_STATUSES,
+    RetryableError,
+    RetryPolicy,
+    retry_after,
+)
 from datamgr.transfer.routes import Routes
 
 ROBOT_NAME = "datamgr"
@@ -72,7 +78,7 @@ class Visitor:
             raise AccessDeniedError(
                 "the journal answered the request for robots.txt with a challenge or block."
             )
-        if reply.status_code >= 500 or reply.status_code in PASSING_STATUSES:
+        if reply.status_code >= 500 or reply.status_code in TEMPORARY_STATUSES:
             raise TransferError(f"the journal's robots.txt could not be read (HTTP {reply.status_code}).")
         if reply.status_code == 200:
             text = reply.content[:_ROBOTS_BYTES].decode("utf-8-sig", "replace")
@@ -155,7 +161,7 @@ class Visitor:
         return urljoin(address, location)
 
     def _wait_for(self, reply: httpx.Response) -> float | None:
-        if reply.status_code not in PASSING_STATUSES or self._is_challenge(reply):
+        if reply.status_code not in TEMPORARY_STATUSES or self._is_challenge(reply):
             return None
         asked = retry_after(reply) or 0
         if asked > LONGEST_WAIT:

@@ -8,7 +8,7 @@ from datamgr.errors import UsageError
 from datamgr.progress import Progress
 from datamgr.sources.interface import Credential
 from datamgr.sources.registry import SERVICES as SERVICES
-from datamgr.sources.registry import account_standing, check_credential, from_environment
+from datamgr.sources.registry import login_service
 from datamgr.store import events
 from datamgr.store.holdings import AccountStanding
 from datamgr.words import as_typed
@@ -61,15 +61,15 @@ def login(
     )
     with workspace.logged(events.LoggedIn(service=service)) as event:
         with open_client(workspace, progress or Progress()) as client:
-            tested = check_credential(service, credential, client)
-            standing = account_standing(service, credential, client)
+            tested = login_service(service).check_credential(credential, client)
+            standing = login_service(service).account_standing(credential, client)
         event.standing = standing.sentence if standing else ""
         event.kept_in = kept_in = keep_credential(workspace, service, credential)
     return LoggedIn(
         service=service,
         kept_in=kept_in,
         tested=tested,
-        overridden=bool(from_environment(service)),
+        overridden=bool(login_service(service).from_environment()),
         standing=standing,
     )
 
@@ -84,5 +84,5 @@ def logout(workspace: Workspace, service: str) -> LoggedOut:
         service=service,
         dropped=dropped,
         still_in_keyring=lives_on,
-        still_in_environment=bool(from_environment(service)),
+        still_in_environment=bool(login_service(service).from_environment()),
     )

@@ -40,7 +40,7 @@ class RemoteFile:
         """What a publisher gives in place of a SHA-256. It is checked, and never recorded."""
         return self.git_sha1 or self.md5 or (self.members.sha256 if self.members else None)
 
-    def disowns(self, file: Path, sha256: str) -> bool:
+    def fails_its_hash(self, file: Path, sha256: str) -> bool:
         """Whether the source publishes a hash that these bytes do not have."""
         if self.sha256:
             return self.sha256 != sha256

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from datamgr.catalog.origins import SourceSpec
 from datamgr.errors import UsageError
 from datamgr.sources.interface import Credential, Source
-from datamgr.store.holdings import AccountStanding
 from datamgr.transfer import Client
 
 
@@ -39,31 +38,24 @@ def open_source(spec: SourceSpec, client: Client, stored: Callable[[str], Creden
     """Makes no request. The environment's credential wins over what `datamgr login` stored."""
     if spec.kind not in KINDS:
         raise UsageError(f"The source {spec.id} is of the kind {spec.kind}, so there is nothing to download.")
-    found = (from_environment(spec.kind) or stored(spec.kind)) if spec.kind in SERVICES else None
-    source: Source = resolve_name(KINDS[spec.kind].source)(spec, client, found or Credential())
+    kind = _source_class(spec.kind)
+    found = (kind.from_environment() or stored(spec.kind)) if spec.kind in SERVICES else None
+    source = kind(spec, client, found or Credential())
     source.saved_login = partial(stored, spec.kind)
     return source
 
 
 def completed_keys(keys: dict[str, Any], client: Client) -> dict[str, Any]:
-    source: type[Source] = resolve_name(KINDS[keys["kind"]].source)
-    return source.completed(keys, client)
+    return _source_class(keys["kind"]).completed(keys, client)
 
 
-def check_credential(service: str, credential: Credential, client: Client) -> bool:
-    return _service(service).check_credential(credential, client)
-
-
-def account_standing(service: str, credential: Credential, client: Client) -> AccountStanding | None:
-    return _service(service).account_standing(credential, client)
-
-
-def from_environment(service: str) -> Credential | None:
-    return _service(service).from_environment()
-
-
-def _service(name: str) -> type[Source]:
+def login_service(name: str) -> type[Source]:
+    """The class that reads and checks this service's credentials."""
     if name not in SERVICES:
         raise UsageError(f"There is no service {name!r} to log in to. Choose {' or '.join(SERVICES)}.")
-    source: type[Source] = resolve_name(KINDS[name].source)
+    return _source_class(name)
+
+
+def _source_class(kind: str) -> type[Source]:
+    source: type[Source] = resolve_name(KINDS[kind].source)
     return source

@@ -24,7 +24,7 @@ from datamgr.transfer.replies import (
 from datamgr.transfer.retrying import (
     BUSY_STATUSES,
     LONGEST_WAIT,
-    PASSING_STATUSES,
+    TEMPORARY_STATUSES,
     NetworkError,
     RetryPolicy,
     retry_after,
@@ -134,7 +134,7 @@ class Client:
     def wait_for(self, response: httpx.Response, access: Access | None) -> float | None:
         """Seconds to wait before trying again, or None if the failure is not a temporary one."""
         told_to_wait = access and response.status_code == 403 and "retry-after" in response.headers
-        if not (response.status_code in PASSING_STATUSES or told_to_wait):
+        if not (response.status_code in TEMPORARY_STATUSES or told_to_wait):
             return 0 if self._is_refused_by_cdn(response, access) else None
         hint = access.wait_hint(response) if access else None
         return (retry_after(response) or 0) if hint is None else hint

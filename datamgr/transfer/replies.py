@@ -9,7 +9,7 @@ from http.client import responses
 from typing import TYPE_CHECKING, NamedTuple
 
 from datamgr.errors import AccessDeniedError, DatamgrError, GoneError, TransferError
-from datamgr.transfer.retrying import PASSING_STATUSES, NetworkError, RetryableError, http_date, retry_after
+from datamgr.transfer.retrying import TEMPORARY_STATUSES, NetworkError, RetryableError, http_date, retry_after
 from datamgr.transfer.routes import shown
 
 if TYPE_CHECKING:
@@ -137,7 +137,7 @@ def status_error(response: httpx.Response, where: str) -> DatamgrError:
         return GoneError(f"{answer}. The file may have been moved or withdrawn; check the address.")
     if status == 407:
         return NetworkError(f"{answer}. Put the proxy's user name and password in its variable.")
-    if status in PASSING_STATUSES:
+    if status in TEMPORARY_STATUSES:
         wait = retry_after(response)
         asked = f" and asks for a wait of {wait:,.0f} s" if wait else ""
         return NetworkError(f"{answer}{asked}. Try again later.")

@@ -93,7 +93,7 @@ class Copy:
                 f"has SHA-256 {sha256}, where {expected.sha256} was expected ({WHOSE[expected.evidence]}). "
                 "If it is the data that you want, fetch it with --repin first."
             )
-        elif listed.disowns(file, sha256) and not (expected and expected.overrides_source):
+        elif listed.fails_its_hash(file, sha256) and not (expected and expected.overrides_source):
             self.problems[path] = "does not have the hash that its source publishes."
         else:
             self.files[path] = file
