@@ -261,7 +261,7 @@ def test_keys_hashes_vectors_and_genes_are_not_taken_for_files(engine, write, pa
 )
 def test_bare_files_are_the_same_however_the_text_is_cut(texts, step, wrapped):
     encode = base64.encodebytes if wrapped else base64.b64encode
-    text, links = json.dumps([[bare(one, encode)] for one in texts]), embedded.Links()
+    text, links = json.dumps([[bare(one, encode)] for one in texts]), embedded.EmbeddedFinder()
     assert "".join(links.watch(text[at : at + step] for at in range(0, len(text), step))) == text
     assert [found.data.decode() for found in links.take()] == texts
 
@@ -274,6 +274,9 @@ def test_a_link_past_the_limit_is_listed_as_skipped(engine, passage, monkeypatch
 @given(st.lists(st.binary(min_size=12, max_size=300), max_size=3), st.integers(1, 90), st.booleans())
 def test_links_are_the_same_however_the_text_is_cut(files, step, wrapped):
     encode = base64.encodebytes if wrapped else base64.b64encode
-    text, links = json.dumps([f"<img src='{link(data, encode=encode)}'>" for data in files]), embedded.Links()
+    text, links = (
+        json.dumps([f"<img src='{link(data, encode=encode)}'>" for data in files]),
+        embedded.EmbeddedFinder(),
+    )
     assert "".join(links.watch(text[at : at + step] for at in range(0, len(text), step))) == text
     assert [found.data for found in links.take()] == files

@@ -115,7 +115,7 @@ def _has_only_short_words(raw: bytes) -> bool:
     return bytes(6) not in gaps.tobytes()
 
 
-class Links:
+class EmbeddedFinder:
     """Watches text go by, and keeps the files that it finds until they are taken."""
 
     def __init__(self, in_notebook: bool = False) -> None:

@@ -49,7 +49,7 @@ _SPLIT_CHARACTER = re.compile(rb"\n[\n\x80-\xbf]+")
 _TOKEN_MARK = re.compile(r"</w>|<0x[0-9A-F]{2}>")
 
 
-def respelt(piece: Piece) -> Iterator[Piece]:
+def other_spellings(piece: Piece) -> Iterator[Piece]:
     untagged = [_apply(undo, piece) for undo in _tag_removers(piece.text)]
     yield from untagged
     for tokens in [piece, *untagged]:

@@ -14,7 +14,7 @@ from itertools import chain
 from typing import BinaryIO
 
 from datamgr.leaks.decode.binaries import UTF16_MARKS
-from datamgr.leaks.decode.embedded import SHOWN, Embedded, Links, embedded
+from datamgr.leaks.decode.embedded import SHOWN, Embedded, EmbeddedFinder, embedded
 from datamgr.leaks.decode.pieces import (
     OVERLAP,
     PIECE_SIZE,
@@ -59,11 +59,11 @@ def read_text(stream: BinaryIO, name: str, head: bytes) -> Iterator[Piece | Embe
             if not data:
                 return
 
-    links = Links(in_notebook=name.endswith(".ipynb"))
-    for piece in _by_kind(links.watch(read()), name):
+    finder = EmbeddedFinder(in_notebook=name.endswith(".ipynb"))
+    for piece in _by_kind(finder.watch(read()), name):
         yield piece
-        yield from links.take()
-    yield from links.take()
+        yield from finder.take()
+    yield from finder.take()
     if damaged:
         raise Unreadable("not valid UTF-8, so only the text that is valid was read")
 

@@ -22,9 +22,9 @@ from datamgr.leaks.decode.binaries import (
     read_binary,
     read_cells,
 )
-from datamgr.leaks.decode.embedded import Embedded, Links, pointer_in
+from datamgr.leaks.decode.embedded import Embedded, EmbeddedFinder, pointer_in
 from datamgr.leaks.decode.pieces import NoText, Piece, Unreadable
-from datamgr.leaks.decode.respellings import respelt
+from datamgr.leaks.decode.respellings import other_spellings
 from datamgr.leaks.decode.texts import read_text
 
 DEEPEST = 8
@@ -130,7 +130,7 @@ class Unpacker:
         pictures = False
         for one in found:
             if isinstance(one, Piece):
-                yield from (Text(members, piece) for piece in (one, *respelt(one)))
+                yield from (Text(members, piece) for piece in (one, *other_spellings(one)))
             elif one.data is None:
                 yield Skip((*members, one.name), "too large to decode in memory: save it and scan that")
             elif one.is_picture:
@@ -207,10 +207,10 @@ def _pieces(
 def _cells(known: Format, whole: Path | io.BytesIO) -> Iterator[Piece | Embedded]:
     size = whole.stat().st_size if isinstance(whole, Path) else len(whole.getvalue())
     source = Source("", known.what, size, lambda: _reopen(whole), PLAIN_LAYOUT)
-    links = Links()
+    finder = EmbeddedFinder()
     for piece in read_cells(known.load(), source):
         yield piece
-        yield from links.within(piece.text)
+        yield from finder.within(piece.text)
 
 
 def explain(error: Exception) -> str:
