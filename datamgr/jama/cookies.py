@@ -35,7 +35,9 @@ class Cookies:
 
     def update(self, address: str, requested: str, set_cookie: Iterable[str]) -> None:
         headers = [("Set-Cookie", value) for value in set_cookie if value.isascii() and value.isprintable()]
-        for url in {address, requested} if headers else ():
+        if not headers:
+            return
+        for url in {address, requested}:
             request = httpx.Request("GET", _as_secure(url))
             self._jar.extract_cookies(httpx.Response(200, headers=headers, request=request))
 
