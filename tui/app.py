@@ -20,7 +20,7 @@ from datamgr.workspace import Workspace
 
 from . import themes
 from .controller import Controller
-from .dialogs.dialog import Choice, Notice
+from .dialogs.dialog import Notice
 from .flows.consent import unlock
 from .screens.help import help_dialog
 from .screens.page import Page
@@ -131,7 +131,7 @@ class DatamgrApp(App[None]):
             question = Notice(
                 f"Stop {counted(len(self.controller.running), 'job')} and quit?",
                 "What has arrived is kept, and the next fetch goes on from there.",
-                [Choice("q", "Stop and quit")],
+                {"q": "Stop and quit"},
                 close="Stay",
             )
             self._leaving = await question.ask() is not None

@@ -11,6 +11,7 @@ from textual.dom import DOMNode
 from textual.notifications import SeverityLevel
 from textual.signal import Signal
 
+from datamgr.dataset import Dataset
 from datamgr.display.failures import as_user_error
 from datamgr.errors import CancelledError
 from datamgr.operations.overview import Overview, overview
@@ -49,6 +50,9 @@ class Controller:
     ) -> Answer:
         """Run an operation in a thread, so that the screen stays responsive."""
         return await asyncio.wrap_future(self._threads.submit(operation, *args, **named))
+
+    async def dataset(self, ref: str) -> Dataset:
+        return await self.call(self.workspace.dataset, ref)
 
     def run_worker(
         self, work: Callable[[], Awaitable[object]], *, owner: DOMNode | None = None, only: str | None = None
@@ -93,10 +97,8 @@ class Controller:
             job.result = result
             job.ended.set()
             if not job.watched:
-                fine = result.state in ("done", "stopped")
-                self.notify(
-                    result.headline, "information" if fine else "warning", f"{job.title}: {job.state}"
-                )
+                severity: SeverityLevel = "information" if result.state in ("done", "stopped") else "warning"
+                self.notify(result.headline, severity, f"{job.title}: {job.state}")
 
         self.jobs.append(job)
         self.run_worker(run)

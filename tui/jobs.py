@@ -60,10 +60,9 @@ def job_line(job: BackgroundJob) -> Text:
 def job_view(job: BackgroundJob, width: int) -> RenderableType:
     notes = bullets([styled(note, "dim") for note in job.notes[-5:]])
     if job.result is None:
-        stopping = (
-            styled("Stopping. What has arrived is kept.", "yellow") if job.state == "stopping" else None
-        )
-        return sections(stopping, tasks_view(job.progress.read(), width) or styled("Working…", "dim"), notes)
+        stopping = job.state == "stopping" and styled("Stopping. What has arrived is kept.", "yellow")
+        tasks = tasks_view(job.progress.read(), width) or styled("Working…", "dim")
+        return sections(stopping or None, tasks, notes)
     # A failure's body begins with its headline.
     failed = job.state in ("failed", "denied")
     headline = coloured(job.state, job.state.capitalize() if failed else job.result.headline)

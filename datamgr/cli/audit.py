@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from datamgr.cli.context import CommandContext, command
-from datamgr.cli.parameters import PATH, Day, dataset_names, optional_names_argument
+from datamgr.cli.parameters import PATH, Day, dataset_option, optional_names_argument
 
 _keys = click.option(
     "--key",
@@ -31,14 +31,7 @@ def audit() -> None:
 @command("export", audit)
 @click.argument("dest", type=PATH)
 @optional_names_argument
-@click.option(
-    "--dataset",
-    "more",
-    multiple=True,
-    metavar="NAME",
-    shell_complete=dataset_names,
-    help="Cover only this dataset, as NAME does. May be repeated.",
-)
+@dataset_option("--dataset", "more", help="Cover only this dataset, as NAME does. May be repeated.")
 @click.option("--since", type=Day(), help="The first day of the history to include.")
 @click.option("--until", type=Day(), help="The last day of the history to include.")
 @click.option("--by", metavar="WHO", help="Your name, as the report and a lab's merged report show it.")

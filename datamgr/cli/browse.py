@@ -1,7 +1,7 @@
 """Commands that look and change nothing."""
 
 import os
-from datetime import date
+from typing import Any
 
 import click
 
@@ -80,14 +80,7 @@ def path(ctx: CommandContext, name: str, table: str | None, use: str | None) -> 
 @click.option("--since", type=Day(), help="From this day (UTC).")
 @click.option("--until", type=Day(), help="Up to and including this day.")
 @click.option("--last", type=click.IntRange(1), metavar="N", help="Only the latest N entries.")
-def log(
-    ctx: CommandContext,
-    name: str | None,
-    action: str | None,
-    since: date | None,
-    until: date | None,
-    last: int | None,
-) -> None:
+def log(ctx: CommandContext, name: str | None, action: str | None, **limits: Any) -> None:
     """Print the history, and check that its hash chain is whole.
 
     \b
@@ -97,5 +90,4 @@ def log(
     from datamgr.display.history import history_view
     from datamgr.operations.history import history
 
-    kind = action and action.lower()
-    ctx.report(history(ctx.workspace, name, action=kind, since=since, until=until, last=last), history_view)
+    ctx.report(history(ctx.workspace, name, action=action and action.lower(), **limits), history_view)

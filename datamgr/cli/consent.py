@@ -9,6 +9,7 @@ import click
 
 from datamgr.cli.context import CommandContext, command
 from datamgr.cli.parameters import Day, name_argument
+from datamgr.display.view import print_view
 from datamgr.errors import NotAcceptedError, UsageError
 
 if TYPE_CHECKING:
@@ -62,21 +63,16 @@ def ask_for_acceptance(
         ctx.note(f"{dataset.unambiguous_name}: your acceptance is recorded.")
 
 
-def _accept(
-    ctx: CommandContext,
-    dataset: "Dataset",
-    adopt_only: bool,
-    by: str | None = None,
-    purpose: str | None = None,
-    reference: str | None = None,
-    expires: date | None = None,
-    account: str | None = None,
-) -> "Accepted":
+def _accept(ctx: CommandContext, dataset: "Dataset", adopt_only: bool, **answers: Any) -> "Accepted":
+    """`answers` are the options of `accept`. Those that are missing are asked for."""
     from datamgr.display.terms import terms_to_read
-    from datamgr.display.view import print_view
     from datamgr.operations.accept import accept, colleague_named, decline, needs_reference
 
-    colleague = colleague_named(account)
+    by, purpose, colleague = (
+        answers.get("by"),
+        answers.get("purpose"),
+        colleague_named(answers.get("account")),
+    )
     asking = ctx.interactive and (by is None or purpose is None)
     if asking or (by and purpose):
         print_view(terms_to_read(dataset.name, dataset.terms, adopt_only), stderr=True)
@@ -84,31 +80,21 @@ def _accept(
     if asking and not ctx.confirm(question):
         if not colleague:
             decline(ctx.workspace, dataset)
-        raise NotAcceptedError(
-            f"{dataset.unambiguous_name}: its terms were not accepted. Nothing was changed."
-        )
-    by = ctx.require(by, "--by WHO", "Their name" if colleague else "Your name")
-    purpose = ctx.require(purpose, "--purpose TEXT", "Purpose")
-    if asking and reference is None and colleague:
-        reference = ctx.ask("Reference to their own signed agreement")
-    elif asking and reference is None and needs_reference(dataset, adopt_only):
-        reference = ctx.ask("Your subscription or permission")
-    elif asking and reference is None:
-        reference = ctx.ask("Reference, such as an approval number (optional)", default="")
-    if asking and expires is None:
-        expires = click.prompt(
-            "Expires on, as YYYY-MM-DD (optional)", "", value_proc=_day, show_default=False, err=True
-        )
-    return accept(
-        ctx.workspace,
-        dataset.ref,
-        by=by,
-        purpose=purpose,
-        reference=reference,
-        expires=expires,
-        adopt_only=adopt_only,
-        account=account,
-    )
+        name = dataset.unambiguous_name
+        raise NotAcceptedError(f"{name}: its terms were not accepted. Nothing was changed.")
+    answers["by"] = ctx.require(by, "--by WHO", "Their name" if colleague else "Your name")
+    answers["purpose"] = ctx.require(purpose, "--purpose TEXT", "Purpose")
+    if asking and answers.get("reference") is None:
+        if colleague:
+            answers["reference"] = ctx.ask("Reference to their own signed agreement")
+        elif needs_reference(dataset, adopt_only):
+            answers["reference"] = ctx.ask("Your subscription or permission")
+        else:
+            answers["reference"] = ctx.ask("Reference, such as an approval number (optional)", default="")
+    if asking and answers.get("expires") is None:
+        question = "Expires on, as YYYY-MM-DD (optional)"
+        answers["expires"] = click.prompt(question, "", value_proc=_day, show_default=False, err=True)
+    return accept(ctx.workspace, dataset.ref, adopt_only=adopt_only, **answers)
 
 
 def _day(typed: str) -> date | None:

@@ -10,7 +10,7 @@ from datamgr.cli.context import CommandContext, command
 from datamgr.cli.parameters import (
     PATH,
     connections_option,
-    dataset_names,
+    dataset_option,
     jobs_option,
     journal_options,
     name_argument,
@@ -41,13 +41,8 @@ _repin = click.option("--repin", metavar="REASON", help="Take what is there as y
 @click.option(
     "--sha256", multiple=True, metavar="HEX", help="The expected hash: one for each address, in order."
 )
-@click.option(
-    "--parent",
-    "parents",
-    multiple=True,
-    metavar="NAME",
-    shell_complete=dataset_names,
-    help="A dataset that it derives from, which passes on its terms. Repeatable.",
+@dataset_option(
+    "--parent", "parents", help="A dataset that it derives from, which passes on its terms. Repeatable."
 )
 @click.option("--title", help="A title for lists and reports.")
 @click.option("--evaluation-only", is_flag=True, help="It is meant for testing, and never for training.")

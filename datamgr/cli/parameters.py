@@ -46,6 +46,10 @@ def _suite_ids(ctx: click.Context, param: click.Parameter, typed: str) -> list[s
     return [name for name in suite_files() if name.startswith(typed.lower())]
 
 
+def dataset_option(*names: str, help: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    return click.option(*names, multiple=True, metavar="NAME", shell_complete=dataset_names, help=help)
+
+
 suite_option = click.option(
     "--suite",
     metavar="ID",

@@ -32,7 +32,7 @@ class _QuietHandler(SimpleHTTPRequestHandler):
         self.end_headers()
 
 
-class Sandbox:
+class Sandbox(ExitStack):
     """While it is entered, the environment and the working folder point at the scratch home."""
 
     def __enter__(self) -> Self:
@@ -55,14 +55,11 @@ class Sandbox:
             stack.enter_context(chdir(self.folder))
             self.workspace = stack.enter_context(self._new_home("home"))
             self._write_catalog()
-            self._cleanup = stack.pop_all()
+            self.push(stack.pop_all())
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self._cleanup.close()
-
     def move_to_an_empty_home(self) -> None:
-        self._cleanup.enter_context(self._new_home("other-lab"))
+        self.enter_context(self._new_home("other-lab"))
 
     def corrupt(self, name: str, path: str) -> None:
         """Flip one bit, and keep the size and the time."""

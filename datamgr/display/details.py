@@ -55,7 +55,7 @@ def details_view(details: Details) -> View:
     yield line(styled(details.name, "bold"), f" {details.version}", details.title and f"  {details.title}")
     yield indented(details.description, *(f"Note: {note}" for note in details.notes))
     yield ""
-    yield indented(facts(details, ("State", state(details))))
+    yield indented(_facts(details, ("State", _state(details))))
     yield from journal_view(details.journal)
     if details.tables:
         yield heading("Tables")
@@ -92,12 +92,12 @@ def documents_view(details: Details) -> View:
         yield document.text.replace("\r\n", "\n")
 
 
-def state(details: Details) -> Text:
+def _state(details: Details) -> Text:
     remarks = [details.extent, *details.flags, *(one for one in details.attention if one != details.state)]
     return line(coloured(details.state), *(f", {remark}" for remark in remarks if remark))
 
 
-def facts(details: Details, first: tuple[str, str | Text]) -> Table | None:
+def _facts(details: Details, first: tuple[str, str | Text]) -> Table | None:
     how = "downloaded" if details.origin == "fetched" else "supplied by the user"
     role = "" if details.source_role == "official" else f" ({details.source_role})"
     obtained = f"{moment(details.obtained_at)}, {how}; source {details.source}{role}"
@@ -196,9 +196,9 @@ def _about(details: Details) -> RenderableType:
     if step is None and any(one != details.state for one in details.attention):
         step = "`a` accepts its terms again"
     return sections(
-        stack(line(state(details), step and key_hint(f"  {step}")), details.description),
+        stack(line(_state(details), step and key_hint(f"  {step}")), details.description),
         pairs((QUESTIONS[use], coloured(verdict)) for use, verdict in details.verdicts.items()),
-        facts(details, ("Terms", details.lineage[0].terms.title)),
+        _facts(details, ("Terms", details.lineage[0].terms.title)),
         rendered(journal_view(details.journal)) if details.journal else None,
         titled("Notes", bullets(details.notes)),
     )
@@ -238,12 +238,8 @@ def _runs(details: Details) -> RenderableType:
 
 
 def _citations(details: Details) -> RenderableType:
-    return sections(
-        *map(as_text, details.citations),
-        key_hint(
-            "`c` gives BibTeX, with the works of its parents" if details.citations else "No work is named."
-        ),
-    )
+    hint = "`c` gives BibTeX, with the works of its parents" if details.citations else "No work is named."
+    return sections(*map(as_text, details.citations), key_hint(hint))
 
 
 TABS: dict[str, Callable[[Details], RenderableType]] = {

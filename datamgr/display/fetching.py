@@ -30,11 +30,11 @@ _MOST_LISTED = 30
 
 def fetch_view(report: "FetchReport") -> View:
     for dataset in report.datasets:
-        yield from obtained_view(dataset)
+        yield from _obtained_view(dataset)
     yield from suite_view(report.suite)
 
 
-def obtained_view(dataset: "Obtained") -> View:
+def _obtained_view(dataset: "Obtained") -> View:
     name = styled(dataset.unambiguous_name or dataset.name, "bold")
     if dataset.exit_status or not dataset.held:
         yield line(name, ": ", coloured("failed", _shortfall(dataset)))
@@ -105,7 +105,7 @@ def fetch_job_view(report: "FetchReport") -> View:
         if dataset.failure:
             yield from (failure_view(dataset.failure), "")
         yield from problems_view(dataset)
-        yield from obtained_view(dataset)
+        yield from _obtained_view(dataset)
         yield from journal_view(dataset.journal)
 
 
@@ -113,16 +113,10 @@ def outdated_view(report: "OutdatedReport") -> View:
     if not report.datasets:
         yield "Nothing is held, so no source was asked. Name datasets, or give --all."
         return
-    rows: list[list[TextLike]] = [
-        [
-            one.name,
-            one.version,
-            short_version(one.latest),
-            coloured(one.status),
-            styled("; ".join(one.unchecked), "dim"),
-        ]
-        for one in report.datasets
-    ]
+    rows: list[list[TextLike]] = []
+    for one in report.datasets:
+        limits = styled("; ".join(one.unchecked), "dim")
+        rows.append([one.name, one.version, short_version(one.latest), coloured(one.status), limits])
     yield table(["Name", "Version", "Latest", "Status", "Limits of the check"], rows, ["Limits of the check"])
     yield ""
     for one in report.datasets:

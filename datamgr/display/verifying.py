@@ -17,7 +17,7 @@ _MOST_LINES = 100
 
 
 def verify_view(report: "VerifyReport") -> View:
-    yield from verified_datasets_view(report.datasets, report.findings, most=len(report.findings))
+    yield from _datasets_view(report.datasets, report.findings, most=len(report.findings))
     if report.grown_from is not None:
         yield f"The log has only grown since the bundle, which knew {counted(report.grown_from, 'event')}."
     if report.quick:
@@ -32,13 +32,20 @@ def verify_view(report: "VerifyReport") -> View:
             yield f"To repair {dataset.name}: datamgr fetch {dataset.name}@{dataset.version} --repair"
 
 
+def verify_job_view(report: "VerifyReport", most: int) -> View:
+    """For the terminal UI: what failed comes first, and the summary is the job's headline."""
+    yield from _datasets_view(sorted(report.datasets, key=lambda one: one.ok), report.findings, most)
+    if report.log and report.log.broken_at is None:
+        yield f"\nThe log's chain of {counted(report.log.length, 'event')} is whole."
+
+
 def verify_headline(report: "VerifyReport") -> str:
     if report.findings:
         return f"{counted(len(report.findings), 'finding')}. No data was changed."
     return f"Every byte of {counted(sum(one.files for one in report.datasets), 'file')} is as recorded."
 
 
-def verified_datasets_view(datasets: Sequence["Verified"], findings: Sequence["Finding"], most: int) -> View:
+def _datasets_view(datasets: Sequence["Verified"], findings: Sequence["Finding"], most: int) -> View:
     """Each dataset with the first `most` of its findings, and then the findings of no dataset."""
     for dataset in datasets:
         yield _verified(dataset)

@@ -67,8 +67,8 @@ async def test_every_tab_shows_its_facts_and_no_row(tui, user, publish, size, tm
     tabs = [
         ["Use it commercially? forbidden"],
         [sha256],
-        ["Expected", "Found", "20     20  ok"],
-        ["official", "third-party mirror", "└── base@1"],
+        ["Rows  Expected", "20  20 stated  test.csv"],
+        ["official (official, held)", "campus (third-party-mirror)", "└── base@1"],
         ["A made-up work"],
         ["Models    small@1", "Held, and made from it"],
     ]

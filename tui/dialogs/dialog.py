@@ -1,7 +1,6 @@
 """A box over the page with a title and a row of buttons, and its simplest kind: a notice."""
 
-from collections.abc import Sequence
-from typing import ClassVar, NamedTuple, TypeVar
+from typing import ClassVar, TypeVar
 
 from rich.console import RenderableType
 from textual.app import ComposeResult
@@ -16,6 +15,7 @@ from datamgr.display.blocks import line, styled
 from ..widgets.reader import Reader
 
 Answer = TypeVar("Answer")
+Choices = dict[str, str] | None  # the label of each key
 
 
 def button(label: str, key: str, action: str, *, primary: bool = False) -> Button:
@@ -67,19 +67,14 @@ class Dialog(ModalScreen[Answer | None]):
         self.answer(None)
 
 
-class Choice(NamedTuple):
-    key: str
-    label: str
-
-
 class Notice(Dialog[str]):
     """Something to read, and perhaps a choice to make. Answers with the key of the choice."""
 
     def __init__(
-        self, title: str, text: RenderableType, choices: Sequence[Choice] = (), close: str = "Close"
+        self, title: str, text: RenderableType, choices: Choices = None, close: str = "Close"
     ) -> None:
         super().__init__(title)
-        self._text, self._choices, self._close_label = text, choices, close
+        self._text, self._choices, self._close_label = text, choices or {}, close
 
     def body(self) -> ComposeResult:
         yield Reader(self._text)
@@ -87,12 +82,12 @@ class Notice(Dialog[str]):
     def buttons(self) -> list[Button]:
         offered = [
             button(label, key, f"choose('{key}')", primary=not place)
-            for place, (key, label) in enumerate(self._choices)
+            for place, (key, label) in enumerate(self._choices.items())
         ]
         return [*offered, button(self._close_label, "esc", "close")]
 
     def on_key(self, event: Key) -> None:
-        if event.character in dict(self._choices):
+        if event.character in self._choices:
             event.stop()
             self.answer(event.character)
         elif event.key == "enter" and not self._choices:

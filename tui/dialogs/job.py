@@ -39,7 +39,6 @@ class JobDialog(Dialog[NextStep]):
         return [
             button("Stop", "x", "stop"),
             button("", "r", "step", primary=True),
-            button("Keep running", "esc", "leave"),
             button("Close", "esc", "close"),
         ]
 
@@ -56,9 +55,6 @@ class JobDialog(Dialog[NextStep]):
     def action_stop(self) -> None:
         self.job.stop()
 
-    def action_leave(self) -> None:
-        self.action_close()
-
     def action_step(self) -> None:
         if self.job.result and self.job.result.step:
             self.answer(self.job.result.step)
@@ -66,8 +62,8 @@ class JobDialog(Dialog[NextStep]):
     def _draw(self) -> None:
         result, reader = self.job.result, self.query_one(Reader)
         reader.show(job_view(self.job, reader.size.width or 74), from_top=False)
-        self.query_one("#stop").display = self.query_one("#leave").display = result is None
-        self.query_one("#close").display = result is not None
+        self.query_one("#stop").display = result is None
+        self.query_one("#close", Button).label = "Close (esc)" if result else "Keep running (esc)"
         self.query_one("#step").display = bool(result and result.step)
         if result:
             self._timer.stop()
@@ -89,10 +85,8 @@ def start_job(controller: Controller, title: str, work: Work, again: Again | Non
             return JobResult("stopped", str(stop), step=NextStep("Resume", rerun))
         except Exception as cause:
             error = as_user_error(cause)
-            retry = NextStep("Try again", again or rerun)
-            return JobResult(
-                job_state_after(error), str(error).partition("\n")[0], failure_view(error), retry
-            )
+            retry, headline = NextStep("Try again", again or rerun), str(error).partition("\n")[0]
+            return JobResult(job_state_after(error), headline, failure_view(error), retry)
 
     job = next((job for job in controller.running if job.title == title), None) or BackgroundJob(title)
     if job in controller.jobs:

@@ -14,18 +14,15 @@ from datamgr.progress import Progress
 from datamgr.words import counted, size
 
 from ..controller import Controller
-from ..dialogs.dialog import Choice, Notice
+from ..dialogs.dialog import Notice
 from ..dialogs.form import Answers, Field, Form
 from ..dialogs.job import run_job
 from ..jobs import JobResult, NextStep
 from .consent import unlock
-from .obtaining import is_held
 from .proving import write_lock
 
 
 async def export_dataset(controller: Controller, one: DatasetSummary) -> None:
-    if not is_held(controller, one, "export"):
-        return
     name = one.unambiguous_name
     intro = "A copy to pass on, made only if its terms allow that. The attempt goes on record either way."
     fields = [
@@ -64,7 +61,7 @@ async def cite_dataset(controller: Controller, one: DatasetSummary) -> None:
     cited = await controller.call(cite, controller.workspace, [one.ref])
     texts = {"b": ("BibTeX", cited.bibtex), "t": ("Text", cited.text), "s": ("Statement", cited.statement)}
     texts = {key: pair for key, pair in texts.items() if pair[1]}
-    choices = [Choice(key, title) for key, (title, _) in texts.items()]
+    choices = {key: title for key, (title, _) in texts.items()}
     body = sections(*(titled(title, text) for title, text in reversed(texts.values())))
     if key := await Notice(f"Cite {name}: choose what to copy", body, choices).ask():
         controller.app.copy_to_clipboard(texts[key][1])
@@ -102,12 +99,14 @@ async def remove_dataset(controller: Controller, one: DatasetSummary) -> None:
 
 
 async def write_bundle(controller: Controller) -> None:
-    from datamgr.operations.audit.export import export_audit
+    from datamgr.operations.audit.export import AuditExported, export_audit
 
-    def submit(answers: Answers) -> Answers:
-        for day in filter(None, [answers["since"], answers["until"]]):
-            parse_date(day)
-        return answers
+    def submit(answers: Answers) -> partial[AuditExported]:
+        since, until = (parse_date(answers[end]) if answers[end] else None for end in ("since", "until"))
+        dest, names = expanded(answers["dest"]), answers["names"].replace(",", " ").split()
+        return partial(
+            export_audit, controller.workspace, dest, names, since, until, by=answers["by"] or None
+        )
 
     intro = "A signed report for a compliance officer. It holds no data."
     fields = [
@@ -118,16 +117,12 @@ async def write_bundle(controller: Controller) -> None:
         Field("until", "To", hint="optional: YYYY-MM-DD", required=False),
     ]
     form = Form(controller, "Write the audit bundle", intro, fields, "Write", submit)
-    answers = await form.ask() if await unlock(controller) else None
-    if not answers:
+    export = await form.ask() if await unlock(controller) else None
+    if not export:
         return
 
     def work(progress: Progress) -> JobResult:
-        since, until = (parse_date(answers[end]) if answers[end] else None for end in ("since", "until"))
-        dest, names = expanded(answers["dest"]), answers["names"].replace(",", " ").split()
-        bundle = export_audit(
-            controller.workspace, dest, names, since, until, by=answers["by"] or None, progress=progress
-        )
+        bundle = export(progress=progress)
         body = sections(rendered(audit_view(bundle)), pairs([("Signed by", bundle.signer)]))
         return JobResult("done", "The audit bundle is written and signed.", body)
 

@@ -1,26 +1,23 @@
 """Asking for the manifest DB's passphrase, the acceptance of terms, and a source's login."""
 
+from collections.abc import Sequence
 from contextlib import suppress
+from typing import Any
 
 from datamgr.catalog.terms import USES
 from datamgr.dataset import Dataset
 from datamgr.dates import parse_date
 from datamgr.display.blocks import bullets, rendered, sections, styled, titled
+from datamgr.display.credentials import login_view
 from datamgr.display.terms import terms_to_read
 from datamgr.errors import StoreLockedError, UsageError
-from datamgr.operations.accept import (
-    Accepted,
-    accept,
-    affirmation_of,
-    decline,
-    needs_reference,
-)
+from datamgr.operations.accept import Accepted, accept, affirmation_of, decline, needs_reference
 from datamgr.operations.login import SERVICES, LoggedIn, login
 from datamgr.operations.overview import DatasetSummary
 from datamgr.terms.gate import to_accept
 
 from ..controller import Controller
-from ..dialogs.dialog import Choice, Notice
+from ..dialogs.dialog import Notice
 from ..dialogs.form import Answers, Field, Form
 
 _KEPT = "It is tested first, then kept in your keyring or, with none, in the encrypted store."
@@ -56,15 +53,20 @@ async def unlock(controller: Controller) -> bool:
 
 
 async def accept_again(controller: Controller, one: DatasetSummary) -> None:
-    await accept_terms(controller, await controller.call(controller.workspace.dataset, one.ref))
+    await accept_terms(controller, await controller.dataset(one.ref))
+
+
+async def accept_each(controller: Controller, datasets: Sequence[Dataset], adopt_only: bool = False) -> bool:
+    for dataset in datasets:
+        if not await accept_terms(controller, dataset, adopt_only=adopt_only):
+            return False
+    return await unlock(controller)
 
 
 async def accept_own_terms(controller: Controller, dataset: Dataset, *, adopt_only: bool = False) -> bool:
-    """Ask for what one dataset needs, for work that fetches none of its parents."""
-    for one in await controller.call(to_accept, controller.workspace, [dataset]):
-        if not await accept_terms(controller, one, adopt_only=adopt_only):
-            return False
-    return await unlock(controller)
+    """For work that fetches none of the dataset's parents."""
+    needed = await controller.call(to_accept, controller.workspace, [dataset])
+    return await accept_each(controller, needed, adopt_only)
 
 
 async def accept_terms(
@@ -79,9 +81,9 @@ async def accept_terms(
         titled("Conditions", bullets(conditions)),
         styled("Accepting signs nothing with the publisher.", "dim"),
     )
-    choices = [Choice("a", "Accept…"), Choice("d", "Decline")]
+    choices = {"a": "Accept…", "d": "Decline"}
     if for_colleague:
-        choices = [Choice("a", "Record their acceptance…")]
+        choices = {"a": "Record their acceptance…"}
     choice = await Notice(f"Terms of {name}", reading, choices, "Not now").ask()
     if choice == "d":
         await controller.call(decline, controller.workspace, dataset)
@@ -89,27 +91,19 @@ async def accept_terms(
     if choice != "a":
         return False
 
-    def submit(answers: Answers) -> Accepted:
+    remembered = controller.remembered
+
+    def submit(answers: dict[str, Any]) -> Accepted:
         if not for_colleague:
-            controller.remembered |= {"by": answers["by"], "purpose": answers["purpose"]}
-        return accept(
-            controller.workspace,
-            dataset.ref,
-            by=answers["by"],
-            purpose=answers["purpose"],
-            reference=answers["reference"],
-            expires=parse_date(answers["expires"]) if answers["expires"] else None,
-            adopt_only=adopt_only,
-            account=answers.get("account"),
-        )
+            remembered.update(by=answers["by"], purpose=answers["purpose"])
+        answers["expires"] = parse_date(answers["expires"]) if answers["expires"] else None
+        return accept(controller.workspace, dataset.ref, adopt_only=adopt_only, **answers)
 
     cited = needs_reference(dataset, adopt_only)
     reference = "your subscription or permission" if cited else "optional: an agreement or approval number"
     fields = [
-        Field("by", "Your name", controller.remembered.get("by", "")),
-        Field(
-            "purpose", "Purpose", controller.remembered.get("purpose", ""), "what the data will be used for"
-        ),
+        Field("by", "Your name", remembered.get("by", "")),
+        Field("purpose", "Purpose", remembered.get("purpose", ""), "what the data will be used for"),
         Field("reference", "Reference", hint=reference, required=cited),
         Field("expires", "Expires", hint="optional: YYYY-MM-DD", required=False),
     ]
@@ -132,7 +126,7 @@ async def choose_login(controller: Controller) -> None:
     services: dict[str, str] = {}
     for name in SERVICES:
         services[next(letter for letter in name if letter not in services)] = name
-    choices = [Choice(key, SERVICES[name].title) for key, name in services.items()]
+    choices = {key: SERVICES[name].title for key, name in services.items()}
     if key := await Notice("Log in", "A fetch asks for a login when it needs one.", choices, "Cancel").ask():
         await log_in(controller, services[key])
 
@@ -157,12 +151,7 @@ async def log_in(controller: Controller, service: str) -> bool:
     result = await form.ask() if await unlock(controller) else None
     if not result:
         return False
-    if result.overridden:
-        controller.notify(
-            "It is kept, but the credential in the environment is used while that is set.", "warning"
-        )
-    else:
-        controller.notify(
-            f"The credential {'works' if result.tested else 'could not be tested'}, and is kept."
-        )
+    controller.notify(
+        " ".join(map(str, login_view(result))), "warning" if result.overridden else "information"
+    )
     return not result.overridden

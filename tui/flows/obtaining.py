@@ -1,6 +1,6 @@
 """Fetching, repairing and adopting. Each first asks for any acceptance or login that it needs."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -20,9 +20,9 @@ from datamgr.words import first_few
 
 from ..controller import Controller
 from ..dialogs.form import Answers, Field, Form
-from ..dialogs.job import run_job
+from ..dialogs.job import Again, run_job
 from ..jobs import JobResult, NextStep
-from .consent import accept_own_terms, accept_terms, log_in, unlock
+from .consent import accept_each, accept_own_terms, accept_terms, log_in
 
 
 async def fetch_dataset(controller: Controller, one: DatasetSummary) -> None:
@@ -30,7 +30,7 @@ async def fetch_dataset(controller: Controller, one: DatasetSummary) -> None:
 
     if not await _accept_with_parents(controller, [one.ref]):
         return
-    dataset = await controller.call(controller.workspace.dataset, one.ref)
+    dataset = await controller.dataset(one.ref)
     options = await ChooseDialog(controller, dataset, partial(log_in, controller)).ask()
     if options and dataset.recipe.journal:
         options = await _with_journal_options(controller, options)
@@ -58,8 +58,7 @@ async def _with_journal_options(controller: Controller, options: FetchOptions) -
 
 
 async def repair_dataset(controller: Controller, one: DatasetSummary) -> None:
-    if is_held(controller, one, "repair"):
-        await repair(controller, [one.ref])
+    await repair(controller, [one.ref])
 
 
 async def repair(controller: Controller, refs: Sequence[str]) -> None:
@@ -69,14 +68,13 @@ async def repair(controller: Controller, refs: Sequence[str]) -> None:
 
 
 async def adopt_copy(controller: Controller, one: DatasetSummary) -> None:
-    dataset = await controller.call(controller.workspace.dataset, one.ref)
+    dataset = await controller.dataset(one.ref)
     if not await accept_own_terms(controller, dataset, adopt_only=for_adoption_only(dataset)):
         return
     intro = "It is checked and recorded where it lies. Nothing in it is ever written or deleted."
     fields = [Field("path", "Folder or file", path=True)]
-    answers = await Form(
-        controller, f"Adopt a copy of {one.unambiguous_name}", intro, fields, "Adopt", dict
-    ).ask()
+    name = one.unambiguous_name
+    answers = await Form(controller, f"Adopt a copy of {name}", intro, fields, "Adopt", dict).ask()
     if not answers:
         return
     again = partial(adopt_copy, controller, one)
@@ -84,26 +82,15 @@ async def adopt_copy(controller: Controller, one: DatasetSummary) -> None:
     def work(progress: Progress) -> JobResult:
         from datamgr.operations.adopt import adopt
 
-        return _job_result(
-            controller, adopt(controller.workspace, one.ref, Path(answers["path"]), None, progress), again
-        )
+        report = adopt(controller.workspace, one.ref, Path(answers["path"]), None, progress)
+        return _job_result(controller, report, again)
 
-    await run_job(controller, f"Adopt {one.unambiguous_name}", work, again)
-
-
-def is_held(controller: Controller, one: DatasetSummary, verb: str) -> bool:
-    if one.state == "not held":
-        controller.notify(
-            f"{one.unambiguous_name} is not held, so there is nothing to {verb}. Press f to fetch it."
-        )
-    return one.state != "not held"
+    await run_job(controller, f"Adopt {name}", work, again)
 
 
 async def _accept_with_parents(controller: Controller, refs: Sequence[str]) -> bool:
-    for dataset in await controller.call(awaiting_acceptance, controller.workspace, refs):
-        if not await accept_terms(controller, dataset):
-            return False
-    return await unlock(controller)
+    needed = await controller.call(awaiting_acceptance, controller.workspace, refs)
+    return await accept_each(controller, needed)
 
 
 async def _fetch(controller: Controller, title: str, refs: Sequence[str], options: FetchOptions) -> None:
@@ -116,9 +103,7 @@ async def _fetch(controller: Controller, title: str, refs: Sequence[str], option
     await run_job(controller, title, work)
 
 
-def _job_result(
-    controller: Controller, report: FetchReport, again: Callable[[], Awaitable[None]]
-) -> JobResult:
+def _job_result(controller: Controller, report: FetchReport, again: Again) -> JobResult:
     failure = next((one.failure for one in report.datasets if one.failure), None)
     state = job_state_after(failure) if failure else "done" if report.ok else "finding"
     step = None if report.ok else NextStep("Try again", again)
@@ -132,9 +117,7 @@ def _job_result(
     elif isinstance(failure, NotAcceptedError) and failure.datasets:
 
         async def accept_first() -> None:
-            if await accept_terms(
-                controller, await controller.call(controller.workspace.dataset, failure.datasets[0])
-            ):
+            if await accept_terms(controller, await controller.dataset(failure.datasets[0])):
                 await again()
 
         step = NextStep("Accept the terms", accept_first)

@@ -5,24 +5,22 @@ from functools import partial
 from pathlib import Path
 
 from datamgr.display.blocks import MOST_LINES, bullets, pairs, rendered, sections, stack, warnings
-from datamgr.display.verifying import lock_view, verified_datasets_view, verify_headline
+from datamgr.display.verifying import lock_view, verify_headline, verify_job_view
 from datamgr.operations.overview import DatasetSummary
 from datamgr.operations.verify import verify
 from datamgr.progress import Progress
-from datamgr.words import counted
 
 from ..controller import Controller
-from ..dialogs.dialog import Choice, Notice
+from ..dialogs.dialog import Notice
 from ..dialogs.form import Answers, Field, Form
 from ..dialogs.job import run_job
 from ..jobs import JobResult, NextStep
 from .consent import accept_own_terms
-from .obtaining import is_held, repair
+from .obtaining import repair
 
 
 async def verify_one(controller: Controller, one: DatasetSummary) -> None:
-    if is_held(controller, one, "verify"):
-        await _verify(controller, f"Verify {one.unambiguous_name}", [one.ref])
+    await _verify(controller, f"Verify {one.unambiguous_name}", [one.ref])
 
 
 async def verify_all(controller: Controller) -> None:
@@ -34,15 +32,7 @@ async def _verify(controller: Controller, title: str, refs: Sequence[str]) -> No
         report = verify(controller.workspace, refs, progress=progress)
         repairable = [f"{one.name}@{one.version}" for one in report.datasets if one.repairable]
         step = NextStep("Repair", partial(repair, controller, repairable)) if repairable else None
-        failed_first = sorted(report.datasets, key=lambda one: one.ok)
-        chain = (
-            report.log
-            and report.log.broken_at is None
-            and f"The log's chain of {counted(report.log.length, 'event')} is whole."
-        )
-        body = sections(
-            stack(*verified_datasets_view(failed_first, report.findings, MOST_LINES)), chain or None
-        )
+        body = rendered(verify_job_view(report, MOST_LINES))
         return JobResult("done" if report.ok else "finding", verify_headline(report), body, step)
 
     await run_job(controller, title, work)
@@ -52,13 +42,13 @@ async def compare_mirror(controller: Controller, one: DatasetSummary) -> None:
     from datamgr.display.comparison import diff_view
     from datamgr.operations.diff.diff import diff, mirrors_of
 
-    dataset = await controller.call(controller.workspace.dataset, one.ref)
+    dataset = await controller.dataset(one.ref)
     by_key = dict(zip("123456789", mirrors_of(dataset), strict=False))
     text = sections(
         "Each record is compared with the official copy. What is not held is downloaded, and not kept.",
         pairs((mirror.id, mirror.address) for mirror in by_key.values()),
     )
-    choices = [Choice(key, mirror.id) for key, mirror in by_key.items()]
+    choices = {key: mirror.id for key, mirror in by_key.items()}
     key = await Notice(f"Compare a mirror of {one.unambiguous_name}", text, choices, "Cancel").ask()
     if not (key and await accept_own_terms(controller, dataset)):
         return
@@ -85,13 +75,13 @@ async def write_lock(controller: Controller, one: DatasetSummary) -> None:
         names, output = answers["names"].replace(",", " ").split(), Path(answers["output"])
         return names, output, would_drop(controller.workspace, names, output)
 
-    taken = await Form(controller, "Write a lock file", intro, fields, "Write", submit).ask()
-    if not taken:
+    chosen = await Form(controller, "Write a lock file", intro, fields, "Write", submit).ask()
+    if not chosen:
         return
-    (names, output, lost), choice = taken, None
+    (names, output, lost), choice = chosen, None
     if lost:
         text = sections(f"{output} has more than this. Writing it anew would drop:", bullets(lost))
-        choices = [Choice("u", "Update, and keep that"), Choice("d", "Drop that")]
+        choices = {"u": "Update, and keep that", "d": "Drop that"}
         if not (choice := await Notice("Keep the lock's other entries?", text, choices, "Cancel").ask()):
             return
 

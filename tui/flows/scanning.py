@@ -42,9 +42,8 @@ async def build_indexes(controller: Controller) -> None:
         from datamgr.operations.index import index
 
         report = index(controller.workspace, progress=progress)
-        return JobResult(
-            "done", f"{counted(len(report.indexes), 'dataset')} indexed.", rendered(index_view(report))
-        )
+        headline = f"{counted(len(report.indexes), 'dataset')} indexed."
+        return JobResult("done", headline, rendered(index_view(report)))
 
     await run_job(controller, "Index for scanning", work)
 

@@ -7,17 +7,14 @@ from datamgr.operations.overview import DatasetSummary
 from datamgr.operations.revoke import Revoked, revoke
 
 from ..controller import Controller
-from ..dialogs.dialog import Choice, Notice
+from ..dialogs.dialog import Notice
 from ..dialogs.form import Answers, Field, Form
 from .consent import accept_terms
-from .obtaining import is_held
 
-_CHOICES = [Choice("a", "Accept for…"), Choice("r", "Revoke…"), Choice("s", "Sync")]
+_CHOICES = {"a": "Accept for…", "r": "Revoke…", "s": "Sync"}
 
 
 async def show_readers(controller: Controller, one: DatasetSummary) -> None:
-    if not is_held(controller, one, "share"):
-        return
     choice, revoked = None, None
     while True:
         report = await controller.call(
@@ -29,9 +26,7 @@ async def show_readers(controller: Controller, one: DatasetSummary) -> None:
         if choice is None:
             return
         if choice == "a":
-            await accept_terms(
-                controller, await controller.call(controller.workspace.dataset, one.ref), for_colleague=True
-            )
+            await accept_terms(controller, await controller.dataset(one.ref), for_colleague=True)
         revoked = await _revoke(controller, one) if choice == "r" else None
 
 
@@ -41,6 +36,5 @@ async def _revoke(controller: Controller, one: DatasetSummary) -> Revoked | None
 
     fields = [Field("account", "Account", hint="a colleague's, or your own"), Field("reason", "Reason")]
     intro = "This ends that account's acceptance. It can read the files until you sync."
-    return await Form(
-        controller, f"Revoke an acceptance of {one.unambiguous_name}", intro, fields, "Revoke", submit
-    ).ask()
+    title = f"Revoke an acceptance of {one.unambiguous_name}"
+    return await Form(controller, title, intro, fields, "Revoke", submit).ask()

@@ -11,11 +11,9 @@ from textual.containers import Container
 from textual.widgets import Input, Static
 
 from datamgr.display.blocks import MOST_LINES, bullets, key_hint, line, styled
-from datamgr.operations.overview import DatasetSummary
 from datamgr.operations.show import show
 from datamgr.words import counted
 
-from ..controller import Controller
 from ..dialogs.dialog import Notice
 from ..flows import complying, consent, obtaining, proving, sharing
 from ..widgets.dataset_table import ORDERS, DatasetTable
@@ -23,53 +21,45 @@ from ..widgets.detail import DetailPane
 from ..widgets.reader import Reader
 from .page import Page
 
-_DATASET_FLOWS: dict[str, Callable[[Controller, DatasetSummary], Awaitable[object]]] = {
-    "fetch": obtaining.fetch_dataset,
-    "adopt": obtaining.adopt_copy,
-    "repair": obtaining.repair_dataset,
-    "accept": consent.accept_again,
-    "readers": sharing.show_readers,
-    "verify": proving.verify_one,
-    "diff": proving.compare_mirror,
-    "lock": proving.write_lock,
-    "cite": complying.cite_dataset,
-    "export": complying.export_dataset,
-    "remove": complying.remove_dataset,
+_FLOWS: dict[str, tuple[Callable[..., Awaitable[object]], str, str]] = {
+    "f": (obtaining.fetch_dataset, "Fetch", "Fetch it: terms, login, source and files"),
+    "v": (proving.verify_one, "Verify", "Read every byte of it, and compare"),
+    "V": (proving.verify_all, "Verify all", "Verify everything that is held"),
+    "r": (obtaining.repair_dataset, "Repair", "Restore its damaged files and stale tables"),
+    "a": (consent.accept_again, "Accept terms", "Read its terms, and record an acceptance"),
+    "w": (sharing.show_readers, "Who can read it", "Its readers: accept for an account, revoke, and sync"),
+    "A": (obtaining.adopt_copy, "Adopt", "Check and record a copy that you already have"),
+    "d": (proving.compare_mirror, "Compare a mirror", "Compare a mirror with the official copy, row by row"),
+    "L": (proving.write_lock, "Lock", "Write a lock file, for another lab to rebuild from"),
+    "c": (complying.cite_dataset, "Cite", "Give its citations, and a statement of exactly what was used"),
+    "e": (complying.export_dataset, "Export", "Make a copy to pass on, if its terms allow that"),
+    "X": (complying.remove_dataset, "Remove", "Delete it and what was built from it, and keep its history"),
+    "i": (consent.choose_login, "Log in", "Log in to PhysioNet, Hugging Face or GitHub"),
 }
-_OTHER_FLOWS: dict[str, Callable[[Controller], Awaitable[object]]] = {
-    "verify": proving.verify_all,
-    "login": consent.choose_login,
-}
+_IN_FOOTER = ("f", "v", "r")
+_NEEDS_NO_DATASET = ("V", "i")
+_NEEDS_IT_HELD = {"v": "verify", "r": "repair", "w": "share", "e": "export"}
 # A key that is held down passes over many rows, and only the last is worth reading from the store.
 _SETTLE_SECONDS = 0.05
-
-
-def _key(key: str, action: str, name: str, purpose: str, *, show: bool = False) -> Binding:
-    return Binding(key, action, name, show=show, tooltip=purpose)
 
 
 class DatasetsPage(Page):
     AUTO_FOCUS = "DatasetTable"
     BINDINGS: ClassVar[list[BindingType]] = [
-        _key("f", "one('fetch')", "Fetch", "Fetch it: terms, login, source and files", show=True),
-        _key("v", "one('verify')", "Verify", "Read every byte of it, and compare", show=True),
-        _key("V", "all('verify')", "Verify all", "Verify everything that is held"),
-        _key("r", "one('repair')", "Repair", "Restore its damaged files and stale tables", show=True),
-        _key("a", "one('accept')", "Accept terms", "Read its terms, and record an acceptance"),
-        _key(
-            "w", "one('readers')", "Who can read it", "Its readers: accept for an account, revoke, and sync"
+        *(
+            Binding(key, f"flow('{key}')", name, show=key in _IN_FOOTER, tooltip=purpose)
+            for key, (_, name, purpose) in _FLOWS.items()
         ),
-        _key("A", "one('adopt')", "Adopt", "Check and record a copy that you already have"),
-        _key("d", "one('diff')", "Compare a mirror", "Compare a mirror with the official copy, row by row"),
-        _key("L", "one('lock')", "Lock", "Write a lock file, for another lab to rebuild from"),
-        _key("c", "one('cite')", "Cite", "Give its citations, and a statement of exactly what was used"),
-        _key("e", "one('export')", "Export", "Make a copy to pass on, if its terms allow that"),
-        _key("X", "one('remove')", "Remove", "Delete it and what was built from it, and keep its history"),
-        _key("i", "all('login')", "Log in", "Log in to PhysioNet, Hugging Face or GitHub"),
-        _key("slash", "search", "Search", "Search by name, description, state, access or terms", show=True),
-        _key("s", "sort", "Sort", "Sort by the next column", show=True),
-        _key("S", "reverse", "Reverse the order", "Turn the order round"),
-        _key("b", "problems", "Bad catalog files", "List the catalog files that could not be read"),
+        Binding("slash", "search", "Search", tooltip="Search by name, description, state, access or terms"),
+        Binding("s", "sort", "Sort", tooltip="Sort by the next column"),
+        Binding("S", "reverse", "Reverse the order", show=False, tooltip="Turn the order round"),
+        Binding(
+            "b",
+            "problems",
+            "Bad catalog files",
+            show=False,
+            tooltip="List the catalog files that could not be read",
+        ),
         Binding("left,h", "turn(-1)", show=False),
         Binding("right,l", "turn(1)", show=False),
         Binding("down", "leave_search", show=False),
@@ -103,12 +93,15 @@ class DatasetsPage(Page):
     def on_input_submitted(self) -> None:
         self.action_leave_search()
 
-    def action_one(self, name: str) -> None:
-        if self.table.current:
-            self.controller.run_flow(partial(_DATASET_FLOWS[name], self.controller, self.table.current))
-
-    def action_all(self, name: str) -> None:
-        self.controller.run_flow(partial(_OTHER_FLOWS[name], self.controller))
+    def action_flow(self, key: str) -> None:
+        flow, one = partial(_FLOWS[key][0], self.controller), self.table.current
+        if key in _NEEDS_NO_DATASET:
+            self.controller.run_flow(flow)
+        elif one and one.state == "not held" and key in _NEEDS_IT_HELD:
+            nothing = f"there is nothing to {_NEEDS_IT_HELD[key]}"
+            self.controller.notify(f"{one.unambiguous_name} is not held, so {nothing}. Press f to fetch it.")
+        elif one:
+            self.controller.run_flow(partial(flow, one))
 
     def action_search(self) -> None:
         self.remove_class("-reading").add_class("-searching")
@@ -158,11 +151,10 @@ class DatasetsPage(Page):
 
     def _hint(self) -> None:
         table, overview = self.table, self.controller.overview
-        if self.controller.read_error or overview is None:
-            hint = styled(
-                self.controller.read_error or "Reading the catalog…",
-                "red" if self.controller.read_error else "dim",
-            )
+        if self.controller.read_error:
+            hint = styled(self.controller.read_error, "red")
+        elif overview is None:
+            hint = styled("Reading the catalog…", "dim")
         elif self.has_class("-reading"):
             hint = key_hint("`←` `→` turn the tabs, `↑` `↓` scroll, `esc` goes back to the list")
         elif table.search:
