@@ -130,7 +130,7 @@ def test_the_documented_event_keeps_its_folder_out_of_an_audit(monkeypatch):
     event = names["Archived"](files=2, by="Lab manager", folder="/a/patient")
     assert event.sentence == "Lab manager archived 2 files."
     assert event.detail()["folder"] == "/a/patient"
-    assert event.shown() == {"files": 2, "by": "Lab manager"}
+    assert event.audit_detail() == {"files": 2, "by": "Lab manager"}
 
 
 def test_the_recipe_pages_examples_make_a_catalog(user):

@@ -6,20 +6,16 @@ from pathlib import Path
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from datamgr.audit import seal
-from datamgr.audit import sheets as audit_sheets
+from datamgr.audit import sheets, signature
 from datamgr.audit.bundle_check import LARGEST_FILE
 from datamgr.audit.cyclonedx import bill_of_materials
 from datamgr.audit.model import Audit, audit_schema
-from datamgr.audit.page import audit_page
-from datamgr.audit.rendering import render
+from datamgr.audit.page import audit_page, render
 from datamgr.audit.workbook import as_csv, as_workbook
 from datamgr.errors import UsageError
 from datamgr.progress import Progress
 from datamgr.reports.bag import write_bag
 from datamgr.words import size
-
-_TASK = "Writing the audit"
 
 
 def write_bundle(
@@ -41,13 +37,13 @@ def write_bundle(
         "External-Description": "A datamgr audit. Open data/report.html in a web browser.",
         "Datamgr-Audit-Version": str(audit.format_version),
     }
-    with progress.task(_TASK, None, unit="items"):
+    with progress.task("Writing the audit", None, unit="items"):
         write_bag(
             dest,
             payload(),
             info,
             tags={"README.txt": render("readme.txt.j2", audit=audit)},
-            seal=lambda tag_manifest: {seal.ENVELOPE: seal.sign(key, tag_manifest, audit.log)},
+            seal=lambda tag_manifest: {signature.ENVELOPE: signature.sign(key, tag_manifest, audit.log)},
         )
 
 
@@ -55,11 +51,11 @@ def _files(audit: Audit, texts: Mapping[str, str]) -> Iterator[tuple[str, bytes]
     yield "audit.json", audit.model_dump_json(indent=1).encode()
     yield "audit.schema.json", json.dumps(audit_schema(), indent=1).encode()
     yield "report.html", audit_page(audit)
-    yield "about.csv", as_csv(audit_sheets.about(audit))
-    yield "findings.csv", as_csv(audit_sheets.findings(audit))
-    yield "inventory.csv", as_csv(audit_sheets.inventory(audit))
-    yield "events.csv", as_csv(audit_sheets.history(audit))
-    yield "audit.xlsx", as_workbook(audit_sheets.workbook_sheets(audit), "Dataset audit")
+    yield "about.csv", as_csv(sheets.about(audit))
+    yield "findings.csv", as_csv(sheets.findings(audit))
+    yield "inventory.csv", as_csv(sheets.inventory(audit))
+    yield "events.csv", as_csv(sheets.history(audit))
+    yield "audit.xlsx", as_workbook(sheets.workbook_sheets(audit), "Dataset audit")
     yield "bom.cdx.json", json.dumps(bill_of_materials(audit), ensure_ascii=False).encode()
     for terms in audit.terms:
         yield terms.file, render("terms.txt.j2", terms=terms)

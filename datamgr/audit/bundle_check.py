@@ -10,8 +10,8 @@ from typing import Literal
 
 from pydantic import ValidationError
 
-from datamgr.audit import seal
-from datamgr.audit.model import Snapshot
+from datamgr.audit import signature
+from datamgr.audit.model import AuditState
 from datamgr.catalog.base import Result
 from datamgr.errors import UsageError
 from datamgr.reports.bag import DECLARATION, MANIFEST, TAG_MANIFEST
@@ -41,61 +41,65 @@ class _Versioned(Result):
 
 
 @dataclass
-class Checked:
+class BundleCheck:
     faults: list[Fault] = field(default_factory=list)
     files: int = 0
     signer: str | None = None
-    snapshot: Snapshot | None = None  # only where there is no fault
+    audit: AuditState | None = None  # only where there is no fault
 
     def fault(self, kind: Kind, path: str, message: str) -> None:
         printable = path.encode(errors="backslashreplace").decode()
         self.faults.append(Fault(kind=kind, path=printable, message=message))
 
 
-def check_bundle(folder: Path) -> Checked:
+def check_bundle(folder: Path) -> BundleCheck:
     """Raises UsageError for what cannot be judged: no bundle, a newer format, or one past the limits."""
     if not folder.is_dir():
         what = "is a file. Name the bundle's folder, unpacked" if folder.exists() else "does not exist"
         raise UsageError(f"{folder} {what}. Nothing was checked.")
-    if not any(os.path.lexists(folder / name) for name in (seal.ENVELOPE, "bagit.txt", TAG_MANIFEST)):
+    if not any(os.path.lexists(folder / name) for name in (signature.ENVELOPE, "bagit.txt", TAG_MANIFEST)):
         raise UsageError(
             f"{folder} is not an audit bundle, so nothing was checked. Name the folder that holds bagit.txt."
         )
     try:
-        return _Walk(folder).check()
+        return _Checker(folder).check()
     except UsageError as error:
         raise error.amend(before=f"{folder}: ") from None
 
 
-class _Walk:
+class _Checker:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.result = Checked()
+        self.result = BundleCheck()
         self.sizes: dict[str, int] = {}
 
-    def check(self) -> Checked:
+    def check(self) -> BundleCheck:
         result = self.result
-        self._list()
+        self._list_files()
         result.files = len(self.sizes)
-        envelope = self._read(seal.ENVELOPE, _LARGEST_ENVELOPE)
+        envelope = self._read(signature.ENVELOPE, _LARGEST_ENVELOPE)
         if envelope is None:
             return result
-        statement = seal.opened(envelope)
+        statement = signature.verified_statement(envelope)
         if statement is None:
-            result.fault("signature", seal.ENVELOPE, "has been changed, or is no signature of an audit.")
+            result.fault("signature", signature.ENVELOPE, "has been changed, or is no signature of an audit.")
             return result
         result.signer = statement.signer
 
         # Trust runs from the signature to the tag manifest, from there to the manifest, and on to the files.
-        expected = self._listing(TAG_MANIFEST, statement.subject[0].digest.get("sha256"))
-        payload = self._listing(MANIFEST, expected.pop(MANIFEST, None)) if expected is not None else None
+        expected = self._read_manifest(TAG_MANIFEST, statement.subject[0].digest.get("sha256"))
+        payload = (
+            self._read_manifest(MANIFEST, expected.pop(MANIFEST, None)) if expected is not None else None
+        )
         if expected is None or payload is None:
             return result
         expected |= payload
-        for path in sorted(self.sizes.keys() - expected.keys() - {seal.ENVELOPE, TAG_MANIFEST, MANIFEST}):
+        for path in sorted(
+            self.sizes.keys() - expected.keys() - {signature.ENVELOPE, TAG_MANIFEST, MANIFEST}
+        ):
             result.fault("extra", path, "was added after the bundle was signed.")
-        declaration = self._signed("bagit.txt", expected.pop("bagit.txt", None), _LARGEST_ENVELOPE)
-        document = self._signed(AUDIT_JSON, expected.pop(AUDIT_JSON, None), LARGEST_FILE)
+        declaration = self._read_verified("bagit.txt", expected.pop("bagit.txt", None), _LARGEST_ENVELOPE)
+        document = self._read_verified(AUDIT_JSON, expected.pop(AUDIT_JSON, None), LARGEST_FILE)
         for path, digest in expected.items():
             if self._present(path):
                 with (self.folder / path).open("rb") as stream:
@@ -106,7 +110,7 @@ class _Walk:
             self._parse(document, statement)
         return result
 
-    def _list(self) -> None:
+    def _list_files(self) -> None:
         for seen, (path, entry) in enumerate(folders.entries(self.folder), 1):
             if seen > MOST_FILES or path.count("/") > MOST_DEPTH:
                 raise _too_large(f"{MOST_FILES:,} files or {MOST_DEPTH} levels of folders")
@@ -136,15 +140,15 @@ class _Walk:
         with (self.folder / path).open("rb") as stream:
             return stream.read(self.sizes[path] + 1)
 
-    def _signed(self, path: str, digest: str | None, limit: int) -> bytes | None:
-        """The very bytes that were hashed, so that none can be swapped between checking and reading."""
+    def _read_verified(self, path: str, digest: str | None, limit: int) -> bytes | None:
+        """Returns the bytes that were hashed, so that the file cannot be swapped after its check."""
         content = self._read(path, limit)
         if content is not None and self._matches(path, hashlib.sha256(content).hexdigest(), digest):
             return content
         return None
 
-    def _listing(self, path: str, digest: str | None) -> dict[str, str] | None:
-        content = self._signed(path, digest, _LARGEST_MANIFEST)
+    def _read_manifest(self, path: str, digest: str | None) -> dict[str, str] | None:
+        content = self._read_verified(path, digest, _LARGEST_MANIFEST)
         if content is None:
             return None
         lines = [_LINE.fullmatch(line) for line in content.decode(errors="replace").splitlines()]
@@ -154,18 +158,18 @@ class _Walk:
             return None
         return listing
 
-    def _parse(self, document: bytes, statement: seal.Statement) -> None:
+    def _parse(self, document: bytes, statement: signature.Statement) -> None:
         try:
-            snapshot = Snapshot.model_validate_json(document)
+            audit = AuditState.model_validate_json(document)
         except ValidationError as error:
             with suppress(ValidationError):
                 version = _Versioned.model_validate_json(document).format_version
-                seal.require_known_version(version, "audit.json")
+                signature.require_known_version(version, "audit.json")
             where = ".".join(map(str, error.errors()[0]["loc"]))[:200] or "the top"
             self.result.fault("malformed", AUDIT_JSON, f"does not follow its schema, at {where}.")
             return
-        if (snapshot.signer, snapshot.log) == (statement.signer, statement.predicate.log):
-            self.result.snapshot = snapshot
+        if (audit.signer, audit.log) == (statement.signer, statement.predicate.log):
+            self.result.audit = audit
         else:
             self.result.fault("malformed", AUDIT_JSON, "names another signer or log than the signature does.")
 

@@ -6,21 +6,20 @@ from typing import Any
 from urllib.parse import quote
 
 from datamgr.audit import wording
-from datamgr.audit.model import DatasetEntry, FileEntry, Snapshot, TermsEntry
+from datamgr.audit.model import AuditState, Copy, DatasetEntry, FileEntry, TermsEntry
 from datamgr.catalog.catalog import shipped_catalog
 from datamgr.store.log import timestamp
 
 Json = dict[str, Any]
 
 
-def bill_of_materials(audit: Snapshot) -> Json:
+def bill_of_materials(audit: AuditState) -> Json:
     terms = {one.key: one for one in audit.terms}
-    components = {d.ref: _component(d, terms) for d in audit.datasets if d.holding}
+    components = {d.ref: _component(d, d.holding, terms) for d in audit.datasets if d.holding}
     parents: dict[str, set[str]] = {ref: set() for ref in components}
     for link in (link for d in audit.datasets if d.holding for link in d.lineage):
         if link.dataset not in components:
-            name, _, version = link.dataset.partition("@")
-            components[link.dataset] = _identity(link.dataset, name, version) | {
+            components[link.dataset] = _identity(link.dataset) | {
                 "scope": "excluded",  # its terms bind, but it is not among the holdings in this audit
                 "licenses": [{"license": _licence(terms[link.terms])}],
             }
@@ -58,13 +57,12 @@ def bill_of_materials(audit: Snapshot) -> Json:
     }
 
 
-def _identity(ref: str, name: str, version: str) -> Json:
+def _identity(ref: str) -> Json:
+    name, _, version = ref.partition("@")
     return {"type": "data", "bom-ref": ref, "name": name, "version": version}
 
 
-def _component(dataset: DatasetEntry, terms: Mapping[str, TermsEntry]) -> Json:
-    copy = dataset.holding
-    assert copy
+def _component(dataset: DatasetEntry, copy: Copy, terms: Mapping[str, TermsEntry]) -> Json:
     facts = {
         "rows": copy.rows,
         "distinct-rows": copy.distinct_rows,
@@ -92,7 +90,7 @@ def _component(dataset: DatasetEntry, terms: Mapping[str, TermsEntry]) -> Json:
     binding = {terms[link.terms].id: terms[link.terms] for link in dataset.lineage}
     classification = "restricted" if dataset.restricted else "public"
     data = {"type": "dataset", "name": dataset.name, "classification": classification}
-    return _identity(dataset.ref, dataset.name, dataset.version) | {
+    return _identity(dataset.ref) | {
         "description": dataset.title,
         "licenses": [{"license": _licence(one) | _licensing(dataset)} for one in binding.values()],
         **(_model(dataset) if dataset.made else {"data": [data]}),
@@ -116,16 +114,16 @@ def _licence(terms: TermsEntry) -> Json:
 
 
 def _licensing(dataset: DatasetEntry) -> Json:
-    for acceptance in dataset.in_force:
-        ends = {"expiration": f"{acceptance.expires}T23:59:59Z"} if acceptance.expires else {}
-        signed = {
-            "licensee": {"individual": {"name": acceptance.by}},
-            "lastRenewal": timestamp(acceptance.at),
-        }
-        return {
-            "licensing": signed | ends | ({"altIds": [acceptance.reference]} if acceptance.reference else {})
-        }
-    return {}
+    if not dataset.in_force:
+        return {}
+    acceptance = dataset.in_force[0]
+    licensing: Json = {"licensee": {"individual": {"name": acceptance.by}}}
+    licensing["lastRenewal"] = timestamp(acceptance.at)
+    if acceptance.expires:
+        licensing["expiration"] = f"{acceptance.expires}T23:59:59Z"
+    if acceptance.reference:
+        licensing["altIds"] = [acceptance.reference]
+    return {"licensing": licensing}
 
 
 def _file(file: FileEntry) -> Json:

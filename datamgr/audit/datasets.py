@@ -4,11 +4,10 @@ import hashlib
 from collections import Counter
 from dataclasses import replace
 from datetime import date
-from itertools import zip_longest
 
 from datamgr.audit import model
 from datamgr.audit.disk import copy_id, has_files_left, look_at
-from datamgr.audit.succession import sequel, successions
+from datamgr.audit.renewals import sequel, successions
 from datamgr.catalog.attestations import Acceptance
 from datamgr.catalog.terms import USES, Terms, Use
 from datamgr.dataset import Dataset
@@ -20,16 +19,19 @@ from datamgr.store.holdings import Deletion, Holding
 from datamgr.store.permissions import accounts
 from datamgr.store.runs import reach, recorded_runs
 from datamgr.tables.row_counts import distinct_rows
-from datamgr.terms import gate as permissions
+from datamgr.terms import gate
 from datamgr.terms.binding import with_current_terms
 from datamgr.workspace import Workspace
 
 MOST_LISTED = 10_000
-_MOST_GLANCED_AT = 1_000  # files whose permissions are read, where not every file is looked at
+_MOST_SAMPLED = 1_000  # files whose permissions are read, where not every file is looked at
 
 
 class Describer:
-    """Gathers, as it goes, the terms and licence texts that its entries refer to."""
+    """Makes the entries, and collects the terms and licence texts that they refer to.
+
+    Without `with_files`, it skips whatever takes a look at every file.
+    """
 
     def __init__(self, workspace: Workspace, *, with_files: bool, progress: Progress | None = None) -> None:
         self.progress = progress or Progress()
@@ -52,11 +54,11 @@ class Describer:
         if gone and not holding:
             dataset = gone[-1][1]
         files_left = not holding and has_files_left(self.workspace, ref, dataset)
-        if gone and dataset and files_left:  # terms that were tightened since still reach those
+        if gone and dataset and files_left:  # terms that were tightened since apply to the files left
             lineage = [with_current_terms(self.workspace.catalog, link) for link in dataset.lineage]
             dataset = replace(dataset, lineage=lineage)
         name, _, version = ref.partition("@")
-        state, relied_on = permissions.acceptance(self.workspace, dataset) if dataset else (None, None)
+        state, relied_on = gate.acceptance(self.workspace, dataset) if dataset else (None, None)
         reached = reach(self.runs, [ref])
         return model.DatasetEntry(
             ref=ref,
@@ -67,13 +69,13 @@ class Describer:
             restricted=dataset is None or dataset.restricted,
             holding=self._copy(dataset, holding) if dataset and holding else None,
             lineage=[
-                model.LinkEntry(dataset=k.dataset, via=k.via, child=k.child, terms=self._key(k.terms))
+                model.LinkEntry(dataset=k.dataset, via=k.via, child=k.child, terms=self._terms_key(k.terms))
                 for k in (dataset.binding if dataset else ())
             ],
             permissions={use: self._permission(dataset, use) for use in USES} if dataset else {},
-            acceptance="expired" if state == "revoked" else state,  # a word that every release reads
+            acceptance="expired" if state == "revoked" else state,  # the format has no `revoked` here
             acceptances=self._acceptances(ref, dataset, relied_on),
-            account_acceptances=self._account_acceptances(ref),
+            account_acceptances=self._with_sequels(self.store.colleagues.all(ref)),
             access=self._access(dataset) if dataset and holding and not dataset.superseded else None,
             bases=[model.BasisEntry(**dict(basis)) for basis in self.store.bases.all(ref)],
             deletions=[self._deletion(*one) for one in gone],
@@ -110,7 +112,7 @@ class Describer:
         folder = self.workspace.home.folder("data", deletion.dataset)
         return Dataset(recipe, pins, deletion.lineage, None, folder, lambda _: [])
 
-    def _key(self, terms: Terms) -> str:
+    def _terms_key(self, terms: Terms) -> str:
         # The same id may have been accepted in more than one wording.
         key = f"{terms.id}-{hashlib.sha256(terms.model_dump_json().encode()).hexdigest()[:8]}"
         if key not in self.terms:
@@ -123,39 +125,38 @@ class Describer:
         return key
 
     def _permission(self, dataset: Dataset, use: Use) -> model.Permission:
-        decision = permissions.decision(self.workspace, dataset, use)
+        decision = gate.decision(self.workspace, dataset, use)
         return model.Permission(**dict(decision), known="attested" if decision.basis else "stated")
 
     def _acceptances(
         self, ref: str, dataset: Dataset | None, relied_on: Acceptance | None
     ) -> list[model.AcceptanceEntry]:
-        """Its own, then the one that it relies on, and those of ancestors with whose end it lapses."""
-        given = self.store.acceptances.all(ref)
-        sequels = [sequel(*pair) for pair in successions(given)]
-        parents = (
-            {k.dataset: None for k in dataset.lineage if k.via == "parent"}
-            if dataset and dataset.holding
-            else {}
-        )
-        others = [one for parent in parents for one in self.store.acceptances.all(parent)[-1:] if one.expires]
-        inherited = {one.dataset: one for one in (relied_on, *others) if one and one.dataset != ref}
-        return [self._given(*pair) for pair in zip_longest([*given, *inherited.values()], sequels)]
+        """Its own, then the one that it relies on, and those of parents whose expiry would end its use."""
+        parents = []
+        if dataset and dataset.holding:
+            parents = [link.dataset for link in dataset.lineage if link.via == "parent"]
+        ending = [one for parent in parents for one in self.store.acceptances.all(parent)[-1:] if one.expires]
+        inherited = {one.dataset: one for one in (relied_on, *ending) if one and one.dataset != ref}
+        return self._with_sequels([*self.store.acceptances.all(ref), *inherited.values()])
 
-    def _account_acceptances(self, ref: str) -> list[model.AcceptanceEntry]:
-        given = self.store.colleagues.all(ref)
-        sequels = {id(earlier): sequel(earlier, later) for earlier, later in successions(given)}
-        return [self._given(one, sequels.get(id(one))) for one in given]
+    def _with_sequels(self, acceptances: list[Acceptance]) -> list[model.AcceptanceEntry]:
+        sequels = {id(earlier): sequel(earlier, later) for earlier, later in successions(acceptances)}
+        return [self._acceptance(one, sequels.get(id(one))) for one in acceptances]
 
-    def _given(self, one: Acceptance, then: str | None = None) -> model.AcceptanceEntry:
-        more = {"terms": list(map(self._key, one.terms)), "current": then is None, "sequel": then}
+    def _acceptance(self, one: Acceptance, replaced: str | None = None) -> model.AcceptanceEntry:
+        more = {
+            "terms": list(map(self._terms_key, one.terms)),
+            "current": replaced is None,
+            "sequel": replaced,
+        }
         return model.AcceptanceEntry.model_validate(one.model_dump(exclude={"terms"}) | more)
 
     def _access(self, dataset: Dataset) -> model.AccessEntry | None:
         if not accounts.SUPPORTED:
             return None
-        found = survey(self.workspace, dataset, None if self.with_files else _MOST_GLANCED_AT)
+        found = survey(self.workspace, dataset, None if self.with_files else _MOST_SAMPLED)
         readers = [
-            dict(one) | {"relied_on": one.relied_on and self._given(one.relied_on)}
+            dict(one) | {"relied_on": one.relied_on and self._acceptance(one.relied_on)}
             for one in found.accounts
             if one.own or one.relied_on or found.needs_acceptance  # who reads open data is nobody's business
         ]
@@ -164,7 +165,7 @@ class Describer:
 
     def _deletion(self, deletion: Deletion, then: Dataset | None) -> model.DeletionEntry:
         named = then and not then.names_are_sensitive
-        keys = dict.fromkeys(self._key(link.terms) for link in (then.lineage if then else ()))
+        keys = dict.fromkeys(self._terms_key(link.terms) for link in (then.lineage if then else ()))
         return model.DeletionEntry(
             **deletion.model_dump(exclude={"terms", "lineage", "recipe"}),
             terms=list(keys),
@@ -184,15 +185,11 @@ class Describer:
     def _copy(self, dataset: Dataset, holding: Holding) -> model.Copy:
         withheld = dataset.names_are_sensitive
         source = next((s for s in holding.recipe.sources if s.id == holding.source), None)
-        hashes: list[str] = []
-        evidence: Counter[str] = Counter()
-        files: list[model.FileEntry] = []
         records = list(self.store.files.of(dataset.ref)) if self.with_files else []
-        for file in records:
-            hashes.append(f"{file.sha256}\n")
-            evidence[file.evidence] += 1
-            if not withheld and len(files) < MOST_LISTED:
-                files.append(model.FileEntry(**file._asdict()))
+        hashes = "".join(sorted(f"{file.sha256}\n" for file in records))
+        look = None
+        if self.with_files and not dataset.superseded:
+            look = look_at(self.workspace, dataset, records, self.progress)
         repins = Counter(
             (repin.at.date(), repin.reason)
             for repin in self.store.repins.all(dataset.ref)
@@ -210,16 +207,14 @@ class Describer:
             part=holding.include is not None,
             file_count=holding.files,
             distinct_rows=distinct_rows(self.workspace, dataset),
-            look=look_at(self.workspace, dataset, records, self.progress)
-            if self.with_files and not dataset.superseded
-            else None,
-            sha256=hashlib.sha256("".join(sorted(hashes)).encode()).hexdigest() if hashes else None,
-            hash_evidence=evidence,
+            look=look,
+            sha256=hashlib.sha256(hashes.encode()).hexdigest() if hashes else None,
+            hash_evidence=Counter(file.evidence for file in records),
             verify_ran_on=date.fromisoformat(ran.at[:10]) if ran else None,
             repins=[model.RepinEntry(on=on, reason=why, files=count) for (on, why), count in repins.items()],
             comparability=journal.facts if journal else {},
             names_withheld=withheld,
-            files=files,
+            files=[] if withheld else [model.FileEntry(**file._asdict()) for file in records[:MOST_LISTED]],
             tables=self._tables(dataset) if self.with_files and not withheld else [],
         )
 

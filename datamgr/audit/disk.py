@@ -8,7 +8,7 @@ from contextlib import suppress
 from datetime import date
 from pathlib import Path
 
-from datamgr.audit.concerns import finding
+from datamgr.audit.finding_kinds import finding
 from datamgr.audit.model import AccessEntry, AuditFinding, LookEntry
 from datamgr.dataset import Dataset
 from datamgr.progress import Progress
@@ -45,15 +45,16 @@ def store_findings(workspace: Workspace) -> Iterator[AuditFinding]:
 
 
 def look_at(workspace: Workspace, dataset: Dataset, files: list[FileRecord], progress: Progress) -> LookEntry:
+    """Compares sizes and times, and reads the files of which only the time differs."""
     seen = compare_size_and_time(dataset, files)
     found, touched = seen.damaged, [file for file in files if file.path in seen.retimed]
     for file in touched:
         del found[file.path]
     total = sum(file.bytes for file in touched)
     unread = len(touched) if total > MOST_READ else 0
-    changed = (
-        read_every_byte(dataset, touched, progress, total=total).damaged if touched and not unread else {}
-    )
+    changed = {}
+    if touched and not unread:
+        changed = read_every_byte(dataset, touched, progress, total=total).damaged
     # While a fetch is unfinished, files that are not yet on record are to be expected.
     complete = dataset.holding and dataset.holding.complete
     extra = [one for one in extra_files(workspace, dataset, files) if complete or one.kind != "extra"]
@@ -62,11 +63,11 @@ def look_at(workspace: Workspace, dataset: Dataset, files: list[FileRecord], pro
 
 
 def has_files_left(workspace: Workspace, ref: str, dataset: Dataset | None) -> bool:
-    """Of a dataset that is not held: where a removal or a broken fetch left them, or a recipe points."""
+    """Whether files of a dataset that is not held are on disk, as after a removal or a broken fetch."""
     home = workspace.home
     folders = [home.folder(area, ref) for area in ("data", "partial", "quarantine", "tables")]
     removals = workspace.deletions(ref)
-    if any(gone.linked_away for gone in removals):  # nothing says where to look
+    if any(gone.linked_away for gone in removals):  # the other links could be anywhere
         return True
     own = [gone.remains_in for gone in removals]
     named = dataset.recipe.official.local_folder if dataset else None
@@ -78,7 +79,7 @@ def has_files_left(workspace: Workspace, ref: str, dataset: Dataset | None) -> b
 
 
 def copy_id(workspace: Workspace, dataset: Dataset) -> str | None:
-    """By one file's inode, which every node of a cluster sees alike, wherever it is mounted."""
+    """Made from one file's inode, which is the same on every node of a cluster wherever it is mounted."""
     data = (file for file in workspace.store.files.of(dataset.ref) if file.role == "data")
     if file := min(data, key=lambda file: (file.sha256, file.path), default=None):
         with suppress(OSError):
@@ -109,7 +110,7 @@ def folder_findings(
 
 
 def _is_shared_on_purpose(access: AccessEntry, today: date) -> bool:
-    """With accepted accounts alone, or by its keeper, whose readers are then a finding of their own."""
+    """Shared only with accepted accounts, or by another account, whose readers are a separate finding."""
     if access.everyone or access.unlisted_groups:
         return False
     others = [one for one in access.accounts if one.can_read and not one.own]

@@ -1,77 +1,101 @@
-"""Findings drawn from the log: what was refused or found in the period, and every leak until it is closed."""
+"""The log as an audit may show it, and the findings drawn from it."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from datetime import date
+from typing import Any
 
 from datamgr.audit import wording
-from datamgr.audit.concerns import finding
+from datamgr.audit.finding_kinds import finding
 from datamgr.audit.model import AuditFinding, EventEntry, Scope
-from datamgr.reports.text import day
+from datamgr.reports.text import day, scrubbed
 from datamgr.scanning.open_leaks import Leak, leaks_of
 from datamgr.store.events import Entry
 from datamgr.store.log import Log
+from datamgr.store.migrations.log_entries import corrected_summary
 
 OPEN_LEAK_KINDS = ("leak-found", "contamination", "leak-unconfirmed")
+# Findings that an audit has only if they happened within its period.
 PERIOD_KINDS = (
-    "export-refused",
-    "export-unchecked",
-    "send-refused",
-    "use-refused",
-    "earlier-problem",
-    "mirror-differs",
-    "leak-closed",
+    *("export-refused", "export-unchecked", "send-refused", "use-refused"),
+    *("earlier-problem", "mirror-differs", "leak-closed"),
 )
-_MOST_TOLD = 50
+_MAX_LINES = 50
 
 
-def event_findings(events: Iterable[EventEntry]) -> Iterator[AuditFinding]:
-    """One for each dataset and kind, in which only the very same thing is told once."""
+def audit_events(
+    log: Log, scope: Scope, *, action: str | None = None, outcome: str | None = None, last: int | None = None
+) -> Iterator[EventEntry]:
+    """`last` is the number of the last entry to give, since other commands may be adding more."""
+    for entry in log.events(action=action, outcome=outcome, since=scope.since, until=scope.until):
+        if last is not None and entry.seq > last:
+            return
+        event = entry.event()
+        about = [ref for ref in event.datasets if scope.includes(ref)]
+        if about or scope.includes(entry.dataset):
+            detail = _scrubbed(event.audit_detail() | ({"datasets": about} if about else {}))
+            visible = replace(entry, detail=detail, summary=corrected_summary(entry))
+            yield EventEntry.model_validate(visible, from_attributes=True)
+
+
+def _scrubbed(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _scrubbed(one) for key, one in value.items()}
+    if isinstance(value, list):
+        return list(map(_scrubbed, value))
+    return scrubbed(value) if isinstance(value, str) else value
+
+
+def event_findings(entries: Iterable[EventEntry]) -> Iterator[AuditFinding]:
+    """One for each dataset and kind of finding."""
     grouped: defaultdict[tuple[str, str], list[tuple[str, EventEntry]]] = defaultdict(list)
-    for event in events:
-        told = wording.read(event)
-        if event.dataset and (kind := told.concern()) and kind not in OPEN_LEAK_KINDS:
-            words = [f"{told.title}:" * (kind == "use-refused"), told.in_plain_words(), told.own_words()]
-            grouped[kind, event.dataset].append((" ".join(filter(None, words)), event))
-    for (kind, ref), found in grouped.items():
-        yield finding(kind, ref, _told(found))
+    for entry in entries:
+        event = wording.event_of(entry)
+        if entry.dataset and (kind := event.finding_kind()) and kind not in OPEN_LEAK_KINDS:
+            text = f"{event.audit_sentence()} {event.user_text()}".strip()
+            if kind == "use-refused":  # its title does not say what was asked for
+                text = f"{event.title}: {text}"
+            grouped[kind, entry.dataset].append((text, entry))
+    for (kind, ref), happenings in grouped.items():
+        yield finding(kind, ref, "\n".join(_dated_lines(happenings)))
 
 
 def leak_findings(log: Log, refs: Sequence[str], scope: Scope) -> Iterator[AuditFinding]:
-    """An open leak is how things stand today, so no period leaves it out."""
+    """An open leak is reported whatever the period, since it is still there today."""
     grouped: defaultdict[tuple[str, str | None], list[Leak]] = defaultdict(list)
     for leak in leaks_of(log, refs):
         if not leak.cleared:
-            grouped[leak.found.concern(), leak.entry.dataset].append(leak)
+            grouped[leak.found.finding_kind(), leak.entry.dataset].append(leak)
         elif not leak.is_placed:
             grouped["leak-unconfirmed", leak.entry.dataset].append(leak)
         elif scope.has(_day(leak.entry)) or scope.has(_day(leak.cleared)):
             grouped["leak-closed", leak.entry.dataset].append(leak)
     for (kind, ref), leaks in grouped.items():
-        lines = [_told([(leak.found.in_plain_words(), leak.entry) for leak in leaks])]
-        if cleared := {leak.cleared.seq: leak.cleared for leak in leaks if leak.cleared}:
-            lines.append(
-                _told([(cleared[seq].event().in_plain_words(), cleared[seq]) for seq in sorted(cleared)])
+        lines = _dated_lines((leak.found.audit_sentence(), leak.entry) for leak in leaks)
+        if clean_scans := {leak.cleared.seq: leak.cleared for leak in leaks if leak.cleared}:
+            lines += _dated_lines(
+                (scan.event().audit_sentence(), scan) for _, scan in sorted(clean_scans.items())
             )
         else:
-            outside = not all(scope.has(_day(leak.entry)) for leak in leaks)
             lines.append("No later scan has found all of those files clean.")
-            lines += ["It is shown although it was found outside this report's period."] * outside
+            if not all(scope.has(_day(leak.entry)) for leak in leaks):
+                lines.append("It is shown although it was found outside this report's period.")
         yield finding(kind, ref, "\n".join(lines))
 
 
-def _told(happened: Sequence[tuple[str, Entry | EventEntry]]) -> str:
-    same: defaultdict[str, list[Entry | EventEntry]] = defaultdict(list)
-    for words, entry in happened:
-        same[words].append(entry)
+def _dated_lines(happenings: Iterable[tuple[str, Entry | EventEntry]]) -> list[str]:
+    """Each distinct text once, with how often and when it last happened. Only the latest are kept."""
+    by_text: defaultdict[str, list[Entry | EventEntry]] = defaultdict(list)
+    for text, entry in happenings:
+        by_text[text].append(entry)
     lines = []
-    for words, entries in sorted(same.items(), key=lambda pair: pair[1][-1].seq):
+    for text, entries in sorted(by_text.items(), key=lambda pair: pair[1][-1].seq):
         when = f"{len(entries):,} times, most recently on" if len(entries) > 1 else "On"
-        lines.append(f"{words} {when} {day(_day(entries[-1]))} (history entry {entries[-1].seq:,}).")
-    earlier = len(lines) - _MOST_TOLD
-    return "\n".join(
-        [f"The history has {earlier:,} more before these."] * (earlier > 0) + lines[-_MOST_TOLD:]
-    )
+        lines.append(f"{text} {when} {day(_day(entries[-1]))} (history entry {entries[-1].seq:,}).")
+    if len(lines) > _MAX_LINES:
+        return [f"The history has {len(lines) - _MAX_LINES:,} more before these.", *lines[-_MAX_LINES:]]
+    return lines
 
 
 def _day(entry: Entry | EventEntry) -> date:

@@ -17,7 +17,7 @@ from datamgr.audit.model import (
     Outside,
     Scope,
 )
-from datamgr.audit.rendering import grouped, render
+from datamgr.audit.page import grouped, render
 from datamgr.audit.workbook import Sheet, as_csv, as_workbook
 from datamgr.catalog.base import Result
 
@@ -153,7 +153,7 @@ def _holdings(lab: Lab) -> Sheet:
             *(row.dataset.restricted, row.standing(lab.generated_at.date())),
             *audit_sheets.acceptance_cells(row.dataset),
             audit_sheets.bases_cell(row.dataset),
-            *(row.verification, row.as_of, row.dataset.has_files_left, covers[row.holder, row.as_of]),
+            *(row.verification, row.as_of, bool(row.dataset.files_left), covers[row.holder, row.as_of]),
         ]
         for row in lab.datasets
     )

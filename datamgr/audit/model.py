@@ -25,11 +25,11 @@ def _fact(known: Known, description: str, **options: Any) -> Any:
     return Field(description=description, json_schema_extra={"x-known": known}, **options)
 
 
-class Part(Result):
+class AuditModel(Result):
     model_config = ConfigDict(json_schema_serialization_defaults_required=True)
 
 
-class AuditFinding(Part):
+class AuditFinding(AuditModel):
     """Something that a person answering for the data should know."""
 
     severity: Severity = Field(description="high: act now. medium: review. low: for information.")
@@ -41,7 +41,7 @@ class AuditFinding(Part):
     known: Known
 
 
-class RevocationEntry(Part):
+class RevocationEntry(AuditModel):
     """An acceptance was ended. Its `expires` is then no later than the day before."""
 
     at: AwareDatetime = _fact("measured", "When.")
@@ -50,7 +50,7 @@ class RevocationEntry(Part):
     was_until: date | None = _fact("attested", "The expiry that it had.")
 
 
-class AcceptanceEntry(Part):
+class AcceptanceEntry(AuditModel):
     """A person's acceptance of the terms."""
 
     dataset: Text = Field(description="The dataset accepted: an ancestor, where its acceptance is relied on.")
@@ -68,7 +68,7 @@ class AcceptanceEntry(Part):
     revoked: RevocationEntry | None = None
 
 
-class ReaderEntry(Part):
+class ReaderEntry(AuditModel):
     """An account that can read a copy, or that has an acceptance of it."""
 
     account: Text = _fact("measured", "Its name, or its number where no account has that.")
@@ -79,16 +79,17 @@ class ReaderEntry(Part):
     acceptance: AcceptanceState = Field(description="By this record alone, on the day of the export.")
     relied_on: AcceptanceEntry | None = Field(description="The soonest to end, or the one at fault.")
 
-    def standing(self, today: date) -> AcceptanceState:
+    def acceptance_on(self, today: date) -> AcceptanceState:
         ends = self.relied_on.expires if self.relied_on else None
         return "expired" if self.acceptance == "accepted" and ends and ends < today else self.acceptance
 
     def is_unaccepted(self, today: date) -> bool:
-        fine = self.standing(today) == "not needed" or (self.standing(today) == "accepted" and self.exists)
-        return self.can_read and not (fine or self.own)
+        state = self.acceptance_on(today)
+        entitled = self.own or state == "not needed" or (state == "accepted" and self.exists)
+        return self.can_read and not entitled
 
 
-class AccessEntry(Part):
+class AccessEntry(AuditModel):
     """Who can read a copy, by its modes, groups and POSIX ACLs and those of the folders above. Never root."""
 
     copy_id: Digest | None = _fact("measured", "The same in the audit of everyone who uses these very files.")
@@ -105,7 +106,7 @@ class AccessEntry(Part):
         return bool(unknown) or any(not one.own for one in self.accounts)
 
 
-class BasisEntry(Part):
+class BasisEntry(AuditModel):
     """A written permission that settles an unclear verdict for one use."""
 
     use: Use
@@ -123,7 +124,7 @@ class BasisEntry(Part):
         return f" at {', '.join(self.hosts)}" if self.hosts else ""
 
 
-class DeletionEntry(Part):
+class DeletionEntry(AuditModel):
     """Files were deleted. It is no certificate of destruction: backups and the disk are beyond it."""
 
     at: AwareDatetime = _fact("measured", "When.")
@@ -140,7 +141,7 @@ class DeletionEntry(Part):
     terms: list[Text] = Field(default_factory=list, description="The `key` of each set that bound that copy.")
 
 
-class FileEntry(Part):
+class FileEntry(AuditModel):
     path: Text = _fact("measured", "Within the dataset.")
     bytes: Count = _fact("measured", "Its size.")
     sha256: Digest = _fact("measured", "Of its exact bytes.")
@@ -149,14 +150,14 @@ class FileEntry(Part):
     accessed_at: Text = _fact("measured", "When it was obtained.")
 
 
-class TableEntry(Part):
+class TableEntry(AuditModel):
     name: Text
     rows: Count | None = _fact("measured", "Rows counted, or null where it could not be read.")
     expected_rows: Count | None = _fact("stated", "Rows that the reference manifest expects.")
     built: bool = Field(description="Made here from other tables.")
 
 
-class RepinEntry(Part):
+class RepinEntry(AuditModel):
     """Files that were taken although they were not the expected ones."""
 
     on: date = _fact("measured", "The day.")
@@ -164,7 +165,7 @@ class RepinEntry(Part):
     reason: Text = _fact("attested", "Why.")
 
 
-class CheckEntry(Part):
+class CheckEntry(AuditModel):
     """The latest look at the bytes on disk."""
 
     at: AwareDatetime
@@ -172,7 +173,7 @@ class CheckEntry(Part):
     problems: dict[Text, Count] = _fact("measured", "Files that were not as recorded, counted by kind.")
 
 
-class LookEntry(Part):
+class LookEntry(AuditModel):
     """What the export saw on disk. It reads only files whose time is all that differs, up to 1 GiB."""
 
     problems: dict[Text, Count] = _fact("measured", "Files that are not as recorded, counted by kind.")
@@ -180,7 +181,7 @@ class LookEntry(Part):
     unread: Count = _fact("measured", "Files with another time, which were not read.")
 
 
-class UpstreamEntry(Part):
+class UpstreamEntry(AuditModel):
     """What the source last answered about this copy."""
 
     at: AwareDatetime = _fact("measured", "When it was asked.")
@@ -194,7 +195,7 @@ class UpstreamEntry(Part):
         return upstream_sentence(self.status, self.latest)
 
 
-class Copy(Part):
+class Copy(AuditModel):
     """What is held."""
 
     origin: Literal["fetched", "adopted", "local"] = _fact("measured", "The last two were supplied by hand.")
@@ -232,14 +233,14 @@ class Copy(Part):
 
     @property
     def failed(self) -> bool:
-        """Its last check found a problem, other than times that a quick one took for changes."""
+        """The last check found a problem. Files that were only touched since do not count."""
         check, look = self.checked, self.look
         if check and check.quick and check.problems.keys() == {"changed"} and look:
             return bool(look.problems or look.unread)
         return bool(check and check.problems)
 
 
-class LinkEntry(Part):
+class LinkEntry(AuditModel):
     """One set of terms that binds a dataset, and how it comes to."""
 
     dataset: Text
@@ -248,14 +249,14 @@ class LinkEntry(Part):
     terms: Text = _fact("stated", "The `key` of its terms.")
 
 
-class Permission(Part):
+class Permission(AuditModel):
     verdict: Verdict = Field(description="The strictest in the lineage. unclear and forbidden refuse.")
     reasons: list[Text]
     conditions: list[Text]
     known: Known = Field(description="attested where a written basis settles it, and otherwise stated.")
 
 
-class DocumentEntry(Part):
+class DocumentEntry(AuditModel):
     """A source's own licence or agreement, as it was received."""
 
     kind: Literal["licence", "agreement"]
@@ -266,14 +267,14 @@ class DocumentEntry(Part):
     file: Text = Field(description="Its copy, relative to audit.json.")
 
 
-class MadeEntry(Part):
+class MadeEntry(AuditModel):
     """It was made by a run under the guard, as a trained model is."""
 
     run: Text = _fact("measured", "The run's id.")
     superseded_by: Text | None = _fact("measured", "What overwrote it. Its own files are then gone.")
 
 
-class ServiceEntry(Part):
+class ServiceEntry(AuditModel):
     """A host that a run called after reading the data, or that the data was on its way to."""
 
     host: Text
@@ -283,19 +284,19 @@ class ServiceEntry(Part):
     runs: list[Text]
 
 
-class ReadEntry(Part):
+class ReadEntry(AuditModel):
     dataset: Text
     how: list[How] = Field(description="api and open are measured, and declared is attested.")
     listing_sha256: Digest = _fact("measured", "Of the sorted sha256sum listing of what was held of it.")
 
 
-class HostEntry(Part):
+class HostEntry(AuditModel):
     host: Text
     passed: Count
     refused: Count
 
 
-class RunEntry(Part):
+class RunEntry(AuditModel):
     """A program that ran under the guard. All of it is measured, but for `use` and a declared read."""
 
     id: Text
@@ -313,7 +314,7 @@ class RunEntry(Part):
     outputs: list[Text]
 
 
-class DatasetEntry(Part):
+class DatasetEntry(AuditModel):
     ref: Text = Field(description="NAME@VERSION.")
     name: Text
     version: Text
@@ -343,13 +344,6 @@ class DatasetEntry(Part):
         return self.made.superseded_by if self.made else None
 
     @property
-    def has_files_left(self) -> bool:
-        """An early audit did not look, so what a removal left is taken to be there still."""
-        if self.files_left is not None or self.holding:
-            return bool(self.files_left)
-        return any(gone.left_in_place or gone.files_left for gone in self.deletions)
-
-    @property
     def in_force(self) -> list[AcceptanceEntry]:
         """Its own and those of ancestors that it rests on, the soonest to end first."""
         current = (acceptance for acceptance in self.acceptances if acceptance.current)
@@ -360,14 +354,14 @@ class DatasetEntry(Part):
         return [self.permissions[use].verdict if use in self.permissions else None for use in USES]
 
 
-class ClauseEntry(Part):
+class ClauseEntry(AuditModel):
     verdict: Verdict
     reason: Text
     conditions: list[Text]
     read_at: Text | None
 
 
-class TermsEntry(Part):
+class TermsEntry(AuditModel):
     """A summary of a licence or agreement. All of it is stated."""
 
     key: Text = Field(description="The id and a digest of this wording.")
@@ -383,7 +377,7 @@ class TermsEntry(Part):
     file: Text = Field(description="The same as plain text, relative to audit.json.")
 
 
-class EventEntry(Part):
+class EventEntry(AuditModel):
     """An entry of the log. That it happened is measured; words that a person typed are attested."""
 
     seq: Count
@@ -397,7 +391,7 @@ class EventEntry(Part):
     hash: Text = Field(description="Its link in the chain, which covers the entry's full detail.")
 
 
-class Scope(Part):
+class Scope(AuditModel):
     datasets: list[Text] | None = Field(description="The chosen datasets, or null for all.")
     since: date | None = Field(description="The first day of the history. Holdings are always as of today.")
     until: date | None = Field(description="Its last day.")
@@ -410,11 +404,14 @@ class Scope(Part):
     def is_limited(self) -> bool:
         return self.has_period or self.datasets is not None
 
+    def includes(self, ref: str | None) -> bool:
+        return self.datasets is None or ref in self.datasets
+
     def has(self, day: date) -> bool:
         return (self.since or date.min) <= day <= (self.until or date.max)
 
 
-class Outside(Part):
+class Outside(AuditModel):
     """What is on record and left out by the scope. All of it is measured."""
 
     datasets: Count
@@ -427,7 +424,7 @@ class Outside(Part):
     findings: dict[Severity, Count] = Field(description="Judged by the record, with no look at the files.")
 
 
-class LogEntry(Part):
+class LogEntry(AuditModel):
     """The whole log at the time of the export, whatever the scope."""
 
     length: Count
@@ -435,7 +432,7 @@ class LogEntry(Part):
     broken_at: Count | None = _fact("measured", "The first entry that does not follow from the one before.")
 
 
-class Snapshot(Part):
+class AuditState(AuditModel):
     """How things stood: all of an audit but its history."""
 
     format: Literal["datamgr-audit"] = "datamgr-audit"
@@ -456,7 +453,7 @@ class Snapshot(Part):
     not_observed: list[Text] = Field(description="What datamgr cannot know.")
 
 
-class Audit(Snapshot):
+class Audit(AuditState):
     """A datamgr audit. `x-known` says how a fact is known: measured by datamgr, stated by the catalog, or
     attested by a person. Fields may be added within a version, so ignore those that you do not know."""
 

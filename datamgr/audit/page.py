@@ -1,13 +1,19 @@
-"""report.html: an audit arranged for reading. However long the log, the page stays printable."""
+"""Rendering the templates: above all report.html, which stays printable however long the log is."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import NamedTuple
+from datetime import date
+from functools import cache
+from typing import TYPE_CHECKING, NamedTuple
 
-from datamgr.audit.model import Audit, DatasetEntry, EventEntry, LinkEntry
-from datamgr.audit.rendering import grouped, render
-from datamgr.audit.wording import label, unaccepted
+from datamgr.audit import wording
+from datamgr.audit.model import Audit, AuditFinding, DatasetEntry, EventEntry, LinkEntry
+from datamgr.catalog.terms import USES
+from datamgr.reports.text import day, listed
+from datamgr.words import counted, size
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
 
 MOST_ENTRIES = 150  # in each table of the history; events.csv has them all
 _SCANS = ("scan", "scan-allow", "scan-revoke")
@@ -18,16 +24,8 @@ class Branch(NamedTuple):
     ancestors: list["Branch"]
 
 
-@dataclass
-class Run:
-    """Entries that say the same thing on the same day."""
-
-    event: EventEntry  # the latest
-    times: int = 1
-
-
-class Listing(NamedTuple):
-    runs: list[Run]
+class HistoryTable(NamedTuple):
+    rows: list[list[EventEntry]]  # entries that say the same thing on the same day share a row
     left_out: int
 
 
@@ -53,14 +51,16 @@ def audit_page(audit: Audit) -> bytes:
         trees=[tree for d in audit.datasets if d.lineage and (tree := _tree(d)).ancestors],
         reaching=[d for d in audit.datasets if d.models or d.services],
         latest_runs=audit.runs[-MOST_ENTRIES:],
-        accepting=[d for d in audit.datasets if d.acceptances or unaccepted(d)],
+        accepting=[d for d in audit.datasets if d.acceptances or wording.why_no_acceptance(d)],
         shared=[d for d in audit.datasets if d.access and d.access.is_shared],
-        bases=[(label(d.ref), basis) for d in audit.datasets for basis in d.bases],
+        bases=[(wording.label(d.ref), basis) for d in audit.datasets for basis in d.bases],
         tally={action: Counter(event.outcome for event in events) for action, events in by_action.items()},
-        exports=_listing(by_action["export"]),
-        scans=_listing(event for event in audit.events if event.action in _SCANS),
-        diffs=_listing(by_action["diff"]),
-        rest=_listing(event for event in audit.events if event.action not in ("export", "diff", *_SCANS)),
+        exports=_history_table(by_action["export"]),
+        scans=_history_table(event for event in audit.events if event.action in _SCANS),
+        diffs=_history_table(by_action["diff"]),
+        rest=_history_table(
+            event for event in audit.events if event.action not in ("export", "diff", *_SCANS)
+        ),
     )
 
 
@@ -77,15 +77,58 @@ def _tree(dataset: DatasetEntry) -> Branch:
     return branch(own)
 
 
-def _listing(events: Iterable[EventEntry]) -> Listing:
-    """The latest entries, with those that were not plainly done kept in preference to the rest."""
-    runs: dict[tuple[object, ...], Run] = {}
+def _history_table(events: Iterable[EventEntry]) -> HistoryTable:
+    """If there are too many rows, refusals and problems are kept first, and then the latest."""
+    same: defaultdict[tuple[object, ...], list[EventEntry]] = defaultdict(list)
     for e in events:
-        key = (e.at[:10], e.actor, e.action, e.dataset, e.outcome, e.summary, repr(e.detail))
-        if run := runs.get(key):
-            run.event, run.times = e, run.times + 1
-        else:
-            runs[key] = Run(e)
-    ranked = sorted(runs.values(), key=lambda run: (run.event.outcome == "ok", -run.event.seq))
-    shown = sorted(ranked[:MOST_ENTRIES], key=lambda run: run.event.seq)
-    return Listing(shown, sum(run.times for run in ranked[MOST_ENTRIES:]))
+        same[e.at[:10], e.actor, e.action, e.dataset, e.outcome, e.summary, repr(e.detail)].append(e)
+    ranked = sorted(same.values(), key=lambda row: (row[-1].outcome == "ok", -row[-1].seq))
+    rows = sorted(ranked[:MOST_ENTRIES], key=lambda row: row[-1].seq)
+    return HistoryTable(rows, left_out=sum(map(len, ranked[MOST_ENTRIES:])))
+
+
+class Group(NamedTuple):
+    """Findings of one kind, which share a title and advice."""
+
+    first: AuditFinding
+    findings: list[AuditFinding]
+
+    def by_detail(self) -> dict[str, list[AuditFinding]]:
+        same: dict[str, list[AuditFinding]] = {}
+        for found in self.findings:
+            same.setdefault(found.detail, []).append(found)
+        return same
+
+
+def grouped(findings: Iterable[AuditFinding]) -> list[Group]:
+    groups: dict[tuple[str, ...], Group] = {}
+    for found in findings:
+        groups.setdefault((found.severity, found.kind, found.title), Group(found, [])).findings.append(found)
+    return list(groups.values())
+
+
+def render(template: str, **values: object) -> bytes:
+    return _environment().get_template(template).render(values).encode()
+
+
+@cache
+def _environment() -> "Environment":
+    from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
+
+    environment = Environment(
+        loader=PackageLoader("datamgr.audit"),
+        autoescape=select_autoescape(["html.j2"]),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.globals |= {"words": wording, "USES": USES, "counted": counted}
+    environment.filters |= {
+        "day": lambda when: day(date.fromisoformat(when[:10]) if isinstance(when, str) else when),
+        "label": wording.label,
+        "listed": listed,
+        "number": "{:,}".format,
+        "size": size,
+    }
+    return environment

@@ -1,18 +1,19 @@
 """An audit as tables. A heading says in brackets how its column is known."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sized
 from datetime import date
 
 from datamgr.audit import wording
 from datamgr.audit.model import (
+    AcceptanceEntry,
     Audit,
     AuditFinding,
+    AuditState,
     DatasetEntry,
     Outside,
     ReaderEntry,
     Scope,
-    Snapshot,
 )
 from datamgr.audit.workbook import Cell, Sheet
 from datamgr.catalog.terms import USES
@@ -40,13 +41,13 @@ def workbook_sheets(audit: Audit) -> list[Sheet]:
         findings(audit),
         inventory(audit),
         *(make(audit) for make in lists),
-        *_guarded(audit),
+        *_run_sheets(audit),
         history(audit),
         about(audit),
     ]
 
 
-def findings(audit: Snapshot) -> Sheet:
+def findings(audit: AuditState) -> Sheet:
     return Sheet("Findings", FINDING, map(finding_row, audit.findings))
 
 
@@ -59,7 +60,7 @@ def finding_row(found: AuditFinding) -> list[Cell]:
     return [priority, found.title, found.dataset, found.detail, found.advice, found.known]
 
 
-def inventory(audit: Snapshot) -> Sheet:
+def inventory(audit: AuditState) -> Sheet:
     columns = [
         *DATASET,
         ("title (stated)", 34),
@@ -87,17 +88,23 @@ def inventory(audit: Snapshot) -> Sheet:
     terms = {one.key: one.id for one in audit.terms}
     covers = scope_cell(audit.scope, audit.outside, audit.generated_at.date())
     rows = (
-        [*row, *[None] * (len(columns) - len(row)), dataset.has_files_left, covers]
+        [*_padded(_inventory_row(dataset, terms), columns), dataset.files_left, covers]
         for dataset in audit.datasets
-        for row in [_inventory_row(dataset, terms)]
     )
     return Sheet("Inventory", [*columns, ("files left (measured)", 11), ("this audit covers", 50)], rows)
 
 
+def _padded(cells: list[Cell], columns: Sized) -> list[Cell]:
+    return cells + [None] * (len(columns) - len(cells))
+
+
 def acceptance_cells(dataset: DatasetEntry) -> list[Cell]:
-    for one in dataset.in_force:
-        return [one.by, one.at, one.purpose, one.reference, one.expires]
-    return [None] * len(ACCEPTANCE)
+    """Of the acceptance that ends soonest."""
+    return _acceptance_cells(dataset.in_force[0]) if dataset.in_force else _padded([], ACCEPTANCE)
+
+
+def _acceptance_cells(one: AcceptanceEntry) -> list[Cell]:
+    return [one.by, one.at, one.purpose, one.reference, one.expires]
 
 
 def bases_cell(dataset: DatasetEntry) -> str:
@@ -140,7 +147,7 @@ def history(audit: Audit) -> Sheet:
     return Sheet("History", columns, rows)
 
 
-def _permissions(audit: Snapshot) -> Sheet:
+def _permissions(audit: AuditState) -> Sheet:
     columns = [*DATASET, ("use", 15), ("verdict", 12), ("reasons", 70), ("conditions", 44), ("known", 10)]
     rows = (
         (d.name, d.version, use, one.verdict, "\n".join(one.reasons), "\n".join(one.conditions), one.known)
@@ -150,7 +157,7 @@ def _permissions(audit: Snapshot) -> Sheet:
     return Sheet("Permissions", columns, rows)
 
 
-def _lineage(audit: Snapshot) -> Sheet:
+def _lineage(audit: AuditState) -> Sheet:
     columns = [*DATASET, ("bound by (stated)", 28), ("how", 10), ("through", 26), ("terms (stated)", 40)]
     rows = (
         (d.name, d.version, link.dataset, link.via, link.child, link.terms)
@@ -160,7 +167,7 @@ def _lineage(audit: Snapshot) -> Sheet:
     return Sheet("Lineage", columns, rows)
 
 
-def _acceptances(audit: Snapshot) -> Sheet:
+def _acceptances(audit: AuditState) -> Sheet:
     columns = [*DATASET, *ACCEPTANCE, ("latest", 8), ("adopt only (attested)", 12)]
     columns += [("affirmation (attested)", 44), ("given for", 26), ("terms (stated)", 40), ("standing", 44)]
 
@@ -168,35 +175,37 @@ def _acceptances(audit: Snapshot) -> Sheet:
         for d in audit.datasets:
             for a in d.acceptances:
                 yield [
-                    *(d.name, d.version, a.by, a.at, a.purpose, a.reference, a.expires),
+                    *(d.name, d.version, *_acceptance_cells(a)),
                     *(a.current, a.adopt_only, a.affirmation, a.dataset, "\n".join(a.terms)),
-                    wording.standing(a, d, audit.generated_at.date()),
+                    wording.acceptance_status(a, d, audit.generated_at.date()),
                 ]
-            if why := wording.unaccepted(d):
+            if why := wording.why_no_acceptance(d):
                 yield [d.name, d.version, *[None] * (len(columns) - 3), why]
 
     return Sheet("Acceptances", columns, rows())
 
 
-def _readers(audit: Snapshot) -> Sheet:
+def _readers(audit: AuditState) -> Sheet:
     today = audit.generated_at.date()
     rows = (
         [d.name, d.version, *reader_cells(one, today)]
         for d in audit.datasets
-        for one in (d.access.accounts if d.access and d.access.is_shared else ())
+        if d.access and d.access.is_shared
+        for one in d.access.accounts
     )
     return Sheet("Readers", [*DATASET, *READER], rows)
 
 
 def reader_cells(one: ReaderEntry, today: date) -> list[Cell]:
-    cells: list[Cell] = [one.account, one.can_read, one.standing(today)]
-    if given := one.relied_on:
-        cells += [given.by, given.at, given.purpose, given.reference, given.expires]
-        cells += [given.revoked.at, given.revoked.reason] if given.revoked else []
-    return cells + [None] * (len(READER) - len(cells))
+    cells: list[Cell] = [one.account, one.can_read, one.acceptance_on(today)]
+    if one.relied_on:
+        cells += _acceptance_cells(one.relied_on)
+        if revoked := one.relied_on.revoked:
+            cells += [revoked.at, revoked.reason]
+    return _padded(cells, READER)
 
 
-def _bases(audit: Snapshot) -> Sheet:
+def _bases(audit: AuditState) -> Sheet:
     columns = [*DATASET, ("use", 15), ("recorded at (measured)", 20), ("document sha256 (measured)", 66)]
     columns += [
         (f"{what} (attested)", 24)
@@ -213,13 +222,13 @@ def _bases(audit: Snapshot) -> Sheet:
     return Sheet("Written permissions", columns, rows)
 
 
-def _deletions(audit: Snapshot) -> Sheet:
+def _deletions(audit: AuditState) -> Sheet:
     columns = [*DATASET, *((f"{what} (measured)", 20) for what in ("at", "account", "files", "bytes"))]
     columns += [("reason (attested)", 40), ("what remains (measured)", 50), ("terms (stated)", 40)]
     rows = (
         [
             *(d.name, d.version, gone.at, gone.by, gone.files, gone.bytes, gone.reason),
-            *(wording.remains(gone), "\n".join(gone.terms)),
+            *(wording.what_remains(gone), "\n".join(gone.terms)),
         ]
         for d in audit.datasets
         for gone in d.deletions
@@ -227,31 +236,34 @@ def _deletions(audit: Snapshot) -> Sheet:
     return Sheet("Deletions", columns, rows)
 
 
-def _files(audit: Snapshot) -> Sheet:
+def _files(audit: AuditState) -> Sheet:
     columns = [*DATASET, ("path", 40), ("bytes (measured)", 14), ("sha256 (measured)", 66)]
     columns += [("hash evidence", 14), ("address (measured)", 60), ("accessed at (measured)", 21)]
 
     def rows() -> Iterator[list[Cell]]:
         for d in audit.datasets:
-            for f in d.holding.files if d.holding else ():
+            if not d.holding:
+                continue
+            for f in d.holding.files:
                 yield [d.name, d.version, f.path, f.bytes, f.sha256, f.evidence, f.url, f.accessed_at]
-            if d.holding and (left_out := d.holding.file_count - len(d.holding.files)) > 0:
+            if (left_out := d.holding.file_count - len(d.holding.files)) > 0:
                 yield [d.name, d.version, f"({left_out:,} not listed)"]
 
     return Sheet("Files", columns, rows())
 
 
-def _tables(audit: Snapshot) -> Sheet:
+def _tables(audit: AuditState) -> Sheet:
     columns = [*DATASET, ("table", 34), ("rows (measured)", 14), ("expected (stated)", 14), ("built", 8)]
     rows = (
         (d.name, d.version, table.name, table.rows, table.expected_rows, table.built)
         for d in audit.datasets
-        for table in (d.holding.tables if d.holding else ())
+        if d.holding
+        for table in d.holding.tables
     )
     return Sheet("Tables", columns, rows)
 
 
-def _guarded(audit: Snapshot) -> Iterator[Sheet]:
+def _run_sheets(audit: AuditState) -> Iterator[Sheet]:
     if not audit.runs:
         return
     columns = [*DATASET, ("kind", 10), ("reached (measured)", 36), ("how (measured)", 50), ("runs", 30)]
@@ -275,7 +287,7 @@ def _guarded(audit: Snapshot) -> Iterator[Sheet]:
     yield Sheet("Runs", [*columns, ("read", 50), ("requests (measured)", 50)], rows)
 
 
-def about(audit: Snapshot) -> Sheet:
+def about(audit: AuditState) -> Sheet:
     rows: list[tuple[str, Cell]] = [
         ("Made at (UTC, as are all times)", audit.generated_at),
         ("Prepared by (attested)", audit.prepared_by),

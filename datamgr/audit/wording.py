@@ -1,4 +1,4 @@
-"""datamgr's terms of art, in words for a reader who has never used it."""
+"""datamgr's own terms, in words for a reader who has never used it."""
 
 from datetime import date
 
@@ -91,7 +91,7 @@ NOT_OBSERVED = [
 
 
 def label(ref: str) -> str:
-    """Version 1 is only what a dataset has when its publisher numbers none."""
+    """Version 1 is left out: it is the default for a dataset whose publisher gives no version."""
     name, _, version = ref.partition("@")
     return name if version in ("", "1") else f"{name} {version}"
 
@@ -111,7 +111,7 @@ def covers(scope: Scope, made: date) -> str:
 
 
 def period(scope: Scope, made: date) -> str:
-    """An early audit may name days that had not come when it was made."""
+    """Nothing is claimed of days after the audit was `made`."""
     if not scope.has_period:
         return "the whole history"
     if scope.since and scope.since > made:
@@ -134,32 +134,36 @@ def left_out(outside: Outside, of: str = "this report") -> str:
     return f"Outside {of}: {'; '.join(parts) or 'nothing that is on record'}."
 
 
-def ending(given: AcceptanceEntry, today: date) -> str:
-    if given.revoked:
-        return f"was revoked on {day(given.revoked.at)}"
-    if given.expires is None:
+def ending(acceptance: AcceptanceEntry, today: date) -> str:
+    if acceptance.revoked:
+        return f"was revoked on {day(acceptance.revoked.at)}"
+    if acceptance.expires is None:
         return "has no end date"
-    return f"{'expired on' if given.expires < today else 'runs until'} {day(given.expires)}"
+    return expiry(acceptance.expires, today)
 
 
-def standing(given: AcceptanceEntry, dataset: DatasetEntry, today: date) -> str:
-    if not given.current:
-        return given.sequel or "Replaced."
-    if given.revoked:
-        return f"Revoked on {day(given.revoked.at)}: “{given.revoked.reason}”"
-    if given.expires and given.expires < today:
-        return "Expired, with files still on disk" if dataset.has_files_left else "Expired"
+def expiry(last_day: date, today: date) -> str:
+    return f"{'expired on' if last_day < today else 'runs until'} {day(last_day)}"
+
+
+def acceptance_status(acceptance: AcceptanceEntry, dataset: DatasetEntry, today: date) -> str:
+    if not acceptance.current:
+        return acceptance.sequel or "Replaced."
+    if acceptance.revoked:
+        return f"Revoked on {day(acceptance.revoked.at)}: “{acceptance.revoked.reason}”"
+    if acceptance.expires and acceptance.expires < today:
+        return "Expired, with files still on disk" if dataset.files_left else "Expired"
     state = dataset.acceptance
-    if given.account:
+    if acceptance.account:
         readers = dataset.access.accounts if dataset.access else ()
-        state = next((one.acceptance for one in readers if one.account == given.account), None)
+        state = next((one.acceptance for one in readers if one.account == acceptance.account), None)
         if state in ("expired", "revoked", "missing"):
             return "Not in force for the whole lineage"
     return "Terms have changed" if state == "terms changed" else "In force"
 
 
-def unaccepted(dataset: DatasetEntry) -> str:
-    """Why a dataset has no acceptance, where a reader would look for one."""
+def why_no_acceptance(dataset: DatasetEntry) -> str:
+    """Empty unless a reader would look for one."""
     if dataset.acceptances or not (dataset.restricted or dataset.acceptance == "missing"):
         return ""
     if dataset.acceptance == "not needed":
@@ -179,11 +183,9 @@ def integrity(copy: Copy) -> str:
             now = "Changed"
         else:
             now = "Unreadable" if copy.look.problems else "Dates differ"
-        return (
-            f"{now} since the check of {day(copy.verified_at)}"
-            if copy.verified_at
-            else f"{now}, and never verified"
-        )
+        if copy.verified_at:
+            return f"{now} since the check of {day(copy.verified_at)}"
+        return f"{now}, and never verified"
     if copy.verified_at:
         return f"Passed {day(copy.verified_at)}"
     return "Not yet passed" if copy.verify_ran_on else "Never run"
@@ -193,19 +195,20 @@ def status(dataset: DatasetEntry) -> str:
     if dataset.superseded_by:
         return f"Superseded by {label(dataset.superseded_by)}"
     if dataset.holding:
-        return (
-            "Incomplete" if not dataset.holding.complete else "Part held" if dataset.holding.part else "Held"
-        )
+        if not dataset.holding.complete:
+            return "Incomplete"
+        return "Part held" if dataset.holding.part else "Held"
     if dataset.status == "never fetched":
-        return "Not recorded, but files are on disk" if dataset.has_files_left else "Never obtained"
+        return "Not recorded, but files are on disk" if dataset.files_left else "Never obtained"
     if not dataset.deletions:
         return "No longer held"
     last = dataset.deletions[-1]
     how = "No longer tracked since" if last.left_in_place else "Deleted"
-    return f"{how} {day(last.at)}" + ", with files left on disk" * dataset.has_files_left
+    left = ", with files left on disk" if dataset.files_left else ""
+    return f"{how} {day(last.at)}{left}"
 
 
-def remains(deletion: DeletionEntry) -> str:
+def what_remains(deletion: DeletionEntry) -> str:
     where = f", at {deletion.remains_at}" if deletion.remains_at else ""
     left = [f"The holder's own folder was not deleted{where}."] if deletion.left_in_place else []
     if deletion.files_left:
@@ -217,5 +220,5 @@ def remains(deletion: DeletionEntry) -> str:
     return " ".join(left)
 
 
-def read(entry: EventEntry) -> Event:
+def event_of(entry: EventEntry) -> Event:
     return Entry(**dict(entry)).event()

@@ -99,7 +99,7 @@ def _report_to_ci(
     if not (junit or on_github):
         return
     from datamgr.operations.verify_ci import outcomes, write_junit
-    from datamgr.reports.annotations import annotations
+    from datamgr.reports.ci import annotations
 
     if junit:
         write_junit(report, expanded(junit))

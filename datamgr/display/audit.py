@@ -72,14 +72,14 @@ def merge_view(merged: "MergeReport") -> View:
     today = merged.lab.generated_at.date()
     rows = [
         (
-            f"{row.dataset.ref} (files left)" if row.dataset.has_files_left else row.dataset.ref,
+            f"{row.dataset.ref} (files left)" if row.dataset.files_left else row.dataset.ref,
             row.holder,
             row.standing(today),
             row.acceptance.by if row.acceptance else "",
             str(row.acceptance.expires or "never") if row.acceptance else "",
         )
         for row in merged.lab.datasets
-        if row.dataset.holding or row.dataset.has_files_left
+        if row.dataset.holding or row.dataset.files_left
     ]
     if rows:
         yield heading("Held")
@@ -89,7 +89,7 @@ def merge_view(merged: "MergeReport") -> View:
     for copy in merged.lab.shared:
         yield heading(f"One copy of {copy.dataset}, kept by {copy.access.keeper}")
         readers = [
-            (r.account, "yes" if r.can_read else "no", r.standing(today)) for r in copy.access.accounts
+            (r.account, "yes" if r.can_read else "no", r.acceptance_on(today)) for r in copy.access.accounts
         ]
         yield indented(table(["account", "can read", "acceptance"], readers))
     for one in merged.lab.bundles:

@@ -3,7 +3,7 @@
 from datetime import date
 from typing import Literal
 
-from datamgr.audit.succession import is_anothers, lapsed_days, line_of, sequel, successions
+from datamgr.audit.renewals import by_another_person, lapsed_days, sequel, successions
 from datamgr.catalog.attestations import EXPIRES_SOON, Acceptance
 from datamgr.catalog.base import Result
 from datamgr.workspace import Workspace
@@ -22,16 +22,14 @@ class Expiry(Result):
 
 def expiries(workspace: Workspace) -> list[Expiry]:
     given, today = [*workspace.store.acceptances.all(), *workspace.store.colleagues.all()], workspace.today
-    latest = {line_of(one): one for one in given}
+    following = {id(earlier): later for earlier, later in successions(given)}
 
     def state(one: Acceptance) -> Lapse:
-        if latest[line_of(one)] is not one:
+        if id(one) in following:
             return "replaced"
         if one.expired(today):
             return "revoked" if one.revoked else "expired"
         return "expiring" if one.expires and one.expires - today <= EXPIRES_SOON else "current"
-
-    following = {id(earlier): later for earlier, later in successions(given)}
 
     def expiry(one: Acceptance) -> Expiry:
         later = following.get(id(one))
@@ -41,8 +39,8 @@ def expiries(workspace: Workspace) -> list[Expiry]:
             days_left=(one.expires - today).days if one.expires else None,
             sequel=sequel(one, later) if later else None,
             lapsed_days=lapsed_days(one, later) if later else 0,
-            by_another=bool(later and is_anothers(one, later)),
+            by_another=bool(later and by_another_person(one, later)),
         )
 
-    given.sort(key=lambda one: (latest[line_of(one)] is not one, one.expires or date.max))
+    given.sort(key=lambda one: (id(one) in following, one.expires or date.max))
     return list(map(expiry, given))

@@ -37,6 +37,9 @@ class KeyReport(Result):
     message: str = ""
     slots: list[SlotView]
 
+    def with_advice(self, advice: str) -> "KeyReport":
+        return KeyReport(message=f"{self.message} {advice}", slots=self.slots)
+
 
 def list_slots(workspace: Workspace) -> KeyReport:
     """Needs no key."""
@@ -56,7 +59,7 @@ def add_slot(
         require_free(workspace, file)
     with _changing(workspace, KeysChanged(change="add")) as (keys, master, event):
         if kind == "passphrase":
-            slot = Slot.create(kind, _fit(passphrase), master)
+            slot = Slot.create(kind, _long_enough(passphrase), master)
         elif kind == "key-file":
             slot = workspace.vault.key_file_slot(keys, master, file)
         elif (in_keyring := workspace.vault.keyring_slot(keys, master)) is None:
@@ -81,16 +84,15 @@ def remove_slot(workspace: Workspace, which: str) -> KeyReport:
         report = _save(workspace, keys.with_slots(rest), event, found[0])
         if found[0].kind == "keyring":
             keychain.delete_secret(keyring_name(keys, found[0]))
-    advice = " If its secret may be known to others, also run `datamgr key rotate`."
-    return report.model_copy(update={"message": report.message + advice})
+    return report.with_advice("If its secret may be known to others, also run `datamgr key rotate`.")
 
 
 def rotate(workspace: Workspace) -> KeyReport:
     with _changing(workspace, KeysChanged(change="rotate")) as (keys, old, event):
-        if strangers := [slot.id for slot in keys.slots if not slot.was_made_with(old)]:
+        if foreign := [slot.id for slot in keys.slots if not slot.was_made_with(old)]:
             raise StoreError(
-                f"The slot {strangers[0]} was not made with this store's key, and rotating would let it in. "
-                f"Nothing was changed. Remove it with `datamgr key remove {strangers[0]}`."
+                f"The slot {foreign[0]} was not made with this store's key, and rotating would let it in. "
+                f"Nothing was changed. Remove it with `datamgr key remove {foreign[0]}`."
             )
         workspace.store.keep_derived_keys()
         new = secrets.token_bytes(32)
@@ -99,8 +101,8 @@ def rotate(workspace: Workspace) -> KeyReport:
         workspace.store.db.rekey(new)
         report = _save(workspace, keys.with_slots([slot.sealing([new]) for slot in keys.slots]), event)
     if any(slot.kind == "backup" for slot in keys.slots):
-        advice = f" Make a new backup: an earlier one now works only together with {workspace.home.keys}."
-        return report.model_copy(update={"message": report.message + advice})
+        advice = f"Make a new backup: an earlier one now works only together with {workspace.home.keys}."
+        return report.with_advice(advice)
     return report
 
 
@@ -109,16 +111,14 @@ def back_up(workspace: Workspace, file: Path, passphrase: str) -> KeyReport:
         raise UsageError(f"{file} exists already. Nothing was changed. Name a new file.")
     require_free(workspace, file)
     with _changing(workspace, KeysChanged(change="backup")) as (keys, master, event):
-        slot = Slot.create("backup", _fit(passphrase), master)
+        slot = Slot.create("backup", _long_enough(passphrase), master)
         keys.with_slots([*keys.slots, slot]).write(file.absolute())
-        # The store keeps the slot too, without its salt, so that rotation keeps the backup good.
-        report = _save(
-            workspace, keys.with_slots([*keys.slots, slot.model_copy(update={"salt": None})]), event, slot
-        )
+        # The store keeps the slot too, so that the backup still works after a rotation.
+        report = _save(workspace, keys.with_slots([*keys.slots, _as_stored(slot)]), event, slot)
     advice = (
-        f" Keep {file} and its passphrase away from this machine. It holds keys only, not the manifest DB."
+        f"Keep {file} and its passphrase away from this machine. It holds keys only, not the manifest DB."
     )
-    return report.model_copy(update={"message": report.message + advice})
+    return report.with_advice(advice)
 
 
 def restore(workspace: Workspace, file: Path, passphrase: str) -> KeyReport:
@@ -147,10 +147,7 @@ def restore(workspace: Workspace, file: Path, passphrase: str) -> KeyReport:
             ) from None
         master = workspace.store.db.master_key
         with workspace.logged(KeysChanged(change="restore")) as event:
-            kept = [slot for slot in keys.slots if slot.was_made_with(master)]
-            kept = [
-                slot.model_copy(update={"salt": None}) if slot.kind == "backup" else slot for slot in kept
-            ]
+            kept = [_as_stored(slot) for slot in keys.slots if slot.was_made_with(master)]
             slot = workspace.vault.default_slot(keys, master)
             return _save(workspace, keys.with_slots([*kept, slot]), event, slot)
 
@@ -183,11 +180,16 @@ def _save(workspace: Workspace, keys: Keys, event: KeysChanged, slot: Slot | Non
     return _report(keys, event.sentence)
 
 
+def _as_stored(slot: Slot) -> Slot:
+    """A backup's salt is only in the backup file."""
+    return slot.model_copy(update={"salt": None}) if slot.kind == "backup" else slot
+
+
 def _report(keys: Keys, message: str) -> KeyReport:
     return KeyReport(message=message, slots=[SlotView(**dict(slot)) for slot in keys.slots])
 
 
-def _fit(passphrase: str | None) -> str:
+def _long_enough(passphrase: str | None) -> str:
     if not passphrase or len(passphrase) < SHORTEST_PASSPHRASE:
         raise UsageError(
             f"A passphrase needs {SHORTEST_PASSPHRASE} characters at least. Nothing was changed."

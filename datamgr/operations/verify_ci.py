@@ -8,7 +8,7 @@ from datamgr.errors import TransferError, UsageError
 from datamgr.operations.verify import VerifyReport
 from datamgr.operations.verify_lock import LockVerifyReport
 from datamgr.paths import expanded
-from datamgr.reports.junit import Outcome, junit_xml
+from datamgr.reports.ci import Outcome, junit_xml
 from datamgr.words import counted
 from datamgr.workspace import Workspace
 from datamgr.workspace.destinations import require_free

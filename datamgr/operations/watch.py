@@ -1,4 +1,4 @@
-"""Noticing what other commands have changed, for a face that stays open."""
+"""Noticing what other commands have changed, for the terminal UI, which stays open."""
 
 import os
 from contextlib import suppress
@@ -15,7 +15,7 @@ class Watch:
         self._record: object = None
 
     def changed(self) -> bool:
-        """Since it was last asked, and so true the first time. The config and catalog are read afresh."""
+        """Whether anything changed since the last call: true at first. Rereads the config and catalog."""
         workspace, before = self._workspace, (self._files, self._record)
         db = workspace.store.db
         self._record = (db.changes_elsewhere(), workspace.store.log.head(), workspace.today)
@@ -36,9 +36,9 @@ class Watch:
         for folder in (one / kind for one in catalogs for kind in ("recipes", "manifests", "licenses")):
             with suppress(OSError):
                 files += [f"{folder}{os.sep}{name}" for name in os.listdir(folder)]
-        marks = set()
+        stamps = set()
         for file in files:
             with suppress(OSError):
                 status = os.stat(file)
-                marks.add((file, status.st_mtime_ns, status.st_size))
-        return marks
+                stamps.add((file, status.st_mtime_ns, status.st_size))
+        return stamps

@@ -51,15 +51,15 @@ def write_bag(
     require_vacant(dest)
     with staging(dest) as built:
         with _zip(built, dest.stem) if as_zip else _folder(built) as create:
-            digests, octets = {}, 0
+            digests, total_bytes = {}, 0
             for path, content in _distinct(payload):
                 digests[path], length = _copy(create, f"data/{path}", content)
-                octets += length
-            described = {"Bagging-Date": str(now().date()), "Bag-Software-Agent": f"datamgr {VERSION}"}
+                total_bytes += length
+            labels = {"Bagging-Date": str(now().date()), "Bag-Software-Agent": f"datamgr {VERSION}"}
             tag_files = {
                 **tags,
                 "bagit.txt": DECLARATION,
-                "bag-info.txt": _labels({**described, **info, "Payload-Oxum": f"{octets}.{len(digests)}"}),
+                "bag-info.txt": _labels({**labels, **info, "Payload-Oxum": f"{total_bytes}.{len(digests)}"}),
                 MANIFEST: _manifest({f"data/{path}": digest for path, digest in digests.items()}),
             }
             listing = _manifest(
@@ -87,14 +87,14 @@ def staging(dest: Path) -> Iterator[Path]:
 
     final = dest.resolve()
     # Missing parents are made last, so that an abandoned bag leaves nothing at all.
-    beside = next(parent for parent in final.parents if parent.exists())
+    existing_parent = next(parent for parent in final.parents if parent.exists())
     prefix = f".{final.name[:40]}.datamgr-partial-"
-    for leftover in beside.glob(f"{glob.escape(prefix)}*"):
+    for leftover in existing_parent.glob(f"{glob.escape(prefix)}*"):
         with suppress(OSError):  # includes the timeout, which means that its writer is alive
             with FileLock(leftover / "lock", timeout=0):
                 pass
             shutil.rmtree(leftover)
-    work = Path(tempfile.mkdtemp(prefix=prefix, dir=beside))
+    work = Path(tempfile.mkdtemp(prefix=prefix, dir=existing_parent))
     try:
         with FileLock(work / "lock"):
             yield work / "bag"

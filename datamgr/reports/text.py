@@ -1,4 +1,4 @@
-"""Text as a report may carry it: with no signed address, and nothing that steers what shows it."""
+"""Text as a report may carry it: with no secret in an address, and no control characters."""
 
 import re
 from datetime import date
@@ -32,7 +32,7 @@ Text = Annotated[str, AfterValidator(scrubbed)]
 
 
 def day(when: date) -> str:
-    """With the month's name, which no country reads the other way round."""
+    """With the month's name, so that day and month cannot be confused."""
     return f"{when.day} {when:%b %Y}"
 
 

@@ -13,11 +13,11 @@ class Leak:
     entry: Entry
     found: LeakFound
     unchecked: list[Sequence[str]]  # its places that no later scan has found clean
-    cleared: Entry | None = None  # the scan that left none
+    cleared: Entry | None = None  # the scan that found the last of them clean
 
     @property
     def is_placed(self) -> bool:
-        """An early entry does not say where the files were, so no scan is known to have covered them."""
+        """If its entry does not say where the files were, no scan is known to have covered them."""
         return bool(self.found.places)
 
 

@@ -1,6 +1,6 @@
 """Which files datamgr itself put in a dataset's folder, noted before each is moved there.
 
-The record follows up to a second later, and a kill in between would leave data that `remove` takes for the
+The manifest DB learns of a file up to a second later. After a kill in between, `remove` would take it for the
 user's own. A name could identify a patient, so each line is a digest of one.
 """
 
@@ -16,7 +16,7 @@ def note(home: Home, dataset: str, path: str) -> None:
     make_private_folder(home.arrivals)
     descriptor = os.open(home.arrivals / dataset, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
     with open(descriptor, "wb") as stream:
-        stream.write(b"\n" + _digest(path))  # the line end parts it from one that was left unfinished
+        stream.write(b"\n" + _digest(path))  # the line break ends any line that a kill cut short
 
 
 def among(home: Home, dataset: str, paths: Iterable[str]) -> set[str]:

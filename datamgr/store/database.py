@@ -26,8 +26,8 @@ _BUSY = (5, 6)
 _DISK_FAILED = (3, 8, 10, 13, 14)  # permission, read-only, I/O, full, cannot open
 
 
-def where(tests: Mapping[str, Any]) -> tuple[str, list[Any]]:
-    given = {test: value for test, value in tests.items() if value is not None}
+def where(filters: Mapping[str, Any]) -> tuple[str, list[Any]]:
+    given = {clause: value for clause, value in filters.items() if value is not None}
     return " AND ".join(["1", *given]), list(given.values())
 
 
@@ -47,7 +47,7 @@ class Database:
 
     @property
     def master_key(self) -> bytes:
-        with self._steady():
+        with self._without_other_writers():
             return self._master
 
     @property
@@ -57,7 +57,7 @@ class Database:
 
     def open(self, masters: Sequence[bytes] = ()) -> None:
         """Unlock now, with these keys or else the vault's, rather than at the first query."""
-        with self._mutex, self._translated():
+        with self._mutex, self._translating_errors():
             if masters:
                 self._db, self._master = connection.connect(self.home.database, masters)
             self._connected()
@@ -77,22 +77,22 @@ class Database:
     def rows(
         self,
         table: str,
-        tests: Mapping[str, Any],
+        filters: Mapping[str, Any],
         select: str = "*",
         order_by: str = "rowid",
         limit: int | None = None,
     ) -> list[dict[str, Any]]:
-        """Each test has one `?`, and is passed over where its value is None."""
+        """`filters` maps SQL with one `?` to its value. A filter whose value is None is ignored."""
         # Not by `rows_where`, which lists the schema for each call: `list` makes thousands.
-        condition, values = where(tests)
+        condition, values = where(filters)
         sql = f"SELECT {select} FROM {table} WHERE {condition} ORDER BY {order_by} LIMIT ?"
 
-        def named(db: "sqlite_utils.Database") -> Iterator[dict[str, Any]]:
+        def as_dicts(db: "sqlite_utils.Database") -> Iterator[dict[str, Any]]:
             cursor = db.execute(sql, [*values, -1 if limit is None else limit])
             columns = [column[0] for column in cursor.description]
             return (dict(zip(columns, row, strict=True)) for row in cursor)
 
-        return self._read(named)
+        return self._read(as_dicts)
 
     @contextmanager
     def writing(self, table: str) -> Iterator["sqlite_utils.db.Table"]:
@@ -114,12 +114,12 @@ class Database:
             self.home.require_writable()
         except OSError as error:
             raise disk_failure(error) from None
-        with self._mutex, self._translated():
+        with self._mutex, self._translating_errors():
             if self._connected().conn.in_transaction:
                 yield
                 return
             # Taking the write lock at once lets SQLite queue writers, where a later upgrade could only fail.
-            self._first_statement("BEGIN IMMEDIATE")
+            self._execute_with_retry("BEGIN IMMEDIATE")
             db = self._connected()
             try:
                 yield
@@ -132,7 +132,7 @@ class Database:
         """A number that differs once another process has written."""
         if self.home.read_only and self.exists:
             with self._mutex:
-                if self._snapshot and self._snapshot.is_behind:
+                if self._snapshot and self._snapshot.is_outdated:
                     self.close()
                 self.open()
                 return self._snapshots
@@ -141,7 +141,7 @@ class Database:
 
     def damaged_pages(self) -> int:
         """Checks the MAC of every page, including those that no query has read."""
-        with self._steady():
+        with self._without_other_writers():
             return len(self.query("PRAGMA cipher_integrity_check"))
 
     def require_sound(self) -> None:
@@ -150,8 +150,8 @@ class Database:
             raise connection.damaged(self.home.database, problem)
 
     def rekey(self, master: bytes) -> None:
-        with self._mutex, self._translated():
-            self._first_statement("SELECT count(*) FROM sqlite_master")
+        with self._mutex, self._translating_errors():
+            self._execute_with_retry("SELECT count(*) FROM sqlite_master")
             with suppress(sqlcipher3.DatabaseError):
                 self._connected().execute(f"PRAGMA rekey = {connection.key_literal(master)}")
             # On a full disk the pragma reports success, or a bad key, so only opening afresh tells.
@@ -164,8 +164,7 @@ class Database:
                 )
 
     @contextmanager
-    def _steady(self) -> Iterator[None]:
-        """No other process changes what is read meanwhile."""
+    def _without_other_writers(self) -> Iterator[None]:
         with self._mutex, nullcontext() if self.home.read_only else self.transaction():
             self.open()
             yield
@@ -174,16 +173,16 @@ class Database:
         """Reading makes no store: one that does not exist yet has no rows."""
         if not self.exists:
             return []
-        with self._mutex, self._translated():
-            return self._despite_rotation(lambda: list(select(self._unlocked())))
+        with self._mutex, self._translating_errors():
+            return self._retry_after_rotation(lambda: list(select(self._open_once())))
 
-    def _first_statement(self, sql: str) -> None:
-        self._despite_rotation(lambda: self._unlocked().execute(sql).fetchall())
+    def _execute_with_retry(self, sql: str) -> None:
+        self._retry_after_rotation(lambda: self._open_once().execute(sql).fetchall())
 
     def _connected(self) -> "sqlite_utils.Database":
-        return self._despite_rotation(self._unlocked)
+        return self._retry_after_rotation(self._open_once)
 
-    def _despite_rotation(self, attempt: Callable[[], _Value]) -> _Value:
+    def _retry_after_rotation(self, attempt: Callable[[], _Value]) -> _Value:
         """Outside a transaction, another process may rotate the master key between any two statements."""
         if self._db is not None and self._db.conn.in_transaction:
             return attempt()
@@ -196,7 +195,7 @@ class Database:
             self.close()
         return attempt()
 
-    def _unlocked(self) -> "sqlite_utils.Database":
+    def _open_once(self) -> "sqlite_utils.Database":
         if self._db is None and not self.home.database.exists():
             self._create()
         while self._db is None:
@@ -246,14 +245,14 @@ class Database:
             self._db, self._master = connection.connect(file, [master])
 
     @contextmanager
-    def _translated(self) -> Iterator[None]:
+    def _translating_errors(self) -> Iterator[None]:
         try:
             yield
         # SQLCipher reports a page that fails its MAC as a lack of memory.
         except (sqlcipher3.DatabaseError, MemoryError) as error:
-            raise self._explained(error) from None
+            raise self._as_datamgr_error(error) from None
 
-    def _explained(self, error: Exception) -> DatamgrError:
+    def _as_datamgr_error(self, error: Exception) -> DatamgrError:
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF
         if code in _BUSY:
             return StoreError(

@@ -30,7 +30,7 @@ class Made(Result):
     """What is known of a dataset that a run made."""
 
     run: str
-    stock: list[str] = Field(default_factory=list)  # files that bind no other copy, such as a tokenizer's
+    stock: list[str] = Field(default_factory=list)  # files such as a tokenizer, which restrict no other copy
     superseded_by: str | None = None  # what overwrote it. Its hashes stay, since a copy may outlive it
 
 
@@ -74,7 +74,7 @@ def _shared(layout: Layout) -> Layout:
 
 @dataclass(frozen=True, slots=True, config={"defer_build": True})
 class TableRecord:
-    """A fifth of a model's size, since every file of a known format has one."""
+    """A dataclass takes a fifth of a model's memory, and every file of a known format has one."""
 
     name: str
     file: str  # a glob, if it spans files
@@ -85,14 +85,16 @@ class TableRecord:
     warnings: list[str] = Field(default_factory=list)
     build: BuildRecord | None = None
     spans: int = 0  # how many files its glob matched
-    # It can be read in two ways; its recipe names what is not there; only some of its files are held;
-    # it was built from rows that an earlier release misread.
+    # doubt: it can be read in two ways. unmatched: its recipe names what is not there.
+    # part: only some of its files are held. misread: it was built from rows that were misread.
     state: Literal["doubt", "unmatched", "part", "misread"] | None = None
     reader: int = 1  # the version of the readers that counted it, or read its inputs
 
     def paths_among(self, paths: Collection[str]) -> list[str]:
         """Those of `paths` that it is read from."""
-        return globs.matches(self.file, paths) if self.spans else [self.file] * (self.file in paths)
+        if self.spans:
+            return globs.matches(self.file, paths)
+        return [self.file] if self.file in paths else []
 
     def lies_within(self, paths: Collection[str]) -> bool:
         return len(self.paths_among(paths)) >= max(self.spans, 1)
@@ -131,7 +133,7 @@ class Upstream(Result):
     at: datetime
     status: UpstreamStatus
     latest: str | None = None
-    of: str = ""  # the copy that it was compared with, since a later fetch makes it moot
+    of: str = ""  # `mark` of the copy that was compared: a later fetch outdates the answer
 
     @staticmethod
     def mark(holding: Holding | None) -> str:
@@ -150,13 +152,14 @@ class AccountStanding(Result):
 
     @property
     def sentence(self) -> str:
-        said = [
-            self.credentialing and self.credentialing + f" since {self.since}" * bool(self.since),
+        since = f" since {self.since}" if self.since else ""
+        facts = [
+            self.credentialing and self.credentialing + since,
             *(f"training {state}: {', '.join(courses)}" for state, courses in self.training.items()),
             f"this agreement signed on {self.agreed_on}" if self.agreed_on else None,
             self.review and f"the request to its authors {self.review}",
         ]
-        return f"On {self.at.date()} PhysioNet showed of the account: {'; '.join(filter(None, said))}."
+        return f"On {self.at.date()} PhysioNet showed of the account: {'; '.join(filter(None, facts))}."
 
 
 class Evidence(Result):

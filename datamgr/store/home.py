@@ -29,14 +29,14 @@ class Home:
 
     @cached_property
     def read_only(self) -> bool:
-        return _told_not_to_write() or any(
+        return _read_only_by_environment() or any(
             os.path.exists(path) and not os.access(path, os.W_OK) for path in (self.root, self.database)
         )
 
     def require_writable(self, what: str = "this command") -> None:
         """Fails as a read-only mount would, but before any work is done."""
         if self.read_only:
-            cause = " because DATAMGR_READONLY is set" if _told_not_to_write() else ""
+            cause = " because DATAMGR_READONLY is set" if _read_only_by_environment() else ""
             message = f"{what} must write the home, which is read-only here{cause}"
             raise OSError(errno.EROFS, message, str(self.root))
 
@@ -72,7 +72,7 @@ class Home:
         return base.joinpath(area, *dataset.split("@"))
 
     def side_folders(self, dataset: str) -> list[Path]:
-        """Those that are there, and hold its content apart from the copy itself."""
+        """Its partial, quarantine and tables folders that exist. They hold its content too."""
         return [folder for area in DATA_AREAS[1:] if os.path.isdir(folder := self.folder(area, dataset))]
 
     def make_folder(self, area: Area, dataset: str) -> Path:
@@ -90,5 +90,5 @@ class Home:
         return self.root / "locks" / f"{name}.lock"
 
 
-def _told_not_to_write() -> bool:
+def _read_only_by_environment() -> bool:
     return os.environ.get("DATAMGR_READONLY", "").strip().lower() not in ("", "0", "false", "no", "off")

@@ -11,12 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from datamgr.catalog.base import Result
-from datamgr.store import events
 from datamgr.store.database import Database
-from datamgr.store.events import Entry, Outcome
+from datamgr.store.events import Entry, Event, Outcome, SpoolRefused
 from datamgr.store.spool import NoSpoolError, Spool, UnreadableEntryError
 
-GENESIS = "0" * 64
+_FIRST_HASH = "0" * 64
 _PAGE = 5000
 
 
@@ -34,7 +33,7 @@ def timestamp(moment: datetime | None = None) -> str:
     return f"{moment or now():%Y-%m-%dT%H:%M:%SZ}"
 
 
-def _link(previous: str, fields: Sequence[Any]) -> str:
+def _entry_hash(previous: str, fields: Sequence[Any]) -> str:
     return hashlib.sha256(json.dumps([previous, *fields], separators=(",", ":")).encode()).hexdigest()
 
 
@@ -48,15 +47,10 @@ def account() -> str:
 class Log:
     def __init__(self, db: Database, spool: Spool) -> None:
         self._db, self._spool = db, spool
-        self._told: set[str] = set()
+        self._warned: set[str] = set()
 
     def record(
-        self,
-        event: events.Event,
-        dataset: str | None = None,
-        sensitive: bool = False,
-        *,
-        needed: bool = False,
+        self, event: Event, dataset: str | None = None, sensitive: bool = False, *, needed: bool = False
     ) -> None:
         """With a read-only home and no spool, a `needed` entry is an error, and any other a warning."""
         try:
@@ -77,14 +71,14 @@ class Log:
         text = json.dumps(detail or {}, sort_keys=True, default=str)
         fields = (account(), action, dataset, outcome, summary, text)
         if not self._db.home.read_only:
-            self.fold()
+            self.take_in_spool()
             with self._db.transaction():
-                self._chain(timestamp(), *fields)
+                self._write_entry(timestamp(), *fields)
         elif self._db.exists:
             self._spool.put(json.dumps([timestamp(), *fields]).encode())
 
-    def fold(self) -> None:
-        """Take in what waits in the spool. Its name is recorded with each entry, so none counts twice."""
+    def take_in_spool(self) -> None:
+        """Log the entries that read-only jobs left. Each file's name is recorded, so none counts twice."""
         if self._db.home.read_only or not self._db.exists:
             return
         try:
@@ -94,13 +88,13 @@ class Log:
             return
         if waiting:
             with self._db.transaction():
-                taken = [file for file in waiting if self._take(file)]
+                taken = [file for file in waiting if self._take_in(file)]
             if not self._db.in_transaction:  # an outer one may yet be rolled back
                 for file in taken:
                     with suppress(OSError):
                         file.unlink()
 
-    def _take(self, file: Path) -> bool:
+    def _take_in(self, file: Path) -> bool:
         name = ascii(file.name)[1:-1]
         try:
             fields = json.loads(self._spool.read(file))
@@ -109,33 +103,36 @@ class Log:
         except (UnreadableEntryError, OSError) as error:
             why = f"cannot be opened ({error.strerror})" if isinstance(error, OSError) else str(error)
             self._warn(f"The waiting log entry {file} {why}. It stays there, and is not in the log.")
-            if self._is_new("spool-refused", name):
-                event = events.SpoolRefused(why=why)
-                self._chain(timestamp(), account(), event.action, None, event.outcome, event.sentence, "{}")
+            if self._mark_as_seen("spool-refused", name):
+                event = SpoolRefused(why=why)
+                self._write_entry(
+                    timestamp(), account(), event.action, None, event.outcome, event.sentence, "{}"
+                )
             return False
-        if self._is_new("spooled", name):
-            self._chain(*fields)
+        if self._mark_as_seen("spooled", name):
+            self._write_entry(*fields)
         return True
 
-    def _is_new(self, kind: str, name: str) -> bool:
+    def _mark_as_seen(self, kind: str, name: str) -> bool:
+        """False if it was marked already."""
         self._db.execute("INSERT OR IGNORE INTO records VALUES (?, '', ?, '{}')", (kind, name))
         return bool(self._db.query("SELECT changes()")[0][0])
 
-    def _chain(self, *entry: str | None) -> None:
+    def _write_entry(self, *entry: str | None) -> None:
         seq, previous = self.head()
         fields = (seq + 1, *entry)
-        digest = _link(previous, fields)
+        digest = _entry_hash(previous, fields)
         self._db.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", (*fields, digest))
         self._db.execute("INSERT OR REPLACE INTO log_head VALUES (1, ?, ?)", (seq + 1, digest))
 
     def _warn(self, text: str) -> None:
-        if text not in self._told:
-            self._told.add(text)
+        if text not in self._warned:
+            self._warned.add(text)
             self._db.vault.notify(f"Warning: {text}")
 
     def head(self) -> tuple[int, str]:
         rows = self._db.query("SELECT seq, hash FROM log_head")
-        return rows[0] if rows else (0, GENESIS)
+        return rows[0] if rows else (0, _FIRST_HASH)
 
     def datasets(self) -> list[str]:
         return [
@@ -144,7 +141,7 @@ class Log:
 
     def hash_at(self, seq: int) -> str | None:
         rows = self._db.query("SELECT hash FROM events WHERE seq = ?", (seq,))
-        return rows[0][0] if rows else (GENESIS if seq == 0 else None)
+        return rows[0][0] if rows else (_FIRST_HASH if seq == 0 else None)
 
     def events(
         self,
@@ -158,7 +155,7 @@ class Log:
         actions: Sequence[str] | None = None,
     ) -> Iterator[Entry]:
         """Oldest first. Both dates are included."""
-        self.fold()
+        self.take_in_spool()
         filters: dict[str, Any] = {
             "dataset IN (SELECT value FROM json_each(?))": None if datasets is None else json.dumps(datasets),
             "action = ?": action,
@@ -176,14 +173,14 @@ class Log:
         return (Entry(**row | {"detail": json.loads(row["detail"])}) for row in rows)
 
     def check(self) -> Chain:
-        self.fold()
+        self.take_in_spool()
         if missing := self._spool.missing_storage:
             self._warn(f"{missing}, where jobs' entries wait, is not there, so the log may lack entries.")
         # Other commands may append meanwhile, so the walk stops at the head as it was.
         length, head = self.head()
-        seq, previous = 0, GENESIS
+        seq, previous = 0, _FIRST_HASH
         for *fields, recorded in map(dict.values, self._rows({"seq <= ?": length})):
-            seq, previous = seq + 1, _link(previous, fields)
+            seq, previous = seq + 1, _entry_hash(previous, fields)
             if fields[0] != seq or previous != recorded:
                 return Chain(length=length, head=head, broken_at=seq)
         beyond = self._db.query(
@@ -192,8 +189,8 @@ class Log:
         whole = (seq, previous) == (length, head) and not beyond
         return Chain(length=length, head=head, broken_at=None if whole else seq + 1)
 
-    def _rows(self, tests: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+    def _rows(self, filters: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
         after = 0
-        while page := self._db.rows("events", {"seq > ?": after, **tests}, order_by="seq", limit=_PAGE):
+        while page := self._db.rows("events", {"seq > ?": after, **filters}, order_by="seq", limit=_PAGE):
             yield from page
             after = page[-1]["seq"]

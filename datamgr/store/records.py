@@ -16,18 +16,18 @@ class Records(Generic[Record]):
         self._model: Any = model
 
     def get(self, dataset: str, key: str = "") -> Record | None:
-        rows = self._db.rows("records", self._tests(dataset, key), select="json")
-        return self._read(rows[0]["json"]) if rows else None
+        rows = self._db.rows("records", self._filters(dataset, key), select="json")
+        return self._from_json(rows[0]["json"]) if rows else None
 
     def all(self, dataset: str | None = None, limit: int | None = None) -> list[Record]:
         # With a limit, the first by key: the index gives those without sorting the rest.
         order = "rowid" if limit is None else "dataset, key"
-        rows = self._db.rows("records", self._tests(dataset), select="json", order_by=order, limit=limit)
+        rows = self._db.rows("records", self._filters(dataset), select="json", order_by=order, limit=limit)
         rows.reverse()  # so that each text is freed as soon as it is read
-        return [self._read(rows.pop()["json"]) for _ in range(len(rows))]
+        return [self._from_json(rows.pop()["json"]) for _ in range(len(rows))]
 
     def count(self, dataset: str) -> int:
-        return int(self._db.rows("records", self._tests(dataset), select="count(*) AS n")[0]["n"])
+        return int(self._db.rows("records", self._filters(dataset), select="count(*) AS n")[0]["n"])
 
     def datasets(self) -> list[str]:
         rows = self._db.query("SELECT DISTINCT dataset FROM records WHERE kind = ? ORDER BY 1", (self._kind,))
@@ -40,7 +40,7 @@ class Records(Generic[Record]):
         self._db.execute_many(
             "INSERT INTO records VALUES (?, ?, ?, ?) "
             "ON CONFLICT (kind, dataset, key) DO UPDATE SET json = excluded.json",
-            ((self._kind, dataset, key, self._written(record)) for key, record in records),
+            ((self._kind, dataset, key, self._to_json(record)) for key, record in records),
         )
 
     def append(self, dataset: str, record: Record) -> None:
@@ -52,20 +52,20 @@ class Records(Generic[Record]):
     def replace(self, dataset: str, old: Record, new: Record) -> None:
         """The last that equals `old`, which keeps its place in the order."""
         with self._db.transaction():
-            rows = self._db.rows("records", self._tests(dataset), select="key, json", order_by="rowid desc")
-            self.put(dataset, new, next(row["key"] for row in rows if self._read(row["json"]) == old))
+            rows = self._db.rows("records", self._filters(dataset), select="key, json", order_by="rowid desc")
+            self.put(dataset, new, next(row["key"] for row in rows if self._from_json(row["json"]) == old))
 
     def delete(self, dataset: str, key: str | None = None) -> None:
         """With no key, all of the dataset's records of this kind."""
         with self._db.writing("records") as records:
-            records.delete_where(*where(self._tests(dataset, key)))
+            records.delete_where(*where(self._filters(dataset, key)))
 
-    def _read(self, text: str) -> Record:
+    def _from_json(self, text: str) -> Record:
         record: Record = self._model.__pydantic_validator__.validate_json(text)
         return record
 
-    def _written(self, record: Record) -> str:
+    def _to_json(self, record: Record) -> str:
         return str(self._model.__pydantic_serializer__.to_json(record, by_alias=True), "utf-8")
 
-    def _tests(self, dataset: str | None, key: str | None = None) -> dict[str, str | None]:
+    def _filters(self, dataset: str | None, key: str | None = None) -> dict[str, str | None]:
         return {"kind = ?": self._kind, "dataset = ?": dataset, "key = ?": key}

@@ -1,5 +1,6 @@
 """The record of guarded runs, put together from the log."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from datetime import datetime
 
@@ -67,14 +68,14 @@ class Run(Result):
 
 class Service(Result):
     host: str
-    passage: Passage | None  # None where none of the data was found in what a run that had read it sent there
+    passage: Passage | None  # None if a run read the data and called this host, but none of it was found
     internal: bool = False
     runs: list[str]
 
     @property
     def sentence(self) -> str:
-        unfound = "internal, and not checked" if self.internal else "no guarded data was found in what passed"
-        return PASSAGES[self.passage] if self.passage else f"called by a run that read it; {unfound}"
+        reason = "internal, and not checked" if self.internal else "no guarded data was found in what passed"
+        return PASSAGES[self.passage] if self.passage else f"called by a run that read it; {reason}"
 
 
 class Reach(Result):
@@ -83,24 +84,26 @@ class Reach(Result):
 
 
 def reach(runs: Iterable[Run], refs: Collection[str]) -> Reach:
-    models, wanted = [], set(refs)
-    services: dict[tuple[str, Passage | None, bool], dict[str, None]] = {}
+    """The models made from these datasets, and the services that they were or may have been sent to."""
+    wanted = set(refs)
+    models = []
+    run_ids: defaultdict[tuple[str, Passage | None, bool], list[str]] = defaultdict(list)
     for run in runs:
-        models += run.outputs if wanted.intersection(run.made_from) else []
-        found = [one for one in run.sent if wanted.intersection([one.dataset, *one.ancestors])]
-        for one in found:
-            services.setdefault((one.host, one.passage, False), {})[run.id] = None
+        if wanted.intersection(run.made_from):
+            models += run.outputs
+        sent = [one for one in run.sent if wanted.intersection([one.dataset, *one.ancestors])]
+        for one in sent:
+            run_ids[one.host, one.passage, False].append(run.id)
         if any(wanted.intersection([read.dataset, *read.ancestors]) for read in run.reads):
+            received_it = {one.host for one in sent if one.passage != "refused"}
             for host in run.hosts:
-                if host.passed and all(one.host != host.host or one.passage == "refused" for one in found):
-                    services.setdefault((host.host, None, host.internal), {})[run.id] = None
-    return Reach(
-        models=models,
-        services=[
-            Service(host=host, passage=passage, internal=internal, runs=list(ids))
-            for (host, passage, internal), ids in sorted(services.items(), key=lambda pair: pair[0][0])
-        ],
-    )
+                if host.passed and host.host not in received_it:
+                    run_ids[host.host, None, host.internal].append(run.id)
+    services = [
+        Service(host=host, passage=passage, internal=internal, runs=list(dict.fromkeys(ids)))
+        for (host, passage, internal), ids in run_ids.items()
+    ]
+    return Reach(models=models, services=sorted(services, key=lambda service: service.host))
 
 
 def recorded_runs(log: Log) -> list[Run]:
@@ -114,26 +117,30 @@ def recorded_runs(log: Log) -> list[Run]:
 
 
 def _run(entries: list[Entry]) -> Run | None:
-    told = [(entry, entry.event()) for entry in entries]
-    first, start = next(((e, one) for e, one in told if isinstance(one, events.RunStarted)), (None, None))
-    last, end = next(((e, one) for e, one in told if isinstance(one, events.RunEnded)), (None, None))
-    if not (first and start):
-        return None
+    start = end = None
     reads: dict[str, list[events.RunRead]] = {}
     sent, outputs, made_from = [], [], []
-    for entry, event in told:
-        if isinstance(event, events.RunRead):
+    for entry in entries:
+        event = entry.event()
+        if isinstance(event, events.RunStarted):
+            first, start = entry, event
+        elif isinstance(event, events.RunEnded):
+            last, end = entry, event
+        elif isinstance(event, events.RunRead):
             reads.setdefault(str(entry.dataset), []).append(event)
         elif isinstance(event, events.RunSent):
             sent.append(Sent(dataset=str(entry.dataset), **entry.detail))
         elif isinstance(event, events.RunMade):
             outputs.append(str(entry.dataset))
             made_from = list(event.ancestors)
+    if start is None:
+        return None
+    hosts = end.hosts if end and end.hosts else {}
     return Run(
         id=start.run,
         by=first.actor,
         started_at=datetime.fromisoformat(first.at),
-        ended_at=datetime.fromisoformat(last.at) if last else None,
+        ended_at=datetime.fromisoformat(last.at) if end else None,
         finished=end is not None,
         program=start.program,
         commit=start.commit,
@@ -142,10 +149,7 @@ def _run(entries: list[Entry]) -> Run | None:
         strict=start.strict,
         exit_status=end.status if end else None,
         refused=end.refused if end else len({one.host for one in sent if one.passage == "refused"}),
-        hosts=[
-            Host.model_validate({"host": host, **counts})
-            for host, counts in ((end and end.hosts) or {}).items()
-        ],
+        hosts=[Host.model_validate({"host": host, **counts}) for host, counts in hosts.items()],
         datasets=list(reads),
         reads=[
             Read(

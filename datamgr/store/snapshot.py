@@ -35,8 +35,8 @@ class Snapshot:
             raise
 
     @property
-    def is_behind(self) -> bool:
-        return time.monotonic() >= self._rests_until and _state(self._source) != self._state
+    def is_outdated(self) -> bool:
+        return time.monotonic() >= self._next_copy_at and _state(self._source) != self._state
 
     def delete(self) -> None:
         """An open connection goes on reading it. Windows keeps it until that is closed."""
@@ -51,7 +51,7 @@ class Snapshot:
                 if self._state.journal:
                     Path(f"{self.file}-journal").write_bytes(self._state.journal)
                 # Beside a busy writer, a reader would otherwise do little but copy.
-                self._rests_until = started + 5 * (time.monotonic() - started)
+                self._next_copy_at = started + 5 * (time.monotonic() - started)
                 return
             time.sleep(random.uniform(0, 0.02))
         raise StoreError(

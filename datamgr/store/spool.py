@@ -1,4 +1,4 @@
-"""Log entries that wait, a sealed file each, for a command that can write the home."""
+"""Log entries that wait, an encrypted file each, for a command that can write the home."""
 
 import os
 import secrets
@@ -34,9 +34,11 @@ class UnreadableEntryError(Exception):
 
 
 class Spool:
-    def __init__(self, vault: Vault, key: Callable[[], bytes], earlier: Callable[[], list[Path]]) -> None:
-        """`earlier` gives the folders that `[storage] data` has named."""
-        self._vault, self._key, self._earlier = vault, key, earlier
+    def __init__(
+        self, vault: Vault, key: Callable[[], bytes], storage_folders: Callable[[], list[Path]]
+    ) -> None:
+        """`storage_folders` gives the folders that `[storage] data` has named."""
+        self._vault, self._key, self._storage_folders = vault, key, storage_folders
 
     @cached_property
     def folders(self) -> list[Path]:
@@ -44,16 +46,18 @@ class Spool:
         return [root / self._vault.read_keys().store_id for root in self._vault.home.spools]
 
     @cached_property
-    def _left_behind(self) -> list[Path]:
+    def _former_folders(self) -> list[Path]:
         """Jobs that were queued or running when the data moved still write there."""
-        folders = (place / "spool" / self._vault.read_keys().store_id for place in self._earlier())
+        folders = (place / "spool" / self._vault.read_keys().store_id for place in self._storage_folders())
         return [folder for folder in folders if folder not in self.folders and os.path.isdir(folder)]
 
     @property
     def missing_storage(self) -> Path | None:
         """`[storage] data`, if it has been used and is not there now."""
         storage = self._vault.home.storage
-        return storage if storage and not os.path.isdir(storage) and storage in self._earlier() else None
+        return (
+            storage if storage and not os.path.isdir(storage) and storage in self._storage_folders() else None
+        )
 
     def put(self, entry: bytes) -> None:
         """It is on disk, whole, before this returns."""
@@ -64,7 +68,7 @@ class Spool:
             raise NoSpoolError(f"{storage}, where log entries would wait, is not there")
         name = f"{time.time_ns():020}-{secrets.token_hex(16)}.entry"
         header, nonce = b"%s%d\n" % (_MAGIC, FORMAT_VERSION), secrets.token_bytes(_NONCE_BYTES)
-        # With the name sealed in, a copy under another name cannot count twice.
+        # The name is authenticated too, so that a copy under another name cannot count twice.
         sealed = AESGCM(self._key()).encrypt(nonce, entry, header + name.encode())
         try:
             write_private(folder / name, header + nonce + sealed)
@@ -74,7 +78,7 @@ class Spool:
     def waiting(self) -> list[Path]:
         """Oldest first."""
         files: list[Path] = []
-        for folder in (*self.folders, *self._left_behind):
+        for folder in (*self.folders, *self._former_folders):
             with suppress(FileNotFoundError, NotADirectoryError):
                 files += [folder / name for name in os.listdir(folder) if name.endswith(".entry")]
         return sorted(files, key=lambda file: file.name)

@@ -4,8 +4,7 @@ import hmac
 import secrets
 from pathlib import Path
 
-from datamgr.catalog.attestations import Acceptance, Basis
-from datamgr.store.colleagues import Colleagues
+from datamgr.catalog.attestations import Acceptance, Account, Basis
 from datamgr.store.database import Database
 from datamgr.store.files import Files
 from datamgr.store.holdings import (
@@ -29,8 +28,35 @@ from datamgr.store.vault import Vault
 
 # What stays when a dataset is removed. Records of any other kind go with it.
 HISTORY_KINDS = ("acceptance", "basis", "document", "deletion", "retired", "standing")
-# A read-only job may be the first to need one of these. It cannot store it, so they start out derived.
+# A read-only job may be the first to need one of these keys, and cannot store it. So they are derived from
+# the master key, and stored before that is rotated.
 _DERIVED_KEYS = ("index", "spool")
+
+
+class Colleagues:
+    """Acceptances recorded for other accounts. They are filed by account, so `remove` drops none."""
+
+    def __init__(self, db: Database) -> None:
+        self._records = Records(db, "account-acceptance", Acceptance)
+
+    def all(self, dataset: str | None = None) -> list[Acceptance]:
+        return [one for one in self._records.all() if dataset in (None, one.dataset)]
+
+    def of(self, account: Account) -> list[Acceptance]:
+        return [one for one in self._records.all(_account_key(account.name)) if one.uid == account.uid]
+
+    def datasets(self) -> list[str]:
+        return sorted({one.dataset for one in self.all()})
+
+    def append(self, acceptance: Acceptance) -> None:
+        self._records.append(_account_key(acceptance.account), acceptance)
+
+    def replace(self, old: Acceptance, new: Acceptance) -> None:
+        self._records.replace(_account_key(old.account), old, new)
+
+
+def _account_key(account: str | None) -> str:
+    return f"account:{account}"
 
 
 class Store:

@@ -16,7 +16,7 @@ from datamgr.store.private_files import write_private
 from datamgr.store.slots import Keys, Slot
 
 _KEY_FILE_PREFIX = b"datamgr-key-"
-_SECOND_SLOT = "`datamgr key add passphrase` or `datamgr key add key-file`"
+_ADD_A_SLOT = "`datamgr key add passphrase` or `datamgr key add key-file`"
 _SHORTEST_KEY_FILE = 16
 _LONGEST_KEY_FILE = 2**20
 
@@ -41,9 +41,9 @@ class Vault:
     def master_keys(self) -> list[bytes]:
         """One key, or the old and the new if a rotation was cut short."""
         keys = self.read_keys()
-        # A secret that the user named is the one that they mean: a wrong one is not passed over.
+        # If the user gave a passphrase or key file, try no other: a wrong one should be reported.
         named = list(self._named_secrets(keys))
-        for slot, secret in named or self._secrets_at_hand(keys):
+        for slot, secret in named or self._stored_secrets(keys):
             if masters := slot.open(secret):
                 return masters
         takes_passphrase = any(slot.kind == "passphrase" for slot in keys.slots)
@@ -52,15 +52,15 @@ class Vault:
             if self.passphrase:
                 return self.master_keys()
         cause = "the passphrase or key file given is wrong" if named else "no key for it was found"
-        ways = " or ".join(dict.fromkeys(self._way_in(slot) for slot in keys.slots))
-        cure = ""
+        ways = " or ".join(dict.fromkeys(self._how_to_open(slot) for slot in keys.slots))
+        advice = ""
         if {slot.kind for slot in keys.slots} - {"backup"} == {"keyring"}:
-            cure = (
+            advice = (
                 " Its key is only in a desktop's keyring, which ssh sessions and batch jobs cannot reach. "
-                f"At that desktop, run {_SECOND_SLOT} once."
+                f"At that desktop, run {_ADD_A_SLOT} once."
             )
         raise StoreLockedError(
-            f"The manifest DB is locked: {cause}. Nothing was changed. To open it, {ways}.{cure}",
+            f"The manifest DB is locked: {cause}. Nothing was changed. To open it, {ways}.{advice}",
             takes_passphrase=takes_passphrase,
         )
 
@@ -75,7 +75,7 @@ class Vault:
         if not named_file and (slot := self.keyring_slot(keys, master)):
             self.notify(
                 "The manifest DB's key is only in this desktop's keyring, which ssh sessions and batch jobs "
-                f"cannot reach. To work there too, run {_SECOND_SLOT} here."
+                f"cannot reach. To work there too, run {_ADD_A_SLOT} here."
             )
             return slot
         if not self.allow_key_file:
@@ -132,7 +132,7 @@ class Vault:
         if passphrase:
             yield from ((slot, passphrase) for slot in keys.slots if slot.kind == "passphrase")
 
-    def _secrets_at_hand(self, keys: Keys) -> Iterator[tuple[Slot, str | bytes]]:
+    def _stored_secrets(self, keys: Keys) -> Iterator[tuple[Slot, str | bytes]]:
         for slot in keys.slots:
             if slot.kind == "key-file" and slot.path:
                 yield slot, _read_key_file(Path(slot.path))
@@ -142,7 +142,7 @@ class Vault:
                 yield slot, secret
 
     @staticmethod
-    def _way_in(slot: Slot) -> str:
+    def _how_to_open(slot: Slot) -> str:
         return {
             "passphrase": "set DATAMGR_PASSPHRASE",
             "key-file": f"set DATAMGR_KEY_FILE to the key file that was at {slot.path}",

@@ -19,7 +19,7 @@ from securesystemslib.dsse import Envelope
 from securesystemslib.signer import SSlibKey
 
 from datamgr.audit import workbook as sheets
-from datamgr.audit.concerns import CONCERNS
+from datamgr.audit.finding_kinds import FINDING_KINDS
 from datamgr.audit.model import audit_schema
 
 CHINESE = "评估中文医学问答模型"
@@ -103,7 +103,7 @@ def test_the_manual_names_every_field_and_finding():
     manual = (Path(__file__).parents[2] / "docs/guides/audit.md").read_text(encoding="utf-8")
     schema = audit_schema()
     fields = {field for part in [schema, *schema["$defs"].values()] for field in part["properties"]}
-    assert (fields | CONCERNS.keys()) - set(re.findall(r"`([\w-]+)`", manual)) == set()
+    assert (fields | FINDING_KINDS.keys()) - set(re.findall(r"`([\w-]+)`", manual)) == set()
 
 
 def test_the_page_is_self_contained_with_findings_first_and_no_dead_link(bundle):

@@ -1,7 +1,7 @@
 import json
 from datetime import timedelta
 
-from datamgr.operations.audit import merge as audit_merge
+from datamgr.audit import merge as audit_merge
 from datamgr.store.log import now
 from support import flip_byte
 
@@ -72,7 +72,7 @@ def test_a_later_bundle_with_less_history_is_a_finding(holder, monkeypatch):
     holder.hold("notes")
     earlier = holder.bundle()
     (holder.home / "manifest.db").write_bytes(old)
-    monkeypatch.setattr("datamgr.operations.audit.export.now", lambda: now() + timedelta(hours=1))
+    monkeypatch.setattr("datamgr.audit.assemble.now", lambda: now() + timedelta(hours=1))
     assert kinds(holder.merged(earlier, holder.bundle(), "--key", key))[0][0] == "log-rolled-back"
 
 

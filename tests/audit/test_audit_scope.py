@@ -50,7 +50,7 @@ def test_a_merge_distrusts_a_period_that_counted_nothing_outside_it(holder, days
         told = [found for found in fields["findings"] if found.kind not in ("leak-found", "outside-scope")]
         return Audit(**fields | {"outside": None, "findings": told})
 
-    monkeypatch.setattr("datamgr.operations.audit.export.Audit", as_released)
+    monkeypatch.setattr("datamgr.audit.assemble.Audit", as_released)
     recent = holder.bundle("--since", holder.in_days(-5))
     assert ("leak-found", "high") in kinds(holder.merged(whole, recent))
     assert ("outside-scope", "medium") in kinds(holder.merged(recent))

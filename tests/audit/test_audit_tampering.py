@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from datamgr.audit import bundle_check, seal
+from datamgr.audit import bundle_check, signature
 from datamgr.audit.model import LogEntry
 from datamgr.errors import UsageError
 from datamgr.operations.audit.merge import merge_audits
@@ -29,7 +29,7 @@ def files_of(bundle):
 
 def strangers_audit(bundle):
     audit = json.loads((bundle / "data" / "audit.json").read_bytes())
-    return audit | {"signer": seal.key_id(STRANGER.public_key())}
+    return audit | {"signer": signature.key_id(STRANGER.public_key())}
 
 
 def forge(bundle, content):
@@ -38,7 +38,10 @@ def forge(bundle, content):
     shutil.rmtree(dest, ignore_errors=True)
     document = content if isinstance(content, bytes) else json.dumps(content).encode()
     write_bag(
-        dest, [("audit.json", document)], {}, seal=lambda m: {seal.ENVELOPE: seal.sign(STRANGER, m, log)}
+        dest,
+        [("audit.json", document)],
+        {},
+        seal=lambda m: {signature.ENVELOPE: signature.sign(STRANGER, m, log)},
     )
     return dest
 
@@ -62,12 +65,12 @@ def test_a_changed_byte_in_any_file_fails_it_and_is_named(bundle):
 
 
 def test_no_byte_of_the_envelope_can_be_changed_dropped_or_added(bundle):
-    envelope = (bundle / seal.ENVELOPE).read_bytes()
-    assert seal.opened(envelope)
+    envelope = (bundle / signature.ENVELOPE).read_bytes()
+    assert signature.verified_statement(envelope)
     for at, byte in enumerate(envelope):
         for other in {bytes([byte ^ 1]), bytes([byte ^ 32]), b"\t", b"", b" " + bytes([byte])}:
-            assert seal.opened(envelope[:at] + other + envelope[at + 1 :]) is None
-    assert seal.opened(envelope + b"\n") is None
+            assert signature.verified_statement(envelope[:at] + other + envelope[at + 1 :]) is None
+    assert signature.verified_statement(envelope + b"\n") is None
 
 
 def test_removing_any_file_fails_it(bundle, user, tmp_path):
@@ -128,9 +131,9 @@ def test_a_wrong_path_or_key_file_is_a_bad_call(bundle, user):
 def test_a_newer_format_is_refused_as_such(bundle, user):
     forged = forge(bundle, {"format_version": 2, "all": "different"})
     assert "audit.json format is version 2" in user.run("audit", "verify", forged, status=2).err
-    payload = base64.b64decode(json.loads((forged / seal.ENVELOPE).read_bytes())["payload"])
-    (forged / seal.ENVELOPE).write_bytes(
-        seal.enveloped(STRANGER, payload.replace(b"bundle:v1", b"bundle:v2"))
+    payload = base64.b64decode(json.loads((forged / signature.ENVELOPE).read_bytes())["payload"])
+    (forged / signature.ENVELOPE).write_bytes(
+        signature.signed_envelope(STRANGER, payload.replace(b"bundle:v1", b"bundle:v2"))
     )
     assert "bundle format is version 2" in user.run("audit", "merge", forged, status=2).err
 
@@ -145,16 +148,16 @@ def test_a_bundle_past_a_limit_is_refused(bundle, monkeypatch, limit, value):
 @pytest.mark.parametrize("content", [b"", b"[" * 50_000, b"\xff\xfe", b"null", b"1" * 50_000], ids=len)
 def test_nonsense_in_place_of_json_fails_it(bundle, content):
     assert verify_bundle(forge(bundle, content)).findings[0].kind == "malformed"
-    for envelope in (content, seal.enveloped(STRANGER, content)):
-        assert seal.opened(envelope) is None
+    for envelope in (content, signature.signed_envelope(STRANGER, content)):
+        assert signature.verified_statement(envelope) is None
 
 
 def test_a_signed_manifest_cannot_point_outside_the_bundle(bundle, tmp_path):
     digest = hashlib.sha256((tmp_path / "signer.pem").read_bytes()).hexdigest()
     listing = (bundle / "tagmanifest-sha256.txt").read_bytes() + f"{digest}  ../signer.pem\n".encode()
     (bundle / "tagmanifest-sha256.txt").write_bytes(listing)
-    (bundle / seal.ENVELOPE).write_bytes(
-        seal.sign(STRANGER, listing, LogEntry(**strangers_audit(bundle)["log"]))
+    (bundle / signature.ENVELOPE).write_bytes(
+        signature.sign(STRANGER, listing, LogEntry(**strangers_audit(bundle)["log"]))
     )
     assert [(f.kind, f.path) for f in verify_bundle(bundle).findings] == [("missing", "../signer.pem")]
 

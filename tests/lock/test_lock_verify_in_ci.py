@@ -4,8 +4,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from datamgr.reports.annotations import annotations
-from datamgr.reports.junit import Outcome, junit_xml
+from datamgr.reports.ci import Outcome, annotations, junit_xml
 from standins.locking import QA, REASON, kinds
 from support import flip_byte
 

@@ -157,7 +157,7 @@ def test_an_entry_outlives_a_transaction_that_is_rolled_back(user, spool, monkey
     read(user)
     monkeypatch.setenv("DATAMGR_SPOOL", str(spool))
     with user.workspace() as workspace, pytest.raises(KeyError), workspace.store.db.transaction():
-        workspace.store.log.fold()
+        workspace.store.log.take_in_spool()
         raise KeyError
     assert len(reads(user)) == 1
 

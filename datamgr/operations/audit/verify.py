@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from datamgr.audit.bundle_check import Fault, check_bundle
-from datamgr.audit.model import LogEntry, Snapshot
-from datamgr.audit.seal import ENVELOPE, key_id, read_key_id
+from datamgr.audit.model import AuditState, LogEntry
+from datamgr.audit.signature import ENVELOPE, key_id, read_key_id
 from datamgr.catalog.base import Result
 
 if TYPE_CHECKING:
@@ -40,31 +40,31 @@ def trusted_keys(files: Sequence[Path]) -> dict[str, Path]:
     return {read_key_id(file): file for file in files}
 
 
-def examine(bundle: Path, trusted: Mapping[str, Path]) -> tuple[BundleReport, Snapshot | None]:
-    """The snapshot is given only for a bundle that passes."""
+def examine(bundle: Path, trusted: Mapping[str, Path]) -> tuple[BundleReport, AuditState | None]:
+    """The audit is given only for a bundle that passes."""
     checked = check_bundle(bundle)
     key_file = trusted.get(checked.signer or "")
     if trusted and checked.signer and not key_file:
         given = ", ".join(map(str, trusted.values()))
         checked.fault("signer", ENVELOPE, f"was made with another key than {given}.")
-    snapshot = None if checked.faults else checked.snapshot
+    audit = None if checked.faults else checked.audit
     report = BundleReport(
-        ok=snapshot is not None,
+        ok=audit is not None,
         path=str(bundle),
         files=checked.files,
         signer=checked.signer,
-        signer_confirmed=bool(snapshot and key_file),
-        key_file=str(key_file) if snapshot and key_file else None,
-        generated_at=snapshot.generated_at if snapshot else None,
-        datasets=len(snapshot.datasets) if snapshot else None,
-        log=snapshot.log if snapshot else None,
+        signer_confirmed=bool(audit and key_file),
+        key_file=str(key_file) if audit and key_file else None,
+        generated_at=audit.generated_at if audit else None,
+        datasets=len(audit.datasets) if audit else None,
+        log=audit.log if audit else None,
         findings=checked.faults,
     )
-    return report, snapshot
+    return report, audit
 
 
 def growth_since(workspace: "Workspace", bundle: Path) -> "tuple[LogEntry | None, list[Finding]]":
-    """The bundle's log, if today's only adds to it. That proves something only where the chain is whole."""
+    """The end of the bundle's log, if today's log continues it. The caller must check the chain too."""
     from datamgr.operations.keys import signing_key
     from datamgr.workspace.findings import Finding
 
@@ -76,8 +76,8 @@ def growth_since(workspace: "Workspace", bundle: Path) -> "tuple[LogEntry | None
         fault = report.findings[0]
         return failed("bundle-damaged", f"{bundle} proves nothing, as {fault.path} {fault.message}")
     # Asking for a key that is not there would make one.
-    ours = key_id(signing_key(workspace).public_key()) if store.secret("key:signing") else None
-    if report.signer != ours:
+    our_key_id = key_id(signing_key(workspace).public_key()) if store.secret("key:signing") else None
+    if report.signer != our_key_id:
         return failed(
             "bundle-foreign",
             f"{bundle} was not signed by this manifest DB: it is another's, or the DB has been replaced or "

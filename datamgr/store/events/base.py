@@ -33,16 +33,16 @@ _NOT_ACCEPTED = re.compile(
 )
 
 
-class Kept(NamedTuple):
-    """What an audit gets of a field, and what the log gets, given whether names are sensitive."""
+class FieldRule(NamedTuple):
+    """What the log and an audit get of a field. `for_log` is also told whether file names are sensitive."""
 
-    shown: Callable[[Any], Any] = lambda value: value if isinstance(value, int | float) else None
-    stored: Callable[[Any, bool], Any] | None = lambda value, sensitive: value
-    said: bool = False  # a person's own words
+    for_audit: Callable[[Any], Any] = lambda value: value if isinstance(value, int | float) else None
+    for_log: Callable[[Any, bool], Any] | None = lambda value, sensitive: value
+    is_user_text: bool = False
 
 
 def kinds_of(findings: Sequence[Any]) -> dict[str, int]:
-    """An audit's entry has them counted already."""
+    """Findings counted by kind. An audit's entry has them counted already."""
     return findings if isinstance(findings, dict) else dict(Counter(dict(one)["kind"] for one in findings))
 
 
@@ -50,23 +50,23 @@ def count(items: Sequence[object] | int) -> int:
     return items if isinstance(items, int) else len(items)
 
 
-def _places(findings: Sequence[Any], sensitive: bool) -> list[dict[str, Any]]:
+def _logged_findings(findings: Sequence[Any], sensitive: bool) -> list[dict[str, Any]]:
     keys = ["kind"] if sensitive else ["kind", "path"]
     return [{key: dict(one)[key] for key in keys} for one in findings[:MOST_LOGGED]]
 
 
 _T = TypeVar("_T")
-AuditVisible = Annotated[_T, Kept(lambda value: value)]
-UserText = Annotated[_T, Kept(lambda value: value, said=True)]
-NotStored = Annotated[_T, Kept(stored=None)]  # only the sentence and the outcome are made from it
-Counted = Annotated[Sequence[str | int], Kept(len)]
+AuditVisible = Annotated[_T, FieldRule(lambda value: value)]
+UserText = Annotated[_T, FieldRule(lambda value: value, is_user_text=True)]
+NotStored = Annotated[_T, FieldRule(for_log=None)]  # only the sentence and the outcome are made from it
+Counted = Annotated[Sequence[str | int], FieldRule(len)]
 Paths = Annotated[
-    Sequence[str] | int, Kept(count, lambda paths, hide: len(paths) if hide else paths[:MOST_LOGGED])
+    Sequence[str] | int, FieldRule(count, lambda paths, hide: len(paths) if hide else paths[:MOST_LOGGED])
 ]
-Findings = Annotated[Sequence[Any], Kept(lambda found: kinds_of(found) or None, _places)]
+Findings = Annotated[Sequence[Any], FieldRule(lambda found: kinds_of(found) or None, _logged_findings)]
 
 
-@dataclass(frozen=True, slots=True)  # a third of a model's size
+@dataclass(frozen=True, slots=True)  # a third of the memory of a pydantic model
 class Entry:
     """An event as the log holds it."""
 
@@ -89,22 +89,24 @@ class Entry:
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
 class _Fields:
-    fields: ClassVar[dict[str, Kept]] = {}
+    fields: ClassVar[dict[str, FieldRule]] = {}
 
     def __init__(self, **given: Any) -> None:
         vars(self).update(given)
 
     def __init_subclass__(cls) -> None:
         hints = {name: hint for name, hint in cls.__annotations__.items() if "ClassVar" not in str(hint)}
-        cls.fields = cls.fields | {name: getattr(h, "__metadata__", [Kept()])[0] for name, h in hints.items()}
+        cls.fields = cls.fields | {
+            name: getattr(h, "__metadata__", [FieldRule()])[0] for name, h in hints.items()
+        }
 
 
 class Event(_Fields):
     action: ClassVar[str] = ""
     title: ClassVar[str] = ""  # the action, for a reader who has never used datamgr
-    unfinished: ClassVar[str] = ""  # what follows from its failing
+    unfinished: ClassVar[str] = ""  # a sentence for the audit: what it means that this failed
     gives_data: ClassVar[bool] = False  # so restricted data is withheld where it cannot be logged
-    if_refused: ClassVar[str | None] = "use-refused"  # the kind of audit finding
+    if_refused: ClassVar[str | None] = "use-refused"  # the kind of audit finding that a refusal gives
 
     summary: NotStored[str] = ""  # the sentence, where it is fixed or the operation's result has worded it
     datasets: Sequence[str] = ()  # those that it concerns, where it is filed under none
@@ -120,7 +122,7 @@ class Event(_Fields):
 
     @classmethod
     def claims(cls, entry: Entry) -> bool:
-        """Where two events share an action, the later one says which rows are its own."""
+        """Whether an entry is of this class. Where classes share an action, the last is asked first."""
         return True
 
     @cached_property
@@ -132,14 +134,15 @@ class Event(_Fields):
         return self.tell()
 
     def judge(self) -> Outcome:
+        """The outcome of an event that ran to its end."""
         return "ok"
 
     def tell(self) -> str:
         """One plain sentence, which names no file."""
         return self.summary
 
-    def retell(self) -> str:
-        """The sentence of a stored event that ran to its end, without our terms of art."""
+    def tell_auditor(self) -> str:
+        """The sentence of a stored event that ran to its end, for a reader who does not know datamgr."""
         return self.sentence
 
     def fail(self, error: DatamgrError, sensitive: bool) -> None:
@@ -151,28 +154,32 @@ class Event(_Fields):
             self.reasons = reasons
 
     def detail(self, sensitive: bool = False) -> dict[str, Any]:
-        given = ((name, self.fields[name].stored, v) for name, v in vars(self).items() if name in self.fields)
-        return {name: stored(value, sensitive) for name, stored, value in given if stored}
+        """What the log stores."""
+        return {name: rule.for_log(value, sensitive) for name, value, rule in self._given() if rule.for_log}
 
-    def shown(self) -> dict[str, Any]:
-        given = {name: self.fields[name].shown(v) for name, v in vars(self).items() if name in self.fields}
-        return {name: v for name, v in (given | {"reasons": self.grounds() or None}).items() if v is not None}
+    def audit_detail(self) -> dict[str, Any]:
+        visible = {name: rule.for_audit(value) for name, value, rule in self._given()}
+        visible["reasons"] = self.refusal_reasons() or None
+        return {name: value for name, value in visible.items() if value is not None}
 
-    def grounds(self) -> list[str]:
+    def _given(self) -> list[tuple[str, Any, FieldRule]]:
+        return [(name, value, self.fields[name]) for name, value in vars(self).items() if name in self.fields]
+
+    def refusal_reasons(self) -> list[str]:
         """Only the parts of a refusal's message that are known to name no file or folder."""
         if self.outcome != "refused":
             return []
         return list(self.reasons) or [text.capitalize() for text in _NOT_ACCEPTED.findall(self.error)]
 
-    def in_plain_words(self) -> str:
+    def audit_sentence(self) -> str:
         if self.outcome == "refused" and self.exit_status:
-            return " ".join(self.grounds()) or self.sentence
-        return f"{self.sentence} {self.unfinished}".strip() if self.exit_status else self.retell()
+            return " ".join(self.refusal_reasons()) or self.sentence
+        return f"{self.sentence} {self.unfinished}".strip() if self.exit_status else self.tell_auditor()
 
-    def own_words(self) -> str:
-        said = ((name, getattr(self, name)) for name, kept in self.fields.items() if kept.said)
-        return " ".join(f"{name.capitalize()}: “{words}”." for name, words in said if words)
+    def user_text(self) -> str:
+        typed = ((name, getattr(self, name)) for name, rule in self.fields.items() if rule.is_user_text)
+        return " ".join(f"{name.capitalize()}: “{text}”." for name, text in typed if text)
 
-    def concern(self) -> str | None:
+    def finding_kind(self) -> str | None:
         """The kind of audit finding that it gives its dataset."""
         return self.if_refused if self.outcome == "refused" else None

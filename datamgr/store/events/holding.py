@@ -8,8 +8,8 @@ from datamgr.store.events.base import (
     AuditVisible,
     Counted,
     Event,
+    FieldRule,
     Findings,
-    Kept,
     NotStored,
     Outcome,
     Paths,
@@ -19,8 +19,8 @@ from datamgr.store.events.base import (
 )
 from datamgr.words import counted, size
 
-# What a check reports of how things stand, which has a finding of its own for as long as it is true.
-_STANDING = {"incomplete", "expired", "not-accepted", "terms-changed", "licence-changed", "stale"}
+# An audit reports each of these for as long as it is true, so the check that met it is no further finding.
+_LASTING_KINDS = {"incomplete", "expired", "not-accepted", "terms-changed", "licence-changed", "stale"}
 _UPSTREAM = {
     "current": "The source still has these files, and no newer version",
     "newer": "There is a newer version",
@@ -30,21 +30,21 @@ _UPSTREAM = {
 }
 
 
-class _Checking(Event):
+class _CheckEvent(Event):
     findings: Findings = ()
 
     def judge(self) -> Outcome:
         return "finding" if self.findings else "ok"
 
-    def tally(self) -> str:
+    def findings_in_words(self) -> str:
         return ", ".join(f"{number:,} {kind}" for kind, number in kinds_of(self.findings).items())
 
-    def concern(self) -> str | None:
-        found = self.outcome == "finding" and kinds_of(self.findings).keys() - _STANDING
-        return "earlier-problem" if found else super().concern()
+    def finding_kind(self) -> str | None:
+        found = self.outcome == "finding" and kinds_of(self.findings).keys() - _LASTING_KINDS
+        return "earlier-problem" if found else super().finding_kind()
 
 
-class _Asking(Event):
+class _JournalEvent(Event):
     """How a journal was asked."""
 
     transport: AuditVisible[str] = ""
@@ -52,24 +52,24 @@ class _Asking(Event):
     cookies: bool = False
 
 
-class Crawled(_Asking, action="crawl", title="Gather articles"):
+class Crawled(_JournalEvent, action="crawl", title="Gather articles"):
     articles: NotStored[int] = 0
 
     def tell(self) -> str:
         return f"Began asking the journal for {counted(self.articles, 'article')}, with {self.transport}."
 
 
-class Fetched(_Checking, _Asking, action="fetch", title="Obtain"):
+class Fetched(_CheckEvent, _JournalEvent, action="fetch", title="Obtain"):
     source: AuditVisible[str | None] = None
     source_role: AuditVisible[str | None] = None
     revision: AuditVisible[str | None] = None
     recipe_sha256: AuditVisible[str] = ""
-    include: int = 0  # patterns
+    include: int = 0  # how many patterns
     files: int = 0
     bytes: int | None = 0
     downloaded: int = 0
     downloaded_bytes: NotStored[int] = 0
-    route: AuditVisible[str] = ""  # the quick one
+    route: AuditVisible[str] = ""  # a quicker way to the same files, such as a cloud bucket
     routed: int = 0  # files that came by it
     supplied: NotStored[bool] = False  # by the user
     begun: NotStored[bool] = True  # something was recorded
@@ -91,13 +91,14 @@ class Fetched(_Checking, _Asking, action="fetch", title="Obtain"):
     def tell(self) -> str:
         downloaded = f"Downloaded {counted(self.downloaded, 'file')}"
         if self.findings and not self.begun:
-            return f"Nothing was recorded; found {self.tally()}."
+            return f"Nothing was recorded; found {self.findings_in_words()}."
         if self.extent:
             how = f"{'Adopted saved copies' if self.saved else downloaded}, and holds {self.extent}"
         elif self.downloaded:
             origin = "the official source" if self.source_role == "official" else f"the mirror {self.source}"
             how = f"{downloaded} ({size(self.downloaded_bytes)}) from {origin}"
-            how += f", {self.routed:,} of them by {self.route}" * bool(self.routed)
+            if self.routed:
+                how += f", {self.routed:,} of them by {self.route}"
         elif self.supplied:
             how = f"Recorded {counted(self.files, 'file')} supplied by the user, in place"
         else:
@@ -108,14 +109,14 @@ class Fetched(_Checking, _Asking, action="fetch", title="Obtain"):
             ("built", self.built, "table"),
         ]
         done = [how, *(f"{verb} {counted(count(some), noun)}" for verb, some, noun in more if some)]
-        return "; ".join([*done, f"found {self.tally()}"] if self.findings else done) + "."
+        return "; ".join([*done, f"found {self.findings_in_words()}"] if self.findings else done) + "."
 
 
 class Adopted(Fetched, action="adopt", title="Record a copy"):
     pass
 
 
-class Verified(_Checking, action="verify", title="Verify"):
+class Verified(_CheckEvent, action="verify", title="Verify"):
     quick: bool = False
     files: NotStored[int] = 0
     bytes: NotStored[int] = 0
@@ -129,9 +130,10 @@ class Verified(_Checking, action="verify", title="Verify"):
             how = "Tried to compare the size and time of" if self.quick else "Tried to read"
         else:
             how = "Compared the size and time of" if self.quick else "Read every byte of"
-        return f"{how} {counted(self.files, 'file')} ({size(self.bytes)}): {self.tally() or 'as recorded'}."
+        result = self.findings_in_words() or "as recorded"
+        return f"{how} {counted(self.files, 'file')} ({size(self.bytes)}): {result}."
 
-    def retell(self) -> str:
+    def tell_auditor(self) -> str:
         # A quick check calls a file changed on the evidence of its time alone.
         return (
             self.sentence.replace(" changed", " with another size or time") if self.quick else self.sentence
@@ -143,7 +145,7 @@ class Locked(Event, action="lock", title="Write a lock file"):
     lock: AuditVisible[str] = ""  # its SHA-256
 
 
-class Rebuilt(_Checking, action="rebuild", title="Rebuild"):
+class Rebuilt(_CheckEvent, action="rebuild", title="Rebuild"):
     lock: AuditVisible[str] = ""
     deviations: int = 0
     failed: NotStored[bool] = False
@@ -152,14 +154,13 @@ class Rebuilt(_Checking, action="rebuild", title="Rebuild"):
         return "failed" if self.failed else super().judge()
 
     def tell(self) -> str:
-        return (
-            f"Rebuilt from a lock file: {'did not finish' if self.failed else self.tally() or 'as locked'}."
-        )
+        result = "did not finish" if self.failed else self.findings_in_words() or "as locked"
+        return f"Rebuilt from a lock file: {result}."
 
 
-def _counts(tables: Sequence[Mapping[str, Any]], unnamed: bool = True) -> list[dict[str, Any]]:
+def _counts(tables: Sequence[Mapping[str, Any]], hide_names: bool = True) -> list[dict[str, Any]]:
     return [
-        {k: v for k, v in one.items() if isinstance(v, int) or not unnamed} for one in tables[:MOST_LOGGED]
+        {k: v for k, v in one.items() if isinstance(v, int) or not hide_names} for one in tables[:MOST_LOGGED]
     ]
 
 
@@ -168,14 +169,14 @@ class Compared(Event, action="diff", title="Compare a mirror"):
     source_role: AuditVisible[str] = ""
     revision: AuditVisible[str | None] = None
     held: str | None = None
-    tables: Annotated[Sequence[Mapping[str, Any]], Kept(_counts, _counts)] = ()
+    tables: Annotated[Sequence[Mapping[str, Any]], FieldRule(_counts, _counts)] = ()
     agrees: NotStored[bool] = False
 
     def judge(self) -> Outcome:
         return "ok" if self.agrees else "finding"
 
-    def concern(self) -> str | None:
-        return "mirror-differs" if self.outcome == "finding" else super().concern()
+    def finding_kind(self) -> str | None:
+        return "mirror-differs" if self.outcome == "finding" else super().finding_kind()
 
 
 class VersionsCompared(Event, action="diff-versions", title="Compare two versions"):

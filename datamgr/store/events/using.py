@@ -66,29 +66,29 @@ class AccessSynced(Event, action="access", title="Set who can read"):
 
     def tell(self) -> str:
         changes = (("Added", self.granted), ("Removed", self.removed))
-        said = [f"Set it to be read by {', '.join(['its owner', *self.readers])}."]
-        return " ".join(said + [f"{how}: {', '.join(names)}." for how, names in changes if names])
+        sentences = [f"Set it to be read by {', '.join(['its owner', *self.readers])}."]
+        return " ".join(sentences + [f"{how}: {', '.join(names)}." for how, names in changes if names])
 
 
-class _OfAUse(Event):
+class _UseEvent(Event):
     use: AuditVisible[Use | None] = None
 
     def tell(self) -> str:
         return self.about(f"the use {self.use}")
 
-    def retell(self) -> str:
+    def tell_auditor(self) -> str:
         return self.about(USE_PHRASES[self.use]) if self.use else self.sentence
 
     def about(self, use: str) -> str:
         """The sentence, with these words for the use."""
         return self.summary
 
-    def in_plain_words(self) -> str:
+    def audit_sentence(self) -> str:
         refused = self.use if self.outcome == "refused" and self.exit_status else None
-        return super().in_plain_words() + (f" The use was {USE_PHRASES[refused]}." if refused else "")
+        return super().audit_sentence() + (f" The use was {USE_PHRASES[refused]}." if refused else "")
 
 
-class BasisRecorded(_OfAUse, action="basis", title="Record a permission"):
+class BasisRecorded(_UseEvent, action="basis", title="Record a permission"):
     if_refused = None
     grantor: AuditVisible[str] = ""
     expires: AuditVisible[date | str] = ""
@@ -100,7 +100,7 @@ class BasisRecorded(_OfAUse, action="basis", title="Record a permission"):
         return f"Recorded a written basis from {self.grantor} for {use}{where}, until {self.expires}."
 
 
-class Asked(_OfAUse, action="check", title="Ask about a use"):
+class Asked(_UseEvent, action="check", title="Ask about a use"):
     if_refused = None
     verdict: NotStored[str] = ""
 
@@ -112,7 +112,7 @@ class Asked(_OfAUse, action="check", title="Ask about a use"):
         return f"Asked about {use}: {self.verdict or self.sentence.split()[-1].rstrip('.')}."
 
 
-class Loaded(_OfAUse, action="load", title="Read the data"):
+class Loaded(_UseEvent, action="load", title="Read the data"):
     gives_data = True
     table: str | None = None
 
@@ -140,17 +140,19 @@ class Exported(Event, action="export", title="Pass on a copy"):
         to = f" for {self.recipient}" if self.recipient else ""
         return " ".join([f"Exported {counted(self.files, 'file')} ({size(self.bytes)}){to}.", *self._gaps()])
 
-    def concern(self) -> str | None:
-        return "export-unchecked" if self._gaps() else super().concern()
+    def finding_kind(self) -> str | None:
+        return "export-unchecked" if self._gaps() else super().finding_kind()
 
     def _gaps(self) -> list[str]:
-        said = [f"{counted(count(self.unread), 'file')} could not be read in full."] if self.unread else []
+        sentences = (
+            [f"{counted(count(self.unread), 'file')} could not be read in full."] if self.unread else []
+        )
         if self.not_indexed:
-            said.append(f"It was checked for only part of {', '.join(self.not_indexed)}.")
+            sentences.append(f"It was checked for only part of {', '.join(self.not_indexed)}.")
         if self.removed:
-            said.append(f"It could not be checked for {', '.join(self.removed)}, removed earlier.")
+            sentences.append(f"It could not be checked for {', '.join(self.removed)}, removed earlier.")
         reasons = dict.fromkeys(one["reason"] for one in self.allowances)
-        return said + [f"It relied on an allowance for a false alarm: “{reason}”." for reason in reasons]
+        return sentences + [f"It relied on an allowance for a false alarm: “{reason}”." for reason in reasons]
 
 
 class Scanned(Event, action="scan", title="Scan for leaks"):
@@ -172,7 +174,7 @@ class Scanned(Event, action="scan", title="Scan for leaks"):
 
 
 class LeakFound(Event, action="scan", title=Scanned.title):
-    """So that a dataset's own history shows it. Files go by hash, since a name may be a patient's id."""
+    """Logged under each dataset found. Files are given by hash, since a name may be a patient's id."""
 
     use: AuditVisible[str] = ""
     sha256: AuditVisible[Sequence[str]] = ()  # of the first few
@@ -189,10 +191,10 @@ class LeakFound(Event, action="scan", title=Scanned.title):
     def tell(self) -> str:
         return f"A scan for {self.use} found it in {counted(self.files, 'file')}."
 
-    def retell(self) -> str:
+    def tell_auditor(self) -> str:
         return self.sentence.replace(f" for {self.use} ", " ")  # a stored row has the count nowhere else
 
-    def concern(self) -> str:
+    def finding_kind(self) -> str:
         return "contamination" if self.use == "train" else "leak-found"
 
 
@@ -207,13 +209,12 @@ class LeakCleared(Event, action="scan", title=Scanned.title):
         return entry.dataset is not None and entry.outcome == "ok"
 
     def tell(self) -> str:
-        where = f"in {counted(len(self.places), 'place')} where an earlier scan had found it"
-        allowed = f", apart from {counted(self.allowed, 'finding')} allowed as a false alarm" * bool(
-            self.allowed
-        )
-        return (
-            f"A scan found none of it {where if self.places else 'in the files that it was given'}{allowed}."
-        )
+        where = "in the files that it was given"
+        if self.places:
+            where = f"in {counted(len(self.places), 'place')} where an earlier scan had found it"
+        if self.allowed:
+            where += f", apart from {counted(self.allowed, 'finding')} allowed as a false alarm"
+        return f"A scan found none of it {where}."
 
 
 class AlarmRestored(Event, action="scan-revoke", title="Restore a scan's alarm"):
@@ -221,7 +222,7 @@ class AlarmRestored(Event, action="scan-revoke", title="Restore a scan's alarm")
     sha256: AuditVisible[str] = ""
     use: AuditVisible[Use] = "redistribute"
 
-    def retell(self) -> str:
+    def tell_auditor(self) -> str:
         return f"{self.sentence} The use was {USE_PHRASES[self.use]}."
 
 

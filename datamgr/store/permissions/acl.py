@@ -22,7 +22,7 @@ Entries = tuple[tuple[int, int], ...]  # each an id and its bits, in order of id
 
 
 class Rule(NamedTuple):
-    """Its bits are those in effect, after the mask. So writing it back widens nothing."""
+    """The permissions in effect, with the ACL's mask applied, so that writing them back widens nothing."""
 
     uid: int
     gid: int
@@ -33,7 +33,7 @@ class Rule(NamedTuple):
     groups: Entries = ()
 
     def allows(self, uid: int | None, gids: Collection[int], bits: int) -> bool:
-        """Any of `bits`. The owner can always give itself the right."""
+        """Whether it has any of `bits`. The owner counts as having all, since it can change the mode."""
         if uid == self.uid:
             return True
         if (own := next((given for one, given in self.users if one == uid), None)) is not None:
@@ -48,7 +48,7 @@ class Rule(NamedTuple):
         return self._replace(users=tuple(sorted(users.items())))
 
     def closed(self) -> Self:
-        """To every account that it does not name."""
+        """Closed to every account that it does not name."""
         return self._replace(group=0, other=0, groups=())
 
 

@@ -10,8 +10,8 @@ from datamgr.store.permissions import accounts, acl
 from datamgr.store.permissions.acl import ENTER, READ, Rule
 
 
-class _Way(NamedTuple):
-    """All that stands between an account and a file. Most files of a dataset have the same."""
+class _Route(NamedTuple):
+    """The permissions of a file and of the folders above it. Most files of a dataset share them."""
 
     folders: frozenset[Rule]
     file: Rule
@@ -36,7 +36,7 @@ class Readers(NamedTuple):
 
 def readers_of(files: Iterable[str], also: Collection[int] = ()) -> Readers:
     """`also` are uids to ask about, which the name service may not list."""
-    ways: Counter[_Way] = Counter()
+    routes: Counter[_Route] = Counter()
     above: dict[str, frozenset[Rule]] = {}
     unexamined = hard_linked = 0
     for file in files:
@@ -45,19 +45,19 @@ def readers_of(files: Iterable[str], also: Collection[int] = ()) -> Readers:
                 status = os.stat(file := os.path.realpath(file))
             if (folder := os.path.dirname(file)) not in above:
                 above[folder] = frozenset(map(acl.read, folders_down_to(folder)))
-            ways[_Way(above[folder], acl.read(file, status))] += 1
+            routes[_Route(above[folder], acl.read(file, status))] += 1
             hard_linked += status.st_nlink > 1
         except (FileNotFoundError, NotADirectoryError):
             continue
         except OSError:
             unexamined += 1
 
-    rules = {rule for way in ways for rule in (way.file, *way.folders)}
+    rules = {rule for route in routes for rule in (route.file, *route.folders)}
     named = {*also, *(rule.uid for rule in rules), *(uid for rule in rules for uid, _ in rule.users)}
     groups = {uid: set(accounts.groups_of(uid)) for uid in named}
     unlisted = []
-    everyone = any(way.allows(None, ()) for way in ways)
-    if any(way.allows_unnamed for way in ways):  # listing a large directory service is slow
+    everyone = any(route.allows(None, ()) for route in routes)
+    if any(route.allows_unnamed for route in routes):  # listing a large directory service is slow
         directory = accounts.Directory()
         gids = {gid for rule in rules for gid in (rule.gid, *dict(rule.groups))}
         for uid in directory.primary_groups:
@@ -66,22 +66,25 @@ def readers_of(files: Iterable[str], also: Collection[int] = ()) -> Readers:
             members = directory.members(gid)
             for uid in members:
                 groups.setdefault(uid, set()).add(gid)
-            if not members and any(_depends_on(gid, gids, way) for way in ways):
+            if not members and any(_depends_on(gid, gids, route) for route in routes):
                 unlisted.append(accounts.group_name(gid))
-    counts = {uid: sum(n for way, n in ways.items() if way.allows(uid, its)) for uid, its in groups.items()}
+    counts = {
+        uid: sum(n for route, n in routes.items() if route.allows(uid, gids_of_uid))
+        for uid, gids_of_uid in groups.items()
+    }
     readable = {uid: count for uid, count in counts.items() if count}
-    return Readers(ways.total(), readable, everyone, unlisted, unexamined, hard_linked)
+    return Readers(routes.total(), readable, everyone, unlisted, unexamined, hard_linked)
 
 
-def _depends_on(gid: int, gids: set[int], way: _Way) -> bool:
-    """Whether joining the group lets somebody in, alone or with the other groups on the way."""
+def _depends_on(gid: int, gids: set[int], route: _Route) -> bool:
+    """Whether joining the group lets somebody in, alone or with the other groups on the path."""
     return any(
-        way.allows(None, rest | {gid}) and not way.allows(None, rest) for rest in (set(), gids - {gid})
+        route.allows(None, rest | {gid}) and not route.allows(None, rest) for rest in (set(), gids - {gid})
     )
 
 
 def folders_down_to(folder: str) -> list[str]:
-    """By its real path, which whoever comes through a link must pass too."""
+    """By gids_of_uid real path, which whoever comes through a link must pass too."""
     found = [os.path.realpath(folder)]
     while (parent := os.path.dirname(found[0])) != found[0]:
         found.insert(0, parent)

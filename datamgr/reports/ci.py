@@ -1,10 +1,15 @@
-"""The result of a check as JUnit XML, which CI services show as a list of tests."""
+"""The result of a check for a CI service: as JUnit XML, or as GitHub Actions annotations."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 from xml.etree import ElementTree
 
+from datamgr.words import and_more, first_lines, visible
+
+_MOST_LINES = 20
+_IN_MESSAGE = {ord("%"): "%25", ord("\r"): "%0D", ord("\n"): "%0A"}
+_IN_PROPERTY = {**_IN_MESSAGE, ord(":"): "%3A", ord(","): "%2C"}
 _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
 
@@ -31,11 +36,11 @@ def junit_xml(suite_name: str, outcomes: Sequence[Outcome]) -> bytes:
         case = ElementTree.SubElement(suite, "testcase", classname=suite_name, name=_text(outcome.name))
         if outcome.problems:
             lines = [_text(f"{kind}: {sentence}") for kind, sentence in outcome.problems]
-            more = f" (and {len(lines) - 1:,} more)" if len(lines) > 1 else ""
-            kind = _text(outcome.problems[0][0])
-            ElementTree.SubElement(case, "failure", message=lines[0] + more, type=kind).text = "\n".join(
-                lines
+            message = " ".join([lines[0], *(f"({more})" for more in and_more(len(lines) - 1))])
+            failure = ElementTree.SubElement(
+                case, "failure", message=message, type=_text(outcome.problems[0][0])
             )
+            failure.text = "\n".join(lines)
         elif outcome.skipped:
             ElementTree.SubElement(case, "skipped", message=_text(outcome.skipped))
         if outcome.warnings:
@@ -47,3 +52,21 @@ def junit_xml(suite_name: str, outcomes: Sequence[Outcome]) -> bytes:
 
 def _text(text: str) -> str:
     return _NOT_XML.sub(lambda character: ascii(character[0])[1:-1], text)
+
+
+def annotations(outcomes: Sequence[Outcome], file: str | None = None) -> Iterator[str]:
+    """One error and one warning at most for a dataset, since the runner shows only the first few."""
+    for outcome in outcomes:
+        if outcome.problems:
+            lines = [f"{kind}: {sentence}" for kind, sentence in outcome.problems]
+            yield _command("error", outcome.name, lines, file)
+        warnings = [*filter(None, [outcome.skipped]), *outcome.warnings]
+        if warnings:
+            yield _command("warning", outcome.name, warnings, file)
+
+
+def _command(level: str, title: str, lines: list[str], file: str | None) -> str:
+    message = visible("\n".join(first_lines(lines, _MOST_LINES))).translate(_IN_MESSAGE)
+    given = {"file": file, "title": f"datamgr {title}"}
+    properties = ",".join(f"{key}={visible(v).translate(_IN_PROPERTY)}" for key, v in given.items() if v)
+    return f"::{level} {properties}::{message}"

@@ -4,6 +4,7 @@ import base64
 import hashlib
 import json
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -43,7 +44,7 @@ class Statement(Result):
 
 
 def key_id(key: Ed25519PublicKey) -> str:
-    """The id that in-toto's own tools give this key, so that they need no telling."""
+    """The id that in-toto's own tools give this key, so that they can check a bundle too."""
     form = {"keytype": "ed25519", "keyval": {"public": key.public_bytes_raw().hex()}, "scheme": "ed25519"}
     return hashlib.sha256(json.dumps(form, separators=(",", ":")).encode()).hexdigest()
 
@@ -55,10 +56,8 @@ def read_key_id(file: Path) -> str:
             content = stream.read(_LONGEST_KEY_FILE)
         # Windows PowerShell's `>` writes UTF-16, and a PEM is ASCII between the zero bytes.
         ascii_only = bytes(byte for byte in content if 0 < byte < 128)
-        try:
+        with suppress(ValueError, UnsupportedAlgorithm):
             key = load_pem_public_key(ascii_only)
-        except (ValueError, UnsupportedAlgorithm):
-            key = None
     if not isinstance(key, Ed25519PublicKey):
         what = "is not an Ed25519 public key" if file.exists() else "does not exist"
         raise UsageError(
@@ -74,14 +73,14 @@ def sign(key: Ed25519PrivateKey, tag_manifest: bytes, log: LogEntry) -> bytes:
         "predicateType": f"{_PREDICATE_TYPE}{FORMAT_VERSION}",
         "predicate": {"public_key": key.public_key().public_bytes_raw().hex(), "log": log.model_dump()},
     }
-    return enveloped(key, json.dumps(statement).encode())
+    return signed_envelope(key, json.dumps(statement).encode())
 
 
-def enveloped(key: Ed25519PrivateKey, payload: bytes) -> bytes:
+def signed_envelope(key: Ed25519PrivateKey, payload: bytes) -> bytes:
     return _envelope(payload, key.sign(_to_sign(payload)), key.public_key())
 
 
-def opened(envelope: bytes) -> Statement | None:
+def verified_statement(envelope: bytes) -> Statement | None:
     """None unless the envelope is, byte for byte, what its signer wrote."""
     try:
         fields = json.loads(envelope)
@@ -90,7 +89,7 @@ def opened(envelope: bytes) -> Statement | None:
         statement = json.loads(payload)
         key = Ed25519PublicKey.from_public_bytes(bytes.fromhex(statement["predicate"]["public_key"]))
         key.verify(signature, _to_sign(payload))
-        # No signature covers the envelope's own spacing, key id or base64 padding, so they have one spelling.
+        # The signature does not cover the envelope's spacing, key id or base64 padding, so compare them.
         if _envelope(payload, signature, key) != envelope:
             return None
         version = re.fullmatch(rf"{_PREDICATE_TYPE}([1-9][0-9]{{0,8}})", statement["predicateType"])

@@ -1,0 +1,127 @@
+"""Putting an audit together from the store: its datasets, history and findings."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from datamgr.audit import disk, wording
+from datamgr.audit.datasets import Describer
+from datamgr.audit.finding_kinds import finding, report_order
+from datamgr.audit.findings import dataset_findings
+from datamgr.audit.history import OPEN_LEAK_KINDS, audit_events, event_findings, leak_findings
+from datamgr.audit.model import Audit, AuditFinding, DatasetEntry, LogEntry, Outside, Scope, Severity
+from datamgr.catalog.config import Config
+from datamgr.store.log import account, now
+from datamgr.version import VERSION
+from datamgr.workspace import Workspace
+
+_EVERYTHING = Scope(datasets=None, since=None, until=None)
+
+
+def make_audit(describer: Describer, scope: Scope, prepared_by: str | None, signer: str) -> Audit:
+    workspace, progress = describer.workspace, describer.progress
+    workspace.store.db.require_sound()
+    chain = workspace.store.log.check()
+    refs = scope.datasets or describer.on_record()
+    datasets = []
+    progress.start("Reading the record", len(refs), unit="items")
+    for ref in refs:
+        progress.raise_if_cancelled()
+        datasets.append(describer.entry(ref))
+        progress.advance("Reading the record", 1)
+    findings = list(_findings(describer, datasets, scope))
+    if chain.broken_at is not None:
+        detail = f"Entry {chain.broken_at:,} does not follow from the one before: it was edited, or cut out."
+        findings.append(finding("log-broken", None, detail))
+    if not datasets:
+        findings.append(finding("nothing-recorded", None, "No dataset was ever obtained or accepted here."))
+    events = list(audit_events(workspace.store.log, scope, last=chain.length))
+    outside = None
+    if scope.is_limited:
+        outside = _outside(workspace, scope, {event.seq for event in events}, chain.length)
+        if outside.datasets or outside.events:
+            # As severe as the worst finding left out. Otherwise a narrow scope would make a clean report.
+            worst: Severity = next(iter(outside.findings), "low")
+            findings.append(finding("outside-scope", None, wording.left_out(outside), severity=worst))
+    progress.finish("Reading the record")
+    return Audit(
+        generated_at=now(),
+        generator=f"datamgr {VERSION}",
+        account=account(),
+        prepared_by=prepared_by,
+        signer=signer,
+        scope=scope,
+        outside=outside,
+        log=LogEntry(**dict(chain)),
+        rules=_organisation_rules(workspace.config),
+        findings=sorted(findings, key=report_order),
+        datasets=datasets,
+        terms=list(describer.terms.values()),
+        runs=describer.run_entries(scope),
+        not_observed=wording.NOT_OBSERVED,
+        events=events,
+    )
+
+
+def audit_findings(workspace: Workspace) -> list[AuditFinding]:
+    """An audit's findings, without those that need a look at every file or a check of the log's chain."""
+    describer = Describer(workspace, with_files=False)
+    datasets = [describer.entry(ref) for ref in describer.on_record()]
+    return sorted(_findings(describer, datasets, _EVERYTHING), key=report_order)
+
+
+def _organisation_rules(config: Config) -> list[str]:
+    policy, internal = config.policy, config.guard.internal
+    rules = {
+        "No dataset may be passed on.": not policy.allow_exports,
+        "Every use counts as commercial.": policy.commercial,
+        "The record's key may not be kept in a plain file.": not policy.allow_key_file,
+        "datamgr hands over guarded data only to a program under its guard.": policy.require_guard,
+        f"These hosts count as internal: {', '.join(internal)}.": bool(internal),
+    }
+    return [rule for rule, applies in rules.items() if applies]
+
+
+def _findings(describer: Describer, datasets: list[DatasetEntry], scope: Scope) -> Iterator[AuditFinding]:
+    workspace = describer.workspace
+    yield from disk.store_findings(workspace)
+    for entry in datasets:
+        yield from dataset_findings(entry, describer.terms, workspace.today)
+        if (held := describer.held.get(entry.ref)) and not held.superseded:
+            yield from disk.folder_findings(workspace, held, entry.access, each_file=describer.with_files)
+    log = workspace.store.log
+    yield from leak_findings(log, [entry.ref for entry in datasets], scope)
+    failing = {d.ref for d in datasets if d.holding and d.holding.failed}
+    for action, outcome in ((None, "refused"), (None, "finding"), ("export", "ok")):
+        for found in event_findings(audit_events(log, scope, action=action, outcome=outcome)):
+            if found.kind != "earlier-problem" or found.dataset not in failing:
+                yield found
+
+
+def _outside(workspace: Workspace, scope: Scope, shown: set[int], last: int) -> Outside:
+    describer = Describer(workspace, with_files=False)  # a new one: the audit must not get their terms
+    everything = [describer.entry(ref) for ref in describer.on_record()]
+    inside = [one for one in everything if scope.includes(one.ref)]
+    others = [one for one in everything if not scope.includes(one.ref)]
+    reported = set(map(_identity, _findings(describer, inside, scope)))
+    left_out = (f for f in _findings(describer, everything, _EVERYTHING) if _identity(f) not in reported)
+    hidden = Counter(
+        # A scan is logged once, and again under each dataset that it found.
+        "" if entry.action == "scan" and entry.dataset else entry.action
+        for entry in workspace.store.log.events()
+        if entry.seq <= last and entry.seq not in shown
+    )
+    return Outside(
+        datasets=len(others),
+        held=sum(bool(one.holding) for one in others),
+        restricted=sum(bool(one.holding) and one.restricted for one in others),
+        events=hidden.total(),
+        scans=hidden["scan"],
+        exports=hidden["export"],
+        comparisons=hidden["diff"],
+        findings=Counter(found.severity for found in sorted(left_out, key=report_order)),
+    )
+
+
+def _identity(found: AuditFinding) -> tuple[str | None, ...]:
+    """An open leak is the same finding whatever the period, though its wording differs."""
+    return found.kind, found.dataset, None if found.kind in OPEN_LEAK_KINDS else found.detail
