@@ -121,6 +121,15 @@ def test_the_tutorial_runs_as_written_and_ends_with_a_clean_audit(tmp_path, serv
     assert not (tmp_path / "datamgr-tutorial").exists()
 
 
+def test_the_contributors_page_names_every_folder_and_only_paths_that_exist():
+    text = (PROJECT / "docs" / "contributing.md").read_text(encoding="utf-8")
+    named = set(re.findall(r"`([\w/]+(?:/|\.py))`", text)) - {"samples/"}
+    package = PROJECT / "datamgr"
+    folders = {file.parent.name for file in package.glob("*/__init__.py")}
+    assert folders - {path.partition("/")[0] for path in named} == set()
+    assert [path for path in named if not (package / path).exists() and not (PROJECT / path).exists()] == []
+
+
 def test_the_documented_event_keeps_its_folder_out_of_an_audit(monkeypatch):
     from datamgr.store.events import base
 
