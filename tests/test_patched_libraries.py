@@ -6,10 +6,13 @@ makes the change do nothing, or makes it needless.
 
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import cloudscraper
 import pytest
 
+from datamgr.cached import cached_property
 from datamgr.catalog.config import Config
 from datamgr.jama.transports import open_transport
 from datamgr.progress import Progress
@@ -89,3 +92,15 @@ def test_cloudscraper_never_tries_to_solve_a_challenge():
                 unchanged.get(site.url)
         with open_transport("cloudscraper", Config(), Progress()) as get:
             assert get(site.url, {}).status_code == 503
+
+
+def test_cached_properties_of_two_objects_do_not_wait_for_each_other():
+    both_inside = threading.Barrier(2, timeout=20)
+
+    class Thing:
+        @cached_property
+        def place(self):
+            return both_inside.wait()
+
+    with ThreadPoolExecutor(2) as threads:
+        assert sorted(threads.map(lambda thing: thing.place, [Thing(), Thing()])) == [0, 1]

@@ -1,11 +1,10 @@
 """The tables, lists and styled text that views are made of. Importing this loads rich."""
 
 import re
-import sys
 from collections.abc import Iterable, Sequence
 from datetime import date, datetime
 
-from rich.console import Console, Group, RenderableType
+from rich.console import Group, RenderableType
 from rich.padding import Padding
 from rich.style import Style
 from rich.table import Table
@@ -16,24 +15,7 @@ from datamgr.words import and_more, visible
 
 TextLike = str | Text
 MOST_LINES = 200
-_UNWRAPPED = 10_000  # a pipe has no width, and a hash or a path must not be broken in a log
 _ADDRESS = re.compile(r"https?://\S*[^\s.,;)]")
-
-
-def console(*, stderr: bool = False) -> Console:
-    width = None if (sys.stderr if stderr else sys.stdout).isatty() else _UNWRAPPED
-    return Console(stderr=stderr, highlight=False, markup=False, emoji=False, width=width)
-
-
-def print_block(block: RenderableType, *, stderr: bool) -> None:
-    out = console(stderr=stderr)
-    if isinstance(block, Text):
-        out.print(block, soft_wrap=True)  # the terminal wraps it, so that it can be copied whole
-        return
-    with out.capture() as captured:
-        out.print(block)
-    out.file.write("".join(f"{row.rstrip()}\n" for row in captured.get().splitlines()))
-    out.file.flush()  # so that a closed pipe fails here, where click ends quietly, and not at exit
 
 
 def rendered(view: View) -> Group:

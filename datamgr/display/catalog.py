@@ -4,9 +4,9 @@ from collections import defaultdict
 from typing import TYPE_CHECKING
 
 from datamgr.catalog.citing import as_text
-from datamgr.display.blocks import TextLike, coloured, console, figure, indented, line, pairs, styled, table
+from datamgr.display.blocks import TextLike, coloured, figure, indented, line, pairs, styled, table
 from datamgr.display.terms import HEADINGS, answer
-from datamgr.display.view import View
+from datamgr.display.view import View, console
 from datamgr.words import size
 
 if TYPE_CHECKING:

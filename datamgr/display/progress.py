@@ -11,7 +11,8 @@ from rich.progress import Task
 from rich.table import Table
 from rich.text import Text
 
-from datamgr.display.blocks import console, line, stack, styled
+from datamgr.display.blocks import line, stack, styled
+from datamgr.display.view import console
 from datamgr.progress import Progress, Unit
 from datamgr.words import and_more, size
 

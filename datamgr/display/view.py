@@ -5,6 +5,7 @@ A view that yields only strings and `StatusLine`s is printed without loading ric
 that hooks and CI call quick. No string is read as markup, or as a terminal's control codes.
 """
 
+import sys
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
@@ -13,12 +14,13 @@ import click
 from datamgr.words import visible
 
 if TYPE_CHECKING:
-    from rich.console import RenderableType
+    from rich.console import Console, RenderableType
     from rich.text import Text
 
 Block: TypeAlias = "RenderableType | None"  # None shows nothing
 View = Iterable[Block]
 
+_UNWRAPPED = 10_000  # a pipe has no width, and a hash or a path must not be broken in a log
 _STATES = {
     "green": "allowed, verified, ok, done, accepted, official, current, whole",
     "cyan": "conditional, running, newer",
@@ -54,6 +56,23 @@ def print_view(view: Iterable["Block | bytes"], *, stderr: bool = False) -> None
             word = click.style(block.word, block.colour)
             click.echo(visible(block.before) + word + visible(block.after), err=stderr)
         elif block is not None:
-            from datamgr.display.blocks import print_block
+            _print_rich(block, console(stderr=stderr))
 
-            print_block(block, stderr=stderr)
+
+def console(*, stderr: bool = False) -> "Console":
+    from rich.console import Console
+
+    width = None if (sys.stderr if stderr else sys.stdout).isatty() else _UNWRAPPED
+    return Console(stderr=stderr, highlight=False, markup=False, emoji=False, width=width)
+
+
+def _print_rich(block: "RenderableType", out: "Console") -> None:
+    from rich.text import Text
+
+    if isinstance(block, Text):
+        out.print(block, soft_wrap=True)  # the terminal wraps it, so that it can be copied whole
+        return
+    with out.capture() as captured:
+        out.print(block)
+    out.file.write("".join(f"{row.rstrip()}\n" for row in captured.get().splitlines()))
+    out.file.flush()  # so that a closed pipe fails here, where click ends quietly, and not at exit

@@ -127,8 +127,8 @@ async def test_a_config_that_breaks_meanwhile_is_told_until_it_is_mended(tui, us
 
 async def test_a_key_pressed_twice_opens_one_dialog(tui):
     async with tui() as ui:
-        ui.app.screen.action_one("cite")
-        ui.app.screen.action_one("cite")
+        ui.app.screen.action_flow("c")
+        ui.app.screen.action_flow("c")
         await ui.sees("BibTeX (b)")
         await ui.close()
         await ui.until(lambda: len(ui.app.workers) == 1)  # the watcher
@@ -139,7 +139,7 @@ async def test_a_fault_becomes_a_notification_without_its_text(tui, user, publis
         raise ValueError("words from a row")
 
     async with tui() as ui:
-        monkeypatch.setattr(overview, "standing", fault)
+        monkeypatch.setattr(overview, "summary_of", fault)
         publish("quiz")
         await ui.until(lambda: "ValueError" in ui.told)
         assert "from a row" not in ui.told + ui.text

@@ -21,7 +21,7 @@ async def test_a_refused_export_shows_its_clause_and_the_lawful_route(tui, user,
         await ui.type("Another [lab]", "enter")
         await ui.sees("may not be exported", "Confidential data stays within", "The lawful route")
         await ui.press("r", then="It lists sources")
-        await ui.type(str(tmp_path / "share.lock"), "enter", then="letters: 2 files")
+        await ui.type(str(tmp_path / "share.lock"), "enter", then="letters 1  2 files")
     assert not (tmp_path / "out").exists()
     assert last(user, "export")["outcome"] == "refused"
     assert last(user, "export")["detail"]["recipient"] == "Another [lab]"
@@ -153,5 +153,5 @@ async def test_locking_one_dataset_offers_to_keep_the_others(tui, user, publish,
         await ui.press("L", then="It lists sources")
         await ui.type(str(user.home / "keys.json"), "enter", then="written")
         await ui.type(str(file), "enter", then="quiz@1")
-        await ui.press("u", then="quiz: 2 files")
+        await ui.press("u", then="quiz 1  2 files; kept as it was")
     assert file.read_text() == whole

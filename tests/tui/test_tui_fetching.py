@@ -170,7 +170,7 @@ async def test_verify_finds_a_corrupted_file_and_a_key_repairs_it(tui, user, pub
     flip_byte(user.folder("quiz") / "test.csv", 40)
     async with tui() as ui:
         await ui.press("V")
-        await ui.sees("1 finding", "test.csv has changed", "ok sound", "Repair (r)")
+        await ui.sees("1 finding", "test.csv has changed", "ok  sound", "Repair (r)")
         assert state(user, "quiz") == "changed"
         await ui.sees("1 needs attention")
         await ui.press("r", then="Restored")
