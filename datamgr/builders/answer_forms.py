@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterable
 
 from datamgr.builders.cells import text_of
-from datamgr.builders.questions import ANSWER_SEPARATORS, Options, unwrapped
+from datamgr.builders.questions import ANSWER_SEPARATORS, Options, parse_cell
 
 
 class AnswerForms:
-    """Learns how a bank answers, from those of its answers that have one reading."""
+    """Learns how a bank answers, from those of its answers that can be read only one way."""
 
     def __init__(self, sample: Iterable[tuple[object, Options, list[str] | None]]) -> None:
         self._texts = 0
@@ -22,7 +22,7 @@ class AnswerForms:
             elif named and (not is_label or (named == answer and not is_own_letter)):
                 self._texts += 1
 
-    def settle(self, cell: object, options: Options, answer: list[str]) -> tuple[list[str], bool]:
+    def resolve(self, cell: object, options: Options, answer: list[str]) -> tuple[list[str], bool]:
         """The likelier of `answer` and the reading as text, and whether the bank leaves that in doubt."""
         named = _named_by_text(cell, options)
         if named == answer:
@@ -39,7 +39,7 @@ def _fold(text: str) -> str:
 
 def _named_by_text(cell: object, options: Options) -> list[str]:
     """The letters of the options whose text the cell is, or lists. Empty unless each names just one."""
-    cell, letters = unwrapped(cell), set()
+    cell, letters = parse_cell(cell), set()
     for text in map(text_of, cell if isinstance(cell, list) else [cell]):
         named = [letter for letter, option in options.items() if option == text]
         if not named and (folded := _fold(text)):

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
-from datamgr.builders.cells import need_column, text_of
+from datamgr.builders.cells import find_column, input_rows, text_of
 from datamgr.builders.interface import BuildContext, Builder, Row
 from datamgr.builders.join import joined
-from datamgr.formats import read_rows
 
 # Every record has these, so that a split with no key reads like one that has it.
 _FIELDS = (
@@ -25,8 +24,10 @@ _SPANS = {"patient_question": "phrase", "note_excerpt_sentences": "sentence"}
 def _spans(element: object, child: str) -> list[Row]:
     """Always a list, though the XML reader gives a lone child as itself, and bare text as text."""
     found = element.get(child, element) if isinstance(element, dict) else element
+    if not found:
+        return []
     spans = []
-    for item in found if isinstance(found, list) else [found] if found else []:
+    for item in found if isinstance(found, list) else [found]:
         span = dict(item) if isinstance(item, dict) else {"text": item}
         span.setdefault("text", "")
         if (start := text_of(span.get("start_char_index"))).isdecimal() and len(start) < 16:
@@ -36,14 +37,11 @@ def _spans(element: object, child: str) -> list[Row]:
 
 
 def _cases(context: BuildContext) -> Iterator[Row]:
-    source = context.inputs["cases"]
     ids: set[str] = set()
-    for number, case in enumerate(read_rows(source.file, source.layout), 1):
-        if number == 1:
-            id_column = need_column(context, "cases", case, "id")
-        case_id = text_of(case.pop(id_column, None))
+    for number, case in enumerate(input_rows(context, "cases", "id"), 1):
+        case_id = text_of(case.pop(find_column(case, "id") or "id", None))
         if case_id in ids:
-            context.odd("repeated id", number)
+            context.flag("repeated id", number)
         ids.add(case_id)
         spans = {field: _spans(case.get(field), child) for field, child in _SPANS.items()}
         yield {**case, **spans, "case_id": case_id}
@@ -57,11 +55,11 @@ def _rows(context: BuildContext) -> Iterator[Row]:
     for number, case in enumerate(cases, 1):
         record = dict.fromkeys(_FIELDS) | case
         if not record["clinician_question"]:
-            context.odd("no question", number)
+            context.flag("no question", number)
         if not record["note_excerpt"]:
-            context.odd("no note excerpt", number)
+            context.flag("no note excerpt", number)
         if not _ids(record["answers"], "sentence_id") <= _ids(record["note_excerpt_sentences"], "id"):
-            context.odd("answer names no sentence", number)
+            context.flag("answer names no sentence", number)
         yield record
 
 

@@ -1,7 +1,10 @@
-"""Columns and cells, however a file spells them."""
+"""A build's input rows, and their columns and cells however a file spells them."""
+
+from collections.abc import Iterator
 
 from datamgr.builders.interface import BuildContext, Row
 from datamgr.errors import UsageError
+from datamgr.formats import read_rows
 from datamgr.formats.rows import fold
 
 
@@ -23,7 +26,7 @@ def find_column(row: Row, *names: str) -> str | None:
     return None
 
 
-def need_column(context: BuildContext, source: str, row: Row, name: str) -> str:
+def require_column(context: BuildContext, source: str, row: Row, name: str) -> str:
     if column := find_column(row, name):
         return column
     # No hint from the row's own columns: in a file that lacks its header, they are content.
@@ -36,3 +39,11 @@ def need_column(context: BuildContext, source: str, row: Row, name: str) -> str:
 def cell(row: Row, name: str) -> object:
     column = find_column(row, name)
     return None if column is None else row[column]
+
+
+def input_rows(context: BuildContext, name: str, required_column: str | None = None) -> Iterator[Row]:
+    source = context.inputs[name]
+    for number, row in enumerate(read_rows(source.file, source.layout), 1):
+        if number == 1 and required_column:
+            require_column(context, name, row, required_column)
+        yield row

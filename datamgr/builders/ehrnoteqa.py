@@ -5,10 +5,10 @@ from bisect import insort
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from datamgr.builders.cells import cell, need_column, text_of
+from datamgr.builders.cells import cell, input_rows, text_of
 from datamgr.builders.interface import BuildContext, Builder, Row
-from datamgr.builders.questions import Checker, read_answer, read_options
-from datamgr.formats import read_matching, read_rows
+from datamgr.builders.questions import QuestionChecker, read_answer, read_options
+from datamgr.formats import read_matching
 
 _NOTE_FIELDS = ("note_1", "note_2", "note_3")
 _NOTE_COLUMNS = ("subject_id", "hadm_id", "charttime", "text")
@@ -54,22 +54,19 @@ def _patients(context: BuildContext, questions: list[Row]) -> dict[str, _Patient
 
 
 def _rows(context: BuildContext) -> Iterator[Row]:
-    source = context.inputs["questions"]
-    questions = list(read_rows(source.file, source.layout))
-    if questions:
-        need_column(context, "questions", questions[0], "patient_id")
+    questions = list(input_rows(context, "questions", "patient_id"))
     patients = _patients(context, questions)
 
-    checker = Checker(context)
+    checker = QuestionChecker(context)
     for number, question in enumerate(questions, 1):
         patient_id = text_of(cell(question, "patient_id"))
         patient = patients[patient_id]
         if not patient.count:
-            context.odd("notes missing", number)
+            context.flag("notes missing", number)
         elif text_of(cell(question, "num_notes")) != str(patient.count):
-            context.odd("notes disagree with num_notes", number)
+            context.flag("notes disagree with num_notes", number)
         if patient.count > len(_NOTE_FIELDS):
-            context.odd("more than three notes", number)
+            context.flag("more than three notes", number)
 
         options = read_options([cell(question, f"choice_{letter}") for letter in "ABCDE"]) or {}
         text = text_of(cell(question, "question"))

@@ -10,14 +10,14 @@ from datamgr.errors import UsageError
 from datamgr.progress import Progress
 
 if TYPE_CHECKING:
-    from datamgr.formats import Place
+    from datamgr.formats import Location
 
 Row = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Input:
-    file: "Place"
+    file: "Location"
     layout: Layout
 
     @property
@@ -28,13 +28,15 @@ class Input:
 
 @dataclass
 class BuildContext:
+    """One run of a builder: its inputs and settings, and the rows that it has flagged."""
+
     inputs: Mapping[str, Input]
     settings: Mapping[str, Setting]
     progress: Progress = field(default_factory=Progress)
     oddities: dict[str, list[int]] = field(default_factory=dict)
 
-    def odd(self, kind: str, row: int) -> None:
-        """Count a row, numbered from 1, as odd. The row itself is still written."""
+    def flag(self, kind: str, row: int) -> None:
+        """Record a row, numbered from 1, as odd. It is still written."""
         self.oddities.setdefault(kind, []).append(row)
 
     def column(self, setting: str, default: str) -> str:
@@ -50,5 +52,5 @@ class Builder:
     version: int  # raise it whenever the same inputs would give other bytes
     needs: tuple[str, ...]  # inputs that it cannot do without
     rows: Callable[[BuildContext], Iterator[Row]]
-    takes: tuple[str, ...] = ()  # inputs that it uses where they are held
+    takes: tuple[str, ...] = ()  # optional inputs
     settings: tuple[str, ...] = ()  # the names that it knows

@@ -1,28 +1,20 @@
-"""Two tables joined on a column, as test questions are with answers that are published apart."""
+"""The builders that match two tables on a column: `join`, `lookup` and `exclude`."""
 
 from collections.abc import Iterable, Iterator
 
-from datamgr.builders.cells import cell, find_column, need_column, text_of
+from datamgr.builders.cells import cell, find_column, input_rows, text_of
 from datamgr.builders.interface import BuildContext, Builder, Row
-from datamgr.formats import read_rows
-
-
-def rows_with(context: BuildContext, name: str, on: str) -> Iterator[Row]:
-    source = context.inputs[name]
-    for number, row in enumerate(read_rows(source.file, source.layout), 1):
-        if number == 1:
-            need_column(context, name, row, on)
-        yield row
+from datamgr.formats import FormatError
 
 
 def joined(
-    context: BuildContext, rows: Iterable[Row], name: str, on: str, *, with_the_rest: bool = True
+    context: BuildContext, rows: Iterable[Row], name: str, on: str, *, outer: bool = True
 ) -> Iterator[Row]:
     """`rows` in their order, each with the fields of its match in the input `name`, which is held in memory.
 
-    The rest of that input, which matched nothing, follows at the end.
+    With `outer`, the rows of that input which matched nothing follow at the end.
     """
-    others = list(rows_with(context, name, on))
+    others = list(input_rows(context, name, on))
     positions: dict[str, int] = {}
     for position, other in enumerate(others):
         if key := text_of(cell(other, on)):
@@ -33,25 +25,26 @@ def joined(
     for number, row in enumerate(rows, 1):
         match = positions.get(text_of(cell(row, on)))
         if match is None:
-            context.odd(f"no match in {name}", number)
+            context.flag(f"no match in {name}", number)
             yield row
             continue
         if match in matched:
-            context.odd(f"same match in {name} as an earlier row", number)
+            context.flag(f"same match in {name} as an earlier row", number)
         matched.add(match)
         merged, agrees = _merge(row, others[match], name)
         if not agrees:
-            context.odd(f"a field differs in {name}", number)
+            context.flag(f"a field differs in {name}", number)
         yield merged
 
-    for position, other in enumerate(others if with_the_rest else ()):
-        if position not in matched:
+    for position, other in enumerate(others):
+        if outer and position not in matched:
             number += 1
-            context.odd(f"only in {name}", number)
+            context.flag(f"only in {name}", number)
             yield other
 
 
 def _merge(row: Row, other: Row, name: str) -> tuple[Row, bool]:
+    """Also whether they agree. Where they do not, both values are kept."""
     merged, agrees = dict(row), True
     for field, value in other.items():
         column = find_column(row, field) or field
@@ -64,9 +57,35 @@ def _merge(row: Row, other: Row, name: str) -> tuple[Row, bool]:
     return merged, agrees
 
 
-def _rows(context: BuildContext) -> Iterator[Row]:
+def _join(context: BuildContext) -> Iterator[Row]:
+    """As test questions are joined with answers that are published apart."""
     on = context.column("on", "id")
-    return joined(context, rows_with(context, "left", on), "right", on)
+    return joined(context, input_rows(context, "left", on), "right", on)
 
 
-BUILDER = Builder("join", version=1, needs=("left", "right"), rows=_rows, settings=("on",))
+def _lookup(context: BuildContext) -> Iterator[Row]:
+    """A list of ids filled in from a larger table, as where a split is published as ids alone."""
+    on = context.column("on", "id")
+    return joined(context, input_rows(context, "ids", on), "records", on, outer=False)
+
+
+def _exclude(context: BuildContext) -> Iterator[Row]:
+    """A table less the rows that another names, as where only the test split is published."""
+    on = context.column("on", "id")
+    unwanted = {text_of(cell(row, on)) for row in input_rows(context, "without", on)}
+    unseen = set(unwanted)
+    for row in input_rows(context, "rows", on):
+        unseen.discard(key := text_of(cell(row, on)))
+        if key not in unwanted:
+            yield row
+    # Ids that are spelt in two ways would leave the test rows in a table that says it has none.
+    if unwanted and unseen == unwanted:
+        raise FormatError(
+            f"no {on} of {context.inputs['without'].name} is in {context.inputs['rows'].name}, so nothing "
+            "would be left out. Check the build's `settings.on`."
+        )
+
+
+JOIN = Builder("join", version=1, needs=("left", "right"), rows=_join, settings=("on",))
+LOOKUP = Builder("lookup", version=1, needs=("ids", "records"), rows=_lookup, settings=("on",))
+EXCLUDE = Builder("exclude", version=1, needs=("rows", "without"), rows=_exclude, settings=("on",))

@@ -9,10 +9,9 @@ from typing import NamedTuple
 
 from datamgr.builders import questions
 from datamgr.builders.answer_forms import AnswerForms
-from datamgr.builders.cells import find_column, need_column, text_of
+from datamgr.builders.cells import find_column, input_rows, require_column, text_of
 from datamgr.builders.interface import BuildContext, Builder, Row
 from datamgr.errors import UsageError
-from datamgr.formats import read_rows
 
 _USUAL_COLUMNS = {
     "id": ("id",),
@@ -23,7 +22,7 @@ _USUAL_COLUMNS = {
 }
 _OTHER_SETTINGS = ("choices", "answers_from", "strip_options", "optional")
 _OPTION_COLUMN = re.compile(r"(?:op|option[ _]?|choice[ _]?)?([a-j])", re.IGNORECASE)
-_ROWS_THAT_SETTLE = 1000
+_SAMPLE_ROWS = 1000
 
 
 @dataclass(frozen=True)
@@ -46,38 +45,40 @@ def _columns(context: BuildContext, row: Row) -> _Columns:
     if "options" not in named and not listed:
         matches = ((_OPTION_COLUMN.fullmatch(column.strip()), column) for column in row)
         lettered = dict(sorted((match[1].upper(), column) for match, column in matches if match))
-    # Beside other options, `label` has always gone to `meta`, and those tables keep their bytes.
-    objects = questions.are_objects(questions.unwrapped(row.get(named.get("options", ""))))
+    # Only beside a list of objects is `label` the answer. Taking it elsewhere would change pinned hashes.
+    objects = questions.are_objects(questions.parse_cell(row.get(named.get("options", ""))))
     if objects and (label := find_column(row, "label")):
         named.setdefault("answer", label)
     return _Columns(named, lettered)
 
 
-def _listed(context: BuildContext, setting: str) -> list[str]:
+def _list_setting(context: BuildContext, setting: str) -> list[str]:
     value = context.settings.get(setting, [])
     return value if isinstance(value, list) else [str(value)]
 
 
 def _first_number(context: BuildContext) -> int | None:
-    given = _listed(context, "answers_from")
+    given = _list_setting(context, "answers_from")
     if given not in ([], ["0"], ["1"]):
         raise UsageError("`settings.answers_from` is the number of the first option: 0 or 1.")
     return int(given[0]) if given else None
 
 
-def _with_context(context: BuildContext, meta: Row, question: str) -> str:
+def _with_passages(context: BuildContext, meta: Row, question: str) -> str:
     """The question comes with all that a model must be shown, so that one prompt serves every bank."""
-    cells = [meta.pop(find_column(meta, name) or name, None) for name in _listed(context, "context")]
+    cells = [meta.pop(find_column(meta, name) or name, None) for name in _list_setting(context, "context")]
     return question and questions.passage([*cells, question])
 
 
 def _check_first_row(context: BuildContext, row: Row, columns: _Columns) -> None:
-    """A later row that lacks a column is merely odd. In the first, the recipe is the likelier mistake."""
-    optional = dict.fromkeys(_listed(context, "optional"))
-    named = [name for setting in (*_USUAL_COLUMNS, "context") for name in _listed(context, setting)]
-    for name in named if "question" in context.settings else ["question", *named]:
+    """A column that the first row lacks is likely a mistake in the recipe. A later row is only flagged."""
+    optional = dict.fromkeys(_list_setting(context, "optional"))
+    named = [name for setting in (*_USUAL_COLUMNS, "context") for name in _list_setting(context, setting)]
+    if "question" not in context.settings:
+        named.insert(0, "question")
+    for name in named:
         if not find_column(optional, name):
-            need_column(context, "rows", row, name)
+            require_column(context, "rows", row, name)
     if "options" not in columns.named and not columns.lettered and "choices" not in context.settings:
         raise UsageError(
             f"{context.inputs['rows'].name} has no column that is known to hold options, so nothing was "
@@ -88,33 +89,32 @@ def _check_first_row(context: BuildContext, row: Row, columns: _Columns) -> None
 def _options_and_answer(
     context: BuildContext, options_cell: object, answer_cell: object
 ) -> tuple[questions.Options | None, list[str] | None, bool]:
-    """Each is None where it cannot be read. The last: whether the options hold all that their cell did."""
-    choices, first = _listed(context, "choices"), _first_number(context)
-    cell = choices or questions.unwrapped(options_cell)
+    """The options and the answer (each None if unreadable), and whether no part of the cell was lost."""
+    choices, first = _list_setting(context, "choices"), _first_number(context)
+    cell = choices or questions.parse_cell(options_cell)
     options = questions.read_options(cell)
     if options is None:
         return None, questions.read_answer(answer_cell, {}), False
     if choices and first is None:
         return options, questions.read_choice(answer_cell, options), True
     objects = cell if isinstance(cell, list) and questions.are_objects(cell) else []
-    # Mappings and plain lists have always kept their own labels, and those tables keep their bytes.
+    # Mappings and plain lists keep their own labels: pinned hashes depend on that.
     if first is None and cell is options_cell and not objects:
         return options, questions.read_answer(answer_cell, options), True
     lettered, answer = questions.read_lettered(answer_cell, options, first)
     return lettered, answer, len(lettered) == len(options) and all(len(one) <= 2 for one in objects)
 
 
-class _Read(NamedTuple):
+class _Question(NamedTuple):
     given: Row  # the cells, by the field that each fills
     meta: Row
     options: questions.Options
     answer: list[str] | None
 
 
-def _read(context: BuildContext) -> Iterator[_Read]:
-    source = context.inputs["rows"]
+def _questions(context: BuildContext) -> Iterator[_Question]:
     header: tuple[str, ...] | None = None
-    for number, row in enumerate(read_rows(source.file, source.layout), 1):
+    for number, row in enumerate(input_rows(context, "rows"), 1):
         if header != tuple(row):
             header, columns = tuple(row), _columns(context, row)
         if number == 1:
@@ -130,35 +130,35 @@ def _read(context: BuildContext) -> Iterator[_Read]:
             meta[columns.named["options"]] = given["options"]
         if answer is None:
             meta[columns.named["answer"]] = given["answer"]
-        yield _Read(given, meta, read or {}, answer)
+        yield _Question(given, meta, read or {}, answer)
 
 
 def _answer_forms(context: BuildContext) -> AnswerForms | None:
     """None where the recipe says how answers are given."""
     if "answers_from" in context.settings or "choices" in context.settings:
         return None
-    sample = islice(_read(context), _ROWS_THAT_SETTLE)  # read again later, not kept: a row may hold an image
+    sample = islice(_questions(context), _SAMPLE_ROWS)  # read again later, not kept: a row may hold an image
     return AnswerForms((one.given.get("answer"), one.options, one.answer) for one in sample)
 
 
 def _rows(context: BuildContext) -> Iterator[Row]:
-    checker, ids = questions.Checker(context), set[str]()
+    checker, ids = questions.QuestionChecker(context), set[str]()
     if not isinstance(strip_options := context.settings.get("strip_options", False), bool):
         raise UsageError("`settings.strip_options` is true or false.")
     forms = _answer_forms(context)
-    for number, (given, meta, options, answer) in enumerate(_read(context), 1):
+    for number, (given, meta, options, answer) in enumerate(_questions(context), 1):
         if answer and forms:
-            answer, in_doubt = forms.settle(given.get("answer"), options, answer)
+            answer, in_doubt = forms.resolve(given.get("answer"), options, answer)
             if in_doubt:
-                context.odd("answer may be a letter or an option's text", number)
+                context.flag("answer may be a letter or an option's text", number)
 
         row_id, question = text_of(given.get("id")) or str(number), text_of(given.get("question"))
         if strip_options:
             question = questions.without_options(question, options)
-        question = _with_context(context, meta, question)
+        question = _with_passages(context, meta, question)
         checker.check(number, question, options, answer)
         if row_id in ids:
-            context.odd("repeated id", number)
+            context.flag("repeated id", number)
         ids.add(row_id)
         yield {
             "id": row_id,

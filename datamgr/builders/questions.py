@@ -25,7 +25,7 @@ _LABEL_FIELDS = ("letter", "label", "key", "id", "aid", "option")
 _TEXT_FIELDS = ("text", "content", "value", "atext", "option", "choice", "answer")
 
 
-def unwrapped(cell: object) -> object:
+def parse_cell(cell: object) -> object:
     """The mapping or list that a cell spells in JSON or in Python, as CSV files hold them. Else the cell."""
     value = _parsed(cell)
     if isinstance(value, dict) and find_column({str(name): None for name in value}, *_TEXT_FIELDS):
@@ -51,7 +51,7 @@ def _parsed(cell: object) -> object:
 
 def _literal(text: str) -> object:
     """numpy puts no commas between an array's strings, and Python would join them into one."""
-    return ast.literal_eval(_STRING.sub(lambda found: found[1] + "," * (found[2] is not None), text))
+    return ast.literal_eval(_STRING.sub(lambda found: f"{found[1]}," if found[2] else found[1], text))
 
 
 def passage(cell: object) -> str:
@@ -89,9 +89,8 @@ def _from_list(items: list[object]) -> dict[object, object] | None:
         for position, item in enumerate(items):
             if isinstance(item, dict) and (text := find_column(item, *_TEXT_FIELDS)):
                 label = find_column({name: None for name in item if name != text}, *_LABEL_FIELDS)
-                pairs[text_of(item[label]) if label else ascii_uppercase[position : position + 1]] = item[
-                    text
-                ]
+                letter = text_of(item[label]) if label else ascii_uppercase[position : position + 1]
+                pairs[letter] = item[text]
     return pairs if len(pairs) == len(items) else None
 
 
@@ -116,9 +115,13 @@ def _from_lines(text: str) -> dict[object, object] | None:
     return {letter: "\n".join(parts) for letter, parts in lines.items()}
 
 
+def _answer_text(cell: object) -> str:
+    return ",".join(map(text_of, cell)) if isinstance(cell, list) else text_of(cell)
+
+
 def read_answer(cell: object, options: Options) -> list[str] | None:
     """The letters in `ABC`, `a, c`, a list, or an option's own text. None where it names no letter."""
-    text = ",".join(map(text_of, cell)) if isinstance(cell, list) else text_of(cell)
+    text = _answer_text(cell)
     parts = [part for part in ANSWER_SEPARATORS.split(text) if part]
     if all(_ANSWER.fullmatch(part) or part in options for part in parts) and (parts or not text):
         return sorted(set("".join(parts).upper()))
@@ -148,8 +151,8 @@ def read_lettered(cell: object, options: Options, first: int | None) -> tuple[Op
             return dict(enumerate(ascii_uppercase, first)).get(int(match[1]))
         return letters.get(part.upper())
 
-    cell = unwrapped(cell)
-    text = ",".join(map(text_of, cell)) if isinstance(cell, list) else text_of(cell)
+    cell = parse_cell(cell)
+    text = _answer_text(cell)
     parts = [] if text == _WITHHELD else [part.strip() for part in re.split("[,;]", text) if part.strip()]
     found = [letter for letter in map(letter_of, parts) if letter]
     if len(found) == len(parts):
@@ -173,8 +176,8 @@ def without_options(question: str, options: Options) -> str:
     return re.sub(rf"{heading}{''.join(each)}\Z", "", question).rstrip() if options else question
 
 
-class Checker:
-    """Counts the odd ones among a table's questions, keeping only a digest of each."""
+class QuestionChecker:
+    """Flags the questions that are incomplete or repeated, keeping only a digest of each."""
 
     def __init__(self, context: BuildContext) -> None:
         self._job = context
@@ -182,15 +185,15 @@ class Checker:
 
     def check(self, number: int, question: str, options: Options, answer: list[str] | None) -> None:
         if not question:
-            self._job.odd("no question", number)
+            self._job.flag("no question", number)
         elif self._seen_before(question, *sorted(options.values())):
-            self._job.odd("duplicate", number)
+            self._job.flag("duplicate", number)
         if len(options) < 2:
-            self._job.odd("fewer than two options", number)
+            self._job.flag("fewer than two options", number)
         if answer == []:
-            self._job.odd("no answer", number)
+            self._job.flag("no answer", number)
         elif answer is None or not options.keys() >= set(answer):
-            self._job.odd("answer is no option", number)
+            self._job.flag("answer is no option", number)
 
     def _seen_before(self, *texts: str) -> bool:
         digest = hashlib.blake2b("\0".join(texts).encode(errors="surrogatepass"), digest_size=16).digest()

@@ -9,20 +9,20 @@ from datamgr.formats.errors import (
     TruncatedError,
     UnsafeError,
 )
-from datamgr.formats.locating import File, Place
-from datamgr.formats.reading import read_matching, read_numbered, read_rows
+from datamgr.formats.locating import File, Location
+from datamgr.formats.reading import read_matching, read_records, read_rows
 
 __all__ = [
     "File",
     "FormatError",
+    "Location",
     "NotFoundError",
-    "Place",
     "PointerError",
     "SplitError",
     "TruncatedError",
     "UnsafeError",
     "check_arrival",
     "read_matching",
-    "read_numbered",
+    "read_records",
     "read_rows",
 ]

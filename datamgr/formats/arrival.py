@@ -16,7 +16,7 @@ _PART_OF_PAGE = re.compile(rb"<(head|body|meta|script|title|h1|center|form)[\s>]
 _PAGE_SUFFIXES = (".html", ".htm", ".xhtml", ".shtml")
 _MARKUP_SUFFIXES = (".xml", ".md", ".markdown", ".rst", ".vue", ".svg")
 
-# The most telling first: nearly any page has a link to log in.
+# The most specific first: nearly any page has a link to log in.
 _PAGE_KINDS = {
     "a bot challenge": rb"just a moment|cf[-_]chl|verify (that )?you are (a )?human|checking your browser",
     "a quota or rate limit notice": rb"quota|too many (requests|users)|rate.limit",
@@ -47,13 +47,12 @@ def describe(head: bytes, name: str) -> str | None:
         return f"an HTML page (it looks like {kind})" if kind else "an HTML page"
     if not expected or expected.text or (found and found.magic == expected.magic):
         return None
-    # Many a program saves text as .xls, and the oldest kind of tar has no mark.
-    if head and (
-        expected is XLS or (expected is TAR and (found.role if found and not found.text else b"\0" in head))
-    ):
+    if head and expected is XLS:  # many programs save text as .xls
         return None
-    other = found.what if found else "something else" if head else "an empty file"
-    return f"{other} where {expected.name} was expected"
+    if expected is TAR and (found.role if found and not found.text else b"\0" in head):
+        return None  # it may be compressed, and the oldest kind of tar has no magic bytes
+    unknown = "something else" if head else "an empty file"
+    return f"{found.what if found else unknown} where {expected.name} was expected"
 
 
 def _is_page(head: bytes, ending: str) -> bool:

@@ -40,7 +40,7 @@ _IMAGE = rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|II[*+]\0|MM\0[*+]|RIFF.{4}WEBP"
 _MEDICAL_IMAGE = rb"(?=.{128}DICM).{,127}\0|.{344}n\+1\0"  # DICOM and NIfTI
 _OPEN_ZSTD = f"{'compression' if sys.version_info >= (3, 14) else 'backports'}.zstd:open"
 
-# Of two that begin alike, the first is taken.
+# Where two have the same magic bytes, the first wins.
 FORMATS = (
     GZIP := Format("gzip", "gzip data", (".gz", ".tgz"), rb"\x1f\x8b", "compression", "isal.igzip:open"),
     Format(

@@ -10,13 +10,14 @@ from pathlib import Path
 from datamgr.catalog import globs
 from datamgr.catalog.tables import PLAIN_LAYOUT, Layout, find_path, spans
 from datamgr.formats.archives import BUFFER, Archive
+from datamgr.formats.archives.members import REPEATED
 from datamgr.formats.archives.tars import Tar
 from datamgr.formats.archives.zips import Zip
 from datamgr.formats.errors import AbsentError, FormatError, NotFoundError
 from datamgr.formats.known import TAR, by_magic, by_suffix, format_of, is_archive, is_known
-from datamgr.formats.source import Source, refuse_impostor
+from datamgr.formats.source import Source, require_format
 
-MANY = 20  # files in a table, from which each is taken for a record
+MANY = 20  # in a table of this many files, each is likely to be one record
 
 
 class File:
@@ -44,14 +45,14 @@ class File:
             found = by_magic(head)
             if found is TAR or (found and found.role == "compression") or by_suffix(self.name) is TAR:
                 if not found or found.text:
-                    refuse_impostor(head, "archive.tar", self.name)
+                    require_format(head, "archive.tar", self.name)
                 self._archive = Tar(partial(self.source(PLAIN_LAYOUT).open, check_format=False), self.name)
             else:
                 try:
                     self._archive = Zip(stream, self.name)
                 except FormatError as error:
-                    if type(error) is FormatError:
-                        refuse_impostor(head, self.name if is_archive(self.name) else "a.zip", self.name)
+                    if type(error) is FormatError:  # merely "damaged": say what it is instead, if known
+                        require_format(head, self.name if is_archive(self.name) else "a.zip", self.name)
                     raise
         return self._archive
 
@@ -80,14 +81,14 @@ class File:
 
 
 # Where a table is: one file, or all of its files in order.
-Place = Path | Sequence[File]
+Location = Path | Sequence[File]
 
 
-def files_at(place: Place, name: str | None = None) -> Sequence[File]:
+def files_at(place: Location, name: str | None = None) -> Sequence[File]:
     return [File(place, name)] if isinstance(place, Path) else place
 
 
-def sources_of(place: Place, layout: Layout, name: str | None = None) -> Iterator[Source]:
+def sources_of(place: Location, layout: Layout, name: str | None = None) -> Iterator[Source]:
     """Each can be opened until the next is asked for."""
     files, absent = files_at(place, name), []
     for file in files:
@@ -114,7 +115,7 @@ def sources_in(file: File, layout: Layout, files: int = 1, *, in_any_order: bool
     else:
         sources = [file.source(layout)]
     for source in sources:
-        source.among_many = max(files, len(sources)) >= MANY
+        source.is_one_of_many = max(files, len(sources)) >= MANY
         if not (source.format or layout.aligned):
             raise FormatError(
                 f"The name of {source.name} does not say how to read it. Set `format` in the recipe's "
@@ -149,14 +150,14 @@ def _find_members(archive: Archive, layout: Layout) -> list[str]:
     if wanted:
         wanted = wanted.replace("\\", "/").removeprefix("./")
         found = [wanted] if wanted in archive.sizes else find_path(wanted, paths)
-        with suppress(UnicodeError):  # as the first release garbled a name that lacks the UTF-8 flag
+        with suppress(UnicodeError):  # a recipe may spell the name as zipfile misreads it, in cp437
             found = found or find_path(wanted.encode("cp437").decode(), paths)
-        odd = find_path(wanted, list(archive.skipped))
-        if twice := [path for path in odd if archive.skipped[path] == "is there twice"] or (
-            not found and odd
-        ):
+        skipped = find_path(wanted, list(archive.skipped))
+        if found:  # the other matches will do, unless it is unclear which of two members is meant
+            skipped = [path for path in skipped if archive.skipped[path] == REPEATED]
+        if skipped:
             raise NotFoundError(
-                f"{archive.name}: its member {twice[0][:200]!r} {archive.skipped[twice[0]]}, so it is "
+                f"{archive.name}: its member {skipped[0][:200]!r} {archive.skipped[skipped[0]]}, so it is "
                 "not read. Unpack the archive yourself and use that folder."
             )
         if found and spans(wanted, found):

@@ -6,7 +6,7 @@ from typing import Any
 from datamgr.catalog.tables import Layout
 from datamgr.formats.errors import AbsentError, NotFoundError
 from datamgr.formats.known import BY_NAME
-from datamgr.formats.locating import Place, aligned_sources, files_at, sources_of
+from datamgr.formats.locating import Location, aligned_sources, files_at, sources_of
 from datamgr.formats.readers import csv_blocks, csv_rows, line_rows
 from datamgr.formats.rows import Row, fold, has_value, respell
 from datamgr.formats.source import Source
@@ -16,34 +16,24 @@ _DELIMITED = ("csv", "tsv")
 
 
 def reader_of(source: Source) -> Any:
-    """A module whose `read(source, columns)` gives every record, blank ones too.
-
-    It adds to `columns` the names that the file declares, which a table with no rows still has.
-    """
     return BY_NAME[source.format.partition("-")[0]].load()
 
 
-def read_rows(file: Place, layout: Layout, *, name: str | None = None) -> Iterator[Row]:
+def read_rows(file: Location, layout: Layout, *, name: str | None = None) -> Iterator[Row]:
     """`name` is the file's real name where its path lacks it, as with a download under way."""
-    return (row for row in _table_records(file, layout, name) if row is not None)
+    return filter(None, read_records(file, layout, name=name))
 
 
-def read_numbered(
-    file: Place, layout: Layout, *, name: str | None = None
-) -> Iterator[tuple[int, Row | None]]:
-    """Every record below the header that `where` keeps, numbered from 1. A blank one is None."""
-    return enumerate(_table_records(file, layout, name), 1)
-
-
-def _table_records(place: Place, layout: Layout, name: str | None) -> Iterator[Row | None]:
+def read_records(place: Location, layout: Layout, *, name: str | None = None) -> Iterator[Row | None]:
+    """Every record below the header that `where` keeps. A blank one is None."""
     if layout.aligned:
         with aligned_sources(files_at(place, name), layout) as sources:
-            yield from kept(tidied(line_rows.read_aligned(sources), layout), layout)
+            yield from apply_where(normalize_rows(line_rows.read_aligned(sources), layout), layout)
         return
     absent, found = None, False
     for source in sources_of(place, layout, name):
         try:
-            yield from kept(records(source, []), layout)
+            yield from apply_where(source_records(source, []), layout)
             found = True
         except AbsentError as error:
             absent = absent or error
@@ -51,12 +41,12 @@ def _table_records(place: Place, layout: Layout, name: str | None) -> Iterator[R
         raise absent
 
 
-def records(source: Source, columns: list[str]) -> Iterator[Row | None]:
-    yield from tidied(reader_of(source).read(source, columns), source.layout, source.path)
+def source_records(source: Source, columns: list[str]) -> Iterator[Row | None]:
+    yield from normalize_rows(reader_of(source).read(source, columns), source.layout, source.path)
     columns[:] = respell(columns, source.layout.columns)
 
 
-def tidied(rows: Iterable[Row], layout: Layout, path: str = "") -> Iterator[Row | None]:
+def normalize_rows(rows: Iterable[Row], layout: Layout, path: str = "") -> Iterator[Row | None]:
     """With the recipe's spelling of each column, and None for a blank row."""
     expected, path_column = layout.columns, layout.path_column
     found: list[str] = []
@@ -76,7 +66,7 @@ def tidied(rows: Iterable[Row], layout: Layout, path: str = "") -> Iterator[Row 
         yield row
 
 
-def kept(rows: Iterator[Row | None], layout: Layout) -> Iterator[Row | None]:
+def apply_where(rows: Iterator[Row | None], layout: Layout) -> Iterator[Row | None]:
     """Those that `where` keeps. Values are compared as text, since a CSV file has nothing else."""
     if not layout.where:
         return rows
@@ -92,7 +82,7 @@ def where_values(row: Row, layout: Layout) -> set[tuple[str, str]]:
     return {(column, _comparable(_cell(row, column))) for column in layout.where}
 
 
-def never_met(layout: Layout, met: Collection[tuple[str, str]]) -> list[str]:
+def unmatched_where_values(layout: Layout, met: Collection[tuple[str, str]]) -> list[str]:
     """The values in the lists of `where` that are not among the `where_values` of any row."""
     lists = ((column, wanted) for column, wanted in layout.where.items() if isinstance(wanted, list))
     return [repr(one) for column, wanted in lists for one in wanted if (column, _comparable(one)) not in met]
@@ -108,24 +98,25 @@ def _comparable(value: object) -> str:
 
 
 def read_matching(
-    file: Place,
+    file: Location,
     layout: Layout,
     *,
     column: str,
     values: Collection[str],
     columns: Sequence[str],
     progress: Progress | None = None,
-    name: str | None = None,
 ) -> Iterator[dict[str, str]]:
     """The `columns`, as text, of each row whose `column` is exactly one of `values`."""
     progress = progress or Progress()
     needed = list(dict.fromkeys([column, *columns]))
     if layout.header:
         layout = layout.model_copy(update={"columns": needed})
-    wanted, found = frozenset(values), None
+    wanted = frozenset(values)
     if layout.aligned or layout.where or layout.path_column or layout.rows_at or layout.row_element:
-        found = _match_rows(read_rows(file, layout, name=name), needed, wanted, progress.raise_if_cancelled)
-    for row in found or _match_sources(sources_of(file, layout, name), needed, wanted, progress):
+        found = _match_rows(read_rows(file, layout), needed, wanted, progress.raise_if_cancelled)
+    else:
+        found = _match_sources(sources_of(file, layout), needed, wanted, progress)
+    for row in found:
         yield {name: _text(row.get(name)) for name in columns}
 
 
@@ -144,7 +135,7 @@ def _match_sources(
                 yield from _match_delimited(source, needed, values, on_read)
             else:
                 declared: list[str] = []
-                rows = filter(None, records(source, declared))
+                rows = filter(None, source_records(source, declared))
                 yield from _match_rows(rows, needed, values, on_read, source.name, declared)
 
 

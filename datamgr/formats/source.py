@@ -17,7 +17,7 @@ from datamgr.formats.known import GZIP, POINTER, TAR, ZIP, Format, by_magic, by_
 
 
 class Note(NamedTuple):
-    """What the user should know of a reading. It quotes no value."""
+    """What the user should know about how a file was read. It quotes no value."""
 
     text: str
     choices: tuple[tuple[str, str], ...] = ()  # a line for the recipe's table, and when it is the right one
@@ -31,22 +31,22 @@ class Source:
     size: int  # before any compression is undone
     open_stored: Callable[[], AbstractContextManager[io.BufferedReader]]
     layout: Layout
-    notes: list[Note] | None = None  # None where nobody asks, so that no time goes into finding them
-    among_many: bool = False  # one of so many files that each is likely to be a record
-    _tried: bool = False
+    notes: list[Note] | None = None  # None while rows are only read, which skips the slower checks
+    is_one_of_many: bool = False  # one of so many files that each is likely to be a record
+    _checked_for_bomb: bool = False
     _whole: bytes | None = None  # a small file, once checked: finding its form takes several readings
 
     @property
     def format(self) -> str:
         return self.layout.format or format_of(self.path) or ("json" if self.layout.rows_at else "")
 
-    def remark(self, text: str, *choices: tuple[str, str], doubt: bool = False) -> None:
+    def add_note(self, text: str, *choices: tuple[str, str], doubt: bool = False) -> None:
         note = Note(text, choices, doubt)
         if self.notes is not None and note not in self.notes:
             self.notes.append(note)
 
-    def doubt(self, text: str, *choices: tuple[str, str]) -> None:
-        self.remark(text, *choices, doubt=True)
+    def add_doubt(self, text: str, *choices: tuple[str, str]) -> None:
+        self.add_note(text, *choices, doubt=True)
 
     @property
     def encoding(self) -> str:
@@ -78,7 +78,7 @@ class Source:
                 head = stream.peek()
                 found = by_magic(head)
             elif (named := by_suffix(self.path)) and named.role == "compression":
-                refuse_impostor(head, self.path, self.name)
+                require_format(head, self.path, self.name)
             if check_format:
                 self._check_format(head, found)
                 # What is unpacked cannot seek, and its length may be the packed one by chance.
@@ -88,7 +88,7 @@ class Source:
 
     def _check_format(self, head: bytes, found: Format | None) -> None:
         expected = self.format
-        refuse_impostor(head, f"table.{expected}", self.name)
+        require_format(head, f"table.{expected}", self.name)
         if found is ZIP and expected not in ("", "xlsx", "xls"):
             raise FormatError(
                 f"{self.name} is a zip or a workbook, not text. In the recipe's table, name the file "
@@ -105,12 +105,12 @@ class Source:
     def _refuse_bomb(self, packing: Format, head: bytes) -> None:
         """Unpacking it once is quick, where a parser would take minutes to reach the limit."""
         small = self.size * limits.MOST_GROWTH <= limits.ANY_FILE_MAY_GROW_TO
-        if not self._tried and (starts_like_bomb(head) if packing is GZIP else small):
+        if not self._checked_for_bomb and (starts_like_bomb(head) if packing is GZIP else small):
             with self.open_stored() as stored:
                 trial = archives.decompress(stored, packing, self.name)
                 while trial.read(limits.MIB):
                     pass
-        self._tried = True
+        self._checked_for_bomb = True
 
     @contextmanager
     def open_text(self, newline: str = "") -> Iterator[io.TextIOWrapper]:
@@ -139,7 +139,8 @@ def _codec(encoding: str) -> str:
     return "utf-8-sig" if codec == "utf-8" else codec
 
 
-def refuse_impostor(head: bytes, expected: str, name: str) -> None:
+def require_format(head: bytes, expected: str, name: str) -> None:
+    """Raises if `head` cannot begin a file that is named like `expected`, such as a login page."""
     found = arrival.describe(head, expected)
     if found == POINTER.what:
         raise PointerError(f"{name} is {found}. Get the file itself, as `git lfs pull` does.")

@@ -14,14 +14,20 @@ from datamgr.catalog.jama import CASES, CASES_FILE
 from datamgr.dataset import Dataset
 from datamgr.progress import Progress
 from datamgr.store import events
+from datamgr.store.files import FileRecord
 from datamgr.store.holdings import Check, Holding, lacks_tables
 from datamgr.store.log import Chain, now
-from datamgr.tables.files import table_files
-from datamgr.tables.staleness import held_inputs, new_builds, stale_builds
+from datamgr.tables.staleness import new_builds, stale_on_disk
 from datamgr.terms.gate import acceptance, acceptance_problem
 from datamgr.workspace import Workspace
 from datamgr.workspace.findings import Finding, by_kind
-from datamgr.workspace.integrity import compare_size_and_time, extra_files, licence_changes, read_every_byte
+from datamgr.workspace.integrity import (
+    Inspection,
+    compare_size_and_time,
+    extra_files,
+    licence_changes,
+    read_every_byte,
+)
 
 
 class Verified(Result):
@@ -107,7 +113,7 @@ def verify_held(
     executor: Executor | None = None,
     damaged: set[tuple[str, str]] | None = None,
 ) -> tuple[Verified, list[Finding]]:
-    """The caller holds the dataset's lock."""
+    """The caller holds the dataset's lock. Its damaged files are added to `damaged`, as ref and path."""
     holding = workspace.store.holdings.get(dataset.ref)
     if holding is None:
         absent = Verified(name=dataset.name, version=dataset.recipe.version, ok=False, checked=False)
@@ -117,14 +123,32 @@ def verify_held(
         return Verified(
             name=dataset.name, version=dataset.recipe.version, ok=True, checked=False, notes=notes
         ), []
+    dataset, damaged = replace(dataset, holding=holding), set() if damaged is None else damaged
+    recounts = []
     with workspace.logged(events.Verified(), dataset) as event:
-        check = _Verification(workspace, replace(dataset, holding=holding), holding, quick)
-        found = check.run(set() if damaged is None else damaged, progress, jobs, executor)
-        event.quick, event.findings, event.files, event.bytes = quick, found, check.files, check.bytes
+        files = list(workspace.store.files.of(dataset.ref))
+        size = sum(file.bytes for file in files)
+        if quick:
+            on_disk = compare_size_and_time(dataset, files)
+        else:
+            on_disk = read_every_byte(dataset, files, progress, total=size, jobs=jobs, executor=executor)
+        damaged.update((dataset.ref, path) for path in on_disk.damaged)
+        found = _check_files(workspace, dataset, files, on_disk, quick)
+        if not quick and workspace.store.has_earlier_counts(dataset.ref):
+            from datamgr.tables.migrations import recount_tables  # which loads the readers
+
+            recounts = recount_tables(
+                workspace, dataset, {f.path: f for f in files}, on_disk.damaged, progress
+            )
+        found += _stale_findings(workspace, dataset, damaged) + _status_findings(
+            workspace, dataset, holding, quick
+        )
+        event.quick, event.findings, event.files, event.bytes = quick, found, len(files), size
+    repairable = any(file.location is None for file in files if file.path in on_disk.damaged)
     notes = describe_copy(holding)
     if workspace.home.read_only:
         notes.append("not kept as its last check, since the home is read-only")
-    if workspace.home.storage and check.repairable and any(one.kind == "missing" for one in found):
+    if workspace.home.storage and repairable and any(one.kind == "missing" for one in found):
         notes.append(f"files are missing from {workspace.home.storage}, as after a purge of scratch")
     if new := new_builds(workspace, dataset):
         notes.append(f"its recipe has gained {', '.join(new)}, which `fetch` or the first reading builds")
@@ -133,11 +157,11 @@ def verify_held(
         unambiguous_name=dataset.unambiguous_name,
         version=dataset.recipe.version,
         ok=not found,
-        files=check.files,
-        bytes=check.bytes,
-        notes=notes + check.corrections,
+        files=len(files),
+        bytes=size,
+        notes=notes + recounts,
         names_are_sensitive=dataset.names_are_sensitive,
-        repairable=check.repairable or any(finding.kind in ("stale", "incomplete") for finding in found),
+        repairable=repairable or any(finding.kind in ("stale", "incomplete") for finding in found),
     )
     return verified, found
 
@@ -162,79 +186,51 @@ def _store_findings(workspace: Workspace, chain: Chain) -> list[Finding]:
     return findings
 
 
-class _Verification:
-    def __init__(self, workspace: Workspace, dataset: Dataset, holding: Holding, quick: bool) -> None:
-        self.workspace, self.dataset, self.holding, self.quick = workspace, dataset, holding, quick
-        self.files = self.bytes = 0
-        self.repairable = False
-        self.corrections: list[str] = []
-
-    def run(
-        self, damaged: set[tuple[str, str]], progress: Progress, jobs: int | None, executor: Executor | None
-    ) -> list[Finding]:
-        """Adds this dataset's damaged files to `damaged`."""
-        dataset, store = self.dataset, self.workspace.store
-        files = list(store.files.of(dataset.ref))
-        self.files, self.bytes = len(files), sum(file.bytes for file in files)
-        if self.quick:
-            found = compare_size_and_time(dataset, files)
-        else:
-            found = read_every_byte(dataset, files, progress, total=self.bytes, jobs=jobs, executor=executor)
-        damaged.update((dataset.ref, path) for path in found.damaged)
-        self.repairable = any(file.location is None for file in files if file.path in found.damaged)
-        on_disk = [found.damaged[path] for path in sorted(found.damaged)]
-        on_disk += extra_files(self.workspace, dataset, files)
-        if not self.workspace.home.read_only:
-            with store.db.transaction():
-                if found.touched:  # any write has the twins worked out anew
-                    store.files.put(dataset.ref, found.touched)
-                store.holdings.put(dataset.ref, self._after(on_disk))
-        if not self.quick and store.has_earlier_counts(dataset.ref):
-            from datamgr.tables.migrations import recount_tables  # which loads the readers
-
-            records = {file.path: file for file in files}
-            self.corrections = recount_tables(self.workspace, dataset, records, found.damaged, progress)
-        return on_disk + self._stale(damaged) + self._standing()
-
-    def _after(self, on_disk: list[Finding]) -> Holding:
-        earlier = self.holding.checked
-        if self.quick and earlier and earlier.problems and not earlier.quick:
-            return self.holding  # only reading every byte can clear what reading every byte found
-        check = Check(at=now(), by="verify", quick=self.quick, problems=by_kind(on_disk))
-        passed = not on_disk and not self.quick and self.holding.complete
-        return self.holding.model_copy(
-            update={"checked": check} | ({"verified_at": check.at} if passed else {})
-        )
-
-    def _stale(self, damaged: set[tuple[str, str]]) -> list[Finding]:
-        workspace, dataset = self.workspace, self.dataset
-        stale = stale_builds(workspace, dataset)
-        for build in dataset.recipe.builds:
-            if build.name in stale or not workspace.store.tables.get(dataset.ref, build.name):
-                continue
-            for owner, table in held_inputs(workspace, dataset, build).values():
-                files = table_files(workspace, owner, table)
-                elsewhere = owner.ref != dataset.ref and compare_size_and_time(owner, files).damaged
-                if elsewhere or any((owner.ref, file.path) in damaged for file in files):
-                    stale[build.name] = f"its input {table.file} has changed on disk"
-        paths = {CASES: CASES_FILE} | {build.name: build.path for build in dataset.recipe.builds}
-        return [
-            Finding.about(dataset, "stale", f"is stale: {why}.", paths[name]) for name, why in stale.items()
-        ]
-
-    def _standing(self) -> list[Finding]:
-        dataset, holding = self.dataset, self.holding
-        findings = licence_changes(self.workspace, dataset)
-        if not holding.complete:
-            extent = f": {holding.extent}" if holding.extent else ", as its fetch did not finish"
-            findings.append(Finding.about(dataset, "incomplete", f"is incomplete{extent}."))
-        if problem := acceptance_problem(self.workspace, dataset):
-            state, _ = acceptance(self.workspace, dataset)
-            kind = {"expired": "expired", "revoked": "expired", "missing": "not-accepted"}.get(
-                state, "terms-changed"
-            )
-            findings.append(Finding.about(dataset, kind, f"{problem}."))
-        if self.quick and holding.checked and holding.checked.problems and not holding.checked.quick:
-            message = "failed its last full check, which a quick one cannot clear."
-            findings.append(Finding.about(dataset, "unresolved", message))
+def _check_files(
+    workspace: Workspace, dataset: Dataset, files: list[FileRecord], found: Inspection, quick: bool
+) -> list[Finding]:
+    """The damaged and extra files. Unless the home is read-only, the result is kept as its last check."""
+    findings = [found.damaged[path] for path in sorted(found.damaged)] + extra_files(
+        workspace, dataset, files
+    )
+    store, holding = workspace.store, dataset.holding
+    if holding is None or workspace.home.read_only:
         return findings
+    with store.db.transaction():
+        if found.touched:  # any write has the twins worked out anew
+            store.files.put(dataset.ref, found.touched)
+        if not (quick and _failed_full_check(holding)):
+            check = Check(at=now(), by="verify", quick=quick, problems=by_kind(findings))
+            holding = holding.model_copy(update={"checked": check})
+            if holding.complete and not findings and not quick:
+                holding = holding.model_copy(update={"verified_at": check.at})
+            store.holdings.put(dataset.ref, holding)
+    return findings
+
+
+def _failed_full_check(holding: Holding) -> bool:
+    """Only reading every byte can clear what reading every byte found."""
+    return bool(holding.checked and holding.checked.problems and not holding.checked.quick)
+
+
+def _stale_findings(workspace: Workspace, dataset: Dataset, damaged: set[tuple[str, str]]) -> list[Finding]:
+    paths = {CASES: CASES_FILE} | {build.name: build.path for build in dataset.recipe.builds}
+    stale = stale_on_disk(workspace, dataset, damaged)
+    return [Finding.about(dataset, "stale", f"is stale: {why}.", paths[name]) for name, why in stale.items()]
+
+
+def _status_findings(workspace: Workspace, dataset: Dataset, holding: Holding, quick: bool) -> list[Finding]:
+    findings = licence_changes(workspace, dataset)
+    if not holding.complete:
+        extent = f": {holding.extent}" if holding.extent else ", as its fetch did not finish"
+        findings.append(Finding.about(dataset, "incomplete", f"is incomplete{extent}."))
+    if problem := acceptance_problem(workspace, dataset):
+        state, _ = acceptance(workspace, dataset)
+        kind = {"expired": "expired", "revoked": "expired", "missing": "not-accepted"}.get(
+            state, "terms-changed"
+        )
+        findings.append(Finding.about(dataset, kind, f"{problem}."))
+    if quick and _failed_full_check(holding):
+        message = "failed its last full check, which a quick one cannot clear."
+        findings.append(Finding.about(dataset, "unresolved", message))
+    return findings

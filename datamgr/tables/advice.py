@@ -1,4 +1,4 @@
-"""What to say of a reading that is in doubt, or of a file with no table: with recipe lines to paste."""
+"""Warnings about a table whose reading is in doubt, or a file with no table, with recipe lines to paste."""
 
 import posixpath
 import re
@@ -14,7 +14,7 @@ from datamgr.catalog.tables import Layout
 from datamgr.formats.known import suffix, unpacked_name
 from datamgr.formats.source import Note
 from datamgr.store.holdings import TableRecord
-from datamgr.words import counted
+from datamgr.words import counted, first_few
 
 _NEW_TABLE = "[[tables]]"
 
@@ -23,7 +23,7 @@ _MOST_ALIKE = 2
 _MOST_NAMED = 3
 _PLAIN_ENDING = re.compile(r"\.[a-z0-9]{1,8}")
 _PART_OF_ZIP = re.compile(r"\.z\d\d+$|\.zip\.\d+$", re.IGNORECASE)
-_SIDES = ((".source", ".target"), (".src", ".tgt"), (".src", ".trg"), (".src", ".dst"))
+_ALIGNED_ENDINGS = ((".source", ".target"), (".src", ".tgt"), (".src", ".trg"), (".src", ".dst"))
 
 
 def declaration(name: str, file: str, layout: Layout) -> list[str]:
@@ -34,14 +34,17 @@ def declaration(name: str, file: str, layout: Layout) -> list[str]:
 
 def explain(note: Note, rows: int, start: Sequence[str] | None) -> str:
     """`start` declares the table, where the recipe does not."""
-    guess = f", so no count is recorded (as it is read now, it has {counted(rows, 'row')})" * note.doubt
+    text = note.text
+    if note.doubt:
+        text += f", so no count is recorded (as it is read now, it has {counted(rows, 'row')})"
     if not note.choices:
-        return f"{note.text}{guess}."
+        return f"{text}."
     given = {line.partition(" = ")[0] for line, _ in note.choices}
     lines = [line for line in start or () if line.partition(" = ")[0] not in given]
-    lines += [f"{'# ' * bool(n)}{line}  # {when}" for n, (line, when) in enumerate(note.choices)]
+    likeliest, *others = (f"{line}  # {when}" for line, when in note.choices)
+    lines += [likeliest, *(f"# {line}" for line in others)]
     where = "the recipe" if start else "its table in the recipe"
-    return _with_lines(f"{note.text}{guess}. To settle it, add to {where}:", lines)
+    return _with_lines(f"{text}. To settle it, add to {where}:", lines)
 
 
 def table_warnings(tables: Sequence[TableRecord]) -> list[str]:
@@ -58,7 +61,7 @@ def table_warnings(tables: Sequence[TableRecord]) -> list[str]:
         if len(some) > _MOST_ALIKE:
             endings, more = {suffix(t.file) for t in some}, counted(len(some) - _MOST_ALIKE, "more table")
             could_join = len(endings) == 1 and len({table.file for table in some}) == len(some)
-            hint = f' If they are one table, give it file = "*{min(endings)}".' * could_join
+            hint = f' If they are one table, give it file = "*{min(endings)}".' if could_join else ""
             warnings.append(f"likewise in {more}, which `show` lists: {cause}.{hint}")
     return warnings
 
@@ -66,7 +69,7 @@ def table_warnings(tables: Sequence[TableRecord]) -> list[str]:
 def where_to_add(warnings: Sequence[str], recipe: Path | None, has_tables: bool) -> list[str]:
     if not (recipe and any(_NEW_TABLE in text for text in warnings)):
         return []
-    others = " Once it declares a table, it has only those that it declares." * has_tables
+    others = " Once it declares a table, it has only those that it declares." if has_tables else ""
     return [f"its recipe is {recipe}.{others} After an edit, run this command again."]
 
 
@@ -79,32 +82,32 @@ def without_tables(paths: Iterable[str], archive: str | None = None) -> Iterator
             by_ending[ending if _PLAIN_ENDING.fullmatch(ending) else ""].append(path)
     if parts := by_ending.pop(".z01", None):
         yield (
-            f"no table comes from {_some(parts)}: the parts of a split zip are held but not read. "
+            f"no table comes from {_names_or_count(parts)}: the parts of a split zip are held but not read. "
             "To read it, join them, as `zip -s 0` does, and record the result."
         )
     if not by_ending:
         return
     every = [path for found in by_ending.values() for path in found]
-    subject = f"{counted(len(every), 'member')} of {archive}" if archive else _some(every)
+    subject = f"{counted(len(every), 'member')} of {archive}" if archive else _names_or_count(every)
     commonest = sorted(by_ending, key=lambda ending: -len(by_ending[ending]))
-    endings = ", ".join(ending or "no ending" for ending in commonest[:5]) + ", ..." * (len(commonest) > 5)
+    endings = first_few([ending or "no ending" for ending in commonest], 5)
     text = f"no table comes from {subject}, since no format of rows goes by such a name ({endings})."
     yield _with_lines(
-        f"{text} If there are rows, add to the recipe:", _table_of(by_ending, commonest, archive)
+        f"{text} If there are rows, add to the recipe:", _suggested_table(by_ending, commonest, archive)
     )
 
 
-def passed_over(archive: str, reasons: dict[str, str]) -> str:
+def skipped_members(archive: str, reasons: dict[str, str]) -> str:
     """By reason alone, since a member's name may be a patient's."""
     kinds = "; ".join(f"{count:,} that {why}" for why, count in Counter(reasons.values()).items())
     return f"{archive} is kept whole, but some of its members are not read: {kinds}."
 
 
-def _table_of(by_ending: dict[str, list[str]], commonest: list[str], archive: str | None) -> list[str]:
+def _suggested_table(by_ending: dict[str, list[str]], commonest: list[str], archive: str | None) -> list[str]:
     def lines(name: str, pattern: str) -> list[str]:
         return declaration(name, archive or pattern, Layout(member=pattern if archive else None))
 
-    for one, other in _SIDES:
+    for one, other in _ALIGNED_ENDINGS:
         others = set(by_ending.get(other, ()))
         stems = (path[: -len(one)] for path in by_ending.get(one, ()))
         if not archive and (stem := next((stem for stem in stems if stem + other in others), None)):
@@ -123,7 +126,7 @@ def _table_of(by_ending: dict[str, list[str]], commonest: list[str], archive: st
     ]
 
 
-def _some(paths: Sequence[str]) -> str:
+def _names_or_count(paths: Sequence[str]) -> str:
     return ", ".join(paths) if len(paths) <= _MOST_NAMED else counted(len(paths), "file")
 
 

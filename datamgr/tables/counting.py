@@ -7,22 +7,30 @@ from collections.abc import Iterator
 from datamgr.catalog.tables import Layout
 from datamgr.formats import limits
 from datamgr.formats.errors import AbsentError, NotFoundError, past_limit
-from datamgr.formats.locating import File, Place, aligned_sources, files_at, sources_in
+from datamgr.formats.locating import File, Location, aligned_sources, files_at, sources_in
 from datamgr.formats.readers import line_rows
-from datamgr.formats.reading import kept, never_met, reader_of, records, tidied, where_values
+from datamgr.formats.reading import (
+    apply_where,
+    normalize_rows,
+    reader_of,
+    source_records,
+    unmatched_where_values,
+    where_values,
+)
 from datamgr.formats.rows import Row, Shape, fold
 from datamgr.formats.source import Note, Source
 from datamgr.progress import Progress
+from datamgr.words import first_few
 
 _PARTITION = re.compile(r"(^|/)\w+=[^/]+/")  # as Spark and pyarrow name folders
 
 
 def measure(
-    file: Place, layout: Layout, *, name: str | None = None, progress: Progress | None = None
+    file: Location, layout: Layout, *, name: str | None = None, progress: Progress | None = None
 ) -> Shape:
     """Count what `read_rows` gives. `progress` is only asked whether to stop."""
     files = files_at(file, name)
-    count = Count(layout, len(files), progress, with_columns=True)
+    count = RowCounter(layout, len(files), progress, with_columns=True)
     with files[0]:
         count.add(*files)
     return count.shape()
@@ -33,18 +41,20 @@ def missing_columns(shape: Shape, layout: Layout) -> list[str]:
     return [column for column in layout.columns if fold(column) not in found]
 
 
-class Count:
+class RowCounter:
+    """Counts one table, as its files are added."""
+
     def __init__(
         self, layout: Layout, files: int = 1, progress: Progress | None = None, *, with_columns: bool = False
     ) -> None:
         """`files` is how many the table has."""
         self._layout, self._files, self._progress = layout, files, progress or Progress()
         self._with_columns = with_columns
-        self._rows = self._blank = self._unfiltered = self._sources = self._lacking = 0
+        self._rows = self._blank = self._unfiltered = self._sources = self._without_rows = 0
         self._columns: Row = {}
         self._headers: set[frozenset[str]] = set()
         self._absent: AbsentError | None = None
-        self._met: set[tuple[str, str]] = set()
+        self._where_values: set[tuple[str, str]] = set()
         self._is_partitioned = False
         self._notes: Counter[Note] = Counter()
 
@@ -53,7 +63,7 @@ class Count:
         if self._layout.aligned:
             with aligned_sources(files, self._layout) as sources:
                 self._sources += 1
-                self._tally(tidied(line_rows.read_aligned(sources), self._layout), files[0].name)
+                self._count_rows(normalize_rows(line_rows.read_aligned(sources), self._layout), files[0].name)
         elif len(files) == 1:
             self._add_file(files[0])
         else:
@@ -66,7 +76,7 @@ class Count:
             sources = sources_in(file, self._layout, self._files, in_any_order=True)
         except AbsentError as error:
             sources = []
-            self._sources, self._lacking, self._absent = self._sources + 1, self._lacking + 1, error
+            self._sources, self._without_rows, self._absent = self._sources + 1, self._without_rows + 1, error
         for source in sources:
             self._progress.raise_if_cancelled()
             source.notes = []
@@ -74,15 +84,15 @@ class Count:
             if self._sources == 1 and not self._layout.path_column:
                 self._is_partitioned = bool(_PARTITION.search(source.path))
             try:
-                self._add(source)
+                self._add_source(source)
             except AbsentError as error:
-                self._lacking, self._absent = self._lacking + 1, self._absent or error
+                self._without_rows, self._absent = self._without_rows + 1, self._absent or error
             for note in source.notes:
                 self._notes[note] += 1
 
     def shape(self) -> Shape:
         """Raises a NotFoundError where something that the layout names matched nothing."""
-        if self._absent and self._lacking == self._sources:
+        if self._absent and self._without_rows == self._sources:
             raise self._absent
         found = set(map(fold, self._columns))
         if unknown := [column for column in self._layout.where if fold(column) not in found]:
@@ -95,7 +105,7 @@ class Count:
         return Shape(self._rows, self._blank, list(self._columns))
 
     def notes(self) -> list[Note]:
-        """Of those that say the same of many files, the fullest, with how many files it is about."""
+        """Notes with one text are merged into the one with most choices, which says in how many files."""
         merged: dict[str, Note] = {}
         files: Counter[str] = Counter()
         for note, count in sorted(self._notes.items(), key=lambda n: (-len(n[0].choices), -n[1], n[0])):
@@ -106,25 +116,25 @@ class Count:
             note._replace(text=f"in {files[text]:,} {among}, {text}") if self._sources > 1 else note
             for text, note in merged.items()
         ]
-        if self._lacking:
-            key = (
-                "row_element" if self._layout.row_element else "rows_at" if self._layout.rows_at else "member"
+        if self._without_rows:
+            key = next((key for key in ("row_element", "rows_at") if getattr(self._layout, key)), "member")
+            notes.append(
+                Note(f"{self._without_rows:,} {among} gave no rows, having nothing that `{key}` names")
             )
-            notes.append(Note(f"{self._lacking:,} {among} gave no rows, having nothing that `{key}` names"))
         if len(self._headers) > 1:
             notes.append(Note("its files do not all have the same columns"))
-        if unmet := never_met(self._layout, self._met):
-            notes.append(Note(f"`where` names {', '.join(unmet[:5])}, which no row that it keeps has"))
+        if unmet := unmatched_where_values(self._layout, self._where_values):
+            notes.append(Note(f"`where` names {first_few(unmet, 5)}, which no row that it keeps has"))
         if self._is_partitioned:
             text = "its folders are named KEY=VALUE, and those values are not added to its rows"
             notes.append(Note(text, (('path_column = "path"', "to give each row its file's path"),)))
         return notes
 
-    def _add(self, source: Source) -> None:
+    def _add_source(self, source: Source) -> None:
         reader, layout = reader_of(source), self._layout
         declared: list[str] = []
         if layout.where:
-            self._tally(records(source, declared), source.name)
+            self._count_rows(source_records(source, declared), source.name)
         elif hasattr(reader, "measure"):
             rows, blank, declared = reader.measure(source, self._progress)
             self._rows, self._blank = self._rows + rows, self._blank + blank
@@ -136,24 +146,26 @@ class Count:
         else:
             seen, self._columns = self._columns, {}
             try:
-                self._tally(records(source, declared), source.name)
+                self._count_rows(source_records(source, declared), source.name)
             finally:
                 self._columns = seen if declared else seen | self._columns
         if declared:
-            self._columns.update(dict.fromkeys([*declared, *filter(None, [layout.path_column])]))
+            self._columns.update(
+                dict.fromkeys([*declared, layout.path_column] if layout.path_column else declared)
+            )
             if len(self._headers) < 2:
                 self._headers.add(frozenset(declared))
 
-    def _tally(self, rows: Iterator[Row | None], name: str) -> None:
-        for row in kept(self._watched(rows, name), self._layout):
+    def _count_rows(self, rows: Iterator[Row | None], name: str) -> None:
+        for row in apply_where(self._noting_columns(rows, name), self._layout):
             if row is None:
                 self._blank += 1
             else:
                 self._rows += 1
                 if self._layout.where:
-                    self._met |= where_values(row, self._layout)
+                    self._where_values |= where_values(row, self._layout)
 
-    def _watched(self, rows: Iterator[Row | None], name: str) -> Iterator[Row | None]:
+    def _noting_columns(self, rows: Iterator[Row | None], name: str) -> Iterator[Row | None]:
         seen, stop_if_cancelled = self._columns, self._progress.raise_if_cancelled
         for row in rows:
             stop_if_cancelled()

@@ -1,30 +1,24 @@
 """Files that hold several things: whether they are whole, and which tables are in them."""
 
 from collections import Counter
-from contextlib import suppress
 from pathlib import Path
 
 from datamgr.catalog import globs
 from datamgr.catalog.tables import PLAIN_LAYOUT, Layout
 from datamgr.formats.archives.zips import Zip
-from datamgr.formats.errors import FormatError, SplitError
+from datamgr.formats.errors import FormatError
 from datamgr.formats.known import POINTER, ZIP, by_magic, by_suffix, format_of, is_archive, is_known
 from datamgr.formats.locating import File, sources_in
 from datamgr.formats.readers import json_forms
 from datamgr.formats.reading import reader_of
-from datamgr.formats.source import Source, refuse_impostor
+from datamgr.formats.source import Source, require_format
 from datamgr.tables.grouping import find_groups
 
 _LARGEST_POINTER = 1024
 
 
-def check_container(file: Path, name: str) -> None:
-    with File(file, name) as opened, suppress(SplitError):
-        check_file(opened)
-
-
 def check_file(file: File) -> dict[str, str]:
-    """Raise for a cut archive, workbook or Parquet file. Gives why each odd member is passed over."""
+    """Raise for a cut archive, workbook or Parquet file. Returns why each skipped member is skipped."""
     known = by_suffix(file.name)
     if not known or known.text or globs.is_side_file(file.name):
         return {}
@@ -44,7 +38,7 @@ def _refuse_pointers(archive: Zip) -> None:
             with archive.open(path) as stream:
                 head = stream.read()
             if by_magic(head) is POINTER:
-                refuse_impostor(head, path, f"{path} in {archive.name}")
+                require_format(head, path, f"{path} in {archive.name}")
 
 
 def discover(file: Path, *, name: str | None = None) -> list[tuple[str, Layout]]:
@@ -60,8 +54,10 @@ def tables_in(file: File) -> list[tuple[str, Layout]]:
         return _tables(file.source(PLAIN_LAYOUT))
     paths = list(file.archive().sizes)
     groups = find_groups(paths)
-    places = Counter(group.place for group in groups)
-    tables = [(g.place if places[g.place] == 1 else g.pattern, Layout(member=g.pattern)) for g in groups]
+    names = Counter(group.long_name for group in groups)
+    tables = [
+        (g.long_name if names[g.long_name] == 1 else g.pattern, Layout(member=g.pattern)) for g in groups
+    ]
     grouped = {path for group in groups for path in group.paths}
     single = [path for path in paths if format_of(path) and path not in grouped]
     file.archive().expect(single)

@@ -1,4 +1,4 @@
-"""The files that a held table is read from: one, or all that its glob matches."""
+"""From a table's name to its record, and from that to its files: one, or all that its glob matches."""
 
 import os
 import re
@@ -7,14 +7,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from datamgr.catalog.suggestions import suggest
+from datamgr.catalog.tables import find_path
 from datamgr.dataset import Dataset
+from datamgr.errors import CheckFailedError, UsageError
+from datamgr.progress import Progress
 from datamgr.store.files import FileRecord
 from datamgr.store.holdings import TableRecord
+from datamgr.words import first_few
 from datamgr.workspace import Workspace
+from datamgr.workspace.integrity import compare_size_and_time, read_every_byte
 from datamgr.workspace.listing import listing_digest
 
 if TYPE_CHECKING:
-    from datamgr.formats import Place
+    from datamgr.formats import Location
 
 _ENDINGS = re.compile(r"\.[^.]+(\.gz)?$", re.IGNORECASE)
 
@@ -36,13 +42,31 @@ def files_among(records: Mapping[str, FileRecord], table: TableRecord) -> list[F
     return files if digest_of(files) == table.file_sha256 else []
 
 
+def find_table(workspace: Workspace, dataset: Dataset, name: str | None, new: Sequence[str]) -> TableRecord:
+    """By its name, the last part of that, or its file. `new` names the tables that are yet to be built."""
+    tables = dataset.in_recipe_order(workspace.store.tables.all(dataset.ref))
+    names = list(dict.fromkeys([*(table.name for table in tables), *new]))
+    if name is None:
+        if len(tables) == 1:
+            return tables[0]
+        raise UsageError(f"{dataset.name} has {len(names):,} tables, so name one: {first_few(names, 20)}.")
+    files = find_path(name, [table.file for table in tables])
+    found = [t for t in tables if name.lower() in (t.name.lower(), t.name.lower().rpartition("/")[2])]
+    if len(found := found or [table for table in tables if table.file in files]) == 1:
+        return found[0]
+    if not found and (inside := table_within(workspace, dataset, tables, name)):
+        return inside
+    if name in [table.name for table in dataset.recipe.all_tables]:
+        raise CheckFailedError(
+            f"{dataset.name}: the table {name} is not held. Run `datamgr fetch {dataset.unambiguous_name}`."
+        )
+    raise UsageError(f"{dataset.name} has no table called {name!r}.{suggest(name, names)}")
+
+
 def table_within(
     workspace: Workspace, dataset: Dataset, tables: Sequence[TableRecord], name: str
 ) -> TableRecord | None:
-    """The one table of the member of that name, or else the one file of that name in a table that was found.
-
-    The first release made a table of each such file, and programs may name it.
-    """
+    """The table of the archive member of that name, or one file of a table that was found in several."""
 
     def is_named(path: str) -> bool:
         base = path.rpartition("/")[2]
@@ -50,15 +74,12 @@ def table_within(
 
     found = [table for table in tables if table.layout.member and is_named(table.layout.member)]
     source = dataset.source(dataset.holding.source if dataset.holding else None)
-    for table in () if dataset.recipe.tables_at(source) else tables:
-        if table.spans:
-            found += [
-                replace(
-                    table, name=name, file=file.path, file_sha256=file.sha256, rows=None, spans=0, state=None
-                )
-                for file in table_files(workspace, dataset, table)
-                if is_named(file.path)
-            ]
+    is_declared = bool(dataset.recipe.tables_at(source))
+    for table in tables:
+        if table.spans and not is_declared:
+            alone = replace(table, name=name, rows=None, spans=0, state=None)
+            files = [file for file in table_files(workspace, dataset, table) if is_named(file.path)]
+            found += [replace(alone, file=file.path, file_sha256=file.sha256) for file in files]
     return found[0] if len(found) == 1 else None
 
 
@@ -66,7 +87,7 @@ def digest_of(files: Sequence[FileRecord]) -> str:
     return listing_digest((file.path, file.sha256) for file in files)
 
 
-def place_of(dataset: Dataset, files: Sequence[FileRecord]) -> "Place":
+def place_of(dataset: Dataset, files: Sequence[FileRecord]) -> "Location":
     """What the readers take."""
     from datamgr.formats import File
 
@@ -76,3 +97,25 @@ def place_of(dataset: Dataset, files: Sequence[FileRecord]) -> "Place":
 def path_of(dataset: Dataset, files: Sequence[FileRecord]) -> Path:
     """The one file, or the nearest folder that holds them all."""
     return Path(os.path.commonpath([dataset.locate(file) for file in files]))
+
+
+def require_files(workspace: Workspace, dataset: Dataset, table: TableRecord) -> list[FileRecord]:
+    if not (files := table_files(workspace, dataset, table)):
+        raise CheckFailedError(
+            f"{dataset.name}: its last fetch did not finish. Run `datamgr fetch {dataset.unambiguous_name}`."
+        )
+    return files
+
+
+def require_unchanged(dataset: Dataset, files: list[FileRecord]) -> None:
+    """Only a file whose size or time differs is hashed."""
+    if suspect := compare_size_and_time(dataset, files).damaged:
+        require_intact(dataset, [file for file in files if file.path in suspect])
+
+
+def require_intact(dataset: Dataset, files: list[FileRecord]) -> None:
+    if damaged := read_every_byte(dataset, files, Progress(), jobs=1).damaged:
+        finding = next(iter(damaged.values()))
+        raise CheckFailedError(
+            f"{finding.sentence} Run `datamgr verify {dataset.unambiguous_name}` to see what to do."
+        )

@@ -22,11 +22,11 @@ _DIGIT = re.compile(r"\d")
 
 
 class Group(NamedTuple):
-    name: str  # the short one, which another may have too
-    place: str  # the long one
+    name: str  # another group may have the same
+    long_name: str  # with its folder
     pattern: str  # matches these paths and no others, so that a recipe can say the same
     paths: list[str]
-    expected: int | None = None  # how many shards their names speak of
+    expected: int | None = None  # how many shards their names promise
 
 
 def find_groups(paths: list[str], keep_apart: Iterable[str] = ()) -> list[Group]:

@@ -20,8 +20,7 @@ from datamgr.store.files import FileRecord
 from datamgr.store.holdings import READER, TableRecord
 from datamgr.tables.discovery import splits_in
 from datamgr.tables.files import files_among, place_of, table_files
-from datamgr.tables.plan import counted_in
-from datamgr.tables.records import Wanted, miscount, with_warning
+from datamgr.tables.records import TableSpec, count_table, miscount, with_warning
 from datamgr.tables.staleness import held_inputs, why_stale
 from datamgr.words import counted, first_few
 from datamgr.workspace import Workspace
@@ -88,12 +87,12 @@ def _count(dataset: Dataset, file: File, old: TableRecord) -> list[TableRecord]:
     assert dataset.holding is not None
     declared = bool(dataset.recipe.tables_at(dataset.source(dataset.holding.source)))
     pin = dataset.pins.table(old.name)
-    wanted = [Wanted(old.name, old.file, old.layout, declared, pinned_rows=pin.rows if pin else None)]
+    wanted = [TableSpec(old.name, old.file, old.layout, declared, pinned_rows=pin.rows if pin else None)]
     if not declared:
         with suppress(FormatError):
             splits = splits_in(file, old.layout)
-            wanted = [Wanted(f"{old.name}/{key}", old.file, layout) for key, layout in splits] or wanted
-    found = (counted_in(file, table, old.file_sha256, trusted=True) for table in wanted)
+            wanted = [TableSpec(f"{old.name}/{key}", old.file, layout) for key, layout in splits] or wanted
+    found = (count_table(file, table, old.file_sha256, trusted=True) for table in wanted)
     return [with_warning(table, miscount(dataset, table)) for table in found if table]
 
 

@@ -18,38 +18,38 @@ from datamgr.tables import advice
 from datamgr.tables.discovery import check_file, tables_in
 from datamgr.tables.files import digest_of
 from datamgr.tables.grouping import find_groups
-from datamgr.tables.records import FATAL, Tally, Wanted, layout_of
+from datamgr.tables.records import FATAL, TableCounter, TableSpec, count_table, layout_of
 
 _ENDING = re.compile(r"\.[^./]+$")
 
 
-class Spanning:
+class MultiFileTable:
     """A table of several files. Each is counted as it is checked, so that none is read twice."""
 
-    def __init__(self, table: Wanted, paths: list[str], expected: int | None = None) -> None:
+    def __init__(self, table: TableSpec, paths: list[str], expected: int | None = None) -> None:
         self.table, self.paths, self.expected = table, paths, max(expected or 0, len(paths))
-        self._tally = Tally(table, len(paths))
+        self._counter = TableCounter(table, len(paths))
         self._counted: dict[str, str] = {}  # SHA-256 by path
 
     def add(self, file: formats.File, sha256: str, trusted: bool) -> None:
         if not self.table.layout.aligned:
             is_first = file.name not in self._counted
-            self._counted[file.name] = ""  # if it fails or comes twice, the tally is of no use
-            self._tally.add(file, trusted=trusted)
+            self._counted[file.name] = ""  # if it fails or comes twice, the table is counted afresh
+            self._counter.add(file, trusted=trusted)
             self._counted[file.name] = sha256 if is_first else ""
 
     def record(self, dataset: Dataset, files: Sequence[FileRecord], progress: Progress) -> TableRecord | None:
         """`files` are those of it that are held."""
         held = {file.path: file.sha256 for file in files}
         if len(held) != len(self.paths) or not self._counted.items() <= held.items():
-            self._tally, self._counted = Tally(self.table, len(files)), {}
+            self._counter, self._counted = TableCounter(self.table, len(files)), {}
         rest = [formats.File(dataset.locate(f), f.path) for f in files if f.path not in self._counted]
         for together in [rest] if self.table.layout.aligned else ([file] for file in rest):
             progress.raise_if_cancelled()
             with together[0]:
-                self._tally.add(*together, trusted=True)
+                self._counter.add(*together, trusted=True)
         self._counted = held
-        return self._tally.record(digest_of(files), len(files))
+        return self._counter.record(digest_of(files), len(files))
 
 
 class TablePlan:
@@ -62,12 +62,12 @@ class TablePlan:
         """
         self.warnings: list[str] = []
         self.unmatched: list[Table] = []
-        self.spanning: list[Spanning] = []
+        self.spanning: list[MultiFileTable] = []
         self.measured: dict[str, str] = {}  # SHA-256 by path
         self.counted: set[str] = set()  # the names of the tables that `measure` gave
-        self.tableless: list[str] = []
+        self.tableless: list[str] = []  # paths that give no table
         self._pinned = {pin.name: pin.rows for pin in dataset.pins.tables}
-        self._single: defaultdict[str, list[Wanted]] = defaultdict(list)
+        self._single: defaultdict[str, list[TableSpec]] = defaultdict(list)
         self._stems: Counter[str] = Counter()
         own = [table for table in held if not table.spans]
         self._named_by_stem = {t.file for t in own if not f"{t.name}/".startswith(f"{t.file}/")}
@@ -76,19 +76,20 @@ class TablePlan:
             self._declare(table, list(paths))
         if not declared:
             self._group(list(paths), {table.file for table in own})
-        self._parts: defaultdict[str, list[Spanning]] = defaultdict(list)
+        self._spanning_by_path: defaultdict[str, list[MultiFileTable]] = defaultdict(list)
         for spanning in self.spanning:
             for path in spanning.paths:
-                self._parts[path].append(spanning)
+                self._spanning_by_path[path].append(spanning)
 
     def _declare(self, table: Table, paths: list[str]) -> None:
         found = find_path(table.file, paths)
         pinned = self._pinned.get(table.name)
-        wanted = Wanted(table.name, table.file, layout_of(table), True, table.optional, pinned)
+        wanted = TableSpec(table.name, table.file, layout_of(table), True, table.optional, pinned)
         if not found:
-            self.unmatched += [table] * (not table.optional)
+            if not table.optional:
+                self.unmatched.append(table)
         elif spans(table.file, found):
-            self.spanning.append(Spanning(wanted, found))
+            self.spanning.append(MultiFileTable(wanted, found))
         else:
             path = min(found, key=len)
             self._single[path].append(wanted._replace(file=path))
@@ -102,18 +103,20 @@ class TablePlan:
         groups = find_groups(paths, apart)
         self._stems.update(_stem(path) for path in paths if is_known(path))
         self._stems.update(group.name for group in groups)
-        places = Counter(group.place for group in groups)
+        long_names = Counter(group.long_name for group in groups)
         for group in groups:
-            free = places[group.place] == 1 and group.place != group.name
-            name = group.name if self._stems[group.name] == 1 else group.place if free else group.pattern
+            name = group.name
+            if self._stems[name] > 1:
+                is_free = long_names[group.long_name] == 1 and group.long_name != name
+                name = group.long_name if is_free else group.pattern
             self.spanning.append(
-                Spanning(self._found(name, group.pattern, PLAIN_LAYOUT), group.paths, group.expected)
+                MultiFileTable(self._found(name, group.pattern, PLAIN_LAYOUT), group.paths, group.expected)
             )
 
     def has_own_tables(self, path: str) -> bool:
         if self.is_declared:
             return path in self._single
-        return path not in self._parts and is_known(path)
+        return path not in self._spanning_by_path and is_known(path)
 
     def measure(
         self, path: str, place: Path | str, sha256: str, *, trusted: bool = False, alone: bool = False
@@ -124,31 +127,32 @@ class TablePlan:
         """
         with formats.File(place, path) as file:
             fault = self._check(file, trusted)
-            for spanning in () if alone else self._parts.get(path, ()):
-                spanning.add(file, sha256, trusted)
+            if not alone:
+                for spanning in self._spanning_by_path.get(path, ()):
+                    spanning.add(file, sha256, trusted)
             tables = self._single.get(path, [])
             if not self.is_declared and self.has_own_tables(path):
-                tables = [] if fault and is_archive(path) else self.discover(file, trusted)
-            elif not self.is_declared and path not in self._parts:
+                tables = [] if fault and is_archive(path) else self._discover(file, trusted)
+            elif not self.is_declared and path not in self._spanning_by_path:
                 self.tableless.append(path)
-            if fault and not tables and path not in self._parts:
+            if fault and not tables and path not in self._spanning_by_path:
                 self.warnings.append(f"{path} is held as it is, and gives no table: {fault}")
-            records = [counted_in(file, table, sha256, trusted) for table in tables]
+            records = [count_table(file, table, sha256, trusted) for table in tables]
         self.measured[path] = sha256
         self.counted.update(table.name for table in tables)
         return [record for record in records if record]
 
     def _check(self, file: formats.File, trusted: bool) -> formats.FormatError | None:
         try:
-            if odd := check_file(file):
-                self.warnings.append(advice.passed_over(file.name, odd))
+            if skipped := check_file(file):
+                self.warnings.append(advice.skipped_members(file.name, skipped))
         except formats.FormatError as error:
             if not trusted and not isinstance(error, formats.SplitError):
                 raise
             return error
         return None
 
-    def discover(self, file: formats.File, trusted: bool) -> list[Wanted]:
+    def _discover(self, file: formats.File, trusted: bool) -> list[TableSpec]:
         path = file.name
         try:
             found = tables_in(file)
@@ -170,14 +174,8 @@ class TablePlan:
             for label, layout in found
         ]
 
-    def _found(self, name: str, file: str, layout: Layout) -> Wanted:
-        return Wanted(name, file, layout, pinned_rows=self._pinned.get(name))
-
-
-def counted_in(file: formats.File, table: Wanted, sha256: str, trusted: bool) -> TableRecord | None:
-    tally = Tally(table)
-    tally.add(file, trusted=trusted)
-    return tally.record(sha256)
+    def _found(self, name: str, file: str, layout: Layout) -> TableSpec:
+        return TableSpec(name, file, layout, pinned_rows=self._pinned.get(name))
 
 
 def _stem(path: str) -> str:

@@ -1,4 +1,4 @@
-"""What a dataset's table records must become, once its files are all recorded."""
+"""Bringing a dataset's table records into line with its files, once those are all recorded."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
@@ -12,7 +12,7 @@ from datamgr.store.holdings import TableRecord
 from datamgr.tables import advice
 from datamgr.tables.files import files_among
 from datamgr.tables.migrations import recount_tables
-from datamgr.tables.plan import Spanning, TablePlan
+from datamgr.tables.plan import MultiFileTable, TablePlan
 from datamgr.tables.records import miscount, with_warning
 from datamgr.workspace import Workspace
 from datamgr.workspace.findings import Finding
@@ -41,17 +41,17 @@ def reconcile_tables(
 ) -> TableChanges:
     """`afresh` where the recipe's tables have changed. With `any_count`, no pinned count is held to."""
     store, ref = workspace.store, dataset.ref
-    settled = TableChanges([] if afresh else recount_tables(workspace, dataset, records, damaged, progress))
+    changes = TableChanges([] if afresh else recount_tables(workspace, dataset, records, damaged, progress))
     data = {path: file for path, file in records.items() if file.role == "data"}
     earlier = [table for table in store.tables.all(ref) if not table.build]
 
-    def stands(table: TableRecord) -> bool:
+    def still_holds(table: TableRecord) -> bool:
         files = files_among(data, table)
         if afresh and not (table.name in plan.counted or any(file.path in damaged for file in files)):
             return False
         return bool(files)
 
-    kept = {table.name: table for table in earlier if stands(table)}
+    kept = {table.name: table for table in earlier if still_holds(table)}
     covered = {path for table in kept.values() for path in table.paths_among(data)}
     new: list[TableRecord] = []
     for path, file in data.items():
@@ -64,20 +64,20 @@ def reconcile_tables(
         files = [data[path] for path in globs.matches(spanning.table.file, data)]
         is_done = spanning.table.name in kept or (not plan.is_declared and covered.issuperset(spanning.paths))
         if files and not is_done and not any(file.path in damaged for file in files):
-            new += _spanning_record(dataset, spanning, files, progress, settled, any_count)
-    settled.dropped, settled.new = [table.name for table in earlier if table.name not in kept], new
+            new += _spanning_record(dataset, spanning, files, progress, changes, any_count)
+    changes.dropped, changes.new = [table.name for table in earlier if table.name not in kept], new
     tables = [*kept.values(), *new]
-    settled.warnings += [*plan.warnings, *advice.without_tables(plan.tableless)]
-    _note_unmatched(dataset, [] if is_part else plan.unmatched, tables, settled)
-    return settled
+    changes.warnings += [*plan.warnings, *advice.without_tables(plan.tableless)]
+    _note_unmatched(dataset, [] if is_part else plan.unmatched, tables, changes)
+    return changes
 
 
 def _spanning_record(
     dataset: Dataset,
-    spanning: Spanning,
+    spanning: MultiFileTable,
     files: list[FileRecord],
     progress: Progress,
-    settled: TableChanges,
+    changes: TableChanges,
     any_count: bool,
 ) -> list[TableRecord]:
     if not (table := spanning.record(dataset, files, progress)):
@@ -88,23 +88,23 @@ def _spanning_record(
     wrong = miscount(dataset, table)
     if wrong and not any_count and any(file.evidence == "first-seen" for file in files):
         message = f"table {table.name}: {wrong} No hash is known to confirm its files."
-        settled.miscounts.append(Finding.about(dataset, "rows", message))
+        changes.miscounts.append(Finding.about(dataset, "rows", message))
         return []
     return [with_warning(table, wrong)]
 
 
 def _note_unmatched(
-    dataset: Dataset, absent: list[Table], tables: list[TableRecord], settled: TableChanges
+    dataset: Dataset, absent: list[Table], tables: list[TableRecord], changes: TableChanges
 ) -> None:
-    """The user cannot mend a shipped recipe."""
+    """For a shipped recipe, which the user cannot edit, these are only warnings."""
     for table in absent:
         text = f"table {table.name}: the source has no {table.file}."
         if dataset.shipped:
-            settled.warnings.append(text)
+            changes.warnings.append(text)
         else:
             remedy = "Mend `file` in the recipe's table, or set optional = true."
-            settled.unmatched.append(Finding.about(dataset, "unmatched", f"{text} {remedy}"))
+            changes.unmatched.append(Finding.about(dataset, "unmatched", f"{text} {remedy}"))
     for held in tables:
         if held.state == "unmatched" and not dataset.shipped:
             message = f"table {held.name}: its recipe names something that is not in its files."
-            settled.unmatched.append(Finding.about(dataset, "unmatched", message))
+            changes.unmatched.append(Finding.about(dataset, "unmatched", message))

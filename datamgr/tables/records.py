@@ -2,22 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from datamgr import formats
 from datamgr.catalog.tables import Layout, Table
 from datamgr.dataset import Dataset
+from datamgr.formats.rows import Shape
 from datamgr.progress import Progress
 from datamgr.store.holdings import READER, TableRecord
 from datamgr.tables import advice
-from datamgr.tables.counting import Count, missing_columns
+from datamgr.tables.counting import RowCounter, missing_columns
 from datamgr.words import counted
 
 # These say that the bytes are not the data. Any other failure to read is more likely our own reader's.
 FATAL = (formats.TruncatedError, formats.UnsafeError, formats.PointerError)
 
 
-class Wanted(NamedTuple):
+class TableSpec(NamedTuple):
     """A table to count."""
 
     name: str
@@ -28,11 +29,11 @@ class Wanted(NamedTuple):
     pinned_rows: int | None = None
 
 
-class Tally:
+class TableCounter:
     """One table's count, as its files come."""
 
-    def __init__(self, table: Wanted, files: int = 1, progress: Progress | None = None) -> None:
-        self.table, self._count = table, Count(table.layout, files, progress)
+    def __init__(self, table: TableSpec, files: int = 1, progress: Progress | None = None) -> None:
+        self.table, self._count = table, RowCounter(table.layout, files, progress)
         self._error: formats.FormatError | None = None
         self._unread = 0
 
@@ -48,46 +49,41 @@ class Tally:
     def record(self, sha256: str, spans: int = 0) -> TableRecord | None:
         """None for an optional table that is not there."""
         table, error = self.table, self._error
-        state: Literal["doubt", "unmatched"] | None = None
-        rows, blank = None, 0
-        try:
-            shape = None if error else self._count.shape()
-        except formats.NotFoundError as absent:
-            shape, error = None, absent
-        if shape is None:
-            if isinstance(error, formats.NotFoundError):
-                if table.optional:
-                    return None
-                state = "unmatched" if table.declared else None
-            others = f" Nor could {counted(self._unread - 1, 'other file')} be read." * (self._unread > 1)
-            warnings = [f"its rows could not be counted: {error}{others}"]
-        else:
-            # A published count settles whatever the file leaves open.
-            notes = [] if shape.rows == table.pinned_rows else self._count.notes()
-            start = (
-                None
-                if table.declared or not notes
-                else advice.declaration(table.name, table.file, table.layout)
-            )
-            warnings = [advice.explain(note, shape.rows, start) for note in notes]
-            if any(note.doubt for note in notes):
-                state = "doubt"
-            else:
-                rows, blank = shape.rows, shape.blank_rows
-            if missing := missing_columns(shape, table.layout):
-                warnings.append(f"it lacks the expected columns {', '.join(missing)}.")
-        return TableRecord(
-            name=table.name,
-            file=table.file,
-            file_sha256=sha256,
-            layout=table.layout,
-            rows=rows,
-            blank_rows=blank,
-            warnings=warnings,
-            spans=spans,
-            state=state,
-            reader=READER,
-        )
+        record = TableRecord(table.name, table.file, sha256, table.layout, None, spans=spans, reader=READER)
+        if error is None:
+            try:
+                return self._with_count(record, self._count.shape())
+            except formats.NotFoundError as absent:
+                error = absent
+        if isinstance(error, formats.NotFoundError):
+            if table.optional:
+                return None
+            if table.declared:
+                record = replace(record, state="unmatched")
+        warning = f"its rows could not be counted: {error}"
+        if self._unread > 1:
+            warning += f" Nor could {counted(self._unread - 1, 'other file')} be read."
+        return with_warning(record, warning)
+
+    def _with_count(self, record: TableRecord, shape: Shape) -> TableRecord:
+        table = self.table
+        # A count that equals the published one leaves no doubt about how to read the file.
+        notes = [] if shape.rows == table.pinned_rows else self._count.notes()
+        declaration = None
+        if notes and not table.declared:
+            declaration = advice.declaration(table.name, table.file, table.layout)
+        warnings = [advice.explain(note, shape.rows, declaration) for note in notes]
+        if missing := missing_columns(shape, table.layout):
+            warnings.append(f"it lacks the expected columns {', '.join(missing)}.")
+        if any(note.doubt for note in notes):
+            return replace(record, warnings=warnings, state="doubt")
+        return replace(record, warnings=warnings, rows=shape.rows, blank_rows=shape.blank_rows)
+
+
+def count_table(file: formats.File, table: TableSpec, sha256: str, trusted: bool) -> TableRecord | None:
+    tally = TableCounter(table)
+    tally.add(file, trusted=trusted)
+    return tally.record(sha256)
 
 
 def layout_of(table: Layout) -> Layout:
@@ -95,6 +91,7 @@ def layout_of(table: Layout) -> Layout:
 
 
 def miscount(dataset: Dataset, table: TableRecord) -> str | None:
+    """How its count differs from the pinned one, if it does."""
     pin = dataset.pins.table(table.name)
     if pin and table.rows is not None and table.rows != pin.rows:
         return f"it has {table.rows:,} rows, where {pin.rows:,} were expected ({pin.evidence})."

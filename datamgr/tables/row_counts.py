@@ -25,15 +25,15 @@ def distinct_rows(workspace: Workspace, dataset: Dataset) -> int | None:
     groups: defaultdict[str, list[int]] = defaultdict(list)
     for table in sorted(tables, key=lambda table: table.name not in repeats):
         if table.rows and not table.build:
-            signs = _signs(table)
-            same = next((first[sign] for sign in signs if sign in first), table.name)
+            identities = _identities(table)
+            same = next((first[identity] for identity in identities if identity in first), table.name)
             group = repeats.get(table.name) or (table.name if table.name in repeats.values() else same)
             groups[group].append(table.rows)
-            first |= {sign: group for sign in signs if sign not in first}
+            first |= {identity: group for identity in identities if identity not in first}
     return holding.rows - sum(sum(rows) - max(rows) for rows in groups.values())
 
 
-def _signs(table: TableRecord) -> list[object]:
+def _identities(table: TableRecord) -> list[object]:
     """The same bytes read the same way, or one name and one count in two formats, as x.csv and x.parquet."""
     how = table.layout.model_dump_json(exclude={"format"}, exclude_defaults=True)
     stem = PurePosixPath(table.file.removesuffix(".gz")).with_suffix("")

@@ -1,5 +1,6 @@
 """What each built table is made from, and whether it still is."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 from datamgr.builders.registry import get_builder
@@ -8,7 +9,9 @@ from datamgr.dataset import Dataset
 from datamgr.errors import UsageError
 from datamgr.jama.summary import stale_cases
 from datamgr.store.holdings import TableRecord
+from datamgr.tables.files import table_files
 from datamgr.workspace import Workspace
+from datamgr.workspace.integrity import compare_size_and_time
 
 
 class HeldTable(NamedTuple):
@@ -54,7 +57,7 @@ def why_stale(
 
 
 def new_builds(workspace: Workspace, dataset: Dataset) -> list[str]:
-    """What a shipped recipe has gained since the copy was obtained. The copy is as right as it was."""
+    """What a shipped recipe has gained since the copy was obtained. That does not make the copy stale."""
     if dataset.holding is None or not dataset.recipe.builds or not dataset.shipped:
         return []
     known = {build.name for build in dataset.holding.recipe.builds}
@@ -63,10 +66,10 @@ def new_builds(workspace: Workspace, dataset: Dataset) -> list[str]:
 
 
 def stale_builds(workspace: Workspace, dataset: Dataset) -> dict[str, str]:
-    """The reason, by table name."""
+    """The reason, by table name. It goes by the records alone."""
     stale, new = stale_cases(workspace, dataset), new_builds(workspace, dataset)
-    for build in dataset.recipe.builds if dataset.holding else ():
-        if build.name in new:
+    for build in dataset.recipe.builds:
+        if dataset.holding is None or build.name in new:
             continue
         try:
             reason = why_stale(workspace, dataset, build, held_inputs(workspace, dataset, build))
@@ -76,6 +79,22 @@ def stale_builds(workspace: Workspace, dataset: Dataset) -> dict[str, str]:
             reason = "an input is stale"
         if reason:
             stale[build.name] = reason
+    return stale
+
+
+def stale_on_disk(
+    workspace: Workspace, dataset: Dataset, damaged: Collection[tuple[str, str]]
+) -> dict[str, str]:
+    """Those, and the ones with an input that has changed on disk. `damaged` holds pairs of ref and path."""
+    stale = stale_builds(workspace, dataset)
+    for build in dataset.recipe.builds:
+        if build.name in stale or not workspace.store.tables.get(dataset.ref, build.name):
+            continue
+        for owner, table in held_inputs(workspace, dataset, build).values():
+            files = table_files(workspace, owner, table)
+            in_parent = owner.ref != dataset.ref and compare_size_and_time(owner, files).damaged
+            if in_parent or any((owner.ref, file.path) in damaged for file in files):
+                stale[build.name] = f"its input {table.file} has changed on disk"
     return stale
 
 

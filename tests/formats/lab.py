@@ -7,6 +7,8 @@ import re
 import tomli_w
 
 import datamgr
+from datamgr.formats import File
+from datamgr.tables.discovery import check_file
 from tests.support import User
 
 CSV = b"id,q\n1,why\n2,how\n3,when\n"
@@ -46,3 +48,8 @@ class Lab:
 
     def rows(self, table=None):
         return list(datamgr.load("d", table))
+
+
+def check_container(file, name):
+    with File(file, name) as opened:
+        check_file(opened)

@@ -22,7 +22,8 @@ from datamgr.catalog.tables import Layout
 from datamgr.formats.archives import members_of, zips
 from datamgr.formats.known import TAR, is_known
 from datamgr.tables.counting import measure
-from datamgr.tables.discovery import check_container, discover
+from datamgr.tables.discovery import discover
+from tests.formats.lab import check_container
 
 ROWS = [{"id": "1", "q": "why"}, {"id": "2", "q": "how"}]
 CSV = b"id,q\n1,why\n2,how\n"

@@ -76,7 +76,7 @@ def test_with_no_header_the_first_line_is_a_row(rows_of):
 def test_blank_records_keep_their_numbers(tmp_path):
     file = tmp_path / "download.part"
     file.write_text("a,b\n1,2\n,\n\n3,4\n")
-    numbered = formats.read_numbered(file, Layout(), name="t.csv")
+    numbered = enumerate(formats.read_records(file, Layout(), name="t.csv"), 1)
     assert [(number, row and row["a"]) for number, row in numbered] == [
         (1, "1"),
         (2, None),
@@ -155,7 +155,7 @@ def test_the_fast_path_agrees_with_the_plain_one_on_any_text(scratch, pieces, bl
     layout = Layout(columns=["key", "note"], delimiter=",")
     with in_blocks(block):
         try:
-            records = [row for _, row in formats.read_numbered(file, layout)]
+            records = list(formats.read_records(file, layout))
         except formats.TruncatedError:
             with pytest.raises(formats.TruncatedError):
                 measure(file, layout)

@@ -56,8 +56,8 @@ def misbuilt(lab, request, monkeypatch):
             f'[[builds]]\nname = "{name}"\nbuilder = "multiple-choice"\ninputs = {{ rows = "{rows}" }}'
         )
     with monkeypatch.context() as patch:
-        patch.setattr("datamgr.formats.readers.csv_quotes.settle", lambda *_: "double")
-        patch.setattr("datamgr.formats.readers.csv_quotes.note_fault", lambda *_, **__: None)
+        patch.setattr("datamgr.formats.readers.csv_quotes.detect_quoting", lambda *_: "double")
+        patch.setattr("datamgr.formats.readers.csv_quotes.note_bad_quote", lambda *_, **__: None)
         datamgr.fetch("d")
     store = lab.user.workspace().store
     for table in store.tables.all("d@1"):

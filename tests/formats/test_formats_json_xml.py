@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from datamgr import formats
 from datamgr.catalog.tables import Layout
 from datamgr.formats.readers import json_cursor, xml_rows
-from datamgr.tables.counting import Count
+from datamgr.tables.counting import RowCounter
 
 ROWS = [{"q": "why", "n": 1}, {"q": "how", "n": 2}]
 
@@ -180,7 +180,7 @@ def test_xml_rows_are_whole_wherever_the_chunks_end(tmp_path, chunk):
     file = tmp_path / "t.xml"
     file.write_text("<r><x/>" + "<g><y>no</y><q><a>1</a><b>2</b><a>3</a></q><q/><q n='1'/></g>" * 9 + "</r>")
     layout = Layout(row_element="q")
-    count = Count(layout)
+    count = RowCounter(layout)
     with patch.object(xml_rows, "_CHUNK", chunk):
         assert list(formats.read_rows(file, layout)) == [{"a": ["1", "3"], "b": "2"}, {"n": "1"}] * 9
         count.add(formats.File(file))

@@ -8,7 +8,8 @@ import pytest
 from datamgr import formats
 from datamgr.catalog.tables import Layout
 from datamgr.tables.counting import measure
-from datamgr.tables.discovery import check_container, discover
+from datamgr.tables.discovery import discover
+from tests.formats.lab import check_container
 
 pytestmark = pytest.mark.skipif(not os.environ.get("REAL_DATA"), reason="REAL_DATA is not set")
 

@@ -61,22 +61,22 @@ class _Arrow:
     def blank_rows(self) -> list[int]:
         import numpy as np
 
-        # A cell has a value if its first byte can start no white space, which settles nearly every row.
-        solid = np.ones(256, bool)
-        solid[:0x21] = solid[[0xC2, 0xE1, 0xE2, 0xE3]] = False
-        unsettled = np.arange(self._length)
+        # A cell has a value if its first byte can start no white space, which decides nearly every row.
+        starts_text = np.ones(256, bool)
+        starts_text[:0x21] = starts_text[[0xC2, 0xE1, 0xE2, 0xE3]] = False
+        undecided = np.arange(self._length)
         has_text = np.zeros(self._length, bool)
         for column in self._columns:
             _, offsets, data = column.buffers()
             bounds = np.frombuffer(offsets, np.int32, self._length + 1, column.offset * 4)
-            filled = unsettled[bounds[unsettled + 1] > bounds[unsettled]]
+            filled = undecided[bounds[undecided + 1] > bounds[undecided]]
             if len(filled):
                 has_text[filled] = True
-                settled = filled[solid[np.frombuffer(data, np.uint8)[bounds[filled]]]]
-                unsettled = np.setdiff1d(unsettled, settled, assume_unique=True)
-            if not len(unsettled):
+                decided = filled[starts_text[np.frombuffer(data, np.uint8)[bounds[filled]]]]
+                undecided = np.setdiff1d(undecided, decided, assume_unique=True)
+            if not len(undecided):
                 return []
-        return [i for i in unsettled.tolist() if not (has_text[i] and csv_rows.is_filled(self._cells(i)))]
+        return [i for i in undecided.tolist() if not (has_text[i] and csv_rows.is_filled(self._cells(i)))]
 
     def matching(self, position: int, values: Collection[str]) -> Iterator[list[str]]:
         # Not pyarrow.compute.is_in: making its value set imports pandas wherever that is installed.
@@ -88,7 +88,7 @@ class _Arrow:
 Batch = _Plain | _Arrow
 
 
-class _NotForBlocks(Exception):
+class _NeedsPlainReader(Exception):
     pass
 
 
@@ -118,7 +118,7 @@ def read_batches(
                 done += len(batch)
                 yield batch
             return
-        except (_NotForBlocks, UnicodeError):
+        except (_NeedsPlainReader, UnicodeError):
             pass
     records = islice(csv_rows.read_cells(source, dialect), done, None)
     while batch := _Plain(_take(records)):
@@ -151,32 +151,33 @@ def _blocks(source: Source, dialect: csv_rows.Dialect, on_read: Callable[[int], 
         start = stream.read(BLOCK).removeprefix(codecs.BOM_UTF8)
         above, used = _parse_plain(start, dialect.delimiter, _quoting(start, dialect), dialect.skipped)
         if len(above) < dialect.skipped:
-            raise _NotForBlocks
+            raise _NeedsPlainReader
         width = dialect.header.width
         pending = start[used:]
-        coming = unpacker.submit(stream.read, BLOCK)
-        while data := coming.result():
-            coming = unpacker.submit(stream.read, BLOCK)
+        next_block = unpacker.submit(stream.read, BLOCK)
+        while data := next_block.result():
+            next_block = unpacker.submit(stream.read, BLOCK)
             pending += data
             if len(pending) > 4 * BLOCK:
-                raise _NotForBlocks
+                raise _NeedsPlainReader
             batches, used = _parse(pending, source, dialect, width)
             yield from batches
             pending = pending[used:]
         if pending:
-            pending += b"" if pending.endswith(b"\n") else b"\n"
+            if not pending.endswith(b"\n"):
+                pending += b"\n"
             batches, used = _parse(pending, source, dialect, width)
             if used < len(pending):
                 batches, used = _parse(pending, source, dialect, 0)
             if used < len(pending):
-                raise _NotForBlocks
+                raise _NeedsPlainReader
             yield from batches
 
 
 def _quoting(data: bytes, dialect: csv_rows.Dialect) -> Quoting:
     quoting = dialect.quoting() if b'"' in data else "none"
     if quoting == "backslash":
-        raise _NotForBlocks
+        raise _NeedsPlainReader
     return quoting
 
 

@@ -22,17 +22,17 @@ _CHOICES = (
 
 
 class _Cell(NamedTuple):
-    """One that opens with a quote, as the usual rules would read it."""
+    """A cell that opens with a quote, as standard CSV would read it."""
 
     start: int
     end: int
     body: str
     closed: bool
-    sound: bool  # the closing quote ends the cell
+    well_formed: bool  # the closing quote ends the cell
 
 
-def settle(source: Source, delimiter: str) -> Quoting:
-    """By the first stretch of the file that tells. Before its first quote, every reading is the same."""
+def detect_quoting(source: Source, delimiter: str) -> Quoting:
+    """From the first part of the file in which the choice would make a difference."""
     if source.layout.quoting:
         return source.layout.quoting
     carried, plain = "", 0
@@ -45,20 +45,21 @@ def settle(source: Source, delimiter: str) -> Quoting:
                 # With some lines before it, which show how wide a row is.
                 cut = _line_start(window, start if cells else max(0, start - _CONTEXT))
                 window, carried = window[:cut], window[cut:]
-            telling = [cell for cell in cells if not cell.sound or _needs_quotes(cell, delimiter)]
-            plain += len(cells) - len(telling)
-            if telling:
-                return _weigh(source, window, delimiter, cells, telling, plain)
+            decisive = [cell for cell in cells if not cell.well_formed or _needs_quotes(cell, delimiter)]
+            plain += len(cells) - len(decisive)
+            if decisive:
+                return _choose_quoting(source, window, delimiter, cells, decisive, plain)
             if plain >= _ENOUGH_CELLS:
                 break
     return "double"
 
 
-def _weigh(
-    source: Source, window: str, delimiter: str, cells: list[_Cell], telling: list[_Cell], plain: int
+def _choose_quoting(
+    source: Source, window: str, delimiter: str, cells: list[_Cell], decisive: list[_Cell], plain: int
 ) -> Quoting:
-    faults = [cell for cell in telling if not cell.sound]
-    if '\\"' in window and _fits_backslashes(window, delimiter, faults):
+    """`decisive` cells are malformed or need their quotes. `plain` counts the others, here and earlier."""
+    malformed = [cell for cell in decisive if not cell.well_formed]
+    if '\\"' in window and _fits_backslashes(window, delimiter, malformed):
         return "backslash"
     separators = _usual_separators(window, delimiter, cells)
 
@@ -69,27 +70,33 @@ def _weigh(
         counts = [line.count(delimiter) for line in lines if line.strip()]
         return len(counts) if set(counts) == {separators} else 0
 
-    seldom = delimiter in _SELDOM_QUOTED
-    sound = [cell for cell in telling if cell.sound][: 10 * _ENOUGH_CELLS]
-    swallowing = [c for c in sound if (delimiter in c.body or _spans(c)) and separators and rows_in(c)]
-    real = len(sound) - len(swallowing)
-    if faults and not faults[-1].closed:
+    seldom_quoted = delimiter in _SELDOM_QUOTED
+    well_formed = [cell for cell in decisive if cell.well_formed][: 10 * _ENOUGH_CELLS]
+    swallowing = [
+        c for c in well_formed if (delimiter in c.body or _spans_lines(c)) and separators and rows_in(c)
+    ]
+    quoted = len(well_formed) - len(swallowing)  # the others may be two stray quotes with whole rows between
+    if malformed and not malformed[-1].closed:
         # A file that was cut inside a quoted cell looks the same, unless whole rows follow the quote.
-        rows = rows_in(faults[-1]) if separators else 0
-        if not (rows and _spans(faults[-1]) if seldom else rows > 10):
-            faults.pop()
-    if faults:
-        if seldom:
-            return "none" if len(faults) + len(swallowing) > real else "double"
-        return "none" if not real and plain <= len(faults) and all(map(rows_in, faults[:100])) else "double"
-    if real or not swallowing:
+        rows = rows_in(malformed[-1]) if separators else 0
+        if not (rows and _spans_lines(malformed[-1]) if seldom_quoted else rows > 10):
+            malformed.pop()
+    if malformed:
+        if seldom_quoted:
+            return "none" if len(malformed) + len(swallowing) > quoted else "double"
+        return (
+            "none"
+            if not quoted and plain <= len(malformed) and all(map(rows_in, malformed[:100]))
+            else "double"
+        )
+    if quoted or not swallowing:
         return "double"
     lone = any(cell.body[0] == delimiter and cell.body[-1] in f"{delimiter}\r\n" for cell in swallowing)
     many = lone or separators > 1 or max(map(rows_in, swallowing)) > 2
-    if seldom and many and plain <= len(swallowing):
+    if seldom_quoted and many and plain <= len(swallowing):
         return "none"
-    if seldom or many:
-        source.doubt("a pair of quotes encloses what look like whole rows", *_CHOICES[:2])
+    if seldom_quoted or many:
+        source.add_doubt("a pair of quotes encloses what look like whole rows", *_CHOICES[:2])
     return "double"
 
 
@@ -105,19 +112,19 @@ def _cells(text: str, delimiter: str, backslash: bool = False) -> Iterator[_Cell
         yield _Cell(found.start(), found.end(), body, bool(closing), bool(closing) and not after.strip())
 
 
-def _fits_backslashes(window: str, delimiter: str, faults: list[_Cell]) -> bool:
-    escaped = [cell for cell in faults if '\\"' in window[cell.start : cell.end]]
+def _fits_backslashes(window: str, delimiter: str, malformed: list[_Cell]) -> bool:
+    escaped = [cell for cell in malformed if '\\"' in window[cell.start : cell.end]]
     cells = list(_cells(window, delimiter, backslash=True))
     if len(window) >= _WINDOW // 2 and cells and not cells[-1].closed:
         cells.pop()  # the window ends there
-    return bool(escaped) and all(cell.sound for cell in cells)
+    return bool(escaped) and all(cell.well_formed for cell in cells)
 
 
 def _needs_quotes(cell: _Cell, delimiter: str) -> bool:
-    return delimiter in cell.body or '"' in cell.body or _spans(cell)
+    return delimiter in cell.body or '"' in cell.body or _spans_lines(cell)
 
 
-def _spans(cell: _Cell) -> bool:
+def _spans_lines(cell: _Cell) -> bool:
     return "\n" in cell.body or "\r" in cell.body
 
 
@@ -147,25 +154,25 @@ def note_escaped_separators(source: Source, start: str, delimiter: str, width: i
     if escaped in start and not source.layout.quoting:
         lines = [line for line in _LINE_END.split(start) if escaped in line and '"' not in line]
         if any(line.count(delimiter) - line.count(escaped) == width - 1 for line in lines):
-            source.remark(
+            source.add_note(
                 "a row has too many cells, and a backslash before a separator, so its values may be shifted",
                 ('quoting = "backslash"', "if such a separator is part of the value"),
                 ('quoting = "double"', "if it is not"),
             )
 
 
-def note_fault(source: Source, *, spans_lines: bool) -> None:
-    """For a file that is read as quoted, on no word from the recipe, and then breaks the rules of that."""
+def note_bad_quote(source: Source, *, spans_lines: bool) -> None:
+    """For a file that was taken to be quoted, though its recipe does not say so, and has a malformed cell."""
     if source.layout.quoting:
         return
     if spans_lines:
-        source.doubt("a quote opens a cell and closes in the middle of a later line", *_CHOICES)
+        source.add_doubt("a quote opens a cell and closes in the middle of a later line", *_CHOICES)
     else:
-        source.remark("a cell goes on after its closing quote, and is read without its quotes", *_CHOICES)
+        source.add_note("a cell goes on after its closing quote, and is read without its quotes", *_CHOICES)
 
 
 def check_block(source: Source, data: bytes, end: int, delimiter: str, records: int) -> None:
-    """Find the faults that pyarrow passes over, in the whole records before `end`."""
+    """Find the malformed cells that pyarrow passes over, in the whole records before `end`."""
     import numpy as np
 
     block = np.frombuffer(data, np.uint8, end)
@@ -178,4 +185,4 @@ def check_block(source: Source, data: bytes, end: int, delimiter: str, records: 
         return
     for body, _, after in re.findall(_pattern(delimiter).encode(), memoryview(data)[:end]):
         if after:
-            note_fault(source, spans_lines=b"\n" in body)
+            note_bad_quote(source, spans_lines=b"\n" in body)

@@ -1,4 +1,4 @@
-"""CSV and TSV, a record at a time. This reader defines the result; csv_blocks only gets there sooner."""
+"""CSV and TSV, a record at a time. This reader defines the result; csv_blocks is a faster way to the same."""
 
 import csv
 import io
@@ -57,20 +57,21 @@ def find_dialect(source: Source) -> Dialect:
     is_given = source.layout.delimiter or hint
     if dialect.header.width == 1 and delimiter != usual and not is_given:
         # A separator that the header lacks is part of the values, as in a column of "fever;cough".
-        source.notes = source.notes and []  # they are about the reading that is given up
+        if source.notes:
+            source.notes.clear()  # they were about the other separator
         return _dialect(source, start, usual, 0)
     return dialect
 
 
 def _dialect(source: Source, start: str, delimiter: str, hint_lines: int) -> Dialect:
-    quoting = cache(partial(csv_quotes.settle, source, delimiter))
+    quoting = cache(partial(csv_quotes.detect_quoting, source, delimiter))
     unquoted = '"' not in start and (len(start) < _SAMPLE or start.count("\n") > 10 * grid.LOOKAHEAD)
     sample_of = partial(_sample, source, delimiter, hint_lines, "none" if unquoted else quoting())
     sample = sample_of(False)
     names = dict(sample).get(grid.find_header(sample, source.layout).skipped, [])[1:] if " " in start else []
     if spaced := bool(names) and all(name.startswith(" ") for name in names):
         sample = sample_of(True)  # a quote after the space opens a quoted name only now
-    header = headers.settle(sample, source, as_r_writes=delimiter in "\t " or start.startswith('"'))
+    header = headers.choose_header(sample, source, as_r_writes=delimiter in "\t " or start.startswith('"'))
     csv_quotes.note_escaped_separators(source, start, delimiter, header.width)
     return Dialect(delimiter, spaced, hint_lines, header, quoting)
 
@@ -96,6 +97,7 @@ def _allow_long_fields() -> None:
 
 def _choose_delimiter(start: str, source: Source) -> str:
     def fit(delimiter: str, quoting: Quoting = "double") -> tuple[int, float, int]:
+        """How many expected columns it finds, the share of records that it splits alike, and their width."""
         records = []
         with suppress(csv.Error):
             reader = csv.reader(
@@ -184,7 +186,7 @@ def _records(
                 "quote there is never closed. Get a complete copy or, if its quotes are plain text, set "
                 'quoting = "none" in the recipe\'s table.'
             )
-        csv_quotes.note_fault(source, spans_lines=len(taken) > 1)
+        csv_quotes.note_bad_quote(source, spans_lines=len(taken) > 1)
         yield cells
         room, separators, line_number = limits.LONGEST_ROW, 0, line_number + len(taken)
         taken.clear()
@@ -198,7 +200,9 @@ def _count_separators(line: str, delimiter: str, starts_in_quotes: bool) -> int:
     if '"' not in line:
         return 0 if starts_in_quotes else line.count(delimiter)
     quoted = rf'(?<![^{re.escape(delimiter)}])"[^"]*+(?:""[^"]*+)*+"?'
-    return re.sub(quoted, "", '"' * starts_in_quotes + line, count=limits.MOST_VALUES).count(delimiter)
+    return re.sub(quoted, "", f'"{line}' if starts_in_quotes else line, count=limits.MOST_VALUES).count(
+        delimiter
+    )
 
 
 def is_filled(cells: list[str]) -> bool:

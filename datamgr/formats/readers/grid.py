@@ -49,7 +49,7 @@ def look_ahead(records: Iterable[Cells]) -> Iterator[tuple[int, Cells]]:
 
 
 def find_header(sample: Sample, layout: Layout) -> Header:
-    """By the layout and the shape of the first lines. `headers.settle` goes on to weigh what they hold."""
+    """By the layout and the shape of the first lines. `headers.choose_header` also looks at their values."""
     if not layout.header:
         width = max((used_width(cells) for _, cells in sample), default=0)
         width = max(width, min(len(layout.columns), max((len(cells) for _, cells in sample), default=0)))

@@ -22,7 +22,7 @@ _CJK = re.compile(r"[\u3040-\u9fff]")
 _NO_HEADER = "header = false"
 
 
-def settle(sample: grid.Sample, source: Source, *, as_r_writes: bool = False) -> grid.Header:
+def choose_header(sample: grid.Sample, source: Source, *, as_r_writes: bool = False) -> grid.Header:
     layout = source.layout
     if not layout.header or not sample:
         return grid.find_header(sample, layout)
@@ -35,24 +35,26 @@ def settle(sample: grid.Sample, source: Source, *, as_r_writes: bool = False) ->
             )
     else:
         index = grid.find_expected(sample, layout)
-    settled = index is not None
-    index = _find(sample, source) if index is None else index
+    is_known = index is not None
+    index = _guess_header(sample, source) if index is None else index
     number, cells = sample[index]
     header, below = grid.header_of(number, cells, layout), [cells for _, cells in sample[index + 1 :]]
     if _has_row_names(cells, below, source, as_r_writes):
         return grid.Header(unique(["column_1", *header.names]), number, len(cells) + 1)
-    if not settled and _is_a_row(sample, index, source):
+    if not is_known and _is_a_row(sample, index, source):
         return grid.find_header(sample, layout.model_copy(update={"header": False}))
     return header
 
 
-def _find(sample: grid.Sample, source: Source) -> int:
+def _guess_header(sample: grid.Sample, source: Source) -> int:
     index = _below_comments(sample, grid.count_titles(sample), source)
     for lower in range(index + 1, min(len(sample) - 1, grid.LONGEST_TITLE + 1)):
         if _is_under_headings(sample, lower) and (votes := _votes(sample, lower)).keys() <= {"name"}:
             if votes:
                 return lower
-            source.doubt("a line with many gaps stands above a full one", *_either(sample, index, lower))
+            source.add_doubt(
+                "a line with many gaps stands above a full one", *_header_row_choices(sample, index, lower)
+            )
             break
     could_be_row = _is_cut_sentence(sample[index][1]) or (index == 1 and "name" not in _votes(sample, 1))
     if index and could_be_row and sample[index][0] == sample[0][0] + index:
@@ -61,12 +63,14 @@ def _find(sample: grid.Sample, source: Source) -> int:
         if {len(top) for top in tops} == {1} and len(tops[0][0].split()) <= 2:
             text = "its first line has one name, and a later one has more cells"
             if _votes(sample, index) or tops[0][0][0].islower():
-                source.remark(f"{text}; the first is taken as the header", *_either(sample, 0, index))
+                source.add_note(
+                    f"{text}; the first is taken as the header", *_header_row_choices(sample, 0, index)
+                )
                 return 0
-            source.doubt(text, *_either(sample, 0, index))
+            source.add_doubt(text, *_header_row_choices(sample, 0, index))
     if _has_second_header(sample, index):
         text = "its header repeats names, and the next line looks like a header too"
-        source.doubt(text, *_either(sample, index + 1, index))
+        source.add_doubt(text, *_header_row_choices(sample, index + 1, index))
     return index
 
 
@@ -82,14 +86,15 @@ def _below_comments(sample: grid.Sample, index: int, source: Source) -> int:
     else:
         found = first - 1 if grid.used_width(cells) == grid.used_width(last) > 1 else index
     if found != index:
-        source.remark(
-            "the lines with # above its header are taken as comments", *_either(sample, found, index)
+        source.add_note(
+            "the lines with # above its header are taken as comments",
+            *_header_row_choices(sample, found, index),
         )
     return found
 
 
 def _is_cut_sentence(cells: grid.Cells) -> bool:
-    """At its commas, in a file of one column that quotes nothing."""
+    """Whether these cells are one sentence, split at its commas, in a file of one column with no quotes."""
     last = str(cells[-1]).strip()
     return " " in last and last[0].islower() and last[-1] in "?.!"
 
@@ -105,7 +110,7 @@ def _has_second_header(sample: grid.Sample, index: int) -> bool:
     )
 
 
-def _either(sample: grid.Sample, *indexes: int) -> list[tuple[str, str]]:
+def _header_row_choices(sample: grid.Sample, *indexes: int) -> list[tuple[str, str]]:
     return [(f"header_row = {sample[i][0]}", f"if row {sample[i][0]} is the header") for i in indexes]
 
 
@@ -121,14 +126,14 @@ def _is_a_row(sample: grid.Sample, index: int, source: Source) -> bool:
     names, alike = votes["name"], votes.total() - votes["name"]
     if not alike or _numbers_its_columns(sample[index][1]):
         return False
-    is_header = _either(sample, index)[0]
+    is_header = _header_row_choices(sample, index)[0]
     if votes["value"] and not (names or index or source.layout.columns):
         text = "its first line reads as a row, so its columns are named by position"
-        source.remark(text, (_NO_HEADER, "to confirm it; `columns` then gives the names"), is_header)
+        source.add_note(text, (_NO_HEADER, "to confirm it; `columns` then gives the names"), is_header)
         return True
-    telling = bool(votes["value"]) + bool(votes["sentence"])
-    if not names or telling == 2 or (telling and alike >= names):
-        source.doubt(
+    signs = bool(votes["value"]) + bool(votes["sentence"])
+    if not names or signs == 2 or (signs and alike >= names):
+        source.add_doubt(
             "its header looks like the rows below it", (_NO_HEADER, "if there is no header"), is_header
         )
     return False
@@ -156,7 +161,7 @@ def _has_row_names(cells: grid.Cells, below: list[grid.Cells], source: Source, a
         ("row_names = true", "if the first column has no name, as R writes it"),
         ("row_names = false", "if the last column has no name"),
     ]
-    source.remark(
+    source.add_note(
         f"each row has one more cell than the header, taken as the {'first' if shifted else 'last'} column",
         *(choices if shifted else choices[::-1]),
     )
@@ -164,6 +169,7 @@ def _has_row_names(cells: grid.Cells, below: list[grid.Cells], source: Source, a
 
 
 def _votes(sample: grid.Sample, index: int) -> Counter[Vote]:
+    """How each cell of that line compares with the column below it."""
     cells = sample[index][1]
     below = [row for _, row in sample[index + 1 :] if row != cells]  # joined files repeat their header
     votes: Counter[Vote] = Counter()

@@ -14,7 +14,7 @@ from datamgr.formats.errors import FormatError, cut_short, past_limit
 
 CHUNK = 256 << 10
 
-_SOLID = re.compile(r"[^ \t\r\n]")
+_NOT_SPACE = re.compile(r"[^ \t\r\n]")
 _LAST_TOKEN = re.compile(r"[\w.+-]{0,9}\s*", re.ASCII)
 _LONGEST_TOKEN = 16  # a number, word or escape this near the buffer's end may go on beyond it
 _CAUSES = {
@@ -39,7 +39,7 @@ class Cursor:
 
     def peek(self) -> str:
         """The next character that is not white space, or "" at the end."""
-        while not (found := _SOLID.search(self._buffer, self._at)):
+        while not (found := _NOT_SPACE.search(self._buffer, self._at)):
             self._at = len(self._buffer)
             if self._ended:
                 return ""
@@ -55,7 +55,7 @@ class Cursor:
             except json.JSONDecodeError as error:
                 at_end = error.msg.startswith("Unterminated") or self._is_near_end(error.pos)
                 if self._ended or not at_end:
-                    raise self._fault(error.pos, error.msg.startswith("Unterminated")) from None
+                    raise self._error_at(error.pos, error.msg.startswith("Unterminated")) from None
             except RecursionError:
                 raise self._too_deep() from None
             except ValueError:
@@ -72,24 +72,24 @@ class Cursor:
         if not levels or (opening := self.peek()) not in ("[", "{"):
             self.value()
             return
-        for _ in self.items() if opening == "[" else self.keys():
+        for _ in self.items() if opening == "[" else self.entries():
             self.skip(0 if opening == "[" else levels - 1)
 
     def items(self) -> Iterator[None]:
         """Stop before each item of an array, for the caller to read it."""
         return self._parts("[", "]")
 
-    def keys(self) -> Iterator[str]:
-        """Stop before each value of an object, for the caller to read it."""
+    def entries(self) -> Iterator[str]:
+        """Give each key of an object, and stop before its value for the caller to read it."""
         for _ in self._parts("{", "}"):
             if self.peek() != '"':
-                raise self.fault()
+                raise self.syntax_error()
             key = self.value()
             self._expect(":")
             yield key
 
-    def fault(self) -> FormatError:
-        return self._fault(self._at, False)
+    def syntax_error(self) -> FormatError:
+        return self._error_at(self._at, False)
 
     def _parts(self, opening: str, closing: str) -> Iterator[None]:
         self._expect(opening)
@@ -102,7 +102,7 @@ class Cursor:
 
     def _expect(self, character: str) -> None:
         if self.peek() != character:
-            raise self.fault()
+            raise self.syntax_error()
         self._at += 1
 
     def _is_near_end(self, position: int) -> bool:
@@ -125,15 +125,17 @@ class Cursor:
             return
         level = [value]
         for _ in range(limits.DEEPEST + 1):
-            if not (holders := [part for part in level if type(part) in (dict, list)]):
+            if not (containers := [part for part in level if type(part) in (dict, list)]):
                 return
-            level = [inner for part in holders for inner in (part.values() if type(part) is dict else part)]
+            level = [
+                inner for part in containers for inner in (part.values() if type(part) is dict else part)
+            ]
         raise self._too_deep()
 
     def _too_deep(self) -> FormatError:
         return past_limit(self._name, f"its values are nested over {limits.DEEPEST} deep")
 
-    def _fault(self, position: int, in_string: bool) -> FormatError:
+    def _error_at(self, position: int, in_string: bool) -> FormatError:
         line = self._lines_before + self._buffer.count("\n", 0, position) + 1
         if self._ended and (in_string or _LAST_TOKEN.fullmatch(self._buffer, position)):
             return cut_short(self._name, f"its JSON stops unfinished at line {line}")

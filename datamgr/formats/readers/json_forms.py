@@ -13,7 +13,7 @@ from datamgr.formats.readers.json_cursor import Cursor
 from datamgr.formats.rows import SPLIT, fold
 from datamgr.formats.source import Source
 
-_SURVEYED = 1000  # an object with more members than this is keyed by id
+_MOST_ENTRIES = 1000  # an object with more entries than this is keyed by id
 _MOST_BESIDE_ROWS = 20
 _MOST_FIELDS = 50
 # Any other key may be a person's name or number, and is never put in a message.
@@ -22,12 +22,12 @@ _WRAPPERS = {
     *("data", "rows", "records", "items", "results", "entries", "entry", "questions", "examples"),
     *("instances", "samples", "documents", "cases", "value"),
 }
-_OF_A_RECORD = re.compile(r"(.*[_-])?u?id|question|answer|text|label|prompt|input", re.IGNORECASE)
-_OF_A_FILE = re.compile(
+_RECORD_KEYS = re.compile(r"(.*[_-])?u?id|question|answer|text|label|prompt|input", re.IGNORECASE)
+_METADATA_KEYS = re.compile(
     r".*(version|name|title|description|licen[cs]e|date|created|count|total|source|url|split|language)",
     re.IGNORECASE,
 )
-_OF_AN_ERROR = {"error", "errors", "message", "detail", "status", "statuscode", "code", "msg", "reason"}
+_ERROR_KEYS = {"error", "errors", "message", "detail", "status", "statuscode", "code", "msg", "reason"}
 _INSIDE_A_ROW = ("answers", "options", "choices", "plausible_answers")
 _ONE_RECORD = ('format = "json-object"', "if the whole file is one row")
 _COLUMNS = ('format = "json-columns"', "if each key is a column's name")
@@ -36,14 +36,20 @@ _KEYED = ('format = "json-keyed"', "if each key is a row's id")
 Form = tuple[str, str | None]  # and the key of the array that holds the rows, if there is one
 
 
-class Member(NamedTuple):
+class Entry(NamedTuple):
+    """A key of the file's one object, and a summary of its value."""
+
     key: str
-    opening: str
+    opening: str  # [ or {, and empty for a plain value
     length: int = 0
     numbered: bool = False  # an object whose keys are all row numbers
     of_objects: bool = False
-    nested: Sequence[str] = ()  # see `_outline`, of its first value
+    nested: Sequence[str] = ()  # see `_nested_keys`, of its first value
     labels: Sequence[str] = ()  # an object's first keys
+
+    @property
+    def rows_at(self) -> str:
+        return f"{self.key}.*" if self.opening == "{" else self.key
 
     @property
     def is_table(self) -> bool:
@@ -65,7 +71,7 @@ def find_form(source: Source) -> Form:
         return found, None
     if form := _by_columns(found, source):
         return form, None
-    return _weigh(found, source)
+    return _by_keys(found, source)
 
 
 def find_splits(source: Source) -> dict[str, str]:
@@ -77,19 +83,19 @@ def find_splits(source: Source) -> dict[str, str]:
     return {} if isinstance(found, str) else _splits(found)
 
 
-def _survey(source: Source) -> str | list[Member]:
-    """The form, or else the members of the one object that the file is."""
+def _survey(source: Source) -> str | list[Entry]:
+    """The form, or else the entries of the one object that the file is."""
     with open_cursor(source) as cursor:
         if cursor.peek() == "[":
             return "json-array" if source.format == "json-array" else _survey_array(cursor, source)
         if source.format == "jsonl":
             return "jsonl"
         if cursor.peek() != "{":
-            raise cursor.fault()
-        members = [_summarise(key, cursor) for key in islice(cursor.keys(), _SURVEYED)]
-        if len(members) == _SURVEYED:
+            raise cursor.syntax_error()
+        entries = [_summarise(key, cursor) for key in islice(cursor.entries(), _MOST_ENTRIES)]
+        if len(entries) == _MOST_ENTRIES:
             return "json-keyed"
-        return "jsonl" if cursor.peek() else members
+        return "jsonl" if cursor.peek() else entries
 
 
 def _survey_array(cursor: Cursor, source: Source) -> str:
@@ -102,135 +108,138 @@ def _survey_array(cursor: Cursor, source: Source) -> str:
     return "jsonl" if cursor.peek() or (source.format == "jsonl" and not of_objects) else "json-array"
 
 
-def _summarise(key: str, cursor: Cursor) -> Member:
+def _summarise(key: str, cursor: Cursor) -> Entry:
     opening, length, numbered, of_objects, first = cursor.peek(), 0, True, True, list[str]()
     if opening not in ("[", "{"):
         cursor.value()
-        return Member(key, "")
+        return Entry(key, "")
     labels = []
-    for label in cursor.items() if opening == "[" else cursor.keys():
+    for label in cursor.items() if opening == "[" else cursor.entries():
         value = cursor.value()
         if label is not None and length < _MOST_FIELDS:
             labels.append(label)
-        first = first if length else _outline(value)
+        first = first if length else _nested_keys(value)
         length += 1
         numbered = numbered and label is not None and label.isdecimal()
         of_objects = isinstance(value, dict) and of_objects
-    return Member(key, opening, length, numbered and opening == "{", of_objects and length > 0, first, labels)
+    return Entry(key, opening, length, numbered and opening == "{", of_objects and length > 0, first, labels)
 
 
-def _outline(value: Any, levels: int = 3) -> list[str]:
+def _nested_keys(value: Any, levels: int = 3) -> list[str]:
     """The longest way down from an object through arrays of objects."""
-    inner = value.items() if isinstance(value, dict) and levels else ()
+    if not (isinstance(value, dict) and levels):
+        return []
     ways = (
-        [key, *_outline(items[0], levels - 1)]
-        for key, items in inner
+        [key, *_nested_keys(items[0], levels - 1)]
+        for key, items in value.items()
         if isinstance(items, list) and items and isinstance(items[0], dict) and key not in _INSIDE_A_ROW
     )
     return max(ways, key=len, default=[])
 
 
-def _are_alike(members: list[Member]) -> bool:
-    return {m.opening for m in members} in ({"["}, {"{"}) and len({m.length for m in members}) == 1
+def _have_one_shape(entries: list[Entry]) -> bool:
+    return {e.opening for e in entries} in ({"["}, {"{"}) and len({e.length for e in entries}) == 1
 
 
-def _by_columns(members: list[Member], source: Source) -> str | None:
+def _by_columns(entries: list[Entry], source: Source) -> str | None:
     expected = set(map(fold, source.layout.columns))
-    if not expected or not expected <= {fold(member.key) for member in members}:
+    if not expected or not expected <= {fold(entry.key) for entry in entries}:
         return None
-    return "json-columns" if _are_alike(members) or all(member.numbered for member in members) else "jsonl"
+    return "json-columns" if _have_one_shape(entries) or all(entry.numbered for entry in entries) else "jsonl"
 
 
-def _by_shape(members: list[Member]) -> Form:
+def _by_shape(entries: list[Entry]) -> Form:
     # Ids nearly always have a digit; the names of columns seldom all do.
-    if all(map(_has_digit, members)):
+    if all(map(_has_digit, entries)):
         return "json-keyed", None
-    tables, alike = [member.key for member in members if member.is_table], _are_alike(members)
-    if len(tables) == 1 and len(members) <= _MOST_BESIDE_ROWS and (len(members) == 1 or not alike):
+    tables, alike = [entry.key for entry in entries if entry.is_table], _have_one_shape(entries)
+    if len(tables) == 1 and len(entries) <= _MOST_BESIDE_ROWS and (len(entries) == 1 or not alike):
         return "json-array", tables[0]
-    if all(member.numbered for member in members) or (alike and members[0].opening == "["):
+    if all(entry.numbered for entry in entries) or (alike and entries[0].opening == "["):
         return "json-columns", None
     return "json-keyed", None
 
 
-def _weigh(members: list[Member], source: Source) -> Form:
-    """The shape's reading, unless the keys speak for another."""
-    if splits := _splits(members):
+def _by_keys(entries: list[Entry], source: Source) -> Form:
+    """The form that the shape suggests, unless the names of the keys suggest another."""
+    if splits := _splits(entries):
         lines = ", ".join(f'rows_at = "{path}"' for path in splits.values())
         raise FormatError(f"{source.name} holds several splits. Give the recipe a table for each: {lines}.")
-    form, wrapper = shaped = _by_shape(members)
-    keys, tables = [member.key for member in members], [member for member in members if member.is_table]
+    form, wrapper = by_shape = _by_shape(entries)
+    keys, tables = [entry.key for entry in entries], [entry for entry in entries if entry.is_table]
     # A few lists of records may be folds or years, and not the records of a few ids.
-    is_few_lists = 0 < len(tables) == len(members) <= _MOST_BESIDE_ROWS
-    if sum(map(_has_digit, members)) >= 0.8 * len(members) and not is_few_lists:
-        return shaped
+    is_few_lists = 0 < len(tables) == len(entries) <= _MOST_BESIDE_ROWS
+    if sum(map(_has_digit, entries)) >= 0.8 * len(entries) and not is_few_lists:
+        return by_shape
     if (
         len(keys) <= 6
-        and 2 * len(_OF_AN_ERROR.intersection(map(fold, keys))) >= len(keys)
-        and not (wrapper in _WRAPPERS or (len(keys) > 1 and _are_alike(members)))
+        and 2 * len(_ERROR_KEYS.intersection(map(fold, keys))) >= len(keys)
+        and not (wrapper in _WRAPPERS or (len(keys) > 1 and _have_one_shape(entries)))
     ):
-        source.doubt("it looks like a server's error reply, and not like data", _ONE_RECORD, _KEYED)
+        source.add_doubt("it looks like a server's error reply, and not like data", _ONE_RECORD, _KEYED)
         return "json-object", None
-    is_record = any(_OF_A_RECORD.fullmatch(m.key) for m in members if not m.opening)
-    if wrapper in _WRAPPERS or (wrapper and not is_record and not source.among_many):
+    is_record = any(_RECORD_KEYS.fullmatch(e.key) for e in entries if not e.opening)
+    if wrapper in _WRAPPERS or (wrapper and not is_record and not source.is_one_of_many):
         if len(tables[0].nested) > 1:
             deep = ".".join([tables[0].key, *tables[0].nested])
-            source.doubt("its records are nested", *_rows_at([deep, tables[0].key]))
+            source.add_doubt("its records are nested", *_rows_at([deep, tables[0].key]))
         elif (
             wrapper not in _WRAPPERS
-            and sum(not _OF_A_FILE.fullmatch(key) for key in keys if key != wrapper) > 1
+            and sum(not _METADATA_KEYS.fullmatch(key) for key in keys if key != wrapper) > 1
         ):
-            source.remark(
+            source.add_note(
                 "the one list in its JSON object is taken as the rows", *_rows_at([wrapper]), _ONE_RECORD
             )
-        return shaped
-    if form == "json-columns" and len(tables) < len(members):
-        return shaped
-    if not tables and len({m.opening for m in members}) == 1:
-        if members[0].opening == "{" and _could_be_columns(members):
-            source.doubt("its ids lie inside its names, as in an object of columns", _COLUMNS, _KEYED)
-            return shaped
-        if len(keys) > _MOST_FIELDS or (members[0].opening == "{" and _share_fields(members)):
-            return shaped
-    holders = sorted((m for m in members if m.of_objects), key=lambda member: -member.length)
-    paths = [".".join([m.key, *["*"] * (m.opening == "{"), *m.nested]) for m in holders]
-    choices = _rows_at(["*"] * (len(tables) == len(members)) + paths)
-    if source.among_many or (is_record and not holders):
-        if holders:
-            source.remark("each file is taken as one row", _ONE_RECORD, *choices[:1])
+        return by_shape
+    if form == "json-columns" and len(tables) < len(entries):
+        return by_shape
+    if not tables and len({e.opening for e in entries}) == 1:
+        if entries[0].opening == "{" and _could_be_columns(entries):
+            source.add_doubt("its ids lie inside its names, as in an object of columns", _COLUMNS, _KEYED)
+            return by_shape
+        if len(keys) > _MOST_FIELDS or (entries[0].opening == "{" and _share_fields(entries)):
+            return by_shape
+    containers = sorted((e for e in entries if e.of_objects), key=lambda entry: -entry.length)
+    paths = [".".join([e.rows_at, *e.nested]) for e in containers]
+    choices = _rows_at(["*", *paths] if len(tables) == len(entries) else paths)
+    if source.is_one_of_many or (is_record and not containers):
+        if containers:
+            source.add_note("each file is taken as one row", _ONE_RECORD, *choices[:1])
         return "json-object", None
-    source.doubt("it is one JSON object, whose rows could be several things", *choices, _ONE_RECORD, _KEYED)
+    source.add_doubt(
+        "it is one JSON object, whose rows could be several things", *choices, _ONE_RECORD, _KEYED
+    )
     # Lists of records that are as long as each other by chance must not be zipped into rows.
-    return ("json-keyed", None) if form == "json-columns" else shaped
+    return ("json-keyed", None) if form == "json-columns" else by_shape
 
 
-def _could_be_columns(members: list[Member]) -> bool:
+def _could_be_columns(entries: list[Entry]) -> bool:
     """As pandas writes a frame whose index is of ids such as `p1`."""
-    labels = members[0].labels
+    labels = entries[0].labels
     return (
         len(labels) > 1
         and all(any(map(str.isdigit, label)) for label in labels)
-        and all(member.labels == labels for member in members)
+        and all(entry.labels == labels for entry in entries)
     )
 
 
-def _share_fields(members: list[Member]) -> bool:
+def _share_fields(entries: list[Entry]) -> bool:
     """Records do, and the sections of one record do not."""
-    shared = Counter(label for member in members for label in member.labels)
-    return len(members) == 1 or 2 * max(shared.values(), default=0) > len(members)
+    shared = Counter(label for entry in entries for label in entry.labels)
+    return len(entries) == 1 or 2 * max(shared.values(), default=0) > len(entries)
 
 
-def _has_digit(member: Member) -> bool:
-    return any(map(str.isdigit, member.key))
+def _has_digit(entry: Entry) -> bool:
+    return any(map(str.isdigit, entry.key))
 
 
-def _splits(members: list[Member]) -> dict[str, str]:
-    holders = [member for member in members if member.opening == "[" or member.of_objects]
-    named = [m for m in holders if SPLIT.search(m.key) and re.fullmatch(r"[\w-]{1,30}", m.key, re.ASCII)]
-    others = [m for m in holders if m not in named and (m.is_table or _are_alike(members))]
-    if len(named) < 2 or others or len(members) > _MOST_BESIDE_ROWS:
+def _splits(entries: list[Entry]) -> dict[str, str]:
+    containers = [entry for entry in entries if entry.opening == "[" or entry.of_objects]
+    named = [e for e in containers if SPLIT.search(e.key) and re.fullmatch(r"[\w-]{1,30}", e.key, re.ASCII)]
+    others = [e for e in containers if e not in named and (e.is_table or _have_one_shape(entries))]
+    if len(named) < 2 or others or len(entries) > _MOST_BESIDE_ROWS:
         return {}
-    return {member.key: member.key + ".*" * (member.opening == "{") for member in named}
+    return {entry.key: entry.rows_at for entry in named}
 
 
 def _rows_at(paths: list[str]) -> list[tuple[str, str]]:

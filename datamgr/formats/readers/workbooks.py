@@ -12,7 +12,7 @@ from datamgr.formats.source import Source
 _EXACT_INTEGERS = 2**53
 
 
-def choose(names: list[str], records: Callable[[str], Iterator[grid.Cells]], source: Source) -> str:
+def choose_sheet(names: list[str], records: Callable[[str], Iterator[grid.Cells]], source: Source) -> str:
     layout = source.layout
     if layout.sheet is None and layout.header and layout.columns and len(names) > 1:
         # The first sheet is often a cover page.
@@ -35,11 +35,11 @@ def choose(names: list[str], records: Callable[[str], Iterator[grid.Cells]], sou
 
 
 def rows(records: Callable[[], Iterator[grid.Cells]], source: Source, columns: list[str]) -> Iterator[Row]:
-    header = headers.settle(list(grid.look_ahead(records())), source)
+    header = headers.choose_header(list(grid.look_ahead(records())), source)
     columns += header.names
     return map(header.row, islice(records(), header.skipped, None))
 
 
-def whole(cell: Any) -> Any:
+def int_if_whole(cell: Any) -> Any:
     """A workbook keeps every number as a float, and an id of 17 must not become "17.0"."""
     return int(cell) if type(cell) is float and cell.is_integer() and abs(cell) <= _EXACT_INTEGERS else cell

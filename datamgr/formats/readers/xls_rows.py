@@ -17,7 +17,7 @@ from datamgr.formats.source import Source
 
 def read(source: Source, columns: list[str]) -> Iterator[Row]:
     with _open(source) as book:
-        name = workbooks.choose(book.sheet_names(), lambda name: _records(book, name), source)
+        name = workbooks.choose_sheet(book.sheet_names(), lambda name: _records(book, name), source)
         records = list(_records(book, name))
     return workbooks.rows(lambda: iter(records), source, columns)
 
@@ -47,7 +47,7 @@ def _value(cell: Any, datemode: int) -> Any:
         return moment.time() if cell.value < 1 else moment if cell.value % 1 else moment.date()
     if cell.ctype == xlrd.XL_CELL_BOOLEAN:
         return bool(cell.value)
-    return "" if cell.ctype == xlrd.XL_CELL_ERROR else workbooks.whole(cell.value)
+    return "" if cell.ctype == xlrd.XL_CELL_ERROR else workbooks.int_if_whole(cell.value)
 
 
 @contextmanager

@@ -24,7 +24,7 @@ _CELL = re.compile(r"([A-Za-z]{1,7})(\d{1,10})")
 def read(source: Source, columns: list[str]) -> Iterator[Row]:
     with _open(source) as workbook:
         get = partial(workbook.get_sheet_by_name, load_merged_cells=False)
-        sheet = get(workbooks.choose(_worksheets(workbook), lambda name: _records(get(name)), source))
+        sheet = get(workbooks.choose_sheet(_worksheets(workbook), lambda name: _records(get(name)), source))
     return workbooks.rows(lambda: _records(sheet), source, columns)
 
 
@@ -45,7 +45,7 @@ def _records(sheet: CalamineSheet) -> Iterator[list[Any]]:
     if sheet.start is None:
         return
     for cells in sheet.iter_rows():
-        yield [workbooks.whole(cell) if type(cell) is float else cell for cell in cells]
+        yield [workbooks.int_if_whole(cell) if type(cell) is float else cell for cell in cells]
 
 
 def _worksheets(workbook: CalamineWorkbook) -> list[str]:
@@ -78,14 +78,16 @@ def _check_parts(archive: Zip, to_read_cells: bool) -> None:
         raise damaged(archive.name, "an xlsx workbook")
     if sum(archive.sizes.values()) > 2 * limits.MOST_SHEET_TEXT:
         raise past_limit(archive.name, f"it unpacks to over {2 * limits.MOST_SHEET_TEXT // limits.MIB} MiB")
-    lengths: list[int] = []
+    lengths: list[int] = []  # of each shared string
     for path in archive.members:
         if path.lower().endswith("sharedstrings.xml"):
             with archive.open(path) as part:
                 lengths = list(
                     map(max, zip_longest(lengths, _measure_strings(part, archive.name), fillvalue=0))
                 )
-    for path in _sheet_paths(archive) if to_read_cells else []:
+    if not to_read_cells:
+        return
+    for path in _sheet_paths(archive):
         with archive.open(path) as part:
             _check_sheet(part, archive.name, lengths)
 

@@ -11,7 +11,7 @@ _MOST_KINDS = 100
 _MOST_LISTED = 5
 
 
-class Children:
+class RootChildren:
     def __init__(self, source: Source) -> None:
         self._source, self._root = source, ""
         self._counts: dict[str, int] = {}
@@ -48,14 +48,14 @@ class Children:
         ]
         if repeated and 1 < len(counts) <= _MOST_LISTED and self._structured == counts.keys():
             choices.append((f"row_element = {json.dumps(list(counts))}", "if every kind is a row"))
-        if len(counts) == 1 and not source.among_many:
+        if len(counts) == 1 and not source.is_one_of_many:
             choices.append((f'row_element = "{next(iter(counts))}"', "if that one element is the row"))
         whole = (f'row_element = "{self._root}"', "if the whole file is one row")
-        if source.among_many:
-            source.remark("the whole file is taken as one row", *choices, whole)
+        if source.is_one_of_many:
+            source.add_note("the whole file is taken as one row", *choices, whole)
         else:
             holds = "elements of several kinds" if len(counts) > 1 else "one element"
-            source.doubt(f"its root holds {holds}", *choices, whole)
+            source.add_doubt(f"its root holds {holds}", *choices, whole)
 
 
 @lru_cache(maxsize=4096)

@@ -8,7 +8,7 @@ from lxml import etree
 
 from datamgr.formats import limits
 from datamgr.formats.errors import AbsentError, FormatError, UnsafeError, cut_short, past_limit
-from datamgr.formats.readers.xml_children import Children, local_name
+from datamgr.formats.readers.xml_children import RootChildren, local_name
 from datamgr.formats.rows import Row, has_value
 from datamgr.formats.source import Source
 
@@ -51,8 +51,8 @@ def _row_elements(source: Source) -> Iterator[Element]:
     wanted = [wanted] if isinstance(wanted, str) else wanted
     tags = {tag.rpartition(":")[2].casefold() for tag in wanted}
     encoding = None if source.encoding == "utf-8-sig" else source.encoding
-    row_depth = 1 if source.among_many and not tags and _is_one_record(source, encoding) else 2
-    children = Children(source) if not tags and row_depth == 2 and source.notes is not None else None
+    row_depth = 1 if source.is_one_of_many and not tags and _is_one_record(source, encoding) else 2
+    children = RootChildren(source) if not tags and row_depth == 2 and source.notes is not None else None
     has_rows = has_children = False
 
     def is_row(element: Element, depth: int) -> bool:
@@ -80,7 +80,7 @@ def _folded(tag: str) -> str:
 
 
 def _is_one_record(source: Source, encoding: str | None) -> bool:
-    children = Children(source)
+    children = RootChildren(source)
     with source.open() as stream:
         for element in iter_elements(stream, source.name, lambda _, depth: depth == 2, encoding):
             if _is_filled(element):
@@ -93,7 +93,8 @@ def iter_elements(
     stream: IO[bytes], name: str, is_row: Callable[[Element, int], bool], encoding: str | None = None
 ) -> Iterator[Element]:
     """Each outermost element that `is_row` picks, whole until the next is read. The root's depth is 1."""
-    depth = row_depth = held = size = 0
+    depth = row_depth = 0
+    held = size = 0  # the elements and bytes of the row in hand
     has_doctype = False
     for chunk_size, events in _parse(stream, name, encoding):
         size += chunk_size
@@ -110,7 +111,7 @@ def iter_elements(
                 continue
             if depth == row_depth:
                 if has_doctype and next(element.iter(etree.Entity), None) is not None:
-                    raise _entities(name)
+                    raise _entity_error(name)
                 yield element
                 row_depth = 0
             if not row_depth:
@@ -150,7 +151,7 @@ def _parse(stream: IO[bytes], name: str, encoding: str | None) -> Iterator[tuple
         parser.close()
         yield 0, parser.read_events()
     except etree.XMLSyntaxError as error:
-        fault = _explain(error, name, at_end=not chunk)
+        fault = _syntax_error(error, name, at_end=not chunk)
     else:
         _idle_parsers[encoding] = parser
         return
@@ -165,12 +166,12 @@ def _raise_if_stopped(parser: Any) -> None:
         raise etree.XMLSyntaxError("", entry.type, entry.line, entry.column)
 
 
-def _explain(error: etree.XMLSyntaxError, name: str, *, at_end: bool) -> FormatError:
+def _syntax_error(error: etree.XMLSyntaxError, name: str, *, at_end: bool) -> FormatError:
     def is_among(*faults: str) -> bool:
         return error.code in [getattr(etree.ErrorTypes, fault) for fault in faults]
 
     if is_among(*_ENTITY_FAULTS) or "amplification" in str(error):
-        return _entities(name)
+        return _entity_error(name)
     if is_among(*_ENCODING_FAULTS):
         return FormatError(
             f"{name} is not in the encoding that it declares (UTF-8 if none). "
@@ -187,11 +188,11 @@ def _check_doctype(root: Element, name: str) -> bool:
     """Returns whether there is one. Without it, the parser itself refuses any entity."""
     doctype = root.getroottree().docinfo.internalDTD
     if doctype is not None and doctype.entities():
-        raise _entities(name)
+        raise _entity_error(name)
     return doctype is not None
 
 
-def _entities(name: str) -> UnsafeError:
+def _entity_error(name: str) -> UnsafeError:
     return UnsafeError(
         f"{name} was refused as unsafe: it has XML entities, which can read other files or fill the memory. "
         "None was expanded. Check that it is the file you expect."

@@ -21,7 +21,7 @@ from datamgr.workspace.integrity import own_files, read_every_byte
 from datamgr.workspace.network import connect
 
 
-class Copy:
+class SideFiles:
     def __init__(
         self, workspace: Workspace, dataset: Dataset, spec: SourceSpec, client: Client | None
     ) -> None:
@@ -39,22 +39,21 @@ class Copy:
         self.problems: dict[str, str] = {}
         self.held = holding is not None and holding.complete and holding.include is None
         self.revision = holding.revision if holding else None
-        if self.held or client is None:
-            return
-        if not spec.downloads:
-            place = local_place(workspace, dataset, spec)
-            inside = {path: place / path for path in own_files(workspace, place)}
-            self._local = {place.name: place} if place.is_file() else inside
-        else:
-            require_retrieval_accepted(workspace, dataset)
-            self._source = connect(workspace, spec, client)
+        if client and not self.held:
+            self._list(workspace, client)
+        self.paths = sorted({*self._records, *self._offered, *self._local})
+
+    def _list(self, workspace: Workspace, client: Client) -> None:
+        if self.spec.downloads:
+            require_retrieval_accepted(workspace, self._dataset)
+            self._source = connect(workspace, self.spec, client)
             listing = self._source.listing()
             self._offered = {file.path: file for file in listing.files if file.role == "data"}
             self.revision = listing.revision
-
-    @property
-    def paths(self) -> list[str]:
-        return sorted({*self._records, *self._offered, *self._local})
+        else:
+            place = local_place(workspace, self._dataset, self.spec)
+            inside = {path: place / path for path in own_files(workspace, place)}
+            self._local = {place.name: place} if place.is_file() else inside
 
     def obtain(self, paths: Sequence[str], scratch: Path, progress: Progress) -> None:
         held = [self._records[path] for path in paths if path in self._records]
@@ -66,8 +65,9 @@ class Copy:
             else:
                 self.files[record.path] = Path(self._dataset.locate(record))
         others = [path for path in paths if path not in self._records]
-        for path in (path for path in others if path in self._local):
-            self._take(RemoteFile(path, ""), self._local[path], digest_file(self._local[path]).sha256)
+        for path in others:
+            if path in self._local:
+                self._take(RemoteFile(path, ""), self._local[path], digest_file(self._local[path]).sha256)
         if self._source and others:
             self._download(self._source, [self._offered[path] for path in others], scratch, progress)
 

@@ -12,11 +12,11 @@ from datamgr.catalog.base import Result
 from datamgr.catalog.origins import Role, SourceSpec
 from datamgr.dataset import Dataset
 from datamgr.errors import UsageError
-from datamgr.operations.diff.copies import Copy
-from datamgr.operations.diff.pairing import declared_tables, files_to_read, other_files, paired, sheets_of
+from datamgr.operations.diff.copies import SideFiles
 from datamgr.progress import Progress
 from datamgr.store import events
-from datamgr.tables.compare.result import MIRROR, TableDiff, tally
+from datamgr.tables.compare.pairing import copies_of, declared_tables, files_to_read, other_files, paired
+from datamgr.tables.compare.result import MIRROR, TableDiff, all_agree, tally, verdict
 from datamgr.tables.compare.tables import compare
 from datamgr.terms.gate import require_usable
 from datamgr.words import counted
@@ -39,7 +39,7 @@ class DiffReport(Result):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def ok(self) -> bool:
-        return all(table.ok for table in self.tables) and any(table.same for table in self.tables)
+        return all_agree(self.tables)
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -48,9 +48,7 @@ class DiffReport(Result):
         parts = tally(self.tables, MIRROR)
         if self.not_mirrored:
             parts.append(f"{counted(len(self.not_mirrored), 'table')} not in this mirror")
-        differs = any(table.compared and not table.ok for table in self.tables)
-        verdict = "agrees with" if self.ok else "differs from" if differs else "is not shown to agree with"
-        return f"The mirror {self.source} {verdict} the official copy: {', '.join(parts)}."
+        return f"The mirror {self.source} {verdict(self.tables)} the official copy: {', '.join(parts)}."
 
     @property
     def exit_status(self) -> int:
@@ -112,7 +110,9 @@ def _compare(
 ) -> DiffReport:
     recipe = dataset.recipe
     with open_client(workspace, progress) as client:
-        official, mirror = (Copy(workspace, dataset, source, client) for source in (recipe.official, spec))
+        official, mirror = (
+            SideFiles(workspace, dataset, source, client) for source in (recipe.official, spec)
+        )
         ours, theirs = declared_tables(recipe, official), declared_tables(recipe, mirror)
         claimed = {table.name for table in theirs}
         overlap = claimed & {table.name for table in ours}
@@ -121,14 +121,14 @@ def _compare(
         for side, copy, declared in (("official", official, ours), ("mirror", mirror, theirs)):
             copy.obtain(files_to_read(copy, declared), scratch / side, progress)
 
-    pairs = paired(sheets_of(official, ours), sheets_of(mirror, theirs))
+    pairs = paired(copies_of(official, ours), copies_of(mirror, theirs))
     repeats = Counter(one.name for one, _ in pairs if one)
     tables = []
     for one, other in pairs:
-        sheets = [sheet for sheet in (one, other) if sheet]
-        if all(sheet.declared and sheet.declared.optional and not sheet.parts for sheet in sheets):
+        copies = [table for table in (one, other) if table]
+        if all(table.declared and table.declared.optional and not table.parts for table in copies):
             continue
-        name = sheets[0].name + (f" ({other.name})" if one and other and repeats[one.name] > 1 else "")
+        name = copies[0].name + (f" ({other.name})" if one and other and repeats[one.name] > 1 else "")
         tables.append(compare(name, one, other, progress))
     unread = sum(other_files(copy) for copy, declared in ((official, ours), (mirror, theirs)) if not declared)
     return DiffReport(

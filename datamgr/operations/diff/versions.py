@@ -9,11 +9,11 @@ from pydantic import computed_field
 from datamgr.catalog.base import Result
 from datamgr.dataset import Dataset
 from datamgr.errors import CheckFailedError, UsageError
-from datamgr.operations.diff.copies import Copy
-from datamgr.operations.diff.pairing import declared_tables, files_to_read, is_hub_paper, paired, sheets_of
+from datamgr.operations.diff.copies import SideFiles
 from datamgr.progress import Progress
 from datamgr.store import events
-from datamgr.tables.compare.result import Sides, TableDiff, tally
+from datamgr.tables.compare.pairing import copies_of, declared_tables, files_to_read, is_hub_metadata, paired
+from datamgr.tables.compare.result import Sides, TableDiff, all_agree, tally, verdict
 from datamgr.tables.compare.tables import TableCopy, compare
 from datamgr.terms.gate import require_usable
 from datamgr.words import counted
@@ -39,8 +39,7 @@ class VersionsReport(Result):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def ok(self) -> bool:
-        agree = all(table.ok for table in self.tables) and any(table.same for table in self.tables)
-        return agree and not self.other_files
+        return all_agree(self.tables) and not self.other_files
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -49,9 +48,8 @@ class VersionsReport(Result):
         parts = tally(self.tables, self.sides)
         if self.other_files:
             parts.append(f"{counted(self.other_files, 'other file')} not the same in both")
-        differs = self.other_files or any(table.compared and not table.ok for table in self.tables)
-        verdict = "agrees with" if self.ok else "differs from" if differs else "is not shown to agree with"
-        return f"{self.sides.second} {verdict} {self.sides.first}: {', '.join(parts)}."
+        first, second = self.sides
+        return f"{second} {verdict(self.tables, self.other_files)} {first}: {', '.join(parts)}."
 
     @property
     def exit_status(self) -> int:
@@ -87,9 +85,9 @@ def _compare(workspace: Workspace, old: Dataset, new: Dataset, progress: Progres
     pairs = paired(ours, theirs) + paired(_built(workspace, old, progress), _built(workspace, new, progress))
     tables, notes = [], []
     for one, other in pairs:
-        sheets = [sheet for sheet in (one, other) if sheet]
-        if not all(sheet.absent for sheet in sheets):
-            tables.append(compare(sheets[0].name, one, other, progress, Sides(old.ref, new.ref)))
+        copies = [table for table in (one, other) if table]
+        if not all(table.absent for table in copies):
+            tables.append(compare(copies[0].name, one, other, progress, Sides(old.ref, new.ref)))
     if unheld := len(pairs) - len(tables):
         notes.append(f"Not compared: {counted(unheld, 'table')} that neither copy has.")
     for dataset in (old, new):
@@ -109,26 +107,26 @@ def _compare(workspace: Workspace, old: Dataset, new: Dataset, progress: Progres
 def _read(workspace: Workspace, dataset: Dataset, progress: Progress) -> tuple[list[TableCopy], Counter[str]]:
     """Its tables, and the hashes of its other files."""
     assert dataset.holding is not None
-    copy = Copy(workspace, dataset, dataset.source(dataset.holding.source), None)
+    copy = SideFiles(workspace, dataset, dataset.source(dataset.holding.source), None)
     declared = declared_tables(dataset.recipe, copy)
     paths = files_to_read(copy, declared)
     copy.obtain(paths, dataset.managed, progress)
     data = {file.path: file.sha256 for file in workspace.store.files.of(dataset.ref) if file.role == "data"}
-    rest = Counter(data[path] for path in data.keys() - set(paths) if not is_hub_paper(path))
-    return sheets_of(copy, declared), rest
+    rest = Counter(data[path] for path in data.keys() - set(paths) if not is_hub_metadata(path))
+    return copies_of(copy, declared), rest
 
 
 def _built(workspace: Workspace, dataset: Dataset, progress: Progress) -> list[TableCopy]:
     """What is made of its own tables alone would only repeat their differences."""
     if not (dataset.recipe.journal or any(parent.needs for parent in dataset.recipe.parents)):
         return []
-    sheets = []
+    copies = []
     for table in workspace.store.tables.all(dataset.ref):
         if (file := workspace.store.files.get(dataset.ref, table.file)) and file.role == "built":
             damaged = read_every_byte(dataset, [file], progress).damaged
             problem = f"{file.path} is not as it was recorded." if damaged else None
             files = {file.path: Path(dataset.locate(file))}
-            sheets.append(
+            copies.append(
                 TableCopy(table.name, table.name, files, [(file.path, table.layout)], None, problem)
             )
-    return sheets
+    return copies

@@ -6,9 +6,9 @@ from typing import Any, Literal, NamedTuple
 
 from datamgr.catalog.tables import Layout
 from datamgr.formats import limits
-from datamgr.formats.locating import Place, sources_of
+from datamgr.formats.locating import Location, sources_of
 from datamgr.formats.readers import csv_blocks, csv_rows, parquet_rows
-from datamgr.formats.reading import read_rows, tidied
+from datamgr.formats.reading import normalize_rows, read_rows
 from datamgr.formats.rows import Row, respell, unique
 from datamgr.formats.source import Source
 from datamgr.tables.counting import measure
@@ -28,18 +28,19 @@ class Block(NamedTuple):
         return self.columns[name] if name in self.columns else [None] * self.rows
 
 
-def read_blocks(place: Place, layout: Layout) -> Iterator[Block]:
+def read_blocks(place: Location, layout: Layout) -> Iterator[Block]:
     """A table with no rows gives one empty block, which has its columns."""
     forms = {layout.format} if layout.format else {source.format for source in sources_of(place, layout)}
     kinds = {_KINDS.get(form, "values") for form in forms}
     kind: Kind = kinds.pop() if len(kinds) == 1 and not layout.aligned else "values"
+    blocks: Iterator[Block]
     if kind in ("text", "typed") and not (layout.where or layout.path_column):
         blocks = chain.from_iterable(
             map(_delimited if kind == "text" else _parquet, sources_of(place, layout))
         )
     else:
         kind = "values" if kind == "typed" else kind
-        blocks = chain(_gathered(read_rows(place, layout), kind))
+        blocks = _from_rows(read_rows(place, layout), kind)
     empty = True
     for block in blocks:
         empty = False
@@ -53,7 +54,9 @@ def _delimited(source: Source) -> Iterator[Block]:
     names = respell(dialect.header.names, source.layout.columns)
     for batch in csv_blocks.read_batches(source, dialect):
         if (arrays := batch.arrays(len(names))) is None:
-            yield from _gathered(filter(None, tidied(map(dialect.header.row, batch), source.layout)), "text")
+            yield from _from_rows(
+                filter(None, normalize_rows(map(dialect.header.row, batch), source.layout)), "text"
+            )
         else:
             yield _without_blanks("text", names, arrays, len(batch), batch.blank_rows())
 
@@ -77,7 +80,7 @@ def _without_blanks(
     return Block(kind, rows - len(blank), dict(zip(names, arrays, strict=True)))
 
 
-def _gathered(rows: Iterator[Row], kind: Kind) -> Iterator[Block]:
+def _from_rows(rows: Iterator[Row], kind: Kind) -> Iterator[Block]:
     while taken := _take(rows):
         names = dict.fromkeys(chain.from_iterable(taken))
         yield Block(kind, len(taken), {name: [row.get(name) for row in taken] for name in names})

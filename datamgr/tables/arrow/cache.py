@@ -34,13 +34,15 @@ class ArrowCopies:
         self.label = dataset.name if dataset.names_are_sensitive else f"{dataset.name} {table.name}"
         self._types = _declared_types(dataset, table)
         source = [copies.FORMAT_VERSION, VERSION, table.file_sha256, table.layout.model_dump(), self._types]
-        self._edition = workspace.home.folder("tables", dataset.ref) / _digest(table.name) / _digest(source)
-        self._folder = self._edition / (_digest(sorted(columns)) if columns else "whole")
+        self._version_folder = (
+            workspace.home.folder("tables", dataset.ref) / _digest(table.name) / _digest(source)
+        )
+        self._folder = self._version_folder / (_digest(sorted(columns)) if columns else "whole")
 
-    def find(self) -> copies.Copy | None:
-        return copies.find_copy(self._edition / "whole") or copies.find_copy(self._folder)
+    def find(self) -> copies.ArrowCopy | None:
+        return copies.find_copy(self._version_folder / "whole") or copies.find_copy(self._folder)
 
-    def make(self, files: Sequence[FileRecord], require_intact: Callable[[], None]) -> copies.Copy:
+    def make(self, files: Sequence[FileRecord], require_intact: Callable[[], None]) -> copies.ArrowCopy:
         """The files are hashed while they are read. A failed check comes before any other error."""
         blocks = partial(read_blocks, place_of(self._dataset, files), self._table.layout)
         columns = Columns(self.label, self._types, self._columns)
@@ -53,7 +55,7 @@ class ArrowCopies:
 
     def _in_store(
         self, blocks: copies.Blocks, columns: Columns, confirm: Callable[[], None]
-    ) -> copies.Copy | None:
+    ) -> copies.ArrowCopy | None:
         """None where the store cannot be written."""
         workspace, dataset = self._workspace, self._dataset
         try:
@@ -61,7 +63,7 @@ class ArrowCopies:
                 if workspace.store.tables.get(dataset.ref, self._table.name) is None:
                     raise CheckFailedError(f"{self.label} has just been removed.")
                 workspace.home.make_folder("tables", dataset.ref)
-                _delete_siblings(self._edition)
+                _delete_siblings(self._version_folder)
                 return self.find() or copies.copy_to_disk(self._folder, blocks, columns, confirm)
         except OSError as error:
             if error.errno in _UNWRITABLE:
@@ -76,9 +78,9 @@ def _declared_types(dataset: Dataset, table: TableRecord) -> dict[str, str]:
     return next((one.types for one in declared if one.name == table.name), {})
 
 
-def _delete_siblings(edition: Path) -> None:
-    for other in edition.parent.glob("*"):
-        if other != edition:
+def _delete_siblings(folder: Path) -> None:
+    for other in folder.parent.glob("*"):
+        if other != folder:
             shutil.rmtree(other, ignore_errors=True)
 
 

@@ -75,7 +75,7 @@ def _without_dictionaries(kind: Any) -> Any:
     return kind
 
 
-class _Misfit(Exception):
+class _WrongType(Exception):
     """Its argument is the cell's position. Arrow's own message would quote the cell."""
 
 
@@ -91,14 +91,14 @@ class _Declared:
 
     def take(self, cells: Any) -> tuple[Any, Any]:
         if isinstance(cells, list):
-            cells = pa.array(list(map(_spelt, cells)), pa.string())
+            cells = pa.array(list(map(_as_text, cells)), pa.string())
         if (array := self._cast(cells)) is not None:
             return self._field, array
         low, high = 0, len(cells)
         while high - low > 1:
             middle = (low + high) // 2
             low, high = (low, middle) if self._cast(cells[low:middle]) is None else (middle, high)
-        raise _Misfit(low)
+        raise _WrongType(low)
 
     def _cast(self, cells: Any) -> Any:
         kind = self._field.type
@@ -113,7 +113,7 @@ class _Declared:
             return None
 
 
-def _spelt(value: Any) -> str | None:
+def _as_text(value: Any) -> str | None:
     if isinstance(value, dict | list | bool):
         value = json.dumps(value, ensure_ascii=False, default=str)
     return None if value is None else _storable(str(value))
@@ -147,9 +147,9 @@ class Columns:
         for name, column in self._columns.items():
             try:
                 field, array = column.take(block.cells(name))
-            except _Misfit as misfit:
+            except _WrongType as wrong:
                 raise CheckFailedError(
-                    f"{self._label}: in row {rows_before + misfit.args[0] + 1:,}, {name} is not of the type "
+                    f"{self._label}: in row {rows_before + wrong.args[0] + 1:,}, {name} is not of the type "
                     f"{self._declared[fold(name)]}. Change it in the recipe's `types`, or leave it out there."
                 ) from None
             fields.append(field)

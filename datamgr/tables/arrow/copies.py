@@ -36,7 +36,7 @@ class Index:
 
 
 @dataclass(frozen=True)
-class Copy:
+class ArrowCopy:
     index: Index
     file: Path | None = None
     memory: Any = None  # the stream itself, where it has no file
@@ -52,34 +52,34 @@ class Copy:
             return None
 
 
-def find_copy(folder: Path) -> Copy | None:
+def find_copy(folder: Path) -> ArrowCopy | None:
     """None where there is no copy, or it is not as it was written."""
     try:
         index, status = Index(**json.loads((folder / _INDEX).read_bytes())), (folder / _ROWS).stat()
     except (OSError, ValueError, TypeError):
         return None
     as_written = (index.bytes, index.mtime_ns) == (status.st_size, status.st_mtime_ns)
-    return Copy(index, folder / _ROWS) if as_written else None
+    return ArrowCopy(index, folder / _ROWS) if as_written else None
 
 
-def copy_to_disk(folder: Path, blocks: Blocks, columns: Columns, confirm: Callable[[], object]) -> Copy:
+def copy_to_disk(folder: Path, blocks: Blocks, columns: Columns, confirm: Callable[[], object]) -> ArrowCopy:
     """It is kept only if `confirm` does not raise. The caller keeps other writers out."""
     with _staged(folder) as unfinished:
         file = unfinished / _ROWS
         os.close(os.open(file, os.O_CREAT | os.O_WRONLY, 0o600))
-        index, sink = _write_settled(lambda: pa.OSFile(str(file), "wb"), blocks, columns)
+        index, sink = _write_with_final_types(lambda: pa.OSFile(str(file), "wb"), blocks, columns)
         sink.close()
         confirm()
         # Not synced, which would take as long as the writing: a crash shows in the size.
         status = file.stat()
         index.bytes, index.mtime_ns = status.st_size, status.st_mtime_ns
         write_private(unfinished / _INDEX, json.dumps(asdict(index)).encode())
-    return Copy(index, folder / _ROWS)
+    return ArrowCopy(index, folder / _ROWS)
 
 
-def copy_to_memory(blocks: Blocks, columns: Columns) -> Copy:
-    index, sink = _write_settled(pa.BufferOutputStream, blocks, columns)
-    return Copy(index, memory=sink.getvalue())
+def copy_to_memory(blocks: Blocks, columns: Columns) -> ArrowCopy:
+    index, sink = _write_with_final_types(pa.BufferOutputStream, blocks, columns)
+    return ArrowCopy(index, memory=sink.getvalue())
 
 
 @contextmanager
@@ -95,7 +95,9 @@ def _staged(folder: Path) -> Iterator[Path]:
         shutil.rmtree(unfinished, ignore_errors=True)
 
 
-def _write_settled(open_sink: Callable[[], Any], blocks: Blocks, columns: Columns) -> tuple[Index, Any]:
+def _write_with_final_types(
+    open_sink: Callable[[], Any], blocks: Blocks, columns: Columns
+) -> tuple[Index, Any]:
     """Written with the first block's types. Where a later one widens them, it is all read once more."""
     while True:
         sink = open_sink()
@@ -109,21 +111,21 @@ def _batches(blocks: Iterator[Block], columns: Columns) -> Iterator[tuple[Any, i
     """The next block is parsed while this one is typed and written."""
     rows = 0
     with ThreadPoolExecutor(1) as reader:
-        coming = reader.submit(next, blocks, None)
-        while (block := coming.result()) is not None:
-            coming = reader.submit(next, blocks, None)
+        next_block = reader.submit(next, blocks, None)
+        while (block := next_block.result()) is not None:
+            next_block = reader.submit(next, blocks, None)
             yield columns.batch(block, rows), block.rows
             rows += block.rows
 
 
 def _write(sink: Any, batches: Iterable[tuple[Any, int]]) -> Index | None:
-    """None where the schema changed on the way. Every batch is drawn even so, which settles it."""
-    index, schema, writer, steady = Index(), pa.schema([]), None, True
+    """None where the schema changed on the way. The other batches are still read, to find the final one."""
+    index, schema, writer, is_stable = Index(), pa.schema([]), None, True
     for batch, rows in batches:
         if writer is None:
             schema = batch.schema
-        steady = steady and schema.equals(batch.schema, check_metadata=True)
-        if steady and rows:
+        is_stable = is_stable and schema.equals(batch.schema, check_metadata=True)
+        if is_stable and rows:
             if writer is None:
                 writer = pa.ipc.new_stream(sink, schema)
                 # The schema goes out with the first batch, whose own place would then be unknown.
@@ -133,4 +135,4 @@ def _write(sink: Any, batches: Iterable[tuple[Any, int]]) -> Index | None:
             index.rows += rows
             writer.write_batch(batch)
     (writer or pa.ipc.new_stream(sink, schema)).close()
-    return index if steady else None
+    return index if is_stable else None

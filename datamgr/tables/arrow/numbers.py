@@ -1,4 +1,4 @@
-"""Whether a column of text is numbers. It is only where nothing that a cell says would be lost."""
+"""Whether a column of text is numbers. It is only if converting it loses nothing, such as a leading zero."""
 
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -15,7 +15,7 @@ _ZERO, _NINE, _MINUS, _POINT = b"09-."
 
 
 class _Cells:
-    """The cells that are not empty, as bytes. A regular expression a cell would take longer than parsing."""
+    """The cells that are not empty, as bytes. A regular expression for each would be slower than parsing."""
 
     def __init__(self, text: Any) -> None:
         _, offsets, data = text.buffers()

@@ -12,7 +12,7 @@ from datamgr.cached import cached_property
 from datamgr.errors import CheckFailedError, UsageError
 from datamgr.formats.readers.parquet_rows import python_values
 from datamgr.formats.rows import Row, fold
-from datamgr.tables.arrow.copies import Copy
+from datamgr.tables.arrow.copies import ArrowCopy
 from datamgr.tables.arrow.values import restorer
 
 _ROWS_AT_ONCE = 4096
@@ -21,7 +21,7 @@ _ROWS_AT_ONCE = 4096
 class Table:
     """Rows by number, from a memory-mapped copy. A pickle holds where that lies, and no rows."""
 
-    def __init__(self, label: str, copy: Copy, columns: Sequence[str] | None = None) -> None:
+    def __init__(self, label: str, copy: ArrowCopy, columns: Sequence[str] | None = None) -> None:
         self._label, self._copy, self._index = label, copy, copy.index
         self._batches: dict[int, Any] = {}
         self._stored = pa.ipc.open_stream(self._map()).schema

@@ -41,7 +41,7 @@ class Values:
         self._depth = depth
         self._kinds: set[type] = set()
         self._largest = 0
-        self._unfit = depth > _DEEPEST
+        self._is_mixed = depth > _DEEPEST  # no Arrow type holds them, so they are stored as JSON text
         self._count = self._objects = 0
         self._nulls = False
         self._items: Values | None = None
@@ -52,37 +52,38 @@ class Values:
         present = [value for value in values if value is not None]
         self._nulls |= len(present) < len(values)
         self._kinds.update(map(type, present))
-        if self._unfit or not present:
+        if self._is_mixed or not present:
             return
         if self._kinds <= {int, float}:
             self._largest = max(self._largest, *(abs(v) for v in present if type(v) is int), 0)
-            self._unfit = self._largest > (2**53 if float in self._kinds else 2**63 - 1)
+            self._is_mixed = self._largest > (2**53 if float in self._kinds else 2**63 - 1)
         elif self._kinds == {str}:
-            self._unfit = not _is_unicode(present)
+            self._is_mixed = not _is_unicode(present)
         elif self._kinds == {list}:
             self._items = self._items or Values(self._depth + 1)
             self._items.see(list(chain.from_iterable(present)))
         elif self._kinds == {dict}:
             self._see_objects(present)
         elif len(self._kinds) > 1 or not self._kinds <= _TYPES.keys():
-            self._unfit = True
+            self._is_mixed = True
         else:
-            self._unfit = any(getattr(value, "tzinfo", None) for value in present)
+            self._is_mixed = any(getattr(value, "tzinfo", None) for value in present)
 
     def _see_objects(self, objects: list[dict[str, Any]]) -> None:
         self._objects += len(objects)
         by_key = defaultdict(list)
         for key, value in chain.from_iterable(map(dict.items, objects)):
             by_key[key].append(value)
-        self._unfit = len(self._keys.keys() | by_key.keys()) > _MOST_KEYS or not _is_unicode(list(by_key))
-        for key, values in () if self._unfit else by_key.items():
-            self._keys.setdefault(key, Values(self._depth + 1)).see(values)
+        self._is_mixed = len(self._keys.keys() | by_key.keys()) > _MOST_KEYS or not _is_unicode(list(by_key))
+        if not self._is_mixed:
+            for key, values in by_key.items():
+                self._keys.setdefault(key, Values(self._depth + 1)).see(values)
 
     def field(self, name: str, sparse: bool = False) -> Any:
         """With `sparse`, a null stands for a key that an object lacks."""
         marks = {_SPARSE: b""} if sparse else {}
         # Few readers take an object with no keys.
-        if self._unfit or (sparse and self._nulls) or (self._kinds == {dict} and not self._keys):
+        if self._is_mixed or (sparse and self._nulls) or (self._kinds == {dict} and not self._keys):
             return pa.field(name, pa.string(), metadata=marks | {_MIXED: b""})
         if self._items:
             kind = pa.list_(self._items.field("item"))

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 Records = Callable[[], Iterator[tuple[int, list[str]]]]  # each row's number and its compared cells
-Places = NDArray[np.intp]
-_TELLING = 16  # characters; a shorter cell, such as an answer's letter, is shared by chance
+Indexes = NDArray[np.intp]
+_SHORTEST_CLUE = 16  # characters; a shorter cell, such as an answer's letter, is shared by chance
 _ENDS = 24
 _MOST_CLUE_COLUMNS = 12
 
@@ -42,12 +42,12 @@ class _Side:
         self.partner = np.full(len(numbers), -1, np.intp)
 
     @property
-    def alone(self) -> Places:
+    def unpaired(self) -> Indexes:
         return np.flatnonzero(self.partner < 0)
 
     def clues(self, id_at: int | None) -> NDArray[np.uint64]:
-        """For each row that is alone, digests of parts that an edit elsewhere leaves as they were."""
-        wanted, found = map(int, self.numbers[self.alone]), bytearray()
+        """For each unpaired row, digests of parts that an edit elsewhere leaves as they were."""
+        wanted, found = map(int, self.numbers[self.unpaired]), bytearray()
         following = next(wanted)
         for number, cells in self._records():
             if number == following:
@@ -56,14 +56,14 @@ class _Side:
                 following = next(wanted, 0)
                 if not following:
                     break
-        return np.frombuffer(found, np.uint64).reshape(len(self.alone), -1)
+        return np.frombuffer(found, np.uint64).reshape(len(self.unpaired), -1)
 
 
 def match(official: Records, mirror: Records, id_at: int | None = None) -> Matched:
-    """`id_at` is the place of a cell that names its record. Without one, likeness or place pairs them."""
+    """`id_at` is the index of a cell that names its record. Without one, likeness or position pairs them."""
     ours, theirs = _Side(official), _Side(mirror)
     _join(ours, theirs, *_pairs(ours.digests, theirs.digests))
-    left, right = ours.alone, theirs.alone
+    left, right = ours.unpaired, theirs.unpaired
     if len(left) and len(right):
         for our_clue, their_clue in zip(ours.clues(id_at).T, theirs.clues(id_at).T, strict=True):
             here = _usable(our_clue, ours.partner[left] < 0, repeats=id_at is not None)
@@ -71,14 +71,14 @@ def match(official: Records, mirror: Records, id_at: int | None = None) -> Match
             one, other = _pairs(our_clue[here], their_clue[there])
             _join(ours, theirs, left[here[one]], right[there[other]])
         if id_at is None:
-            _join_by_place(ours, theirs)
+            _join_by_position(ours, theirs)
     changed = left[ours.partner[left] >= 0]
     return Matched(
         same=len(ours.numbers) - len(left),
         changed_official=ours.numbers[changed],
         changed_mirror=theirs.numbers[ours.partner[changed]],
-        only_official=ours.numbers[ours.alone],
-        only_mirror=theirs.numbers[theirs.alone],
+        only_official=ours.numbers[ours.unpaired],
+        only_mirror=theirs.numbers[theirs.unpaired],
         blank_official=ours.blank,
         blank_mirror=theirs.blank,
     )
@@ -89,41 +89,41 @@ def _digest(text: str, size: int) -> bytes:
 
 
 def _parts(cells: list[str]) -> list[str]:
-    enough = min(_TELLING, sum(map(len, cells)) // 2)
+    enough = min(_SHORTEST_CLUE, sum(map(len, cells)) // 2)
     longest = max(cells, key=len)
     whole = [cell if len(cell) >= enough else "" for cell in cells[:_MOST_CLUE_COLUMNS]]
     return [*whole, longest[:_ENDS], longest[-_ENDS:]]
 
 
-def _pairs(one: NDArray[Any], other: NDArray[Any]) -> tuple[Places, Places]:
-    """The places of equal values. The nth repeat of a value goes with its nth repeat, so duplicates count."""
+def _pairs(one: NDArray[Any], other: NDArray[Any]) -> tuple[Indexes, Indexes]:
+    """The indexes of equal values. A value's nth repeat goes with its nth repeat, so duplicates count."""
     order, other_order = np.argsort(one, kind="stable"), np.argsort(other, kind="stable")
     one, other = one[order], other[other_order]
-    place = np.searchsorted(other, one) + np.arange(len(one)) - np.searchsorted(one, one)
-    found = place < np.searchsorted(other, one, side="right")
-    return order[found], other_order[place[found]]
+    index = np.searchsorted(other, one) + np.arange(len(one)) - np.searchsorted(one, one)
+    found = index < np.searchsorted(other, one, side="right")
+    return order[found], other_order[index[found]]
 
 
-def _usable(clues: NDArray[np.uint64], alone: NDArray[np.bool_], *, repeats: bool) -> Places:
-    places = np.flatnonzero(alone & (clues != 0))
+def _usable(clues: NDArray[np.uint64], unpaired: NDArray[np.bool_], *, repeats: bool) -> Indexes:
+    indexes = np.flatnonzero(unpaired & (clues != 0))
     if repeats:
-        return places
-    _, first, counts = np.unique(clues[places], return_index=True, return_counts=True)
-    unshared: Places = places[first[counts == 1]]
+        return indexes
+    _, first, counts = np.unique(clues[indexes], return_index=True, return_counts=True)
+    unshared: Indexes = indexes[first[counts == 1]]
     return unshared
 
 
-def _join(ours: _Side, theirs: _Side, here: Places, there: Places) -> None:
+def _join(ours: _Side, theirs: _Side, here: Indexes, there: Indexes) -> None:
     ours.partner[here], theirs.partner[there] = there, here
 
 
-def _join_by_place(ours: _Side, theirs: _Side) -> None:
+def _join_by_position(ours: _Side, theirs: _Side) -> None:
     """Rows that follow the same record in both tables."""
 
-    def last_paired(side: _Side) -> Places:
+    def last_paired(side: _Side) -> Indexes:
         paired = np.where(side.partner >= 0, np.arange(len(side.partner)), -1)
-        return np.maximum.accumulate(paired)[side.alone]
+        return np.maximum.accumulate(paired)[side.unpaired]
 
-    left, right, before = ours.alone, theirs.alone, last_paired(theirs)
+    left, right, before = ours.unpaired, theirs.unpaired, last_paired(theirs)
     one, other = _pairs(last_paired(ours), np.where(before >= 0, theirs.partner[before], -1))
     _join(ours, theirs, left[one], right[other])

@@ -58,7 +58,7 @@ class TableDiff(Result):
 
 def listed(what: str, rows: Sequence[object], count: int) -> str:
     more = ", ..." if count > _MOST_ROWS else ""
-    return f"{what}: row{'s' * (len(rows) > 1)} {', '.join(map(str, rows[:_MOST_ROWS]))}{more}"
+    return f"{what}: {'rows' if len(rows) > 1 else 'row'} {', '.join(map(str, rows[:_MOST_ROWS]))}{more}"
 
 
 def differences(one: TableDiff, sides: Sides, wording: Wording = listed) -> Iterator[str]:
@@ -83,3 +83,14 @@ def tally(tables: Sequence[TableDiff], sides: Sides) -> list[str]:
         "not whole on both sides": sum(table.compared and bool(table.problem) for table in tables),
     }
     return parts + [f"{counted(count, 'table')} {words}" for words, count in others.items() if count]
+
+
+def all_agree(tables: Sequence[TableDiff]) -> bool:
+    """Tables in which no record was compared show nothing."""
+    return all(table.ok for table in tables) and any(table.same for table in tables)
+
+
+def verdict(tables: Sequence[TableDiff], other_differences: int = 0) -> str:
+    if other_differences or any(table.compared and not table.ok for table in tables):
+        return "differs from"
+    return "agrees with" if all_agree(tables) else "is not shown to agree with"

@@ -1,4 +1,4 @@
-"""One table of one copy against the other's. The names here are those of `diff`'s first use, on a mirror."""
+"""Comparing two copies of a table. As in the JSON, the first is called `official` and the second `mirror`."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -27,7 +27,7 @@ class TableCopy:
     """One table of one copy. It has several parts where it was cut into shards."""
 
     name: str
-    place: str  # its path with no ending or shard number, and its sheet or member
+    stem: str  # its path with no ending or shard number, and its sheet or member
     files: Mapping[str, Path]
     parts: list[tuple[str, Layout]] = field(default_factory=list)
     declared: Table | None = None
@@ -46,15 +46,15 @@ class _Columns(NamedTuple):
 class _Field(NamedTuple):
     official: str
     mirror: str
-    spell: Callable[[Any], str]
+    normalize: Callable[[Any], str]
 
 
 def compare(
     name: str, official: TableCopy | None, mirror: TableCopy | None, progress: Progress, sides: Sides = MIRROR
 ) -> TableDiff:
-    for sheet, whose in zip((official, mirror), sides, strict=True):
-        if sheet and sheet.problem:
-            return TableDiff(name=name, compared=False, problem=f"In {whose}, {sheet.problem}")
+    for table, whose in zip((official, mirror), sides, strict=True):
+        if table and table.problem:
+            return TableDiff(name=name, compared=False, problem=f"In {whose}, {table.problem}")
     task = f"Comparing {name}"
     try:
         return _compare(name, official, mirror, progress, task, sides)
@@ -74,39 +74,38 @@ def _compare(
 ) -> TableDiff:
     from datamgr.tables.compare.matching import match
 
-    ours, theirs = _columns(official, progress, sides.first), _columns(mirror, progress, sides.second)
+    nothing = TableCopy(name, name, {})
+    first, second = official or nothing, mirror or nothing
+    ours, theirs = _columns(first, progress, sides.first), _columns(second, progress, sides.second)
     progress.start(task, ours.rows + theirs.rows, unit="items")
-    mapping = mirror.declared if mirror and isinstance(mirror.declared, MirrorTable) else None
-    declared = official.declared if official else None
-    if isinstance(declared, MirrorTable):  # both came from a mirror, so its columns need no mapping
-        mapping = None
+    declared, mapping = first.declared, None
+    # Where both came from a mirror, their columns need no mapping.
+    if isinstance(second.declared, MirrorTable) and not isinstance(declared, MirrorTable):
+        mapping = second.declared
     fields = _fields(mapping, ours, theirs)
     keys = [one.official for one in fields]
+    our_cells = [(ours.spellings.get(one.official, []), one.normalize) for one in fields]
+    their_cells = [(theirs.spellings.get(one.mirror, []), one.normalize) for one in fields]
     identifier = fold(declared.id_columns[0] if declared and declared.id_columns else "id")
     found = match(
-        lambda: _records(
-            official, [(ours.spellings.get(f.official, []), f.spell) for f in fields], progress, task
-        ),
-        lambda: _records(
-            mirror, [(theirs.spellings.get(f.mirror, []), f.spell) for f in fields], progress, task
-        ),
+        lambda: _records(first, our_cells, progress, task),
+        lambda: _records(second, their_cells, progress, task),
         keys.index(identifier) if identifier in keys else None,
     )
     notes, problem = [], None
     if lacking := [key for key in ours.spellings if key not in keys]:
-        known = [column for column in (declared.columns if declared else ()) if fold(column) in lacking]
-        which = counted(len(lacking), "official column" if sides == MIRROR else "column") + (
-            f" ({', '.join(known)})" if known else ""
-        )
+        which = counted(len(lacking), "official column" if sides == MIRROR else "column")
+        if declared and (known := [column for column in declared.columns if fold(column) in lacking]):
+            which += f" ({', '.join(known)})"
         if mapping and mapping.fields:
             notes.append(f"The recipe's mapping leaves out {which}.")
         else:
-            problem = f"{_opening(sides.second)} lacks {which}. {_OF_BOTH}"
+            problem = f"{_capitalized(sides.second)} lacks {which}. {_OF_BOTH}"
     if extra := theirs.spellings.keys() - {one.mirror for one in fields}:
         if sides == MIRROR or mapping:
             notes.append(f"Not compared: {counted(len(extra), 'column')} that only {sides.second} has.")
         else:
-            adds = f"{_opening(sides.second)} adds {counted(len(extra), 'column')}."
+            adds = f"{_capitalized(sides.second)} adds {counted(len(extra), 'column')}."
             problem = f"{adds} {problem or _OF_BOTH}"
     if official is None or mirror is None:
         problem = f"Only {sides.first if official else sides.second} has this table."
@@ -133,16 +132,15 @@ def _first(numbers: Any) -> list[int]:
     return [int(number) for number in numbers[:MOST_NUMBERED]]
 
 
-def _opening(side: str) -> str:
+def _capitalized(side: str) -> str:
     return side.replace("the ", "The ", 1)
 
 
-def _columns(sheet: TableCopy | None, progress: Progress, whose: str) -> _Columns:
+def _columns(table: TableCopy, progress: Progress, whose: str) -> _Columns:
     names: dict[str, None] = {}
     typed, rows = set(), 0
-    for path, layout in sheet.parts if sheet else ():
-        assert sheet is not None
-        file = sheet.files[path]
+    for path, layout in table.parts:
+        file = table.files[path]
         try:
             # Counting first also refuses a table that is past a limit.
             shape = measure(file, layout, name=path, progress=progress)
@@ -189,41 +187,34 @@ def _fields(mapping: MirrorTable | None, ours: _Columns, theirs: _Columns) -> li
             )
     else:
         pairs = [(key, key) for key in {**ours.spellings, **theirs.spellings}]
-    options = set(map(fold, mapping.option_fields if mapping else ()))
-    return [
-        _Field(
-            one,
-            other,
-            as_options
-            if one in options
-            else as_value
-            if one in ours.typed or other in theirs.typed
-            else as_text,
-        )
-        for one, other in pairs
-    ]
+    options = set(map(fold, mapping.option_fields)) if mapping else set()
+    fields = []
+    for one, other in pairs:
+        normalize = as_value if one in ours.typed or other in theirs.typed else as_text
+        fields.append(_Field(one, other, as_options if one in options else normalize))
+    return fields
 
 
 def _records(
-    sheet: TableCopy | None,
-    columns: Sequence[tuple[list[str], Callable[[Any], str]]],
-    progress: Progress,
-    task: str,
+    table: TableCopy, columns: Sequence[tuple[list[str], Callable[[Any], str]]], progress: Progress, task: str
 ) -> Iterator[tuple[int, list[str]]]:
     # Two columns whose names fold alike are compared as one cell, so that neither hides the other.
     readers = [
-        (names[0], spell) if len(names) == 1 else (None, _together(names, spell)) for names, spell in columns
+        (names[0], normalize) if len(names) == 1 else (None, _together(names, normalize))
+        for names, normalize in columns
     ]
     number = 0
-    for path, layout in sheet.parts if sheet else ():
-        assert sheet is not None
-        for _, row in formats.read_numbered(sheet.files[path], layout, name=path):
+    for path, layout in table.parts:
+        for row in formats.read_records(table.files[path], layout, name=path):
             number += 1
             if number % _STRIDE == 0:
                 progress.raise_if_cancelled()
                 progress.advance(task, _STRIDE)
-            yield number, [spell(row if k is None else row.get(k)) for k, spell in readers] if row else []
+            yield (
+                number,
+                [normalize(row if k is None else row.get(k)) for k, normalize in readers] if row else [],
+            )
 
 
-def _together(names: list[str], spell: Callable[[Any], str]) -> Callable[[Any], str]:
-    return lambda row: "\0".join(spell(row[name]) for name in sorted(names) if name in row).rstrip("\0")
+def _together(names: list[str], normalize: Callable[[Any], str]) -> Callable[[Any], str]:
+    return lambda row: "\0".join(normalize(row[name]) for name in sorted(names) if name in row).rstrip("\0")
