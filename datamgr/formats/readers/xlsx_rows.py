@@ -14,7 +14,6 @@ from datamgr.formats import limits
 from datamgr.formats.archives.zips import Zip
 from datamgr.formats.errors import damaged, past_limit
 from datamgr.formats.readers import workbooks, xml_rows
-from datamgr.formats.readers.xml_children import local_name
 from datamgr.formats.rows import Row
 from datamgr.formats.source import Source
 
@@ -114,7 +113,9 @@ def _measure_strings(part: IO[bytes], name: str) -> list[int]:
 
 def _check_sheet(part: IO[bytes], name: str, lengths: list[int]) -> None:
     row = height = width = text = 0
-    for element in xml_rows.iter_elements(part, name, lambda found, _: local_name(str(found.tag)) == "row"):
+    for element in xml_rows.iter_elements(
+        part, name, lambda found, _: xml_rows.local_name(str(found.tag)) == "row"
+    ):
         row, column = _number(element.get("r")) or row + 1, 0
         for cell in element:
             place = _CELL.fullmatch(cell.get("r", ""))

@@ -1,6 +1,6 @@
 """How two copies of a table differ, in counts and row numbers."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from pydantic import Field
@@ -9,8 +9,6 @@ from datamgr.catalog.base import Result
 from datamgr.words import counted
 
 _MOST_ROWS = 10
-# Of a kind of difference, its first rows, and their number.
-Wording = Callable[[str, Sequence[object], int], str]
 
 
 class Sides(NamedTuple):
@@ -61,18 +59,17 @@ def listed(what: str, rows: Sequence[object], count: int) -> str:
     return f"{what}: {'rows' if len(rows) > 1 else 'row'} {', '.join(map(str, rows[:_MOST_ROWS]))}{more}"
 
 
-def differences(one: TableDiff, sides: Sides, wording: Wording = listed) -> Iterator[str]:
+def differences(one: TableDiff, sides: Sides) -> Iterator[str]:
     if one.problem:
         yield one.problem if one.compared else f"Could not be compared. {one.problem}"
     if one.changed:
         there = "mirror" if sides == MIRROR else "now"
-        yield wording(
-            "Changed", [a if a == b else f"{a} ({there} {b})" for a, b in one.rows.changed], one.changed
-        )
+        rows = [a if a == b else f"{a} ({there} {b})" for a, b in one.rows.changed]
+        yield listed("Changed", rows, one.changed)
     if one.only_official:
-        yield wording(f"Only in {sides.first}", one.rows.only_official, one.only_official)
+        yield listed(f"Only in {sides.first}", one.rows.only_official, one.only_official)
     if one.only_mirror:
-        yield wording(f"Only in {sides.second}", one.rows.only_mirror, one.only_mirror)
+        yield listed(f"Only in {sides.second}", one.rows.only_mirror, one.only_mirror)
 
 
 def tally(tables: Sequence[TableDiff], sides: Sides) -> list[str]:
