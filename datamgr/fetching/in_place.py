@@ -12,6 +12,7 @@ from datamgr.errors import DatamgrError, UsageError
 from datamgr.fetching.locating import Located, size_of
 from datamgr.fetching.plan import Candidate, HeldCopy, Note, Plan, Request, Verified
 from datamgr.fetching.prerequisites import awaits_adoption
+from datamgr.network import connect, open_client
 from datamgr.sources.interface import RemoteFile
 from datamgr.store.files import FileRecord
 from datamgr.store.hashing import digest_all, digest_file
@@ -21,7 +22,6 @@ from datamgr.workspace import Workspace
 from datamgr.workspace.findings import Finding
 from datamgr.workspace.integrity import path_digest, printable
 from datamgr.workspace.listing import listing_digest
-from datamgr.workspace.network import connect, open_client
 
 
 class FolderChanges(NamedTuple):

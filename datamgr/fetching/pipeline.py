@@ -19,6 +19,7 @@ from datamgr.fetching.prerequisites import has_articles
 from datamgr.fetching.record import Recorder
 from datamgr.fetching.result import FetchReport, Obtained
 from datamgr.fetching.verify import MOST_COMPARED, Rejected, changed_rows, verify
+from datamgr.network import connect
 from datamgr.progress import Progress
 from datamgr.sources.interface import Source
 from datamgr.store.holdings import Examined
@@ -29,7 +30,6 @@ from datamgr.terms.gate import require_accepted_as_found, require_retrieval_acce
 from datamgr.terms.licence_files import may_hold_licence
 from datamgr.transfer import Client
 from datamgr.workspace import Workspace
-from datamgr.workspace.network import connect
 
 
 def fetch_group(

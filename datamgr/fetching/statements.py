@@ -15,6 +15,7 @@ from datamgr.catalog.reading import validate
 from datamgr.catalog.recipe import Recipe
 from datamgr.catalog.terms import Terms
 from datamgr.errors import GoneError, UsageError
+from datamgr.network import connect, open_client
 from datamgr.progress import Progress
 from datamgr.sources.answers import one_line
 from datamgr.sources.interface import Statement
@@ -22,7 +23,6 @@ from datamgr.sources.registry import completed_keys
 from datamgr.terms.evidence import UNSTATED, tiers_in
 from datamgr.transfer import Client
 from datamgr.workspace import Workspace
-from datamgr.workspace.network import connect, open_client
 
 MOST_HOPS = 5
 

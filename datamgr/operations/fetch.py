@@ -8,10 +8,10 @@ from datamgr.fetching.pipeline import fetch_group
 from datamgr.fetching.prerequisites import require_obtainable, with_needed_parents
 from datamgr.fetching.result import FetchReport, Obtained
 from datamgr.jama.options import check_journal_options
+from datamgr.network import open_client
 from datamgr.progress import Progress
 from datamgr.terms.gate import require_usable
 from datamgr.workspace import Workspace
-from datamgr.workspace.network import open_client
 
 
 def fetch(

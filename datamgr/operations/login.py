@@ -5,6 +5,7 @@ from typing import Literal
 from datamgr.catalog.base import Result
 from datamgr.catalog.suggestions import suggest
 from datamgr.errors import UsageError
+from datamgr.network import drop_credential, keep_credential, open_client
 from datamgr.progress import Progress
 from datamgr.sources.interface import Credential
 from datamgr.sources.registry import SERVICES as SERVICES
@@ -13,7 +14,6 @@ from datamgr.store import events
 from datamgr.store.holdings import AccountStanding
 from datamgr.words import as_typed
 from datamgr.workspace import Workspace
-from datamgr.workspace.network import drop_credential, keep_credential, open_client
 
 
 class LoggedIn(Result):

@@ -11,13 +11,13 @@ from datamgr.dataset import Dataset
 from datamgr.errors import AccessDeniedError, LoginNeededError
 from datamgr.fetching.options import FetchOptions, Selection
 from datamgr.fetching.prerequisites import require_obtainable, with_needed_parents
+from datamgr.network import connect, open_client
 from datamgr.progress import Progress
 from datamgr.sources.interface import RemoteFile, with_sizes
 from datamgr.store import events
 from datamgr.terms.gate import require_usable
 from datamgr.transfer import Client
 from datamgr.workspace import Workspace
-from datamgr.workspace.network import connect, open_client
 
 MOST_PARTS = 200
 

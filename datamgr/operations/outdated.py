@@ -9,6 +9,7 @@ from datamgr.catalog.catalog import matching
 from datamgr.catalog.origins import SourceSpec
 from datamgr.dataset import Dataset
 from datamgr.errors import AccessDeniedError, GoneError, TransferError, UsageError
+from datamgr.network import connect, open_client
 from datamgr.progress import Progress
 from datamgr.sources.answers import one_line
 from datamgr.sources.interface import News
@@ -18,7 +19,6 @@ from datamgr.store.log import now
 from datamgr.transfer import Client
 from datamgr.words import counted, first_few
 from datamgr.workspace import Workspace
-from datamgr.workspace.network import connect, open_client
 
 MOST_NAMED = 3
 _NEWS = ("newer", "changed", "gone")

@@ -10,8 +10,8 @@ import time
 import pytest
 from keyring.backends import SecretService
 
+from datamgr.network import stored_credential
 from datamgr.store import keychain
-from datamgr.workspace.network import stored_credential
 from standins.physionet import PASSWORD, TOKEN, USERNAME
 
 BUS = """<busconfig><type>session</type><listen>unix:dir={}</listen><policy context="default">

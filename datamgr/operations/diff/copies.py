@@ -10,6 +10,7 @@ from datamgr.dataset import Dataset
 from datamgr.errors import TransferError
 from datamgr.fetching.expectations import WHOSE, Expectations
 from datamgr.fetching.in_place import local_place
+from datamgr.network import connect
 from datamgr.progress import Progress
 from datamgr.sources.interface import RemoteFile, Source
 from datamgr.store.hashing import digest_file
@@ -18,7 +19,6 @@ from datamgr.terms.gate import require_retrieval_accepted
 from datamgr.transfer import Arrival, Client, Download, download_all, require_space
 from datamgr.workspace import Workspace
 from datamgr.workspace.integrity import own_files, read_every_byte
-from datamgr.workspace.network import connect
 
 
 class SideFiles:

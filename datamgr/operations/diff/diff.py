@@ -12,6 +12,7 @@ from datamgr.catalog.base import Result
 from datamgr.catalog.origins import Role, SourceSpec
 from datamgr.dataset import Dataset
 from datamgr.errors import UsageError
+from datamgr.network import open_client
 from datamgr.operations.diff.copies import SideFiles
 from datamgr.progress import Progress
 from datamgr.store import events
@@ -21,7 +22,6 @@ from datamgr.tables.compare.tables import compare
 from datamgr.terms.gate import require_usable
 from datamgr.words import counted
 from datamgr.workspace import Workspace
-from datamgr.workspace.network import open_client
 
 
 class DiffReport(Result):
