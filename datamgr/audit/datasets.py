@@ -14,7 +14,7 @@ from datamgr.dataset import Dataset
 from datamgr.errors import UsageError
 from datamgr.jama.summary import summarise
 from datamgr.progress import Progress
-from datamgr.sharing.readers import survey
+from datamgr.sharing import survey
 from datamgr.store.holdings import Deletion, Holding
 from datamgr.store.permissions import accounts
 from datamgr.store.runs import reach, recorded_runs

@@ -11,7 +11,6 @@ from typing import Any
 
 import rtoml
 
-from datamgr.catalog.names import shadowed_by
 from datamgr.catalog.pins import Pins
 from datamgr.catalog.reading import Model, read_toml, validate
 from datamgr.catalog.recipe import Recipe
@@ -21,6 +20,12 @@ from datamgr.errors import UsageError
 
 _COMMIT = re.compile(r"^[a-z_.-]*(?=\d*[a-f])[0-9a-f]{7,}$")
 _MISNAMED = {"licences": "licenses", "recipe": "recipes", "manifest": "manifests"}
+# The names in the first release. Never add one: a user may already have a dataset called that.
+_RESERVED = frozenset({
+    "aci-bench", "archehr-qa", "cmb", "cmexam", "ehrnoteqa", "healthsearchqa", "jama-clinical-challenge",
+    "k-qa", "liveqa", "medbullets", "medec", "medicationqa", "meqsum", "mimic-iv-note", "mimiciii",
+    "mts-dialog", "pubmedqa",
+})  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -222,3 +227,16 @@ def _extended(earlier: Pins, later: Pins) -> Pins:
     tables = {pin.name: pin for pin in later.tables + earlier.tables}
     changes = {"files": list(files.values()), "tables": list(tables.values())}
     return earlier.model_copy(update={**changes, "repeats": later.repeats | earlier.repeats})
+
+
+def is_reserved(name: str) -> bool:
+    """`name` may be NAME@VERSION."""
+    return name.partition("@")[0].lower() in _RESERVED
+
+
+def shadowed_by(recipe: Recipe, shipped: Iterable[Recipe]) -> list[str]:
+    """The shipped refs that share only their name with this recipe. An edited copy keeps its description."""
+    name = recipe.name.lower()
+    namesakes = [] if is_reserved(name) else [one for one in shipped if one.name == name]
+    is_copy = any(one.description == recipe.description for one in namesakes)
+    return [] if is_copy else [one.ref for one in namesakes]

@@ -67,7 +67,7 @@ def basis(ctx: CommandContext, name: str, **details: Any) -> None:
         --document no-retention.pdf --grantor "Cloud provider" --expires 2030-06-30
     """
     from datamgr.display.terms import basis_view
-    from datamgr.operations.basis import record_basis
+    from datamgr.operations.attest import record_basis
 
     ctx.report(record_basis(ctx.workspace, name, **details), basis_view)
 

@@ -14,7 +14,7 @@ from datamgr.errors import NotAcceptedError, UsageError
 
 if TYPE_CHECKING:
     from datamgr.dataset import Dataset
-    from datamgr.operations.accept import Accepted
+    from datamgr.operations.attest import Accepted
 
 
 def _services(*_: object) -> list[str]:
@@ -66,7 +66,7 @@ def ask_for_acceptance(
 def _accept(ctx: CommandContext, dataset: "Dataset", adopt_only: bool, **answers: Any) -> "Accepted":
     """`answers` are the options of `accept`. Those that are missing are asked for."""
     from datamgr.display.terms import terms_to_read
-    from datamgr.operations.accept import accept, colleague_named, decline, needs_reference
+    from datamgr.operations.attest import accept, colleague_named, decline, needs_reference
 
     by, purpose, colleague = (
         answers.get("by"),

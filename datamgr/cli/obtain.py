@@ -155,8 +155,8 @@ def adopt(ctx: CommandContext, name: str, path: Path, **options: Any) -> None:
       datamgr adopt mimic-iv-note /data/physionet.org
     """
     from datamgr.fetching.options import FetchOptions
-    from datamgr.operations.accept import for_adoption_only
     from datamgr.operations.adopt import adopt
+    from datamgr.operations.attest import for_adoption_only
     from datamgr.terms.gate import to_accept
 
     dataset = ctx.workspace.dataset(name, newest=True)

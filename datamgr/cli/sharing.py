@@ -41,7 +41,7 @@ def revoke(ctx: CommandContext, name: str, account: str | None, reason: str | No
       datamgr revoke mimic-iv-note --account student --reason "Left the lab"
     """
     from datamgr.display.sharing import revoked_view
-    from datamgr.operations.revoke import revoke
+    from datamgr.operations.attest import revoke
 
     ctx.workspace.dataset(name)
     reason = ctx.require(reason, "--reason TEXT", "Reason")

@@ -124,8 +124,7 @@ def diff(ctx: CommandContext, name: str, other: str | None, source: str | None) 
       datamgr diff our-qa@1 our-qa@2
     """
     from datamgr.display.comparison import diff_view, versions_view
-    from datamgr.operations.diff.diff import diff
-    from datamgr.operations.diff.versions import diff_versions
+    from datamgr.operations.diff import diff, diff_versions
     from datamgr.terms.gate import to_accept
 
     if other and source:

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 from datamgr.display.blocks import coloured, figure, indented, line, styled, table
 from datamgr.display.view import View
-from datamgr.operations.diff.diff import DiffReport
-from datamgr.operations.diff.versions import VersionsReport
+from datamgr.operations.diff import DiffReport, VersionsReport
 from datamgr.tables.compare.result import MIRROR, Sides, TableDiff, differences, listed
 
 

@@ -11,9 +11,8 @@ from datamgr.words import counted, first_few
 
 if TYPE_CHECKING:
     from datamgr.operations.access import AccessReport
-    from datamgr.operations.revoke import Revoked
-    from datamgr.sharing.readers import Reader
-    from datamgr.sharing.sync import Synced
+    from datamgr.operations.attest import Revoked
+    from datamgr.sharing import Reader, Synced
 
 _MOST_OTHERS = 30
 

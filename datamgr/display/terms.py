@@ -14,8 +14,7 @@ from datamgr.display.blocks import coloured, heading, indented, line, linked, mo
 from datamgr.display.view import View
 
 if TYPE_CHECKING:
-    from datamgr.operations.accept import Accepted
-    from datamgr.operations.basis import BasisRecorded
+    from datamgr.operations.attest import Accepted, BasisRecorded
     from datamgr.operations.check import CheckReport
     from datamgr.operations.show import Details
 

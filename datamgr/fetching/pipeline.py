@@ -27,7 +27,7 @@ from datamgr.tables.plan import TablePlan
 from datamgr.tables.staleness import new_builds
 from datamgr.terms import evidence
 from datamgr.terms.gate import require_accepted_as_found, require_retrieval_accepted
-from datamgr.terms.licence_files import may_hold_licence
+from datamgr.terms.licences import may_hold_licence
 from datamgr.transfer import Client
 from datamgr.workspace import Workspace
 

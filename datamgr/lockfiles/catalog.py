@@ -3,10 +3,9 @@
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from datamgr.catalog.catalog import Catalog, matching, shipped_catalog
+from datamgr.catalog.catalog import Catalog, matching, shadowed_by, shipped_catalog
 from datamgr.catalog.lineage import Link
 from datamgr.catalog.lockfile import Lock, LockedDataset, as_toml
-from datamgr.catalog.names import shadowed_by
 from datamgr.catalog.pins import FilePin, ListingPin, Pins
 from datamgr.catalog.recipe import Recipe
 from datamgr.catalog.terms import USES, VERDICTS, Terms, strictest

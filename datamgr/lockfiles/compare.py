@@ -5,9 +5,8 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from datamgr.catalog.base import Result
-from datamgr.catalog.catalog import Catalog, matching, shipped_catalog
+from datamgr.catalog.catalog import Catalog, matching, shadowed_by, shipped_catalog
 from datamgr.catalog.lockfile import Lock, LockedDataset, LockedFile
-from datamgr.catalog.names import shadowed_by
 from datamgr.catalog.paperwork import comes_with_any_part
 from datamgr.catalog.recipe import Recipe
 from datamgr.catalog.suggestions import suggest

@@ -4,9 +4,8 @@ import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from datamgr.catalog.catalog import matching, shipped_catalog
+from datamgr.catalog.catalog import is_reserved, matching, shipped_catalog
 from datamgr.catalog.lockfile import Lock, LockedDataset, read_lock
-from datamgr.catalog.names import is_reserved
 from datamgr.dataset import Dataset
 from datamgr.errors import CheckFailedError, UsageError
 from datamgr.progress import Progress

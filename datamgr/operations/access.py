@@ -4,8 +4,7 @@ from pydantic import Field
 
 from datamgr.errors import UsageError
 from datamgr.progress import Progress
-from datamgr.sharing.readers import Access, survey
-from datamgr.sharing.sync import Synced, sync_access
+from datamgr.sharing import Access, Synced, survey, sync_access
 from datamgr.workspace import Workspace
 
 OUTLASTS = "An ACL outlasts an expiry or a revocation, until the next `access --sync`."

@@ -8,9 +8,8 @@ import tomli_w
 from pydantic import Field
 
 from datamgr.catalog.base import Result, UnambiguousName
-from datamgr.catalog.catalog import matching
+from datamgr.catalog.catalog import matching, shadowed_by
 from datamgr.catalog.links import sources_of
-from datamgr.catalog.names import shadowed_by
 from datamgr.catalog.origins import SPECS
 from datamgr.catalog.pins import Pins
 from datamgr.catalog.reading import validate

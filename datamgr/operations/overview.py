@@ -14,7 +14,7 @@ from datamgr.catalog.suites import SuiteStanding, read_suite, suite_standing
 from datamgr.catalog.terms import CREDENTIALED, USES, Use, Verdict
 from datamgr.catalog.verdicts import AcceptanceState
 from datamgr.dataset import Dataset
-from datamgr.sharing.readers import has_unaccepted_reader
+from datamgr.sharing import has_unaccepted_reader
 from datamgr.store.holdings import Upstream
 from datamgr.tables.row_counts import distinct_rows
 from datamgr.tables.staleness import stale_builds

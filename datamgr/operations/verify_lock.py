@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from concurrent.futures import Executor
 from pathlib import Path
 
-from datamgr.catalog.catalog import Catalog
+from datamgr.catalog.catalog import Catalog, shadowed_by
 from datamgr.catalog.lockfile import Lock, LockedDataset, read_lock
-from datamgr.catalog.names import shadowed_by
 from datamgr.catalog.recipe import Recipe
 from datamgr.errors import CheckFailedError, UsageError
 from datamgr.jama.records import case_digests_in

@@ -31,9 +31,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from datamgr.catalog.catalog import Catalog, shipped_catalog
+from datamgr.catalog.catalog import Catalog, is_reserved, shipped_catalog
 from datamgr.catalog.lineage import Link, Via
-from datamgr.catalog.names import is_reserved
 from datamgr.catalog.recipe import Recipe
 from datamgr.catalog.tables import Table
 from datamgr.catalog.terms import CREDENTIALED, PHYSIONET_TIERS, USES, Terms, is_stricter, refuses

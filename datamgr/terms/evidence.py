@@ -17,7 +17,7 @@ from datamgr.sources.checksums import CHECKSUMS
 from datamgr.store.holdings import Evidence
 from datamgr.store.store import Store
 from datamgr.terms import binding
-from datamgr.terms.licence_files import licence_texts, may_hold_licence
+from datamgr.terms.licences import licence_texts, may_hold_licence
 
 UNSTATED = "unstated"
 _TIER = re.compile(r"(credentialed|restricted)(?= health data| access\b)|contributor review")

@@ -7,9 +7,8 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 from datamgr.catalog.addresses import identity
-from datamgr.catalog.catalog import shipped_catalog
+from datamgr.catalog.catalog import is_reserved, shadowed_by, shipped_catalog
 from datamgr.catalog.lineage import Link
-from datamgr.catalog.names import is_reserved, shadowed_by
 from datamgr.catalog.recipe import Recipe
 from datamgr.catalog.tables import find_path
 

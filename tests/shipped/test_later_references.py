@@ -6,8 +6,7 @@ from urllib.parse import urlsplit
 import pytest
 
 import datamgr
-from datamgr.catalog.catalog import shipped_catalog
-from datamgr.catalog.names import is_reserved
+from datamgr.catalog.catalog import is_reserved, shipped_catalog
 from datamgr.catalog.tables import find_path
 from standins.layouts import LAYOUTS
 from support import real_data

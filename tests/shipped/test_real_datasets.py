@@ -7,8 +7,7 @@ import json
 import pytest
 
 import datamgr
-from datamgr.catalog.catalog import shipped_catalog
-from datamgr.catalog.names import is_reserved
+from datamgr.catalog.catalog import is_reserved, shipped_catalog
 from standins import datasets
 from support import flip_byte, real_data
 

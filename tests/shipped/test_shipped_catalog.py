@@ -6,9 +6,8 @@ from pathlib import Path
 import pytest
 
 from datamgr.builders.registry import get_builder
-from datamgr.catalog.catalog import shipped_catalog
+from datamgr.catalog.catalog import is_reserved, shipped_catalog
 from datamgr.catalog.jama import CASES
-from datamgr.catalog.names import is_reserved
 from datamgr.catalog.origins import UrlSource
 from datamgr.catalog.reading import read_toml
 from datamgr.catalog.tables import find_path

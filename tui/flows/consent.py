@@ -11,7 +11,7 @@ from datamgr.display.blocks import bullets, rendered, sections, styled, titled
 from datamgr.display.credentials import login_view
 from datamgr.display.terms import terms_to_read
 from datamgr.errors import StoreLockedError, UsageError
-from datamgr.operations.accept import Accepted, accept, affirmation_of, decline, needs_reference
+from datamgr.operations.attest import Accepted, accept, affirmation_of, decline, needs_reference
 from datamgr.operations.login import SERVICES, LoggedIn, login
 from datamgr.operations.overview import DatasetSummary
 from datamgr.terms.gate import to_accept

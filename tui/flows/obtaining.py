@@ -12,7 +12,7 @@ from datamgr.errors import LoginNeededError, NotAcceptedError, UsageError
 from datamgr.fetching.options import FetchOptions
 from datamgr.fetching.prerequisites import awaiting_acceptance
 from datamgr.fetching.result import FetchReport
-from datamgr.operations.accept import for_adoption_only
+from datamgr.operations.attest import for_adoption_only
 from datamgr.operations.overview import DatasetSummary
 from datamgr.paths import expanded
 from datamgr.progress import Progress

@@ -40,7 +40,7 @@ async def _verify(controller: Controller, title: str, refs: Sequence[str]) -> No
 
 async def compare_mirror(controller: Controller, one: DatasetSummary) -> None:
     from datamgr.display.comparison import diff_view
-    from datamgr.operations.diff.diff import diff, mirrors_of
+    from datamgr.operations.diff import diff, mirrors_of
 
     dataset = await controller.dataset(one.ref)
     by_key = dict(zip("123456789", mirrors_of(dataset), strict=False))

@@ -3,8 +3,8 @@
 from datamgr.display.blocks import rendered, sections
 from datamgr.display.sharing import access_view, revoked_view
 from datamgr.operations.access import access
+from datamgr.operations.attest import Revoked, revoke
 from datamgr.operations.overview import DatasetSummary
-from datamgr.operations.revoke import Revoked, revoke
 
 from ..controller import Controller
 from ..dialogs.dialog import Notice

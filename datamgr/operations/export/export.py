@@ -11,8 +11,7 @@ from datamgr.catalog.base import Result
 from datamgr.catalog.verdicts import Decision, Part
 from datamgr.dataset import Dataset
 from datamgr.errors import CheckFailedError, RefusedError
-from datamgr.operations.export.papers import papers
-from datamgr.operations.export.unchecked import NOTHING, NotChecked, not_checked
+from datamgr.operations.export.papers import NOTHING, NotChecked, not_checked, papers
 from datamgr.operations.verify import verify_held
 from datamgr.paths import expanded
 from datamgr.progress import Progress

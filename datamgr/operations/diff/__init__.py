@@ -1,1 +1,0 @@
-"""Comparing two copies of a dataset, record by record."""

@@ -1,1 +1,0 @@
-"""`access` and `revoke`: one copy, and an agreement for each account that reads it."""
