@@ -76,7 +76,7 @@ def diff(
     ):
         dataset = workspace.dataset(dataset.ref)
         with _scratch(workspace, dataset) as scratch:
-            report = _compare(workspace, dataset, spec, scratch, progress)
+            report = _compare_mirror(workspace, dataset, spec, scratch, progress)
         event.summary, event.agrees = report.summary, report.ok
         event.source_role, event.revision, event.held = report.source_role, report.revision, report.held
         event.tables = [
@@ -113,7 +113,7 @@ def _scratch(workspace: Workspace, dataset: Dataset) -> Iterator[Path]:
             folder.parent.rmdir()
 
 
-def _compare(
+def _compare_mirror(
     workspace: Workspace, dataset: Dataset, spec: SourceSpec, scratch: Path, progress: Progress
 ) -> DiffReport:
     recipe = dataset.recipe
@@ -200,7 +200,7 @@ def diff_versions(
             locks.enter_context(workspace.exclusive(dataset, progress))
         old, new = (_held(workspace, dataset.ref) for dataset in datasets)
         with workspace.logged(events.VersionsCompared(earlier=old.ref), new) as event:
-            report = _compare(workspace, old, new, progress)
+            report = _compare_versions(workspace, old, new, progress)
             event.summary = report.summary
     return report
 
@@ -212,7 +212,7 @@ def _held(workspace: Workspace, ref: str) -> Dataset:
     return dataset
 
 
-def _compare(workspace: Workspace, old: Dataset, new: Dataset, progress: Progress) -> VersionsReport:
+def _compare_versions(workspace: Workspace, old: Dataset, new: Dataset, progress: Progress) -> VersionsReport:
     (ours, our_rest), (theirs, their_rest) = (_read(workspace, one, progress) for one in (old, new))
     pairs = paired(ours, theirs) + paired(_built(workspace, old, progress), _built(workspace, new, progress))
     tables, notes = [], []
