@@ -1,6 +1,6 @@
 """The steps of `rebuild` round each fetch: the order, what stands in the way, and what then differs."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from datamgr.builders.registry import NAMES, get_builder
@@ -16,6 +16,7 @@ from datamgr.lockfiles.compare import Comparison, contradictions, deviations, fi
 from datamgr.store.hashing import Digest
 from datamgr.store.holdings import Repin
 from datamgr.store.log import now
+from datamgr.tables.staleness import held_inputs
 from datamgr.terms.binding import from_lock, lineage_of
 from datamgr.words import counted, first_few
 from datamgr.workspace import Workspace
@@ -52,9 +53,9 @@ def parents_first(
 
 
 def obstacles(
-    catalog: Catalog, dataset: Dataset, entry: LockedDataset, unsound: Collection[str]
+    catalog: Catalog, dataset: Dataset, entry: LockedDataset, sound: Collection[str]
 ) -> list[Finding]:
-    """Why it cannot be fetched. `unsound` has the refs that did not come out as locked."""
+    """Why it cannot be fetched. `sound` has the refs that came out as locked."""
     if found := contradictions(catalog, entry):
         return found
     if awaits_adoption(dataset, entry.source):
@@ -70,7 +71,7 @@ def obstacles(
     return [
         finding(entry, "not-held", f"was not rebuilt, because its parent {ref} is not as locked.")
         for ref in _needed_parents(catalog, dataset.ref)
-        if ref in unsound
+        if ref not in sound
     ]
 
 
@@ -101,9 +102,13 @@ def options_for(dataset: Dataset, entry: LockedDataset, options: FetchOptions) -
 
 
 def differences(
-    workspace: Workspace, dataset: Dataset, comparison: Comparison, obtained: Obtained
+    workspace: Workspace,
+    dataset: Dataset,
+    comparison: Comparison,
+    obtained: Obtained,
+    sound: Mapping[str, LockedDataset],
 ) -> list[Finding]:
-    """The fetch has just read every byte, so the record stands for the files."""
+    """The fetch has just read every byte, so the record stands for the files. `sound` came out as locked."""
     entry, holding, found = comparison.entry, dataset.holding, list(obtained.findings)
     if obtained.failure or holding is None or holding.source != entry.source:
         return found
@@ -116,9 +121,50 @@ def differences(
         excused |= built - digests.keys()
     compared = comparison.differences(list(digests), digests, case_digests(workspace, dataset.ref))
     different = [_with_cause(entry, one) for one in compared if one.path not in excused]
-    if not found and all(one.path in built for one in different):
-        comparison.notes += _count_notes(workspace, dataset, entry, {one.path for one in different})
-    return found + different
+    if found or any(one.path not in built for one in different):
+        return found + different
+    comparison.notes += _count_notes(workspace, dataset, entry, {one.path for one in different})
+    changed = {one.path for one in different if one.kind == "changed"}
+    earlier = _built_earlier(workspace, dataset, {**sound, dataset.ref: entry}, changed)
+    comparison.notes += [
+        f"table {name} is not the lock file's, which an earlier reader or builder made from the same files: "
+        "run `datamgr lock` again"
+        for name in earlier.values()
+    ]
+    return [one for one in different if one.path not in earlier]
+
+
+def _built_earlier(
+    workspace: Workspace, dataset: Dataset, entries: Mapping[str, LockedDataset], changed: set[str | None]
+) -> dict[str, str]:
+    """By path, the changed tables that the lock shows an earlier release to have built from the same files.
+
+    It shows that by a lower version of the builder, another count of an input, or an input that is such a
+    table itself. A misread value that left every count alone cannot be told from any other difference.
+    """
+    earlier: dict[str, str] = {}
+    for build in dataset.recipe.builds:
+        locked = next((table for table in entries[dataset.ref].tables if table.file == build.path), None)
+        if locked is None or locked.builder != build.builder or build.path not in changed:
+            continue
+        version = get_builder(build.builder).version
+        if locked.builder_version is None or locked.builder_version > version:
+            continue
+        is_earlier = locked.builder_version < version
+        for owner, table in held_inputs(workspace, dataset, build).values():
+            entry = entries.get(owner.ref)
+            hashes = {file.path: file.sha256 for file in entry.files} if entry else {}
+            if entry is None or not (table.lies_within(hashes) or (entry.listing and not table.build)):
+                break  # the lock does not vouch for this input
+            is_rebuilt = table.build is not None and hashes[table.file] != table.file_sha256
+            if is_rebuilt and owner.ref == dataset.ref and table.file not in earlier:
+                break
+            is_recounted = any(one.name == table.name and one.rows != table.rows for one in entry.tables)
+            is_earlier = is_earlier or is_rebuilt or is_recounted
+        else:
+            if is_earlier:
+                earlier[build.path] = build.name
+    return earlier
 
 
 def record_repins_and_terms(workspace: Workspace, ref: str, entry: LockedDataset, has_recipe: bool) -> None:

@@ -96,11 +96,12 @@ class Rebuild:
             dataset = workspace.dataset(ref)
             comparison = Comparison(entry, dataset.recipe)
             with workspace.logged(events.Rebuilt(), dataset) as event:
-                unsound = [other for other, done in rebuilt.items() if not done.ok]
-                found, obtained = rebuilding.obstacles(workspace.catalog, dataset, entry, unsound), None
+                sound = {other: self.entries[other] for other, done in rebuilt.items() if done.ok}
+                found, obtained = rebuilding.obstacles(workspace.catalog, dataset, entry, sound), None
                 if not found:
                     obtained = self._fetch(dataset, entry, progress)
-                    found = rebuilding.differences(workspace, workspace.dataset(ref), comparison, obtained)
+                    dataset = workspace.dataset(ref)
+                    found = rebuilding.differences(workspace, dataset, comparison, obtained, sound)
                 failed = bool(obtained and obtained.failure)
                 if not (found or failed):
                     with workspace.exclusive(dataset, progress):

@@ -77,14 +77,17 @@ def test_a_table_built_from_misread_rows_is_told_and_then_built_again(misbuilt):
     assert "misread" not in misbuilt.user.run("verify").text
 
 
-def test_a_lock_with_a_table_built_from_misread_rows_names_it_and_can_be_renewed(misbuilt):
-    findings = misbuilt.user.json("rebuild", status=1)["findings"]
-    assert {(Path(one["path"]).stem, one["kind"]) for one in findings} == {
-        ("mcq", "changed"),
-        ("again", "changed"),
-    }
+def test_a_lock_with_a_table_built_from_misread_rows_is_a_note_only_if_a_count_shows_it(misbuilt, request):
+    shown = request.node.callspec.id == "count"
+    report = misbuilt.user.json("rebuild", status=0 if shown else 1)
+    noted = re.findall(
+        r"table (\S+) is not the lock file's.*?lock` again", str(report["datasets"][0]["notes"])
+    )
+    found = sorted((Path(one["path"]).stem, one["kind"]) for one in report["findings"])
+    assert noted == (["mcq", "again"] if shown else [])
+    assert found == ([] if shown else [("again", "changed"), ("mcq", "changed")])
     misbuilt.user.run("lock", "d")
-    misbuilt.user.run("rebuild")
+    assert "lock` again" not in str(misbuilt.user.json("rebuild"))
 
 
 def test_a_changed_input_does_not_pass_for_a_misreading(misbuilt):

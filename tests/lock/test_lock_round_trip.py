@@ -195,20 +195,55 @@ def test_the_patterns_of_a_part_that_could_name_a_patient_are_left_out(author, o
     other.rebuild()
 
 
-def test_another_builder_version_is_given_as_the_cause(author, other):
+def lock_another_table(author, other, change_of, **change):
     author.hold_cmexam()
     author.lock()
 
-    def change(lock):
+    def edit(lock):
         entry = lock["datasets"][0]
-        next(t for t in entry["tables"] if t["name"] == "val-mcq")["builder_version"] = 0
+        next(t for t in entry["tables"] if t["name"] == change_of).update(change)
         next(f for f in entry["files"] if f["path"] == "built/val-mcq.jsonl")["sha256"] = "0" * 64
 
-    author.edit_lock(change)
+    author.edit_lock(edit)
     other.accept("cmexam")
+
+
+def test_a_later_builder_version_is_given_as_the_cause(author, other):
+    lock_another_table(author, other, "val-mcq", builder_version=99)
     report = other.rebuild(status=1)
     assert kinds(report) == [("changed", "built/val-mcq.jsonl")]
-    assert "version 0 of the builder multiple-choice" in report["findings"][0]["message"]
+    assert "version 99 of the builder multiple-choice" in report["findings"][0]["message"]
+
+
+@pytest.mark.parametrize(("table", "change"), [("val-mcq", {"builder_version": 0}), ("val", {"rows": 77})])
+def test_a_table_that_an_earlier_release_built_is_a_note(author, other, table, change):
+    lock_another_table(author, other, table, **change)
+    assert "table val-mcq is not the lock file's" in " ".join(other.rebuild()["datasets"][0]["notes"])
+
+
+@pytest.mark.parametrize("table", ["train", "val-mcq"])
+def test_another_count_of_what_is_no_input_does_not_excuse_a_built_table(author, other, table):
+    lock_another_table(author, other, table, rows=77)
+    assert kinds(other.rebuild(status=1)) == [("changed", "built/val-mcq.jsonl")]
+
+
+def test_another_count_of_a_parents_table_is_a_note_on_what_is_built_from_it(author, other, physionet):
+    physionet.publish("mimic-iv-note", "2.2", datasets.mimic_iv_note())
+    physionet.publish("ehr-notes-qa-llms", "1.0.1", datasets.ehrnoteqa())
+    for lab in (author, other):
+        lab.accept("mimic-iv-note")
+        lab.accept("ehrnoteqa")
+    author.run("fetch", "mimic-iv-note", "--repin", REASON)
+    author.run("fetch", "ehrnoteqa")
+    author.lock("ehrnoteqa")
+
+    def edit(lock):
+        child, parent = lock["datasets"]
+        next(f for f in child["files"] if f.get("role") == "built")["sha256"] = "0" * 64
+        parent["tables"][0]["rows"] += 1
+
+    author.edit_lock(edit)
+    assert "is not the lock file's" in " ".join(other.rebuild()["datasets"][-1]["notes"])
 
 
 def test_another_count_of_the_same_bytes_is_a_note(author, other):
