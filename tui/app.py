@@ -1,19 +1,22 @@
-"""The terminal UI: four pages over one workspace."""
+"""The terminal UI: four pages over one workspace, and the help on their keys."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any, ClassVar
 
+from rich.console import RenderableType
 from rich.traceback import Traceback
 from textual import constants
 from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
+from datamgr.display.blocks import coloured, line, pairs, sections, styled, titled
+from datamgr.display.terms import ANSWERS, HEADINGS, QUESTIONS
 from datamgr.errors import DatamgrError
 from datamgr.words import counted
 from datamgr.workspace import Workspace
@@ -22,7 +25,6 @@ from . import themes
 from .controller import Controller
 from .dialogs.dialog import Notice
 from .flows.consent import unlock
-from .screens.help import help_dialog
 from .screens.page import Page
 
 PAGES = {
@@ -34,10 +36,50 @@ PAGES = {
 WATCH_SECONDS = 1.0
 
 
+_MOVING = {
+    "↑ ↓ j k": "Move, or scroll; g and G go to the top and the end",
+    "← → h l": "Turn the tabs",
+    "enter esc": "Open, and go back",
+    "tab": "Move between the parts of a page",
+    "^p :": "Find any action by name",
+}
+_STATES = {
+    "verified": "held, and as recorded when it was last checked",
+    "partial": "its fetch did not finish",
+    "changed": "a file is changed, missing or extra",
+    "stale": "a built table is behind its inputs",
+    "not held": "in the catalog only",
+}
+_HEADINGS = {"Online, API" if use == "online-service" else HEADINGS[use]: QUESTIONS[use] for use in HEADINGS}
+
+
 def _page_class(name: str) -> type[Page]:
     """Imported when it is first shown, so that the first page opens sooner."""
     page: type[Page] = getattr(import_module(f".screens.{name}", __package__), f"{name.title()}Page")
     return page
+
+
+def _help_dialog(app: App[None]) -> Notice:
+    """Every key, from the same declarations as the footer and the palette."""
+
+    def declared(bindings: Iterable[BindingType]) -> dict[str, str]:
+        return {app.get_key_display(b): b.tooltip for b in Binding.make_bindings(bindings) if b.tooltip}
+
+    ordered = sorted(PAGES, key=lambda name: name != app.current_mode)
+    here, *others = (titled(name.title(), _listed(declared(_page_class(name).BINDINGS))) for name in ordered)
+    answers = {short: verdict for verdict, short in ANSWERS.items()} | {"?": "unclear, so refused"}
+    text = sections(
+        here,
+        titled("Everywhere", _listed(_MOVING | declared(app.BINDINGS))),
+        titled("States", pairs((coloured(state, f"{state:11}"), words) for state, words in _STATES.items())),
+        titled("May I?", _listed(_HEADINGS, ""), _listed(answers, "")),
+        *others,
+    )
+    return Notice("Help", text)
+
+
+def _listed(meanings: Mapping[str, str], style: str = "bold blue") -> RenderableType | None:
+    return pairs((line(styled(f"{key:11}", style)), meaning) for key, meaning in meanings.items())
 
 
 class DatamgrApp(App[None]):
@@ -116,7 +158,7 @@ class DatamgrApp(App[None]):
         self.theme = (themes.LIGHT if self.current_theme.dark else themes.DARK).name
 
     def action_help(self) -> None:
-        self.push_screen(help_dialog(self, {name: _page_class(name) for name in PAGES}))
+        self.push_screen(_help_dialog(self))
 
     def action_help_quit(self) -> None:
         """Textual binds this to ctrl+c."""

@@ -3,9 +3,11 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, NamedTuple, ParamSpec, TypeVar
 
+from rich.console import RenderableType
 from textual.app import App
 from textual.dom import DOMNode
 from textual.notifications import SeverityLevel
@@ -13,6 +15,7 @@ from textual.signal import Signal
 
 from datamgr.dataset import Dataset
 from datamgr.display.failures import as_user_error
+from datamgr.display.progress import TaskProgress
 from datamgr.errors import CancelledError
 from datamgr.operations.overview import Overview, overview
 from datamgr.operations.watch import Watch
@@ -20,12 +23,44 @@ from datamgr.progress import Progress
 from datamgr.words import visible
 from datamgr.workspace import Workspace
 
-from .jobs import BackgroundJob, JobResult
-
 Arguments = ParamSpec("Arguments")
 Answer = TypeVar("Answer")
 # Textual's own pool is a few threads wide, so a few long downloads would leave none to read the store.
 _THREADS = 64
+
+
+class NextStep(NamedTuple):
+    """What the user may want to do about a job that has ended."""
+
+    label: str
+    take: Callable[[], Awaitable[object]]
+
+
+@dataclass(frozen=True)
+class JobResult:
+    state: str  # done, finding, stopped, refused, denied or failed
+    headline: str
+    body: RenderableType | None = None
+    step: NextStep | None = None
+
+
+class BackgroundJob:
+    def __init__(self, title: str) -> None:
+        self.title = title
+        self.notes: list[str] = []
+        self.progress = TaskProgress(self.notes.append)
+        self.result: JobResult | None = None
+        self.ended = asyncio.Event()
+        self.watched = False  # its dialog is open, so its end needs no notification
+
+    @property
+    def state(self) -> str:
+        if self.result:
+            return self.result.state
+        return "stopping" if self.progress.cancelled.is_set() else "running"
+
+    def stop(self) -> None:
+        self.progress.cancelled.set()
 
 
 class Controller:

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from datamgr.cli.context import CommandContext, command
+from datamgr.cli.context import CommandContext, Group, command
 from datamgr.cli.parameters import PATH, Day, dataset_option, optional_names_argument
 
 _keys = click.option(
@@ -18,13 +18,11 @@ _keys = click.option(
 )
 
 
-@click.group("audit")
+@click.group("audit", cls=Group)
 def audit() -> None:
     """Make, check and merge signed compliance reports.
 
-    \b
-    Example:
-      datamgr audit export audit-bundle
+    $ datamgr audit export audit-bundle
     """
 
 
@@ -42,10 +40,8 @@ def export(
 
     It holds no data. Run `datamgr verify` first, so that the report can say that every byte was checked.
 
-    \b
-    Example:
-      datamgr audit export audit-bundle --by "Lab manager"
-      datamgr audit export audit-cmexam cmexam --since 2026-01-01
+    $ datamgr audit export audit-bundle --by "Lab manager"
+    $ datamgr audit export audit-cmexam cmexam --since 2026-01-01
     """
     from datamgr.display.audit import audit_view
     from datamgr.operations.audit.export import export_audit
@@ -63,9 +59,7 @@ def verify(ctx: CommandContext, bundle: Path, keys: tuple[Path, ...]) -> None:
 
     It needs no manifest DB, and exits 1 if anything was changed, added or removed.
 
-    \b
-    Example:
-      datamgr audit verify audit-bundle --key signer.pem
+    $ datamgr audit verify audit-bundle --key signer.pem
     """
     from datamgr.display.audit import bundle_view
     from datamgr.operations.audit.verify import verify_bundle
@@ -90,9 +84,7 @@ def merge(
 
     It needs no manifest DB. If any bundle fails its check, it writes nothing and exits 1.
 
-    \b
-    Example:
-      datamgr audit merge audit-one audit-two --key one.pem --key two.pem --output lab-audit
+    $ datamgr audit merge audit-one audit-two --key one.pem --key two.pem --output lab-audit
     """
     from datamgr.display.audit import merge_view
     from datamgr.operations.audit.merge import merge_audits

@@ -5,14 +5,9 @@ from typing import Any
 
 import click
 
+from datamgr.cli import parameters
 from datamgr.cli.context import CommandContext, command
-from datamgr.cli.parameters import (
-    USE_CHOICE,
-    Day,
-    dataset_names,
-    name_argument,
-    suite_option,
-)
+from datamgr.cli.parameters import USE_CHOICE, Day, dataset_names
 
 
 @command("list")
@@ -20,14 +15,12 @@ from datamgr.cli.parameters import (
 @click.option(
     "--search", metavar="TEXT", help="Only those with all these words in their name or description."
 )
-@suite_option
+@parameters.suite_option
 def list_datasets(ctx: CommandContext, held: bool, search: str | None, suite: str | None) -> None:
     """List the catalog, and what is held.
 
-    \b
-    Example:
-      datamgr list --held
-      datamgr list --search "discharge notes"
+    $ datamgr list --held
+    $ datamgr list --search "discharge notes"
     """
     from datamgr.display.catalog import overview_view
     from datamgr.operations.overview import overview
@@ -38,16 +31,14 @@ def list_datasets(ctx: CommandContext, held: bool, search: str | None, suite: st
 
 
 @command("show")
-@name_argument
+@parameters.name_argument
 @click.option(
     "--licence", "--license", is_flag=True, help="Print the source's own licence texts, as received."
 )
 def show(ctx: CommandContext, name: str, licence: bool) -> None:
     """Show one dataset in full: files, tables, sources and terms.
 
-    \b
-    Example:
-      datamgr show cmexam
+    $ datamgr show cmexam
     """
     from datamgr.display.details import MOST_SHOWN, details_view, documents_view
     from datamgr.operations.show import show
@@ -57,15 +48,13 @@ def show(ctx: CommandContext, name: str, licence: bool) -> None:
 
 
 @command("path")
-@name_argument
+@parameters.name_argument
 @click.argument("table", required=False)
 @click.option("--use", type=USE_CHOICE, help="Refuse unless the terms permit this use.")
 def path(ctx: CommandContext, name: str, table: str | None, use: str | None) -> None:
     """Print a dataset's folder, or one table's file.
 
-    \b
-    Example:
-      datamgr path cmexam train --use train
+    $ datamgr path cmexam train --use train
     """
     from datamgr.operations.reading import path
 
@@ -83,9 +72,7 @@ def path(ctx: CommandContext, name: str, table: str | None, use: str | None) -> 
 def log(ctx: CommandContext, name: str | None, action: str | None, **limits: Any) -> None:
     """Print the history, and check that its hash chain is whole.
 
-    \b
-    Example:
-      datamgr log pubmedqa --last 10
+    $ datamgr log pubmedqa --last 10
     """
     from datamgr.display.history import history_view
     from datamgr.operations.history import history

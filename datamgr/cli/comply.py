@@ -1,28 +1,20 @@
-"""Commands that check what the terms permit, and export, cite or remove a dataset."""
+"""Commands that check what the terms permit, and share, export, cite or remove a dataset."""
 
 from pathlib import Path
 from typing import Any
 
 import click
 
+from datamgr.cli import parameters
 from datamgr.cli.context import CommandContext, command
-from datamgr.cli.parameters import (
-    PATH,
-    UNCHECKED_PATH,
-    USE_CHOICE,
-    Day,
-    choice,
-    name_argument,
-    names_argument,
-    optional_names_argument,
-)
+from datamgr.cli.parameters import PATH, UNCHECKED_PATH, USE_CHOICE, Day, choice
 from datamgr.errors import CancelledError, UsageError
 
 _use = click.option("--use", type=USE_CHOICE, required=True, help="What you want to do with it.")
 
 
 @command("check")
-@names_argument
+@parameters.names_argument
 @_use
 @click.option("--table", help="Ask about one table, as where only the test split is for evaluation.")
 @click.option("--host", help="Ask about one online service, for which there may be a written basis.")
@@ -31,9 +23,7 @@ def check(ctx: CommandContext, names: tuple[str, ...], use: str, table: str | No
 
     It exits 3 where the verdict is unclear or forbidden. The dataset need not be held.
 
-    \b
-    Example:
-      datamgr check cmexam pubmedqa --use commercial
+    $ datamgr check cmexam pubmedqa --use commercial
     """
     from datamgr.display.terms import answers_view
     from datamgr.operations.check import check
@@ -42,7 +32,7 @@ def check(ctx: CommandContext, names: tuple[str, ...], use: str, table: str | No
 
 
 @command("basis")
-@name_argument
+@parameters.name_argument
 @_use
 @click.option("--document", type=PATH, required=True, help="Only its name and hash are kept.")
 @click.option("--grantor", required=True, metavar="WHO", help="The rights holder or service that gave it.")
@@ -61,9 +51,7 @@ def basis(ctx: CommandContext, name: str, **details: Any) -> None:
 
     It covers one dataset and one use, and never a use that is forbidden.
 
-    \b
-    Example:
-      datamgr basis mimic-iv-note --use online-service --host llm.provider.example \\
+    $ datamgr basis mimic-iv-note --use online-service --host llm.provider.example \\
         --document no-retention.pdf --grantor "Cloud provider" --expires 2030-06-30
     """
     from datamgr.display.terms import basis_view
@@ -73,7 +61,7 @@ def basis(ctx: CommandContext, name: str, **details: Any) -> None:
 
 
 @command("export")
-@name_argument
+@parameters.name_argument
 @click.argument("dest", type=PATH)
 @click.option("--recipient", metavar="WHO", help="Who it is for, to be logged.")
 def export(ctx: CommandContext, name: str, dest: Path, recipient: str | None) -> None:
@@ -81,11 +69,9 @@ def export(ctx: CommandContext, name: str, dest: Path, recipient: str | None) ->
 
     DEST becomes a BagIt folder, or a zip if it ends in .zip. No flag overrides a refusal.
 
-    \b
-    Example:
-      datamgr export mts-dialog mts-dialog.zip --recipient "Partner lab"
+    $ datamgr export mts-dialog mts-dialog.zip --recipient "Partner lab"
     """
-    from datamgr.display.outgoing import export_view
+    from datamgr.display.sharing import export_view
     from datamgr.operations.export.export import export
 
     with ctx.progress() as progress:
@@ -96,7 +82,7 @@ def export(ctx: CommandContext, name: str, dest: Path, recipient: str | None) ->
 
 
 @command("cite")
-@optional_names_argument
+@parameters.optional_names_argument
 @click.option(
     "--lock",
     type=UNCHECKED_PATH,
@@ -114,12 +100,10 @@ def export(ctx: CommandContext, name: str, dest: Path, recipient: str | None) ->
 def cite(ctx: CommandContext, names: tuple[str, ...], lock: Path | None, style: str) -> None:
     """Print citations, parents included, and a data statement.
 
-    \b
-    Example:
-      datamgr cite ehrnoteqa >> references.bib
-      datamgr cite --lock datamgr.lock --format text
+    $ datamgr cite ehrnoteqa >> references.bib
+    $ datamgr cite --lock datamgr.lock --format text
     """
-    from datamgr.display.outgoing import bibtex_view, citations_view
+    from datamgr.display.sharing import bibtex_view, citations_view
     from datamgr.operations.cite import cite
 
     if not (names or lock):
@@ -130,7 +114,7 @@ def cite(ctx: CommandContext, names: tuple[str, ...], lock: Path | None, style: 
 
 
 @command("remove")
-@name_argument
+@parameters.name_argument
 @click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 @click.option("--reason", help="Why, for the deletion record.")
 def remove(ctx: CommandContext, name: str, yes: bool, reason: str | None) -> None:
@@ -138,11 +122,9 @@ def remove(ctx: CommandContext, name: str, yes: bool, reason: str | None) -> Non
 
     A folder that was recorded in place is never deleted.
 
-    \b
-    Example:
-      datamgr remove ehrnoteqa --reason "The project has ended"
+    $ datamgr remove ehrnoteqa --reason "The project has ended"
     """
-    from datamgr.display.outgoing import deletions, removal_view
+    from datamgr.display.sharing import deletions, removal_view
     from datamgr.operations.remove import plan_removal, remove
 
     plan = plan_removal(ctx.workspace, name)
@@ -155,3 +137,41 @@ def remove(ctx: CommandContext, name: str, yes: bool, reason: str | None) -> Non
     with ctx.progress() as progress:
         removal = remove(ctx.workspace, name, reason, progress)
     ctx.report(removal, removal_view)
+
+
+@command("access")
+@parameters.name_argument
+@click.option("--sync", is_flag=True, help="Set ACLs so that just the accepted accounts can read it.")
+def access(ctx: CommandContext, name: str, sync: bool) -> None:
+    """Show who can read a copy, beside who has accepted.
+
+    It exits 1 where they differ. An ACL outlasts an expiry or a revocation until the next --sync. For a
+    folder recorded in place, --sync prints the commands and changes nothing.
+
+    $ datamgr access mimic-iv-note --sync
+    """
+    from datamgr.display.sharing import access_view
+    from datamgr.operations.access import access
+
+    with ctx.progress() as progress:
+        report = access(ctx.workspace, name, sync=sync, progress=progress)
+    ctx.report(report, access_view)
+
+
+@command("revoke")
+@parameters.name_argument
+@click.option("--account", metavar="USER", help="The colleague whose acceptance ends; by default, your own.")
+@click.option("--reason", help="Why, for the record.")
+def revoke(ctx: CommandContext, name: str, account: str | None, reason: str | None) -> None:
+    """End an acceptance.
+
+    It changes no file's permissions: `access --sync` does that.
+
+    $ datamgr revoke mimic-iv-note --account student --reason "Left the lab"
+    """
+    from datamgr.display.sharing import revoked_view
+    from datamgr.operations.attest import revoke
+
+    ctx.workspace.dataset(name)
+    reason = ctx.require(reason, "--reason TEXT", "Reason")
+    ctx.report(revoke(ctx.workspace, name, reason=reason, account=account), revoked_view)

@@ -1,6 +1,7 @@
 """What every command shares: its workspace, `--json`, prompts, and the handling of errors."""
 
 import json
+import re
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -10,17 +11,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from datamgr import errors
 from datamgr.cached import cached_property
 from datamgr.display.view import Block, print_view
-from datamgr.errors import (
-    AccessDeniedError,
-    CancelledError,
-    DatamgrError,
-    UsageError,
-    disk_failure,
-    not_text,
-    output_failure,
-)
+from datamgr.errors import AccessDeniedError, CancelledError, DatamgrError, UsageError
 from datamgr.progress import Progress
 from datamgr.words import visible
 
@@ -123,7 +117,7 @@ class CommandContext:
         except BrokenPipeError:
             raise
         except OSError as error:
-            raise output_failure(error) from None
+            raise errors.output_failure(error) from None
         self.exit_status = getattr(result, "exit_status", 0)
 
     def _print_result(self, result: "BaseModel") -> None:
@@ -162,7 +156,19 @@ class CommandContext:
             self.workspace.close()
 
 
-class _Command(click.Command):
+class _WithExamples(click.Command):
+    """The `$ datamgr` lines that end its docstring are examples, which get a heading and are not wrapped."""
+
+    def __init__(self, name: str, help: str, **settings: Any) -> None:
+        help = re.sub(r"\n\n( *)\$ ", r"\n\n\1\b\n\1Example:\n\1$ ", help, count=1)
+        super().__init__(name, help=help.replace("$ datamgr", "  datamgr"), **settings)
+
+
+class Group(_WithExamples, click.Group):
+    pass
+
+
+class _Command(_WithExamples):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """Refuse a second value for an option that takes one: click would drop the first in silence."""
         _, _, given = self.make_parser(ctx).parse_args(list(args))
@@ -199,9 +205,9 @@ def _attempt(ctx: CommandContext, action: Action, arguments: dict[str, Any]) -> 
     except DatamgrError as failure:
         error = failure
     except OSError as failure:
-        error = disk_failure(failure)
+        error = errors.disk_failure(failure)
     except UnicodeEncodeError:
-        error = not_text()
+        error = errors.not_text()
     except (KeyboardInterrupt, click.Abort):
         error = CancelledError()
     # Either stream may be what failed, and the exit status must still be the first failure's.

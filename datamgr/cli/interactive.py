@@ -35,9 +35,7 @@ def tui(ctx: CommandContext) -> None:
 
     Press ? there for the keys, and q to quit.
 
-    \b
-    Example:
-      datamgr tui
+    $ datamgr tui
     """
     require_terminal()
     ctx.exit_status = open_tui(ctx.workspace)
@@ -54,12 +52,10 @@ def demo(ctx: CommandContext, tui: bool) -> None:
 
     It runs real commands in a scratch home, which it deletes afterwards. Your own is not touched.
 
-    \b
-    Example:
-      datamgr demo
+    $ datamgr demo
     """
+    from datamgr.cli.tour import demo_view, run_demo
     from datamgr.demo.sandbox import Sandbox
-    from datamgr.demo.steps import demo_view, run_demo
 
     if tui:
         require_terminal()

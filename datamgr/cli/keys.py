@@ -6,20 +6,18 @@ from typing import Literal
 
 import click
 
-from datamgr.cli.context import CommandContext, command
+from datamgr.cli.context import CommandContext, Group, command
 from datamgr.cli.parameters import choice
 from datamgr.errors import UsageError
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 
 
-@click.group("key")
+@click.group("key", cls=Group)
 def key() -> None:
     """Manage the keys of the encrypted manifest DB.
 
-    \b
-    Example:
-      datamgr key list
+    $ datamgr key list
     """
 
 
@@ -27,9 +25,7 @@ def key() -> None:
 def list_slots(ctx: CommandContext) -> None:
     """List the slots, each of which opens the store.
 
-    \b
-    Example:
-      datamgr key list
+    $ datamgr key list
     """
     from datamgr.display.credentials import slots_view
     from datamgr.operations.keys import list_slots
@@ -45,9 +41,7 @@ def add(ctx: CommandContext, kind: Literal["passphrase", "keyring", "key-file"],
 
     A passphrase is asked for, or read from DATAMGR_NEW_PASSPHRASE. A key FILE is made if it does not exist.
 
-    \b
-    Example:
-      datamgr key add key-file /media/usb/datamgr.key
+    $ datamgr key add key-file /media/usb/datamgr.key
     """
     from datamgr.display.credentials import slots_view
     from datamgr.operations.keys import add_slot
@@ -63,9 +57,7 @@ def add(ctx: CommandContext, kind: Literal["passphrase", "keyring", "key-file"],
 def remove(ctx: CommandContext, slot: str) -> None:
     """Remove a slot, named by its id or its kind.
 
-    \b
-    Example:
-      datamgr key remove key-file
+    $ datamgr key remove key-file
     """
     from datamgr.display.credentials import slots_view
     from datamgr.operations.keys import remove_slot
@@ -77,9 +69,7 @@ def remove(ctx: CommandContext, slot: str) -> None:
 def rotate(ctx: CommandContext) -> None:
     """Encrypt the store under a new master key.
 
-    \b
-    Example:
-      datamgr key rotate
+    $ datamgr key rotate
     """
     from datamgr.display.credentials import slots_view
     from datamgr.operations.keys import rotate
@@ -94,9 +84,7 @@ def backup(ctx: CommandContext, file: Path) -> None:
 
     The passphrase is asked for, or read from DATAMGR_BACKUP_PASSPHRASE.
 
-    \b
-    Example:
-      datamgr key backup /media/usb/datamgr-keys.json
+    $ datamgr key backup /media/usb/datamgr-keys.json
     """
     from datamgr.display.credentials import slots_view
     from datamgr.operations.keys import back_up
@@ -112,9 +100,7 @@ def restore(ctx: CommandContext, file: Path) -> None:
 
     The passphrase is asked for, or read from DATAMGR_BACKUP_PASSPHRASE.
 
-    \b
-    Example:
-      datamgr key restore /media/usb/datamgr-keys.json
+    $ datamgr key restore /media/usb/datamgr-keys.json
     """
     from datamgr.display.credentials import slots_view
     from datamgr.operations.keys import restore
@@ -127,9 +113,7 @@ def restore(ctx: CommandContext, file: Path) -> None:
 def public(ctx: CommandContext) -> None:
     """Print the public key that checks your audit bundles.
 
-    \b
-    Example:
-      datamgr key public > signer.pem
+    $ datamgr key public > signer.pem
     """
     from datamgr.operations.keys import public_key
 

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import click
 
-from datamgr.cli.context import CommandContext, command
+from datamgr.cli.context import CommandContext, Group, command
 from datamgr.cli.parameters import UNCHECKED_PATH, choice, jobs_option, optional_names_argument
 from datamgr.errors import UsageError
 
@@ -42,10 +42,8 @@ def scan(ctx: CommandContext, paths: tuple[Path, ...], scheduler: str | None, **
 
     It finds whole files, passages and table rows of the datasets held here, and exits 1 on any finding.
 
-    \b
-    Example:
-      datamgr scan notebooks results.jsonl
-      datamgr scan --for train corpus
+    $ datamgr scan notebooks results.jsonl
+    $ datamgr scan --for train corpus
     """
     from datamgr.display.scanning import scan_view
     from datamgr.operations.scan import scan
@@ -66,25 +64,21 @@ def index(ctx: CommandContext, names: tuple[str, ...], force: bool, jobs: int | 
 
     The index is keyed and holds no text. `scan` builds small ones by itself.
 
-    \b
-    Example:
-      datamgr index mimic-iv-note --jobs 4
+    $ datamgr index mimic-iv-note --jobs 4
     """
     from datamgr.display.scanning import index_view
-    from datamgr.operations.index import index
+    from datamgr.operations.scan import index
 
     with ctx.progress() as progress:
         report = index(ctx.workspace, names, force=force, jobs=jobs, progress=progress)
     ctx.report(report, index_view)
 
 
-@click.group("hook")
+@click.group("hook", cls=Group)
 def hook() -> None:
     """Scan each git commit before it is made.
 
-    \b
-    Example:
-      datamgr hook install
+    $ datamgr hook install
     """
 
 
@@ -95,23 +89,19 @@ def hook() -> None:
 def install(ctx: CommandContext, repository: Path, strict: bool, allow_empty: bool) -> None:
     """Install a pre-commit hook, never replacing another.
 
-    \b
-    Example:
-      datamgr hook install
+    $ datamgr hook install
     """
     from datamgr.display.scanning import hook_view
-    from datamgr.operations.hook import install_hook
+    from datamgr.operations.scan import install_hook
 
     ctx.report(install_hook(ctx.workspace, repository, strict=strict, allow_empty=allow_empty), hook_view)
 
 
-@click.group("false-alarm")
+@click.group("false-alarm", cls=Group)
 def false_alarm() -> None:
     """Let a file that you have reviewed pass `scan`.
 
-    \b
-    Example:
-      datamgr false-alarm list
+    $ datamgr false-alarm list
     """
 
 
@@ -122,9 +112,7 @@ def false_alarm() -> None:
 def allow(ctx: CommandContext, content: str, reason: str | None, use: Use) -> None:
     """Allow one exact content, with a logged reason.
 
-    \b
-    Example:
-      datamgr false-alarm allow paper.md --reason "Quotes a public guideline"
+    $ datamgr false-alarm allow paper.md --reason "Quotes a public guideline"
     """
     from datamgr.display.scanning import allowed_view
     from datamgr.operations.false_alarms import allow
@@ -139,9 +127,7 @@ def allow(ctx: CommandContext, content: str, reason: str | None, use: Use) -> No
 def revoke(ctx: CommandContext, content: str, use: Use) -> None:
     """Withdraw an allowance.
 
-    \b
-    Example:
-      datamgr false-alarm revoke paper.md
+    $ datamgr false-alarm revoke paper.md
     """
     from datamgr.display.scanning import disallowed_view
     from datamgr.operations.false_alarms import revoke
@@ -153,9 +139,7 @@ def revoke(ctx: CommandContext, content: str, use: Use) -> None:
 def list_allowed(ctx: CommandContext) -> None:
     """List what is allowed, and why.
 
-    \b
-    Example:
-      datamgr false-alarm list
+    $ datamgr false-alarm list
     """
     from datamgr.display.scanning import false_alarms_view
     from datamgr.operations.false_alarms import false_alarms

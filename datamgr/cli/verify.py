@@ -1,22 +1,17 @@
-"""The `verify` and `diff` commands."""
+"""The `verify`, `diff`, `lock` and `rebuild` commands."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from datamgr.cli.consent import ask_for_acceptance
+from datamgr.cli import parameters
 from datamgr.cli.context import CommandContext, command
-from datamgr.cli.parameters import (
-    PATH,
-    UNCHECKED_PATH,
-    dataset_names,
-    jobs_option,
-    name_argument,
-    optional_names_argument,
-)
-from datamgr.errors import UsageError
+from datamgr.cli.obtain import ask_for_acceptance
+from datamgr.cli.parameters import PATH, UNCHECKED_PATH, dataset_names
+from datamgr.errors import CancelledError, UsageError
 from datamgr.paths import expanded
 
 if TYPE_CHECKING:
@@ -24,7 +19,7 @@ if TYPE_CHECKING:
 
 
 @command("verify")
-@optional_names_argument
+@parameters.optional_names_argument
 @click.option("--quick", is_flag=True, help="Compare size and time only, reading no file.")
 @click.option(
     "--bundle",
@@ -43,7 +38,7 @@ if TYPE_CHECKING:
 @click.option(
     "--scheduler", metavar="ADDRESS", help="Hash on this Dask cluster, whose workers share the file system."
 )
-@jobs_option
+@parameters.jobs_option
 def verify(
     ctx: CommandContext,
     names: tuple[str, ...],
@@ -61,11 +56,9 @@ def verify(
     It also checks the log's chain and each acceptance, and exits 1 on any finding, or if nothing is held.
     With --lock it needs no key, manifest DB or network. On GitHub Actions it writes annotations.
 
-    \b
-    Example:
-      datamgr verify
-      datamgr verify --lock datamgr.lock --data data --junit report.xml
-      datamgr verify --scheduler tcp://127.0.0.1:8786
+    $ datamgr verify
+    $ datamgr verify --lock datamgr.lock --data data --junit report.xml
+    $ datamgr verify --scheduler tcp://127.0.0.1:8786
     """
     from datamgr.display.verifying import verify_lock_view, verify_view
     from datamgr.operations.verify import verify
@@ -109,7 +102,7 @@ def _report_to_ci(
 
 
 @command("diff")
-@name_argument
+@parameters.name_argument
 @click.argument("other", required=False, shell_complete=dataset_names)
 @click.option("--source", metavar="ID", help="The mirror. It may be left out where there is only one.")
 def diff(ctx: CommandContext, name: str, other: str | None, source: str | None) -> None:
@@ -118,10 +111,8 @@ def diff(ctx: CommandContext, name: str, other: str | None, source: str | None) 
     Format, order and line ends do not count. A mirror that is not held is downloaded, and then deleted.
     It exits 1 unless the records are the same, and gives row numbers but never content.
 
-    \b
-    Example:
-      datamgr diff healthsearchqa --source huggingface
-      datamgr diff our-qa@1 our-qa@2
+    $ datamgr diff healthsearchqa --source huggingface
+    $ datamgr diff our-qa@1 our-qa@2
     """
     from datamgr.display.comparison import diff_view, versions_view
     from datamgr.operations.diff import diff, diff_versions
@@ -131,11 +122,71 @@ def diff(ctx: CommandContext, name: str, other: str | None, source: str | None) 
         raise UsageError("--source names a mirror, and does not go with two versions. Nothing was compared.")
     datasets = [ctx.workspace.dataset(one) for one in filter(None, [name, other])]
     ask_for_acceptance(ctx, to_accept(ctx.workspace, datasets))
-    if other:
-        with ctx.progress() as progress:
-            compared = diff_versions(ctx.workspace, name, other, progress)
-        ctx.report(compared, versions_view)
-    else:
-        with ctx.progress() as progress:
+    with ctx.progress() as progress:
+        if other:
+            report: Any = diff_versions(ctx.workspace, name, other, progress)
+        else:
             report = diff(ctx.workspace, name, source, progress)
-        ctx.report(report, diff_view)
+    ctx.report(report, versions_view if other else diff_view)
+
+
+def _lock_file_option(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    about = "By default, datamgr.lock."
+    return click.option(*names, type=UNCHECKED_PATH, default="datamgr.lock", metavar="FILE", help=about)
+
+
+@command("lock")
+@parameters.optional_names_argument
+@_lock_file_option("--output", "-o")
+@click.option("--update", is_flag=True, help="Keep the file's other entries as they are.")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask before dropping entries.")
+def lock(ctx: CommandContext, names: tuple[str, ...], output: Path, update: bool, yes: bool) -> None:
+    """Write a lock file that is safe to publish: hashes and recipes, and no data.
+
+    With no NAME it locks everything that is held. Parents whose files are needed come too.
+
+    $ datamgr lock pubmedqa medbullets
+    $ datamgr lock medbullets --update
+    """
+    from datamgr.display.verifying import lock_view
+    from datamgr.operations.lock import lock, would_drop
+
+    if ctx.interactive and not (update or yes) and (lost := would_drop(ctx.workspace, names, output)):
+        ctx.note(f"This would drop from {output}: {', '.join(lost)}.")
+        question = "Drop that? y for yes, n for no, or u to keep it and update the rest (--update)"
+        answer = ctx.ask(question, default="n").strip().lower()
+        update = answer in ("u", "update")
+        if not update and answer not in ("y", "yes"):
+            raise CancelledError("Nothing was written.")
+    with ctx.progress() as progress:
+        report = lock(ctx.workspace, names, output, progress, update=update)
+    ctx.report(report, lock_view)
+    ctx.warn(report.warnings)
+
+
+@command("rebuild")
+@parameters.optional_names_argument
+@_lock_file_option("--lock", "lock_file")
+@parameters.connections_option
+@parameters.journal_options
+@parameters.jobs_option
+def rebuild(ctx: CommandContext, names: tuple[str, ...], lock_file: Path, **options: Any) -> None:
+    """Get what a lock file names, and prove it the same or say what differs.
+
+    A lock file accepts no terms for you. With NAME, only those datasets are rebuilt.
+
+    $ datamgr rebuild --lock datamgr.lock
+    """
+    from datamgr.display.verifying import rebuild_view
+    from datamgr.fetching.options import FetchOptions
+    from datamgr.operations.rebuild import Rebuild
+
+    work = Rebuild(ctx.workspace, lock_file, names, FetchOptions(**options), ctx.note)
+    ask_for_acceptance(ctx, work.awaiting_acceptance())
+    with ctx.progress() as progress:
+        report = work.run(progress)
+    ctx.report(report, rebuild_view)
+    for obtained in (dataset.obtained for dataset in report.datasets if dataset.obtained):
+        ctx.warn(f"{obtained.name}: {warning}" for warning in obtained.warnings)
+        if obtained.failure:
+            ctx.print_error(obtained.failure)

@@ -1,1 +1,1 @@
-"""`datamgr demo`: real commands on made-up data, with no network."""
+"""What `datamgr demo` runs on: made-up data in a scratch home, with no network."""

@@ -70,13 +70,9 @@ def datasets() -> list[DemoDataset]:
     ]
     notes = [{"note_id": f"N{n:06}", "text": note_text(n)} for n in range(1, 401)]
     exam = [{"id": n, "问题": f"第{n}题：这是虚构的示例。", "答案": "ABCD"[n % 4]} for n in range(1, 61)]
+    splits = {"train.csv": questions[:200], "test.csv": questions[200:]}
     return [
-        _made_up(
-            "demo-questions",
-            "open questions",
-            "CC-BY-4.0",
-            {"train.csv": questions[:200], "test.csv": questions[200:]},
-        ),
+        _made_up("demo-questions", "open questions", "CC-BY-4.0", splits),
         _made_up("demo-notes", "restricted notes", "demo-agreement", {"notes.csv": notes}),
         _made_up("demo-exam", "exam in Chinese (虚构试题)", "unstated", {"test.jsonl": exam}),
     ]

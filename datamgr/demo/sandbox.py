@@ -43,7 +43,6 @@ class Sandbox(ExitStack):
             threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
             stack.callback(server.shutdown)
             self._address = f"http://127.0.0.1:{server.server_port}/"
-            self._publish()
 
             # A key file of its own keeps the demo out of the user's keyring and config folder.
             settings = {"DATAMGR_KEY_FILE": str(self.folder / "demo.key"), "DATAMGR_PASSPHRASE": ""}
@@ -54,7 +53,7 @@ class Sandbox(ExitStack):
             stack.enter_context(patch.dict(os.environ, settings))
             stack.enter_context(chdir(self.folder))
             self.workspace = stack.enter_context(self._new_home("home"))
-            self._write_catalog()
+            self._publish()
             self.push(stack.pop_all())
         return self
 
@@ -85,14 +84,12 @@ class Sandbox(ExitStack):
         return workspace
 
     def _publish(self) -> None:
-        for dataset in material.datasets():
-            for path, content in dataset.files.items():
-                write_private(self.folder / "site" / dataset.recipe["name"] / path, content)
-
-    def _write_catalog(self) -> None:
+        """Put the files on the server, and their recipes in the catalog."""
         documents: dict[str, dict[str, Any]] = {f"licenses/{material.TERMS['id']}": material.TERMS}
         for dataset in material.datasets():
             name = dataset.recipe["name"]
+            for path, content in dataset.files.items():
+                write_private(self.folder / "site" / name / path, content)
             urls = [{"url": f"{material.SITE}{name}/{path}"} for path in dataset.files]
             documents[f"recipes/{name}"] = {**dataset.recipe, "sources": [{"kind": "url", "files": urls}]}
             documents[f"manifests/{name}"] = {

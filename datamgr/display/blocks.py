@@ -120,8 +120,3 @@ def moment(at: datetime | None) -> str:
 def ago(at: datetime, today: date) -> str:
     days = (today - at.date()).days
     return "today" if days <= 0 else f"{days}d ago" if days < 1000 else f"{days // 365}y ago"
-
-
-def short_version(latest: str | None) -> str:
-    """A version, abbreviated if it is a git commit."""
-    return latest[:10] if latest and len(latest) == 40 else latest or ""

@@ -17,15 +17,11 @@ def versions_view(report: VersionsReport) -> View:
 
 
 def diff_view(report: DiffReport) -> View:
-    revision = f" at {report.revision[:12]}" if report.revision else ""
-    yield line(
-        styled(report.name, "bold"), f" {report.version}: the official copy and {report.address}{revision}"
-    )
+    mirror = f"{report.address} at {report.revision[:12]}" if report.revision else report.address
+    yield line(styled(report.name, "bold"), f" {report.version}: the official copy and {mirror}")
     yield from _tables(report.tables, MIRROR, ("official", "mirror"))
-    for name in report.not_mirrored:
-        yield styled(
-            f"{name}: Not compared: the recipe does not list it among this mirror's tables.", "yellow"
-        )
+    unlisted = "Not compared: the recipe does not list it among this mirror's tables."
+    yield from (styled(f"{name}: {unlisted}", "yellow") for name in report.not_mirrored)
     yield from (styled(note, "yellow") for note in report.notes)
     yield coloured("ok" if report.ok else "failed", report.summary)
 

@@ -21,7 +21,6 @@ from datamgr.display.blocks import (
     pairs,
     rendered,
     sections,
-    short_version,
     stack,
     styled,
     table,
@@ -30,7 +29,7 @@ from datamgr.display.blocks import (
 from datamgr.display.fetching import journal_view
 from datamgr.display.runs import UNSEEN, reach_view, run_view
 from datamgr.display.terms import QUESTIONS, acceptances_view, decision_view, lineage_tree, terms_view
-from datamgr.display.view import View
+from datamgr.display.view import View, short_version
 from datamgr.operations.overview import UNACCEPTED_READER
 from datamgr.operations.show import Details, TableView
 from datamgr.words import and_more, counted, describe_rows, size

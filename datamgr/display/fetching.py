@@ -3,21 +3,10 @@
 from collections import Counter
 from typing import TYPE_CHECKING
 
-from datamgr.display.blocks import (
-    TextLike,
-    coloured,
-    figure,
-    heading,
-    indented,
-    line,
-    pairs,
-    short_version,
-    styled,
-    table,
-)
+from datamgr.display.blocks import TextLike, coloured, figure, heading, indented, line, pairs, styled, table
 from datamgr.display.catalog import suite_view
 from datamgr.display.failures import failure_view
-from datamgr.display.view import View
+from datamgr.display.view import View, short_version
 from datamgr.jama.summary import JournalSummary, ids
 from datamgr.words import and_more, counted, describe_rows, first_lines, size
 

@@ -8,8 +8,7 @@ from datamgr.words import counted, first_lines, one_line, size
 
 if TYPE_CHECKING:
     from datamgr.operations.false_alarms import FalseAlarm, FalseAlarms
-    from datamgr.operations.hook import InstalledHook
-    from datamgr.operations.index import IndexReport
+    from datamgr.operations.scan import IndexReport, InstalledHook
     from datamgr.scanning.report import Leak, Place, ScanReport, TableShare
 
 _MOST_LOCATIONS = 3
@@ -66,11 +65,10 @@ def scan_view(report: "ScanReport") -> View:
         use = " --for train" if report.use == "train" else ""
         yield f"Take it out or, for a false alarm: datamgr false-alarm allow SHA256{use} --reason TEXT"
     if not report.ok and not report.findings:
-        yield (
-            "--strict fails on that."
-            if report.datasets
-            else "Fetch the datasets first, or give --allow-empty."
-        )
+        if report.datasets:
+            yield "--strict fails on that."
+        else:
+            yield "Fetch the datasets first, or give --allow-empty."
 
 
 def index_view(report: "IndexReport") -> View:

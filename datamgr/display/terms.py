@@ -109,26 +109,22 @@ def answer(verdict: str) -> Text:
 
 def answers_view(report: "CheckReport") -> View:
     for answer in report.datasets:
-        yield from _decided(
-            answer.unambiguous_name + (f", table {answer.table}" if answer.table else ""), answer
-        )
+        name = answer.unambiguous_name
+        yield from _decided(f"{name}, table {answer.table}" if answer.table else name, answer)
         if answer.verdict == "unclear":
             yield indented(
                 "Unclear terms are not permission. If you get permission in writing, see `datamgr basis`."
             )
         elif not answer.refused and answer.acceptance not in ("accepted", "not needed"):
-            yield indented(
-                f"First accept its terms ({answer.acceptance}): datamgr accept {answer.unambiguous_name}"
-            )
+            yield indented(f"First accept its terms ({answer.acceptance}): datamgr accept {name}")
     yield styled("This is our reading of the terms, not legal advice.", "dim")
 
 
 def basis_view(recorded: "BasisRecorded") -> View:
     yield f"Recorded {recorded.basis.document}, SHA-256 {recorded.basis.document_sha256}. Keep the document."
     basis = recorded.basis
-    yield from _decided(
-        recorded.name + (f", at {', '.join(basis.hosts)}" if basis.hosts else ""), recorded.decision
-    )
+    where = f", at {', '.join(basis.hosts)}" if basis.hosts else ""
+    yield from _decided(recorded.name + where, recorded.decision)
     if basis.use == "online-service" and not basis.hosts:
         yield "It names no host, so `datamgr run` still stops this data. To open a host, give --host."
 

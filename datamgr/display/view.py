@@ -76,3 +76,8 @@ def _print_rich(block: "RenderableType", out: "Console") -> None:
         out.print(block)
     out.file.write("".join(f"{row.rstrip()}\n" for row in captured.get().splitlines()))
     out.file.flush()  # so that a closed pipe fails here, where click ends quietly, and not at exit
+
+
+def short_version(latest: str | None) -> str:
+    """A version, abbreviated if it is a git commit."""
+    return latest[:10] if latest and len(latest) == 40 else latest or ""

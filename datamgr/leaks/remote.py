@@ -1,21 +1,21 @@
 """Scan on other machines that share the file system. They are sent paths, and give back no text."""
 
 import hashlib
+import io
 import os
 import pickle
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future
 from contextlib import closing
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
 
 from datamgr.errors import TransferError
 from datamgr.leaks.index.file import Index
-from datamgr.leaks.index.fingerprints import FingerprintKey, fingerprint_key
+from datamgr.leaks.index.fingerprints import fingerprint_key
 from datamgr.leaks.inputs import File, Input
-from datamgr.leaks.match.probe import Search, Target
+from datamgr.leaks.match.probe import Search
 from datamgr.leaks.scanner import TASK, Scanned, scan_inputs
 from datamgr.parallel import MOST_REMOTE_TASKS, batches, submit_all
 from datamgr.progress import Progress
@@ -29,35 +29,31 @@ _OTHER_FILE = (
 )
 
 
-class _IndexFile(NamedTuple):
-    file: str
-    seal: str
+class _Sender(pickle.Pickler):
+    """Sends an index as its path and seal."""
+
+    def persistent_id(self, obj: object) -> tuple[str, str] | None:
+        return (os.path.abspath(obj.file), obj.seal) if isinstance(obj, Index) else None
 
 
-class _Task(NamedTuple):
-    key: FingerprintKey
-    targets: list[tuple[str, _IndexFile, tuple[int, ...] | None]]
-    open_indexes: list[_IndexFile]
-    known_files: Mapping[str, Collection[str]]
-    inputs: list[Input]
+class _Receiver(pickle.Unpickler):
+    def persistent_load(self, pid: tuple[str, str]) -> Index:
+        # Opened for each task, since a worker outlives an index that is built again or removed.
+        file, seal = pid
+        if (index := Index(Path(file))).seal != seal:
+            raise ValueError("another index")
+        return index
 
 
 def scan_elsewhere(
     search: Search, inputs: Sequence[Input], executor: Executor, progress: Progress
 ) -> Iterator[Scanned]:
     """As `scan_inputs`, and in the same order."""
-    targets = [(one.dataset, _index_file(one.index), one.only_tables) for one in search.targets]
-    task = _Task(
-        fingerprint_key(search.key),
-        targets,
-        list(map(_index_file, search.open_indexes)),
-        search.known_files,
-        [],
-    )
+    sendable = replace(search, key=fingerprint_key(search.key))  # never the key that seals
 
     def submit(batch: list[Input]) -> Future[bytes | str]:
-        sent = pickle.dumps(task._replace(inputs=list(map(_absolute, batch))))
-        return executor.submit(_entry_point(), _code_digest(), sent)
+        _Sender(sent := io.BytesIO()).dump((sendable, list(map(_absolute, batch))))
+        return executor.submit(_entry_point(), _code_digest(), sent.getvalue())
 
     work = batches(inputs, lambda item: item.size, BATCH_BYTES, BATCH_FILES)
     answers = submit_all(work, submit, MOST_REMOTE_TASKS, progress)
@@ -86,14 +82,11 @@ def serve(code: str, sent: bytes) -> bytes | str:
     """What a worker runs. It gives its results, or else why it has none."""
     if code != _code_digest():
         return _OTHER_CODE
-    task: _Task = pickle.loads(sent)
     try:
-        # Opened for each task, since a worker outlives an index that is built again or removed.
-        targets = [Target(dataset, _open_index(file), only) for dataset, file, only in task.targets]
-        search = Search(task.key, targets, list(map(_open_index, task.open_indexes)), task.known_files)
+        search, inputs = _Receiver(io.BytesIO(sent)).load()
     except (OSError, ValueError):
         return _OTHER_INDEX
-    results = scan_inputs(search, task.inputs, jobs=1)
+    results = scan_inputs(search, inputs, jobs=1)
     return pickle.dumps([(scanned, _status(scanned.input)) for scanned in results])
 
 
@@ -120,17 +113,6 @@ def _status(item: Input) -> tuple[int, int] | None:
 
 def _absolute(item: Input) -> Input:
     return item._replace(file=item.file.absolute()) if isinstance(item, File) else item
-
-
-def _index_file(index: Index) -> _IndexFile:
-    return _IndexFile(os.path.abspath(index.file), index.seal)
-
-
-def _open_index(file: _IndexFile) -> Index:
-    index = Index(Path(file.file))
-    if index.seal != file.seal:
-        raise ValueError("another index")
-    return index
 
 
 @cache

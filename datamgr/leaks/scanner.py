@@ -11,15 +11,7 @@ from datamgr.leaks.decode.pieces import Location
 from datamgr.leaks.decode.unpack import Hashed, Members, Skip
 from datamgr.leaks.git import BlobReader
 from datamgr.leaks.inputs import Input, read_input
-from datamgr.leaks.match.examine import (
-    Examined,
-    Outcome,
-    Sighting,
-    Whole,
-    batch_events,
-    examine,
-    examine_inputs,
-)
+from datamgr.leaks.match.examine import Examined, Outcome, Sighting, Whole, batch_events, examine
 from datamgr.leaks.match.probe import Level, Search
 from datamgr.leaks.workers import SMALL_JOB, count_jobs, run_all
 from datamgr.progress import Progress
@@ -121,13 +113,19 @@ def _tasks(
             small.append((number, item))
             held += item.size + 1024
         if small and (large or held >= TASK_SIZE or number == len(inputs) - 1):
-            yield partial(examine_inputs, search, small)
+            yield partial(_examine_inputs, search, small)
             on_read(sum(item.size for _, item in small))
             small, held = [], 0
         if large:
             events = read_input(item, blobs, on_read, texts=bool(search.targets))
             for batch in batch_events(((number, event) for event in events), TASK_SIZE):
                 yield partial(examine, search, batch)
+
+
+def _examine_inputs(search: Search, inputs: list[tuple[int, Input]]) -> Outcomes:
+    with closing(BlobReader()) as blobs:
+        read = partial(read_input, blobs=blobs, texts=bool(search.targets))
+        return examine(search, ((number, event) for number, item in inputs for event in read(item)))
 
 
 def _add_up(item: Input, outcomes: Iterable[Outcome]) -> Scanned:

@@ -88,11 +88,8 @@ def _connect(address: str, timeout: float, private: bool) -> Any:
             with warnings.catch_warnings(action="ignore"):  # of versions of libraries that no task uses
                 return distributed.Client(address, timeout=seconds, set_as_default=False)
     except Exception as error:  # whatever else listens there, Dask fails on it in a way of its own
-        hint = (
-            " Dask's config must name the certificates for TLS."
-            if address.startswith(("tls:", "wss:"))
-            else ""
-        )
+        encrypted = address.startswith(("tls:", "wss:"))
+        hint = " Dask's config must name the certificates for TLS." if encrypted else ""
         raise TransferError(
             f"No Dask scheduler answers at {address} ({type(error).__name__}). Nothing was checked. "
             f"Check the address, and that the scheduler is running.{hint}"

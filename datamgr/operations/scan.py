@@ -1,20 +1,31 @@
-"""Find held data in other files: restricted data on its way out, or test sets in a training corpus."""
+"""Find held data in other files, index it for that, and have git scan each commit."""
 
+import os
+import shlex
+import sys
 from collections.abc import Collection, Sequence
 from concurrent.futures import Executor
 from contextlib import nullcontext
 from pathlib import Path
 
+from datamgr.catalog.base import Result
 from datamgr.errors import UsageError
+from datamgr.leaks import git
+from datamgr.leaks.index.file import Index
+from datamgr.leaks.inputs import inputs_of
 from datamgr.leaks.scanner import scan_inputs
 from datamgr.operations.false_alarms import false_alarms
 from datamgr.progress import Progress
-from datamgr.scanning.choosing import inputs_of
+from datamgr.scanning.index_plan import excusing, looked_for
+from datamgr.scanning.indexing import build, gaps
 from datamgr.scanning.leak_log import log_leaks
 from datamgr.scanning.report import ScanReport
 from datamgr.scanning.searching import Searcher
 from datamgr.store import events
 from datamgr.workspace import Workspace
+from datamgr.workspace.destinations import require_free
+
+_HOOK_HEADER = "#!/bin/sh\n# Written by `datamgr hook install`. Delete this file to turn the scan off.\n"
 
 
 def scan(
@@ -64,3 +75,89 @@ def scan(
         if workspace.store.db.exists:
             log_leaks(workspace, report, event, paths, inputs)
     return report
+
+
+class Indexed(Result):
+    dataset: str
+    version: str
+    built: bool  # False where it was up to date
+    bytes: int
+    notes: list[str]
+
+
+class IndexReport(Result):
+    indexes: list[Indexed]
+    notes: list[str]
+
+
+def index(
+    workspace: Workspace,
+    names: Sequence[str] = (),
+    *,
+    force: bool = False,
+    jobs: int | None = None,
+    progress: Progress | None = None,
+) -> IndexReport:
+    """With no names, every held dataset that a scan has a use for."""
+    workspace.home.require_writable()
+    progress = progress or Progress()
+    datasets = [workspace.dataset(name) for name in names] or workspace.held()
+    for dataset in datasets:
+        if not dataset.holding:
+            raise UsageError(f"{dataset.name} is not held, so there is nothing to index. Fetch it first.")
+    indexes, notes = [], []
+    for dataset in {dataset.ref: dataset for dataset in datasets}.values():
+        plans = looked_for(workspace, [dataset], "redistribute") or looked_for(workspace, [dataset], "train")
+        plans += excusing(workspace, [dataset])
+        stale = [plan for plan in plans if force or not plan.current()]
+        for plan in stale:
+            build(plan, jobs, progress, force=force)
+        if plans:
+            indexes.append(
+                Indexed(
+                    dataset=dataset.name,
+                    version=dataset.recipe.version,
+                    built=bool(stale),
+                    bytes=sum(plan.file.stat().st_size for plan in plans),
+                    notes=gaps(plans[0], Index(plans[0].file)),
+                )
+            )
+        else:
+            notes.append(f"{dataset.name} needs no index: it is neither restricted nor for testing only.")
+    return IndexReport(indexes=indexes, notes=notes)
+
+
+class InstalledHook(Result):
+    path: str
+    command: str
+    changed: bool
+
+
+def install_hook(
+    workspace: Workspace, repository: Path, *, strict: bool = False, allow_empty: bool = False
+) -> InstalledHook:
+    hook = git.hooks_folder(repository) / "pre-commit"
+    if ".git" not in hook.parts:  # git's own folder is no part of a dataset, but `core.hooksPath` may be
+        require_free(workspace, hook, needs_store=False)
+    # An editor that commits has neither the shell's variables nor its virtual environment.
+    # -P: the repository may hold a module named like one of ours.
+    words = [Path(sys.executable).as_posix(), "-P", "-m", "datamgr", "scan", "--staged"]
+    if strict:
+        words.append("--strict")
+    if allow_empty:
+        words.append("--allow-empty")
+    command = f"DATAMGR_HOME={shlex.quote(str(workspace.home.root))} {shlex.join(words)}"
+    script = os.fsencode(f"{_HOOK_HEADER}{command}\n")
+    with workspace.logged(events.HookInstalled()):
+        old = hook.read_bytes() if hook.is_file() else b""
+        untouched = old.startswith(_HOOK_HEADER.encode()) and old.count(b"\n") == script.count(b"\n")
+        if hook.is_symlink() or (hook.exists() and not untouched):
+            raise UsageError(
+                f"{hook} already exists, and was left as it is. To scan too, add this line near its top:\n"
+                f"  {command} || exit 1\n"
+                "If the pre-commit tool manages it, add the hook `datamgr-scan` to its config instead."
+            )
+        hook.parent.mkdir(parents=True, exist_ok=True)
+        hook.write_bytes(script)
+        hook.chmod(0o755)
+    return InstalledHook(path=str(hook), command=command, changed=old != script)

@@ -90,7 +90,6 @@ def build(plan: IndexPlan, jobs: int | None, progress: Progress, *, force: bool 
         )
         _require_unchanged(plan, progress)
         make_private_folder(plan.file.parent)
-        _require_room(plan, progress)
         return _build(plan, jobs, progress)
     # Not the dataset's own lock, or a commit would wait for a download.
     lock = workspace.home.lock_file(f"{dataset.ref}.index")
@@ -100,7 +99,6 @@ def build(plan: IndexPlan, jobs: int | None, progress: Progress, *, force: bool 
         with workspace.logged(events.Indexed(), dataset) as event:
             _require_unchanged(plan, progress)
             workspace.home.make_folder("index", dataset.ref)
-            _require_room(plan, progress)
             built = _build(plan, jobs, progress)
             if not workspace.store.holdings.get(dataset.ref):
                 shutil.rmtree(plan.file.parent, ignore_errors=True)
@@ -141,6 +139,7 @@ def _build(plan: IndexPlan, jobs: int | None, progress: Progress) -> Index:
     from datamgr.leaks.index.build import build_index
     from datamgr.leaks.index.content import HeldFile, HeldTable, read_content
 
+    _require_room(plan, progress)
     read = {file.path for file in plan.text_files}
     files = {
         file.path: HeldFile(Path(plan.dataset.locate(file)), file.bytes, file.sha256, file.path in read)
@@ -160,6 +159,5 @@ def _build(plan: IndexPlan, jobs: int | None, progress: Progress) -> Index:
         )
         for found in plan.textless.values():
             (content.textless if found.certain else content.unread)[found.reason] += 1
-        return build_index(
-            plan.file, plan.workspace.store.key_for("index"), plan.stamp, content, jobs, progress
-        )
+        key = plan.workspace.store.key_for("index")
+        return build_index(plan.file, key, plan.stamp, content, jobs, progress)

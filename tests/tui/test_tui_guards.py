@@ -2,7 +2,7 @@
 
 import pytest
 
-from datamgr.tui.dialogs.form import Form
+from datamgr.tui.dialogs.dialog import Form
 
 
 async def test_a_crash_screen_shows_no_password(tui, user, capfd, monkeypatch):

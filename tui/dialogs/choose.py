@@ -18,7 +18,7 @@ from datamgr.progress import Progress
 from datamgr.words import counted, size
 
 from ..controller import Controller
-from ..widgets.reader import Reader
+from ..widgets import Reader
 from .dialog import Dialog, button
 
 _VI_KEYS: list[BindingType] = [Binding("j", "cursor_down"), Binding("k", "cursor_up")]

@@ -1,5 +1,10 @@
-"""A box over the page with a title and a row of buttons, and its simplest kind: a notice."""
+"""A box over the page with a title and a row of buttons, and its two plain kinds: a notice and a form."""
 
+import asyncio
+import glob
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import ClassVar, TypeVar
 
 from rich.console import RenderableType
@@ -8,13 +13,18 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 from textual.events import Key
 from textual.screen import ModalScreen
-from textual.widgets import Button
+from textual.suggester import Suggester
+from textual.widgets import Button, Input, Label, Static
 
-from datamgr.display.blocks import line, styled
+from datamgr.display.blocks import line, linked, stack, styled
+from datamgr.display.failures import as_user_error
+from datamgr.errors import StoreLockedError, UsageError
 
-from ..widgets.reader import Reader
+from ..controller import Controller
+from ..widgets import Reader
 
 Answer = TypeVar("Answer")
+Answers = dict[str, str]
 Choices = dict[str, str] | None  # the label of each key
 
 
@@ -96,3 +106,116 @@ class Notice(Dialog[str]):
 
     def action_choose(self, key: str) -> None:
         self.answer(key)
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    label: str
+    value: str = ""
+    hint: str = ""
+    required: bool = True
+    secret: bool = False
+    path: bool = False
+
+
+class Form(Dialog[Answer]):
+    """A few questions. It stays open, with the reason, until the operation takes the answers."""
+
+    AUTO_FOCUS = "Input"
+
+    def __init__(
+        self,
+        controller: Controller,
+        title: str,
+        intro: RenderableType,
+        fields: Sequence[Field],
+        verb: str,
+        on_submit: Callable[[Answers], Answer],
+        close: str = "Cancel",
+    ) -> None:
+        """`on_submit` runs in a thread, and its result is the answer."""
+        super().__init__(title)
+        self.controller = controller
+        self._intro, self._fields, self._on_submit = intro, fields, on_submit
+        self._verb, self._close_label = verb, close
+        self._busy = False
+
+    def body(self) -> ComposeResult:
+        yield Static(stack(self._intro), id="intro")
+        for field in self._fields:
+            entry = Input(
+                field.value,
+                field.hint or ("" if field.required else "optional"),
+                password=field.secret,
+                suggester=PathSuggester() if field.path else None,
+                id=field.name,
+                compact=True,
+            )
+            yield Horizontal(Label(styled(field.label)), entry, classes="field")
+        yield Static(id="problem")
+
+    def buttons(self) -> list[Button]:
+        return [
+            button(self._verb, "enter", "submit", primary=True),
+            button(self._close_label, "esc", "close"),
+        ]
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        """Enter goes on to the next answer that is needed, and with none left it submits."""
+        event.stop()
+        later = self._fields[[field.name for field in self._fields].index(event.input.id or "") + 1 :]
+        if blank := self._blank(later):
+            self._entry(blank).focus()
+        else:
+            self.action_submit()
+
+    def action_submit(self) -> None:
+        if blank := self._blank(self._fields):
+            self._show_status(styled(f"{blank.label} is needed.", "red"))
+            self._entry(blank).focus()
+        elif not self._busy:
+            self._busy = True
+            self._show_status(styled("Working…", "dim"))
+            self.controller.run_worker(self._submit, owner=self)
+
+    async def _submit(self) -> None:
+        typed = {field: self._entry(field).value for field in self._fields}
+        # Spaces at its ends are part of a password.
+        answers = {field.name: value if field.secret else value.strip() for field, value in typed.items()}
+        try:
+            self.answer(await self.controller.call(self._on_submit, answers))
+        except Exception as error:
+            problem = linked(str(as_user_error(error)))
+            problem.style = "red"
+            self._show_status(problem)
+            if isinstance(error, StoreLockedError | UsageError) and self._fields[0].secret:
+                self._entry(self._fields[0]).focus().select_all()
+        finally:
+            self._busy = False
+
+    def _blank(self, fields: Sequence[Field]) -> Field | None:
+        return next((one for one in fields if one.required and not self._entry(one).value.strip()), None)
+
+    def _entry(self, field: Field) -> Input:
+        return self.query_one(f"#{field.name}", Input)
+
+    def _show_status(self, text: RenderableType) -> None:
+        problem = self.query_one("#problem", Static)
+        problem.update(text)
+        problem.display = True
+
+
+class PathSuggester(Suggester):
+    """Completes a path as it is typed. The right arrow takes the suggestion."""
+
+    def __init__(self) -> None:
+        super().__init__(use_cache=False, case_sensitive=True)
+
+    async def get_suggestion(self, value: str) -> str | None:
+        # Only a name that has been begun: a dataset's folder is not listed unasked.
+        if not os.path.basename(value):
+            return None
+        typed = os.path.expanduser(value)
+        first = min(await asyncio.to_thread(glob.glob, f"{glob.escape(typed)}*"), default=None)
+        return first and value + first[len(typed) :]

@@ -4,21 +4,48 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import ClassVar
 
+from rich.console import RenderableType
+from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Button
 
+from datamgr.display.blocks import bullets, coloured, line, sections, styled
 from datamgr.display.failures import as_user_error, failure_view, job_state_after
+from datamgr.display.progress import amount, bar, speed, tasks_view, time_left
 from datamgr.errors import CancelledError
 from datamgr.progress import Progress
 
-from ..controller import Controller
-from ..jobs import REDRAW_SECONDS, BackgroundJob, JobResult, NextStep, job_view
-from ..widgets.reader import Reader
+from ..controller import BackgroundJob, Controller, JobResult, NextStep
+from ..widgets import Reader
 from .dialog import Dialog, button
+
+REDRAW_SECONDS = 0.25
 
 Work = Callable[[Progress], JobResult]
 Again = Callable[[], Awaitable[object]]
+
+
+def job_line(job: BackgroundJob) -> Text:
+    if job.result:
+        return styled(job.result.headline)
+    if not (tasks := job.progress.read()):
+        return styled(job.notes[-1] if job.notes else "Working…", "dim")
+    figures = "  ".join(filter(None, [amount(tasks[0]), speed(tasks[0]), time_left(tasks[0])]))
+    return line(bar(tasks[0], 10), " ", figures)
+
+
+def job_view(job: BackgroundJob, width: int) -> RenderableType:
+    notes = bullets([styled(note, "dim") for note in job.notes[-5:]])
+    if job.result is None:
+        stopping = job.state == "stopping" and styled("Stopping. What has arrived is kept.", "yellow")
+        tasks = tasks_view(job.progress.read(), width) or styled("Working…", "dim")
+        return sections(stopping or None, tasks, notes)
+    # A failure's body begins with its headline.
+    failed = job.state in ("failed", "denied")
+    headline = coloured(job.state, job.state.capitalize() if failed else job.result.headline)
+    headline.stylize("bold")
+    return sections(headline, job.result.body)
 
 
 class JobDialog(Dialog[NextStep]):

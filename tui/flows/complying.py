@@ -6,20 +6,18 @@ from pathlib import Path
 from datamgr.dates import parse_date
 from datamgr.display.audit import audit_view
 from datamgr.display.blocks import bullets, linked, pairs, rendered, sections, titled, warnings
-from datamgr.display.outgoing import deletions, export_view, removal_view
+from datamgr.display.sharing import deletions, export_view, removal_view
 from datamgr.errors import UsageError
 from datamgr.operations.overview import DatasetSummary
 from datamgr.paths import expanded
 from datamgr.progress import Progress
 from datamgr.words import counted, size
 
-from ..controller import Controller
-from ..dialogs.dialog import Notice
-from ..dialogs.form import Answers, Field, Form
+from ..controller import Controller, JobResult, NextStep
+from ..dialogs.dialog import Answers, Field, Form, Notice
 from ..dialogs.job import run_job
-from ..jobs import JobResult, NextStep
 from .consent import unlock
-from .proving import write_lock
+from .obtaining import write_lock
 
 
 async def export_dataset(controller: Controller, one: DatasetSummary) -> None:

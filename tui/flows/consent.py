@@ -1,4 +1,4 @@
-"""Asking for the manifest DB's passphrase, the acceptance of terms, and a source's login."""
+"""The manifest DB's passphrase, a source's login, and whose acceptance of terms lets them read a copy."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -9,16 +9,25 @@ from datamgr.dataset import Dataset
 from datamgr.dates import parse_date
 from datamgr.display.blocks import bullets, rendered, sections, styled, titled
 from datamgr.display.credentials import login_view
+from datamgr.display.sharing import access_view, revoked_view
 from datamgr.display.terms import terms_to_read
 from datamgr.errors import StoreLockedError, UsageError
-from datamgr.operations.attest import Accepted, accept, affirmation_of, decline, needs_reference
+from datamgr.operations.access import access
+from datamgr.operations.attest import (
+    Accepted,
+    Revoked,
+    accept,
+    affirmation_of,
+    decline,
+    needs_reference,
+    revoke,
+)
 from datamgr.operations.login import SERVICES, LoggedIn, login
 from datamgr.operations.overview import DatasetSummary
 from datamgr.terms.gate import to_accept
 
 from ..controller import Controller
-from ..dialogs.dialog import Notice
-from ..dialogs.form import Answers, Field, Form
+from ..dialogs.dialog import Answers, Field, Form, Notice
 
 _KEPT = "It is tested first, then kept in your keyring or, with none, in the encrypted store."
 
@@ -155,3 +164,30 @@ async def log_in(controller: Controller, service: str) -> bool:
         " ".join(map(str, login_view(result))), "warning" if result.overridden else "information"
     )
     return not result.overridden
+
+
+async def show_readers(controller: Controller, one: DatasetSummary) -> None:
+    choices = {"a": "Accept for…", "r": "Revoke…", "s": "Sync"}
+    choice, revoked = None, None
+    while True:
+        report = await controller.call(
+            access, controller.workspace, one.ref, sync=choice == "s", progress=controller.request_progress
+        )
+        await controller.reload()
+        body = sections(rendered(revoked_view(revoked)) if revoked else None, rendered(access_view(report)))
+        choice = await Notice(f"Who can read {one.unambiguous_name}", body, choices).ask()
+        if choice is None:
+            return
+        if choice == "a":
+            await accept_terms(controller, await controller.dataset(one.ref), for_colleague=True)
+        revoked = await _revoke(controller, one) if choice == "r" else None
+
+
+async def _revoke(controller: Controller, one: DatasetSummary) -> Revoked | None:
+    def submit(answers: Answers) -> Revoked:
+        return revoke(controller.workspace, one.ref, reason=answers["reason"], account=answers["account"])
+
+    fields = [Field("account", "Account", hint="a colleague's, or your own"), Field("reason", "Reason")]
+    intro = "This ends that account's acceptance. It can read the files until you sync."
+    title = f"Revoke an acceptance of {one.unambiguous_name}"
+    return await Form(controller, title, intro, fields, "Revoke", submit).ask()

@@ -1,36 +1,167 @@
-"""The first page: the catalog, and the dataset under the cursor in full."""
+"""The first page: the catalog as a table to search and sort, and the dataset under the cursor in full."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+from datetime import date
 from functools import partial
-from typing import ClassVar
+from typing import Any, ClassVar, get_args
 
+from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import Container
-from textual.widgets import Input, Static
+from textual.containers import Container, Vertical
+from textual.widgets import DataTable, Input, Static, Tab, Tabs
 
-from datamgr.display.blocks import MOST_LINES, bullets, key_hint, line, styled
-from datamgr.operations.show import show
-from datamgr.words import counted
+from datamgr.catalog.terms import USES, VERDICTS, Use
+from datamgr.display.blocks import MOST_LINES, ago, bullets, coloured, figure, key_hint, line, styled
+from datamgr.display.details import TABS
+from datamgr.display.terms import HEADINGS, answer
+from datamgr.operations.overview import DatasetSummary, State, searched
+from datamgr.operations.show import Details, show
+from datamgr.words import counted, size
 
 from ..dialogs.dialog import Notice
-from ..flows import complying, consent, obtaining, proving, sharing
-from ..widgets.dataset_table import ORDERS, DatasetTable
-from ..widgets.detail import DetailPane
-from ..widgets.reader import Reader
+from ..flows import complying, consent, obtaining
+from ..widgets import Column, Grid, Reader
 from .page import Page
+
+_SHORT_ACCESS = {"credentialed": "cred.", "subscription": "subscr."}
+_ROOMY = 100  # the width from which nothing is abbreviated
+_TITLED = 124  # the width from which titles are shown
+
+
+def _by_verdict(use: Use) -> Callable[[DatasetSummary], int]:
+    return lambda one: VERDICTS.index(one.verdicts[use])
+
+
+# In the order of the columns. Each first gives what one would look for: the largest, the worst, the oldest.
+ORDERS: dict[str, Callable[[DatasetSummary], Any]] = {
+    "name": lambda one: one.name.lower(),
+    "state": lambda one: (not one.attention, get_args(State).index(one.state)),
+    "access": lambda one: one.access,
+    "rows": lambda one: -(one.distinct_rows or 0),
+    "size": lambda one: -(one.bytes or 0),
+    "last verified": lambda one: (one.state == "not held", str(one.verified_at or "")),
+    **{use: _by_verdict(use) for use in USES},
+}
+
+
+class DatasetTable(Grid[DatasetSummary]):
+    def __init__(self, today: Callable[[], date]) -> None:
+        super().__init__(self._columns, lambda one: one.ref)
+        self.everything: Sequence[DatasetSummary] = ()
+        self.search = ""
+        self.order: str | None = None  # None for held ones first
+        self.backwards = False
+        self._today = today
+
+    def sort_by(self, order: str | None, *, backwards: bool = False) -> None:
+        self.order, self.backwards = order, backwards
+        self.apply_search()
+
+    def apply_search(self, *, from_top: bool = True) -> None:
+        found = searched(self.everything, self.search)
+        if self.order:
+            found.sort(key=ORDERS[self.order])
+        self.show(found[::-1] if self.backwards else found, from_top=from_top)
+
+    def on_data_table_header_selected(self, event: DataTable.HeaderSelected) -> None:
+        order = [*ORDERS, "name"][event.column_index]
+        self.sort_by(order, backwards=order == self.order and not self.backwards)
+
+    def _columns(self, room: int) -> list[Column[DatasetSummary]]:
+        roomy, titled = room >= _ROOMY, room >= _TITLED
+        uses: dict[Use, str] = HEADINGS if roomy else {**HEADINGS, "online-service": "API"}
+        columns: list[Column[DatasetSummary]] = [
+            Column("Dataset", 26 if titled else 16, self._named, grows=0 if titled else 1),
+            Column("State", 10 if roomy else 9, lambda one: coloured(one.state)),
+            Column("Access", 13 if roomy else 8, lambda one: _access(one, roomy)),
+            Column("Rows", 12 if roomy else 6, lambda one: _rows(one.distinct_rows, roomy), right=True),
+            Column("Size", 10 if roomy else 9, lambda one: size(one.bytes) if one.bytes else "", right=True),
+            Column(" Verified" if roomy else "Verified", 13 if roomy else 9, partial(self._verified, roomy)),
+            *(Column(name, len(name) + 1, partial(_answer, use)) for use, name in uses.items()),
+        ]
+        if self.order:
+            place, arrow = list(ORDERS).index(self.order), "▴" if self.backwards else "▾"
+            heading = columns[place].heading[: columns[place].width - 2] + arrow
+            columns[place] = replace(columns[place], heading=heading)
+        if titled:
+            columns.append(Column(" Title", 10, lambda one: styled(f" {one.title}", "dim"), grows=1))
+        return columns
+
+    def _named(self, one: DatasetSummary) -> Text:
+        mark = styled("! ", "bold yellow") if one.attention else None
+        return line(mark, one.unambiguous_name)
+
+    def _verified(self, roomy: bool, one: DatasetSummary) -> Text:
+        if one.verified_at:
+            return line(" " if roomy else "", ago(one.verified_at, self._today()))
+        # Checked as it came in, and not since.
+        return styled((" on arrival" if roomy else "arrival") if one.state == "verified" else "", "dim")
+
+
+def _access(one: DatasetSummary, roomy: bool) -> Text:
+    return styled(one.access if roomy else _SHORT_ACCESS.get(one.access, one.access))
+
+
+def _rows(count: int | None, roomy: bool) -> str:
+    if roomy or count is None or count < 10_000:
+        return figure(count)
+    amount, unit = size(count).split()
+    return f"{float(amount):.{0 if float(amount) >= 100 else 1}f}{unit[0]}"
+
+
+def _answer(use: Use, one: DatasetSummary) -> Text:
+    return answer(one.verdicts[use])
+
+
+class DetailPane(Vertical):
+    details: Details | None = None
+
+    def compose(self) -> ComposeResult:
+        tabs = Tabs(*(Tab(name, id=name) for name in TABS))
+        tabs.can_focus = False
+        yield tabs
+        yield Reader()
+
+    def show(self, details: Details | None) -> None:
+        same = bool(details and self.details and details.ref == self.details.ref)
+        self.details = details
+        self.border_title = (
+            line(styled(details.title or details.name, "bold"), styled(f" {details.ref}", "dim"))
+            if details
+            else None
+        )
+        self._draw(from_top=not same)
+
+    def turn(self, step: int) -> None:
+        tabs = self.query_one(Tabs)
+        (tabs.action_next_tab if step > 0 else tabs.action_previous_tab)()
+
+    def on_tabs_tab_activated(self, event: Tabs.TabActivated) -> None:
+        event.stop()
+        self._draw(from_top=True)
+
+    def _draw(self, *, from_top: bool) -> None:
+        view = TABS[self.query_one(Tabs).active or "About"]
+        self.query_one(Reader).show(view(self.details) if self.details else None, from_top=from_top)
+
 
 _FLOWS: dict[str, tuple[Callable[..., Awaitable[object]], str, str]] = {
     "f": (obtaining.fetch_dataset, "Fetch", "Fetch it: terms, login, source and files"),
-    "v": (proving.verify_one, "Verify", "Read every byte of it, and compare"),
-    "V": (proving.verify_all, "Verify all", "Verify everything that is held"),
+    "v": (obtaining.verify_one, "Verify", "Read every byte of it, and compare"),
+    "V": (obtaining.verify_all, "Verify all", "Verify everything that is held"),
     "r": (obtaining.repair_dataset, "Repair", "Restore its damaged files and stale tables"),
     "a": (consent.accept_again, "Accept terms", "Read its terms, and record an acceptance"),
-    "w": (sharing.show_readers, "Who can read it", "Its readers: accept for an account, revoke, and sync"),
+    "w": (consent.show_readers, "Who can read it", "Its readers: accept for an account, revoke, and sync"),
     "A": (obtaining.adopt_copy, "Adopt", "Check and record a copy that you already have"),
-    "d": (proving.compare_mirror, "Compare a mirror", "Compare a mirror with the official copy, row by row"),
-    "L": (proving.write_lock, "Lock", "Write a lock file, for another lab to rebuild from"),
+    "d": (
+        obtaining.compare_mirror,
+        "Compare a mirror",
+        "Compare a mirror with the official copy, row by row",
+    ),
+    "L": (obtaining.write_lock, "Lock", "Write a lock file, for another lab to rebuild from"),
     "c": (complying.cite_dataset, "Cite", "Give its citations, and a statement of exactly what was used"),
     "e": (complying.export_dataset, "Export", "Make a copy to pass on, if its terms allow that"),
     "X": (complying.remove_dataset, "Remove", "Delete it and what was built from it, and keep its history"),
@@ -74,7 +205,8 @@ class DatasetsPage(Page):
         yield Static(classes="hint")
 
     def reload(self) -> None:
-        self.table.set_datasets(self.controller.overview.datasets if self.controller.overview else ())
+        self.table.everything = self.controller.overview.datasets if self.controller.overview else ()
+        self.table.apply_search(from_top=False)
         self._follow_cursor()
 
     def on_data_table_row_highlighted(self) -> None:

@@ -9,10 +9,9 @@ from textual.widgets import DataTable
 
 from datamgr.display.blocks import coloured, key_hint, styled
 
-from ..dialogs.job import watch
-from ..jobs import REDRAW_SECONDS, BackgroundJob, job_line, job_view
-from ..widgets.grid import Column, Grid
-from ..widgets.reader import Reader
+from ..controller import BackgroundJob
+from ..dialogs.job import REDRAW_SECONDS, job_line, job_view, watch
+from ..widgets import Column, Grid, Reader
 from .page import Page
 
 _COLUMNS: list[Column[BackgroundJob]] = [

@@ -13,7 +13,7 @@ from datamgr.operations.overview import Overview
 from datamgr.words import and_more, counted
 
 from ..controller import Controller
-from ..jobs import REDRAW_SECONDS, job_line
+from ..dialogs.job import REDRAW_SECONDS, job_line
 
 _MOST_JOBS = 3
 
@@ -69,14 +69,8 @@ class _PageLink(Static):
 
 class TopBar(Horizontal):
     def __init__(self, pages: Sequence[str], current: str) -> None:
-        super().__init__()
-        self._pages, self._current = pages, current
-
-    def compose(self) -> ComposeResult:
-        yield Static("datamgr", id="brand")
-        for place, name in enumerate(self._pages, 1):
-            yield _PageLink(place, name, name == self._current)
-        yield Static(id="attention")
+        links = (_PageLink(place, name, name == current) for place, name in enumerate(pages, 1))
+        super().__init__(Static("datamgr", id="brand"), *links, Static(id="attention"))
 
     def count(self, overview: Overview | None, read_error: str | None) -> None:
         if read_error or overview is None:

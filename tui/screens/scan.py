@@ -10,14 +10,19 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.widgets import Input, Label, Select, Static
 
-from datamgr.display.blocks import coloured, key_hint, line, pairs, sections, stack, styled
-from datamgr.display.scanning import contamination, place, shares
+from datamgr.display.blocks import bullets, coloured, key_hint, line, pairs, rendered, sections, stack, styled
+from datamgr.display.scanning import contamination, describe_leak, index_view, place, shares
+from datamgr.operations.false_alarms import FalseAlarm, allow
+from datamgr.paths import expanded
+from datamgr.progress import Progress
 from datamgr.scanning.report import Leak, ScanReport, Skipped
+from datamgr.words import counted
 
-from ..dialogs.dialog import button
-from ..dialogs.form import PathSuggester
-from ..flows.scanning import allow_false_alarm, build_indexes, scan_path
-from ..widgets.grid import Column, Records
+from ..controller import JobResult
+from ..dialogs.dialog import Answers, Field, Form, PathSuggester, button
+from ..dialogs.job import run_job, start_job
+from ..flows.consent import unlock
+from ..widgets import Column, Records
 from .page import Page
 
 _MOST_SHOWN = 1000
@@ -73,13 +78,9 @@ class ScanPage(Page):
         yield self.found
 
     def on_mount(self) -> None:
-        about = sections(
-            key_hint(
-                "`/` sets the folder, and `s` scans it for what you hold: whole files, passages and rows."
-            ),
-            styled("It cannot find paraphrase, translation, images or short snippets.", "dim"),
-        )
-        self.found.show([], about)
+        how = "`/` sets the folder, and `s` scans it for what you hold: whole files, passages and rows."
+        limits = "It cannot find paraphrase, translation, images or short snippets."
+        self.found.show([], sections(key_hint(how), styled(limits, "dim")))
 
     def on_input_submitted(self) -> None:
         self.action_scan()
@@ -116,7 +117,14 @@ class ScanPage(Page):
         self.controller.run_flow(self._allow)
 
     def action_index(self) -> None:
-        self.controller.run_flow(partial(build_indexes, self.controller))
+        def work(progress: Progress) -> JobResult:
+            from datamgr.operations.scan import index
+
+            report = index(self.controller.workspace, progress=progress)
+            headline = f"{counted(len(report.indexes), 'dataset')} indexed."
+            return JobResult("done", headline, rendered(index_view(report)))
+
+        self.controller.run_flow(partial(run_job, self.controller, "Index for scanning", work))
 
     async def _scan(self) -> None:
         use, within = (str(choice.value) for choice in self.query(Select))
@@ -125,26 +133,48 @@ class ScanPage(Page):
         self.report = None
         self.query_one("#summary", Static).update("")
         self.found.show([], key_hint("Scanning… Page `2` can stop it."))
-        try:
-            result = await scan_path(
-                self.controller, path, "train" if use == "train" else "redistribute", within
+        workspace, staged, history = self.controller.workspace, within == "staged", within == "history"
+        reports, job = [], None
+
+        def work(progress: Progress) -> JobResult:
+            from datamgr.operations.scan import scan
+
+            report = scan(
+                workspace, [expanded(path)], use=use, staged=staged, history=history, progress=progress
             )
+            reports.append(report)
+            found = [describe_leak(leak) for leak in report.findings]
+            return JobResult("done" if report.ok else "finding", report.summary, bullets(found))
+
+        try:
+            if await unlock(self.controller):
+                job = start_job(self.controller, f"Scan {path} ({within}, for {use})", work)
+                await job.ended.wait()
         finally:
             self._scanning = False
-        if isinstance(result, ScanReport):
-            self._show(result)
+        if reports:
+            self._show(reports[0])
         else:
-            self.found.show(
-                [], stack(styled("The scan did not finish.", "bold red"), result.body if result else None)
-            )
+            why = job.result.body if job and job.result else None
+            self.found.show([], stack(styled("The scan did not finish.", "bold red"), why))
 
     async def _allow(self) -> None:
         kind, leak = self.found.grid.current or (None, None)
         if not (self.report and kind == "found" and isinstance(leak, Leak) and leak.sha256):
             self.controller.notify("Put the cursor on a finding to allow it.")
-        elif not leak.may_be_false_alarm:
-            self.controller.notify(
-                f"That is a whole file of {leak.dataset}, so it is no false alarm. Take it out."
-            )
-        elif await allow_false_alarm(self.controller, leak, self.report.use):
+            return
+        if not leak.may_be_false_alarm:
+            what = "a whole file" if "file" in leak.levels else "too much"
+            self.controller.notify(f"That is {what} of {leak.dataset}, so it is no false alarm. Take it out.")
+            return
+        sha256, use = leak.sha256, self.report.use
+
+        def submit(answers: Answers) -> FalseAlarm:
+            return allow(self.controller.workspace, sha256, answers["reason"], use)
+
+        intro = (
+            f"Later scans pass {leak.path} for as long as its content stays the same. Your reason is logged."
+        )
+        fields = [Field("reason", "Reason", hint="why this is not the dataset's content")]
+        if await Form(self.controller, "Allow a false alarm", intro, fields, "Allow", submit).ask():
             self.action_scan()

@@ -10,7 +10,7 @@ import numpy as np
 
 from datamgr.formats.known import Format, by_magic
 from datamgr.formats.source import Source
-from datamgr.leaks.decode.pieces import PIECE_SIZE, NoText, Piece, Unreadable, cell_text, cut, table_pieces
+from datamgr.leaks.decode.pieces import PIECE_SIZE, NoText, Piece, Unreadable, cut, table_pieces
 
 HEAD = 8192
 UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
@@ -24,13 +24,6 @@ _WITHOUT_TEXT = {"image", "recording", "weights", "numbers"}  # in the table of 
 _NEVER_IN_TEXT = bytes([*range(2, 7), *range(14, 26)])  # random bytes have 7% of them
 _EIGHT = 0x0101010101010101
 _SAMPLES, _SAMPLE = 32, 16 << 10
-
-CELL_PARTS = re.compile(r"xl/(worksheets/[^/]*|sharedStrings)\.xml")
-# Any other part of an Office file may have some: comments, text boxes, pivot caches, embedded files.
-PARTS_WITHOUT_TEXT = re.compile(
-    r"\w+/((styles\w*|calcChain|fontTable|numbering|(webS|s)ettings)\.xml|(theme|printerSettings)/.*)"
-    r"|ppt/slide(Layout|Master)s/.*|docProps/(app\.xml|thumbnail.*)|\[Content_Types\]\.xml|.*\.rels"
-)
 
 
 class Textless(NamedTuple):
@@ -97,9 +90,7 @@ def textless(file: Path, size: int) -> Textless | None:
             if known and has_no_text(known):
                 return Textless(whole_only(known.what), True)
             # PyTorch writes a zip whose members are not compressed, or a pickle.
-            torch = (
-                known is not None and of_numbers and (known.name == "pickle" or b"/data.pkl" in head[:300])
-            )
+            torch = known and of_numbers and (known.name == "pickle" or b"/data.pkl" in head[:300])
             if not torch and (known or not is_binary(head)):
                 return None
             samples = []
@@ -120,18 +111,17 @@ def read_cells(reader: Any, source: Source) -> Iterator[Piece]:
     """Every cell keeps its place, so that a finding can name it."""
     binary = False
 
-    def texts(row: Any) -> list[str]:
+    def noting_bytes(row: Any) -> Any:
         nonlocal binary
         binary = binary or any(map(_has_bytes, row))
-        return list(map(cell_text, row))
+        return row
 
     if hasattr(reader, "sheets"):
         for number, rows in enumerate(reader.sheets(source), 1):
-            yield from table_pieces(map(texts, rows), Piece("", "sheet", f"sheet {number}"))
+            yield from table_pieces(map(noting_bytes, rows), Piece("", "sheet", f"sheet {number}"))
     else:
-        yield from table_pieces(
-            (texts(row.values()) for row in reader.read(source, [])), Piece("", "columns")
-        )
+        rows = (noting_bytes(row.values()) for row in reader.read(source, []))
+        yield from table_pieces(rows, Piece("", "columns"))
     if binary:
         raise Unreadable("its binary cells were read only where they are text")
 

@@ -70,11 +70,12 @@ def _cut_point(text: str, limit: int) -> int:
     return limit if escape < 0 else escape
 
 
-def table_pieces(rows: Iterable[list[str]], like: Piece) -> Iterator[Piece]:
+def table_pieces(rows: Iterable[Iterable[object]], like: Piece) -> Iterator[Piece]:
     """A line for each row, so that a position in the text gives the cell."""
     lines: list[str] = []
     size = 0
-    for row in rows:
+    for values in rows:
+        row = [value if type(value) is str else "\t".join(leaves(value)) for value in values]
         line = CELL_BREAK.join(row)
         if line.count(CELL_BREAK) >= len(row):
             line = CELL_BREAK.join(cell.replace(CELL_BREAK, "\t") for cell in row)
@@ -87,10 +88,6 @@ def table_pieces(rows: Iterable[list[str]], like: Piece) -> Iterator[Piece]:
             lines, size = [], 0
     if lines:
         yield like._replace(text="\n".join(lines))
-
-
-def cell_text(value: object) -> str:
-    return value if type(value) is str else "\t".join(leaves(value))
 
 
 def leaves(value: object) -> Iterator[str]:

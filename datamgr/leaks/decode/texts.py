@@ -15,16 +15,7 @@ from typing import BinaryIO
 
 from datamgr.leaks.decode.binaries import UTF16_MARKS
 from datamgr.leaks.decode.embedded import SHOWN, Embedded, EmbeddedFinder, embedded
-from datamgr.leaks.decode.pieces import (
-    OVERLAP,
-    PIECE_SIZE,
-    Piece,
-    Unreadable,
-    cell_text,
-    cut,
-    leaves,
-    table_pieces,
-)
+from datamgr.leaks.decode.pieces import OVERLAP, PIECE_SIZE, Piece, Unreadable, cut, leaves, table_pieces
 
 LARGEST_PARSED = 128 << 20  # a larger notebook or JSON table is read as plain text only
 
@@ -133,7 +124,7 @@ def _json_columns(chunks: Iterator[str]) -> Iterator[Piece]:
         yield from cut(chunks)
         return
     rows = zip(*(column.values() if isinstance(column, dict) else column for column in columns), strict=True)
-    yield from table_pieces(([cell_text(value) for value in row] for row in rows), Piece("", "columns"))
+    yield from table_pieces(rows, Piece("", "columns"))
 
 
 def _notebook(chunks: Iterator[str]) -> Iterator[Piece | Embedded]:

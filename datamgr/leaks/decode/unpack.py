@@ -2,8 +2,10 @@
 
 import hashlib
 import io
+import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -14,14 +16,7 @@ from datamgr.formats.archives import Member, in_memory, members_of, stream_of
 from datamgr.formats.known import XLS, XLSX, ZIP, Format, by_magic
 from datamgr.formats.limits import ANY_FILE_MAY_GROW_TO, LARGEST_IN_MEMORY, MIB, MOST_GROWTH
 from datamgr.formats.source import Source
-from datamgr.leaks.decode.binaries import (
-    CELL_PARTS,
-    HEAD,
-    PARTS_WITHOUT_TEXT,
-    is_binary,
-    read_binary,
-    read_cells,
-)
+from datamgr.leaks.decode.binaries import HEAD, is_binary, read_binary, read_cells
 from datamgr.leaks.decode.embedded import Embedded, EmbeddedFinder, pointer_in
 from datamgr.leaks.decode.pieces import NoText, Piece, Unreadable
 from datamgr.leaks.decode.respellings import other_spellings
@@ -31,6 +26,12 @@ DEEPEST = 8
 MOST_MEMBERS = 500_000
 
 _FAILURES = (Unreadable, FormatError, OSError, EOFError, ValueError, NotImplementedError, zlib.error)
+_CELL_PARTS = re.compile(r"xl/(worksheets/[^/]*|sharedStrings)\.xml")
+# Any other part of an Office file may have some: comments, text boxes, pivot caches, embedded files.
+_PARTS_WITHOUT_TEXT = re.compile(
+    r"\w+/((styles\w*|calcChain|fontTable|numbering|(webS|s)ettings)\.xml|(theme|printerSettings)/.*)"
+    r"|ppt/slide(Layout|Master)s/.*|docProps/(app\.xml|thumbnail.*)|\[Content_Types\]\.xml|.*\.rels"
+)
 
 Members = tuple[str, ...]  # the way to a file through the archives that hold it
 
@@ -60,24 +61,21 @@ class _PastLimit(DatamgrError):
     """Ends the reading of the whole file, from however deep inside it."""
 
 
+@dataclass
 class Unpacker:
     """For one file. A member that `decodes` turns down is only hashed, as all are without `texts`."""
 
-    def __init__(
-        self,
-        size: int,
-        on_read: Callable[[int], None],
-        decodes: Callable[[Members], bool],
-        texts: bool = True,
-    ) -> None:
-        self._on_read, self._decodes, self._texts = on_read, decodes, texts
-        self._bytes_left = max(size * MOST_GROWTH, ANY_FILE_MAY_GROW_TO)
-        self._members_left = MOST_MEMBERS
+    size: int
+    on_read: Callable[[int], None]
+    decodes: Callable[[Members], bool]
+    texts: bool
+    _bytes_unpacked: int = 0
+    _members_read: int = 0
 
     def _count_unpacked(self, amount: int) -> None:
-        self._bytes_left -= amount
-        self._on_read(0)
-        if self._bytes_left < 0:
+        self._bytes_unpacked += amount
+        self.on_read(0)
+        if self._bytes_unpacked > max(self.size * MOST_GROWTH, ANY_FILE_MAY_GROW_TO):
             raise _PastLimit(f"unpacks to over {MOST_GROWTH} times its size, so the rest was not read")
 
     def read(
@@ -89,12 +87,12 @@ class Unpacker:
             nonlocal size
             digest.update(data)
             size += len(data)
-            (self._count_unpacked if members else self._on_read)(len(data))
+            (self._count_unpacked if members else self.on_read)(len(data))
 
         buffered = stream_of(stream.read, take)
         skip = None
         try:
-            if self._decodes(members):
+            if self.decodes(members):
                 yield from self._decode(buffered, name, members, file)
         except _PastLimit as error:
             if members:
@@ -123,7 +121,7 @@ class Unpacker:
             yield from self._zip(file or in_memory(stream, name), name, members)
         elif known and known.holds_files:
             yield from self._members(members_of(stream, name, known, refuse_bombs=False), members)
-        elif self._texts:
+        elif self.texts:
             yield from self._content(_pieces(stream, name, head, known, file), members)
 
     def _content(self, found: Iterable[Piece | Embedded], members: Members) -> Iterator[Event]:
@@ -145,8 +143,8 @@ class Unpacker:
             raise NoText("its text was read, but not its images")
 
     def _member(self, stream: IO[bytes], name: str, members: Members) -> Iterator[Event]:
-        self._members_left -= 1
-        if self._members_left < 0:
+        self._members_read += 1
+        if self._members_read > MOST_MEMBERS:
             raise _PastLimit(f"holds over {MOST_MEMBERS:,} files, so the rest were not read")
         if len(members) >= DEEPEST:
             raise Unreadable(f"archives are nested over {DEEPEST} deep")
@@ -166,12 +164,12 @@ class Unpacker:
             listed = list(members_of(stream, name, ZIP))
             paths = {member.path for member in listed}
             if office := "[Content_Types].xml" in paths:
-                listed = [m for m in listed if not PARTS_WITHOUT_TEXT.fullmatch(m.path)]
-            if "xl/workbook.xml" in paths and self._texts:
-                self._count_unpacked(sum(m.size for m in listed if CELL_PARTS.fullmatch(m.path)))
+                listed = [m for m in listed if not _PARTS_WITHOUT_TEXT.fullmatch(m.path)]
+            if "xl/workbook.xml" in paths and self.texts:
+                self._count_unpacked(sum(m.size for m in listed if _CELL_PARTS.fullmatch(m.path)))
                 try:
                     yield from self._content(_cells(XLSX, whole), members)
-                    listed = [m for m in listed if not CELL_PARTS.fullmatch(m.path)]
+                    listed = [m for m in listed if not _CELL_PARTS.fullmatch(m.path)]
                 except FormatError:
                     yield Skip(members, "a vast or damaged workbook, so its parts were read only as XML")
             # Unrelated documents have parts that are the same to the byte.

@@ -149,10 +149,8 @@ def _id_fingerprints(
     owners = np.repeat(np.arange(len(ids)), batch.value_counts)
     lengths = np.minimum(np.diff(text.part_starts), VALUE)
     cells = np.flatnonzero(usable[owners] & (lengths > 0))
-    values, owners = (
-        fingerprinter.spans(Kind.VALUE, text, text.part_starts[cells], lengths[cells]),
-        owners[cells],
-    )
+    values = fingerprinter.spans(Kind.VALUE, text, text.part_starts[cells], lengths[cells])
+    owners = owners[cells]
     made = [
         (ids[rows], rows // batch.ids_per_row),
         (values, owners // batch.ids_per_row),

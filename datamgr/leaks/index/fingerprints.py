@@ -22,7 +22,7 @@ SHORTEST_CELL, LONGEST_CELL = 10, 127  # cells that are matched whole
 HEAD = 8
 SHORTEST_ID, ID_WORDS = 4, 8
 INITIAL = 1 << ID_WORDS  # the shape of a head that is only an id's first byte
-VALUE, VALUE_WORDS = 24, 7  # a cell beside an id is known by so much of its start
+VALUE = 24  # a cell beside an id is known by so much of its start
 SMALLEST_FILE = 64  # bytes; below this, unrelated files are the same by chance
 KIND_MASK = 7
 
@@ -146,9 +146,8 @@ class Fingerprinter:
         state = np.zeros(len(starts), np.uint64)
         for offset in range(0, int(lengths.max(initial=0)), 8):
             left = np.flatnonzero(lengths > offset)
-            eight = (
-                _eight_bytes_at(text)[starts[left] + offset] & _KEEP[np.minimum(lengths[left] - offset, 8), 0]
-            )
+            eight = _eight_bytes_at(text)[starts[left] + offset]
+            eight &= _KEEP[np.minimum(lengths[left] - offset, 8), 0]
             state[left] = _mix(state[left] + eight, _ODD[0])
         return self._encrypt(kind, state, lengths.astype(np.uint64))
 

@@ -1,17 +1,13 @@
 """Match a batch of decoded text and hashes against every index. This is the work that cores share."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import closing
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from datamgr.leaks.decode.pieces import Location, Piece
 from datamgr.leaks.decode.unpack import Event, Hashed, Members, Skip, Text
-from datamgr.leaks.git import BlobReader
 from datamgr.leaks.index.fingerprints import Fingerprinter
-from datamgr.leaks.inputs import Input, read_input
 from datamgr.leaks.match.passages import find_passages
 from datamgr.leaks.match.probe import HASH_PREFIX, Cover, Level, Match, Probe, Search, Target
 from datamgr.leaks.match.rows import find_rows
@@ -54,12 +50,6 @@ def batch_events(events: Iterable[tuple[int, Event]], size: int) -> Iterator[lis
         return 64 + (len(event.piece.text) if isinstance(event, Text) else 0)
 
     return batches(events, size_of, size * 3 // 4)
-
-
-def examine_inputs(search: Search, inputs: list[tuple[int, Input]]) -> list[tuple[int, Outcome]]:
-    with closing(BlobReader()) as blobs:
-        read = partial(read_input, blobs=blobs, texts=bool(search.targets))
-        return examine(search, ((number, event) for number, item in inputs for event in read(item)))
 
 
 def examine(search: Search, events: Iterable[tuple[int, Event]]) -> list[tuple[int, Outcome]]:
@@ -108,9 +98,8 @@ def _match(search: Search, pieces: list[Piece]) -> list[tuple[int, dict[str, lis
         # What lies in a lead was counted with the piece before.
         starts = np.minimum(np.maximum(starts, bodies[numbers]), probe.text.size - 1)
         columns = (numbers, starts, starts - bodies[numbers], *probe.text.line_and_cell_at(starts))
-        for match, number, start, position, line, cell in zip(
-            matches, *(c.tolist() for c in columns), strict=True
-        ):
+        places = np.column_stack(columns).tolist()
+        for match, (number, start, position, line, cell) in zip(matches, places, strict=True):
             if match.end > start or match.level == "rows":
                 characters = probe.text.characters(start, match.end)
                 location = pieces[number].locate(line, cell)
@@ -125,9 +114,7 @@ def _matches(probe: Probe, target: Target) -> list[Match]:
     passages, short_cells = find_passages(probe, target), find_short_cells(probe, target)
     if passages and short_cells:
         # A short cell within a passage is not a second record.
-        counted = Cover(
-            np.array([match.start for match in passages]), np.array([match.end for match in passages])
-        )
+        counted = Cover(*np.array([(match.start, match.end) for match in passages]).T)
         starts, ends = np.array([(match.start, match.end) for match in short_cells]).T
         new = 2 * (counted.without(ends) - counted.without(starts)) > ends - starts
         short_cells = [match for match, is_new in zip(short_cells, new.tolist(), strict=True) if is_new]

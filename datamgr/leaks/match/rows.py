@@ -6,17 +6,10 @@ import numpy as np
 
 from datamgr.leaks.decode.folding import Flags, Positions, distinct, first_of_each, spread
 from datamgr.leaks.index.file import COMMON
-from datamgr.leaks.index.fingerprints import (
-    ID_WORDS,
-    INITIAL,
-    LONGEST_CELL,
-    VALUE,
-    VALUE_WORDS,
-    Fingerprints,
-    Kind,
-)
+from datamgr.leaks.index.fingerprints import ID_WORDS, INITIAL, LONGEST_CELL, VALUE, Fingerprints, Kind
 from datamgr.leaks.match.probe import Cover, Match, Probe, Target
 
+VALUE_WORDS = 7  # the most words that are tried as one cell
 NEAR_WORDS = 16
 NEAR_CLAUSES = 48
 NEIGHBOURS = 16  # cells tried on each side of an id
@@ -91,10 +84,8 @@ def _ids(probe: Probe, target: Target) -> Spans:
     first = first[likely[which]]
     after = np.minimum(first + extra + 1, len(words) - 1)
     lengths = np.minimum(words[after] - words[first], LONGEST_CELL + 1)
-    spans = Spans(
-        first, after, lengths, probe.fingerprinter.spans(Kind.ID, probe.text, words[first], lengths)
-    )
-    return spans.at(target.index.has(spans.fingerprints))
+    fingerprints = probe.fingerprinter.spans(Kind.ID, probe.text, words[first], lengths)
+    return Spans(first, after, lengths, fingerprints).at(target.index.has(fingerprints))
 
 
 def _words_like_ids(probe: Probe, target: Target) -> Positions:
@@ -118,9 +109,8 @@ def _spans_near(probe: Probe, ids: Spans) -> Spans:
     order = np.argsort(first, kind="stable")
     first, after = first[order], after[order]
     lengths = np.minimum(words[after] - words[first], VALUE)
-    return Spans(
-        first, after, lengths, probe.fingerprinter.spans(Kind.VALUE, probe.text, words[first], lengths)
-    )
+    fingerprints = probe.fingerprinter.spans(Kind.VALUE, probe.text, words[first], lengths)
+    return Spans(first, after, lengths, fingerprints)
 
 
 def _around(numbers: Positions, reach: int, end: int) -> Positions:

@@ -38,9 +38,7 @@ def find_short_cells(probe: Probe, target: Target) -> list[Match]:
 def _outermost(starts: Positions, ends: Positions, records: Positions) -> list[Match]:
     matches: list[Match] = []
     order = np.lexsort((-ends, starts))
-    for start, end, record in zip(
-        *(column[order].tolist() for column in (starts, ends, records)), strict=True
-    ):
+    for start, end, record in np.column_stack([starts, ends, records])[order].tolist():
         if not matches or start >= matches[-1].end:
             matches.append(Match("short-records", start, end, record))
     return matches

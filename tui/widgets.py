@@ -1,4 +1,4 @@
-"""A table of things whose columns always fit the screen."""
+"""The table and the scrolling text that pages and dialogs are made of."""
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
@@ -9,12 +9,30 @@ from rich.console import RenderableType
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import Vertical
-from textual.widgets import DataTable
+from textual.containers import Vertical, VerticalScroll
+from textual.widgets import DataTable, Static
 
-from datamgr.display.blocks import TextLike, styled
+from datamgr.display.blocks import TextLike, stack, styled
 
-from .reader import Reader
+
+class Reader(VerticalScroll):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("j", "scroll_down", show=False),
+        Binding("k", "scroll_up", show=False),
+        Binding("space", "page_down", show=False),
+        Binding("g", "scroll_home", show=False),
+        Binding("G", "scroll_end", show=False),
+    ]
+
+    def __init__(self, body: RenderableType | None = None) -> None:
+        self._text = Static(stack(body))
+        super().__init__(self._text)
+
+    def show(self, body: RenderableType | None, *, from_top: bool = True) -> None:
+        self._text.update(stack(body))
+        if from_top:
+            self.scroll_home(animate=False)
+
 
 Item = TypeVar("Item")
 

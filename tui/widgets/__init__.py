@@ -1,1 +1,0 @@
-"""The tables and panes that pages and dialogs are made of."""
