@@ -1,7 +1,7 @@
 """The record of every held file. Plain tuples, since one dataset can have hundreds of thousands."""
 
 from collections.abc import Iterable, Iterator
-from itertools import islice, starmap
+from itertools import starmap
 from sys import intern
 from typing import Any, Literal, NamedTuple
 
@@ -14,8 +14,6 @@ HashEvidence = Literal[
     "measured", "reported", "stated", "locked", "published", "repinned", "first-seen", "built"
 ]
 _PAGE = 5000
-HASH_PREFIX = 16  # hexadecimal digits, as in the index files_by_hash
-_PREFIX_OF_HASH = f"substr(sha256, 1, {HASH_PREFIX})"
 
 
 class FileRecord(NamedTuple):
@@ -69,20 +67,14 @@ class Files:
         )
         return FileRecord._make(rows[0]) if rows else None
 
-    def hash_prefixes(self, dataset: str) -> set[str]:
-        rows = self._db.query(f"SELECT {_PREFIX_OF_HASH} FROM files WHERE dataset = ?", (dataset,))
-        return {prefix for (prefix,) in rows}
+    def hash_prefixes(self, dataset: str) -> tuple[bytes, bytes] | None:
+        """What `keep_hash_prefixes` was given, unless the dataset's files have changed since."""
+        rows = self._db.query("SELECT identifying, others FROM hash_prefixes WHERE dataset = ?", (dataset,))
+        return rows[0] if rows else None
 
-    def with_hash_prefix(self, dataset: str, prefixes: Iterable[str]) -> Iterator[FileRecord]:
-        """A few at a time, since a caller may need only the first."""
-        remaining = iter(prefixes)
-        while batch := list(islice(remaining, 500)):
-            rows = self._db.query(
-                f"SELECT {self._COLUMNS} FROM files INDEXED BY files_by_hash "
-                f"WHERE dataset = ? AND {_PREFIX_OF_HASH} IN ({', '.join('?' * len(batch))})",
-                (dataset, *batch),
-            )
-            yield from map(FileRecord._make, rows)
+    def keep_hash_prefixes(self, dataset: str, identifying: bytes, others: bytes) -> None:
+        # An index of the hashes would make recording files three times as slow.
+        self._db.execute("REPLACE INTO hash_prefixes VALUES (?, ?, ?)", (dataset, identifying, others))
 
     def count_managed(self, dataset: str) -> int:
         """The data files that lie in datamgr's folder, and not in the user's."""
@@ -98,18 +90,19 @@ class Files:
         )
 
     def put(self, dataset: str, files: Iterable[FileRecord]) -> None:
-        self._changes += 1
         slots = ", ".join("?" * (1 + len(FileRecord._fields)))
-        self._db.execute_many(
-            f"INSERT OR REPLACE INTO files (dataset, {self._COLUMNS}) VALUES ({slots})",
-            ((dataset, *file) for file in files),
-        )
+        sql = f"INSERT OR REPLACE INTO files (dataset, {self._COLUMNS}) VALUES ({slots})"
+        self._change(dataset, sql, ((dataset, *file) for file in files))
 
     def delete(self, dataset: str, paths: Iterable[str] | None = None) -> None:
-        self._changes += 1
         if paths is None:
-            self._db.execute("DELETE FROM files WHERE dataset = ?", (dataset,))
+            self._change(dataset, "DELETE FROM files WHERE dataset = ?", [(dataset,)])
         else:
-            self._db.execute_many(
-                "DELETE FROM files WHERE dataset = ? AND path = ?", ((dataset, path) for path in paths)
-            )
+            rows = ((dataset, path) for path in paths)
+            self._change(dataset, "DELETE FROM files WHERE dataset = ? AND path = ?", rows)
+
+    def _change(self, dataset: str, sql: str, rows: Iterable[tuple[Any, ...]]) -> None:
+        with self._db.transaction():
+            self._changes += 1
+            self._db.execute("DELETE FROM hash_prefixes WHERE dataset = ?", (dataset,))
+            self._db.execute_many(sql, rows)

@@ -1,6 +1,10 @@
 """Finding the datasets, held, pinned or removed, that share a file with a copy."""
 
-from collections.abc import Callable, Iterable, Iterator
+import sys
+from array import array
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import suppress
+from itertools import chain
 
 from datamgr.catalog.base import Result
 from datamgr.catalog.catalog import Catalog, shipped_catalog
@@ -8,7 +12,8 @@ from datamgr.catalog.lineage import Link
 from datamgr.catalog.paperwork import is_licence
 from datamgr.catalog.verdicts import is_restricted
 from datamgr.dataset import Dataset
-from datamgr.store.files import HASH_PREFIX, FileRecord
+from datamgr.errors import DatamgrError
+from datamgr.store.files import FileRecord
 from datamgr.store.holdings import Holding
 from datamgr.store.records import Records
 from datamgr.store.store import Store
@@ -16,6 +21,7 @@ from datamgr.terms.binding import Twin
 
 _SMALLEST = 16  # bytes; below that, two files are the same by chance
 _KEPT_DIGITS = 24  # of a removed file's hash
+_MANY_FILES = 2000  # past this, reading a dataset's records would slow every command
 
 
 class Retired(Result):
@@ -29,67 +35,92 @@ def retire(store: Store, dataset: Dataset) -> None:
     """Only for terms that someone else set. A label that the user chose is theirs to correct."""
     shipped, lineage = shipped_catalog().recipes, dataset.lineage
     if is_restricted(lineage) and any(k.terms.needs_acceptance or k.dataset in shipped for k in lineage):
-        files = _identifying(dataset.holding, store.files.of(dataset.ref))
+        files = filter(_identifies(dataset.holding), store.files.of(dataset.ref))
         retired = Retired(lineage=lineage, hashes=[file.sha256[:_KEPT_DIGITS] for file in files])
         Records(store.db, "retired", Retired).append(dataset.ref, retired)
 
 
 class Twins:
-    """Good until a file's record changes. Files are compared by the prefixes of their hashes."""
+    """Good until a file's record changes. Files are compared by the first 8 bytes of their hashes."""
 
     def __init__(self, store: Store, catalog: Catalog, lineage_of: Callable[[str], list[Link]]) -> None:
-        self._files, self._lineage_of = store.files, lineage_of
-        self._holdings = {holding.dataset: holding for holding in store.holdings.all()}
-        # Reading the hashes of a huge dataset would slow every command, so the largest is only searched.
-        self._largest = max(self._holdings, key=lambda ref: self._holdings[ref].files, default=None)
-        self._held = {ref: store.files.hash_prefixes(ref) for ref in self._holdings if ref != self._largest}
-        self._pinned = {
-            ref: _prefixes(pin.sha256 for pin in catalog.pins_for(recipe).files if not is_licence(pin.path))
-            for ref, recipe in sorted(catalog.recipes.items())
-        }
-        retired = Records(store.db, "retired", Retired).all()
-        self._removed = [(one.lineage, _prefixes(one.hashes)) for one in retired]
+        self._lineage_of = lineage_of
+        held = {holding.dataset: _held_prefixes(store, holding) for holding in store.holdings.all()}
+        # Each dataset's identifying files, beside its NAME@VERSION or, if it was removed, its lineage.
+        self._owners: list[tuple[str | list[Link], Collection[int]]]
+        self._owners = [(ref, identifying) for ref, (identifying, _) in held.items()]
+        for ref, recipe in sorted(catalog.recipes.items()):
+            pins = catalog.pins_for(recipe).files
+            self._owners.append((ref, {_prefix(pin.sha256) for pin in pins if not is_licence(pin.path)}))
+        for retired in Records(store.db, "retired", Retired).all():
+            self._owners.append((retired.lineage, array("Q", map(_prefix, retired.hashes))))
+
+        # Few files are in two places. Only those are looked at again, however large the datasets are.
+        shared = _repeated([*(some for _, some in self._owners), *(others for _, others in held.values())])
+        self._shared_owners = self._owners_of(shared)
+        self._shared = {ref: shared.intersection(chain(*both)) for ref, both in held.items() if shared}
 
     def of(self, dataset: Dataset, more_hashes: Iterable[str] = ()) -> Iterator[Twin]:
         """Those of the dataset and of its ancestors, restricted or not."""
         # What the shipped catalog publishes as a dataset stays open, wherever else a copy of it lies.
         if not _is_as_published(dataset):
             published = _published(dataset.ref) if dataset.shipped else set()
-            yield from self._sharing_with(dataset.ref, _prefixes(more_hashes), published)
+            yield from self._sharing_with(dataset.ref, set(map(_prefix, more_hashes)), published)
         for link in dataset.lineage:
             if link.via == "parent":
                 yield from self._sharing_with(link.dataset, set(), _published(link.dataset))
 
-    def _sharing_with(self, ref: str, more: set[str], exempt: set[str]) -> Iterator[Twin]:
-        if ref not in self._holdings and not more:
-            return
-        ours = (self._held.get(ref, set()) | more) - exempt
+    def _sharing_with(self, ref: str, more: set[int], exempt: set[int]) -> Iterator[Twin]:
+        if ours := (self._shared.get(ref, set()) | more) - exempt:
+            for owner, theirs in self._owners_of(ours) if more else self._shared_owners:
+                if owner != ref and not ours.isdisjoint(theirs):
+                    yield Twin(ref, self._lineage_of(owner) if isinstance(owner, str) else owner)
 
-        def in_common(theirs: set[str]) -> Iterator[str]:
-            yield from ours & theirs
-            if ref == self._largest:
-                found = self._files.with_hash_prefix(ref, sorted(theirs - exempt))
-                yield from (file.sha256[:HASH_PREFIX] for file in found)
-
-        for other, holding in self._holdings.items():
-            common = sorted(ours) if other == self._largest else in_common(self._held[other])
-            if other != ref and any(_identifying(holding, self._files.with_hash_prefix(other, common))):
-                yield Twin(ref, self._lineage_of(other))
-        for other, prefixes in self._pinned.items():
-            if any(in_common(prefixes)):
-                yield Twin(ref, self._lineage_of(other))
-        for lineage, prefixes in self._removed:
-            if any(in_common(prefixes)):
-                yield Twin(ref, lineage)
+    def _owners_of(self, wanted: set[int]) -> list[tuple[str | list[Link], set[int]]]:
+        """Those that have any of these files, and which they have."""
+        found = ((owner, wanted.intersection(theirs)) for owner, theirs in self._owners if wanted)
+        return [(owner, common) for owner, common in found if common]
 
 
-def _identifying(holding: Holding | None, files: Iterable[FileRecord]) -> Iterator[FileRecord]:
-    """Less the files that unrelated datasets have too: licences, checksums, tiny files and a tokenizer's."""
+def _held_prefixes(store: Store, holding: Holding) -> tuple[Collection[int], Collection[int]]:
+    """Of its identifying files, and of the others. Those of a large dataset are kept in the store."""
+    files, ref, is_large = store.files, holding.dataset, holding.files > _MANY_FILES
+    if is_large and (kept := files.hash_prefixes(ref)):
+        return array("Q", kept[0]), array("Q", kept[1])
+    revision = files.revision if is_large else None
+    identifying, others, identifies = array("Q"), array("Q"), _identifies(holding)
+    for file in files.of(ref):
+        (identifying if identifies(file) else others).append(_prefix(file.sha256))
+    if is_large:
+        with suppress(DatamgrError), store.db.transaction():  # keeping them only saves time
+            if files.revision == revision:
+                files.keep_hash_prefixes(ref, identifying.tobytes(), others.tobytes())
+    return identifying, others
+
+
+def _identifies(holding: Holding | None) -> Callable[[FileRecord], bool]:
+    """Not the files that unrelated datasets have too: licences, checksums, tiny files and a tokenizer's.
+
+    A change to this rule needs a migration that empties the table `hash_prefixes`.
+    """
     stock = set(holding.made.stock) if holding and holding.made else set()
-    for file in files:
+
+    def identifies(file: FileRecord) -> bool:
         is_paper = file.role in ("licence", "checksums") or is_licence(file.path)
-        if file.bytes >= _SMALLEST and not is_paper and file.path not in stock:
-            yield file
+        return file.bytes >= _SMALLEST and not is_paper and file.path not in stock
+
+    return identifies
+
+
+def _repeated(groups: list[Collection[int]]) -> set[int]:
+    """What is in two groups or more. No set is made of the largest."""
+    *smaller, largest = sorted(groups, key=len)
+    seen: set[int] = set()
+    repeated: set[int] = set()
+    for group in smaller:
+        repeated |= seen.intersection(group)
+        seen.update(group)
+    return repeated | seen.intersection(largest)
 
 
 def _is_as_published(dataset: Dataset) -> bool:
@@ -100,10 +131,11 @@ def _is_as_published(dataset: Dataset) -> bool:
     return fetched and listed and dataset.shipped and not is_restricted(dataset.lineage)
 
 
-def _published(ref: str) -> set[str]:
+def _published(ref: str) -> set[int]:
     pins = shipped_catalog().pins.get(ref)
-    return _prefixes(pin.sha256 for pin in pins.files) if pins else set()
+    return {_prefix(pin.sha256) for pin in pins.files} if pins else set()
 
 
-def _prefixes(hashes: Iterable[str]) -> set[str]:
-    return {sha256[:HASH_PREFIX] for sha256 in hashes}
+def _prefix(sha256: str) -> int:
+    # In this byte order, an array of them has the same bytes on every machine.
+    return int.from_bytes(bytes.fromhex(sha256[:16]), sys.byteorder)

@@ -1,4 +1,4 @@
-"""An index finds files by their hash. It replaces 0.2.0's cache of each large dataset's hashes."""
+"""A table for the hash prefixes of each large dataset, which 0.2.0 kept as JSON among the records."""
 
 from typing import TYPE_CHECKING
 
@@ -7,5 +7,5 @@ if TYPE_CHECKING:
 
 
 def upgrade(db: "Database") -> None:
-    db.execute("CREATE INDEX files_by_hash ON files (substr(sha256, 1, 16))")
+    db.execute("CREATE TABLE hash_prefixes (dataset TEXT PRIMARY KEY, identifying BLOB, others BLOB)")
     db.execute("DELETE FROM records WHERE kind = 'hash-starts'")
