@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, TypedDict
 
 from datamgr.cached import cached_property
 from datamgr.catalog.catalog import shipped_catalog
@@ -17,6 +18,12 @@ from datamgr.catalog.verdicts import is_restricted
 from datamgr.errors import UsageError
 from datamgr.store.files import FileRecord
 from datamgr.store.holdings import Holding, Made, TableRecord
+
+
+class Names(TypedDict):
+    name: str
+    version: str
+    unambiguous_name: str
 
 
 @dataclass(frozen=True)
@@ -70,6 +77,10 @@ class Dataset:
         return self.ref if self.has_other_versions else self.name
 
     @property
+    def names(self) -> Names:
+        return Names(name=self.name, version=self.recipe.version, unambiguous_name=self.unambiguous_name)
+
+    @property
     def restricted(self) -> bool:
         return is_restricted(self.lineage) or bool(self.twins)
 
@@ -93,6 +104,10 @@ class Dataset:
     @property
     def folder(self) -> Path:
         return Path(self.holding.folder) if self.holding and self.holding.folder else self.managed
+
+    def held_facts(self, *fields: str) -> dict[str, Any]:
+        """These fields of its holding, for a result. Each is None where nothing is held."""
+        return {name: getattr(self.holding, name) if self.holding else None for name in fields}
 
     def locate(self, file: FileRecord) -> str:
         """Text rather than a Path, which costs more to make than a small file does to hash."""

@@ -11,7 +11,7 @@ from pathlib import Path
 from pydantic import Field, computed_field
 
 from datamgr.catalog.attestations import Acceptance, Account
-from datamgr.catalog.base import Result, UnambiguousName
+from datamgr.catalog.base import DatasetResult, Result
 from datamgr.catalog.verdicts import AcceptanceState, Entitlement
 from datamgr.dataset import Dataset
 from datamgr.progress import Progress
@@ -62,10 +62,7 @@ class Reader(Result):
         return self.is_expected and not self.reads_all
 
 
-class Access(Result):
-    name: str
-    version: str
-    unambiguous_name: UnambiguousName
+class Access(DatasetResult):
     folder: str
     in_place: bool
     keeper: str  # the account that owns the folder
@@ -140,9 +137,7 @@ def survey(workspace: Workspace, dataset: Dataset, most: int | None = None) -> A
     if not acl.HAS_ACLS:
         not_seen.append("any ACL at all, on this system")
     return Access(
-        name=dataset.name,
-        version=dataset.recipe.version,
-        unambiguous_name=dataset.unambiguous_name,
+        **dataset.names,
         folder=str(dataset.folder),
         in_place=dataset.folder != dataset.managed,
         keeper=keeper.name,

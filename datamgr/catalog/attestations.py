@@ -16,14 +16,14 @@ LONGEST_TEXT = 10_000
 
 
 def stated(text: str, flag: str) -> str:
-    """A person's own words, fit for the record."""
+    """Text that a person typed, checked and trimmed for the record."""
     if not text.strip() or len(text) > LONGEST_TEXT:
         raise UsageError(f"{flag} needs some text, up to {LONGEST_TEXT:,} characters. Nothing was recorded.")
     return as_typed(text.strip())
 
 
 class Account(Result):
-    """Names and numbers are both given out again, so it takes the two to be the same account."""
+    """Names and uids are both reused, so two accounts are the same only if both match."""
 
     name: str
     uid: int

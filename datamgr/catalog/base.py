@@ -26,6 +26,14 @@ class Result(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
 
+class DatasetResult(Result):
+    """About one dataset. `Dataset.names` gives these fields."""
+
+    name: str
+    version: str
+    unambiguous_name: UnambiguousName = ""
+
+
 def check_name(text: str) -> str:
     if not _NAME.fullmatch(text):
         raise ValueError("use letters, digits and . _ + -, starting and ending with a letter or digit")

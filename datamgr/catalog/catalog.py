@@ -30,11 +30,11 @@ _RESERVED = frozenset({
 
 @dataclass(frozen=True)
 class Problem:
-    """A file that could not be read. It takes down only the dataset or terms that it is named after."""
+    """A file that could not be read. Only the dataset or terms that it is named after then fail."""
 
     file: Path
     message: str
-    claimed: str = ""  # the id or name in broken terms or pins, which must fail rather than do without
+    claimed: str = ""  # the id or name in broken terms or pins, which must then fail too
 
     def concerns(self, name: str) -> bool:
         """`name` may be NAME@VERSION."""
@@ -194,7 +194,7 @@ def load_catalog(folders: Sequence[Path]) -> Catalog:
 
 
 def _unmatched_pin(pins: Pins, recipe: Recipe) -> str | None:
-    """A pin that names nothing would leave its file unchecked, without a word."""
+    """A pin that names nothing would leave its file unchecked, with no warning."""
     paths = {source.id: {file.stored_as for file in source.named_files} for source in recipe.sources}
     for number, pin in enumerate(pins.files, 1):
         if pin.source not in paths:

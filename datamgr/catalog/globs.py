@@ -13,7 +13,7 @@ _SIDE_FILE = re.compile(
     r"(^|/)(__MACOSX/|\._[^/]*$|~\$[^/]*$|(\.DS_Store|Thumbs\.db|desktop\.ini|Icon\r)$)|:Zone\.Identifier$"
 )
 
-_Part = Callable[[str], object] | None  # None stands for **
+_NameMatcher = Callable[[str], object] | None  # None stands for **
 
 
 def is_side_file(path: str) -> bool:
@@ -36,7 +36,7 @@ def matches(pattern: str, paths: Iterable[str]) -> list[str]:
 
 
 @lru_cache(maxsize=256)
-def _compiled(pattern: str) -> list[list[_Part]]:
+def _compiled(pattern: str) -> list[list[_NameMatcher]]:
     patterns = [pattern]
     while len(patterns) < _MOST_CHOICES and any(map(_CHOICE.search, patterns)):
         patterns = [one for pattern in patterns for one in _expand_choice(pattern)]
@@ -52,7 +52,7 @@ def _expand_choice(pattern: str) -> list[str]:
     return [pattern[: choice.start()] + word + pattern[choice.end() :] for word in choice[1].split(",")]
 
 
-def _matches_end(parts: list[_Part], path: str) -> bool:
+def _matches_end(parts: list[_NameMatcher], path: str) -> bool:
     """From the last name back. Not by one expression, since a pattern may come from anyone's lock file."""
     if len(parts) == 1:
         return not parts[0] or bool(parts[0](path.rpartition("/")[2]))

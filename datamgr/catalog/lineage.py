@@ -11,7 +11,7 @@ Via = Literal["own", "parent", "source", "content", "recorded"]
 
 
 class Link(Result):
-    """One set of terms that binds a dataset, and how it comes to."""
+    """One set of terms that binds a dataset, and why it does."""
 
     dataset: str
     terms: Terms

@@ -110,17 +110,18 @@ def _is_unnamed(url: str) -> bool:
     return bool(drive_id(url) or _NO_FILE_NAME.fullmatch(name))
 
 
+def must_ask(problem: str, instead: str = "the page that it opens") -> UsageError:
+    return UsageError(
+        f"{problem}, and `add` asks nobody when it has --terms. Leave that out, or give {instead}. "
+        "Nothing was written."
+    )
+
+
 def _plain(text: str) -> Keys:
     if doi := doi_in(text):
-        raise UsageError(
-            f"Only doi.org knows where {doi} leads, and `add` asks nobody when it has --terms. Leave that "
-            "out, or give the page that the DOI opens. Nothing was written."
-        )
+        raise must_ask(f"Only doi.org knows where {doi} leads")
     if _OWNERLESS.fullmatch(text):
-        raise UsageError(
-            f"{redact(text)} names no owner, and `add` asks nobody when it has --terms. Leave that out, or "
-            "give the page that the link opens. Nothing was written."
-        )
+        raise must_ask(f"{redact(text)} names no owner")
     if not re.match(r"https?://", text, re.IGNORECASE):
         without_secrets = re.sub(r"(?<=://).*@", "", text).partition("?")[0]
         raise UsageError(

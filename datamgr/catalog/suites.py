@@ -14,7 +14,7 @@ from datamgr.catalog.suggestions import suggest
 from datamgr.errors import UsageError
 
 
-class Lack(Strict):
+class MissingMember(Strict):
     name: str
     reason: str
 
@@ -25,7 +25,7 @@ class Suite(Strict):
     title: str
     members: list[str]  # NAME or NAME@VERSION
     notes: list[str] = Field(default_factory=list)
-    lacks: list[Lack] = Field(default_factory=list)  # members that have no recipe
+    lacks: list[MissingMember] = Field(default_factory=list)  # members that have no recipe
 
     @property
     def refs(self) -> list[str]:
@@ -50,7 +50,7 @@ class SuiteStanding(Result):
     title: str
     members: list[str]  # NAME@VERSION of those that have a recipe
     held: list[str]
-    lacks: list[Lack]  # every other member, with or without a recipe
+    lacks: list[MissingMember]  # every other member, with or without a recipe
     notes: list[str]
 
     @computed_field  # type: ignore[prop-decorator]
@@ -62,8 +62,9 @@ class SuiteStanding(Result):
 def suite_standing(suite: Suite, whole: Collection[str]) -> SuiteStanding:
     """`whole` are the refs that are held, sound, and with all that a plain fetch takes."""
     refs = suite.refs
-    absent = [Lack(name=ref.partition("@")[0], reason="not held in full") for ref in refs if ref not in whole]
-    unshipped = [Lack(name=one.name, reason=f"no recipe: {one.reason}") for one in suite.lacks]
+    names = [ref.partition("@")[0] for ref in refs if ref not in whole]
+    absent = [MissingMember(name=name, reason="not held in full") for name in names]
+    unshipped = [MissingMember(name=one.name, reason=f"no recipe: {one.reason}") for one in suite.lacks]
     return SuiteStanding(
         id=suite.id,
         title=suite.title,

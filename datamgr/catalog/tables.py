@@ -16,28 +16,32 @@ Format = Annotated[
     AnyCase,
 ]  # fmt: skip
 Quoting = Literal["none", "double", "backslash"]
-Wanted = str | bool | int | float
-Word = Annotated[str, Field(min_length=1)]
+FilterValue = str | bool | int | float
+NonEmpty = Annotated[str, Field(min_length=1)]
 
 
 class Layout(Strict):
-    """How to read rows from a file. What is left unsaid follows from the file's name."""
+    """How to read rows from a file. Whatever is not set follows from the file's name."""
 
     format: Format | None = None
     member: str | None = None  # in an archive: its path, the end of its path, or a glob
     sheet: Annotated[int, Field(ge=1)] | str | None = None  # a position from 1, or a name
     header: bool = True
     columns: list[str] = Field(default_factory=list)  # expected; with no header, the names to give
-    row_element: str | Annotated[list[Word], Field(min_length=1)] | None = None
+    row_element: str | Annotated[list[NonEmpty], Field(min_length=1)] | None = None
     delimiter: Annotated[str, Field(min_length=1, max_length=1)] | None = None
     encoding: str = "utf-8-sig"
     quoting: Annotated[Quoting, AnyCase] | None = None
     header_row: Annotated[int, Field(ge=1)] | None = None  # where the file leaves that in doubt
     row_names: bool | None = None  # the header has no name for the first column, as R writes it
-    rows_at: Word | None = None  # keys, joined by dots
-    where: dict[str, Wanted | Annotated[list[Wanted], Field(min_length=1)]] = Field(default_factory=dict)
-    aligned: dict[str, Word] = Field(default_factory=dict)  # column = the file that has a line for each row
-    path_column: Word | None = None  # a column to add, with the path that each row comes from
+    rows_at: NonEmpty | None = None  # keys, joined by dots
+    where: dict[str, FilterValue | Annotated[list[FilterValue], Field(min_length=1)]] = Field(
+        default_factory=dict
+    )
+    aligned: dict[str, NonEmpty] = Field(
+        default_factory=dict
+    )  # column = the file that has a line for each row
+    path_column: NonEmpty | None = None  # a column to add, with the path that each row comes from
 
     @model_validator(mode="after")
     def _check_keys_agree(self) -> Self:
@@ -60,7 +64,7 @@ class Marks(Strict):
     evaluation_only: bool = False
     id_column: str | list[str] | None = None  # with several, the first tells rows apart
     text_columns: list[str] = Field(default_factory=list)  # none means all
-    types: dict[str, Word] = Field(default_factory=dict)  # column = Arrow's name for a type
+    types: dict[str, NonEmpty] = Field(default_factory=dict)  # column = Arrow's name for a type
 
     @property
     def id_columns(self) -> list[str]:
@@ -99,7 +103,7 @@ class Build(Marks):
 
     @property
     def drawn_from(self) -> set[str]:
-        """The inputs of which it holds something: not one that only says what to leave out."""
+        """The inputs whose rows it holds, so not one that only lists rows to leave out."""
         return {name for role, name in self.inputs.items() if role != "without" or not self.left_out}
 
     @property

@@ -7,9 +7,9 @@ from pathlib import Path
 import tomli_w
 from pydantic import Field
 
-from datamgr.catalog.base import Result, UnambiguousName
+from datamgr.catalog.base import DatasetResult
 from datamgr.catalog.catalog import matching, shadowed_by
-from datamgr.catalog.links import sources_of
+from datamgr.catalog.links import must_ask, sources_of
 from datamgr.catalog.origins import SPECS
 from datamgr.catalog.pins import Pins
 from datamgr.catalog.reading import validate
@@ -23,10 +23,7 @@ from datamgr.terms.binding import lineage_of
 from datamgr.workspace import Workspace
 
 
-class Added(Result):
-    name: str
-    version: str
-    unambiguous_name: UnambiguousName
+class Added(DatasetResult):
     recipe: str
     manifest: str | None
     terms: list[str]  # its own, then any that it inherits or carries
@@ -94,9 +91,7 @@ def add(
     write_private(recipe_file, tomli_w.dumps(document).encode())
     workspace.reread_catalog()
     return Added(
-        name=recipe.name,
-        unambiguous_name=workspace.dataset(recipe.ref).unambiguous_name,
-        version=recipe.version,
+        **workspace.dataset(recipe.ref).names,
         recipe=str(recipe_file),
         manifest=str(manifest_file) if manifest_file.exists() else None,
         terms=list(dict.fromkeys(link.terms.id for link in lineage)),
@@ -115,10 +110,7 @@ def _as_given(terms: str, links: Sequence[str], version: str, *, hashed: bool) -
     first = specs[0]
     needed = SPECS[first["kind"]].model_fields.get("version")
     if needed and needed.is_required() and not first.setdefault("version", version):
-        raise UsageError(
-            "That link names no version, and `add` asks nobody when it has --terms. Leave that out, or give "
-            "NAME@VERSION or the link of one version. Nothing was written."
-        )
+        raise must_ask("That link names no version", "NAME@VERSION or the link of one version")
     return Described(specs, {"terms": terms, "version": str(first.get("version", "1"))}, [])
 
 

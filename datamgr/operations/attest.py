@@ -5,14 +5,14 @@ from datetime import date
 from pathlib import Path
 
 from datamgr.catalog.attestations import Acceptance, Account, Basis, stated
-from datamgr.catalog.base import Result
+from datamgr.catalog.base import DatasetResult
 from datamgr.catalog.terms import Terms
 from datamgr.catalog.verdicts import Decision
 from datamgr.dataset import Dataset
 from datamgr.errors import RefusedError, UsageError
 from datamgr.store import events, log
 from datamgr.store.hashing import digest_file
-from datamgr.store.log import account, now
+from datamgr.store.log import now
 from datamgr.store.permissions import accounts
 from datamgr.terms import licences
 from datamgr.terms.gate import ONLINE, decision, parse_host, parse_use, unsettled
@@ -20,9 +20,7 @@ from datamgr.workspace import Workspace
 from datamgr.workspace.integrity import printable
 
 
-class Accepted(Result):
-    name: str
-    version: str
+class Accepted(DatasetResult):
     acceptance: Acceptance
     warnings: list[str]
 
@@ -87,8 +85,7 @@ def accept(
         warnings.append(f"{expires} is in the past, so it has expired already.")
     if colleague and not reference:
         warnings.append(f"It has no reference, so `access --sync` will not let {colleague.name} in.")
-    version = dataset.recipe.version
-    return Accepted(name=dataset.name, version=version, acceptance=acceptance, warnings=warnings)
+    return Accepted(**dataset.names, acceptance=acceptance, warnings=warnings)
 
 
 def colleague_named(account: str | None) -> Account | None:
@@ -105,9 +102,7 @@ def decline(workspace: Workspace, dataset: Dataset) -> None:
     workspace.log(events.Declined(), dataset)
 
 
-class Revoked(Result):
-    name: str
-    version: str
+class Revoked(DatasetResult):
     acceptance: Acceptance
     to_sync: list[str]  # held datasets that relied on it, which the account may still be able to read
     still_accepted: list[str]  # the account's other acceptances in force
@@ -115,15 +110,20 @@ class Revoked(Result):
 
 def revoke(workspace: Workspace, name: str, *, reason: str, account: str | None = None) -> Revoked:
     dataset, store, reason = workspace.dataset(name), workspace.store, stated(reason, "--reason")
-    colleague = _colleague(account)
+    colleague = _colleague_to_revoke(account)
     with store.db.transaction():
         theirs = store.colleagues.all() if colleague else store.acceptances.all()
         latest = {one.dataset: one for one in theirs if one.account == colleague}
         given = latest.pop(dataset.ref, None)
         others = [ref for ref, one in latest.items() if not one.expired(workspace.today)]
         if given is None or given.revoked:
-            raise _nothing_to_revoke(dataset, colleague, given, others)
-        ended = given.revoke(log.now(), log.account(), reason)
+            whose = f"the account {colleague}" if colleague else "your own account"
+            why = f"no acceptance is recorded for {whose}"
+            if given:
+                why = f"the acceptance for {whose} {given.ending}"
+            hint = f" It has one in force for: {', '.join(others)}." if others else ""
+            raise UsageError(f"{dataset.unambiguous_name}: {why}. Nothing was changed.{hint}")
+        ended = given.revoke(now(), log.account(), reason)
         if colleague:
             store.colleagues.replace(given, ended)
         else:
@@ -131,15 +131,14 @@ def revoke(workspace: Workspace, name: str, *, reason: str, account: str | None 
         workspace.log(events.Revoked(whose=given.by, account=colleague, reason=reason), dataset)
     dependent = [one.ref for one in workspace.held() if any(k.dataset == dataset.ref for k in one.binding)]
     return Revoked(
-        name=dataset.name,
-        version=dataset.recipe.version,
+        **dataset.names,
         acceptance=ended,
         to_sync=dependent if colleague else [],
         still_accepted=[ref for ref in others if ref not in dependent] if colleague else [],
     )
 
 
-def _colleague(account: str | None) -> str | None:
+def _colleague_to_revoke(account: str | None) -> str | None:
     """None for the owner. The account need not exist: it is often deleted before its access is revoked."""
     if account is None:
         return None
@@ -151,18 +150,7 @@ def _colleague(account: str | None) -> str | None:
     return None if found == accounts.me() else found.name
 
 
-def _nothing_to_revoke(
-    dataset: Dataset, colleague: str | None, given: Acceptance | None, others: list[str]
-) -> UsageError:
-    whose = f"the account {colleague}" if colleague else "your own account"
-    why = f"the acceptance for {whose} {given.ending}" if given else f"no acceptance is recorded for {whose}"
-    hint = f" It has one in force for: {', '.join(others)}." if others else ""
-    return UsageError(f"{dataset.unambiguous_name}: {why}. Nothing was changed.{hint}")
-
-
-class BasisRecorded(Result):
-    name: str
-    version: str
+class BasisRecorded(DatasetResult):
     basis: Basis
     decision: Decision  # as it now stands
 
@@ -191,7 +179,7 @@ def record_basis(
         dataset=dataset.ref,
         use=asked,
         grantor=stated(grantor, "--grantor"),
-        by=stated(by or account(), "--by"),
+        by=stated(by or log.account(), "--by"),
         at=now(),
         expires=expires,
         document=printable(document.name),
@@ -214,4 +202,4 @@ def record_basis(
             raise UsageError(f"{dataset.name}: {asked} is {alone.verdict} already. Nothing was recorded.")
         workspace.store.bases.append(dataset.ref, basis)
     settled = decision(workspace, dataset, asked, host=next(iter(basis.hosts), None))
-    return BasisRecorded(name=dataset.name, version=dataset.recipe.version, basis=basis, decision=settled)
+    return BasisRecorded(**dataset.names, basis=basis, decision=settled)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from datamgr.catalog.base import Result, UnambiguousName
+from datamgr.catalog.base import DatasetResult, Result
 from datamgr.catalog.suggestions import suggest
 from datamgr.catalog.terms import Use
 from datamgr.catalog.verdicts import AcceptanceState, Decision, Part
@@ -13,10 +13,7 @@ from datamgr.terms.gate import ONLINE, acceptance, decision, parse_host, parse_u
 from datamgr.workspace import Workspace
 
 
-class Answer(Decision):
-    name: str
-    version: str
-    unambiguous_name: UnambiguousName
+class Answer(DatasetResult, Decision):
     table: str | None
     acceptance: AcceptanceState
 
@@ -42,16 +39,8 @@ def check(
     for dataset in [workspace.dataset(name) for name in names]:
         part = _part(workspace, dataset, table) if table else None
         decided = decision(workspace, dataset, asked, part, host=host)
-        answers.append(
-            Answer(
-                **dict(decided),
-                name=dataset.name,
-                unambiguous_name=dataset.unambiguous_name,
-                version=dataset.recipe.version,
-                table=table,
-                acceptance=acceptance(workspace, dataset)[0],
-            )
-        )
+        state, _ = acceptance(workspace, dataset)
+        answers.append(Answer(**dict(decided), **dataset.names, table=table, acceptance=state))
         # A question alone is no reason to make a store and a key.
         if workspace.store.db.exists:
             workspace.log(events.Asked(use=asked, verdict=decided.verdict), dataset)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pydantic import computed_field
 
-from datamgr.catalog.base import Result
+from datamgr.catalog.base import DatasetResult
 from datamgr.catalog.origins import Role, SourceSpec
 from datamgr.dataset import Dataset
 from datamgr.errors import CheckFailedError, UsageError
@@ -32,9 +32,7 @@ from datamgr.workspace import Workspace
 from datamgr.workspace.integrity import read_every_byte
 
 
-class DiffReport(Result):
-    name: str
-    version: str
+class DiffReport(DatasetResult):
     source: str
     source_role: Role
     address: str
@@ -140,8 +138,7 @@ def _compare_mirror(
         tables.append(compare(name, one, other, progress))
     unread = sum(other_files(copy) for copy, declared in ((official, ours), (mirror, theirs)) if not declared)
     return DiffReport(
-        name=dataset.name,
-        version=recipe.version,
+        **dataset.names,
         source=spec.id,
         source_role=spec.role,
         address=spec.address,
@@ -153,11 +150,9 @@ def _compare_mirror(
     )
 
 
-class VersionsReport(Result):
+class VersionsReport(DatasetResult):
     """In `tables`, `official` stands for the first version named, and `mirror` for the second."""
 
-    name: str
-    version: str
     other_name: str
     other_version: str
     tables: list[TableDiff]
@@ -226,8 +221,7 @@ def _compare_versions(workspace: Workspace, old: Dataset, new: Dataset, progress
         if dataset.holding and (dataset.holding.include or not dataset.holding.complete):
             notes.append(f"Only part of {dataset.ref} is held, and the rest was not compared.")
     return VersionsReport(
-        name=old.name,
-        version=old.recipe.version,
+        **old.names,
         other_name=new.name,
         other_version=new.recipe.version,
         tables=tables,

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from pydantic import computed_field
 
-from datamgr.catalog.base import Result
+from datamgr.catalog.base import DatasetResult, Result
 from datamgr.catalog.catalog import matching
 from datamgr.catalog.origins import SourceSpec
 from datamgr.dataset import Dataset
@@ -24,9 +24,7 @@ MOST_NAMED = 3
 _NEWS = ("newer", "changed", "gone")
 
 
-class Answer(Result):
-    name: str
-    version: str
+class Answer(DatasetResult):
     latest: str | None
     status: UpstreamStatus
     source: str
@@ -107,8 +105,7 @@ def _answer(workspace: Workspace, dataset: Dataset, client: Client) -> Answer:
     if dataset.recipe.journal:
         news.unchecked.append("the journal was not asked")
     return Answer(
-        name=dataset.name,
-        version=dataset.recipe.version,
+        **dataset.names,
         latest=latest or (dataset.recipe.version if status == "current" else None),
         status=status,
         source=spec.id,

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from datamgr.catalog.attestations import EXPIRES_SOON
-from datamgr.catalog.base import Result, UnambiguousName
+from datamgr.catalog.base import DatasetResult, Result
 from datamgr.catalog.origins import Role
 from datamgr.catalog.pins import OverallEvidence
 from datamgr.catalog.suites import SuiteStanding, read_suite, suite_standing
@@ -27,10 +27,7 @@ Access = Literal["open", "accept", "credentialed", "subscription", "local", "by 
 UNACCEPTED_READER = "a reader has no acceptance in force"
 
 
-class DatasetSummary(Result):
-    name: str
-    version: str
-    unambiguous_name: UnambiguousName
+class DatasetSummary(DatasetResult):
     title: str
     held: bool  # all of it, or all of the part that was asked for
     state: State
@@ -120,9 +117,7 @@ def summary_of(workspace: Workspace, dataset: Dataset) -> DatasetSummary:
         "gone from source": upstream and upstream.status == "gone",
     }
     return DatasetSummary(
-        name=dataset.name,
-        unambiguous_name=dataset.unambiguous_name,
-        version=dataset.recipe.version,
+        **dataset.names,
         title=dataset.recipe.title,
         held=bool(holding and holding.complete),
         state=state,
@@ -133,13 +128,8 @@ def summary_of(workspace: Workspace, dataset: Dataset) -> DatasetSummary:
         restricted=dataset.restricted,
         acceptance=accepted,
         verdicts={use: decision(workspace, dataset, use).verdict for use in USES},
-        rows=holding.rows if holding else None,
         distinct_rows=distinct_rows(workspace, dataset),
-        bytes=holding.bytes if holding else None,
-        extent=holding.extent if holding else None,
-        source=holding.source if holding else None,
-        source_role=holding.source_role if holding else None,
-        verified_at=holding.verified_at if holding else None,
+        **dataset.held_facts("rows", "bytes", "extent", "source", "source_role", "verified_at"),
         checked_at=holding.checked.at if holding and holding.checked else None,
         upstream=upstream,
         flags=[flag for flag, applies in flags.items() if applies],

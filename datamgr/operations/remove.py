@@ -11,7 +11,7 @@ from typing import NamedTuple
 from pydantic import Field
 
 from datamgr.catalog.attestations import stated
-from datamgr.catalog.base import Result
+from datamgr.catalog.base import DatasetResult, Result
 from datamgr.catalog.catalog import matching
 from datamgr.catalog.tables import Build
 from datamgr.catalog.verdicts import evaluation_parts
@@ -41,9 +41,7 @@ class FilesToDelete(Result):
     bytes: int
 
 
-class Removal(Result):
-    name: str
-    version: str
+class Removal(DatasetResult):
     held: bool  # before the removal
     items: list[FilesToDelete]
     remains_in: str | None  # a folder that was recorded in place
@@ -77,7 +75,7 @@ class _DeletionCount:
         self.items: list[FilesToDelete] = []
         self.missing = 0
         self._names_left: dict[tuple[int, int], int] = {}  # of each file that has hard links
-        self._targets: list[str] = []
+        self.targets: list[str] = []  # of symbolic links
 
     def add(self, what: str, folder: Path, paths: Iterable[str]) -> None:
         files = total = 0
@@ -88,7 +86,7 @@ class _DeletionCount:
                 self.missing += 1
                 continue
             if stat.S_ISLNK(status.st_mode) and os.path.exists(folder / path):
-                self._targets.append(os.path.realpath(folder / path))
+                self.targets.append(os.path.realpath(folder / path))
             elif stat.S_ISREG(status.st_mode):
                 files, total = files + 1, total + status.st_size
                 if status.st_nlink > 1:
@@ -101,11 +99,7 @@ class _DeletionCount:
 
     @property
     def linked_away(self) -> int:
-        return len(self._targets) + sum(left > 0 for left in self._names_left.values())
-
-    @property
-    def linked_to(self) -> list[str]:
-        return sorted(set(map(os.path.dirname, self._targets)))
+        return len(self.targets) + sum(left > 0 for left in self._names_left.values())
 
 
 def _find(workspace: Workspace, name: str) -> Dataset:
@@ -137,15 +131,14 @@ def plan_removal(workspace: Workspace, name: str) -> Removal:
         else:
             count.add(what, folder, folders.walk(folder))
     return Removal(
-        name=dataset.name,
-        version=dataset.recipe.version,
+        **dataset.names,
         held=dataset.holding is not None,
         items=count.items,
         remains_in=dataset.holding.folder if dataset.holding else None,
         files_left=sum(path not in ours for path in folders.walk(dataset.managed)),
         folder=str(dataset.managed),
         linked_away=count.linked_away,
-        linked_to=count.linked_to,
+        linked_to=sorted(set(map(os.path.dirname, count.targets))),
         missing=missing,
         derived=workspace.derived_from(dataset),
         scanned_for=bool(dataset.holding and (dataset.restricted or evaluation_parts(dataset.lineage))),

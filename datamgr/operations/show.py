@@ -127,12 +127,8 @@ def details(workspace: Workspace, dataset: Dataset, *, most: int | None = None) 
         account_standing=next(reversed(store.standings.all(dataset.ref)), None),
         drawn_from=recipe.origin,
         folder=str(dataset.folder) if holding else None,
-        origin=holding.origin if holding else None,
-        obtained_at=holding.obtained_at if holding else None,
-        revision=holding.revision if holding else None,
-        include=holding.include if holding else None,
+        **dataset.held_facts("origin", "obtained_at", "revision", "include", "declared_licence"),
         recipe_sha256=holding.recipe_sha256 if holding else recipe.sha256,
-        declared_licence=holding.declared_licence if holding else None,
         licence_conflict=bool(holding and holding.licence_conflict),
         file_count=holding.files if holding else 0,
         files=[

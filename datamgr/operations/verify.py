@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from datamgr.catalog.base import Result, UnambiguousName
+from datamgr.catalog.base import DatasetResult, Result
 from datamgr.catalog.catalog import matching
 from datamgr.catalog.jama import CASES, CASES_FILE
 from datamgr.dataset import Dataset
@@ -30,10 +30,7 @@ from datamgr.workspace.integrity import (
 )
 
 
-class Verified(Result):
-    name: str
-    version: str
-    unambiguous_name: UnambiguousName = ""
+class Verified(DatasetResult):
     ok: bool
     checked: bool = True
     files: int = 0
@@ -69,8 +66,11 @@ def verify(
     progress = progress or Progress()
     datasets = _named(workspace, names) if names else workspace.held()
     chain = workspace.store.log.check()
-    findings = _store_findings(workspace, chain)
-    grown_from = None
+    workspace.store.db.require_sound()
+    findings, grown_from = [], None
+    if chain.broken_at is not None:
+        message = f"The log's chain is broken at entry {chain.broken_at:,}: it has been edited or cut."
+        findings.append(Finding(dataset=None, kind="log-broken", message=message))
     if bundle:
         from datamgr.operations.audit.verify import growth_since
 
@@ -116,13 +116,11 @@ def verify_held(
     """The caller holds the dataset's lock. Its damaged files are added to `damaged`, as ref and path."""
     holding = workspace.store.holdings.get(dataset.ref)
     if holding is None:
-        absent = Verified(name=dataset.name, version=dataset.recipe.version, ok=False, checked=False)
+        absent = Verified(**dataset.names, ok=False, checked=False)
         return absent, [Finding.about(dataset, "not-held", "is not held, so nothing was verified.")]
     if holding.made and holding.made.superseded_by:
         notes = [f"superseded by {holding.made.superseded_by}"]
-        return Verified(
-            name=dataset.name, version=dataset.recipe.version, ok=True, checked=False, notes=notes
-        ), []
+        return Verified(**dataset.names, ok=True, checked=False, notes=notes), []
     dataset, damaged = replace(dataset, holding=holding), set() if damaged is None else damaged
     recounts = []
     with workspace.logged(events.Verified(), dataset) as event:
@@ -137,12 +135,10 @@ def verify_held(
         if not quick and workspace.store.has_earlier_counts(dataset.ref):
             from datamgr.tables.migrations import recount_tables  # which loads the readers
 
-            recounts = recount_tables(
-                workspace, dataset, {f.path: f for f in files}, on_disk.damaged, progress
-            )
-        found += _stale_findings(workspace, dataset, damaged) + _status_findings(
-            workspace, dataset, holding, quick
-        )
+            by_path = {file.path: file for file in files}
+            recounts = recount_tables(workspace, dataset, by_path, on_disk.damaged, progress)
+        found += _stale_findings(workspace, dataset, damaged)
+        found += _status_findings(workspace, dataset, holding, quick)
         event.quick, event.findings, event.files, event.bytes = quick, found, len(files), size
     repairable = any(file.location is None for file in files if file.path in on_disk.damaged)
     notes = describe_copy(holding)
@@ -153,9 +149,7 @@ def verify_held(
     if new := new_builds(workspace, dataset):
         notes.append(f"its recipe has gained {', '.join(new)}, which `fetch` or the first reading builds")
     verified = Verified(
-        name=dataset.name,
-        unambiguous_name=dataset.unambiguous_name,
-        version=dataset.recipe.version,
+        **dataset.names,
         ok=not found,
         files=len(files),
         bytes=size,
@@ -177,22 +171,12 @@ def describe_copy(holding: Holding) -> list[str]:
     return notes
 
 
-def _store_findings(workspace: Workspace, chain: Chain) -> list[Finding]:
-    findings = []
-    if chain.broken_at is not None:
-        message = f"The log's chain is broken at entry {chain.broken_at:,}: it has been edited or cut."
-        findings.append(Finding(dataset=None, kind="log-broken", message=message))
-    workspace.store.db.require_sound()
-    return findings
-
-
 def _check_files(
     workspace: Workspace, dataset: Dataset, files: list[FileRecord], found: Inspection, quick: bool
 ) -> list[Finding]:
     """The damaged and extra files. Unless the home is read-only, the result is kept as its last check."""
-    findings = [found.damaged[path] for path in sorted(found.damaged)] + extra_files(
-        workspace, dataset, files
-    )
+    findings = [found.damaged[path] for path in sorted(found.damaged)]
+    findings += extra_files(workspace, dataset, files)
     store, holding = workspace.store, dataset.holding
     if holding is None or workspace.home.read_only:
         return findings
@@ -226,10 +210,8 @@ def _status_findings(workspace: Workspace, dataset: Dataset, holding: Holding, q
         findings.append(Finding.about(dataset, "incomplete", f"is incomplete{extent}."))
     if problem := acceptance_problem(workspace, dataset):
         state, _ = acceptance(workspace, dataset)
-        kind = {"expired": "expired", "revoked": "expired", "missing": "not-accepted"}.get(
-            state, "terms-changed"
-        )
-        findings.append(Finding.about(dataset, kind, f"{problem}."))
+        kinds = {"expired": "expired", "revoked": "expired", "missing": "not-accepted"}
+        findings.append(Finding.about(dataset, kinds.get(state, "terms-changed"), f"{problem}."))
     if quick and _failed_full_check(holding):
         message = "failed its last full check, which a quick one cannot clear."
         findings.append(Finding.about(dataset, "unresolved", message))

@@ -60,6 +60,26 @@ def test_restricted_bytes_added_again_under_an_open_licence(user, local, notes, 
     user.run("check", "disguised", "--use", "redistribute", status=3)
 
 
+def test_a_large_datasets_kept_hashes_do_not_outlive_a_change(user, local, notes, open_rows, monkeypatch):
+    monkeypatch.setattr("datamgr.terms.twins._MANY_FILES", 0)
+    local("secret", {"notes.csv": notes}, "confidential")
+    local("open", {"rows.csv": open_rows}, "MIT")
+
+    def is_restricted():
+        with user.workspace() as workspace:
+            restricted = workspace.dataset("open").restricted
+            assert workspace.store.files.hash_prefixes("open@1")
+        return restricted
+
+    assert not is_restricted()
+    with user.workspace() as workspace:
+        files = workspace.store.files
+        files.put("open@1", [file._replace(path="LICENSE") for file in files.of("secret@1")])
+        assert [is_restricted(), is_restricted()] == [True, True]  # worked out, and then as kept
+        files.delete("open@1", ["LICENSE"])
+    assert not is_restricted()
+
+
 def test_restricted_bytes_are_known_after_their_dataset_is_removed(user, ehrnoteqa, local, refused):
     copy = next(user.folder("ehrnoteqa").rglob("EHRNoteQA.jsonl")).read_bytes()
     user.run("remove", "ehrnoteqa", "--yes")

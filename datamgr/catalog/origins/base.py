@@ -57,7 +57,7 @@ class BaseSource(Strict):
     downloads: ClassVar[bool] = True  # or else its files are recorded where they lie
     lists_files: ClassVar[bool] = True  # when asked; the list may add a licence or checksums to the data
     names_subjects: ClassVar[bool] = False  # in the names of its files, even where the data is open
-    has_card: ClassVar[bool] = False  # whose licence is an uploader's word, to be compared with the recipe's
+    has_card: ClassVar[bool] = False  # where the uploader states a licence, to compare with the recipe's
     hosts_copies: ClassVar[bool] = False  # so that `add` takes it for a mirror of any source beside it
 
     if TYPE_CHECKING:
@@ -152,6 +152,17 @@ class BaseSource(Strict):
     def by_hand(self) -> str:
         """Where to apply and what to download, for a source that only a person can ask."""
         return ""
+
+
+class PicksFiles(BaseSource):
+    """A source that lists its files, of which the recipe's `files` may pick some."""
+
+    if TYPE_CHECKING:
+        files: list[str]
+
+    @property
+    def wanted_files(self) -> list[str]:
+        return self.files
 
 
 def link_keys(text: str, *patterns: str) -> dict[str, Any] | None:

@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 from pydantic import Field
 
-from datamgr.catalog.origins.base import BaseSource, ChecksumList, Md5, link_keys, without_empty
+from datamgr.catalog.origins.base import BaseSource, ChecksumList, Md5, PicksFiles, link_keys, without_empty
 
 _DOI = r"(?:doi:\s*|(?:https?://)?(?:(?:dx\.|www\.)?doi\.org|zenodo\.org/doi)/)?"
 Number = Annotated[int, Field(ge=1, lt=10**12)]
@@ -41,7 +41,7 @@ class PhysioNetSource(BaseSource):
         return ChecksumList(self.slug, self.version, folder_url)
 
 
-class ZenodoSource(BaseSource):
+class ZenodoSource(PicksFiles):
     kind: Literal["zenodo"]
     record: Number  # one version, or the concept that stands for the newest
     version_record: Number | None = None  # which version of that concept
@@ -81,10 +81,6 @@ class ZenodoSource(BaseSource):
         return f"zenodo:{self.record}"
 
     @property
-    def wanted_files(self) -> list[str]:
-        return self.files
-
-    @property
     def asked_revision(self) -> str:
         return str(self.version_record or "")
 
@@ -95,7 +91,7 @@ class ZenodoSource(BaseSource):
         return self.model_copy(update={"version_record": int(revision)}) if revision.isdecimal() else self
 
 
-class FigshareSource(BaseSource):
+class FigshareSource(PicksFiles):
     kind: Literal["figshare"]
     article: Number
     version: Number | None = None  # or else the newest
@@ -123,10 +119,6 @@ class FigshareSource(BaseSource):
     @property
     def place(self) -> str:
         return f"figshare:{self.article}"
-
-    @property
-    def wanted_files(self) -> list[str]:
-        return self.files
 
     @property
     def asked_revision(self) -> str:

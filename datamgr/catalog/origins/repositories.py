@@ -8,7 +8,7 @@ from urllib.parse import quote
 from pydantic import Field, model_validator
 
 from datamgr.catalog.base import Sha256, Strict
-from datamgr.catalog.origins.base import BaseSource, GitHash, link_keys, without_empty
+from datamgr.catalog.origins.base import GitHash, PicksFiles, link_keys, without_empty
 
 _REPO = r"(?P<repo>[^/@]+/[^/@]+?)"
 _PATH = r"(?:/(?P<path>.+))?"
@@ -17,7 +17,7 @@ _HUB_REVISION = r"(?P<revision>refs/(?:convert|pr)/[^/]+|[^/]+)"
 _GITHUB_REVISION = r"(?:refs/(?:heads|tags)/)?(?P<revision>[^/]+)"
 
 
-class HuggingFaceSource(BaseSource):
+class HuggingFaceSource(PicksFiles):
     kind: Literal["huggingface"]
     repo: Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w.-]*/[A-Za-z0-9_][\w.-]*$")]
     revision: str = "main"
@@ -49,10 +49,6 @@ class HuggingFaceSource(BaseSource):
         return f"hub:{self.repo.lower()}"
 
     @property
-    def wanted_files(self) -> list[str]:
-        return self.files
-
-    @property
     def asked_revision(self) -> str:
         return self.revision
 
@@ -67,7 +63,7 @@ class Members(Strict):
     sha256: Sha256
 
 
-class GitHubSource(BaseSource):
+class GitHubSource(PicksFiles):
     kind: Literal["github"]
     repo: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*/\.?[A-Za-z0-9_-][A-Za-z0-9_.-]*$")]
     revision: Annotated[str, Field(min_length=1)] = "HEAD"  # a branch, tag or commit
@@ -130,10 +126,6 @@ class GitHubSource(BaseSource):
                 yield f"https://raw.githubusercontent.com/{self.repo}/HEAD/{quote(path)}", path
             else:
                 yield f"https://github.com/{self.repo}/archive/HEAD.zip", None
-
-    @property
-    def wanted_files(self) -> list[str]:
-        return self.files
 
     @property
     def asked_revision(self) -> str:

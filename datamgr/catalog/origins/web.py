@@ -9,7 +9,7 @@ from pydantic import Field
 
 from datamgr.catalog.addresses import DRIVE_ID, Address, drive_id, is_signed, masked, redact
 from datamgr.catalog.base import RelativePath, Sha256, Strict
-from datamgr.catalog.origins.base import BaseSource, UrlFile
+from datamgr.catalog.origins.base import BaseSource, PicksFiles, UrlFile
 
 
 class LinkedFile(Strict):
@@ -71,7 +71,7 @@ class LinksSource(Addresses):
         return [file.sha256 for file in self.files if file.sha256]
 
 
-class DriveFolderSource(BaseSource):
+class DriveFolderSource(PicksFiles):
     kind: Literal["drive-folder"]
     folder: Annotated[str, Field(pattern=f"^{DRIVE_ID}$")]
     resource_key: Annotated[str, Field(pattern=r"^[\w-]+$")] | None = None
@@ -96,10 +96,6 @@ class DriveFolderSource(BaseSource):
     @property
     def place(self) -> str:
         return f"drive:{masked(self.folder)}"
-
-    @property
-    def wanted_files(self) -> list[str]:
-        return self.files
 
     def without_secrets(self) -> Self:
         return self.model_copy(update={"folder": masked(self.folder), "resource_key": None})

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from datamgr.catalog.attestations import stated
-from datamgr.catalog.base import Result
+from datamgr.catalog.base import DatasetResult
 from datamgr.catalog.verdicts import Decision, Part
 from datamgr.dataset import Dataset
 from datamgr.errors import CheckFailedError, RefusedError
@@ -41,9 +41,7 @@ class ExportRefusedError(RefusedError):
         return super().describe() | {"reasons": self.reasons, "route": self.route}
 
 
-class ExportReport(Result):
-    name: str
-    version: str
+class ExportReport(DatasetResult):
     path: str
     files: int
     bytes: int
@@ -66,9 +64,8 @@ def export(
     dataset = workspace.dataset(name)
     event = events.Exported(recipient=recipient)
     with workspace.exclusive(dataset, progress), workspace.logged_on_failure(event, dataset):
-        dataset = evidence.examine(
-            workspace.store, workspace.catalog, workspace.dataset(dataset.ref), unpack=True
-        )
+        dataset = workspace.dataset(dataset.ref)
+        dataset = evidence.examine(workspace.store, workspace.catalog, dataset, unpack=True)
         permitted = _require_permitted(workspace, dataset)
         if dataset.holding is None:
             raise CheckFailedError(f"{dataset.name} is not held. Nothing was written. Fetch it first.")
@@ -108,8 +105,7 @@ def export(
         tags = papers(workspace, dataset, files, permitted, gaps)
         _write(dataset, files, tags, dest, progress, partial(workspace.log, done, dataset))
     return ExportReport(
-        name=dataset.name,
-        version=dataset.recipe.version,
+        **dataset.names,
         path=str(dest),
         files=len(files),
         bytes=total,
@@ -127,9 +123,8 @@ def _require_permitted(workspace: Workspace, dataset: Dataset, remedy: str = "")
         only_lapsed = all(ground.kind == "acceptance" for ground in decided.refusals)
         raise ExportRefusedError(dataset, reasons, "" if only_lapsed else remedy + _lawful_route(dataset))
     if problem := acceptance_problem(workspace, dataset):
-        raise ExportRefusedError(
-            dataset, [f"{problem.capitalize()}."], f"Run `datamgr accept {dataset.unambiguous_name}`."
-        )
+        route = f"Run `datamgr accept {dataset.unambiguous_name}`."
+        raise ExportRefusedError(dataset, [f"{problem.capitalize()}."], route)
     return decided
 
 
@@ -222,6 +217,5 @@ def _write(
     task = f"Exporting {dataset.name}"
     info = {"External-Identifier": dataset.ref, "External-Description": dataset.recipe.title or dataset.name}
     with progress.task(task, sum(file.bytes for file in files)):
-        write_bag(
-            dest, payload(), info, tags=tags, as_zip=dest.suffix.lower() == ".zip", before_publishing=confirm
-        )
+        as_zip = dest.suffix.lower() == ".zip"
+        write_bag(dest, payload(), info, tags=tags, as_zip=as_zip, before_publishing=confirm)
