@@ -20,7 +20,8 @@ from datamgr.store.files import FileRecord
 from datamgr.store.hashing import digest_file
 from datamgr.store.holdings import Holding
 from datamgr.store.log import timestamp
-from datamgr.transfer import Arrival, Client, Download, Failure, download_all, drop_partials, require_space
+from datamgr.transfer import Arrival, Client, Download, Failure, download_all, require_space
+from datamgr.transfer.partial_downloads import drop_partials
 from datamgr.transfer.retrying import NetworkError
 from datamgr.words import counted
 from datamgr.workspace.findings import Finding

@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import unquote, urlsplit
 
 from datamgr.catalog.addresses import base_name
 from datamgr.catalog.origins import ChecksumList
@@ -16,9 +16,9 @@ from datamgr.catalog.pins import FilePin
 from datamgr.catalog.tables import find_path, spans
 from datamgr.errors import UsageError, require_text
 from datamgr.fetching.plan import Request
-from datamgr.sources.checksums import CHECKSUMS, parse_checksums
+from datamgr.sources.checksums import CHECKSUMS
 from datamgr.sources.interface import RemoteFile
-from datamgr.sources.physionet.project import LICENCE
+from datamgr.sources.physionet.project import files_in_checksums
 from datamgr.sources.url import named_files
 from datamgr.store import folders
 from datamgr.store.hashing import digest_file
@@ -126,11 +126,7 @@ def _by_checksums(source: ChecksumList, folder: Path, lists: list[str]) -> tuple
     nearest = [path for path in ours if path.count("/") == min(path.count("/") for path in ours)]
     if len(nearest) > 1:
         raise UsageError(f"{folder} holds several projects. Name the folder of {project} {version}.")
-    offered = [
-        RemoteFile(path, address + quote(path), sha256=sha256, role="licence" if path == LICENCE else "data")
-        for path, sha256 in parse_checksums((folder / nearest[0]).read_bytes()).items()
-        if path != CHECKSUMS
-    ]
+    offered = files_in_checksums((folder / nearest[0]).read_bytes(), address)
     offered.append(RemoteFile(CHECKSUMS, address + CHECKSUMS, role="checksums"))
     return nearest[0][: -len(CHECKSUMS)], offered
 

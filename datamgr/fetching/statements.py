@@ -19,7 +19,7 @@ from datamgr.network import connect, open_client
 from datamgr.progress import Progress
 from datamgr.sources.answers import one_line
 from datamgr.sources.interface import Statement
-from datamgr.sources.registry import completed_keys
+from datamgr.sources.registry import source_class
 from datamgr.terms.evidence import UNSTATED, tiers_in
 from datamgr.transfer import Client
 from datamgr.workspace import Workspace
@@ -40,7 +40,7 @@ def ask_source(workspace: Workspace, name: str, links: Sequence[str], progress: 
         )
         statement = None
         if SPECS[first["kind"]].downloads:
-            first = completed_keys(first, client)
+            first = source_class(first["kind"]).completed(first, client)
             spec = validate(SPECS[first["kind"]], first, "The source")
             statement = connect(workspace, spec, client).statement()
     if statement is None:

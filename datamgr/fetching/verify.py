@@ -1,6 +1,8 @@
-"""Whether a file may be recorded as part of a dataset, and which rows it would change. It writes nothing."""
+"""Whether a file may be recorded, why it might differ, and which rows it would change. It writes nothing."""
 
-from collections.abc import Collection, Iterator
+import codecs
+import hashlib
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,10 +18,15 @@ from datamgr.store.log import now
 from datamgr.tables.compare.result import UPSTREAM
 from datamgr.tables.plan import TablePlan
 from datamgr.tables.records import miscount, with_warning
-from datamgr.transfer import explain_mismatch
 
 MOST_COMPARED = 50  # tables, in one run
 _NOT_DATA = "not-data"  # such as a sign-in page
+READ_BYTES = 2**20
+# Beyond this, a rehash is tried only if the sizes allow that it could succeed.
+LARGEST_BLIND_REHASH = 256 * 2**20
+BOM = codecs.BOM_UTF8
+_GIT = "git's autocrlf setting and some editors do this"
+Undo = Callable[[bytes, bool, bool], bytes]  # takes a block, and whether it is the first and the last
 
 
 class Rejected(NamedTuple):
@@ -160,3 +167,64 @@ def _may_be_damaged(request: Request, candidate: Candidate) -> bool:
     listed, quarantine = candidate.listed, request.workspace.home.folder("quarantine", request.dataset.ref)
     arrived_before = (quarantine / folders.quarantine_name(listed.path, candidate.sha256)).exists()
     return not arrived_before and listed.fails_its_hash(candidate.file, candidate.sha256)
+
+
+_GROWTHS: dict[str, Undo] = {
+    f"Only its line ends differ: it has CRLF where LF was expected ({_GIT}).": (
+        lambda block, first, last: block.replace(b"\r\n", b"\n")
+    ),
+    "It differs only by a byte order mark (BOM) added at its start, as Excel and Notepad do.": (
+        lambda block, first, last: block.removeprefix(BOM) if first else block
+    ),
+    "It differs only by a byte order mark (BOM) and CRLF, as when a file is saved again on Windows.": (
+        lambda block, first, last: (block.removeprefix(BOM) if first else block).replace(b"\r\n", b"\n")
+    ),
+    "It differs only by a line end added after its last line, as some editors do.": (
+        lambda block, first, last: block.removesuffix(b"\n").removesuffix(b"\r") if last else block
+    ),
+}
+_LOSSES: dict[str, Undo] = {
+    f"Only its line ends differ: it has LF where CRLF was expected ({_GIT}).": (
+        lambda block, first, last: block.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
+    ),
+    "It differs only by lacking the byte order mark (BOM) at its start.": (
+        lambda block, first, last: BOM + block if first else block
+    ),
+    "It differs only by lacking the line end after its last line.": (
+        lambda block, first, last: block + b"\n" if last else block
+    ),
+}
+
+
+def explain_mismatch(file: Path, expected_sha256: str, expected_bytes: int | None) -> str:
+    """One sentence. A cause that it states as fact was proven by undoing it and hashing again."""
+    size = file.stat().st_size
+    if size == 0:
+        return "It is empty, so it was probably truncated at its source or on the way."
+    if proven := _proven_change(file, size, expected_sha256.lower(), expected_bytes):
+        return proven
+    if expected_bytes is None:
+        return "The upstream file has probably changed, or this copy is truncated or damaged."
+    if size < expected_bytes:
+        return f"It has {size:,} of the {expected_bytes:,} bytes expected, so it was truncated or replaced."
+    if size > expected_bytes:
+        return f"It has {size:,} bytes and not {expected_bytes:,}, so the upstream file has probably changed."
+    return "Its size is as expected, so the upstream file has changed in place, or this copy is damaged."
+
+
+def _proven_change(file: Path, size: int, sha256: str, expected_bytes: int | None) -> str | None:
+    if size == expected_bytes or (expected_bytes is None and size > LARGEST_BLIND_REHASH):
+        return None
+    changes = _GROWTHS | _LOSSES
+    if expected_bytes is not None:
+        changes = _GROWTHS if size > expected_bytes else _LOSSES
+    digests = {sentence: hashlib.sha256() for sentence in changes}
+    with file.open("rb") as stream:
+        if b"\0" in stream.peek(8192)[:8192]:
+            return None
+        while block := stream.read(READ_BYTES):
+            if block.endswith(b"\r") and stream.peek(1)[:1] == b"\n":  # never split between two blocks
+                block += stream.read(1)
+            for sentence, undo in changes.items():
+                digests[sentence].update(undo(block, stream.tell() == len(block), stream.tell() >= size))
+    return next((sentence for sentence, digest in digests.items() if digest.hexdigest() == sha256), None)

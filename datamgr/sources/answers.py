@@ -1,19 +1,23 @@
-"""Reading a service's JSON, and the licence and citation in it."""
+"""Asking a service: sending it a token, and reading its JSON and the licence and citation in that."""
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, TypeVar
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import AliasChoices, AliasPath, BaseModel, Field, ValidationError
 
 from datamgr.catalog.recipe import Citation
-from datamgr.errors import TransferError
+from datamgr.errors import GoneError, TransferError, UsageError
 from datamgr.transfer import Access, Client
 
 if TYPE_CHECKING:
     import httpx
+
+    from datamgr.sources.interface import Source
 
 Answer = TypeVar("Answer", bound=BaseModel)
 
@@ -30,11 +34,80 @@ _CC_NAME = re.compile(r"creative commons attribution([a-z -]*?) (\d\.\d) interna
 _CC_PARTS = {"noncommercial": "-NC", "noderivatives": "-ND", "sharealike": "-SA"}
 
 
-def get(client: Client, url: str, access: Access | None = None, accept: str = "*/*") -> httpx.Response:
-    response = client.request("GET", url, access=access, headers={"Accept": accept})
+def bearer(token: str, service: str) -> dict[str, str]:
+    # Checked here because the HTTP library's own complaint would quote the token.
+    if not re.fullmatch(r"[!-~]+", token.strip()):
+        raise UsageError(
+            f"The {service} token holds a space, a line break or a character outside ASCII, so it was not "
+            "sent. Copy it again, with nothing around it."
+        )
+    return {"Authorization": f"Bearer {token.strip()}"}
+
+
+def setting(variable: str) -> str:
+    return os.environ.get(variable, "").strip()
+
+
+class TokenAccess(Access):
+    """If the token is rejected, tries the saved login, and then no token: public data needs none."""
+
+    redirects_to_cdn = True
+
+    def __init__(self, origin: str, service: str, token: str | None, source: Source) -> None:
+        super().__init__(origin, bearer(token, service) if token else {})
+        self._service, self._source = service, source
+        self.rejected: list[str] = []  # Authorization headers
+
+    def rejects_token(self, response: httpx.Response) -> bool:
+        return response.status_code == 401
+
+    def renew(self, response: httpx.Response) -> bool:
+        sent = response.request.headers.get("Authorization")
+        if sent is None or sent in self.rejected or not self.rejects_token(response):
+            return False
+        self.rejected.append(sent)
+        saved = self._source.saved_login()
+        headers = bearer(saved.token, self._service) if saved and saved.token else {}
+        self._headers = {} if headers.get("Authorization") in self.rejected else headers
+        return True
+
+    def notes(self, title: str) -> list[str]:
+        instead = "the saved login was used" if self._headers else "none was sent"
+        told = f"{title} did not accept a token, which is wrong, expired or revoked, so {instead}."
+        return [told] if self.rejected else []
+
+
+def get(
+    client: Client, url: str, access: Access | None = None, accept: str = "*/*", *, gone: str = ""
+) -> httpx.Response:
+    """`gone` is the message for a 404."""
+    response = ask(client, "GET", url, access, headers={"Accept": accept})
+    if gone and response.status_code == 404:
+        raise GoneError(gone)
     if response.status_code != 200:
         raise client.error_for(response, url, access)
     return response
+
+
+def get_optional(client: Client, url: str, access: Access | None = None, **options: Any) -> bytes:
+    """A page that a download can do without. Empty if it cannot be read."""
+    with suppress(TransferError):
+        if (response := client.request("GET", url, access=access, **options)).status_code == 200:
+            return response.content
+    return b""
+
+
+def ask(client: Client, method: str, url: str, access: Access | None, **options: Any) -> httpx.Response:
+    """The client renews a login once for each request, and two tokens may be rejected in turn."""
+    response = client.request(method, url, access=access, **options)
+    if isinstance(access, TokenAccess) and access.renew(response):
+        return client.request(method, url, access=access, **options)
+    return response
+
+
+def at(*paths: str, default: Any = None) -> Any:
+    """A field that is read from the first of these dotted paths that an answer has."""
+    return Field(default, validation_alias=AliasChoices(*(AliasPath(*path.split(".")) for path in paths)))
 
 
 def parse(model: type[Answer], answer: bytes, message: str, advice: str = "Check any proxy.") -> Answer:

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, RootModel
 from datamgr.cached import cached_property
 from datamgr.catalog.origins import FigshareSource
 from datamgr.errors import AccessDeniedError, Requirement, TransferError
-from datamgr.sources.answers import Answer, citation, get, one_line, parse, spdx_id
+from datamgr.sources.answers import Answer, at, citation, get, one_line, parse, spdx_id
 from datamgr.sources.interface import Listing, News, RemoteFile, Source, Statement
 from datamgr.sources.names import chosen_files, safe_path
 from datamgr.sources.url import direct
@@ -23,18 +23,14 @@ class _Author(BaseModel):
     full_name: str
 
 
-class _Licence(BaseModel):
-    name: str | None = None
-    url: str | None = None
-
-
 class _Article(BaseModel):
     version: int = Field(ge=1, lt=10**12)
     title: str = ""
     doi: str | None = None
     published_date: str | None = None
     authors: list[_Author] = Field(default_factory=list)
-    license: _Licence | None = None
+    licence_url: str | None = at("license.url")
+    licence_name: str | None = at("license.name")
     is_embargoed: bool = False
     embargo_date: str | None = None
     download_disabled: bool = False
@@ -42,7 +38,7 @@ class _Article(BaseModel):
 
     @property
     def licence(self) -> str | None:
-        return spdx_id(self.license.url, self.license.name) if self.license else None
+        return spdx_id(self.licence_url, self.licence_name)
 
 
 class _File(BaseModel):
@@ -58,10 +54,6 @@ class _File(BaseModel):
     def md5(self) -> str | None:
         given = (text.lower() for text in (self.computed_md5, self.supplied_md5) if text)
         return next((text for text in given if re.fullmatch(r"[0-9a-f]{32}", text)), None)
-
-
-class _Files(RootModel[list[_File]]):
-    pass
 
 
 class _FigshareAccess(Access):
@@ -124,7 +116,8 @@ class Figshare(Source):
     def _files(self, version: int) -> Iterator[_File]:
         """The article's own `files` stops at ten."""
         for page in range(1, MOST_PAGES + 1):
-            files = self._get(_Files, f"/versions/{version}/files?page={page}&page_size={PAGE_SIZE}").root
+            path = f"/versions/{version}/files?page={page}&page_size={PAGE_SIZE}"
+            files = self._get(RootModel[list[_File]], path).root
             yield from files
             if len(files) < PAGE_SIZE:
                 return

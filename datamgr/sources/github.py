@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -16,8 +16,7 @@ from datamgr.cached import cached_property
 from datamgr.catalog.base import RelativePath
 from datamgr.catalog.origins import GitHubSource
 from datamgr.errors import DatamgrError, GoneError, LoginNeededError, TransferError
-from datamgr.sources.answers import Answer, get, parse
-from datamgr.sources.credentials import TokenAccess, bearer, setting
+from datamgr.sources.answers import Answer, TokenAccess, at, bearer, get, parse, setting
 from datamgr.sources.generated import repack
 from datamgr.sources.interface import Credential, Listing, News, RemoteFile, Source, Statement
 from datamgr.sources.names import chosen_files, chosen_paths, role_of, safe_name
@@ -27,8 +26,6 @@ from datamgr.transfer.auth import Repacker
 if TYPE_CHECKING:
     import httpx
 
-_REF = re.compile(rb"([0-9a-f]{40}) ([^\0\n]+)")
-
 GITHUB = "github"
 API = "https://api.github.com"
 SITE = "https://github.com"
@@ -37,6 +34,7 @@ RAW = "https://raw.githubusercontent.com"
 MEDIA = "https://media.githubusercontent.com/media"
 MOST_TREES = 2000
 
+_REF = re.compile(rb"([0-9a-f]{40}) ([^\0\n]+)")
 _COMMIT = re.compile(r"[0-9a-f]{40}")
 _POINTER = re.compile(rb"version https://git-lfs\.\S+\noid sha256:([0-9a-f]{64})\nsize (\d{1,15})\n")
 _POINTER_SIZES = range(126, 141)
@@ -48,26 +46,20 @@ def parse_refs(advertisement: bytes) -> dict[str, str]:
 
     They come by git's own protocol, which costs none of the API's allowance.
     """
-    refs, at = {}, 0
-    while re.fullmatch(rb"[0-9a-f]{4}", length := advertisement[at : at + 4]):
-        end = at + max(int(length, 16), 4)
-        if match := _REF.match(advertisement, at + 4, end):
+    refs, start = {}, 0
+    while re.fullmatch(rb"[0-9a-f]{4}", length := advertisement[start : start + 4]):
+        end = start + max(int(length, 16), 4)
+        if match := _REF.match(advertisement, start + 4, end):
             refs[match[2].decode(errors="replace").removesuffix("^{}")] = match[1].decode()
-        at = end
+        start = end
     return refs
-
-
-def find_ref(refs: dict[str, str], name: str) -> str | None:
-    return next((full for full in (name, f"refs/heads/{name}", f"refs/tags/{name}") if full in refs), None)
 
 
 class GitHubAccess(TokenAccess):
     """The token goes to the API alone."""
 
-    redirects_to_cdn = True
-
-    def __init__(self, repo: str, token: str | None, saved_login: Callable[[], Credential | None]) -> None:
-        super().__init__(API, GITHUB, token, saved_login)
+    def __init__(self, repo: str, token: str | None, source: Source) -> None:
+        super().__init__(API, GITHUB, token, source)
         self._repo = repo
 
     def repacker(self, url: str) -> Repacker | None:
@@ -120,13 +112,9 @@ class _Release(BaseModel):
     assets: list[_Asset]
 
 
-class _Licence(BaseModel):
-    spdx_id: str | None = None
-
-
 class _Repository(BaseModel):
     description: str | None = None
-    license: _Licence | None = None
+    licence: str | None = at("license.spdx_id")
 
 
 class _Checkout(NamedTuple):
@@ -141,7 +129,7 @@ class GitHub(Source):
 
     def __init__(self, spec: GitHubSource, client: Client, credential: Credential) -> None:
         super().__init__(spec, client, credential)
-        self.access = GitHubAccess(spec.repo, credential.token, lambda: self.saved_login())
+        self.access = GitHubAccess(spec.repo, credential.token, self)
         self._trees = 0
 
     @staticmethod
@@ -183,8 +171,7 @@ class GitHub(Source):
             checkout = self._checkout(spec.commit)
             keys = {"revision": checkout.revision, "commit": checkout.commit, "files": checkout.files}
             version = checkout.revision if f"refs/tags/{checkout.revision}" in self._refs else None
-        licence = about.license.spdx_id if about.license else None
-        licence = "a licence of its own" if licence == "NOASSERTION" else licence
+        licence = "a licence of its own" if about.licence == "NOASSERTION" else about.licence
         note = "That is the repository's licence today. It may be meant for its code alone: read its README."
         return Statement(keys, licence, version, about.description or "", notes=[note] if licence else [])
 
@@ -226,18 +213,17 @@ class GitHub(Source):
         parts = files[0].split("/") if files else []
         for count in range(len(parts) + 1):
             name = "/".join([revision, *parts[:count]])
-            if ref := find_ref(self._refs, name):
+            spellings = (name, f"refs/heads/{name}", f"refs/tags/{name}")
+            if ref := next((full for full in spellings if full in self._refs), None):
                 within = [f"{revision}/{file}".removeprefix(name).lstrip("/") for file in files]
                 return _Checkout(pinned or self._refs[ref], name, within if all(within) else [])
         return _Checkout(pinned or self._commit(revision), revision, files)
 
     def _commit(self, revision: str) -> str:
-        commit = self._ask(f"/commits/{quote(revision)}", "application/vnd.github.sha").decode(
-            errors="replace"
-        )
-        if not _COMMIT.fullmatch(commit.strip()):
+        answer = self._ask(f"/commits/{quote(revision)}", "application/vnd.github.sha")
+        if not _COMMIT.fullmatch(commit := answer.decode(errors="replace").strip()):
             raise TransferError(f"GitHub did not name a commit for {revision!r}. Check any proxy.")
-        return commit.strip()
+        return commit
 
     def _release(self, pinned: str | None) -> _Release:
         if self._spec.revision != "HEAD":
@@ -269,13 +255,13 @@ class GitHub(Source):
             if entry.mode in _NO_FILE:
                 notes.append(f"{entry.path} is a {_NO_FILE[entry.mode]}, and was left out.")
                 continue
-            at, role = f"{self._spec.repo}/{checkout.commit}/{quote(entry.path)}", role_of(entry.path)
+            place, role = f"{self._spec.repo}/{checkout.commit}/{quote(entry.path)}", role_of(entry.path)
             small = has_lfs and entry.size in _POINTER_SIZES
-            if small and (pointer := _POINTER.fullmatch(get(self._client, f"{RAW}/{at}").content)):
+            if small and (pointer := _POINTER.fullmatch(get(self._client, f"{RAW}/{place}").content)):
                 sha256 = pointer[1].decode()
-                files.append(RemoteFile(entry.path, f"{MEDIA}/{at}", int(pointer[2]), sha256, role=role))
+                files.append(RemoteFile(entry.path, f"{MEDIA}/{place}", int(pointer[2]), sha256, role=role))
             else:
-                files.append(RemoteFile(entry.path, f"{RAW}/{at}", entry.size, None, entry.sha, role))
+                files.append(RemoteFile(entry.path, f"{RAW}/{place}", entry.size, None, entry.sha, role))
         if not any(file.role == "data" for file in files):
             raise GoneError(f"GitHub's {self._spec.repo} has no file to download there. {' '.join(notes)}")
         return files
@@ -295,22 +281,15 @@ class GitHub(Source):
         for entry in level.tree:
             entry.path = prefix + entry.path
             yield entry
-            if (
-                whole.truncated
-                and entry.type == "tree"
-                and (entry.path in steps or not steps or steps - tops)
-            ):
+            is_wanted = entry.path in steps or not steps or steps - tops
+            if whole.truncated and entry.type == "tree" and is_wanted:
                 yield from self._walk(entry.sha, f"{entry.path}/", below)
 
     def _get(self, model: type[Answer], path: str) -> Answer:
         return parse(model, self._ask(path), f"GitHub did not describe {self._spec.repo} as it should")
 
     def _ask(self, path: str, accept: str = "application/vnd.github+json") -> bytes:
-        url = f"{API}/repos/{self._spec.repo}{path}"
-        response = self.access.ask(self._client, "GET", url, headers={"Accept": accept})
-        if response.status_code != 200:
-            raise self._client.error_for(response, url, self.access)
-        return response.content
+        return get(self._client, f"{API}/repos/{self._spec.repo}{path}", self.access, accept).content
 
 
 def _content(files: list[RemoteFile]) -> set[tuple[str, str | None]]:

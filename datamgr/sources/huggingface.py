@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -25,8 +25,7 @@ from datamgr.errors import (
     TransferError,
     UsageError,
 )
-from datamgr.sources.answers import Answer, parse, spdx_id
-from datamgr.sources.credentials import TokenAccess, bearer, setting
+from datamgr.sources.answers import Answer, TokenAccess, ask, at, bearer, parse, setting, spdx_id
 from datamgr.sources.interface import Credential, Listing, News, RemoteFile, Source, Statement
 from datamgr.sources.names import chosen_paths, role_of
 from datamgr.transfer import Access, Client
@@ -63,19 +62,9 @@ def token_not_accepted(endpoint: str) -> LoginNeededError:
 
 
 class HubAccess(TokenAccess):
-    redirects_to_cdn = True
-
-    def __init__(
-        self,
-        endpoint: str,
-        token: str | None,
-        repo: str,
-        revision: str,
-        saved_login: Callable[[], Credential | None],
-    ) -> None:
-        super().__init__(endpoint, HUGGINGFACE, token, saved_login)
-        self._endpoint, self._repo, self._revision = endpoint, repo, revision
-        self._page = f"{endpoint}/datasets/{repo}"
+    def __init__(self, endpoint: str, token: str | None, spec: HuggingFaceSource, source: Source) -> None:
+        super().__init__(endpoint, HUGGINGFACE, token, source)
+        self._repo, self._revision, self._page = spec.repo, spec.revision, f"{endpoint}/datasets/{spec.repo}"
 
     def rejects_token(self, response: httpx.Response) -> bool:
         return response.status_code == 401 and bool(_BAD_TOKEN.search(_error_text(response)))
@@ -92,18 +81,26 @@ class HubAccess(TokenAccess):
                 f"The Hub's download allowance for {self._repo} is used up. Try again later."
             )
         if status == 429:
-            return self._rate_limited(response)
-        if self.rejects_token(response) or (status == 401 and self.rejected and not self._headers):
-            return token_not_accepted(self._endpoint)
-        if status == 403 and "enable access to public gated repositories" in _error_text(response):
-            return self._token_is_too_narrow()
-        if code == "GatedRepo":
-            return self._gated()
-        if message.startswith("Access to this resource is disabled"):
-            return AccessDeniedError(
-                f"The Hub has disabled the dataset {self._repo}, so nobody can download it. See {self._page}",
-                [Requirement("disabled", "The dataset is disabled. Read the notice", self._page)],
+            wait = self.wait_hint(response) or retry_after(response)
+            when = f"in {wait:,.0f} seconds" if wait else "in five minutes"
+            more = "" if self._headers else f" The limit is higher with a token: {HOW_TO_LOG_IN}."
+            return TransferError(
+                f"The Hub's rate limit was reached. What had arrived is kept; run this again {when}.{more}"
             )
+        if self.rejects_token(response) or (status == 401 and self.rejected and not self._headers):
+            return token_not_accepted(self.origin)
+        if status == 403 and "enable access to public gated repositories" in _error_text(response):
+            problem = "is gated, and your fine-grained token may not read gated repositories"
+            step = "Enable access to public gated repositories in the token's settings"
+            return self._denied("token", problem, step, f"{self.origin}/settings/tokens")
+        if code == "GatedRepo" and self._headers:
+            step = "Ask for access or see whether your request is pending"
+            return self._denied("gated", "is gated, and your token has not been granted access", step)
+        if code == "GatedRepo":
+            denied = self._denied("gated", "is gated, and no token was found", "Ask for access")
+            return LoginNeededError(str(denied), HUGGINGFACE, denied.requirements)
+        if message.startswith("Access to this resource is disabled"):
+            return self._denied("disabled", "is disabled, so nobody can download it", "Read the notice")
         if code == "RevisionNotFound":
             return GoneError(
                 f"The Hub's dataset {self._repo} has no revision {self._revision!r}. Name a branch, tag or "
@@ -111,78 +108,35 @@ class HubAccess(TokenAccess):
             )
         if code == "RepoNotFound" or status == 401:
             return self.missing_or_private()
-        if status == 403 and not code:
-            return self._probably_gated()
+        if status == 403 and not code:  # a proxy of the Hub may drop the header that gives the cause
+            return self._denied("gated", "is probably gated: no cause came with the 403", "Ask for access")
         return None
 
     def missing_or_private(self) -> AccessDeniedError:
         """The Hub answers both alike, so that private names stay private."""
+        return self._denied("missing", "is missing (not found) or private", "Check its name")
+
+    def _denied(self, code: str, problem: str, step: str, url: str = "") -> AccessDeniedError:
+        url = url or self._page
         advice = "use a token that can read it" if self._headers else HOW_TO_LOG_IN
-        return AccessDeniedError(
-            f"The Hub has no dataset {self._repo} that you can see: it is missing (not found) or private.\n"
-            f"Check the name at {self._page} and, if it is private, {advice}.",
-            [Requirement("missing", "The dataset is missing or private. Check its name", self._page)],
-        )
-
-    def _token_is_too_narrow(self) -> AccessDeniedError:
-        url, text = f"{self._endpoint}/settings/tokens", "Enable access to public gated repositories"
-        return AccessDeniedError(
-            f"The Hub's dataset {self._repo} is gated, and your fine-grained token may not read gated "
-            f"repositories.\n{text} in the token's settings at {url}",
-            [Requirement("token", f"{text} in the token's settings", url)],
-        )
-
-    def _gated(self) -> AccessDeniedError:
-        ask = [Requirement("gated", "The dataset is gated. Ask for access", self._page)]
-        start = f"The Hub's dataset {self._repo} is gated"
-        if not self._headers:
-            return LoginNeededError(
-                f"{start}, and no token was found.\nAsk for access at {self._page} and {HOW_TO_LOG_IN}.",
-                HUGGINGFACE,
-                ask,
-            )
-        return AccessDeniedError(
-            f"{start}, and your token has not been granted access.\nAsk for access, or see whether your "
-            f"request is pending, at {self._page}",
-            ask,
-        )
-
-    def _probably_gated(self) -> AccessDeniedError:
-        """A proxy of the Hub may drop the header that gives the cause."""
-        advice = "use a token that has been granted it" if self._headers else HOW_TO_LOG_IN
-        return AccessDeniedError(
-            f"The Hub denied access to {self._repo} (403) and gave no cause. The dataset is probably gated.\n"
-            f"Ask for access at {self._page} and {advice}.",
-            [Requirement("gated", "The dataset is probably gated. Ask for access", self._page)],
-        )
-
-    def _rate_limited(self, response: httpx.Response) -> TransferError:
-        wait = self.wait_hint(response) or retry_after(response)
-        when = f"in {wait:,.0f} seconds" if wait else "in five minutes"
-        more = "" if self._headers else f" The limit is higher with a token: {HOW_TO_LOG_IN}."
-        return TransferError(
-            f"The Hub's rate limit was reached. What had arrived is kept; run this again {when}.{more}"
-        )
-
-
-class _Card(BaseModel):
-    license: str | list[str] | None = None
-    license_name: str | None = None
-    pretty_name: object = None
-    source_datasets: object = None
+        more = f"\nUnless it is public, {advice}." if code in ("gated", "missing") else ""
+        message = f"The Hub's dataset {self._repo} {problem}.\n{step} at {url}{more}"
+        return AccessDeniedError(message, [Requirement(code, f"The dataset {problem}. {step}", url)])
 
 
 class _Revision(BaseModel):
     id: str | None = None
     sha: str = Field(pattern=r"^[0-9a-f]{40}$")
-    card: _Card | None = Field(None, alias="cardData")
     tags: list[str] = Field(default_factory=list)
+    license: str | list[str] | None = at("cardData.license")
+    license_name: str | None = at("cardData.license_name")
+    title: object = at("cardData.pretty_name")
+    parents: object = at("cardData.source_datasets")
 
     def licence(self) -> str | None:
-        card = self.card or _Card()
-        names = [card.license] if isinstance(card.license, str) else card.license
+        names = [self.license] if isinstance(self.license, str) else self.license
         names = names or [tag.removeprefix("license:") for tag in self.tags if tag.startswith("license:")]
-        return ", ".join((card.license_name or name) if name == "other" else name for name in names) or None
+        return ", ".join((self.license_name or name) if name == "other" else name for name in names) or None
 
 
 class _Lfs(BaseModel):
@@ -195,10 +149,6 @@ class _Entry(BaseModel):
     size: int | None = Field(None, ge=0)
     oid: str = ""
     lfs: _Lfs | None = None
-
-
-class _Tree(RootModel[list[_Entry]]):
-    pass
 
 
 def hub_endpoint() -> str:
@@ -233,9 +183,7 @@ class HuggingFace(Source):
     def __init__(self, spec: HuggingFaceSource, client: Client, credential: Credential) -> None:
         self._spec, self._client, self._endpoint = spec, client, hub_endpoint()
         self._api = f"{self._endpoint}/api/datasets/{spec.repo}"
-        self.access = HubAccess(
-            self._endpoint, credential.token, spec.repo, spec.revision, lambda: self.saved_login()
-        )
+        self.access = HubAccess(self._endpoint, credential.token, spec, self)
 
     @staticmethod
     def from_environment() -> Credential | None:
@@ -259,7 +207,7 @@ class HuggingFace(Source):
         revision = self._revision(self._spec.revision)
         if _HASH.fullmatch(self._spec.revision.lower()):
             self._require_commit(self._spec.revision.lower(), revision.sha)
-        entries = self._chosen(list(self._tree(revision.sha)))
+        entries = self._chosen(revision.sha)
         # A gated repository lists its files and shows its card to anyone; only asking for data tells.
         largest = max(entries, key=lambda entry: (not _is_public(entry.path), entry.size or 0))
         answer = self._head(revision.sha, largest.path)
@@ -274,13 +222,12 @@ class HuggingFace(Source):
         asked = self._spec.revision
         # The Hub's own Parquet copy has no card, and it is rewritten without its history.
         revision = self._revision("main" if asked.startswith("refs/convert/") else asked)
-        card = revision.card or _Card()
-        sources = card.source_datasets if isinstance(card.source_datasets, list) else [card.source_datasets]
+        sources = revision.parents if isinstance(revision.parents, list) else [revision.parents]
         names = [str(name).removeprefix("extended|") for name in sources if name]
         return Statement(
             keys={"revision": revision.sha} if asked == "main" else {},
             licence=spdx_id(revision.licence()),
-            title=str(card.pretty_name or ""),
+            title=str(revision.title or ""),
             parents=[
                 f"hf://datasets/{name}" if name.count("/") == 1 else name
                 for name in names
@@ -298,11 +245,11 @@ class HuggingFace(Source):
                 raise GoneError(str(error)) from None
             raise
         held = revision or (asked if _HASH.fullmatch(asked) else latest)
-        entries = self._chosen(list(self._tree(held)))
+        entries = self._chosen(held)
         newer = held != latest
         if newer:
             with suppress(GoneError):  # the files have left the branch, which is news too
-                newer = _data(entries) != _data(self._chosen(list(self._tree(latest))))
+                newer = _data(entries) != _data(self._chosen(latest))
         # A gated repository hides its hashes from those who are shut out.
         files = [
             self._file(held, e) if not e.lfs or _HASH.fullmatch(e.lfs.oid) else RemoteFile(e.path, "", e.size)
@@ -315,7 +262,7 @@ class HuggingFace(Source):
         if response := self._get(f"{self._api}/revision/{name}"):
             return self._parse(_Revision, response.content)
         # Some proxies serve only trees and files. Any file names the commit, and the card is a file.
-        some_file = self._chosen(list(self._tree(name)))[0].path
+        some_file = self._chosen(name)[0].path
         commit = self._head(name, some_file).headers.get("X-Repo-Commit", "")
         card = self._get(self._url(commit or name, "README.md"))
         declared = _CARD_LICENCE.match(card.text) if card else None
@@ -336,7 +283,8 @@ class HuggingFace(Source):
             response = self._get(f"{self._api}/tree/{commit}?{query}")
             if response is None:
                 raise self.access.missing_or_private()
-            yield from (entry for entry in self._parse(_Tree, response.content).root if entry.type == "file")
+            entries = self._parse(RootModel[list[_Entry]], response.content).root
+            yield from (entry for entry in entries if entry.type == "file")
             if "next" not in response.links:
                 return
             # Only the cursor is taken: through a mirror, the link still names the Hub itself.
@@ -345,7 +293,8 @@ class HuggingFace(Source):
             f"The Hub's list of the files of {self._spec.repo} does not end. Try again later."
         )
 
-    def _chosen(self, entries: list[_Entry]) -> list[_Entry]:
+    def _chosen(self, commit: str) -> list[_Entry]:
+        entries = list(self._tree(commit))
         where = f"The Hub's dataset {self._spec.repo} at {self._spec.revision}"
         chosen = chosen_paths((entry.path for entry in entries), self._spec.files, where)
         return [entry for entry in entries if entry.path in chosen]
@@ -368,7 +317,7 @@ class HuggingFace(Source):
         # Not followed: the Hub's own answer has the commit, and a CDN's signature may cover GET alone.
         url = self._url(revision, path)
         for _ in range(MOST_RENAMINGS):
-            response = self.access.ask(self._client, "HEAD", url, follow_redirects=False)
+            response = ask(self._client, "HEAD", url, self.access, follow_redirects=False)
             moved = urljoin(url, response.headers.get("Location", ""))
             # A renamed repository redirects anyone, gated or not, so that answer proves nothing.
             renamed = re.search(r"/datasets/([^/]+/[^/]+)/resolve/", urlsplit(moved).path)
@@ -383,7 +332,7 @@ class HuggingFace(Source):
 
     def _get(self, url: str) -> httpx.Response | None:
         """None for a 404 with no reason given, as proxies of the Hub send."""
-        response = self.access.ask(self._client, "GET", url)
+        response = ask(self._client, "GET", url, self.access)
         if response.status_code == 404 and response.headers.get("X-Error-Code") in (None, "EntryNotFound"):
             return None
         if response.status_code != 200:

@@ -12,6 +12,7 @@ from datamgr.sources.drive import DriveAccess, download_address
 from datamgr.sources.generated import repack
 from datamgr.sources.interface import SIZE_REQUESTS_AT_ONCE, Credential, Listing, News, RemoteFile, Source
 from datamgr.sources.names import attachment_name, safe_name, with_unique_paths
+from datamgr.store.files import FileRole
 from datamgr.transfer import Client
 from datamgr.transfer.auth import Repacker
 from datamgr.transfer.client import Peek, peek
@@ -27,15 +28,13 @@ def direct(url: str) -> str:
 
 def named_files(spec: BaseSource) -> list[RemoteFile]:
     return [
-        RemoteFile(
-            f.stored_as,
-            direct(f.url),
-            git_sha1=f.git_sha1,
-            md5=f.md5,
-            role="licence" if f.licence else "data",
-        )
+        RemoteFile(f.stored_as, direct(f.url), git_sha1=f.git_sha1, md5=f.md5, role=_role(f.licence))
         for f in spec.named_files
     ]
+
+
+def _role(is_licence: bool) -> FileRole:
+    return "licence" if is_licence else "data"
 
 
 class _WebAccess(DriveAccess):
@@ -75,9 +74,7 @@ class Urls(Source):
         if found.is_page and not found.disposition and not re.search(r"(?i)\.[sx]?html?$", file.path):
             raise TransferError(f"{self._client.describe(file.url)} now answers with a web page.")
         size = None if file.url in self._generated else found.size
-        return RemoteFile(
-            file.path, file.url, size, role=file.role
-        )  # without the recipe's hashes, which say nothing of today
+        return RemoteFile(file.path, file.url, size, role=file.role)  # the recipe's hashes are no news
 
     def _differs_on_default_branch(self, file: RemoteFile) -> bool:
         try:
@@ -100,9 +97,8 @@ class Links(Urls):
     def listing(self) -> Listing:
         files = []
         for file in self._spec.files:
-            url = direct(file.url)
             listed = RemoteFile(
-                file.path or "", url, None, file.sha256, role="licence" if file.licence else "data"
+                file.path or "", direct(file.url), None, file.sha256, role=_role(file.licence)
             )
             files.append(listed if file.path else self._named_by_its_server(listed))
         return Listing(with_unique_paths(files))

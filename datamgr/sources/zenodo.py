@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import time
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from pydantic import AliasChoices, AliasPath, BaseModel, Field, field_validator
+from pydantic import BaseModel, Field, field_validator
 
 from datamgr.cached import cached_property
 from datamgr.catalog.origins import ZenodoSource
 from datamgr.errors import AccessDeniedError, DatamgrError, GoneError, Requirement, TransferError
-from datamgr.sources.answers import citation, get, one_line, parse, spdx_id
+from datamgr.sources.answers import at, citation, get, one_line, parse, spdx_id
 from datamgr.sources.interface import Listing, News, RemoteFile, Source, Statement
 from datamgr.sources.names import chosen_files, safe_path
 from datamgr.transfer import Access
@@ -23,42 +23,38 @@ ORIGIN = "https://zenodo.org"
 _INVENIO = "application/vnd.inveniordm.v1+json"
 
 
-def _at(*paths: str, default: Any = None) -> Any:
-    return Field(default, validation_alias=AliasChoices(*(AliasPath(*path.split(".")) for path in paths)))
-
-
 class _File(BaseModel):
-    key: str = _at("key", "filename", default=...)
-    size: int | None = _at("size", "filesize")
+    key: str = at("key", "filename", default=...)
+    size: int | None = at("size", "filesize")
     checksum: str = Field(pattern=r"^(md5:)?[0-9a-f]{32}$")
 
 
 class _Creator(BaseModel):
-    name: str = _at("person_or_org.name", "name", default="")
+    name: str = at("person_or_org.name", "name", default="")
 
 
 class _Right(BaseModel):
-    id: str = _at("id", "title.en", default="a licence of its own")
+    id: str = at("id", "title.en", default="a licence of its own")
 
 
 class _Relation(BaseModel):
     identifier: str = ""
-    relation: str = _at("relation_type.id", "relation", default="")
+    relation: str = at("relation_type.id", "relation", default="")
 
 
 class _Record(BaseModel):
     id: int = Field(ge=1, lt=10**12)
-    files: list[_File] = _at("files.entries", "files", default=[])
-    doi: str | None = _at("pids.doi.identifier", "doi")
-    title: str = _at("metadata.title", default="")
-    date: str = _at("metadata.publication_date", default="")
-    version: str | None = _at("metadata.version")
-    creators: list[_Creator] = _at("metadata.creators", default=[])
-    rights: list[_Right] = _at("metadata.rights", default=[])
-    first_right: _Right | None = _at("metadata.license")
-    related: list[_Relation] = _at("metadata.related_identifiers", default=[])
-    access: str = _at("access.files", "metadata.access_right", default="open")
-    embargo: str | None = _at("access.embargo.until", "metadata.embargo_date")
+    files: list[_File] = at("files.entries", "files", default=[])
+    doi: str | None = at("pids.doi.identifier", "doi")
+    title: str = at("metadata.title", default="")
+    date: str = at("metadata.publication_date", default="")
+    version: str | None = at("metadata.version")
+    creators: list[_Creator] = at("metadata.creators", default=[])
+    rights: list[_Right] = at("metadata.rights", default=[])
+    first_right: _Right | None = at("metadata.license")
+    related: list[_Relation] = at("metadata.related_identifiers", default=[])
+    access: str = at("access.files", "metadata.access_right", default="open")
+    embargo: str | None = at("access.embargo.until", "metadata.embargo_date")
 
     @field_validator("files", mode="before")
     @classmethod

@@ -4,17 +4,6 @@ from datamgr.transfer.auth import Access
 from datamgr.transfer.batch import download_all
 from datamgr.transfer.client import Client
 from datamgr.transfer.downloads import Arrival, Download, Failure
-from datamgr.transfer.mismatch import explain_mismatch
-from datamgr.transfer.partial_downloads import drop_partials, require_space
+from datamgr.transfer.partial_downloads import require_space
 
-__all__ = [
-    "Access",
-    "Arrival",
-    "Client",
-    "Download",
-    "Failure",
-    "download_all",
-    "drop_partials",
-    "explain_mismatch",
-    "require_space",
-]
+__all__ = ["Access", "Arrival", "Client", "Download", "Failure", "download_all", "require_space"]

@@ -12,7 +12,7 @@ from datamgr.transfer.downloader import Downloader
 from datamgr.transfer.downloads import Arrival, BatchProgress, Download, Failure
 from datamgr.transfer.partial_downloads import DiskError, PartialDownloads, disk_error
 from datamgr.transfer.partial_file import PartialFile
-from datamgr.transfer.receiver import DownloadContext
+from datamgr.transfer.receiver import BatchContext
 from datamgr.transfer.retrying import POLL_SECONDS, NetworkError, in_background
 
 MOST_UNCOLLECTED = 64
@@ -38,36 +38,30 @@ def download_all(
         partials = PartialDownloads(folder, progress)
     except OSError as error:
         raise disk_error(error, folder) from None
-    batch = _Batch(client, downloads, partials, progress)
+    batch = _Batch(BatchContext(client, partials, BatchProgress(progress, downloads)), downloads)
     try:
-        yield from batch.outcomes()
+        yield from batch.outcomes(progress)
     finally:
         batch.close()
 
 
 class _Batch:
-    def __init__(
-        self, client: Client, downloads: Sequence[Download], partials: PartialDownloads, progress: Progress
-    ) -> None:
-        self._client, self._partials, self._progress = client, partials, progress
-        self._waiting = iter(downloads)
-        self._workers = min(client.connections, len(downloads))
-        self._batch_progress = BatchProgress(progress, downloads)
-        self._connection_slots = threading.Semaphore(client.connections)
+    def __init__(self, context: BatchContext, downloads: Sequence[Download]) -> None:
+        self._context, self._waiting = context, iter(downloads)
+        self._workers = min(context.client.connections, len(downloads))
         self._outcome_slots = threading.Semaphore(MOST_UNCOLLECTED)
         self._outcomes: queue.SimpleQueue[Outcome] = queue.SimpleQueue()
-        self._stop = threading.Event()
         self._lock = threading.Lock()
         self._running: set[Downloader] = set()
         self._failures = self._network_failures = 0
 
-    def outcomes(self) -> Iterator[Arrival | Failure]:
-        self._progress.raise_if_cancelled()
+    def outcomes(self, progress: Progress) -> Iterator[Arrival | Failure]:
+        progress.raise_if_cancelled()
         for _ in range(self._workers):
             in_background(self._work)
         working = self._workers
         while working:
-            self._progress.raise_if_cancelled()
+            progress.raise_if_cancelled()
             try:
                 outcome = self._outcomes.get(timeout=POLL_SECONDS)
             except queue.Empty:
@@ -83,16 +77,16 @@ class _Batch:
                 yield from self._hand_over(*outcome)
 
     def close(self) -> None:
-        self._stop.set()
+        self._context.stop.set()
         self._outcome_slots.release(self._workers)
         with self._lock:
             for downloader in self._running:
                 downloader.cancel()
-        self._partials.close()
-        self._batch_progress.close()
+        self._context.partials.close()
+        self._context.progress.close()
 
     def _hand_over(self, arrival: Arrival, file: PartialFile) -> Iterator[Arrival]:
-        self._partials.stop_tracking(file)
+        self._context.partials.stop_tracking(file)
         try:
             yield arrival
         finally:
@@ -103,9 +97,9 @@ class _Batch:
     def _work(self) -> None:
         try:
             while self._outcome_slots.acquire():
-                with self._connection_slots:
+                with self._context.connection_slots:
                     with self._lock:
-                        download = None if self._stop.is_set() else next(self._waiting, None)
+                        download = None if self._context.stop.is_set() else next(self._waiting, None)
                     if download is None:
                         break
                     self._outcomes.put(self._download(download))
@@ -114,11 +108,7 @@ class _Batch:
         self._outcomes.put(None)
 
     def _download(self, download: Download) -> Outcome:
-        downloader = Downloader(
-            DownloadContext(self._client, download, self._batch_progress, self._connection_slots),
-            self._partials,
-            self._stop,
-        )
+        downloader = Downloader(self._context, download)
         with self._lock:
             self._running.add(downloader)
         outcome: Outcome
@@ -129,11 +119,11 @@ class _Batch:
         except DatamgrError as error:
             outcome = Failure(download, error)
         except OSError as error:
-            outcome = Failure(download, disk_error(error, self._partials.folder))
+            outcome = Failure(download, disk_error(error, self._context.partials.folder))
         with self._lock:
             self._running.discard(downloader)
             self._count_failures(outcome.error if isinstance(outcome, Failure) else None)
-        self._batch_progress.finish(download, arrived=not isinstance(outcome, Failure))
+        self._context.progress.finish(download, arrived=not isinstance(outcome, Failure))
         return outcome
 
     def _count_failures(self, error: DatamgrError | None) -> None:

@@ -13,14 +13,7 @@ from datamgr.errors import AccessDeniedError, DatamgrError, TransferError, Usage
 from datamgr.progress import Progress
 from datamgr.transfer.auth import Access, LoginRenewals
 from datamgr.transfer.hosts import Host, ssl_context_from_environment
-from datamgr.transfer.replies import (
-    content_length,
-    edition_of,
-    extent_of,
-    network_failure,
-    read_reply,
-    status_error,
-)
+from datamgr.transfer.replies import content_length, edition_of, network_failure, read_reply, status_error
 from datamgr.transfer.retrying import (
     BUSY_STATUSES,
     LONGEST_WAIT,
@@ -58,6 +51,11 @@ class Call:
     consume: Callable[[httpx.Response], None] | None = None
 
 
+def first_byte(url: str, access: Access | None, stop: threading.Event) -> Call:
+    """The answer's headers give the whole size, where ranges are honoured."""
+    return Call("GET", url, stop, access, {"Range": "bytes=0-0"}, consume=lambda _: None)
+
+
 class Client:
     def __init__(
         self,
@@ -74,24 +72,19 @@ class Client:
         self.progress = progress or Progress()
         self.retry_policy = RetryPolicy(retries, backoff, self.progress)
         self._routes = Routes(rewrite)
+        self.rewritten = self._routes.rewritten
         self._ssl_context = functools.cache(ssl_context_from_environment)
         self._lock = threading.Lock()
         self._hosts: dict[Origin, Host] = {}
-        self._renewals: dict[int, LoginRenewals] = {}
+        self._renewals: dict[Access, LoginRenewals] = {}
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
         with self._lock:
             for host in self._hosts.values():
                 host.close()
-
-    def rewritten(self, url: str) -> str:
-        return self._routes.rewritten(url)
 
     def describe(self, url: str) -> str:
         """An address for a message: redacted, and with its rewrite if it has one."""
@@ -113,8 +106,11 @@ class Client:
         """The last reply, whatever its status, with its body read. `data` is a form, and is kept secret."""
         stop = self.progress.cancelled
         call = Call(method.upper(), url, stop, access, headers or {}, data, follow_redirects, limit)
-        retry_policy = self.retry_policy if retry else replace(self.retry_policy, retries=0)
-        return retry_policy.last_reply(lambda: self.send(call), lambda reply: self.wait_for(reply, access))
+        return self.last_reply(call, retry)
+
+    def last_reply(self, call: Call, retry: bool = True) -> httpx.Response:
+        policy = self.retry_policy if retry else replace(self.retry_policy, retries=0)
+        return policy.last_reply(lambda: self.send(call), lambda reply: self.wait_for(reply, call.access))
 
     def error_for(self, response: httpx.Response, url: str, access: Access | None = None) -> DatamgrError:
         # A refusal by a CDN says nothing about the user's account with the source.
@@ -149,9 +145,7 @@ class Client:
         if call.access is None:
             return self._follow(call)[0]
         with self._lock:
-            if id(call.access) not in self._renewals:
-                self._renewals[id(call.access)] = LoginRenewals(call.access)
-            renewals = self._renewals[id(call.access)]
+            renewals = self._renewals.setdefault(call.access, LoginRenewals(call.access))
         for resignings in range(MOST_RESIGNINGS + 1):
             signed_at = renewals.count
             response, signed = self._follow(call)
@@ -205,9 +199,8 @@ class Client:
                 if call.data is not None:
                     raise TransferError(f"{where} redirects a form to another site. It was not sent on.")
                 private = SECRET_HEADERS | {"referer"}
-                call = replace(
-                    call, headers={k: v for k, v in call.headers.items() if k.lower() not in private}
-                )
+                headers = {name: text for name, text in call.headers.items() if name.lower() not in private}
+                call = replace(call, headers=headers)
         raise TransferError(f"{where} redirects more than {MOST_REDIRECTS} times. Check the address.")
 
     def _build(self, call: Call, actual: str, where: str) -> httpx.Request:
@@ -276,21 +269,11 @@ def peek(client: Client, url: str, access: Access | None = None, *, head: bool =
     """A file's size and headers, without its bytes. Signed links and CDNs often answer only a GET truly."""
     response = client.request("HEAD", url, access=access, retry=False) if head else None
     if response is None or response.status_code != 200 or not content_length(response):
-        stop = client.progress.cancelled
-        call = Call("GET", url, stop, access, {"Range": "bytes=0-0"}, consume=lambda _: None)
-        response = client.retry_policy.last_reply(
-            lambda: client.send(call), lambda r: client.wait_for(r, access)
-        )
+        response = client.last_reply(first_byte(url, access, client.progress.cancelled))
     if response.status_code == 416:
         return Peek(0, "", False, url)
     if response.status_code not in (200, 206):
         raise client.error_for(response, url, access)
-    edition = edition_of(response, _size(response))
+    edition = edition_of(response)
     size = None if edition.encoding else edition.size
     return Peek(size, response.headers.get("content-disposition", ""), edition.is_page, str(response.url))
-
-
-def _size(response: httpx.Response) -> int | None:
-    if response.status_code == 200:
-        return content_length(response)
-    return extent.size if (extent := extent_of(response)) else None

@@ -1,32 +1,36 @@
-"""One download from start to end: resuming it, restarting it where need be, and checking that it is whole."""
+"""One download from start to end: resuming or restarting it, unpacking it, and checking that it is whole."""
 
+import gzip
 import threading
+import zlib
 from datetime import UTC, datetime
+from pathlib import Path
 
 from datamgr.catalog.addresses import redact
-from datamgr.errors import CancelledError
+from datamgr.errors import CancelledError, TransferError
 from datamgr.transfer.auth import Repacker
-from datamgr.transfer.client import Call
-from datamgr.transfer.compression import unpack, was_packed_in_transit
-from datamgr.transfer.downloads import Arrival
-from datamgr.transfer.partial_downloads import PartialDownloads, text_digest
-from datamgr.transfer.partial_file import PartialFile
-from datamgr.transfer.ranges import LARGE_FILE
-from datamgr.transfer.receiver import DownloadContext, Receiver, RestartNeeded
-from datamgr.transfer.replies import extent_of
+from datamgr.transfer.client import first_byte
+from datamgr.transfer.downloads import Arrival, Download
+from datamgr.transfer.partial_downloads import text_digest
+from datamgr.transfer.partial_file import READ_BYTES, PartialFile
+from datamgr.transfer.receiver import LARGE_FILE, BatchContext, Receiver, RestartNeeded
+from datamgr.transfer.replies import GZIP, extent_of, is_compression
 from datamgr.transfer.retrying import NetworkError, RetryableError
 
 # Servers behind one name can each have their own ETag; one stream needs none.
 MOST_RESTARTS_WITH_RANGES = 2
+GZIP_MAGIC = b"\x1f\x8b"
+ALWAYS_UNPACKED = 256 * 2**20
+HIGHEST_RATIO = 200
 
 
 class Downloader:
-    def __init__(self, context: DownloadContext, partials: PartialDownloads, stop: threading.Event) -> None:
-        self._context, self._partials, self._stop = context, partials, stop
-        self._client, self._download = context.client, context.download
-        self._url = self._client.rewritten(self._download.url)
+    def __init__(self, context: BatchContext, download: Download) -> None:
+        self._context, self._partials, self._stop = context, context.partials, context.stop
+        self._client, self._download = context.client, download
+        self._url = self._client.rewritten(download.url)
         # A known hash names the content, and so outlives a signed address.
-        self._identity = text_digest(context.download.sha256 or self._url)
+        self._identity = text_digest(download.sha256 or self._url)
         self._ranges = True
         self._restarts = 0
         self._file: PartialFile | None = None
@@ -49,7 +53,7 @@ class Downloader:
     def _attempt(self) -> tuple[Arrival, PartialFile]:
         while True:
             self._file = file = self._file or self._partials.fresh(self._download.key, self._identity)
-            self._receiver = receiver = Receiver(self._context, file, ranges=self._ranges)
+            self._receiver = receiver = Receiver(self._context, self._download, file, self._ranges)
             if self._stop.is_set():
                 raise CancelledError
             try:
@@ -111,8 +115,9 @@ class Downloader:
         """A reply with no length ends when its connection does, just as a cut one would."""
         if size == self._download.bytes:
             return
-        stated = self._stated_size()
-        expected = self._download.bytes if stated is None else stated
+        response = self._client.send(first_byte(self._download.url, self._download.access, self._stop))
+        extent = extent_of(response) if response.is_success else None
+        expected = extent.size if extent else self._download.bytes
         if expected is None:
             self._client.progress.note(
                 f"{self._download.key}: the source gave no length, so the download may have been cut unseen."
@@ -125,13 +130,57 @@ class Downloader:
                 )
             )
 
-    def _stated_size(self) -> int | None:
-        """The answer to a range request gives the whole size, where ranges are honoured."""
-        download, first_byte = self._download, {"Range": "bytes=0-0"}
-        call = Call("GET", download.url, self._stop, download.access, first_byte, consume=lambda _: None)
-        response = self._client.send(call)
-        extent = extent_of(response) if response.is_success else None
-        return extent.size if extent else None
-
     def _where(self) -> str:
         return self._client.describe(self._download.url)
+
+
+def was_packed_in_transit(download: Download, encoding: str, file: Path, sha256: str, where: str) -> bool:
+    """Content-Encoding may come although `identity` was asked for.
+
+    It means one of two things: the file is itself gzip and must be kept as it is, or the server compressed
+    it on the way and it must be unpacked. The raw bytes are stored first, and then it is decided.
+    """
+    if not is_compression(encoding) or sha256 == download.sha256:
+        return False
+    if download.sha256 is None and download.bytes == file.stat().st_size:
+        return False
+    if encoding not in GZIP:
+        raise TransferError(
+            f"{where} sent the file in a compression other than gzip, though none was asked for. "
+            "Nothing was kept. Ask the site's owner, or download it yourself and use `datamgr adopt`."
+        )
+    with file.open("rb") as stream:
+        if stream.read(2) != GZIP_MAGIC:
+            return False
+    if not download.is_gzip:
+        return True
+    try:
+        with gzip.open(file) as inner:
+            return inner.read(2) == GZIP_MAGIC
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        return False
+
+
+def unpack(
+    file: Path, into: PartialFile, download: Download, stop: threading.Event, where: str
+) -> tuple[str, int]:
+    """The SHA-256 and size of what was inside."""
+    limit = max(ALWAYS_UNPACKED, HIGHEST_RATIO * file.stat().st_size, download.bytes or 0)
+    size = 0
+    try:
+        with gzip.open(file) as stream:
+            while data := stream.read(READ_BYTES):
+                if stop.is_set():
+                    raise CancelledError
+                if size + len(data) > limit:
+                    raise TransferError(
+                        f"{where} sent a compressed reply that unpacks to over {limit:,} bytes, more than "
+                        f"{HIGHEST_RATIO} times its size. Nothing was kept. If that is right, pin its size."
+                    )
+                into.write(size, data)
+                size += len(data)
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise TransferError(
+            f"{where} sent a compressed reply that is cut short or damaged. Nothing was kept. Try again."
+        ) from None
+    return into.finish(size), size

@@ -6,10 +6,12 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
+from datamgr.catalog.addresses import base_name
 from datamgr.errors import DatamgrError
 from datamgr.progress import Progress
 from datamgr.transfer.auth import Access
 
+GZIP_NAMES = (".gz", ".tgz", ".bgz", ".gzip", ".svgz", ".mgz")
 FEW_FILES = 100
 SMALLEST_FILE_SHOWN = 2**20
 
@@ -22,6 +24,10 @@ class Download:
     bytes: int | None = None
     sha256: str | None = None
     access: Access | None = None
+
+    @property
+    def is_gzip(self) -> bool:
+        return any(name.lower().endswith(GZIP_NAMES) for name in (self.key, base_name(self.url)))
 
 
 @dataclass(frozen=True, slots=True)

@@ -32,8 +32,6 @@ IDLE_SECONDS = 300
 _DATA_NAME = re.compile(r"(?P<prefix>[0-9a-f]{16})-[0-9a-f]{8}\.(?P<writer>free|[0-9a-f]{8}-\d{1,10})")
 _JOURNAL_NAME = re.compile(r"[0-9a-f]{16}-[0-9a-f]{8}\.log")
 
-_FULL = {errno.ENOSPC, errno.EDQUOT}
-
 
 class PartialDownloads:
     """Opens the files of one batch, and releases those that are still open when it ends."""
@@ -49,7 +47,8 @@ class PartialDownloads:
         self._closed = False
 
     def fresh(self, key: str, identity: str) -> PartialFile:
-        return self._track(PartialFile(new_file(self.folder, name_prefix(key)), identity))
+        name = f"{name_prefix(key)}-{os.urandom(4).hex()}.{this_writer()}"
+        return self._track(PartialFile(self.folder / name, identity))
 
     def resumed(self, key: str, identity: str) -> PartialFile:
         """The furthest that an earlier run got with this download, or else a new file."""
@@ -128,10 +127,6 @@ def this_writer() -> str:
 
 def name_prefix(key: str) -> str:
     return text_digest(key)[:16]
-
-
-def new_file(folder: Path, prefix: str) -> Path:
-    return folder / f"{prefix}-{os.urandom(4).hex()}.{this_writer()}"
 
 
 def may_be_in_use(file: Path) -> bool:
@@ -228,7 +223,7 @@ def require_free(folder: Path, needed: int) -> None:
 
 def disk_error(error: OSError, folder: Path) -> DiskError:
     reason = error.strerror or str(error)
-    if error.errno in _FULL:
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
         return DiskError(
             f"The disk that holds {folder} is full ({reason}). What can be resumed is kept. "
             "Free some space and run this command again."

@@ -44,16 +44,6 @@ class Journal(NamedTuple):
     blocks: list[Block]
 
 
-def header_line(identity: str, edition: Edition) -> bytes:
-    header = {"format_version": FORMAT_VERSION, "identity": identity, **edition._asdict()}
-    return json.dumps(header).encode() + b"\n"
-
-
-def block_line(block: Block) -> bytes:
-    # The first line end parts it from a line that a kill left unfinished.
-    return b"\n%d %d %d\n" % block
-
-
 def read_journal(file: Path, identity: str) -> Journal | None:
     """None if it is damaged, or is about another download."""
     try:
@@ -232,10 +222,13 @@ class PartialFile:
 
     def _record(self, block: Block) -> None:
         assert self.edition
-        header = b"" if self._journalled else header_line(self._identity, self.edition)
+        line = b"\n%d %d %d\n" % block  # the first line end parts it from one that a kill left unfinished
+        if not self._journalled:
+            header = {"format_version": FORMAT_VERSION, "identity": self._identity, **self.edition._asdict()}
+            line = json.dumps(header).encode() + b"\n" + line
         with open_private(journal_of(self.file), "a") as stream:
             self._journalled = True
-            write_fully(stream, header + block_line(block))
+            write_fully(stream, line)
 
 
 def journal_of(file: Path) -> Path:

@@ -1,33 +1,123 @@
-"""Receiving one edition of one file, over one connection or several."""
+"""Receiving one edition of one file, with its missing byte ranges shared among connections."""
 
 from __future__ import annotations
 
 import contextlib
 import socket
 import threading
-from collections.abc import Callable
+import time
+from collections import deque
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
 
 from datamgr.errors import CancelledError, TransferError
 from datamgr.transfer.client import Call, Client
-from datamgr.transfer.compression import is_gzip_file
 from datamgr.transfer.downloads import BatchProgress, Download
-from datamgr.transfer.partial_downloads import require_free
+from datamgr.transfer.partial_downloads import PartialDownloads, require_free
 from datamgr.transfer.partial_file import PartialFile
-from datamgr.transfer.ranges import LARGE_FILE, UNBOUNDED, RangePlan, Span, piece_size
-from datamgr.transfer.replies import Edition, content_length, continues, edition_of, extent_of, is_compression
+from datamgr.transfer.replies import Edition, continues, edition_of, extent_of, is_compression
 from datamgr.transfer.retrying import POLL_SECONDS, NetworkError, RetryableError, in_background
 
 if TYPE_CHECKING:
     import httpx
 
+LARGE_FILE = 16 * 2**20
+# Pieces are taken in order and kept modest, so that hashing follows close behind, from the page cache.
+LARGEST_PIECE = 32 * 2**20
+SMALLEST_PIECE = 256 * 2**10
+UNBOUNDED = 2**62
+WORTH_SHARING_SECONDS = 2.0
 # A try that brought this much is not counted against the retries: a seven-hour download meets many cuts.
 ENOUGH_PROGRESS = 64 * 2**10
 HASHING_PAUSE = 0.02
 RANGE_REJECTIONS = (400, 416, 501)
+
+
+def piece_size(missing: int, connections: int) -> int:
+    """A size that gives every connection the same number of pieces."""
+    rounds = max(1, -(-missing // (connections * LARGEST_PIECE)))
+    return max(SMALLEST_PIECE, -(-missing // (connections * rounds)))
+
+
+@dataclass(eq=False)
+class Span:
+    start: int
+    end: int  # moves down if another connection takes over the rest
+    position: int = field(init=False)  # written up to here
+    admitted: int = field(init=False)  # being written up to here
+    began: float = field(default_factory=time.monotonic)
+
+    def __post_init__(self) -> None:
+        self.position = self.admitted = self.start
+
+
+class RangePlan:
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._gaps: deque[tuple[int, int]] = deque()
+        self._active: set[Span] = set()
+        self._piece = UNBOUNDED
+
+    def add(self, gaps: Iterable[tuple[int, int]], piece: int) -> None:
+        with self._changed:
+            self._gaps.extend(gap for gap in gaps if gap[0] < gap[1])
+            self._piece = piece
+
+    def begin(self, start: int, end: int) -> Span:
+        with self._changed:
+            span = Span(start, end)
+            self._active.add(span)
+            return span
+
+    def take(self, stop: threading.Event) -> Span | None:
+        """More work, waiting for some if need be. None once the file is complete."""
+        with self._changed:
+            while not stop.is_set():
+                if self._gaps:
+                    start, end = self._gaps.popleft()
+                    if end - start > self._piece:
+                        self._gaps.appendleft((start + self._piece, end))
+                    return self.begin(start, min(end, start + self._piece))
+                if not self._active:
+                    return None
+                if span := self._split_slowest():
+                    return span
+                self._changed.wait(POLL_SECONDS)
+            raise CancelledError
+
+    def admit(self, span: Span, length: int) -> int:
+        """How many of the next bytes still belong to this span."""
+        with self._changed:
+            span.admitted = min(span.end, span.position + length)
+            return span.admitted - span.position
+
+    def complete(self, span: Span) -> None:
+        with self._changed:
+            self._active.discard(span)
+            self._changed.notify_all()
+
+    def complete_up_to(self) -> int | None:
+        """Every byte before this one has arrived. None once all have."""
+        with self._changed:
+            starts = [span.position for span in self._active]
+            return min([*starts, self._gaps[0][0]] if self._gaps else starts, default=None)
+
+    def _split_slowest(self) -> Span | None:
+        now = time.monotonic()
+
+        def seconds_left(span: Span) -> float:
+            if span.end - span.admitted < 2 * SMALLEST_PIECE or now - span.began < WORTH_SHARING_SECONDS / 2:
+                return 0
+            return (span.end - span.position) * (now - span.began) / max(1, span.position - span.start)
+
+        slowest = max(self._active, key=seconds_left)
+        if seconds_left(slowest) < WORTH_SHARING_SECONDS:
+            return None
+        end, slowest.end = slowest.end, (slowest.admitted + slowest.end) // 2
+        return self.begin(slowest.end, end)
 
 
 class RestartNeeded(Exception):
@@ -37,21 +127,22 @@ class RestartNeeded(Exception):
         self.ranges = ranges  # whether they are still worth asking for
 
 
-@dataclass(frozen=True)
-class DownloadContext:
-    client: Client
-    download: Download
-    progress: BatchProgress
-    connection_slots: threading.Semaphore  # one for each connection of the batch
+class BatchContext:
+    """What the downloads of one batch share."""
+
+    def __init__(self, client: Client, partials: PartialDownloads, progress: BatchProgress) -> None:
+        self.client, self.partials, self.progress = client, partials, progress
+        self.connection_slots = threading.Semaphore(client.connections)
+        self.stop = threading.Event()
 
 
 class Receiver:
-    def __init__(self, context: DownloadContext, file: PartialFile, *, ranges: bool) -> None:
+    def __init__(self, context: BatchContext, download: Download, file: PartialFile, ranges: bool) -> None:
         self.edition = file.edition
         self.size = 0
         self.replies = 0
         self.end_is_unproven = False
-        self._client, self._download = context.client, context.download
+        self._client, self._download = context.client, download
         self._batch_progress, self._connection_slots = context.progress, context.connection_slots
         self._file = file
         self._ranges = ranges
@@ -156,11 +247,18 @@ class Receiver:
         extent = extent_of(response) if response.status_code == 206 else None
         if response.status_code == 206 and (extent is None or extent.start != span.position):
             raise RestartNeeded(ranges=False)
-        size = extent.size if extent else content_length(response)
+        sent = edition_of(response)
         if self.edition is None:
-            self._adopt_edition(edition_of(response, size), span, extent.end if extent else None)
-        elif not extent or not continues(self.edition, response, size):
-            raise self._cannot_continue(self.edition, response, size)
+            self._adopt_edition(sent, span, extent.end if extent else None)
+        elif not extent or not continues(self.edition, response):
+            if sent.is_page and not self.edition.is_page:
+                # Hours of work are not thrown away for a hotel's sign-in page.
+                raise TransferError(
+                    f"{self._client.describe(self._download.url)} sent an HTML page in place of the rest of "
+                    "the file, perhaps a sign-in or quota page. What had arrived is kept. Open the address "
+                    "in a browser to see why, then run this command again."
+                )
+            raise RestartNeeded(ranges=not continues(self.edition, response))
         with self._lock:
             self.replies += 1
             if self.size > LARGE_FILE and not self._hasher:
@@ -169,11 +267,11 @@ class Receiver:
                 self._has_helpers = True
                 for _ in range(self._client.connections - 1):
                     self._spawn(self._work_in_free_slot)
-        self._store(response, span, extent.end if extent else size)
+        self._store(response, span, extent.end if extent else sent.size)
 
     def _adopt_edition(self, edition: Edition, span: Span, range_end: int | None) -> None:
         # What a server compresses on the way need not come out the same twice.
-        stable = not is_compression(edition.encoding) or is_gzip_file(self._download)
+        stable = not is_compression(edition.encoding) or self._download.is_gzip
         checkable = edition.validator or self._download.sha256
         resumable = self._ranges and edition.size and stable and checkable
         if range_end is not None and not (resumable or (stable and range_end == edition.size)):
@@ -184,16 +282,6 @@ class Receiver:
         piece = self._piece(self.size, self.size) if resumable and range_end else UNBOUNDED
         span.end = UNBOUNDED if edition.size is None else min(piece, edition.size)
         self._plan.add([(span.end, self.size)], piece)
-
-    def _cannot_continue(self, edition: Edition, response: httpx.Response, size: int | None) -> Exception:
-        if edition_of(response, size).is_page and not edition.is_page:
-            # Hours of work are not thrown away for a hotel's sign-in page.
-            return TransferError(
-                f"{self._client.describe(self._download.url)} sent an HTML page in place of the rest of the "
-                "file, perhaps a sign-in or quota page. What had arrived is kept. Open the address in a "
-                "browser to see why, then run this command again."
-            )
-        return RestartNeeded(ranges=not continues(edition, response, size))
 
     def _store(self, response: httpx.Response, span: Span, promised: int | None) -> None:
         connection = response.extensions["network_stream"].get_extra_info("socket")

@@ -50,8 +50,10 @@ def extent_of(response: httpx.Response) -> Extent | None:
     return Extent(start, end, size) if sound else None
 
 
-def edition_of(response: httpx.Response, size: int | None) -> Edition:
-    headers = response.headers
+def edition_of(response: httpx.Response) -> Edition:
+    headers, size = response.headers, content_length(response)
+    if response.status_code == 206:
+        size = extent.size if (extent := extent_of(response)) else None
     return Edition(
         size,
         _validator(headers),
@@ -60,14 +62,12 @@ def edition_of(response: httpx.Response, size: int | None) -> Edition:
     )
 
 
-def continues(edition: Edition, response: httpx.Response, size: int | None) -> bool:
+def continues(edition: Edition, response: httpx.Response) -> bool:
     """Some servers honour Range and ignore If-Range, so the reply's own validator is compared too."""
-    other = edition_of(response, size)
+    other = edition_of(response)
     if (other.size, other.encoding) != (edition.size, edition.encoding):
         return False
-    if edition.validator is None:
-        return True
-    if edition.validator == response.headers.get("last-modified"):
+    if edition.validator is None or edition.validator == response.headers.get("last-modified"):
         return True
     # A 206 that answers If-Range must repeat an ETag, but may leave out Last-Modified.
     if response.status_code == 206 and http_date(edition.validator):

@@ -2,7 +2,8 @@ import hashlib
 
 import pytest
 
-from datamgr.transfer import explain_mismatch, mismatch
+from datamgr.fetching import verify
+from datamgr.fetching.verify import explain_mismatch
 
 LF = b"id,text\n1,one\n2,two\n"
 CRLF = LF.replace(b"\n", b"\r\n")
@@ -30,7 +31,7 @@ def explain(tmp_path, actual, expected, *, size_known=True):
     ],
 )
 def test_a_harmless_change_is_proven(tmp_path, monkeypatch, actual, expected, words, block, size_known):
-    monkeypatch.setattr(mismatch, "READ_BYTES", block)
+    monkeypatch.setattr(verify, "READ_BYTES", block)
     assert words in explain(tmp_path, actual, expected, size_known=size_known)
 
 

@@ -1,4 +1,4 @@
-"""Logging in to PhysioNet.
+"""Logging in to PhysioNet, and what its own pages then show of the account. They are only ever read.
 
 It reads Basic authentication only from a few named programs, and we keep our own name. That leaves a token
 or the login form.
@@ -7,33 +7,39 @@ or the login form.
 from __future__ import annotations
 
 import os
+import re
 import threading
+from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import date
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
+from datamgr.dates import parse_date
 from datamgr.errors import AccessDeniedError, DatamgrError, LoginNeededError, TransferError
-from datamgr.sources.credentials import bearer, setting
+from datamgr.sources.answers import bearer, get, get_optional, one_line, setting
 from datamgr.sources.interface import Credential
 from datamgr.sources.physionet import pages, refusals
-from datamgr.sources.physionet.account import Account
 from datamgr.sources.physionet.refusals import ORIGIN, PHYSIONET, Project
+from datamgr.store.holdings import AccountStanding
+from datamgr.store.log import now
 from datamgr.transfer import Access, Client
 from datamgr.words import as_typed
 
 if TYPE_CHECKING:
     import httpx
+    from bs4 import Tag
 
 LOGIN = f"{ORIGIN}/login/"
 # Any credentialed project will do: the answer shows whether the token names an account.
 _TOKEN_TEST = Project("mimiciii", "1.4").files + "LICENSE.txt"
+_DAY = re.compile(r"([A-Z][a-z]{2})[a-z]*\.? (\d\d?), (\d{4})")
+_GROUPS = ("active", "under review", "expired", "rejected")
 
 
 def log_in(client: Client, username: str, password: str) -> dict[str, str]:
     """The header of a new session. The password is sent once, whatever the answer."""
-    form = client.request("GET", LOGIN)
-    if form.status_code != 200:
-        raise client.error_for(form, LOGIN, None)
+    form = get(client, LOGIN)
     token, cookie = pages.csrf_token(form.content), _cookie(form, "csrftoken")
     if not token or not cookie:
         raise TransferError(
@@ -51,13 +57,9 @@ def log_in(client: Client, username: str, password: str) -> dict[str, str]:
     )
     if answer.is_redirect and (session := _cookie(answer, "sessionid")):
         return session
-    if b"enter a correct username" in answer.content:
-        raise refusals.wrong_password()
-    if b"has not been activated" in answer.content:
-        raise refusals.inactive_account()
     if answer.status_code == 429 or answer.is_server_error:
         raise client.error_for(answer, LOGIN, None)
-    raise refusals.login_failed(answer.status_code)
+    raise refusals.login_refused(answer.status_code, answer.content)
 
 
 def _cookie(response: httpx.Response, name: str) -> dict[str, str]:
@@ -169,8 +171,67 @@ class PhysioNetAccess(Access):
         return self._login.error is None
 
     def project_page(self) -> bytes:
-        try:
-            page = self._client.request("GET", self._project.page, access=Access(ORIGIN, self._login.session))
-        except TransferError:
-            return b""
-        return page.content if page.status_code == 200 else b""
+        return get_optional(self._client, self._project.page, Access(ORIGIN, self._login.session))
+
+
+class Account:
+    def __init__(self, client: Client, session: dict[str, str]) -> None:
+        self._client, self._access = client, Access(ORIGIN, session)
+
+    def standing(self, project: Project | None = None, title: str = "") -> AccountStanding | None:
+        """The table of agreements names a project by its `title`. None where no page could be read."""
+        credentialing, since = self._credentialing()
+        training = self._training()
+        agreed = self._agreed(f"{title} (v{project.version})") if project and title else None
+        review = self._review(project) if project and not agreed else None
+        if not (credentialing or training or agreed or review):
+            return None
+        return AccountStanding(
+            at=now(),
+            credentialing=credentialing,
+            since=since,
+            training=training,
+            agreed_on=agreed,
+            review=review,
+        )
+
+    def _credentialing(self) -> tuple[str | None, date | None]:
+        for notice in self._select("/settings/credentialing/", "div.alert-warning"):
+            text = one_line(notice.get_text(" "), 2000)
+            if notice.select_one("i.fa-check"):
+                return "credentialed", _day(text)
+            if "credential" in text.lower():  # the site's other notices share the class
+                return ("pending", applied) if (applied := _day(text)) else ("not credentialed", None)
+        return None, None
+
+    def _training(self) -> dict[str, list[str]]:
+        courses = {}
+        for heading in self._select("/settings/certification/", "div.mb-3 h4"):
+            state, group = one_line(heading.get_text()).lower(), heading.find_parent("div", class_="mb-3")
+            names = [one_line(item.get_text(" "), 120) for item in group.select("li")] if group else []
+            if state in _GROUPS and (names := [n.removesuffix(" View") for n in names if n != "N/A"]):
+                courses[state] = names
+        return courses
+
+    def _agreed(self, project: str) -> date | None:
+        for row in self._select("/settings/agreements/", "tr"):
+            cells = [one_line(cell.get_text(" "), 2000) for cell in row.select("td")]
+            if one_line(project, 2000) in cells:
+                return _day(cells[0])
+        return None
+
+    def _review(self, project: Project) -> str | None:
+        cells = self._select(f"/request-access-status/{project.slug}/{project.version}/", "td:last-child")
+        said = [cell.get_text(" ").lower() for cell in cells]
+        return next((s for s in ("accepted", "pending", "rejected") if any(s in cell for cell in said)), None)
+
+    def _select(self, path: str, selector: str) -> list[Tag]:
+        page = get_optional(self._client, ORIGIN + path, self._access, follow_redirects=False, retry=False)
+        return pages.parse(page).select(selector)
+
+
+def _day(text: str) -> date | None:
+    with suppress(DatamgrError):
+        if match := _DAY.search(text):
+            return parse_date(f"{match[2]} {match[1]} {match[3]}")
+    return None

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, Literal
 from urllib.parse import quote
 
 from datamgr.errors import AccessDeniedError, DatamgrError, TransferError
+from datamgr.sources.answers import setting
 from datamgr.sources.checksums import CHECKSUMS
-from datamgr.sources.credentials import setting
 from datamgr.sources.interface import Shortcut
 from datamgr.sources.physionet.refusals import ORIGIN, Project
 from datamgr.transfer import Access, Client

@@ -10,6 +10,7 @@ from urllib.parse import quote
 from datamgr.cached import cached_property
 from datamgr.catalog.origins import PhysioNetSource
 from datamgr.errors import AccessDeniedError, GoneError, TransferError
+from datamgr.sources.answers import get, get_optional
 from datamgr.sources.checksums import CHECKSUMS, MOST_BYTES, ChecksumsError, parse_checksums
 from datamgr.sources.interface import (
     Agreement,
@@ -26,7 +27,7 @@ from datamgr.sources.physionet import cloud, pages
 from datamgr.sources.physionet.auth import PhysioNetAccess, account_of, check, from_environment
 from datamgr.sources.physionet.refusals import ORIGIN, Project, embargo
 from datamgr.store.holdings import AccountStanding
-from datamgr.transfer import Access, Client
+from datamgr.transfer import Client
 from datamgr.transfer.client import peek
 
 LICENCE = "LICENSE.txt"
@@ -65,8 +66,8 @@ class PhysioNet(Source):
         if not any(file.role == "licence" for file in files):
             notes.append(f"{CHECKSUMS} lists no {LICENCE}, so none is recorded.")
         # Public pages are read anonymously, so that nothing of the account gets into the record.
-        page = self._read(self._project.agreement, None)
-        if page is None:
+        page = get_optional(self._client, self._project.agreement)
+        if not page:
             notes.append(
                 f"The agreement at {self._project.agreement} could not be read, and is not recorded."
             )
@@ -96,12 +97,12 @@ class PhysioNet(Source):
         return {**keys, "version": keys.get("version") or _latest_version(client, keys["slug"])}
 
     def statement(self) -> Statement:
-        return pages.statement(self._project, _required_page(self._client, self._project))
+        return pages.statement(self._project, self._required_page())
 
     def news(self, revision: str | None) -> News:
         project = self._project
         latest = _latest_version(self._client, project.slug)
-        if "no longer available" in pages.files_section(_required_page(self._client, project)):
+        if "no longer available" in pages.files_section(self._required_page()):
             raise GoneError(
                 f"PhysioNet has withdrawn the files of {project}. Its latest version is {latest}."
             )
@@ -124,7 +125,7 @@ class PhysioNet(Source):
         sizes: dict[str, int | None] = {}
         for folder in indexed[:MOST_INDEXES]:
             prefix = posixpath.join(folder, "")
-            index = self._read(self._url(prefix), self.access) or b""
+            index = get_optional(self._client, self._url(prefix), self.access)
             sizes |= {prefix + name: size for name, size in pages.index_sizes(index).items()}
         return super().sizes(with_sizes(files, sizes))
 
@@ -137,16 +138,11 @@ class PhysioNet(Source):
         if response.status_code != 200:
             raise self._client.error_for(response, url, self.access)
         try:
-            hashes = parse_checksums(data)
+            files = files_in_checksums(data, self._project.files)
         except ChecksumsError as error:
             is_page = data[:200].lstrip().startswith(b"<")
             why = "A web page arrived in its place, perhaps from a proxy." if is_page else _STILL_WRITING
             raise TransferError(f"{self._project}: {error} {why}") from None
-        hashes.pop(CHECKSUMS, None)
-        files = [
-            RemoteFile(path, self._url(path), sha256=digest, role="licence" if path == LICENCE else "data")
-            for path, digest in hashes.items()
-        ]
         files.append(
             RemoteFile(CHECKSUMS, url, len(data), hashlib.sha256(data).hexdigest(), role="checksums")
         )
@@ -155,19 +151,15 @@ class PhysioNet(Source):
 
     @cached_property
     def _page(self) -> bytes:
-        return self._read(self._project.page, None) or b""
+        return get_optional(self._client, self._project.page)
+
+    def _required_page(self) -> bytes:
+        gone = f"PhysioNet has no {self._project}. See {self._project.latest}"
+        return get(self._client, self._project.page, gone=gone).content
 
     def _licence_title(self) -> str | None:
-        text = (self._read(self._url(LICENCE), self.access) or b"").decode("utf-8-sig", errors="replace")
+        text = get_optional(self._client, self._url(LICENCE), self.access).decode("utf-8-sig", "replace")
         return text.strip().partition("\n")[0].strip()[:200] or None
-
-    def _read(self, url: str, access: Access | None) -> bytes | None:
-        """Something that a download can do without."""
-        try:
-            response = self._client.request("GET", url, access=access)
-        except TransferError:
-            return None
-        return response.content if response.status_code == 200 else None
 
     def _url(self, path: str) -> str:
         return self._project.files + quote(path)
@@ -185,10 +177,10 @@ def _latest_version(client: Client, slug: str) -> str:
     raise TransferError(f"PhysioNet did not name the latest version of {slug}. See {url}")
 
 
-def _required_page(client: Client, project: Project) -> bytes:
-    response = client.request("GET", project.page)
-    if response.status_code == 404:
-        raise GoneError(f"PhysioNet has no {project}. See {project.latest}")
-    if response.status_code != 200:
-        raise client.error_for(response, project.page)
-    return response.content
+def files_in_checksums(data: bytes, folder: str) -> list[RemoteFile]:
+    """A project's files at the address `folder`, apart from the list itself."""
+    return [
+        RemoteFile(path, folder + quote(path), sha256=sha256, role="licence" if path == LICENCE else "data")
+        for path, sha256 in parse_checksums(data).items()
+        if path != CHECKSUMS
+    ]

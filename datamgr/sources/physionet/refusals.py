@@ -139,24 +139,16 @@ def no_credential(project: Project) -> LoginNeededError:
     )
 
 
-def wrong_password() -> LoginNeededError:
+def login_refused(status: int, page: bytes) -> LoginNeededError:
+    cause, advice = f"the cause is unknown (HTTP {status})", "See whether you can log in"
+    if b"enter a correct username" in page:
+        cause = "wrong user name or password"
+        advice = f"{HOW_TO_LOG_IN}; the variables win over a saved login.\nCheck them"
+    elif b"has not been activated" in page:
+        cause = "the account has not been activated"
+        advice = "Follow the link in PhysioNet's activation e-mail, then check"
     return _login_needed(
-        "PhysioNet did not accept the login: wrong user name or password. It was tried once.\n"
-        f"Check them at {ORIGIN}/login/\n{HOW_TO_LOG_IN}; the variables win over a saved login."
-    )
-
-
-def inactive_account() -> LoginNeededError:
-    return _login_needed(
-        "PhysioNet did not accept the login: the account has not been activated.\n"
-        f"Follow the link in PhysioNet's activation e-mail, then check at {ORIGIN}/login/"
-    )
-
-
-def login_failed(status: int) -> LoginNeededError:
-    return _login_needed(
-        f"PhysioNet did not accept the login (HTTP {status}), and the cause is unknown. It was tried once.\n"
-        f"See whether you can log in at {ORIGIN}/login/"
+        f"PhysioNet did not accept the login: {cause}. It was tried once.\n{advice} at {ORIGIN}/login/"
     )
 
 
