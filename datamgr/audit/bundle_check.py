@@ -3,15 +3,16 @@
 import hashlib
 import os
 import re
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
 from pydantic import ValidationError
 
 from datamgr.audit import signature
-from datamgr.audit.model import AuditState
+from datamgr.audit.model import AuditState, LogEntry
 from datamgr.catalog.base import Result
 from datamgr.errors import UsageError
 from datamgr.reports.bag import DECLARATION, MANIFEST, TAG_MANIFEST
@@ -40,20 +41,28 @@ class _Versioned(Result):
     format_version: int
 
 
-@dataclass
-class BundleCheck:
-    faults: list[Fault] = field(default_factory=list)
-    files: int = 0
-    signer: str | None = None
-    audit: AuditState | None = None  # only where there is no fault
+class BundleReport(Result):
+    ok: bool
+    path: str
+    files: int
+    signer: str | None  # the id of the key, where the signature itself is sound
+    signer_confirmed: bool
+    key_file: str | None = None  # the one that confirmed it
+    generated_at: datetime | None = None
+    datasets: int | None = None
+    log: LogEntry | None = None
+    findings: list[Fault]
 
-    def fault(self, kind: Kind, path: str, message: str) -> None:
-        printable = path.encode(errors="backslashreplace").decode()
-        self.faults.append(Fault(kind=kind, path=printable, message=message))
+    @property
+    def exit_status(self) -> int:
+        return int(not self.ok)
 
 
-def check_bundle(folder: Path) -> BundleCheck:
-    """Raises UsageError for what cannot be judged: no bundle, a newer format, or one past the limits."""
+def check_bundle(folder: Path, trusted: Mapping[str, Path]) -> tuple[BundleReport, AuditState | None]:
+    """The audit is given only for a bundle that passes. If any keys are `trusted`, one must be its signer's.
+
+    Raises UsageError for what cannot be judged: no bundle, a newer format, or one past the limits.
+    """
     if not folder.is_dir():
         what = "is a file. Name the bundle's folder, unpacked" if folder.exists() else "does not exist"
         raise UsageError(f"{folder} {what}. Nothing was checked.")
@@ -61,54 +70,70 @@ def check_bundle(folder: Path) -> BundleCheck:
         raise UsageError(
             f"{folder} is not an audit bundle, so nothing was checked. Name the folder that holds bagit.txt."
         )
+    checker = _Checker(folder)
     try:
-        return _Checker(folder).check()
+        audit = checker.check()
     except UsageError as error:
         raise error.amend(before=f"{folder}: ") from None
+    key_file = trusted.get(checker.signer or "")
+    if trusted and checker.signer and not key_file:
+        given = ", ".join(map(str, trusted.values()))
+        checker.fault("signer", signature.ENVELOPE, f"was made with another key than {given}.")
+    audit = None if checker.faults else audit
+    report = BundleReport(
+        ok=audit is not None,
+        path=str(folder),
+        files=len(checker.sizes),
+        signer=checker.signer,
+        signer_confirmed=bool(audit and key_file),
+        key_file=str(key_file) if audit and key_file else None,
+        generated_at=audit.generated_at if audit else None,
+        datasets=len(audit.datasets) if audit else None,
+        log=audit.log if audit else None,
+        findings=checker.faults,
+    )
+    return report, audit
 
 
 class _Checker:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.result = BundleCheck()
         self.sizes: dict[str, int] = {}
+        self.faults: list[Fault] = []
+        self.signer: str | None = None
 
-    def check(self) -> BundleCheck:
-        result = self.result
+    def fault(self, kind: Kind, path: str, message: str) -> None:
+        printable = path.encode(errors="backslashreplace").decode()
+        self.faults.append(Fault(kind=kind, path=printable, message=message))
+
+    def check(self) -> AuditState | None:
         self._list_files()
-        result.files = len(self.sizes)
-        envelope = self._read(signature.ENVELOPE, _LARGEST_ENVELOPE)
-        if envelope is None:
-            return result
-        statement = signature.verified_statement(envelope)
-        if statement is None:
-            result.fault("signature", signature.ENVELOPE, "has been changed, or is no signature of an audit.")
-            return result
-        result.signer = statement.signer
+        if (envelope := self._read(signature.ENVELOPE, _LARGEST_ENVELOPE)) is None:
+            return None
+        if (statement := signature.verified_statement(envelope)) is None:
+            self.fault("signature", signature.ENVELOPE, "has been changed, or is no signature of an audit.")
+            return None
+        self.signer = statement.signer
 
         # Trust runs from the signature to the tag manifest, from there to the manifest, and on to the files.
         expected = self._read_manifest(TAG_MANIFEST, statement.subject[0].digest.get("sha256"))
-        payload = (
-            self._read_manifest(MANIFEST, expected.pop(MANIFEST, None)) if expected is not None else None
-        )
+        payload = None if expected is None else self._read_manifest(MANIFEST, expected.pop(MANIFEST, None))
         if expected is None or payload is None:
-            return result
+            return None
         expected |= payload
-        for path in sorted(
-            self.sizes.keys() - expected.keys() - {signature.ENVELOPE, TAG_MANIFEST, MANIFEST}
-        ):
-            result.fault("extra", path, "was added after the bundle was signed.")
+        for path in sorted(self.sizes.keys() - {*expected, signature.ENVELOPE, TAG_MANIFEST, MANIFEST}):
+            self.fault("extra", path, "was added after the bundle was signed.")
         declaration = self._read_verified("bagit.txt", expected.pop("bagit.txt", None), _LARGEST_ENVELOPE)
         document = self._read_verified(AUDIT_JSON, expected.pop(AUDIT_JSON, None), LARGEST_FILE)
         for path, digest in expected.items():
             if self._present(path):
                 with (self.folder / path).open("rb") as stream:
                     self._matches(path, hashlib.file_digest(stream, "sha256").hexdigest(), digest)
-        if document is not None and not result.faults:
-            if declaration != DECLARATION:
-                raise UsageError("it is not a BagIt 1.0 bag. It was not checked. Upgrade datamgr.")
-            self._parse(document, statement)
-        return result
+        if document is None or self.faults:
+            return None
+        if declaration != DECLARATION:
+            raise UsageError("it is not a BagIt 1.0 bag. It was not checked. Upgrade datamgr.")
+        return self._parse(document, statement)
 
     def _list_files(self) -> None:
         for seen, (path, entry) in enumerate(folders.entries(self.folder), 1):
@@ -117,25 +142,25 @@ class _Checker:
             if entry.is_file(follow_symlinks=False):
                 self.sizes[path] = entry.stat().st_size
             elif not entry.is_dir(follow_symlinks=False):
-                self.result.fault("extra", path, "is a link or a device, which no bundle holds.")
+                self.fault("extra", path, "is a link or a device, which no bundle holds.")
         if sum(self.sizes.values()) > LARGEST_BUNDLE:
             raise _too_large(size(LARGEST_BUNDLE))
 
     def _present(self, path: str) -> bool:
         if path not in self.sizes:
-            self.result.fault("missing", path, "is missing.")
+            self.fault("missing", path, "is missing.")
         return path in self.sizes
 
     def _matches(self, path: str, found: str, expected: str | None) -> bool:
         if found != expected:
-            self.result.fault("changed", path, "has been changed since the bundle was signed.")
+            self.fault("changed", path, "has been changed since the bundle was signed.")
         return found == expected
 
     def _read(self, path: str, limit: int) -> bytes | None:
         if not self._present(path):
             return None
         if self.sizes[path] > limit:
-            self.result.fault("malformed", path, f"is over {size(limit)}, which datamgr never writes.")
+            self.fault("malformed", path, f"is over {size(limit)}, which datamgr never writes.")
             return None
         with (self.folder / path).open("rb") as stream:
             return stream.read(self.sizes[path] + 1)
@@ -154,11 +179,11 @@ class _Checker:
         lines = [_LINE.fullmatch(line) for line in content.decode(errors="replace").splitlines()]
         listing = {line[2]: line[1] for line in lines if line}
         if len(listing) != len(lines) or len(lines) > MOST_FILES:
-            self.result.fault("malformed", path, "is not a list of files as datamgr writes one.")
+            self.fault("malformed", path, "is not a list of files as datamgr writes one.")
             return None
         return listing
 
-    def _parse(self, document: bytes, statement: signature.Statement) -> None:
+    def _parse(self, document: bytes, statement: signature.Statement) -> AuditState | None:
         try:
             audit = AuditState.model_validate_json(document)
         except ValidationError as error:
@@ -166,12 +191,11 @@ class _Checker:
                 version = _Versioned.model_validate_json(document).format_version
                 signature.require_known_version(version, "audit.json")
             where = ".".join(map(str, error.errors()[0]["loc"]))[:200] or "the top"
-            self.result.fault("malformed", AUDIT_JSON, f"does not follow its schema, at {where}.")
-            return
-        if (audit.signer, audit.log) == (statement.signer, statement.predicate.log):
-            self.result.audit = audit
-        else:
-            self.result.fault("malformed", AUDIT_JSON, "names another signer or log than the signature does.")
+            self.fault("malformed", AUDIT_JSON, f"does not follow its schema, at {where}.")
+            return None
+        if (audit.signer, audit.log) != (statement.signer, statement.predicate.log):
+            self.fault("malformed", AUDIT_JSON, "names another signer or log than the signature does.")
+        return audit
 
 
 def _too_large(limit: str) -> UsageError:

@@ -3,17 +3,9 @@
 from collections.abc import Iterator, Mapping
 from datetime import date, timedelta
 
-from datamgr.audit import wording
+from datamgr.audit import model, wording
 from datamgr.audit.finding_kinds import finding
-from datamgr.audit.model import (
-    AccessEntry,
-    AuditFinding,
-    Copy,
-    DatasetEntry,
-    LookEntry,
-    ReaderEntry,
-    TermsEntry,
-)
+from datamgr.audit.model import AuditFinding, Copy, DatasetEntry
 from datamgr.audit.renewals import by_another_person, lapsed_days, successions
 from datamgr.catalog.attestations import EXPIRES_SOON
 from datamgr.catalog.terms import USES, refuses
@@ -31,7 +23,7 @@ _MAX_ACCOUNTS_NAMED = 50
 
 
 def dataset_findings(
-    dataset: DatasetEntry, terms: Mapping[str, TermsEntry], today: date
+    dataset: DatasetEntry, terms: Mapping[str, model.TermsEntry], today: date
 ) -> Iterator[AuditFinding]:
     if dataset.superseded_by:
         return
@@ -50,7 +42,7 @@ def dataset_findings(
         yield finding("left-in-place", ref, detail)
 
 
-def _terms_findings(dataset: DatasetEntry, copy: Copy, own: TermsEntry) -> Iterator[AuditFinding]:
+def _terms_findings(dataset: DatasetEntry, copy: Copy, own: model.TermsEntry) -> Iterator[AuditFinding]:
     ref = dataset.ref
     if dataset.acceptance == "missing":
         yield finding("acceptance-missing", ref, "Its terms require an acceptance, and none is recorded.")
@@ -93,7 +85,7 @@ def _verification_findings(ref: str, copy: Copy, today: date) -> Iterator[AuditF
         yield finding("verified-long-ago", ref, f"Last verified on {day(copy.verified_at)}.")
 
 
-def _look_findings(ref: str, look: LookEntry) -> Iterator[AuditFinding]:
+def _look_findings(ref: str, look: model.LookEntry) -> Iterator[AuditFinding]:
     if changes := {kind: count for kind, count in look.problems.items() if kind != "unreadable"}:
         detail = f"A look at the folder for this report found {_describe_problems(changes)}."
         yield finding("changed-since", ref, detail)
@@ -200,7 +192,7 @@ def _basis_findings(dataset: DatasetEntry, today: date) -> Iterator[AuditFinding
             yield finding(kind, dataset.ref, f"{which} {wording.expiry(basis.expires, today)}.")
 
 
-def reader_findings(ref: str, access: AccessEntry, today: date) -> Iterator[AuditFinding]:
+def reader_findings(ref: str, access: model.AccessEntry, today: date) -> Iterator[AuditFinding]:
     """About the other accounts that can read a copy."""
     unaccepted = [reader for reader in access.accounts if reader.is_unaccepted(today)]
     lines = [_why_unaccepted(reader, today) for reader in unaccepted if reader.relied_on]
@@ -228,7 +220,7 @@ def reader_findings(ref: str, access: AccessEntry, today: date) -> Iterator[Audi
             yield finding("reader-expiring", ref, detail)
 
 
-def _why_unaccepted(reader: ReaderEntry, today: date) -> str:
+def _why_unaccepted(reader: model.ReaderEntry, today: date) -> str:
     who, acceptance = f"The account {reader.account}", reader.relied_on
     if not reader.exists:
         return f"{who} is gone, and whoever is given its number, {reader.uid}, can read it."

@@ -1,28 +1,88 @@
-"""Several people's verified bundles as one lab report."""
+"""Several people's bundles as one report: who holds what, under which acceptance, expiring when."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from datetime import date, datetime
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from datamgr.audit import migrations, wording
+from datamgr.audit import findings, migrations, model, wording
 from datamgr.audit.finding_kinds import finding, report_order
-from datamgr.audit.findings import (
-    EXPIRY_KINDS,
-    LONG_AGO,
-    READER_KINDS,
-    expiry_findings,
-    extent_findings,
-    reader_findings,
-)
 from datamgr.audit.history import OPEN_LEAK_KINDS, PERIOD_KINDS
-from datamgr.audit.lab import Contribution, Lab, LabDataset, LabFinding, SharedCopy
 from datamgr.audit.model import AccessEntry, AuditFinding, AuditState, DatasetEntry
+from datamgr.catalog.base import Result
 from datamgr.reports.text import day
 from datamgr.store.log import now
 
 # These are not copied from a bundle: the merge judges them itself, as of today.
-_JUDGED_AGAIN = (*EXPIRY_KINDS, *READER_KINDS, "incomplete", "part-held", "outside-scope")
+_JUDGED_AGAIN = (*findings.EXPIRY_KINDS, *findings.READER_KINDS, "incomplete", "part-held", "outside-scope")
+
+
+class Contribution(Result):
+    """One bundle that went into the report."""
+
+    holder: str
+    bundle: str  # its folder's name
+    generated_at: datetime
+    scope: model.Scope
+    outside: model.Outside | None = None
+    log: model.LogEntry
+    signer: str
+    key_file: str | None  # the name of the key that confirmed the signer
+    superseded: bool  # by later bundles of the same signer
+
+
+class LabDataset(Result):
+    holder: str
+    as_of: datetime
+    terms: list[str]  # their titles
+    dataset: DatasetEntry
+    verification: str | None = None
+
+    @property
+    def acceptance(self) -> model.AcceptanceEntry | None:
+        return next(iter(self.dataset.in_force), None)
+
+    @property
+    def shares(self) -> bool:
+        access = self.dataset.access
+        return bool(access and access.is_shared and not access.kept_here)
+
+    @property
+    def copy_key(self) -> tuple[str, str]:
+        """The same for holders who use the very same files."""
+        access = self.dataset.access
+        return self.dataset.ref, (access and access.copy_id) or self.holder
+
+    def standing(self, today: date) -> str:
+        """Expiry is judged on the day of the merge, not of the audit."""
+        given = self.acceptance
+        if given and given.expires and given.expires < today:
+            return "revoked" if given.revoked else "expired"
+        return self.dataset.acceptance or "not known"
+
+
+class SharedCopy(Result):
+    """One copy: the readers that its latest audit saw, beside the acceptances that its keeper recorded."""
+
+    dataset: str
+    holder: str  # whose record the acceptances come from
+    holders: dict[str, str]  # all who sent an audit of it, by account
+    access: AccessEntry
+
+
+class LabFinding(AuditFinding):
+    holder: str
+
+
+class Lab(Result):
+    format: Literal["datamgr-lab-audit"] = "datamgr-lab-audit"
+    format_version: Literal[1] = 1
+    generated_at: datetime
+    bundles: list[Contribution]
+    findings: list[LabFinding]
+    datasets: list[LabDataset]  # by dataset, then holder
+    shared: list[SharedCopy]
 
 
 class Bundle(NamedTuple):
@@ -33,17 +93,15 @@ class Bundle(NamedTuple):
 
 def merge(bundles: Iterable[Bundle]) -> Lab:
     by_signer: defaultdict[str, list[Bundle]] = defaultdict(list)
-    for bundle in sorted(
-        bundles, key=lambda one: (one.audit.generated_at, one.audit.log.length), reverse=True
-    ):
-        by_signer[bundle.audit.signer].append(bundle)
-    lab = Lab(generated_at=now(), bundles=[], findings=[], datasets=[])
+    for one in sorted(bundles, key=lambda one: (one.audit.generated_at, one.audit.log.length), reverse=True):
+        by_signer[one.audit.signer].append(one)
+    lab = Lab(generated_at=now(), bundles=[], findings=[], datasets=[], shared=[])
     people = list(by_signer.values())
     for holder, own in sorted(zip(_holder_names(people), people, strict=True), key=lambda pair: pair[0]):
         _add_holder(lab, holder, own)
     for copy in _shared_copies(lab.datasets):
         lab.shared.append(copy)
-        for found in reader_findings(copy.dataset, copy.access, lab.generated_at.date()):
+        for found in findings.reader_findings(copy.dataset, copy.access, lab.generated_at.date()):
             lab.findings.append(LabFinding(**dict(found), holder=copy.holder))
     lab.findings.sort(key=report_order)
     lab.datasets.sort(key=lambda row: row.dataset.ref)
@@ -88,14 +146,13 @@ def _add_holder(lab: Lab, holder: str, newest_first: list[Bundle]) -> None:
             found += (f.model_copy(update=detail) for f in audit.findings if f.kind == "outside-scope")
         if subjects:
             found += migrations.uncounted_scope_findings(name, audit)
-            if today - audit.generated_at.date() > LONG_AGO:
+            if today - audit.generated_at.date() > findings.LONG_AGO:
                 found.append(finding("old-audit", None, f"{name} was made on {day(audit.generated_at)}."))
-        titles = {terms.key: terms.title for terms in audit.terms}
         for dataset in datasets:
-            found += expiry_findings(dataset, today)
+            found += findings.expiry_findings(dataset, today)
             if dataset.holding:
-                found += extent_findings(dataset.ref, dataset.holding)
-            lab.datasets.append(_lab_dataset(holder, dataset, audit, titles))
+                found += findings.extent_findings(dataset.ref, dataset.holding)
+            lab.datasets.append(_lab_dataset(holder, dataset, audit))
         superseded = not (subjects or carried)
         lab.bundles.append(
             Contribution(**dict(audit), holder=holder, bundle=name, key_file=key_file, superseded=superseded)
@@ -105,7 +162,8 @@ def _add_holder(lab: Lab, holder: str, newest_first: list[Bundle]) -> None:
     lab.findings.extend(LabFinding(**dict(one), holder=holder) for one in found)
 
 
-def _lab_dataset(holder: str, dataset: DatasetEntry, audit: AuditState, titles: dict[str, str]) -> LabDataset:
+def _lab_dataset(holder: str, dataset: DatasetEntry, audit: AuditState) -> LabDataset:
+    titles = {terms.key: terms.title for terms in audit.terms}
     return LabDataset(
         holder=holder,
         as_of=audit.generated_at,

@@ -1,12 +1,13 @@
 """Rendering the templates: above all report.html, which stays printable however long the log is."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import date
 from functools import cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from datamgr.audit import wording
+from datamgr.audit.merge import Lab
 from datamgr.audit.model import Audit, AuditFinding, DatasetEntry, EventEntry, LinkEntry
 from datamgr.catalog.terms import USES
 from datamgr.reports.text import day, listed
@@ -15,6 +16,8 @@ from datamgr.words import counted, size
 if TYPE_CHECKING:
     from jinja2 import Environment
 
+Item = TypeVar("Item")
+Key = TypeVar("Key")
 MOST_ENTRIES = 150  # in each table of the history; events.csv has them all
 _SCANS = ("scan", "scan-allow", "scan-revoke")
 
@@ -31,21 +34,18 @@ class HistoryTable(NamedTuple):
 
 def audit_page(audit: Audit) -> bytes:
     # Datasets with the same answers for the same reasons are explained once.
-    reasons: defaultdict[str, list[DatasetEntry]] = defaultdict(list)
-    for dataset in audit.datasets:
-        if dataset.permissions:
-            reasons[dataset.model_dump_json(include={"permissions"})].append(dataset)
-    by_action: defaultdict[str, list[EventEntry]] = defaultdict(list)
-    for event in audit.events:
-        # A scan is logged once, and again under each dataset that it found.
-        if not (event.action == "scan" and event.dataset):
-            by_action[event.action].append(event)
+    reasons = _grouped(
+        (d for d in audit.datasets if d.permissions), lambda d: d.model_dump_json(include={"permissions"})
+    )
+    # A scan is logged once, and again under each dataset that it found.
+    once = (event for event in audit.events if not (event.action == "scan" and event.dataset))
+    by_action = _grouped(once, lambda event: event.action)
     return render(
         "report.html.j2",
         audit=audit,
         held=[dataset for dataset in audit.datasets if dataset.holding],
         terms={terms.key: terms for terms in audit.terms},
-        groups=grouped(audit.findings),
+        groups=_by_kind(audit.findings),
         reasons=list(reasons.values()),
         reason_of={d.ref: number for number, same in enumerate(reasons.values(), 1) for d in same},
         trees=[tree for d in audit.datasets if d.lineage and (tree := _tree(d)).ancestors],
@@ -58,18 +58,41 @@ def audit_page(audit: Audit) -> bytes:
         exports=_history_table(by_action["export"]),
         scans=_history_table(event for event in audit.events if event.action in _SCANS),
         diffs=_history_table(by_action["diff"]),
-        rest=_history_table(
-            event for event in audit.events if event.action not in ("export", "diff", *_SCANS)
-        ),
+        rest=_history_table(e for e in audit.events if e.action not in ("export", "diff", *_SCANS)),
+    )
+
+
+def lab_page(lab: Lab) -> bytes:
+    held = [row for row in lab.datasets if row.dataset.holding]
+    given = [(row.acceptance, row.dataset.ref, row.holder) for row in held if row.acceptance]
+    given += [
+        (one.relied_on, copy.dataset, f"Reader {one.account}")
+        for copy in lab.shared
+        for one in copy.access.accounts
+        if one.relied_on and one.can_read and not one.own
+    ]
+    return render(
+        "lab.html.j2",
+        lab=lab,
+        groups=_by_kind(lab.findings),
+        limited=[one for one in lab.bundles if one.scope.is_limited and not one.superseded],
+        holders=len({bundle.signer for bundle in lab.bundles}),
+        held=list(_grouped(held, lambda row: row.dataset.ref).values()),
+        not_held=[row for row in lab.datasets if not row.dataset.holding],
+        separate=len({row.copy_key for row in held}),
+        ending=sorted((one for one in given if one[0].expires), key=lambda one: one[0].expires or date.max),
+        bases=[
+            (f"{wording.label(row.dataset.ref)} ({row.holder})", basis)
+            for row in lab.datasets
+            for basis in row.dataset.bases
+        ],
     )
 
 
 def _tree(dataset: DatasetEntry) -> Branch:
     own, *others = dataset.lineage
     known = {link.dataset for link in dataset.lineage}
-    waiting: defaultdict[str, list[LinkEntry]] = defaultdict(list)
-    for link in others:
-        waiting[link.child if link.child and link.child in known else own.dataset].append(link)
+    waiting = _grouped(others, lambda link: link.child if link.child in known else own.dataset)
 
     def branch(link: LinkEntry) -> Branch:
         return Branch(link, [branch(ancestor) for ancestor in waiting.pop(link.dataset, ())])
@@ -79,32 +102,24 @@ def _tree(dataset: DatasetEntry) -> Branch:
 
 def _history_table(events: Iterable[EventEntry]) -> HistoryTable:
     """If there are too many rows, refusals and problems are kept first, and then the latest."""
-    same: defaultdict[tuple[object, ...], list[EventEntry]] = defaultdict(list)
-    for e in events:
-        same[e.at[:10], e.actor, e.action, e.dataset, e.outcome, e.summary, repr(e.detail)].append(e)
+    same = _grouped(
+        events, lambda e: (e.at[:10], e.actor, e.action, e.dataset, e.outcome, e.summary, repr(e.detail))
+    )
     ranked = sorted(same.values(), key=lambda row: (row[-1].outcome == "ok", -row[-1].seq))
     rows = sorted(ranked[:MOST_ENTRIES], key=lambda row: row[-1].seq)
     return HistoryTable(rows, left_out=sum(map(len, ranked[MOST_ENTRIES:])))
 
 
-class Group(NamedTuple):
-    """Findings of one kind, which share a title and advice."""
-
-    first: AuditFinding
-    findings: list[AuditFinding]
-
-    def by_detail(self) -> dict[str, list[AuditFinding]]:
-        same: dict[str, list[AuditFinding]] = {}
-        for found in self.findings:
-            same.setdefault(found.detail, []).append(found)
-        return same
+def _by_kind(findings: Iterable[AuditFinding]) -> list[list[AuditFinding]]:
+    """Each list shares a title and advice."""
+    return list(_grouped(findings, lambda found: (found.severity, found.kind, found.title)).values())
 
 
-def grouped(findings: Iterable[AuditFinding]) -> list[Group]:
-    groups: dict[tuple[str, ...], Group] = {}
-    for found in findings:
-        groups.setdefault((found.severity, found.kind, found.title), Group(found, [])).findings.append(found)
-    return list(groups.values())
+def _grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> defaultdict[Key, list[Item]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return groups
 
 
 def render(template: str, **values: object) -> bytes:
@@ -126,6 +141,7 @@ def _environment() -> "Environment":
     environment.globals |= {"words": wording, "USES": USES, "counted": counted}
     environment.filters |= {
         "day": lambda when: day(date.fromisoformat(when[:10]) if isinstance(when, str) else when),
+        "by_detail": lambda findings: _grouped(findings, lambda found: found.detail),
         "label": wording.label,
         "listed": listed,
         "number": "{:,}".format,

@@ -1,16 +1,14 @@
 """What became of an acceptance that a later one replaced: a renewal, a lapse, or a change of person."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, TypeAlias, TypeVar
+from typing import TypeVar
 
+from datamgr.audit.model import AcceptanceEntry
+from datamgr.catalog.attestations import Acceptance
 from datamgr.reports.text import day
 from datamgr.words import counted
 
-if TYPE_CHECKING:
-    from datamgr.audit.model import AcceptanceEntry
-    from datamgr.catalog.attestations import Acceptance
-
-AnyAcceptance: TypeAlias = "Acceptance | AcceptanceEntry"  # as the store or an audit has it
+AnyAcceptance = Acceptance | AcceptanceEntry  # as the store or an audit has it
 _Acceptance = TypeVar("_Acceptance", bound=AnyAcceptance)
 
 

@@ -4,6 +4,7 @@ import base64
 import hashlib
 import json
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal
@@ -49,7 +50,12 @@ def key_id(key: Ed25519PublicKey) -> str:
     return hashlib.sha256(json.dumps(form, separators=(",", ":")).encode()).hexdigest()
 
 
-def read_key_id(file: Path) -> str:
+def trusted_keys(files: Sequence[Path]) -> dict[str, Path]:
+    """By key id."""
+    return {_read_key_id(file): file for file in files}
+
+
+def _read_key_id(file: Path) -> str:
     key = None
     if file.is_file() or file.is_fifo():
         with file.open("rb") as stream:

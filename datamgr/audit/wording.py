@@ -2,25 +2,15 @@
 
 from datetime import date
 
-from datamgr.audit.model import (
-    AcceptanceEntry,
-    Copy,
-    DatasetEntry,
-    DeletionEntry,
-    EventEntry,
-    Known,
-    Outside,
-    Scope,
-    Severity,
-)
+from datamgr.audit import model
 from datamgr.catalog.terms import Use
 from datamgr.reports.text import day, listed
 from datamgr.store.events import KINDS, Entry, Event
 from datamgr.store.events import USE_PHRASES as USE_PHRASES
 from datamgr.words import counted
 
-SEVERITIES: dict[Severity, str] = {"high": "Act now", "medium": "Review", "low": "Note"}
-KNOWN: dict[Known, str] = {
+SEVERITIES: dict[model.Severity, str] = {"high": "Act now", "medium": "Review", "low": "Note"}
+KNOWN: dict[model.Known, str] = {
     "measured": "datamgr observed or computed it on the holder's computer.",
     "stated": "It comes from datamgr's catalog: a description of the dataset, or a summary of its terms.",
     "attested": "A person entered it. datamgr recorded it, and did not check it.",
@@ -96,21 +86,21 @@ def label(ref: str) -> str:
     return name if version in ("", "1") else f"{name} {version}"
 
 
-def provenance(copy: Copy) -> str:
+def provenance(copy: model.Copy) -> str:
     if copy.origin == "local":
         return "The holder's own files"
     how = "Downloaded from" if copy.origin == "fetched" else "Supplied by the holder, as coming from"
     return f"{how} {ROLES[copy.source_role]}"
 
 
-def covers(scope: Scope, made: date) -> str:
+def covers(scope: model.Scope, made: date) -> str:
     datasets = "every dataset on record"
     if scope.datasets:
         datasets = f"only {listed(list(map(label, scope.datasets)))}"
     return f"{datasets}, with {period(scope, made)}"
 
 
-def period(scope: Scope, made: date) -> str:
+def period(scope: model.Scope, made: date) -> str:
     """Nothing is claimed of days after the audit was `made`."""
     if not scope.has_period:
         return "the whole history"
@@ -120,7 +110,7 @@ def period(scope: Scope, made: date) -> str:
     return f"only the history from {start} to {day(min(scope.until or made, made))}"
 
 
-def left_out(outside: Outside, of: str = "this report") -> str:
+def left_out(outside: model.Outside, of: str = "this report") -> str:
     parts = []
     if outside.datasets:
         held = f"{outside.held:,} held, {outside.restricted:,} of them restricted"
@@ -134,7 +124,7 @@ def left_out(outside: Outside, of: str = "this report") -> str:
     return f"Outside {of}: {'; '.join(parts) or 'nothing that is on record'}."
 
 
-def ending(acceptance: AcceptanceEntry, today: date) -> str:
+def ending(acceptance: model.AcceptanceEntry, today: date) -> str:
     if acceptance.revoked:
         return f"was revoked on {day(acceptance.revoked.at)}"
     if acceptance.expires is None:
@@ -146,7 +136,7 @@ def expiry(last_day: date, today: date) -> str:
     return f"{'expired on' if last_day < today else 'runs until'} {day(last_day)}"
 
 
-def acceptance_status(acceptance: AcceptanceEntry, dataset: DatasetEntry, today: date) -> str:
+def acceptance_status(acceptance: model.AcceptanceEntry, dataset: model.DatasetEntry, today: date) -> str:
     if not acceptance.current:
         return acceptance.sequel or "Replaced."
     if acceptance.revoked:
@@ -162,7 +152,7 @@ def acceptance_status(acceptance: AcceptanceEntry, dataset: DatasetEntry, today:
     return "Terms have changed" if state == "terms changed" else "In force"
 
 
-def why_no_acceptance(dataset: DatasetEntry) -> str:
+def why_no_acceptance(dataset: model.DatasetEntry) -> str:
     """Empty unless a reader would look for one."""
     if dataset.acceptances or not (dataset.restricted or dataset.acceptance == "missing"):
         return ""
@@ -171,11 +161,11 @@ def why_no_acceptance(dataset: DatasetEntry) -> str:
     return "None is recorded, though its terms require one." if dataset.acceptance else "None is recorded."
 
 
-def rows(copy: Copy) -> int | None:
+def rows(copy: model.Copy) -> int | None:
     return copy.rows if copy.distinct_rows is None else copy.distinct_rows
 
 
-def integrity(copy: Copy) -> str:
+def integrity(copy: model.Copy) -> str:
     if copy.checked and copy.failed:
         return f"Failed {day(copy.checked.at)}"
     if copy.look and (copy.look.problems or copy.look.unread):
@@ -191,7 +181,7 @@ def integrity(copy: Copy) -> str:
     return "Not yet passed" if copy.verify_ran_on else "Never run"
 
 
-def status(dataset: DatasetEntry) -> str:
+def status(dataset: model.DatasetEntry) -> str:
     if dataset.superseded_by:
         return f"Superseded by {label(dataset.superseded_by)}"
     if dataset.holding:
@@ -208,7 +198,7 @@ def status(dataset: DatasetEntry) -> str:
     return f"{how} {day(last.at)}{left}"
 
 
-def what_remains(deletion: DeletionEntry) -> str:
+def what_remains(deletion: model.DeletionEntry) -> str:
     where = f", at {deletion.remains_at}" if deletion.remains_at else ""
     left = [f"The holder's own folder was not deleted{where}."] if deletion.left_in_place else []
     if deletion.files_left:
@@ -220,5 +210,5 @@ def what_remains(deletion: DeletionEntry) -> str:
     return " ".join(left)
 
 
-def event_of(entry: EventEntry) -> Event:
+def event_of(entry: model.EventEntry) -> Event:
     return Entry(**dict(entry)).event()

@@ -4,28 +4,25 @@ import csv
 import io
 import re
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import date, datetime
-from itertools import count
-from typing import Any, NamedTuple
+from itertools import chain, count, islice
+from typing import Any
 
 Cell = str | int | date | datetime | None
+Rows = Iterator[Sequence[Cell]]  # the headings first. A row may stop short of the last
 ROWS_PER_SHEET = 1_048_575  # Excel's limit, less the header
+_ROWS_MEASURED = 200  # for the width of a column
+_NARROWEST, _WIDEST = 12, 66  # in characters: a date, and a SHA-256
 # Where Excel's separator is a semicolon, it starts a cell at one whatever the quotes say.
 _FORMULA = re.compile(r"^(?=\s*[=+\-@＝＋－＠])|(?<=[;\t\n])(?=[=+\-@])")
 
 
-class Sheet(NamedTuple):
-    name: str
-    columns: Sequence[tuple[str, int]]  # each heading, with its width in characters
-    rows: Iterable[Sequence[Cell]]
-
-
-def as_csv(sheet: Sheet) -> bytes:
+def as_csv(rows: Rows) -> bytes:
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow(heading for heading, _ in sheet.columns)
-    writer.writerows(map(_csv_cell, row) for row in sheet.rows)
+    writer.writerow(headings := next(rows))
+    writer.writerows([*map(_csv_cell, row), *[None] * (len(headings) - len(row))] for row in rows)
     # Without the byte order mark, Excel reads Chinese as a local code page.
     return text.getvalue().encode("utf-8-sig")
 
@@ -38,7 +35,7 @@ def _csv_cell(cell: Cell) -> Cell:
     return f"{cell:%Y-%m-%dT%H:%M:%SZ}" if isinstance(cell, datetime) else cell
 
 
-def as_workbook(sheets: Iterable[Sheet], title: str) -> bytes:
+def as_workbook(sheets: Mapping[str, Rows], title: str) -> bytes:
     import xlsxwriter
 
     output = io.BytesIO()
@@ -47,8 +44,8 @@ def as_workbook(sheets: Iterable[Sheet], title: str) -> bytes:
         with xlsxwriter.Workbook(output, options) as book:
             book.set_properties({"title": title})
             writer = _Writer(book)
-            for sheet in sheets:
-                writer.add(sheet)
+            for name, rows in sheets.items():
+                writer.add(name, rows)
     return output.getvalue()
 
 
@@ -64,26 +61,23 @@ class _Writer:
         self.day = book.add_format(top | {"num_format": "yyyy-mm-dd"})
         self.moment = book.add_format(top | {"num_format": "yyyy-mm-dd hh:mm:ss"})
 
-    def add(self, sheet: Sheet) -> None:
-        pages = self._pages(sheet)
-        page, line = next(pages), 0
-        for row in sheet.rows:
-            if line == ROWS_PER_SHEET:
-                page.autofilter(0, 0, line, len(sheet.columns) - 1)
-                page, line = next(pages), 0
-            line += 1
-            for column, cell in enumerate(row):
-                self._write(page, line, column, cell)
-        page.autofilter(0, 0, line, len(sheet.columns) - 1)
-
-    def _pages(self, sheet: Sheet) -> Iterator[Any]:
+    def add(self, name: str, rows: Rows) -> None:
+        headings = next(rows)
         for number in count(1):
-            page = self.book.add_worksheet(sheet.name if number == 1 else f"{sheet.name} {number}")
+            first = list(islice(rows, min(_ROWS_MEASURED, ROWS_PER_SHEET)))
+            if number > 1 and not first:
+                return
+            page = self.book.add_worksheet(name if number == 1 else f"{name} {number}")
             page.freeze_panes(1, 0)
-            for column, (heading, width) in enumerate(sheet.columns):
-                page.set_column(column, column, width)
+            for column, heading in enumerate(headings):
+                longest = max((len(str(row[column])) for row in first if column < len(row)), default=0)
+                page.set_column(column, column, min(max(longest + 2, _NARROWEST), _WIDEST))
                 page.write_string(0, column, heading, self.heading)
-            yield page
+            line = 0
+            for line, row in enumerate(islice(chain(first, rows), ROWS_PER_SHEET), 1):
+                for column, cell in enumerate(row):
+                    self._write(page, line, column, cell)
+            page.autofilter(0, 0, line, len(headings) - 1)
 
     def _write(self, page: Any, line: int, column: int, cell: Cell) -> None:
         if isinstance(cell, bool):

@@ -159,7 +159,7 @@ def test_a_persons_words_stay_text_in_every_format(holder):
 
 def test_rows_past_excels_limit_go_on_to_another_sheet(monkeypatch):
     monkeypatch.setattr(sheets, "ROWS_PER_SHEET", 2)
-    content = sheets.as_workbook([sheets.Sheet("History", [("n", 5)], [[n] for n in range(5)])], "Title")
+    content = sheets.as_workbook({"History": ([cell] for cell in ("n", *range(5)))}, "Title")
     book = openpyxl.load_workbook(io.BytesIO(content))
     assert {sheet.title: [n for (n,) in sheet.values] for sheet in book} == {
         "History": ["n", 0, 1],

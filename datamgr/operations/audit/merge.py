@@ -4,11 +4,14 @@ from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 
-from datamgr.audit.lab import Lab, lab_files, lab_page
-from datamgr.audit.merge import Bundle, merge
+from datamgr.audit.bundle_check import BundleReport, check_bundle
+from datamgr.audit.merge import Bundle, Lab, merge
+from datamgr.audit.page import lab_page
+from datamgr.audit.sheets import holdings, lab_sheets
+from datamgr.audit.signature import trusted_keys
+from datamgr.audit.workbook import as_csv, as_workbook
 from datamgr.catalog.base import Result
 from datamgr.errors import UsageError
-from datamgr.operations.audit.verify import BundleReport, examine, trusted_keys
 from datamgr.reports.bag import require_vacant, staging
 from datamgr.reports.text import scrubbed
 from datamgr.store.log import now
@@ -48,7 +51,7 @@ def merge_audits(
     trusted = trusted_keys(keys)
     reports, verified = [], []
     for folder, given in folders.items():
-        report, audit = examine(given, trusted)
+        report, audit = check_bundle(given, trusted)
         reports.append(report)
         if audit:
             key_file = report.key_file and _printable(Path(report.key_file).name)
@@ -63,8 +66,10 @@ def merge_audits(
             built.write_bytes(lab_page(lab))
         else:
             built.mkdir()
-            for name, content in lab_files(lab).items():
-                (built / name).write_bytes(content)
+            (built / "report.html").write_bytes(lab_page(lab))
+            (built / "lab.json").write_bytes(lab.model_dump_json(indent=1).encode())
+            (built / "holdings.csv").write_bytes(as_csv(holdings(lab)))
+            (built / "lab.xlsx").write_bytes(as_workbook(lab_sheets(lab), "Lab dataset audit"))
     page = output if page_only else output / "report.html"
     return MergeReport(ok=True, path=str(page.absolute()), bundles=reports, lab=lab)
 
