@@ -7,8 +7,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
-from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from datamgr.catalog.base import Result
 from datamgr.catalog.suggestions import suggest
@@ -37,9 +37,6 @@ class KeyReport(Result):
     message: str = ""
     slots: list[SlotView]
 
-    def with_advice(self, advice: str) -> "KeyReport":
-        return KeyReport(message=f"{self.message} {advice}", slots=self.slots)
-
 
 def list_slots(workspace: Workspace) -> KeyReport:
     """Needs no key."""
@@ -57,7 +54,7 @@ def add_slot(
 ) -> KeyReport:
     if file and not file.exists():  # one that exists is only read
         require_free(workspace, file)
-    with _changing(workspace, KeysChanged(change="add")) as (keys, master, event):
+    with _changing(workspace) as (keys, master, event):
         if kind == "passphrase":
             slot = Slot.create(kind, _long_enough(passphrase), master)
         elif kind == "key-file":
@@ -66,12 +63,13 @@ def add_slot(
             raise UsageError("There is no secure keyring here, or it is locked. No slot was added.")
         else:
             slot = in_keyring
-        return _save(workspace, keys.with_slots([*keys.slots, slot]), event, slot)
+        event.summary = f"Added the {kind} slot {slot.id}."
+        return _save(workspace, keys.with_slots([*keys.slots, slot]), event.summary)
 
 
 def remove_slot(workspace: Workspace, which: str) -> KeyReport:
     """`which` is a slot's id, or a kind of which there is one slot."""
-    with _changing(workspace, KeysChanged(change="remove")) as (keys, _, event):
+    with _changing(workspace) as (keys, _, event):
         found = [slot for slot in keys.slots if which.lower() in (slot.id, slot.kind)]
         if len(found) != 1:
             hint = suggest("" if found else which, (slot.id for slot in found or keys.slots))
@@ -81,14 +79,16 @@ def remove_slot(workspace: Workspace, which: str) -> KeyReport:
             raise UsageError(
                 "That is the only way into the store. Nothing was changed. Add another slot first."
             )
-        report = _save(workspace, keys.with_slots(rest), event, found[0])
+        event.summary = f"Removed the {found[0].kind} slot {found[0].id}."
+        advice = "If its secret may be known to others, also run `datamgr key rotate`."
+        report = _save(workspace, keys.with_slots(rest), f"{event.summary} {advice}")
         if found[0].kind == "keyring":
             keychain.delete_secret(keyring_name(keys, found[0]))
-    return report.with_advice("If its secret may be known to others, also run `datamgr key rotate`.")
+    return report
 
 
 def rotate(workspace: Workspace) -> KeyReport:
-    with _changing(workspace, KeysChanged(change="rotate")) as (keys, old, event):
+    with _changing(workspace) as (keys, old, event):
         if foreign := [slot.id for slot in keys.slots if not slot.was_made_with(old)]:
             raise StoreError(
                 f"The slot {foreign[0]} was not made with this store's key, and rotating would let it in. "
@@ -99,26 +99,26 @@ def rotate(workspace: Workspace) -> KeyReport:
         # Every slot holds both keys until the DB is known to take the new one, so a kill locks nobody out.
         keys.with_slots([slot.sealing([old, new]) for slot in keys.slots]).write(workspace.home.keys)
         workspace.store.db.rekey(new)
-        report = _save(workspace, keys.with_slots([slot.sealing([new]) for slot in keys.slots]), event)
-    if any(slot.kind == "backup" for slot in keys.slots):
-        advice = f"Make a new backup: an earlier one now works only together with {workspace.home.keys}."
-        return report.with_advice(advice)
-    return report
+        event.summary = message = "Rotated the master key. Every slot still opens the store."
+        if any(slot.kind == "backup" for slot in keys.slots):
+            file = workspace.home.keys
+            message += f" Make a new backup: an earlier one now works only together with {file}."
+        return _save(workspace, keys.with_slots([slot.sealing([new]) for slot in keys.slots]), message)
 
 
 def back_up(workspace: Workspace, file: Path, passphrase: str) -> KeyReport:
     if file.exists():
         raise UsageError(f"{file} exists already. Nothing was changed. Name a new file.")
     require_free(workspace, file)
-    with _changing(workspace, KeysChanged(change="backup")) as (keys, master, event):
+    with _changing(workspace) as (keys, master, event):
         slot = Slot.create("backup", _long_enough(passphrase), master)
         keys.with_slots([*keys.slots, slot]).write(file.absolute())
+        event.summary = f"Made the backup {slot.id} of the keys."
+        advice = (
+            f"Keep {file} and its passphrase away from this machine. It holds keys only, not the manifest DB."
+        )
         # The store keeps the slot too, so that the backup still works after a rotation.
-        report = _save(workspace, keys.with_slots([*keys.slots, _as_stored(slot)]), event, slot)
-    advice = (
-        f"Keep {file} and its passphrase away from this machine. It holds keys only, not the manifest DB."
-    )
-    return report.with_advice(advice)
+        return _save(workspace, keys.with_slots([*keys.slots, _as_stored(slot)]), f"{event.summary} {advice}")
 
 
 def restore(workspace: Workspace, file: Path, passphrase: str) -> KeyReport:
@@ -146,10 +146,11 @@ def restore(workspace: Workspace, file: Path, passphrase: str) -> KeyReport:
                 f"rotated since and the backup's slot in {workspace.home.keys} is gone. Nothing was changed."
             ) from None
         master = workspace.store.db.master_key
-        with workspace.logged(KeysChanged(change="restore")) as event:
+        with workspace.logged(KeysChanged()) as event:
             kept = [_as_stored(slot) for slot in keys.slots if slot.was_made_with(master)]
             slot = workspace.vault.default_slot(keys, master)
-            return _save(workspace, keys.with_slots([*kept, slot]), event, slot)
+            event.summary = f"Restored access from a backup, and added the {slot.kind} slot {slot.id}."
+            return _save(workspace, keys.with_slots([*kept, slot]), event.summary)
 
 
 def signing_key(workspace: Workspace) -> Ed25519PrivateKey:
@@ -159,25 +160,21 @@ def signing_key(workspace: Workspace) -> Ed25519PrivateKey:
 def public_key(workspace: Workspace) -> str:
     """As PEM."""
     public = signing_key(workspace).public_key()
-    return public.public_bytes(
-        serialization.Encoding.PEM, serialization.PublicFormat.SubjectPublicKeyInfo
-    ).decode()
+    return public.public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo).decode()
 
 
 @contextmanager
-def _changing(workspace: Workspace, event: KeysChanged) -> Iterator[tuple[Keys, bytes, KeysChanged]]:
+def _changing(workspace: Workspace) -> Iterator[tuple[Keys, bytes, KeysChanged]]:
     with locked(workspace.home.lock_file("keys")):
         master = workspace.store.db.master_key
-        with workspace.logged(event):
+        with workspace.logged(KeysChanged()) as event:
             yield workspace.vault.read_keys(), master, event
 
 
-def _save(workspace: Workspace, keys: Keys, event: KeysChanged, slot: Slot | None = None) -> KeyReport:
-    if slot:
-        event.kind, event.slot = slot.kind, slot.id
+def _save(workspace: Workspace, keys: Keys, message: str) -> KeyReport:
     keys.write(workspace.home.keys)
     delete_unfinished_copies(workspace.home.keys)  # a slot that is removed must not live on in one
-    return _report(keys, event.sentence)
+    return _report(keys, message)
 
 
 def _as_stored(slot: Slot) -> Slot:

@@ -63,8 +63,10 @@ def login(
         with open_client(workspace, progress or Progress()) as client:
             tested = login_service(service).check_credential(credential, client)
             standing = login_service(service).account_standing(credential, client)
-        event.standing = standing.sentence if standing else ""
-        event.kept_in = kept_in = keep_credential(workspace, service, credential)
+        kept_in = keep_credential(workspace, service, credential)
+        event.summary = f"Kept a credential for {service} in the {kept_in}."
+        if standing:
+            event.summary += f" {standing.sentence}"
     return LoggedIn(
         service=service,
         kept_in=kept_in,
@@ -79,7 +81,7 @@ def logout(workspace: Workspace, service: str) -> LoggedOut:
     workspace.home.require_writable()
     dropped, lives_on = drop_credential(workspace, service)
     if dropped:
-        workspace.log(events.LoggedOut(service=service))
+        workspace.log(events.LoggedOut(summary=f"Dropped the credential for {service}."))
     return LoggedOut(
         service=service,
         dropped=dropped,

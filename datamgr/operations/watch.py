@@ -28,10 +28,7 @@ class Watch:
 
     def _settings_on_disk(self) -> set[tuple[str, int, int]]:
         home = self._workspace.home
-        catalogs = [
-            home.catalog,
-            *(home.root / expanded(f) for f in self._workspace.config.catalogs),
-        ]
+        catalogs = [home.catalog, *(home.root / expanded(f) for f in self._workspace.config.catalogs)]
         files = [str(home.config)]
         for folder in (one / kind for one in catalogs for kind in ("recipes", "manifests", "licenses")):
             with suppress(OSError):

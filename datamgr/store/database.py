@@ -119,7 +119,7 @@ class Database:
                 yield
                 return
             # Taking the write lock at once lets SQLite queue writers, where a later upgrade could only fail.
-            self._execute_with_retry("BEGIN IMMEDIATE")
+            self._retry_after_rotation(lambda: self._open_once().execute("BEGIN IMMEDIATE"))
             db = self._connected()
             try:
                 yield
@@ -151,7 +151,7 @@ class Database:
 
     def rekey(self, master: bytes) -> None:
         with self._mutex, self._translating_errors():
-            self._execute_with_retry("SELECT count(*) FROM sqlite_master")
+            self.query("SELECT count(*) FROM sqlite_master")
             with suppress(sqlcipher3.DatabaseError):
                 self._connected().execute(f"PRAGMA rekey = {connection.key_literal(master)}")
             # On a full disk the pragma reports success, or a bad key, so only opening afresh tells.
@@ -175,9 +175,6 @@ class Database:
             return []
         with self._mutex, self._translating_errors():
             return self._retry_after_rotation(lambda: list(select(self._open_once())))
-
-    def _execute_with_retry(self, sql: str) -> None:
-        self._retry_after_rotation(lambda: self._open_once().execute(sql).fetchall())
 
     def _connected(self) -> "sqlite_utils.Database":
         return self._retry_after_rotation(self._open_once)

@@ -17,10 +17,17 @@ Area = Literal["data", "partial", "quarantine", "index", "tables"]
 DATA_AREAS: tuple[Area, ...] = ("data", "partial", "quarantine", "tables")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Home:
     root: Path
     storage: Path | None = None  # `[storage] data`
+
+    def __post_init__(self) -> None:
+        self.config = self.root / "config.toml"
+        self.database = self.root / "manifest.db"
+        self.keys = self.root / "keys.json"
+        self.catalog = self.root / "catalog"
+        self.arrivals = self.root / "arrivals"
 
     @classmethod
     def locate(cls, root: Path | None = None) -> Self:
@@ -45,26 +52,6 @@ class Home:
         named = os.environ.get("DATAMGR_SPOOL")
         folders = [expanded(named).absolute() if named else None, self.storage and self.storage / "spool"]
         return list(dict.fromkeys(filter(None, folders)))
-
-    @property
-    def config(self) -> Path:
-        return self.root / "config.toml"
-
-    @property
-    def database(self) -> Path:
-        return self.root / "manifest.db"
-
-    @property
-    def keys(self) -> Path:
-        return self.root / "keys.json"
-
-    @property
-    def catalog(self) -> Path:
-        return self.root / "catalog"
-
-    @property
-    def arrivals(self) -> Path:
-        return self.root / "arrivals"
 
     def folder(self, area: Area, dataset: str) -> Path:
         """`dataset` is NAME@VERSION."""

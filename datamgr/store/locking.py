@@ -46,10 +46,9 @@ def locked(file: Path, progress: Progress | None = None, waiting: str = "") -> I
 
     require_locks(file.with_name("probe"), os.O_RDONLY | os.O_CREAT)
     lock = FileLock(file, mode=0o600)
-    while True:
+    while not lock.is_locked:
         try:
             lock.acquire(timeout=0.5)
-            break
         except Timeout:
             if progress:
                 progress.raise_if_cancelled()

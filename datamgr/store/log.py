@@ -104,10 +104,8 @@ class Log:
             why = f"cannot be opened ({error.strerror})" if isinstance(error, OSError) else str(error)
             self._warn(f"The waiting log entry {file} {why}. It stays there, and is not in the log.")
             if self._mark_as_seen("spool-refused", name):
-                event = SpoolRefused(why=why)
-                self._write_entry(
-                    timestamp(), account(), event.action, None, event.outcome, event.sentence, "{}"
-                )
+                summary = f"An entry from a read-only job was not taken into the log: it {why}."
+                self._write_entry(timestamp(), account(), SpoolRefused.action, None, "finding", summary, "{}")
             return False
         if self._mark_as_seen("spooled", name):
             self._write_entry(*fields)
@@ -167,9 +165,7 @@ class Log:
         if last is None:
             rows: Iterable[dict[str, Any]] = self._rows(filters)
         else:
-            rows = reversed(
-                self._db.rows("events", filters, order_by="seq DESC", limit=min(last, sys.maxsize))
-            )
+            rows = self._db.rows("events", filters, order_by="seq DESC", limit=min(last, sys.maxsize))[::-1]
         return (Entry(**row | {"detail": json.loads(row["detail"])}) for row in rows)
 
     def check(self) -> Chain:

@@ -16,6 +16,7 @@ from datamgr.errors import UsageError
 from datamgr.progress import Progress
 from datamgr.reports.bag import require_vacant
 from datamgr.store.events import Audited
+from datamgr.words import counted
 from datamgr.workspace import Workspace
 from datamgr.workspace.destinations import require_free
 
@@ -69,7 +70,8 @@ def export_audit(
         key = signing_key(workspace)
         audit = make_audit(describer, scope, prepared_by, key_id(key.public_key()))
         write_bundle(dest, audit, describer.texts, key, progress)
-        event.covered, event.findings = len(audit.datasets), len(audit.findings)
+        covered, found = counted(len(audit.datasets), "dataset"), counted(len(audit.findings), "finding")
+        event.summary = f"Made an audit of {covered}, with {found}."
         event.log_length = audit.log.length
     return AuditExported(
         path=str(dest.absolute()),

@@ -84,7 +84,7 @@ def _depends_on(gid: int, gids: set[int], route: _Route) -> bool:
 
 
 def folders_down_to(folder: str) -> list[str]:
-    """By gids_of_uid real path, which whoever comes through a link must pass too."""
+    """By its real path, which whoever comes through a link must pass too."""
     found = [os.path.realpath(folder)]
     while (parent := os.path.dirname(found[0])) != found[0]:
         found.insert(0, parent)
