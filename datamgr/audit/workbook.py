@@ -13,7 +13,8 @@ Cell = str | int | date | datetime | None
 Rows = Iterator[Sequence[Cell]]  # the headings first. A row may stop short of the last
 ROWS_PER_SHEET = 1_048_575  # Excel's limit, less the header
 _ROWS_MEASURED = 200  # for the width of a column
-_NARROWEST, _WIDEST = 12, 66  # in characters: a date, and a SHA-256
+_NARROWEST = 20  # characters: in fewer, Excel would show a time or a large number as ####
+_WIDEST = 66  # fits a SHA-256
 # Where Excel's separator is a semicolon, it starts a cell at one whatever the quotes say.
 _FORMULA = re.compile(r"^(?=\s*[=+\-@＝＋－＠])|(?<=[;\t\n])(?=[=+\-@])")
 
