@@ -14,7 +14,7 @@ import pytest
 
 from datamgr.cached import cached_property
 from datamgr.catalog.config import Config
-from datamgr.jama.transports import open_transport
+from datamgr.jama.transports import TRANSPORTS
 from datamgr.progress import Progress
 from standins.server import StandIn
 
@@ -90,7 +90,7 @@ def test_cloudscraper_never_tries_to_solve_a_challenge():
             unchanged.trust_env = False
             with pytest.raises(cloudscraper.exceptions.CloudflareException):
                 unchanged.get(site.url)
-        with open_transport("cloudscraper", Config(), Progress()) as get:
+        with TRANSPORTS["cloudscraper"](Config(), Progress()) as get:
             assert get(site.url, {}).status_code == 503
 
 

@@ -220,8 +220,7 @@ def fetch(ctx: CommandContext, names: tuple[str, ...], suite: str | None, **opti
     $ datamgr fetch jama-clinical-challenge --cookies cookies.txt --limit 10
     """
     from datamgr.catalog.suites import read_suite
-    from datamgr.fetching.options import FetchOptions
-    from datamgr.fetching.prerequisites import awaiting_acceptance
+    from datamgr.fetching.options import FetchOptions, awaiting_acceptance
     from datamgr.operations.fetch import fetch, fetch_suite
 
     if not names and suite is None:
@@ -280,8 +279,8 @@ def adopt(ctx: CommandContext, name: str, path: Path, **options: Any) -> None:
     $ datamgr adopt mimic-iv-note /data/physionet.org
     """
     from datamgr.fetching.options import FetchOptions
-    from datamgr.operations.adopt import adopt
     from datamgr.operations.attest import for_adoption_only
+    from datamgr.operations.fetch import adopt
     from datamgr.terms.gate import to_accept
 
     dataset = ctx.workspace.dataset(name, newest=True)

@@ -3,7 +3,6 @@
 import os
 import time
 from collections.abc import Iterator
-from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import quote
@@ -11,8 +10,7 @@ from urllib.parse import quote
 from datamgr.catalog.addresses import is_redacted, redact
 from datamgr.catalog.origins import SourceSpec
 from datamgr.errors import AccessDeniedError, TransferError, UsageError
-from datamgr.fetching.expectations import WHOSE
-from datamgr.fetching.plan import Candidate, HeldCopy, NotArrived, Note, Plan, Request
+from datamgr.fetching.plan import WHOSE, Candidate, HeldCopy, NotArrived, Note, Plan, Request
 from datamgr.fetching.verify import comparable_record
 from datamgr.sources.interface import RemoteFile, Source
 from datamgr.store import folders
@@ -234,10 +232,6 @@ def _by_quickest_route(
     partial = request.workspace.home.make_folder("partial", request.dataset.ref)
     require_space(partial, total := sum(one.bytes or 0 for one in left.values()))
 
-    def outcomes(downloads: list[Download]) -> Iterator[Arrival | Failure]:
-        with closing(download_all(client, downloads, partial, progress)) as results:
-            yield from results
-
     def candidate(one: Arrival) -> Candidate:
         file = listed[one.download.key]
         return Candidate(file, one.file, one.sha256, one.bytes, via=one.requested_url, at=one.accessed_at)
@@ -253,9 +247,8 @@ def _by_quickest_route(
         # Only files with a hash from the source itself may come from elsewhere.
         vouched = [path for path in left if listed[path].sha256 and listed[path].role == "data"]
         routed, cut_off = 0, False
-        for one in outcomes(
-            [replace(left[p], url=quick.folder + quote(p), access=quick.access) for p in vouched]
-        ):
+        rerouted = [replace(left[p], url=quick.folder + quote(p), access=quick.access) for p in vouched]
+        for one in download_all(client, rerouted, partial, progress):
             path = one.download.key
             if isinstance(one, Failure):
                 if isinstance(one.error, NetworkError):  # the next run resumes it; the slow route could not
@@ -275,7 +268,7 @@ def _by_quickest_route(
     began = time.monotonic()
     if hint and total > _SLOW_BYTES:
         progress.note(hint)
-    for one in outcomes(list(left.values())):
+    for one in download_all(client, list(left.values()), partial, progress):
         yield NotArrived(one.download.key, one.error) if isinstance(one, Failure) else candidate(one)
     if hint and total <= _SLOW_BYTES and time.monotonic() - began > _SLOW_SECONDS:
         progress.note(hint)

@@ -1,13 +1,15 @@
-"""The end of a fetch or an adoption: how much is held, the holding's record, the result and the log."""
+"""The end of a fetch or an adoption: how much is held, its record, the result with its advice, the log."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from datamgr.errors import DatamgrError
-from datamgr.fetching.plan import HeldCopy, Notes, Plan, Request
+from datamgr.errors import AccessDeniedError, DatamgrError, TransferError
+from datamgr.fetching.options import has_articles
+from datamgr.fetching.plan import HeldCopy, NotArrived, Notes, Plan, Request
 from datamgr.fetching.record import Recorder, Written
 from datamgr.fetching.result import Obtained, TableCount
-from datamgr.jama.summary import JournalSummary, summarise
+from datamgr.jama.summary import JournalSummary, advice_on_articles, summarise
 from datamgr.store import events, folders
 from datamgr.store.events.base import MOST_LOGGED
 from datamgr.store.holdings import Check, TableRecord
@@ -16,8 +18,8 @@ from datamgr.tables.advice import table_warnings, where_to_add
 from datamgr.tables.records import table_extent
 from datamgr.terms import evidence, licences
 from datamgr.terms.gate import accept_command, acceptance_problem
-from datamgr.words import counted
-from datamgr.workspace.findings import by_kind
+from datamgr.words import counted, first_few
+from datamgr.workspace.findings import Finding, by_kind
 from datamgr.workspace.integrity import extra_files, licence_changes
 
 _MOST_REPORTED = 100  # tables, beside those built, which may have odd rows; `show` has them all
@@ -61,7 +63,7 @@ def finish(
     files: Extent,
     notes: Notes,
     failure: DatamgrError | None,
-    advice: str | None,
+    in_place: bool,
 ) -> Obtained:
     workspace, dataset, written = request.workspace, request.dataset, recorder.written
     on_record = recorder.on_record
@@ -114,7 +116,7 @@ def finish(
             findings=findings + licence_changes(workspace, dataset),
             warnings=warnings,
             changes=notes.changes,
-            advice=advice,
+            advice=_advice_on_findings(request, recorder.held, notes.findings, in_place),
             journal=articles,
             failure=failure,
         )
@@ -183,3 +185,78 @@ def _log(request: Request, held: HeldCopy, result: Obtained, fields: dict[str, o
         request.workspace.log_failure(event, held.dataset, result.failure)
     else:
         request.workspace.log(event, held.dataset)
+
+
+def _advice_on_findings(
+    request: Request, held: HeldCopy, findings: list[Finding], in_place: bool
+) -> str | None:
+    kinds, source, name = {f.kind for f in findings}, request.source, request.dataset.unambiguous_name
+    shrunk = "missing" in kinds and held.replacing and not source.downloads
+    users_file_changed = any(in_place or held.records[path].location is not None for path in held.damaged)
+    if users_file_changed or shrunk or kinds & {"mismatch", "rows", "extra"}:
+        repin = (
+            f"If you have looked and this is the data that you want, run: {_command(request)} --repin REASON"
+        )
+        return f"Nothing in the folder was changed. {repin}" if in_place else repin
+    missing = [f"/{finding.path}" for finding in findings if finding.kind == "missing"]
+    if missing and source.checksum_list and all("/." in path for path in missing):
+        return (
+            "These are dot files, which PhysioNet's folder indexes hide, so wget never saw them. The rest is "
+            f"recorded. `datamgr fetch {name}` gets just these."
+        )
+    if missing and held.records:
+        return (
+            "What was found is recorded. Name that part with --include, "
+            f"or get the rest with `datamgr fetch {name}`."
+        )
+    if in_place and kinds and not held.records:
+        return "Nothing was recorded."
+    if request.dataset.recipe.journal:
+        return advice_on_articles(name, kinds, adopting=bool(request.options.saved))
+    return None
+
+
+def advice_on_failure(
+    request: Request, failure: DatamgrError, downloaded: int, plan: Plan | None, extent: str | None
+) -> str:
+    dataset, lines = request.dataset, []
+    if not has_articles(dataset, request.options):
+        if downloaded:
+            lines.append(
+                f"What arrived is kept ({extent or counted(downloaded, 'file')}). "
+                "Run this command again for the rest, or name a part with --include."
+            )
+        if isinstance(failure, AccessDeniedError) and plan is None:
+            lines.append("Nothing was downloaded.")
+    mirrors = [source for source in dataset.recipe.sources if source.role != "official"]
+    out_of_reach = isinstance(failure, TransferError | AccessDeniedError)
+    if mirrors and out_of_reach and request.source.role == "official":
+        lines.append("datamgr never falls back to a mirror by itself. To take one:")
+        command = f"datamgr fetch {dataset.unambiguous_name} --source"
+        lines += [f"  {command} {m.id}   ({m.role}, {m.address})" for m in mirrors]
+    return "\n".join(lines)
+
+
+def first_failure(failures: list[NotArrived]) -> DatamgrError:
+    """One error for them all. An access refusal explains the rest, so it comes first."""
+    (path, error), *others = sorted(failures, key=lambda one: (one.error.exit_status, one.path))
+    if path not in str(error) and isinstance(error, TransferError):
+        error.amend(f"{path}: ")
+    if others:
+        named = first_few([one.path for one in others], 5)
+        error.amend(after=f"{counted(len(others), 'other file')} did not arrive either: {named}")
+    return error
+
+
+def _command(request: Request) -> str:
+    """The command that was run, to be run again."""
+    words = ["datamgr", request.action, request.dataset.unambiguous_name]
+    if request.action == "adopt":
+        words.append("PATH")
+    if request.source.role != "official":
+        words += ["--source", request.source.id]
+    for pattern in request.options.include:
+        words += ["--include", shlex.quote(pattern)]
+    if request.options.refresh:
+        words.append("--refresh")
+    return " ".join(words)

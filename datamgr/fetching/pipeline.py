@@ -8,17 +8,16 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from datamgr.dataset import Dataset
-from datamgr.errors import CancelledError, DatamgrError, StoreError, disk_failure
-from datamgr.fetching import advice, download, in_place
+from datamgr.errors import CancelledError, DatamgrError, StoreError, TransferError, disk_failure
+from datamgr.fetching import download, in_place
 from datamgr.fetching.build import build_tables, count_tables, plan_tables
-from datamgr.fetching.finish import extent_of_files, finish
-from datamgr.fetching.locating import Located, locate
-from datamgr.fetching.options import FetchOptions
-from datamgr.fetching.plan import Candidate, Note, Notes, Plan, Request, Verified
-from datamgr.fetching.prerequisites import has_articles
+from datamgr.fetching.finish import advice_on_failure, extent_of_files, finish, first_failure
+from datamgr.fetching.in_place import Located, locate
+from datamgr.fetching.options import FetchOptions, has_articles
+from datamgr.fetching.plan import Candidate, NotArrived, Note, Notes, Plan, Request, Verified
 from datamgr.fetching.record import Recorder
 from datamgr.fetching.result import FetchReport, Obtained
-from datamgr.fetching.verify import MOST_COMPARED, Rejected, changed_rows, verify
+from datamgr.fetching.verify import MOST_COMPARED, NOT_DATA, Rejected, changed_rows, verify
 from datamgr.network import connect
 from datamgr.progress import Progress
 from datamgr.sources.interface import Source
@@ -132,7 +131,7 @@ class Pipeline:
         if recorder.on_record:
             self._record_terms_in_files(recorder)
         if notes.not_arrived:
-            raise advice.first_failure(notes.not_arrived)
+            raise first_failure(notes.not_arrived)
         extent = extent_of_files(request, recorder.held, recorder.written, plan)
         is_part = bool(extent.include or recorder.expectations.gone or not extent.complete)
         unmatched = self._count_tables(recorder, is_part) if recorder.on_record else []
@@ -159,10 +158,9 @@ class Pipeline:
         plan = self._plan if self._started and not rejected else None
         extent = extent_of_files(request, held, written, plan)
         if failure and not isinstance(failure, CancelledError):
-            next_steps = advice.on_failure(request, failure, len(written.downloaded), plan, extent.extent)
+            next_steps = advice_on_failure(request, failure, len(written.downloaded), plan, extent.extent)
             failure.amend(f"{request.dataset.name}: ", next_steps)
-        what_to_do = advice.on_findings(request, held, findings, is_in_place)
-        return finish(request, recorder, extent, self.notes, failure, what_to_do)
+        return finish(request, recorder, extent, self.notes, failure, is_in_place)
 
     @contextmanager
     def catching_failure(self) -> Iterator[None]:
@@ -219,15 +217,19 @@ class Pipeline:
             if isinstance(outcome, Verified):
                 yield outcome
             else:
-                self._reject(recorder, candidate, outcome)
+                self.notes.add(self._reject(recorder, candidate, outcome))
 
-    def _reject(self, recorder: Recorder, candidate: Candidate, rejected: Rejected) -> None:
-        kept_at = None
+    def _reject(self, recorder: Recorder, candidate: Candidate, rejected: Rejected) -> Note:
+        path, (kind, message) = candidate.listed.path, rejected
         if not candidate.stays:
-            if rejected.is_data:
+            if kind != NOT_DATA:
                 recorder.record_licence(candidate)
-            kept_at = recorder.quarantine(candidate)
-        self.notes.add(rejected.as_note(self.request, recorder.records, candidate, kept_at))
+            message += f" What arrived is kept at {recorder.quarantine(candidate)}."
+            if kind == NOT_DATA:
+                return NotArrived(path, TransferError(f"{path}: {message}"))
+        elif candidate.listed.role != "data" and path not in recorder.records:
+            return f"{path} is not the source's own, and was left out."
+        return self.request.finding(kind, message, path)
 
     def _download(self, recorder: Recorder, plan: Plan, source: Source, client: Client) -> None:
         arrivals = download.download(self.request, recorder.held, plan, source, client)
@@ -307,14 +309,14 @@ class Pipeline:
         if any(recorder.records[path].role == "data" for path in recorder.damaged):
             return  # the link list cannot be trusted
         gathering = Gathering(request.workspace, request.dataset, recorder, request.progress, options.repin)
-        gathering.articles.mark_withdrawn(options.locked.withdrawn if options.locked else {})
+        gathering.mark_withdrawn(options.locked.withdrawn if options.locked else {})
         try:
             if options.saved:
                 gathering.adopt(options.saved)
             else:
                 gathering.fetch(options, options.refresh)
         finally:
-            self.notes.extend(gathering.notes())
+            self.notes.extend(gathering.report())
             if gathering.write_tables() and not request.progress.cancelled.is_set():
                 self.notes.extend(build_tables(request, recorder))
             self.notes.extend(gathering.shortfall())

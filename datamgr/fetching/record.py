@@ -17,8 +17,7 @@ from datamgr.catalog.addresses import redact
 from datamgr.catalog.lineage import Link
 from datamgr.catalog.terms import Terms
 from datamgr.dataset import Dataset
-from datamgr.fetching.expectations import Expectations
-from datamgr.fetching.plan import Candidate, HeldCopy, Request, Verified
+from datamgr.fetching.plan import Candidate, Expectations, HeldCopy, Request, Verified
 from datamgr.sources.interface import Listing, RemoteFile
 from datamgr.store import arrivals, folders
 from datamgr.store.files import FileRecord
@@ -253,14 +252,9 @@ class Recorder:
         """Replace the tables of these files, drop those of bytes that are no longer held, and give all."""
         self.flush()
         with self._store.db.transaction():
-            kept = {}
-            for table in self._store.tables.all(self._ref):
-                if table.file not in paths and files_among(self.records, table):
-                    kept[table.name] = table
-                else:
-                    self._store.tables.delete(self._ref, table.name)
-            new = {table.name: table for table in tables}
-            self._store.tables.put_many(self._ref, new.items())
+            held, new = self._store.tables.all(self._ref), {table.name: table for table in tables}
+            kept = {t.name: t for t in held if t.file not in paths and files_among(self.records, t)}
+            self.replace_tables([table.name for table in held if table.name not in kept], new.values())
         return self._request.dataset.in_recipe_order(list((kept | new).values()))
 
     def save(self, **changes: Any) -> None:

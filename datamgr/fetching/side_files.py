@@ -8,8 +8,8 @@ from datamgr import formats
 from datamgr.catalog.origins import SourceSpec
 from datamgr.dataset import Dataset
 from datamgr.errors import TransferError
-from datamgr.fetching.expectations import WHOSE, Expectations
 from datamgr.fetching.in_place import local_place
+from datamgr.fetching.plan import WHOSE, Expectations
 from datamgr.network import connect
 from datamgr.progress import Progress
 from datamgr.sources.interface import RemoteFile, Source

@@ -2,14 +2,21 @@
 
 import codecs
 import hashlib
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from datamgr import formats
-from datamgr.errors import TransferError
-from datamgr.fetching.expectations import WHOSE, Expectations, Expected
-from datamgr.fetching.plan import Candidate, HeldCopy, NotArrived, Note, Request, Verified
+from datamgr.fetching.plan import (
+    WHOSE,
+    Candidate,
+    Expectations,
+    Expected,
+    HeldCopy,
+    Note,
+    Request,
+    Verified,
+)
 from datamgr.formats.known import POINTER
 from datamgr.store import folders
 from datamgr.store.files import FileRecord, HashEvidence
@@ -20,7 +27,7 @@ from datamgr.tables.plan import TablePlan
 from datamgr.tables.records import miscount, with_warning
 
 MOST_COMPARED = 50  # tables, in one run
-_NOT_DATA = "not-data"  # such as a sign-in page
+NOT_DATA = "not-data"  # such as a sign-in page
 READ_BYTES = 2**20
 # Beyond this, a rehash is tried only if the sizes allow that it could succeed.
 LARGEST_BLIND_REHASH = 256 * 2**20
@@ -32,23 +39,6 @@ Undo = Callable[[bytes, bool, bool], bytes]  # takes a block, and whether it is 
 class Rejected(NamedTuple):
     kind: str  # of the finding
     message: str
-
-    @property
-    def is_data(self) -> bool:
-        return self.kind != _NOT_DATA
-
-    def as_note(
-        self, request: Request, recorded: Collection[str], candidate: Candidate, kept_at: Path | None
-    ) -> Note:
-        """`kept_at` is a download's place in quarantine."""
-        path, message = candidate.listed.path, self.message
-        if kept_at:
-            message += f" What arrived is kept at {kept_at}."
-            if not self.is_data:
-                return NotArrived(path, TransferError(f"{path}: {message}"))
-        elif candidate.listed.role != "data" and path not in recorded:
-            return f"{path} is not the source's own, and was left out."
-        return request.finding(self.kind, message, path)
 
 
 def verify(
@@ -63,7 +53,7 @@ def verify(
     # Bytes with the right hash are never refused for their looks, but git's hash may be that of a pointer.
     looks_like = None if confirmed else formats.check_arrival(file, path)
     if looks_like and (not has_other_hash or looks_like == POINTER.what):
-        return Rejected(_NOT_DATA, f"is {looks_like.rstrip('.')}, and not the data.")
+        return Rejected(NOT_DATA, f"is {looks_like.rstrip('.')}, and not the data.")
     if expected and differs and not reason:
         return Rejected(
             "mismatch",
@@ -84,7 +74,7 @@ def verify(
         try:
             tables = plan.measure(path, file, sha256, trusted=confirmed or has_other_hash)
         except formats.FormatError as error:
-            kind = "unsafe" if isinstance(error, formats.UnsafeError) else _NOT_DATA
+            kind = "unsafe" if isinstance(error, formats.UnsafeError) else NOT_DATA
             return Rejected(kind, str(error).removeprefix(f"{path}: ").removeprefix(f"{path} "))
 
     miscounts = {t.name: text for t in tables if (text := miscount(request.dataset, t))}
@@ -98,7 +88,7 @@ def verify(
             return Verified(candidate, evidence, [with_warning(t, miscounts.get(t.name)) for t in tables])
         if (known := expectations.repins.get(path)) and known.sha256 == sha256:
             return Verified(candidate, "repinned", tables, known)
-        expected, reason = None, expectations.locked_reason(path)  # the repin is a lock file's
+        expected, reason = None, expectations.locked.repins.get(path)  # the repin is a lock file's
 
     if request.options.repin and _may_be_damaged(request, candidate):
         return Rejected(

@@ -12,13 +12,20 @@ from datamgr.catalog.jama import CASES_FILE
 from datamgr.dataset import Dataset
 from datamgr.errors import UsageError
 from datamgr.formats import read_rows
-from datamgr.jama import tables
-from datamgr.jama.cases import Case, authors_fields, digest, flags, reader_digest
-from datamgr.jama.links import Article, read_articles
+from datamgr.jama.cases import (
+    Article,
+    Case,
+    authors_fields,
+    case_in,
+    case_line,
+    digest,
+    flags,
+    read_articles,
+    reader_digest,
+)
 from datamgr.jama.pages import Reading, read_page
-from datamgr.jama.records import CASE_PREFIX, RAW, SAVED_PAGE, ArticleRecord, article_records
 from datamgr.jama.saved import raw_cases
-from datamgr.jama.summary import extent
+from datamgr.jama.summary import CASE_PREFIX, RAW, SAVED_PAGE, ArticleRecord, article_records, extent
 from datamgr.progress import Progress
 from datamgr.sources.interface import RemoteFile
 from datamgr.store.files import FileRecord
@@ -28,6 +35,7 @@ from datamgr.terms.gate import acceptance
 from datamgr.workspace import Workspace
 from datamgr.workspace.findings import Finding
 
+Note = Finding | str | dict[str, Any]  # text is a warning, and a dict gives fields of the log's event
 _FLUSH_SECONDS = 1.0  # a transaction for each saved page would cost more than reading it
 _NO_CASE: dict[str, Any] = {"digest": None, "line_sha256": None, "flags": [], "has_image": None}
 
@@ -63,7 +71,8 @@ class HeldArticles:
         """The link list must be recorded and intact. With `repin`, a reason, a held case may be replaced."""
         assert dataset.recipe.journal is not None
         self.journal = journal = dataset.recipe.journal
-        self._workspace, self._dataset, self._keeper, self.repin = workspace, dataset, keeper, repin
+        self._workspace, self._dataset, self._keeper = workspace, dataset, keeper
+        self._progress, self.repin = progress, repin
         links = workspace.store.tables.get(dataset.ref, journal.links)
         if links is None:
             raise UsageError(
@@ -75,11 +84,9 @@ class HeldArticles:
         self.records = {record.number: record for record in article_records(workspace).all(dataset.ref)}
         self.cases: dict[int, Case] = {}  # by the publisher's number, as the records are
         self.reader = reader_digest(journal)
-        # The ids of held cases that this run met again:
-        self.uncompared: list[int] = []  # the article gave no case this time
-        self.replaced: list[int] = []
-        self.conflicting: list[int] = []  # it reads differently, and the held one stays
-        self.reworded: list[int] = []  # it reads differently, and the held one's page was lost
+        self.notes: list[Note] = []  # what this run met
+        self.logged: dict[str, Any] = {}  # fields of the log's event
+        self._uncompared: list[int] = []  # the ids of held cases whose articles gave none this time
         self._acceptance = acceptance(workspace, dataset)[1]
         self._lost: dict[int, str | None] = {}  # the digests of cases whose pages were damaged
         self._unsaved: set[int] = set()
@@ -88,7 +95,10 @@ class HeldArticles:
         damaged = [path for path in keeper.damaged if keeper.records[path].role == "page"]
         for path in damaged:
             keeper.discard(path)
-        self.set_aside = len(damaged)
+        if damaged:
+            self.notes.append(
+                f"kept pages that were missing or changed have been set aside: {len(damaged):,}."
+            )
         self._read_kept_pages(progress)
         self.flush()
 
@@ -98,18 +108,16 @@ class HeldArticles:
     def mark_withdrawn(self, reasons: Mapping[str, str]) -> None:
         """`reasons` is by the list's id. A case that is held is never withdrawn."""
         for article in self.listed:
-            if str(article.id) in reasons and not (
-                self.is_withdrawn(article) or article.number in self.cases
-            ):
+            is_settled = self.is_withdrawn(article) or article.number in self.cases
+            if str(article.id) in reasons and not is_settled:
                 self._keeper.mark_gone(f"{CASE_PREFIX}{article.id}", reasons[str(article.id)])
 
-    def take(
-        self, article: Article, reading: Reading, page: bytes | None, via: str, requested: str | None = None
-    ) -> None:
+    def take(self, article: Article, reading: Reading, via: str, requested: str | None = None) -> None:
         """A case that is held gives way only to a better or a repinned one."""
         if via not in (SAVED_PAGE, RAW):
             self._change(article.number, attempts=self.records[article.number].attempts + 1)
         if article.number not in self.cases or self._supersedes(article, reading.case, via):
+            page = reading.page
             if via == RAW and reading.case:
                 page = json.dumps([authors_fields(article, reading.case)]).encode()
             if page is not None:
@@ -131,10 +139,8 @@ class HeldArticles:
         for number in self.records.keys() - {article.number for article in self.listed}:
             self._change(number, id=None)
         for article in self.listed:
-            if article.number not in self.records:
-                self.records[article.number] = ArticleRecord(
-                    id=None, number=article.number, link=article.link
-                )
+            new = ArticleRecord(id=None, number=article.number, link=article.link)
+            self.records.setdefault(article.number, new)
             self._change(article.number, id=article.id, link=article.link)
 
     def _read_kept_pages(self, progress: Progress) -> None:
@@ -177,14 +183,17 @@ class HeldArticles:
         record = self.records[article.number]
         if case is None:
             if via not in (SAVED_PAGE, RAW):
-                self.uncompared.append(article.id)
+                self._uncompared.append(article.id)
             return False
         if digest(authors_fields(article, case)) == record.digest:
             return record.via == RAW and via != RAW  # a page has the paragraphs and the image as well
         if self.repin or (record.flags and not flags(article, case)):
-            self.replaced.append(article.id)
+            self.notes.append(f"{CASE_PREFIX}{article.id} was replaced by a copy that reads differently.")
+            self.logged.setdefault("replaced_cases", []).append(article.id)
+            self.logged["reason"] = self.repin
             return True
-        self.conflicting.append(article.id)
+        message = "reads differently from the case that is held, which stays."
+        self.notes.append(Finding.about(self._dataset, "mismatch", message, f"{CASE_PREFIX}{article.id}"))
         return False
 
     def _keep_page(self, article: Article, page: bytes, via: str, requested: str | None) -> None:
@@ -208,12 +217,12 @@ class HeldArticles:
         self._change(
             number,
             digest=digest(authors_fields(article, case)),
-            line_sha256=hashlib.sha256(tables.case_line(article, case)).hexdigest(),
+            line_sha256=hashlib.sha256(case_line(article, case)).hexdigest(),
             flags=flags(article, case),
             has_image=case.has_image,
         )
         if self._lost.pop(number, None) not in (None, self.records[number].digest):
-            self.reworded.append(article.id)
+            self.notes.append(f"{CASE_PREFIX}{article.id} now reads differently from the one that was held.")
         if self.is_withdrawn(article):
             self._keeper.set_repin(f"{CASE_PREFIX}{article.id}", None)
 
@@ -227,5 +236,5 @@ class HeldArticles:
 def _case_as_built(article: Article, record: ArticleRecord, lines: dict[str, bytes]) -> Case | None:
     """The case as it was last built, unless the link list now says something else of it."""
     line = lines.get(record.line_sha256 or "")
-    case = tables.case_in(line) if line and record.via != RAW else None
-    return case if case and tables.case_line(article, case) == line else None
+    case = case_in(line) if line and record.via != RAW else None
+    return case if case and case_line(article, case) == line else None

@@ -8,26 +8,19 @@ import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 from datamgr.catalog.addresses import redact
 from datamgr.catalog.jama import CASES, CASES_FILE
 from datamgr.catalog.tables import Layout
 from datamgr.dataset import Dataset
 from datamgr.errors import UsageError
-from datamgr.jama import tables
-from datamgr.jama.articles import FileKeeper, HeldArticles
-from datamgr.jama.cases import PARSER_VERSION
-from datamgr.jama.cookies import Cookies, read_cookies
-from datamgr.jama.crawl import crawl
-from datamgr.jama.links import Article
+from datamgr.jama.articles import HeldArticles, Note
+from datamgr.jama.cases import PARSER_VERSION, Article, cases_jsonl, raw_csv, raw_json
+from datamgr.jama.crawl import Visitor, crawl
 from datamgr.jama.options import JournalOptions
-from datamgr.jama.records import CASE_PREFIX, RAW, SAVED_PAGE
 from datamgr.jama.saved import saved_articles
-from datamgr.jama.summary import ids, summarise
-from datamgr.jama.transports import TRANSPORTS, open_transport
-from datamgr.jama.visitor import Visitor
-from datamgr.progress import Progress
+from datamgr.jama.summary import RAW, SAVED_PAGE, ids, summarise
+from datamgr.jama.transports import TRANSPORTS, Cookies, read_cookies
 from datamgr.sources.interface import RemoteFile
 from datamgr.store import events
 from datamgr.store.hashing import digest_file
@@ -38,11 +31,10 @@ from datamgr.transfer.routes import Routes
 from datamgr.workspace import Workspace
 from datamgr.workspace.findings import Finding
 
-Note = Finding | str | dict[str, Any]  # text is a warning, and a dict gives fields of the log's event
 _TABLES = (
-    (CASES, CASES_FILE, Layout(format="jsonl"), tables.cases_jsonl),
-    ("jama_raw.csv", "built/jama_raw.csv", Layout(format="csv", delimiter=","), tables.raw_csv),
-    ("jama_raw.json", "built/jama_raw.json", Layout(format="json-array"), tables.raw_json),
+    (CASES, CASES_FILE, Layout(format="jsonl"), cases_jsonl),
+    ("jama_raw.csv", "built/jama_raw.csv", Layout(format="csv", delimiter=","), raw_csv),
+    ("jama_raw.json", "built/jama_raw.json", Layout(format="json-array"), raw_json),
 )
 
 
@@ -55,50 +47,37 @@ def copy_saved_link_list(workspace: Workspace, dataset: Dataset, source_id: str,
             write_private(target, (folder / path).read_bytes())
 
 
-class Gathering:
-    def __init__(
-        self,
-        workspace: Workspace,
-        dataset: Dataset,
-        keeper: FileKeeper,
-        progress: Progress,
-        repin: str | None,
-    ) -> None:
-        self._workspace, self._dataset, self._keeper, self._progress = workspace, dataset, keeper, progress
-        self.articles = HeldArticles(workspace, dataset, keeper, progress, repin)
-        self._skipped = Counter[str]()  # saved files, by the reason
-        self._logged: dict[str, Any] = {}
-
+class Gathering(HeldArticles):
     def fetch(self, options: JournalOptions, refresh: bool) -> None:
         """Ask the journal for the articles that are missing or, with `refresh`, for all."""
-        held = self.articles
-        wanted = [a for a in held.listed if refresh or not (a.number in held.cases or held.is_withdrawn(a))]
+        wanted = [a for a in self.listed if refresh or not (a.number in self.cases or self.is_withdrawn(a))]
         # The least tried first, or a few that always fail would end every run before it reached the rest.
-        wanted = sorted(wanted, key=lambda article: held.records[article.number].attempts)[: options.limit]
+        wanted = sorted(wanted, key=lambda article: self.records[article.number].attempts)[: options.limit]
         if wanted:
             require_retrieval_accepted(self._workspace, self._dataset)
             self._crawl(wanted, options)
-        if held.repin:
-            gone = (article for article in wanted if held.records[article.number].state == "gone")
-            held.mark_withdrawn({str(article.id): held.repin for article in gone})
+        if self.repin:
+            gone = (article for article in wanted if self.records[article.number].state == "gone")
+            self.mark_withdrawn({str(article.id): self.repin for article in gone})
 
     def adopt(self, path: Path) -> None:
         """Take the cases from saved pages, or from the authors' `jama_raw` files."""
-        held, progress = self.articles, self._progress
+        progress, skipped = self._progress, Counter[str]()
         matched: set[int] = set()
         from_pages: set[int] = set()
-        self._logged["matched"] = 0
+        self.logged["matched"] = 0
         with progress.task(task := f"Reading the saved copies of {self._dataset.name}", None, unit="items"):
-            for article, reading, page, via in saved_articles(path, held.listed, held.journal, self._skipped):
+            for article, reading, via in saved_articles(path, self.listed, self.journal, skipped):
                 progress.raise_if_cancelled()
                 progress.advance(task, 1)
                 matched.add(article.number)
-                self._logged["matched"] = len(matched)
+                self.logged["matched"] = len(matched)
                 # A `jama_raw` beside the pages that it was made from is no second opinion on them.
                 if not (via == RAW and article.number in from_pages):
-                    held.take(article, reading, page if reading.is_worth_keeping else None, via)
+                    self.take(article, reading, via)
                 if reading.case and via == SAVED_PAGE:
                     from_pages.add(article.number)
+        self.notes += (f"passed over {count:,}: {why}." for why, count in skipped.items())
         if not matched:
             raise UsageError(
                 f"{path} holds no page of a listed article and no jama_raw.json or jama_raw.csv, so nothing "
@@ -107,21 +86,21 @@ class Gathering:
 
     def write_tables(self) -> bool:
         """Whether there is any case to write."""
-        held, keeper = self.articles, self._keeper
-        held.flush()
+        keeper = self._keeper
+        self.flush()
         cases = [
-            (article, held.cases[article.number]) for article in held.listed if article.number in held.cases
+            (article, self.cases[article.number]) for article in self.listed if article.number in self.cases
         ]
         if not cases:
             for path in [path for path, file in keeper.records.items() if file.role == "built"]:
                 keeper.discard(path)
             return False
-        pages = "".join(keeper.records[str(held.records[a.number].kept)].sha256 for a, _ in cases)
+        pages = "".join(keeper.records[str(self.records[a.number].kept)].sha256 for a, _ in cases)
         build = BuildRecord(
             builder="journal",
             version=PARSER_VERSION,
-            settings={"reader": held.reader},
-            inputs={"links": held.links_sha256, "pages": hashlib.sha256(pages.encode()).hexdigest()},
+            settings={"reader": self.reader},
+            inputs={"links": self.links_sha256, "pages": hashlib.sha256(pages.encode()).hexdigest()},
         )
         for name, path, layout, render in _TABLES:
             data, file = render(cases), keeper.records.get(path)
@@ -133,25 +112,11 @@ class Gathering:
                 keeper.set_tables([path], [table])
         return True
 
-    def notes(self) -> Iterator[Note]:
+    def report(self) -> Iterator[Note]:
         """What this run met and did."""
-        held = self.articles
-        yield self._logged
-        if held.set_aside:
-            yield f"kept pages that were missing or changed have been set aside: {held.set_aside:,}."
-        for case in held.reworded:
-            yield f"{CASE_PREFIX}{case} now reads differently from the one that was held."
-        for case in held.replaced:
-            yield f"{CASE_PREFIX}{case} was replaced by a copy that reads differently."
-        if held.replaced:
-            yield {"replaced_cases": held.replaced, "reason": held.repin}
-        for case in held.conflicting:
-            message = "reads differently from the case that is held, which stays."
-            yield Finding.about(self._dataset, "mismatch", message, f"{CASE_PREFIX}{case}")
-        for why, count in self._skipped.items():
-            yield f"passed over {count:,}: {why}."
-        if held.uncompared:
-            yield f"gave no case this time, so could not be compared: {ids(held.uncompared)}."
+        yield from (self.logged, *self.notes)
+        if self._uncompared:
+            yield f"gave no case this time, so could not be compared: {ids(self._uncompared)}."
 
     def shortfall(self) -> Iterator[Note]:
         """The articles that have no case, or a flagged one, whichever run met them."""
@@ -172,26 +137,20 @@ class Gathering:
         yield {"cases": summary.states}
 
     def _crawl(self, wanted: Sequence[Article], options: JournalOptions) -> None:
-        held, config, progress = self.articles, self._workspace.config, self._progress
+        config, progress = self._workspace.config, self._progress
         routes, task = Routes(config.rewrite), f"Articles of {self._dataset.name}"
-        self._logged |= {
-            "transport": options.transport,
-            "delay": options.delay,
-            "cookies": bool(options.cookies),
-        }
+        self.logged.update(transport=options.transport, delay=options.delay, cookies=bool(options.cookies))
         # Now, so that even a run that is killed is on record.
-        self._workspace.log(events.Crawled(articles=len(wanted), **self._logged), self._dataset)
-        has_had_access = any(held.records[number].via in TRANSPORTS for number in held.cases)
-        with open_transport(options.transport, config, progress) as get:
+        self._workspace.log(events.Crawled(articles=len(wanted), **self.logged), self._dataset)
+        has_had_access = any(self.records[number].via in TRANSPORTS for number in self.cases)
+        with TRANSPORTS[options.transport](config, progress) as get:
             cookies = read_cookies(options.cookies) if options.cookies else Cookies()
-            visitor = Visitor(
-                held.journal, get, config, cookies=cookies, delay=options.delay, progress=progress
-            )
+            visitor = Visitor(self.journal, get, config, cookies, options.delay, progress)
             try:
                 with progress.task(task, len(wanted), unit="items"):
-                    for article, visit in crawl(wanted, visitor, progress, probe=not has_had_access):
+                    for article, reading in crawl(wanted, visitor, progress, probe=not has_had_access):
                         requested = redact(routes.rewritten(article.link))
-                        held.take(article, visit.reading, visit.page, options.transport, requested)
+                        self.take(article, reading, options.transport, requested)
                         progress.advance(task, 1)
             finally:
-                self._logged["requests"] = visitor.requests
+                self.logged["requests"] = visitor.requests

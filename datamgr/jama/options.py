@@ -17,8 +17,7 @@ class JournalOptions:
 
 
 def check_journal_options(options: JournalOptions, include: Sequence[str]) -> None:
-    from datamgr.jama.cookies import read_cookies
-    from datamgr.jama.transports import TRANSPORTS
+    from datamgr.jama.transports import TRANSPORTS, read_cookies
     from datamgr.transfer.retrying import LONGEST_WAIT
 
     if not 0 <= options.delay <= LONGEST_WAIT:

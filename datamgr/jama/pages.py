@@ -2,15 +2,14 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from bs4 import BeautifulSoup, Comment, Tag, UnicodeDammit
 from bs4.exceptions import ParserRejectedMarkup
 
 from datamgr.catalog.jama import Journal
-from datamgr.jama.cases import Case, State
-from datamgr.jama.links import article_number, is_abstract
+from datamgr.jama.cases import Case, State, article_number, is_abstract
 
 MAX_PAGE_BYTES = 16 * 2**20
 MAX_TAGS = 200_000
@@ -26,11 +25,8 @@ class Reading:
     state: State
     detail: str = ""  # in our words, never the page's
     case: Case | None = None
-
-    @property
-    def is_worth_keeping(self) -> bool:
-        """A page in a new layout can be read again, once the recipe is mended."""
-        return self.state in ("ok", "layout changed")
+    # The page of a case is kept, and one in a new layout, to be read again once the recipe is mended.
+    page: bytes | None = field(default=None, repr=False, compare=False)
 
 
 class UnreadablePageError(Exception):
@@ -39,9 +35,13 @@ class UnreadablePageError(Exception):
 
 class Page:
     def __init__(self, data: bytes, journal: Journal) -> None:
-        self._journal, self._selectors = journal, journal.selectors
+        self._data, self._journal, self._selectors = data, journal, journal.selectors
         text = _decode(data)
-        self._soup = _parse(text)
+        try:
+            # The doctype stops Beautiful Soup warning that the text looks like XML or a file name.
+            self._soup = _ShallowSoup(f"<!DOCTYPE html>{text}", "lxml")
+        except (ParserRejectedMarkup, UnicodeError):
+            raise UnreadablePageError("is not HTML") from None
         self._ends = _END.search(text) is not None
 
     def article_number(self) -> int | None:
@@ -78,17 +78,21 @@ class Page:
     def _case(self, quiz: Tag | None, body: Tag | None) -> Reading:
         selectors = self._selectors
         if quiz is None or body is None:
-            return _unmatched("selectors.quiz" if quiz is None else "selectors.body")
+            return self._unmatched("selectors.quiz" if quiz is None else "selectors.body")
         question = _text(quiz.select_one(selectors.question))
         options = tuple(_text(option) for option in quiz.select(selectors.option))
         if not question or not options:
-            return _unmatched("selectors.option" if question else "selectors.question")
+            return self._unmatched("selectors.option" if question else "selectors.question")
         history, diagnosis, explanation = self._sections(body)
         if not history:
-            return _unmatched("headings.case")
-        field = _text(self._soup.select_one(selectors.article_type))
+            return self._unmatched("headings.case")
+        kind = _text(self._soup.select_one(selectors.article_type))
         has_image = body.select_one(selectors.image) is not None
-        return Reading("ok", case=Case(history, question, options, diagnosis, explanation, field, has_image))
+        case = Case(history, question, options, diagnosis, explanation, kind, has_image)
+        return Reading("ok", case=case, page=self._data)
+
+    def _unmatched(self, key: str) -> Reading:
+        return Reading("layout changed", f"nothing matches the recipe's `journal.{key}`", page=self._data)
 
     def _sections(self, body: Tag) -> tuple[tuple[str, ...], str, tuple[str, ...]]:
         headings = self._journal.headings
@@ -157,14 +161,6 @@ def _decode(data: bytes) -> str:
     return UnicodeDammit(data, user_encodings=["utf-8"], is_html=True).unicode_markup or ""
 
 
-def _parse(text: str) -> BeautifulSoup:
-    try:
-        # The doctype stops Beautiful Soup warning that the text looks like XML or a file name.
-        return _ShallowSoup(f"<!DOCTYPE html>{text}", "lxml")
-    except (ParserRejectedMarkup, UnicodeError):
-        raise UnreadablePageError("is not HTML") from None
-
-
 class _ShallowSoup(BeautifulSoup):
     """Building and searching a tree both take time in proportion to its depth, for every tag."""
 
@@ -176,7 +172,3 @@ class _ShallowSoup(BeautifulSoup):
 
 def _text(tag: Tag | None) -> str:
     return _HTML_SPACE.sub(" ", tag.get_text()).strip() if tag else ""
-
-
-def _unmatched(key: str) -> Reading:
-    return Reading("layout changed", f"nothing matches the recipe's `journal.{key}`")

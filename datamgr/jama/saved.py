@@ -10,10 +10,9 @@ from datamgr.catalog.jama import Journal
 from datamgr.catalog.tables import Layout
 from datamgr.errors import UsageError
 from datamgr.formats import read_rows
-from datamgr.jama.cases import OPTION_FIELDS, Case
-from datamgr.jama.links import Article, article_number, lower_keys
+from datamgr.jama.cases import OPTION_FIELDS, Article, Case, article_number, lower_keys
 from datamgr.jama.pages import MAX_PAGE_BYTES, Page, Reading, UnreadablePageError
-from datamgr.jama.records import RAW, SAVED_PAGE
+from datamgr.jama.summary import RAW, SAVED_PAGE
 from datamgr.store import folders
 
 _RAW_COLUMNS = ("link", "question", *OPTION_FIELDS, "diagnosis", "explanation", "field")
@@ -21,22 +20,22 @@ _RAW_COLUMNS = ("link", "question", *OPTION_FIELDS, "diagnosis", "explanation", 
 
 def saved_articles(
     path: Path, articles: Sequence[Article], journal: Journal, skipped: Counter[str]
-) -> Iterator[tuple[Article, Reading, bytes | None, str]]:
-    """What a file or folder has of each article, with its page and its kind. Pages come first."""
+) -> Iterator[tuple[Article, Reading, str]]:
+    """What a file or folder has of each article, with its kind. Pages come first."""
     files = [path / name for name in sorted(folders.walk(path))] if path.is_dir() else [path]
     tables = [file for file in files if file.suffix.lower() in (".json", ".csv")]
     raw = [file for file in tables if file == path or "jama_raw" in file.name.lower()]
-    for article, reading, page in saved_pages(sorted(set(files) - set(raw)), articles, journal, skipped):
-        yield article, reading, page, SAVED_PAGE
+    for article, reading in saved_pages(sorted(set(files) - set(raw)), articles, journal, skipped):
+        yield article, reading, SAVED_PAGE
     for file in filter(Path.is_file, raw):
         # Read whole first, so that a file that is wrong half-way gives nothing.
         for article, case in list(raw_cases(read_rows(file, Layout()), articles, file, skipped)):
-            yield article, Reading("ok", case=case), None, RAW
+            yield article, Reading("ok", case=case), RAW
 
 
 def saved_pages(
     files: Iterable[Path], articles: Sequence[Article], journal: Journal, skipped: Counter[str]
-) -> Iterator[tuple[Article, Reading, bytes]]:
+) -> Iterator[tuple[Article, Reading]]:
     """Each page of a listed article, known by the address that it gives as its own."""
     by_number = {article.number: article for article in articles}
     for file in files:
@@ -56,7 +55,7 @@ def saved_pages(
             continue
         number = page.article_number()
         if number in by_number:
-            yield by_number[number], page.read(), html
+            yield by_number[number], page.read()
         else:
             skipped["a page with no article's address" if number is None else "not in the link list"] += 1
 
@@ -97,16 +96,12 @@ def raw_cases(
         elif not texts["question"].strip():
             skipped["a row with no question"] += 1
         else:
-            case = Case(
-                history=(),
-                question=texts["question"],
-                options=tuple(texts[name] for name in OPTION_FIELDS),
-                diagnosis=texts["diagnosis"],
-                explanation=(texts["explanation"],),
-                field=texts["field"],
-                has_image=None,
+            question, diagnosis, field = texts["question"], texts["diagnosis"], texts["field"]
+            options, explanation = tuple(texts[name] for name in OPTION_FIELDS), (texts["explanation"],)
+            yield (
+                by_number[number],
+                Case((), question, options, diagnosis, explanation, field, has_image=None),
             )
-            yield by_number[number], case
 
 
 def _as_text(value: object) -> str:

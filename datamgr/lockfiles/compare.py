@@ -12,7 +12,7 @@ from datamgr.catalog.recipe import Recipe
 from datamgr.catalog.suggestions import suggest
 from datamgr.errors import UsageError
 from datamgr.fetching.options import Selection
-from datamgr.jama.records import CASE_PREFIX
+from datamgr.jama.summary import CASE_PREFIX
 from datamgr.store.folders import is_litter
 from datamgr.store.hashing import Digest
 from datamgr.words import counted
@@ -20,6 +20,7 @@ from datamgr.workspace.findings import Finding
 from datamgr.workspace.integrity import printable
 from datamgr.workspace.listing import listing_digest
 
+_EXTRA = "is in the copy, but not in the lock file."
 _COMMIT = re.compile(r"[0-9a-f]{40}")
 _KEPT_PAGE = re.compile(r"pages/\d+\.(html|jama_raw\.json)")
 
@@ -182,12 +183,8 @@ class Comparison:
         others = self.unnamed(paths)
         if entry.listing:
             return found + self._listing({path: digests[path] for path in others}) + by_case
-        message = "is in the copy, but not in the lock file."
-        return (
-            found
-            + [finding(entry, "extra", message, p) for p in others if not self._is_paperwork(p)]
-            + by_case
-        )
+        found += (finding(entry, "extra", _EXTRA, path) for path in others if not self._is_paperwork(path))
+        return found + by_case
 
     def _is_paperwork(self, path: str) -> bool:
         """A lock made from an adopted copy may lack the licence and checksums that a fetch brings."""
@@ -238,8 +235,7 @@ class Comparison:
             if case not in cases:
                 yield finding(self.entry, "missing", "is missing.", CASE_PREFIX + case)
             elif case not in locked:
-                message = "is in the copy, but not in the lock file."
-                yield finding(self.entry, "extra", message, CASE_PREFIX + case)
+                yield finding(self.entry, "extra", _EXTRA, CASE_PREFIX + case)
             elif cases[case] != locked[case]:
                 message = "reads differently from the case that was locked."
                 yield finding(self.entry, "changed", message, CASE_PREFIX + case)

@@ -1,15 +1,25 @@
-"""`fetch`: get, check and record each dataset, then build what its recipe builds."""
+"""`fetch` gets, checks, records and builds. `adopt` does the same with a copy that the user already has."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
 
 from datamgr.catalog.suites import Suite, suite_standing
-from datamgr.fetching.options import FetchOptions
-from datamgr.fetching.pipeline import fetch_group
-from datamgr.fetching.prerequisites import require_obtainable, with_needed_parents
+from datamgr.fetching.options import (
+    FetchOptions,
+    has_articles,
+    require_obtainable,
+    with_default_part,
+    with_needed_parents,
+)
+from datamgr.fetching.pipeline import Pipeline, fetch_group
+from datamgr.fetching.plan import Request
 from datamgr.fetching.result import FetchReport, Obtained
 from datamgr.jama.options import check_journal_options
 from datamgr.network import open_client
+from datamgr.paths import expanded
 from datamgr.progress import Progress
+from datamgr.store import events
 from datamgr.terms.gate import require_usable
 from datamgr.workspace import Workspace
 
@@ -50,3 +60,23 @@ def fetch_suite(
     sound = [f"{one.name}@{one.version}" for one in report.datasets if one.held and not one.exit_status]
     whole = [ref for ref in sound if workspace.dataset(ref).has_usual_part]
     return report.model_copy(update={"suite": suite_standing(suite, whole)})
+
+
+def adopt(
+    workspace: Workspace,
+    name: str,
+    path: Path,
+    options: FetchOptions | None = None,
+    progress: Progress | None = None,
+) -> FetchReport:
+    options, progress = options or FetchOptions(), progress or Progress()
+    dataset = workspace.dataset(name, newest=True)
+    require_usable(workspace, [dataset], "adopt")
+    if has_articles(dataset, options):
+        return fetch(workspace, [dataset.ref], replace(options, saved=expanded(path)), progress)
+    with workspace.exclusive(dataset, progress), workspace.logged_on_failure(events.Adopted(), dataset):
+        options = with_default_part(dataset, options)
+        pipeline = Pipeline(Request(workspace, workspace.dataset(dataset.ref), options, progress, "adopt"))
+        pipeline.plan_in_place(path)
+        pipeline.run()
+        return FetchReport(datasets=[pipeline.result()])

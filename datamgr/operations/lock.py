@@ -10,18 +10,8 @@ from datamgr.catalog.base import Result
 from datamgr.catalog.lockfile import DEFAULT_NAME, Lock, LockedDataset, parse_lock, render_lock
 from datamgr.dataset import Dataset
 from datamgr.errors import UsageError
+from datamgr.lockfiles import writing
 from datamgr.lockfiles.compare import describe
-from datamgr.lockfiles.entries import locked_entry, own_recipes_and_terms
-from datamgr.lockfiles.writing import (
-    covers,
-    dropped_from,
-    merged,
-    needed_parts,
-    publishing_warnings,
-    read_existing,
-    require_sound,
-    write_if_changed,
-)
 from datamgr.paths import expanded
 from datamgr.progress import Progress
 from datamgr.store import events
@@ -51,10 +41,10 @@ class LockReport(Result):
 def would_drop(workspace: Workspace, names: Sequence[str], output: Path) -> list[str]:
     """What the file at `output` names now, and would not after `lock`."""
     output, parts = _destination(workspace, output), {}
-    for ref, needs in needed_parts(workspace, _named(workspace, names)).items():
+    for ref, needs in writing.needed_parts(workspace, _named(workspace, names)).items():
         holding = workspace.store.holdings.get(ref)
         parts[ref] = needs or (holding and holding.include) or []
-    return dropped_from(output, parts)
+    return writing.dropped_from(output, parts)
 
 
 def lock(
@@ -68,32 +58,33 @@ def lock(
     """With `update`, the file's other entries stay as they are, held here or not."""
     progress, output = progress or Progress(), _destination(workspace, output)
     named = _named(workspace, names)
-    wanted, whole = needed_parts(workspace, named), {dataset.ref for dataset in named}
-    earlier = read_existing(output) if update else None
+    wanted, whole = writing.needed_parts(workspace, named), {dataset.ref for dataset in named}
+    earlier = writing.read_existing(output) if update else None
     old = {entry.ref: entry for entry in earlier.datasets} if earlier else {}
     datasets, entries = [], []
     for ref, needs in sorted(wanted.items()):
         dataset = workspace.dataset(ref)
         with workspace.exclusive(dataset, progress), workspace.logged_on_failure(events.Locked(), dataset):
             dataset = workspace.dataset(ref)
-            require_sound(workspace, dataset, progress)
-            entry = locked_entry(workspace, dataset, needs)
+            writing.require_sound(workspace, dataset, progress)
+            entry = writing.locked_entry(workspace, dataset, needs)
             if ref in old and ref not in whole:  # a parent, of which the lock may need more than this child
-                if covers(old[ref], entry):
+                if writing.covers(old[ref], entry):
                     continue
-                entry = locked_entry(workspace, dataset, old[ref].include and [*old[ref].include, *needs])
+                both = old[ref].include and [*old[ref].include, *needs]
+                entry = writing.locked_entry(workspace, dataset, both)
             datasets.append(dataset)
             entries.append(entry)
-    recipes, terms = own_recipes_and_terms(workspace, datasets)
+    recipes, terms = writing.own_recipes_and_terms(workspace, datasets)
     fresh = Lock.model_construct(datasets=entries, recipes=recipes, terms=terms)
-    data = render_lock(merged(earlier, fresh, whole) if earlier else fresh)
+    data = render_lock(writing.merged(earlier, fresh, whole) if earlier else fresh)
     written = parse_lock(data, "The lock file would not be readable, and was not written")
-    dropped = dropped_from(output, {entry.ref: entry.include for entry in written.datasets})
-    changed = write_if_changed(output, data)
+    dropped = writing.dropped_from(output, {entry.ref: entry.include for entry in written.datasets})
+    changed = writing.write_if_changed(output, data)
     sha256 = hashlib.sha256(data).hexdigest()
     for dataset in datasets:
         workspace.log(events.Locked(lock=sha256), dataset)
-    warnings = publishing_warnings(written)
+    warnings = writing.publishing_warnings(written)
     if dropped:
         advice = "" if update else " With --update, `lock` keeps a lock file's other entries."
         warnings.insert(0, f"Dropped from {output}: {', '.join(dropped)}.{advice}")

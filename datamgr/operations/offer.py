@@ -9,8 +9,7 @@ from pydantic import Field
 from datamgr.catalog.base import Result
 from datamgr.dataset import Dataset
 from datamgr.errors import AccessDeniedError, LoginNeededError
-from datamgr.fetching.options import FetchOptions, Selection
-from datamgr.fetching.prerequisites import require_obtainable, with_needed_parents
+from datamgr.fetching.options import FetchOptions, Selection, require_obtainable, with_needed_parents
 from datamgr.network import connect, open_client
 from datamgr.progress import Progress
 from datamgr.sources.interface import RemoteFile, with_sizes
@@ -67,7 +66,7 @@ def offer(
             held = _held(workspace, parent, options)
             if not Selection(options.include).is_met_by(list(held)):
                 files = _listed(workspace, parent, options, client)
-                parents += [_part(f"{parent.name}: {f.path}", "", [f], held) for f in files]
+                parents += [_part(f"{parent.name}: {f.path}", [f], held) for f in files]
         options = FetchOptions(source=source.id)  # a default part is ticked, and the rest is on offer too
         files = _listed(workspace, dataset, options, client)
 
@@ -82,7 +81,7 @@ def offer(
         dataset=dataset.ref,
         source=source.id,
         parts=[
-            _part(label, _pattern(label), members, held, any(part.takes(f.path, f.url) for f in members))
+            _part(label, members, held, any(part.takes(f.path, f.url) for f in members))
             for label, members in _grouped(files).items()
         ],
         parents=[one for one in parents if not one.held],
@@ -129,17 +128,11 @@ def _grouped(files: Sequence[RemoteFile]) -> dict[str, list[RemoteFile]]:
     return groups
 
 
-def _pattern(label: str) -> str:
-    return label if label == "*" else glob.escape(label)
-
-
-def _part(
-    label: str, pattern: str, files: Sequence[RemoteFile], held: set[str], wanted: bool = True
-) -> OfferedPart:
+def _part(label: str, files: Sequence[RemoteFile], held: set[str], wanted: bool = True) -> OfferedPart:
     sizes = [file.bytes for file in files if file.bytes is not None]
     return OfferedPart(
         label=label,
-        pattern=pattern,
+        pattern=label if label == "*" else glob.escape(label),
         files=len(files),
         bytes=sum(sizes) if len(sizes) == len(files) else None,
         held=all(file.path in held for file in files),

@@ -13,14 +13,8 @@ from datamgr.errors import UsageError
 from datamgr.fetching.options import FetchOptions
 from datamgr.fetching.result import Obtained
 from datamgr.jama.options import check_journal_options
-from datamgr.lockfiles import rebuilding
-from datamgr.lockfiles.catalog import plan_additions, write_additions
-from datamgr.lockfiles.compare import (
-    Comparison,
-    Deviation,
-    chosen_entries,
-    deviations,
-)
+from datamgr.lockfiles.compare import Deviation, chosen_entries, deviations
+from datamgr.lockfiles.rebuilding import EntryRebuild, parents_first, plan_additions, write_additions
 from datamgr.operations.fetch import fetch
 from datamgr.paths import expanded
 from datamgr.progress import Progress
@@ -72,7 +66,7 @@ class Rebuild:
         with workspace.logged_on_failure(events.Rebuilt(lock=self.digest), None):
             additions = plan_additions(workspace, lock)
             trial = additions.applied_to(workspace.catalog)
-            self.entries = rebuilding.parents_first(trial, lock.datasets, chosen_entries(lock, names))
+            self.entries = parents_first(trial, lock.datasets, chosen_entries(lock, names))
             if any(trial.recipes[ref].journal for ref in self.entries):
                 check_journal_options(self.options, self.options.include)
             write_additions(workspace, additions)
@@ -90,49 +84,40 @@ class Rebuild:
     def run(self, progress: Progress | None = None) -> RebuildReport:
         workspace, progress = self.workspace, progress or Progress()
         require_usable(workspace, [workspace.dataset(ref) for ref in self.entries], "rebuild")
-        rebuilt: dict[str, Rebuilt] = {}
-        findings: list[Finding] = []
+        rebuilt, findings, sound = [], [], dict[str, LockedDataset]()
         for ref, entry in self.entries.items():
-            dataset = workspace.dataset(ref)
-            comparison = Comparison(entry, dataset.recipe)
+            dataset, steps = workspace.dataset(ref), EntryRebuild(workspace, ref, entry, sound)
             with workspace.logged(events.Rebuilt(), dataset) as event:
-                sound = {other: self.entries[other] for other, done in rebuilt.items() if done.ok}
-                found, obtained = rebuilding.obstacles(workspace.catalog, dataset, entry, sound), None
+                found, obtained = steps.obstacles(), None
                 if not found:
-                    obtained = self._fetch(dataset, entry, progress)
-                    dataset = workspace.dataset(ref)
-                    found = rebuilding.differences(workspace, dataset, comparison, obtained, sound)
+                    obtained = self._fetch(ref, steps.prepare_fetch(self.options), progress)
+                    found = steps.differences(obtained)
                 failed = bool(obtained and obtained.failure)
-                if not (found or failed):
+                if ok := not (found or failed):
                     with workspace.exclusive(dataset, progress):
-                        rebuilding.record_repins_and_terms(workspace, ref, entry, ref in self.carried)
+                        steps.record_repins_and_terms(ref in self.carried)
+                    sound[ref] = entry
                 event.lock, event.findings, event.failed = self.digest, found, failed
                 event.deviations = len(entry.repins) + len(entry.withdrawn)
-            ours = {link.terms.id for link in workspace.dataset(ref).lineage}
+            notes, ours = steps.comparison.notes, {link.terms.id for link in workspace.dataset(ref).lineage}
             if ours != set(entry.terms):
-                comparison.notes.append(
-                    f"the terms here are {', '.join(sorted(ours))}, not the lock's {', '.join(entry.terms)}"
-                )
+                here, there = ", ".join(sorted(ours)), ", ".join(entry.terms)
+                notes.append(f"the terms here are {here}, not the lock's {there}")
             findings += found
-            rebuilt[ref] = Rebuilt(
-                name=entry.name,
-                version=entry.version,
-                ok=not (found or failed),
-                notes=comparison.notes,
-                obtained=obtained,
-            )
+            rebuilt += [
+                Rebuilt(name=entry.name, version=entry.version, ok=ok, notes=notes, obtained=obtained)
+            ]
         return RebuildReport(
             lock=str(self.lock_file),
-            datasets=list(rebuilt.values()),
+            datasets=rebuilt,
             findings=findings,
             deviations=[d for entry in self.entries.values() for d in deviations(workspace.catalog, entry)],
             added=self.added,
         )
 
-    def _fetch(self, dataset: Dataset, entry: LockedDataset, progress: Progress) -> Obtained:
-        rebuilding.record_gone_files(self.workspace, dataset, entry)
-        options = rebuilding.options_for(dataset, entry, self.options)
+    def _fetch(self, ref: str, options: FetchOptions, progress: Progress) -> Obtained:
+        entry = self.entries[ref]
         try:
-            return fetch(self.workspace, [dataset.ref], options, progress).datasets[-1]
+            return fetch(self.workspace, [ref], options, progress).datasets[-1]
         except UsageError as error:
             return Obtained(name=entry.name, version=entry.version, source=entry.source, failure=error)

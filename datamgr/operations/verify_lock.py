@@ -3,21 +3,14 @@
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from pathlib import Path
+from typing import Any
 
-from datamgr.catalog.catalog import Catalog, shadowed_by
-from datamgr.catalog.lockfile import Lock, LockedDataset, read_lock
-from datamgr.catalog.recipe import Recipe
+from datamgr.catalog.catalog import shadowed_by
+from datamgr.catalog.lockfile import read_lock
 from datamgr.errors import CheckFailedError, UsageError
-from datamgr.jama.records import case_digests_in
-from datamgr.lockfiles.compare import (
-    Comparison,
-    Deviation,
-    chosen_entries,
-    contradictions,
-    deviations,
-    finding,
-    known_recipe,
-)
+from datamgr.jama.summary import case_digests_in
+from datamgr.lockfiles import compare
+from datamgr.lockfiles.compare import Comparison, Deviation, finding
 from datamgr.operations.verify import Verified, VerifyReport
 from datamgr.paths import expanded
 from datamgr.progress import Progress
@@ -53,17 +46,18 @@ def verify_lock(
     data = expanded(data) if data else workspace.home.folder("data", "")
     if data.exists() and not data.is_dir():
         raise UsageError(f"{data} is not a folder. --data names the folder that holds NAME/VERSION/.")
-    entries, findings, datasets = chosen_entries(lock, names), [], []
+    entries, findings, datasets = compare.chosen_entries(lock, names), [], []
     for entry in entries:
-        found, folder = contradictions(catalog, entry), data / entry.name / entry.version
-        comparison = Comparison(entry, _recipe(catalog, lock, entry))
+        found, folder = compare.contradictions(catalog, entry), data / entry.name / entry.version
+        carried = next((recipe for recipe in lock.recipes if recipe.ref == entry.ref), None)
+        comparison = Comparison(entry, compare.known_recipe(catalog, entry) or carried)
         if entry.ref in (recipe.ref for recipe in own):
             comparison.notes.append("the lock file's own dataset, and not the shipped one of that name")
         paths = list(folders.walk(folder))
         files = size = 0
         if paths:
             differences, files, size = _check(
-                comparison, folder, paths, jobs, executor, progress or Progress()
+                comparison, folder, paths, progress or Progress(), jobs=jobs, executor=executor
             )
             found += differences
         elif allow_missing:
@@ -91,21 +85,12 @@ def verify_lock(
         findings=findings,
         datasets=datasets,
         lock=str(lock_file),
-        deviations=[deviation for entry in entries for deviation in deviations(catalog, entry)],
+        deviations=[deviation for entry in entries for deviation in compare.deviations(catalog, entry)],
     )
 
 
-def _recipe(catalog: Catalog, lock: Lock, entry: LockedDataset) -> Recipe | None:
-    return known_recipe(catalog, entry) or next((r for r in lock.recipes if r.ref == entry.ref), None)
-
-
 def _check(
-    comparison: Comparison,
-    folder: Path,
-    paths: list[str],
-    jobs: int | None,
-    executor: Executor | None,
-    progress: Progress,
+    comparison: Comparison, folder: Path, paths: list[str], progress: Progress, **workers: Any
 ) -> tuple[list[Finding], int, int]:
     """The differences, and how many files and bytes were read."""
     entry, task = comparison.entry, f"Checking {comparison.entry.name}"
@@ -114,7 +99,7 @@ def _check(
         sizes |= dict.fromkeys(comparison.unnamed(paths), entry.listing.bytes // (entry.listing.files or 1))
     with progress.task(task, sum(sizes.values())):
         located = ((path, f"{folder}/{path}", size) for path, size in sizes.items())
-        digests = dict(digest_all(located, progress, task, jobs=jobs, executor=executor))
+        digests = dict(digest_all(located, progress, task, **workers))
     cases, found = None, []
     try:
         if entry.cases or (comparison.recipe and comparison.recipe.journal):

@@ -1,19 +1,24 @@
-"""Many downloads at once, with a bounded amount of work in flight."""
+"""Downloads from start to end, many at once: resuming or restarting each, and checking that it is whole."""
 
+import gzip
 import queue
 import threading
+import zlib
 from collections.abc import Generator, Iterator, Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 
-from datamgr.errors import AccessDeniedError, CancelledError, DatamgrError, UsageError
+from datamgr.catalog.addresses import redact
+from datamgr.errors import AccessDeniedError, CancelledError, DatamgrError, TransferError, UsageError
 from datamgr.progress import Progress
-from datamgr.transfer.client import Client
-from datamgr.transfer.downloader import Downloader
+from datamgr.transfer.auth import Repacker
+from datamgr.transfer.client import Client, first_byte
 from datamgr.transfer.downloads import Arrival, BatchProgress, Download, Failure
-from datamgr.transfer.partial_downloads import DiskError, PartialDownloads, disk_error
-from datamgr.transfer.partial_file import PartialFile
-from datamgr.transfer.receiver import BatchContext
-from datamgr.transfer.retrying import POLL_SECONDS, NetworkError, in_background
+from datamgr.transfer.partial_downloads import DiskError, PartialDownloads, disk_error, text_digest
+from datamgr.transfer.partial_file import READ_BYTES, PartialFile
+from datamgr.transfer.receiver import LARGE_FILE, BatchContext, Receiver, RestartNeeded
+from datamgr.transfer.replies import GZIP, extent_of, is_compression
+from datamgr.transfer.retrying import POLL_SECONDS, NetworkError, RetryableError, in_background
 
 MOST_UNCOLLECTED = 64
 # Failures in a row, with no arrival between them, after which no further file is begun.
@@ -22,6 +27,11 @@ MOST_FAILURES = 50
 
 # None says that a worker has no more to do.
 Outcome = tuple[Arrival, PartialFile] | Failure | BaseException | None
+# Servers behind one name can each have their own ETag; one stream needs none.
+MOST_RESTARTS_WITH_RANGES = 2
+GZIP_MAGIC = b"\x1f\x8b"
+ALWAYS_UNPACKED = 256 * 2**20
+HIGHEST_RATIO = 200
 
 
 def download_all(
@@ -138,3 +148,165 @@ class _Batch:
             or self._failures >= MOST_FAILURES
         ):
             self._waiting = iter(())
+
+
+class Downloader:
+    def __init__(self, context: BatchContext, download: Download) -> None:
+        self._context, self._partials, self._stop = context, context.partials, context.stop
+        self._client, self._download = context.client, download
+        self._url = self._client.rewritten(download.url)
+        # A known hash names the content, and so outlives a signed address.
+        self._identity = text_digest(download.sha256 or self._url)
+        self._ranges = True
+        self._restarts = 0
+        self._file: PartialFile | None = None
+        self._receiver: Receiver | None = None
+
+    def run(self) -> tuple[Arrival, PartialFile]:
+        try:
+            self._file = self._partials.resumed(self._download.key, self._identity)
+            return self._client.retry_policy.run(self._attempt)
+        except BaseException:
+            if self._file:
+                self._partials.release(self._file)
+            raise
+
+    def cancel(self) -> None:
+        """Wake the connections. Set `stop` first, so that no new attempt begins."""
+        if receiver := self._receiver:
+            receiver.cancel()
+
+    def _attempt(self) -> tuple[Arrival, PartialFile]:
+        while True:
+            self._file = file = self._file or self._partials.fresh(self._download.key, self._identity)
+            self._receiver = receiver = Receiver(self._context, self._download, file, self._ranges)
+            if self._stop.is_set():
+                raise CancelledError
+            try:
+                receiver.run()
+                return self._finish(receiver, file)
+            except (RestartNeeded, RetryableError) as reason:
+                self._partials.release(file, keep=False)
+                self._file = None
+                if isinstance(reason, RetryableError):
+                    raise
+                self._restarts += 1
+                self._ranges = reason.ranges and self._restarts <= MOST_RESTARTS_WITH_RANGES
+                if file.restored:
+                    why = "changed at its source" if reason.ranges else "cannot be resumed from its source"
+                    self._client.progress.note(f"{self._download.key} {why}; starting it afresh.")
+
+    def _finish(self, receiver: Receiver, file: PartialFile) -> tuple[Arrival, PartialFile]:
+        assert receiver.edition
+        download, size, resumed_from = self._download, receiver.size, file.restored
+        sha256 = file.finish(size)
+        joined = bool(resumed_from) or receiver.replies > 1
+        encoding = receiver.edition.encoding
+        if encoding and was_packed_in_transit(download, encoding, file.file, sha256, self._where()):
+            packed = file
+            self._file = file = self._partials.fresh(download.key, self._identity)
+            try:
+                sha256, size = unpack(packed.file, file, download, self._stop, self._where())
+            finally:
+                self._partials.release(packed, keep=False)
+        elif receiver.end_is_unproven and sha256 != download.sha256:
+            self._require_whole(size)
+        repack = download.access.repacker(download.url) if download.access else None
+        if repack and sha256 != download.sha256:
+            file, sha256, size = self._repacked(repack, file, sha256, size)
+        if download.sha256 not in (None, sha256):
+            # The parts may be of two editions, and a re-pin must never record such a mixture.
+            if joined and (receiver.edition.validator is None or size <= LARGE_FILE):
+                raise RestartNeeded(ranges=False)
+            file.drop_journal()
+        url = redact(self._url, download.url)
+        return Arrival(download, file.file, sha256, size, url, datetime.now(UTC), resumed_from), file
+
+    def _repacked(
+        self, repack: Repacker, sent: PartialFile, sha256: str, size: int
+    ) -> tuple[PartialFile, str, int]:
+        """What cannot be read stays as it came, for the caller's checks to name."""
+        stable = self._partials.fresh(self._download.key, self._identity)
+        repacked = False
+        try:
+            repacked = repack(sent.file, stable.file)
+        finally:
+            self._partials.release(sent if repacked else stable, keep=False)
+        if not repacked:
+            return sent, sha256, size
+        self._file, size = stable, stable.file.stat().st_size
+        return stable, stable.finish(size), size
+
+    def _require_whole(self, size: int) -> None:
+        """A reply with no length ends when its connection does, just as a cut one would."""
+        if size == self._download.bytes:
+            return
+        response = self._client.send(first_byte(self._download.url, self._download.access, self._stop))
+        extent = extent_of(response) if response.is_success else None
+        expected = extent.size if extent else self._download.bytes
+        if expected is None:
+            self._client.progress.note(
+                f"{self._download.key}: the source gave no length, so the download may have been cut unseen."
+            )
+        elif size < expected:
+            raise RetryableError(
+                NetworkError(
+                    f"{self._where()} gave no length, and closed the connection after {size:,} of the "
+                    f"{expected:,} bytes expected. That looks cut, so it was not kept. Try again."
+                )
+            )
+
+    def _where(self) -> str:
+        return self._client.describe(self._download.url)
+
+
+def was_packed_in_transit(download: Download, encoding: str, file: Path, sha256: str, where: str) -> bool:
+    """Content-Encoding may come although `identity` was asked for.
+
+    It means one of two things: the file is itself gzip and must be kept as it is, or the server compressed
+    it on the way and it must be unpacked. The raw bytes are stored first, and then it is decided.
+    """
+    if not is_compression(encoding) or sha256 == download.sha256:
+        return False
+    if download.sha256 is None and download.bytes == file.stat().st_size:
+        return False
+    if encoding not in GZIP:
+        raise TransferError(
+            f"{where} sent the file in a compression other than gzip, though none was asked for. "
+            "Nothing was kept. Ask the site's owner, or download it yourself and use `datamgr adopt`."
+        )
+    with file.open("rb") as stream:
+        if stream.read(2) != GZIP_MAGIC:
+            return False
+    if not download.is_gzip:
+        return True
+    try:
+        with gzip.open(file) as inner:
+            return inner.read(2) == GZIP_MAGIC
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        return False
+
+
+def unpack(
+    file: Path, into: PartialFile, download: Download, stop: threading.Event, where: str
+) -> tuple[str, int]:
+    """The SHA-256 and size of what was inside."""
+    limit = max(ALWAYS_UNPACKED, HIGHEST_RATIO * file.stat().st_size, download.bytes or 0)
+    size = 0
+    try:
+        with gzip.open(file) as stream:
+            while data := stream.read(READ_BYTES):
+                if stop.is_set():
+                    raise CancelledError
+                if size + len(data) > limit:
+                    raise TransferError(
+                        f"{where} sent a compressed reply that unpacks to over {limit:,} bytes, more than "
+                        f"{HIGHEST_RATIO} times its size. Nothing was kept. If that is right, pin its size."
+                    )
+                into.write(size, data)
+                size += len(data)
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise TransferError(
+            f"{where} sent a compressed reply that is cut short or damaged. Nothing was kept. Try again."
+        ) from None
+    return into.finish(size), size

@@ -222,13 +222,9 @@ def require_free(folder: Path, needed: int) -> None:
 
 
 def disk_error(error: OSError, folder: Path) -> DiskError:
-    reason = error.strerror or str(error)
-    if error.errno in (errno.ENOSPC, errno.EDQUOT):
-        return DiskError(
-            f"The disk that holds {folder} is full ({reason}). What can be resumed is kept. "
-            "Free some space and run this command again."
-        )
+    is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+    cure = "Its disk is full: free some space" if is_full else "Check the folder and its disk"
     return DiskError(
-        f"Could not write to {folder}: {reason}. What can be resumed is kept. "
-        "Check the folder and its disk, and run this command again."
+        f"Could not write to {folder}: {error.strerror or error}. What can be resumed is kept. "
+        f"{cure}, and run this command again."
     )

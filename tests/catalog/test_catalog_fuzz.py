@@ -10,7 +10,7 @@ import tomli_w
 from datamgr.display.details import details_view
 from datamgr.display.view import print_view
 from datamgr.errors import UsageError
-from datamgr.fetching.prerequisites import awaiting_acceptance
+from datamgr.fetching.options import awaiting_acceptance
 from datamgr.operations.show import show
 
 TEXTS = [

@@ -37,7 +37,7 @@ MEASURE_PACKED = MEASURE.replace('"json-columns" if file.suffix == ".json" else 
 TOML = "from datamgr.catalog.reading import read_toml; read_toml(file)"
 LOCK = "from datamgr.catalog.lockfile import read_lock; read_lock(file)"
 CHECKSUMS = "from datamgr.sources.checksums import parse_checksums; parse_checksums(file.read_bytes())"
-COOKIES = "from datamgr.jama.cookies import read_cookies; read_cookies(file)"
+COOKIES = "from datamgr.jama.transports import read_cookies; read_cookies(file)"
 BUNDLE = "from datamgr.audit.bundle_check import check_bundle; check_bundle(file, {})"
 MERGE = "from datamgr.operations.audit.merge import merge_audits; merge_audits(list(file.iterdir()))"
 PAGE = """
@@ -51,7 +51,7 @@ print(*skipped)
 LINKS = """
 from datamgr import formats
 from datamgr.catalog.tables import Layout
-from datamgr.jama.links import read_articles
+from datamgr.jama.cases import read_articles
 read_articles(formats.read_rows(file, Layout()), "https://example.org", file.name)
 """
 SCAN = """

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from datamgr.jama.records import case_digests_in
+from datamgr.jama.summary import case_digests_in
 from standins.journal import NAME, Subscriber
 from standins.journal_pages import abstract_page, article_page, made_up_case, made_up_links, relaid_page
 

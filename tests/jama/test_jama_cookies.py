@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from datamgr.errors import UsageError
-from datamgr.jama.cookies import MAX_COOKIE_FILE_BYTES, Cookies, read_cookies
+from datamgr.jama.transports import MAX_COOKIE_FILE_BYTES, Cookies, read_cookies
 
 ARTICLE = "https://jamanetwork.com/journals/jama/fullarticle/1"
 SESSION = ".jamanetwork.com\tTRUE\t/\tTRUE\t0\tsession\ts3cret"

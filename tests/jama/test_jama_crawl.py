@@ -6,12 +6,10 @@ import pytest
 from datamgr.catalog.config import Config, Network
 from datamgr.catalog.jama import Journal
 from datamgr.errors import AccessDeniedError, CheckFailedError, TransferError
-from datamgr.jama.cookies import Cookies, read_cookies
-from datamgr.jama.crawl import crawl
-from datamgr.jama.links import read_articles
+from datamgr.jama.cases import read_articles
+from datamgr.jama.crawl import Visitor, crawl
 from datamgr.jama.pages import MAX_PAGE_BYTES
-from datamgr.jama.transports import open_transport
-from datamgr.jama.visitor import Visitor
+from datamgr.jama.transports import TRANSPORTS, Cookies, read_cookies
 from datamgr.progress import Progress
 from standins.journal import JournalSite
 from standins.journal_pages import CHALLENGE, SITE, made_up_links
@@ -28,11 +26,11 @@ def transport(request):
 
 def run(site, count=12, *, transport="httpx", cookies=None, delay=0):
     config = Config(rewrite=site.rewrite, network=Network(retries=1, backoff=0.0))
-    with open_transport(transport, config, Progress()) as get:
+    with TRANSPORTS[transport](config, Progress()) as get:
         visitor = Visitor(
             Journal(), get, config, cookies=cookies or Cookies(), delay=delay, progress=Progress()
         )
-        return [visit.reading.state for _, visit in crawl(ARTICLES[:count], visitor, Progress())]
+        return [reading.state for _, reading in crawl(ARTICLES[:count], visitor, Progress())]
 
 
 def once(site, status, headers):

@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from datamgr.fetching.options import FetchOptions, Locked
-from datamgr.jama.records import case_digests, case_digests_in, withdrawn
+from datamgr.jama.summary import case_digests, case_digests_in, withdrawn
 from datamgr.operations.fetch import fetch
 from standins.journal import NAME, JournalSite, Subscriber
 from standins.journal_pages import made_up_case, made_up_links

@@ -12,9 +12,16 @@ from hypothesis import strategies as st
 from datamgr.catalog.jama import Journal
 from datamgr.catalog.reading import validate
 from datamgr.errors import UsageError
-from datamgr.jama import tables
-from datamgr.jama.cases import authors_fields, digest, flags
-from datamgr.jama.links import read_articles
+from datamgr.jama.cases import (
+    FIELDS,
+    authors_fields,
+    cases_jsonl,
+    digest,
+    flags,
+    raw_csv,
+    raw_json,
+    read_articles,
+)
 from datamgr.jama.pages import MAX_PAGE_BYTES, read_page
 from datamgr.jama.saved import raw_cases, saved_pages
 from standins.journal_pages import (
@@ -134,7 +141,7 @@ def test_a_damaged_page_is_a_writable_case_or_says_why_not(edits):
         html = html[:start] + splinter + html[start + length :]
     reading = read(html)
     if reading.case:
-        assert json.loads(tables.cases_jsonl([(ARTICLES[0], reading.case)]))["question"]
+        assert json.loads(cases_jsonl([(ARTICLES[0], reading.case)]))["question"]
     else:
         assert reading.state != "ok" and reading.detail
 
@@ -176,30 +183,30 @@ def some_cases():
 
 
 def test_the_authors_layout_runs_paragraphs_together_and_renumbers():
-    rows = json.loads(tables.raw_json(some_cases()))
+    rows = json.loads(raw_json(some_cases()))
     columns = "link,question,opa,opb,opc,opd,diagnosis,answer_idx,answer,explanation,field"
     assert [row.pop("id") for row in rows] == [0, 1, 2]
     assert ",".join(rows[0]) == columns
     assert rows[0]["question"] == "".join(MADE.history) + " " + MADE.question
     assert rows[0]["explanation"] == "".join(MADE.explanation)
     assert rows[1]["answer"] == LINKS[4]["answer"]
-    assert list(csv.DictReader(io.StringIO(tables.raw_csv(some_cases()).decode()))) == rows
+    assert list(csv.DictReader(io.StringIO(raw_csv(some_cases()).decode()))) == rows
 
 
 def test_cases_keep_paragraphs_apart_and_the_lists_ids():
-    rows = [json.loads(line) for line in tables.cases_jsonl(some_cases()).splitlines()]
+    rows = [json.loads(line) for line in cases_jsonl(some_cases()).splitlines()]
     assert [row["id"] for row in rows] == [0, 4, 19]
-    assert tuple(rows[0]) == ("id", *tables.FIELDS, "journal", "has_image")
+    assert tuple(rows[0]) == ("id", *FIELDS, "journal", "has_image")
     assert rows[0]["question"].split("\n\n") == [*MADE.history, MADE.question]
     assert rows[0]["explanation"].split("\n\n") == MADE.explanation
 
 
 def test_a_case_has_the_same_digest_from_a_page_and_from_the_authors_layout():
     cases = some_cases()
-    adopted = list(raw_cases(json.loads(tables.raw_json(cases)), ARTICLES, "raw", Counter()))
-    rows = map(json.loads, tables.cases_jsonl(cases).splitlines())
+    adopted = list(raw_cases(json.loads(raw_json(cases)), ARTICLES, "raw", Counter()))
+    rows = map(json.loads, cases_jsonl(cases).splitlines())
     assert [digest(authors_fields(*pair)) for pair in adopted] == list(map(digest, rows))
-    assert tables.raw_csv(adopted) == tables.raw_csv(cases)
+    assert raw_csv(adopted) == raw_csv(cases)
 
 
 @pytest.mark.parametrize(
@@ -212,7 +219,7 @@ def test_a_case_has_the_same_digest_from_a_page_and_from_the_authors_layout():
 )
 def test_a_saved_page_is_known_by_any_form_of_its_address(tmp_path, address):
     (tmp_path / "no extension").write_text(article_page(MADE, address), encoding="utf-8")
-    ((article, reading, _),) = saved_pages(tmp_path.iterdir(), ARTICLES, JOURNAL, Counter())
+    ((article, reading),) = saved_pages(tmp_path.iterdir(), ARTICLES, JOURNAL, Counter())
     assert (article.id, reading.state) == (0, "ok")
 
 
@@ -238,7 +245,7 @@ def test_a_damaged_saved_file_is_read_or_counted(tmp_path_factory, name, edits):
 
 def test_a_page_saved_as_a_single_file_is_read(tmp_path):
     (tmp_path / "page.mhtml").write_bytes(as_a_single_file(PAGE))
-    ((_, reading, _),) = saved_pages(tmp_path.iterdir(), ARTICLES, JOURNAL, Counter())
+    ((_, reading),) = saved_pages(tmp_path.iterdir(), ARTICLES, JOURNAL, Counter())
     assert reading.case == read(PAGE).case
 
 

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 from datamgr.errors import TransferError
-from datamgr.transfer import Download, downloader, require_space
+from datamgr.transfer import Download, batch, require_space
 
 TEXT = "".join(f"{random.Random(row).random()}\n" for row in range(20_000)).encode()
 PACKED = gzip.compress(TEXT)
@@ -144,7 +144,7 @@ def test_compression_that_ends_early_never_arrives(bench, server):
 
 
 def test_a_compression_bomb_is_refused(bench, server, monkeypatch):
-    monkeypatch.setattr(downloader, "ALWAYS_UNPACKED", 2**20)
+    monkeypatch.setattr(batch, "ALWAYS_UNPACKED", 2**20)
     server.files["a.csv"] = gzip.compress(bytes(8 * 2**20))
     server.gzip_labelled.add("a.csv")
     assert "200 times" in str(bench.failure(bench.download("a.csv")))

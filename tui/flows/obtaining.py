@@ -10,8 +10,7 @@ from datamgr.display.failures import job_state_after
 from datamgr.display.fetching import fetch_headline, fetch_job_view
 from datamgr.display.verifying import lock_view, verify_headline, verify_job_view
 from datamgr.errors import LoginNeededError, NotAcceptedError, UsageError
-from datamgr.fetching.options import FetchOptions
-from datamgr.fetching.prerequisites import awaiting_acceptance
+from datamgr.fetching.options import FetchOptions, awaiting_acceptance
 from datamgr.fetching.result import FetchReport
 from datamgr.operations.attest import for_adoption_only
 from datamgr.operations.overview import DatasetSummary
@@ -81,7 +80,7 @@ async def adopt_copy(controller: Controller, one: DatasetSummary) -> None:
     again = partial(adopt_copy, controller, one)
 
     def work(progress: Progress) -> JobResult:
-        from datamgr.operations.adopt import adopt
+        from datamgr.operations.fetch import adopt
 
         report = adopt(controller.workspace, one.ref, Path(answers["path"]), None, progress)
         return _job_result(controller, report, again)

@@ -151,14 +151,16 @@ class PhysioNetAccess(Access):
             return LoginNeededError(str(error), PHYSIONET, error.requirements)
         if self._login.session:
             if pages.is_signed_out(page):
-                return refusals.session_not_kept(project)
+                hint = "It took the password but did not recognise the new session: a proxy may drop cookies."
+                return refusals.unknown_cause(project, hint)
             standing = Account(self._client, self._login.session).standing(project)
             return refusals.unmet_requirements(project, section, standing) or refusals.unknown_cause(project)
         if not self._token:
             return refusals.no_credential(project)
         if response.status_code == 401 or pages.is_signed_out(response.content):
             return refusals.token_not_accepted()
-        return refusals.unknown_cause(project, token_only=True)
+        hint = f"PhysioNet gives its reasons only after a password login. {refusals.HOW_TO_LOG_IN}."
+        return refusals.unknown_cause(project, hint)
 
     def _log_in(self) -> bool:
         username, password = self._credential.username, self._credential.password

@@ -121,15 +121,12 @@ def _details_from_account(standing: AccountStanding) -> dict[str, str]:
     return details
 
 
-def unknown_cause(project: Project, *, token_only: bool = False) -> AccessDeniedError:
-    hint = (
-        f"\nPhysioNet gives its reasons only after a password login. {HOW_TO_LOG_IN}." if token_only else ""
-    )
+def unknown_cause(project: Project, hint: str = "") -> AccessDeniedError:
     return AccessDeniedError(
         f"{_refused(project)}, and the cause is unknown.\n"
-        f"Log in with a browser and read the Files section of {project.page}{hint}",
+        f"Log in with a browser and read the Files section of {project.page}",
         [Requirement("unknown", "The cause is unknown. Read the Files section", project.page)],
-    )
+    ).amend(after=hint)
 
 
 def no_credential(project: Project) -> LoginNeededError:
@@ -149,14 +146,6 @@ def login_refused(status: int, page: bytes) -> LoginNeededError:
         advice = "Follow the link in PhysioNet's activation e-mail, then check"
     return _login_needed(
         f"PhysioNet did not accept the login: {cause}. It was tried once.\n{advice} at {ORIGIN}/login/"
-    )
-
-
-def session_not_kept(project: Project) -> AccessDeniedError:
-    return AccessDeniedError(
-        f"{_refused(project)}: it took the password, then did not recognise the new session. The cause is "
-        f"unknown; a proxy that drops cookies would do this.\nSee whether a browser works at {project.page}",
-        [Requirement("unknown", "The session was not recognised. Try a browser", project.page)],
     )
 
 
