@@ -8,7 +8,7 @@ from datamgr.catalog.origins import SourceSpec
 from datamgr.progress import Progress
 from datamgr.sources.interface import Credential, Source
 from datamgr.sources.registry import open_source
-from datamgr.store import keychain
+from datamgr.store import vault
 from datamgr.transfer import Client
 from datamgr.workspace import Workspace
 
@@ -39,7 +39,7 @@ def stored_credential(workspace: Workspace, service: str) -> Credential | None:
     # The store has one only if the latest login could not reach the keyring.
     kept: bytes | str | None = workspace.store.secret(_secret_name(service))
     if not kept and workspace.store.secret(_note_name(service)) != _DROPPED:
-        kept = keychain.read_secret(_secret_name(service))
+        kept = vault.read_secret(_secret_name(service))
     return Credential(**json.loads(kept)) if kept else None
 
 
@@ -47,7 +47,7 @@ def keep_credential(
     workspace: Workspace, service: str, credential: Credential
 ) -> Literal["keyring", "store"]:
     text = json.dumps(asdict(credential))
-    in_keyring = keychain.write_secret(_secret_name(service), text)
+    in_keyring = vault.write_secret(_secret_name(service), text)
     with workspace.store.db.transaction():
         workspace.store.set_secret(_secret_name(service), None if in_keyring else text.encode())
         if in_keyring:
@@ -60,9 +60,9 @@ def drop_credential(workspace: Workspace, service: str) -> tuple[bool, bool]:
     store, name = workspace.store, _secret_name(service)
     if in_store := store.secret(name) is not None:
         store.set_secret(name, None)
-    deleted, still_in_keyring = keychain.delete_secret(name), False
+    deleted, still_in_keyring = vault.delete_secret(name), False
     if store.secret(_note_name(service)) in (_KEPT, _DROPPED):
-        still_in_keyring = not deleted and not keychain.lacks_secret(name)
+        still_in_keyring = not deleted and not vault.lacks_secret(name)
         store.set_secret(_note_name(service), _DROPPED if still_in_keyring else _DELETED)
     return deleted or in_store, still_in_keyring
 

@@ -11,7 +11,7 @@ from datamgr.audit.bundle_check import LARGEST_FILE
 from datamgr.audit.cyclonedx import bill_of_materials
 from datamgr.audit.model import Audit, audit_schema
 from datamgr.audit.page import audit_page, render
-from datamgr.audit.workbook import as_csv, as_workbook
+from datamgr.audit.sheets import as_csv, as_workbook
 from datamgr.errors import UsageError
 from datamgr.progress import Progress
 from datamgr.reports.bag import write_bag

@@ -7,7 +7,7 @@ from datetime import date
 
 from datamgr.audit import model
 from datamgr.audit.disk import copy_id, has_files_left, look_at
-from datamgr.audit.renewals import sequel, successions
+from datamgr.audit.findings import sequel, successions
 from datamgr.catalog.attestations import Acceptance
 from datamgr.catalog.terms import USES, Terms, Use
 from datamgr.dataset import Dataset
@@ -18,7 +18,7 @@ from datamgr.sharing import survey
 from datamgr.store.holdings import Deletion, Holding
 from datamgr.store.permissions import accounts
 from datamgr.store.runs import reach, recorded_runs
-from datamgr.tables.row_counts import distinct_rows
+from datamgr.tables.records import distinct_rows
 from datamgr.terms import gate
 from datamgr.terms.binding import with_current_terms
 from datamgr.workspace import Workspace

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from datamgr.builders.cells import find_column, input_rows, text_of
-from datamgr.builders.interface import BuildContext, Builder, Row
+from datamgr.builders.interface import BuildContext, Builder, Row, find_column, input_rows, text_of
 from datamgr.builders.join import joined
 
 # Every record has these, so that a split with no key reads like one that has it.

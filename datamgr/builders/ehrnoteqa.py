@@ -5,8 +5,7 @@ from bisect import insort
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from datamgr.builders.cells import cell, input_rows, text_of
-from datamgr.builders.interface import BuildContext, Builder, Row
+from datamgr.builders.interface import BuildContext, Builder, Row, cell, input_rows, text_of
 from datamgr.builders.questions import QuestionChecker, read_answer, read_options
 from datamgr.formats import read_matching
 

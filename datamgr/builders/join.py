@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from datamgr.builders.cells import cell, find_column, input_rows, text_of
-from datamgr.builders.interface import BuildContext, Builder, Row
+from datamgr.builders.interface import BuildContext, Builder, Row, cell, find_column, input_rows, text_of
 from datamgr.formats import FormatError
 
 

@@ -8,8 +8,7 @@ import warnings
 from collections.abc import Mapping
 from string import ascii_uppercase
 
-from datamgr.builders.cells import find_column, text_of
-from datamgr.builders.interface import BuildContext
+from datamgr.builders.interface import BuildContext, find_column, text_of
 
 Options = dict[str, str]
 

@@ -44,7 +44,7 @@ def export(
     $ datamgr audit export audit-cmexam cmexam --since 2026-01-01
     """
     from datamgr.display.audit import audit_view
-    from datamgr.operations.audit.export import export_audit
+    from datamgr.operations.audit import export_audit
 
     with ctx.progress() as progress:
         made = export_audit(ctx.workspace, dest, names + more, progress=progress, **options)
@@ -62,7 +62,7 @@ def verify(ctx: CommandContext, bundle: Path, keys: tuple[Path, ...]) -> None:
     $ datamgr audit verify audit-bundle --key signer.pem
     """
     from datamgr.display.audit import bundle_view
-    from datamgr.operations.audit.verify import verify_bundle
+    from datamgr.operations.audit import verify_bundle
 
     ctx.report(verify_bundle(bundle, keys), bundle_view)
 
@@ -87,6 +87,6 @@ def merge(
     $ datamgr audit merge audit-one audit-two --key one.pem --key two.pem --output lab-audit
     """
     from datamgr.display.audit import merge_view
-    from datamgr.operations.audit.merge import merge_audits
+    from datamgr.operations.audit import merge_audits
 
     ctx.report(merge_audits(bundles, keys, output, ctx.workspace), merge_view)

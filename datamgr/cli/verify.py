@@ -70,7 +70,7 @@ def verify(
     if scheduler is not None and (quick or jobs):
         raise UsageError("--quick and --jobs do not go with --scheduler. Nothing was checked.")
     if junit:
-        from datamgr.operations.verify_ci import require_free_for_junit
+        from datamgr.operations.verify_lock import require_free_for_junit
 
         require_free_for_junit(ctx.workspace, expanded(junit), lock, data, bundle)
     with ctx.progress(needs_store=not lock) as progress, ctx.cluster(scheduler, progress) as executor:
@@ -91,7 +91,7 @@ def _report_to_ci(
     on_github = os.environ.get("GITHUB_ACTIONS") == "true"
     if not (junit or on_github):
         return
-    from datamgr.operations.verify_ci import outcomes, write_junit
+    from datamgr.operations.verify_lock import outcomes, write_junit
     from datamgr.reports.ci import annotations
 
     if junit:

@@ -13,9 +13,7 @@ from datamgr.words import counted, first_few, first_lines
 
 if TYPE_CHECKING:
     from datamgr.audit.model import AuditFinding
-    from datamgr.operations.audit.export import AuditExported
-    from datamgr.operations.audit.merge import MergeReport
-    from datamgr.operations.audit.verify import BundleReport
+    from datamgr.operations.audit import AuditExported, BundleReport, MergeReport
 
 _MOST_NAMED = 4
 _MOST_FAULTS = 20

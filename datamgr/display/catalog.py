@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import TYPE_CHECKING
 
-from datamgr.catalog.citing import as_text
+from datamgr.catalog.recipe import as_text
 from datamgr.display.blocks import TextLike, coloured, figure, indented, line, pairs, styled, table
 from datamgr.display.terms import HEADINGS, answer
 from datamgr.display.view import View, console

@@ -6,7 +6,7 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from datamgr.catalog.citing import as_text
+from datamgr.catalog.recipe import as_text
 from datamgr.display.blocks import (
     TextLike,
     bullets,

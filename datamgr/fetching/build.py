@@ -12,8 +12,7 @@ from datamgr.formats import FormatError
 from datamgr.sources.interface import RemoteFile
 from datamgr.store.holdings import READER, BuildRecord, TableRecord
 from datamgr.tables.files import place_of, table_files
-from datamgr.tables.plan import TablePlan
-from datamgr.tables.reconcile import TableChanges, reconcile_tables
+from datamgr.tables.plan import TableChanges, TablePlan, reconcile_tables
 from datamgr.tables.records import miscount, with_warning
 from datamgr.tables.staleness import HeldTable, held_inputs, missing_inputs, why_stale
 from datamgr.terms.gate import acceptance_problem

@@ -7,10 +7,9 @@ from pydantic import Field
 
 from datamgr.catalog.base import Result
 from datamgr.catalog.catalog import matching, shipped_catalog
-from datamgr.catalog.citing import as_bibtex, as_text
 from datamgr.catalog.lineage import Link
 from datamgr.catalog.lockfile import Lock, LockedDataset
-from datamgr.catalog.recipe import Citation, Parent, Recipe
+from datamgr.catalog.recipe import Citation, Parent, Recipe, as_bibtex, as_text
 from datamgr.dataset import Dataset
 from datamgr.errors import UsageError
 from datamgr.paths import expanded

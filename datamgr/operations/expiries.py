@@ -3,7 +3,7 @@
 from datetime import date
 from typing import Literal
 
-from datamgr.audit.renewals import by_another_person, lapsed_days, sequel, successions
+from datamgr.audit.findings import by_another_person, lapsed_days, sequel, successions
 from datamgr.catalog.attestations import EXPIRES_SOON, Acceptance
 from datamgr.catalog.base import Result
 from datamgr.workspace import Workspace

@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 from datamgr.catalog.base import Result
 from datamgr.catalog.suggestions import suggest
 from datamgr.errors import StoreError, StoreLockedError, UsageError
-from datamgr.store import keychain
+from datamgr.store import vault
 from datamgr.store.connection import WrongKeyError
 from datamgr.store.events import KeysChanged
 from datamgr.store.locking import locked
@@ -83,7 +83,7 @@ def remove_slot(workspace: Workspace, which: str) -> KeyReport:
         advice = "If its secret may be known to others, also run `datamgr key rotate`."
         report = _save(workspace, keys.with_slots(rest), f"{event.summary} {advice}")
         if found[0].kind == "keyring":
-            keychain.delete_secret(keyring_name(keys, found[0]))
+            vault.delete_secret(keyring_name(keys, found[0]))
     return report
 
 

@@ -16,7 +16,7 @@ from datamgr.catalog.verdicts import AcceptanceState
 from datamgr.dataset import Dataset
 from datamgr.sharing import has_unaccepted_reader
 from datamgr.store.holdings import Upstream
-from datamgr.tables.row_counts import distinct_rows
+from datamgr.tables.records import distinct_rows
 from datamgr.tables.staleness import stale_builds
 from datamgr.terms.gate import acceptance, decision
 from datamgr.workspace import Workspace

@@ -72,7 +72,7 @@ def verify(
         message = f"The log's chain is broken at entry {chain.broken_at:,}: it has been edited or cut."
         findings.append(Finding(dataset=None, kind="log-broken", message=message))
     if bundle:
-        from datamgr.operations.audit.verify import growth_since
+        from datamgr.operations.audit import growth_since
 
         earlier, found = growth_since(workspace, bundle)
         findings += found

@@ -1,19 +1,83 @@
-"""Finding a secret that opens the store, and making slots for new secrets."""
+"""The secrets that open the store: finding one, making slots for new ones, and the system keyring."""
 
 import os
 import secrets
+import sys
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import platformdirs
 
 from datamgr.errors import RefusedError, StoreError, StoreLockedError, UsageError, require_text
 from datamgr.paths import expanded
-from datamgr.store import keychain
 from datamgr.store.home import Home
 from datamgr.store.private_files import write_private
 from datamgr.store.slots import Keys, Slot
+
+if TYPE_CHECKING:
+    from keyring.backend import KeyringBackend
+
+SERVICE = "datamgr"
+# Others, such as those of keyrings.alt, keep secrets in a readable file.
+SECURE_BACKENDS = tuple(
+    f"keyring.backends.{name}" for name in ("SecretService", "libsecret", "kwallet", "macOS", "Windows")
+)
+
+
+@cache
+def secure_backend() -> "KeyringBackend | None":
+    # Choosing a backend is slow, and on Linux every secure one needs a session bus.
+    if sys.platform == "linux" and not os.environ.get("DBUS_SESSION_BUS_ADDRESS"):
+        return None
+    import keyring
+
+    with suppress(Exception):
+        chosen = keyring.get_keyring()
+        for backend in getattr(chosen, "backends", [chosen]):
+            if type(backend).__module__.startswith(SECURE_BACKENDS):
+                secure: KeyringBackend = backend
+                return secure
+    return None
+
+
+# Backends raise their own platforms' errors when locked or unreachable, so all are caught.
+
+
+def read_secret(name: str) -> str | None:
+    with suppress(Exception):
+        if backend := secure_backend():
+            return backend.get_password(SERVICE, name)
+    return None
+
+
+def lacks_secret(name: str) -> bool:
+    """False too where the keyring cannot be asked."""
+    with suppress(Exception):
+        if backend := secure_backend():
+            return backend.get_password(SERVICE, name) is None
+    return False
+
+
+def write_secret(name: str, secret: str) -> bool:
+    """Whether the secret can now be read back."""
+    with suppress(Exception):
+        if backend := secure_backend():
+            backend.set_password(SERVICE, name, secret)
+            return backend.get_password(SERVICE, name) == secret
+    return False
+
+
+def delete_secret(name: str) -> bool:
+    with suppress(Exception):
+        if backend := secure_backend():
+            backend.delete_password(SERVICE, name)
+            return True
+    return False
+
 
 _KEY_FILE_PREFIX = b"datamgr-key-"
 _ADD_A_SLOT = "`datamgr key add passphrase` or `datamgr key add key-file`"
@@ -94,7 +158,7 @@ class Vault:
     def keyring_slot(self, keys: Keys, master: bytes) -> Slot | None:
         secret = secrets.token_urlsafe(32)
         slot = Slot.create("keyring", secret, master)
-        return slot if keychain.write_secret(keyring_name(keys, slot), secret) else None
+        return slot if write_secret(keyring_name(keys, slot), secret) else None
 
     def key_file_slot(self, keys: Keys, master: bytes, file: Path | None) -> Slot:
         if not self.allow_key_file:
@@ -138,7 +202,7 @@ class Vault:
                 yield slot, _read_key_file(Path(slot.path))
                 yield slot, _read_key_file(self._default_key_file(keys))  # the user's folder may have moved
         for slot in keys.slots:
-            if slot.kind == "keyring" and (secret := keychain.read_secret(keyring_name(keys, slot))):
+            if slot.kind == "keyring" and (secret := read_secret(keyring_name(keys, slot))):
                 yield slot, secret
 
     @staticmethod

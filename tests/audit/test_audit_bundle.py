@@ -18,7 +18,7 @@ from lxml import html
 from securesystemslib.dsse import Envelope
 from securesystemslib.signer import SSlibKey
 
-from datamgr.audit import workbook as sheets
+from datamgr.audit import sheets as sheets
 from datamgr.audit.finding_kinds import FINDING_KINDS
 from datamgr.audit.model import audit_schema
 

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from datamgr.operations.audit.export import audit_findings
+from datamgr.operations.audit import audit_findings
 from standins.datasets import csv_bytes, prose
 from standins.journal import NAME, JournalSite, Subscriber
 from standins.journal_pages import made_up_links

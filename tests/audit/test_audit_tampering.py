@@ -14,8 +14,7 @@ from hypothesis import strategies as st
 from datamgr.audit import bundle_check, signature
 from datamgr.audit.model import LogEntry
 from datamgr.errors import UsageError
-from datamgr.operations.audit.merge import merge_audits
-from datamgr.operations.audit.verify import verify_bundle
+from datamgr.operations.audit import merge_audits, verify_bundle
 from datamgr.reports.bag import write_bag
 from support import flip_byte
 

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from datamgr.tables.compare.cells import as_text, as_value
 from datamgr.tables.compare.matching import match
+from datamgr.tables.compare.tables import as_text, as_value
 from standins.datasets import csv_bytes, jsonl_bytes, prose
 
 ROWS = [{"id": n, "Question": f"{prose(n)}\nWhy?", "dose": n / 2, "safe": n % 2 == 0} for n in range(1, 7)]

@@ -39,7 +39,7 @@ LOCK = "from datamgr.catalog.lockfile import read_lock; read_lock(file)"
 CHECKSUMS = "from datamgr.sources.checksums import parse_checksums; parse_checksums(file.read_bytes())"
 COOKIES = "from datamgr.jama.transports import read_cookies; read_cookies(file)"
 BUNDLE = "from datamgr.audit.bundle_check import check_bundle; check_bundle(file, {})"
-MERGE = "from datamgr.operations.audit.merge import merge_audits; merge_audits(list(file.iterdir()))"
+MERGE = "from datamgr.operations.audit import merge_audits; merge_audits(list(file.iterdir()))"
 PAGE = """
 from collections import Counter
 from datamgr.catalog.catalog import shipped_catalog

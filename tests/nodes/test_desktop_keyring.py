@@ -11,7 +11,7 @@ import pytest
 from keyring.backends import SecretService
 
 from datamgr.network import stored_credential
-from datamgr.store import keychain
+from datamgr.store import vault
 from standins.physionet import PASSWORD, TOKEN, USERNAME
 
 BUS = """<busconfig><type>session</type><listen>unix:dir={}</listen><policy context="default">
@@ -80,7 +80,7 @@ def test_a_token_left_in_the_keyring_is_admitted_and_never_used_again(
         with monkeypatch.context() as patch, user.workspace() as workspace:
             for name, value in desktop.session.items():
                 patch.setenv(name, value)
-            patch.setattr(keychain, "secure_backend", SecretService.Keyring)
+            patch.setattr(vault, "secure_backend", SecretService.Keyring)
             return stored_credential(workspace, "physionet")
 
     user.accept("cmexam")

@@ -6,7 +6,7 @@ from urllib.parse import quote, quote_plus
 
 import pytest
 
-from datamgr.store import keychain
+from datamgr.store import vault
 from standins import hub as hub_standin
 from standins.physionet import PASSWORD, TOKEN, USERNAME
 
@@ -112,7 +112,7 @@ def test_a_login_goes_to_a_secure_keyring_where_there_is_one(user, projects, mon
         get_password=lambda service, name: kept.get(name),
         delete_password=lambda service, name: kept.pop(name),
     )
-    monkeypatch.setattr(keychain, "secure_backend", lambda: backend)
+    monkeypatch.setattr(vault, "secure_backend", lambda: backend)
     user.env |= NO_LOGIN
     user.accept("mimiciii")
     assert user.json("login", "physionet", input=f"{USERNAME}\n{PASSWORD}\n")["kept_in"] == "keyring"

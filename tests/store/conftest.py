@@ -1,6 +1,6 @@
 import pytest
 
-from datamgr.store import keychain
+from datamgr.store import vault
 
 
 @pytest.fixture
@@ -42,8 +42,8 @@ def install_keyring(monkeypatch):
 
         monkeypatch.setenv("DBUS_SESSION_BUS_ADDRESS", "disabled:")
         monkeypatch.setattr("keyring.get_keyring", Keyring)
-        keychain.secure_backend.cache_clear()
+        vault.secure_backend.cache_clear()
         return secrets
 
     yield install
-    keychain.secure_backend.cache_clear()
+    vault.secure_backend.cache_clear()

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from pyarrow import parquet
 
 import datamgr
-from datamgr.tables.arrow.numbers import Numbers
+from datamgr.tables.arrow.columns import Numbers
 from datamgr.tables.arrow.values import Values, restorer, to_array
 
 QUICK = settings(derandomize=True, max_examples=300, deadline=None)

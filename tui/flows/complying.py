@@ -97,7 +97,7 @@ async def remove_dataset(controller: Controller, one: DatasetSummary) -> None:
 
 
 async def write_bundle(controller: Controller) -> None:
-    from datamgr.operations.audit.export import AuditExported, export_audit
+    from datamgr.operations.audit import AuditExported, export_audit
 
     def submit(answers: Answers) -> partial[AuditExported]:
         since, until = (parse_date(answers[end]) if answers[end] else None for end in ("since", "until"))

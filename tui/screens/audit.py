@@ -20,7 +20,7 @@ from datamgr.display.blocks import coloured, key_hint, line, pairs, stack, style
 from datamgr.display.failures import as_user_error
 from datamgr.display.terms import describe_acceptance
 from datamgr.errors import UsageError
-from datamgr.operations.audit.export import audit_findings
+from datamgr.operations.audit import audit_findings
 from datamgr.operations.expiries import Expiry, expiries
 from datamgr.operations.history import history
 from datamgr.store.events import Entry

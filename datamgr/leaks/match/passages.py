@@ -1,5 +1,6 @@
 """Find passages: runs of one record that lie close together, less templates, open text and licences."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -7,8 +8,42 @@ import numpy as np
 from datamgr.leaks.decode.folding import Flags, Positions, distinct, first_of_each, spread
 from datamgr.leaks.index.file import COMMON
 from datamgr.leaks.index.fingerprints import RUN, WINDOW, is_chinese
-from datamgr.leaks.match.licence_text import REACH, licence_stretches, might_hold_licence
 from datamgr.leaks.match.probe import Cover, Match, Probe, Target
+
+# Folded text has no spaces. Each term is rare in clinical prose, and several must occur together.
+_TERMS = re.compile(
+    b"licen[cs](?:e(?!d)|or|edunder|edmaterial)|copyright|warrant(?:y|ies)|merchantab|redistribut(?:e|ions)"
+    b"|infring|liabilit|liablefor|hereby|herein|rightsreserved|creativecommons|publicdomain|derivativework"
+    b"|th(?:e|is)software|freesoftware|sourcecode|sourceform|objectform|binaryform|applicablelaw|damages"
+    b"|termsandconditions|expressorimplied|patent(?:claim|right|s)|trademark|contributor|disclaim|royalty"
+    b"|permissionnotice|writtenpermission|thework|theprogram|thelibrary|coveredwork|youmay|youmust|affirmer"
+)
+_FEWEST_TERMS = 3
+REACH = 400  # from one term to the next
+_MARGIN = 60
+
+
+def licence_stretches(stream: bytes, start: int, end: int) -> list[tuple[int, int]]:
+    groups: list[list[re.Match[bytes]]] = []
+    for term in _TERMS.finditer(stream, start, end):
+        if not groups or term.start() - groups[-1][-1].end() > REACH:
+            groups.append([])
+        groups[-1].append(term)
+    return [
+        (max(group[0].start() - _MARGIN, start), min(group[-1].end() + _MARGIN, end))
+        for group in groups
+        if len({term[0] for term in group}) >= _FEWEST_TERMS and any(map(_is_legal, group))
+    ]
+
+
+def _is_legal(term: re.Match[bytes]) -> bool:
+    return term[0].startswith((b"licen", b"copyright", b"warrant", b"redistribut", b"affirmer"))
+
+
+def might_hold_licence(stream: bytes) -> bool:
+    """Many times quicker than the search itself."""
+    return any(word in stream for word in (b"licen", b"copyright", b"warranty", b"warranties", b"affirmer"))
+
 
 SHORTEST_PASSAGE = 70  # about fifteen English words
 SHORTEST_IN_CHINESE = 48  # twelve characters: forty of a laboratory report hold few more

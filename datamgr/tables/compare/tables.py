@@ -1,21 +1,77 @@
 """Comparing two copies of a table. As in the JSON, the first is called `official` and the second `mirror`."""
 
+import hashlib
+import json
+import re
+import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from decimal import Context, Decimal
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from datamgr import formats
+from datamgr.builders.questions import read_options
 from datamgr.catalog.tables import Layout, MirrorTable, Table
 from datamgr.errors import CheckFailedError
 from datamgr.formats.known import format_of
-from datamgr.formats.rows import Row, fold
+from datamgr.formats.rows import Row, fold, has_value
 from datamgr.progress import Progress
-from datamgr.tables.compare.cells import as_options, as_text, as_value
 from datamgr.tables.compare.result import MIRROR, RowNumbers, Sides, TableDiff
 from datamgr.tables.counting import measure
 from datamgr.words import counted
+
+# With no leading zero: 007 is a code, and a mirror that has 7 has damaged it.
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,399})(\.[0-9]{1,400})?([eE][+-]?[0-9]{1,3})?")
+_EXACT = Context(prec=1000)
+
+
+def as_text(value: Any) -> str:
+    """Text against text is compared as it stands: the code 250.10 is not 250.1."""
+    if isinstance(value, str):
+        text = unicodedata.normalize("NFC", value.strip())
+        return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    if not has_value(value):
+        return ""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, int | float | Decimal):
+        return _number(str(value))
+    if isinstance(value, dict):
+        # Parquet gives every row every key, with nothing in those that it lacked.
+        filled = {str(key): as_text(item) for key, item in value.items() if has_value(item)}
+        return _joined("{", [text for pair in sorted(filled.items()) for text in pair])
+    if isinstance(value, list | tuple):
+        return _joined("[", [as_text(item) for item in value])
+    return hashlib.sha256(value).hexdigest() if isinstance(value, bytes) else str(value)
+
+
+def as_value(value: Any) -> str:
+    """For a column that one copy keeps as numbers, booleans or lists, and the other may keep as text."""
+    text = as_text(value)
+    if not isinstance(value, str):
+        return text
+    if text.startswith(("[", "{")):
+        with suppress(ValueError, RecursionError):
+            return as_text(json.loads(text))
+    return text.lower() if text.lower() in ("true", "false") else _number(text)
+
+
+def as_options(value: Any) -> str:
+    options = read_options(value)
+    return as_text(value if options is None else options)
+
+
+def _number(text: str) -> str:
+    return f"{_EXACT.normalize(Decimal(text)):f}" if _NUMBER.fullmatch(text) else text
+
+
+def _joined(kind: str, parts: list[str]) -> str:
+    """Lengths in place of escapes, which would double at each level of nesting."""
+    return kind + "".join(f"{len(part)}:{part}" for part in parts)
+
 
 MOST_NUMBERED = 1000
 _STRIDE = 2000

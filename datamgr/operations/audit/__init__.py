@@ -1,1 +1,0 @@
-"""Bundles for a compliance officer."""
