@@ -70,8 +70,7 @@ def fetch(
     if not names:
         raise UsageError("Name a dataset to fetch.")
     _require_positive("connections", connections)
-    patterns = [include] if isinstance(include, str) else include
-    options = FetchOptions(source=source, include=patterns, connections=connections, repin=repin)
+    options = FetchOptions(source=source, include=_listed(include), connections=connections, repin=repin)
     with _workspace() as workspace:
         report = fetch(workspace, names, options)
     report.raise_if_failed()
@@ -79,24 +78,30 @@ def fetch(
     return report
 
 
-def path(name: str, table: str | None = None, *, use: str | Sequence[str] | None = None) -> Path:
+def path(
+    name: str, table: str | None = None, *, use: str | Sequence[str] | None = None, guard: bool = True
+) -> Path:
     """The folder, or one table's file. With `use`, raises `RefusedError` unless the terms permit it."""
     from datamgr.operations import reading
 
     with _workspace() as workspace:
-        place = reading.path(workspace, name, table, use)
+        place = reading.path(workspace, name, table, use, guard)
     _warn(place.warnings)
     return Path(place.path)
 
 
 def load(
-    name: str, table: str | None = None, *, use: str | Sequence[str] | None = None
+    name: str, table: str | None = None, *, use: str | Sequence[str] | None = None, guard: bool = True
 ) -> Iterator[dict[str, Any]]:
-    """A table's rows, streamed, once its file has been checked against its hash."""
+    """A table's rows, streamed, once its file has been checked against its hash.
+
+    Data that needs an agreement, or may not go online, starts `guard()` for the rest of the process, here and
+    in `path` and `table`. `guard=False` leaves the process unguarded.
+    """
     from datamgr.operations import reading
 
     with _workspace() as workspace:
-        rows, cautions = reading.load(workspace, name, table, use)
+        rows, cautions = reading.load(workspace, name, table, use, guard)
     _warn(cautions)
     return rows
 
@@ -107,13 +112,14 @@ def table(
     *,
     use: str | Sequence[str] | None = None,
     columns: str | Sequence[str] | None = None,
+    guard: bool = True,
 ) -> "Table":
     """As `load`, but typed, sized, indexable and picklable, with `to_pandas`, `to_arrow` and `to_hf`."""
     from datamgr.operations import reading
 
-    wanted = None if columns is None else [columns] if isinstance(columns, str) else list(columns)
+    wanted = None if columns is None else _listed(columns)
     with _workspace() as workspace:
-        opened, cautions = reading.table(workspace, name, table, use, wanted)
+        opened, cautions = reading.table(workspace, name, table, use, wanted, guard)
     _warn(cautions)
     return opened
 
@@ -135,19 +141,26 @@ def guard(
     output: str | os.PathLike[str] | None = None,
     name: str | None = None,
     strict: bool = False,
+    metrics: str | Sequence[str] = (),
+    internal: str | Sequence[str] = (),
 ) -> Iterator[None]:
-    """As `datamgr run`, for this process and those that it starts. Make API clients inside the block."""
-    from datamgr.operations.run import RunOptions, guard_this_process
+    """As `datamgr run`, for this process and those that it starts."""
+    from datamgr.guarding.in_process import guard_this_process
+    from datamgr.guarding.session import RunOptions
     from datamgr.workspace import Workspace
 
-    declared = [reads] if isinstance(reads, str) else reads
-    options = RunOptions(use, declared, None if output is None else Path(output), name, strict)
+    folder = None if output is None else Path(output)
+    options = RunOptions(use, _listed(reads), folder, name, strict, _listed(metrics), _listed(internal))
     with ExitStack() as stack:
         # Only the setting up: an OSError of the block's own must reach the caller as it is.
         with _explained():
             workspace = stack.enter_context(Workspace(notify=_tell))
             stack.enter_context(guard_this_process(workspace, options, _tell))
         yield
+
+
+def _listed(texts: str | Sequence[str]) -> list[str]:
+    return [texts] if isinstance(texts, str) else list(texts)
 
 
 def _require_positive(argument: str, count: int | None) -> None:

@@ -2,6 +2,7 @@ import ipaddress
 import os
 import signal
 import socket
+import sys
 from urllib.parse import unquote
 
 import pytest
@@ -74,6 +75,10 @@ def isolated(tmp_path_factory, monkeypatch):
 
     monkeypatch.setattr(socket.socket, "connect", connect)
     monkeypatch.setattr(socket, "getaddrinfo", lookup)
+    yield
+    # Handing over guarded data starts a guard for the rest of the process, which here has more tests to run.
+    if guards := sys.modules.get("datamgr.guarding.in_process"):
+        guards.end_guards()
 
 
 @pytest.fixture

@@ -27,7 +27,7 @@ def test_the_demo_says_that_its_data_is_made_up_and_restores_the_environment(use
     before = (os.getcwd(), dict(os.environ))
     out = user.run("demo").out
     assert "made up" in out and "changed: train.csv" in out
-    assert "refused a request to llm.invalid: it holds text of demo-notes" in out
+    assert "refused a request to llm.invalid: this run has read demo-notes" in out
     assert (os.getcwd(), dict(os.environ)) == before
 
 

@@ -33,6 +33,7 @@ class Rules(Strict):
 
 class Guard(Strict):
     internal: list[Annotated[str, AfterValidator(check_hosts)]] = Field(default_factory=list)
+    metrics: list[Annotated[str, AfterValidator(check_hosts)]] = Field(default_factory=list)
 
 
 def _absolute(typed: str) -> str:

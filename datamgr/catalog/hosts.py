@@ -23,10 +23,31 @@ def check_host(text: str) -> str:
 
 
 def check_hosts(text: str) -> str:
-    """One host, a *.domain or a network."""
+    """One host, perhaps with a port; a *.domain; a network; or a Unix socket's path."""
     text = text.strip()
+    if text.startswith(("/", "@")):
+        return text
     if text.startswith(("*.", ".")):
-        return "*." + check_host(text.partition(".")[2])
+        return "*." + check_hosts(text.partition(".")[2])
     if re.fullmatch(r"[\d.]+/\d+|[0-9a-fA-F:]*:[0-9a-fA-F:]*/\d+", text):
         return str(ipaddress.ip_network(text, strict=False))
-    return check_host(text)
+    host = check_host(text)
+    if ":" in host and "[" not in text:
+        return host
+    try:
+        port = urlsplit(text if "://" in text else f"//{text}").port
+    except ValueError:
+        raise ValueError("has a port that is no number up to 65535") from None
+    return f"{f'[{host}]' if ':' in host else host}:{port}" if port else host
+
+
+def covers(entry: str, host: str, port: int) -> bool:
+    """Whether an entry that `check_hosts` gave takes in this host and port."""
+    if found := re.fullmatch(r"\[(.*)\]:(\d+)|([^:]*):(\d+)", entry):
+        entry = found[1] or found[3]
+        if int(found[2] or found[4]) != port:
+            return False
+    if "/" in entry:
+        with suppress(ValueError):
+            return ipaddress.ip_address(host) in ipaddress.ip_network(entry)
+    return host.endswith(entry[1:]) if entry.startswith("*.") else host == entry

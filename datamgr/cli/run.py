@@ -17,32 +17,42 @@ from datamgr.cli.startup import users_environment
     multiple=True,
     metavar="NAME",
     shell_complete=dataset_names,
-    help="A dataset that it reads, as native code does unseen. Repeatable.",
+    help="A dataset that it reads in a way that cannot be seen, or `none`. Repeatable.",
 )
 @click.option("--output", type=PATH, help="A folder or file that it makes, to be recorded.")
 @click.option("--as", "name", metavar="NAME", help="The name under which to record the output.")
 @click.option("--strict", is_flag=True, help="Also stop public datasets whose terms are unclear.")
+@click.option("--metrics", multiple=True, metavar="HOST", help="A host that gets only numbers. Repeatable.")
+@click.option(
+    "--internal",
+    multiple=True,
+    metavar="HOST[:PORT]",
+    help="A host or listener that keeps data in. Repeatable.",
+)
+@click.option("--no-data", is_flag=True, help="Let it open no guarded data: for a coding agent.")
+@click.option(
+    "--no-watch", is_flag=True, help="Do without the kernel's watch, for a program that needs sudo."
+)
+@click.option("--label", metavar="TEXT", help="A name for the run.")
 def run(ctx: CommandContext, program: tuple[str, ...], **options: Any) -> None:
     """Run a program, and stop restricted data on its way to an API.
 
-    The run is recorded, with what it read and what it made. It exits as the program did, or 3 if that ended
-    well but a request was refused.
+    Once it has read guarded data, it may only download. The run is recorded, with what it read and what it
+    made. It exits as the program did, or 3 if that ended well but a request was refused.
 
-    \b
-    Examples:
-      datamgr run -- python eval.py
-      datamgr run --use train --output ckpt/ --as my-model -- python train.py
+    $ datamgr run -- python eval.py
+    $ datamgr run --use train --output ckpt/ --as my-model -- python train.py
     """
     from datamgr.display.run_summary import run_summary_view
-    from datamgr.operations.run import RunOptions, run
+    from datamgr.operations.run import run
 
     report = run(
         ctx.workspace,
         program,
-        RunOptions(**options),
         environment=users_environment(),
         tell=ctx.note,
         bars=ctx.progress,
+        **options,
     )
     ctx.report(report, run_summary_view, stderr=True)
 
@@ -55,9 +65,7 @@ run.allow_interspersed_args = False  # what follows the program's name is the pr
 def runs(ctx: CommandContext, name: str | None) -> None:
     """List guarded runs, or the models and services that a dataset has reached.
 
-    \b
-    Example:
-      datamgr runs mimic-iv-note
+    $ datamgr runs mimic-iv-note
     """
     from datamgr.display.runs import runs_view
     from datamgr.operations.runs import runs

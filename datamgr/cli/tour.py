@@ -107,7 +107,7 @@ def _steps(sandbox: Sandbox, run: Callable[..., None]) -> None:
     python = os.path.basename(sys.executable)
     _introduce(
         "6. Stop a prompt",
-        "An ordinary script sends an open question and a restricted note to an online model.",
+        "A script sends an online model an open question, and then five words of a restricted note.",
     )
     (sandbox.folder / "eval.py").write_text(material.EVAL_SCRIPT)
     run(f"run -- {python} eval.py", expected=3)

@@ -42,12 +42,14 @@ EVAL_SCRIPT = f"""\
 import contextlib, json, urllib.error, urllib.request
 import datamgr
 
-question = next(datamgr.load("demo-questions", "train"))["question"]
-note = next(datamgr.load("demo-notes"))["text"]
-for prompt in (question, note):
+def ask(prompt):
     body = json.dumps({{"messages": [{{"role": "user", "content": prompt}}]}}).encode()
     with contextlib.suppress(urllib.error.HTTPError):
         urllib.request.urlopen("{SERVICE}v1/chat/completions", body)
+
+ask(next(datamgr.load("demo-questions", "train"))["question"])
+note = next(datamgr.load("demo-notes"))["text"]
+ask(" ".join(note.split()[:5]))
 """
 TRAIN_SCRIPT = """\
 import os, pathlib

@@ -12,10 +12,11 @@ if TYPE_CHECKING:
 def run_summary_view(report: "RunReport") -> View:
     passed = sum(host.passed for host in report.hosts)
     refusing = [host.host for host in report.hosts if host.refused]
+    nothing = "no held dataset" if report.watched else "no dataset that was seen"
     lines = [
         f"run {report.id}: {counted(passed, 'request')} passed, {report.refused:,} refused"
         + (f" ({first_few(refusing, 5)})" if refusing else "")
-        + f". It read {', '.join(report.datasets) or 'no dataset that was seen'}."
+        + f". It read {', '.join(report.datasets) or nothing}."
     ]
     if made := report.output:
         lines.append(

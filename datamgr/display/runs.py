@@ -33,10 +33,11 @@ def runs_view(found: "Runs") -> View:
 
 def run_view(run: Run) -> View:
     status = f"exit {run.exit_status}" if run.exit_status else run.status
-    yield line(heading(run.id), f"  {run.program}  ", coloured(run.status, status))
+    yield line(heading(run.id), f"  {run.label or run.program}  ", coloured(run.status, status))
     about = [
         moment(run.started_at),
         run.by,
+        "watched" if run.watched else "not watched",
         run.job and f"job {run.job}",
         run.commit and f"commit {run.commit[:12]}",
     ]
@@ -44,6 +45,7 @@ def run_view(run: Run) -> View:
         [
             ("  Started", ", ".join(filter(None, about))),
             ("  Use", run.use),
+            ("  Stated", ", ".join(run.statements)),
             ("  Read", _lines([f"{r.dataset} ({'; '.join(HOW[how] for how in r.how)})" for r in run.reads])),
             ("  Hosts", _lines([f"{h.host}: {h.passed:,} passed, {h.refused:,} refused" for h in run.hosts])),
             ("  Found", _lines([f"{s.dataset}, for {s.host}: {PASSAGES[s.passage]}" for s in run.sent])),

@@ -6,7 +6,8 @@ import re
 import secrets
 import ssl
 import threading
-from collections.abc import Mapping
+import warnings
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -15,6 +16,7 @@ import certifi
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.serialization import pkcs12
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 # Each names a file of authorities to some client.
@@ -26,6 +28,9 @@ BUNDLE_SETTINGS = (
     "GIT_SSL_CAINFO",
     "NODE_EXTRA_CA_CERTS",
     "PIP_CERT",
+    "HTTPLIB2_CA_CERTS",
+    "CARGO_HTTP_CAINFO",
+    "DENO_CERT",
 )
 _PEM = serialization.Encoding.PEM
 _CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----")
@@ -57,6 +62,26 @@ class Authority:
         self.certificate = self._sign(
             self._name, self._key, x509.BasicConstraints(True, 0), signs_certificates
         )
+
+    def trust_settings(self, usual: bytes) -> dict[str, str]:
+        """Variables by which clients trust this authority and the usual ones, for the hosts left to them."""
+        bundle, java, wget = (
+            self._folder / name for name in ("authorities.pem", "authorities.p12", "wgetrc")
+        )
+        bundle.write_bytes(self.certificate + usual)
+        with warnings.catch_warnings(action="ignore"):  # of old authorities' serial numbers
+            certificates = [
+                pkcs12.PKCS12Certificate(one, None) for one in _readable(self.certificate + usual)
+            ]
+            java.write_bytes(pkcs12.serialize_java_truststore(certificates, serialization.NoEncryption()))
+        system = Path(os.environ.get("SYSTEM_WGETRC", "/etc/wgetrc"))
+        wget.write_bytes(
+            (system.read_bytes() if system.is_file() else b"") + b"\nca_certificate = %b\n" % bytes(bundle)
+        )
+        return dict.fromkeys(BUNDLE_SETTINGS, str(bundle)) | {
+            "JAVA_TOOL_OPTIONS": f'-Djavax.net.ssl.trustStore="{java}"',
+            "SYSTEM_WGETRC": str(wget),
+        }
 
     def context_for(self, host: str) -> ssl.SSLContext:
         with self._lock:
@@ -108,6 +133,12 @@ class Authority:
             critical = isinstance(extension, x509.BasicConstraints | x509.KeyUsage)
             builder = builder.add_extension(extension, critical)
         return builder.sign(self._key, hashes.SHA256()).public_bytes(_PEM)
+
+
+def _readable(bundle: bytes) -> Iterator[x509.Certificate]:
+    for one in _CERTIFICATE.findall(bundle):
+        with suppress(ValueError, x509.InvalidVersion):
+            yield x509.load_pem_x509_certificate(one)
 
 
 def _name(text: str) -> x509.Name:

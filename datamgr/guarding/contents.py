@@ -11,8 +11,9 @@ import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from email import message_from_bytes
-from typing import NamedTuple
+from email import message_from_bytes, message_from_string
+from itertools import pairwise
+from typing import NamedTuple, cast
 from urllib.parse import unquote_to_bytes
 
 import h11
@@ -36,14 +37,17 @@ _FILE_FIELD = re.compile(r"data|bytes|content|sample|image|audio|file|b64|base64
 _OPAQUE_FIELD = re.compile(r"signature|encrypted|redacted|token|cursor", re.I)
 _TOKEN_FIELD = re.compile(r"inputs?|prompt|tokens|\w*(input|token)_ids")
 _FEWEST_TOKENS = 16
+_BLANK_LINE = re.compile(rb"\r?\n\r?\n")
+_SMALL_FIELD = 4096
 
 
 @dataclass
 class Message:
+    method: bytes = b"POST"
     target: bytes = field(default=b"", repr=False)
     headers: Headers = field(default_factory=list, repr=False)
     body: bytes = field(default=b"", repr=False)
-    too_large: bool = False
+    unheld: str | None = None  # why the body is not all here
 
     def header(self, name: bytes) -> str:
         return b",".join(value for key, value in self.headers if key.lower() == name).decode("latin-1")
@@ -61,7 +65,7 @@ def parts_of(message: Message) -> Iterator[Part | Unreadable]:
     yield from _form(message.target.partition(b"?")[2], 0)
     if message.header(b"upgrade"):
         yield Unreadable("a WebSocket, or another change of protocol")
-    if not message.body:
+    if not message.body or message.unheld:
         return
     body = message.body
     try:
@@ -124,16 +128,29 @@ def _typed(data: bytes, kind: str, name: str, depth: int) -> Iterator[Part | Unr
 
 
 def _multipart(data: bytes, kind: str, depth: int) -> Iterator[Part | Unreadable]:
-    yield _as_text(data)  # for file names, and a row that is spread over fields
-    try:
-        parts = list(message_from_bytes(f"Content-Type: {kind}\r\n\r\n".encode("latin-1") + data).walk())
-    except RecursionError:
-        parts = []
-    if not parts or any(part.defects for part in parts):
+    """Split here, since `email` takes eleven times a form's size to parse it."""
+    boundary = b"--" + message_from_string(f"Content-Type: {kind}").get_boundary("").encode("latin-1")
+    starts = [found.start() for found in re.finditer(re.escape(boundary), data)] if len(boundary) > 2 else []
+    if depth > DEEPEST or len(starts) < 2 or not data.startswith(b"--", starts[-1] + len(boundary)):
+        yield _as_text(data)
         yield Unreadable("a damaged multipart form")
-    for part in parts[1:]:
-        if isinstance(content := part.get_payload(decode=True), bytes) and content:
-            yield from _content(Part(content, part.get_filename() or "part.json"), depth + 1)
+        return
+    small = [data[: starts[0]], data[starts[-1] :]]  # for file names, and a row that is spread over fields
+    for start, end in pairwise(starts):
+        gap = _BLANK_LINE.search(data, start, end)
+        small.append(data[start : end if not gap or end - start < _SMALL_FIELD else gap.end()])
+        if not gap:
+            continue
+        head = message_from_bytes(data[start + len(boundary) : gap.end()].lstrip())
+        content = data[gap.end() : end - 1 - data.endswith(b"\r\n", 0, end)]
+        if head["content-transfer-encoding"] not in (None, "binary", "8bit", "7bit"):
+            head.set_payload(content.decode("ascii", "surrogateescape"))
+            content = cast(bytes, head.get_payload(decode=True))
+        if head.get_content_maintype() == "multipart":
+            yield from _multipart(content, str(head["content-type"]), depth + 1)
+        elif content:
+            yield from _content(Part(content, head.get_filename() or "part.json"), depth + 1)
+    yield _as_text(b"".join(small))
 
 
 def _form(data: bytes, depth: int) -> Iterator[Part | Unreadable]:

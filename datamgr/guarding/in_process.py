@@ -1,44 +1,124 @@
-"""Put this very process behind a guard, for a while."""
+"""Put this very process behind a guard, for a block of code or for the rest of its life."""
 
+import atexit
 import gc
 import os
 import socket
-import ssl
 import sys
 import urllib.request
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 
-from datamgr.guarding.child.datamgr_hook import Hook, install, read_settings
+from datamgr.errors import CancelledError, CheckFailedError
+from datamgr.guarding.child.datamgr_hook import install, unwatched
+from datamgr.guarding.child.datamgr_link import SETTINGS, Link, read_settings
+from datamgr.guarding.session import Guard, RunOptions
 from datamgr.guarding.wire import hang_up
+from datamgr.workspace import Workspace
 
-_AIOHTTP_CONTEXT = "_SSL_CONTEXT_VERIFIED"
+_NOT_WATCHED = (
+    "datamgr: this process is guarded, but not watched, so native code goes unseen. `datamgr run` sees it."
+)
+
+_until_exit = ExitStack()  # the guards that handing over data has started
+_replaced: dict[str, dict[str, str | None]] = {}  # by each of those guards' settings, what it changed
 
 
 @contextmanager
-def held_to(environment: Mapping[str, str]) -> Iterator[None]:
+def guard_this_process(
+    workspace: Workspace, options: RunOptions, tell: Callable[[str], None], by_itself: bool = False
+) -> Iterator[None]:
+    environment = dict(os.environ)
+    # What the user states in a block must hold there, so its requests pass by a guard that started by itself.
+    if before := _replaced.get(environment.get(SETTINGS, "")):
+        _set(environment, {name: value for name, value in before.items() if name != SETTINGS})
+    with unwatched():
+        guard = Guard(workspace, options, environment, tell)
+        if not by_itself:
+            guard.build_indexes()
+            tell(_NOT_WATCHED)
+    status, process = None, os.getpid()
+    stack = ExitStack()
+    try:
+        with unwatched():  # and so are its threads
+            guarded = stack.enter_context(guard.standing(next(iter(sys.orig_argv), "python")))
+            _inherit_reads(workspace, guard)
+            changed = stack.enter_context(_held_to(guarded, guard))
+        if by_itself:
+            _replaced[guarded[SETTINGS]] = changed
+        status = 1
+        yield
+        status = 0
+    except KeyboardInterrupt:
+        status = status and CancelledError.exit_status
+        raise
+    except SystemExit as leaving:
+        status = leaving.code if isinstance(leaving.code, int) else int(leaving.code is not None)
+        raise
+    finally:
+        problem = None
+        if os.getpid() == process:  # a forked child must leave its parent's guard alone
+            with unwatched():
+                stack.close()
+                if status is not None:
+                    report = guard.finish(status)
+                    problem = report.output_problem
+                    for text in filter(None, [*report.notes, problem]):
+                        tell(f"datamgr: {text}")
+    if problem:
+        raise CheckFailedError(problem)
+
+
+def guard_until_exit(workspace: Workspace, name: str) -> None:
+    tell = workspace.vault.notify
+    own = _until_exit.enter_context(Workspace(workspace.home.root, notify=tell))
+    _until_exit.enter_context(guard_this_process(own, RunOptions(), tell, by_itself=True))
+    tell(
+        f"datamgr: {name} is guarded, so from now on this process may only download. It is not watched: "
+        "`datamgr run` also sees native code."
+    )
+
+
+def end_guards() -> None:
+    _until_exit.close()
+
+
+atexit.register(end_guards)
+
+
+def _inherit_reads(workspace: Workspace, guard: Guard) -> None:
+    """What was read under a guard around this one may still be in memory."""
+    if settings := read_settings():
+        answer = Link(settings).ask({"home": os.path.realpath(workspace.home.root)}) or {}
+        held = guard.live.current().held
+        for ref in held.keys() & answer.get("has_read", ()):
+            guard.reads.note(held[ref], "api")
+
+
+@contextmanager
+def _held_to(environment: Mapping[str, str], guard: Guard) -> Iterator[dict[str, str | None]]:
+    """Gives the variables that it has changed, as they were."""
     changed = {name for name in {*os.environ, *environment} if os.environ.get(name) != environment.get(name)}
     before = {name: os.environ.get(name) for name in changed}
-    _set({name: environment.get(name) for name in changed})
+    _set(os.environ, {name: environment.get(name) for name in changed})
     opener = vars(urllib.request)["_opener"]
     _forget_clients(None)
     hook = install(read_settings())
     try:
-        _hang_up_outside(hook)
-        with _aiohttp_trusting_the_guard():
-            yield
+        _hang_up_outside(guard)
+        yield before
     finally:
         hook.active = False
-        _set(before)
+        _set(os.environ, before)
         _forget_clients(opener)
 
 
-def _set(settings: Mapping[str, str | None]) -> None:
+def _set(environment: "dict[str, str] | os._Environ[str]", settings: Mapping[str, str | None]) -> None:
     for name, value in settings.items():
         if value is None:
-            os.environ.pop(name, None)
+            environment.pop(name, None)
         else:
-            os.environ[name] = value
+            environment[name] = value
 
 
 def _forget_clients(opener: urllib.request.OpenerDirector | None) -> None:
@@ -48,26 +128,19 @@ def _forget_clients(opener: urllib.request.OpenerDirector | None) -> None:
         close_session()
 
 
-@contextmanager
-def _aiohttp_trusting_the_guard() -> Iterator[None]:
-    """It reads SSL_CERT_FILE once, on import, which in a notebook was long ago."""
-    kept = getattr(sys.modules.get("aiohttp.connector"), "__dict__", {})
-    if before := kept.get(_AIOHTTP_CONTEXT):
-        kept[_AIOHTTP_CONTEXT] = ssl.create_default_context()
-    try:
-        yield
-    finally:
-        if before:
-            kept[_AIOHTTP_CONTEXT] = before
+def _hang_up_outside(guard: Guard) -> None:
+    """No hook sees what is written to a connection that is already open. Its client will make a new one."""
+    import psutil
 
-
-def _hang_up_outside(hook: Hook) -> None:
-    """A client that was made earlier keeps its connections open, and no hook sees what is written to one."""
+    served = {one.laddr.port for one in psutil.Process().net_connections("tcp") if one.status == "LISTEN"}
+    guards = {guard.proxy.port, *(read_settings({SETTINGS: one})["port"] for one in _replaced)}
     for sock in gc.get_objects():
         if issubclass(type(sock), socket.socket):
             with suppress(OSError):  # closed, or not connected
-                is_stream = (
-                    sock.family in (socket.AF_INET, socket.AF_INET6) and sock.type == socket.SOCK_STREAM
-                )
-                if is_stream and not hook.permits(*sock.getpeername()[:2]):
-                    hang_up(sock)
+                if sock.family in (socket.AF_INET, socket.AF_INET6) and sock.type == socket.SOCK_STREAM:
+                    host, port = sock.getpeername()[:2]
+                    if sock.getsockname()[1] in served or port in guards:
+                        continue
+                    to = guard.judge.destination(host, port)
+                    if to.place != "inside" or guard.judge.destinations.is_users_proxy(host, port):
+                        hang_up(sock)

@@ -1,14 +1,19 @@
-"""What a request holds, by the scan's engine."""
+"""What a request or a file holds, by the scan's engine."""
 
 import base64
+import os
 import re
 import threading
-from contextlib import nullcontext
-from typing import NamedTuple
+from collections import deque
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
 
 from datamgr.guarding.contents import Message, Part, parts_of
-from datamgr.leaks.decode.unpack import Hashed
-from datamgr.leaks.inputs import Bytes
+from datamgr.leaks.decode.unpack import Event, Hashed, Skip, Text
+from datamgr.leaks.git import BlobReader
+from datamgr.leaks.inputs import Bytes, File, Input, read_input
 from datamgr.leaks.match.examine import Whole, examine
 from datamgr.leaks.match.probe import Search
 from datamgr.leaks.scanner import scan_inputs
@@ -17,40 +22,127 @@ _HEX_DIGITS = bytes(byte if chr(byte) in "0123456789abcdefABCDEF" else 32 for by
 _HEX_HASH = re.compile(rb" ([^ ]{64})(?= )")
 _BASE64_HASH = re.compile(rb"[A-Za-z0-9+/]{43}=")  # as S3 is told it, in a header
 _WHAT = {"file": "a file", "passage": "text", "short-records": "text", "rows": "rows"}
-_SMALL = 1 << 18
-_queue = threading.Lock()
+_SMALL_REQUEST = 1 << 18
+_MANY_REQUESTS = 8  # more will follow, and between them they will touch most of an index
+_READ_WHOLE = 4 << 20  # bytes of a file; of a larger one, about as much is sampled
+_SAMPLES = 16
 
 
-class Seen(NamedTuple):
-    found: dict[str, str]  # by dataset, what of it: "text", "rows", "a file" or "the hash of a file"
-    unread: list[str]  # why some of it could not be read
+@dataclass
+class Seen:
+    found: dict[str, str] = field(default_factory=dict)  # by dataset, what of it: "text", "rows", "a file"
+    unread: list[str] = field(default_factory=list)  # why some of it could not be read
 
 
-def inspect(search: Search, message: Message) -> Seen:
-    """Threads that take turns at each of numpy's short calls all finish late, so small requests queue."""
-    with _queue if len(message.body) <= _SMALL else nullcontext():
-        return _inspect(search, message)
+@dataclass
+class _Waiting:
+    message: Message
+    seen: Seen | None = None
 
 
-def _inspect(search: Search, message: Message) -> Seen:
-    decoded = list(parts_of(message))
-    parts = [part for part in decoded if isinstance(part, Part)]
-    seen = Seen({}, [str(why) for why in decoded if not isinstance(why, Part)])
+class Inspector:
+    def __init__(self, search: Search, public: Collection[str], published: Collection[str]) -> None:
+        """`published` are those of the `public` datasets that are, byte for byte, as anyone can get them."""
+        self.search, self._public, self._published = search, public, published
+        self._waiting: deque[_Waiting] = deque()
+        self._small, self._large = threading.Lock(), threading.Lock()
+        self._requests = 0
 
-    inputs = [Bytes(part.name, part.data) for part in parts]
-    for part, scanned in zip(parts, scan_inputs(search, inputs, jobs=1), strict=True):
+    def request(self, message: Message) -> Seen:
+        """The engine's cost is mostly for each call, so small requests that wait together share one."""
+        self._requests += 1
+        if self._requests == _MANY_REQUESTS:
+            for target in self.search.targets:
+                target.index.read_ahead()
+        if len(message.body) > _SMALL_REQUEST:
+            with self._large:  # one at a time, since decoding takes several times its size
+                return self._excused(_requests(self.search, [message])[0], message)
+        self._waiting.append(mine := _Waiting(message))
+        with self._small:
+            if mine.seen is None:
+                batch = [self._waiting.popleft() for _ in range(len(self._waiting))]
+                for one, seen in zip(batch, _requests(self.search, [w.message for w in batch]), strict=True):
+                    one.seen = seen
+        return self._excused(mine.seen or _requests(self.search, [message])[0], message)
+
+    def files(self, paths: Sequence[str]) -> list[Seen]:
+        groups = [list(_samples(path)) for path in paths]
+        results = _parts(self.search, [[(item, True) for item in group] for group in groups])
+        for place, (group, seen) in enumerate(zip(groups, results, strict=True)):
+            if search := self._with_excuses(seen):
+                results[place] = self._merged(seen, _parts(search, [[(item, True) for item in group]])[0])
+            if not group or not isinstance(group[0], File):
+                results[place].unread.append("it was only sampled" if group else "it could not be opened")
+        return results
+
+    def _excused(self, seen: Seen, message: Message) -> Seen:
+        search = self._with_excuses(seen)
+        return self._merged(seen, _requests(search, [message])[0]) if search else seen
+
+    def _with_excuses(self, seen: Seen) -> Search | None:
+        """A model's predictions quote the benchmark that they answer. That does not guard its questions."""
+        search = self.search
+        if all(ref in self._public for ref in seen.found):
+            return None
+        excuses = [
+            t.index for t in search.targets if t.dataset in seen.found and t.dataset in self._published
+        ]
+        return Search(search.key, search.targets, search.open_indexes + excuses) if excuses else None
+
+    def _merged(self, seen: Seen, again: Seen) -> Seen:
+        public = {ref: what for ref, what in seen.found.items() if ref in self._public}
+        return Seen(public | again.found, seen.unread)
+
+
+def _requests(search: Search, messages: list[Message]) -> list[Seen]:
+    decoded = [list(parts_of(message)) for message in messages]
+    parts = [[part for part in some if isinstance(part, Part)] for some in decoded]
+    results = _parts(search, [[(Bytes(p.name, p.data), p.must_read) for p in some] for some in parts])
+    hashes: list[tuple[int, Event]] = []
+    for number, message in enumerate(messages):
+        results[number].unread[:0] = [str(why) for why in decoded[number] if not isinstance(why, Part)]
+        # The Hub skips the upload of a file whose hash it knows, so the hash alone can publish it.
+        texts = (b" %b " % part.data.translate(_HEX_DIGITS) for part in parts[number])
+        named = {one.decode() for text in texts for one in _HEX_HASH.findall(text)}
+        named |= {base64.b64decode(one).hex() for _, one in message.headers if _BASE64_HASH.fullmatch(one)}
+        hashes += [(number, Hashed((), sha256, 0)) for sha256 in named]
+    for number, outcome in examine(search, hashes):
+        if isinstance(outcome, Whole):
+            results[number].found.setdefault(outcome.dataset, "the hash of a file")
+    return results
+
+
+def _parts(search: Search, groups: list[list[tuple[Input, bool]]]) -> list[Seen]:
+    """One result for each group of inputs. With each input comes whether it must be read in full."""
+    results = [Seen() for _ in groups]
+    flat = [(seen, *pair) for seen, group in zip(results, groups, strict=True) for pair in group]
+    scans = scan_inputs(search, [item for _, item, _ in flat], jobs=1)
+    for (seen, _, must_read), scanned in zip(flat, scans, strict=True):
         for (_, dataset), tally in scanned.found.items():
             seen.found.setdefault(dataset, _WHAT[min(tally.levels)])
-        seen.unread.extend(skip.reason for skip in scanned.skipped if part.must_read)
+        seen.unread.extend(skip.reason for skip in scanned.skipped if must_read)
+    return results
 
-    # The Hub skips the upload of a file whose hash it knows, so the hash alone can publish it.
-    hashes = {
-        one.decode()
-        for part in parts
-        for one in _HEX_HASH.findall(b" %b " % part.data.translate(_HEX_DIGITS))
-    }
-    hashes |= {base64.b64decode(value).hex() for _, value in message.headers if _BASE64_HASH.fullmatch(value)}
-    for _, outcome in examine(search, ((0, Hashed((), sha256, 0)) for sha256 in hashes)):
-        if isinstance(outcome, Whole):
-            seen.found.setdefault(outcome.dataset, "the hash of a file")
-    return seen
+
+def _samples(path: str) -> Iterator[Input]:
+    """A large file gives the start of its text, however that is packed, and stretches of its bytes."""
+    try:
+        file = File(path, Path(path), os.path.getsize(path))
+        if file.size <= _READ_WHOLE:
+            yield file
+            return
+        text, length = [], 0
+        with closing(BlobReader()) as blobs, closing(read_input(file, blobs)) as events:  # type: ignore[type-var]
+            for event in events:
+                if isinstance(event, Text):
+                    text.append(event.piece.text)
+                    length += len(text[-1])
+                if length > _READ_WHOLE // 2 or isinstance(event, Skip):
+                    break
+        yield Bytes("start.txt", "".join(text).encode(errors="replace").replace(b"\0", b" "))
+        with open(path, "rb") as stream:
+            for number in range(1, _SAMPLES + 1) if text else ():
+                stream.seek(file.size * number // _SAMPLES - _READ_WHOLE // _SAMPLES // 2)
+                yield Bytes("sample.txt", b"\n" + stream.read(_READ_WHOLE // _SAMPLES // 2))
+    except OSError:
+        return

@@ -1,4 +1,4 @@
-"""The guard's answer to each request, and its count of them."""
+"""The guard's answer to each connection, request and question, and its count of them."""
 
 import os
 import re
@@ -8,144 +8,220 @@ from collections.abc import Callable
 from typing import Any
 
 from datamgr.errors import DatamgrError
-from datamgr.guarding.child.datamgr_hook import Inside, plain_host
-from datamgr.guarding.contents import LARGEST_BODY, Message
+from datamgr.guarding import rules
+from datamgr.guarding.contents import Message
+from datamgr.guarding.destinations import Destinations, is_listening, is_name_server
+from datamgr.guarding.downloads import is_download
+from datamgr.guarding.opened_files import OpenedFiles
 from datamgr.guarding.reads import Reads
-from datamgr.guarding.watchlist import Watch, Watchlist
+from datamgr.guarding.refusals import explain
+from datamgr.guarding.rules import Content, Destination
+from datamgr.guarding.watchlist import LiveWatchlist, Watchlist
 from datamgr.store import events
 from datamgr.store.events import Passage
 from datamgr.workspace import Workspace
 
 _MOST_HOSTS = 500
 _OTHER_HOSTS = "other hosts"
+_OLLAMA_PORT = 11434
+_OLLAMA_CLOUD = Destination("ollama.com", 443, "outside")
+_CLOUD_MODEL = re.compile(rb'"model"\s*:\s*"[^"]*[:-]cloud"', re.IGNORECASE)
 
 
 class Judge:
+    """Any thread may ask. An answer in words is a refusal, for the program to read."""
+
     def __init__(
         self,
         workspace: Workspace,
-        watch: Watch,
-        reads: Reads,
         run: str,
-        inside: Inside,
-        declared: bool,
+        live: LiveWatchlist,
+        reads: Reads,
+        files: OpenedFiles,
+        destinations: Destinations,
         tell: Callable[[str], None],
     ) -> None:
-        self._workspace, self._watch, self._reads, self._run = workspace, watch, reads, run
-        self._inside, self._declared, self._tell = inside, declared, tell
-        self.hosts: dict[str, Counter[str]] = defaultdict(Counter)
+        self._workspace, self._run, self._live, self._tell = workspace, run, live, tell
+        self._reads, self._files, self.destinations = reads, files, destinations
+        self.watched = False
+        self.reads_are_stated = False  # by `--reads` or `--no-data`
+        self.hosts: dict[str, Counter[str]] = defaultdict(
+            Counter
+        )  # requests "passed", "refused", "unchecked"
+        self.inside: set[str] = set()
         self.sent: dict[tuple[str, str, Passage], None] = {}
-        self._told: set[str] = set()
+        self._unix_sockets: dict[int, Destination] = {}  # connections to local listeners, by inode
+        self._told: set[tuple[str, str]] = set()
         self._lock = threading.RLock()
 
     @property
     def reached(self) -> list[str]:
         """The online services that any request was passed to."""
-        return [host for host, counts in self.hosts.items() if counts["passed"] and host not in self._inside]
+        return [host for host, counts in self.hosts.items() if counts["passed"] and host not in self.inside]
 
-    def request(self, hosts: list[str], message: Message) -> str | None:
-        outside = [host for host in hosts if host not in self._inside]
-        try:
-            why = self._objection(outside, message) if outside else None
-        except (DatamgrError, OSError) as error:
-            why = f"the guard cannot check it. {error}"
-        if why:
-            return self.refuse(outside[0], why)
-        self._count((outside or hosts)[0], "passed")
-        return None
+    def destination(self, host: str, port: int) -> Destination:
+        to = self.destinations.of_address(host, port, self._live.current().permitted_hosts)
+        own = to.on_this_machine and to.place != "inside" and self.destinations.is_own(host, port)
+        return to._replace(place="inside") if own else to
 
-    def stream(self, hosts: list[str]) -> str | None:
-        outside = [host for host in hosts if host not in self._inside]
-        why = self._unreadable(self._watch.current(), outside, "a WebSocket")
-        return why and self.refuse(outside[0], why)
+    def has_anything_to_look_for(self) -> bool:
+        watchlist = self._live.current()
+        return bool(watchlist.guarded or watchlist.public)
 
-    def refuse(self, host: str, why: str) -> str:
-        self._count(host, "refused")
-        text = f"datamgr refused a request to {host}: {why}"
+    def request(self, places: list[Destination], message: Message, redirected: bool = False) -> str | None:
+        """`places` are all that it goes by, and first the one that the program named."""
+        if places[0].place in ("inside", "metrics") and _CLOUD_MODEL.search(message.body):
+            places = [_OLLAMA_CLOUD]  # a local Ollama passes these on
+        return self._judge(places, lambda watchlist: self._content(watchlist, message, redirected))
+
+    def stream(self, places: list[Destination], what: str, is_new: bool = False) -> str | None:
+        """Bytes that cannot be read. Ask again before each block, since the run may read data meanwhile."""
+        return self._judge(places, lambda _: Content(unreadable=what), is_new)
+
+    def unix_sockets_to_end(self) -> set[int]:
+        """Those that the run may no longer write to, by inode."""
+        watchlist, read = self._live.current(), self._reads.datasets
+        run = rules.Run(watchlist.guarded, read, self.watched, watchlist.is_open, lambda: False)
+        return {
+            inode for inode, to in self._unix_sockets.copy().items() if rules.objection(run, to, Content())
+        }
+
+    def refuse(self, to: Destination, why: str, kind: str = "") -> str:
+        self._count(to, "refused")
+        text = f"datamgr refused a request to {to.label}: {why}"
         with self._lock:
-            if text not in self._told and len(self._told) < events.MOST_LOGGED:
-                self._told.add(text)
+            if (to.label, kind or why) not in self._told and len(self._told) < events.MOST_LOGGED:
+                self._told.add((to.label, kind or why))
                 self._tell(text)  # some clients show only the status
         return text
 
     def question(self, asked: dict[str, Any]) -> dict[str, Any]:
-        if "stopped" in asked:
-            host = plain_host(asked["stopped"])
-            self._count(host if re.fullmatch(r"[\w.:-]{1,254}", host) else _OTHER_HOSTS, "refused")
-            return {}
+        """From the watch, the hook, or datamgr's own functions in the program."""
         try:
             if "opened" in asked:
-                return self._reads.opened(asked["opened"])
+                return self._files.opened(asked)
+            if "connect" in asked:
+                return self._way(asked["connect"], asked["host"], asked["port"], asked.get("inode"))
+            if "since" in asked:
+                watchlist, revision = self._live.current(), self._live.revision
+                return {"revision": revision} | (
+                    {"folders": watchlist.folders} if revision != asked["since"] else {}
+                )
             if asked["home"] != os.path.realpath(self._workspace.home.root):
                 return {}
             if "read" in asked:
                 self._reads.handed_over(asked["read"], asked["table"])
-        except DatamgrError as error:
-            return {"refusal": str(error)}
-        return {"run": self._run}
+        except (DatamgrError, OSError) as error:
+            return {"refusal": f"datamgr: {error}" if "opened" in asked else str(error)}
+        return {"run": self._run, "has_read": list(self._reads.datasets)}
 
-    def _objection(self, hosts: list[str], message: Message) -> str | None:
-        if message.too_large:
-            return f"its body is over {LARGEST_BODY >> 20} MiB, which is the most that the guard reads."
-        watched = self._watch.current()
-        found, unread = watched.look_at(message)
-        if closed := _closed(watched, [ref for ref in found if ref in watched.guarded], hosts):
-            for ref, host in closed.items():
-                self._note(watched, ref, host, "refused")
-            held = " and ".join(f"{found[ref]} of {watched.held[ref].name}" for ref in closed)
-            return f"it holds {held}. Nothing of it was sent. {_routes(watched, closed)}"
-        if unread and (why := self._unreadable(watched, hosts, unread[0], [*found])):
-            return why
-        for ref in found:
-            for host in hosts:
-                self._note(watched, ref, host, "basis" if ref in watched.guarded else "public")
+    def _way(self, kind: str, host: str, port: int, inode: int | None) -> dict[str, Any]:
+        if kind == "unix":
+            to = self.destinations.of_unix_socket(host)
+            if to.place != "local":
+                return {"way": "direct"}
+            self._unix_sockets[inode or 0] = to  # before it is judged, so that a read meanwhile ends it
+            refusal = self.stream([to], "a Unix socket", is_new=True)
+            return {"refusal": refusal} if refusal else {"way": "direct"}
+        to = self.destinations.of_address(host, port)
+        if is_name_server(host, port) or (kind != "tcp" and to.on_this_machine):
+            return {"way": "direct", "lasting": kind == "tcp" or port == 53}
+        if kind == "tcp" and self.destinations.is_users_proxy(host, port):
+            return {"way": "guard"}  # it leads outside, wherever it is
+        if to.on_this_machine:
+            if self.destinations.is_own(host, port):
+                return {"way": "direct"}
+            return {"way": "guard" if is_listening(host, port) else "nobody"}
+        if to.place == "inside" and port != _OLLAMA_PORT:
+            self._count(to, "passed")
+            return {"way": "direct", "lasting": True}
+        if kind == "udp":
+            cure = f"If this is your organisation's own host, add `--internal {to.host}`."
+            return {"refusal": self.refuse(to, f"the guard cannot follow UDP. Nothing was sent. {cure}")}
+        return {"way": "guard"}
+
+    def _content(self, watchlist: Watchlist, message: Message, redirected: bool) -> Content:
+        if not (watchlist.guarded or watchlist.public):
+            return Content()
+        indexes = watchlist.indexes()
+        seen = indexes.inspector.request(message)
+        # The kernel sees every open of held files, so there a gap in an index matters only for stray copies.
+        gaps = [*indexes.missing, *([] if self.watched else indexes.partial)]
+        matters = gaps or seen.unread or self._reads.datasets
+        return Content(
+            seen.found,
+            message.unheld or next(iter(seen.unread), None),
+            gaps,
+            bool(matters) and is_download(message, redirected),
+        )
+
+    def _judge(
+        self, places: list[Destination], look: Callable[[Watchlist], Content], is_new: bool = True
+    ) -> str | None:
+        outside = [to for to in places if to.place != "inside"]
+        try:
+            content = self._decide(outside, look) if outside else Content()
+        except _Refusal as refusal:
+            return self.refuse(*refusal.args)
+        except Exception as error:
+            # Any other error could quote the request.
+            why = error if isinstance(error, DatamgrError | OSError) else type(error).__name__
+            return self.refuse(outside[0], f"the guard could not check it, so nothing was sent. {why}")
+        if is_new:
+            self._count((outside or places)[0], "passed")
+            if content.unreadable or (content.not_looked_for and not content.is_download):
+                self._count(outside[0], "unchecked")
         return None
 
-    def _unreadable(
-        self, watched: Watchlist, hosts: list[str], what: str, found: list[str] | None = None
-    ) -> str | None:
-        at_stake = watched.guarded
-        if self._declared:
-            with self._lock:
-                touched = {*self._reads.datasets, *(ref for ref, _, _ in self.sent), *(found or ())}
-            at_stake = at_stake if touched.intersection(at_stake) else []
-        if not (closed := _closed(watched, at_stake, hosts)):
-            return None
-        names = list(dict.fromkeys(watched.held[ref].name for ref in closed))
-        return (
-            f"the guard cannot read all of it ({what}), and guarded data is held here "
-            f"({', '.join(names[:5])}). Nothing of it was sent. If the program reads no guarded data, name "
-            "what it does read with `datamgr run --reads NAME`."
-        )
+    def _decide(self, places: list[Destination], look: Callable[[Watchlist], Content]) -> Content:
+        watchlist = self._files.settle()
+        content = look(watchlist)
+        found = watchlist.without_derivatives([ref for ref in content.found if ref in watchlist.guarded])
+        for ref in found:  # so that the rest of it cannot follow in pieces
+            if ref not in self._reads.datasets:
+                self._reads.note(watchlist.held[ref], "sent")
+        public = [ref for ref in content.found if ref not in watchlist.guarded]
+        content = content._replace(found={ref: content.found[ref] for ref in found})
+        read = [ref for ref in self._reads.datasets if ref in watchlist.guarded]
+        run = rules.Run(watchlist.guarded, read, self.watched, watchlist.is_open, self._has_no_guarded_data)
+        for to in places:
+            if objection := rules.objection(run, to, content):
+                for ref in objection.datasets:
+                    if ref in read:
+                        self._note(watchlist, ref, to, "refused")
+                raise _Refusal(to, explain(objection, to, content, watchlist, bool(read)), objection.kind)
+        for to in places:
+            for ref in public:
+                self._note(watchlist, ref, to, "public")
+            # Where a permission lets it go, any request may hold it, in a form that is not recognised.
+            for ref in found if content.is_download else read:
+                if watchlist.is_open(ref, to.host):
+                    self._note(watchlist, ref, to, "basis")
+        return content
 
-    def _note(self, watched: Watchlist, ref: str, host: str, passage: Passage) -> None:
+    def _has_no_guarded_data(self) -> bool:
+        return self.reads_are_stated or (self.watched and self._files.rule_out_guarded_data())
+
+    def _note(self, watchlist: Watchlist, ref: str, to: Destination, passage: Passage) -> None:
         with self._lock:
-            if (ref, host, passage) not in self.sent:
-                dataset = watched.held[ref]
-                event = events.RunSent(run=self._run, host=host, passage=passage, ancestors=dataset.ancestors)
+            if (ref, to.label, passage) not in self.sent:
+                dataset, event = (
+                    watchlist.held[ref],
+                    events.RunSent(run=self._run, host=to.label, passage=passage),
+                )
+                event.ancestors = dataset.ancestors
                 self._workspace.log(event, dataset)
-                self.sent[ref, host, passage] = None
+                self.sent[ref, to.label, passage] = None
 
-    def _count(self, host: str, outcome: str) -> None:
+    def _count(self, to: Destination, outcome: str) -> None:
+        if outcome == "passed" and (to.place == "inside" or to.on_this_machine):
+            self._files.blind_spot = f"it has talked to {to.label}"  # which may be a database
         with self._lock:
-            self.hosts[host if host in self.hosts or len(self.hosts) < _MOST_HOSTS else _OTHER_HOSTS][
-                outcome
-            ] += 1
+            host = to.label if to.label in self.hosts or len(self.hosts) < _MOST_HOSTS else _OTHER_HOSTS
+            self.hosts[host][outcome] += 1
+            if to.place == "inside":
+                self.inside.add(host)
 
 
-def _closed(watched: Watchlist, refs: list[str], hosts: list[str]) -> dict[str, str]:
-    """For each of these datasets that may not go, a host that is closed to it."""
-    return {ref: host for ref in refs for host in reversed(hosts) if watched.decision(ref, host).refused}
-
-
-def _routes(watched: Watchlist, closed: dict[str, str]) -> str:
-    decisions = {ref: watched.decision(ref, host) for ref, host in closed.items()}
-    ref, strictest = min(decisions.items(), key=lambda pair: pair[1].verdict != "forbidden")
-    routes = "You can use a local model, or a host of your organisation that is listed in `[guard] internal`."
-    if strictest.verdict == "unclear":
-        routes += (
-            f" If you have written permission for this service, record it{' for each' * (len(closed) > 1)}: "
-            f"`datamgr basis {watched.held[ref].unambiguous_name} --use online-service --host {closed[ref]} "
-            "--document FILE --grantor WHO --expires DATE`."
-        )
-    return f"By its terms that is {strictest.verdict}: {strictest.refusals[0].clause} {routes}"
+class _Refusal(Exception):
+    """Its arguments are those of `Judge.refuse`."""

@@ -6,18 +6,43 @@ import subprocess
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
+
+from datamgr.guarding.kernel_watch import KernelWatch
+
+if TYPE_CHECKING:
+    from datamgr.guarding.session import Guard
 
 _NAMES = ("SIGINT", "SIGQUIT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2", "SIGALRM", "SIGXCPU")
 _WITNESS_SECONDS = 0.2
 
 
-def run_program(command: Sequence[str], environment: Mapping[str, str]) -> int:
+def run_program(
+    file: str,
+    command: Sequence[str],
+    environment: Mapping[str, str],
+    guard: "Guard",
+    watch: KernelWatch | None,
+) -> int:
     """Its exit status as a shell gives it: 128 + N where signal N ended it."""
     program = _Program()
-    with program.taking_signals():
-        # A launcher such as mpirun hands its program open descriptors.
-        program.started(subprocess.Popen(command, env=environment, close_fds=False))
-        status = program.wait()
+    with program.taking_signals(), guard.files.examining():
+        process: KernelWatch | subprocess.Popen[bytes]
+        if watch:
+            watch.on_open, guard.files.collect = guard.files.noted, watch.collect
+            guard.reads.on_read = lambda: watch.end_connections(guard.judge.unix_sockets_to_end())
+            guard.judge.destinations.root = watch.pid
+            watch.start(file, command, environment)
+            process = watch
+        else:  # a launcher such as mpirun hands its program open descriptors
+            process = subprocess.Popen(command, env=environment, close_fds=False)
+            guard.judge.destinations.root = process.pid
+        program.started(process)
+        status = process.wait()
+    if watch and watch.has_stragglers():
+        guard.notes.append(
+            "Some of its processes are still running. They can now reach no held data or network."
+        )
     return status if status >= 0 else 128 - status
 
 
@@ -29,18 +54,14 @@ class _Program:
     """
 
     def __init__(self) -> None:
-        self._process: subprocess.Popen[bytes] | None = None
+        self._process: KernelWatch | subprocess.Popen[bytes] | None = None
         self._witness = _witness()
         self._early: list[int] = []
 
-    def started(self, process: subprocess.Popen[bytes]) -> None:
+    def started(self, process: "KernelWatch | subprocess.Popen[bytes]") -> None:
         self._process = process
         for number in self._early:
             process.send_signal(number)
-
-    def wait(self) -> int:
-        assert self._process
-        return self._process.wait()
 
     @contextmanager
     def taking_signals(self) -> Iterator[None]:

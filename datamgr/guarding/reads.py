@@ -1,88 +1,113 @@
-"""What a run reads: each dataset is put to the gate, and recorded with how that is known."""
+"""What a run has read. Each dataset is put to the gate, and recorded with how it is known."""
 
 import os
+import re
 import threading
 from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from datamgr.catalog.attestations import ANY_HOST
+from datamgr.catalog.paperwork import is_paperwork
 from datamgr.catalog.terms import Use
 from datamgr.catalog.verdicts import Part, evaluation_parts
 from datamgr.dataset import Dataset
 from datamgr.errors import CheckFailedError, RefusedError
-from datamgr.guarding.watchlist import Watch
-from datamgr.store import events
+from datamgr.guarding.watchlist import LiveWatchlist, Watchlist
+from datamgr.store import events, folders
 from datamgr.store.events import How
 from datamgr.store.files import FileRecord
 from datamgr.terms import gate
 from datamgr.workspace import Workspace
-from datamgr.workspace.integrity import compare_size_and_time
+from datamgr.workspace.integrity import compare_size_and_time, path_digest
 from datamgr.workspace.listing import listing_digest
+
+SOURCE_CODE = re.compile(r"\.(py[cix]?|sh|bash|[rR]|jl|[cm]?js|ts|java|class|jar|go|rs|c|cc|cpp|h|pl|lua)$")
+
+
+class Limits(NamedTuple):
+    use: Use | None = None
+    no_data: bool = False
+    output: Path | None = None
 
 
 class Reads:
-    def __init__(
-        self, workspace: Workspace, watch: Watch, run: str, use: Use | None, output: Path | None
-    ) -> None:
-        self._workspace, self._watch, self._run, self._use = workspace, watch, run, use
-        self._output = output and os.path.realpath(output)
+    """A read lasts to the end of the run, whatever is removed meanwhile."""
+
+    def __init__(self, workspace: Workspace, live: LiveWatchlist, run: str, limits: Limits) -> None:
+        self._workspace, self._live, self._run, self._limits = workspace, live, run, limits
+        self._output = limits.output and os.path.realpath(limits.output)
         self.datasets: dict[str, Dataset] = {}
+        self.refused: dict[str, None] = {}  # datasets that it tried to open
+        self.on_read: Callable[[], None] = lambda: None  # before the program has the data
         self._noted: dict[str, dict[str | None, set[How]]] = defaultdict(dict)  # by dataset and file's hash
         self._listings: dict[str, str] = {}
-        self._places: dict[tuple[str, object], dict[str, FileRecord]] = {}
+        self._answers: dict[tuple[str, str, Part | None], str | None] = {}
+        self._files: dict[tuple[str, object], dict[str, FileRecord]] = {}
         self._lock = threading.RLock()
-
-    def folders(self) -> list[str]:
-        """Where the hook should look out for files being opened."""
-        folders = [self._workspace.home.folder("data", "")]
-        folders += [dataset.folder for dataset in self._watch.current().held.values()]
-        return sorted({spelled for folder in folders for spelled in (str(folder), os.path.realpath(folder))})
 
     def admit(self, dataset: Dataset) -> None:
         """For `--reads`, before anything is run."""
-        gate.require_usable(self._workspace, [dataset], events.RunRead.action)
+        self.require_permitted(dataset, None)
         if not dataset.holding:
             raise CheckFailedError(
                 f"{dataset.name} is not held. Run `datamgr fetch {dataset.unambiguous_name}`."
             )
         self._workspace.require_within_reach(dataset)
-        self._require_permitted(dataset, None)
 
     def handed_over(self, ref: str, table: str | None) -> None:
-        dataset, store = self._watch.current().held[ref], self._workspace.store
+        dataset, store = self._live.current().held[ref], self._workspace.store
         record = store.tables.get(ref, table) if table else None
         part = Part(record.name, record.file, record.build is not None) if record else None
-        self._require_permitted(dataset, part)
+        self.require_permitted(dataset, part)
         self.note(dataset, "api", record.file_sha256 if record else None)
 
-    def opened(self, paths: list[str]) -> dict[str, Any]:
-        """`paths` are one file's names. The answer may give a folder that need not be asked about again."""
-        held = self._watch.current().held.values()
-        near = [(d, folders) for d in held if (folders := _holding(d, paths))]
-        for dataset, folders in near:
-            file = next(filter(None, map(self._files_of(dataset).get, paths)), None)
-            if file is None or file.role in ("licence", "checksums") or self._is_rewritten(dataset, file):
-                continue
-            if dataset.made and file.path in dataset.made.stock:
-                continue
-            self._require_permitted(dataset, self._part(dataset, file))
-            self.note(dataset, "open", file.sha256)
-            # An imaging dataset has a file for each example, and asking for each would slow training.
-            if len(self._noted[dataset.ref]) > events.MOST_LOGGED and not self._differs_by_table(dataset):
-                inner = [other for other in held if other.folder.is_relative_to(dataset.folder)]
-                if len(near) == len(inner) == 1:
-                    return {"enough": folders}
-        return {}
+    def opened(self, names: Sequence[str], enforce: bool = True) -> list[Dataset] | None:
+        """The datasets whose data one file is, by any of its names. None if it is no dataset's."""
+        watchlist, found, is_known = self._live.current(), [], False
+        for name in dict.fromkeys(names):
+            for dataset, folder in watchlist.holders(name):
+                path = Path(name).relative_to(folder).as_posix()
+                file = self._files_of(dataset).get(name)
+                is_known |= file is not None and not self._is_rewritten(dataset, file)
+                if self._is_data(dataset, file, folder, path, name):
+                    found.append((dataset, file))
+        for dataset, file in found if enforce else ():
+            self.require_permitted(dataset, self._part(dataset, file))
+        for dataset, file in found:
+            self.note(dataset, "open", file.sha256 if file else None)
+        return [dataset for dataset, _ in found] if found or is_known else None
+
+    def has_heard_enough(self, dataset: Dataset) -> bool:
+        """An imaging dataset has a file for each example, and asking for each would slow training."""
+        return len(self._noted[dataset.ref]) > events.MOST_LOGGED and not self._differs_by_table(dataset)
+
+    def held_as(self, status: os.stat_result) -> list[str]:
+        """Where a file is held, if it has been reached by a hard link or through a container's mount."""
+        places: list[str] = []
+        if hash(stamp := (status.st_size, status.st_mtime_ns)) not in self._live.current().sizes_and_times:
+            return places
+        for ref, file in self._workspace.store.files.with_size_and_time(*stamp):
+            with suppress(OSError, KeyError):
+                place = self._live.current().held[ref].locate(file)
+                if os.path.samestat(status, os.stat(place)):
+                    places.append(place)
+        return places
 
     def note(self, dataset: Dataset, how: How, sha256: str | None = None) -> None:
         with self._lock:
-            self.datasets.setdefault(dataset.ref, dataset)
+            if dataset.ref not in self.datasets:
+                self.datasets = {**self.datasets, dataset.ref: dataset}  # others may be going through it
+                self.on_read()
             noted = self._noted[dataset.ref]
             if len(noted) > events.MOST_LOGGED and sha256 not in noted:
                 sha256 = None
-            if {how, "api" if how == "open" and sha256 else how} & noted.get(sha256, set()):
+            if {how, "api" if how == "open" else how} & noted.get(sha256, set()):
                 return
+            if how == "open" and not sha256 and any("api" in hows for hows in noted.values()):
+                return  # the Arrow copy of what was handed over
             if dataset.ref not in self._listings:
                 files = self._workspace.store.files.of(dataset.ref)
                 self._listings[dataset.ref] = listing_digest(
@@ -93,50 +118,92 @@ class Reads:
             self._workspace.log(event, dataset)
             noted.setdefault(sha256, set()).add(how)
 
-    def _require_permitted(self, dataset: Dataset, part: Part | None) -> None:
-        if self._use:
-            with self._workspace.logged_on_failure(events.RunRead(run=self._run), dataset):
-                try:
-                    gate.require_permitted(self._workspace, dataset, self._use, part, host=ANY_HOST)
-                except RefusedError as error:
-                    raise error.amend(after=f"This run was started with --use {self._use}.") from None
+    def require_permitted(self, dataset: Dataset, part: Part | None) -> None:
+        """The gate is asked, and a refusal is logged, once for each state of the home."""
+        watchlist = self._live.current()
+        key = self._live.revision, dataset.ref, part
+        if key not in self._answers:
+            try:
+                self._ask_the_gate(watchlist, dataset, part)
+            except RefusedError as error:
+                self._answers[key] = str(error)
+            else:
+                self._answers[key] = None
+        if refusal := self._answers[key]:
+            self.refused[dataset.ref] = None
+            raise RefusedError(refusal)
+
+    def _ask_the_gate(self, watchlist: Watchlist, dataset: Dataset, part: Part | None) -> None:
+        workspace, use = self._workspace, self._limits.use
+        if not (self._limits.no_data and dataset.ref in watchlist.guarded):
+            gate.require_usable(workspace, [dataset], events.RunRead.action)
+        with workspace.logged_on_failure(events.RunRead(run=self._run), dataset):
+            if self._limits.no_data and dataset.ref in watchlist.guarded:
+                raise RefusedError(
+                    f"{dataset.name} is guarded, and this run was started with --no-data, so neither its "
+                    f"files nor copies of them can be opened. `datamgr show {dataset.unambiguous_name}` "
+                    "gives its columns and their types."
+                )
+            try:
+                if use:
+                    gate.require_permitted(workspace, dataset, use, part, host=ANY_HOST)
+            except RefusedError as error:
+                raise error.amend(after=f"This run was started with --use {use}.") from None
+
+    def _is_data(self, dataset: Dataset, file: FileRecord | None, folder: str, path: str, name: str) -> bool:
+        if is_paperwork(path) or (dataset.made and path in dataset.made.stock):
+            return False
+        if file:
+            return file.role not in ("licence", "checksums") and not self._is_rewritten(dataset, file)
+        if not (dataset.holding and dataset.holding.folder and _is_same(folder, dataset.folder)):
+            return True  # an Arrow copy, or a download that is unfinished or in quarantine
+        # A new file in the user's folder is more of the same data, unless it is known to be something else.
+        if SOURCE_CODE.search(path) or folders.is_litter(path) or dataset.superseded or self._is_ours(name):
+            return False
+        if Path(name).is_relative_to(os.path.realpath(self._workspace.home.root)):
+            return False
+        beside = self._workspace.store.bystanders.get(dataset.ref)
+        return not (beside and (beside.everything or path_digest(path) in beside.digests))
 
     def _differs_by_table(self, dataset: Dataset) -> bool:
-        return self._use == "train" and bool(evaluation_parts(dataset.lineage))
+        return self._limits.use == "train" and bool(evaluation_parts(dataset.lineage))
 
-    def _part(self, dataset: Dataset, file: FileRecord) -> Part:
+    def _part(self, dataset: Dataset, file: FileRecord | None) -> Part | None:
         """A file that holds the training split beside the test split may be opened."""
-        whole = Part("", file.path, file.role == "built")
-        tables = self._workspace.store.tables.all(dataset.ref) if self._differs_by_table(dataset) else []
+        if file is None or self._limits.use not in ("train", "redistribute"):
+            return None
+        if not self._differs_by_table(dataset):
+            return Part("", "", file.role == "built") if self._limits.use == "redistribute" else None
+        tables = self._workspace.store.tables.all(dataset.ref)
         parts = [Part(t.name, t.file, t.build is not None) for t in tables if t.paths_among({file.path})]
         tested = set(evaluation_parts(dataset.lineage))
-        return min(parts, key=lambda part: part.table in tested, default=whole)
+        return min(
+            parts, key=lambda part: part.table in tested, default=Part("", file.path, file.role == "built")
+        )
 
     def _files_of(self, dataset: Dataset) -> dict[str, FileRecord]:
+        """By each spelling of where they lie."""
         key = dataset.ref, dataset.holding and (dataset.holding.files, dataset.holding.obtained_at)
         with self._lock:
-            if key not in self._places:
+            if key not in self._files:
                 real = {str(folder): os.path.realpath(folder) for folder in (dataset.folder, dataset.managed)}
                 places = {}
                 for file in self._workspace.store.files.of(dataset.ref):
                     place = os.path.normpath(dataset.locate(file))
                     folder = str(dataset.managed if file.location is None else dataset.folder)
                     places[place] = places[real[folder] + place[len(folder) :]] = file
-                self._places[key] = places
-            return self._places[key]
+                self._files[key] = places
+            return self._files[key]
 
     def _is_rewritten(self, dataset: Dataset, file: FileRecord) -> bool:
         """A program that opens the checkpoint which it has just saved is not reading the one before."""
-        if not dataset.made:
+        if not dataset.made or not (dataset.superseded or self._is_ours(dataset.locate(file))):
             return False
-        ours = self._output and Path(os.path.realpath(dataset.locate(file))).is_relative_to(self._output)
-        return bool(ours or dataset.superseded) and bool(compare_size_and_time(dataset, [file]).damaged)
+        return bool(compare_size_and_time(dataset, [file]).damaged)
+
+    def _is_ours(self, path: str) -> bool:
+        return bool(self._output and Path(os.path.realpath(path)).is_relative_to(self._output))
 
 
-def _holding(dataset: Dataset, paths: list[str]) -> list[str]:
-    """The dataset's folder, however it is spelled, if one of these lies in it."""
-    for folder in {dataset.folder, dataset.managed}:
-        spelled = [os.path.join(one, "") for one in (folder, os.path.realpath(folder))]
-        if any(path.startswith(tuple(spelled)) for path in paths):
-            return spelled
-    return []
+def _is_same(folder: str, other: Path) -> bool:
+    return folder in (str(other), os.path.realpath(other))

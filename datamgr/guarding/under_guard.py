@@ -6,21 +6,39 @@ from datamgr.catalog.verdicts import Part
 from datamgr.dataset import Dataset
 from datamgr.errors import RefusedError
 from datamgr.guarding import SETTINGS
-from datamgr.terms.gate import protection
+from datamgr.terms import gate
 from datamgr.workspace import Workspace
 
 
 def is_under_guard(workspace: Workspace) -> bool:
     """A guard that is alive, and knows this home's data."""
-    return bool(_ask(workspace, {}))
+    return "run" in _ask(workspace, {})
 
 
-def announce_read(workspace: Workspace, dataset: Dataset, part: Part | None) -> None:
-    """Refuses where the run's use is not permitted, or where a guard is required and there is none."""
-    answer = _ask(workspace, {"read": dataset.ref, "table": part and part.table})
+def needs_guard(workspace: Workspace, dataset: Dataset) -> bool:
+    """Whether handing it to a program starts one."""
+    if gate.protection(workspace, dataset) != "guarded":
+        return False
+    forbidden = gate.decision(workspace, dataset, gate.ONLINE, host="").verdict == "forbidden"
+    return forbidden or any(link.terms.needs_acceptance for link in dataset.binding)
+
+
+def announce_read(workspace: Workspace, dataset: Dataset, part: Part | None, start_guard: bool) -> None:
+    """Refuses where the run may not read it, or where a guard is required and there is none."""
+    question: dict[str, object] = {"read": dataset.ref, "table": part and part.table}
+    answer = _ask(workspace, question)
+    if not answer and start_guard and needs_guard(workspace, dataset):
+        from datamgr.guarding.in_process import guard_until_exit
+
+        guard_until_exit(workspace, dataset.name)
+        answer = _ask(workspace, question)
     if refusal := answer.get("refusal"):
         raise RefusedError(str(refusal))
-    if not answer and workspace.config.policy.require_guard and protection(workspace, dataset) == "guarded":
+    if (
+        not answer
+        and workspace.config.policy.require_guard
+        and gate.protection(workspace, dataset) == "guarded"
+    ):
         raise RefusedError(
             f"{dataset.name}: your organisation's config lets guarded data be read only under the guard. "
             "Start the program with `datamgr run -- COMMAND`, or read it within `with datamgr.guard():`."
@@ -31,10 +49,14 @@ def _ask(workspace: Workspace, question: dict[str, object]) -> dict[str, object]
     """Empty where no guard of this home answers."""
     if not os.environ.get(SETTINGS):
         return {}
-    from datamgr.guarding.child.datamgr_hook import ask_or_do_without, install, read_settings
+    from datamgr.guarding.child.datamgr_hook import install, unwatched
+    from datamgr.guarding.child.datamgr_link import GONE, Link, read_settings
 
     settings = read_settings()
-    answer = ask_or_do_without(settings, {"home": os.path.realpath(workspace.home.root), **question})
+    with unwatched():
+        answer = Link(settings).report({"home": os.path.realpath(workspace.home.root), **question})
+    if answer is None:
+        return {"refusal": f"datamgr cannot record what this program reads: {GONE}"}
     if "run" in answer:
         install(settings)  # a script that sets PYTHONPATH starts a Python without it
     return answer

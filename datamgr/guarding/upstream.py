@@ -17,6 +17,7 @@ from datamgr.transfer.hosts import goes_direct
 from datamgr.transfer.routes import Origin
 
 CONNECT_SECONDS = 60
+_FIRST_TRY_SECONDS = 5
 
 
 class Unreachable(Exception):
@@ -51,13 +52,12 @@ class Upstream:
             return None
         return self.proxies.get(origin.scheme)
 
-    def connect(self, origin: Origin, *, bare: bool = False) -> Peer:
-        """With `bare`, a tunnel on which the program does its own TLS."""
+    def connect(self, origin: Origin, bare: bool = False, address: str | None = None) -> Peer:
+        """With `bare`, a tunnel on which the program does its own TLS. `address` is tried before the name."""
         proxy = self.proxy_for(origin)
-        address = (proxy.hostname, proxy.port or 80) if proxy else (origin.host, origin.port)
         try:
             with ExitStack() as unfinished:
-                sock = unfinished.enter_context(socket.create_connection(address, CONNECT_SECONDS))
+                sock = unfinished.enter_context(_dial(origin, proxy, address))
                 if proxy and origin.scheme == "https":
                     _tunnel(Peer(sock, h11.CLIENT), origin, proxy)
                 if origin.scheme == "https" and not bare:
@@ -84,6 +84,16 @@ class Upstream:
                 context.set_alpn_protocols(["http/1.1"])
                 self._context = context
             return self._context
+
+
+def _dial(origin: Origin, proxy: SplitResult | None, address: str | None) -> socket.socket:
+    if proxy:
+        return socket.create_connection((proxy.hostname, proxy.port or 80), CONNECT_SECONDS)
+    # The program was told that it had connected, and so will not try the name's other addresses by itself.
+    with suppress(OSError):
+        if address:
+            return socket.create_connection((address, origin.port), _FIRST_TRY_SECONDS)
+    return socket.create_connection((origin.host, origin.port), CONNECT_SECONDS)
 
 
 def credentials_for(proxy: SplitResult) -> Headers:

@@ -1,89 +1,147 @@
-"""What the guard looks for. A run can last for days, so this follows the home and the date."""
+"""What is guarded, and what a request is searched for. A run can last for days, so this follows the home."""
 
+import os
 import threading
+from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import suppress
-from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 from datamgr.cached import cached_property
 from datamgr.catalog.verdicts import Decision
+from datamgr.dataset import Dataset
 from datamgr.errors import DatamgrError
-from datamgr.guarding.contents import Message
-from datamgr.guarding.inspection import Seen, inspect
-from datamgr.leaks.index.file import Index
-from datamgr.leaks.match.probe import Search, Target
 from datamgr.progress import Progress
-from datamgr.scanning.index_plan import IndexPlan, excusing
-from datamgr.scanning.indexing import ready_indexes
+from datamgr.store.home import DATA_AREAS
 from datamgr.terms import gate
 from datamgr.workspace import Workspace
 
-_MANY_LOOKS = 8  # more will follow, and between them they will touch most of an index
+if TYPE_CHECKING:
+    from datamgr.guarding.inspection import Inspector
+
+
+class Indexes(NamedTuple):
+    inspector: "Inspector"
+    missing: dict[str, str]  # the guarded datasets that have none, each with the cure
+    partial: list[str]  # those whose index lacks some of their text
+    notes: list[str]
 
 
 class Watchlist:
-    """As things stood at one moment."""
+    """The home at one moment. What was held earlier in the run stays, since its files or its rows may too."""
 
-    def __init__(self, workspace: Workspace, strict: bool, progress: Progress) -> None:
-        self._workspace, self._progress = workspace, progress
-        self.held = {dataset.ref: dataset for dataset in workspace.held()}
+    def __init__(self, workspace: Workspace, strict: bool, earlier: "Watchlist | None" = None) -> None:
+        self._workspace = workspace
+        now = {dataset.ref: dataset for dataset in workspace.held()}
+        self.held: dict[str, Dataset] = {**(earlier.held if earlier else {}), **now}
+        self._earlier: Indexes | None = (earlier._indexes or earlier._earlier) if earlier else None
+        self._indexes: Indexes | None = None
+        self._indexing = threading.Lock()
+        self._removed = self.held.keys() - now.keys()
         levels = {ref: gate.protection(workspace, dataset) for ref, dataset in self.held.items()}
         self.public = [ref for ref, level in levels.items() if level == "public" and not strict]
-        self.guarded = [ref for ref, level in levels.items() if level and ref not in self.public]
-        self.notes: list[str] = []
+        self.guarded = dict.fromkeys(ref for ref, level in levels.items() if level and ref not in self.public)
         self._decisions: dict[tuple[str, str], Decision] = {}
-        self._looks = count()
-        self._indexing = threading.Lock()
 
     def decision(self, ref: str, host: str) -> Decision:
         if (ref, host) not in self._decisions:
-            self._decisions[ref, host] = gate.decision(
-                self._workspace, self.held[ref], gate.ONLINE, host=host
-            )
+            dataset = self.held[ref]
+            self._decisions[ref, host] = gate.decision(self._workspace, dataset, gate.ONLINE, host=host)
         return self._decisions[ref, host]
 
-    def search(self) -> Search:
-        """Raises unless all that is guarded has an index."""
-        with self._indexing:
-            return self._search
+    def is_open(self, ref: str, host: str) -> bool:
+        return not self.decision(ref, host).refused
 
-    def look_at(self, message: Message) -> Seen:
-        search = self.search()
-        if next(self._looks) == _MANY_LOOKS:
-            for target in search.targets:
-                target.index.read_ahead()
-        seen = inspect(search, message) if search.targets or self.guarded else Seen({}, [])
-        # A model's predictions quote the benchmark that they answer. That does not guard its questions.
-        excuses = [
-            t.index for t in search.targets if t.dataset in seen.found and self._is_as_published(t.dataset)
-        ]
-        if excuses and seen.found.keys() & self.guarded:
-            again = inspect(Search(search.key, search.targets, search.open_indexes + excuses), message)
-            return Seen({r: seen.found[r] for r in seen.found if r in self.public} | again.found, seen.unread)
-        return seen
-
-    def _is_as_published(self, ref: str) -> bool:
-        if ref not in self.public or not self.held[ref].shipped:
-            return False
-        return all(file.role == "built" or file.evidence == "measured" for file in self._plan(ref).files)
-
-    def _plan(self, ref: str) -> IndexPlan:
-        return IndexPlan(self._workspace, self.held[ref])
+    def without_derivatives(self, refs: list[str]) -> list[str]:
+        """A note is also in every cohort that was made from the notes."""
+        return [ref for ref in refs if set(refs).isdisjoint(self.held[ref].ancestors)]
 
     @cached_property
-    def _search(self) -> Search:
-        plans = [self._plan(ref) for ref in self.guarded if not self._is_only_a_twin(ref)]
-        open_plans = excusing(self._workspace, list(self.held.values())) if plans else []
-        indexes, open_indexes, self.notes = self._indexes(plans, open_plans)
-        targets = [Target(plan.dataset.ref, index) for plan, index in zip(plans, indexes, strict=True)]
-        for ref in self.public:
-            with suppress(DatamgrError, OSError):  # it would pass in any case
-                targets += [Target(ref, index) for index in self._indexes([self._plan(ref)], [])[0]]
-        return Search(self._workspace.store.key_for("index") if targets else b"", targets, open_indexes)
+    def permitted_hosts(self) -> list[str]:
+        return list({host: None for basis in self._workspace.store.bases.all() for host in basis.hosts})
 
-    def _indexes(
-        self, plans: list[IndexPlan], open_plans: list[IndexPlan]
-    ) -> tuple[list[Index], list[Index], list[str]]:
-        return ready_indexes(plans, open_plans, False, None, self._progress, "Nothing was sent.")
+    @cached_property
+    def sizes_and_times(self) -> set[int]:
+        return self._workspace.store.files.sizes_and_times()
+
+    @property
+    def folders(self) -> list[str]:
+        """Every folder in which held data lies or may come to, each with a separator at its end."""
+        areas = (self._workspace.home.folder(area, "") for area in DATA_AREAS)
+        own = (dataset.folder for dataset in self.held.values() if dataset.folder != dataset.managed)
+        return sorted({os.path.join(one, "") for folder in (*areas, *own) for one in _spellings(folder)})
+
+    def holders(self, path: str) -> Iterator[tuple[Dataset, str]]:
+        """Each dataset in one of whose folders it lies, with that folder, the innermost first."""
+        while (folder := os.path.dirname(path)) != path:
+            yield from ((dataset, folder) for dataset in self._by_folder.get(folder, ()))
+            path = folder
+
+    @cached_property
+    def _by_folder(self) -> dict[str, list[Dataset]]:
+        found = defaultdict(list)
+        for ref, dataset in self.held.items():
+            folders = {dataset.folder, *(self._workspace.home.folder(area, ref) for area in DATA_AREAS)}
+            for spelling in {one for folder in folders for one in _spellings(folder)}:
+                found[spelling].append(dataset)
+        return found
+
+    @property
+    def lacks_an_index(self) -> bool:
+        return any(not self._workspace.home.folder("index", ref).is_dir() for ref in self.guarded)
+
+    def indexes(self, progress: Progress | None = None) -> Indexes:
+        """A missing one is built if that is quick."""
+        with self._indexing:
+            self._indexes = self._indexes or self._open_indexes(progress or Progress())
+            return self._indexes
+
+    def _open_indexes(self, progress: Progress) -> Indexes:
+        from datamgr.guarding.inspection import Inspector
+        from datamgr.leaks.match.probe import Search, Target
+        from datamgr.scanning import indexing
+        from datamgr.scanning.index_plan import IndexPlan, excusing
+
+        workspace, room = self._workspace, indexing.BUILT_UNASKED
+        kept = {one.dataset: one for one in self._earlier.inspector.search.targets} if self._earlier else {}
+        missing: dict[str, str] = {}
+        targets, partial, notes, published = [], [], [], []
+        for ref in [*(ref for ref in self.guarded if not self._is_only_a_twin(ref)), *self.public]:
+            plan = IndexPlan(workspace, self.held[ref])
+            if ref in self._removed:
+                if ref in kept:
+                    targets.append(kept[ref])
+                else:
+                    missing[ref] = "It has been removed, so start the run again."
+                continue
+            index, cure = None, f"Run `datamgr index {ref}` once."
+            try:
+                if not (index := plan.current()) and plan.text_size <= room:
+                    room -= plan.text_size
+                    index = indexing.build(plan, 1, progress)
+            except (DatamgrError, OSError) as error:
+                cure = str(error)
+            if index is None:
+                missing[ref] = cure
+                continue
+            targets.append(Target(ref, index))
+            if ref in self.guarded:
+                notes += indexing.gaps(plan, index)
+                if index.unread or plan.unrecorded or plan.whole_only:
+                    partial.append(ref)
+            elif plan.dataset.shipped and all(
+                f.role == "built" or f.evidence == "measured" for f in plan.files
+            ):
+                published.append(ref)
+        excuses = []
+        with suppress(DatamgrError, OSError):  # without them the guard is only stricter
+            held = [dataset for ref, dataset in self.held.items() if ref not in self._removed]
+            plans = excusing(workspace, held) if self.guarded else []
+            excuses = indexing.ready_indexes([], plans, False, 1, progress)[1]
+        search = Search(workspace.store.key_for("index") if targets else b"", targets, excuses)
+        missing = {ref: cure for ref, cure in missing.items() if ref in self.guarded}
+        return Indexes(Inspector(search, self.public, published), missing, partial, notes)
 
     def _is_only_a_twin(self, ref: str) -> bool:
         """Its twin's own index has the bytes that they share, and the rest of it is no leak."""
@@ -91,18 +149,24 @@ class Watchlist:
         return all(ground.dataset in twins for ground in self.decision(ref, "").refusals)
 
 
-class Watch:
-    def __init__(self, workspace: Workspace, strict: bool, progress: Progress) -> None:
+class LiveWatchlist:
+    """Gives the watchlist as the home now stands."""
+
+    def __init__(self, workspace: Workspace, strict: bool) -> None:
         self._workspace, self._strict = workspace, strict
         self._lock = threading.Lock()
-        self._stamp, self._list = self._now(), Watchlist(workspace, strict, progress)
+        self.revision, self._list = self._now(), Watchlist(workspace, strict)
 
     def current(self) -> Watchlist:
         with self._lock:
-            if (stamp := self._now()) != self._stamp:
+            if (revision := self._now()) != self.revision:
                 self._workspace.reread_catalog()
-                self._stamp, self._list = stamp, Watchlist(self._workspace, self._strict, Progress())
+                self.revision, self._list = revision, Watchlist(self._workspace, self._strict, self._list)
             return self._list
 
-    def _now(self) -> object:
-        return self._workspace.today, self._workspace.store.db.changes_elsewhere()
+    def _now(self) -> str:
+        return f"{self._workspace.today} {self._workspace.store.revision()}"
+
+
+def _spellings(folder: Path) -> set[str]:
+    return {str(folder), os.path.realpath(folder)}

@@ -8,26 +8,26 @@ from pydantic import Field
 
 from datamgr.catalog.attestations import ANY_HOST
 from datamgr.catalog.base import Result
-from datamgr.catalog.suggestions import suggest
-from datamgr.catalog.tables import find_path
 from datamgr.catalog.terms import Use
-from datamgr.catalog.verdicts import (
-    Part,
-    evaluation_parts,
-)
+from datamgr.catalog.verdicts import Part, evaluation_parts
 from datamgr.dataset import Dataset
 from datamgr.errors import CheckFailedError, RefusedError, TransferError, UsageError
 from datamgr.guarding.under_guard import announce_read, is_under_guard
-from datamgr.progress import Progress
 from datamgr.store import events
-from datamgr.store.files import FileRecord
 from datamgr.store.holdings import TableRecord
-from datamgr.tables.files import path_of, place_of, table_files, table_within
+from datamgr.tables.files import (
+    find_table,
+    path_of,
+    place_of,
+    require_files,
+    require_intact,
+    require_unchanged,
+)
 from datamgr.tables.staleness import new_builds, stale_builds
 from datamgr.terms.gate import ONLINE, parse_use, require_permitted, require_usable
 from datamgr.words import counted
 from datamgr.workspace import Workspace
-from datamgr.workspace.integrity import compare_size_and_time, read_every_byte, require_not_superseded
+from datamgr.workspace.integrity import require_not_superseded
 from datamgr.workspace.versions import chosen
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 Uses = str | Sequence[str] | None
 
 
-class Place(Result):
+class HeldPath(Result):
     name: str
     version: str
     table: str | None = None
@@ -44,12 +44,14 @@ class Place(Result):
     warnings: list[str] = Field(default_factory=list)
 
 
-def path(workspace: Workspace, name: str, table: str | None = None, use: Uses = None) -> Place:
-    dataset, held, warnings = _admit(workspace, name, table, use, "path", whole=table is None)
+def path(
+    workspace: Workspace, name: str, table: str | None = None, use: Uses = None, guard: bool = False
+) -> HeldPath:
+    dataset, held, warnings = _authorize(workspace, name, table, use, "path", table is None, guard)
     place = dataset.folder
     if held:
-        files = _files_of(workspace, dataset, held)
-        _require_unchanged(dataset, files)
+        files = require_files(workspace, dataset, held)
+        require_unchanged(dataset, files)
         place = path_of(dataset, files)
     elif not place.is_dir():
         raise CheckFailedError(
@@ -60,7 +62,7 @@ def path(workspace: Workspace, name: str, table: str | None = None, use: Uses = 
         warnings.append(
             f"{dataset.name}: this folder lacks {counted(apart, 'file')}, kept in {dataset.managed}."
         )
-    return Place(
+    return HeldPath(
         name=dataset.name,
         version=dataset.recipe.version,
         table=held.name if held else None,
@@ -70,45 +72,52 @@ def path(workspace: Workspace, name: str, table: str | None = None, use: Uses = 
 
 
 def load(
-    workspace: Workspace, name: str, table: str | None = None, use: Uses = None
+    workspace: Workspace, name: str, table: str | None = None, use: Uses = None, guard: bool = False
 ) -> tuple[Iterator[dict[str, Any]], list[str]]:
     """The rows and any warnings. Every check is made now, and not at the first row."""
     from datamgr.formats import read_rows
 
-    dataset, held, warnings = _admit(workspace, name, table, use, "load", whole=False)
+    dataset, held, warnings = _authorize(workspace, name, table, use, "load", False, guard)
     assert held is not None
-    files = _files_of(workspace, dataset, held)
-    _require_intact(dataset, files)
+    files = require_files(workspace, dataset, held)
+    require_intact(dataset, files)
     return read_rows(place_of(dataset, files), held.layout), warnings
 
 
 def table(
-    workspace: Workspace, name: str, table: str | None, use: Uses, columns: Sequence[str] | None
+    workspace: Workspace,
+    name: str,
+    table: str | None,
+    use: Uses,
+    columns: Sequence[str] | None,
+    guard: bool = False,
 ) -> tuple["Table", list[str]]:
-    from datamgr.tables.arrow.cache import ArrowCopies
+    from datamgr.tables.arrow.copies import ArrowCopies
     from datamgr.tables.arrow.table import Table
 
     if columns is not None and not columns:
         raise UsageError("`columns` names no column. Leave it out to get them all.")
-    dataset, held, warnings = _admit(workspace, name, table, use, "load", whole=False)
+    dataset, held, warnings = _authorize(workspace, name, table, use, "load", False, guard)
     assert held is not None
-    files, copies = _files_of(workspace, dataset, held), ArrowCopies(workspace, dataset, held, columns)
+    files, copies = require_files(workspace, dataset, held), ArrowCopies(workspace, dataset, held, columns)
     if copy := copies.find():
-        _require_unchanged(dataset, files)
+        require_unchanged(dataset, files)
     else:
-        copy = copies.make(files, partial(_require_intact, dataset, files))
+        copy = copies.make(files, partial(require_intact, dataset, files))
     return Table(copies.label, copy, columns), warnings
 
 
-def _admit(
-    workspace: Workspace, name: str, table: str | None, use: Uses, action: str, whole: bool
+def _authorize(
+    workspace: Workspace, name: str, table: str | None, use: Uses, action: str, whole: bool, guard: bool
 ) -> tuple[Dataset, TableRecord | None, list[str]]:
     """The version that `name` means, its table and any warnings. Every way of reading comes through here."""
     dataset, warnings = chosen(workspace, name)
     asked = list(dict.fromkeys(map(parse_use, [use] if isinstance(use, str) else use or ())))
     require_usable(workspace, [dataset], action)
-    held = None if whole or dataset.holding is None else _find_table(workspace, dataset, table)
-    part = Part(held.name, held.file, held.build is not None) if held else Part(table) if table else None
+    held = None if whole or dataset.holding is None else _find_or_build_table(workspace, dataset, table)
+    part = Part(table) if table else None
+    if held:
+        part = Part(held.name, held.file, held.build is not None)
     kind = events.Opened if action == "path" else events.Loaded
     logged = [kind(use=one) for one in asked] or [kind()]
     for one, event in zip(asked, logged, strict=False):
@@ -121,10 +130,11 @@ def _admit(
     require_not_superseded(dataset)
     workspace.require_within_reach(dataset)
     with workspace.logged_on_failure(logged[0], dataset):
-        announce_read(workspace, dataset, part)
-    for event in logged if asked or dataset.restricted else ():
-        event.table = held.name if held and not dataset.names_are_sensitive else None
-        workspace.log(event, dataset)
+        announce_read(workspace, dataset, part, start_guard=guard)
+    if asked or dataset.restricted:
+        for event in logged:
+            event.table = held.name if held and not dataset.names_are_sensitive else None
+            workspace.log(event, dataset)
     return dataset, held, warnings + _warnings(workspace, dataset, held)
 
 
@@ -145,7 +155,7 @@ def _permit(workspace: Workspace, dataset: Dataset, use: Use, part: Part | None)
     ]
 
 
-def _find_table(workspace: Workspace, dataset: Dataset, name: str | None) -> TableRecord:
+def _find_or_build_table(workspace: Workspace, dataset: Dataset, name: str | None) -> TableRecord:
     if name and (exact := workspace.store.tables.get(dataset.ref, name)):
         return exact
     new = new_builds(workspace, dataset)
@@ -158,44 +168,7 @@ def _find_table(workspace: Workspace, dataset: Dataset, name: str | None) -> Tab
                 f"Run `datamgr fetch {dataset.unambiguous_name}` where it can be written."
             )
         build_new_tables(workspace, dataset)
-    tables = dataset.in_recipe_order(workspace.store.tables.all(dataset.ref))
-    names = list(dict.fromkeys([*(table.name for table in tables), *new]))
-    if name is None:
-        if len(tables) == 1:
-            return tables[0]
-        raise UsageError(f"{dataset.name} has {len(names):,} tables, so name one: {', '.join(names[:20])}.")
-    files = find_path(name, [table.file for table in tables])
-    found = [t for t in tables if name.lower() in (t.name.lower(), t.name.lower().rpartition("/")[2])]
-    if len(found := found or [table for table in tables if table.file in files]) == 1:
-        return found[0]
-    if not found and (inside := table_within(workspace, dataset, tables, name)):
-        return inside
-    if name in [table.name for table in dataset.recipe.all_tables]:
-        raise CheckFailedError(
-            f"{dataset.name}: the table {name} is not held. Run `datamgr fetch {dataset.unambiguous_name}`."
-        )
-    raise UsageError(f"{dataset.name} has no table called {name!r}.{suggest(name, names)}")
-
-
-def _files_of(workspace: Workspace, dataset: Dataset, table: TableRecord) -> list[FileRecord]:
-    if not (files := table_files(workspace, dataset, table)):
-        raise CheckFailedError(
-            f"{dataset.name}: its last fetch did not finish. Run `datamgr fetch {dataset.unambiguous_name}`."
-        )
-    return files
-
-
-def _require_unchanged(dataset: Dataset, files: list[FileRecord]) -> None:
-    """Only a file whose size or time differs is hashed."""
-    if suspect := compare_size_and_time(dataset, files).damaged:
-        _require_intact(dataset, [file for file in files if file.path in suspect])
-
-
-def _require_intact(dataset: Dataset, files: list[FileRecord]) -> None:
-    for finding in read_every_byte(dataset, files, Progress(), jobs=1).damaged.values():
-        raise CheckFailedError(
-            f"{finding.sentence} Run `datamgr verify {dataset.unambiguous_name}` to see what to do."
-        )
+    return find_table(workspace, dataset, name, new)
 
 
 def _warnings(workspace: Workspace, dataset: Dataset, table: TableRecord | None) -> list[str]:

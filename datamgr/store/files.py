@@ -67,6 +67,14 @@ class Files:
         )
         return FileRecord._make(rows[0]) if rows else None
 
+    def sizes_and_times(self) -> set[int]:
+        """A hash of each file's size and time, which all the names of one file share."""
+        return set(map(hash, self._db.query("SELECT bytes, mtime_ns FROM files")))
+
+    def with_size_and_time(self, size: int, mtime_ns: int) -> list[tuple[str, FileRecord]]:
+        sql = f"SELECT dataset, {self._COLUMNS} FROM files WHERE bytes = ? AND mtime_ns = ?"
+        return [(dataset, FileRecord._make(row)) for dataset, *row in self._db.query(sql, (size, mtime_ns))]
+
     def hash_prefixes(self, dataset: str) -> tuple[bytes, bytes] | None:
         """What `keep_hash_prefixes` was given, unless the dataset's files have changed since."""
         rows = self._db.query("SELECT identifying, others FROM hash_prefixes WHERE dataset = ?", (dataset,))

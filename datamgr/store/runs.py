@@ -44,6 +44,9 @@ class Run(Result):
     job: str | None
     use: Use | None
     strict: bool
+    label: str | None
+    watched: bool
+    statements: list[str]  # the flags by which the user stated what datamgr cannot know
     exit_status: int | None  # the program's own
     refused: int  # for a run that is unfinished, at least this many
     hosts: list[Host]
@@ -147,6 +150,9 @@ def _run(entries: list[Entry]) -> Run | None:
         job=start.job,
         use=start.use,
         strict=start.strict,
+        label=start.label,
+        watched=start.watched,
+        statements=start.statements,
         exit_status=end.status if end else None,
         refused=end.refused if end else len({one.host for one in sent if one.passage == "refused"}),
         hosts=[Host.model_validate({"host": host, **counts}) for host, counts in hosts.items()],

@@ -94,6 +94,12 @@ class Store:
         query = f"SELECT 1 FROM records WHERE kind = 'table' AND dataset = ? AND {earlier} LIMIT 1"
         return bool(self.db.query(query, (dataset, READER)))
 
+    def revision(self) -> int:
+        """Grows whenever a record changes, in this process or another. The log is no record."""
+        if self.db.home.read_only:
+            self.db.changes_elsewhere()  # renews the private copy
+        return sum(changes for (changes,) in self.db.query("SELECT changes FROM revisions"))
+
     def secret(self, name: str) -> bytes | None:
         return next((bytes(row["value"]) for row in self.db.rows("secrets", {"name = ?": name})), None)
 

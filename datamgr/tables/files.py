@@ -54,7 +54,7 @@ def find_table(workspace: Workspace, dataset: Dataset, name: str | None, new: Se
     found = [t for t in tables if name.lower() in (t.name.lower(), t.name.lower().rpartition("/")[2])]
     if len(found := found or [table for table in tables if table.file in files]) == 1:
         return found[0]
-    if not found and (inside := table_within(workspace, dataset, tables, name)):
+    if not found and (inside := _table_within(workspace, dataset, tables, name)):
         return inside
     if name in [table.name for table in dataset.recipe.all_tables]:
         raise CheckFailedError(
@@ -63,7 +63,7 @@ def find_table(workspace: Workspace, dataset: Dataset, name: str | None, new: Se
     raise UsageError(f"{dataset.name} has no table called {name!r}.{suggest(name, names)}")
 
 
-def table_within(
+def _table_within(
     workspace: Workspace, dataset: Dataset, tables: Sequence[TableRecord], name: str
 ) -> TableRecord | None:
     """The table of the archive member of that name, or one file of a table that was found in several."""

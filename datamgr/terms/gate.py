@@ -66,6 +66,11 @@ def _decide(
     host: str | None = None,
 ) -> Decision:
     bases, rules = workspace.store.bases.all(dataset.ref), workspace.config.policy
+    parents = []
+    if any(map(workspace.store.bases.all, dataset.ancestors)):
+        with suppress(UsageError):  # with a parent's recipe gone, only its own basis counts
+            named = [workspace.dataset(parent.ref) for parent in dataset.recipe.parents]
+            parents = [_decide(workspace, parent, use, host=host) for parent in named]
     return policy.decide(
         dataset.binding,
         use,
@@ -75,6 +80,7 @@ def _decide(
         rules=rules,
         lapsed=lapsed,
         host=host,
+        parents=parents,
     )
 
 

@@ -25,8 +25,12 @@ def decide(
     rules: Rules | None = None,
     lapsed: Acceptance | None = None,
     host: str | None = None,
+    parents: Sequence[Decision] = (),
 ) -> Decision:
-    """Across a lineage the strictest verdict wins. `lapsed` is an expired acceptance that a copy rests on."""
+    """Across a lineage the strictest verdict wins. `lapsed` is an expired acceptance that a copy rests on.
+
+    `parents` are the answers to the same question for each parent, whose written bases cover this too.
+    """
     grounds = [ground for link in lineage for ground in _grounds(link, use, part)]
 
     own = lineage[0]
@@ -34,6 +38,8 @@ def decide(
     basis = next((b for b in reversed(current) if b.covers(host)), None)
     if basis:
         grounds = [_settled(ground, basis) for ground in grounds]
+    grounds = [_as_for_parents(ground, parents) for ground in grounds]
+    basis = basis or next(filter(None, (parent.basis for parent in parents)), None)
 
     if rules and use == "redistribute" and not rules.allow_exports:
         grounds.append(_ground(own, "forbidden", "organisation", "No dataset may be exported."))
@@ -128,6 +134,19 @@ def _settled(ground: Ground, basis: Basis) -> Ground:
     return ground.model_copy(
         update={"verdict": "conditional", "kind": "basis", "clause": clause, "conditions": [condition]}
     )
+
+
+def _as_for_parents(ground: Ground, parents: Sequence[Decision]) -> Ground:
+    """Inherited terms are settled only if they are for every parent that brings them."""
+    theirs = [
+        one
+        for parent in parents
+        for one in parent.grounds
+        if (one.dataset, one.terms) == (ground.dataset, ground.terms) and one.kind in ("terms", "basis")
+    ]
+    if ground.verdict != "unclear" or not theirs or any(one.kind != "basis" for one in theirs):
+        return ground
+    return theirs[0].model_copy(update={"via": ground.via})
 
 
 def acceptance_state(

@@ -2,7 +2,6 @@ import os
 import pickle
 import subprocess
 import sys
-import sysconfig
 from pathlib import Path
 
 import pytest
@@ -99,7 +98,7 @@ def test_a_checkout_is_whole_without_the_installed_package():
     ran = subprocess.run(
         [sys.executable, "-S", "-c", program],
         cwd=Path(__file__).parents[2],
-        env=os.environ | {"PYTHONPATH": sysconfig.get_path("purelib")},
+        env=os.environ | {"PYTHONPATH": str(Path(pytest.__file__).parents[1])},
         capture_output=True,
         text=True,
     )

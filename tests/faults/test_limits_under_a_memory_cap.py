@@ -57,7 +57,8 @@ read_articles(formats.read_rows(file, Layout()), "https://example.org", file.nam
 SCAN = """
 from datamgr.leaks.decode.unpack import Skip, Unpacker
 with file.open("rb") as stream:
-    events = Unpacker(file.stat().st_size, lambda _: None, lambda _: True).read(stream, file.name, (), file)
+    unpacker = Unpacker(file.stat().st_size, lambda _: None, lambda _: True, True)
+    events = unpacker.read(stream, file.name, (), file)
     print(*(event.reason for event in events if isinstance(event, Skip)))
 """
 

@@ -3,21 +3,25 @@
 import json
 import os
 import ssl
+import subprocess
 import sys
 import textwrap
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
+from pathlib import Path
 
 import httpx
 import pytest
 
-from datamgr.operations.run import Guard, RunOptions
-from datamgr.progress import Progress
+from datamgr.guarding.certificates import BUNDLE_SETTINGS
+from datamgr.guarding.session import Guard, RunOptions
 from standins import datasets
 from standins.api import Api
-from support import Ran
+from standins.world import NAMES, OTHER, SERVICE, World
+from support import COMMAND, Ran
 
 # The user's own sitecustomize. Should the guard's hook ever fail, this keeps a child on loopback.
 SAFETY_NET = """
+import subprocess
 import sys
 
 def keep_to_loopback(event, arguments):
@@ -91,10 +95,9 @@ class Lab:
     def client(self, **options):
         """In this process, for speed: a client that goes through a guard."""
         with self.user.workspace() as workspace:
-            guard = Guard(
-                workspace, RunOptions(**options), lambda text: None, lambda: nullcontext(Progress())
-            )
-            with guard.standing("test", os.environ) as self.settings:
+            guard = Guard(workspace, RunOptions(**options), os.environ, lambda text: None)
+            self.guard = guard
+            with guard.standing("test") as self.settings:
                 trust = ssl.create_default_context(cafile=self.settings["SSL_CERT_FILE"])
                 through = {"proxy": self.settings["HTTPS_PROXY"], "verify": trust, "timeout": 60}
                 with httpx.Client(base_url="https://service.test", trust_env=False, **through) as client:
@@ -134,3 +137,55 @@ def lab(user, api, tmp_path, monkeypatch):
     (tmp_path / "work").mkdir()
     monkeypatch.chdir(tmp_path / "work")
     return Lab(user, api, tmp_path)
+
+
+class Networked:
+    """The lab on a machine of its own, with no rewrite and no proxy. `service` and `other` are outside."""
+
+    def __init__(self, lab, world):
+        self.lab, self.world = lab, world
+        self.authorities = lab.folder / "authorities.pem"
+        self.authorities.touch()
+        self.service = self.serve(Api(host=SERVICE, names=["service.test"]))
+        self.other = self.serve(Api(host=OTHER, names=["other.test"]))
+
+    def serve(self, stand_in, machine=None):
+        """Gives it an `address` by its name."""
+        self.world.serve(stand_in, machine)
+        if getattr(stand_in, "tls", False):
+            self.authorities.write_bytes(self.authorities.read_bytes() + stand_in.ca_file.read_bytes())
+        if hasattr(stand_in, "url"):
+            name = next((name for name, address in NAMES.items() if address == stand_in.host), stand_in.host)
+            stand_in.address = stand_in.url.replace(stand_in.host, name)
+        return stand_in
+
+    def start(self, script, *options, env=None, **more):
+        """A shell script under `datamgr run`, with $NOTES, $SERVICE, $OTHER and $PYTHON."""
+        settings = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
+        settings = {name: value for name, value in settings.items() if name not in BUNDLE_SETTINGS}
+        del settings["PYTHONPATH"]  # here the namespace is the safety net
+        settings |= {"SSL_CERT_FILE": str(self.authorities), "PYTHON": sys.executable, **(env or {})}
+        settings |= {
+            "NOTES": str(self.lab.notes_file),
+            "SERVICE": self.service.address,
+            "OTHER": self.other.address,
+        }
+        command = [*COMMAND, "run", *map(str, options), "--", "bash", "-c", textwrap.dedent(script)]
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        return subprocess.Popen([*self.world.in_the_lab(), *command], env=settings, text=True, **pipes | more)
+
+    def run(self, script, *options, status=0, env=None):
+        return self.lab.ended(self.start(script, *options, env=env), status)
+
+    def python(self, code, *options, status=0):
+        Path("program.py").write_text(f"import os\nglobals().update(os.environ)\n{textwrap.dedent(code)}")
+        return self.run("exec $PYTHON program.py", *options, status=status)
+
+
+@pytest.fixture
+def net(lab):
+    lab.user.config["rewrite"] = {}
+    lab.user.configure()
+    lab.user.run("index")
+    with World(lab.folder) as world:
+        yield Networked(lab, world)

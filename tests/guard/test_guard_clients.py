@@ -7,8 +7,6 @@ import textwrap
 
 import pytest
 
-from standins.api import OwnProxy
-
 CLIENTS = {
     "openai": """
         import openai
@@ -104,7 +102,7 @@ def test_a_note_is_stopped_and_a_clean_request_arrives_byte_for_byte(lab, client
     half = len(arrived) // 2
     assert half
     assert arrived[:half] == arrived[half:]
-    for words in ("service.test", "text of notes", "local model", "[guard] internal", "datamgr basis notes"):
+    for words in ("service.test", "text of notes", "local model", "datamgr basis notes"):
         assert words in ran.out
     assert lab.last_run["refused"] == 1  # and so it was not tried again
     everything = ran.text + str(lab.user.events())
@@ -130,58 +128,40 @@ def test_a_reply_is_streamed_as_it_comes(lab):
     lab.assert_no_note_arrived()
 
 
-@pytest.mark.parametrize(
-    "code",
-    [
-        "import asyncio, aiohttp\nasync def post():\n async with aiohttp.ClientSession() as s:\n"
-        "  await s.post('https://service.test', data=NOTE)\nasyncio.run(post())",
-        "import httpx; httpx.post('https://service.test', content=NOTE, trust_env=False)",
-        "import os, requests; os.environ['no_proxy'] = '*'; requests.post('https://service.test', NOTE)",
-    ],
-    ids=["aiohttp", "httpx", "no_proxy"],
-)
-def test_going_round_the_proxy_is_stopped_and_explained(lab, code):
-    ran = lab.python(code, status=1)
-    assert "went round the guard's proxy" in ran.err
-    assert "trust_env=True" in ran.err
-    assert "safety net" not in ran.err
-    assert lab.last_run["hosts"] == [{"host": "service.test", "passed": 0, "refused": 1, "internal": False}]
-
-
 def test_no_proxy_opens_no_way_round(lab):
     code = "import requests; print(requests.post('https://service.test', NOTE).status_code)"
     assert lab.python(code, status=3, env={"NO_PROXY": "*", "no_proxy": "service.test"}).out == "403\n"
 
 
-def test_a_local_model_and_a_unix_socket_are_reached_directly(lab):
+def test_a_local_server_gets_recognised_text_only_once_it_is_called_internal(lab):
+    code = f"import httpx; print(httpx.post({lab.api.url!r}, content=NOTE).status_code)"
+    assert lab.python(code, status=3).out == "403\n"
+    lab.user.configure(guard={"internal": [f"localhost:{lab.api.port}"]})
+    assert lab.python(code).out == "200\n"
+    assert [request.body for request in lab.api.requests] == [lab.note.encode()]
+
+
+@pytest.mark.parametrize("options", [[], ["--no-watch"]])
+def test_the_runs_own_unix_socket_is_open(lab, options):
     code = f"""
-        import httpx, socket
-        print(httpx.post({lab.api.url!r}, content=NOTE).status_code)
+        import socket
+        open({str(lab.notes_file)!r})
         with socket.socket(socket.AF_UNIX) as server, socket.socket(socket.AF_UNIX) as client:
             server.bind("s"), server.listen(), client.connect("s")
     """
-    assert lab.python(code).out == "200\n"
-    assert lab.api.requests[0].body == lab.note.encode()
+    lab.python(code, *options)
 
 
-def test_internal_hosts_and_the_jobs_nodes_get_past_the_hook(lab):
-    lab.user.configure(guard={"internal": ["*.hospital.test"]})
-    code = """
-        import socket
-        for host in ("llm.hospital.test", "gpu09.test", "head.test", "gpu11.test", "nothospital.test"):
-            try:
-                socket.getaddrinfo(host, 29500)
-            except OSError as error:
-                print("safety net" in str(error))
-    """
-    job = {"SLURM_JOB_NODELIST": "gpu[08-10,12].test", "MASTER_ADDR": "head.test", "SLURM_JOB_ID": "4711"}
-    assert lab.python(code, status=3, env=job).out.split() == ["True", "True", "True", "False", "False"]
-    assert lab.last_run["job"] == "4711"
+def test_the_job_is_on_record(lab):
+    lab.python("", "--label", "First try", env={"SLURM_JOB_ID": "4711"})
+    assert (lab.last_run["job"], lab.last_run["label"]) == ("4711", "First try")
 
 
 def test_dask_works(lab):
     code = """
+        import datamgr
         from distributed import Client
+        datamgr.load("notes")
         with Client(n_workers=1, dashboard_address=None, host="127.0.0.1") as client:
             print(client.submit(len, NOTE).result())
     """
@@ -198,15 +178,7 @@ def test_a_child_needs_no_datamgr_and_its_own_sitecustomize_runs(lab):
 
 
 def test_a_python_that_lost_the_hook_gets_it_back_by_reading(lab):
-    code = "import datamgr, httpx; datamgr.load('notes'); httpx.get(sys.argv[1], trust_env=False)"
-    with OwnProxy(lab.api) as theirs:
-        python = [
-            "env",
-            f"PYTHONPATH={os.environ['PYTHONPATH']}",
-            sys.executable,
-            "-c",
-            f"import sys; {code}",
-        ]
-        process = lab.user.start("run", "--", *python, theirs.url, env={"HTTPS_PROXY": theirs.url})
-        assert "went round" in lab.ended(process, 1).err
-    assert theirs.requests == []
+    code = f"import datamgr, httpx; datamgr.load('notes'); print(httpx.get({lab.api.url!r}).status_code)"
+    python = ["env", f"PYTHONPATH={os.environ['PYTHONPATH']}", sys.executable, "-c", code]
+    assert lab.ended(lab.user.start("run", "--no-watch", "--", *python), 3).out == "403\n"
+    assert lab.api.requests == []

@@ -86,8 +86,8 @@ def test_a_notebook_is_guarded_within_the_block_and_as_it_was_after_it(lab):
         import os, pathlib, requests
         before = dict(os.environ)
         with datamgr.guard(use="train", output="ckpt", name="model"):
-            note = next(datamgr.load("notes"))["text"]
-            print([requests.post("https://service.test", text).status_code for text in ("Hello", note)])
+            send = lambda: requests.post("https://service.test", "Hello").status_code
+            print([send(), datamgr.load("notes") and send()])
             pathlib.Path("ckpt").write_bytes(os.urandom(99))
         print(dict(os.environ) == before)
         try:
@@ -123,10 +123,48 @@ def test_a_connection_from_before_the_block_carries_nothing(lab):
             client = httpx.Client()
             client.get("https://service.test")
             with datamgr.guard():
-                client.post("https://service.test", content=NOTE)
+                print(client.post("https://service.test", content=NOTE).status_code)
+                print(client.get("https://other.test").status_code)
         """
-        assert "went round" in notebook(lab, code, status=1).err
-    assert len(lab.api.requests) == 1
+        assert notebook(lab, code).out == "403\n200\n"
+    assert [request.method for request in lab.api.requests] == ["GET", "GET"]
+
+
+@pytest.mark.parametrize("call", ["load('notes')", "table('notes')", "path('notes')"])
+def test_handing_over_guarded_data_starts_the_guard(lab, call):
+    code = f"""
+        import requests, subprocess
+        datamgr.{call}
+        print(requests.post("https://service.test", "chest pain").status_code)
+        print(requests.get("https://service.test/model.bin").status_code, flush=True)
+        subprocess.run(["curl", "-so/dev/null", "-w%{{http_code}}", "-dchest", "https://service.test"])
+    """
+    ran = notebook(lab, code)
+    assert ran.out.split() == ["403", "200", "403"]
+    assert "notes is guarded" in ran.err
+    run = lab.last_run
+    assert (run["finished"], run["watched"], run["datasets"], run["refused"]) == (True, False, ["notes@1"], 2)
+
+
+def test_other_data_and_guard_false_start_none(lab):
+    lab.hold("unlabelled", "unstated", [{"text": "Hello"}])
+    notebook(lab, "datamgr.load('quiz'), datamgr.load('unlabelled'), datamgr.load('notes', guard=False)")
+    lab.user.run("path", "notes")
+    assert lab.user.json("runs")["runs"] == []
+
+
+def test_a_block_knows_what_was_read_before_it_and_what_it_states_holds(lab):
+    code = """
+        import os, requests
+        send = lambda host: print(requests.post(f"https://{host}", json=[0.3]).status_code, flush=True)
+        datamgr.load("notes")
+        with datamgr.guard(metrics="other.test"):
+            send("other.test"), send("service.test")
+        if not os.fork():
+            raise SystemExit(send("other.test"))
+        os.wait(), send("other.test")
+    """
+    assert notebook(lab, code).out.split() == ["200", "403", "403", "403"]
 
 
 def test_a_guard_within_a_guard_tells_both_what_is_read(lab):

@@ -39,7 +39,7 @@ def cmexam(lab, publish):
 
 def test_each_read_says_how_it_is_known(lab):
     lab.hold("letters", "confidential", [{"text": "Dear colleague"}])
-    (lab.notes_file.parent / "plan.txt").write_text("No part of the data")
+    (lab.notes_file.parent / "README.md").write_text("No part of the data")
     subprocess.run(
         "git init -q . && git -c user.name=L -c user.email=l@example.org commit -q --allow-empty -m a",
         shell=True,
@@ -55,7 +55,7 @@ def test_each_read_says_how_it_is_known(lab):
         ("quiz@1", ["open"], hashed[1]),
     ]
     assert run["commit"] == subprocess.check_output(["git", "rev-parse", "HEAD"], text=True).strip()
-    lab.python(f"open({str(lab.notes_file.parent / 'plan.txt')!r})")
+    lab.python(f"open({str(lab.notes_file.parent / 'README.md')!r})")
     assert lab.last_run["datasets"] == []
     assert [one["id"] for one in lab.user.json("runs", "NOTES")["runs"]] == [run["id"]]
 

@@ -8,21 +8,23 @@ import io
 import json
 import os
 import socket
+import threading
+import time
 import zipfile
 import zlib
 from datetime import date
 from pathlib import Path
+from unittest.mock import Mock
 from urllib.parse import quote, urlsplit
 
 import httpx
 import pyarrow
 import pytest
 
-from datamgr.guarding import contents, proxy
-from datamgr.scanning import indexing as index
+from datamgr.guarding import contents, inspection
 from datamgr.workspace import Workspace
 from standins import datasets
-from standins.api import OwnProxy
+from standins.api import OwnProxy, Sink
 from support import real_data
 
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(range(256)) * 4
@@ -75,6 +77,7 @@ def test_a_note_is_found_in_every_wrapping_and_other_text_passes(lab):
             reply = client.post("/", **request)
             assert (name, reply.status_code, "text of notes" in reply.text) == (name, 403, True)
         assert lab.api.requests == []
+    with lab.client() as client:
         for name, request in wrappings(datasets.prose("clean", 80)).items():
             assert (name, client.post("/", **request).status_code) == (name, 200)
 
@@ -97,13 +100,14 @@ def test_rows_a_file_and_its_hash_are_refused(lab):
     whole = lab.notes_file.read_bytes()
     rows = [{"note_id": row["note_id"], "hadm_id": row["hadm_id"]} for row in lab.rows]
     with lab.client() as client:
+        assert client.put("/", content=lab.quiz_file.read_bytes()).status_code == 200
         assert "rows of notes" in client.post("/", json=rows).text
         assert "a file of notes" in client.put("/", content=whole).text
         assert (
             "the hash of a file of notes"
             in client.post("/", json={"oid": hashlib.sha256(whole).hexdigest()}).text
         )
-        assert client.put("/", content=lab.quiz_file.read_bytes()).status_code == 200
+        assert "this run has read notes" in client.post("/", content="the rest, in small pieces").text
 
 
 def test_what_cannot_be_read_is_refused_unless_only_unguarded_data_is_read(lab):
@@ -125,7 +129,7 @@ def test_what_cannot_be_read_is_refused_unless_only_unguarded_data_is_read(lab):
             assert [client.post("/", **request).status_code for request in unreadable] == [status] * 11
     with lab.client(reads=["quiz"]) as client:
         assert client.post("/", content=lab.note).status_code == 403  # a declaration opens nothing
-        assert "cannot read all of it" in client.post("/", **IMAGE).text
+        assert client.post("/", **IMAGE).status_code == 403
     lab.user.run("remove", "notes", "--yes")
     with lab.client() as client:
         assert client.post("/", **IMAGE).status_code == 200
@@ -155,8 +159,7 @@ def test_a_websocket_is_refused_or_else_relayed(lab):
 
 
 def test_a_body_past_the_limit_is_refused_even_once_decompressed(lab, monkeypatch):
-    for module in (contents, proxy):
-        monkeypatch.setattr(module, "LARGEST_BODY", 1000)
+    monkeypatch.setattr(contents, "LARGEST_BODY", 1000)
     with lab.client() as client:
         for request in ({"content": b"a " * 600}, {"content": iter([b"a " * 300] * 2)}):
             assert "its body is over" in client.post("/", **request).text
@@ -207,15 +210,161 @@ def test_data_that_is_fetched_during_a_run_is_guarded(lab):
         assert client.post("/", content=letter).status_code == 403
 
 
-def test_with_no_index_nothing_is_sent(lab, monkeypatch):
-    monkeypatch.setattr(index, "BUILT_UNASKED", 0)
-    assert "datamgr index notes@1" in lab.user.run("run", "--", "touch", "ran", status=2).err
-    assert not Path("ran").exists()
-    lab.user.run("index")
+def test_a_basis_for_the_notes_covers_a_cohort_of_them_and_token_ids(lab):
+    lab.hold("letters", "confidential", [{"text": datasets.prose("letter", 60)}])
+    make = [
+        "--output",
+        "cohort",
+        "--as",
+        "cohort",
+        "--",
+        "sh",
+        "-c",
+        f"mkdir cohort; head -9 {lab.notes_file} >cohort/a.jsonl",
+    ]
+    lab.user.run("run", *make)
+    code = """
+        import requests
+        open("cohort/a.jsonl")
+        for body in ([NOTE], {"input": list(range(40))}):
+            print(requests.post("https://service.test", json=body).status_code)
+    """
+    refusal = lab.python(code, status=3).err.splitlines()[-3:-1][0]
+    assert "text of notes." in refusal
+    assert "`datamgr basis notes --use" in refusal
+    lab.basis("--host", "service.test")
+    assert lab.python(code).out.split() == ["200", "200"]
+    lab.user.run("check", "cohort", "--use", "online-service", "--host", "service.test")
+    lab.user.run("check", "cohort", "--use", "online-service", "--host", "other.test", status=3)
+
+
+def test_a_basis_for_one_parent_does_not_cover_what_two_have_made(lab):
+    lab.hold("letters", "physionet-credentialed-1.5.0", [{"text": datasets.prose("letter", 60)}])
+    reads = ["--reads", "notes", "--reads", "letters"]
+    lab.user.run("run", *reads, "--output", "both", "--as", "both", "--", "sh", "-c", "date >both")
+    ask = ["check", "both", "--use", "online-service", "--host", "service.test"]
+    lab.basis("--host", "service.test")
+    lab.user.run(*ask, status=3)
+    lab.basis("--host", "service.test", name="letters")
+    lab.user.run(*ask)
+
+
+def test_a_metrics_host_gets_numbers_and_no_text_or_file(lab):
+    with lab.client(reads=["notes"], metrics=["service.test"]) as client:
+        assert client.post("/", json={"loss": 0.25}).status_code == 200
+        assert client.post("/", json={"sample": lab.note}).status_code == 403
+        assert client.post("/", content=PNG).status_code == 403
+        assert client.post("https://other.test", json={"loss": 0.25}).status_code == 403
+        assert "`--metrics api.wandb.test`" in client.post("https://api.wandb.test", json={}).text
+
+
+def test_a_metrics_host_may_name_an_address_for_its_uploads(lab, monkeypatch):
+    address = f"https://other.test/run/config.yaml?Expires=1&Signature={'s' * 30}"
+    monkeypatch.setattr(lab.api, "_answer", lambda request: {"uploadUrl": address})
+    with lab.client(reads=["notes"], metrics=["service.test"]) as client:
+        assert client.put(address, content="epochs: 3").status_code == 403
+        client.post("/", json={})
+        assert client.put(address, content="epochs: 3").status_code == 200
+        assert client.put(address, content=lab.note).status_code == 403
+
+
+SIGNED = "?response-content-disposition=inline%3B+filename%3D%22a.bin%22&Signature=" + "k" * 40
+WORDS = "chest pain since morning"
+
+
+@pytest.mark.parametrize(
+    ("status", "requests"),
+    [
+        (
+            200,
+            [
+                {"url": "/lab/distilbert-base-uncased-finetuned-sst-2-english/resolve/main/a.bin"},
+                {"url": "/api/models/lab/model/tree/main?recursive=true&expand=false"},
+                {
+                    "url": "/whl/torch-2.1.0%2Bcpu-cp311-cp311-linux_x86_64.whl",
+                    "headers": {"Range": "bytes=0-9"},
+                },
+                {"url": f"/blobs/{'ab' * 32}{SIGNED}", "method": "HEAD"},
+            ],
+        ),
+        (
+            403,
+            [
+                {"url": "/", "params": {"q": "hypertension"}},
+                {"url": "/risk", "params": {"age": 71, "sex": "F"}},
+                {"url": "/", "params": {"path": WORDS}},
+                {"url": f"/{WORDS}"},
+                {"url": f"/{WORDS.replace(' ', '+')}"},
+                {"url": "/胸痛"},
+                {"url": f"/{base64.urlsafe_b64encode(WORDS.encode()).decode()}"},
+                {"url": f"/{WORDS.encode().hex()}"},
+                {"url": "/", "headers": {"X-Prompt": WORDS}},
+                {"url": "/", "content": "a"},
+                {"url": "/", "method": "DELETE"},
+                {"url": "/a.git/git-upload-pack", "method": "POST", "content": f"001c{WORDS}"},
+                {
+                    "url": "/a.git/info/lfs/objects/batch",
+                    "method": "POST",
+                    "json": {"operation": "download", "ref": WORDS},
+                },
+            ],
+        ),
+    ],
+)
+def test_after_a_read_only_downloads_leave(lab, status, requests):
+    with lab.client(reads=["notes"]) as client:
+        for request in requests:
+            assert (request, client.request(**{"method": "GET"} | request).status_code) == (request, status)
+
+
+def test_what_may_pass_unread_streams_until_data_is_read(lab, monkeypatch):
+    monkeypatch.setattr(contents, "LARGEST_BODY", 1000)
+
+    def blocks():
+        yield b"before " * 1000
+        lab.guard.reads.handed_over("notes@1", None)
+        yield b"chest pain " * 1000
+
+    with Sink("127.0.0.1") as sink:
+        lab.user.rewrite("https://store.test/", f"http://127.0.0.1:{sink.port}/")
+        with lab.client(reads=["none"]) as client:
+            assert client.put("/", content=bytes(5000)).status_code == 200
+            assert client.put("https://store.test", content=blocks()).status_code == 403
+    assert len(lab.api.requests[0].body) == 5000
+    assert b"chest" not in sink.received
+
+
+def test_a_check_that_runs_out_of_memory_is_a_counted_refusal(lab, monkeypatch):
+    monkeypatch.setattr(inspection, "parts_of", Mock(side_effect=MemoryError))
     with lab.client() as client:
-        lab.hold("letters", "confidential", [{"text": datasets.prose("letter", 60)}])
-        assert "datamgr index letters@1" in client.post("/", content="Hello").text
-    assert lab.api.requests == []
+        assert client.post("/", content="Hello").status_code == 403
+    assert (lab.report.refused, lab.api.requests) == (1, [])
+
+
+def test_a_client_that_times_out_leaves_no_thread_behind(lab, monkeypatch):
+    monkeypatch.setattr(lab.api, "handle", lambda request: lab.api.stopping.wait())
+
+    def threads():
+        return sum(thread.name == "datamgr guard" for thread in threading.enumerate())
+
+    with lab.client() as client:
+        before = threads()
+        for _ in range(5):
+            with pytest.raises(httpx.TimeoutException):
+                client.get("/", timeout=0.3)
+        deadline = time.monotonic() + 60
+        while threads() > before:
+            assert time.monotonic() < deadline
+            time.sleep(0.05)
+
+
+def test_another_commands_log_entry_does_not_rebuild_the_watchlist(lab):
+    with lab.client():
+        before = lab.guard.live.current()
+        lab.user.run("path", "notes")
+        assert lab.guard.live.current() is before
+        lab.basis("--host", "service.test")
+        assert lab.guard.live.current() is not before
 
 
 def test_a_public_benchmark_is_noted_once_and_blocked_only_when_strict(lab, publish):
@@ -255,7 +404,7 @@ def test_the_users_own_proxy_is_the_way_on_and_no_way_round(lab, monkeypatch):
         }
         assert [request.headers["Proxy-Authorization"] for request in lab.api.requests] == [None, None]
         code = f"import httpx; httpx.post('https://service.test', content=NOTE, proxy={theirs.url!r})"
-        assert "went round" in lab.python(code, status=1).err
+        assert "text of notes" in lab.python(code, status=3).err
     assert len(lab.api.requests) == 2
 
 
@@ -277,7 +426,7 @@ def test_the_proxy_needs_the_runs_password_and_leaves_no_key(lab):
             line.sendall(b"\xff not HTTP\r\n\r\n")
             assert line.recv(99) == b""
         assert client.get("/").status_code == 200
-        assert [b"PRIVATE" in file.read_bytes() for file in folder.iterdir()] == [False]
+        assert {b"PRIVATE" in file.read_bytes() for file in folder.iterdir()} == {False}
     assert not folder.exists()
     with lab.client():
         assert urlsplit(lab.settings["HTTPS_PROXY"]).password != address.password

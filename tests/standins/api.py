@@ -1,8 +1,11 @@
 """An online service that answers as OpenAI, Anthropic, the Hub and S3 do, and a proxy of the user's own."""
 
+import contextlib
 import json
+import os
 import select
 import socket
+import subprocess
 import threading
 
 from standins.server import StandIn
@@ -84,3 +87,62 @@ class OwnProxy(StandIn):
                 if not (data := ready.recv(1 << 16)):
                     return
                 (far if ready is near else near).sendall(data)
+
+
+class Sink:
+    """Takes any protocol, by TCP, UDP or a Unix socket, and keeps the bytes."""
+
+    def __init__(self, host, kind=socket.SOCK_STREAM, greeting=b""):
+        self.host, self.kind, self.greeting, self.received = host, kind, greeting, b""
+
+    def __enter__(self):
+        is_unix = self.host.startswith("/")
+        self._sock = socket.socket(socket.AF_UNIX if is_unix else socket.AF_INET, self.kind)
+        self._sock.bind(self.host if is_unix else (self.host, 0))
+        self.port = self._sock.getsockname()[1]
+        if self.kind == socket.SOCK_STREAM:
+            self._sock.listen()
+        threading.Thread(target=self._serve, daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        with contextlib.suppress(OSError):
+            self._sock.shutdown(socket.SHUT_RDWR)
+        self._sock.close()
+
+    def _serve(self):
+        with contextlib.suppress(OSError):
+            while self.kind == socket.SOCK_STREAM:
+                with self._sock.accept()[0] as connection, contextlib.suppress(OSError):
+                    connection.sendall(self.greeting)
+                    while data := connection.recv(1 << 16):
+                        self.received += data
+                        connection.sendall(b"ok\n")
+            while data := self._sock.recv(1 << 16):
+                self.received += data
+
+
+class GitHost(StandIn):
+    """git's own server, for the repositories in a folder."""
+
+    def __init__(self, folder, **options):
+        super().__init__(**options)
+        self.folder = folder
+
+    def handle(self, request):
+        settings = {
+            "GIT_PROJECT_ROOT": str(self.folder),
+            "GIT_HTTP_EXPORT_ALL": "1",
+            "REMOTE_USER": "lab",
+            "REQUEST_METHOD": request.method,
+            "PATH_INFO": request.path,
+            "QUERY_STRING": request.target.partition("?")[2],
+            "CONTENT_TYPE": request.headers["Content-Type"] or "",
+            "HTTP_CONTENT_ENCODING": request.headers["Content-Encoding"] or "",
+            "GIT_PROTOCOL": request.headers["Git-Protocol"] or "",
+        }
+        reply = subprocess.check_output(
+            ["git", "http-backend"], input=request.body, env=os.environ | settings
+        )
+        head, _, body = reply.partition(b"\r\n\r\n")
+        self.reply(request, 200, body, [line.split(": ", 1) for line in head.decode().splitlines()])

@@ -1,44 +1,44 @@
-"""Inside a guarded Python: stop connections that go round the proxy, and tell the guard what is opened.
-
-It uses the standard library of Python 3.8, and nothing of datamgr's.
-"""
+"""Inside a guarded Python: trust the guard and, where the kernel does not watch, do its work."""
 
 from __future__ import annotations
 
 import errno
-import ipaddress
-import json
 import os
 import socket
 import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from functools import wraps
+from typing import TYPE_CHECKING, Any
 
-SETTINGS = "DATAMGR_GUARD"
-UNREACHABLE = (
-    "the guard has ended, or is on another machine. On a cluster, start one for each task: "
-    "`srun datamgr run -- COMMAND`."
-)
+if TYPE_CHECKING or __package__:
+    from datamgr.guarding.child.datamgr_link import INSTALLED, Link, Opens
+else:
+    from datamgr_link import INSTALLED, Link, Opens
+
 _INTERNET = (socket.AF_INET, socket.AF_INET6)
+_WRITES = os.O_WRONLY | os.O_RDWR
 
-# While `exempt.on` is true a thread is the guard's own, and is not watched.
-# It is kept where a second copy of this module, for a guard within a guard, finds it too.
-exempt = vars(sys).setdefault("_datamgr_exempt", threading.local())
+# These are kept where a second copy of this module, for a guard within a guard, finds them too.
+exempt = vars(sys).setdefault("_datamgr_exempt", threading.local())  # `on` in the guard's own threads
 _hooks: dict[str, Hook] = vars(sys).setdefault("_datamgr_hooks", {})  # by the run's password
 
 
 def install(settings: dict[str, Any]) -> Hook:
     """Once for each guard."""
+    if not _hooks:
+        sys.addaudithook(_audit)
+        _lead_connections()
+        _Adapter.install()
     if settings["password"] not in _hooks:
-        hook = _hooks[settings["password"]] = Hook(settings)
-        sys.addaudithook(hook.audit)
+        with unwatched():
+            _hooks[settings["password"]] = Hook(settings)
     return _hooks[settings["password"]]
 
 
 @contextmanager
-def _unwatched() -> Iterator[None]:
+def unwatched() -> Iterator[None]:
     before, exempt.on = getattr(exempt, "on", False), True
     try:
         yield
@@ -46,185 +46,181 @@ def _unwatched() -> Iterator[None]:
         exempt.on = before
 
 
-def read_settings(environment: Mapping[str, str] = os.environ) -> dict[str, Any]:
-    """Empty where there is no guard."""
-    settings: dict[str, Any] = json.loads(environment.get(SETTINGS) or "{}")
-    return settings
-
-
-def ask(settings: dict[str, Any], question: dict[str, Any]) -> dict[str, Any]:
-    """The answer may hold a `refusal`. Raises `OSError` if the guard is not there."""
-    body = json.dumps(question).encode()
-    head = (
-        f"POST / HTTP/1.0\r\nProxy-Authorization: {settings['password']}\r\n"
-        f"Content-Length: {len(body)}\r\n\r\n"
-    )
-    with _unwatched(), socket.socket() as line:
-        line.settimeout(None)
-        line.connect(("127.0.0.1", settings["port"]))
-        line.sendall(head.encode() + body)
-        reply = b"".join(iter(lambda: line.recv(1 << 16), b""))
-    if not reply.startswith(b"HTTP/1.1 200 "):
-        raise ConnectionResetError
-    answer: dict[str, Any] = json.loads(reply.partition(b"\r\n\r\n")[2])
-    if settings["outer"] and "stopped" not in question:  # what a step reads, the whole job has read
-        answer = {**ask_or_do_without(settings["outer"], question), **answer, "enough": ()}
-    return answer
-
-
-def ask_or_do_without(settings: dict[str, Any], question: dict[str, Any]) -> dict[str, Any]:
-    """About a read. With no guard to answer, it goes ahead unless the run depends on knowing of it."""
-    try:
-        return ask(settings, question)
-    except OSError:
-        return (
-            {"refusal": f"datamgr cannot record what is read: {UNREACHABLE}"} if settings["must_ask"] else {}
-        )
-
-
-def plain_host(host: str) -> str:
-    return host.lower().rstrip(".")
-
-
-def _number(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
-    try:
-        address = ipaddress.ip_address(host.partition("%")[0])
-    except ValueError:
+def _innermost() -> Hook | None:
+    if getattr(exempt, "on", False):
         return None
-    return getattr(address, "ipv4_mapped", None) or address
+    return next((hook for hook in reversed(list(_hooks.values())) if hook.active), None)
 
 
-class Inside:
-    """The hosts that are no online service: this machine, and some names, `*.domains` and networks."""
-
-    def __init__(self, entries: Iterable[str]) -> None:
-        self.entries = list(entries)
-        self.names = {"localhost", plain_host(socket.gethostname())}
-        self._domains: tuple[str, ...] = ()
-        self._networks = []
-        for entry in map(plain_host, self.entries):
-            if entry.startswith("*."):
-                self._domains += (entry[1:],)
-            elif _number(entry.partition("/")[0]):
-                self._networks.append(ipaddress.ip_network(entry, strict=False))
-            else:
-                self.names.add(entry)
-
-    def __contains__(self, host: str) -> bool:
-        address = _number(host)
-        if address is None:
-            return plain_host(host) in self.names or plain_host(host).endswith(self._domains)
-        if (
-            address.is_loopback
-            or address.is_unspecified
-            or any(address in network for network in self._networks)
-        ):
-            return True
-        # Some machines may bind any address, but only their own is the source of the route to itself.
-        with suppress(OSError), socket.socket(_INTERNET[address.version == 6], socket.SOCK_DGRAM) as probe:
-            probe.bind((str(address), 0))
-            with socket.socket(probe.family, socket.SOCK_DGRAM) as route:
-                route.connect((str(address), 9))  # sends nothing
-                return _number(route.getsockname()[0]) == address
-        return False
+def _audit(event: str, arguments: tuple[Any, ...]) -> None:
+    if event in _CHECKS and (hook := _innermost()):
+        with unwatched():
+            getattr(hook, _CHECKS[event])(*arguments)
 
 
 class Hook:
     def __init__(self, settings: dict[str, Any]) -> None:
         self.active = True  # an audit hook cannot be removed
-        self._settings = settings
-        self._inside = Inside(settings["inside"])
-        self._folders = tuple(os.path.join(folder, "") for folder in settings["folders"])
-        self._enough: tuple[str, ...] = ()  # folders of which the guard has heard all that it needs
-        self._looked_up: dict[str, None] = {}  # names inside, whose addresses are inside too
-        self._addresses: set[str] = set()
-        self._opened: set[str] = set()
-        self._said: set[str] = set()
-        self._checks: dict[str, Callable[..., None]] = {
-            "open": self._open,
-            "socket.getaddrinfo": self._look_up,
-            "socket.connect": self._connect,
-            "socket.sendto": self._send,
-            "socket.sendmsg": self._send,
-        }
+        self.link = Link(settings)
+        self.watched: bool = settings["watched"]
+        self._opens = Opens(self.link)
 
-    def audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event in self._checks and self.active and not getattr(exempt, "on", False):
-            with _unwatched():
-                self._checks[event](*arguments)
-
-    def permits(self, host: str, port: int) -> bool:
-        # The user's own proxy leads outside, wherever it is.
-        for proxy, proxy_port in self._settings["proxies"]:
-            if port == proxy_port and (plain_host(host) == proxy or host in _resolve(proxy)):
-                return False
-        if not host or host in self._addresses or host in self._inside:
-            return True
-        for name in [*reversed(list(self._looked_up)), *self._inside.names] if _number(host) else ():
-            self._addresses.update(_resolve(name))
-            if host in self._addresses:
-                return True
-        return False
-
-    def _look_up(self, host: Any, port: Any, *_: Any) -> None:
-        host = _text(host)
-        if _number(host):
+    def opening(self, file: Any, mode: Any, flags: int, moved_to: str | None = None) -> None:
+        if isinstance(file, int):
             return
-        if host in self._inside:
-            self._looked_up[host] = None
-        # With no port, or for a node's longer name, it is left to the address that is then connected to.
-        elif host and port and plain_host(host).partition(".")[0] not in self._inside.names:
-            self._stop(host)
-
-    def _connect(self, line: socket.socket, address: Any) -> None:
-        # Dask and others learn their own address by pointing a UDP socket outwards, which sends nothing.
-        if line.type != socket.SOCK_DGRAM:
-            self._send(line, address)
-
-    def _send(self, line: socket.socket, address: Any) -> None:
-        if line.family in _INTERNET and address and not self.permits(_text(address[0]), address[1]):
-            self._stop(_text(address[0]))
-
-    def _stop(self, host: str) -> None:
-        message = (
-            f"datamgr stopped a connection to {host!a} that went round the guard's proxy. Nothing was sent. "
-            "Let the client use the proxy that the environment names (aiohttp and httpx: trust_env=True), "
-            "and make it after the guard has started. A host of your organisation belongs in "
-            "`[guard] internal`."
-        )
-        self._say(message)  # aiohttp would show only a failed look-up
-        with suppress(OSError):
-            ask(self._settings, {"stopped": host})
-        raise PermissionError(errno.EACCES, message)
-
-    def _open(self, file: Any, mode: Any, flags: int) -> None:
-        if isinstance(file, int) or flags & (os.O_WRONLY | os.O_TRUNC) or not self._folders:
+        named, writes = os.fsdecode(file), bool(flags & _WRITES)
+        if named.endswith((".pyc", ".py")) and INSTALLED.search(named):
             return
-        named = os.path.abspath(os.fsdecode(file))
-        if named in self._opened or named.startswith(self._enough):
+        named = os.path.abspath(named)
+        # The kernel would refuse too, but only here can the error say why.
+        if self.watched and (writes or not self._opens.is_held([named])):
             return
-        paths = [path for path in (named, os.path.realpath(named)) if path.startswith(self._folders)]
-        if not paths:
+        try:
+            status = os.stat(named)
+        except (OSError, ValueError):
+            status = None
+        if not moved_to and (self._opens.is_allowed(status, writes) if status else not writes):
             return
-        answer = ask_or_do_without(self._settings, {"opened": paths})
+        reads = bool(status) and not flags & (os.O_WRONLY | os.O_TRUNC)
+        question = {"opened": [named, os.path.realpath(named)], "reads": reads, "writes": writes}
+        if refusal := self._opens.refusal(status, {**question, "moved_to": moved_to}):
+            raise PermissionError(errno.EACCES, refusal)
+
+    def renaming(self, old: Any, new: Any, *_: Any) -> None:
+        if not self.watched:
+            self.opening(old, None, os.O_WRONLY, os.path.realpath(os.fsdecode(new)))
+
+    def way_for(self, sock: socket.socket, address: Any) -> str:
+        if self.watched or not address:
+            return "direct"
+        if sock.family in _INTERNET:
+            kind = "tcp" if sock.type == socket.SOCK_STREAM else "udp"
+            answer = self.link.way_to(kind, _text(address[0]) or "127.0.0.1", address[1])
+        elif sock.family == getattr(socket, "AF_UNIX", None):
+            path = _text(address)
+            answer = self.link.way_to("unix", f"@{path[1:]}" if path[0] == "\0" else os.path.realpath(path))
+        else:
+            return "direct"
         if "refusal" in answer:
             raise PermissionError(errno.EACCES, answer["refusal"])
-        self._enough += tuple(answer.get("enough", ()))
-        self._opened.add(named)
+        if answer["way"] == "nobody":
+            raise ConnectionRefusedError(errno.ECONNREFUSED, os.strerror(errno.ECONNREFUSED))
+        return str(answer["way"])
 
-    def _say(self, message: str) -> None:
-        if message not in self._said:
-            self._said.add(message)
-            with suppress(Exception):
-                sys.stderr.write(message + "\n")
+    def connecting(self, sock: socket.socket, address: Any) -> None:
+        """By a way other than `socket.socket`'s own methods, which lead to the guard."""
+        if sock.type == socket.SOCK_STREAM:
+            self.sending(sock, address)
+
+    def sending(self, sock: socket.socket, address: Any) -> None:
+        if self.way_for(sock, address) != "direct":
+            raise PermissionError(errno.EACCES, "datamgr stopped a connection that went round the guard.")
+
+    def connect(self, sock: socket.socket, address: Any) -> bool:
+        """Whether it has been led to the guard, and so is connected."""
+        if sock.type != socket.SOCK_STREAM and sock.family in _INTERNET:
+            # Dask and others learn their own address by pointing a UDP socket outwards. It must send nothing.
+            if (
+                not self.watched
+                and self.link.way_to("route", _text(address[0]), address[1]).get("way") != "direct"
+            ):
+                socket.socket.connect(sock, address)
+                with suppress(OSError):
+                    sock.shutdown(socket.SHUT_WR)
+                return True
+        elif self.way_for(sock, address) == "guard":
+            self.link.lead_to_guard(sock, _text(address[0]), address[1])
+            return True
+        return False
+
+
+_CHECKS = {
+    "open": "opening",
+    "os.rename": "renaming",
+    "socket.connect": "connecting",
+    "socket.sendto": "sending",
+    "socket.sendmsg": "sending",
+}
+
+
+def _lead_connections() -> None:
+    plain: Any = socket.socket.connect, socket.socket.connect_ex
+
+    def connect(sock: socket.socket, address: Any) -> None:
+        hook = _innermost()
+        with unwatched():
+            if not (hook and hook.connect(sock, address)):
+                plain[0](sock, address)
+
+    def connect_ex(sock: socket.socket, address: Any) -> int:
+        hook = _innermost()
+        with unwatched():
+            try:
+                return 0 if hook and hook.connect(sock, address) else int(plain[1](sock, address))
+            except (PermissionError, ConnectionError) as error:
+                return error.errno or errno.EACCES
+
+    setattr(socket.socket, "connect", connect)  # noqa: B010
+    setattr(socket.socket, "connect_ex", connect_ex)  # noqa: B010
+
+
+def _trust_the_guard(ssl: Any) -> None:
+    """Even in a client that was made earlier, or that has authorities of its own."""
+
+    def trusting(wrap: Callable[..., Any]) -> Callable[..., Any]:
+        @wraps(wrap)
+        def wrapped(context: Any, *arguments: Any, **options: Any) -> Any:
+            hook = _innermost()
+            if hook and context.check_hostname and getattr(context, "_datamgr_trusts", None) is not hook:
+                ssl.SSLContext.load_verify_locations(context, cadata=hook.link.settings["authority"])
+                context._datamgr_trusts = hook
+            return wrap(context, *arguments, **options)
+
+        return wrapped
+
+    for name in ("wrap_socket", "wrap_bio"):
+        setattr(ssl.SSLContext, name, trusting(getattr(ssl.SSLContext, name)))
+
+
+def _use_the_proxy(aiohttp: Any) -> None:
+    """It ignores the proxy unless it is told otherwise, and on uvloop it connects in native code."""
+    start = aiohttp.ClientSession.__init__
+
+    @wraps(start)
+    def started(session: Any, *arguments: Any, **options: Any) -> None:
+        start(session, *arguments, **({**options, "trust_env": True} if _innermost() else options))
+
+    aiohttp.ClientSession.__init__ = started
+
+
+class _Adapter:
+    """Changes each of these modules once it has been imported."""
+
+    changes: dict[str, Callable[[Any], None]] = {"ssl": _trust_the_guard, "aiohttp": _use_the_proxy}  # noqa: RUF012
+
+    @classmethod
+    def install(cls) -> None:
+        for name in cls.changes.keys() & sys.modules.keys():
+            cls.changes.pop(name)(sys.modules[name])
+        sys.meta_path.insert(0, cls)
+
+    @classmethod
+    def find_spec(cls, name: str, path: Any = None, target: Any = None) -> Any:
+        if name not in cls.changes:
+            return None
+        finders = (finder for finder in sys.meta_path if finder is not cls and hasattr(finder, "find_spec"))
+        spec: Any = next(filter(None, (finder.find_spec(name, path, target) for finder in finders)), None)
+        if spec and spec.loader:
+            execute = spec.loader.exec_module
+
+            def execute_and_change(module: Any) -> None:
+                execute(module)
+                if module.__name__ in cls.changes:
+                    cls.changes.pop(module.__name__)(module)
+
+            spec.loader.exec_module = execute_and_change
+        return spec
 
 
 def _text(host: Any) -> str:
-    return host.decode("latin-1") if isinstance(host, (bytes, bytearray)) else str(host or "")
-
-
-def _resolve(name: str) -> set[str]:
-    try:
-        return {str(found[4][0]) for found in socket.getaddrinfo(name, None)}
-    except (OSError, UnicodeError):
-        return set()
+    return os.fsdecode(bytes(host)) if isinstance(host, (bytes, bytearray)) else str(host or "")

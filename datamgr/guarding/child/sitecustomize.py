@@ -9,10 +9,9 @@ def _install() -> None:
         sys.stderr.write("datamgr: Python before 3.8 uses the guard's proxy, but is not held to it.\n")
         return
     try:
-        hook = __import__("datamgr_hook")
-        settings = hook.read_settings()
+        settings = __import__("datamgr_link").read_settings()
         if settings:
-            hook.install(settings)
+            __import__("datamgr_hook").install(settings)
     except Exception:
         # Python would print a line and go on, unguarded.
         sys.stderr.write("datamgr: the guard's hook could not be installed, so this Python was stopped.\n")

@@ -22,6 +22,7 @@ PREAMBLE = struct.Struct("<8sQQ")  # magic, version, where the description start
 COMMON = 0  # in place of a record: so many have this fingerprint that it identifies none of them
 SECTIONS = {"entries": "<u8", "buckets": "<u8", "heads": "<u4", "copies": "<u4"}
 
+_MAPPED_FROM = 1 << 20  # bytes
 _FLAGS = np.array([1 << one | 1 << other for one in range(32) for other in range(32)], np.uint64)
 
 
@@ -57,7 +58,10 @@ class Index:
         self.file = file
         self._reads_ahead = False
         with file.open("rb") as stream:
-            self._mapped = mapped = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
+            # A mapping keeps its file open, and a home may hold a thousand small datasets.
+            small = file.stat().st_size < _MAPPED_FROM
+            mapped = stream.read() if small else mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
+        self._mapped = mapped
         self._advise("MADV_RANDOM")  # or each look-up in a cold index would read far around it
         magic, version, described_at = PREAMBLE.unpack_from(mapped)
         if magic == MAGIC and version > FORMAT_VERSION:
@@ -90,7 +94,8 @@ class Index:
 
     def _advise(self, advice: str) -> None:
         with suppress(AttributeError, OSError):  # not every system knows it
-            self._mapped.madvise(getattr(mmap, advice))
+            if isinstance(self._mapped, mmap.mmap):
+                self._mapped.madvise(getattr(mmap, advice))
 
     @classmethod
     def current(cls, file: Path, key: bytes, stamp: str) -> "Index | None":

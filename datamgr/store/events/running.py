@@ -7,11 +7,13 @@ from datamgr.catalog.terms import Use
 from datamgr.store.events.base import USE_PHRASES, AuditVisible, Entry, Event, Outcome
 from datamgr.words import counted
 
-How = Literal["api", "open", "declared"]
+How = Literal["api", "open", "declared", "copy", "sent"]
 HOW: dict[How, str] = {
     "api": "through datamgr's functions",
     "open": "seen to be opened",
     "declared": "declared by the user",
+    "copy": "found in a file that it opened",
+    "sent": "found in one of its requests",
 }
 Passage = Literal["refused", "basis", "public"]
 PASSAGES: dict[Passage, str] = {
@@ -32,6 +34,21 @@ class RunStarted(OfARun, action="run", title="Run under the guard"):
     job: AuditVisible[str | None] = None
     use: AuditVisible[Use | None] = None
     strict: bool = False
+    label: AuditVisible[str | None] = None
+    watched: bool = False  # whether the kernel reported its opens and connections
+    # What the user stated.
+    no_data: bool = False
+    reads_none: bool = False
+    internal: AuditVisible[Sequence[str]] = ()
+    metrics: AuditVisible[Sequence[str]] = ()
+
+    @property
+    def statements(self) -> list[str]:
+        flags = {"--no-data": self.no_data, "--reads none": self.reads_none}
+        hosts = [f"--internal {host}" for host in self.internal] + [
+            f"--metrics {host}" for host in self.metrics
+        ]
+        return [flag for flag, given in flags.items() if given] + hosts
 
     def tell(self) -> str:
         use = f", for {USE_PHRASES[self.use]}" if self.use else ""
@@ -41,6 +58,7 @@ class RunStarted(OfARun, action="run", title="Run under the guard"):
 class RunEnded(OfARun, action="run", title=RunStarted.title):
     status: int = 0  # the program's own
     hosts: AuditVisible[Mapping[str, Mapping[str, int]] | None] = None  # requests "passed" and "refused"
+    unchecked: AuditVisible[Mapping[str, int] | None] = None  # of those that passed, by host
     refused: int = 0
 
     @classmethod

@@ -4,24 +4,36 @@ A stream, and not Arrow's file format, since that is what Hugging Face's dataset
 beside it, so whatever deletes the folder deletes those too.
 """
 
+import errno
+import hashlib
 import json
 import os
 import shutil
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
+from datamgr.dataset import Dataset
+from datamgr.errors import CheckFailedError
+from datamgr.progress import Progress
+from datamgr.store.files import FileRecord
+from datamgr.store.holdings import TableRecord
 from datamgr.store.private_files import make_private_folder, write_private
-from datamgr.tables.arrow.blocks import Block
+from datamgr.tables.arrow.blocks import Block, read_blocks
 from datamgr.tables.arrow.columns import Columns
+from datamgr.tables.files import place_of
+from datamgr.version import VERSION
+from datamgr.workspace import Workspace
 
 FORMAT_VERSION = 1  # raise it whenever the same source would give another copy
 _ROWS, _INDEX = "rows.arrow", "index.json"
+_UNWRITABLE = (errno.EROFS, errno.EACCES, errno.EPERM)
 
 Blocks = Callable[[], Iterator[Block]]
 
@@ -52,7 +64,69 @@ class ArrowCopy:
             return None
 
 
-def find_copy(folder: Path) -> ArrowCopy | None:
+class ArrowCopies:
+    """Finds or makes a held table's copy. Its path is made of all that it depends on, so none is stale."""
+
+    def __init__(
+        self, workspace: Workspace, dataset: Dataset, table: TableRecord, columns: Sequence[str] | None
+    ) -> None:
+        self._workspace, self._dataset, self._table, self._columns = workspace, dataset, table, columns
+        self.label = dataset.name if dataset.names_are_sensitive else f"{dataset.name} {table.name}"
+        self._types = _declared_types(dataset, table)
+        source = [FORMAT_VERSION, VERSION, table.file_sha256, table.layout.model_dump(), self._types]
+        self._version_folder = (
+            workspace.home.folder("tables", dataset.ref) / _digest(table.name) / _digest(source)
+        )
+        self._folder = self._version_folder / (_digest(sorted(columns)) if columns else "whole")
+
+    def find(self) -> ArrowCopy | None:
+        return _find_copy(self._version_folder / "whole") or _find_copy(self._folder)
+
+    def make(self, files: Sequence[FileRecord], require_intact: Callable[[], None]) -> ArrowCopy:
+        """The files are hashed while they are read. A failed check comes before any other error."""
+        blocks = partial(read_blocks, place_of(self._dataset, files), self._table.layout)
+        columns = Columns(self.label, self._types, self._columns)
+        with ThreadPoolExecutor(1) as hasher:
+            confirm = hasher.submit(require_intact).result
+            try:
+                return self._in_store(blocks, columns, confirm) or _copy_to_memory(blocks, columns)
+            finally:
+                confirm()
+
+    def _in_store(self, blocks: Blocks, columns: Columns, confirm: Callable[[], None]) -> ArrowCopy | None:
+        """None where the store cannot be written."""
+        workspace, dataset = self._workspace, self._dataset
+        try:
+            with workspace.exclusive(dataset, Progress()):
+                if workspace.store.tables.get(dataset.ref, self._table.name) is None:
+                    raise CheckFailedError(f"{self.label} has just been removed.")
+                workspace.home.make_folder("tables", dataset.ref)
+                _delete_siblings(self._version_folder)
+                return self.find() or _copy_to_disk(self._folder, blocks, columns, confirm)
+        except OSError as error:
+            if error.errno in _UNWRITABLE:
+                return None
+            raise
+
+
+def _declared_types(dataset: Dataset, table: TableRecord) -> dict[str, str]:
+    recipe, held_from = dataset.recipe, dataset.holding and dataset.holding.source
+    source = next((source for source in recipe.sources if source.id == held_from), recipe.official)
+    declared = (*recipe.tables_at(source), *recipe.all_tables)
+    return next((one.types for one in declared if one.name == table.name), {})
+
+
+def _delete_siblings(folder: Path) -> None:
+    for other in folder.parent.glob("*"):
+        if other != folder:
+            shutil.rmtree(other, ignore_errors=True)
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:20]
+
+
+def _find_copy(folder: Path) -> ArrowCopy | None:
     """None where there is no copy, or it is not as it was written."""
     try:
         index, status = Index(**json.loads((folder / _INDEX).read_bytes())), (folder / _ROWS).stat()
@@ -62,7 +136,7 @@ def find_copy(folder: Path) -> ArrowCopy | None:
     return ArrowCopy(index, folder / _ROWS) if as_written else None
 
 
-def copy_to_disk(folder: Path, blocks: Blocks, columns: Columns, confirm: Callable[[], object]) -> ArrowCopy:
+def _copy_to_disk(folder: Path, blocks: Blocks, columns: Columns, confirm: Callable[[], object]) -> ArrowCopy:
     """It is kept only if `confirm` does not raise. The caller keeps other writers out."""
     with _staged(folder) as unfinished:
         file = unfinished / _ROWS
@@ -77,7 +151,7 @@ def copy_to_disk(folder: Path, blocks: Blocks, columns: Columns, confirm: Callab
     return ArrowCopy(index, folder / _ROWS)
 
 
-def copy_to_memory(blocks: Blocks, columns: Columns) -> ArrowCopy:
+def _copy_to_memory(blocks: Blocks, columns: Columns) -> ArrowCopy:
     index, sink = _write_with_final_types(pa.BufferOutputStream, blocks, columns)
     return ArrowCopy(index, memory=sink.getvalue())
 

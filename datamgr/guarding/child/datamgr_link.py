@@ -1,0 +1,188 @@
+"""The way from a guarded program to its guard, for the Python hook and for the kernel watch.
+
+A question is a line of JSON, and so is its answer. This folder uses Python 3.8's standard library alone.
+"""
+
+from __future__ import annotations
+
+import errno
+import json
+import os
+import re
+import selectors
+import socket
+import stat
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+SETTINGS = "DATAMGR_GUARD"
+GONE = (
+    "its guard has ended, or is on another machine. Keep the command in the foreground, or start a guard for "
+    "each task: `srun datamgr run -- COMMAND`."
+)
+INSTALLED = re.compile(
+    r"/(site|dist)-packages/|/node_modules/|/lib(64)?/python\d|/__pycache__/|\.so(\.\d+)*$"
+    r"|^(/usr(/local)?)?/(lib|lib64|libexec|s?bin|share|include|etc|cuda[^/]*|sys|proc)/"
+)
+_LOOPBACK = {socket.AF_INET: "127.0.0.1", socket.AF_INET6: "::ffff:127.0.0.1"}
+_MOST_REMEMBERED = 2_000_000
+
+
+def read_settings(environment: Any = os.environ) -> dict[str, Any]:
+    """Empty where there is no guard."""
+    settings: dict[str, Any] = json.loads(environment.get(SETTINGS) or "{}")
+    return settings
+
+
+class Link:
+    def __init__(self, settings: dict[str, Any], keeps_connections: bool = False) -> None:
+        self.settings, self._keeps_connections = settings, keeps_connections
+        self.outer = Link(settings["outer"]) if settings["outer"] else None  # of a run within a run
+        self.lasting: set[tuple[str, int]] = {("127.0.0.1", settings["port"])}  # places that are always open
+        self._idle: list[socket.socket] = []
+
+    def ask(self, question: dict[str, Any]) -> dict[str, Any] | None:
+        """None if the guard is not there. An answer may hold a `refusal`, for the program to read."""
+        try:
+            sock = self._connection()
+            sock.sendall(self._line(question))
+            with sock.makefile("rb") as replies:
+                answer: dict[str, Any] = json.loads(replies.readline())
+        except (OSError, ValueError):
+            return None
+        if self._keeps_connections:
+            self._idle.append(sock)
+        else:  # a program may close descriptors that it does not know of
+            sock.close()
+        return answer
+
+    def report(self, question: dict[str, Any]) -> dict[str, Any] | None:
+        """Of a read, which the runs around this one must know of too."""
+        answer = self.ask(question)
+        if answer is not None and self.outer:
+            outer = self.outer.report(question)
+            return None if outer is None else {**outer, **answer, "enough": None}
+        return answer
+
+    def way_to(self, kind: str, host: str, port: int = 0, **more: Any) -> dict[str, Any]:
+        """Its `way` is "direct", "guard" or "nobody", unless there is a refusal."""
+        if (host, port) in self.lasting:
+            return {"way": "direct"}
+        answer = self.ask({"connect": kind, "host": host, "port": port, **more})
+        if answer is None:
+            return {"refusal": f"datamgr stopped a connection to {host!a}: {GONE}", "untold": True}
+        if answer.get("lasting"):
+            self.lasting.add((host, port))
+        return answer
+
+    def lead_to_guard(self, sock: socket.socket, host: str, port: int) -> None:
+        """Connect the program's own socket to the guard, and say where it was meant to lead."""
+        if sock.family == socket.AF_INET6 and sock.getsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY):
+            sock.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, 0)
+        # The base class, since a socket for TLS would start its handshake.
+        plain: Any = socket.socket.__base__
+        failure = plain.connect_ex(sock, (_LOOPBACK[sock.family], self.settings["port"]))
+        if failure in (errno.EINPROGRESS, errno.EWOULDBLOCK):
+            with selectors.DefaultSelector() as selector:
+                selector.register(sock, selectors.EVENT_WRITE)
+                selector.select(30)
+            failure = sock.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
+        if failure:
+            raise OSError(failure, os.strerror(failure))
+        plain.sendall(sock, self._line({"to": [host, port]}))
+
+    def _connection(self) -> socket.socket:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            sock = socket.socket()
+            sock.settimeout(None)
+            sock.connect(("127.0.0.1", self.settings["port"]))
+            return sock
+
+    def _line(self, message: dict[str, Any]) -> bytes:
+        return json.dumps({"password": self.settings["password"], **message}).encode() + b"\n"
+
+
+class Opens:
+    """Which opens the guard must hear of. What it has allowed stands until the home's record changes."""
+
+    def __init__(self, link: Link) -> None:
+        self._link = link
+        self.folders: tuple[str, ...] = (os.sep,)  # where held data lies: anywhere, until that is known
+        with suppress(OSError), open(link.settings["folders"]) as listed:
+            self.folders = tuple(json.load(listed))
+        self._allowed: set[object] = set()
+        self._enough: set[str] = set()  # folders and endings of which it has heard all that it needs
+        self._stamp: object = None
+        self._revision: object = None
+
+    def is_allowed(self, status: os.stat_result, writes: bool) -> bool:
+        """The quick test, for a file that has been opened before."""
+        if not stat.S_ISREG(status.st_mode):
+            return True
+        return _identity(status, writes) in self._allowed and self.is_up_to_date
+
+    @property
+    def is_up_to_date(self) -> bool:
+        return self._now() == self._stamp
+
+    def is_held(self, names: Sequence[str]) -> bool:
+        return any(name.startswith(self.folders) for name in names)
+
+    def needs_telling(self, names: Sequence[str], writes: bool) -> bool:
+        """`names` are one file's, and last its real one."""
+        if not self.is_held(names) and INSTALLED.search(names[-1]):
+            return False
+        return writes or _kind(names[-1]) not in self._enough
+
+    def allow(self, status: os.stat_result | None, writes: bool) -> None:
+        if len(self._allowed) > _MOST_REMEMBERED:
+            self._allowed.clear()
+        if status:
+            self._allowed.add(_identity(status, writes))
+
+    def refusal(self, status: os.stat_result | None, question: dict[str, Any]) -> str | None:
+        names = question["opened"]
+        self._catch_up()
+        writes, revision = question["writes"], self._revision
+        if not self.needs_telling(names, writes):
+            return None
+        answer = self._link.report(question)
+        if answer is None:  # nothing can be sent now, so only held data is closed
+            if not (question["reads"] and self.is_held(names)):
+                return None
+            return f"datamgr cannot let held data be opened: {GONE}"
+        if "refusal" not in answer and revision == self._revision:
+            self.allow(status, writes)
+            if answer.get("enough"):
+                self._enough.add(_kind(names[-1]))
+        return answer.get("refusal")
+
+    def _catch_up(self) -> None:
+        stamp = self._now()
+        if stamp != self._stamp:
+            answer = self._link.report({"since": self._revision})
+            if answer is None or answer["revision"] != self._revision:
+                self._allowed, self._enough = set(), set()
+            if answer and "folders" in answer:
+                self._revision, self.folders = answer["revision"], tuple(answer["folders"])
+            self._stamp = stamp
+
+    def _now(self) -> object:
+        try:  # the minute too, since an acceptance expires with no write
+            return os.stat(self._link.settings["database"]).st_mtime_ns, time.time() // 60
+        except OSError:
+            return time.time() // 60
+
+
+def _identity(status: os.stat_result, writes: bool) -> object:
+    return status.st_dev, status.st_ino, None if writes else status.st_ctime_ns
+
+
+def _kind(path: str) -> str:
+    """Its folder and its ending."""
+    folder, _, name = path.rpartition(os.sep)
+    return f"{folder}{os.sep}*.{name.rpartition('.')[2]}"

@@ -1,0 +1,238 @@
+"""One guarded run, from the checks before it starts to its record."""
+
+import json
+import os
+import secrets
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from datamgr.catalog.base import Result
+from datamgr.catalog.hosts import check_hosts
+from datamgr.errors import CheckFailedError, DatamgrError, RefusedError, UsageError
+from datamgr.guarding.certificates import Authority
+from datamgr.guarding.child.datamgr_link import read_settings
+from datamgr.guarding.destinations import Destinations
+from datamgr.guarding.environment import behind_guard, job_id
+from datamgr.guarding.judge import Judge
+from datamgr.guarding.opened_files import OpenedFiles
+from datamgr.guarding.output import Output, Recorded
+from datamgr.guarding.proxy import Proxy
+from datamgr.guarding.reads import Limits, Reads
+from datamgr.guarding.upstream import Upstream
+from datamgr.guarding.watchlist import LiveWatchlist
+from datamgr.progress import Progress
+from datamgr.store import events
+from datamgr.store.runs import Host
+from datamgr.terms.gate import parse_use
+from datamgr.transfer.routes import Routes
+from datamgr.words import as_typed, first_few, one_line
+from datamgr.workspace import Workspace
+from datamgr.workspace.versions import chosen
+
+Bars = Callable[[], AbstractContextManager[Progress]]  # only before and after the program has the terminal
+NO_READS = "none"
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    use: str | None = None
+    reads: Sequence[str] = ()
+    output: Path | None = None
+    name: str | None = None  # of the output
+    strict: bool = False
+    metrics: Sequence[str] = ()
+    internal: Sequence[str] = ()
+    no_data: bool = False
+    no_watch: bool = False
+    label: str | None = None
+
+
+class RunReport(Result):
+    id: str
+    watched: bool
+    program_status: int
+    refused: int
+    hosts: list[Host]
+    datasets: list[str]
+    output: Recorded | None
+    output_problem: str | None
+    notes: list[str]
+
+    @property
+    def exit_status(self) -> int:
+        if self.program_status or self.refused:
+            return self.program_status or RefusedError.exit_status
+        return CheckFailedError.exit_status if self.output_problem else 0
+
+
+class Guard:
+    """Making one does every check that could keep the program from starting."""
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        options: RunOptions,
+        environment: Mapping[str, str],
+        tell: Callable[[str], None],
+        bars: Bars = lambda: nullcontext(Progress()),
+    ) -> None:
+        self._workspace, self._options, self._environment, self._bars = workspace, options, environment, bars
+        if not workspace.store.db.exists:
+            raise UsageError(
+                f"{workspace.home.root} has no manifest DB, so the guard would know of no data to guard. Set "
+                "DATAMGR_HOME to the home that holds your datasets, or fetch one first. Nothing was run."
+            )
+        self.id = secrets.token_hex(4)
+        self._use = parse_use(options.use) if options.use else None
+        self._output = Output.checked(workspace, options.output, options.name)
+        self._internal = [*workspace.config.guard.internal, *_hosts("--internal", options.internal)]
+        self._metrics = [*workspace.config.guard.metrics, *_hosts("--metrics", options.metrics)]
+        names = [name for name in options.reads if name.lower() != NO_READS]
+        if names and len(names) < len(options.reads):
+            raise UsageError(f"--reads {NO_READS} cannot go with the name of a dataset. Nothing was run.")
+        self._declared = [chosen(workspace, name)[0] for name in names]  # as `load` would
+        self._upstream = Upstream(environment)
+
+        self.live = LiveWatchlist(workspace, options.strict)
+        limits = Limits(self._use, options.no_data, self._output.path if self._output else None)
+        self.reads = Reads(workspace, self.live, self.id, limits)
+        self.files = OpenedFiles(workspace, self.live, self.reads, options.no_data)
+        proxies = [(str(proxy.hostname), proxy.port or 80) for proxy in self._upstream.proxies.values()]
+        destinations = Destinations(self._internal, self._metrics, proxies, environment)
+        self.judge = Judge(workspace, self.id, self.live, self.reads, self.files, destinations, tell)
+        self.judge.reads_are_stated = bool(options.reads) or options.no_data
+        self.notes: list[str] = []
+        for dataset in self._declared:
+            self.reads.admit(dataset)
+
+    def build_indexes(self) -> None:
+        """Now, while the terminal can show it. Those that exist are opened when they are first needed."""
+        if self.live.current().lacks_an_index:
+            with self._bars() as progress:
+                self.live.current().indexes(progress)
+
+    @contextmanager
+    def standing(self, program: str, watched: bool = False) -> Iterator[dict[str, str]]:
+        """Starts the proxy and the record, and gives the environment that leads to them."""
+        workspace, watchlist = self._workspace, self.live.current()
+        self.judge.watched = watched
+        folder, process = Path(tempfile.mkdtemp(prefix="datamgr-guard-")), os.getpid()
+        self.files.ignore(folder)
+        authority = Authority(folder)
+        self.proxy = proxy = Proxy(self.judge, authority, self._upstream, Routes(workspace.config.rewrite))
+        try:
+            (folder / "folders.json").write_text(json.dumps(watchlist.folders))
+            settings = {
+                "port": proxy.port,
+                "password": proxy.password,
+                "watched": watched,
+                "no_data": self._options.no_data,
+                "authority": authority.certificate.decode(),
+                "database": str(workspace.home.database),
+                "folders": str(folder / "folders.json"),
+                "outer": read_settings(self._environment),
+            }
+            trust = authority.trust_settings(self._upstream.trusted)
+            workspace.log(
+                self._start(program), needed=any(held.restricted for held in watchlist.held.values())
+            )
+            for dataset in self._declared:
+                self.reads.note(dataset, "declared")
+            yield behind_guard(self._environment, proxy.url, trust, settings)
+        finally:
+            if os.getpid() == process:  # a forked child shares both with its parent
+                proxy.close()
+                shutil.rmtree(folder, ignore_errors=True)
+
+    def _start(self, program: str) -> events.RunStarted:
+        options = self._options
+        return events.RunStarted(
+            run=self.id,
+            program=_shown(os.path.basename(program)) or "",
+            label=_shown(options.label),
+            job=_shown(job_id(self._environment)),
+            commit=_commit(),
+            use=self._use,
+            strict=options.strict,
+            watched=self.judge.watched,
+            no_data=options.no_data,
+            reads_none=bool(options.reads) and not self._declared,
+            internal=self._internal,
+            metrics=self._metrics,
+        )
+
+    def finish(self, status: int) -> RunReport:
+        judge = self.judge
+        if judge.watched or self._output:
+            self.files.settle()
+        counted = sorted(judge.hosts.copy().items())
+        hosts = [
+            Host(host=host, passed=counts["passed"], refused=counts["refused"], internal=host in judge.inside)
+            for host, counts in counted
+        ]
+        ended = events.RunEnded(run=self.id, status=status, refused=sum(host.refused for host in hosts))
+        ended.hosts = {host.host: host.model_dump(exclude={"host"}) for host in hosts}
+        ended.unchecked = {host: counts["unchecked"] for host, counts in counted if counts["unchecked"]}
+        self._workspace.log(ended)
+
+        recorded, problem = None, None
+        if self._output:
+            try:
+                with self._bars() as progress:
+                    recorded = self._output.record(
+                        self.id, list(self.reads.datasets.values()), status, progress
+                    )
+            except DatamgrError as error:
+                problem = str(error)
+        return RunReport(
+            id=self.id,
+            watched=judge.watched,
+            program_status=status,
+            refused=ended.refused,
+            hosts=hosts,
+            datasets=list(self.reads.datasets),
+            output=recorded,
+            output_problem=problem,
+            notes=[*self.notes, *self._notes(), *(recorded.warnings if recorded else ())],
+        )
+
+    def _notes(self) -> Iterator[str]:
+        watchlist, judge = self.live.current(), self.judge
+        if self.reads.refused:
+            yield f"It was refused {first_few(list(self.reads.refused), 5)}."
+        for ref in watchlist.public:
+            # One short question is too little for the scan to know, so having been read counts too.
+            found = [host for sent, host, _ in judge.sent if sent == ref and host in judge.reached]
+            if reached := found or (judge.reached if ref in self.reads.datasets else []):
+                name, verdict = watchlist.held[ref].name, watchlist.decision(ref, "").verdict
+                yield (
+                    f"{name} {'was sent' if found else 'was read, and may have been sent'} to "
+                    f"{first_few(reached, 5)}. It is public, so that was not stopped, though by its terms "
+                    f"an online service is {verdict}. --strict stops it."
+                )
+        if judge.reached and watchlist.guarded:  # what the guard could not have known in a request
+            yield from watchlist.indexes().notes
+
+
+def _hosts(option: str, given: Sequence[str]) -> list[str]:
+    try:
+        return list(map(check_hosts, given))
+    except ValueError as error:
+        raise UsageError(f"{option} {error}, such as localhost:11434. Nothing was run.") from None
+
+
+def _shown(text: str | None) -> str | None:
+    return one_line(as_typed(text)) if text else None
+
+
+def _commit() -> str | None:
+    with suppress(OSError):
+        command = ["git", "rev-parse", "--verify", "--quiet", "HEAD"]
+        done = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL)
+        return done.stdout.decode().strip() or None
+    return None
