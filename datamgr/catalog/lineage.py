@@ -7,7 +7,7 @@ from pydantic import Field
 from datamgr.catalog.base import Result
 from datamgr.catalog.terms import Terms
 
-Via = Literal["own", "parent", "source", "content", "recorded"]
+Via = Literal["own", "parent", "source", "content", "recorded", "rows", "folder"]
 
 
 class Link(Result):

@@ -17,6 +17,8 @@ _HOW: dict[Via, str] = {
     "source": "the same source as {dataset}, ",
     "content": "the same bytes as {dataset}, ",
     "recorded": "recorded when obtained, from {dataset}, ",
+    "rows": "rows of {dataset} were found in it, ",
+    "folder": "by the folder that {dataset} lies in, ",
 }
 
 

@@ -34,11 +34,12 @@ class Watchlist:
     def __init__(self, workspace: Workspace, strict: bool, earlier: "Watchlist | None" = None) -> None:
         self._workspace = workspace
         now = {dataset.ref: dataset for dataset in workspace.held()}
-        self.held: dict[str, Dataset] = {**(earlier.held if earlier else {}), **now}
+        indexed = {dataset.ref: dataset for dataset in workspace.removed()}  # their copies remain
+        self.held: dict[str, Dataset] = {**indexed, **(earlier.held if earlier else {}), **now}
         self._earlier: Indexes | None = (earlier._indexes or earlier._earlier) if earlier else None
         self._indexes: Indexes | None = None
         self._indexing = threading.Lock()
-        self._removed = self.held.keys() - now.keys()
+        self._removed = self.held.keys() - now.keys() - indexed.keys()
         levels = {ref: gate.protection(workspace, dataset) for ref, dataset in self.held.items()}
         self.public = [ref for ref, level in levels.items() if level == "public" and not strict]
         self.guarded = dict.fromkeys(ref for ref, level in levels.items() if level and ref not in self.public)

@@ -1,35 +1,22 @@
 """False alarms that a person has reviewed. Each is one exact content, so any edit is scanned afresh."""
 
-from datetime import datetime
-
 from datamgr.catalog.base import Result, check_sha256
 from datamgr.errors import UsageError
 from datamgr.paths import expanded
 from datamgr.scanning.report import ScanUse
 from datamgr.store import events
 from datamgr.store.hashing import digest_file
+from datamgr.store.holdings import FalseAlarm as FalseAlarm
 from datamgr.store.log import now
-from datamgr.store.records import Records
 from datamgr.workspace import Workspace
-
-
-class FalseAlarm(Result):
-    sha256: str
-    use: ScanUse
-    reason: str
-    at: datetime
 
 
 class FalseAlarms(Result):
     allowed: list[FalseAlarm]
 
 
-def _records(workspace: Workspace) -> Records[FalseAlarm]:
-    return Records(workspace.store.db, "false-alarm", FalseAlarm)
-
-
 def false_alarms(workspace: Workspace) -> FalseAlarms:
-    return FalseAlarms(allowed=_records(workspace).all())
+    return FalseAlarms(allowed=workspace.store.false_alarms.all())
 
 
 def allow(workspace: Workspace, content: str, reason: str, use: ScanUse = "redistribute") -> FalseAlarm:
@@ -38,7 +25,7 @@ def allow(workspace: Workspace, content: str, reason: str, use: ScanUse = "redis
         raise UsageError("Say in --reason why this is a false alarm. It goes in the log.")
     alarm = FalseAlarm(sha256=_hash_of(content), use=use, reason=reason.strip(), at=now())
     with workspace.store.db.transaction():
-        _records(workspace).put("", alarm, f"{use}:{alarm.sha256}")
+        workspace.store.false_alarms.put("", alarm, f"{use}:{alarm.sha256}")
         workspace.log(events.AlarmDismissed(sha256=alarm.sha256, use=use, reason=alarm.reason))
     return alarm
 
@@ -46,11 +33,11 @@ def allow(workspace: Workspace, content: str, reason: str, use: ScanUse = "redis
 def revoke(workspace: Workspace, content: str, use: ScanUse = "redistribute") -> FalseAlarm:
     key = f"{use}:{_hash_of(content)}"
     with workspace.store.db.transaction():
-        if not (alarm := _records(workspace).get("", key)):
+        if not (alarm := workspace.store.false_alarms.get("", key)):
             raise UsageError(
                 f"That content is not allowed for {use}. `datamgr false-alarm list` shows what is."
             )
-        _records(workspace).delete("", key)
+        workspace.store.false_alarms.delete("", key)
         workspace.log(events.AlarmRestored(sha256=alarm.sha256, use=use))
     return alarm
 

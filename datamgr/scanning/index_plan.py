@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from datamgr.cached import cached_property
 from datamgr.catalog.catalog import shipped_catalog
+from datamgr.catalog.lineage import Link
 from datamgr.catalog.paperwork import is_paperwork
 from datamgr.catalog.tables import Build, Table
 from datamgr.catalog.verdicts import Part, evaluation_parts, is_restricted
@@ -15,7 +16,7 @@ from datamgr.dataset import Dataset
 from datamgr.leaks.decode.binaries import WEIGHTS, Textless, textless
 from datamgr.leaks.index.file import Index
 from datamgr.store.files import FileRecord
-from datamgr.store.holdings import TableRecord
+from datamgr.store.holdings import KeptIndex, TableRecord
 from datamgr.store.home import Home
 from datamgr.terms.gate import unsettled
 from datamgr.workspace import Workspace
@@ -55,8 +56,17 @@ class IndexPlan:
         return home.folder("index", self.dataset.ref) / ("open" if self.excusing else "prints")
 
     @cached_property
+    def _kept(self) -> KeptIndex | None:
+        """Stands in for the records of a dataset that was removed."""
+        store, ref = self.workspace.store, self.dataset.ref
+        kept = store.kept_indexes.get(ref)
+        return None if kept is None or store.holdings.get(ref) else kept
+
+    @cached_property
     def stamp(self) -> str:
         """A digest of all that the index depends on. An index with another stamp is stale."""
+        if self._kept:
+            return self._kept.stamp
         # In one query, since a commit waits for this and a dataset can have hundreds of thousands of files.
         files = self.workspace.store.db.query(
             "SELECT group_concat(sha256, '') FROM files WHERE dataset = ?", (self.dataset.ref,)
@@ -67,6 +77,8 @@ class IndexPlan:
 
     @cached_property
     def tables(self) -> list[PlannedTable]:
+        if self._kept:
+            return [PlannedTable(record, [], []) for record in self._kept.tables]
         planned = []
         for record in self._records.values():
             named = self._named.get(record.name)
@@ -211,8 +223,14 @@ def looked_for(workspace: Workspace, datasets: list[Dataset], use: str) -> list[
         plan
         for plan in plans
         if is_restricted(plan.dataset.lineage)
-        or any(link.via == "content" and link.dataset not in held for link in plan.dataset.twins)
+        or any(_is_sought_only_here(link, plan.dataset, held) for link in plan.dataset.twins)
     ]
+
+
+def _is_sought_only_here(link: Link, dataset: Dataset, held: set[str]) -> bool:
+    if link.via == "folder":
+        return True
+    return link.via in ("content", "rows") and link.dataset not in held and dataset.restricted
 
 
 def excusing(workspace: Workspace, datasets: list[Dataset]) -> list[IndexPlan]:

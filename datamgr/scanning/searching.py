@@ -62,7 +62,7 @@ class Searcher:
     """Looks for the held datasets that matter to one use, and gathers what it finds into a report."""
 
     def __init__(self, workspace: Workspace, use: ScanUse, ignore: Collection[str]) -> None:
-        self._workspace, self._use, self._held = workspace, use, workspace.held()
+        self._workspace, self._use, self._held = workspace, use, workspace.held() + workspace.removed()
         self.plans = looked_for(workspace, [one for one in self._held if one.ref not in ignore], use)
         self._known_files = known_files(workspace, ignore) if use == "redistribute" else {}
         self._sought: dict[str, _Sought] = {}

@@ -173,6 +173,37 @@ class Examined(Result):
     """Marks a copy whose files have been searched for licences."""
 
 
+class Trace(Result):
+    """A sign that other terms bind a copy: another dataset's rows in it, or a licence above its folder."""
+
+    id: str  # a SHA-256, by which `false-alarm allow` sets it aside
+    lineage: list[Link]
+    small_finds: list[str] = Field(default_factory=list)  # its files, if allowances can cover them all
+
+
+class Compared(Result):
+    """What a copy has been searched for."""
+
+    digests: list[str] = Field(default_factory=list)  # each of its files, another's files and their terms
+    sampled: bool = False
+    lacking: list[str] = Field(default_factory=list)  # NAME@VERSION of those that had no index
+
+
+class FalseAlarm(Result):
+    sha256: str
+    use: Literal["redistribute", "train"]
+    reason: str
+    at: datetime
+
+
+class KeptIndex(Result):
+    """What a scan needs to use the index of a removed dataset."""
+
+    file: str  # its name
+    stamp: str
+    tables: list[TableRecord]  # in the index's order
+
+
 class StoragePlace(Result):
     """A folder that `[storage] data` has named."""
 
@@ -207,6 +238,7 @@ class Deletion(Result):
     other_files: int = 0  # its index, caches, quarantine and the like
     linked_away: int = 0  # their bytes remain under another name
     missing: int = 0  # recorded, and not there to delete
+    followed: bool = False  # whether what outlives it is a finding. Earlier releases did not look
 
 
 def lacks_tables(extent: str | None) -> bool:

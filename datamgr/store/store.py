@@ -11,14 +11,18 @@ from datamgr.store.holdings import (
     READER,
     AccountStanding,
     Bystanders,
+    Compared,
     Deletion,
     Document,
     Evidence,
     Examined,
+    FalseAlarm,
     Holding,
+    KeptIndex,
     Repin,
     StoragePlace,
     TableRecord,
+    Trace,
     Upstream,
 )
 from datamgr.store.log import Log
@@ -27,7 +31,7 @@ from datamgr.store.spool import Spool
 from datamgr.store.vault import Vault
 
 # What stays when a dataset is removed. Records of any other kind go with it.
-HISTORY_KINDS = ("acceptance", "basis", "document", "deletion", "retired", "standing")
+HISTORY_KINDS = ("acceptance", "basis", "document", "deletion", "retired", "standing", "trace")
 # A read-only job may be the first to need one of these keys, and cannot store it. So they are derived from
 # the master key, and stored before that is rotated.
 _DERIVED_KEYS = ("index", "spool")
@@ -71,6 +75,10 @@ class Store:
         self.standings = Records(db, "standing", AccountStanding)
         self.evidence = Records(db, "evidence", Evidence)  # keyed by the terms' id
         self.examined = Records(db, "examined", Examined)
+        self.traces = Records(db, "trace", Trace)  # keyed by id
+        self.compared = Records(db, "compared", Compared)
+        self.false_alarms = Records(db, "false-alarm", FalseAlarm)  # of no dataset, and keyed by USE:SHA-256
+        self.kept_indexes = Records(db, "kept-index", KeptIndex)
         self.bystanders = Records(db, "bystanders", Bystanders)
         self.upstream = Records(db, "upstream", Upstream)
         self.places = Records(db, "storage", StoragePlace)  # of no dataset, and keyed by folder

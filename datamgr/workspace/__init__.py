@@ -142,6 +142,21 @@ class Workspace:
                 datasets.append(self._as_recorded(holding))
         return datasets
 
+    def removed(self) -> list[Dataset]:
+        """Those that are no longer held, and whose index was kept since copies of them remain."""
+        datasets, store = [], self.store
+        for ref in store.kept_indexes.datasets():
+            from datamgr.leaks.index.file import Index
+
+            kept, gone = store.kept_indexes.get(ref), store.deletions.all(ref)[-1]
+            if kept and gone.recipe and not store.holdings.get(ref):
+                file = self.home.folder("index", ref) / kept.file
+                if Index.current(file, store.key_for("index"), kept.stamp):
+                    lineage = [binding.with_current_terms(self.catalog, link) for link in gone.lineage]
+                    pins, folder = self.catalog.pins_for(gone.recipe), self.home.folder("data", ref)
+                    datasets.append(Dataset(gone.recipe, pins, lineage, None, folder, lambda _: []))
+        return datasets
+
     def everything(self) -> tuple[list[Dataset], list[str]]:
         """The held datasets and then the rest of the catalog, with a message for each broken file."""
         datasets = self.held()
