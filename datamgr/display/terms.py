@@ -18,7 +18,13 @@ if TYPE_CHECKING:
     from datamgr.operations.check import CheckReport
     from datamgr.operations.show import Details
 
-_VIA = {"source": ", same source", "content": ", same bytes", "recorded": ", as recorded when obtained"}
+_VIA = {
+    "source": ", same source",
+    "content": ", same bytes",
+    "recorded": ", as recorded when obtained",
+    "rows": ", same rows",
+    "folder": ", by the folder that it lies in",
+}
 HEADINGS: dict[Use, str] = {
     "redistribute": "Share",
     "commercial": "Comm",

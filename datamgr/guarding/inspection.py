@@ -1,21 +1,18 @@
 """What a request or a file holds, by the scan's engine."""
 
 import base64
-import os
 import re
 import threading
 from collections import deque
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from datamgr.guarding.contents import Message, Part, parts_of
-from datamgr.leaks.decode.unpack import Event, Hashed, Skip, Text
-from datamgr.leaks.git import BlobReader
-from datamgr.leaks.inputs import Bytes, File, Input, read_input
+from datamgr.leaks.decode.unpack import Event, Hashed
+from datamgr.leaks.inputs import Bytes, File, Input
 from datamgr.leaks.match.examine import Whole, examine
 from datamgr.leaks.match.probe import Search
+from datamgr.leaks.sampling import samples
 from datamgr.leaks.scanner import scan_inputs
 
 _HEX_DIGITS = bytes(byte if chr(byte) in "0123456789abcdefABCDEF" else 32 for byte in range(256))
@@ -25,7 +22,6 @@ _WHAT = {"file": "a file", "passage": "text", "short-records": "text", "rows": "
 _SMALL_REQUEST = 1 << 18
 _MANY_REQUESTS = 8  # more will follow, and between them they will touch most of an index
 _READ_WHOLE = 4 << 20  # bytes of a file; of a larger one, about as much is sampled
-_SAMPLES = 16
 
 
 @dataclass
@@ -66,7 +62,7 @@ class Inspector:
         return self._excused(mine.seen or _requests(self.search, [message])[0], message)
 
     def files(self, paths: Sequence[str]) -> list[Seen]:
-        groups = [list(_samples(path)) for path in paths]
+        groups = [list(samples(path, _READ_WHOLE)) for path in paths]
         results = _parts(self.search, [[(item, True) for item in group] for group in groups])
         for place, (group, seen) in enumerate(zip(groups, results, strict=True)):
             if search := self._with_excuses(seen):
@@ -122,27 +118,3 @@ def _parts(search: Search, groups: list[list[tuple[Input, bool]]]) -> list[Seen]
             seen.found.setdefault(dataset, _WHAT[min(tally.levels)])
         seen.unread.extend(skip.reason for skip in scanned.skipped if must_read)
     return results
-
-
-def _samples(path: str) -> Iterator[Input]:
-    """A large file gives the start of its text, however that is packed, and stretches of its bytes."""
-    try:
-        file = File(path, Path(path), os.path.getsize(path))
-        if file.size <= _READ_WHOLE:
-            yield file
-            return
-        text, length = [], 0
-        with closing(BlobReader()) as blobs, closing(read_input(file, blobs)) as events:  # type: ignore[type-var]
-            for event in events:
-                if isinstance(event, Text):
-                    text.append(event.piece.text)
-                    length += len(text[-1])
-                if length > _READ_WHOLE // 2 or isinstance(event, Skip):
-                    break
-        yield Bytes("start.txt", "".join(text).encode(errors="replace").replace(b"\0", b" "))
-        with open(path, "rb") as stream:
-            for number in range(1, _SAMPLES + 1) if text else ():
-                stream.seek(file.size * number // _SAMPLES - _READ_WHOLE // _SAMPLES // 2)
-                yield Bytes("sample.txt", b"\n" + stream.read(_READ_WHOLE // _SAMPLES // 2))
-    except OSError:
-        return

@@ -166,7 +166,7 @@ class Reads:
         return not (beside and (beside.everything or path_digest(path) in beside.digests))
 
     def _differs_by_table(self, dataset: Dataset) -> bool:
-        return self._limits.use == "train" and bool(evaluation_parts(dataset.lineage))
+        return self._limits.use == "train" and bool(evaluation_parts(dataset.binding))
 
     def _part(self, dataset: Dataset, file: FileRecord | None) -> Part | None:
         """A file that holds the training split beside the test split may be opened."""
@@ -176,7 +176,7 @@ class Reads:
             return Part("", "", file.role == "built") if self._limits.use == "redistribute" else None
         tables = self._workspace.store.tables.all(dataset.ref)
         parts = [Part(t.name, t.file, t.build is not None) for t in tables if t.paths_among({file.path})]
-        tested = set(evaluation_parts(dataset.lineage))
+        tested = set(evaluation_parts(dataset.binding))
         return min(
             parts, key=lambda part: part.table in tested, default=Part("", file.path, file.role == "built")
         )

@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 import secrets
 import shutil
 import subprocess
@@ -157,6 +158,7 @@ class Guard:
             label=_shown(options.label),
             job=_shown(job_id(self._environment)),
             commit=_commit(),
+            process=f"{os.getpid()}@{platform.node()}",
             use=self._use,
             strict=options.strict,
             watched=self.judge.watched,

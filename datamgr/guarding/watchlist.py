@@ -146,7 +146,7 @@ class Watchlist:
 
     def _is_only_a_twin(self, ref: str) -> bool:
         """Its twin's own index has the bytes that they share, and the rest of it is no leak."""
-        twins = {link.dataset for link in self.held[ref].twins} & self.held.keys()
+        twins = {link.dataset for link in self.held[ref].twins} & self.held.keys() - {ref}
         return all(ground.dataset in twins for ground in self.decision(ref, "").refusals)
 
 

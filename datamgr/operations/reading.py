@@ -142,7 +142,7 @@ def _permit(workspace: Workspace, dataset: Dataset, use: Use, part: Part | None)
     """Raises, or gives a warning for each thing that must be left out."""
     guarded = use == ONLINE and is_under_guard(workspace)
     answer = require_permitted(workspace, dataset, use, part, host=ANY_HOST if guarded else None)
-    if use == "train" and part is None and (tested := evaluation_parts(dataset.lineage)):
+    if use == "train" and part is None and (tested := evaluation_parts(dataset.binding)):
         raise RefusedError(
             f"{dataset.name}: its folder also holds what is meant for testing only "
             f"({', '.join(tested)}). Name the table that you want to train on."

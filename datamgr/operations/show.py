@@ -167,8 +167,8 @@ def details(workspace: Workspace, dataset: Dataset, *, most: int | None = None) 
 
 def _tables(workspace: Workspace, dataset: Dataset, most: int | None) -> list[TableView]:
     recipe, stale = dataset.recipe, stale_builds(workspace, dataset)
-    all_tested = any(link.evaluation_only for link in dataset.lineage)
-    tested = set(evaluation_parts(dataset.lineage))
+    all_tested = any(link.evaluation_only for link in dataset.binding)
+    tested = set(evaluation_parts(dataset.binding))
 
     def view(name: str, file: str, held: TableRecord | None) -> TableView:
         pin = dataset.pins.table(name)

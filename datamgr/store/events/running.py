@@ -34,6 +34,7 @@ class RunStarted(OfARun, action="run", title="Run under the guard"):
     job: AuditVisible[str | None] = None
     use: AuditVisible[Use | None] = None
     strict: bool = False
+    process: str = ""  # PID@HOST of the guard, by which `remove` tells a live run from a killed one
     label: AuditVisible[str | None] = None
     watched: bool = False  # whether the kernel reported its opens and connections
     # What the user stated.
