@@ -13,7 +13,7 @@ _SAMPLES = 16
 
 
 def samples(path: str, most: int) -> Iterator[Input]:
-    """A file of over `most` bytes gives the start of its text, however that is packed, and stretches of its bytes."""
+    """Past `most` bytes: the start of its text, however that is packed, and stretches of its bytes."""
     try:
         file = File(path, Path(path), os.path.getsize(path))
         if file.size <= most:
