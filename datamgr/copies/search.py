@@ -1,0 +1,120 @@
+"""Search tools' caches and other folders for a dataset. An unchanged file is read only once."""
+
+import hashlib
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from datamgr.copies import places
+from datamgr.dataset import Dataset
+from datamgr.errors import DatamgrError
+from datamgr.leaks.inputs import File, Unopened, files_under
+from datamgr.leaks.match.probe import Search
+from datamgr.leaks.scanner import scan_inputs
+from datamgr.progress import Progress
+from datamgr.scanning.searching import Searcher
+from datamgr.store.copies import Copies, Copy
+from datamgr.words import counted
+from datamgr.workspace import Workspace
+
+
+class Searched(NamedTuple):
+    copies: list[Copy]  # all that are known, and still there
+    not_searched: list[str]
+
+
+def find_copies(workspace: Workspace, ref: str, paths: Sequence[Path], progress: Progress) -> Searched:
+    """What is found goes on record. `ref` may have been removed."""
+    known = {dataset.ref: dataset for dataset in (*workspace.removed(), *workspace.held())}
+    searcher = Searcher(workspace, "redistribute", ignore=known.keys() - {ref})
+    try:
+        search = searcher.prepare(False, None, progress)
+        if search.targets or any(ref in owners for owners in search.known_files.values()):
+            gaps = _search(workspace, search, ref, _files(workspace, known.values(), ref, paths), progress)
+        else:
+            gaps = [f"Any cache or folder, as there is no scan index of {ref}."]
+    except DatamgrError as error:
+        gaps = [f"Any cache or folder. {error}"]
+    else:
+        gaps += searcher.report([], False, True).notes
+    elsewhere = "Other folders, machines and backups, and files of numbers that no guarded run wrote."
+    return Searched(workspace.store.copies.existing(ref), [*gaps, elsewhere])
+
+
+def once_each(
+    store: Copies, kind: str, version: str, paths: Iterable[str], examine: Callable[[list[str]], Iterable[Any]]
+) -> dict[str, Any]:
+    """`examine`'s result for each file that is there. It is kept until the file or `version` changes."""
+    stamps = {}
+    for path in paths:
+        with suppress(OSError):
+            status = os.stat(path)
+            stamps[path] = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {version}"
+    results = store.examined(kind, stamps)
+    if new := [path for path in stamps if path not in results]:
+        fresh = dict(zip(new, examine(new), strict=True))
+        store.keep_examined(kind, stamps, fresh)
+        results |= fresh
+    return results
+
+
+def version_of(search: Search) -> str:
+    indexes = [*(target.index for target in search.targets), *search.open_indexes]
+    return hashlib.sha256(" ".join(index.seal for index in indexes).encode()).hexdigest()[:16]
+
+
+def _files(
+    workspace: Workspace, known: Iterable[Dataset], ref: str, paths: Sequence[Path]
+) -> list[File | Unopened]:
+    """By their real paths. A dataset's own files are no copies, wherever they lie."""
+    recorded = [Path(copy.path) for copy in workspace.store.copies.existing(ref) if copy.found]
+    roots = [root for root in (*places.caches(), *places.logs(), *recorded) if os.path.exists(root)]
+    home, files = workspace.home, {}
+    ours = [home.root, *([home.folder("data", ""), home.folder("tables", "")] if home.storage else [])]
+    within = tuple(os.path.join(os.path.realpath(folder), "") for folder in ours)
+    for item in files_under([*roots, *paths]):
+        if isinstance(item, File | Unopened) and not (real := os.path.realpath(item.path)).startswith(within):
+            files[real] = item._replace(path=real)
+    for dataset in known:
+        if dataset.ref == ref and dataset.holding and dataset.holding.folder:
+            for file in workspace.store.files.of(ref):
+                files.pop(os.path.realpath(dataset.locate(file)), None)
+    return list(files.values())
+
+
+def _search(
+    workspace: Workspace, search: Search, ref: str, items: list[File | Unopened], progress: Progress
+) -> list[str]:
+    store, files = workspace.store.copies, {item.path: item for item in items if isinstance(item, File)}
+
+    def examine(paths: list[str]) -> Iterable[tuple[bool, list[str]]]:
+        for scanned in scan_inputs(search, [files[path] for path in paths], None, progress):
+            yield any(ref == one for _, one in scanned.found), [skip.reason for skip in scanned.skipped[:1]]
+
+    results = once_each(store, ref, version_of(search), files, examine)
+    found = {path for path, (holds_it, _) in results.items() if holds_it}
+    loaded = {match["folder"] for match in map(places.LOADED.fullmatch, found) if match}
+    changed = []
+    for path, (holds_it, unread) in results.items():
+        before = store.get(path)
+        copy, match = before or Copy(path), places.LOADED.fullmatch(path)
+        with suppress(OSError):
+            status = os.stat(path)
+            if holds_it and ref not in copy.found:
+                copy = copy._replace(found=[*copy.found, ref])
+            elif not (holds_it or unread or copy.is_unchanged(status)):  # it has been cleaned
+                copy = copy._replace(found=[one for one in copy.found if one != ref])
+            if match and match["folder"] in loaded and ref not in copy.datasets:  # such as its token ids
+                copy = copy._replace(written=[*copy.written, (ref, None)], through_tool=None)
+            if ref in copy.datasets:
+                copy = copy.as_it_lies(status)
+            if copy != (before or Copy(path)):
+                changed.append(copy)
+    store.put(changed)
+    listed = {copy.path for copy in store.existing(ref)}
+    reasons = Counter(why for path, (_, unread) in results.items() if path not in listed for why in unread)
+    reasons.update(item.reason for item in items if isinstance(item, Unopened) and os.path.exists(item.path))
+    return [f"{counted(count, 'file')}: {why}." for why, count in reasons.most_common()]
