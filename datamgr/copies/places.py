@@ -6,7 +6,7 @@ from pathlib import Path
 
 import platformdirs
 
-# Hugging Face keeps a loaded dataset in NAME/CONFIG/VERSION/HASH/, and beside it a cache-*.arrow for each map.
+# Hugging Face keeps a loaded dataset in NAME/CONFIG/VERSION/HASH/, with a cache-*.arrow for each map.
 LOADED = re.compile(r"(?P<folder>.*/\d+\.\d+\.\d+(/\w+)?)/(?P<map>cache-)?[^/]+\.arrow")
 
 

@@ -45,7 +45,11 @@ def find_copies(workspace: Workspace, ref: str, paths: Sequence[Path], progress:
 
 
 def once_each(
-    store: Copies, kind: str, version: str, paths: Iterable[str], examine: Callable[[list[str]], Iterable[Any]]
+    store: Copies,
+    kind: str,
+    version: str,
+    paths: Iterable[str],
+    examine: Callable[[list[str]], Iterable[Any]],
 ) -> dict[str, Any]:
     """`examine`'s result for each file that is there. It is kept until the file or `version` changes."""
     stamps = {}

@@ -13,18 +13,29 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from datamgr.errors import StoreError
-from datamgr.store.migrations import v1_tables, v3_hash_index, v4_keyring_notes, v5_revision
+from datamgr.store.migrations import v1_tables, v3_hash_index, v4_keyring_notes, v5_revision, v6_copies
 
 if TYPE_CHECKING:
     from sqlite_utils import Database
 
-TABLES = {"files", "records", "events", "log_head", "secrets", "hash_prefixes", "revisions"}
+TABLES = {
+    "files",
+    "records",
+    "events",
+    "log_head",
+    "secrets",
+    "hash_prefixes",
+    "revisions",
+    "copies",
+    "examinations",
+}
 MIGRATIONS: list[Callable[["Database"], None]] = [
     v1_tables.upgrade,
     lambda db: None,  # only shuts out 0.1.0, which would take a basis for one host to cover every host
     v3_hash_index.upgrade,
     v4_keyring_notes.upgrade,
     v5_revision.upgrade,
+    v6_copies.upgrade,
 ]
 
 
