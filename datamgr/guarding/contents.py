@@ -19,7 +19,6 @@ from urllib.parse import unquote_to_bytes
 import h11
 
 from datamgr.guarding.wire import Headers
-from datamgr.leaks.decode.pieces import Unreadable
 
 LARGEST_BODY = 256 << 20  # as sent, and once decompressed; a file for OpenAI's batch API may have 200 MB
 DEEPEST = 8
@@ -41,6 +40,10 @@ _BLANK_LINE = re.compile(rb"\r?\n\r?\n")
 _SMALL_FIELD = 4096
 
 
+class Unreadable(Exception):
+    """Its message is the reason to show. The engine's own would import numpy before every run."""
+
+
 @dataclass
 class Message:
     method: bytes = b"POST"
@@ -60,8 +63,8 @@ class Part(NamedTuple):
 
 
 def parts_of(message: Message) -> Iterator[Part | Unreadable]:
-    head = b"\n".join([message.target, *(value for _, value in message.headers)])
-    yield _as_text(unquote_to_bytes(head))
+    values = (value for name, value in message.headers if name.lower() != b"content-length")
+    yield _as_text(unquote_to_bytes(b"\n".join([message.target, *values])))
     yield from _form(message.target.partition(b"?")[2], 0)
     if message.header(b"upgrade"):
         yield Unreadable("a WebSocket, or another change of protocol")

@@ -27,6 +27,7 @@ _ADDRESS = re.compile(r"(https?://(?:[\w.-]{1,254}|\[[0-9a-f:.]+\])(?::\d+)?)([/
 _SIGNED_ADDRESS = re.compile(rb'"(https://[^"]*[Ss]ig(?:nature)?=[^"]*)"')
 _FOR_THE_GUARD = (b"proxy-authorization", b"proxy-connection")
 _LONGEST_REASON = 2000
+_SMALL_BODY = 1 << 20
 _MOST_GIVEN = 10_000
 _IDLE_SECONDS = 0.05  # no server closes a connection sooner than this after its reply
 
@@ -202,9 +203,12 @@ class Exchange:
         if self.program.http.they_are_waiting_for_100_continue:
             self.program.send(h11.InformationalResponse(status_code=100, headers=[], reason="Continue"))
         blocks, held = self.program.body(), io.BytesIO()
-        most = contents.LARGEST_BODY if self._judge.has_anything_to_look_for() else 1 << 20
+        length, most = int(message.header(b"content-length") or 0), contents.LARGEST_BODY
+        may_be_large = length > _SMALL_BODY or message.header(b"transfer-encoding")
+        if may_be_large and not self._judge.has_anything_to_look_for():
+            most = _SMALL_BODY
         too_large = f"its body is over {most >> 20} MiB"
-        if int(message.header(b"content-length") or 0) > most:
+        if length > most:
             message.unheld = too_large
             return blocks
         try:
@@ -228,7 +232,7 @@ class Exchange:
         places: list[Destination],
     ) -> str | None:
         with suppress(OSError):  # a server may answer, and hang up, before it has read everything
-            if not message.unheld and len(message.body) < 1 << 20:
+            if not message.unheld and len(message.body) < _SMALL_BODY:
                 server.send(head, h11.Data(message.body), h11.EndOfMessage())
                 return None
             server.send(head)
@@ -264,8 +268,9 @@ class Exchange:
             elif places[0].place == "metrics" and len(body) < 1 << 20:
                 body.extend(block)
 
-        head = h11.Response(status_code=reply.status_code, headers=reply.headers, reason=reply.reason)
-        server.pass_on(head, self.program, observe)
+        if reply.http_version != b"1.1":  # which is all that h11 will send
+            reply = h11.Response(status_code=reply.status_code, headers=reply.headers, reason=reply.reason)
+        server.pass_on(reply, self.program, observe)
         self._replied_at = time.monotonic()
         if not server.start_again():
             self._leave_server()

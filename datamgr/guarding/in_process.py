@@ -132,7 +132,10 @@ def _hang_up_outside(guard: Guard) -> None:
     """No hook sees what is written to a connection that is already open. Its client will make a new one."""
     import psutil
 
-    served = {one.laddr.port for one in psutil.Process().net_connections("tcp") if one.status == "LISTEN"}
+    connections = psutil.Process().net_connections("tcp")
+    served = {one.laddr.port for one in connections if one.status == "LISTEN"}
+    if all(one.laddr.port in served for one in connections):  # going through every object is slow
+        return
     guards = {guard.proxy.port, *(read_settings({SETTINGS: one})["port"] for one in _replaced)}
     for sock in gc.get_objects():
         if issubclass(type(sock), socket.socket):

@@ -3,12 +3,13 @@
 import base64
 import re
 import threading
-from collections import deque
+import time
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from datamgr.guarding.contents import Message, Part, parts_of
 from datamgr.leaks.decode.unpack import Event, Hashed
+from datamgr.leaks.index.file import Prefilter
 from datamgr.leaks.inputs import Bytes, File, Input
 from datamgr.leaks.match.examine import Whole, examine
 from datamgr.leaks.match.probe import Search
@@ -20,6 +21,7 @@ _HEX_HASH = re.compile(rb" ([^ ]{64})(?= )")
 _BASE64_HASH = re.compile(rb"[A-Za-z0-9+/]{43}=")  # as S3 is told it, in a header
 _WHAT = {"file": "a file", "passage": "text", "short-records": "text", "rows": "rows"}
 _SMALL_REQUEST = 1 << 18
+_LARGEST_BATCH, _GATHER_SECONDS = 64, 0.0003
 _MANY_REQUESTS = 8  # more will follow, and between them they will touch most of an index
 _READ_WHOLE = 4 << 20  # bytes of a file; of a larger one, about as much is sampled
 
@@ -31,16 +33,18 @@ class Seen:
 
 
 @dataclass
-class _Waiting:
-    message: Message
-    seen: Seen | None = None
+class _Batch:
+    messages: list[Message] = field(default_factory=list)
+    seen: list[Seen] = field(default_factory=list)
+    done: threading.Event = field(default_factory=threading.Event)
 
 
 class Inspector:
     def __init__(self, search: Search, public: Collection[str], published: Collection[str]) -> None:
         """`published` are those of the `public` datasets that are, byte for byte, as anyone can get them."""
-        self.search, self._public, self._published = search, public, published
-        self._waiting: deque[_Waiting] = deque()
+        self.search = replace(search, prefilter=Prefilter.of([target.index for target in search.targets]))
+        self._public, self._published = public, published
+        self._batch, self._joining = _Batch(), threading.Lock()
         self._small, self._large = threading.Lock(), threading.Lock()
         self._requests = 0
 
@@ -53,13 +57,28 @@ class Inspector:
         if len(message.body) > _SMALL_REQUEST:
             with self._large:  # one at a time, since decoding takes several times its size
                 return self._excused(_requests(self.search, [message])[0], message)
-        self._waiting.append(mine := _Waiting(message))
-        with self._small:
-            if mine.seen is None:
-                batch = [self._waiting.popleft() for _ in range(len(self._waiting))]
-                for one, seen in zip(batch, _requests(self.search, [w.message for w in batch]), strict=True):
-                    one.seen = seen
-        return self._excused(mine.seen or _requests(self.search, [message])[0], message)
+        with self._joining:
+            batch, place = self._batch, len(self._batch.messages)
+            batch.messages.append(message)
+        if place:
+            batch.done.wait()
+        else:
+            self._examine(batch)
+        seen = batch.seen[place] if batch.seen else _requests(self.search, [message])[0]
+        return self._excused(seen, message)
+
+    def _examine(self, batch: _Batch) -> None:
+        """By the thread that began it. If that fails, each of the others examines its own request."""
+        try:
+            with self._small:
+                count = 0
+                while count < (count := len(batch.messages)) < _LARGEST_BATCH:  # while more keep coming
+                    time.sleep(_GATHER_SECONDS)
+                with self._joining:
+                    self._batch = _Batch()
+                batch.seen = _requests(self.search, batch.messages)
+        finally:
+            batch.done.set()
 
     def files(self, paths: Sequence[str]) -> list[Seen]:
         groups = [list(samples(path, _READ_WHOLE)) for path in paths]
@@ -83,7 +102,7 @@ class Inspector:
         excuses = [
             t.index for t in search.targets if t.dataset in seen.found and t.dataset in self._published
         ]
-        return Search(search.key, search.targets, search.open_indexes + excuses) if excuses else None
+        return replace(search, open_indexes=search.open_indexes + excuses) if excuses else None
 
     def _merged(self, seen: Seen, again: Seen) -> Seen:
         public = {ref: what for ref, what in seen.found.items() if ref in self._public}
@@ -112,8 +131,10 @@ def _parts(search: Search, groups: list[list[tuple[Input, bool]]]) -> list[Seen]
     """One result for each group of inputs. With each input comes whether it must be read in full."""
     results = [Seen() for _ in groups]
     flat = [(seen, *pair) for seen, group in zip(results, groups, strict=True) for pair in group]
-    scans = scan_inputs(search, [item for _, item, _ in flat], jobs=1)
-    for (seen, _, must_read), scanned in zip(flat, scans, strict=True):
+    items = list(dict.fromkeys(item for _, item, _ in flat))  # a client's requests have the same headers
+    scans = dict(zip(items, scan_inputs(search, items, jobs=1), strict=True))
+    for seen, item, must_read in flat:
+        scanned = scans[item]
         for (_, dataset), tally in scanned.found.items():
             seen.found.setdefault(dataset, _WHAT[min(tally.levels)])
         seen.unread.extend(skip.reason for skip in scanned.skipped if must_read)

@@ -12,6 +12,7 @@ import threading
 import time
 import zipfile
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 from pathlib import Path
 from unittest.mock import Mock
@@ -22,6 +23,7 @@ import pyarrow
 import pytest
 
 from datamgr.guarding import contents, inspection
+from datamgr.guarding.contents import Message
 from datamgr.workspace import Workspace
 from standins import datasets
 from standins.api import OwnProxy, Sink
@@ -365,6 +367,28 @@ def test_another_commands_log_entry_does_not_rebuild_the_watchlist(lab):
         assert lab.guard.live.current() is before
         lab.basis("--host", "service.test")
         assert lab.guard.live.current() is not before
+
+
+@pytest.mark.parametrize("prefiltered", [False, True])
+def test_requests_that_are_examined_together_each_get_their_own_verdict(lab, monkeypatch, prefiltered):
+    monkeypatch.setattr("datamgr.leaks.index.file._FEWEST_FILTERED", 1 if prefiltered else 100)
+    monkeypatch.setattr("datamgr.guarding.inspection._GATHER_SECONDS", 0.02)
+    questions = [f"Is {datasets.prose(n, 3)}?"[:30] for n in range(8)]
+    lab.hold("questions", "confidential", [{"text": text} for text in questions])
+    whole = lab.notes_file.read_bytes()
+    expected = {
+        lab.note.encode(): {"notes": "text"},
+        json.dumps([[row["note_id"], row["hadm_id"]] for row in lab.rows]).encode(): {"notes": "rows"},
+        hashlib.sha256(whole).hexdigest().encode(): {"notes": "the hash of a file"},
+        "\n".join(questions).encode(): {"questions": "text"},
+        datasets.prose("clean", 80).encode(): {},
+    }
+    with lab.client(), ThreadPoolExecutor(10) as threads:
+        inspector = lab.guard.live.current().indexes().inspector
+        seen = list(threads.map(inspector.request, [Message(body=body) for body in expected] * 4))
+    assert bool(inspector.search.prefilter) == prefiltered
+    found = [{ref.partition("@")[0]: what for ref, what in one.found.items()} for one in seen]
+    assert found == list(expected.values()) * 4
 
 
 def test_a_public_benchmark_is_noted_once_and_blocked_only_when_strict(lab, publish):

@@ -27,10 +27,13 @@ _LOAD, _EQUALS, _AT_LEAST, _ANY_BIT, _RETURN = 0x20, 0x15, 0x35, 0x45, 0x06
 _ALLOW, _NOTIFY, _FAIL = 0x7FFF0000, 0x7FC00000, 0x50000
 _CALL = struct.Struct("QI4xi12x6Q")  # its id, the thread, the call's number and its arguments
 _REPLY = struct.Struct("QqiI")
+_SPAN = struct.Struct("PN")  # an iovec
 _PAGE = 4096
 
 _libc = ctypes.CDLL(None, use_errno=True)
 _libc.process_vm_readv.argtypes = (ctypes.c_int, *(ctypes.c_char_p, ctypes.c_ulong) * 2, ctypes.c_ulong)
+_path = ctypes.create_string_buffer(256)
+_INTO_PATH = _SPAN.pack(ctypes.addressof(_path), len(_path))
 
 
 def _checked(result: int) -> int:
@@ -108,18 +111,22 @@ def borrow(thread: int, descriptor: int) -> int:
 
 def read_memory(thread: int, address: int, size: int) -> bytes:
     into = ctypes.create_string_buffer(size)
-    here, there = struct.pack("PN", ctypes.addressof(into), size), struct.pack("PN", address, size)
+    here, there = _SPAN.pack(ctypes.addressof(into), size), _SPAN.pack(address, size)
     _checked(_libc.process_vm_readv(thread, here, 1, there, 1, 0))
     return into.raw
 
 
 def read_path(thread: int, address: int) -> str:
-    """A page at a time, since the next may not be mapped."""
+    """A page at a time, since the next may not be mapped. For one thread only: it reuses its buffer."""
     path = b""
-    while b"\0" not in path and len(path) < _PAGE:
+    while len(path) < _PAGE:
         at = address + len(path)
-        path += read_memory(thread, at, min(256, _PAGE - at % _PAGE))
-    return os.fsdecode(path.partition(b"\0")[0])
+        size = min(len(_path), _PAGE - at % _PAGE)
+        _checked(_libc.process_vm_readv(thread, _INTO_PATH, 1, _SPAN.pack(at, size), 1, 0))
+        path += (piece := _path.value[:size])
+        if len(piece) < size:
+            break
+    return os.fsdecode(path)
 
 
 class Listener:

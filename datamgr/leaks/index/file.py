@@ -23,6 +23,7 @@ COMMON = 0  # in place of a record: so many have this fingerprint that it identi
 SECTIONS = {"entries": "<u8", "buckets": "<u8", "heads": "<u4", "copies": "<u4"}
 
 _MAPPED_FROM = 1 << 20  # bytes
+_FEWEST_FILTERED, _NUMBER = 16, np.uint64(0xFFFF)
 _FLAGS = np.array([1 << one | 1 << other for one in range(32) for other in range(32)], np.uint64)
 
 
@@ -125,6 +126,11 @@ class Index:
         same = np.flatnonzero(records < np.uint64(1) << shift)
         return likely[source[same]], records[same].view(np.int64)
 
+    def fingerprints(self) -> Fingerprints:
+        counts = np.diff((self._buckets >> np.uint64(32)).view(np.int64))
+        buckets = np.arange(len(counts), dtype=np.uint64).repeat(counts)
+        return buckets << np.uint64(64 - self._bits) | self._entries[: len(buckets)] >> np.uint64(self._bits)
+
     def has(self, fingerprints: Fingerprints) -> Flags:
         found = np.zeros(len(fingerprints), bool)
         found[self.find(fingerprints)[0]] = True
@@ -144,6 +150,33 @@ class Index:
         copies = self._copies[table.first_row : end]
         earlier = distinct(copies[copies < table.first_row].astype(np.int64))
         return inside | np.isin(records, earlier) if len(earlier) else inside
+
+
+class Prefilter(Index):
+    """Stands in for many small indexes. It finds nothing, but notes in `hit` those that would have."""
+
+    has_ids = has_shorts = True
+
+    def __init__(self, indexes: list[Index], table: Fingerprints) -> None:
+        self.indexes, self.table = indexes, table  # sorted, with an index's number in each one's last bits
+        self.hit: set[Index] = set()
+
+    @classmethod
+    def of(cls, indexes: list[Index]) -> "Prefilter | None":
+        small = [index for index in indexes if isinstance(index._mapped, bytes)][:_NUMBER]
+        if len(small) < _FEWEST_FILTERED:
+            return None
+        numbered = [index.fingerprints() & ~_NUMBER | np.uint64(n) for n, index in enumerate(small)]
+        return cls(small, np.sort(np.concatenate(numbered)))
+
+    def find(self, fingerprints: Fingerprints) -> tuple[Positions, Positions]:
+        lowest = distinct((fingerprints & ~_NUMBER).view(np.int64)).view(np.uint64)
+        places, _ = spread(self.table.searchsorted(lowest), self.table.searchsorted(lowest | _NUMBER))
+        self.hit.update(self.indexes[number] for number in set((self.table[places] & _NUMBER).tolist()))
+        return places[:0], places[:0]
+
+    def shapes(self, heads: Fingerprints) -> tuple[Positions, NDArray[np.uint32]]:
+        return np.arange(len(heads)), np.full(len(heads), 0xFFFFFFFF, np.uint32)
 
 
 @cache

@@ -74,7 +74,7 @@ def _owners(search: Search, sha256s: list[str]) -> list[list[str]]:
     owners: list[list[str]] = [[] for _ in sha256s]
     if sha256s:
         fingerprints = Fingerprinter(search.key).files(sha256s)
-        for target in search.targets:
+        for target in search.worth_trying(lambda target: target.index.find(fingerprints)):
             which, records = target.index.find(fingerprints)
             if target.only_tables is not None:
                 which = which[target.wants(records)]
@@ -90,7 +90,7 @@ def _match(search: Search, pieces: list[Piece]) -> list[tuple[int, dict[str, lis
     probe = Probe(search, [part for piece in pieces for part in (piece.lead, piece.text)], parts_per_piece=2)
     bodies = probe.text.part_starts[1::2]
     sightings: list[dict[str, list[Sighting]]] = [{} for _ in pieces]
-    for target in search.targets:
+    for target in search.worth_trying(lambda target: _matches(probe, target)):
         if not (matches := _matches(probe, target)):
             continue
         starts = np.array([match.start for match in matches])

@@ -1,6 +1,6 @@
 """What the three ways of matching share: what is looked for, the text looked at, and what a match is."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from datamgr.cached import cached_property
 from datamgr.leaks.decode.folding import Flags, Folded, Positions
-from datamgr.leaks.index.file import COMMON, Index
+from datamgr.leaks.index.file import COMMON, Index, Prefilter
 from datamgr.leaks.index.fingerprints import Fingerprinter, Fingerprints, Kind, winnow
 
 Level = Literal["file", "passage", "short-records", "rows"]
@@ -37,9 +37,18 @@ class Search:
     targets: list[Target]
     open_indexes: list[Index]  # of open datasets: text that is in one of them is not a leak
     known_files: Mapping[str, Collection[str]] = field(default_factory=dict)  # datasets, by a hash's start
+    prefilter: Prefilter | None = None
 
     def __repr__(self) -> str:
         return f"Search({[target.dataset for target in self.targets]})"
+
+    def worth_trying(self, match: Callable[[Target], object]) -> list[Target]:
+        """`match` must look no further in an index once its look-ups there have found nothing."""
+        if not self.prefilter:
+            return self.targets
+        match(Target("", trial := Prefilter(self.prefilter.indexes, self.prefilter.table)))
+        ruled_out = set(trial.indexes) - trial.hit
+        return [target for target in self.targets if target.index not in ruled_out]
 
     def is_open(self, fingerprints: Fingerprints) -> Flags:
         found = np.zeros(len(fingerprints), bool)
