@@ -128,8 +128,9 @@ class Index:
 
     def fingerprints(self) -> Fingerprints:
         counts = np.diff((self._buckets >> np.uint64(32)).view(np.int64))
-        buckets = np.arange(len(counts), dtype=np.uint64).repeat(counts)
-        return buckets << np.uint64(64 - self._bits) | self._entries[: len(buckets)] >> np.uint64(self._bits)
+        whole = np.arange(len(counts), dtype=np.uint64).repeat(counts) << np.uint64(64 - self._bits)
+        whole |= self._entries >> np.uint64(self._bits)
+        return whole
 
     def has(self, fingerprints: Fingerprints) -> Flags:
         found = np.zeros(len(fingerprints), bool)
