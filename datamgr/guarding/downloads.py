@@ -13,6 +13,8 @@ from datamgr.guarding.contents import Message
 
 _LONGEST_PATH = 600
 _SEGMENT = re.compile(r"[\w.~@=:!/*-]*(\+[\w.~@=:!/*-]*){0,2}", re.ASCII)  # as in torch-2.1+cpu.whl
+_PHRASE = re.compile(r"([a-z]+[_+-]){3,}[a-z]+", re.IGNORECASE)  # as in /wiki/Chest_pain_and_fever
+_NAMES_A_PROJECT = re.compile(r"/(api/(models|datasets|spaces)|simple|pypi|repos)/")
 _VALUE = re.compile(r"[\w.~@=:/+*-]{0,200}", re.ASCII)
 # What hubs, package indexes, git and object stores ask by. `q`, `text` or `age` would carry data.
 _KEY = re.compile(
@@ -62,6 +64,8 @@ def is_download(message: Message, given_by_a_server: bool = False) -> bool:
 
 def _is_a_name(path: str) -> bool:
     segments = list(map(unquote, path.split("/")))
+    if _PHRASE.fullmatch(segments[-1]) and not _NAMES_A_PROJECT.search(path):
+        return False
     return len(path) <= _LONGEST_PATH and all(_SEGMENT.fullmatch(s) and not _hides_words(s) for s in segments)
 
 

@@ -11,7 +11,11 @@ from datamgr.guarding.child import datamgr_link
 
 _JAVA = "JAVA_TOOL_OPTIONS"
 # It would be refused once data is read, and the run would end with 3 for nothing.
-_NO_TELEMETRY = {"WANDB_ERROR_REPORTING": "false", "HF_HUB_DISABLE_TELEMETRY": "1"}
+_NO_TELEMETRY = {
+    "WANDB_ERROR_REPORTING": "false",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "HF_UPDATE_DOWNLOAD_COUNTS": "0",
+}
 _PROXIED = ("http", "https", "all", "ws", "wss")
 _JOB_IDS = ("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "JOB_ID")
 _SLURM_LIST = re.compile(r"SLURM_(JOB_)?NODELIST(_HET_GROUP_\d+)?")
@@ -32,7 +36,8 @@ def behind_guard(
     guarded["PYTHONPATH"] = os.pathsep.join(filter(None, folders))
     if not settings["watched"]:  # native code, which the hook cannot hold to the proxy
         guarded["HF_HUB_DISABLE_XET"] = "1"
-    return _NO_TELEMETRY | guarded
+    # wandb uploads whatever is printed, and a printed sample may be too short to be recognised.
+    return _NO_TELEMETRY | {"WANDB_CONSOLE": "off"} | guarded
 
 
 def job_id(environment: Mapping[str, str]) -> str | None:

@@ -14,7 +14,7 @@ from datamgr.guarding.destinations import Destinations, is_listening, is_name_se
 from datamgr.guarding.downloads import is_download
 from datamgr.guarding.opened_files import OpenedFiles
 from datamgr.guarding.reads import Reads
-from datamgr.guarding.refusals import explain
+from datamgr.guarding.refusals import OLLAMA_CLOUD, explain
 from datamgr.guarding.rules import Content, Destination
 from datamgr.guarding.watchlist import LiveWatchlist, Watchlist
 from datamgr.store import events
@@ -24,7 +24,6 @@ from datamgr.workspace import Workspace
 _MOST_HOSTS = 500
 _OTHER_HOSTS = "other hosts"
 _OLLAMA_PORT = 11434
-_OLLAMA_CLOUD = Destination("ollama.com", 443, "outside")
 _CLOUD_MODEL = re.compile(rb'"model"\s*:\s*"[^"]*[:-]cloud"', re.IGNORECASE)
 
 
@@ -71,7 +70,7 @@ class Judge:
     def request(self, places: list[Destination], message: Message, redirected: bool = False) -> str | None:
         """`places` are all that it goes by, and first the one that the program named."""
         if places[0].place in ("inside", "metrics") and _CLOUD_MODEL.search(message.body):
-            places = [_OLLAMA_CLOUD]  # a local Ollama passes these on
+            places = [OLLAMA_CLOUD]  # a local Ollama passes these on
         return self._judge(places, lambda watchlist: self._content(watchlist, message, redirected))
 
     def stream(self, places: list[Destination], what: str, is_new: bool = False) -> str | None:
@@ -189,7 +188,9 @@ class Judge:
                 for ref in objection.datasets:
                     if ref in read:
                         self._note(watchlist, ref, to, "refused")
-                raise _Refusal(to, explain(objection, to, content, watchlist, bool(read)), objection.kind)
+                doubt = self._files.blind_spot if self.watched else None
+                why = explain(objection, to, content, watchlist, bool(read), doubt)
+                raise _Refusal(to, why, objection.kind)
         for to in places:
             for ref in public:
                 self._note(watchlist, ref, to, "public")
@@ -215,7 +216,7 @@ class Judge:
 
     def _count(self, to: Destination, outcome: str) -> None:
         if outcome == "passed" and (to.place == "inside" or to.on_this_machine):
-            self._files.blind_spot = f"it has talked to {to.label}"  # which may be a database
+            self._files.blind_spot = f"has talked to {to.label}"  # which may be a database
         with self._lock:
             host = to.label if to.label in self.hosts or len(self.hosts) < _MOST_HOSTS else _OTHER_HOSTS
             self.hosts[host][outcome] += 1

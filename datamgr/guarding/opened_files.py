@@ -50,8 +50,8 @@ class OpenedFiles:
                 if stat.S_ISREG(mode):
                     reads = bool(os.lstat(link).st_mode & stat.S_IRUSR)
                     self.opened({"opened": [os.readlink(link)], "reads": reads, "reach": link})
-                elif stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode):
-                    self.blind_spot = "it was handed a pipe"
+                elif not stat.S_ISCHR(mode) and (descriptor == 0 or f"/dev/fd/{descriptor}" in command):
+                    self.blind_spot = "was handed a pipe"
 
     def opened(self, question: dict[str, Any]) -> dict[str, Any]:
         """Raises if the file may not be opened. `opened` gives its names, and last its real one."""
@@ -130,7 +130,7 @@ class OpenedFiles:
                     indexes.inspector.request(Message(body="\n".join(command).encode(errors="replace")))
                 )
             if any(watchlist.guarded.keys() & one.found for one in seen):
-                self.blind_spot = "its code or its arguments hold guarded data"
+                self.blind_spot = "has guarded data in its code or its arguments"
             self._unexamined_code, self._command = [], []
             return self.blind_spot is None
 
@@ -144,7 +144,7 @@ class OpenedFiles:
             return
         for seen in watchlist.indexes().inspector.files(data):
             if seen.unread:
-                self.blind_spot = "it has opened a file that could not be examined in full"
+                self.blind_spot = "has opened a file that could not be examined in full"
             for ref in watchlist.without_derivatives([ref for ref in seen.found if ref in watchlist.guarded]):
                 if enforce:
                     self._reads.require_permitted(watchlist.held[ref], None)

@@ -281,6 +281,7 @@ WORDS = "chest pain since morning"
             200,
             [
                 {"url": "/lab/distilbert-base-uncased-finetuned-sst-2-english/resolve/main/a.bin"},
+                {"url": "/api/models/lab/Bio_Discharge_Summary_BERT"},
                 {"url": "/api/models/lab/model/tree/main?recursive=true&expand=false"},
                 {
                     "url": "/whl/torch-2.1.0%2Bcpu-cp311-cp311-linux_x86_64.whl",
@@ -298,6 +299,7 @@ WORDS = "chest pain since morning"
                 {"url": f"/{WORDS}"},
                 {"url": f"/{WORDS.replace(' ', '+')}"},
                 {"url": "/胸痛"},
+                {"url": "/wiki/Chest_pain_and_fever"},
                 {"url": f"/{base64.urlsafe_b64encode(WORDS.encode()).decode()}"},
                 {"url": f"/{WORDS.encode().hex()}"},
                 {"url": "/", "headers": {"X-Prompt": WORDS}},

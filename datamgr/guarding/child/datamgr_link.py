@@ -72,7 +72,7 @@ class Link:
             return {"way": "direct"}
         answer = self.ask({"connect": kind, "host": host, "port": port, **more})
         if answer is None:
-            return {"refusal": f"datamgr stopped a connection to {host!a}: {GONE}", "untold": True}
+            return {"refusal": f"datamgr stopped a connection to {host!a}: {GONE}", "untold": kind != "unix"}
         if answer.get("lasting"):
             self.lasting.add((host, port))
         return answer
