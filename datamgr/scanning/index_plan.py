@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -22,7 +23,7 @@ from datamgr.terms.gate import unsettled
 from datamgr.workspace import Workspace
 from datamgr.workspace.integrity import compare_size_and_time, extra_files
 
-# A shipped recipe names the fields worth indexing. A table this long with none named holds measurements.
+# A shipped recipe names the text worth indexing. A table this long with none named holds measurements.
 MOST_ROWS_WITHOUT_FIELDS = 1_000_000
 _MOST_LOOKED_AT = 2000  # files whose size and time are compared while a commit waits
 _PACKED = (".gz", ".tgz", ".bz2", ".xz", ".zst", ".zip", ".xlsx", ".parquet")
@@ -33,6 +34,8 @@ class PlannedTable(NamedTuple):
     record: TableRecord
     id_columns: list[str]
     text_columns: list[str]
+    too_long: bool = False  # to keep each cell with its ids
+    only_ids: bool = False  # to keep anything else
 
 
 @dataclass(frozen=True)
@@ -82,15 +85,14 @@ class IndexPlan:
         planned = []
         for record in self._records.values():
             named = self._named.get(record.name)
-            fields = (named.id_columns, named.text_columns) if named else ([], [])
-            table = PlannedTable(record, *fields)
+            ids, texts = (named.id_columns, named.text_columns) if named else ([], [])
+            too_long = not texts and (record.rows or 0) > MOST_ROWS_WITHOUT_FIELDS
             if self.excusing:
                 wanted = bool(record.spans) or record.file_sha256 in self._pinned
             else:
                 wanted = not self._repeats_its_inputs(record)
-            measurements = self.dataset.shipped and not (table.id_columns or table.text_columns)
-            if wanted and not (measurements and (record.rows or 0) > MOST_ROWS_WITHOUT_FIELDS):
-                planned.append(table)
+            if wanted:
+                planned.append(PlannedTable(record, ids, texts, too_long, too_long and self.dataset.shipped))
         paths = {file.path for file in self.files} if any(t.record.spans for t in planned) else set()
         return [
             t
@@ -139,17 +141,19 @@ class IndexPlan:
 
     @cached_property
     def text_size(self) -> int:
-        return sum(f.bytes * (_GROWTH if f.path.lower().endswith(_PACKED) else 1) for f in self.text_files)
+        return _text_size(self.text_files)
 
     @property
     def whole_only(self) -> list[str]:
-        """The tables that were too long to index."""
-        indexed = {table.record.name for table in self.tables}
-        return [
-            name
-            for name, record in self._records.items()
-            if name not in indexed and not record.build and (record.rows or 0) > MOST_ROWS_WITHOUT_FIELDS
-        ]
+        """The tables that are too long to index, but for their ids."""
+        return [table.record.name for table in self.tables if table.only_ids]
+
+    @property
+    def indexed_size(self) -> int:
+        """Of `text_size`, what takes room in the index."""
+        paths = {file.path for file in self.files}
+        long = {path for table in self.tables if table.only_ids for path in table.record.paths_among(paths)}
+        return _text_size(file for file in self.text_files if file.path not in long)
 
     @property
     def replaced(self) -> int:
@@ -211,6 +215,10 @@ class IndexPlan:
             return False
         inputs = [self._records.get(name) for name in build.inputs.values()]
         return all(one and self.is_for_testing(one) == self.is_for_testing(record) for one in inputs)
+
+
+def _text_size(files: Iterable[FileRecord]) -> int:
+    return sum(file.bytes * (_GROWTH if file.path.lower().endswith(_PACKED) else 1) for file in files)
 
 
 def looked_for(workspace: Workspace, datasets: list[Dataset], use: str) -> list[IndexPlan]:

@@ -1,6 +1,7 @@
 """Building a dataset's index, which is keyed and holds no text, and saying what it leaves out."""
 
 import shutil
+from functools import partial
 from pathlib import Path
 
 from datamgr.errors import CheckFailedError, TransferError, UsageError
@@ -76,7 +77,7 @@ def gaps(plan: IndexPlan, built: Index) -> list[str]:
         )
     if tables := plan.whole_only:
         notes.append(
-            f"{name}: found only as whole files, as its recipe names no fields: {', '.join(tables)}."
+            f"{name}: too long to index, so found only by ids or as whole files: {', '.join(tables)}."
         )
     return notes
 
@@ -123,7 +124,7 @@ def _require_unchanged(plan: IndexPlan, progress: Progress) -> None:
 
 
 def _require_room(plan: IndexPlan, progress: Progress) -> None:
-    name, needed = plan.dataset.name, plan.text_size
+    name, needed = plan.dataset.name, plan.indexed_size
     free = shutil.disk_usage(plan.file.parent).free
     if needed > free:
         raise TransferError(
@@ -149,14 +150,15 @@ def _build(plan: IndexPlan, jobs: int | None, progress: Progress) -> Index:
     for table in plan.tables:
         parts = {path: files[path] for path in table.record.paths_among(files)}
         spanned = parts if table.record.spans else None
-        tables.append(HeldTable(next(iter(parts.values())), table.record.layout, *table[1:], spanned))
+        record, ids, texts, *limits = table
+        first = next(iter(parts.values()))
+        tables.append(HeldTable(first, record.layout, ids, texts, spanned, record.rows or 0, *limits))
         loose.difference_update(parts)
     rows = sum(table.record.rows or 0 for table in plan.tables)
     task = f"Indexing {plan.dataset.name}"
     with progress.task(task, rows + sum(files[path].bytes // PIECE_SIZE + 1 for path in loose), unit="items"):
-        content = read_content(
-            plan.dataset.name, plan.text_size, list(files.values()), tables, lambda: progress.advance(task, 1)
-        )
+        advance = partial(progress.advance, task, 1)
+        content = read_content(plan.dataset.name, plan.indexed_size, list(files.values()), tables, advance)
         for found in plan.textless.values():
             (content.textless if found.certain else content.unread)[found.reason] += 1
         key = plan.workspace.store.key_for("index")

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from datamgr.leaks.index.build import Content, Rows, build_index
+from datamgr.leaks.index.columns import Columns
 from datamgr.leaks.inputs import Bytes
 from datamgr.leaks.match.probe import Search, Target
 from datamgr.leaks.scanner import scan_inputs
@@ -38,8 +39,9 @@ class Engine:
     def __init__(self, folder):
         self.folder, self.targets, self.open_indexes = folder, [], []
 
-    def index(self, *tables, jobs=1, size=1 << 16, **columns):
-        content = Content("notes", [Rows(rows, **columns) for rows in tables], size)
+    def index(self, *tables, jobs=1, size=1 << 16, id_columns=(), text_columns=(), patient=None):
+        columns = Columns(id_columns, text_columns, patient)
+        content = Content("notes", [Rows(rows, columns) for rows in tables], size)
         file = self.folder / f"index-{len(self.targets)}-{len(self.open_indexes)}"
         return build_index(file, KEY, "stamp", content, jobs)
 

@@ -7,6 +7,7 @@ from datamgr.errors import CancelledError
 from datamgr.leaks import workers
 from datamgr.leaks.index import build
 from datamgr.leaks.index.build import Content, Rows, build_index
+from datamgr.leaks.index.columns import Columns
 from datamgr.leaks.index.file import MAGIC, PREAMBLE, Index, NewerIndexError
 from datamgr.leaks.inputs import Bytes
 from datamgr.progress import Progress
@@ -15,7 +16,9 @@ KEY = bytes(32)
 
 
 def build_notes(file, notes, key=KEY, progress=None):
-    return build_index(file, key, "stamp", Content("notes", [Rows(notes, "note_id")], 1000), 1, progress)
+    return build_index(
+        file, key, "stamp", Content("notes", [Rows(notes, Columns(["note_id"]))], 1000), 1, progress
+    )
 
 
 def eights(data):

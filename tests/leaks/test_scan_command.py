@@ -333,13 +333,12 @@ def test_a_caller_can_build_a_large_index_and_ignore_a_dataset(user, leak, monke
         assert not scan(workspace, [leak], build_large=True).ok
 
 
-def test_a_long_shipped_table_with_no_named_fields_is_found_only_whole(
-    user, ship, write, tmp_path, monkeypatch
-):
+def test_a_long_shipped_table_is_found_only_whole_or_by_its_ids(user, ship, write, tmp_path, monkeypatch):
     monkeypatch.setattr(index_plan, "MOST_ROWS_WITHOUT_FIELDS", 10)
-    rows = write.notes(11)
+    rows = [{"subject_id": 10000032 + 977 * n, "text": write.words(40)} for n in range(11)]
     ship("chart", {"events.jsonl": as_lines(rows)}, pinned=[], terms="confidential")
-    assert "only as whole files" in user.run("scan", save(tmp_path / "a.txt", rows[0]["text"])).out
+    assert "only by ids or as whole files" in user.run("scan", save(tmp_path / "a.txt", rows[0]["text"])).out
+    user.run("scan", save(tmp_path / "cohort.txt", str([row["subject_id"] for row in rows])), status=1)
     user.run("scan", tmp_path / "chart", status=1)
 
 
@@ -371,3 +370,14 @@ def test_a_cohort_list_is_found_by_a_second_id_column(user, physionet, tmp_path)
     )
     findings = user.json("scan", tmp_path / "cohort.csv", tmp_path / "alike.csv", status=1)["findings"]
     assert [finding["path"] for finding in findings] == [str(tmp_path / "cohort.csv")]
+
+
+def test_rows_of_an_open_sample_are_no_leak(user, ship, write, tmp_path):
+    pick = write.random.randrange
+    rows = [
+        {"subject_id": pick(10**7, 2 * 10**7), "age": pick(90), "year": pick(2110, 2200)} for _ in range(900)
+    ]
+    ship("whole", {"patients.jsonl": as_lines(rows)}, pinned=[], terms="confidential")
+    ship("sample", {"patients.jsonl": as_lines(rows[::30])}, pinned=["patients.jsonl"], terms="MIT")
+    user.run("scan", save(tmp_path / "open.jsonl", as_lines(rows[:600:30])))
+    user.run("scan", save(tmp_path / "closed.jsonl", as_lines(rows[1:11])), status=1)

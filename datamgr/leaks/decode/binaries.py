@@ -120,8 +120,10 @@ def read_cells(reader: Any, source: Source) -> Iterator[Piece]:
         for number, rows in enumerate(reader.sheets(source), 1):
             yield from table_pieces(map(noting_bytes, rows), Piece("", "sheet", f"sheet {number}"))
     else:
-        rows = (noting_bytes(row.values()) for row in reader.read(source, []))
-        yield from table_pieces(rows, Piece("", "columns"))
+        names: list[str] = []
+        rows = (noting_bytes(row.values()) for row in reader.read(source, names))
+        for piece in table_pieces(rows, Piece("", "columns")):
+            yield piece._replace(lead=piece.lead or " ".join(names) + "\n")
     if binary:
         raise Unreadable("its binary cells were read only where they are text")
 

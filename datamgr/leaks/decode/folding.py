@@ -19,13 +19,15 @@ Flags = NDArray[np.bool_]
 
 CELL_BREAK = "\x1f"
 PART_BREAK = "\x1e"
-SPACE, PUNCTUATION, LINE, CELL, PART = range(1, 6)
+SPACE, PUNCTUATION, QUOTE, COLON, DOT, LINE, CELL, PART = range(1, 9)
 WIDE_END = 0x80  # the last byte of every wide character
 PADDING = 160  # lets a fixed-width read start at any position
 
 _MARKS = {" ": SPACE, "\n": LINE, CELL_BREAK: CELL, PART_BREAK: PART}
+_MARKS |= {'"': QUOTE, "'": QUOTE, ":": COLON, ".": DOT}
 _CONTINUATIONS = bytes(range(0x80, 0xC0))
 _NOT_YET_FOLDED = 0xFFFFFFFF
+_LONGEST_KEY = 100
 
 _HEX = "[0-9a-fA-F]"
 # Every backslash but those that start a printable character's number. `\n` goes with its letter.
@@ -109,6 +111,22 @@ class Folded:
         after_number = self._marked[last] <= ord("9")
         starts[1:-1] = (before - last > 1) | (self._marked[before] != SPACE) | after_number
         return np.flatnonzero(starts)
+
+    def is_decimals(self, words: Positions) -> Flags:
+        """Whether each of these words is what follows a number's point."""
+        before = self._before[words]
+        found: Flags = self._marked[before] == DOT
+        for side in (-1, 1):
+            found[found] = self._marked[before[found] + side] >> 4 == ord("0") >> 4
+        return found
+
+    def key_words(self) -> Positions:
+        """Those in quotes before a colon, as in JSON."""
+        quotes = np.flatnonzero(self._marked == QUOTE)
+        closing = np.flatnonzero(self._marked[quotes[1:] + 1] == COLON) + 1
+        opens, closes = quotes[closing - 1], quotes[closing]
+        short = closes - opens < _LONGEST_KEY
+        return spread(*(np.searchsorted(self._before, ends[short]) for ends in (opens, closes)))[0]
 
     def part_at(self, positions: Positions) -> Positions:
         return np.searchsorted(self.part_starts, positions, "right") - 1

@@ -120,11 +120,11 @@ def _json_columns(chunks: Iterator[str]) -> Iterator[Piece]:
     document, chunks = _parse_json(chunks)
     columns = list(document.values()) if isinstance(document, dict) else []
     shapes = {(type(column), len(column)) if isinstance(column, dict | list) else None for column in columns}
-    if len(shapes) != 1 or None in shapes or len(columns) < 2:
+    if not isinstance(document, dict) or len(shapes) != 1 or None in shapes or len(columns) < 2:
         yield from cut(chunks)
         return
     rows = zip(*(column.values() if isinstance(column, dict) else column for column in columns), strict=True)
-    yield from table_pieces(rows, Piece("", "columns"))
+    yield from table_pieces(rows, Piece("", "columns", lead=" ".join(document) + "\n"))
 
 
 def _notebook(chunks: Iterator[str]) -> Iterator[Piece | Embedded]:

@@ -5,7 +5,7 @@ import os
 import shutil
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
@@ -16,7 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from datamgr.errors import UsageError
-from datamgr.leaks.decode.folding import Positions, first_of_each
+from datamgr.leaks.decode.folding import Flags, Positions, distinct, first_of_each, spread
+from datamgr.leaks.index.columns import Columns
 from datamgr.leaks.index.extract import ENTRY, Batch, Entries, Extract, entries, extract
 from datamgr.leaks.index.file import (
     COMMON,
@@ -37,16 +38,18 @@ from datamgr.progress import Progress
 BATCH_SIZE = 1 << 20
 SPILL_BUFFER = 32 << 20
 TEXT_PER_SPILL_FILE = 8 << 20
-MOST_ROWS_COMPARED = 4_000_000  # later rows count as distinct, since comparing them takes memory
+MOST_ROWS_COMPARED = 8_000_000  # later rows count as distinct, since comparing them takes memory
 MOST_NUMBERED = 2**32 - 1
+MOST_RECORDS_KEPT = 100  # for one fingerprint, since a scan tries each
+LONGEST_STAY = 35  # with no column to tell, so many notes may all be one patient's
 
 
 @dataclass
 class Rows:
     rows: Iterable[Mapping[str, object]]
-    id_columns: Sequence[str] = ()
-    text_columns: Sequence[str] = ()  # none means all
+    columns: Columns = Columns()  # noqa: RUF009 (a tuple)
     sha256: str | None = None  # of the file that holds them
+    count: int = 0  # where it is known beforehand
 
 
 @dataclass
@@ -64,11 +67,27 @@ class _Range(NamedTuple):
     first_row: int
     rows: int
     sha256: str | None
+    columns: int
 
 
-def template_limit(records: int) -> int:
-    """Text in more distinct records than this is a template."""
-    return min(max(records // 100, 10), 30)
+class _Owners(NamedTuple):
+    """Whose each row is. Text is a template by how many patients have it, and not by how many notes."""
+
+    copies: NDArray[np.uint32]  # for each row, the first that is the same: its record
+    patients: NDArray[np.uint32]  # for each row, a number for its patient, or 0
+    few: int  # text of no more patients than this is their own
+    many: int  # and of more than this, a template. Between the two, only a long stretch of it counts
+
+    @classmethod
+    def of(cls, spill: "_Spill") -> "_Owners":
+        identities = np.concatenate([np.empty(0, np.uint64), *spill.identities])
+        _, first, inverse = np.unique(identities, return_index=True, return_inverse=True)
+        patients = np.concatenate([np.zeros(1, np.uint32), *spill.patients])
+        known = patients[first + 1]
+        count = len(distinct(known[known != 0].astype(np.int64))) + int((known == 0).sum())
+        few = min(max(count // 100, 10), 30)
+        many = min(max(count // 5, few), 200)
+        return cls(np.append(COMMON, first[inverse] + 1).astype("<u4"), patients, few, many)
 
 
 def build_index(
@@ -109,24 +128,20 @@ def build_index(
 
 
 def _extractions(key: bytes, tables: Iterable[Rows], ranges: list[_Range]) -> Iterator[Callable[[], Extract]]:
-    batch = Batch(1)
-
-    def flush() -> Iterator[Callable[[], Extract]]:
-        nonlocal batch
-        full, batch = batch, Batch(batch.first_row + len(batch.text_counts))
-        if full.text_counts:
-            yield partial(extract, key, full)
-
+    first_row = 1
     for table in tables:
-        if len(table.id_columns) != batch.ids_per_row:
-            yield from flush()
-        first_row = batch.first_row + len(batch.text_counts)
-        for row in table.rows:
-            batch.add(row, table.id_columns, table.text_columns)
-            if batch.size >= BATCH_SIZE:
-                yield from flush()
-        ranges.append(_Range(first_row, batch.first_row + len(batch.text_counts) - first_row, table.sha256))
-    yield from flush()
+        batch, count = Batch(first_row, table.columns, table.count), 0
+        for count, row in enumerate(table.rows, 1):
+            batch.add(row)
+            # A few last rows alone would not show which of their cells are rare.
+            near_end = 0 < table.count - count < len(batch.text_counts) // 2
+            if batch.size >= BATCH_SIZE and not (near_end and batch.size < 2 * BATCH_SIZE):
+                yield partial(extract, key, batch)
+                batch = Batch(first_row + count, table.columns, table.count)
+        if batch.text_counts:
+            yield partial(extract, key, batch)
+        ranges.append(_Range(first_row, count, table.sha256, len(table.columns.in_order)))
+        first_row += count
 
 
 def _file_entries(key: bytes, sha256s: list[str], ranges: list[_Range]) -> Entries:
@@ -146,6 +161,7 @@ class _Spill:
         self.heads = np.zeros(1 << min(max(size.bit_length(), 16), 23), "<u4")
         self.head_kinds: set[int] = set()
         self.identities: list[Fingerprints] = []
+        self.patients: list[NDArray[np.uint32]] = []
         self.rows = self.count = self._flushed = 0
         self._waiting = [bytearray() for _ in self.files]
         self._firsts = np.arange(1, len(self.files), dtype=np.uint64) << np.uint64(64 - self.bits)
@@ -153,6 +169,7 @@ class _Spill:
     def add(self, found: Extract) -> None:
         if self.rows < MOST_ROWS_COMPARED:
             self.identities.append(found.identities)
+            self.patients.append(found.patients)
         self.rows += len(found.identities)
         for turn in (0, 1):
             np.bitwise_or.at(self.heads, head_slots(found.heads, len(self.heads), turn), found.shapes)
@@ -188,10 +205,8 @@ def _kinds(fingerprints: Fingerprints) -> Positions:
 def _write_sections(
     out: BinaryIO, spill: _Spill, ranges: list[_Range], jobs: int, progress: Progress, task: str
 ) -> dict[str, object]:
-    identities = np.concatenate([np.empty(0, np.uint64), *spill.identities])
-    _, first, inverse = np.unique(identities, return_index=True, return_inverse=True)
-    copies = np.append(COMMON, first[inverse] + 1).astype("<u4")
-    limit = template_limit(len(first))
+    owners = _Owners.of(spill)
+    copies = owners.copies
     # A record's number takes the place of the bits that the bucket implies, so it must fit in them.
     bits = max((spill.count // 8).bit_length(), spill.rows.bit_length(), spill.bits, 4)
 
@@ -200,7 +215,7 @@ def _write_sections(
     share, written = 1 << (bits - spill.bits), 0
 
     def sort_file(file: Path) -> tuple[Fingerprints, Fingerprints]:
-        fingerprints, records = _sort(np.fromfile(file, ENTRY), copies, limit)
+        fingerprints, records = _sort(np.fromfile(file, ENTRY), owners)
         file.unlink()
         return _list_buckets(fingerprints, bits, share), fingerprints << np.uint64(bits) | records
 
@@ -231,13 +246,15 @@ def _write_sections(
         "copies": [heads_at + heads.nbytes, len(copies)],
         "has_ids": Kind.ID_HEAD in spill.head_kinds,
         "has_shorts": Kind.SHORT_HEAD in spill.head_kinds,
-        "tables": [_describe(start, rows, copies) for start, rows, _ in ranges],
+        "has_cell_runs": Kind.CELLS_HEAD in spill.head_kinds,
+        "tables": [_describe(table, copies) for table in ranges],
     }
 
 
-def _describe(first_row: int, rows: int, copies: NDArray[np.uint32]) -> IndexedTable:
+def _describe(table: _Range, copies: NDArray[np.uint32]) -> IndexedTable:
+    first_row, rows, _, columns = table
     compared = np.sort(copies[first_row : first_row + rows])
-    return IndexedTable(first_row, rows, rows - len(compared) + int(first_of_each(compared).sum()))
+    return IndexedTable(first_row, rows, rows - len(compared) + int(first_of_each(compared).sum()), columns)
 
 
 def _order(fingerprints: Fingerprints) -> Positions:
@@ -250,12 +267,15 @@ def _order(fingerprints: Fingerprints) -> Positions:
     return order.take(np.argsort(fingerprints.take(order), kind="stable"))  # little is left for this to do
 
 
-def _sort(spilled: Entries, copies: NDArray[np.uint32], limit: int) -> tuple[Fingerprints, Fingerprints]:
-    """Each fingerprint once for each distinct record that has it, or once as COMMON."""
+def _sort(spilled: Entries, owners: _Owners) -> tuple[Fingerprints, Fingerprints]:
+    """Each fingerprint once for each distinct record that has it, or once as COMMON.
+
+    Text that is repeated, and yet no template, is kept as COMMON and under its first record too.
+    """
     fingerprints = spilled["fingerprint"].copy()
     order = _order(fingerprints)
     fingerprints, rows = fingerprints.take(order), spilled["row"].copy().take(order)
-    records = np.where(rows < len(copies), copies.take(rows, mode="clip"), rows)
+    records = np.where(rows < len(owners.copies), owners.copies.take(rows, mode="clip"), rows)
 
     # Sorting again by the fingerprint's rank and the record brings a record's repeats together.
     ranked = (np.cumsum(first_of_each(fingerprints)).view(np.uint64) << np.uint64(32)) | records
@@ -263,15 +283,35 @@ def _sort(spilled: Entries, copies: NDArray[np.uint32], limit: int) -> tuple[Fin
     keep = first_of_each(ranked)
     fingerprints, numbers = fingerprints[keep], ranked[keep] & np.uint64(MOST_NUMBERED)
 
-    keep = first_of_each(fingerprints)
-    starts = np.flatnonzero(keep)
+    starts = np.flatnonzero(first_of_each(fingerprints))
     counts = np.diff(starts, append=len(fingerprints))
     kinds = _kinds(fingerprints[starts])
+    kept = np.where((counts > owners.few) | (kinds == Kind.VALUE), 1, counts)
     # An id stays with its cell however many rows repeat the two.
-    templated = (kinds == Kind.PASSAGE) | (kinds == Kind.SHORT) | (kinds == Kind.VALUE)
-    numbers[starts[(counts > limit) & templated]] = COMMON
-    keep |= np.repeat((numbers[starts] != COMMON) & (counts <= limit) & (kinds != Kind.VALUE), counts)
+    often = np.flatnonzero((counts > owners.few) & ~np.isin(kinds, (Kind.ID, Kind.PAIR, Kind.FILE)))
+    is_text = kinds[often] <= Kind.SHORT
+    patients, all_known = _count_patients(numbers, starts[often], counts[often] * is_text, owners)
+    own = is_text & (patients <= owners.few) & (counts[often] <= MOST_RECORDS_KEPT)
+    kept[often[own]] = counts[often[own]]
+    many = np.where(all_known, owners.many, max(owners.many, LONGEST_STAY))
+    repeated = often[(kinds[often] == Kind.PASSAGE) & ~own & (patients <= many)]
+    kept[repeated] = 2
+    numbers[starts[repeated] + 1] = numbers[starts[repeated]]
+    numbers[starts[often[~own]]] = COMMON
+    keep = np.arange(len(numbers)) < np.repeat(starts + kept, counts)
     return fingerprints[keep], numbers[keep]
+
+
+def _count_patients(
+    records: Fingerprints, starts: Positions, counts: Positions, owners: _Owners
+) -> tuple[Positions, Flags]:
+    """In each stretch of `records`, and whether all were known. A record of nobody known counts as one."""
+    places, stretch = spread(starts, starts + counts)
+    rows = records[places].view(np.int64)
+    patients = owners.patients.take(rows, mode="clip") * (rows < len(owners.patients))
+    known = distinct((stretch << 32 | patients)[patients != 0]) >> 32
+    unknown = np.bincount(stretch[patients == 0], minlength=len(starts))
+    return np.bincount(known, minlength=len(starts)) + unknown, unknown == 0
 
 
 def _list_buckets(fingerprints: Fingerprints, bits: int, share: int) -> Fingerprints:

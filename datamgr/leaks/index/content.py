@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,11 +14,13 @@ from datamgr.formats import FormatError, read_rows
 from datamgr.leaks.decode.unpack import Hashed, Members, Text
 from datamgr.leaks.git import BlobReader
 from datamgr.leaks.index.build import Content, Rows
+from datamgr.leaks.index.columns import SAMPLE_ROWS, Columns, cell_text, work_out
 from datamgr.leaks.index.fingerprints import SMALLEST_FILE
 from datamgr.leaks.inputs import File, read_input
 
 _CHINESE = re.compile("[\u3040-\u9fff]")
 _SENTENCE_LINE = re.compile(r"^.{10,200}[.?。？][ \t]*$", re.MULTILINE)
+_MOST_REMEMBERED = 1_000_000
 
 Row = Mapping[str, object]
 
@@ -36,6 +38,9 @@ class HeldTable(NamedTuple):
     id_columns: Sequence[str] = ()
     text_columns: Sequence[str] = ()
     spanned: Mapping[str, HeldFile] | None = None  # all of its files by path, where it has several
+    rows: int = 0
+    too_long: bool = False  # to keep each cell with its ids
+    only_ids: bool = False  # to keep anything else
 
 
 def read_content(
@@ -64,7 +69,10 @@ def read_content(
                 layouts[held].append(layout)
 
     def other_text() -> Iterator[Row]:
+        unwanted = {held for t in tables if t.only_ids for held in (t.spanned or {"": t.held}).values()}
         for held in files:
+            if held in unwanted and held not in damaged:
+                continue
             members = [layout.member for layout in layouts.get(held, ()) if layout.member]
             if held in damaged:
                 yield from _text_rows(held, [], content)
@@ -83,19 +91,36 @@ def _counted(rows: Iterable[Row], on_read: Callable[[], None]) -> Iterator[Row]:
 
 
 def _with_columns(table: HeldTable, rows: Iterator[Row]) -> Rows:
-    """The recipe's columns as the file spells them."""
-    first = next(rows, None)
-    if first is None:
+    """The recipe's columns as the file spells them, and those that can be worked out."""
+    sample = list(islice(rows, SAMPLE_ROWS))
+    if not sample:
         return Rows([])
+    first = sample[0]
     spellings = {str(column).strip().casefold(): column for column in first}
     ids = [spellings.get(column.casefold(), column) for column in table.id_columns]
-    columns = [spellings.get(column.casefold(), column) for column in table.text_columns]
+    texts = [spellings.get(column.casefold(), column) for column in table.text_columns]
     # If the file has none of those columns, every column is indexed.
-    columns = columns if any(column in first for column in columns) else []
-    # With no header, the first record has given the columns their names.
+    texts = texts if any(column in first for column in texts) else []
+    columns = Columns(ids, texts, ids_alone=table.too_long)
+    if table.layout.format != "files":
+        columns = work_out(sample, columns)
+    rows = chain(sample, rows)
+    if table.only_ids:
+        return Rows(_distinct_ids(rows, columns.ids), Columns(columns.ids, ids_alone=True), table.held.sha256)
+    # With no header, the first record has given the columns their names. It goes last, to shift no row.
     lost = {name: name for name, below in first.items() if _is_prose(name) and _is_prose(below, 0.5)}
-    start = [lost, first] if lost and not columns else [first]
-    return Rows(chain(start, rows), ids, columns, table.held.sha256)
+    return Rows(chain(rows, [lost] if lost and not texts else []), columns, table.held.sha256, table.rows)
+
+
+def _distinct_ids(rows: Iterator[Row], columns: Sequence[str]) -> Iterator[Row]:
+    seen: set[tuple[str, ...]] = set()
+    for row in rows if columns else ():
+        ids = tuple([cell_text(row.get(column)) for column in columns])
+        if ids not in seen:
+            if len(seen) >= _MOST_REMEMBERED:
+                seen.clear()
+            seen.add(ids)
+            yield dict(zip(columns, ids, strict=True))
 
 
 def _is_prose(cell: object, share: float = 1) -> bool:

@@ -1,6 +1,6 @@
 """Turn a batch of rows into the fingerprints that an index keeps."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 from datamgr.leaks.decode.folding import WIDE_END, Folded, Positions
 from datamgr.leaks.decode.pieces import leaves
+from datamgr.leaks.index.cell_runs import CellWords, choose_runs, outer, views
+from datamgr.leaks.index.columns import Columns, cell_text
 from datamgr.leaks.index.fingerprints import (
     ID_WORDS,
     INITIAL,
@@ -30,36 +32,42 @@ Entries = NDArray[np.void]
 RowFingerprints = tuple[Fingerprints, Positions]  # fingerprints, and the row that each is from
 
 _VALUE_CHARACTERS = 160  # ample to hold the first VALUE letters of a cell
+_RUN_CHARACTERS = 400  # more than the longest run of cells
 _FEWEST_WORDS = 3
 _FEWEST_UNSPACED = 24  # six Chinese characters
 
 
 @dataclass
 class Batch:
+    """Rows of one table."""
+
     first_row: int
+    columns: Columns
+    table_rows: int
     size: int = 0
     texts: list[str] = field(default_factory=list)
     text_counts: list[int] = field(default_factory=list)
     ids: list[str] = field(default_factory=list)
     values: list[str] = field(default_factory=list)
     value_counts: list[int] = field(default_factory=list)
+    patients: list[str] = field(default_factory=list)
+    cells: list[str] = field(default_factory=list)
 
-    @property
-    def ids_per_row(self) -> int:
-        """The same for every row of a batch."""
-        return len(self.ids) // max(len(self.text_counts), 1)
-
-    def add(self, row: Mapping[str, object], id_columns: Sequence[str], text_columns: Sequence[str]) -> None:
-        texts = _cells([row.get(column) for column in text_columns] if text_columns else list(row.values()))
+    def add(self, row: Mapping[str, object]) -> None:
+        columns = self.columns
+        texts = _cells([row.get(column) for column in columns.texts] if columns.texts else list(row.values()))
         self.texts += texts
         self.text_counts.append(len(texts))
         self.size += sum(map(len, texts)) + 16 * len(texts) + 16
-        for id_column in id_columns:
-            values = _cells([value for column, value in row.items() if column != id_column])
-            self.ids.append(" ".join(_cells([row.get(id_column)])))
+        self.patients.append(cell_text(row.get(columns.patient)) if columns.patient else "")
+        self.cells += [cell_text(row.get(name))[:_RUN_CHARACTERS] for name in outer(columns.in_order)]
+        for id_column in columns.ids:
+            beside = columns.ids if columns.ids_alone else row
+            values = _cells([row.get(column) for column in beside if column != id_column])
+            self.ids.append(cell_text(row.get(id_column)))
             self.values += [value[:_VALUE_CHARACTERS] for value in values]
             self.value_counts.append(len(values))
-            self.size += 48 * len(values)
+            self.size += 16 * len(values)
 
 
 def _cells(values: list[object]) -> list[str]:
@@ -71,6 +79,7 @@ def _cells(values: list[object]) -> list[str]:
 class Extract:
     entries: Entries
     identities: Fingerprints  # equal for rows that are copies of each other
+    patients: NDArray[np.uint32]  # equal for the rows of one patient, and 0 where that is not known
     heads: Fingerprints
     shapes: NDArray[np.uint32]
 
@@ -109,11 +118,21 @@ def extract(key: bytes, batch: Batch) -> Extract:
         made += id_entries
         heads, shapes = np.append(heads, id_heads), np.append(shapes, id_shapes)
         # One long text under two ids is a copy. Two patients can share a short one.
-        identities += ids[:: batch.ids_per_row] * (np.diff(row_starts) <= LONGEST_CELL)
+        identities += ids[:: len(batch.columns.ids)] * (np.diff(row_starts) <= LONGEST_CELL)
 
+    for view in views(batch.cells, len(batch.columns.in_order), bool(batch.ids)):
+        words = CellWords(text := Folded(view))
+        first, after, rows = choose_runs(
+            words, text, view, len(batch.text_counts), len(batch.columns.in_order), batch.table_rows
+        )
+        run_heads = words.heads(fingerprinter, first)
+        made += [(words.runs(fingerprinter, first, after), rows), (run_heads, rows)]
+        heads, shapes = np.append(heads, run_heads), np.append(shapes, 1 << (after - first))
+
+    patients = [isal_zlib.crc32(patient.encode(errors="replace")) for patient in batch.patients]
     joined = entries(*made)
     joined["row"] += batch.first_row
-    return Extract(joined, identities, heads, shapes.astype(np.uint32))
+    return Extract(joined, identities, np.array(patients, np.uint32), heads, shapes.astype(np.uint32))
 
 
 def _short_cells(text: Folded) -> Positions:
@@ -150,10 +169,12 @@ def _id_fingerprints(
     lengths = np.minimum(np.diff(text.part_starts), VALUE)
     cells = np.flatnonzero(usable[owners] & (lengths > 0))
     values = fingerprinter.spans(Kind.VALUE, text, text.part_starts[cells], lengths[cells])
-    owners = owners[cells]
+    owners, per_row = owners[cells], len(batch.columns.ids)
     made = [
-        (ids[rows], rows // batch.ids_per_row),
-        (values, owners // batch.ids_per_row),
-        (fingerprinter.pairs(ids[owners], values), owners // batch.ids_per_row),
+        (ids[rows], rows // per_row),
+        (values, owners // per_row),
+        (fingerprinter.pairs(ids[owners], values), owners // per_row),
     ]
+    if batch.columns.ids_alone:  # an id that is paired with itself needs no other cell
+        made.append((fingerprinter.pairs(ids[rows], ids[rows]), rows // per_row))
     return ids, np.append(heads, initials), shapes, made

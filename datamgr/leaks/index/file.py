@@ -17,7 +17,7 @@ from datamgr.leaks.decode.folding import Flags, Positions, distinct, spread
 from datamgr.leaks.index.fingerprints import Fingerprints
 
 MAGIC = b"DMGRLEAK"
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 PREAMBLE = struct.Struct("<8sQQ")  # magic, version, where the description starts
 COMMON = 0  # in place of a record: so many have this fingerprint that it identifies none of them
 SECTIONS = {"entries": "<u8", "buckets": "<u8", "heads": "<u4", "copies": "<u4"}
@@ -37,6 +37,7 @@ class IndexedTable(NamedTuple):
     first_row: int  # rows are numbered from 1 through all the tables
     rows: int
     records: int  # distinct rows
+    columns: int  # where its rows are known by runs of cells
 
 
 def seal(key: bytes, stamp: str) -> str:
@@ -46,7 +47,7 @@ def seal(key: bytes, stamp: str) -> str:
 
 def bucket_flags(fingerprints: Fingerprints) -> Fingerprints:
     """Each fingerprint sets two of its bucket's 32 flags, which turn most look-ups away in one read."""
-    return _FLAGS.take((fingerprints.view(np.int64) >> 3) & (len(_FLAGS) - 1))
+    return _FLAGS.take((fingerprints.view(np.int64) >> 4) & (len(_FLAGS) - 1))
 
 
 def head_slots(fingerprints: Fingerprints, slots: int, turn: int) -> Positions:
@@ -79,6 +80,7 @@ class Index:
         self.textless: dict[str, int] = about["textless"]
         self.has_ids: bool = about["has_ids"]
         self.has_shorts: bool = about["has_shorts"]
+        self.has_cell_runs: bool = about["has_cell_runs"]
         self._bits: int = about["bits"]
         self._entries, self._buckets, self._heads, self._copies = (
             np.frombuffer(mapped, kind, about[name][1], about[name][0]) for name, kind in SECTIONS.items()
@@ -144,6 +146,9 @@ class Index:
         shapes = shapes[likely] & self._heads.take(head_slots(heads[likely], len(self._heads), 1))
         return likely[shapes != 0], shapes[shapes != 0]
 
+    def table_of(self, records: Positions) -> Positions:
+        return np.searchsorted([table.first_row for table in self.tables], records, "right") - 1
+
     def in_table(self, table: IndexedTable, records: Positions) -> Flags:
         """A record goes by the number of its first row, which may lie in an earlier table."""
         end = table.first_row + table.rows
@@ -156,7 +161,7 @@ class Index:
 class Prefilter(Index):
     """Stands in for many small indexes. It finds nothing, but notes in `hit` those that would have."""
 
-    has_ids = has_shorts = True
+    has_ids = has_shorts = has_cell_runs = True
 
     def __init__(self, indexes: list[Index], table: Fingerprints) -> None:
         self.indexes, self.table = indexes, table  # sorted, with an index's number in each one's last bits

@@ -24,7 +24,7 @@ SHORTEST_ID, ID_WORDS = 4, 8
 INITIAL = 1 << ID_WORDS  # the shape of a head that is only an id's first byte
 VALUE = 24  # a cell beside an id is known by so much of its start
 SMALLEST_FILE = 64  # bytes; below this, unrelated files are the same by chance
-KIND_MASK = 7
+KIND_MASK = 15
 
 _BLOCK = 1 << 17  # keeps the working arrays in the processor's cache
 _FEWEST_LETTERS = 8
@@ -44,6 +44,8 @@ class Kind(IntEnum):
     FILE = 5
     SHORT_HEAD = 6
     ID_HEAD = 7
+    CELLS = 8
+    CELLS_HEAD = 9
 
 
 def _runs_at(text: Folded, starts: Positions) -> Fingerprints:
@@ -56,7 +58,13 @@ def _eight_bytes_at(text: Folded) -> Fingerprints:
     return np.ndarray(len(text.stream) - 7, "<u8", text.stream, strides=(1,))
 
 
-def _mix(numbers: Fingerprints, odd: np.uint64) -> Fingerprints:
+def bytes_at(text: Folded, starts: Positions, lengths: Positions) -> Fingerprints:
+    """Up to eight."""
+    kept: Fingerprints = _eight_bytes_at(text)[starts] & _KEEP[:, 0].take(lengths, mode="clip")
+    return kept
+
+
+def mix(numbers: Fingerprints, odd: np.uint64 = _ODD[0]) -> Fingerprints:
     mixed = (numbers ^ (numbers >> np.uint64(31))) * odd
     return mixed ^ (mixed >> np.uint64(29))
 
@@ -139,26 +147,25 @@ class Fingerprinter:
 
     def runs(self, text: Folded, starts: Positions) -> Fingerprints:
         runs = _runs_at(text, starts)
-        first, second = _mix(runs[:, 0], _ODD[0]) + runs[:, 1], _mix(runs[:, 2], _ODD[1]) + runs[:, 3]
+        first, second = mix(runs[:, 0]) + runs[:, 1], mix(runs[:, 2], _ODD[1]) + runs[:, 3]
         return self._encrypt(Kind.PASSAGE, first, second)
 
     def spans(self, kind: Kind, text: Folded, starts: Positions, lengths: Positions) -> Fingerprints:
         state = np.zeros(len(starts), np.uint64)
         for offset in range(0, int(lengths.max(initial=0)), 8):
             left = np.flatnonzero(lengths > offset)
-            eight = _eight_bytes_at(text)[starts[left] + offset]
-            eight &= _KEEP[np.minimum(lengths[left] - offset, 8), 0]
-            state[left] = _mix(state[left] + eight, _ODD[0])
+            state[left] = mix(state[left] + bytes_at(text, starts[left] + offset, lengths[left] - offset))
         return self._encrypt(kind, state, lengths.astype(np.uint64))
 
     def heads(
         self, kind: Kind, text: Folded, starts: Positions, lengths: Positions | None = None
     ) -> Fingerprints:
         """Of the first few bytes, which tell cheaply whether anything indexed could start here."""
-        heads = _eight_bytes_at(text)[starts]
-        if lengths is not None:
-            heads &= _KEEP[:, 0].take(lengths, mode="clip")
-        return self._encrypt(kind, heads, np.uint64(0))
+        heads = _eight_bytes_at(text)[starts] if lengths is None else bytes_at(text, starts, lengths)
+        return self.keyed(kind, heads)
+
+    def keyed(self, kind: Kind, numbers: Fingerprints) -> Fingerprints:
+        return self._encrypt(kind, numbers, np.uint64(0))
 
     def initials(self, first_bytes: NDArray[np.uint8]) -> Fingerprints:
         """Heads of one byte. Ids start with few, so these rule out most words before any is keyed."""

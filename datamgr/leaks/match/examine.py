@@ -103,9 +103,8 @@ def _match(search: Search, pieces: list[Piece]) -> list[tuple[int, dict[str, lis
             if match.end > start or match.level == "rows":
                 characters = probe.text.characters(start, match.end)
                 location = pieces[number].locate(line, cell)
-                seen = Sighting(
-                    position, match.level, match.end - match.start, characters, match.record, location
-                )
+                record = target.records_from + match.record
+                seen = Sighting(position, match.level, match.end - match.start, characters, record, location)
                 sightings[number].setdefault(target.dataset, []).append(seen)
     return list(zip((probe.piece_starts[1:] - bodies).tolist(), sightings, strict=True))
 

@@ -51,6 +51,7 @@ SHORTEST_BESIDE_TEMPLATE = 44
 GAP = 96  # bridges a changed word
 SHORTEST_CANDIDATE = 20  # less is a template and the common words that happen to follow it
 CERTAIN_LENGTH = 200
+SHORTEST_REPEATED = 85  # unbroken, of text that many records have, though too few for a template
 
 
 class Chains(NamedTuple):
@@ -70,6 +71,40 @@ def find_passages(probe: Probe, target: Target) -> list[Match]:
     if not target.wants(records).any():
         return []
     starts = probe.run_starts[which]
+    repeated = _is_repeated(which, records)
+    matches = _own_passages(probe, target, starts[~repeated], records[~repeated], starts[repeated])
+    if (repeated & target.wants(records)).any():
+        matches += _repeated_passages(probe, target, starts, records, repeated, matches)
+    return matches
+
+
+def _is_repeated(which: Positions, records: Positions) -> Flags:
+    """The hits of a record that follow a COMMON one of the same run."""
+    repeated: Flags = ~first_of_each(which) & (np.roll(records, 1) == COMMON)
+    return repeated
+
+
+def _repeated_passages(
+    probe: Probe, target: Target, starts: Positions, records: Positions, repeated: Flags, found: list[Match]
+) -> list[Match]:
+    """A history that was copied forward, or what a program wrote. Stock wording seldom runs on so long."""
+    wanted = target.wants(records) & ~np.isin(starts, probe.open_run_starts)
+    text = Cover(starts[wanted], starts[wanted] + RUN)
+    starts, records = starts[wanted & repeated], records[wanted & repeated]
+    stretch = np.searchsorted(text.starts, starts, "right") - 1
+    once = first_of_each(stretch)
+    low, high = text.starts[stretch[once]], text.ends[stretch[once]]
+    chains = Chains(records[once], low, high, high - low).at(high - low >= SHORTEST_REPEATED)
+    counted = np.array([(match.start, match.end) for match in found], np.int64).reshape(-1, 2)
+    cover = Cover(*np.vstack([counted, _licence_text(probe, chains)]).T)
+    chains = chains.at(cover.without(chains.ends) - cover.without(chains.starts) >= SHORTEST_REPEATED)
+    rows = np.column_stack([chains.starts, chains.ends, chains.records])
+    return [Match("passage", *row) for row in rows.tolist()]
+
+
+def _own_passages(
+    probe: Probe, target: Target, starts: Positions, records: Positions, repeated: Positions
+) -> list[Match]:
     # A long enough English passage has at least two runs, though one may be a template's.
     first = first_of_each(starts)
     close = np.diff(starts[first]) <= GAP
@@ -91,7 +126,8 @@ def find_passages(probe: Probe, target: Target) -> list[Match]:
     every, _ = spread(around.starts[1:], np.minimum(around.ends[1:], probe.text.size - RUN + 1))
     fingerprints = probe.fingerprinter.runs(probe.text, every)
     which, more = target.index.find(fingerprints)
-    starts, records = np.append(starts, every[which]), np.append(records, more)
+    own = ~_is_repeated(which, more)
+    starts, records = np.append(starts, every[which[own]]), np.append(records, more[own])
     open_starts = np.append(open_starts, every[probe.search.is_open(fingerprints)])
 
     templates = starts[records == COMMON]
@@ -104,7 +140,7 @@ def find_passages(probe: Probe, target: Target) -> list[Match]:
         cover = Cover(np.append(low, legal[:, 0]), np.append(low + RUN, legal[:, 1]))
         chains = _chain(probe, target, starts, records, cover)
 
-    template = _runs_cover(templates)
+    template = _runs_cover(templates[~np.isin(templates, np.append(repeated, every[which[~own]]))])
     beside = template.covered_before(chains.ends + RUN) - template.covered_before(
         np.maximum(chains.starts - RUN, 0)
     )

@@ -8,6 +8,7 @@ import numpy as np
 
 from datamgr.cached import cached_property
 from datamgr.leaks.decode.folding import Flags, Folded, Positions
+from datamgr.leaks.index.cell_runs import FEWEST_WORDS, CellWords
 from datamgr.leaks.index.file import COMMON, Index, Prefilter
 from datamgr.leaks.index.fingerprints import Fingerprinter, Fingerprints, Kind, winnow
 
@@ -20,6 +21,7 @@ class Target:
     dataset: str
     index: Index
     only_tables: tuple[int, ...] | None = None  # by position
+    records_from: int = 0  # sets its records apart, where a dataset has a second index
 
     def wants(self, records: Positions) -> Flags:
         if self.only_tables is None:
@@ -109,6 +111,15 @@ class Probe:
     @cached_property
     def clause_heads(self) -> Fingerprints:
         return self.fingerprinter.heads(Kind.SHORT_HEAD, self.text, self.clause_starts[:-1])
+
+    @cached_property
+    def cell_words(self) -> CellWords:
+        return CellWords(self.text)
+
+    @cached_property
+    def cell_heads(self) -> Fingerprints:
+        words = self.cell_words
+        return words.heads(self.fingerprinter, np.arange(len(words.starts) - FEWEST_WORDS + 1))
 
     @cached_property
     def word_initials(self) -> bytes:

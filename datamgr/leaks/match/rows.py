@@ -1,11 +1,19 @@
-"""Find table rows: an id with another cell of its own row near it, whatever the format or column order."""
+"""Find table rows, whatever the format.
 
+One row is found by an id with another of its cells near it, in any order. Several together are also found by
+runs of cells, or, of a table too long to index, by their ids.
+"""
+
+import re
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
 from datamgr.leaks.decode.folding import Flags, Positions, distinct, first_of_each, spread
-from datamgr.leaks.index.file import COMMON
+from datamgr.leaks.index.cell_runs import CELL_WORDS, MOST_WORDS
+from datamgr.leaks.index.columns import LONG_ID
+from datamgr.leaks.index.file import COMMON, Index
 from datamgr.leaks.index.fingerprints import ID_WORDS, INITIAL, LONGEST_CELL, VALUE, Fingerprints, Kind
 from datamgr.leaks.match.probe import Cover, Match, Probe, Target
 
@@ -18,7 +26,10 @@ NEAR_LINES = 12
 
 DISTINCTIVE_VALUE, DISTINCTIVE_PAIR = 6, 12  # lengths at which one pair is no coincidence
 DISTINCTIVE_ANYWHERE = 16
+DISTINCTIVE_NUMBERS = 15  # two shorter numbers meet by chance in a long log
 MANY_ROWS = 10
+SEVERAL_ROWS = 7
+_ID_COLUMN = re.compile(rb"(subject|patient|person|hadm|stay)id")
 
 
 class Spans(NamedTuple):
@@ -32,11 +43,71 @@ class Spans(NamedTuple):
 
 
 def find_rows(probe: Probe, target: Target) -> list[Match]:
-    if not target.index.has_ids:
+    matches = _by_cell_runs(probe, target) if target.index.has_cell_runs else []
+    if not target.index.has_ids or not len((ids := _ids(probe, target.index)).first):
+        return matches
+    by_id = _by_pairs(probe, target, ids) + _by_ids_alone(probe, target, ids)
+    if matches and by_id:
+        # An id tells the patient, and a run of cells the very row.
+        breaks = probe.text.words[probe.text.line_starts]
+        taken, lines = (np.searchsorted(breaks, [m.start for m in ms], "right") for ms in (matches, by_id))
+        by_id = list(compress(by_id, ~np.isin(lines, taken)))
+    return matches + by_id
+
+
+def _rows(starts: Positions, ends: Positions, records: Positions) -> list[Match]:
+    return [Match("rows", *row) for row in np.column_stack([starts, ends, records]).tolist()]
+
+
+def _by_cell_runs(probe: Probe, target: Target) -> list[Match]:
+    words, index = probe.cell_words, target.index
+    first, shapes = index.shapes(probe.cell_heads)
+    known = index.has(probe.cell_heads[first])
+    first, shapes = first[known], shapes[known]
+    bits = np.unpackbits(shapes.astype("<u4").view(np.uint8), bitorder="little")
+    which, lengths = np.divmod(np.flatnonzero(bits), MOST_WORDS + 1)
+    first, after = first[which], np.minimum(first[which] + lengths, len(words.starts))
+    fingerprints = words.runs(probe.fingerprinter, first, after)
+    which, records = index.find(fingerprints)
+    counts = first_of_each(which) & target.wants(records) & ~probe.search.is_open(fingerprints[which])
+    first, after, records = first[which[counts]], after[which[counts]], records[counts]
+    if len(records) < SEVERAL_ROWS:
         return []
-    ids = _ids(probe, target)
-    if not len(ids.first):
+    starts, ends = words.starts[first], words.ends[after - 1]
+    reach = CELL_WORDS * np.array([table.columns for table in index.tables])[index.table_of(records)]
+    apart = first_of_each(probe.piece_at(starts)) | (np.diff(first, prepend=0) > reach)
+    group = np.cumsum(apart)
+    # An open sample of the table is cut into other runs, so its rows are told by their ids.
+    counts = np.ones(len(records), bool)
+    for ids in (_ids(probe, one) for one in probe.search.open_indexes if one.has_ids):
+        at = np.searchsorted(words.starts, probe.text.words[ids.first[ids.lengths >= LONG_ID]])
+        counts &= np.searchsorted(at, first - reach) == np.searchsorted(at, after)
+    sizes = np.bincount(distinct((group << 32 | records)[counts]) >> 32, minlength=group[-1] + 1)
+    counts &= sizes[group] >= SEVERAL_ROWS
+    return _rows(starts[counts], ends[counts], records[counts])
+
+
+def _by_ids_alone(probe: Probe, target: Target, ids: Spans) -> list[Match]:
+    """Where they are too many of the numbers like them for chance, and differ or stand under their name."""
+    ids = ids.at(ids.lengths >= LONG_ID - 1)
+    which, records = target.index.find(probe.fingerprinter.pairs(ids.fingerprints, ids.fingerprints))
+    counts = first_of_each(which) & target.wants(records) & ~probe.search.is_open(ids.fingerprints[which])
+    ids, records, words = ids.at(which[counts]), records[counts], probe.text.words
+    if len(records) < SEVERAL_ROWS:
         return []
+    looks = np.diff(words) << 8 | np.frombuffer(probe.word_initials, np.uint8)
+    pieces, found = probe.piece_at(words[ids.first]), np.zeros(len(records), bool)
+    for piece in distinct(pieces).tolist():
+        here = ids.at(pieces == piece)
+        alike = np.isin(looks[here.first[0] : here.first[-1] + 1], looks[here.first]).sum()
+        named = _ID_COLUMN.search(probe.text.stream, *probe.piece_starts[piece : piece + 2].tolist())
+        different = distinct(here.fingerprints[here.lengths >= LONG_ID].view(np.int64))
+        if len(here.first if named else different) >= SEVERAL_ROWS and 2 * len(here.first) >= alike:
+            found |= pieces == piece
+    return _rows(words[ids.first[found]], words[ids.after[found]], records[found])
+
+
+def _by_pairs(probe: Probe, target: Target, ids: Spans) -> list[Match]:
     values = _spans_near(probe, ids)
     which, records = target.index.find(values.fingerprints)
     values, rare = values.at(which), records != COMMON
@@ -61,6 +132,9 @@ def find_rows(probe: Probe, target: Target) -> list[Match]:
     )
     in_row = _same_row(probe, id_, value)
     distinctive = (value.lengths >= DISTINCTIVE_VALUE) & (value.lengths + id_.lengths >= DISTINCTIVE_PAIR)
+    initials = np.frombuffer(probe.word_initials, np.uint8)
+    numbers = np.maximum(initials[id_.first], initials[value.first]) <= ord("9")
+    distinctive &= ~numbers | (value.lengths + id_.lengths >= DISTINCTIVE_NUMBERS)
     found = apart & rare[value_of] & ((in_row & distinctive) | (value.lengths >= DISTINCTIVE_ANYWHERE))
     id_pieces = probe.piece_at(words[ids.first])
     for number in distinct(piece[apart & in_row & ~found]).tolist():
@@ -70,14 +144,14 @@ def find_rows(probe: Probe, target: Target) -> list[Match]:
 
     rows = np.flatnonzero(found)
     rows = rows[np.unique(id_of[rows], return_index=True)[1]]
-    columns = (words[id_.first[rows]], words[id_.after[rows]], records[rows])
-    return [Match("rows", *row) for row in zip(*(column.tolist() for column in columns), strict=True)]
+    return _rows(words[id_.first[rows]], words[id_.after[rows]], records[rows])
 
 
-def _ids(probe: Probe, target: Target) -> Spans:
-    words, first = probe.text.words, _words_like_ids(probe, target)
+def _ids(probe: Probe, index: Index) -> Spans:
+    words, first = probe.text.words, _words_like_ids(probe, index)
+    first = first[~probe.text.is_decimals(first)]
     heads = probe.fingerprinter.heads(Kind.ID_HEAD, probe.text, words[first], words[first + 1] - words[first])
-    likely, shapes = target.index.shapes(heads)
+    likely, shapes = index.shapes(heads)
     if not len(likely):
         return Spans(likely, likely, likely, heads[likely])
     which, extra = np.nonzero(shapes[:, None] >> np.arange(ID_WORDS, dtype=np.uint32) & 1)
@@ -85,12 +159,12 @@ def _ids(probe: Probe, target: Target) -> Spans:
     after = np.minimum(first + extra + 1, len(words) - 1)
     lengths = np.minimum(words[after] - words[first], LONGEST_CELL + 1)
     fingerprints = probe.fingerprinter.spans(Kind.ID, probe.text, words[first], lengths)
-    return Spans(first, after, lengths, fingerprints).at(target.index.has(fingerprints))
+    return Spans(first, after, lengths, fingerprints).at(index.has(fingerprints))
 
 
-def _words_like_ids(probe: Probe, target: Target) -> Positions:
+def _words_like_ids(probe: Probe, index: Index) -> Positions:
     """Those that start as one of the ids does."""
-    initials, shapes = target.index.shapes(probe.fingerprinter.initials(np.arange(256, dtype=np.uint8)))
+    initials, shapes = index.shapes(probe.fingerprinter.initials(np.arange(256, dtype=np.uint8)))
     starts_an_id = np.zeros(256, bool)
     starts_an_id[initials] = shapes & INITIAL
     return np.flatnonzero(np.frombuffer(probe.word_initials.translate(starts_an_id.tobytes()), bool))

@@ -1,0 +1,44 @@
+"""Tables and notes that no recipe describes."""
+
+import runpy
+from pathlib import Path
+
+import pytest
+
+from datamgr.leaks.index.columns import Columns, work_out
+
+
+@pytest.fixture(scope="module")
+def tables():
+    pytest.importorskip("pandas")
+    return runpy.run_path(Path(__file__).parents[2] / "benchmarks" / "scan_tables.py")
+
+
+@pytest.mark.parametrize("layout", ["patients", "events", "numbered", "measurements"])
+def test_ten_rows_are_found_and_logs_and_other_patients_are_not(tables, tmp_path, layout):
+    shares, in_logs, in_others = tables["measure"](tables[layout], tmp_path, 2000, 4, 2000)
+    del shares["rows.feather"]
+    assert (set(shares.values()), in_logs, in_others) == ({1}, 0, 0)
+
+
+def test_the_ids_of_a_table_too_long_to_index_still_count(tables, tmp_path):
+    shares, *alarms = tables["measure"](
+        tables["events"], tmp_path, 2000, 6, 2000, too_long=True, only_ids=True
+    )
+    del shares["rows.feather"]
+    assert (set(shares.values()), alarms) == ({1}, [0, 0])
+
+
+def test_a_public_code_beside_its_label_is_no_id():
+    rows = [{"itemid": 2200450 + n, "label": f"Rate {n}", "charted": f"2110-01-{n:02}"} for n in range(1, 30)]
+    assert not work_out(rows, Columns()).ids
+
+
+@pytest.mark.parametrize(("days", "patient"), [(12, None), (30, None), (12, "id"), (80, "id"), (300, "id")])
+def test_a_history_copied_forward_is_no_template(engine, write, days, patient):
+    history, template = write.words(30), write.words(40)
+    stay = [{"id": "one", "text": f"{template} {history} {write.words(30)}"} for _ in range(days)]
+    others = [{"id": str(n), "text": f"{template} {write.words(30)}"} for n in range(40)]
+    engine.hold(others + stay, text_columns=["text"], patient=patient)
+    assert min(engine.found(history).records) > 40
+    assert not engine.found(template)
