@@ -38,7 +38,7 @@ class Dataset:
 
     @cached_property
     def twins(self) -> list[Link]:
-        """Never recorded: they bind the copy for as long as the same bytes are restricted elsewhere."""
+        """What binds it by its content or its place. These links are worked out afresh each time."""
         return self.find_twins(self)
 
     @property
@@ -82,7 +82,7 @@ class Dataset:
 
     @property
     def restricted(self) -> bool:
-        return is_restricted(self.lineage) or bool(self.twins)
+        return is_restricted(self.lineage) or is_restricted(self.binding)
 
     @property
     def shipped(self) -> bool:

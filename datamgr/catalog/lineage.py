@@ -17,6 +17,7 @@ class Link(Result):
     terms: Terms
     via: Via = "own"
     child: str | None = None  # the dataset that it is an ancestor of
+    trace: str | None = None  # the id of the sign that it rests on, which the user may set aside
     evaluation_only: bool = False
     # These two are the child's own names, except on a parent, whose tables the child does not have.
     evaluation_tables: list[str] = Field(default_factory=list)

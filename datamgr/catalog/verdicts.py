@@ -8,7 +8,7 @@ from pydantic import Field
 from datamgr.catalog.attestations import Acceptance, Basis
 from datamgr.catalog.base import Result
 from datamgr.catalog.lineage import Link, Via
-from datamgr.catalog.terms import Use, Verdict, refuses, strictest
+from datamgr.catalog.terms import USES, Use, Verdict, refuses, strictest
 
 AcceptanceState = Literal["not needed", "accepted", "missing", "expired", "revoked", "terms changed"]
 _HOW: dict[Via, str] = {
@@ -41,6 +41,7 @@ class Ground(Result):
     terms: str
     url: str | None = None
     conditions: list[str] = Field(default_factory=list)
+    trace: str | None = None
 
     @property
     def sentence(self) -> str:
@@ -48,6 +49,8 @@ class Ground(Result):
             return self.clause
         origins = {"intent": "evaluation only", "organisation": "your organisation's config"}
         origin = _HOW[self.via].format(dataset=self.dataset) + origins.get(self.kind, self.terms)
+        if self.trace and refuses(self.verdict):
+            origin += f"; if that is mistaken, say why: datamgr false-alarm allow {self.trace} --reason TEXT"
         return f"{self.clause} ({origin})"
 
 
@@ -83,6 +86,14 @@ def is_restricted(lineage: Sequence[Link]) -> bool:
 
 def by_terms_alone(lineage: Sequence[Link], use: Use) -> Verdict:
     return strictest(link.terms.clause(use).verdict for link in lineage)
+
+
+def limits_a_use(lineage: Sequence[Link]) -> bool:
+    return any(refuses(link.terms.clause(use).verdict) for link in lineage for use in USES)
+
+
+def has_test_rows(lineage: Sequence[Link]) -> bool:
+    return any(link.evaluation_only for link in lineage) or bool(evaluation_parts(lineage))
 
 
 def evaluation_parts(lineage: Sequence[Link]) -> list[str]:

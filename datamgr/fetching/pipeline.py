@@ -276,8 +276,6 @@ class Pipeline:
         if located:  # whether or not they are part of the dataset
             places += [str(located.root / path) for path in located.present if may_hold_licence(path)]
         recorder.record_terms(evidence.in_files(workspace.catalog, dataset, places, folder, begun))
-        if begun and (stray := evidence.stray_licence(workspace.catalog, recorder.dataset, folder)):
-            self.notes.add(stray)
         workspace.store.examined.put(dataset.ref, Examined())
         # A protected project can carry an open licence, so its page is asked where the folder sets no limit.
         is_project = located and begun and request.source.checksum_list

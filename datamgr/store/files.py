@@ -1,5 +1,6 @@
 """The record of every held file. Plain tuples, since one dataset can have hundreds of thousands."""
 
+import hashlib
 from collections.abc import Iterable, Iterator
 from itertools import starmap
 from sys import intern
@@ -66,6 +67,11 @@ class Files:
             f"SELECT {self._COLUMNS} FROM files WHERE dataset = ? AND path = ?", (dataset, path)
         )
         return FileRecord._make(rows[0]) if rows else None
+
+    def digest(self, dataset: str) -> str:
+        """Changes with any of its data files. One query, since there can be hundreds of thousands."""
+        sql = "SELECT group_concat(sha256, '') FROM files WHERE dataset = ? AND role = 'data'"
+        return hashlib.sha256(f"{dataset} {self._db.query(sql, (dataset,))[0][0]}".encode()).hexdigest()
 
     def sizes_and_times(self) -> set[int]:
         """A hash of each file's size and time, which all the names of one file share."""

@@ -58,6 +58,11 @@ class Holding(Result):
     verified_at: datetime | None = None  # when `verify` last read every byte and found nothing
     made: Made | None = None
 
+    @property
+    def has_stated_tier(self) -> bool:
+        """Whether it is a PhysioNet project whose page has said who may have it."""
+        return bool(self.recipe.official.checksum_list and self.declared_licence)
+
 
 class BuildRecord(Result):
     builder: str
@@ -182,11 +187,10 @@ class Trace(Result):
 
 
 class Compared(Result):
-    """What a copy has been searched for."""
+    """What a copy has been searched for. Each is a digest of its files, another's files and their terms."""
 
-    digests: list[str] = Field(default_factory=list)  # each of its files, another's files and their terms
-    sampled: bool = False
-    lacking: list[str] = Field(default_factory=list)  # NAME@VERSION of those that had no index
+    whole: list[str] = Field(default_factory=list)
+    sampled: list[str] = Field(default_factory=list)
 
 
 class FalseAlarm(Result):
@@ -201,6 +205,7 @@ class KeptIndex(Result):
 
     file: str  # its name
     stamp: str
+    content: str  # `Files.digest` of the dataset
     tables: list[TableRecord]  # in the index's order
 
 

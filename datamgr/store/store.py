@@ -75,7 +75,7 @@ class Store:
         self.standings = Records(db, "standing", AccountStanding)
         self.evidence = Records(db, "evidence", Evidence)  # keyed by the terms' id
         self.examined = Records(db, "examined", Examined)
-        self.traces = Records(db, "trace", Trace)  # keyed by id
+        self.traces = Records(db, "trace", Trace)  # keyed by the other dataset's digest, or "folder"
         self.compared = Records(db, "compared", Compared)
         self.false_alarms = Records(db, "false-alarm", FalseAlarm)  # of no dataset, and keyed by USE:SHA-256
         self.kept_indexes = Records(db, "kept-index", KeptIndex)

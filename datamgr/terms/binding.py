@@ -10,9 +10,12 @@ so a rule can only add a link or tighten one. A copy is bound by:
 5. The terms of its twins: restricted datasets that share a file with it, or with an ancestor.
 6. If a run made it, all that bound the data which the run read.
 7. If it was rebuilt from a lock file that carries its recipe, the terms that the lock names.
+8. The terms and evaluation-only marks of datasets whose rows were found in it, or in an ancestor.
+9. A PhysioNet licence above its folder, or an unknown project's around it, until its source states its tier.
 
 Shipped terms that are recognised only after a copy came tighten its verdicts, but ask for no new acceptance.
-The links of rule 5 are worked out afresh each time. All others are the copy's lineage, and are recorded.
+The links of rules 5, 8 and 9 are worked out afresh each time. All others are the copy's lineage, and are
+recorded. Rules 8 and 9 rest on signs that can mislead, so the user may set one aside with a logged reason.
 
 For example, a user adds a folder as `mine`, under MIT, with the parent `notes`, which is confidential. The
 folder's LICENSE says CC BY-NC, and one of its files is also in `trial`, which is confidential too. Later
@@ -39,7 +42,7 @@ from datamgr.catalog.terms import CREDENTIALED, PHYSIONET_TIERS, USES, Terms, is
 from datamgr.catalog.verdicts import by_terms_alone, is_restricted
 from datamgr.dataset import Dataset
 from datamgr.errors import UsageError
-from datamgr.store.holdings import Evidence, Holding
+from datamgr.store.holdings import Evidence, Holding, Trace
 from datamgr.terms.shipped import Match, matches_by_hash, matches_by_place, with_test_split
 
 MOST_GENERATIONS = 50
@@ -76,8 +79,8 @@ def extended(lineage: Sequence[Link], more: Iterable[Link]) -> list[Link]:
     return links
 
 
-def _key(link: Link) -> tuple[str, str]:
-    return link.dataset, link.terms.id
+def _key(link: Link) -> tuple[str, str, str | None]:
+    return link.dataset, link.terms.id, link.trace
 
 
 def _not_own(link: Link) -> Link:
@@ -313,6 +316,30 @@ def from_lock(catalog: Catalog, dataset: Dataset, terms_ids: Iterable[str]) -> l
     if dataset.shipped:
         return []
     return [Link(dataset=dataset.ref, terms=catalog.terms[key], via="recorded") for key in missing]
+
+
+# Rules 8 and 9: rows and folders.
+
+
+def from_traces(
+    catalog: Catalog, known: Sequence[Link], traces: Iterable[Trace], is_allowed: Callable[[str], bool]
+) -> list[Link]:
+    """The links that they add to `known`. `is_allowed` says if a SHA-256 was allowed as a false alarm."""
+    links: list[Link] = []
+    for trace in traces:
+        if is_set_aside(trace, is_allowed):
+            continue
+        bound = {(link.dataset, link.terms.id) for link in [*known, *links]}
+        for link in trace.lineage:
+            has_marks = link.evaluation_only or link.evaluation_tables or link.evaluation_files
+            new = with_current_terms(catalog, link).model_copy(update={"trace": trace.id})
+            if (has_marks or (link.dataset, link.terms.id) not in bound) and new not in [*known, *links]:
+                links.append(new)
+    return links
+
+
+def is_set_aside(trace: Trace, is_allowed: Callable[[str], bool]) -> bool:
+    return is_allowed(trace.id) or (bool(trace.small_finds) and all(map(is_allowed, trace.small_finds)))
 
 
 # The exception: no new acceptance for a copy that is already held.

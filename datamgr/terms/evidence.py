@@ -9,8 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 from datamgr.catalog.catalog import Catalog, shipped_catalog
-from datamgr.catalog.terms import PHYSIONET_TIERS, Terms
-from datamgr.catalog.verdicts import is_restricted
+from datamgr.catalog.terms import CREDENTIALED, PHYSIONET_TIERS, Terms
 from datamgr.dataset import Dataset
 from datamgr.sources.answers import spdx_id
 from datamgr.sources.checksums import CHECKSUMS
@@ -120,18 +119,20 @@ def in_files(
             yield from named_in(catalog, dataset, text)
 
 
-def stray_licence(catalog: Catalog, dataset: Dataset, folder: str | None) -> str | None:
-    """Only a warning: a licence in a folder of downloads is not that of all below it."""
-    if is_restricted(dataset.lineage):
+def around(catalog: Catalog, dataset: Dataset) -> Terms | None:
+    """The PhysioNet terms that its place suggests: a licence further above, or wget's folders of a project."""
+    holding, tiers = dataset.holding, set(PHYSIONET_TIERS.values())
+    if holding is None or holding.has_stated_tier or any(link.terms.id in tiers for link in dataset.lineage):
         return None
-    for place in (up / _LICENCE for real in _real_places(folder) for up in real.parents):
+    real_places = _real_places(holding.folder)
+    for place in (up / _LICENCE for real in real_places for up in real.parents):
         for text in licence_texts(str(place), unpack=False):
-            if tier := next((t.id for t in named_in(catalog, dataset, text) if t.needs_acceptance), None):
-                return (
-                    f"it lies below {place}, which is {tier}, and is held under its own label alone. If it "
-                    f"came from that project, remove it and add it again with `--terms {tier}`."
-                )
-    return None
+            if tier := next((t for t in named_in(catalog, dataset, text) if t.id in tiers), None):
+                return tier
+    # A protected project can carry an open licence, so only its page or the catalog tells its tier.
+    shipped = (recipe.official.checksum_list for recipe in shipped_catalog().recipes.values())
+    unknown = _wget_projects(real_places) - {project.project for project in shipped if project}
+    return catalog.terms_for(CREDENTIALED) if unknown else None
 
 
 def _is_project(folder: Path) -> bool:
@@ -166,9 +167,13 @@ def _real_places(folder: str | None) -> list[Path]:
     return [Path(os.path.realpath(folder)), *targets.values()]
 
 
+def _wget_projects(real_places: list[Path]) -> set[str]:
+    return {found[1] for real in real_places if (found := _WGET_FOLDER.search(real.as_posix()))}
+
+
 def _of_shipped_projects(catalog: Catalog, real_places: list[Path]) -> Iterator[Terms]:
     """wget brings no licence with a part of a project, but its folders spell the address."""
-    slugs = {found[1] for real in real_places if (found := _WGET_FOLDER.search(real.as_posix()))}
+    slugs = _wget_projects(real_places)
     for recipe in shipped_catalog().recipes.values():
         if (project := recipe.official.checksum_list) and project.project in slugs:
             yield catalog.terms_for(recipe.terms)

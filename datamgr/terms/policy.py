@@ -87,6 +87,7 @@ def _ground(
         terms=link.terms.id,
         url=url,
         conditions=list(conditions),
+        trace=link.trace,
     )
 
 

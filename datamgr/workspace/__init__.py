@@ -20,7 +20,7 @@ from datamgr.errors import CancelledError, DatamgrError, UsageError, disk_failur
 from datamgr.migrations import deletions, upgrade_home
 from datamgr.progress import Progress
 from datamgr.store.events import KINDS, Event
-from datamgr.store.holdings import Deletion, Holding, Upstream
+from datamgr.store.holdings import Deletion, Holding, Trace, Upstream
 from datamgr.store.home import Home
 from datamgr.store.locking import locked
 from datamgr.store.log import now
@@ -186,7 +186,19 @@ class Workspace:
         if known is None or known[0] != revision:
             known = self._twins = revision, Twins(self.store, self.catalog, self._lineage_of)
         twins = known[1].of(dataset, more_hashes)
-        return binding.from_twins(dataset, twins, lambda ref: bool(self.store.acceptances.all(ref)))
+        links = binding.from_twins(dataset, twins, lambda ref: bool(self.store.acceptances.all(ref)))
+        known_links = [*dataset.lineage, *links]
+        return links + binding.from_traces(self.catalog, known_links, self.traces(dataset), self.is_allowed)
+
+    def traces(self, dataset: Dataset) -> list[Trace]:
+        """Those of the copy and of its ancestors, held or removed."""
+        refs = [dataset.ref] if dataset.holding else []
+        refs += [link.dataset for link in dataset.lineage if link.via == "parent"]
+        return [trace for ref in refs for trace in self.store.traces.all(ref)]
+
+    def is_allowed(self, sha256: str) -> bool:
+        """As a false alarm."""
+        return bool(self.store.false_alarms.get("", f"redistribute:{sha256}"))
 
     def deletions(self, ref: str | None = None) -> list[Deletion]:
         return [deletions.upgraded(one, self.catalog, self.dataset) for one in self.store.deletions.all(ref)]
@@ -264,15 +276,19 @@ class Workspace:
     def _from_catalog(
         self, recipe: Recipe, holding_of: Callable[[str], Holding | None], versioned: Container[str] = ()
     ) -> Dataset:
-        lineage = binding.of_copy(self.catalog, recipe, holding_of, self.store.evidence.all)
+        lineage = self._in_force(binding.of_copy(self.catalog, recipe, holding_of, self.store.evidence.all))
         holding = holding_of(recipe.ref)
         folder = self.home.folder("data", recipe.ref)
         pins = self.catalog.pins_for(recipe)
         return Dataset(recipe, pins, lineage, holding, folder, self.twins_of, recipe.name in versioned)
 
+    def _in_force(self, lineage: list[Link]) -> list[Link]:
+        """An output has recorded the traces of what it was made from, which may since have been set aside."""
+        return [link for link in lineage if not (link.trace and self.is_allowed(link.trace))]
+
     def _as_recorded(self, holding: Holding) -> Dataset:
         """For a copy whose recipe is gone or broken."""
-        lineage = [binding.with_current_terms(self.catalog, link) for link in holding.lineage]
+        lineage = [binding.with_current_terms(self.catalog, link) for link in self._in_force(holding.lineage)]
         folder = self.home.folder("data", holding.dataset)
         pins = self.catalog.pins_for(holding.recipe)
         return Dataset(holding.recipe, pins, lineage, holding, folder, self.twins_of, has_other_versions=True)
