@@ -77,6 +77,7 @@ def _organisation_rules(config: Config) -> list[str]:
         "The record's key may not be kept in a plain file.": not policy.allow_key_file,
         "datamgr hands over guarded data only to a program under its guard.": policy.require_guard,
         f"These hosts count as internal: {', '.join(internal)}.": bool(internal),
+        "A cloud-synced folder is approved for restricted data.": bool(config.storage.approved_sync),
     }
     return [rule for rule, applies in rules.items() if applies]
 

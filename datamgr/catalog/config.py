@@ -45,6 +45,7 @@ def _absolute(typed: str) -> str:
 
 class Storage(Strict):
     data: Annotated[str, AfterValidator(_absolute)] | None = None
+    approved_sync: list[Annotated[str, AfterValidator(_absolute)]] = Field(default_factory=list)
 
 
 class Config(Strict):

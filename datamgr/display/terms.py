@@ -123,6 +123,7 @@ def answers_view(report: "CheckReport") -> View:
             )
         elif not answer.refused and answer.acceptance not in ("accepted", "not needed"):
             yield indented(f"First accept its terms ({answer.acceptance}): datamgr accept {name}")
+    yield from report.notes
     yield styled("This is our reading of the terms, not legal advice.", "dim")
 
 

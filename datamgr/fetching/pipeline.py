@@ -29,6 +29,7 @@ from datamgr.terms.gate import require_accepted_as_found, require_retrieval_acce
 from datamgr.terms.licences import may_hold_licence
 from datamgr.transfer import Client
 from datamgr.workspace import Workspace
+from datamgr.workspace.storage import require_not_synced
 
 
 def fetch_group(
@@ -89,6 +90,8 @@ class Pipeline:
     def plan_downloads(self, client: Client) -> None:
         """Makes small requests at most, and proves access."""
         request, recorder = self.request, self._check_held()
+        if request.dataset.recipe.journal:  # its articles come whether or not its link list is held
+            self._require_not_synced(recorder.dataset)
         if request.options.saved:
             from datamgr.jama.gathering import copy_saved_link_list
 
@@ -110,6 +113,7 @@ class Pipeline:
         self.notes.extend(notes)
         if plan.needed:
             self._require_accepted(recorder.dataset)
+            self._require_not_synced(recorder.dataset)
             download.require_addresses(plan)
         self._plan, self._origin = plan, (source, client)
 
@@ -197,6 +201,10 @@ class Pipeline:
             require_retrieval_accepted(workspace, dataset)
         if len(as_found.lineage) > len(dataset.lineage):
             require_accepted_as_found(workspace, as_found)
+
+    def _require_not_synced(self, as_found: Dataset) -> None:
+        workspace = self.request.workspace
+        require_not_synced(workspace.home, workspace.config.storage.approved_sync, as_found)
 
     def _verify(
         self, recorder: Recorder, arrivals: Iterable[Candidate | Note], data_paths: list[str]

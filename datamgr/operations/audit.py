@@ -21,6 +21,7 @@ from datamgr.catalog.attestations import stated
 from datamgr.catalog.base import Result
 from datamgr.catalog.catalog import matching
 from datamgr.errors import UsageError
+from datamgr.operations.tracing import trace
 from datamgr.progress import Progress
 from datamgr.reports.bag import require_vacant, staging
 from datamgr.reports.text import scrubbed
@@ -77,6 +78,7 @@ def export_audit(
     workspace.home.require_writable()  # or it would lack the entries that wait in the spool
     require_vacant(dest)
     require_free(workspace, dest)
+    trace(workspace, None, progress)
     describer = Describer(workspace, with_files=True, progress=progress)
     scope = Scope(datasets=_chosen(describer, names) if names else None, since=since, until=until)
 

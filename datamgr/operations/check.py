@@ -8,6 +8,7 @@ from datamgr.catalog.terms import Use
 from datamgr.catalog.verdicts import AcceptanceState, Decision, Part
 from datamgr.dataset import Dataset
 from datamgr.errors import RefusedError, UsageError
+from datamgr.operations.tracing import trace
 from datamgr.store import events
 from datamgr.terms.gate import ONLINE, acceptance, decision, parse_host, parse_use
 from datamgr.workspace import Workspace
@@ -22,6 +23,7 @@ class CheckReport(Result):
     ok: bool
     use: Use
     datasets: list[Answer]
+    notes: list[str]  # what was not looked at
 
     @property
     def exit_status(self) -> int:
@@ -36,6 +38,7 @@ def check(
         raise UsageError(f"--host goes only with --use {ONLINE}.")
     host = None if host is None else parse_host(host)
     answers = []
+    gaps = trace(workspace, [workspace.dataset(name) for name in names])
     for dataset in [workspace.dataset(name) for name in names]:
         part = _part(workspace, dataset, table) if table else None
         decided = decision(workspace, dataset, asked, part, host=host)
@@ -44,7 +47,8 @@ def check(
         # A question alone is no reason to make a store and a key.
         if workspace.store.db.exists:
             workspace.log(events.Asked(use=asked, verdict=decided.verdict), dataset)
-    return CheckReport(ok=not any(answer.refused for answer in answers), use=asked, datasets=answers)
+    ok = not any(answer.refused for answer in answers)
+    return CheckReport(ok=ok, use=asked, datasets=answers, notes=list(gaps.values()))
 
 
 def _part(workspace: Workspace, dataset: Dataset, table: str) -> Part:

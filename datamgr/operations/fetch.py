@@ -17,9 +17,11 @@ from datamgr.fetching.plan import Request
 from datamgr.fetching.result import FetchReport, Obtained
 from datamgr.jama.options import check_journal_options
 from datamgr.network import open_client
+from datamgr.operations.tracing import trace
 from datamgr.paths import expanded
 from datamgr.progress import Progress
 from datamgr.store import events
+from datamgr.terms.binding import is_set_aside
 from datamgr.terms.gate import require_usable
 from datamgr.workspace import Workspace
 
@@ -45,7 +47,29 @@ def fetch(
     with open_client(workspace, progress, options.connections) as client:
         for group in groups:
             obtained += fetch_group(workspace, group, client, progress)
-    return FetchReport(datasets=obtained)
+    return _with_traces(workspace, obtained, progress)
+
+
+def _with_traces(workspace: Workspace, obtained: list[Obtained], progress: Progress) -> FetchReport:
+    """What arrived may hold another's rows, or be the original of rows that are held already."""
+    before = {one.id for one in workspace.store.traces.all()}
+    gaps, results = trace(workspace, None, progress), []
+    new = [
+        one.lineage[0]
+        for one in workspace.store.traces.all()
+        if one.id not in before and not is_set_aside(one, workspace.is_allowed)
+    ]
+    for result in obtained:
+        own = f"{result.name}@{result.version}"
+        warnings = [*result.warnings, *filter(None, [gaps.get(own)])]
+        for link in new:
+            if own in (ref := link.child or link.dataset, link.dataset):
+                why = (
+                    f"holds rows of {link.dataset}" if link.via == "rows" else "lies among PhysioNet's files"
+                )
+                warnings.append(f"{ref} {why}, so the terms {link.terms.id} bind it too. `check` says how.")
+        results.append(result.model_copy(update={"warnings": warnings}))
+    return FetchReport(datasets=results)
 
 
 def fetch_suite(
@@ -79,4 +103,5 @@ def adopt(
         pipeline = Pipeline(Request(workspace, workspace.dataset(dataset.ref), options, progress, "adopt"))
         pipeline.plan_in_place(path)
         pipeline.run()
-        return FetchReport(datasets=[pipeline.result()])
+        result = pipeline.result()
+    return _with_traces(workspace, [result], progress)

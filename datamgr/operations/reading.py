@@ -1,6 +1,7 @@
 """`path`, `load` and `table`: handing over held data, to those whom its terms permit."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +14,7 @@ from datamgr.catalog.verdicts import Part, evaluation_parts
 from datamgr.dataset import Dataset
 from datamgr.errors import CheckFailedError, RefusedError, TransferError, UsageError
 from datamgr.guarding.under_guard import announce_read, is_under_guard
+from datamgr.operations.tracing import trace
 from datamgr.store import events
 from datamgr.store.holdings import TableRecord
 from datamgr.tables.files import (
@@ -113,6 +115,9 @@ def _authorize(
     """The version that `name` means, its table and any warnings. Every way of reading comes through here."""
     dataset, warnings = chosen(workspace, name)
     asked = list(dict.fromkeys(map(parse_use, [use] if isinstance(use, str) else use or ())))
+    gaps = trace(workspace, [dataset])
+    dataset = replace(dataset)  # so that its twins are worked out again
+    warnings += gaps.values() if asked else ()
     require_usable(workspace, [dataset], action)
     held = None if whole or dataset.holding is None else _find_or_build_table(workspace, dataset, table)
     part = Part(table) if table else None

@@ -37,7 +37,10 @@ def run(
         if sys.platform == "linux" and not given.get("no_watch"):
             watch = stack.enter_context(closing(KernelWatch()))
         from datamgr.guarding.session import Guard, RunOptions
+        from datamgr.operations.tracing import trace
 
+        for gap in trace(workspace).values():
+            tell(gap)
         guard = Guard(workspace, options := RunOptions(**given), environment, tell, bars)
         guard.build_indexes()
         if watch and (why := watch.problem()):

@@ -15,6 +15,7 @@ from datamgr.leaks.index.file import Index
 from datamgr.leaks.inputs import inputs_of
 from datamgr.leaks.scanner import scan_inputs
 from datamgr.operations.false_alarms import false_alarms
+from datamgr.operations.tracing import trace
 from datamgr.progress import Progress
 from datamgr.scanning.index_plan import excusing, looked_for
 from datamgr.scanning.indexing import build, gaps
@@ -124,6 +125,7 @@ def index(
             )
         else:
             notes.append(f"{dataset.name} needs no index: it is neither restricted nor for testing only.")
+    notes += trace(workspace, None, progress, thorough=True).values()
     return IndexReport(indexes=indexes, notes=notes)
 
 

@@ -130,7 +130,9 @@ class _Tracer:
             if one := found.get(original.ref):
                 id = _digest(copy.ref, original.ref, sum(file.bytes for file in files))
                 lineage = [one.link, *original.lineage[1:]]
-                self._store.traces.put(copy.ref, Trace(id=id, lineage=lineage, small_finds=one.small_finds), key)
+                self._store.traces.put(
+                    copy.ref, Trace(id=id, lineage=lineage, small_finds=one.small_finds), key
+                )
             elif is_whole:
                 self._store.traces.delete(copy.ref, key)
         return originals, is_whole

@@ -12,6 +12,7 @@ from datamgr.catalog.base import DatasetResult, Result
 from datamgr.catalog.catalog import matching
 from datamgr.catalog.jama import CASES, CASES_FILE
 from datamgr.dataset import Dataset
+from datamgr.operations.tracing import trace
 from datamgr.progress import Progress
 from datamgr.store import events
 from datamgr.store.files import FileRecord
@@ -64,6 +65,7 @@ def verify(
     bundle: Path | None = None,
 ) -> VerifyReport:
     progress = progress or Progress()
+    trace(workspace, _named(workspace, names) if names else None, progress)
     datasets = _named(workspace, names) if names else workspace.held()
     chain = workspace.store.log.check()
     workspace.store.db.require_sound()

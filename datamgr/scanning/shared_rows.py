@@ -47,7 +47,9 @@ class Found(NamedTuple):
 class RowSearch:
     """Unless it is `thorough`, it samples a large copy, and builds only the indexes that are quick to."""
 
-    def __init__(self, workspace: Workspace, known: list[Dataset], thorough: bool, progress: Progress) -> None:
+    def __init__(
+        self, workspace: Workspace, known: list[Dataset], thorough: bool, progress: Progress
+    ) -> None:
         self._workspace, self._known, self._thorough, self._progress = workspace, known, thorough, progress
         self._plans = {dataset.ref: IndexPlan(workspace, dataset) for dataset in known}
         self._indexes: dict[str, Index | None] = {}
@@ -110,7 +112,9 @@ class RowSearch:
                     for one in self._known
                     if restricted or not (limits_a_use(one.lineage) or has_test_rows(one.lineage))
                 ]
-                excuses = ready_indexes([], excusing(workspace, free), self._thorough, None, self._progress)[1]
+                excuses = ready_indexes([], excusing(workspace, free), self._thorough, None, self._progress)[
+                    1
+                ]
                 yield Search(workspace.store.key_for("index"), targets, excuses)
 
     def _holds_test_rows(self, original: Dataset, find: Find) -> bool:

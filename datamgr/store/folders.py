@@ -10,8 +10,10 @@ from datamgr.store.home import Home
 
 # Made by file managers and git on their own, and never data.
 _LITTER = frozenset({".DS_Store", "Thumbs.db", "desktop.ini", ".git"})
-_SYNCED = ("dropbox", "onedrive", "google drive", "googledrive", "my drive", "icloud drive", "nextcloud")
+_SYNCED = ("dropbox", "onedrive", "google drive", "googledrive", "my drive", "icloud", "nextcloud")
 _SYNCED_EXACTLY = ("box", "box sync", "cloudstorage", "mobile documents", "owncloud")
+_MOUNTS = Path("/proc/self/mounts")
+_THROWAWAY = ("overlay", "fuse.fuse-overlayfs", "aufs", "tmpfs", "ramfs")
 
 
 def entries(
@@ -100,13 +102,35 @@ def quarantine_name(path: str, sha256: str) -> str:
     return f"{sha256[:16] or os.urandom(8).hex()}-{path.rpartition('/')[2][-60:]}"
 
 
-def exposure(folder: Path) -> str | None:
-    """How a folder's content could leave this machine by accident, if it could."""
+def synced_folder(folder: Path) -> Path | None:
+    """The folder around it that a cloud service copies, by its name."""
     real = Path(os.path.realpath(folder))  # `resolve` raises on a link that leads to itself
     for ancestor in (real, *real.parents):
         name = ancestor.name.lower()
         if name.startswith(_SYNCED) or name in _SYNCED_EXACTLY:
-            return f"a cloud-synced folder ({ancestor})"
-        if os.path.exists(ancestor / ".git"):
-            return f"a git work tree ({ancestor})"
+            return ancestor
     return None
+
+
+def exposure(folder: Path) -> str | None:
+    """How a folder's content could leave this machine by accident, if it could."""
+    if synced := synced_folder(folder):
+        return f"a cloud-synced folder ({synced})"
+    real = Path(os.path.realpath(folder))
+    tree = next((up for up in (real, *real.parents) if os.path.exists(up / ".git")), None)
+    return f"a git work tree ({tree})" if tree else None
+
+
+def is_throwaway(place: Path, home: Path) -> bool:
+    """Whether it lies in memory or on a container's own disk, while the home lies on one that lasts."""
+    try:
+        lines = [line.split() for line in os.fsdecode(_MOUNTS.read_bytes()).splitlines()]
+    except OSError:  # only Linux has that list
+        return False
+    kinds = {Path(fields[1].replace("\\040", " ")): fields[2] for fields in lines}
+
+    def is_lost(path: Path) -> bool:
+        real = Path(os.path.realpath(path))
+        return next((kinds[up] for up in (real, *real.parents) if up in kinds), "") in _THROWAWAY
+
+    return is_lost(place) and not is_lost(home)

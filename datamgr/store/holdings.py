@@ -216,6 +216,12 @@ class StoragePlace(Result):
     mount: str  # the mount point that it lay under
 
 
+class SpoolPlace(Result):
+    """A folder that DATAMGR_SPOOL has named where the home could be written."""
+
+    folder: str
+
+
 class Bystanders(Result):
     """Files that were in an adopted folder already, and are no part of the dataset."""
 

@@ -48,9 +48,13 @@ class Home:
             raise OSError(errno.EROFS, message, str(self.root))
 
     @property
-    def spools(self) -> list[Path]:
+    def named_spool(self) -> Path | None:
         named = os.environ.get("DATAMGR_SPOOL")
-        folders = [expanded(named).absolute() if named else None, self.storage and self.storage / "spool"]
+        return expanded(named).absolute() if named else None
+
+    @property
+    def spools(self) -> list[Path]:
+        folders = [self.named_spool, self.storage and self.storage / "spool"]
         return list(dict.fromkeys(filter(None, folders)))
 
     def folder(self, area: Area, dataset: str) -> Path:

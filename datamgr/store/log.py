@@ -74,13 +74,14 @@ class Log:
             self.take_in_spool()
             with self._db.transaction():
                 self._write_entry(timestamp(), *fields)
-        elif self._db.exists:
-            self._spool.put(json.dumps([timestamp(), *fields]).encode())
+        elif self._db.exists and (warning := self._spool.put(json.dumps([timestamp(), *fields]).encode())):
+            self._warn(warning)
 
     def take_in_spool(self) -> None:
         """Log the entries that read-only jobs left. Each file's name is recorded, so none counts twice."""
         if self._db.home.read_only or not self._db.exists:
             return
+        self._spool.remember()
         try:
             waiting = self._spool.waiting()
         except OSError as error:

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shlex
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,7 +13,10 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from datamgr.cached import cached_property
 from datamgr.errors import TransferError
+from datamgr.store.folders import is_throwaway
+from datamgr.store.holdings import SpoolPlace
 from datamgr.store.private_files import write_private
+from datamgr.store.records import Records
 from datamgr.store.vault import Vault
 
 FORMAT_VERSION = 1
@@ -35,10 +39,15 @@ class UnreadableEntryError(Exception):
 
 class Spool:
     def __init__(
-        self, vault: Vault, key: Callable[[], bytes], storage_folders: Callable[[], list[Path]]
+        self,
+        vault: Vault,
+        key: Callable[[], bytes],
+        storage_folders: Callable[[], list[Path]],
+        named: Records[SpoolPlace],
     ) -> None:
         """`storage_folders` gives the folders that `[storage] data` has named."""
         self._vault, self._key, self._storage_folders = vault, key, storage_folders
+        self._named = named
 
     @cached_property
     def folders(self) -> list[Path]:
@@ -47,8 +56,10 @@ class Spool:
 
     @cached_property
     def _former_folders(self) -> list[Path]:
-        """Jobs that were queued or running when the data moved still write there."""
-        folders = (place / "spool" / self._vault.read_keys().store_id for place in self._storage_folders())
+        """Jobs still write there if they were queued before the data moved, or set DATAMGR_SPOOL alone."""
+        roots = [place / "spool" for place in self._storage_folders()]
+        roots += (Path(place.folder) for place in self._named.all())
+        folders = (root / self._vault.read_keys().store_id for root in roots)
         return [folder for folder in folders if folder not in self.folders and os.path.isdir(folder)]
 
     @property
@@ -59,8 +70,24 @@ class Spool:
             storage if storage and not os.path.isdir(storage) and storage in self._storage_folders() else None
         )
 
-    def put(self, entry: bytes) -> None:
-        """It is on disk, whole, before this returns."""
+    def remember(self) -> None:
+        """So that later commands collect from it, with or without the variable."""
+        named = self._vault.home.named_spool
+        if named and not self._named.get("", str(named)):
+            self._named.put("", SpoolPlace(folder=str(named)), str(named))
+
+    @cached_property
+    def _is_known(self) -> bool:
+        """Whether the commands that write the home will look where this job's entries go."""
+        home = self._vault.home
+        if home.named_spool is None or (home.storage and home.named_spool == home.storage / "spool"):
+            return True
+        return bool(self._named.get("", str(home.named_spool))) and not is_throwaway(
+            home.named_spool, home.root
+        )
+
+    def put(self, entry: bytes) -> str | None:
+        """It is on disk, whole, before this returns. Gives a warning if nothing is known to collect it."""
         if not self.folders:
             raise NoSpoolError("there is nowhere for log entries to wait")
         folder, storage = self.folders[0], self._vault.home.storage
@@ -74,6 +101,17 @@ class Spool:
             write_private(folder / name, header + nonce + sealed)
         except OSError as error:
             raise NoSpoolError(f"log entries cannot be written to {folder}: {error.strerror}") from None
+        if self._is_known:
+            return None
+        if storage and storage.is_dir():
+            with suppress(OSError):  # under the same name, so it is logged once
+                write_private(self.folders[-1] / name, header + nonce + sealed)
+                return None
+        return (
+            f"This job's log entries wait in {folder.parent}, where no other command is known to look. That "
+            "must be a shared disk that lasts. Where the home can be written, run "
+            f"`DATAMGR_SPOOL={shlex.quote(str(folder.parent))} datamgr log` once, or they are lost."
+        )
 
     def waiting(self) -> list[Path]:
         """Oldest first."""

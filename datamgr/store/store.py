@@ -20,6 +20,7 @@ from datamgr.store.holdings import (
     Holding,
     KeptIndex,
     Repin,
+    SpoolPlace,
     StoragePlace,
     TableRecord,
     Trace,
@@ -66,7 +67,8 @@ def _account_key(account: str | None) -> str:
 class Store:
     def __init__(self, vault: Vault) -> None:
         self.db = db = Database(vault)
-        self.log = Log(db, Spool(vault, lambda: self.key_for("spool"), self._storage_folders))
+        spools = Records(db, "spool", SpoolPlace)  # of no dataset, and keyed by folder
+        self.log = Log(db, Spool(vault, lambda: self.key_for("spool"), self._storage_folders, spools))
         self.files = Files(db)
         self.holdings = Records(db, "holding", Holding)
         self.tables = Records(db, "table", TableRecord)  # keyed by name

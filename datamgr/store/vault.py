@@ -14,6 +14,7 @@ import platformdirs
 
 from datamgr.errors import RefusedError, StoreError, StoreLockedError, UsageError, require_text
 from datamgr.paths import expanded
+from datamgr.store.folders import is_throwaway
 from datamgr.store.home import Home
 from datamgr.store.private_files import write_private
 from datamgr.store.slots import Keys, Slot
@@ -109,6 +110,8 @@ class Vault:
         named = list(self._named_secrets(keys))
         for slot, secret in named or self._stored_secrets(keys):
             if masters := slot.open(secret):
+                if not named and len(keys.slots) == 1 and slot.path:
+                    self._warn_if_throwaway(Path(slot.path))
                 return masters
         takes_passphrase = any(slot.kind == "passphrase" for slot in keys.slots)
         if takes_passphrase and not named and self.ask_passphrase:
@@ -128,6 +131,13 @@ class Vault:
             takes_passphrase=takes_passphrase,
         )
 
+    def _warn_if_throwaway(self, key_file: Path) -> None:
+        if is_throwaway(key_file, self.home.root):
+            self.notify(
+                f"Warning: the manifest DB's only key, {key_file}, will be lost with this container or at a "
+                "restart, and the whole record with it. Run `datamgr key add passphrase` now."
+            )
+
     def first_keys(self, master: bytes) -> Keys:
         keys = Keys(store_id=secrets.token_hex(8), slots=[])
         return keys.with_slots([self.default_slot(keys, master)])
@@ -142,13 +152,19 @@ class Vault:
                 f"cannot reach. To work there too, run {_ADD_A_SLOT} here."
             )
             return slot
-        if not self.allow_key_file:
+        default = self._default_key_file(keys)
+        would_be_lost = not named_file and is_throwaway(default, self.home.root)
+        if would_be_lost or not self.allow_key_file:
             if self.ask_passphrase and (passphrase := self.ask_passphrase()):
                 self.passphrase = passphrase
                 return Slot.create("passphrase", passphrase, master)
+            why, way = "Your organisation's config rules out a plain key file", "DATAMGR_PASSPHRASE"
+            if self.allow_key_file:
+                why = f"A key file in {default.parent} would be lost with this container or at a restart"
+                way += ", or DATAMGR_KEY_FILE to a file on a disk that lasts,"
             raise StoreLockedError(
-                "Your organisation's config rules out a plain key file, and there is no secure keyring. "
-                "Nothing was changed. Set DATAMGR_PASSPHRASE and run this command again.",
+                f"{why}, and there is no secure keyring. Nothing was changed. "
+                f"Set {way} and run this command again.",
                 takes_passphrase=True,
             )
         slot = self.key_file_slot(keys, master, named_file)

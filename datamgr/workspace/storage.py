@@ -2,10 +2,12 @@
 
 import os
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
 
 from datamgr.dataset import Dataset
-from datamgr.errors import TransferError, UsageError
+from datamgr.errors import RefusedError, TransferError, UsageError
+from datamgr.store.folders import synced_folder
 from datamgr.store.holdings import StoragePlace
 from datamgr.store.home import DATA_AREAS, Home
 from datamgr.store.store import Store
@@ -25,6 +27,24 @@ def require_within_reach(home: Home, store: Store, dataset: Dataset) -> None:
         unmounted = known and not os.path.ismount(known.mount)
         if unmounted or not os.path.isdir(home.storage if known else home.storage.parent):
             raise _not_there(home, known.mount if known and unmounted else None)
+
+
+def require_not_synced(home: Home, approved: Sequence[str], dataset: Dataset) -> None:
+    """Before a download: a warning afterwards would come when the upload has begun."""
+    for area in ("data", "partial"):
+        folder = Path(os.path.realpath(home.folder(area, dataset.ref)))
+        synced = synced_folder(folder)
+        if (
+            synced
+            and dataset.restricted
+            and not any(map(folder.is_relative_to, map(os.path.realpath, approved)))
+        ):
+            raise RefusedError(
+                f"it is restricted, and would be downloaded into the cloud-synced folder {synced}. Nothing "
+                f"was downloaded. In {home.config}, set `[storage] data` to another folder; or, if your "
+                f"organisation has approved that service for such data, add `approved_sync = ['{synced}']` "
+                "under `[storage]`."
+            )
 
 
 def remember(home: Home, store: Store) -> None:

@@ -12,6 +12,7 @@ from datamgr.catalog.verdicts import Decision, Part
 from datamgr.dataset import Dataset
 from datamgr.errors import CheckFailedError, RefusedError
 from datamgr.operations.export.papers import NOTHING, NotChecked, not_checked, papers
+from datamgr.operations.tracing import trace
 from datamgr.operations.verify import verify_held
 from datamgr.paths import expanded
 from datamgr.progress import Progress
@@ -66,7 +67,9 @@ def export(
     with workspace.exclusive(dataset, progress), workspace.logged_on_failure(event, dataset):
         dataset = workspace.dataset(dataset.ref)
         dataset = evidence.examine(workspace.store, workspace.catalog, dataset, unpack=True)
-        permitted = _require_permitted(workspace, dataset)
+        _require_permitted(workspace, dataset)
+        unsearched = trace(workspace, [dataset], progress, thorough=True)
+        permitted = _require_permitted(workspace, dataset := workspace.dataset(dataset.ref))
         if dataset.holding is None:
             raise CheckFailedError(f"{dataset.name} is not held. Nothing was written. Fetch it first.")
         require_not_superseded(dataset)
@@ -81,7 +84,7 @@ def export(
             lines = first_lines([finding.sentence for finding in findings], _MOST_NAMED, "`datamgr verify`")
             lines.append("Only a verified copy is exported. Nothing was written.")
             raise CheckFailedError("\n".join(lines))
-        warnings = []
+        warnings = [gap for ref, gap in unsearched.items() if ref != dataset.ref]  # the scan tells of its own
         if decision(workspace, dataset, "redistribute", Part("", built=True)).refused:
             kept = [file for file in files if file.role != "built"]
             if kept != files:
@@ -120,6 +123,11 @@ def _require_permitted(workspace: Workspace, dataset: Dataset, remedy: str = "")
     decided = decision(workspace, dataset, "redistribute")
     if decided.refused:
         reasons = [f"Passing it on is {decided.verdict}: {reason}" for reason in decided.reasons]
+        if any(link.via == "rows" and link.child == dataset.ref for link in dataset.twins):
+            remedy = (
+                f"`datamgr scan {dataset.folder}` shows where the rows are. "
+                f"An allowance for one file covers at most {MOST_ALLOWED} records.\n"
+            )
         only_lapsed = all(ground.kind == "acceptance" for ground in decided.refusals)
         raise ExportRefusedError(dataset, reasons, "" if only_lapsed else remedy + _lawful_route(dataset))
     if problem := acceptance_problem(workspace, dataset):
