@@ -10,6 +10,8 @@ from datamgr.audit.findings import dataset_findings
 from datamgr.audit.history import OPEN_LEAK_KINDS, audit_events, event_findings, leak_findings
 from datamgr.audit.model import Audit, AuditFinding, DatasetEntry, LogEntry, Outside, Scope, Severity
 from datamgr.catalog.config import Config
+from datamgr.copies.remains import left_after_removal
+from datamgr.reports.text import scrubbed
 from datamgr.store.log import account, now
 from datamgr.version import VERSION
 from datamgr.workspace import Workspace
@@ -85,8 +87,17 @@ def _organisation_rules(config: Config) -> list[str]:
 def _findings(describer: Describer, datasets: list[DatasetEntry], scope: Scope) -> Iterator[AuditFinding]:
     workspace = describer.workspace
     yield from disk.store_findings(workspace)
+    left = left_after_removal(workspace)
     for entry in datasets:
         yield from dataset_findings(entry, describer.terms, workspace.today)
+        # An open leak is a finding of its own.
+        if entry.ref in left and (remains := left[entry.ref].model_copy(update={"open_leaks": 0}).summary):
+            yield finding("outlived", entry.ref, f"These remain: {remains}.")
+        for trace in workspace.store.traces.all(entry.ref):
+            if alarm := workspace.store.false_alarms.get("", f"redistribute:{trace.id}"):
+                link = trace.lineage[0]
+                sign = f"It {wording.VIA[link.via]} {wording.label(link.dataset)} ({link.terms.title})."
+                yield finding("terms-set-aside", entry.ref, f"{sign} The reason: “{scrubbed(alarm.reason)}”")
         if (held := describer.held.get(entry.ref)) and not held.superseded:
             yield from disk.folder_findings(workspace, held, entry.access, each_file=describer.with_files)
     log = workspace.store.log

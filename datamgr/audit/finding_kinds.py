@@ -40,6 +40,10 @@ _HIGH = {
         "A scan found restricted data in other files",
         "Ask the holder which files, and whether they were shared. A clean scan of them closes this.",
     ),
+    "outlived": Kind(
+        "Removed data lives on in copies or models",
+        "Have them deleted, or confirm that the terms let them be kept. `datamgr remove` lists them.",
+    ),
     "loose-permissions": Kind(
         "File permissions are loose",
         "Have access limited to the owner, or confirm that everyone who can read them is entitled to.",
@@ -133,6 +137,11 @@ _MEDIUM = {
     "repinned": Kind(
         "Unexpected files were accepted",
         "The holder overrode the expected contents (a repin). Check that the reason is sound.",
+        "attested",
+    ),
+    "terms-set-aside": Kind(
+        "The holder has stated that other terms do not apply",
+        "datamgr found signs that they do. Check that the reason is sound.",
         "attested",
     ),
     "incomplete": Kind(

@@ -33,6 +33,8 @@ VIA = {
     "source": "from the same source as",
     "content": "holds the same files as",
     "recorded": "was obtained as",
+    "rows": "holds rows of",
+    "folder": "lies among PhysioNet's files, as",
 }
 HASH_EVIDENCE = {
     "measured": "matched the catalog's fingerprint, taken from the real file",

@@ -117,9 +117,11 @@ def cite(ctx: CommandContext, names: tuple[str, ...], lock: Path | None, style: 
 @parameters.name_argument
 @click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 @click.option("--reason", help="Why, for the deletion record.")
-def remove(ctx: CommandContext, name: str, yes: bool, reason: str | None) -> None:
+@click.option("--forget", is_flag=True, help="Delete its scan index too, even while copies remain.")
+def remove(ctx: CommandContext, name: str, yes: bool, reason: str | None, forget: bool) -> None:
     """Delete a dataset and what was built from it. Its history stays.
 
+    It looks for copies first, and names what outlives it.
     A folder that was recorded in place is never deleted.
 
     $ datamgr remove ehrnoteqa --reason "The project has ended"
@@ -127,15 +129,16 @@ def remove(ctx: CommandContext, name: str, yes: bool, reason: str | None) -> Non
     from datamgr.display.sharing import deletions, removal_view
     from datamgr.operations.remove import plan_removal, remove
 
-    plan = plan_removal(ctx.workspace, name)
-    if not yes and not plan.is_empty:
+    with ctx.progress() as progress:
+        plan = None if yes else plan_removal(ctx.workspace, name, progress, forget=forget)
+    if plan and not plan.is_empty:
         ctx.note("\n".join([f"Removing {plan.name} {plan.version} will delete:", *deletions(plan)]))
         if not ctx.interactive:
             raise UsageError("There is no terminal to ask at, so give --yes. Nothing was deleted.")
         if not ctx.confirm("Go ahead?"):
             raise CancelledError("Nothing was deleted.")
     with ctx.progress() as progress:
-        removal = remove(ctx.workspace, name, reason, progress)
+        removal = remove(ctx.workspace, name, reason, progress, forget=forget)
     ctx.report(removal, removal_view)
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from datamgr.display.blocks import TextLike, bullets, coloured, heading, indented, line, styled, table
 from datamgr.display.terms import conditions, describe_acceptance
 from datamgr.display.view import View
-from datamgr.words import counted, first_few, size
+from datamgr.words import counted, first_few, first_lines, one_line, size
 
 if TYPE_CHECKING:
     from datamgr.operations.access import AccessReport
@@ -133,8 +133,19 @@ def deletions(plan: "Removal") -> list[str]:
 def _remains(plan: "Removal") -> Iterator[str]:
     if plan.remains_in:
         yield f"Your own folder is not deleted, and the data remains in {plan.remains_in}"
-    if plan.derived:
-        yield f"Made from it, still under its terms, and not removed with it: {', '.join(plan.derived)}"
+    remains = plan.remains
+    if derived := sorted({*plan.derived, *remains.datasets}):
+        yield f"Made from it, still under its terms, and not removed with it: {', '.join(derived)}"
+    if remains.copies:
+        yield f"Copies that are not deleted (`datamgr copies {plan.name} --delete` deletes those in caches):"
+        yield from (f"  {one_line(path)}" for path in first_lines(remains.copies, 20, "--json"))
+    if remains.open_leaks:
+        yield f"{counted(remains.open_leaks, 'open leak')}: clean the files that `scan` found, and scan again."
+    if runs := [*remains.live_runs, *remains.unfinished_runs]:
+        yield f"Runs that read it and have not ended, so may still write copies: {first_few(runs, 10)}"
+    if plan.readers:
+        yield f"Accounts that could read it, and may have copies of their own: {first_few(plan.readers, 20)}"
+    yield from (f"Not searched: {text}" for text in plan.not_searched)
     if plan.files_left:
         yield f"Not deleted, as never recorded: {counted(plan.files_left, 'file')} in {plan.folder}"
     if plan.linked_away:
@@ -142,7 +153,9 @@ def _remains(plan: "Removal") -> Iterator[str]:
         yield f"Not destroyed, as linked elsewhere: {counted(plan.linked_away, 'file')}, remaining {where}"
     if plan.missing:
         yield f"Not there to delete: {counted(plan.missing, 'recorded file')}. A copy that was moved remains."
-    if plan.scanned_for and plan.done:
+    if plan.index_kept:
+        yield "Its scan index stays until all that is gone, so `scan`, `export` and the guard still know it."
+    elif plan.scanned_for and plan.done:
         yield "`datamgr scan` can no longer find its text. If you ran no last scan, get it again and run one."
     elif plan.scanned_for:
         yield "First run a last `datamgr scan` of your projects: afterwards no scan can find its text."

@@ -16,7 +16,7 @@ from datamgr.store.holdings import Check, TableRecord
 from datamgr.store.log import now
 from datamgr.tables.advice import table_warnings, where_to_add
 from datamgr.tables.records import table_extent
-from datamgr.terms import evidence, licences
+from datamgr.terms import evidence, licences, twins
 from datamgr.terms.gate import accept_command, acceptance_problem
 from datamgr.words import counted, first_few
 from datamgr.workspace.findings import Finding, by_kind
@@ -90,6 +90,8 @@ def finish(
                 bytes=sum(file.bytes for file in recorder.records.values()),
                 repins=len(recorder.repins),
             )
+            if written.begun:
+                twins.reinstate(workspace.store, dataset.ref)
             warnings += table_warnings(tables)
             warnings += where_to_add(warnings, workspace.catalog.files.get(dataset.ref), bool(tables))
             warnings += _warnings(request, recorder.held, written, tables)

@@ -1,4 +1,4 @@
-"""`remove`: delete a dataset and what was built from it, and keep its history."""
+"""`remove`: delete a dataset and what was built from it, keep its history, and say what outlives it."""
 
 import os
 import shutil
@@ -6,7 +6,7 @@ import stat
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from pydantic import Field
 
@@ -15,16 +15,23 @@ from datamgr.catalog.base import DatasetResult, Result
 from datamgr.catalog.catalog import matching
 from datamgr.catalog.tables import Build
 from datamgr.catalog.verdicts import evaluation_parts
+from datamgr.copies.remains import Remains, drop_index, needs_index, remains_of
 from datamgr.dataset import Dataset
-from datamgr.errors import UsageError
+from datamgr.errors import DatamgrError, UsageError
+from datamgr.operations.tracing import trace
 from datamgr.progress import Progress
+from datamgr.sharing import survey
 from datamgr.store import arrivals, events, folders
-from datamgr.store.holdings import Deletion
+from datamgr.store.holdings import Deletion, KeptIndex
 from datamgr.store.home import Area
 from datamgr.store.log import account, now
+from datamgr.store.permissions import accounts
 from datamgr.terms.twins import retire
 from datamgr.workspace import Workspace
 from datamgr.workspace.listing import listing_digest
+
+if TYPE_CHECKING:
+    from datamgr.scanning.index_plan import IndexPlan
 
 _WORKING_AREAS: dict[Area, str] = {
     "partial": "partial downloads",
@@ -53,6 +60,10 @@ class Removal(DatasetResult):
     missing: int = 0  # recorded, and not there to delete
     scanned_for: bool = False  # by `scan`, which cannot go on without the files
     derived: list[str] = Field(default_factory=list)  # made from it, and not deleted with it
+    remains: Remains = Field(default_factory=Remains)
+    readers: list[str] = Field(default_factory=list)  # other accounts, which may have copies of their own
+    not_searched: list[str] = Field(default_factory=list)
+    index_kept: bool = False
 
     @property
     def is_empty(self) -> bool:
@@ -107,25 +118,64 @@ def _find(workspace: Workspace, name: str) -> Dataset:
     try:
         return workspace.dataset(name)
     except UsageError:
-        held = {dataset.ref: dataset for dataset in workspace.held()}
+        held = {dataset.ref: dataset for dataset in (*workspace.removed(), *workspace.held())}
         if refs := matching(name, held):
             return held[refs[-1]]
         raise
 
 
-def plan_removal(workspace: Workspace, name: str) -> Removal:
+def plan_removal(
+    workspace: Workspace, name: str, progress: Progress | None = None, *, forget: bool = False
+) -> Removal:
+    """Looks for copies first, while the data is there to make an index of."""
     if len(versions := matching(name, workspace.store.holdings.datasets())) > 1:
         raise UsageError(f"Several versions are held. Nothing was deleted. Name one: {', '.join(versions)}.")
     dataset = _find(workspace, name)
     workspace.require_within_reach(dataset)
+    not_searched = _look_for_copies(workspace, dataset, progress or Progress())
+    return _plan(workspace, dataset, not_searched, forget)
+
+
+def _index_plan(workspace: Workspace, ref: str) -> "IndexPlan | None":
+    """None where a scan does not look for it."""
+    from datamgr.scanning.index_plan import looked_for
+
+    plans = looked_for(workspace, workspace.held() + workspace.removed(), "redistribute")
+    return next((plan for plan in plans if plan.dataset.ref == ref), None)
+
+
+def _look_for_copies(workspace: Workspace, dataset: Dataset, progress: Progress) -> list[str]:
+    """Gives what was not searched."""
+    from datamgr.copies.search import find_copies
+    from datamgr.scanning.indexing import build
+
+    if not (plan := _index_plan(workspace, dataset.ref)):
+        return []
+    if plan.dataset.holding:
+        with suppress(DatamgrError):  # damaged data can be removed too, and the search says what it missed
+            build(plan, None, progress)
+    trace(workspace, None, progress)
+    return find_copies(workspace, dataset.ref, [], progress).not_searched
+
+
+def _plan(workspace: Workspace, dataset: Dataset, not_searched: list[str], forget: bool) -> Removal:
+    holding, index = dataset.holding, _index_plan(workspace, dataset.ref)
+    remains = remains_of(workspace, dataset.ref) if index or dataset.restricted else Remains()
+    readers = survey(workspace, dataset, 1000).accounts if holding and index and accounts.SUPPORTED else []
     ours, count = _our_files(workspace, dataset), _DeletionCount()
     count.add("data", dataset.managed, ours)
     missing = count.missing
     for derived in _built_from(workspace, dataset):
         what = f"table {derived.build.name} of {derived.dataset.name}, built from it"
         count.add(what, derived.file.parent, [derived.file.name])
+    files_left = sum(path not in ours for path in folders.walk(dataset.managed))
+    outlives = (holding and holding.folder) or files_left or count.linked_away
+    is_needed = outlives or needs_index(workspace, dataset.ref, remains)
+    index_kept = bool(is_needed and not forget and index and index.current())
     for area, what in _WORKING_AREAS.items():
         folder = workspace.home.folder(area, dataset.ref)
+        if area == "index" and index_kept:
+            continue
         if folder.is_symlink():
             count.add(what, folder.parent, [folder.name])
         else:
@@ -135,13 +185,17 @@ def plan_removal(workspace: Workspace, name: str) -> Removal:
         held=dataset.holding is not None,
         items=count.items,
         remains_in=dataset.holding.folder if dataset.holding else None,
-        files_left=sum(path not in ours for path in folders.walk(dataset.managed)),
+        files_left=files_left,
         folder=str(dataset.managed),
         linked_away=count.linked_away,
         linked_to=sorted(set(map(os.path.dirname, count.targets))),
         missing=missing,
         derived=workspace.derived_from(dataset),
         scanned_for=bool(dataset.holding and (dataset.restricted or evaluation_parts(dataset.lineage))),
+        remains=remains,
+        readers=[one.account for one in readers if one.can_read and not one.own],
+        not_searched=not_searched,
+        index_kept=index_kept,
     )
 
 
@@ -151,10 +205,15 @@ def _our_files(workspace: Workspace, dataset: Dataset) -> set[str]:
 
 
 def remove(
-    workspace: Workspace, name: str, reason: str | None = None, progress: Progress | None = None
+    workspace: Workspace,
+    name: str,
+    reason: str | None = None,
+    progress: Progress | None = None,
+    *,
+    forget: bool = False,
 ) -> Removal:
     reason = stated(reason, "--reason") if reason else None
-    plan = plan_removal(workspace, name)
+    plan = plan_removal(workspace, name, progress, forget=forget)
     if plan.is_empty:
         return plan
     dataset = _find(workspace, f"{plan.name}@{plan.version}")
@@ -162,14 +221,18 @@ def remove(
     with ExitStack() as locks, workspace.logged_on_failure(events.Removed(), dataset):
         for _, one in sorted(touched.items()):
             locks.enter_context(workspace.exclusive(one, progress or Progress()))
-        plan, dataset = plan_removal(workspace, dataset.ref), _find(workspace, dataset.ref)
-        derived = list(_built_from(workspace, dataset))
-        _delete(workspace, dataset, derived)
-        _close_record(workspace, dataset, plan, derived, reason)
+        dataset = _find(workspace, dataset.ref)
+        plan = _plan(workspace, dataset, plan.not_searched, forget)
+        if not plan.held and [item.what for item in plan.items] == [_WORKING_AREAS["index"]]:
+            drop_index(workspace, dataset.ref)
+        else:
+            derived = list(_built_from(workspace, dataset))
+            _delete(workspace, dataset, derived, plan.index_kept)
+            _close_record(workspace, dataset, plan, derived, reason)
     return plan.model_copy(update={"done": True})
 
 
-def _delete(workspace: Workspace, dataset: Dataset, derived: list[_BuiltTable]) -> None:
+def _delete(workspace: Workspace, dataset: Dataset, derived: list[_BuiltTable], keep_index: bool) -> None:
     """The record outlives the files, so that after a kill the same command finishes the job."""
     store, ours = workspace.store, _our_files(workspace, dataset)
     if dataset.holding:
@@ -181,7 +244,8 @@ def _delete(workspace: Workspace, dataset: Dataset, derived: list[_BuiltTable]) 
         with suppress(FileNotFoundError, NotADirectoryError):
             os.remove(f"{dataset.managed}{os.sep}{path}")
     for area in _WORKING_AREAS:
-        _delete_folder(workspace.home.folder(area, dataset.ref))
+        if not (area == "index" and keep_index):
+            _delete_folder(workspace.home.folder(area, dataset.ref))
     arrivals.forget(workspace.home, dataset.ref)
     left = folders.entries(dataset.managed, on_error=folders.ignore_error)
     emptied = [entry.path for _, entry in left if entry.is_dir(follow_symlinks=False)]
@@ -232,13 +296,22 @@ def _close_record(
         built_elsewhere=[f"{one.dataset.ref}: {one.build.name}" for one in derived],
         remains_in=plan.remains_in,
         files_left=plan.files_left,
+        followed=plan.held and dataset.restricted,
     )
+    kept = None
+    if plan.index_kept and (index := _index_plan(workspace, dataset.ref)):
+        content, tables = workspace.store.files.digest(dataset.ref), [table.record for table in index.tables]
+        new = KeptIndex(file=index.file.name, stamp=index.stamp, content=content, tables=tables)
+        kept = new if plan.held else workspace.store.kept_indexes.get(dataset.ref)
     with workspace.store.db.transaction():
         retire(workspace.store, dataset)
         workspace.store.forget(dataset.ref)
+        if kept:
+            workspace.store.kept_indexes.put(dataset.ref, kept)
         workspace.store.deletions.append(dataset.ref, deletion)
         counts = {"files", "bytes", "files_left", "other_files", "linked_away", "missing"}
         detail = deletion.model_dump(include={"reason", "built_elsewhere", *counts})
+        detail |= {"copies": len(plan.remains.copies), "readers": len(plan.readers), "index_kept": bool(kept)}
         workspace.log(events.Removed(**detail, in_place=bool(plan.remains_in)), dataset)
 
 

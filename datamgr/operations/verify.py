@@ -1,6 +1,6 @@
 """`verify`: is everything as it was recorded? It leaves the data untouched."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import nullcontext
 from dataclasses import replace
@@ -11,6 +11,7 @@ from pydantic import Field
 from datamgr.catalog.base import DatasetResult, Result
 from datamgr.catalog.catalog import matching
 from datamgr.catalog.jama import CASES, CASES_FILE
+from datamgr.copies.remains import drop_index, left_after_removal, needs_index
 from datamgr.dataset import Dataset
 from datamgr.operations.tracing import trace
 from datamgr.progress import Progress
@@ -93,10 +94,26 @@ def verify(
                 workspace, dataset, progress, quick, jobs, executor, damaged
             )
         findings += found
+    if not names:
+        findings += _close_outs(workspace)
     ordered = [verified[dataset.ref] for dataset in datasets]
     return VerifyReport(
         ok=not findings, quick=quick, findings=findings, datasets=ordered, log=chain, grown_from=grown_from
     )
+
+
+def _close_outs(workspace: Workspace) -> Iterator[Finding]:
+    """What remains of removed data. Once nothing does, the index that was kept for it goes too."""
+    for ref, remains in left_after_removal(workspace).items():
+        name, _, version = ref.partition("@")
+        indexed = workspace.store.kept_indexes.get(ref)
+        if not indexed:  # no scan can close its leaks any more, so only the audit tells of them
+            remains = remains.model_copy(update={"open_leaks": 0})
+        if remains.summary:
+            message = f"was removed, but these remain: {remains.summary}. `datamgr remove {ref}` lists them."
+            yield Finding(dataset=name, version=version, kind="outlived", message=message)
+        elif indexed and not (workspace.home.read_only or needs_index(workspace, ref, remains)):
+            drop_index(workspace, ref)
 
 
 def _named(workspace: Workspace, names: Sequence[str]) -> list[Dataset]:

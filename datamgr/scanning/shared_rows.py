@@ -101,7 +101,7 @@ class RowSearch:
         return found, is_whole
 
     def _searches(self, originals: Sequence[Dataset]) -> Iterator[Search]:
-        """Open text is not restricted by being in restricted data too, nor is free text by being in a test."""
+        """Text that a shipped dataset gives more freely binds nobody."""
         workspace = self._workspace
         for restricted in (True, False):
             group = [one for one in originals if is_restricted(one.lineage) == restricted]
@@ -144,7 +144,7 @@ class RowSearch:
                 table
                 for table in tables
                 if table.paths_among([file.path])
-                and not (members and table.layout.member and not find_path(table.layout.member, members))
+                and not (members and table.layout.member and not find_path(table.layout.member, [*members]))
             ]
             if not any(table.name in declared for table in own):
                 names += [table.name for table in own]

@@ -86,14 +86,14 @@ class Spool:
             home.named_spool, home.root
         )
 
-    def put(self, entry: bytes) -> str | None:
+    def put(self, entry: bytes, kind: str = "entry") -> str | None:
         """It is on disk, whole, before this returns. Gives a warning if nothing is known to collect it."""
         if not self.folders:
             raise NoSpoolError("there is nowhere for log entries to wait")
         folder, storage = self.folders[0], self._vault.home.storage
         if storage and folder.is_relative_to(storage) and not storage.is_dir():
             raise NoSpoolError(f"{storage}, where log entries would wait, is not there")
-        name = f"{time.time_ns():020}-{secrets.token_hex(16)}.entry"
+        name = f"{time.time_ns():020}-{secrets.token_hex(16)}.{kind}"
         header, nonce = b"%s%d\n" % (_MAGIC, FORMAT_VERSION), secrets.token_bytes(_NONCE_BYTES)
         # The name is authenticated too, so that a copy under another name cannot count twice.
         sealed = AESGCM(self._key()).encrypt(nonce, entry, header + name.encode())
@@ -113,12 +113,12 @@ class Spool:
             f"`DATAMGR_SPOOL={shlex.quote(str(folder.parent))} datamgr log` once, or they are lost."
         )
 
-    def waiting(self) -> list[Path]:
+    def waiting(self, kind: str = "entry") -> list[Path]:
         """Oldest first."""
         files: list[Path] = []
         for folder in (*self.folders, *self._former_folders):
             with suppress(FileNotFoundError, NotADirectoryError):
-                files += [folder / name for name in os.listdir(folder) if name.endswith(".entry")]
+                files += [folder / name for name in os.listdir(folder) if name.endswith(f".{kind}")]
         return sorted(files, key=lambda file: file.name)
 
     def read(self, file: Path) -> bytes:

@@ -5,6 +5,7 @@ import secrets
 from pathlib import Path
 
 from datamgr.catalog.attestations import Acceptance, Account, Basis
+from datamgr.store.copies import Copies
 from datamgr.store.database import Database
 from datamgr.store.files import Files
 from datamgr.store.holdings import (
@@ -68,7 +69,9 @@ class Store:
     def __init__(self, vault: Vault) -> None:
         self.db = db = Database(vault)
         spools = Records(db, "spool", SpoolPlace)  # of no dataset, and keyed by folder
-        self.log = Log(db, Spool(vault, lambda: self.key_for("spool"), self._storage_folders, spools))
+        spool = Spool(vault, lambda: self.key_for("spool"), self._storage_folders, spools)
+        self.log = Log(db, spool)
+        self.copies = Copies(db, spool)
         self.files = Files(db)
         self.holdings = Records(db, "holding", Holding)
         self.tables = Records(db, "table", TableRecord)  # keyed by name

@@ -120,7 +120,7 @@ def in_files(
 
 
 def around(catalog: Catalog, dataset: Dataset) -> Terms | None:
-    """The PhysioNet terms that its place suggests: a licence further above, or wget's folders of a project."""
+    """The PhysioNet terms that its place suggests: a licence further above, or wget's folders."""
     holding, tiers = dataset.holding, set(PHYSIONET_TIERS.values())
     if holding is None or holding.has_stated_tier or any(link.terms.id in tiers for link in dataset.lineage):
         return None

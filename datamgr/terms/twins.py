@@ -32,12 +32,20 @@ class Retired(Result):
 
 
 def retire(store: Store, dataset: Dataset) -> None:
-    """Only for terms that someone else set. A label that the user chose is theirs to correct."""
-    shipped, lineage = shipped_catalog().recipes, dataset.lineage
-    if is_restricted(lineage) and any(k.terms.needs_acceptance or k.dataset in shipped for k in lineage):
+    if is_restricted(dataset.lineage):
         files = filter(_identifies(dataset.holding), store.files.of(dataset.ref))
-        retired = Retired(lineage=lineage, hashes=[file.sha256[:_KEPT_DIGITS] for file in files])
+        retired = Retired(lineage=dataset.lineage, hashes=[file.sha256[:_KEPT_DIGITS] for file in files])
         Records(store.db, "retired", Retired).append(dataset.ref, retired)
+
+
+def reinstate(store: Store, ref: str) -> None:
+    """A label that the user chose is theirs to correct: files that are held again go by today's."""
+    records, shipped = Records(store.db, "retired", Retired), shipped_catalog().recipes
+    for retired in records.all(ref):
+        if not any(link.terms.needs_acceptance or link.dataset in shipped for link in retired.lineage):
+            held = {file.sha256[:_KEPT_DIGITS] for file in store.files.of(ref)}
+            left = [one for one in retired.hashes if one not in held]
+            records.replace(ref, retired, retired.model_copy(update={"hashes": left}))
 
 
 class Twins:

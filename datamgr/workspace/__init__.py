@@ -148,7 +148,8 @@ class Workspace:
         for ref in store.kept_indexes.datasets():
             from datamgr.leaks.index.file import Index
 
-            kept, gone = store.kept_indexes.get(ref), store.deletions.all(ref)[-1]
+            kept = store.kept_indexes.get(ref)
+            gone = next(one for one in reversed(store.deletions.all(ref)) if one.recipe)
             if kept and gone.recipe and not store.holdings.get(ref):
                 file = self.home.folder("index", ref) / kept.file
                 if Index.current(file, store.key_for("index"), kept.stamp):

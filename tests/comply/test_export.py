@@ -113,7 +113,7 @@ def test_restricted_rows_reformatted_into_an_open_dataset(local, notes, refused)
     local("secret", {"notes.csv": notes}, "confidential")
     rows = [{"prompt": row["text"].upper()} for row in csv.DictReader(io.StringIO(notes.decode()))]
     local("laundered", {"prompts.jsonl": datasets.jsonl_bytes(rows[:2])}, "MIT")
-    assert "holds content of secret" in refused("laundered")
+    assert "rows of secret@1 were found in it" in refused("laundered")
 
 
 def test_a_shared_licence_file_and_an_empty_file_are_no_disguise(user, local, notes, open_rows, out):
@@ -217,11 +217,13 @@ def test_restricted_data_in_a_folder_that_travels_draws_a_warning(
     person = type(other)(home)
     server.files["notes.csv"] = notes
     person.run("add", "secret", server.url_of("notes.csv"), "--terms", "confidential")
+    person.configure(storage={"approved_sync": [str(tmp_path / "Dropbox")]})
     assert words in person.run("fetch", "secret").err
     assert (home / "data" / ".gitignore").read_text() == "*\n"
 
 
 def test_an_export_waits_until_the_restricted_data_can_be_looked_for(user, local, notes, fetched, out):
     flip_byte(local("secret", {"notes.csv": notes}, "confidential") / "notes.csv", 40)
+    shutil.rmtree(user.home / "index")
     assert "datamgr verify secret" in user.run("export", "open", out, status=1).err
     assert not out.exists()

@@ -1,5 +1,6 @@
 """The same cases, put to every face. Each must give the verdict that the case names."""
 
+import gzip
 import json
 import tomllib
 import warnings
@@ -36,9 +37,25 @@ def the_same_bytes_restricted_later(user, local, notes, open_rows):
     return CONFIDENTIAL
 
 
+def the_same_bytes_as_removed_data(user, local, notes, open_rows):
+    local("secret", {"notes.csv": notes}, "confidential")
+    user.run("remove", "secret", "--yes", "--forget")
+    local("copy", {"rows.csv": notes}, "MIT")
+    return CONFIDENTIAL
+
+
+def the_same_rows_repacked(user, local, notes, open_rows):
+    local("secret", {"notes.csv": notes}, "confidential")
+    local("copy", {"rows.csv.gz": gzip.compress(notes)}, "MIT")
+    return CONFIDENTIAL
+
+
 def a_label_that_was_taken_back(user, local, notes, open_rows):
     the_same_bytes(user, local, notes, open_rows)
     user.run("remove", "secret", "--yes")
+    recipe = user.home / "catalog" / "recipes" / "secret.toml"
+    recipe.write_text(recipe.read_text().replace('"confidential"', '"MIT"'))
+    user.run("fetch", "secret")
     return OPEN
 
 
@@ -86,6 +103,8 @@ CASES = [
     an_open_folder,
     the_same_bytes,
     the_same_bytes_restricted_later,
+    the_same_bytes_as_removed_data,
+    the_same_rows_repacked,
     a_label_that_was_taken_back,
     a_child_of_the_same_bytes,
     a_parent_that_its_restricted_child_repeats,
@@ -163,7 +182,7 @@ def test_a_twin_that_needs_acceptance_is_read_under_its_own(user, local, notes):
 
 @pytest.mark.parametrize("largest", ["secret", "copy", "other"])
 def test_a_twin_is_found_whichever_dataset_is_the_largest(largest, user, local, notes):
-    files = {"secret": {"notes.csv": notes}, "copy": {"rows.csv": notes.swapcase()}, "other": {"a.txt": b"a"}}
+    files = {"secret": {"notes.csv": notes}, "copy": {"rows.csv": notes[::-1]}, "other": {"a.txt": b"a"}}
     files[largest] |= {f"{n}.txt": f"File {n} of the largest dataset.".encode() for n in range(600)}
     local("secret", files["secret"], "confidential")
     local("other", files["other"], "MIT")

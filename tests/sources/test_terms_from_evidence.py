@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import re
 import tarfile
 import zipfile
 
@@ -109,11 +110,35 @@ def test_a_folder_named_by_version_binds_its_parts_without_a_list_of_hashes(user
     assert_never_exported(user, tmp_path, CREDENTIALED)
 
 
-def test_a_licence_that_may_be_anothers_is_named_and_does_not_bind(user, tmp_path):
-    folder = lay_out(tmp_path / "downloads", {"mine/a.csv": ROWS, "LICENSE.txt": TITLE})
-    user.run("add", "mine", folder / "mine", "--terms", "MIT")
-    assert f"`--terms {CREDENTIALED}`" in " ".join(user.run("fetch", "mine").err.split())
-    assert terms_of(user, "mine") == {"MIT"}
+@pytest.mark.parametrize("above", ["a licence", "wget's folders"])
+def test_a_place_among_physionets_files_binds_until_the_user_says_otherwise(user, tmp_path, above):
+    if above == "a licence":
+        folder = lay_out(tmp_path / "downloads", {"my/own/a.csv": ROWS, "LICENSE.txt": TITLE}) / "my/own"
+    else:
+        folder = lay_out(tmp_path / "physionet.org/files/unheard-of/1.0/note", {"a.csv": ROWS})
+    user.run("add", "mine", folder, "--terms", "MIT")
+    assert CREDENTIALED in user.run("fetch", "mine").err
+    user.run("verify")
+    sign = re.search(r"allow\s+(\w{64})", user.run("export", "mine", tmp_path / "out", status=3).err)[1]
+    user.run("false-alarm", "allow", sign, "--reason", "I made these rows")
+    user.run("export", "mine", tmp_path / "out")
+    user.run("audit", "export", tmp_path / "audit")
+    assert "terms-set-aside" in (tmp_path / "audit/data/audit.json").read_text()
+
+
+def test_wgets_folders_bind_until_the_project_says_that_it_is_open(user, physionet, projects, tmp_path):
+    files = {"a.csv": ROWS}
+    folder = lay_out(
+        tmp_path / "physionet.org/files/other/1.0", {**files, "SHA256SUMS.txt": checksums(files)}
+    )
+    user.run("add", "mine", "physionet://other/1.0", "--terms", "CC-BY-4.0")
+    user.run("adopt", "mine", folder)
+    assert CREDENTIALED in terms_of(user, "mine")
+    project = physionet.publish("other", "1.0", files)
+    project.policy = "Open Access"
+    project.licence = "Creative Commons Attribution 4.0 International Public License"
+    user.run("fetch", "mine", "--refresh")
+    assert terms_of(user, "mine") == {"CC-BY-4.0"}
 
 
 def hold_as_the_first_release_did(user, folder, terms):

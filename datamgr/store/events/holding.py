@@ -194,6 +194,9 @@ class Removed(Event, action="remove", title="Delete"):
     other_files: int = 0
     linked_away: int = 0
     missing: int = 0
+    copies: int = 0
+    readers: int = 0
+    index_kept: bool = False
     in_place: NotStored[bool] = False
 
     def tell(self) -> str:
@@ -202,6 +205,10 @@ class Removed(Event, action="remove", title="Delete"):
             remains += f" Linked elsewhere, and so not destroyed: {counted(self.linked_away, 'file')}."
         others = f", and {counted(self.other_files, 'working file')}" if self.other_files else ""
         return f"Deleted {counted(self.files, 'file')} ({size(self.bytes)}){others}.{remains}"
+
+
+class IndexDropped(Event, action="forget", title="Delete a scan index"):
+    summary: NotStored[str] = "Deleted the index kept after its removal, so no scan can now find its text."
 
 
 class AskedSource(Event, action="outdated", title="Ask the source for news"):
