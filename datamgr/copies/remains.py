@@ -8,6 +8,8 @@ from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 
+from pydantic import Field
+
 from datamgr.catalog.base import Result
 from datamgr.catalog.verdicts import is_restricted
 from datamgr.dataset import Dataset
@@ -22,11 +24,11 @@ _LONGEST_JOB = timedelta(days=14)
 
 
 class Remains(Result):
-    copies: list[str] = []  # paths
-    datasets: list[str] = []  # NAME@VERSION of what was made from it, or holds its rows
+    copies: list[str] = Field(default_factory=list)  # paths
+    datasets: list[str] = Field(default_factory=list)  # made from it, or holding its rows
     open_leaks: int = 0
-    live_runs: list[str] = []
-    unfinished_runs: list[str] = []  # on other machines, so they may be alive or have been killed
+    live_runs: list[str] = Field(default_factory=list)
+    unfinished_runs: list[str] = Field(default_factory=list)  # on other machines, so perhaps killed
 
     @property
     def summary(self) -> str:

@@ -140,7 +140,7 @@ def _remains(plan: "Removal") -> Iterator[str]:
         yield f"Copies that are not deleted (`datamgr copies {plan.name} --delete` deletes those in caches):"
         yield from (f"  {one_line(path)}" for path in first_lines(remains.copies, 20, "--json"))
     if remains.open_leaks:
-        yield f"{counted(remains.open_leaks, 'open leak')}: clean the files that `scan` found, and scan again."
+        yield f"{counted(remains.open_leaks, 'open leak')}: clean what `scan` found, and scan again."
     if runs := [*remains.live_runs, *remains.unfinished_runs]:
         yield f"Runs that read it and have not ended, so may still write copies: {first_few(runs, 10)}"
     if plan.readers:

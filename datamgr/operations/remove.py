@@ -300,8 +300,8 @@ def _close_record(
     )
     kept = None
     if plan.index_kept and (index := _index_plan(workspace, dataset.ref)):
-        content, tables = workspace.store.files.digest(dataset.ref), [table.record for table in index.tables]
-        new = KeptIndex(file=index.file.name, stamp=index.stamp, content=content, tables=tables)
+        digest, tables = workspace.store.files.digest(dataset.ref), [table.record for table in index.tables]
+        new = KeptIndex(file=index.file.name, stamp=index.stamp, content=digest, tables=tables)
         kept = new if plan.held else workspace.store.kept_indexes.get(dataset.ref)
     with workspace.store.db.transaction():
         retire(workspace.store, dataset)

@@ -149,7 +149,7 @@ class Workspace:
             from datamgr.leaks.index.file import Index
 
             kept = store.kept_indexes.get(ref)
-            gone = next(one for one in reversed(store.deletions.all(ref)) if one.recipe)
+            gone = next(one for one in reversed(store.deletions.all(ref)) if one.recipe and one.lineage)
             if kept and gone.recipe and not store.holdings.get(ref):
                 file = self.home.folder("index", ref) / kept.file
                 if Index.current(file, store.key_for("index"), kept.stamp):

@@ -66,7 +66,7 @@ def test_a_removed_restricted_dataset_is_named(user, local, notes, open_rows, to
     local("spare", {"a.txt": b"Open text, of no concern."}, "CC0-1.0")
     local("open", {"rows.csv": open_rows}, "CC0-1.0")
     for name in ("ward", "spare"):
-        user.run("remove", name, "--yes")
+        user.run("remove", name, "--yes", "--forget")
     if by_an_older_release:
         records = user.workspace().store.deletions
         for gone in records.all():

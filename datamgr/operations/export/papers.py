@@ -109,10 +109,11 @@ def not_checked(
 
 
 def _is_accounted_for(workspace: Workspace, dataset: Dataset, report: ScanReport, gone: Deletion) -> bool:
-    """The export's own permission covers it, or the same files are held again and were looked for."""
+    """The export's own permission covers it, or the same files were looked for, held again or not."""
     covered = any(link.dataset == gone.dataset for link in dataset.binding)
     if not workspace.store.holdings.get(gone.dataset):
-        return covered
+        last = [one.listing_sha256 for one in workspace.deletions(gone.dataset) if one.listing_sha256][-1:]
+        return covered or (gone.dataset in report.datasets and gone.listing_sha256 in (None, *last))
     files = workspace.store.files.of(gone.dataset)
     listing = listing_digest((file.path, file.sha256) for file in files if file.role == "data")
     return (covered or gone.dataset in report.datasets) and gone.listing_sha256 in (None, listing)
