@@ -149,8 +149,8 @@ class Workspace:
             from datamgr.leaks.index.file import Index
 
             kept = store.kept_indexes.get(ref)
-            gone = next(one for one in reversed(store.deletions.all(ref)) if one.recipe and one.lineage)
-            if kept and gone.recipe and not store.holdings.get(ref):
+            gone = next((one for one in reversed(store.deletions.all(ref)) if one.followed), None)
+            if kept and gone and gone.recipe and not store.holdings.get(ref):
                 file = self.home.folder("index", ref) / kept.file
                 if Index.current(file, store.key_for("index"), kept.stamp):
                     lineage = [binding.with_current_terms(self.catalog, link) for link in gone.lineage]

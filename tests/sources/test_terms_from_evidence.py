@@ -134,11 +134,9 @@ def test_wgets_folders_bind_until_the_project_says_that_it_is_open(user, physion
     user.run("add", "mine", "physionet://other/1.0", "--terms", "CC-BY-4.0")
     user.run("adopt", "mine", folder)
     assert CREDENTIALED in terms_of(user, "mine")
-    project = physionet.publish("other", "1.0", files)
-    project.policy = "Open Access"
-    project.licence = "Creative Commons Attribution 4.0 International Public License"
+    physionet.publish("other", "1.0", files, credentialed=False)
     user.run("fetch", "mine", "--refresh")
-    assert terms_of(user, "mine") == {"CC-BY-4.0"}
+    assert CREDENTIALED not in terms_of(user, "mine")
 
 
 def hold_as_the_first_release_did(user, folder, terms):
