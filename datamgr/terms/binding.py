@@ -351,7 +351,8 @@ def without_acceptance(terms: Terms) -> Terms:
 
 def _without_new_acceptances(links: list[Link], holding: Holding, recipe: Recipe) -> list[Link]:
     """For the links that come from a recipe which was shipped after the copy came."""
-    if holding.recipe_sha256 != recipe.sha256:  # an edited recipe may name other data than the copy that came
+    # A recipe that the user edited may name other data than the copy that came.
+    if holding.recipe_sha256 != recipe.sha256 and shipped_catalog().recipes.get(recipe.ref) != recipe:
         return links
     accepted_then = {link.dataset for link in holding.lineage if link.terms.needs_acceptance}
     shipped_later: set[str] = set()  # with their ancestors
