@@ -8,6 +8,7 @@ import click
 from datamgr.cli.context import CommandContext, Group, command
 from datamgr.cli.parameters import UNCHECKED_PATH, choice, jobs_option, optional_names_argument
 from datamgr.errors import UsageError
+from datamgr.paths import expanded
 
 Use = Literal["redistribute", "train"]
 
@@ -28,6 +29,9 @@ _allow_empty_option = click.option(
 @click.argument("paths", nargs=-1, type=UNCHECKED_PATH, metavar="[PATH...]")
 @click.option("--staged", is_flag=True, help="Scan what git is about to commit.")
 @click.option("--history", is_flag=True, help="Scan every version of every file in git's history.")
+@click.option("--message", is_flag=True, help="For a commit-msg hook: PATH is the commit's message.")
+@click.option("--push", metavar="REMOTE", help="For a pre-push hook: scan the commits that REMOTE lacks.")
+@click.option("--junit", type=UNCHECKED_PATH, metavar="FILE", help="Also write the result as JUnit XML.")
 @_use_option
 @_strict_option
 @_allow_empty_option
@@ -50,6 +54,7 @@ def scan(ctx: CommandContext, paths: tuple[Path, ...], scheduler: str | None, **
 
     if scheduler is not None and options["jobs"]:
         raise UsageError("--jobs does not go with --scheduler. Nothing was scanned.")
+    options["junit"] = options["junit"] and expanded(options["junit"])
     with ctx.progress() as progress, ctx.cluster(scheduler, progress, private=True) as executor:
         report = scan(ctx.workspace, paths, executor=executor, progress=progress, **options)
     ctx.report(report, scan_view)
@@ -58,8 +63,14 @@ def scan(ctx: CommandContext, paths: tuple[Path, ...], scheduler: str | None, **
 @command("index")
 @optional_names_argument
 @click.option("--force", is_flag=True, help="Build it again even if it is up to date.")
+@click.option(
+    "--acknowledge",
+    "acknowledged",
+    metavar="REASON",
+    help="Let scans pass though part of it could not be indexed. It is logged.",
+)
 @jobs_option
-def index(ctx: CommandContext, names: tuple[str, ...], force: bool, jobs: int | None) -> None:
+def index(ctx: CommandContext, names: tuple[str, ...], **options: Any) -> None:
     """Prepare large datasets for `scan`.
 
     The index is keyed and holds no text. `scan` builds small ones by itself.
@@ -70,13 +81,13 @@ def index(ctx: CommandContext, names: tuple[str, ...], force: bool, jobs: int | 
     from datamgr.operations.scan import index
 
     with ctx.progress() as progress:
-        report = index(ctx.workspace, names, force=force, jobs=jobs, progress=progress)
+        report = index(ctx.workspace, names, progress=progress, **options)
     ctx.report(report, index_view)
 
 
 @click.group("hook", cls=Group)
 def hook() -> None:
-    """Scan each git commit before it is made.
+    """Have git scan commits, merges, messages and pushes.
 
     $ datamgr hook install
     """
@@ -87,14 +98,14 @@ def hook() -> None:
 @_strict_option
 @_allow_empty_option
 def install(ctx: CommandContext, repository: Path, strict: bool, allow_empty: bool) -> None:
-    """Install a pre-commit hook, never replacing another.
+    """Install the git hooks, never replacing another.
 
     $ datamgr hook install
     """
     from datamgr.display.scanning import hook_view
-    from datamgr.operations.scan import install_hook
+    from datamgr.scanning.hooks import install_hooks
 
-    ctx.report(install_hook(ctx.workspace, repository, strict=strict, allow_empty=allow_empty), hook_view)
+    ctx.report(install_hooks(ctx.workspace, repository, strict=strict, allow_empty=allow_empty), hook_view)
 
 
 @click.group("false-alarm", cls=Group)

@@ -8,10 +8,12 @@ from datamgr.words import counted, first_lines, one_line, size
 
 if TYPE_CHECKING:
     from datamgr.operations.false_alarms import FalseAlarm, FalseAlarms
-    from datamgr.operations.scan import IndexReport, InstalledHook
-    from datamgr.scanning.report import Leak, Place, ScanReport, TableShare
+    from datamgr.operations.scan import IndexReport
+    from datamgr.scanning.hooks import InstalledHook
+    from datamgr.scanning.report import Leak, Place, ScanReport, TableRows, TableShare
 
 _MOST_LOCATIONS = 3
+_MOST_ROWS = 10
 _MOST_SKIPPED_SHOWN = 20
 _ALLOWANCE_LIMIT = "An allowance covers at most three records, and never a dataset's own file."
 
@@ -24,7 +26,13 @@ def place(found: "Place") -> str:
 def describe_leak(leak: "Leak") -> str:
     more = ["..."] if len(leak.locations) > _MOST_LOCATIONS else []
     where = leak.location if "file" in leak.levels else "; ".join(leak.locations[:_MOST_LOCATIONS] + more)
-    return f"{place(leak)}: {where}: {leak.dataset}: {leak.amount}"
+    return f"{place(leak)}: {where}: {leak.dataset}: {leak.amount}" + "".join(map(_rows, leak.rows))
+
+
+def _rows(found: "TableRows") -> str:
+    shown = [*map(str, found.rows[:_MOST_ROWS]), *(["..."] if len(found.rows) > _MOST_ROWS else [])]
+    label = "row" if len(shown) == 1 else "rows"
+    return f"; table {found.table}" + (f", {label} {', '.join(shown)}" if shown else "")
 
 
 def shares(tables: "list[TableShare]") -> list[str]:
@@ -64,7 +72,9 @@ def scan_view(report: "ScanReport") -> View:
     if any(leak.may_be_false_alarm for leak in report.findings):
         use = " --for train" if report.use == "train" else ""
         yield f"Take it out or, for a false alarm: datamgr false-alarm allow SHA256{use} --reason TEXT"
-    if not report.ok and not report.findings:
+    for ref in report.unacknowledged:
+        yield f"Put its files in a form that can be read, or run: datamgr index {ref} --acknowledge REASON"
+    if not report.ok and not (report.findings or report.unacknowledged):
         if report.datasets:
             yield "--strict fails on that."
         else:
@@ -82,7 +92,8 @@ def index_view(report: "IndexReport") -> View:
 
 def hook_view(hook: "InstalledHook") -> View:
     done = "Installed" if hook.changed else "Already installed:"
-    yield f"{done} {one_line(hook.path)}. Each commit is scanned first."
+    yield f"{done} {one_line(hook.path)}. These hooks scan first: {', '.join(hook.hooks)}."
+    yield from (_labelled("note", note) for note in hook.notes)
 
 
 def false_alarms_view(alarms: "FalseAlarms") -> View:

@@ -72,10 +72,12 @@ FORMATS = (
         "rows",
         "~parquet_rows",
     ),
+    ARROW := Format(
+        "Arrow", "an Arrow file", (".arrow", ".arrows", ".feather"), rb"ARROW1|\xff{4}", "rows", "~arrow_rows"
+    ),
     Format("lines", "lines of text", role="rows", code="~line_rows", text="all"),
     Format("files", "any file", role="rows", code="~file_rows", text="all"),
     Format("sqlite", "an SQLite database", magic=rb"SQLite format 3\0", text="strings"),
-    Format("arrow", "an Arrow file", magic=rb"ARROW1|\xff{4}", text="strings"),
     Format("pickle", "a pickle", magic=rb"\x80[\x02-\x05]", text="strings"),
     Format("pdf", "a PDF", magic=rb"%PDF-"),
     Format("wandb", "a Weights & Biases log", magic=rb":W&B", text="strings"),

@@ -11,8 +11,13 @@ from datamgr.errors import UsageError
 from datamgr.formats.archives import stream_of
 from datamgr.leaks.decode.embedded import LARGEST_POINTER, SMALLEST_POINTER, pointer_in
 
+MESSAGE = "(message)"  # in place of a path, for a commit or a tag
 _SUBMODULE = b"160000"
 _RAW = ("--raw", "-z", "--no-abbrev", "--no-renames", "--no-relative", "--no-color", "--diff-filter=AMT")
+_LOG = (
+    "log", "--reverse", "--topo-order", "--full-history", "--root", "--diff-merges=separate",
+    "--no-show-signature", "--format=%H", *_RAW,
+)  # fmt: skip
 
 
 class Blob(NamedTuple):
@@ -65,17 +70,28 @@ def staged_blobs(path: Path) -> list[Blob]:
 
 
 def history_blobs(path: Path) -> list[Blob]:
-    """Every blob that any branch, tag or stash reaches, once, under the first commit that had it."""
+    """Every blob and message that a branch, tag or stash reaches, once, under the first commit to have it."""
     folder, part = _locate(path)
-    whole = part == "." and not run_git(folder, "rev-parse", "--show-prefix").strip()
-    log = ("log", "--all", "--reverse", "--topo-order", "--full-history", "--root", "--diff-merges=separate")
-    only = () if whole else ("--", part)
-    listing = run_git(folder, "--literal-pathspecs", *log, "--no-show-signature", "--format=%H", *_RAW, *only)
-    if not whole:
-        return _blobs(folder, listing)
+    if part == "." and not run_git(folder, "rev-parse", "--show-prefix").strip():
+        return _reached(folder, "--all")
+    return _blobs(folder, run_git(folder, "--literal-pathspecs", *_LOG, "--all", "--", part))
+
+
+def pushed_blobs(folder: Path, remote: str, tips: Sequence[str], theirs: Sequence[str]) -> list[Blob]:
+    """What `tips` would bring to a remote where they replace `theirs`, which is zeros for a new branch."""
+    if not tips:
+        return []
+    if not all(one.strip("0") for one in theirs):
+        # It is asked, since what git remembers may be of the private remote that had its name before.
+        with suppress(UsageError):
+            theirs = run_git(folder, "ls-remote", "--heads", "--", remote).decode().split()[::2]
+    return _reached(folder, "--ignore-missing", *tips, "--not", *theirs, "--")
+
+
+def _reached(folder: Path, *revisions: str) -> list[Blob]:
     # A tag may point straight at a blob or a tree, which no commit then names.
-    objects = run_git(folder, "rev-list", "--all", "--objects", "--no-object-names")
-    return _blobs(folder, listing, objects.decode().split())
+    objects = run_git(folder, "rev-list", "--objects", "--no-object-names", *revisions)
+    return _blobs(folder, run_git(folder, *_LOG, *revisions), objects.decode().split())
 
 
 def tracked(top: Path) -> list[str]:
@@ -113,11 +129,13 @@ def _blobs(folder: Path, listing: bytes, others: Sequence[str] = ()) -> list[Blo
     ids = [name.partition(" ")[0] for name in named]
     facts = run_git(folder, "cat-file", "--batch-check", feed="".join(f"{id_}\n" for id_ in ids).encode())
     blobs = [
-        Blob(folder, id_, path, int(fact[2]) if fact[1] == b"blob" else 0, commit)
+        Blob(folder, id_, MESSAGE, int(fact[2]), id_)
+        if fact[1] in (b"commit", b"tag")
+        else Blob(folder, id_, path, int(fact[2]) if fact[1] == b"blob" else 0, commit)
         for id_, (path, commit), fact in zip(
             ids, named.values(), map(bytes.split, facts.splitlines()), strict=True
         )
-        if fact[1] in (b"blob", b"missing")
+        if fact[1] != b"tree"
     ]
     return _with_large_files(folder, blobs)
 

@@ -3,7 +3,9 @@
 import io
 import os
 import stat
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +14,8 @@ from datamgr.leaks import git
 from datamgr.leaks.decode.unpack import Event, Members, Skip, Unpacker, explain
 from datamgr.leaks.git import Blob, BlobReader
 from datamgr.store import folders
+
+_SCISSORS = b" ------------------------ >8 ------------------------\n"
 
 
 class File(NamedTuple):
@@ -39,12 +43,14 @@ Input = File | Bytes | Blob | Unopened
 
 
 def files_under(paths: Iterable[Path]) -> Iterator[Input]:
-    """Each file once. Links to files are followed, as a copy of the folder would follow them."""
-    seen: set[str] = set()
+    """Each file once. Links are followed, as a copy of the folder would follow them."""
+    seen: set[tuple[str, str]] = set()
+    real = cache(os.path.realpath)
     for named in paths:
         for item in _in_folder(named) if os.path.isdir(named) else [_file(named)]:
-            if (absolute := os.path.abspath(item.path)) not in seen:
-                seen.add(absolute)
+            folder, name = os.path.split(item.path)
+            if (real(folder), name) not in seen:
+                seen.add((real(folder), name))
                 yield item
 
 
@@ -54,8 +60,8 @@ def _in_folder(folder: Path) -> list[Input]:
     def on_error(path: str, error: OSError) -> None:
         found[path] = Unopened(str(folder / path), explain(error))
 
-    for path, entry in folders.entries(folder, skip=lambda name: name == ".git", on_error=on_error):
-        if not entry.is_dir(follow_symlinks=False):
+    for path, entry in folders.entries(folder, follow_links=True, skip=".git".__eq__, on_error=on_error):
+        if not os.path.isdir(entry):
             found[path] = _file(folder / path)
     return [found[path] for path in sorted(found, key=lambda path: path.split("/"))]
 
@@ -67,8 +73,6 @@ def _file(path: Path) -> Input:
         return Unopened(str(path), explain(error))
     if stat.S_ISREG(status.st_mode):
         return File(str(path), path, status.st_size)
-    if stat.S_ISDIR(status.st_mode):
-        return Unopened(str(path), "a link to a folder, which is followed only if you name it")
     return Unopened(str(path), "not a regular file")
 
 
@@ -100,6 +104,25 @@ def inputs_of(paths: Sequence[Path], staged: bool, history: bool) -> Iterator[In
     if staged and not history and os.environ.get("PRE_COMMIT"):
         return _for_pre_commit(paths)
     return _in_git(paths, staged, history) if staged or history else _on_disk(paths)
+
+
+def message_in(file: Path) -> Input:
+    """Less the diff that `git commit -v` puts below it, which may show a leak being taken out."""
+    return Bytes(str(file), file.read_bytes().partition(_SCISSORS)[0])
+
+
+def being_pushed(remote: str) -> list[Blob]:
+    """As git tells a pre-push hook on standard input, or the pre-commit tool in its variables."""
+    if branch := os.environ.get("PRE_COMMIT_LOCAL_BRANCH"):
+        tip, remote = os.environ.get("PRE_COMMIT_TO_REF", branch), os.environ.get("PRE_COMMIT_REMOTE_URL", "")
+        return git.pushed_blobs(Path.cwd(), remote, [tip], ["0"])
+    lines = [line.rsplit(maxsplit=3) for line in sys.stdin.read().splitlines() if line]
+    if any(len(line) != 4 or not (line[1] + line[3]).isalnum() for line in lines):
+        raise UsageError(
+            "--push reads what git gives a pre-push hook on standard input. Nothing was scanned."
+        )
+    tips = [line[1] for line in lines if line[1].strip("0")]  # zeros delete a branch
+    return git.pushed_blobs(Path.cwd(), remote, tips, [line[3] for line in lines])
 
 
 def _on_disk(paths: Sequence[Path]) -> Iterator[Input]:

@@ -1,8 +1,5 @@
 """Find held data in other files, index it for that, and have git scan each commit."""
 
-import os
-import shlex
-import sys
 from collections.abc import Collection, Sequence
 from concurrent.futures import Executor
 from contextlib import nullcontext
@@ -10,15 +7,14 @@ from pathlib import Path
 
 from datamgr.catalog.base import Result
 from datamgr.errors import UsageError
-from datamgr.leaks import git
 from datamgr.leaks.index.file import Index
-from datamgr.leaks.inputs import inputs_of
+from datamgr.leaks.inputs import Input, being_pushed, inputs_of, message_in
 from datamgr.leaks.scanner import scan_inputs
 from datamgr.operations.false_alarms import false_alarms
 from datamgr.operations.tracing import trace
 from datamgr.progress import Progress
 from datamgr.scanning.index_plan import excusing, looked_for
-from datamgr.scanning.indexing import build, gaps
+from datamgr.scanning.indexing import acknowledge, build, gaps, index_unrecorded
 from datamgr.scanning.leak_log import log_leaks
 from datamgr.scanning.report import ScanReport
 from datamgr.scanning.searching import Searcher
@@ -26,7 +22,7 @@ from datamgr.store import events
 from datamgr.workspace import Workspace
 from datamgr.workspace.destinations import require_free
 
-_HOOK_HEADER = "#!/bin/sh\n# Written by `datamgr hook install`. Delete this file to turn the scan off.\n"
+_SUITE = "datamgr scan"
 
 
 def scan(
@@ -36,6 +32,9 @@ def scan(
     use: str = "redistribute",
     staged: bool = False,
     history: bool = False,
+    message: bool = False,
+    push: str | None = None,
+    junit: Path | None = None,
     strict: bool = False,
     allow_empty: bool = False,
     ignore: Collection[str] = (),
@@ -51,8 +50,19 @@ def scan(
     if use not in ("redistribute", "train"):
         raise UsageError(f"A scan is for redistribute or for train, not for {use!r}.")
     progress = progress or Progress()
-    inputs = list(inputs_of(paths, staged, history))
-    event = events.Scanned(use=use, staged=staged, history=history, strict=strict)
+    if junit:
+        require_free(workspace, junit, signature=_SUITE.encode(), needs_store=False)
+    in_hook = message or push is not None
+    inputs: list[Input]
+    if not in_hook:
+        inputs = list(inputs_of(paths, staged, history))
+    elif staged or history or (message, len(paths)) != ((True, 1) if push is None else (False, 0)):
+        raise UsageError(
+            "--message takes one file and --push none, and neither goes with --staged or --history."
+        )
+    else:
+        inputs = [message_in(paths[0])] if push is None else list(being_pushed(push))
+    event = events.Scanned(use=use, staged=staged, history=history, in_hook=in_hook, strict=strict)
     # A fresh CI job has no store, and perhaps no key with which to make one.
     with workspace.logged(event) if workspace.store.db.exists else nullcontext():
         searcher = Searcher(workspace, "train" if use == "train" else "redistribute", ignore)
@@ -75,7 +85,24 @@ def scan(
         event.skipped, event.allowed = len(report.skipped), len(report.allowed)
         if workspace.store.db.exists:
             log_leaks(workspace, report, event, paths, inputs)
+    if junit:
+        junit.parent.mkdir(parents=True, exist_ok=True)
+        junit.write_bytes(_as_junit(report))
     return report
+
+
+def _as_junit(report: ScanReport) -> bytes:
+    """It names no file, since a name could identify a patient."""
+    from datamgr.reports.ci import Outcome, junit_xml
+
+    problems: dict[str, list[tuple[str, str]]] = {ref: [] for ref in report.datasets}
+    for leak in report.findings:
+        sentence = f"A file has, at {leak.location}: {leak.amount}."
+        problems.setdefault(f"{leak.dataset}@{leak.version}", []).append(("leak", sentence))
+    outcomes = [Outcome(ref, found) for ref, found in problems.items()]
+    incomplete = report.skipped or report.not_indexed or not report.datasets
+    failure = [] if report.ok else [("failed", report.summary)]
+    return junit_xml(_SUITE, [*outcomes, Outcome("scan", failure, report.summary if incomplete else None)])
 
 
 class Indexed(Result):
@@ -96,10 +123,18 @@ def index(
     names: Sequence[str] = (),
     *,
     force: bool = False,
+    acknowledged: str | None = None,
     jobs: int | None = None,
     progress: Progress | None = None,
 ) -> IndexReport:
-    """With no names, every held dataset that a scan has a use for."""
+    """With no names, every held dataset that a scan has a use for.
+
+    `acknowledged` is the user's reason why scans may pass though part of a dataset could not be indexed.
+    """
+    if acknowledged is not None and not (names and acknowledged.strip()):
+        raise UsageError(
+            "--acknowledge needs a dataset's name, and a reason for the log. Nothing was changed."
+        )
     workspace.home.require_writable()
     progress = progress or Progress()
     datasets = [workspace.dataset(name) for name in names] or workspace.held()
@@ -114,6 +149,12 @@ def index(
         for plan in stale:
             build(plan, jobs, progress, force=force)
         if plans:
+            index_unrecorded(plans[0], True, jobs, progress)
+            if acknowledged:
+                acknowledge(plans[0], acknowledged.strip())
+                notes.append(
+                    f"{dataset.name}: until its files change, scans pass without what is not indexed."
+                )
             indexes.append(
                 Indexed(
                     dataset=dataset.name,
@@ -127,39 +168,3 @@ def index(
             notes.append(f"{dataset.name} needs no index: it is neither restricted nor for testing only.")
     notes += trace(workspace, None, progress, thorough=True).values()
     return IndexReport(indexes=indexes, notes=notes)
-
-
-class InstalledHook(Result):
-    path: str
-    command: str
-    changed: bool
-
-
-def install_hook(
-    workspace: Workspace, repository: Path, *, strict: bool = False, allow_empty: bool = False
-) -> InstalledHook:
-    hook = git.hooks_folder(repository) / "pre-commit"
-    if ".git" not in hook.parts:  # git's own folder is no part of a dataset, but `core.hooksPath` may be
-        require_free(workspace, hook, needs_store=False)
-    # An editor that commits has neither the shell's variables nor its virtual environment.
-    # -P: the repository may hold a module named like one of ours.
-    words = [Path(sys.executable).as_posix(), "-P", "-m", "datamgr", "scan", "--staged"]
-    if strict:
-        words.append("--strict")
-    if allow_empty:
-        words.append("--allow-empty")
-    command = f"DATAMGR_HOME={shlex.quote(str(workspace.home.root))} {shlex.join(words)}"
-    script = os.fsencode(f"{_HOOK_HEADER}{command}\n")
-    with workspace.logged(events.HookInstalled()):
-        old = hook.read_bytes() if hook.is_file() else b""
-        untouched = old.startswith(_HOOK_HEADER.encode()) and old.count(b"\n") == script.count(b"\n")
-        if hook.is_symlink() or (hook.exists() and not untouched):
-            raise UsageError(
-                f"{hook} already exists, and was left as it is. To scan too, add this line near its top:\n"
-                f"  {command} || exit 1\n"
-                "If the pre-commit tool manages it, add the hook `datamgr-scan` to its config instead."
-            )
-        hook.parent.mkdir(parents=True, exist_ok=True)
-        hook.write_bytes(script)
-        hook.chmod(0o755)
-    return InstalledHook(path=str(hook), command=command, changed=old != script)

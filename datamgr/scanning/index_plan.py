@@ -17,6 +17,7 @@ from datamgr.dataset import Dataset
 from datamgr.leaks.decode.binaries import WEIGHTS, Textless, textless
 from datamgr.leaks.index.file import Index
 from datamgr.store.files import FileRecord
+from datamgr.store.hashing import size_and_time
 from datamgr.store.holdings import KeptIndex, TableRecord
 from datamgr.store.home import Home
 from datamgr.terms.gate import unsettled
@@ -25,7 +26,7 @@ from datamgr.workspace.integrity import compare_size_and_time, extra_files
 
 # A shipped recipe names the text worth indexing. A table this long with none named holds measurements.
 MOST_ROWS_WITHOUT_FIELDS = 1_000_000
-_MOST_LOOKED_AT = 2000  # files whose size and time are compared while a commit waits
+_MOST_LOOKED_AT = 20_000  # files whose size and time are compared while a commit waits
 _PACKED = (".gz", ".tgz", ".bz2", ".xz", ".zst", ".zip", ".xlsx", ".parquet")
 _GROWTH = 3  # of clinical text, when unpacked
 
@@ -162,22 +163,26 @@ class IndexPlan:
         return sum(1 for repin in repins if repin.was and not is_paperwork(repin.path))
 
     @cached_property
-    def unrecorded(self) -> int:
-        """How many files of a folder recorded in place are new or edited, with text that no index has."""
+    def unrecorded(self) -> list[Path]:
+        """The new or edited files of a folder recorded in place. They have an index of their own."""
         dataset, holding = self.dataset, self.dataset.holding
-        if not holding or not holding.folder or holding.made:
-            return 0
-        if holding.files > _MOST_LOOKED_AT:
-            problems = holding.checked.problems if holding.checked else {}
-            return problems.get("extra", 0) + problems.get("changed", 0)
+        if not holding or not holding.folder or holding.made or self._kept or self.excusing:
+            return []
+        problems = holding.checked.problems if holding.checked else {}
+        if holding.files > _MOST_LOOKED_AT and not problems.keys() & {"extra", "changed"}:
+            return []
         files = list(self.workspace.store.files.of(dataset.ref))
         looked = compare_size_and_time(dataset, files)
-        return sum(
-            one.kind in ("extra", "changed")
-            and one.path not in looked.retimed
-            and not is_paperwork(one.path or "")
-            for one in (*looked.damaged.values(), *extra_files(self.workspace, dataset, files))
-        )
+        edited = {path for path, one in looked.damaged.items() if one.kind == "changed"} - looked.retimed
+        extra = [one.path for one in extra_files(self.workspace, dataset, files) if one.kind == "extra"]
+        found = [Path(dataset.locate(file)) for file in files if file.path in edited]
+        found += [dataset.folder / path for path in extra if path]
+        return [file for file in found if not is_paperwork(file.name)]
+
+    @cached_property
+    def unrecorded_stamp(self) -> str:
+        states = [(str(file), size_and_time(file) if file.is_file() else None) for file in self.unrecorded]
+        return hashlib.sha256(json.dumps(states).encode()).hexdigest()
 
     def is_for_testing(self, record: TableRecord | None = None) -> bool:
         """Whether this table, or without one the whole dataset, may not be trained on."""

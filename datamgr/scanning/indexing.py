@@ -1,9 +1,11 @@
 """Building a dataset's index, which is keyed and holds no text, and saying what it leaves out."""
 
 import shutil
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
+from datamgr.catalog.base import Result
 from datamgr.errors import CheckFailedError, TransferError, UsageError
 from datamgr.leaks.index.file import Index
 from datamgr.progress import Progress
@@ -12,10 +14,12 @@ from datamgr.store import events
 from datamgr.store.hashing import digest_all
 from datamgr.store.locking import locked
 from datamgr.store.private_files import make_private_folder
+from datamgr.store.records import Records
 from datamgr.words import size
 
 # Bytes of text that a scan will index unasked, all datasets together. It takes a few seconds.
 BUILT_UNASKED = 100_000_000
+_WAITING = "waiting for another command that is indexing it."
 
 
 def ready_indexes(
@@ -70,9 +74,9 @@ def gaps(plan: IndexPlan, built: Index) -> list[str]:
     notes += [f"{name}: {count:,} of its files: {why}." for why, count in built.textless.items()]
     if count := plan.replaced:
         notes.append(f"{name}: {count:,} of its files: the text from before a repin is no longer looked for.")
-    if count := plan.unrecorded:
+    if count := len(plan.unrecorded):
         notes.append(
-            f"{name}: {count:,} of the files in its folder: new or edited, so that text is not looked for. "
+            f"{name}: {count:,} of the files in its folder: new or edited, and known only to `scan`. "
             f"`datamgr verify {plan.dataset.ref}` says which, and what to do."
         )
     if tables := plan.whole_only:
@@ -80,6 +84,31 @@ def gaps(plan: IndexPlan, built: Index) -> list[str]:
             f"{name}: too long to index, so found only by ids or as whole files: {', '.join(tables)}."
         )
     return notes
+
+
+class Acknowledgement(Result):
+    """That scans may pass though some of these very files could not be indexed."""
+
+    stamp: str
+
+
+def _acknowledgements(plan: IndexPlan) -> Records[Acknowledgement]:
+    return Records(plan.workspace.store.db, "index-gap", Acknowledgement)
+
+
+def is_acknowledged(plan: IndexPlan) -> bool:
+    """An output needs none, since its parents are looked for. Nor does what is removed."""
+    store, ref = plan.workspace.store, plan.dataset.ref
+    if plan.dataset.made or not store.holdings.get(ref):
+        return True
+    return _acknowledgements(plan).get(ref) == Acknowledgement(stamp=plan.stamp + plan.unrecorded_stamp)
+
+
+def acknowledge(plan: IndexPlan, reason: str) -> None:
+    with plan.workspace.store.db.transaction():
+        stated = Acknowledgement(stamp=plan.stamp + plan.unrecorded_stamp)
+        _acknowledgements(plan).put(plan.dataset.ref, stated)
+        plan.workspace.log(events.GapAcknowledged(reason=reason), plan.dataset)
 
 
 def build(plan: IndexPlan, jobs: int | None, progress: Progress, *, force: bool = False) -> Index:
@@ -94,7 +123,7 @@ def build(plan: IndexPlan, jobs: int | None, progress: Progress, *, force: bool 
         return _build(plan, jobs, progress)
     # Not the dataset's own lock, or a commit would wait for a download.
     lock = workspace.home.lock_file(f"{dataset.ref}.index")
-    with locked(lock, progress, f"{dataset.name}: waiting for another command that is indexing it."):
+    with locked(lock, progress, f"{dataset.name}: {_WAITING}"):
         if not force and (meanwhile := plan.current()):
             return meanwhile
         with workspace.logged(events.Indexed(), dataset) as event:
@@ -106,6 +135,31 @@ def build(plan: IndexPlan, jobs: int | None, progress: Progress, *, force: bool 
                 raise CheckFailedError(f"{dataset.name} was removed while it was indexed. No index was kept.")
             event.files, event.tables, event.open = len(plan.files), len(plan.tables), plan.excusing
         return built
+
+
+def index_unrecorded(
+    plan: IndexPlan, build_large: bool, jobs: int | None, progress: Progress
+) -> Index | None:
+    """Of the folder's new and edited files, if it has any. Apart, so that one file costs no rebuild."""
+    if not plan.unrecorded:
+        return None
+    workspace, name, file = plan.workspace, plan.dataset.name, plan.file.with_name("unrecorded")
+    key = workspace.store.key_for("index")
+    if current := Index.current(file, key, plan.unrecorded_stamp):
+        return current
+    from datamgr.leaks.index.build import build_index
+    from datamgr.leaks.index.content import read_loose_files
+
+    amount = sum(one.stat().st_size for one in plan.unrecorded if one.is_file())
+    if amount > BUILT_UNASKED and not build_large:
+        raise UsageError(
+            f"{name}: its folder has {size(amount)} of new or edited files, which is too much to index while "
+            f"you wait. Nothing was scanned. Run `datamgr index {plan.dataset.ref}` once."
+        )
+    lock = workspace.home.lock_file(f"{plan.dataset.ref}.index")
+    with nullcontext() if workspace.home.read_only else locked(lock, progress, f"{name}: {_WAITING}"):
+        content = read_loose_files(name, plan.unrecorded)
+        return build_index(file, key, plan.unrecorded_stamp, content, jobs, progress)
 
 
 def _require_unchanged(plan: IndexPlan, progress: Progress) -> None:

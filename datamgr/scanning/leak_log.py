@@ -37,7 +37,7 @@ def log_leaks(
     earlier = [one for one in leaks_of(log, clean) if not one.cleared and one.found.use == report.use]
     if not (found or earlier):
         return
-    places = _Places(workspace.store.key_for("index"), scan, inputs)
+    places = _Places(workspace.store.key_for("index"), scan, paths, inputs)
     for ref, leaks in found.items():
         hashes = sorted({leak.sha256 or "unread" for leak in leaks})
         event = events.LeakFound(
@@ -46,7 +46,7 @@ def log_leaks(
         log.record(event, ref)
     if not earlier:
         return
-    covered, unread = places.covered(paths), list(map(places.chain, places.spots(report.skipped)))
+    covered, unread = places.covered(), list(map(places.chain, places.spots(report.skipped)))
     unread_itself, unread_within = {chain[0] for chain in unread}, {d for chain in unread for d in chain}
     for ref in clean:
         own = [one for one in earlier if one.entry.dataset == ref]
@@ -58,7 +58,7 @@ def log_leaks(
             and unread_itself.isdisjoint(place)
             and place[0] not in unread_within
         }
-        unplaced = (scan.history or not scan.staged) and report.files > len(unread)
+        unplaced = (scan.history or not (scan.staged or scan.in_hook)) and report.files > len(unread)
         unplaced = unplaced and not all(one.is_placed for one in own)
         if closed or unplaced:
             allowed = sum(f"{leak.dataset}@{leak.version}" == ref for leak in report.allowed)
@@ -69,8 +69,8 @@ def log_leaks(
 
 
 class _Places:
-    def __init__(self, key: bytes, scan: events.Scanned, inputs: list[Input]) -> None:
-        self._key, self._scan, self._inputs = key, scan, inputs
+    def __init__(self, key: bytes, scan: events.Scanned, paths: Sequence[Path], inputs: list[Input]) -> None:
+        self._key, self._scan, self._paths, self._inputs = key, scan, paths, inputs
         self._top = cache(lambda repository: git.top_level(repository).resolve())
 
     def of(self, leaks: Sequence[Leak]) -> list[list[str]]:
@@ -97,8 +97,8 @@ class _Places:
         spots = dict.fromkeys([spot, *((within, one) for one in (path, *folders))])
         return list(map(self._digest, spots))
 
-    def covered(self, paths: Sequence[Path]) -> set[str]:
-        scan, spots = self._scan, set()
+    def covered(self) -> set[str]:
+        scan, paths, spots = self._scan, self._paths, set()
         if scan.history:
             spots |= {("history", _whole(path)) for path in paths or [self._top(Path.cwd())]}
         if scan.staged:
@@ -109,7 +109,10 @@ class _Places:
 
     def _spot(self, item: Input) -> _Spot:
         if not isinstance(item, git.Blob):
-            return "history" if self._scan.history else "files", _whole(Path(item.path))
+            # A file in a linked folder lies where the link does, so that the same scan closes its leak.
+            path = Path(item.path)
+            named = next((one for one in self._paths if path.is_relative_to(one)), path)
+            return "history" if self._scan.history else "files", _whole(named) / path.relative_to(named)
         staged = self._scan.staged and not item.commit
         return "staged" if staged else "history", self._top(item.repository) / item.path
 

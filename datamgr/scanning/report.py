@@ -22,6 +22,11 @@ class TableShare(Result):
     records: int  # distinct ones
 
 
+class TableRows(Result):
+    table: str
+    rows: list[int]  # from 1, below the header. None are known of a table that is too long to index
+
+
 class Leak(Place):
     dataset: str
     version: str
@@ -32,6 +37,7 @@ class Leak(Place):
     records: int
     characters: int  # letters and digits
     tables: list[TableShare]  # for `train`
+    rows: list[TableRows] = Field(default_factory=list)
     sha256: str | None  # of the file, by which a false alarm is allowed
     may_be_false_alarm: bool = False  # whether an allowance can cover its file
     allowance: str | None = None  # the reason of the file's allowance, even one that does not cover it
@@ -64,6 +70,7 @@ class ScanReport(Result):
     contamination: list[Contamination]
     notes: list[str]
     not_indexed: list[str] = Field(default_factory=list)  # those of `datasets` with text that was not read
+    unacknowledged: list[str] = Field(default_factory=list)  # those of them that fail the scan
     whole_only: list[str] = Field(default_factory=list)  # those with tables that are too long to index
     repinned: list[str] = Field(default_factory=list)  # their earlier text was not looked for
     by_hash: list[str] = Field(default_factory=list)  # others, of which only known files were looked for

@@ -15,13 +15,14 @@ from datamgr.catalog.verdicts import is_restricted
 from datamgr.errors import UsageError
 from datamgr.leaks import git
 from datamgr.leaks.decode.unpack import Members
+from datamgr.leaks.index.file import Index
 from datamgr.leaks.index.fingerprints import SMALLEST_FILE
 from datamgr.leaks.inputs import Input
 from datamgr.leaks.match.probe import HASH_PREFIX, Search, Target
 from datamgr.leaks.scanner import Scanned, Tally
 from datamgr.progress import Progress
 from datamgr.scanning.index_plan import IndexPlan, excusing, looked_for
-from datamgr.scanning.indexing import ready_indexes
+from datamgr.scanning.indexing import index_unrecorded, is_acknowledged, ready_indexes
 from datamgr.scanning.report import (
     MOST_ALLOWED,
     Contamination,
@@ -30,6 +31,7 @@ from datamgr.scanning.report import (
     ScanReport,
     ScanUse,
     Skipped,
+    TableRows,
     TableShare,
     printable,
 )
@@ -38,6 +40,7 @@ from datamgr.terms.binding import lineage_of
 from datamgr.terms.twins import Retired
 from datamgr.workspace import Workspace
 
+_UNRECORDED_FROM = 1 << 32  # past the records of any table
 _PAGE = 2000  # letters and digits
 _KINDS = {"redistribute": "restricted", "train": "evaluation-only"}
 
@@ -47,6 +50,22 @@ class _Sought(NamedTuple):
 
     plan: IndexPlan
     target: Target
+    unrecorded: Index | None
+
+    @property
+    def unread(self) -> bool:
+        return bool(self.target.index.unread or (self.unrecorded and self.unrecorded.unread))
+
+    def rows(self, records: set[int]) -> list[TableRows]:
+        found = []
+        for planned, indexed in zip(self.plan.tables, self.target.index.tables, strict=False):
+            last = min(indexed.rows, planned.record.rows or indexed.rows)
+            rows = [row for record in records if 0 < (row := record - indexed.first_row + 1) <= last]
+            if rows:
+                found.append(
+                    TableRows(table=planned.record.name, rows=[] if planned.only_ids else sorted(rows))
+                )
+        return found
 
     def shares(self, records: set[int]) -> list[TableShare]:
         """How many records of each evaluation-only table are among these."""
@@ -79,11 +98,19 @@ class Searcher:
         indexes, open_indexes, self._notes = ready_indexes(
             self.plans, open_plans, build_large, jobs, progress
         )
+        more = []
         for plan, index in zip(self.plans, indexes, strict=True):
             only_tables = plan.test_tables if self._use == "train" and not plan.is_for_testing() else None
-            self._sought[plan.dataset.ref] = _Sought(plan, Target(plan.dataset.ref, index, only_tables))
+            ref = plan.dataset.ref
+            new = index_unrecorded(plan, build_large, jobs, progress) if only_tables is None else None
+            self._sought[ref] = _Sought(plan, Target(ref, index, only_tables), new)
+            if new:
+                more.append(Target(ref, new, records_from=_UNRECORDED_FROM))
+                self._notes += [f"{plan.dataset.name}: a new file is {why}." for why in new.unread]
         key = self._workspace.store.key_for("index") if self.plans else b""
-        return Search(key, [one.target for one in self._sought.values()], open_indexes, self._known_files)
+        return Search(
+            key, [one.target for one in self._sought.values()] + more, open_indexes, self._known_files
+        )
 
     def gather(self, results: Iterable[Scanned], allowances: Mapping[str, str]) -> None:
         """`allowances` gives the reason of each reviewed false alarm, by its file's SHA-256."""
@@ -136,11 +163,15 @@ class Searcher:
             records=len(tally.records),
             characters=tally.characters,
             tables=tables,
+            rows=self._sought[ref].rows(tally.records) if tally.records else [],
             sha256=sha256,
         )
 
     def report(self, inputs: list[Input], strict: bool, allow_empty: bool) -> ScanReport:
-        kind, files = _KINDS[self._use], words.counted(len(inputs), "file")
+        messages = sum(isinstance(item, git.Blob) and item.path == git.MESSAGE for item in inputs)
+        kind, files = _KINDS[self._use], words.counted(len(inputs) - messages, "file")
+        if messages:
+            files += f" and {words.counted(messages, 'message')}"
         flagged = len({(leak.path, leak.commit) for leak in self._findings})
         if flagged:
             summary = f"Found {kind} data in {flagged:,} of {files}."
@@ -151,9 +182,8 @@ class Searcher:
             summary = f"Found no {kind} data in {files}."
         if self._skipped:
             summary += f" {len(self._skipped):,} could not be read in full."
-        not_indexed = [
-            ref for ref, one in self._sought.items() if one.target.index.unread or one.plan.unrecorded
-        ]
+        not_indexed = [ref for ref, one in self._sought.items() if one.unread]
+        unacknowledged = [ref for ref in not_indexed if not is_acknowledged(self._sought[ref].plan)]
         if not_indexed:
             summary += f" Only part of {', '.join(not_indexed)} could be looked for."
         contamination = [
@@ -168,13 +198,13 @@ class Searcher:
         ]
         return ScanReport(
             ok=(bool(self._sought) or allow_empty)
-            and not flagged
+            and not (flagged or unacknowledged)
             and not (strict and (self._skipped or not_indexed)),
             summary=summary,
             use=self._use,
             strict=strict,
             datasets=list(self._sought),
-            files=len(inputs),
+            files=len(inputs) - messages,
             bytes=sum(item.size for item in inputs),
             findings=self._findings,
             allowed=self._allowed,
@@ -182,6 +212,7 @@ class Searcher:
             contamination=contamination,
             notes=self._notes,
             not_indexed=not_indexed,
+            unacknowledged=unacknowledged,
             whole_only=[ref for ref, one in self._sought.items() if one.plan.whole_only],
             repinned=[ref for ref, one in self._sought.items() if one.plan.replaced],
             by_hash=sorted(

@@ -25,6 +25,11 @@ from datamgr.tables.counting import measure
 from datamgr.tables.discovery import discover
 from tests.formats.lab import check_container
 
+if sys.version_info >= (3, 14):
+    zstd_zipfile = zipfile
+else:
+    from backports.zstd import zipfile as zstd_zipfile
+
 ROWS = [{"id": "1", "q": "why"}, {"id": "2", "q": "how"}]
 CSV = b"id,q\n1,why\n2,how\n"
 POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:" + b"0" * 64 + b"\nsize 12345\n"
@@ -55,6 +60,13 @@ def as_parquet(rows):
     return data.getvalue()
 
 
+def as_arrow(rows, new, compression):
+    table, data = pa.Table.from_pylist(rows), io.BytesIO()
+    with new(data, table.schema, options=pa.ipc.IpcWriteOptions(compression=compression)) as writer:
+        writer.write_table(table, max_chunksize=1)
+    return data.getvalue()
+
+
 def saved(folder, name, data):
     (folder / name).write_bytes(data)
     return folder / name
@@ -67,6 +79,9 @@ FILES = {
     "t.xml": b'<r><a id="1"><q>why</q></a><a id="2"><q>how</q></a></r>',
     "t.xlsx": workbook(Only=[["id", "q"], ["1", "why"], ["2", "how"]]),
     "t.parquet": as_parquet(ROWS),
+    "t.arrow": as_arrow(ROWS, pa.ipc.new_stream, None),
+    "t.arrows": as_arrow(ROWS, pa.ipc.new_stream, "zstd"),
+    "t.feather": as_arrow(ROWS, pa.ipc.new_file, "lz4"),
 }
 PACKED = {
     **FILES,
@@ -185,10 +200,14 @@ def test_a_pointer_in_a_zip_is_not_data(tmp_path):
         measure(file, Layout())
 
 
-def test_a_method_with_no_bound_on_memory_is_not_unpacked(tmp_path):
-    file = saved(tmp_path, "t.zip", zipped({"t.csv": CSV}, zipfile.ZIP_BZIP2))
-    with pytest.raises(formats.FormatError, match="deflate"):
-        measure(file, Layout())
+@pytest.mark.parametrize("method", [zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA, zstd_zipfile.ZIP_ZSTANDARD])
+def test_other_methods_are_read_and_never_past_the_stated_size(tmp_path, method):
+    with zstd_zipfile.ZipFile(data := io.BytesIO(), "w", method) as archive:
+        archive.writestr("t.csv", CSV + b"3,what\n" * 50_000)
+    assert measure(saved(tmp_path, "t.zip", data.getvalue()), Layout()).rows == 50_002
+    stated = (len(CSV) + 7 * 50_000).to_bytes(4, "little")
+    with pytest.raises(formats.FormatError, match="zip member"):
+        measure(saved(tmp_path, "lying.zip", data.getvalue().replace(stated, b"\x10\0\0\0")), Layout())
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,10 @@
 """Tables and notes that no recipe describes."""
 
+import io
 import runpy
 from pathlib import Path
 
+import pyarrow
 import pytest
 
 from datamgr.leaks.index.columns import Columns, work_out
@@ -17,7 +19,6 @@ def tables():
 @pytest.mark.parametrize("layout", ["patients", "events", "numbered", "measurements"])
 def test_ten_rows_are_found_and_logs_and_other_patients_are_not(tables, tmp_path, layout):
     shares, in_logs, in_others = tables["measure"](tables[layout], tmp_path, 2000, 4, 2000)
-    del shares["rows.feather"]
     assert (set(shares.values()), in_logs, in_others) == ({1}, 0, 0)
 
 
@@ -25,7 +26,6 @@ def test_the_ids_of_a_table_too_long_to_index_still_count(tables, tmp_path):
     shares, *alarms = tables["measure"](
         tables["events"], tmp_path, 2000, 6, 2000, too_long=True, only_ids=True
     )
-    del shares["rows.feather"]
     assert (set(shares.values()), alarms) == ({1}, [0, 0])
 
 
@@ -42,3 +42,13 @@ def test_a_history_copied_forward_is_no_template(engine, write, days, patient):
     engine.hold(others + stay, text_columns=["text"], patient=patient)
     assert min(engine.found(history).records) > 40
     assert not engine.found(template)
+
+
+def test_an_arrow_cache_is_read_by_cells_and_one_cut_short_by_its_plain_text(engine, write):
+    engine.hold(notes := write.notes(20))
+    table = pyarrow.Table.from_pylist(notes)
+    with pyarrow.ipc.new_stream(out := io.BytesIO(), table.schema) as writer:
+        writer.write_table(table)
+    whole, cut = engine.scan(out.getvalue(), "cache"), engine.scan(out.getvalue()[:-300], "cache")
+    assert whole.found and not whole.skipped
+    assert cut.found and cut.skipped

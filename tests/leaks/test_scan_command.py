@@ -7,6 +7,7 @@ import pickle
 import shutil
 import zipfile
 import zlib
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ from datamgr.catalog.pins import FilePin, Pins
 from datamgr.catalog.recipe import Recipe
 from datamgr.operations.scan import scan
 from datamgr.scanning import index_plan, indexing
+from datamgr.scanning.open_leaks import leaks_of
 from standins import datasets
 
 
@@ -172,13 +174,19 @@ def test_a_real_header_is_nobodys_leak(user, hold, write, tmp_path):
         ("notes.gpg", lambda text: zlib.compress(text.encode())),
     ],
 )
-def test_strict_fails_where_the_dataset_itself_could_not_be_indexed(
+def test_a_dataset_that_could_not_be_indexed_fails_the_scan_until_acknowledged(
     user, hold, write, tmp_path, name, encode
 ):
     hold("ward", {name: encode(write.chinese(9000).encode("gbk", "ignore").decode("gbk"))})
     clean = save(tmp_path / "clean.txt", "Nothing here.")
+    assert "datamgr index ward@1 --acknowledge" in user.run("scan", clean, status=1).out
+    user.run("index", "ward", "--acknowledge", " ", status=2)
+    user.run("index", "ward", "--acknowledge", "It is never unpacked here")
+    assert "never unpacked" in user.events()[-1]["summary"]
     assert "Only part of ward@1 could be looked for" in user.run("scan", clean).out
     assert user.json("scan", clean, "--strict", status=1)["not_indexed"] == ["ward@1"]
+    save(tmp_path / "ward" / "more.7z", b"7z\xbc\xaf" + bytes(100))
+    assert user.json("scan", clean, status=1)["unacknowledged"] == ["ward@1"]
 
 
 @pytest.mark.parametrize("name", ["model.safetensors", "model.pt", "pytorch_model.bin", "scan.png"])
@@ -298,7 +306,7 @@ def test_the_index_goes_stale_with_its_dataset(user, notes, write, tmp_path):
 
 @pytest.mark.parametrize("file", ["notes.jsonl", "later.jsonl"])
 @pytest.mark.parametrize("is_large", [False, True])
-def test_a_held_folder_that_has_gained_text_is_not_passed_as_looked_for(
+def test_what_a_held_folder_has_gained_is_looked_for(
     user, notes, write, tmp_path, monkeypatch, file, is_large
 ):
     text = write.words(40)
@@ -310,8 +318,10 @@ def test_a_held_folder_that_has_gained_text_is_not_passed_as_looked_for(
     if is_large:
         monkeypatch.setattr(index_plan, "_MOST_LOOKED_AT", 0)
         user.run("verify", status=1)
-    assert user.json("scan", later, "--strict", status=1)["not_indexed"] == ["ward@1"]
-    assert "ward: 1 of the files in its folder: new or edited" in user.run("scan", later).out
+    report = user.json("scan", later, status=1)
+    assert (len(report["findings"]), report["not_indexed"]) == (1, [])
+    assert "ward: 1 of the files in its folder: new or edited" in report["notes"][0]
+    user.run("scan", save(tmp_path / "clean.txt", "Nothing here."), "--strict")
 
 
 def test_a_dataset_whose_files_are_gone_stops_the_scan(user, leak, tmp_path):
@@ -381,3 +391,38 @@ def test_rows_of_an_open_sample_are_no_leak(user, ship, write, tmp_path):
     ship("sample", {"patients.jsonl": as_lines(rows[::30])}, pinned=["patients.jsonl"], terms="MIT")
     user.run("scan", save(tmp_path / "open.jsonl", as_lines(rows[:600:30])))
     user.run("scan", save(tmp_path / "closed.jsonl", as_lines(rows[1:11])), status=1)
+
+
+def test_a_finding_names_the_table_and_its_rows(user, hold, write, tmp_path):
+    pick = write.random.randrange
+    rows = [f"{n},{pick(18, 90)},{pick(90, 180)},{pick(100, 300)}\n" for n in range(1, 501)]
+    hold("ward", {"a.jsonl": as_lines(write.notes(5)), "vitals.csv": "id,age,sbp,chol\n" + "".join(rows)})
+    leak = save(tmp_path / "out.csv", "".join(rows[100:110]))
+    (finding,) = user.json("scan", leak, status=1)["findings"]
+    assert finding["rows"] == [{"table": "vitals", "rows": list(range(101, 111))}]
+    assert "table vitals, rows 101, 102," in user.run("scan", leak, status=1).out
+
+
+def test_a_leak_in_a_linked_folder_is_found_and_closed_from_the_project(user, leak, tmp_path):
+    (project := tmp_path / "project").mkdir()
+    (project / "results").symlink_to(leak.parent)
+    (leak.parent / "loop").symlink_to(project)
+    (finding,) = user.json("scan", project, "--strict", status=1)["findings"]
+    assert finding["path"] == str(project / "results" / leak.name)
+    leak.unlink()
+    user.run("scan", project, "--strict")
+    with user.workspace() as workspace:
+        assert [bool(one.cleared) for one in leaks_of(workspace.store.log, ["ward@1"])] == [True]
+
+
+def test_junit_fails_as_the_scan_does_and_names_no_file(user, leak, tmp_path):
+    def failures(*arguments, status):
+        user.run("scan", *arguments, "--junit", tmp_path / "report.xml", status=status)
+        assert "draft" not in (tmp_path / "report.xml").read_text()
+        cases = ElementTree.parse(tmp_path / "report.xml").iter("testcase")
+        return [case.get("name") for case in cases if case.find("failure") is not None]
+
+    assert failures(leak, status=1) == ["ward@1", "scan"]
+    assert failures(leak, "--for", "train", status=1) == ["scan"]
+    assert failures(save(tmp_path / "clean.txt", "Nothing here."), status=0) == []
+    user.run("scan", leak, "--junit", tmp_path / "ward" / "notes.jsonl", status=2)

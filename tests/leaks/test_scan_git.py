@@ -65,3 +65,54 @@ def test_an_existing_hook_is_left_alone_wherever_git_keeps_hooks(user, repositor
     repository.git("config", "core.hooksPath", "hooks")
     assert "scan --staged || exit 1" in user.run("hook", "install", status=2).err
     assert (repository.folder / "hooks" / "pre-commit").read_text() == "#!/bin/sh\nmake lint\n"
+
+
+def test_the_hooks_stop_a_merge_a_message_and_a_push(user, repository, secret, tmp_path):
+    def refused(*arguments):
+        done = repository.git(*arguments, check=False)
+        return bool(done.returncode) and "FOUND" in done.stdout + done.stderr
+
+    repository.stage("a.txt", "clean")
+    repository.commit()
+    repository.git("checkout", "-qb", "side")
+    repository.stage("leak.txt", secret)
+    repository.commit()
+    repository.git("checkout", "-q", "main")
+    for name in ("private", "public"):
+        repository.git("init", "-q", "--bare", tmp_path / name)
+    repository.git("remote", "add", "origin", tmp_path / "private")
+    repository.git("push", "origin", "side")
+    user.run("hook", "install")
+
+    assert refused("merge", "--no-ff", "side", "-m", "Merge")
+    repository.git("merge", "--abort")
+    assert refused("commit", "--allow-empty", "-m", secret)
+    repository.git("push", "origin", "side:again")  # it has them already
+    repository.git("remote", "set-url", "origin", tmp_path / "public")
+    assert refused("push", "origin", "side")
+    repository.git("push", "origin", "main")
+    repository.git("commit", "--allow-empty", "--no-verify", "-m", secret)
+    assert refused("push", "origin", "main")
+
+
+def test_history_finds_the_message_of_a_commit_or_a_tag(user, repository, secret):
+    repository.git("commit", "--allow-empty", "-m", secret)
+    repository.git("tag", "-a", "v1", "-m", secret)
+    assert [one["path"] for one in user.json("scan", "--history", status=1)["findings"]] == ["(message)"] * 2
+
+
+def test_the_diff_below_a_message_is_no_part_of_it(user, secret, tmp_path):
+    scissors = "# ------------------------ >8 ------------------------"
+    (tmp_path / "message").write_text(f"Take out a note\n{scissors}\n-{secret}\n")
+    user.run("scan", "--message", tmp_path / "message")
+    user.run("scan", "--message", status=2)
+
+
+def test_a_hook_of_an_earlier_release_is_kept_and_anothers_is_named(user, repository, secret):
+    hooks, first = repository.folder / ".git" / "hooks", user.json("hook", "install")
+    header = "#!/bin/sh\n# Written by `datamgr hook install`. Delete this file to turn the scan off.\n"
+    assert (hooks / "pre-commit").read_text() == f"{header}{first['command']}\n"
+    (hooks / "pre-push").write_text("#!/bin/sh\nmake test\n")
+    again = user.json("hook", "install")
+    assert "pre-push" not in again["hooks"] and "does not scan" in again["notes"][0]
+    assert (hooks / "pre-push").read_text() == "#!/bin/sh\nmake test\n"

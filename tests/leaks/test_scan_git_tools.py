@@ -18,10 +18,11 @@ def pre_commit(repository, secret):
     import yaml
 
     def configure(**changes):
-        (hook,) = yaml.safe_load(HOOKS.read_text())
-        hook |= {"language": "system"} | changes
-        hook["entry"] = f'"{Path(sys.executable).as_posix()}" -m {hook["entry"]}'
-        config = {"exclude": "^vendor/", "repos": [{"repo": "local", "hooks": [hook]}]}
+        hooks = yaml.safe_load(HOOKS.read_text())
+        hooks[0] |= changes
+        for hook in hooks:
+            hook |= {"language": "system", "entry": f'"{Path(sys.executable).as_posix()}" -m {hook["entry"]}'}
+        config = {"exclude": "^vendor/", "repos": [{"repo": "local", "hooks": hooks}]}
         repository.stage(".pre-commit-config.yaml", yaml.safe_dump(config))
         repository.commit()
         return lambda *arguments: subprocess.run(
@@ -112,3 +113,24 @@ def test_a_pointer_to_a_held_file_is_found_without_its_content(user, lfs, secret
             ("exact.big", ["file"])
         ]
         assert "Git LFS pointer" in report["skipped"][-1]["reason"]
+
+
+def test_pre_commit_stops_a_message_and_a_push(repository, secret, pre_commit, tmp_path):
+    pre_commit()("install", "-t", "commit-msg", "-t", "pre-push")
+    repository.git("init", "-q", "--bare", tmp_path / "remote")
+    repository.git("push", tmp_path / "remote", "main")
+    assert "FOUND" in repository.git("commit", "--allow-empty", "-m", secret, check=False).stderr
+    repository.git("commit", "--allow-empty", "--no-verify", "-m", secret)
+    refused = repository.git("push", tmp_path / "remote", "main", check=False)
+    assert refused.returncode and "FOUND" in refused.stdout + refused.stderr
+
+
+def test_large_files_are_still_uploaded_by_a_push(user, lfs, tmp_path):
+    user.run("hook", "install")
+    lfs.git("add", ".gitattributes")
+    lfs.stage("clean.big", "Nothing here.")
+    lfs.git("commit", "--no-verify", "-m", "Add")
+    lfs.git("init", "-q", "--bare", tmp_path / "remote")
+    lfs.git("remote", "add", "origin", (tmp_path / "remote").as_uri())
+    lfs.git("push", "origin", "main")
+    assert [file for file in (tmp_path / "remote" / "lfs" / "objects").rglob("*") if file.is_file()]

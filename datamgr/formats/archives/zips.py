@@ -13,14 +13,18 @@ from typing import IO, cast
 
 from datamgr.formats import limits
 from datamgr.formats.archives.members import Archive, Member
-from datamgr.formats.archives.streams import stream_of, with_our_errors
+from datamgr.formats.archives.streams import BUFFER, stream_of, with_our_errors
 from datamgr.formats.errors import FormatError, SplitError, bomb, cut_short, damaged, past_limit
+from datamgr.formats.known import BY_NAME
 
 _BAD_ZIP = (zipfile.BadZipFile, zlib.error, struct.error, ValueError, NotImplementedError, OverflowError)
 _DEFLATE64 = 9
-_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, _DEFLATE64)  # the others unpack with no bound on memory
+# zipfile lacks the other methods, or unpacks them with no bound on memory.
+_BOUNDED = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+_STREAMS = {zipfile.ZIP_BZIP2: "bzip2", zipfile.ZIP_LZMA: "xz", 93: "zstd", 95: "xz"}
+_METHODS = (*_BOUNDED, _DEFLATE64, *_STREAMS)
 _DEFLATE64_STEP = 1024  # its library takes no bound on output, and a byte can unpack to 30,000
-_UTF8_NAME = 0x800
+_LZMA_END_MARK, _UTF8_NAME = 0x2, 0x800
 
 
 class _DirectoryGuard:
@@ -66,7 +70,7 @@ class Zip(Archive):
         if opener := self.members[path].open:
             return opener()
         raise FormatError(
-            f"{path} in {self.name} is encrypted, or packed by a method other than deflate and Deflate64. "
+            f"{path} in {self.name} is encrypted, or packed by a method that datamgr does not read. "
             "Unpack the archive yourself and use that folder."
         )
 
@@ -115,20 +119,18 @@ def _name_of(member: zipfile.ZipInfo) -> str:
 def _open(archive: zipfile.ZipFile, member: zipfile.ZipInfo, name: str) -> io.BufferedReader:
     broken = damaged(f"{_name_of(member)} in {name}", "a zip member")
     try:
-        content = (
-            _open_deflate64(archive, member) if member.compress_type == _DEFLATE64 else archive.open(member)
-        )
+        content = archive.open(member) if member.compress_type in _BOUNDED else _open_packed(archive, member)
     except _BAD_ZIP:
         raise broken from None
     return stream_of(with_our_errors(content, broken, broken))
 
 
-def _open_deflate64(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
-    # zipfile lacks this method. Described as stored and with no checksum, a member comes out still packed.
+def _open_packed(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
+    # Described as stored and with no checksum, a member comes out still packed.
     packed = copy.copy(member)
     packed.compress_type, packed.file_size = zipfile.ZIP_STORED, member.compress_size
     del packed.CRC
-    pieces, piece = _inflate64(archive.open(packed), member), io.BytesIO()
+    pieces, piece = _checked(archive.open(packed), member), io.BytesIO()
 
     def read(size: int) -> bytes:
         nonlocal piece
@@ -139,17 +141,29 @@ def _open_deflate64(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[byt
     return stream_of(read)
 
 
-def _inflate64(packed: IO[bytes], member: zipfile.ZipInfo) -> Iterator[bytes]:
-    from inflate64 import Inflater
-
-    inflater, piece, size, checksum = Inflater(), b"", 0, 0
+def _checked(packed: IO[bytes], member: zipfile.ZipInfo) -> Iterator[bytes]:
+    piece, size, checksum = b"", 0, 0
     with packed:
-        while size <= member.file_size and (data := packed.read(_DEFLATE64_STEP)):
-            data = inflater.inflate(data)
+        for data in _unpacked(packed, member):
             size, checksum, piece = size + len(data), zlib.crc32(data, checksum), piece + data
-            if len(piece) >= 1 << 16:
+            if size > member.file_size:
+                break
+            if len(piece) >= BUFFER:
                 yield piece
                 piece = b""
     if (size, checksum) != (member.file_size, member.CRC):
         raise zipfile.BadZipFile
     yield piece
+
+
+def _unpacked(packed: IO[bytes], member: zipfile.ZipInfo) -> Iterator[bytes]:
+    if member.compress_type == _DEFLATE64:
+        from inflate64 import Inflater
+
+        return map(Inflater().inflate, iter(partial(packed.read, _DEFLATE64_STEP), b""))
+    if member.compress_type == zipfile.ZIP_LZMA:
+        # A .lzma file has the same properties, and then its size unless it has an end mark.
+        size = -1 if member.flag_bits & _LZMA_END_MARK else member.file_size
+        head, body = io.BytesIO(packed.read(9)[4:] + struct.pack("<q", size)), packed
+        packed = stream_of(lambda most: head.read(most) or body.read(most))
+    return iter(partial(BY_NAME[_STREAMS[member.compress_type]].load()(packed).read, BUFFER), b"")

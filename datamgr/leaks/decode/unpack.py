@@ -13,7 +13,7 @@ from datamgr.catalog.tables import PLAIN_LAYOUT
 from datamgr.errors import DatamgrError
 from datamgr.formats import FormatError, UnsafeError
 from datamgr.formats.archives import Member, in_memory, members_of, stream_of
-from datamgr.formats.known import XLS, XLSX, ZIP, Format, by_magic
+from datamgr.formats.known import ARROW, XLS, XLSX, ZIP, Format, by_magic
 from datamgr.formats.limits import ANY_FILE_MAY_GROW_TO, LARGEST_IN_MEMORY, MIB, MOST_GROWTH
 from datamgr.formats.source import Source
 from datamgr.leaks.decode.binaries import HEAD, is_binary, read_binary, read_cells
@@ -154,7 +154,7 @@ class Unpacker:
         for member in listed:
             try:
                 if not member.open:
-                    raise Unreadable("encrypted, or packed other than by deflate")
+                    raise Unreadable("encrypted, or packed by an unknown method")
                 yield from self._member(member.open(), member.path, members)
             except _FAILURES as error:
                 yield Skip((*members, member.path), explain(error))
@@ -188,9 +188,10 @@ def _pieces(
         try:
             yield from _cells(known, whole)
         except FormatError:
-            if known is not XLS:
+            if known not in (XLS, ARROW):
                 raise
-            with _reopen(whole) as again:  # Word and PowerPoint once began their files as Excel did
+            # Word once began its files as Excel did, and an Arrow file that is cut short has plain text.
+            with _reopen(whole) as again:
                 yield from read_binary(again, known)
     elif known and known.name == "pdf":
         from datamgr.leaks.decode.pdfs import read_pdf

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
@@ -11,12 +12,14 @@ from datamgr import formats
 from datamgr.catalog.paperwork import is_paperwork
 from datamgr.catalog.tables import Layout, find_path
 from datamgr.formats import FormatError, read_rows
+from datamgr.formats.known import format_of
 from datamgr.leaks.decode.unpack import Hashed, Members, Text
 from datamgr.leaks.git import BlobReader
 from datamgr.leaks.index.build import Content, Rows
 from datamgr.leaks.index.columns import SAMPLE_ROWS, Columns, cell_text, work_out
 from datamgr.leaks.index.fingerprints import SMALLEST_FILE
 from datamgr.leaks.inputs import File, read_input
+from datamgr.store.hashing import digest_file
 
 _CHINESE = re.compile("[\u3040-\u9fff]")
 _SENTENCE_LINE = re.compile(r"^.{10,200}[.?。？][ \t]*$", re.MULTILINE)
@@ -82,6 +85,17 @@ def read_content(
     named = (_with_columns(table, rows_of(table)) for table in tables)
     content.tables = chain(named, [Rows(_counted(other_text(), on_read))])
     return content
+
+
+def read_loose_files(name: str, files: Sequence[Path]) -> Content:
+    """Files that are on no record. Those that are named like tables are read as tables."""
+    digests = {file: digest_file(file) for file in files}
+    held = [HeldFile(file, digest.bytes, digest.sha256) for file, digest in digests.items()]
+    tables = []
+    for one in (one for one in held if one.sha256 and format_of(one.file.name)):
+        with suppress(FormatError):
+            tables.append(HeldTable(one, Layout(), rows=sum(1 for _ in read_rows(one.file, Layout()))))
+    return read_content(name, sum(one.bytes for one in held), held, tables, lambda: None)
 
 
 def _counted(rows: Iterable[Row], on_read: Callable[[], None]) -> Iterator[Row]:

@@ -160,6 +160,7 @@ class Scanned(Event, action="scan", title="Scan for leaks"):
     use: AuditVisible[str] = ""
     staged: bool = False
     history: bool = False
+    in_hook: bool = False  # of a commit's message, or of a push
     strict: bool = False
     on_cluster: bool = False
     files: int = 0
@@ -224,6 +225,13 @@ class AlarmRestored(Event, action="scan-revoke", title="Restore a scan's alarm")
 
     def tell_auditor(self) -> str:
         return f"{self.sentence} The use was {USE_PHRASES[self.use]}."
+
+
+class GapAcknowledged(Event, action="index-gap", title="Let scans pass with part of a dataset unsought"):
+    reason: UserText[str] = ""
+
+    def tell(self) -> str:
+        return f"Acknowledged that scans cannot look for all of it: {self.reason}"
 
 
 class AlarmDismissed(AlarmRestored, action="scan-allow", title="Dismiss a scan's alarm"):
