@@ -26,7 +26,7 @@ def explain(
     refs = watchlist.without_derivatives(objection.datasets)
     names = first_few(list(dict.fromkeys(watchlist.held[ref].name for ref in refs)), 5)
     if objection.kind == "found":
-        what = " and ".join(f"{content.found[ref]} of {watchlist.held[ref].name}" for ref in refs)
+        what = first_few([f"{content.found[ref]} of {watchlist.held[ref].name}" for ref in refs], 5)
         why = f"it holds {what}"
     elif objection.kind == "read" and to.place == "local":
         why = f"this run has read {names}"

@@ -213,7 +213,7 @@ def test_a_job_that_is_stopped_and_continued_goes_on(lab):
     os.killpg(process.pid, signal.SIGTSTP)
     wait_for(lambda: psutil.Process(process.pid).status() == psutil.STATUS_STOPPED)
     os.killpg(process.pid, signal.SIGCONT)
-    assert (resumed(process)[0], process.returncode) == ("20\n", 0)
+    assert (resumed(process)[0], process.returncode) == (f"{len(lab.rows)}\n", 0)
 
 
 def test_a_file_that_cannot_be_executed_is_told(lab):
