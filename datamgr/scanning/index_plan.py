@@ -16,6 +16,7 @@ from datamgr.catalog.verdicts import Part, evaluation_parts, is_restricted
 from datamgr.dataset import Dataset
 from datamgr.leaks.decode.binaries import WEIGHTS, Textless, textless
 from datamgr.leaks.index.file import Index
+from datamgr.leaks.index.fingerprints import MOST_ROWS_WITHOUT_FIELDS
 from datamgr.store.files import FileRecord
 from datamgr.store.hashing import size_and_time
 from datamgr.store.holdings import KeptIndex, TableRecord
@@ -24,8 +25,6 @@ from datamgr.terms.gate import unsettled
 from datamgr.workspace import Workspace
 from datamgr.workspace.integrity import compare_size_and_time, extra_files
 
-# A shipped recipe names the text worth indexing. A table this long with none named holds measurements.
-MOST_ROWS_WITHOUT_FIELDS = 1_000_000
 _MOST_LOOKED_AT = 20_000  # files whose size and time are compared while a commit waits
 _PACKED = (".gz", ".tgz", ".bz2", ".xz", ".zst", ".zip", ".xlsx", ".parquet")
 _GROWTH = 3  # of clinical text, when unpacked

@@ -11,7 +11,7 @@ from datamgr.leaks.index.file import Index
 from datamgr.progress import Progress
 from datamgr.scanning.index_plan import IndexPlan
 from datamgr.store import events
-from datamgr.store.hashing import digest_all
+from datamgr.store.hashing import digest_all, digest_file
 from datamgr.store.locking import locked
 from datamgr.store.private_files import make_private_folder
 from datamgr.store.records import Records
@@ -148,7 +148,7 @@ def index_unrecorded(
     if current := Index.current(file, key, plan.unrecorded_stamp):
         return current
     from datamgr.leaks.index.build import build_index
-    from datamgr.leaks.index.content import read_loose_files
+    from datamgr.leaks.index.content import HeldFile, read_content
 
     amount = sum(one.stat().st_size for one in plan.unrecorded if one.is_file())
     if amount > BUILT_UNASKED and not build_large:
@@ -158,7 +158,9 @@ def index_unrecorded(
         )
     lock = workspace.home.lock_file(f"{plan.dataset.ref}.index")
     with nullcontext() if workspace.home.read_only else locked(lock, progress, f"{name}: {_WAITING}"):
-        content = read_loose_files(name, plan.unrecorded)
+        digests = {one: digest_file(one) for one in plan.unrecorded}
+        files = [HeldFile(one, digest.bytes, digest.sha256) for one, digest in digests.items()]
+        content = read_content(name, amount, files, [], progress.raise_if_cancelled)
         return build_index(file, key, plan.unrecorded_stamp, content, jobs, progress)
 
 

@@ -426,3 +426,14 @@ def test_junit_fails_as_the_scan_does_and_names_no_file(user, leak, tmp_path):
     assert failures(leak, "--for", "train", status=1) == ["scan"]
     assert failures(save(tmp_path / "clean.txt", "Nothing here."), status=0) == []
     user.run("scan", leak, "--junit", tmp_path / "ward" / "notes.jsonl", status=2)
+
+
+@pytest.mark.parametrize("is_new", [False, True])
+def test_rows_are_found_of_a_table_that_the_recipe_leaves_out(user, hold, write, tmp_path, is_new):
+    rows = [f"{write.random.randrange(10**7, 2 * 10**7)},{write.random.randrange(90)}\n" for _ in range(200)]
+    file = tmp_path / "ward" / "patients.csv"
+    files = {"a.csv": "a,b\n1,2\n"} | ({} if is_new else {file.name: "subject_id,age\n" + "".join(rows)})
+    hold("ward", files, tables=[{"name": "a", "file": "a.csv"}])
+    if is_new:
+        save(file, "subject_id,age\n" + "".join(rows))
+    assert user.json("scan", save(tmp_path / "x.csv", "".join(rows[:10])), status=1)["findings"]

@@ -10,20 +10,20 @@ from typing import NamedTuple
 
 from datamgr import formats
 from datamgr.catalog.paperwork import is_paperwork
-from datamgr.catalog.tables import Layout, find_path
+from datamgr.catalog.tables import PLAIN_LAYOUT, Layout, find_path
 from datamgr.formats import FormatError, read_rows
 from datamgr.formats.known import format_of
 from datamgr.leaks.decode.unpack import Hashed, Members, Text
 from datamgr.leaks.git import BlobReader
 from datamgr.leaks.index.build import Content, Rows
 from datamgr.leaks.index.columns import SAMPLE_ROWS, Columns, cell_text, work_out
-from datamgr.leaks.index.fingerprints import SMALLEST_FILE
+from datamgr.leaks.index.fingerprints import MOST_ROWS_WITHOUT_FIELDS, SMALLEST_FILE
 from datamgr.leaks.inputs import File, read_input
-from datamgr.store.hashing import digest_file
 
 _CHINESE = re.compile("[\u3040-\u9fff]")
 _SENTENCE_LINE = re.compile(r"^.{10,200}[.?。？][ \t]*$", re.MULTILINE)
 _MOST_REMEMBERED = 1_000_000
+_TABULAR = ("csv", "tsv", "jsonl", "parquet", "arrow")  # the others may be documents, or have several tables
 
 Row = Mapping[str, object]
 
@@ -45,6 +45,10 @@ class HeldTable(NamedTuple):
     too_long: bool = False  # to keep each cell with its ids
     only_ids: bool = False  # to keep anything else
 
+    @property
+    def parts(self) -> Mapping[str, HeldFile]:
+        return self.spanned or {self.held.file.name: self.held}
+
 
 def read_content(
     name: str, size: int, files: Sequence[HeldFile], tables: Sequence[HeldTable], on_read: Callable[[], None]
@@ -56,7 +60,7 @@ def read_content(
     damaged: set[HeldFile] = set()
 
     def rows_of(table: HeldTable) -> Iterator[Row]:
-        parts, layout = table.spanned or {table.held.file.name: table.held}, table.layout
+        parts, layout = table.parts, table.layout
         # These pass over some of a file's text, which is then indexed with the other text.
         has_all = not (layout.where or layout.rows_at or layout.aligned)
         try:
@@ -72,7 +76,7 @@ def read_content(
                 layouts[held].append(layout)
 
     def other_text() -> Iterator[Row]:
-        unwanted = {held for t in tables if t.only_ids for held in (t.spanned or {"": t.held}).values()}
+        unwanted = {held for t in tables if t.only_ids for held in t.parts.values()}
         for held in files:
             if held in unwanted and held not in damaged:
                 continue
@@ -82,20 +86,19 @@ def read_content(
             elif held.has_text and (members or held not in layouts):
                 yield from _text_rows(held, members, content)
 
-    named = (_with_columns(table, rows_of(table)) for table in tables)
+    named = (_with_columns(table, rows_of(table)) for table in chain(tables, _unlisted(files, tables)))
     content.tables = chain(named, [Rows(_counted(other_text(), on_read))])
     return content
 
 
-def read_loose_files(name: str, files: Sequence[Path]) -> Content:
-    """Files that are on no record. Those that are named like tables are read as tables."""
-    digests = {file: digest_file(file) for file in files}
-    held = [HeldFile(file, digest.bytes, digest.sha256) for file, digest in digests.items()]
-    tables = []
-    for one in (one for one in held if one.sha256 and format_of(one.file.name)):
-        with suppress(FormatError):
-            tables.append(HeldTable(one, Layout(), rows=sum(1 for _ in read_rows(one.file, Layout()))))
-    return read_content(name, sum(one.bytes for one in held), held, tables, lambda: None)
+def _unlisted(files: Sequence[HeldFile], tables: Sequence[HeldTable]) -> Iterator[HeldTable]:
+    """Tables that are on no record as such: the recipe names others, or the file is new."""
+    listed = {held for table in tables for held in table.parts.values()}
+    for held in files:
+        if held.has_text and held.sha256 and held not in listed and format_of(held.file.name) in _TABULAR:
+            with suppress(FormatError):
+                rows = sum(1 for _ in read_rows(held.file, PLAIN_LAYOUT))
+                yield HeldTable(held, PLAIN_LAYOUT, rows=rows, too_long=rows > MOST_ROWS_WITHOUT_FIELDS)
 
 
 def _counted(rows: Iterable[Row], on_read: Callable[[], None]) -> Iterator[Row]:

@@ -24,6 +24,8 @@ SHORTEST_ID, ID_WORDS = 4, 8
 INITIAL = 1 << ID_WORDS  # the shape of a head that is only an id's first byte
 VALUE = 24  # a cell beside an id is known by so much of its start
 SMALLEST_FILE = 64  # bytes; below this, unrelated files are the same by chance
+# A shipped recipe names the text worth indexing. A table this long with none named holds measurements.
+MOST_ROWS_WITHOUT_FIELDS = 1_000_000
 KIND_MASK = 15
 
 _BLOCK = 1 << 17  # keeps the working arrays in the processor's cache
