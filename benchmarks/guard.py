@@ -233,7 +233,8 @@ def uploads():
 
 
 def many_datasets():
-    use_home("many", ((f"d{number}", [text]) for number, text in enumerate(notes(1000, 6))))
+    # Backwards, since one note is too few to tell its template from its own text.
+    use_home("many", ((f"d{number}", [text[::-1]]) for number, text in enumerate(notes(1000, 6))))
     first, usual, after, descriptors = program("one_by_one", SERVICE, saved(notes(60, 2, 1000)))[1]
     print(f"With 1,000 datasets, ms: first {first:.0f}, then {usual:.1f}, after a log entry {after:.1f}")
     print(f"{descriptors} descriptors. `run -- true`: {run('run', '--', 'true', watch=False).wall:.2f} s")

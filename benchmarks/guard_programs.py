@@ -8,6 +8,7 @@ import statistics
 import sys
 import time
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -73,6 +74,9 @@ def _proxy():
     return psutil.Process(int(named)) if named else psutil.Process().parent().parent()
 
 
+_trust = cache(ssl.create_default_context)
+
+
 def _connect(address):
     import base64
 
@@ -84,7 +88,7 @@ def _connect(address):
     head = f"CONNECT {target} HTTP/1.1\r\nHost: {target}\r\nProxy-Authorization: Basic {login}\r\n\r\n"
     sock.sendall(head.encode())
     assert b" 200 " in sock.recv(4096)
-    return ssl.create_default_context().wrap_socket(sock, server_hostname=to.hostname)
+    return _trust().wrap_socket(sock, server_hostname=to.hostname)
 
 
 def _head(address, length, path="/", kind="application/json"):
