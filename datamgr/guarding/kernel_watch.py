@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
@@ -102,5 +103,6 @@ class KernelWatch:
 
         while not (self._replies or self._ended):
             readable([self._sock], 0.05)  # another thread may take the reply in
+            time.sleep(0.003)  # or each open would wake us
             self.collect()
         return self._replies.popleft() if self._replies else {}

@@ -49,13 +49,17 @@ def unwatched() -> Iterator[None]:
 def _innermost() -> Hook | None:
     if getattr(exempt, "on", False):
         return None
-    return next((hook for hook in reversed(list(_hooks.values())) if hook.active), None)
+    active = [hook for hook in list(_hooks.values()) if hook.active]
+    return active[-1] if active else None
 
 
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:
     if event in _CHECKS and (hook := _innermost()):
-        with unwatched():
+        exempt.on = True  # `unwatched` would cost each open as much again
+        try:
             getattr(hook, _CHECKS[event])(*arguments)
+        finally:
+            exempt.on = False
 
 
 class Hook:
@@ -73,7 +77,9 @@ class Hook:
             return
         named = os.path.abspath(named)
         # The kernel would refuse too, but only here can the error say why.
-        if self.watched and (writes or not self._opens.is_held([named])):
+        if self.watched and (writes or not named.startswith(self._opens.folders)):
+            return
+        if self.watched and not self._opens.needs_telling([named], writes) and self._opens.is_up_to_date:
             return
         try:
             status = os.stat(named)

@@ -14,6 +14,7 @@ import os
 import queue
 import signal
 import socket
+import stat
 import struct
 import sys
 import threading
@@ -93,14 +94,16 @@ class Watcher:
         if named.endswith((".pyc", ".py")) and INSTALLED.search(named):
             return None
         path, writes = _seen_from_here(thread, at, named), bool(flags & _WRITES)
+        is_link = False
         try:
-            status = os.stat(path)
+            is_link = stat.S_ISLNK((status := os.lstat(path)).st_mode)
+            status = os.stat(path) if is_link else status
         except OSError:
             status = None
         if self._opens.is_allowed(status, writes) if status else not writes:
             return None
         names = [os.path.normpath(named)] if named.startswith("/") else []
-        names += [_real(path)] if not os.path.islink(path) else [_as_named(path), _real(path)]
+        names += [_as_named(path), _real(path)] if is_link else [_real(path)]
         is_known = self._opens.is_up_to_date
         if is_known and not self._opens.needs_telling(names, writes):
             self._opens.allow(status, writes)
