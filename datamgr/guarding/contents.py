@@ -53,7 +53,7 @@ class Message:
     unheld: str | None = None  # why the body is not all here
 
     def header(self, name: bytes) -> str:
-        return b",".join(value for key, value in self.headers if key.lower() == name).decode("latin-1")
+        return b",".join([value for key, value in self.headers if key.lower() == name]).decode("latin-1")
 
 
 class Part(NamedTuple):

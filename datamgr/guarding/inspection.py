@@ -17,11 +17,12 @@ from datamgr.leaks.sampling import samples
 from datamgr.leaks.scanner import scan_inputs
 
 _HEX_DIGITS = bytes(byte if chr(byte) in "0123456789abcdefABCDEF" else 32 for byte in range(256))
+_HEX_AS_ZERO = re.sub(rb"[^ ]", b"0", _HEX_DIGITS)
 _HEX_HASH = re.compile(rb" ([^ ]{64})(?= )")
 _BASE64_HASH = re.compile(rb"[A-Za-z0-9+/]{43}=")  # as S3 is told it, in a header
 _WHAT = {"file": "a file", "passage": "text", "short-records": "text", "rows": "rows"}
 _SMALL_REQUEST = 1 << 18
-_LARGEST_BATCH, _GATHER_SECONDS = 64, 0.0003
+_LARGEST_BATCH, _GATHER_SECONDS = 64, 0.0001
 _MANY_REQUESTS = 8  # more will follow, and between them they will touch most of an index
 _READ_WHOLE = 4 << 20  # bytes of a file; of a larger one, about as much is sampled
 
@@ -117,7 +118,8 @@ def _requests(search: Search, messages: list[Message]) -> list[Seen]:
     for number, message in enumerate(messages):
         results[number].unread[:0] = [str(why) for why in decoded[number] if not isinstance(why, Part)]
         # The Hub skips the upload of a file whose hash it knows, so the hash alone can publish it.
-        texts = (b" %b " % part.data.translate(_HEX_DIGITS) for part in parts[number])
+        likely = (part.data for part in parts[number] if b"0" * 64 in part.data.translate(_HEX_AS_ZERO))
+        texts = (b" %b " % data.translate(_HEX_DIGITS) for data in likely)
         named = {one.decode() for text in texts for one in _HEX_HASH.findall(text)}
         named |= {base64.b64decode(one).hex() for _, one in message.headers if _BASE64_HASH.fullmatch(one)}
         hashes += [(number, Hashed((), sha256, 0)) for sha256 in named]

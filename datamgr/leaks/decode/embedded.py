@@ -97,7 +97,7 @@ def _is_a_file(head: bytes) -> bool:
 def _bare_runs(text: str) -> Iterator[tuple[int, bool]]:
     """Where each long run of Base64 digits begins. A pattern would take longer than the rest of the scan."""
     raw = text.encode("ascii", "replace")
-    if _has_only_short_words(raw):
+    if len(raw) > 4096 and _has_only_short_words(raw):  # for less, numpy takes longer than it saves
         return
     for escape in _ESCAPES:
         raw = raw.replace(escape, b"/" * len(escape))
