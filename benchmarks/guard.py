@@ -84,7 +84,7 @@ def use_home(name, folders=(), terms="confidential"):
             recipe = {"name": dataset, "terms": terms, "sources": [source]}
             (recipes / f"{dataset}.toml").write_text(tomli_w.dumps(recipe))
         run("fetch", *(file.stem for file in recipes.iterdir()), watch=False)
-        run("index", watch=False)
+    run("index", watch=False)
     (home / "config.toml").write_text(tomli_w.dumps({"rewrite": {f"{SERVICE}/": f"{options.address}/"}}))
 
 
