@@ -150,6 +150,27 @@ def tables_view(details: Details) -> View:
     yield table(["Name", ">Rows", "Expected", "File"], rows, wrap=["File", "Name"]) or "No tables are known."
     yield from and_more(details.table_count - len(details.tables), "`show --json`")
     yield from remarks
+    if columns := pairs((one.name, _columns(one)) for one in details.tables if details.origin):
+        yield ""
+        yield styled("Columns", "bold")
+        yield columns
+
+
+def _columns(one: TableView) -> Text:
+    if one.columns is None:
+        return styled("not on record" if one.rows is None else "not on record until the next `verify`", "dim")
+    remarks = []
+    if one.columns_omitted:
+        why = (
+            "are too many, or could be data"
+            if one.columns
+            else "could be data; name them in the recipe's `columns`"
+        )
+        remarks.append(f"{one.columns_omitted:,} not shown, as they {why}")
+    if one.columns and one.types_from_rows is not None:
+        remarks.append(f"types by the first {counted(one.types_from_rows, 'row')}")
+    listed = ", ".join(f"{column['name']}: {column['type']}" for column in one.columns)
+    return line(listed, styled(f"{' ' if listed else ''}({'; '.join(remarks)})", "dim") if remarks else None)
 
 
 def _expected_rows(one: TableView) -> TextLike:

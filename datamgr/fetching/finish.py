@@ -16,6 +16,7 @@ from datamgr.store.holdings import Check, TableRecord
 from datamgr.store.log import now
 from datamgr.tables.advice import table_warnings, where_to_add
 from datamgr.tables.records import table_extent
+from datamgr.tables.schemas import record_schemas
 from datamgr.terms import evidence, licences, twins
 from datamgr.terms.gate import accept_command, acceptance_problem
 from datamgr.words import counted, first_few
@@ -68,6 +69,8 @@ def finish(
     workspace, dataset, written = request.workspace, request.dataset, recorder.written
     on_record = recorder.on_record
     tables = recorder.set_tables(()) if on_record else []
+    if tables and not failure:
+        record_schemas(workspace, recorder.dataset, request.progress)
     if request.options.repin and not any(link.terms.needs_acceptance for link in dataset.lineage):
         licences.acknowledge(workspace, dataset)
     reported = {finding.path for finding in notes.findings}

@@ -15,11 +15,13 @@ from datamgr.catalog.recipe import Citation, Stated
 from datamgr.catalog.terms import USES, Use
 from datamgr.catalog.verdicts import Decision, evaluation_parts
 from datamgr.dataset import Dataset
+from datamgr.formats.rows import fold
 from datamgr.jama.summary import JournalSummary, summarise
 from datamgr.operations.overview import DatasetSummary, summary_of
 from datamgr.store.files import FileRole, HashEvidence
-from datamgr.store.holdings import AccountStanding, BuildRecord, Document, Made, Repin, TableRecord
+from datamgr.store.holdings import AccountStanding, BuildRecord, Document, Made, Repin, Schema, TableRecord
 from datamgr.store.runs import Reach, Run, reach, recorded_runs
+from datamgr.tables.files import declared_types
 from datamgr.tables.staleness import stale_builds
 from datamgr.terms.gate import decision
 from datamgr.workspace import Workspace
@@ -53,6 +55,9 @@ class TableView:
     build: BuildRecord | None = None
     stale: str | None = None
     warnings: list[str] = field(default_factory=list)
+    columns: list[dict[str, str]] | None = None  # each one's name and type; None where they are not on record
+    columns_omitted: int = 0
+    types_from_rows: int | None = None  # where only the first rows were looked at
 
 
 class SourceView(Result):
@@ -171,7 +176,7 @@ def _tables(workspace: Workspace, dataset: Dataset, most: int | None) -> list[Ta
     tested = set(evaluation_parts(dataset.binding))
 
     def view(name: str, file: str, held: TableRecord | None) -> TableView:
-        pin = dataset.pins.table(name)
+        pin, schema = dataset.pins.table(name), held.schema if held else None
         return TableView(
             name=name,
             file=file,
@@ -184,6 +189,9 @@ def _tables(workspace: Workspace, dataset: Dataset, most: int | None) -> list[Ta
             expected_evidence=pin.evidence if pin else None,
             evaluation_only=all_tested or name in tested or file in tested,
             stale=stale.get(name),
+            columns=_columns(schema, declared_types(dataset, held)) if held and schema else None,
+            columns_omitted=schema.omitted if schema else 0,
+            types_from_rows=schema.first_rows if schema else None,
         )
 
     if dataset.holding:
@@ -193,3 +201,9 @@ def _tables(workspace: Workspace, dataset: Dataset, most: int | None) -> list[Ta
         return [view(table.name, table.file, table) for table in dataset.in_recipe_order([*held.values()])]
     expected = [(t.name, t.file) for t in recipe.tables] + [(b.name, b.path) for b in recipe.builds]
     return [view(name, file, None) for name, file in expected]
+
+
+def _columns(schema: Schema, declared: dict[str, str]) -> list[dict[str, str]]:
+    """A recipe's types are not on record, since they can change while the table does not."""
+    stated = {fold(name): kind for name, kind in declared.items()}
+    return [{"name": name, "type": stated.get(fold(name), kind)} for name, kind in schema.types.items()]

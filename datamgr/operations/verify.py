@@ -19,6 +19,7 @@ from datamgr.store import events
 from datamgr.store.files import FileRecord
 from datamgr.store.holdings import Check, Holding, lacks_tables
 from datamgr.store.log import Chain, now
+from datamgr.tables.schemas import record_schemas
 from datamgr.tables.staleness import new_builds, stale_on_disk
 from datamgr.terms.gate import acceptance, acceptance_problem
 from datamgr.workspace import Workspace
@@ -156,6 +157,8 @@ def verify_held(
 
             by_path = {file.path: file for file in files}
             recounts = recount_tables(workspace, dataset, by_path, on_disk.damaged, progress)
+        if not quick:
+            record_schemas(workspace, dataset, progress)
         found += _stale_findings(workspace, dataset, damaged)
         found += _status_findings(workspace, dataset, holding, quick)
         event.quick, event.findings, event.files, event.bytes = quick, found, len(files), size

@@ -73,6 +73,12 @@ class BuildRecord(Result):
     oddities: dict[str, list[int]] = Field(default_factory=dict)  # row numbers, by kind
 
 
+class Schema(Result):
+    types: dict[str, str]  # by column
+    omitted: int = 0  # columns whose names could be content, or that are too many
+    first_rows: int | None = None  # how many the types come from, if not from all
+
+
 def _shared(layout: Layout) -> Layout:
     return PLAIN_LAYOUT if layout is PLAIN_LAYOUT or layout == PLAIN_LAYOUT else layout
 
@@ -94,6 +100,7 @@ class TableRecord:
     # part: only some of its files are held. misread: it was built from rows that were misread.
     state: Literal["doubt", "unmatched", "part", "misread"] | None = None
     reader: int = 1  # the version of the readers that counted it, or read its inputs
+    schema: Schema | None = None
 
     def paths_among(self, paths: Collection[str]) -> list[str]:
         """Those of `paths` that it is read from."""

@@ -107,6 +107,11 @@ class Store:
         query = f"SELECT 1 FROM records WHERE kind = 'table' AND dataset = ? AND {earlier} LIMIT 1"
         return bool(self.db.query(query, (dataset, READER)))
 
+    def lacks_schemas(self, dataset: str) -> bool:
+        lacking = "json ->> 'schema' IS NULL AND json ->> 'rows' IS NOT NULL"
+        query = f"SELECT 1 FROM records WHERE kind = 'table' AND dataset = ? AND {lacking} LIMIT 1"
+        return bool(self.db.query(query, (dataset,)))
+
     def revision(self) -> int:
         """Grows whenever a record changes, in this process or another. The log is no record."""
         if self.db.home.read_only:

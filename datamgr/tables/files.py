@@ -83,6 +83,13 @@ def _table_within(
     return found[0] if len(found) == 1 else None
 
 
+def declared_types(dataset: Dataset, table: TableRecord) -> dict[str, str]:
+    recipe, held_from = dataset.recipe, dataset.holding and dataset.holding.source
+    source = next((source for source in recipe.sources if source.id == held_from), recipe.official)
+    declared = (*recipe.tables_at(source), *recipe.all_tables)
+    return next((one.types for one in declared if one.name == table.name), {})
+
+
 def digest_of(files: Sequence[FileRecord]) -> str:
     return listing_digest((file.path, file.sha256) for file in files)
 

@@ -27,6 +27,7 @@ async def test_a_newcomer_gets_a_hint_and_looking_makes_no_store(tui, user):
 
 
 async def test_a_superseded_model_sorts_after_the_one_that_replaced_it(tui, user, tmp_path):
+    user.accept("ehrnoteqa")  # `run` needs a manifest DB
     for weights in ("first", "second"):
         script = f"open({str(tmp_path / 'weights.txt')!r}, 'w').write({weights!r} * 9)"
         user.run("run", "--output", tmp_path / "weights.txt", "--as", "m", "--", sys.executable, "-c", script)

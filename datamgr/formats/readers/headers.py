@@ -46,6 +46,13 @@ def choose_header(sample: grid.Sample, source: Source, *, as_r_writes: bool = Fa
     return header
 
 
+def is_surely_header(names: grid.Cells, rows: list[grid.Cells]) -> bool:
+    """The readers take a first line for the header if nothing speaks against it. This asks for evidence."""
+    votes = _votes(list(enumerate([names, *rows])), 0)
+    by_position = all(name == f"column_{position}" for position, name in enumerate(names, 1))
+    return by_position or (votes["name"] > votes["like"] and not (votes["value"] or votes["sentence"]))
+
+
 def _guess_header(sample: grid.Sample, source: Source) -> int:
     index = _below_comments(sample, grid.count_titles(sample), source)
     for lower in range(index + 1, min(len(sample) - 1, grid.LONGEST_TITLE + 1)):

@@ -27,7 +27,7 @@ from datamgr.store.holdings import TableRecord
 from datamgr.store.private_files import make_private_folder, write_private
 from datamgr.tables.arrow.blocks import Block, read_blocks
 from datamgr.tables.arrow.columns import Columns
-from datamgr.tables.files import place_of
+from datamgr.tables.files import declared_types, place_of
 from datamgr.version import VERSION
 from datamgr.workspace import Workspace
 
@@ -72,7 +72,7 @@ class ArrowCopies:
     ) -> None:
         self._workspace, self._dataset, self._table, self._columns = workspace, dataset, table, columns
         self.label = dataset.name if dataset.names_are_sensitive else f"{dataset.name} {table.name}"
-        self._types = _declared_types(dataset, table)
+        self._types = declared_types(dataset, table)
         source = [FORMAT_VERSION, VERSION, table.file_sha256, table.layout.model_dump(), self._types]
         self._version_folder = (
             workspace.home.folder("tables", dataset.ref) / _digest(table.name) / _digest(source)
@@ -107,13 +107,6 @@ class ArrowCopies:
             if error.errno in _UNWRITABLE:
                 return None
             raise
-
-
-def _declared_types(dataset: Dataset, table: TableRecord) -> dict[str, str]:
-    recipe, held_from = dataset.recipe, dataset.holding and dataset.holding.source
-    source = next((source for source in recipe.sources if source.id == held_from), recipe.official)
-    declared = (*recipe.tables_at(source), *recipe.all_tables)
-    return next((one.types for one in declared if one.name == table.name), {})
 
 
 def _delete_siblings(folder: Path) -> None:

@@ -1,0 +1,48 @@
+"""Each table's columns go on record, so that `show` gives them where the data cannot be opened."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+
+from datamgr.dataset import Dataset
+from datamgr.errors import DatamgrError
+from datamgr.progress import Progress
+from datamgr.tables.files import files_among, place_of
+from datamgr.workspace import Workspace
+from datamgr.workspace.integrity import compare_size_and_time
+
+_MOST_TABLES = 100  # each takes about as long again as fetching a small one
+_MOST_FILES = 50  # of one table
+
+
+def record_schemas(
+    workspace: Workspace, dataset: Dataset, progress: Progress, most: int | None = _MOST_TABLES
+) -> None:
+    """Of the tables that `show` gives first, if they have none. The caller holds the dataset's lock."""
+    store, ref = workspace.store, dataset.ref
+    built = filter(None, (store.tables.get(ref, build.name) for build in dataset.recipe.builds))
+    tables = {table.name: table for table in (*store.tables.all(ref, limit=most), *built)}
+    wanted = [table for table in tables.values() if table.schema is None and table.rows is not None]
+    if not wanted or workspace.home.read_only:
+        return
+    from datamgr.tables.arrow.sampling import sample_schema  # which loads pyarrow
+
+    records, described = {file.path: file for file in store.files.of(ref)}, []
+    with progress.task(task := f"Noting the columns of {dataset.name}", len(wanted), unit="items"):
+        for table in wanted:
+            files = files_among(records, table)[:_MOST_FILES]
+            with suppress(OSError, DatamgrError):  # `verify` reports a file that cannot be read
+                if files and not (
+                    progress.cancelled.is_set() or compare_size_and_time(dataset, files).damaged
+                ):
+                    described.append(replace(table, schema=sample_schema(place_of(dataset, files), table)))
+            progress.advance(task, 1)
+    with store.db.transaction():
+        store.tables.put_many(ref, ((table.name, table) for table in described))
+
+
+def record_all_schemas(workspace: Workspace, datasets: Iterable[Dataset], progress: Progress) -> None:
+    for dataset in datasets:
+        if not workspace.home.read_only and workspace.store.lacks_schemas(dataset.ref):
+            with suppress(DatamgrError), workspace.exclusive(dataset, progress):  # its disk may be away
+                record_schemas(workspace, dataset, progress, most=None)
