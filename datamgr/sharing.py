@@ -3,7 +3,7 @@
 import os
 import shlex
 import stat
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -112,6 +112,16 @@ def has_unaccepted_reader(workspace: Workspace, dataset: Dataset) -> bool:
     return any(one.is_unaccepted and not one.own for one in survey(workspace, dataset, 20).accounts)
 
 
+def lapsed_readers(workspace: Workspace, dataset: Dataset) -> list[Reader]:
+    """Colleagues who can read it, though their acceptance no longer holds. Nothing can shut root out."""
+    known = colleagues(workspace, dataset) if accounts.SUPPORTED else {}
+    lapsed = {
+        one.uid for one, answer in known.items() if answer.state != "accepted" or not accounts.exists(one)
+    }
+    readers = survey(workspace, dataset).accounts if lapsed else []
+    return [one for one in readers if one.uid in lapsed - {0} and one.is_unaccepted and not one.own]
+
+
 def survey(workspace: Workspace, dataset: Dataset, most: int | None = None) -> Access:
     """Of a held dataset. With `most`, no more files than that are looked at."""
     me, entitlements = accounts.me(), colleagues(workspace, dataset)
@@ -198,11 +208,22 @@ class Synced(Result):
     warnings: list[str] = Field(default_factory=list)
 
 
-def sync_access(workspace: Workspace, dataset: Dataset, progress: Progress) -> Synced:
+def shut_out(workspace: Workspace, dataset: Dataset, uids: set[int], progress: Progress) -> Synced | None:
+    """A sync that lets nobody in. None where these accounts had no access to lose."""
+    workspace.require_within_reach(dataset)
+    readers = {one.uid for one in survey(workspace, dataset).accounts if one.can_read}
+    readers |= _readers([dataset.folder])  # even those whom a folder above keeps out for now
+    return sync_access(workspace, dataset, progress, readers) if uids & readers else None
+
+
+def sync_access(
+    workspace: Workspace, dataset: Dataset, progress: Progress, among: Collection[int] | None = None
+) -> Synced:
     with workspace.exclusive(dataset, progress):
         dataset = workspace.dataset(dataset.ref)
         answers = colleagues(workspace, dataset).items()
         permitted = [one for one, answer in answers if not answer.refusal and accounts.exists(one)]
+        permitted = [one for one in permitted if among is None or one.uid in among]
         names = sorted(one.name for one in permitted)
         if dataset.folder != dataset.managed:
             return _commands_to_run(workspace, dataset, permitted)

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from datamgr.catalog.attestations import Acceptance, Basis
 from datamgr.catalog.config import Rules
 from datamgr.catalog.lineage import Link
+from datamgr.catalog.policies import Policy
 from datamgr.catalog.terms import USES, VERDICTS, Terms
 from datamgr.catalog.verdicts import Part, by_terms_alone, is_restricted
 from datamgr.terms.policy import acceptance_state, decide
@@ -55,7 +56,13 @@ def links(name):
 lineages = st.integers(1, 4).flatmap(lambda size: st.tuples(*map(links, TERMS_IDS[:size])).map(list))
 uses = st.sampled_from(USES)
 parts = st.sampled_from([None, Part("train"), Part("test"), Part("view", built=True)])
-rules = st.builds(Rules, allow_exports=st.booleans(), commercial=st.booleans())
+
+
+def policy_of(**rules):
+    return Policy({"policy.toml": Rules(**rules)})
+
+
+rules = st.builds(policy_of, allow_exports=st.booleans(), commercial=st.booleans())
 days = st.integers(-1, 1).map(lambda offset: TODAY + timedelta(days=offset))
 bases = st.lists(st.builds(basis, uses, days), max_size=3)
 
@@ -83,14 +90,14 @@ def test_a_config_only_tightens(lineage, part, rules, bases):
     known = {"part": part, "bases": bases}
     for use in USES:
         assert strictness(lineage, use, rules=rules, **known) >= strictness(lineage, use, **known)
-        assert strictness(lineage, use, rules=Rules(), **known) == strictness(lineage, use, **known)
+        assert strictness(lineage, use, rules=policy_of(), **known) == strictness(lineage, use, **known)
 
 
 @given(lineages, uses, parts)
 def test_an_organisations_rules_refuse_what_they_name(lineage, use, part):
-    assert decide(lineage, "redistribute", today=TODAY, rules=Rules(allow_exports=False)).refused
+    assert decide(lineage, "redistribute", today=TODAY, rules=policy_of(allow_exports=False)).refused
     if decide(lineage, "commercial", today=TODAY).refused:
-        assert decide(lineage, use, today=TODAY, part=part, rules=Rules(commercial=True)).refused
+        assert decide(lineage, use, today=TODAY, part=part, rules=policy_of(commercial=True)).refused
 
 
 @given(lineages, parts)

@@ -9,7 +9,6 @@ from datamgr.audit.finding_kinds import finding, report_order
 from datamgr.audit.findings import dataset_findings
 from datamgr.audit.history import OPEN_LEAK_KINDS, audit_events, event_findings, leak_findings
 from datamgr.audit.model import Audit, AuditFinding, DatasetEntry, LogEntry, Outside, Scope, Severity
-from datamgr.catalog.config import Config
 from datamgr.copies.remains import left_after_removal
 from datamgr.reports.text import scrubbed
 from datamgr.store.log import account, now
@@ -54,7 +53,7 @@ def make_audit(describer: Describer, scope: Scope, prepared_by: str | None, sign
         scope=scope,
         outside=outside,
         log=LogEntry(**dict(chain)),
-        rules=_organisation_rules(workspace.config),
+        rules=_organisation_rules(workspace),
         findings=sorted(findings, key=report_order),
         datasets=datasets,
         terms=list(describer.terms.values()),
@@ -71,13 +70,17 @@ def audit_findings(workspace: Workspace) -> list[AuditFinding]:
     return sorted(_findings(describer, datasets, _EVERYTHING), key=report_order)
 
 
-def _organisation_rules(config: Config) -> list[str]:
-    policy, internal = config.policy, config.guard.internal
+def _organisation_rules(workspace: Workspace) -> list[str]:
+    config, is_set, internal = (
+        workspace.config,
+        workspace.policy.tightened_in,
+        workspace.config.guard.internal,
+    )
     rules = {
-        "No dataset may be passed on.": not policy.allow_exports,
-        "Every use counts as commercial.": policy.commercial,
-        "The record's key may not be kept in a plain file.": not policy.allow_key_file,
-        "datamgr hands over guarded data only to a program under its guard.": policy.require_guard,
+        "No dataset may be passed on.": is_set("allow_exports"),
+        "Every use counts as commercial.": is_set("commercial"),
+        "The record's key may not be kept in a plain file.": is_set("allow_key_file"),
+        "datamgr hands over guarded data only to a program under its guard.": is_set("require_guard"),
         f"These hosts count as internal: {', '.join(internal)}.": bool(internal),
         "A cloud-synced folder is approved for restricted data.": bool(config.storage.approved_sync),
     }

@@ -258,6 +258,8 @@ def _why_unaccepted(reader: model.ReaderEntry, today: date) -> str:
     who, acceptance = f"The account {reader.account}", reader.relied_on
     if not reader.exists:
         return f"{who} is gone, and whoever is given its number, {reader.uid}, can read it."
+    if reader.acceptance == "missing":
+        return f"{who} can read it, and the agreement does not cover it."
     if acceptance is None or reader.acceptance_on(today) == "terms changed":
         return f"{who} can read it, and the terms have changed since it accepted them."
     which = f"the acceptance of {wording.label(acceptance.dataset)} by {acceptance.by}"

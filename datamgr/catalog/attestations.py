@@ -1,9 +1,10 @@
-"""What people attest: acceptances of terms, and written bases."""
+"""What people attest: acceptances of terms, written bases, and incidents."""
 
+from collections.abc import Iterable
 from datetime import date, datetime, timedelta
 from typing import Self
 
-from pydantic import Field
+from pydantic import Field, computed_field
 
 from datamgr.catalog.base import Result
 from datamgr.catalog.terms import Terms, Use
@@ -33,7 +34,7 @@ class Revocation(Result):
     at: datetime
     by: str  # the account that ran the command
     reason: str
-    was_until: date | None = None  # the expiry that the acceptance had
+    was_until: date | None = None  # the expiry that the acceptance or basis had
 
 
 class Acceptance(Result):
@@ -67,6 +68,11 @@ class Acceptance(Result):
     def expired(self, today: date) -> bool:
         return self.revoked is not None or (self.expires is not None and self.expires < today)
 
+    def within(self, current: Iterable[Terms]) -> Self:
+        """Ending no later than the agreements that it accepts, which may have been given an end since."""
+        ends = [t.expires for t in current if t.expires and self.fingerprints.get(t.id) == t.fingerprint]
+        return self.model_copy(update={"expires": min(self.expires or date.max, *ends)}) if ends else self
+
     def revoke(self, at: datetime, by: str, reason: str) -> Self:
         """Its expiry moves to the day before, so that whatever goes by dates sees it end."""
         revoked = Revocation(at=at, by=by, reason=reason, was_until=self.expires)
@@ -88,10 +94,45 @@ class Basis(Result):
     note: str | None = None
     terms: list[str]  # the ids in the lineage then; terms that join it later are not settled
     hosts: list[str] = Field(default_factory=list)  # it then holds for these alone
+    withdrawn: Revocation | None = None
 
     def covers(self, host: str | None) -> bool:
         """A question about no host in particular is settled only by a basis that names none."""
         return host == ANY_HOST or (host in self.hosts if host is not None else not self.hosts)
 
     def expired(self, today: date) -> bool:
-        return self.expires < today
+        return self.withdrawn is not None or self.expires < today
+
+    def withdraw(self, at: datetime, by: str, reason: str) -> Self:
+        """As with an acceptance, its expiry moves to the day before."""
+        withdrawn = Revocation(at=at, by=by, reason=reason, was_until=self.expires)
+        return self.model_copy(update={"withdrawn": withdrawn, "expires": at.date() - timedelta(days=1)})
+
+
+class Note(Result):
+    at: datetime
+    by: str  # the account that ran the command
+    text: str
+
+
+class Incident(Result):
+    """A disclosure, in the words of whoever recorded it."""
+
+    id: str
+    dataset: str  # its name alone
+    version: str
+    at: datetime
+    by: str  # the account that opened it
+    what: str
+    duties: dict[str, list[str]]  # by terms id, as they read when it was opened
+    notes: list[Note] = Field(default_factory=list)
+    closed: Note | None = None
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def open(self) -> bool:
+        return self.closed is None
+
+    @property
+    def ref(self) -> str:
+        return f"{self.dataset}@{self.version}"

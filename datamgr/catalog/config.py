@@ -12,6 +12,7 @@ from datamgr.catalog.hosts import check_hosts
 from datamgr.catalog.reading import read_model
 
 MOST_CONNECTIONS = 8
+Hosts = list[Annotated[str, AfterValidator(check_hosts)]]
 
 
 class Network(Strict):
@@ -29,11 +30,13 @@ class Rules(Strict):
     commercial: bool = False
     allow_key_file: bool = True
     require_guard: bool = False
+    online_hosts: Hosts | None = None  # the only ones that a written permission or `metrics` may open
+    internal_hosts: Hosts | None = None  # the only ones that may be called internal
 
 
 class Guard(Strict):
-    internal: list[Annotated[str, AfterValidator(check_hosts)]] = Field(default_factory=list)
-    metrics: list[Annotated[str, AfterValidator(check_hosts)]] = Field(default_factory=list)
+    internal: Hosts = Field(default_factory=list)
+    metrics: Hosts = Field(default_factory=list)
 
 
 def _absolute(typed: str) -> str:

@@ -3,9 +3,10 @@
 import hashlib
 import json
 from collections.abc import Iterable
-from typing import Annotated, Literal, Self, get_args
+from datetime import date
+from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import Field
+from pydantic import Field, SerializerFunctionWrapHandler, ValidationInfo, field_validator, model_serializer
 
 from datamgr.catalog.base import AnyCase, Name, Strict
 
@@ -21,6 +22,7 @@ USES: tuple[Use, ...] = get_args(Use)
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)  # from the loosest to the strictest
 # Stored acceptances hold a hash of these four. It must not follow USES: a new use would void them all.
 _FINGERPRINTED: tuple[Use, ...] = ("redistribute", "commercial", "train", "online-service")
+_AGREEMENT_KEYS = ("expires", "protocol", "personnel")
 
 
 def strictest(verdicts: Iterable[Verdict]) -> Verdict:
@@ -58,12 +60,31 @@ class Terms(Strict):
     declared: str | None = None  # the licence that the publisher declares, as against our conclusion
     summary: str
     duties: list[str] = Field(default_factory=list)
-    needs_acceptance: bool = False
+    expires: date | None = Field(None, strict=False)  # its last day, which a lock file has as text
+    protocol: str | None = None
+    personnel: list[str] | None = None  # the only accounts that it covers
+    needs_acceptance: bool = Field(False, validate_default=True)
     needs_reference: bool = False
     affirmation: str | None = None  # what a person affirms by accepting, unless for adoption only
     unchanged_only: bool = False  # only unchanged copies may be passed on, so no built tables
     duo: list[Annotated[str, Field(pattern=r"^DUO:\d{7}$")]] = Field(default_factory=list)
     permissions: Permissions
+
+    @field_validator("needs_acceptance")
+    @classmethod
+    def _an_agreement_needs_acceptance(cls, stated: bool, info: ValidationInfo) -> bool:
+        return stated or any(info.data.get(key) is not None for key in ("expires", "personnel"))
+
+    @model_serializer(mode="wrap")
+    def _without_absent_keys(self, write: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """Audits know a wording by the hash of its JSON, which must be the same in every release."""
+        return {k: value for k, value in write(self).items() if value is not None or k not in _AGREEMENT_KEYS}
+
+    def has_ended(self, today: date) -> bool:
+        return self.expires is not None and self.expires < today
+
+    def leaves_out(self, account: str) -> bool:
+        return self.personnel is not None and account not in self.personnel
 
     def clause(self, use: Use) -> Clause:
         clause: Clause = getattr(self.permissions, use.replace("-", "_"))
@@ -82,7 +103,11 @@ class Terms(Strict):
                 clause = clause.model_copy(update={"conditions": conditions})
             clauses[use] = clause
         flags = ("needs_acceptance", "needs_reference", "unchanged_only")
-        changes = {flag: getattr(self, flag) or getattr(other, flag) for flag in flags}
+        changes = {key: getattr(self, key) or getattr(other, key) for key in (*flags, "protocol")}
+        changes["expires"] = min(filter(None, [self.expires, other.expires]), default=None)
+        changes["personnel"] = other.personnel
+        if self.personnel is not None:
+            changes["personnel"] = [account for account in self.personnel if not other.leaves_out(account)]
         return self.model_copy(update={**changes, "permissions": Permissions.model_validate(clauses)})
 
     @property

@@ -1,4 +1,4 @@
-"""Commands that check what the terms permit, and share, export, cite or remove a dataset."""
+"""Commands that check what the terms permit, and share, export, cite or remove a dataset; and incidents."""
 
 from pathlib import Path
 from typing import Any
@@ -6,10 +6,11 @@ from typing import Any
 import click
 
 from datamgr.cli import parameters
-from datamgr.cli.context import CommandContext, command
+from datamgr.cli.context import CommandContext, Group, command
 from datamgr.cli.parameters import PATH, UNCHECKED_PATH, USE_CHOICE, Day, choice
 from datamgr.errors import CancelledError, UsageError
 
+_optional_name = click.argument("name", required=False, shell_complete=parameters.dataset_names)
 _use = click.option("--use", type=USE_CHOICE, required=True, help="What you want to do with it.")
 
 
@@ -34,9 +35,9 @@ def check(ctx: CommandContext, names: tuple[str, ...], use: str, table: str | No
 @command("basis")
 @parameters.name_argument
 @_use
-@click.option("--document", type=PATH, required=True, help="Only its name and hash are kept.")
-@click.option("--grantor", required=True, metavar="WHO", help="The rights holder or service that gave it.")
-@click.option("--expires", type=Day(), required=True, help="The last day on which it holds.")
+@click.option("--document", type=PATH, help="Only its name and hash are kept.")
+@click.option("--grantor", metavar="WHO", help="The rights holder or service that gave it.")
+@click.option("--expires", type=Day(), help="The last day on which it holds.")
 @click.option("--by", metavar="WHO", help="Who vouches for it; by default, your account.")
 @click.option("--note", help="What it permits, in a sentence.")
 @click.option(
@@ -46,18 +47,36 @@ def check(ctx: CommandContext, names: tuple[str, ...], use: str, table: str | No
     metavar="HOST",
     help="The online service that it is for, which the guard then opens. Repeatable.",
 )
-def basis(ctx: CommandContext, name: str, **details: Any) -> None:
-    """Record a written permission that settles an unclear verdict.
+@click.option("--withdraw", is_flag=True, help="End the permissions for this use, or for each --host alone.")
+@click.option("--reason", help="Why it is withdrawn, for the record.")
+def basis(
+    ctx: CommandContext, name: str, use: str, hosts: tuple[str, ...], withdraw: bool, **details: Any
+) -> None:
+    """Record or withdraw a written permission.
 
-    It covers one dataset and one use, and never a use that is forbidden.
+    It settles an unclear verdict for one dataset and one use, and never a use that is forbidden. Recording
+    one takes --document, --grantor and --expires.
 
     $ datamgr basis mimic-iv-note --use online-service --host llm.provider.example \\
         --document no-retention.pdf --grantor "Cloud provider" --expires 2030-06-30
+    $ datamgr basis mimic-iv-note --use online-service --withdraw --reason "The contract has ended"
     """
-    from datamgr.display.terms import basis_view
+    from datamgr.display.terms import basis_view, withdrawn_view
     from datamgr.operations.attest import record_basis
+    from datamgr.operations.revoke import withdraw_basis
 
-    ctx.report(record_basis(ctx.workspace, name, **details), basis_view)
+    given = {option: value for option, value in details.items() if value is not None}
+    if stray := [option for option in given if (option == "reason") != withdraw]:
+        raise UsageError(
+            f"--{stray[0]} goes only with{'out' if withdraw else ''} --withdraw. Nothing was changed."
+        )
+    if withdraw:
+        reason = ctx.require(given.get("reason"), "--reason TEXT", "Reason")
+        ctx.report(withdraw_basis(ctx.workspace, name, use=use, hosts=hosts, reason=reason), withdrawn_view)
+    elif missing := [f"--{option}" for option in ("document", "grantor", "expires") if option not in given]:
+        raise UsageError(f"A written permission needs {', '.join(missing)}. Nothing was recorded.")
+    else:
+        ctx.report(record_basis(ctx.workspace, name, use=use, hosts=hosts, **given), basis_view)
 
 
 @command("export")
@@ -143,38 +162,113 @@ def remove(ctx: CommandContext, name: str, yes: bool, reason: str | None, forget
 
 
 @command("access")
-@parameters.name_argument
+@_optional_name
 @click.option("--sync", is_flag=True, help="Set ACLs so that just the accepted accounts can read it.")
-def access(ctx: CommandContext, name: str, sync: bool) -> None:
+def access(ctx: CommandContext, name: str | None, sync: bool) -> None:
     """Show who can read a copy, beside who has accepted.
 
-    It exits 1 where they differ. An ACL outlasts an expiry or a revocation until the next --sync. For a
-    folder recorded in place, --sync prints the commands and changes nothing.
+    With no NAME it covers all that is held. It exits 1 where they differ. An ACL outlasts an expiry until the
+    next --sync. For a folder recorded in place, --sync prints the commands and changes nothing.
 
     $ datamgr access mimic-iv-note --sync
     """
-    from datamgr.display.sharing import access_view
-    from datamgr.operations.access import access
+    from datamgr.display.sharing import access_to_all_view, access_view
+    from datamgr.operations.access import access, access_to_all
 
-    with ctx.progress() as progress:
-        report = access(ctx.workspace, name, sync=sync, progress=progress)
-    ctx.report(report, access_view)
+    if name is None:
+        with ctx.progress() as progress:
+            reports = access_to_all(ctx.workspace, sync=sync, progress=progress)
+        ctx.report(reports, access_to_all_view)
+    else:
+        with ctx.progress() as progress:
+            report = access(ctx.workspace, name, sync=sync, progress=progress)
+        ctx.report(report, access_view)
 
 
 @command("revoke")
-@parameters.name_argument
+@_optional_name
 @click.option("--account", metavar="USER", help="The colleague whose acceptance ends; by default, your own.")
+@click.option("--everyone", is_flag=True, help="End every account's, and your own, to suspend a study.")
 @click.option("--reason", help="Why, for the record.")
-def revoke(ctx: CommandContext, name: str, account: str | None, reason: str | None) -> None:
-    """End an acceptance.
+def revoke(ctx: CommandContext, name: str | None, reason: str | None, **whose: Any) -> None:
+    """End an acceptance, and take the access away.
 
-    It changes no file's permissions: `access --sync` does that.
+    With --account and no NAME it covers every dataset. Ending your own withdraws the written permissions too.
+    It exits 1 if an account can still read the files, as in a folder recorded in place.
 
-    $ datamgr revoke mimic-iv-note --account student --reason "Left the lab"
+    $ datamgr revoke --account student --reason "Left the lab"
     """
     from datamgr.display.sharing import revoked_view
-    from datamgr.operations.attest import revoke
+    from datamgr.operations.revoke import revoke
 
-    ctx.workspace.dataset(name)
     reason = ctx.require(reason, "--reason TEXT", "Reason")
-    ctx.report(revoke(ctx.workspace, name, reason=reason, account=account), revoked_view)
+    with ctx.progress() as progress:
+        revoked = revoke(ctx.workspace, name, reason=reason, progress=progress, **whose)
+    ctx.report(revoked, revoked_view)
+
+
+@click.group("incident", cls=Group)
+def incident() -> None:
+    """Record a disclosure, who was told, and its closure.
+
+    What you write goes into the log and every audit, so quote no data.
+
+    $ datamgr incident list
+    """
+
+
+@command("open", incident)
+@parameters.name_argument
+@click.option("--what", metavar="TEXT", help="What happened. Quote no data.")
+def open_incident(ctx: CommandContext, name: str, what: str | None) -> None:
+    """Record a disclosure, and print the duties that the terms state.
+
+    $ datamgr incident open mimic-iv-note --what "Two notes were pasted into a chat service"
+    """
+    from datamgr.display.incidents import opened_view
+    from datamgr.operations.incidents import open_incident
+
+    what = ctx.require(what, "--what TEXT", "What happened?")
+    ctx.report(open_incident(ctx.workspace, name, what=what), opened_view)
+
+
+@command("note", incident)
+@click.argument("incident_id", metavar="ID")
+@click.option("--text", help="Who was told, or what was done.")
+def note_incident(ctx: CommandContext, incident_id: str, text: str | None) -> None:
+    """Add to an incident's record.
+
+    $ datamgr incident note 3f9a1c07 --text "Told the privacy officer"
+    """
+    from datamgr.display.incidents import incident_view
+    from datamgr.operations.incidents import note_incident
+
+    text = ctx.require(text, "--text TEXT", "Note")
+    ctx.report(note_incident(ctx.workspace, incident_id, text=text), incident_view)
+
+
+@command("close", incident)
+@click.argument("incident_id", metavar="ID")
+@click.option("--reason", help="Why it can be closed.")
+def close_incident(ctx: CommandContext, incident_id: str, reason: str | None) -> None:
+    """Close an incident. Its record stays.
+
+    $ datamgr incident close 3f9a1c07 --reason "The service confirmed the deletion"
+    """
+    from datamgr.display.incidents import incident_view
+    from datamgr.operations.incidents import close_incident
+
+    reason = ctx.require(reason, "--reason TEXT", "Reason")
+    ctx.report(close_incident(ctx.workspace, incident_id, reason=reason), incident_view)
+
+
+@command("list", incident)
+def list_incidents(ctx: CommandContext) -> None:
+    """List the incidents, with their notes.
+
+    $ datamgr incident list
+    """
+    from datamgr.display.incidents import incidents_view
+    from datamgr.operations.incidents import incidents
+
+    ctx.report(incidents(ctx.workspace), incidents_view)

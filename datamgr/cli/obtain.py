@@ -30,14 +30,16 @@ _SERVICE = click.argument("service", shell_complete=_services)
 
 
 @command("accept")
-@parameters.name_argument
+@parameters.names_argument
 @click.option("--by", metavar="WHO", help="The person who accepts.")
 @click.option("--purpose", help="What the data will be used for.")
 @click.option("--reference", help="The signed agreement, subscription or approval behind this.")
 @click.option("--expires", type=Day(), help="The last day on which it holds.")
 @click.option("--adopt-only", is_flag=True, help="Permit adopting a copy, but no download.")
-@click.option("--account", metavar="USER", help="Record a colleague's own agreement, for their account.")
-def accept(ctx: CommandContext, name: str, **answers: Any) -> None:
+@click.option(
+    "--account", metavar="USER", multiple=True, help="Record a colleague's own agreement. Repeatable."
+)
+def accept(ctx: CommandContext, names: tuple[str, ...], **answers: Any) -> None:
     """Record that a person accepts a dataset's terms.
 
     This signs nothing with the publisher. With --by and --purpose it asks nothing. An acceptance for another
@@ -47,7 +49,7 @@ def accept(ctx: CommandContext, name: str, **answers: Any) -> None:
     """
     from datamgr.display.terms import accepted_view
 
-    accepted = _accept(ctx, ctx.workspace.dataset(name), **answers)
+    accepted = _accept(ctx, list(map(ctx.workspace.dataset, names)), **answers)
     ctx.report(accepted, accepted_view)
     if not ctx.as_json:
         ctx.warn(accepted.warnings)
@@ -60,39 +62,41 @@ def ask_for_acceptance(
     if not ctx.interactive:
         return
     for dataset in datasets:
-        _accept(ctx, dataset, adopt_only)
+        _accept(ctx, [dataset], adopt_only)
         ctx.note(f"{dataset.unambiguous_name}: your acceptance is recorded.")
 
 
-def _accept(ctx: CommandContext, dataset: "Dataset", adopt_only: bool, **answers: Any) -> "Accepted":
+def _accept(ctx: CommandContext, datasets: "list[Dataset]", adopt_only: bool, **answers: Any) -> "Accepted":
     """`answers` are the options of `accept`. Those that are missing are asked for."""
     from datamgr.display.terms import terms_to_read
-    from datamgr.operations.attest import accept, colleague_named, decline, needs_reference
+    from datamgr.operations.attest import accept, colleagues_named, decline, needs_reference
 
     by, purpose = answers.get("by"), answers.get("purpose")
-    colleague = colleague_named(answers.get("account"))
+    colleague = " and ".join(one.name for one in colleagues_named(answers.get("account")) if one)
     asking = ctx.interactive and (by is None or purpose is None)
     if asking or (by and purpose):
-        print_view(terms_to_read(dataset.name, dataset.terms, adopt_only), stderr=True)
-    question = f"Has {colleague.name} accepted these terms?" if colleague else "Do you accept these terms?"
+        for dataset in datasets:
+            print_view(terms_to_read(dataset.name, dataset.terms, adopt_only), stderr=True)
+    question = f"Has {colleague} accepted these terms?" if colleague else "Do you accept these terms?"
     if asking and not ctx.confirm(question):
         if not colleague:
-            decline(ctx.workspace, dataset)
-        name = dataset.unambiguous_name
+            for dataset in datasets:
+                decline(ctx.workspace, dataset)
+        name = ", ".join(dataset.unambiguous_name for dataset in datasets)
         raise NotAcceptedError(f"{name}: its terms were not accepted. Nothing was changed.")
     answers["by"] = ctx.require(by, "--by WHO", "Their name" if colleague else "Your name")
     answers["purpose"] = ctx.require(purpose, "--purpose TEXT", "Purpose")
     if asking and answers.get("reference") is None:
         if colleague:
             answers["reference"] = ctx.ask("Reference to their own signed agreement")
-        elif needs_reference(dataset, adopt_only):
-            answers["reference"] = ctx.ask("Your subscription or permission")
+        elif any(needs_reference(dataset, adopt_only) for dataset in datasets):
+            answers["reference"] = ctx.ask("Your agreement, subscription or permission")
         else:
             answers["reference"] = ctx.ask("Reference, such as an approval number (optional)", default="")
     if asking and answers.get("expires") is None:
         question = "Expires on, as YYYY-MM-DD (optional)"
         answers["expires"] = click.prompt(question, "", value_proc=_day, show_default=False, err=True)
-    return accept(ctx.workspace, dataset.ref, adopt_only=adopt_only, **answers)
+    return accept(ctx.workspace, *(dataset.ref for dataset in datasets), adopt_only=adopt_only, **answers)
 
 
 def _day(typed: str) -> date | None:

@@ -6,22 +6,42 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from datamgr.display.blocks import TextLike, bullets, coloured, heading, indented, line, styled, table
-from datamgr.display.terms import conditions, describe_acceptance
+from datamgr.display.terms import conditions, describe_acceptance, describe_basis
 from datamgr.display.view import View
 from datamgr.words import counted, first_few, first_lines, one_line, size
 
 if TYPE_CHECKING:
-    from datamgr.operations.access import AccessReport
-    from datamgr.operations.attest import Revoked
+    from datamgr.operations.access import AccessReport, AccessToAll
     from datamgr.operations.cite import Citations
     from datamgr.operations.export.export import ExportReport
     from datamgr.operations.remove import Removal
+    from datamgr.operations.revoke import Revoked
     from datamgr.sharing import Reader, Synced
 
 _MOST_OTHERS = 30
 
 
 def access_view(report: "AccessReport") -> View:
+    yield from _readers_view(report)
+    yield from _limits_view([report])
+
+
+def access_to_all_view(reports: "AccessToAll") -> View:
+    for report in reports.datasets:
+        yield from _readers_view(report)
+        yield ""
+    yield bullets(reports.problems, styled("!", "red"))
+    yield from _limits_view(reports.datasets)
+
+
+def _limits_view(reports: list["AccessReport"]) -> View:
+    yield from (line("\n", note) for note in dict.fromkeys(n for one in reports for n in one.notes))
+    if not_seen := dict.fromkeys(text for one in reports for text in one.not_seen):
+        yield heading("Not seen")
+        yield indented(bullets([styled(text, "dim") for text in not_seen]))
+
+
+def _readers_view(report: "AccessReport") -> View:
     if report.synced:
         yield from _synced_view(report.synced)
     verdict = "readers and acceptances agree" if report.ok else "readers and acceptances differ"
@@ -46,9 +66,6 @@ def access_view(report: "AccessReport") -> View:
         yield f"{does}: datamgr access {report.unambiguous_name} --sync"
     if report.synced:  # which opens the folders that are datamgr's own
         yield from _closed_folders_view(report)
-    yield from (line("\n", note) for note in report.notes)
-    yield heading("Not seen")
-    yield indented(bullets([styled(text, "dim") for text in report.not_seen]))
 
 
 def _row(one: "Reader") -> list[TextLike]:
@@ -99,15 +116,20 @@ def _synced_view(synced: "Synced") -> View:
 
 
 def revoked_view(revoked: "Revoked") -> View:
-    given = revoked.acceptance
-    yield f"{revoked.name}: ended the acceptance by {describe_acceptance(given)}"
-    if not given.account:
+    for one in revoked.acceptances:
+        yield f"{one.dataset.partition('@')[0]}: ended the acceptance by {describe_acceptance(one)}"
+    yield from map(describe_basis, revoked.withdrawn)
+    if any(not one.account for one in revoked.acceptances):
         yield "Every use of it, and of what derives from it, is refused until you accept again."
-    if revoked.to_sync:
-        yield f"No permission has changed. {given.account} can read what they could before, until you run:"
-        yield from (f"  datamgr access {ref} --sync" for ref in revoked.to_sync)
+    for ref, synced in revoked.synced.items():
+        yield styled(ref, "bold")
+        yield from _synced_view(synced)
+    if revoked.synced:
+        yield "A file that is open already stays readable, so have their jobs ended. Copies they made remain."
+    yield bullets(revoked.problems, styled("!", "red"))
+    yield from revoked.notes
     if revoked.still_accepted:
-        yield f"{given.account} still has an acceptance of: {', '.join(revoked.still_accepted)}"
+        yield f"{revoked.acceptance.account} still has an acceptance of: {', '.join(revoked.still_accepted)}"
 
 
 def export_view(report: "ExportReport") -> View:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from rich.text import Text
 from rich.tree import Tree
 
-from datamgr.catalog.attestations import Acceptance
+from datamgr.catalog.attestations import Acceptance, Basis
 from datamgr.catalog.lineage import Link
 from datamgr.catalog.terms import USES, Terms, Use
 from datamgr.catalog.verdicts import Decision
@@ -16,6 +16,7 @@ from datamgr.display.view import View
 if TYPE_CHECKING:
     from datamgr.operations.attest import Accepted, BasisRecorded
     from datamgr.operations.check import CheckReport
+    from datamgr.operations.revoke import Withdrawn
     from datamgr.operations.show import Details
 
 _VIA = {
@@ -44,7 +45,7 @@ def terms_to_read(name: str, terms: Sequence[Terms], adopt_only: bool) -> View:
     for one in terms:
         clauses = {use: one.clause(use) for use in USES}
         yield heading(f"{name}: {one.title}")
-        yield indented(one.summary, *_duties(one))
+        yield indented(one.summary, pairs(_agreement(one)), *_duties(one))
         yield ""
         yield indented(pairs((use, line(coloured(c.verdict), f". {c.reason}")) for use, c in clauses.items()))
         yield linked(f"\n  This is our summary. The real text: {one.url}") if one.url else ""
@@ -56,8 +57,15 @@ def terms_to_read(name: str, terms: Sequence[Terms], adopt_only: bool) -> View:
 def terms_view(details: "Details") -> View:
     for terms in {link.terms.id: link.terms for link in details.lineage}.values():
         yield heading(f"Terms: {terms.title} ({terms.id})")
-        texts = pairs([("Declared", terms.declared), ("Real text", terms.url and linked(terms.url))])
+        texts = pairs(
+            [("Declared", terms.declared), ("Real text", terms.url and linked(terms.url)), *_agreement(terms)]
+        )
         yield indented(terms.summary, texts, *_duties(terms))
+
+
+def _agreement(terms: Terms) -> list[tuple[str, str | None]]:
+    personnel = None if terms.personnel is None else ", ".join(terms.personnel) or "nobody"
+    return [("Protocol", terms.protocol), ("Last day", str(terms.expires or "")), ("Personnel", personnel)]
 
 
 def _duties(terms: Terms) -> list[str]:
@@ -77,12 +85,16 @@ def acceptances_view(details: "Details") -> View:
     if details.acceptance != "not needed":
         yield heading(f"Acceptance: {details.acceptance}")
     yield indented(*map(describe_acceptance, details.acceptances))
-    for b in details.bases:
-        where = f" at {', '.join(b.hosts)}" if b.hosts else ""
-        yield indented(f"Written basis for {b.use}{where} from {b.grantor}, until {b.expires}: {b.document}")
+    yield indented(*map(describe_basis, details.bases))
     if details.account_acceptances:
         yield heading("Colleagues' acceptances")
         yield indented(*map(describe_acceptance, details.account_acceptances))
+
+
+def describe_basis(basis: Basis) -> str:
+    where, ended = f" at {', '.join(basis.hosts)}" if basis.hosts else "", basis.withdrawn
+    until = f"withdrawn {moment(ended.at)} ({ended.reason})" if ended else f"until {basis.expires}"
+    return f"Written basis for {basis.use}{where} from {basis.grantor}, {until}: {basis.document}"
 
 
 def describe_acceptance(acceptance: Acceptance) -> str:
@@ -136,6 +148,12 @@ def basis_view(recorded: "BasisRecorded") -> View:
         yield "It names no host, so `datamgr run` still stops this data. To open a host, give --host."
 
 
+def withdrawn_view(withdrawn: "Withdrawn") -> View:
+    yield from map(describe_basis, withdrawn.bases)
+    for host, decision in withdrawn.decisions.items():
+        yield from _decided(f"{withdrawn.name}, at {host}" if host else withdrawn.name, decision)
+
+
 def _decided(subject: str, decision: Decision) -> View:
     yield from decision_view(line(styled(subject, "bold"), f": {decision.use} is "), decision)
     for url in dict.fromkeys(g.url for g in decision.grounds if g.url and g.verdict == decision.verdict):
@@ -143,8 +161,10 @@ def _decided(subject: str, decision: Decision) -> View:
 
 
 def accepted_view(accepted: "Accepted") -> View:
-    yield f"{accepted.name}: accepted by {describe_acceptance(accepted.acceptance)}"
-    if accepted.acceptance.affirmation:
-        yield f"Recorded with it: {accepted.acceptance.affirmation}"
-    if accepted.acceptance.account and not accepted.warnings:
-        yield f"No permission changed. To let them in: datamgr access {accepted.acceptance.dataset} --sync"
+    given = accepted.acceptances
+    for one in given:
+        yield f"{one.dataset.partition('@')[0]}: accepted by {describe_acceptance(one)}"
+    yield from dict.fromkeys(f"Recorded with it: {one.affirmation}" for one in given if one.affirmation)
+    if not accepted.warnings:
+        for ref in dict.fromkeys(one.dataset for one in given if one.account):
+            yield f"No permission changed. To let them in: datamgr access {ref} --sync"

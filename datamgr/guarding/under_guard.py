@@ -34,13 +34,10 @@ def announce_read(workspace: Workspace, dataset: Dataset, part: Part | None, sta
         answer = _ask(workspace, question)
     if refusal := answer.get("refusal"):
         raise RefusedError(str(refusal))
-    if (
-        not answer
-        and workspace.config.policy.require_guard
-        and gate.protection(workspace, dataset) == "guarded"
-    ):
+    file = workspace.policy.tightened_in("require_guard")
+    if file and not answer and gate.protection(workspace, dataset) == "guarded":
         raise RefusedError(
-            f"{dataset.name}: your organisation's config lets guarded data be read only under the guard. "
+            f"{dataset.name}: {file} lets guarded data be read only under the guard. "
             "Start the program with `datamgr run -- COMMAND`, or read it within `with datamgr.guard():`."
         )
 

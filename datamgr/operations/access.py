@@ -2,12 +2,14 @@
 
 from pydantic import Field
 
-from datamgr.errors import UsageError
+from datamgr.catalog.base import Result
+from datamgr.errors import CancelledError, DatamgrError, UsageError
 from datamgr.progress import Progress
-from datamgr.sharing import Access, Synced, survey, sync_access
+from datamgr.sharing import Access, Synced, colleagues, survey, sync_access
+from datamgr.terms.gate import entitlement
 from datamgr.workspace import Workspace
 
-OUTLASTS = "An ACL outlasts an expiry or a revocation, until the next `access --sync`."
+OUTLASTS = "An ACL outlasts an expiry, until the next `access --sync`."
 
 
 class AccessReport(Access):
@@ -32,3 +34,34 @@ def access(
             f"The account {found.keeper} owns this copy. Only the acceptances in your own record count here."
         )
     return AccessReport(**dict(found), synced=synced, notes=notes)
+
+
+class AccessToAll(Result):
+    ok: bool
+    datasets: list[AccessReport]
+    problems: list[str]  # one for each dataset that could not be looked at, or synced
+
+    @property
+    def exit_status(self) -> int:
+        return int(not self.ok)
+
+
+def access_to_all(
+    workspace: Workspace, *, sync: bool = False, progress: Progress | None = None
+) -> AccessToAll:
+    """A sync leaves alone what anyone may read. One dataset's failure does not hold up the others."""
+    held = [dataset for dataset in workspace.held() if not dataset.superseded]
+    reports, problems = [], [] if held else ["Nothing is held, so nothing was looked at. Check DATAMGR_HOME."]
+    for dataset in held:
+        governed = entitlement(workspace, dataset, None).state != "not needed" or colleagues(
+            workspace, dataset
+        )
+        try:
+            reports.append(access(workspace, dataset.ref, sync=sync and bool(governed), progress=progress))
+        except CancelledError:
+            raise
+        except (DatamgrError, OSError) as error:
+            problems.append(f"{dataset.ref} was not checked: {error}")
+    return AccessToAll(
+        ok=not problems and all(one.ok for one in reports), datasets=reports, problems=problems
+    )

@@ -1,7 +1,8 @@
-"""`accept`, `revoke` and `basis`: recording what a person attests. None changes a file's permissions."""
+"""`accept` and `basis`: recording what a person attests. Neither changes a file's permissions."""
 
 from collections.abc import Sequence
 from datetime import date
+from itertools import product
 from pathlib import Path
 
 from datamgr.catalog.attestations import Acceptance, Account, Basis, stated
@@ -14,14 +15,15 @@ from datamgr.store import events, log
 from datamgr.store.hashing import digest_file
 from datamgr.store.log import now
 from datamgr.store.permissions import accounts
-from datamgr.terms import licences
+from datamgr.terms import gate, licences
 from datamgr.terms.gate import ONLINE, decision, parse_host, parse_use, unsettled
 from datamgr.workspace import Workspace
 from datamgr.workspace.integrity import printable
 
 
 class Accepted(DatasetResult):
-    acceptance: Acceptance
+    acceptance: Acceptance  # this and the name are those of the first
+    acceptances: list[Acceptance]
     warnings: list[str]
 
 
@@ -40,52 +42,68 @@ def for_adoption_only(dataset: Dataset) -> bool:
 
 def accept(
     workspace: Workspace,
-    name: str,
-    *,
+    *names: str,
     by: str,
     purpose: str,
     reference: str | None = None,
     expires: date | None = None,
     adopt_only: bool = False,
-    account: str | None = None,
+    account: str | Sequence[str] | None = None,
 ) -> Accepted:
-    """With `account`, it is that colleague's, and counts for nobody else."""
-    dataset, colleague = workspace.dataset(name), colleague_named(account)
-    terms = dataset.terms
+    """One for each dataset and account, or none at all. A colleague's counts for nobody else."""
+    datasets = {dataset.ref: dataset for dataset in map(workspace.dataset, names)}
+    whose = colleagues_named(account)
     reference = stated(reference, "--reference") if reference and reference.strip() else None
-    if not reference and needs_reference(dataset, adopt_only):
-        raise UsageError(
-            f"{dataset.name}: these terms need --reference, naming your subscription or permission. "
-            f"{affirmation_of(terms) or ''} To use only a copy that you already have, give --adopt-only. "
-            "Nothing was recorded."
+    given = []
+    for dataset, colleague in product(datasets.values(), whose):
+        terms = dataset.terms
+        gate.require_within_agreement(workspace, dataset, "accept", colleague)
+        if not reference and needs_reference(dataset, adopt_only):
+            raise UsageError(
+                f"{dataset.name}: these terms need --reference, naming your agreement or permission. "
+                f"{affirmation_of(terms) or ''} To use only a copy that you already have, give --adopt-only. "
+                "Nothing was recorded."
+            )
+        acceptance = Acceptance(
+            dataset=dataset.ref,
+            by=stated(by, "--by"),
+            at=now(),
+            purpose=stated(purpose, "--purpose"),
+            reference=reference,
+            expires=expires,
+            adopt_only=adopt_only,
+            affirmation=None if adopt_only else affirmation_of(terms),
+            fingerprints={one.id: one.fingerprint for one in terms},
+            terms=terms,
+            account=colleague.name if colleague else None,
+            uid=colleague.uid if colleague else None,
         )
-    acceptance = Acceptance(
-        dataset=dataset.ref,
-        by=stated(by, "--by"),
-        at=now(),
-        purpose=stated(purpose, "--purpose"),
-        reference=reference,
-        expires=expires,
-        adopt_only=adopt_only,
-        affirmation=None if adopt_only else affirmation_of(terms),
-        fingerprints={one.id: one.fingerprint for one in terms},
-        terms=terms,
-        account=colleague.name if colleague else None,
-        uid=colleague.uid if colleague else None,
-    )
+        given.append(acceptance.within(terms))
+    with workspace.store.db.transaction():
+        for acceptance in given:
+            _record(workspace, datasets[acceptance.dataset], acceptance)
+    warnings = []
+    if expires and expires < workspace.today:
+        warnings.append(f"{expires} is in the past, so it has expired already.")
+    if not reference and (others := ", ".join(one.name for one in whose if one)):
+        warnings.append(f"It has no reference, so `access --sync` will not let {others} in.")
+    first = datasets[given[0].dataset]
+    return Accepted(**first.names, acceptance=given[0], acceptances=given, warnings=warnings)
+
+
+def _record(workspace: Workspace, dataset: Dataset, acceptance: Acceptance) -> None:
     detail = acceptance.model_dump(mode="json", exclude={"terms", "dataset", "at"}, exclude_none=True)
-    with workspace.store.db.transaction(), workspace.logged(events.Accepted(**detail), dataset):
-        if colleague:
+    with workspace.logged(events.Accepted(**detail), dataset):
+        if acceptance.account:
             workspace.store.colleagues.append(acceptance)
         else:
             workspace.store.acceptances.append(dataset.ref, acceptance)
             licences.acknowledge(workspace, dataset)
-    warnings = []
-    if acceptance.expired(workspace.today):
-        warnings.append(f"{expires} is in the past, so it has expired already.")
-    if colleague and not reference:
-        warnings.append(f"It has no reference, so `access --sync` will not let {colleague.name} in.")
-    return Accepted(**dataset.names, acceptance=acceptance, warnings=warnings)
+
+
+def colleagues_named(account: str | Sequence[str] | None) -> list[Account | None]:
+    names = [account] if isinstance(account, str) else account or ()
+    return list(dict.fromkeys(map(colleague_named, names))) or [None]
 
 
 def colleague_named(account: str | None) -> Account | None:
@@ -100,54 +118,6 @@ def colleague_named(account: str | None) -> Account | None:
 
 def decline(workspace: Workspace, dataset: Dataset) -> None:
     workspace.log(events.Declined(), dataset)
-
-
-class Revoked(DatasetResult):
-    acceptance: Acceptance
-    to_sync: list[str]  # held datasets that relied on it, which the account may still be able to read
-    still_accepted: list[str]  # the account's other acceptances in force
-
-
-def revoke(workspace: Workspace, name: str, *, reason: str, account: str | None = None) -> Revoked:
-    dataset, store, reason = workspace.dataset(name), workspace.store, stated(reason, "--reason")
-    colleague = _colleague_to_revoke(account)
-    with store.db.transaction():
-        theirs = store.colleagues.all() if colleague else store.acceptances.all()
-        latest = {one.dataset: one for one in theirs if one.account == colleague}
-        given = latest.pop(dataset.ref, None)
-        others = [ref for ref, one in latest.items() if not one.expired(workspace.today)]
-        if given is None or given.revoked:
-            whose = f"the account {colleague}" if colleague else "your own account"
-            why = f"no acceptance is recorded for {whose}"
-            if given:
-                why = f"the acceptance for {whose} {given.ending}"
-            hint = f" It has one in force for: {', '.join(others)}." if others else ""
-            raise UsageError(f"{dataset.unambiguous_name}: {why}. Nothing was changed.{hint}")
-        ended = given.revoke(now(), log.account(), reason)
-        if colleague:
-            store.colleagues.replace(given, ended)
-        else:
-            store.acceptances.replace(dataset.ref, given, ended)
-        workspace.log(events.Revoked(whose=given.by, account=colleague, reason=reason), dataset)
-    dependent = [one.ref for one in workspace.held() if any(k.dataset == dataset.ref for k in one.binding)]
-    return Revoked(
-        **dataset.names,
-        acceptance=ended,
-        to_sync=dependent if colleague else [],
-        still_accepted=[ref for ref in others if ref not in dependent] if colleague else [],
-    )
-
-
-def _colleague_to_revoke(account: str | None) -> str | None:
-    """None for the owner. The account need not exist: it is often deleted before its access is revoked."""
-    if account is None:
-        return None
-    if not account.strip():
-        raise UsageError("--account needs a name. Nothing was changed.")
-    found = accounts.named(account.strip())
-    if found is None:
-        return account.strip()
-    return None if found == accounts.me() else found.name
 
 
 class BasisRecorded(DatasetResult):
@@ -192,6 +162,8 @@ def record_basis(
         include={"use", "grantor", "expires", "document_sha256", "hosts"}, exclude_defaults=True
     )
     with workspace.logged(events.BasisRecorded(**detail), dataset):
+        if asked == ONLINE:
+            gate.require_hosts_permitted(workspace, "permission", basis.hosts or [None])
         alone = unsettled(workspace, dataset, asked)
         if alone.verdict == "forbidden":
             raise RefusedError(

@@ -22,6 +22,7 @@ class Expiry(Result):
 
 def expiries(workspace: Workspace) -> list[Expiry]:
     given, today = [*workspace.store.acceptances.all(), *workspace.store.colleagues.all()], workspace.today
+    given = [one.within(workspace.catalog.terms.values()) for one in given]
     following = {id(earlier): later for earlier, later in successions(given)}
 
     def state(one: Acceptance) -> Lapse:

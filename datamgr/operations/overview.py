@@ -154,8 +154,8 @@ def _access(dataset: Dataset) -> Access:
     terms = [link.terms for link in dataset.binding]
     if not dataset.recipe.official.downloads:
         return "by hand" if dataset.recipe.official.by_hand else "local"
-    if any(one.needs_reference for one in terms):
+    if dataset.recipe.journal:
         return "subscription"
     if any(one.id == CREDENTIALED for one in terms):
         return "credentialed"
-    return "accept" if any(one.needs_acceptance for one in terms) else "open"
+    return "accept" if any(one.needs_acceptance or one.needs_reference for one in terms) else "open"

@@ -15,6 +15,7 @@ from datamgr.copies.remains import drop_index, left_after_removal, needs_index
 from datamgr.dataset import Dataset
 from datamgr.operations.tracing import trace
 from datamgr.progress import Progress
+from datamgr.sharing import lapsed_readers
 from datamgr.store import events
 from datamgr.store.files import FileRecord
 from datamgr.store.holdings import Check, Holding, lacks_tables
@@ -234,6 +235,10 @@ def _status_findings(workspace: Workspace, dataset: Dataset, holding: Holding, q
         state, _ = acceptance(workspace, dataset)
         kinds = {"expired": "expired", "revoked": "expired", "missing": "not-accepted"}
         findings.append(Finding.about(dataset, kinds.get(state, "terms-changed"), f"{problem}."))
+    for reader in lapsed_readers(workspace, dataset):
+        cure = f"Run `datamgr access {dataset.unambiguous_name} --sync`."
+        message = f"{reader.account} can still read it, though {reader.refusal}. {cure}"
+        findings.append(Finding.about(dataset, "lapsed-reader", message))
     if quick and _failed_full_check(holding):
         message = "failed its last full check, which a quick one cannot clear."
         findings.append(Finding.about(dataset, "unresolved", message))

@@ -4,6 +4,7 @@ import os
 from contextlib import suppress
 
 from datamgr.catalog.config import read_config
+from datamgr.catalog.policies import policy_files
 from datamgr.paths import expanded
 from datamgr.workspace import Workspace
 
@@ -29,7 +30,7 @@ class Watch:
     def _settings_on_disk(self) -> set[tuple[str, int, int]]:
         home = self._workspace.home
         catalogs = [home.catalog, *(home.root / expanded(f) for f in self._workspace.config.catalogs)]
-        files = [str(home.config)]
+        files = [str(file) for file in (home.config, *policy_files(catalogs))]
         for folder in (one / kind for one in catalogs for kind in ("recipes", "manifests", "licenses")):
             with suppress(OSError):
                 files += [f"{folder}{os.sep}{name}" for name in os.listdir(folder)]

@@ -4,7 +4,7 @@ import hmac
 import secrets
 from pathlib import Path
 
-from datamgr.catalog.attestations import Acceptance, Account, Basis
+from datamgr.catalog.attestations import Acceptance, Account, Basis, Incident
 from datamgr.store.copies import Copies
 from datamgr.store.database import Database
 from datamgr.store.files import Files
@@ -90,6 +90,7 @@ class Store:
         self.acceptances = Records(db, "acceptance", Acceptance)  # the owner's alone
         self.colleagues = Colleagues(db)
         self.bases = Records(db, "basis", Basis)
+        self.incidents = Records(db, "incident", Incident)  # of no dataset, so `remove` drops none
         self.deletions = Records(db, "deletion", Deletion)
 
     def forget(self, dataset: str, keep: tuple[str, ...] = ()) -> None:

@@ -89,7 +89,7 @@ _LONGEST_KEY_FILE = 2**20
 @dataclass
 class Vault:
     home: Home
-    allow_key_file: bool = True
+    bans_key_file: Callable[[], Path | None] = lambda: None  # gives the policy file that does
     passphrase: str | None = field(default=None, repr=False)
     ask_passphrase: Callable[[], str] | None = None
     notify: Callable[[str], None] = lambda text: None
@@ -154,12 +154,13 @@ class Vault:
             return slot
         default = self._default_key_file(keys)
         would_be_lost = not named_file and is_throwaway(default, self.home.root)
-        if would_be_lost or not self.allow_key_file:
+        policy = self.bans_key_file()
+        if would_be_lost or policy:
             if self.ask_passphrase and (passphrase := self.ask_passphrase()):
                 self.passphrase = passphrase
                 return Slot.create("passphrase", passphrase, master)
-            why, way = "Your organisation's config rules out a plain key file", "DATAMGR_PASSPHRASE"
-            if self.allow_key_file:
+            why, way = f"{policy} rules out a plain key file", "DATAMGR_PASSPHRASE"
+            if not policy:
                 why = f"A key file in {default.parent} would be lost with this container or at a restart"
                 way += ", or DATAMGR_KEY_FILE to a file on a disk that lasts,"
             raise StoreLockedError(
@@ -177,8 +178,8 @@ class Vault:
         return slot if write_secret(keyring_name(keys, slot), secret) else None
 
     def key_file_slot(self, keys: Keys, master: bytes, file: Path | None) -> Slot:
-        if not self.allow_key_file:
-            raise RefusedError("Your organisation's config rules out a plain key file. No slot was added.")
+        if policy := self.bans_key_file():
+            raise RefusedError(f"{policy} rules out a plain key file. No slot was added.")
         file = (file or self._default_key_file(keys)).absolute()
         require_text(str(file))
         if not file.exists():

@@ -211,7 +211,11 @@ def _stricter_terms(now: Terms, then: Terms) -> Terms:
         return now
     # A shipped condition may have been reworded, and would then be given twice.
     shipped = now.id.lower() in shipped_catalog().terms
-    return now.tightened_by(then, note=_AS_RECORDED, add_conditions=not shipped)
+    terms = now.tightened_by(then, note=_AS_RECORDED, add_conditions=not shipped)
+    if now.version != then.version:  # a renewal, which everyone accepts again
+        return terms.model_copy(update={"expires": now.expires, "personnel": now.personnel})
+    # People join without one.
+    return terms if now.personnel is None else terms.model_copy(update={"personnel": now.personnel})
 
 
 def _with_current_names(link: Link, then: Recipe, now: Recipe | None) -> Link:

@@ -1,4 +1,4 @@
-"""The one gate. It gathers acceptances, written bases and config, and is the only caller of the policy."""
+"""The one gate. It gathers acceptances, written bases and rules, and is the only caller of the policy."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -7,26 +7,34 @@ from typing import Literal, Protocol
 
 from datamgr.catalog.attestations import Acceptance, Account
 from datamgr.catalog.catalog import Catalog, shipped_catalog
-from datamgr.catalog.config import Config
 from datamgr.catalog.hosts import check_host
+from datamgr.catalog.policies import Opening, Policy
 from datamgr.catalog.suggestions import suggest
 from datamgr.catalog.terms import USES, Use
 from datamgr.catalog.verdicts import AcceptanceState, Decision, Entitlement, Ground, Part
 from datamgr.dataset import Dataset
 from datamgr.errors import DatamgrError, NotAcceptedError, RefusedError, UsageError
+from datamgr.store import log
+from datamgr.store.permissions import accounts
 from datamgr.store.store import Store
 from datamgr.terms import policy
 
 ONLINE: Use = "online-service"
 LAPSED = ("expired", "revoked")
+_OPENED: dict[Opening, str] = {
+    "permission": "opened by a written permission",
+    "metrics": "named in --metrics or `[guard] metrics`",
+    "internal": "named in --internal or `[guard] internal`",
+}
 
 
 class Context(Protocol):
     """What the gate needs of a `Workspace`."""
 
     store: Store
-    config: Config
 
+    @property
+    def policy(self) -> Policy: ...
     @property
     def catalog(self) -> Catalog: ...
     @property
@@ -65,7 +73,6 @@ def _decide(
     lapsed: Acceptance | None = None,
     host: str | None = None,
 ) -> Decision:
-    bases, rules = workspace.store.bases.all(dataset.ref), workspace.config.policy
     parents = []
     if any(map(workspace.store.bases.all, dataset.ancestors)):
         with suppress(UsageError):  # with a parent's recipe gone, only its own basis counts
@@ -76,12 +83,26 @@ def _decide(
         use,
         today=workspace.today,
         part=part,
-        bases=bases,
-        rules=rules,
+        bases=workspace.store.bases.all(dataset.ref),
+        rules=workspace.policy,
+        account=_own_account(dataset),
         lapsed=lapsed,
         host=host,
         parents=parents,
     )
+
+
+def _own_account(dataset: Dataset) -> str | None:
+    """Only where the terms list their personnel. A variable such as LOGNAME is the last resort."""
+    if all(terms.personnel is None for terms in dataset.terms):
+        return None
+    return accounts.me().name if accounts.SUPPORTED and accounts.exists(accounts.me()) else log.account()
+
+
+def outside_agreement(workspace: Context, dataset: Dataset, account: Account | None = None) -> str | None:
+    """Why no acceptance can hold for a colleague or, with none, for the owner."""
+    name = account.name if account else _own_account(dataset)
+    return policy.outside_agreement(dataset.binding, workspace.today, name)
 
 
 def protection(workspace: Context, dataset: Dataset) -> Literal["guarded", "public"] | None:
@@ -107,23 +128,28 @@ def unsettled(workspace: Context, dataset: Dataset, use: Use, part: Part | None 
 
 
 def acceptance(workspace: Context, dataset: Dataset) -> tuple[AcceptanceState, Acceptance | None]:
-    return policy.acceptance_state(
+    state, given = policy.acceptance_state(
         dataset.lineage, _acceptances(workspace, dataset), workspace.today, dataset.twins
     )
+    if state not in LAPSED and outside_agreement(workspace, dataset):
+        return "missing", None
+    return state, given
 
 
 def _acceptances(workspace: Context, dataset: Dataset) -> list[Acceptance]:
     refs = dict.fromkeys(link.dataset for link in dataset.binding)
-    return [one for ref in refs for one in workspace.store.acceptances.all(ref)]
+    return [one.within(dataset.terms) for ref in refs for one in workspace.store.acceptances.all(ref)]
 
 
 def entitlement(workspace: Context, dataset: Dataset, account: Account | None) -> Entitlement:
     """Whether a colleague may read the copy, by their own acceptances. None stands for any stranger."""
-    given = workspace.store.colleagues.of(account) if account else []
+    given = [one.within(dataset.terms) for one in workspace.store.colleagues.of(account)] if account else []
     answer = policy.entitlement(dataset.lineage, given, workspace.today, dataset.twins)
-    commercial = workspace.config.policy.commercial
-    if commercial and not answer.refusal and _decide(workspace, dataset, "commercial").refused:
-        return answer._replace(refusal="every use here is commercial, which the terms do not permit")
+    if account and (why := outside_agreement(workspace, dataset, account)):
+        return answer._replace(state=answer.state if answer.state in LAPSED else "missing", refusal=why)
+    file = workspace.policy.tightened_in("commercial")
+    if file and not answer.refusal and _decide(workspace, dataset, "commercial").refused:
+        return answer._replace(refusal=f"by {file} every use is commercial, which the terms do not permit")
     return answer
 
 
@@ -143,6 +169,8 @@ def to_accept(workspace: Context, datasets: Sequence[Dataset]) -> list[Dataset]:
 
 
 def acceptance_problem(workspace: Context, dataset: Dataset) -> str | None:
+    if why := outside_agreement(workspace, dataset):
+        return why
     state, latest = acceptance(workspace, dataset)
     if state in LAPSED and latest:
         whose = "its terms" if latest.dataset == dataset.ref else f"{latest.dataset}, which it comes from,"
@@ -159,8 +187,42 @@ def accept_command(dataset: Dataset) -> str:
     return f"{command} --reference TEXT" if needs_reference else command
 
 
+def require_within_agreement(
+    workspace: Context, dataset: Dataset, action: str, account: Account | None = None
+) -> None:
+    if why := outside_agreement(workspace, dataset, account):
+        cure = "Whoever keeps its terms file can add an account to `personnel`."
+        if any(terms.has_ended(workspace.today) for terms in dataset.terms):
+            cure = (
+                "To renew it, give its terms file a new `version` and `expires`. Everyone then accepts again."
+            )
+        error = RefusedError(f"{dataset.name}: {why}. Nothing was changed. {cure}")
+        workspace.log_failure(action, dataset, error)
+        raise error
+
+
+def require_hosts_permitted(workspace: Context, opening: Opening, hosts: Sequence[str | None]) -> None:
+    """None stands for every host, as in a written permission that names none."""
+    for host in hosts:
+        if why := workspace.policy.objection(opening, host):
+            raise RefusedError(
+                f"{host or 'An unnamed host'} may not be {_OPENED[opening]}: {why} Nothing was done."
+            )
+
+
+def require_run_permitted(
+    workspace: Context, internal: list[str], metrics: list[str], no_watch: bool
+) -> None:
+    require_hosts_permitted(workspace, "internal", internal)
+    require_hosts_permitted(workspace, "metrics", metrics)
+    if no_watch and (file := workspace.policy.tightened_in("require_guard")):
+        raise RefusedError(f"`require_guard` in {file} rules out --no-watch. Nothing was run.")
+
+
 def require_accepted(workspace: Context, datasets: Sequence[Dataset], action: str) -> None:
     """Refuse, naming every acceptance that is missing, and log that."""
+    for dataset in datasets:
+        require_within_agreement(workspace, dataset, action)
     missing = [(d, problem) for d in datasets if (problem := acceptance_problem(workspace, d))]
     for dataset, problem in missing:
         workspace.log_failure(action, dataset, NotAcceptedError(f"{dataset.name}: {problem}."))
@@ -215,11 +277,11 @@ def _refusal(dataset: Dataset, answer: Decision, part: Part | None = None) -> Re
 
 def require_usable(workspace: Context, datasets: Sequence[Dataset], action: str) -> None:
     """The gate before data is obtained or read."""
-    commercial = workspace.config.policy.commercial
+    file = workspace.policy.tightened_in("commercial")
     for dataset in datasets:
-        if commercial and (answer := _decide(workspace, dataset, "commercial")).refused:
+        if file and (answer := _decide(workspace, dataset, "commercial")).refused:
             error = _refusal(dataset, answer)
-            error.amend(after="Your organisation's config says that every use here is commercial.")
+            error.amend(after=f"By your organisation's {file}, every use here is commercial.")
             workspace.log_failure(action, dataset, error)
             raise error
     require_accepted(workspace, datasets, action)

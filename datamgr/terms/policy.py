@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from datetime import date
 from typing import Literal
 
-from datamgr.catalog.attestations import Acceptance, Basis
-from datamgr.catalog.config import Rules
+from datamgr.catalog.attestations import ANY_HOST, Acceptance, Basis
 from datamgr.catalog.globs import is_glob
 from datamgr.catalog.lineage import Link
+from datamgr.catalog.policies import Policy
 from datamgr.catalog.tables import find_path
 from datamgr.catalog.terms import VERDICTS, Use, Verdict, refuses, strictest
 from datamgr.catalog.verdicts import AcceptanceState, Decision, Entitlement, Ground, Part, is_restricted
@@ -22,7 +22,8 @@ def decide(
     today: date,
     part: Part | None = None,
     bases: Sequence[Basis] = (),
-    rules: Rules | None = None,
+    rules: Policy | None = None,
+    account: str | None = None,
     lapsed: Acceptance | None = None,
     host: str | None = None,
     parents: Sequence[Decision] = (),
@@ -30,26 +31,35 @@ def decide(
     """Across a lineage the strictest verdict wins. `lapsed` is an expired acceptance that a copy rests on.
 
     `parents` are the answers to the same question for each parent, whose written bases cover this too.
+    `account` is who asks, where the terms list their personnel.
     """
     grounds = [ground for link in lineage for ground in _grounds(link, use, part)]
 
     own = lineage[0]
     current = [b for b in bases if (b.dataset, b.use) == (own.dataset, use) and not b.expired(today)]
+    if rules and use == "online-service":
+        current = list(_within_policy(current, rules))
     basis = next((b for b in reversed(current) if b.covers(host)), None)
     if basis:
         grounds = [_settled(ground, basis) for ground in grounds]
     grounds = [_as_for_parents(ground, parents) for ground in grounds]
     basis = basis or next(filter(None, (parent.basis for parent in parents)), None)
 
-    if rules and use == "redistribute" and not rules.allow_exports:
-        grounds.append(_ground(own, "forbidden", "organisation", "No dataset may be exported."))
-    if rules and rules.commercial and use != "commercial":
+    if rules and use == "online-service" and strictest(g.verdict for g in grounds) == "unclear":
+        grounds += _closed_by_policy(own, rules, host)
+    if rules and use == "redistribute" and (file := rules.tightened_in("allow_exports")):
+        grounds.append(_ground(own, "forbidden", "organisation", f"No dataset may be exported, by {file}."))
+    if rules and use != "commercial" and (file := rules.tightened_in("commercial")):
         commercial = decide(lineage, "commercial", today=today, bases=bases)
         if commercial.refused:
-            clause = f"Every use here is commercial, which is {commercial.verdict}: {commercial.reasons[0]}"
+            clause = (
+                f"By {file} every use is commercial, which is {commercial.verdict}: {commercial.reasons[0]}"
+            )
             grounds.append(_ground(own, commercial.verdict, "organisation", clause))
 
-    if lapsed:
+    if why := outside_agreement(lineage, today, account):
+        grounds.append(_ground(own, "forbidden", "acceptance", f"{why[0].upper()}{why[1:]}."))
+    elif lapsed:
         clause = (
             f"The acceptance of {lapsed.dataset} {lapsed.ending}, and nothing is permitted until "
             f"it is renewed with `datamgr accept {lapsed.dataset}`."
@@ -68,6 +78,32 @@ def decide(
         grounds=grounds,
         basis=basis if any(ground.kind == "basis" for ground in grounds) else None,
     )
+
+
+def outside_agreement(lineage: Sequence[Link], today: date, account: str | None) -> str | None:
+    """Why no acceptance by this account can hold."""
+    for terms in (link.terms for link in lineage):
+        if terms.has_ended(today):
+            return f"the agreement {terms.id} ended on {terms.expires}"
+        if account and terms.leaves_out(account):
+            return f"the account {account} is not among the personnel of {terms.id}"
+    return None
+
+
+def _within_policy(bases: Sequence[Basis], rules: Policy) -> Iterator[Basis]:
+    """Each for just the hosts that the policy permits, even if it was recorded before the policy came."""
+    for basis in bases:
+        hosts = [host for host in basis.hosts if not rules.objection("permission", host)]
+        if hosts or not rules.objection("permission", None):
+            yield basis.model_copy(update={"hosts": hosts})
+
+
+def _closed_by_policy(own: Link, rules: Policy, host: str | None) -> Iterator[Ground]:
+    """Where the terms are unclear. The empty host asks about the data itself, so no list bears on it."""
+    named = None if host == ANY_HOST else host
+    if host != "" and (why := rules.objection("permission", named)):
+        clause = f"No written permission can open {named or 'every host'}: {why}"
+        yield _ground(own, "forbidden" if named else "unclear", "organisation", clause)
 
 
 def _ground(

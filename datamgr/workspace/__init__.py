@@ -14,6 +14,7 @@ from datamgr.cached import cached_property
 from datamgr.catalog.catalog import Catalog, load_catalog, matching, unordered
 from datamgr.catalog.config import read_config
 from datamgr.catalog.lineage import Link
+from datamgr.catalog.policies import Policy, policy_files, read_policy
 from datamgr.catalog.recipe import Recipe
 from datamgr.dataset import Dataset
 from datamgr.errors import CancelledError, DatamgrError, UsageError, disk_failure
@@ -46,7 +47,9 @@ class Workspace:
         home = Home.locate(root)
         self.config = read_config(home.config)
         self.home = replace(home, storage=Path(data)) if (data := self.config.storage.data) else home
-        self.vault = Vault(self.home, self.config.policy.allow_key_file, None, ask_passphrase, notify)
+        self.vault = Vault(
+            self.home, lambda: self.policy.tightened_in("allow_key_file"), None, ask_passphrase, notify
+        )
         self.store = Store(self.vault)
         self._upgraded = False
         self._warned: set[str] = set()  # each warning is given once
@@ -75,15 +78,28 @@ class Workspace:
 
     @cached_property
     def catalog(self) -> Catalog:
+        return load_catalog(self._catalog_folders())
+
+    @cached_property
+    def policy_files(self) -> list[Path]:
+        """Whether or not they exist."""
+        return policy_files(self._catalog_folders())
+
+    @cached_property
+    def policy(self) -> Policy:
+        return read_policy(self.policy_files, self.home.config, self.config.policy)
+
+    def _catalog_folders(self) -> list[Path]:
         named = [self.home.root / os.path.expanduser(folder) for folder in self.config.catalogs]
         for folder in named:
-            # Skipping it would lose whatever terms it tightens.
+            # Skipping it would lose whatever terms or policy it tightens.
             if not os.path.isdir(folder):
                 raise UsageError(f"{self.home.config}: `catalogs` names {folder}, which is not a folder.")
-        return load_catalog([*named, self.home.catalog])
+        return [*named, self.home.catalog]
 
     def reread_catalog(self) -> None:
-        self.__dict__.pop("catalog", None)
+        for name in ("catalog", "policy_files", "policy"):
+            self.__dict__.pop(name, None)
         self._twins = None
 
     def dataset(self, name: str, *, newest: bool = False) -> Dataset:

@@ -31,14 +31,63 @@ def test_an_accepted_colleague_reads_it_and_nothing_else_until_revoked(keeper, l
     assert not {"loose-permissions", "unaccepted-reader"} & keeper.findings().keys()
 
     keeper.run("revoke", "ward", "--account", student.name, "--reason", "Graduated")
-    assert student.reads(notes)
-    assert keeper.access("ward", status=1) == {student.name: (True, "revoked")}
-    assert keeper.json("show", "ward")["attention"] == ["a reader has no acceptance in force"]
-    assert student.name in keeper.findings()["unaccepted-reader"]
-    assert keeper.access("ward", "--sync") == {student.name: (False, "revoked")}
+    assert keeper.access("ward") == {student.name: (False, "revoked")}
     assert not student.readable(scratch)
     assert student.name.encode() not in permissions("-R", keeper.storage)
     assert keeper.events("--action", "access")[-1]["detail"]["removed"] == [student.name]
+
+
+def test_verify_fails_while_a_lapsed_account_can_read(keeper, lab):
+    notes, student = keeper.hold("ward"), lab.student
+    keeper.admit("ward", student)
+    keeper.access("ward", "--sync")
+    keeper.admit("ward", student, "--expires", "2001-01-01")
+    assert student.reads(notes)
+    assert keeper.access("ward", status=1) == {student.name: (True, "expired")}
+    assert keeper.json("show", "ward")["attention"] == ["a reader has no acceptance in force"]
+    assert student.name in keeper.findings()["unaccepted-reader"]
+    assert [one["kind"] for one in keeper.json("verify", status=1)["findings"]] == ["lapsed-reader"]
+    keeper.run("access", "--sync")
+    keeper.run("verify")
+
+
+def test_a_leaver_loses_every_dataset_and_nobody_gains_one(keeper, lab, scratch):
+    files = {keeper.hold("ward"), keeper.hold("clinic")}
+    both = ("--account", lab.student.name, "--account", lab.postdoc.name, "--reference", "DUA 7")
+    keeper.accept("ward", "clinic", *both)
+    assert len(keeper.json("access", "--sync")["datasets"]) == 2
+    keeper.admit("ward", lab.visitor)
+    keeper.run("revoke", "--account", lab.student.name, "--reason", "Left")
+    assert [one.readable(scratch) for one in (lab.student, lab.postdoc, lab.visitor)] == [set(), files, set()]
+
+
+def test_a_suspended_study_is_closed_even_through_what_derives_from_it(keeper, lab, scratch):
+    keeper.hold("ward"), keeper.hold("answers", "confidential", "--parent", "ward")
+    other = keeper.hold("clinic")
+    (
+        keeper.admit("ward", lab.student),
+        keeper.admit("answers", lab.postdoc),
+        keeper.admit("clinic", lab.student),
+    )
+    keeper.run("access", "--sync", status=None)
+    assert lab.postdoc.readable(scratch)
+    keeper.run("revoke", "--everyone", "--reason", "Review", status=2)
+    keeper.run("revoke", "ward", "--everyone", "--reason", "Review")
+    assert (lab.student.readable(scratch), lab.postdoc.readable(scratch)) == ({other}, set())
+    keeper.run("path", "answers", status=3)
+
+
+def test_revoking_does_not_pass_while_the_users_own_folder_stays_open(keeper, lab, scratch):
+    (folder := scratch / "mine").mkdir(mode=0o755)
+    (folder / "notes.csv").write_text("id,note\n1,made up\n")
+    keeper.run("add", "mine", folder, "--terms", "confidential")
+    keeper.run("fetch", "mine")
+    keeper.admit("mine", lab.student)
+    before = permissions("-R", folder)
+    out = keeper.run("revoke", "mine", "--account", lab.student.name, "--reason", "Left", status=1).out
+    assert "setfacl" in out
+    assert f"{lab.student.name} can still read" in out
+    assert permissions("-R", folder) == before
 
 
 def test_without_storage_the_home_is_only_passed_through(keeper, lab, scratch):

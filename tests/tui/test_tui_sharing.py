@@ -22,8 +22,7 @@ async def test_a_colleague_is_accepted_let_in_revoked_and_shut_out(tui, user, pu
         await ui.press("s", then=f"Let in: {account}")
         await ui.press("r", then="Reason")
         await ui.type(account, "enter")
-        await ui.type("Graduated", "enter", then="No permission has changed")
-        await ui.press("s", then=f"Shut out: {account}")
+        await ui.type("Graduated", "enter", then=f"Shut out: {account}")
     shown = user.json("show", "letters")
     assert shown["acceptances"] == []
     assert [one["revoked"]["reason"] for one in shown["account_acceptances"]] == ["Graduated"]

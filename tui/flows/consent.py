@@ -15,15 +15,14 @@ from datamgr.errors import StoreLockedError, UsageError
 from datamgr.operations.access import access
 from datamgr.operations.attest import (
     Accepted,
-    Revoked,
     accept,
     affirmation_of,
     decline,
     needs_reference,
-    revoke,
 )
 from datamgr.operations.login import SERVICES, LoggedIn, login
 from datamgr.operations.overview import DatasetSummary
+from datamgr.operations.revoke import Revoked, revoke
 from datamgr.terms.gate import to_accept
 
 from ..controller import Controller
@@ -188,6 +187,6 @@ async def _revoke(controller: Controller, one: DatasetSummary) -> Revoked | None
         return revoke(controller.workspace, one.ref, reason=answers["reason"], account=answers["account"])
 
     fields = [Field("account", "Account", hint="a colleague's, or your own"), Field("reason", "Reason")]
-    intro = "This ends that account's acceptance. It can read the files until you sync."
+    intro = "This ends that account's acceptance, and takes its access away."
     title = f"Revoke an acceptance of {one.unambiguous_name}"
     return await Form(controller, title, intro, fields, "Revoke", submit).ask()
