@@ -12,6 +12,7 @@ from datamgr.catalog.base import Result
 from datamgr.catalog.lineage import Link
 from datamgr.catalog.origins import Role
 from datamgr.catalog.recipe import Recipe
+from datamgr.catalog.step import Used
 from datamgr.catalog.tables import PLAIN_LAYOUT, Layout, Setting
 
 READER = 2  # raise it whenever the same bytes could give another count
@@ -32,6 +33,26 @@ class Made(Result):
     run: str
     stock: list[str] = Field(default_factory=list)  # files such as a tokenizer, which restrict no other copy
     superseded_by: str | None = None  # what overwrote it. Its hashes stay, since a copy may outlive it
+    base_models: list[str] = Field(default_factory=list)  # of the Hub, as OWNER/NAME@COMMIT
+    tested: list[str] = Field(default_factory=list)  # datasets whose test data is in its weights
+
+
+class Piece(Result):
+    """A table of an output, or a file that is none."""
+
+    name: str
+    bytes: str  # a SHA-256
+    data: str  # one that stays the same, however the data is stored
+    rows: int | None
+
+
+class Provenance(Result):
+    """What went into an output. It names the project's files, so it is no part of an audit."""
+
+    folder: str  # where the run started
+    used: Used
+    digests: dict[str, str]  # of what it read of each input
+    pieces: list[Piece]  # none for a large output that is not rebuildable
 
 
 class Holding(Result):

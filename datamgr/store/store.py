@@ -20,6 +20,7 @@ from datamgr.store.holdings import (
     FalseAlarm,
     Holding,
     KeptIndex,
+    Provenance,
     Repin,
     SpoolPlace,
     StoragePlace,
@@ -84,6 +85,7 @@ class Store:
         self.compared = Records(db, "compared", Compared)
         self.false_alarms = Records(db, "false-alarm", FalseAlarm)  # of no dataset, and keyed by USE:SHA-256
         self.kept_indexes = Records(db, "kept-index", KeptIndex)
+        self.provenance = Records(db, "provenance", Provenance)
         self.bystanders = Records(db, "bystanders", Bystanders)
         self.upstream = Records(db, "upstream", Upstream)
         self.places = Records(db, "storage", StoragePlace)  # of no dataset, and keyed by folder
