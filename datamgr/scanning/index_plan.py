@@ -250,5 +250,7 @@ def excusing(workspace: Workspace, datasets: list[Dataset]) -> list[IndexPlan]:
 
     Only shipped datasets count, or anyone could add a leak as an open dataset.
     """
-    plans = [IndexPlan(workspace, d, excusing=True) for d in datasets if d.shipped and not d.restricted]
+    # By lineage alone: its pinned files are public, whatever else has been put beside them.
+    public = [one for one in datasets if one.shipped and not is_restricted(one.lineage)]
+    plans = [IndexPlan(workspace, one, excusing=True) for one in public]
     return [plan for plan in plans if plan.files]

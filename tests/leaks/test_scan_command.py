@@ -366,6 +366,8 @@ def test_a_csv_file_large_enough_to_be_read_in_blocks_is_indexed_to_its_end(user
 def test_remove_deletes_the_index(user, leak):
     user.run("scan", leak, status=1)
     assert list((user.home / "index").rglob("prints"))
+    leak.unlink()
+    user.run("scan", leak.parent)
     user.run("remove", "ward", "--yes")
     assert not list((user.home / "index").rglob("prints"))
 
