@@ -363,12 +363,10 @@ def test_a_csv_file_large_enough_to_be_read_in_blocks_is_indexed_to_its_end(user
     user.run("scan", save(tmp_path / "out.txt", last), status=1)
 
 
-def test_remove_deletes_the_index(user, leak):
+def test_remove_with_forget_deletes_the_index(user, leak):
     user.run("scan", leak, status=1)
     assert list((user.home / "index").rglob("prints"))
-    leak.unlink()
-    user.run("scan", leak.parent)
-    user.run("remove", "ward", "--yes")
+    user.run("remove", "ward", "--yes", "--forget")
     assert not list((user.home / "index").rglob("prints"))
 
 
