@@ -60,6 +60,12 @@ class Dataset:
         return self.holding.made if self.holding else None
 
     @property
+    def is_unstated_output(self) -> bool:
+        """Whether a run made it from inputs that are not all known."""
+        own = (link.terms.id for link in self.lineage if link.dataset == self.ref)
+        return bool(self.made) and "unstated" in own
+
+    @property
     def superseded(self) -> bool:
         return bool(self.made and self.made.superseded_by)
 

@@ -1,11 +1,12 @@
 """Commands that run a program under the guard, and look back on such runs."""
 
+from pathlib import Path
 from typing import Any
 
 import click
 
 from datamgr.cli.context import CommandContext, command
-from datamgr.cli.parameters import PATH, USE_CHOICE, dataset_names
+from datamgr.cli.parameters import PATH, USE_CHOICE, dataset_names, name_argument
 from datamgr.cli.startup import users_environment
 
 
@@ -71,3 +72,22 @@ def runs(ctx: CommandContext, name: str | None) -> None:
     from datamgr.operations.runs import runs
 
     ctx.report(runs(ctx.workspace, name), runs_view)
+
+
+@command("copies")
+@name_argument
+@click.argument("paths", nargs=-1, type=click.Path(exists=True, path_type=Path), metavar="[PATH...]")
+@click.option("--delete", is_flag=True, help="Delete those that lie in tools' caches.")
+def copies(ctx: CommandContext, name: str, paths: tuple[Path, ...], delete: bool) -> None:
+    """List the copies of a restricted dataset.
+
+    Those that runs wrote or opened, and those in tools' caches or under each PATH. It exits 1 if any remain.
+
+    $ datamgr copies mimic-iv-note ~/projects
+    """
+    from datamgr.display.runs import copies_view
+    from datamgr.operations.copies import copies
+
+    with ctx.progress() as progress:
+        report = copies(ctx.workspace, name, paths, delete=delete, progress=progress)
+    ctx.report(report, copies_view)

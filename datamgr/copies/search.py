@@ -114,7 +114,7 @@ def _search(
             if match and match["folder"] in loaded and ref not in copy.datasets:  # such as its token ids
                 copy = copy._replace(written=[*copy.written, (ref, None)], through_tool=None)
             if ref in copy.datasets:
-                copy = copy.as_it_lies(status)
+                copy = copy.seen_again(status)
             if copy != (before or Copy(path)):
                 changed.append(copy)
     store.put(changed)

@@ -8,9 +8,10 @@ from datamgr.display.blocks import MOST_LINES, coloured, heading, line, moment, 
 from datamgr.display.view import View
 from datamgr.store.events import HOW, PASSAGES
 from datamgr.store.runs import Reach, Run
-from datamgr.words import first_lines
+from datamgr.words import counted, first_lines, one_line
 
 if TYPE_CHECKING:
+    from datamgr.operations.copies import CopiesReport
     from datamgr.operations.runs import Runs
 
 UNSEEN = "Only programs that ran under the guard are on record."
@@ -61,3 +62,12 @@ def reach_view(reached: Reach) -> RenderableType | None:
 
 def _lines(texts: list[str]) -> RenderableType | None:
     return stack(*first_lines(texts, 20)) if texts else None
+
+
+def copies_view(report: "CopiesReport") -> View:
+    yield from (f"deleted  {one_line(path)}" for path in report.deleted)
+    yield from (f"{copy.how:8} {one_line(copy.path)}" for copy in report.copies)
+    yield f"{report.name}: {counted(len(report.copies), 'file')} known to be a copy."
+    if cached := sum(copy.in_cache for copy in report.copies):
+        yield f"--delete deletes the {cached:,} in tools' caches."
+    yield from (f"Not searched: {text}" for text in report.not_searched)

@@ -161,7 +161,7 @@ class Exchange:
             self.reply(403, refusal, for_s3=bool(message.header(b"x-amz-content-sha256")))
         else:
             del message
-            self._pass_reply(url, places)
+            self._pass_reply(url, places, request.method == b"GET" and places[0].place == "outside")
 
     def _asked_for(self, message: Message) -> tuple[Origin, bytes]:
         target, tunnel = message.target.decode(), self._tunnel
@@ -245,7 +245,7 @@ class Exchange:
             server.send(h11.EndOfMessage())
         return None
 
-    def _pass_reply(self, url: str, places: list[Destination]) -> None:
+    def _pass_reply(self, url: str, places: list[Destination], is_download: bool) -> None:
         assert self._server
         server, body = self._server[1], bytearray()
         self._awaits_reply = self.program.http.their_state is not h11.SEND_BODY
@@ -259,7 +259,11 @@ class Exchange:
         if 300 <= reply.status_code < 400 and (location := dict(reply.headers).get(b"location")):
             self._servers.remember(urljoin(url, location.decode("latin-1")))
 
+        download = self._judge.download() if is_download else None
+
         def observe(block: bytes | None) -> None:
+            if download:
+                download(block)
             if block is None:
                 self._awaits_reply = False  # before the last bytes, after which the client may speak again
                 for address in _SIGNED_ADDRESS.findall(body):

@@ -43,6 +43,7 @@ def guard_this_process(
         with unwatched():  # and so are its threads
             guarded = stack.enter_context(guard.standing(next(iter(sys.orig_argv), "python")))
             _inherit_reads(workspace, guard)
+            stack.enter_context(guard.files.examining())
             changed = stack.enter_context(_held_to(guarded, guard))
         if by_itself:
             _replaced[guarded[SETTINGS]] = changed

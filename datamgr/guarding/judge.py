@@ -63,6 +63,9 @@ class Judge:
         own = to.on_this_machine and to.place != "inside" and self.destinations.is_own(host, port)
         return to._replace(place="inside") if own else to
 
+    def download(self) -> Callable[[bytes | None], None]:
+        return self._files.written.download()
+
     def has_anything_to_look_for(self) -> bool:
         watchlist = self._live.current()
         return bool(watchlist.guarded or watchlist.public)
@@ -103,9 +106,13 @@ class Judge:
                 return self._way(asked["connect"], asked["host"], asked["port"], asked.get("inode"))
             if "since" in asked:
                 watchlist, revision = self._live.current(), self._live.revision
-                return {"revision": revision} | (
-                    {"folders": watchlist.folders} if revision != asked["since"] else {}
-                )
+                answer: dict[str, Any] = {"revision": revision}
+                if revision != asked["since"]:
+                    answer["folders"] = watchlist.folders
+                version, with_copies = self._files.other.folders()
+                if version != asked["copies"]:
+                    answer |= {"copies": version, "with_copies": list(with_copies)}
+                return answer
             if asked["home"] != os.path.realpath(self._workspace.home.root):
                 return {}
             if "read" in asked:

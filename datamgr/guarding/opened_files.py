@@ -3,19 +3,26 @@
 import os
 import stat
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from datamgr.copies.kinds import HUB_MODEL, SOURCE_CODE
+from datamgr.errors import DatamgrError
+from datamgr.guarding.child.datamgr_link import CACHE_STEP, file_clock
 from datamgr.guarding.contents import Message
-from datamgr.guarding.reads import SOURCE_CODE, Reads
+from datamgr.guarding.other_files import Open, OtherFiles
+from datamgr.guarding.reads import Reads
 from datamgr.guarding.watchlist import LiveWatchlist, Watchlist
 from datamgr.guarding.wire import start_thread
+from datamgr.guarding.written_files import WrittenFiles
+from datamgr.store.home import DATA_AREAS
 from datamgr.workspace import Workspace
 
 _AT_ONCE = 500  # files
-_EXAMINE_SECONDS = 0.1
+_EXAMINE_SECONDS, _LONGEST_PAUSE = 0.1, 5
 
 
 class OpenedFiles:
@@ -27,13 +34,18 @@ class OpenedFiles:
         # What datamgr's own functions open in the program, and holds no data.
         own = (home.database, home.keys, home.config, home.catalog, home.folder("index", ""), *home.spools)
         self._ignored = tuple(map(os.path.realpath, (*own, home.root / "locks")))
+        self._managed = tuple(os.path.join(os.path.realpath(home.folder(a, "")), "") for a in DATA_AREAS)
+        self._copies = workspace.store.copies
+        self.written = WrittenFiles(self._copies, reads)
+        self.other = OtherFiles(workspace, live, reads, self.written)
         self.collect: Callable[[], None] = lambda: None  # takes in what the watch has sent without waiting
-        self.others: dict[str, None] = {}  # every file that it read, and that is no dataset's
+        self.others: dict[str, int] = {}  # every file that it read, and that is no dataset's, with when
         self.blind_spot: str | None = None  # a way by which guarded data may have come in unseen
-        self._pending: list[str] = []
+        self._pending: list[Open] = []
         self._unexamined_code: list[str] = []
         self._command: list[str] = []
         self._judged_by: Watchlist | None = None
+        self._is_over = False
         self._settling = threading.RLock()
 
     def ignore(self, folder: Path) -> None:
@@ -44,12 +56,14 @@ class OpenedFiles:
         self._command = list(command)
         for descriptor in map(int, os.listdir("/proc/self/fd") if os.path.isdir("/proc/self/fd") else ()):
             with suppress(OSError):
-                link, mode = f"/proc/self/fd/{descriptor}", os.fstat(descriptor).st_mode
-                if descriptor in (1, 2) or not os.get_inheritable(descriptor):
+                link, status = f"/proc/self/fd/{descriptor}", os.fstat(descriptor)
+                if not os.get_inheritable(descriptor):
                     continue
-                if stat.S_ISREG(mode):
-                    reads = bool(os.lstat(link).st_mode & stat.S_IRUSR)
-                    self.opened({"opened": [os.readlink(link)], "reads": reads, "reach": link})
+                if stat.S_ISREG(mode := status.st_mode):
+                    opened_for = os.lstat(link).st_mode
+                    reads = bool(opened_for & stat.S_IRUSR) and descriptor not in (1, 2)
+                    how = {"reads": reads, "writes": opened_for & stat.S_IWUSR, "fresh": not status.st_size}
+                    self.opened({"opened": [os.readlink(link)], "reach": link, **how})
                 elif not stat.S_ISCHR(mode) and (descriptor == 0 or f"/dev/fd/{descriptor}" in command):
                     self.blind_spot = "was handed a pipe"
 
@@ -58,12 +72,26 @@ class OpenedFiles:
         names, real = question["opened"], question["opened"][-1]
         if real.startswith(self._ignored):
             return {}
-        if question.get("moved_to"):  # under its new name it would no longer be known
-            if os.path.lexists(real):
-                self._reads.opened(names)
+        if target := question.get("moved_to"):
+            self._moving(names, target)
             return {}
-        if not question["reads"]:
-            return {}
+        answer = self._reading(question) if question["reads"] else {}
+        self._note_write(question, file_clock())
+        return answer
+
+    def _moving(self, names: list[str], target: str) -> None:
+        if not os.path.lexists(source := names[-1]):
+            return
+        if CACHE_STEP.search(source) or CACHE_STEP.search(target):
+            self.settle()
+        self.collect()
+        if self._reads.opened(names):  # under its new name it would no longer be known
+            self._note_write({"opened": [target], "writes": True, "fresh": True}, file_clock())
+        with suppress(DatamgrError):  # it would still be known by its hash
+            self.written.moved(source, target)
+
+    def _reading(self, question: dict[str, Any]) -> dict[str, Any]:
+        names, real = question["opened"], question["opened"][-1]
         if "reach" in question:
             with suppress(OSError):
                 status = os.stat(question["reach"])
@@ -71,18 +99,65 @@ class OpenedFiles:
                     real = question["reach"]  # it lies in a container, or has been deleted
                 if status.st_nlink > 1 or real == question["reach"]:
                     names = [*names, *self._reads.held_as(status)]
-        if (datasets := self._reads.opened(names)) is not None:
+        self.collect()  # the run may just have made it
+        datasets = self._reads.opened(names)
+        opened = Open(real, None, question["writes"], self.written.is_fresh(real))
+        if datasets is None and self._no_data:
+            self._examine([opened], enforce=True)
+        elif not opened.is_own and (copy := self.other.recorded(real)):
+            self.other.follow(copy, opened, enforce=True, held=[one.ref for one in datasets or ()])
+        if datasets is not None:
             return {"enough": bool(datasets) and all(map(self._reads.has_heard_enough, datasets))}
-        if self._no_data or real == question.get("reach"):
-            self._examine([real], enforce=True)
+        if real == question.get("reach"):
+            self._examine([opened], enforce=True)
         else:
-            self._pending.append(real)
+            self._note_read(names, opened._replace(at=file_clock()))
+        if real.endswith("/dataset_info.json") and not self._reads.watched:  # Arrow opens the rest unseen
+            for table in Path(real).parent.glob("*.arrow"):
+                if not table.name.startswith("cache-"):
+                    self._reading({"opened": [str(table)], "writes": False})
         return {}
 
     def noted(self, question: dict[str, Any]) -> None:
         """Of an open that has gone ahead."""
-        if question["reads"] and not question["opened"][-1].startswith(self._ignored):
-            self._pending.append(question["opened"][-1])
+        names, real, at = question["opened"], question["opened"][-1], question["at"]
+        if not real.startswith(self._ignored):
+            if question["reads"]:
+                self._note_read(names, Open(real, at, question["writes"], self.written.is_fresh(real)))
+            self._note_write(question, at)
+
+    def _note_read(self, names: list[str], opened: Open) -> None:
+        models = [model for model in map(HUB_MODEL.search, names) if model]
+        if not models:
+            self._pending.append(opened)
+        elif commit := models[0][2]:
+            self._reads.base_models[f"{models[0][1].replace('--', '/')}@{commit}"] = None
+
+    def _note_write(self, question: dict[str, Any], at: int) -> None:
+        if question["writes"] and not (real := question["opened"][-1]).startswith(self._managed):
+            self.written.opened(real, question["fresh"], at)
+
+    def take_in(self, output: list[str]) -> None:
+        """A file of the output that the run did not make is an input, such as a killed run's checkpoint."""
+        for path in output:
+            opened = Open(real := os.path.realpath(path), at=0)
+            if not self.written.has(real):
+                if not self._reads.is_recorded(real):
+                    self._note_read([path, real], opened)
+            elif not self.written.is_fresh(real) and (copy := self._copies.get(real)):
+                self.other.follow(copy, opened, enforce=False)
+        self.settle()
+
+    def finish(self) -> list[str]:
+        """Put the run's copies on record. Gives the paths of those that could not be."""
+        with self._settling:
+            watchlist, self._is_over = self.settle(), True
+            copies = [*self.other.unrecorded, *self.written.finish(self.other.look)]
+            try:
+                self._copies.put(copies)
+            except DatamgrError:
+                return [copy.path for copy in copies if watchlist.restricted.keys() & copy.datasets]
+            return []
 
     @contextmanager
     def examining(self) -> Iterator[None]:
@@ -90,10 +165,15 @@ class OpenedFiles:
         done = threading.Event()
 
         def examine() -> None:
-            while not done.wait(_EXAMINE_SECONDS):
-                with suppress(Exception):  # the next request meets it too, and is refused
+            pause = _EXAMINE_SECONDS
+            while not done.wait(pause):
+                with suppress(Exception), self._settling:  # the next request meets it too, and is refused
                     if self._pending:
                         self.settle()
+                    started = time.monotonic()
+                    if not self._is_over:
+                        self.written.save()
+                    pause = _EXAMINE_SECONDS + min(_LONGEST_PAUSE, 10 * (time.monotonic() - started))
 
         start_thread(examine)
         try:
@@ -107,12 +187,13 @@ class OpenedFiles:
             self.collect()
             watchlist = self._live.current()
             if self._judged_by not in (None, watchlist):  # a file may have been recorded since it was opened
-                for path in list(self.others):
-                    if self._reads.opened([path], enforce=False) is not None:
+                for path, at in list(self.others.items()):
+                    if self._reads.opened([path], at) is not None:
                         del self.others[path]
+                        self._reads.unaccounted.pop(path, None)
             self._judged_by = watchlist
             while batch := self._pending[:_AT_ONCE]:
-                self._examine([p for p in batch if self._reads.opened([p], enforce=False) is None], False)
+                self._examine([one for one in batch if self._reads.opened([one.path], one.at) is None], False)
                 del self._pending[: len(batch)]
             return watchlist
 
@@ -134,18 +215,18 @@ class OpenedFiles:
             self._unexamined_code, self._command = [], []
             return self.blind_spot is None
 
-    def _examine(self, paths: list[str], enforce: bool) -> None:
-        watchlist = self._live.current()
-        data: list[str] = []
-        for path in paths:
-            self.others[path] = None
-            (self._unexamined_code if SOURCE_CODE.search(path) and not enforce else data).append(path)
-        if not (data and watchlist.guarded):
-            return
-        for seen in watchlist.indexes().inspector.files(data):
-            if seen.unread:
-                self.blind_spot = "has opened a file that could not be examined in full"
-            for ref in watchlist.without_derivatives([ref for ref in seen.found if ref in watchlist.guarded]):
-                if enforce:
-                    self._reads.require_permitted(watchlist.held[ref], None)
-                self._reads.note(watchlist.held[ref], "copy")
+    def _examine(self, opens: list[Open], enforce: bool) -> None:
+        data, again = {}, []
+        for opened in opens:
+            path = opened.path
+            self.others.setdefault(path, opened.at or 0)
+            if SOURCE_CODE.search(path) and not (enforce or self.other.recorded(path)):
+                self._unexamined_code.append(path)
+            elif path in data:
+                again.append(opened)
+            elif not HUB_MODEL.search(path):
+                data[path] = opened
+        if data and not self.other.examine(data, enforce):
+            self.blind_spot = "has opened a file that could not be examined in full"
+        if again:  # the time of each open counts
+            self._examine(list({one.path: one for one in again}.values()), enforce)

@@ -1,10 +1,10 @@
 """What a run has read. Each dataset is put to the gate, and recorded with how it is known."""
 
 import os
-import re
 import threading
+import time
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -12,11 +12,15 @@ from typing import NamedTuple
 from datamgr.catalog.attestations import ANY_HOST
 from datamgr.catalog.paperwork import is_paperwork
 from datamgr.catalog.terms import Use
-from datamgr.catalog.verdicts import Part, evaluation_parts
+from datamgr.catalog.verdicts import Decision, Part, evaluation_parts
+from datamgr.copies.kinds import SOURCE_CODE
+from datamgr.copies.places import LOADED
 from datamgr.dataset import Dataset
 from datamgr.errors import CheckFailedError, RefusedError
+from datamgr.guarding.child.datamgr_link import file_clock
 from datamgr.guarding.watchlist import LiveWatchlist, Watchlist
 from datamgr.store import events, folders
+from datamgr.store.copies import Source
 from datamgr.store.events import How
 from datamgr.store.files import FileRecord
 from datamgr.terms import gate
@@ -24,7 +28,7 @@ from datamgr.workspace import Workspace
 from datamgr.workspace.integrity import compare_size_and_time, path_digest
 from datamgr.workspace.listing import listing_digest
 
-SOURCE_CODE = re.compile(r"\.(py[cix]?|sh|bash|[rR]|jl|[cm]?js|ts|java|class|jar|go|rs|c|cc|cpp|h|pl|lua)$")
+_TICK_SECONDS = 0.01  # of the clock by which files are timed
 
 
 class Limits(NamedTuple):
@@ -40,6 +44,13 @@ class Reads:
         self._workspace, self._live, self._run, self._limits = workspace, live, run, limits
         self._output = limits.output and os.path.realpath(limits.output)
         self.datasets: dict[str, Dataset] = {}
+        self.sources: dict[Source, int] = {}  # when each was first read. Only a test table is named
+        self.copies: dict[str, None] = {}  # the paths of those through which it read restricted data
+        self.base_models: dict[str, None] = {}  # of the Hub, as OWNER/NAME@COMMIT
+        self.unaccounted: dict[str, None] = {}  # the data files that it read, and of which nothing is known
+        self.watched = self.are_stated = self.has_restricted = False
+        self._last_opened: dict[Source | None, int] = {}  # None stands for any unaccounted file
+        self._tested: dict[Source, bool] = {}
         self.refused: dict[str, None] = {}  # datasets that it tried to open
         self.on_read: Callable[[], None] = lambda: None  # before the program has the data
         self._noted: dict[str, dict[str | None, set[How]]] = defaultdict(dict)  # by dataset and file's hash
@@ -62,10 +73,13 @@ class Reads:
         record = store.tables.get(ref, table) if table else None
         part = Part(record.name, record.file, record.build is not None) if record else None
         self.require_permitted(dataset, part)
-        self.note(dataset, "api", record.file_sha256 if record else None)
+        self.note(dataset, "api", record.file_sha256 if record else None, self._if_tested(dataset, part))
 
-    def opened(self, names: Sequence[str], enforce: bool = True) -> list[Dataset] | None:
-        """The datasets whose data one file is, by any of its names. None if it is no dataset's."""
+    def opened(self, names: Sequence[str], at: int | None = None) -> list[Dataset] | None:
+        """The datasets whose data one file is, by any of its names. None if it is no dataset's.
+
+        An open that has gone ahead comes with its time. Any other is put to the gate.
+        """
         watchlist, found, is_known = self._live.current(), [], False
         for name in dict.fromkeys(names):
             for dataset, folder in watchlist.holders(name):
@@ -74,15 +88,80 @@ class Reads:
                 is_known |= file is not None and not self._is_rewritten(dataset, file)
                 if self._is_data(dataset, file, folder, path, name):
                     found.append((dataset, file))
-        for dataset, file in found if enforce else ():
+        for dataset, file in found if at is None else ():
             self.require_permitted(dataset, self._part(dataset, file))
         for dataset, file in found:
-            self.note(dataset, "open", file.sha256 if file else None)
+            self.note(dataset, "open", file.sha256 if file else None, self._test_table(dataset, file), at)
         return [dataset for dataset, _ in found] if found or is_known else None
+
+    def from_copy(self, path: str, sources: Sequence[Source], at: int | None, enforce: bool) -> bool:
+        """False if any of its datasets is no longer known."""
+        watchlist = self._live.current()
+        known = [(watchlist.held[ref], part) for ref, part in sources if ref in watchlist.held]
+        for dataset, part in known if enforce else ():
+            try:
+                self.require_permitted(dataset, part)
+            except RefusedError as error:
+                raise error.amend(after=f"{path} is a copy of it.") from None
+        for dataset, part in known:
+            self.note(dataset, "copy", None, part, at, is_cached=bool(LOADED.fullmatch(path)))
+            if dataset.ref in watchlist.guarded:
+                self.copies[path] = None
+        return len(known) == len(sources)
+
+    def owners(self, places: Iterable[tuple[str, str]]) -> list[Source]:
+        """Whose data some bytes are, given each dataset and path at which they are held."""
+        watchlist, sources = self._live.current(), []
+        for ref, path in places:
+            dataset, file = watchlist.held.get(ref), self._workspace.store.files.get(ref, path)
+            if (
+                dataset
+                and file
+                and file.role not in ("licence", "checksums")
+                and not _is_stock(dataset, path)
+            ):
+                sources.append((ref, self._test_table(dataset, file)))
+        return [source for source in sources if source[0] not in watchlist.restricted] or sources
+
+    def took_in(self, path: str, at: int | None, is_own: bool) -> None:
+        """A data file that is no dataset's and no copy. One that the run wrote may hold all that it read."""
+        if not is_own:
+            self.unaccounted[path] = None
+        if not LOADED.fullmatch(path):
+            opened = [*(self.sources if is_own else ()), *([None] if self.unaccounted else ())]
+            self._last_opened.update(dict.fromkeys(opened, file_clock() if at is None else at))
+
+    def since(self, moment: int) -> tuple[list[Source], bool]:
+        """What it has opened since, outside Hugging Face's cache, and whether any was unaccounted for."""
+        opened = [source for source, at in self._last_opened.copy().items() if at >= moment]
+        return [source for source in opened if source], None in opened
+
+    @property
+    def is_accounted(self) -> bool:
+        return self.are_stated or (self.watched and not self.unaccounted)
+
+    def ancestors_of(self, refs: Iterable[str]) -> list[str]:
+        known = self._live.current().held
+        return sorted({ancestor for ref in refs if ref in known for ancestor in known[ref].ancestors})
+
+    def not_for_training(self, until: int) -> dict[str, Decision]:
+        """What had been read by then, and may not be trained on."""
+        decisions = (
+            (ref, gate.decision(self._workspace, self.datasets[ref], "train", part, host=ANY_HOST))
+            for (ref, part), at in self.sources.items()
+            if at <= until
+        )
+        return {ref: decision for ref, decision in decisions if decision.refused}
+
+    def is_recorded(self, path: str) -> bool:
+        """Whether it is a held file, and unchanged."""
+        files = ((one, self._files_of(one).get(path)) for one, _ in self._live.current().holders(path))
+        return any(file and not compare_size_and_time(one, [file]).damaged for one, file in files)
 
     def has_heard_enough(self, dataset: Dataset) -> bool:
         """An imaging dataset has a file for each example, and asking for each would slow training."""
-        return len(self._noted[dataset.ref]) > events.MOST_LOGGED and not self._differs_by_table(dataset)
+        by_table = (self._limits.use == "train" or self._output) and evaluation_parts(dataset.binding)
+        return len(self._noted[dataset.ref]) > events.MOST_LOGGED and not by_table
 
     def held_as(self, status: os.stat_result) -> list[str]:
         """Where a file is held, if it has been reached by a hard link or through a container's mount."""
@@ -96,9 +175,29 @@ class Reads:
                     places.append(place)
         return places
 
-    def note(self, dataset: Dataset, how: How, sha256: str | None = None) -> None:
+    def note(
+        self,
+        dataset: Dataset,
+        how: How,
+        sha256: str | None = None,
+        test_table: Part | None = None,
+        at: int | None = None,
+        is_cached: bool = False,
+    ) -> None:
         with self._lock:
+            source = dataset.ref, test_table
+            if how in ("declared", "sent"):
+                at = 0  # nobody saw it come in
+            elif at is None:
+                if source not in self.sources and len(self.sources) < events.MOST_LOGGED:
+                    time.sleep(_TICK_SECONDS)  # so that what was written just before is older than this
+                at = file_clock()
+            if at < self.sources.get(source, at + 1):
+                self.sources = {**self.sources, source: at}
+            if not is_cached:
+                self._last_opened[source] = max(at, self._last_opened.get(source, 0))
             if dataset.ref not in self.datasets:
+                self.has_restricted |= dataset.restricted
                 self.datasets = {**self.datasets, dataset.ref: dataset}  # others may be going through it
                 self.on_read()
             noted = self._noted[dataset.ref]
@@ -151,7 +250,7 @@ class Reads:
                 raise error.amend(after=f"This run was started with --use {use}.") from None
 
     def _is_data(self, dataset: Dataset, file: FileRecord | None, folder: str, path: str, name: str) -> bool:
-        if is_paperwork(path) or (dataset.made and path in dataset.made.stock):
+        if _is_stock(dataset, path):
             return False
         if file:
             return file.role not in ("licence", "checksums") and not self._is_rewritten(dataset, file)
@@ -165,21 +264,24 @@ class Reads:
         beside = self._workspace.store.bystanders.get(dataset.ref)
         return not (beside and (beside.everything or path_digest(path) in beside.digests))
 
-    def _differs_by_table(self, dataset: Dataset) -> bool:
-        return self._limits.use == "train" and bool(evaluation_parts(dataset.binding))
-
     def _part(self, dataset: Dataset, file: FileRecord | None) -> Part | None:
-        """A file that holds the training split beside the test split may be opened."""
-        if file is None or self._limits.use not in ("train", "redistribute"):
+        if file and self._limits.use == "redistribute":
+            return Part("", "", file.role == "built")
+        return self._test_table(dataset, file) if self._limits.use == "train" else None
+
+    def _test_table(self, dataset: Dataset, file: FileRecord | None) -> Part | None:
+        """A file that holds the training split beside the test split may be trained on."""
+        if not (file and (tested := set(evaluation_parts(dataset.binding)))):
             return None
-        if not self._differs_by_table(dataset):
-            return Part("", "", file.role == "built") if self._limits.use == "redistribute" else None
         tables = self._workspace.store.tables.all(dataset.ref)
         parts = [Part(t.name, t.file, t.build is not None) for t in tables if t.paths_among({file.path})]
-        tested = set(evaluation_parts(dataset.binding))
-        return min(
-            parts, key=lambda part: part.table in tested, default=Part("", file.path, file.role == "built")
-        )
+        whole = Part("", file.path, file.role == "built")
+        return self._if_tested(dataset, min(parts, key=lambda part: part.table in tested, default=whole))
+
+    def _if_tested(self, dataset: Dataset, part: Part | None) -> Part | None:
+        if (key := (dataset.ref, part)) not in self._tested:
+            self._tested[key] = is_of_intent(gate.unsettled(self._workspace, dataset, "train", part))
+        return part if self._tested[key] else None
 
     def _files_of(self, dataset: Dataset) -> dict[str, FileRecord]:
         """By each spelling of where they lie."""
@@ -203,6 +305,15 @@ class Reads:
 
     def _is_ours(self, path: str) -> bool:
         return bool(self._output and Path(os.path.realpath(path)).is_relative_to(self._output))
+
+
+def is_of_intent(decision: Decision) -> bool:
+    """Whether training is refused because the data is meant for testing."""
+    return any(ground.kind == "intent" for ground in decision.refusals)
+
+
+def _is_stock(dataset: Dataset, path: str) -> bool:
+    return is_paperwork(path) or bool(dataset.made and path in dataset.made.stock)
 
 
 def _is_same(folder: str, other: Path) -> bool:

@@ -66,7 +66,7 @@ class RunReport(Result):
 
     @property
     def exit_status(self) -> int:
-        if self.program_status or self.refused:
+        if self.program_status or self.refused or (self.output and self.output.not_for_training):
             return self.program_status or RefusedError.exit_status
         return CheckFailedError.exit_status if self.output_problem else 0
 
@@ -102,6 +102,7 @@ class Guard:
         self.live = LiveWatchlist(workspace, options.strict)
         limits = Limits(self._use, options.no_data, self._output.path if self._output else None)
         self.reads = Reads(workspace, self.live, self.id, limits)
+        self.reads.are_stated = bool(options.reads)
         self.files = OpenedFiles(workspace, self.live, self.reads, options.no_data)
         proxies = [(str(proxy.hostname), proxy.port or 80) for proxy in self._upstream.proxies.values()]
         destinations = Destinations(self._internal, self._metrics, proxies, environment)
@@ -121,7 +122,7 @@ class Guard:
     def standing(self, program: str, watched: bool = False) -> Iterator[dict[str, str]]:
         """Starts the proxy and the record, and gives the environment that leads to them."""
         workspace, watchlist = self._workspace, self.live.current()
-        self.judge.watched = watched
+        self.judge.watched = self.reads.watched = watched
         folder, process = Path(tempfile.mkdtemp(prefix="datamgr-guard-")), os.getpid()
         self.files.ignore(folder)
         authority = Authority(folder)
@@ -170,8 +171,11 @@ class Guard:
 
     def finish(self, status: int) -> RunReport:
         judge = self.judge
-        if judge.watched or self._output:
-            self.files.settle()
+        if self._output:
+            self._output.reserve.close()
+        lost = self.files.finish()
+        if self._output:
+            self.files.take_in(self._output.files())
         counted = sorted(judge.hosts.copy().items())
         hosts = [
             Host(host=host, passed=counts["passed"], refused=counts["refused"], internal=host in judge.inside)
@@ -180,17 +184,24 @@ class Guard:
         ended = events.RunEnded(run=self.id, status=status, refused=sum(host.refused for host in hosts))
         ended.hosts = {host.host: host.model_dump(exclude={"host"}) for host in hosts}
         ended.unchecked = {host: counts["unchecked"] for host, counts in counted if counts["unchecked"]}
-        self._workspace.log(ended)
-
-        recorded, problem = None, None
+        ended.base_models = list(self.reads.base_models)
+        recorded, problems = None, []
+        try:
+            self._workspace.log(ended)
+        except DatamgrError as error:
+            problems.append(f"The end of the run is not logged. {error}")
         if self._output:
             try:
                 with self._bars() as progress:
-                    recorded = self._output.record(
-                        self.id, list(self.reads.datasets.values()), status, progress
-                    )
+                    recorded = self._output.record(self.id, self.reads, status, progress)
             except DatamgrError as error:
-                problem = str(error)
+                cure = f" Once that is mended, record it with `{self._output.restating_command}`."
+                problems.append(f"{error}{cure if self._output.files() else ''}")
+        if lost:
+            problems.append(
+                "These may hold restricted data, and could not be recorded as copies, as neither the home "
+                f"nor a spool could be written: {first_few(lost, 20)}."
+            )
         return RunReport(
             id=self.id,
             watched=judge.watched,
@@ -199,7 +210,7 @@ class Guard:
             hosts=hosts,
             datasets=list(self.reads.datasets),
             output=recorded,
-            output_problem=problem,
+            output_problem=" ".join(problems) or None,
             notes=[*self.notes, *self._notes(), *(recorded.warnings if recorded else ())],
         )
 
@@ -207,6 +218,11 @@ class Guard:
         watchlist, judge = self.live.current(), self.judge
         if self.reads.refused:
             yield f"It was refused {first_few(list(self.reads.refused), 5)}."
+        if copies := [path for path in self.reads.copies if not self.files.written.is_fresh(path)]:
+            yield (
+                f"It opened copies of guarded data: {first_few(copies, 3)}. If one holds "
+                "none, clear it with `datamgr false-alarm allow FILE`."
+            )
         for ref in watchlist.public:
             # One short question is too little for the scan to know, so having been read counts too.
             found = [host for sent, host, _ in judge.sent if sent == ref and host in judge.reached]

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 class Indexes(NamedTuple):
     inspector: "Inspector"
+    of_files: "Inspector"  # it also knows restricted data that may go to any service
     missing: dict[str, str]  # the guarded datasets that have none, each with the cure
     partial: list[str]  # those whose index lacks some of their text
     notes: list[str]
@@ -43,6 +44,9 @@ class Watchlist:
         levels = {ref: gate.protection(workspace, dataset) for ref, dataset in self.held.items()}
         self.public = [ref for ref, level in levels.items() if level == "public" and not strict]
         self.guarded = dict.fromkeys(ref for ref, level in levels.items() if level and ref not in self.public)
+        self.restricted = dict.fromkeys(
+            ref for ref, one in self.held.items() if levels[ref] or one.restricted
+        )
         self._decisions: dict[tuple[str, str], Decision] = {}
 
     def decision(self, ref: str, host: str) -> Decision:
@@ -65,6 +69,10 @@ class Watchlist:
     @cached_property
     def sizes_and_times(self) -> set[int]:
         return self._workspace.store.files.sizes_and_times()
+
+    @cached_property
+    def sizes(self) -> set[int]:
+        return self._workspace.store.copies.held_sizes()
 
     @property
     def folders(self) -> list[str]:
@@ -105,10 +113,11 @@ class Watchlist:
         from datamgr.scanning.index_plan import IndexPlan, excusing
 
         workspace, room = self._workspace, indexing.BUILT_UNASKED
-        kept = {one.dataset: one for one in self._earlier.inspector.search.targets} if self._earlier else {}
+        kept = {one.dataset: one for one in self._earlier.of_files.search.targets} if self._earlier else {}
         missing: dict[str, str] = {}
         targets, partial, notes, published = [], [], [], []
-        for ref in [*(ref for ref in self.guarded if not self._is_only_a_twin(ref)), *self.public]:
+        others = [ref for ref in self.restricted if ref not in self.guarded and ref not in self.public]
+        for ref in [*(ref for ref in self.guarded if not self._is_only_a_twin(ref)), *self.public, *others]:
             plan = IndexPlan(workspace, self.held[ref])
             if ref in self._removed:
                 if ref in kept:
@@ -138,11 +147,15 @@ class Watchlist:
         excuses = []
         with suppress(DatamgrError, OSError):  # without them the guard is only stricter
             held = [dataset for ref, dataset in self.held.items() if ref not in self._removed]
-            plans = excusing(workspace, held) if self.guarded else []
+            plans = excusing(workspace, held) if self.guarded or others else []
             excuses = indexing.ready_indexes([], plans, False, 1, progress)[1]
-        search = Search(workspace.store.key_for("index") if targets else b"", targets, excuses)
+        key = workspace.store.key_for("index") if targets else b""
+        sought = [target for target in targets if target.dataset not in others]
+        inspector = of_files = Inspector(Search(key, sought, excuses), self.public, published)
+        if others:
+            of_files = Inspector(Search(key, targets, excuses), self.public, published)
         missing = {ref: cure for ref, cure in missing.items() if ref in self.guarded}
-        return Indexes(Inspector(search, self.public, published), missing, partial, notes)
+        return Indexes(inspector, of_files, missing, partial, notes)
 
     def _is_only_a_twin(self, ref: str) -> bool:
         """Its twin's own index has the bytes that they share, and the rest of it is no leak."""

@@ -1,5 +1,7 @@
 """False alarms that a person has reviewed. Each is one exact content, so any edit is scanned afresh."""
 
+import os
+
 from datamgr.catalog.base import Result, check_sha256
 from datamgr.errors import UsageError
 from datamgr.paths import expanded
@@ -25,6 +27,11 @@ def allow(workspace: Workspace, content: str, reason: str, use: ScanUse = "redis
         raise UsageError("Say in --reason why this is a false alarm. It goes in the log.")
     alarm = FalseAlarm(sha256=_hash_of(content), use=use, reason=reason.strip(), at=now())
     with workspace.store.db.transaction():
+        if (copy := workspace.store.copies.get(os.path.realpath(expanded(content)))) and os.path.isfile(
+            copy.path
+        ):
+            status = os.stat(copy.path)  # a copy that is large, or has changed, has no hash on record
+            workspace.store.copies.put([copy.seen_again(status)._replace(sha256=alarm.sha256)])
         workspace.store.false_alarms.put("", alarm, f"{use}:{alarm.sha256}")
         workspace.log(events.AlarmDismissed(sha256=alarm.sha256, use=use, reason=alarm.reason))
     return alarm

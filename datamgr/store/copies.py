@@ -46,10 +46,15 @@ class Copy(NamedTuple):
         return (self.bytes, self.mtime_ns) == (status.st_size, status.st_mtime_ns)
 
     def as_it_lies(self, status: os.stat_result) -> "Copy":
-        if self.is_unchanged(status):
+        if self.is_unchanged(status) and self.sha256:
             return self
         sha256 = digest_file(self.path).sha256 if status.st_size <= LARGEST_HASHED else ""
         return self._replace(bytes=status.st_size, mtime_ns=status.st_mtime_ns, sha256=sha256)
+
+    def seen_again(self, status: os.stat_result) -> "Copy":
+        """Outside the run that wrote it. Whatever has been added since is not accounted for."""
+        is_accounted = self.accounted and (self.is_unchanged(status) or not self.written)
+        return self.as_it_lies(status)._replace(accounted=is_accounted)
 
 
 class Copies:
@@ -85,12 +90,25 @@ class Copies:
         ends = [os.fsencode(start), os.fsencode(start) + b"\xff"]
         return self._select("folder BETWEEN ? AND ?", ends, lambda copy: copy.path.startswith(start))
 
-    def of_size(self, size: int) -> list[Copy]:
-        return self._select("bytes = ?", [size], lambda copy: copy.bytes == size)
+    def of_sizes(self, sizes: set[int]) -> list[Copy]:
+        listed = [json.dumps(list(sizes))]
+        return self._select("bytes IN (SELECT value FROM json_each(?))", listed, lambda c: c.bytes in sizes)
+
+    def held_sizes(self) -> set[int]:
+        return {size for (size,) in self._db.query("SELECT DISTINCT bytes FROM files")}
+
+    def held_with(self, hashes: set[str]) -> dict[str, list[tuple[str, str]]]:
+        """The held files that have these hashes, each as its dataset and its path."""
+        sql = "SELECT sha256, dataset, path FROM files WHERE sha256 IN (SELECT value FROM json_each(?))"
+        held: dict[str, list[tuple[str, str]]] = {}
+        for sha256, ref, path in self._db.query(sql, (json.dumps(list(hashes)),)):
+            held.setdefault(sha256, []).append((ref, path))
+        return held
 
     def folders(self) -> list[str]:
+        waiting = list(self._waiting)  # first, since that takes in the spool
         stored = (os.fsdecode(folder) for (folder,) in self._db.query("SELECT DISTINCT folder FROM copies"))
-        return sorted({*map(os.path.dirname, (*stored, *self._waiting))})
+        return sorted({*map(os.path.dirname, (*stored, *waiting))})
 
     def put(self, copies: Iterable[Copy]) -> None:
         """One with no dataset ends the record of its path. A read-only job's go to the spool."""

@@ -1,5 +1,7 @@
 """What 0.2.0 was the first to store: runs, outputs, colleagues, places of leaks and a spool."""
 
+import sys
+
 import pytest
 
 from compatibility.released import Release, holds
@@ -22,10 +24,14 @@ def test_runs_outputs_and_colleagues_open_whole(release, owner):
     for name, then in release.expected["show"].items():
         now = owner.json("show", name)
         keys = ("derived", "made", "account_acceptances", "account_standing", "acceptance", "restricted")
-        assert [key for key in keys if not holds(now[key], then[key])] == [], name
+        changed = ["restricted"] if name == "open-model" else []  # until its parents are stated
+        assert [key for key in keys if not holds(now[key], then[key])] == changed, name
 
 
-def test_each_use_gets_the_answer_that_it_got(release, owner):
+def test_each_use_gets_the_answer_that_it_got_once_an_unwatched_output_has_its_parents_stated(release, owner):
+    release.owner.run("check", "open-model", "--use", "redistribute", status=3)
+    stating = ["--reads", "open", "--output", release.folder / "work" / "open-model", "--as", "open-model"]
+    release.owner.run("run", *stating, "--", sys.executable, "-c", "", env={"DATAMGR_READONLY": ""})
     for name, then in release.expected["check"].items():
         assert {use: owner.run("check", name, "--use", use, status=None).status for use in then} == then, name
     owner.run("check", "ward", "--use", "online-service", "--host", "service.test")

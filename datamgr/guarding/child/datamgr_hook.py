@@ -89,6 +89,7 @@ class Hook:
             return
         reads = bool(status) and not flags & (os.O_WRONLY | os.O_TRUNC)
         question = {"opened": [named, os.path.realpath(named)], "reads": reads, "writes": writes}
+        question["fresh"] = not (status and status.st_size) or bool(flags & os.O_TRUNC)
         if refusal := self._opens.refusal(status, {**question, "moved_to": moved_to}):
             raise PermissionError(errno.EACCES, refusal)
 

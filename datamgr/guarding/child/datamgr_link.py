@@ -12,7 +12,9 @@ import re
 import selectors
 import socket
 import stat
+import sys
 import time
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -26,8 +28,17 @@ INSTALLED = re.compile(
     r"/(site|dist)-packages/|/node_modules/|/lib(64)?/python\d|/__pycache__/|\.so(\.\d+)*$"
     r"|^(/usr(/local)?)?/(lib|lib64|libexec|s?bin|share|include|etc|cuda[^/]*|sys|proc)/"
 )
+# Hugging Face's datasets begins to load a table, or has finished one or a map of it.
+CACHE_STEP = re.compile(r"_builder\.lock$|\.incomplete$|/cache-[^/]+\.arrow$")
 _LOOPBACK = {socket.AF_INET: "127.0.0.1", socket.AF_INET6: "::ffff:127.0.0.1"}
 _MOST_REMEMBERED = 2_000_000
+_MOST_ASKED = 200  # files of one kind beside a copy. The rest open at once, and the guard is told
+_COARSE_CLOCK = 5
+
+
+def file_clock() -> int:
+    """Now, by the clock that times files. On Linux that lags the usual one by up to a tick."""
+    return time.clock_gettime_ns(_COARSE_CLOCK) if sys.platform == "linux" else time.time_ns()
 
 
 def read_settings(environment: Any = os.environ) -> dict[str, Any]:
@@ -116,6 +127,9 @@ class Opens:
             self.folders = tuple(json.load(listed))
         self._allowed: set[object] = set()
         self._enough: set[str] = set()  # folders and endings of which it has heard all that it needs
+        self._with_copies: set[str] = set()  # folders
+        self._asked: Counter[str] = Counter()
+        self._copies_version: object = None
         self._stamp: object = None
         self._revision: object = None
 
@@ -123,7 +137,7 @@ class Opens:
         """The quick test, for a file that has been opened before."""
         if not stat.S_ISREG(status.st_mode):
             return True
-        return _identity(status, writes) in self._allowed and self.is_up_to_date
+        return not writes and _identity(status) in self._allowed and self.is_up_to_date
 
     @property
     def is_up_to_date(self) -> bool:
@@ -131,6 +145,15 @@ class Opens:
 
     def is_held(self, names: Sequence[str]) -> bool:
         return any(name.startswith(self.folders) for name in names)
+
+    def may_be_copy(self, path: str) -> bool:
+        return path.rpartition(os.sep)[0] in self._with_copies and self._asked[_kind(path)] < _MOST_ASKED
+
+    def mind_steps(self, question: dict[str, Any]) -> None:
+        """The guard must hear of all that each step opens, even if an earlier one opened it too."""
+        names = question["opened"][-1], question.get("moved_to") or ""
+        if question["writes"] and any(map(CACHE_STEP.search, names)):
+            self._allowed, self._enough = set(), set()
 
     def needs_telling(self, names: Sequence[str], writes: bool) -> bool:
         """`names` are one file's, and last its real one."""
@@ -141,8 +164,8 @@ class Opens:
     def allow(self, status: os.stat_result | None, writes: bool) -> None:
         if len(self._allowed) > _MOST_REMEMBERED:
             self._allowed.clear()
-        if status:
-            self._allowed.add(_identity(status, writes))
+        if status and not writes:
+            self._allowed.add(_identity(status))
 
     def refusal(self, status: os.stat_result | None, question: dict[str, Any]) -> str | None:
         names = question["opened"]
@@ -151,12 +174,14 @@ class Opens:
         if not self.needs_telling(names, writes):
             return None
         answer = self._link.report(question)
+        self.mind_steps(question)
         if answer is None:  # nothing can be sent now, so only held data is closed
             if not (question["reads"] and self.is_held(names)):
                 return None
             return f"datamgr cannot let held data be opened: {GONE}"
         if "refusal" not in answer and revision == self._revision:
             self.allow(status, writes)
+            self._asked[_kind(names[-1])] += 1
             if answer.get("enough"):
                 self._enough.add(_kind(names[-1]))
         return answer.get("refusal")
@@ -164,9 +189,11 @@ class Opens:
     def _catch_up(self) -> None:
         stamp = self._now()
         if stamp != self._stamp:
-            answer = self._link.report({"since": self._revision})
+            answer = self._link.report({"since": self._revision, "copies": self._copies_version})
             if answer is None or answer["revision"] != self._revision:
-                self._allowed, self._enough = set(), set()
+                self._allowed, self._enough, self._asked = set(), set(), Counter()
+            if answer and "with_copies" in answer:
+                self._copies_version, self._with_copies = answer["copies"], set(answer["with_copies"])
             if answer and "folders" in answer:
                 self._revision, self.folders = answer["revision"], tuple(answer["folders"])
             self._stamp = stamp
@@ -178,8 +205,8 @@ class Opens:
             return time.time() // 60
 
 
-def _identity(status: os.stat_result, writes: bool) -> object:
-    return status.st_dev, status.st_ino, None if writes else status.st_ctime_ns
+def _identity(status: os.stat_result) -> object:
+    return status.st_dev, status.st_ino, status.st_ctime_ns
 
 
 def _kind(path: str) -> str:

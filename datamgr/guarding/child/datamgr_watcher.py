@@ -25,11 +25,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from datamgr.guarding.child import datamgr_seccomp as kernel
-    from datamgr.guarding.child.datamgr_link import INSTALLED, Link, Opens, read_settings
+    from datamgr.guarding.child.datamgr_link import INSTALLED, Link, Opens, file_clock, read_settings
 else:
     sys.path.insert(0, os.path.dirname(__file__))
     import datamgr_seccomp as kernel
-    from datamgr_link import INSTALLED, Link, Opens, read_settings
+    from datamgr_link import INSTALLED, Link, Opens, file_clock, read_settings
 
 _HERE = -100  # AT_FDCWD
 _WRITES = os.O_WRONLY | os.O_RDWR
@@ -110,13 +110,17 @@ class Watcher:
             return None
         reads = bool(status) and not flags & (os.O_WRONLY | os.O_TRUNC)
         question = {"opened": names, "reads": reads, "writes": writes}
+        if writes:
+            question["fresh"] = not (status and status.st_size) or bool(flags & os.O_TRUNC)
         if (
             is_known
             and self._tells_only
             and not self._opens.is_held(names)
+            and not (reads and self._opens.may_be_copy(names[-1]))
             and _has_one_name(names[-1], status)
         ):
-            self._guard.send(**question)
+            self._guard.send(**question, at=file_clock())
+            self._opens.mind_steps(question)
             self._opens.allow(status, writes)
             return None
         return partial(self._ask_of_file, thread, status, {**question, "reach": path})

@@ -137,6 +137,15 @@ def _require_permitted(workspace: Workspace, dataset: Dataset, remedy: str = "")
 
 
 def _lawful_route(dataset: Dataset) -> str:
+    if dataset.made and dataset.made.tested:
+        return (
+            f"Its weights hold the test data of {', '.join(dataset.made.tested)}. Train again without that."
+        )
+    if dataset.is_unstated_output:
+        return (
+            "Not all of its inputs are known. To state all the held data that it was made from: "
+            f"`datamgr run --reads NAME --output PATH --as {dataset.name} -- true`."
+        )
     if dataset.made and (parents := " ".join(parent.ref for parent in dataset.recipe.parents)):
         return (
             "Share it only as the terms of its data allow. Or send your code and a lock file, from which "

@@ -61,6 +61,7 @@ class RunEnded(OfARun, action="run", title=RunStarted.title):
     hosts: AuditVisible[Mapping[str, Mapping[str, int]] | None] = None  # requests "passed" and "refused"
     unchecked: AuditVisible[Mapping[str, int] | None] = None  # of those that passed, by host
     refused: int = 0
+    base_models: AuditVisible[Sequence[str]] = ()  # of the Hub's cache, as OWNER/NAME@COMMIT
 
     @classmethod
     def claims(cls, entry: Entry) -> bool:
@@ -108,7 +109,17 @@ class RunMade(OfARun, action="run-output", title="Record what a run made"):
     listing_sha256: AuditVisible[str] = ""
     ancestors: AuditVisible[Sequence[str]] = ()
     superseded: AuditVisible[Sequence[str]] = ()
+    weights: bool | None = None  # whether it holds any
 
     def tell(self) -> str:
         replaced = f" It supersedes {', '.join(self.superseded)}." if self.superseded else ""
         return f"Run {self.run} made it: {counted(self.files, 'file')}, recorded in place.{replaced}"
+
+
+class CopiesSought(Event, action="copies", title="Look for copies"):
+    remaining: int = 0
+    deleted: int = 0
+
+    def tell(self) -> str:
+        deleted = f" Deleted {counted(self.deleted, 'file')} from caches." if self.deleted else ""
+        return f"Looked for copies, and {self.remaining:,} remain.{deleted}"

@@ -13,7 +13,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from datamgr.errors import StoreError
-from datamgr.store.migrations import v1_tables, v3_hash_index, v4_keyring_notes, v5_revision, v6_copies
+from datamgr.store.migrations import (
+    v1_tables,
+    v3_hash_index,
+    v4_keyring_notes,
+    v5_revision,
+    v6_copies,
+    v7_unwatched_outputs,
+)
 
 if TYPE_CHECKING:
     from sqlite_utils import Database
@@ -36,6 +43,7 @@ MIGRATIONS: list[Callable[["Database"], None]] = [
     v4_keyring_notes.upgrade,
     v5_revision.upgrade,
     v6_copies.upgrade,
+    v7_unwatched_outputs.upgrade,
 ]
 
 

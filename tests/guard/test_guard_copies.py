@@ -1,0 +1,291 @@
+"""What runs leave behind, and what later runs and outputs make of it."""
+
+import json
+import os
+import shutil
+import stat
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from datamgr.copies import search
+from datamgr.errors import TransferError
+from datamgr.guarding.inspection import Inspector
+from datamgr.store.files import Files
+from standins import datasets
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux can watch")
+# Stands for tokenising or training: nothing of its input can be recognised in what it writes.
+ENCODE = "encode() { cat \"$@\" | od -An -tu1 -v | tr -s ' '; }\n"
+SEND = "curl -s -o /dev/null -w '%{http_code}' -d 'chest pain' https://service.test"
+TRAIN = ("--output", "ckpt", "--as", "model")
+# What Hugging Face's datasets does, cold and warm. A folder's name stands for the hash of its source.
+LOADER = """
+load() {
+    folder=$HOME/.cache/huggingface/datasets/json/$1/0.0.0/ab12
+    mkdir -p $(dirname $folder); : > ${folder}_builder.lock
+    if [ ! -d $folder ]; then
+        mkdir $folder.incomplete; cat $2 > $folder.incomplete/part
+        echo {} > $folder.incomplete/dataset_info.json
+        mv $folder.incomplete/part $folder.incomplete/json-train.arrow; mv $folder.incomplete $folder
+    fi
+    cat $folder/dataset_info.json $folder/json-train.arrow > /dev/null
+    [ -f $folder/cache-1.arrow ] || {
+        encode $folder/json-train.arrow $3 > $folder/tmp; mv $folder/tmp $folder/cache-1.arrow
+    }
+    cat $folder/cache-1.arrow
+}
+"""
+
+
+@pytest.fixture
+def sh(lab):
+    def run(script, *options, status=0, env=None):
+        named = {"NOTES": str(lab.notes_file), "QUIZ": str(lab.quiz_file), **(env or {})}
+        script = f"{ENCODE}{LOADER}{script}"
+        return lab.user.run("run", *options, "--", "bash", "-ec", script, status=status, env=named)
+
+    return run
+
+
+def listed(lab, *more, name="notes"):
+    report = lab.user.json("copies", name, *more, status=None)
+    return {os.path.relpath(copy["path"]): copy["how"] for copy in report["copies"]}
+
+
+def train(lab, sh, inputs, *options, status=0):
+    """The parents of a new model, and whether it may be passed on."""
+    shutil.rmtree("ckpt", ignore_errors=True)
+    sh(f"mkdir ckpt; {{ {inputs}; date +%N; }} | gzip > ckpt/model.bin", *TRAIN, *options, status=status)
+    return sorted(lab.last_run["datasets"]), is_open(lab)
+
+
+def is_open(lab, name="model"):
+    return lab.user.run("check", name, "--use", "redistribute", status=None).status == 0
+
+
+def test_what_is_written_after_a_read_is_a_copy_and_the_rest_is_not(lab, sh):
+    ran = sh("""
+        encode $QUIZ > before; exec 3> opened-before 4> only-opened; encode $QUIZ >&4
+        encode $NOTES >&3; encode $NOTES > tmp; mv tmp renamed
+        mkdir part; encode $NOTES > part/shard; mv part whole
+        encode $NOTES > deleted; rm deleted
+        echo '{"accuracy": 0.5}' > metrics.json; : > x.lock; seq 9000 > tokenizer.json; seq 9000 > plain.py
+        head -1 $NOTES > quoted.py; mkdir .triton; encode $NOTES > .triton/kernel
+        curl -s -o download https://service.test/download
+    """)
+    written = dict.fromkeys(["opened-before", "renamed", "whole/shard"], "written")
+    assert listed(lab) == {**written, "quoted.py": "found"}, ran.text
+    assert "renamed" not in json.dumps(lab.user.events())
+    assert lab.user.json("copies", "quiz")["copies"] == []
+
+
+@pytest.mark.parametrize("then", ["true", "cp ids moved; rm ids", "mv ids moved"])
+def test_a_tokenised_file_from_an_earlier_run_is_a_read(lab, sh, then):
+    sh("encode $NOTES > ids")
+    subprocess.run(then, shell=True, check=True)
+    assert train(lab, sh, "cat ids moved 2>/dev/null || true") == (["notes@1"], False)
+
+
+def test_a_copy_is_put_to_the_gate_before_it_opens(lab, sh):
+    sh("encode $NOTES > ids")
+    sh(f"cat ids > /dev/null; {SEND} > status", status=3)
+    assert Path("status").read_text() == "403"
+    sh("cat ids > agent", "--no-data", status=1)
+    lab.user.run("revoke", "notes", "--reason", "Ended")
+    sh("cat ids > revoked", status=1)
+    assert Path("agent").read_text() == Path("revoked").read_text() == ""
+
+
+def test_a_copy_ends_when_it_is_cleared_or_written_afresh(lab, sh):
+    sh("encode $NOTES > cleared; encode $NOTES $QUIZ > afresh; encode $QUIZ $NOTES > added")
+    lab.user.run("false-alarm", "allow", "cleared", "--reason", "Only counts")
+    sh("encode $QUIZ > afresh; encode $QUIZ >> added")
+    assert listed(lab) == {"added": "written"}
+    assert train(lab, sh, "cat afresh") == (["quiz@1"], True)
+    assert train(lab, sh, "cat cleared $QUIZ", "--reads", "quiz") == (["quiz@1"], True)
+    lab.user.run("false-alarm", "revoke", "cleared")
+    assert "cleared" in listed(lab)
+
+
+def test_restricted_data_that_is_not_guarded_has_copies_too(lab, sh):
+    uses = {
+        use: {"verdict": "allowed", "reason": "Yes."} for use in ("commercial", "train", "online-service")
+    }
+    uses["redistribute"] = {"verdict": "forbidden", "reason": "No."}
+    lab.user.write("licenses/own.toml", {"id": "own", "title": "Own", "summary": "Own", "permissions": uses})
+    lab.hold("survey", "own", [{"text": (answer := datasets.prose("survey", 90))}])
+    Path("pasted.txt").write_text(answer)
+    assert train(lab, sh, "cat pasted.txt") == (["survey@1"], False)
+    assert listed(lab, name="survey") == {"pasted.txt": "found", "ckpt/model.bin": "written"}
+
+
+def test_a_warm_load_has_its_true_parents_and_open_data_stays_open(lab, sh):
+    both = "cat $NOTES; load n $NOTES; load q $QUIZ"
+    for _ in ("cold", "warm"):
+        assert train(lab, sh, both) == (["notes@1", "quiz@1"], False)
+    assert train(lab, sh, "load n /nowhere") == (["notes@1"], False)
+    assert train(lab, sh, "load q /nowhere") == (["quiz@1"], True)
+    lab.user.run("export", "model", "published")
+    # That map could have held the notes too, had the two been joined.
+    assert train(lab, sh, "cat $HOME/.cache/huggingface/datasets/json/q/*/*/cache-1.arrow")[1] is False
+
+
+def test_a_map_that_opens_restricted_files_binds_a_later_load(lab, sh):
+    sh("cat $NOTES > /dev/null; load q $QUIZ $NOTES > /dev/null")
+    assert train(lab, sh, "load q /nowhere") == (["notes@1", "quiz@1"], False)
+
+
+def test_the_cache_of_an_unknown_file_stays_unaccounted_for(lab, sh):
+    Path("mystery.csv").write_text("age\n71\n")
+    for _ in ("cold", "warm"):
+        assert train(lab, sh, "load q $QUIZ; load m mystery.csv")[1] is False
+
+
+def test_files_that_every_run_shares_carry_nothing_over(lab, sh):
+    shared = "~/.ipython/history.sqlite ~/.bash_history wandb/debug.log lm_cache_rank0.db"
+    use = f"for file in {shared}; do exec 3<> $file; cat <&3 > /dev/null; seq 3000 >&3; done"
+    sh(f"mkdir -p ~/.ipython wandb; cat $NOTES > /dev/null; {use}")
+    assert listed(lab) == {"lm_cache_rank0.db": "written"}
+    assert train(lab, sh, f"{use}; cat $QUIZ; {SEND}") == (["quiz@1"], True)
+    assert train(lab, sh, "cat lm_cache_rank0.db") == (["notes@1"], False)
+
+
+def test_an_unaccounted_file_is_named_and_closes_the_output_until_its_parents_are_stated(lab, sh):
+    Path("ids.npy").write_bytes(b"\x93NUMPY" + bytes(range(256)))
+    Path("settings.json").write_text('{"rate": 0.1}')
+    script = "mkdir ckpt; cat $QUIZ ids.npy settings.json | gzip > ckpt/model.bin"
+    told = sh(script, *TRAIN).err
+    assert ("ids.npy" in told, "settings.json" in told, is_open(lab)) == (True, False, False)
+    sh("cat ckpt/model.bin $QUIZ | gzip > next; mv next ckpt/model.bin", *TRAIN)
+    assert not is_open(lab)
+    sh("true", *TRAIN, "--reads", "quiz")
+    assert lab.user.json("show", "model")["version"] == "2"
+    lab.user.run("export", "model", "published")
+    assert train(lab, sh, "cat $QUIZ", "--no-watch")[1] is False
+
+
+def test_a_base_model_is_named_by_its_place_and_a_renamed_model_by_its_hash(lab, sh, tmp_path):
+    snapshot = tmp_path / "hub" / "models--lab--base" / "snapshots" / "c0ffee"
+    snapshot.mkdir(parents=True)
+    (tmp_path / "shared-blob").write_bytes(os.urandom(999))
+    (snapshot / "model.safetensors").symlink_to(tmp_path / "shared-blob")
+    assert train(lab, sh, f"cat {snapshot}/* $QUIZ") == (["quiz@1"], True)
+    assert lab.user.json("show", "model")["made"]["base_models"] == ["lab/base@c0ffee"]
+    sh(
+        "mkdir first; { sha1sum $NOTES; head -c 5000000 /dev/urandom; } | gzip > first/w.bin",
+        "--output",
+        "first",
+        "--as",
+        "first",
+    )
+    shutil.copy("first/w.bin", "start.pt")
+    assert train(lab, sh, "cat start.pt | sha1sum; cat $QUIZ") == (["first@1", "quiz@1"], False)
+
+
+@pytest.fixture
+def exam(lab):
+    (folder := lab.folder / "exam").mkdir()
+    for split in ("train", "test"):
+        (folder / f"{split}.jsonl").write_bytes(datasets.jsonl_bytes([{"text": datasets.prose(split, 60)}]))
+    tables = [{"name": s, "file": f"{s}.jsonl", "evaluation_only": s == "test"} for s in ("train", "test")]
+    sources = [{"kind": "local", "folder": str(folder)}]
+    lab.user.write(
+        "recipes/exam.toml", {"name": "exam", "terms": "MIT", "sources": sources, "tables": tables}
+    )
+    lab.user.run("fetch", "exam")
+    return folder
+
+
+def test_weights_mean_training(lab, sh, exam):
+    assert train(lab, sh, f"cat {exam}/train.jsonl") == (["exam@1"], True)
+    sh(f"encode {exam}/train.jsonl > ckpt/model.bin; cat {exam}/test.jsonl > /dev/null", *TRAIN)
+    assert is_open(lab), "it was tested after it was saved"
+    sh(f"encode {exam}/test.jsonl > ids")
+    sh("cat ids", "--use", "train", status=1)
+    for inputs in (f"cat {exam}/test.jsonl", "cat ids"):
+        assert train(lab, sh, inputs, status=3) == (["exam@1"], False)
+    sh("true", *TRAIN, "--reads", "exam")
+    assert not is_open(lab)
+
+
+def test_a_killed_guard_loses_no_copy_and_its_checkpoint_binds_what_is_recorded_later(lab, sh):
+    script = f"{ENCODE}mkdir ckpt; encode {lab.notes_file} > ckpt/model.bin; read"
+    process = lab.user.start("run", *TRAIN, "--", "bash", "-c", script, stdin=subprocess.PIPE)
+    deadline = time.monotonic() + 120
+    with lab.user.workspace() as workspace:
+        while not workspace.store.copies.existing("notes@1"):
+            assert time.monotonic() < deadline
+            time.sleep(0.05)
+    process.kill(), process.communicate("\n")
+    sh("true", *TRAIN, "--reads", "quiz")
+    assert (sorted(lab.last_run["datasets"]), is_open(lab)) == (["notes@1", "quiz@1"], False)
+
+
+def test_a_read_only_job_leaves_its_copies_in_the_spool(lab, sh, tmp_path):
+    lab.user.run("index")
+    job = {"DATAMGR_READONLY": "1", "DATAMGR_SPOOL": str(tmp_path / "spool")}
+    sh("encode $NOTES > ids", env=job)
+    sh(f"cat ids > /dev/null; {SEND} > /dev/null", status=3, env=job)
+    lab.user.run("log", env={"DATAMGR_SPOOL": job["DATAMGR_SPOOL"]})
+    assert listed(lab) == {"ids": "written"}
+
+
+@pytest.mark.parametrize("output", ["ckpt", "ckpt/model.bin"])
+def test_a_restricted_output_is_private_and_a_dangling_link_spoils_nothing(lab, sh, output):
+    subprocess.run(["git", "init", "-q"], check=True)
+    link = "; ln -s gone ckpt/latest; mkfifo ckpt/pipe" if output == "ckpt" else ""
+    sh(f"mkdir ckpt; encode $NOTES > ckpt/model.bin{link}", "--output", output, "--as", "model")
+    assert stat.S_IMODE(os.stat(output).st_mode) & 0o077 == 0
+    assert subprocess.run(["git", "status", "--porcelain"], capture_output=True, check=True).stdout == b""
+    lab.user.run("verify", "model")
+
+
+def test_a_record_that_fails_can_be_made_again(lab, sh, monkeypatch):
+    def full(*_):
+        raise TransferError("The disk is full.")
+
+    with monkeypatch.context() as patched:
+        patched.setattr(Files, "put", full)
+        assert "--as model -- true" in sh("mkdir ckpt; encode $NOTES > ckpt/w.bin", *TRAIN, status=1).err
+    sh("true", *TRAIN)
+    assert (lab.user.json("show", "model")["version"], lab.last_run["datasets"]) == ("1", ["notes@1"])
+
+
+def test_an_unchanged_file_is_examined_once_and_an_image_never(lab, sh, monkeypatch):
+    examined, files = [], Inspector.files
+    monkeypatch.setattr(Inspector, "files", lambda self, paths: examined.extend(paths) or files(self, paths))
+    Path("text.txt").write_text(datasets.prose("harmless", 90))
+    Path("scan.png").write_bytes(b"\x89PNG" + os.urandom(99))
+    for script in ("true", "true", "echo more >> text.txt"):
+        sh(f"{script}; cat text.txt scan.png > /dev/null")
+    assert [name for name in map(os.path.basename, examined) if "." in name] == ["text.txt"] * 2
+
+
+def test_copies_searches_caches_once_and_deletes_nothing_else(lab, monkeypatch):
+    script = (
+        f"{ENCODE}{LOADER}load n {lab.notes_file}; load q {lab.quiz_file}; cp {lab.notes_file} mine.jsonl"
+    )
+    subprocess.run(["bash", "-ec", script], check=True, stdout=subprocess.DEVNULL)
+    cache = Path.home() / ".cache/huggingface/datasets/json"
+    folder = os.path.relpath(cache / "n/0.0.0/ab12")
+    cached = {f"{folder}/json-train.arrow": "found", f"{folder}/cache-1.arrow": "written"}
+    assert listed(lab) == cached
+    assert listed(lab, ".", lab.notes_file.parent) == {**cached, "mine.jsonl": "found"}
+    with monkeypatch.context() as patched:
+        patched.setattr(search, "scan_inputs", None)
+        assert listed(lab, "--delete") == {"mine.jsonl": "found"}
+    assert (os.path.exists(folder), len(list(cache.glob("q/*/*/*.arrow")))) == (False, 2)
+    Path("mine.jsonl").write_text("Cleaned")
+    assert "Other folders" in lab.user.run("copies", "notes").out
+
+
+def test_settings_that_two_models_share_do_not_restrict_the_open_one(lab, sh):
+    for name in ("NOTES", "QUIZ"):
+        settings = json.dumps({f"setting_{number}": 0.5 for number in range(9)})
+        script = f"mkdir {name}; encode ${name} > {name}/w.bin; echo '{settings}' > {name}/trainer_state.json"
+        sh(script, "--output", name, "--as", f"of-{name.lower()}")
+    lab.user.run("export", "of-quiz", "published")
