@@ -20,6 +20,7 @@ and `completion` takes [`--json`](scripting.md).
 # The page that shows each command, or each group of commands, in use.
 SHOWN_IN = {
     "guides/audit.md": "audit log",
+    "guides/benchmarks.md": "tasks",
     "guides/close-out.md": "copies remove",
     "guides/fetch.md": "list show path add fetch adopt verify",
     "guides/guard.md": "run runs",

@@ -17,7 +17,7 @@ SECTIONS = {
     "Prove": {"verify": "verify", "diff": "verify", "lock": "verify", "rebuild": "verify"},
     "Comply": dict.fromkeys(["check", "basis", "export", "cite", "remove"], "comply") | {"audit": "audit"},
     "Share a copy": {"access": "comply", "revoke": "comply"},
-    "Guard": {"run": "run", "runs": "run", "copies": "run"},
+    "Guard": {"run": "run", "runs": "run", "tasks": "run", "copies": "run"},
     "Catch leaks": {"scan": "scan", "index": "scan", "hook": "scan", "false-alarm": "scan"},
     "More": {"tui": "interactive", "key": "keys", "demo": "interactive", "completion": "interactive"},
 }

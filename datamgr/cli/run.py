@@ -1,5 +1,6 @@
 """Commands that run a program under the guard, and look back on such runs."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -91,3 +92,18 @@ def copies(ctx: CommandContext, name: str, paths: tuple[Path, ...], delete: bool
     with ctx.progress() as progress:
         report = copies(ctx.workspace, name, paths, delete=delete, progress=progress)
     ctx.report(report, copies_view)
+
+
+@command("tasks")
+def tasks(ctx: CommandContext) -> None:
+    """Write lm-evaluation-harness tasks, and print their folder.
+
+    Each held multiple-choice table gets one by log-likelihood, and one by generation that ends in _gen.
+
+    $ datamgr tasks
+    """
+    from datamgr.operations.benchmarks import write_tasks
+
+    written = write_tasks(ctx.workspace)
+    ctx.warn(written.warnings)
+    ctx.report(written, lambda written: [os.fsencode(written.folder)])

@@ -1,0 +1,1 @@
+"""Tasks for evaluation harnesses. Only a harness imports its own module."""
