@@ -25,7 +25,7 @@ SHOWN_IN = {
     "guides/fetch.md": "list show path add fetch adopt verify",
     "guides/guard.md": "run runs",
     "guides/home.md": "key",
-    "guides/lab.md": "access revoke",
+    "guides/lab.md": "access revoke incident",
     "guides/lock.md": "lock rebuild",
     "guides/mirrors.md": "diff",
     "guides/physionet.md": "login logout",

@@ -16,7 +16,7 @@ SECTIONS = {
     "Get": dict.fromkeys(["add", "accept", "login", "logout", "fetch", "adopt", "outdated"], "obtain"),
     "Prove": {"verify": "verify", "diff": "verify", "lock": "verify", "rebuild": "verify"},
     "Comply": dict.fromkeys(["check", "basis", "export", "cite", "remove"], "comply") | {"audit": "audit"},
-    "Share a copy": {"access": "comply", "revoke": "comply"},
+    "Run a lab": dict.fromkeys(["access", "revoke", "incident"], "comply"),
     "Guard": {"run": "run", "runs": "run", "tasks": "run", "copies": "run"},
     "Catch leaks": {"scan": "scan", "index": "scan", "hook": "scan", "false-alarm": "scan"},
     "More": {"tui": "interactive", "key": "keys", "demo": "interactive", "completion": "interactive"},

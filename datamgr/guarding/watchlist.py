@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from datamgr.cached import cached_property
+from datamgr.catalog.policies import stamp
 from datamgr.catalog.verdicts import Decision
 from datamgr.dataset import Dataset
 from datamgr.errors import DatamgrError
@@ -179,7 +180,8 @@ class LiveWatchlist:
             return self._list
 
     def _now(self) -> str:
-        return f"{self._workspace.today} {self._workspace.store.revision()}"
+        policies = list(map(stamp, self._workspace.policy_files))
+        return f"{self._workspace.today} {self._workspace.store.revision()} {policies}"
 
 
 def _spellings(folder: Path) -> set[str]:

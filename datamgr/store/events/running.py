@@ -37,6 +37,7 @@ class RunStarted(OfARun, action="run", title="Run under the guard"):
     process: str = ""  # PID@HOST of the guard, by which `remove` tells a live run from a killed one
     label: AuditVisible[str | None] = None
     watched: bool = False  # whether the kernel reported its opens and connections
+    policies: AuditVisible[Sequence[str]] = ()  # the digest of each file of rules that it ran under
     # What the user stated.
     no_data: bool = False
     reads_none: bool = False
