@@ -59,7 +59,7 @@ def test_a_policy_closes_what_was_permitted_before_it_came(lab):
         assert client.post("https://other.test/", content=lab.note).status_code == 200
         on_the_machine("online_hosts = [")
         assert client.post("https://other.test/", content=lab.note).status_code == 403
-    on_the_machine('online_hosts = ["other.test"]')
+        on_the_machine('online_hosts = ["other.test"]')
     assert file in lab.user.json(*CHECK, status=3)["datasets"][0]["reasons"][-1]
 
 
