@@ -12,6 +12,7 @@ from datamgr.catalog.origins import SPECS, BaseSource, KindName, Role
 from datamgr.catalog.pins import Count
 from datamgr.catalog.reading import parse_toml, validate
 from datamgr.catalog.recipe import Recipe, refuse_repeats
+from datamgr.catalog.step import Step
 from datamgr.catalog.terms import Terms
 from datamgr.errors import UsageError
 
@@ -59,6 +60,15 @@ class LockedTable(Strict):
     builder_version: Count | None = None
 
 
+class LockedPiece(Strict):
+    """A table or a file of a rebuildable output. See lockfiles/sealing.py."""
+
+    name: Sha256
+    bytes: Sha256
+    data: Sha256
+    rows: Count | None = None
+
+
 class LockedRepin(Strict):
     path: RelativePath | None = None  # None where names are not given
     sha256: Sha256 | None = None  # None where the file is gone
@@ -84,6 +94,9 @@ class LockedDataset(Strict):
     repins: list[LockedRepin] = Field(default_factory=list)
     withdrawn: dict[CaseId, Line] = Field(default_factory=dict)
     cases: dict[CaseId, Sha256] = Field(default_factory=dict)
+    step: Step | None = None
+    pieces: list[LockedPiece] = Field(default_factory=list)
+    keyed_by: list[Sha256] = Field(default_factory=list)  # the inputs' files that give the key to `pieces`
 
     @property
     def ref(self) -> str:
@@ -97,7 +110,9 @@ class LockedDataset(Strict):
     def _check_consistency(self) -> Self:
         refuse_repeats("files", (file.path for file in self.files), fold=str)
         refuse_repeats("repins", (repin.path for repin in self.repins if repin.path), fold=str)
-        if not self.listing and not self.files:
+        if bool(self.step) != bool(self.pieces):
+            raise ValueError("must have both `step` and `pieces`, or neither")
+        if not (self.listing or self.files or self.pieces):
             raise ValueError("has neither `files` nor `listing`, so it would check nothing")
         hashes = {file.path: file.sha256 for file in self.files}
         for repin in self.repins:
@@ -107,7 +122,7 @@ class LockedDataset(Strict):
 
 
 class Lock(Strict):
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 2
     datasets: Annotated[list[LockedDataset], Field(min_length=1, max_length=MOST_DATASETS)]
     recipes: Annotated[list[Recipe], Field(max_length=MOST_DATASETS)] = Field(default_factory=list)
     terms: Annotated[list[Terms], Field(max_length=MOST_DATASETS)] = Field(default_factory=list)
@@ -120,16 +135,19 @@ class Lock(Strict):
         for recipe in self.recipes:
             if any(source.local_folder for source in recipe.sources):
                 raise ValueError(f"the recipe {recipe.ref} names a local folder, which a lock file may not")
+            if recipe.step:
+                raise ValueError(f"the recipe {recipe.ref} has a `step`, which belongs under `datasets`")
         return self
 
 
-def as_toml(model: Strict) -> bytes:
-    document = model.model_dump(mode="json", by_alias=True, exclude_defaults=True)
-    return tomli_w.dumps({"format_version": 1, **document}).encode()
+def as_toml(model: Strict, format_version: int = 1) -> bytes:
+    document = model.model_dump(mode="json", by_alias=True, exclude_defaults=True, exclude={"format_version"})
+    return tomli_w.dumps({"format_version": format_version, **document}).encode()
 
 
 def render_lock(lock: Lock) -> bytes:
-    return _HEADER.encode() + as_toml(lock)
+    """In the earliest format that can hold it, so that earlier releases read what they can."""
+    return _HEADER.encode() + as_toml(lock, 2 if any(entry.step for entry in lock.datasets) else 1)
 
 
 def parse_lock(data: bytes, origin: object) -> Lock:

@@ -14,6 +14,7 @@ from pydantic import Field, model_validator
 from datamgr.catalog.base import Name, Strict
 from datamgr.catalog.jama import Journal
 from datamgr.catalog.origins import SourceSpec
+from datamgr.catalog.step import Step
 from datamgr.catalog.tables import Build, Table
 
 
@@ -74,6 +75,7 @@ class Recipe(Strict):
     journal: Journal | None = None
     builds: list[Build] = Field(default_factory=list)
     citations: list[Citation] = Field(default_factory=list)
+    step: Step | None = None  # of a rebuildable output: `lock` passes it on, and nothing runs it from here
 
     @model_validator(mode="after")
     def _check_consistency(self) -> Self:
@@ -105,6 +107,11 @@ class Recipe(Strict):
         """Of the meaning, so that comments and layout do not count."""
         meaning = self.model_dump(mode="json", exclude_defaults=True)
         return hashlib.sha256(json.dumps(meaning, sort_keys=True).encode()).hexdigest()
+
+    @property
+    def may_be_made(self) -> bool:
+        """Whether a run's output may take its name. That from a lock file says nothing of where it lies."""
+        return bool(self.step) or (self.official.kind == "local" and not self.official.local_folder)
 
     @property
     def all_tables(self) -> list[Table | Build]:

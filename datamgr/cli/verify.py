@@ -11,6 +11,7 @@ from datamgr.cli import parameters
 from datamgr.cli.context import CommandContext, command
 from datamgr.cli.obtain import ask_for_acceptance
 from datamgr.cli.parameters import PATH, UNCHECKED_PATH, dataset_names
+from datamgr.cli.startup import users_environment
 from datamgr.errors import CancelledError, UsageError
 from datamgr.paths import expanded
 
@@ -139,11 +140,12 @@ def _lock_file_option(*names: str) -> Callable[[Callable[..., None]], Callable[.
 @parameters.optional_names_argument
 @_lock_file_option("--output", "-o")
 @click.option("--update", is_flag=True, help="Keep the file's other entries as they are.")
-@click.option("--yes", "-y", is_flag=True, help="Do not ask before dropping entries.")
+@click.option("--yes", "-y", is_flag=True, help="Drop the file's other entries, without asking.")
 def lock(ctx: CommandContext, names: tuple[str, ...], output: Path, update: bool, yes: bool) -> None:
     """Write a lock file that is safe to publish: hashes and recipes, and no data.
 
-    With no NAME it locks everything that is held. Parents whose files are needed come too.
+    With no NAME it locks everything that is held. Parents whose files are needed come too. In a script,
+    `lock NAME` keeps the file's other entries.
 
     $ datamgr lock pubmedqa medbullets
     $ datamgr lock medbullets --update
@@ -151,7 +153,9 @@ def lock(ctx: CommandContext, names: tuple[str, ...], output: Path, update: bool
     from datamgr.display.verifying import lock_view
     from datamgr.operations.lock import lock, would_drop
 
-    if ctx.interactive and not (update or yes) and (lost := would_drop(ctx.workspace, names, output)):
+    if names and not (ctx.interactive or yes):
+        update = True
+    elif ctx.interactive and not (update or yes) and (lost := would_drop(ctx.workspace, names, output)):
         ctx.note(f"This would drop from {output}: {', '.join(lost)}.")
         question = "Drop that? y for yes, n for no, or u to keep it and update the rest (--update)"
         answer = ctx.ask(question, default="n").strip().lower()
@@ -167,24 +171,29 @@ def lock(ctx: CommandContext, names: tuple[str, ...], output: Path, update: bool
 @command("rebuild")
 @parameters.optional_names_argument
 @_lock_file_option("--lock", "lock_file")
+@click.option("--run", is_flag=True, help="Run the commands of rebuildable outputs, without asking.")
 @parameters.connections_option
 @parameters.journal_options
 @parameters.jobs_option
-def rebuild(ctx: CommandContext, names: tuple[str, ...], lock_file: Path, **options: Any) -> None:
+def rebuild(ctx: CommandContext, names: tuple[str, ...], lock_file: Path, run: bool, **options: Any) -> None:
     """Get what a lock file names, and prove it the same or say what differs.
 
-    A lock file accepts no terms for you. With NAME, only those datasets are rebuilt.
+    A lock file accepts no terms for you, and runs nothing unasked. With NAME, only those datasets are rebuilt.
 
     $ datamgr rebuild --lock datamgr.lock
+    $ datamgr rebuild --run
     """
     from datamgr.display.verifying import rebuild_view
     from datamgr.fetching.options import FetchOptions
     from datamgr.operations.rebuild import Rebuild
+    from datamgr.operations.rebuild_step import Terminal
+
+    def permits(question: str) -> bool:
+        return run or (ctx.interactive and ctx.confirm(question))
 
     work = Rebuild(ctx.workspace, lock_file, names, FetchOptions(**options), ctx.note)
     ask_for_acceptance(ctx, work.awaiting_acceptance())
-    with ctx.progress() as progress:
-        report = work.run(progress)
+    report = work.run(Terminal(permits, users_environment(), ctx.note, ctx.progress))
     ctx.report(report, rebuild_view)
     for obtained in (dataset.obtained for dataset in report.datasets if dataset.obtained):
         ctx.warn(f"{obtained.name}: {warning}" for warning in obtained.warnings)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from datamgr.display.view import StatusLine, View
-from datamgr.words import counted, first_lines, one_line, size
+from datamgr.words import counted, first_few, first_lines, one_line, size
 
 if TYPE_CHECKING:
     from datamgr.operations.lock import LockReport
@@ -63,6 +63,9 @@ def lock_view(report: "LockReport") -> View:
         if f"{dataset.name}@{dataset.version}" in report.kept:
             about.append("kept as it was")
         yield f"  {dataset.name} {dataset.version}  {'; '.join(about)}"
+        if dataset.command:
+            yield f"    publishes the command: {dataset.command}"
+            yield f"    and the names and hashes of: {first_few(dataset.code, 20) or 'no file'}"
     for what, names in (("recipes", report.recipes), ("terms", report.terms)):
         if names:
             yield f"It carries your own {what}: {', '.join(names)}"
@@ -88,6 +91,8 @@ def rebuild_view(report: "RebuildReport") -> View:
         yield _outcome(
             dataset, [f"{counted(got.files, 'file')}, {size(got.bytes)}"] if got and got.files else []
         )
+        if dataset.command:
+            yield f"  made by: {dataset.command}"
         yield from _differences(dataset, report)
     same = sum(dataset.ok for dataset in report.datasets)
     yield f"{same:,} of {counted(len(report.datasets), 'dataset')} as {report.lock} says."

@@ -66,7 +66,7 @@ def describe(entry: LockedDataset) -> list[str]:
         counted(len(entry.cases), "case"): entry.cases,
         f"a part: {', '.join(entry.include) or 'not named'}": entry.include or entry.unnamed_part,
         f"from the {role} {entry.source}": entry.source_role != "official",
-        "hashes alone, met by `adopt`": entry.source_kind == "local",
+        "hashes alone, met by `adopt`": entry.source_kind == "local" and not entry.step,
         "file names left out": entry.listing,
     }
     return [note for note, applies in notes.items() if applies]

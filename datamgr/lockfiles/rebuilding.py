@@ -26,7 +26,7 @@ from datamgr.store.holdings import Repin
 from datamgr.store.log import now
 from datamgr.store.private_files import write_private
 from datamgr.tables.staleness import held_inputs
-from datamgr.terms.binding import from_lock, lineage_of
+from datamgr.terms.binding import MOST_GENERATIONS, from_lock, lineage_of
 from datamgr.terms.shipped import places
 from datamgr.words import counted, first_few
 from datamgr.workspace import Workspace
@@ -67,8 +67,9 @@ def plan_additions(workspace: Workspace, lock: Lock) -> Additions:
     for recipe in lock.recipes:
         catalog.raise_problem(recipe.name, ("recipes",))
         refs = matching(recipe.ref, catalog.recipes)
+        is_made = recipe.ref in entries and entries[recipe.ref].step  # its run writes the recipe anew
         if refs and (workspace.store.holdings.get(refs[-1]) or not catalog.is_vacant(recipe)):
-            if published_recipe(workspace, workspace.dataset(refs[-1])) != recipe:
+            if not is_made and published_recipe(workspace, workspace.dataset(refs[-1])) != recipe:
                 additions.warnings.append(
                     f"The lock file's recipe for {recipe.ref} differs from {catalog.files[refs[-1]]}, "
                     "which is the one that is used."
@@ -80,7 +81,7 @@ def plan_additions(workspace: Workspace, lock: Lock) -> Additions:
                 f"{recipe.ref} is the lock file's own dataset, and not the shipped {others[-1]}."
             )
         additions.recipes.append(recipe)
-        if recipe.ref in entries:
+        if recipe.ref in entries and not is_made:
             additions.pins[recipe.ref] = _pins(entries[recipe.ref])
     trial = additions.applied_to(catalog)
     for recipe in additions.recipes:
@@ -175,17 +176,19 @@ def parents_first(
     entries = {entry.ref.lower(): entry for entry in everything}
     ordered: dict[str, LockedDataset] = {}
 
-    def visit(entry: LockedDataset) -> None:
+    def visit(entry: LockedDataset, depth: int = 0) -> None:
+        if depth > MOST_GENERATIONS:
+            raise UsageError(f"The lock file's inputs go round in a circle, at {entry.ref}.")
         try:
             recipe = catalog.recipe(entry.ref)
             lineage_of(catalog, recipe)  # refuses parents that go round in a circle
         except UsageError as error:
             raise error.amend(f"The lock file names {entry.ref}, which cannot be rebuilt here. ") from None
-        for ref in _needed_parents(catalog, recipe.ref):
+        for ref in entry.step.inputs if entry.step else _needed_parents(catalog, recipe.ref):
             if ref.lower() not in entries:
                 raise UsageError(f"The lock file lacks {ref}, which {entry.ref} needs. Write it again.")
             if ref not in ordered:
-                visit(entries[ref.lower()])
+                visit(entries[ref.lower()], depth + 1)
         ordered[recipe.ref] = entry
 
     for entry in wanted:

@@ -1,5 +1,6 @@
 """Writing a lock file: what may be published of a dataset, and what is kept of the file that it replaces."""
 
+import glob
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -16,6 +17,7 @@ from datamgr.dataset import Dataset
 from datamgr.errors import CheckFailedError, UsageError
 from datamgr.fetching.options import Selection
 from datamgr.jama.summary import is_withdrawal, locked_cases
+from datamgr.lockfiles import sealing
 from datamgr.progress import Progress
 from datamgr.store.files import FileRecord
 from datamgr.store.folders import is_litter
@@ -25,6 +27,7 @@ from datamgr.words import counted
 from datamgr.workspace import Workspace
 from datamgr.workspace.integrity import compare_size_and_time, read_every_byte
 from datamgr.workspace.listing import listing_digest
+from datamgr.workspace.provenance import changes_since_made
 
 _MOST_BARE_HASHES = 100
 _PROSE = ("title", "description", "homepage", "notes", "citations", "stated")
@@ -57,6 +60,14 @@ def locked_entry(workspace: Workspace, dataset: Dataset, needs: Sequence[str] = 
         "source": source.id,
         "source_role": source.role,
         "source_kind": source.kind,
+    }
+    if step := dataset.recipe.step:
+        files_of_key = dict(sealing.key_files(workspace, step))
+        key = sealing.key_of(dataset.ref, files_of_key.values())
+        pieces = [sealing.sealed(one, key) for one in sealing.held_pieces(workspace, dataset, Progress())]
+        document |= {"step": step, "pieces": pieces, "keyed_by": sorted(files_of_key)}
+        return validate(LockedDataset, document, f"{dataset.name} cannot be locked")
+    document |= {
         "address": source.link,
         "revision": holding.revision if source.asked_revision is not None else None,
         "include": [] if unnamed_part else sorted(set(include)),
@@ -141,7 +152,7 @@ def published_recipe(workspace: Workspace, dataset: Dataset) -> Recipe:
             if link.via == "source" and link.child == recipe.ref and not is_known:
                 parents.append(Parent(name=name, version=version))
     blank = {key: Recipe.model_fields[key].get_default(call_default_factory=True) for key in _PROSE}
-    return recipe.model_copy(update={**blank, "sources": sources, "parents": parents})
+    return recipe.model_copy(update={**blank, "sources": sources, "parents": parents, "step": None})
 
 
 def published_terms(terms: Terms) -> Terms:
@@ -200,7 +211,8 @@ def dropped_from(file: Path, parts: Mapping[str, Sequence[str]]) -> list[str]:
 def covers(old: LockedDataset, new: LockedDataset) -> bool:
     """Whether the earlier entry of a parent already has what a child needs of it, byte for byte."""
     files = {(file.path, file.sha256) for file in old.files}
-    return old.listing == new.listing and all((file.path, file.sha256) in files for file in new.files)
+    is_alike = (old.listing, old.step, old.pieces) == (new.listing, new.step, new.pieces)
+    return is_alike and all((file.path, file.sha256) in files for file in new.files)
 
 
 def merged(earlier: Lock, fresh: Lock, named: set[str]) -> Lock:
@@ -218,11 +230,12 @@ def merged(earlier: Lock, fresh: Lock, named: set[str]) -> Lock:
         used.add(ref)
         if not (recipe := recipes.get(ref) or shipped_catalog().recipes.get(ref)):
             continue
+        step = entries[ref].step if ref in entries else None
         for parent in recipe.parents:
             parent_refs = [parent.ref] if parent.version else matching(parent.name, entries)
             pending += parent_refs
             for parent_ref in parent_refs:
-                if parent.needs and parent_ref in old:
+                if (parent.needs or step) and parent_ref in old:
                     entries.setdefault(parent_ref, old[parent_ref])
 
     kept = [recipes[ref] for ref in sorted(used & recipes.keys())]
@@ -238,17 +251,29 @@ def merged(earlier: Lock, fresh: Lock, named: set[str]) -> Lock:
 
 def needed_parts(workspace: Workspace, named: list[Dataset]) -> dict[str, list[str]]:
     """For each ref, the files that its children need, or none where it is wanted as it is held."""
-    whole = {dataset.ref for dataset in named}
-    wanted: dict[str, list[str]] = {ref: [] for ref in whole}
+    wanted: dict[str, list[str]] = {dataset.ref: [] for dataset in named}
     pending = list(named)
     while pending:
-        for parent in pending.pop().recipe.parents:
-            if not parent.needs or (ancestor := workspace.dataset(parent.ref)).ref in whole:
-                continue
-            if ancestor.ref not in wanted:
+        recipe = pending.pop().recipe
+        needs = {parent.ref: parent.needs for parent in recipe.parents if parent.needs}
+        if recipe.step:
+            needs |= {ref: list(map(glob.escape, paths)) for ref, paths in recipe.step.inputs.items()}
+        for ref, patterns in needs.items():
+            if (ancestor := workspace.dataset(ref)).ref not in wanted:
                 pending.append(ancestor)
-            wanted.setdefault(ancestor.ref, []).extend(parent.needs)
+                wanted[ancestor.ref] = patterns
+            elif wanted[ancestor.ref]:
+                wanted[ancestor.ref] = patterns and [*wanted[ancestor.ref], *patterns]
     return wanted
+
+
+def require_current(workspace: Workspace, dataset: Dataset) -> None:
+    """A rebuildable output must be what today's code makes of today's inputs, or nobody could rebuild it."""
+    if dataset.recipe.step and (changes := changes_since_made(workspace, dataset)):
+        raise CheckFailedError(
+            "\n".join(change.sentence for change in changes)
+            + "\nNo lock file was written. Make it again with `datamgr run --rebuildable`."
+        )
 
 
 def require_sound(workspace: Workspace, dataset: Dataset, progress: Progress) -> None:

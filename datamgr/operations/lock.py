@@ -24,6 +24,8 @@ class LockedSummary(Result):
     version: str
     files: int
     notes: list[str]
+    command: str | None = None  # of a rebuildable output
+    code: list[str] = Field(default_factory=list)
 
 
 class LockReport(Result):
@@ -62,6 +64,8 @@ def lock(
     earlier = writing.read_existing(output) if update else None
     old = {entry.ref: entry for entry in earlier.datasets} if earlier else {}
     datasets, entries = [], []
+    for ref in wanted:
+        writing.require_current(workspace, workspace.dataset(ref))
     for ref, needs in sorted(wanted.items()):
         dataset = workspace.dataset(ref)
         with workspace.exclusive(dataset, progress), workspace.logged_on_failure(events.Locked(), dataset):
@@ -71,7 +75,7 @@ def lock(
             if ref in old and ref not in whole:  # a parent, of which the lock may need more than this child
                 if writing.covers(old[ref], entry):
                     continue
-                both = old[ref].include and [*old[ref].include, *needs]
+                both = needs and old[ref].include and [*old[ref].include, *needs]
                 entry = writing.locked_entry(workspace, dataset, both)
             datasets.append(dataset)
             entries.append(entry)
@@ -92,10 +96,7 @@ def lock(
         path=str(output),
         sha256=sha256,
         changed=changed,
-        datasets=[
-            LockedSummary(name=e.name, version=e.version, files=_file_count(e), notes=describe(e))
-            for e in written.datasets
-        ],
+        datasets=list(map(_summary, written.datasets)),
         recipes=[recipe.ref for recipe in written.recipes],
         terms=[one.id for one in written.terms],
         warnings=warnings,
@@ -104,8 +105,15 @@ def lock(
     )
 
 
-def _file_count(entry: LockedDataset) -> int:
-    return len(entry.files) + (entry.listing.files if entry.listing else 0)
+def _summary(entry: LockedDataset) -> LockedSummary:
+    return LockedSummary(
+        name=entry.name,
+        version=entry.version,
+        files=len(entry.files) + len(entry.pieces) + (entry.listing.files if entry.listing else 0),
+        notes=describe(entry),
+        command=entry.step.shown if entry.step else None,
+        code=list(entry.step.code) if entry.step else [],
+    )
 
 
 def _destination(workspace: Workspace, output: Path) -> Path:

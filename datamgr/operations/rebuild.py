@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from pydantic import computed_field
@@ -16,12 +17,14 @@ from datamgr.jama.options import check_journal_options
 from datamgr.lockfiles.compare import Deviation, chosen_entries, deviations
 from datamgr.lockfiles.rebuilding import EntryRebuild, parents_first, plan_additions, write_additions
 from datamgr.operations.fetch import fetch
+from datamgr.operations.rebuild_step import StepRebuild, Terminal, code_findings
 from datamgr.paths import expanded
 from datamgr.progress import Progress
 from datamgr.store import events
 from datamgr.terms.gate import require_usable, to_accept
 from datamgr.workspace import Workspace
 from datamgr.workspace.findings import Finding
+from datamgr.workspace.versions import VARIABLE
 
 
 class Rebuilt(Result):
@@ -30,6 +33,7 @@ class Rebuilt(Result):
     ok: bool
     notes: list[str]
     obtained: Obtained | None = None  # None where nothing was fetched
+    command: str | None = None  # of a rebuildable output
 
 
 class RebuildReport(Result):
@@ -79,34 +83,54 @@ class Rebuild:
 
     def awaiting_acceptance(self) -> list[Dataset]:
         """Children first: accepting one covers its whole lineage."""
-        return to_accept(self.workspace, [self.workspace.dataset(ref) for ref in reversed(self.entries)])
+        return to_accept(self.workspace, self._to_fetch()[::-1])
 
-    def run(self, progress: Progress | None = None) -> RebuildReport:
-        workspace, progress = self.workspace, progress or Progress()
-        require_usable(workspace, [workspace.dataset(ref) for ref in self.entries], "rebuild")
+    def _to_fetch(self) -> list[Dataset]:
+        return [self.workspace.dataset(ref) for ref, entry in self.entries.items() if not entry.step]
+
+    def run(self, terminal: Terminal) -> RebuildReport:
+        workspace = self.workspace
+        require_usable(workspace, self._to_fetch(), "rebuild")
+        # So that a bare name means to each program what it meant to the author's.
+        environment = {**terminal.environment, VARIABLE: str(expanded(self.lock_file).absolute())}
+        terminal = replace(terminal, environment=environment)
+        code = {ref: code_findings(entry) for ref, entry in self.entries.items()}
         rebuilt, findings, sound = [], [], dict[str, LockedDataset]()
+        sound_notes: dict[str, list[str]] = {}
         for ref, entry in self.entries.items():
             dataset, steps = workspace.dataset(ref), EntryRebuild(workspace, ref, entry, sound)
             with workspace.logged(events.Rebuilt(), dataset) as event:
-                found, obtained = steps.obstacles(), None
-                if not found:
-                    obtained = self._fetch(ref, steps.prepare_fetch(self.options), progress)
+                obtained, notes = None, steps.comparison.notes
+                if entry.step:
+                    making = StepRebuild(workspace, entry, sound_notes, terminal)
+                    found = code[ref] + making.findings(any(code.values()))
+                    notes += making.notes
+                elif not (found := steps.obstacles()):
+                    with terminal.bars() as progress:
+                        obtained = self._fetch(ref, steps.prepare_fetch(self.options), progress)
                     found = steps.differences(obtained)
                 failed = bool(obtained and obtained.failure)
                 if ok := not (found or failed):
-                    with workspace.exclusive(dataset, progress):
+                    with terminal.bars() as progress, workspace.exclusive(dataset, progress):
                         steps.record_repins_and_terms(ref in self.carried)
-                    sound[ref] = entry
+                    sound[ref], sound_notes[ref] = entry, notes
                 event.lock, event.findings, event.failed = self.digest, found, failed
                 event.deviations = len(entry.repins) + len(entry.withdrawn)
-            notes, ours = steps.comparison.notes, {link.terms.id for link in workspace.dataset(ref).lineage}
+            ours = {link.terms.id for link in workspace.dataset(ref).lineage}
             if ours != set(entry.terms):
                 here, there = ", ".join(sorted(ours)), ", ".join(entry.terms)
                 notes.append(f"the terms here are {here}, not the lock's {there}")
             findings += found
-            rebuilt += [
-                Rebuilt(name=entry.name, version=entry.version, ok=ok, notes=notes, obtained=obtained)
-            ]
+            rebuilt.append(
+                Rebuilt(
+                    name=entry.name,
+                    version=entry.version,
+                    ok=ok,
+                    notes=notes,
+                    obtained=obtained,
+                    command=entry.step.shown if entry.step else None,
+                )
+            )
         return RebuildReport(
             lock=str(self.lock_file),
             datasets=rebuilt,

@@ -10,14 +10,15 @@ from datamgr.catalog.catalog import shadowed_by
 from datamgr.catalog.lockfile import read_lock
 from datamgr.errors import CheckFailedError, TransferError, UsageError
 from datamgr.jama.summary import case_digests_in
-from datamgr.lockfiles import compare
+from datamgr.lockfiles import compare, sealing
 from datamgr.lockfiles.compare import Comparison, Deviation, finding
 from datamgr.operations.verify import Verified, VerifyReport
 from datamgr.paths import expanded
 from datamgr.progress import Progress
 from datamgr.reports.ci import Outcome, junit_xml
 from datamgr.store import folders
-from datamgr.store.hashing import digest_all
+from datamgr.store.hashing import digest_all, digest_file
+from datamgr.tables.contents import pieces_of
 from datamgr.words import counted
 from datamgr.workspace import Workspace
 from datamgr.workspace.destinations import require_free
@@ -51,17 +52,27 @@ def verify_lock(
     if data.exists() and not data.is_dir():
         raise UsageError(f"{data} is not a folder. --data names the folder that holds NAME/VERSION/.")
     entries, findings, datasets = compare.chosen_entries(lock, names), [], []
-    for entry in entries:
+    places: dict[str, str] = {}  # by SHA-256
+    for entry in sorted(entries, key=lambda entry: bool(entry.step)):
         found, folder = compare.contradictions(catalog, entry), data / entry.name / entry.version
         carried = next((recipe for recipe in lock.recipes if recipe.ref == entry.ref), None)
         comparison = Comparison(entry, compare.known_recipe(catalog, entry) or carried)
         if entry.ref in (recipe.ref for recipe in own):
             comparison.notes.append("the lock file's own dataset, and not the shipped one of that name")
-        paths = list(folders.walk(folder))
+        if entry.step and not folder.exists():
+            folder = Path(entry.step.output)
+        paths = [folder.name] if entry.step and folder.is_file() else list(folders.walk(folder))
         files = size = 0
-        if paths:
+        if entry.step and paths and not places.keys() >= set(entry.keyed_by):
+            paths = []
+            found.append(finding(entry, "not-checked", "was not checked: that takes its inputs, as locked."))
+        elif entry.step and paths:
+            within = folder.parent if folder.is_file() else folder
+            differences, files, size = _check_output(comparison, within, paths, places)
+            found += differences
+        elif paths:
             differences, files, size = _check(
-                comparison, folder, paths, progress or Progress(), jobs=jobs, executor=executor
+                comparison, folder, paths, places, progress or Progress(), jobs=jobs, executor=executor
             )
             found += differences
         elif allow_missing:
@@ -81,7 +92,7 @@ def verify_lock(
                 files=files,
                 bytes=size,
                 notes=comparison.notes,
-                names_are_sensitive=entry.listing is not None,
+                names_are_sensitive=bool(entry.listing or entry.step),
             )
         )
     return LockVerifyReport(
@@ -94,9 +105,14 @@ def verify_lock(
 
 
 def _check(
-    comparison: Comparison, folder: Path, paths: list[str], progress: Progress, **workers: Any
+    comparison: Comparison,
+    folder: Path,
+    paths: list[str],
+    places: dict[str, str],
+    progress: Progress,
+    **workers: Any,
 ) -> tuple[list[Finding], int, int]:
-    """The differences, and how many files and bytes were read."""
+    """The differences, and how many files and bytes were read. It adds to `places` where they lie."""
     entry, task = comparison.entry, f"Checking {comparison.entry.name}"
     sizes = {file.path: file.bytes for file in entry.files}
     if entry.listing:
@@ -104,6 +120,7 @@ def _check(
     with progress.task(task, sum(sizes.values())):
         located = ((path, f"{folder}/{path}", size) for path, size in sizes.items())
         digests = dict(digest_all(located, progress, task, **workers))
+    places.update({digest.sha256: f"{folder}/{path}" for path, digest in digests.items()})
     cases, found = None, []
     try:
         if entry.cases or (comparison.recipe and comparison.recipe.journal):
@@ -113,6 +130,18 @@ def _check(
     read = [digest for digest in digests.values() if not digest.problem]
     found += comparison.differences(paths, digests, cases)
     return found, len(read), sum(digest.bytes for digest in read)
+
+
+def _check_output(
+    comparison: Comparison, folder: Path, paths: list[str], places: dict[str, str]
+) -> tuple[list[Finding], int, int]:
+    entry, digests = comparison.entry, {path: digest_file(folder / path) for path in paths}
+    pieces = pieces_of({path: (f"{folder}/{path}", one.sha256) for path, one in digests.items()}, Progress())
+    found, notes = sealing.compared(
+        entry, pieces, sealing.key_of(entry.ref, map(places.__getitem__, entry.keyed_by))
+    )
+    comparison.notes += notes
+    return found, len(paths), sum(digest.bytes for digest in digests.values())
 
 
 _SUITE = "datamgr.verify"

@@ -1,0 +1,226 @@
+"""What went into an output, as the run was seen to use it, and whether it is the same data as before."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from importlib import metadata
+from pathlib import Path
+from typing import NamedTuple
+
+from datamgr.catalog.base import check_relative_path
+from datamgr.catalog.lockfile import DEFAULT_NAME
+from datamgr.catalog.step import MOST_CODE_FILES, Step, Used
+from datamgr.copies.kinds import SOURCE_CODE
+from datamgr.dataset import Dataset
+from datamgr.errors import UsageError
+from datamgr.guarding.command import Command
+from datamgr.guarding.opened_files import OpenedFiles
+from datamgr.guarding.reads import Reads
+from datamgr.progress import Progress
+from datamgr.store.files import FileRecord
+from datamgr.store.hashing import digest_file
+from datamgr.store.holdings import Piece, Provenance
+from datamgr.words import first_few
+from datamgr.workspace import Workspace
+from datamgr.workspace.provenance import input_digest, input_files
+from datamgr.workspace.versions import VARIABLE
+
+VersionOf = Callable[[list[Piece]], str | None]
+_OURS = str(Path(__file__).parents[1])
+_BYTECODE = re.compile(r"(?:/__pycache__)?(/[^/.]+)\.[^/]+\.pyc$")
+_MOST_READ_UNASKED = 16 << 20  # bytes; a larger output is compared by its bytes, unless it is rebuildable
+_MOST_NAMED_INPUTS = 100
+
+
+class Trace(NamedTuple):
+    provenance: Provenance
+    step: Step | None
+    version: str | None  # the one that this data already goes by
+
+
+class Tracer:
+    """Making one does the checks of `--rebuildable`, where there is a `command` to publish."""
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        output: Path,
+        command: Command | None,
+        environment: Mapping[str, str],
+        version_of: VersionOf | None,
+    ) -> None:
+        self._workspace, self._output, self._command, self._version_of = (
+            workspace,
+            output,
+            command,
+            version_of,
+        )
+        self._here, self._environment = Path.cwd(), environment
+        self._imports: list[str] = []
+        self._code: dict[str, str] = {}
+        self._packages: dict[str, str] = {}
+        self.notes: list[str] = []
+        self.problem: str | None = None  # why the command is not kept
+        if command and not self._relative(output):
+            raise UsageError("With --rebuildable, --output must lie within this folder. Nothing was run.")
+        self._existing = next(folder for folder in (output, *output.parents) if os.path.isdir(folder))
+
+    def take_imports(self, file: Path) -> None:
+        """As `Opens.note_import` has written them."""
+        with suppress(OSError):
+            prefix = self._environment.get("PYTHONPYCACHEPREFIX", "").rstrip("/")
+            self._imports = [line.removeprefix(prefix) for line in os.fsdecode(file.read_bytes()).split("\n")]
+
+    def look_back(self, typed: Sequence[str], files: OpenedFiles, reads: Reads) -> None:
+        """Once the program has ended."""
+        for ref in self._command.named - reads.datasets.keys() if self._command else ():
+            reads.note(self._workspace.dataset(ref), "declared")
+        self._packages = _versions(self._imports)
+        # A program that is executed is not opened, and neither is a module whose bytecode is cached.
+        sources = (_BYTECODE.sub(r"\1.py", path) for path in self._imports if path.endswith(".pyc"))
+        opened = {*files.others, *map(os.path.realpath, (*sources, *filter(SOURCE_CODE.search, typed)))}
+        opened |= {
+            os.path.realpath(program)
+            for program in typed[:1]
+            if os.sep in program and not os.path.islink(program)
+        }
+        project, lost = [], []
+        for path in sorted(
+            path for path in opened if self._may_be_code(path) and not files.written.has(path)
+        ):
+            relative, copy = self._relative(Path(path)), self._workspace.store.copies.get(path)
+            if relative and not (copy and copy.datasets):
+                project += [relative] if self._command or path not in reads.unaccounted else []
+            elif relative or SOURCE_CODE.search(path):
+                lost.append(path)
+        self._code = {path: digest_file(self._here / path).sha256 for path in project[:MOST_CODE_FILES]}
+        self._code = {path: sha256 for path, sha256 in self._code.items() if sha256}
+        if not self._command:
+            return
+        unknown = [path for path in reads.unaccounted if not (reads.are_stated or self._relative(Path(path)))]
+        if unknown := unknown or project[MOST_CODE_FILES:]:
+            self.problem = (
+                f"The output is not rebuildable, since it was made from {first_few(unknown, 3)}. `datamgr add` "
+                "that data, or state with --reads all that the program needs."
+            )
+        elif lost:
+            self.notes.append(f"A lock file can neither bring nor check {first_few(lost, 3)}, which it read.")
+
+    def trace(
+        self,
+        name: str,
+        parents: list[str],
+        reads: Reads,
+        files: Mapping[str, FileRecord],
+        status: int,
+        progress: Progress,
+    ) -> Trace:
+        """`files` are the output's, by where they lie."""
+        from datamgr.tables.contents import pieces_of
+
+        workspace = self._workspace
+        earlier = next((one for one in workspace.held() if one.name == name and self._lies_here(one)), None)
+        before = workspace.store.provenance.get(earlier.ref) if earlier else None
+        pieces = []
+        if (
+            self._command
+            or (earlier and earlier.recipe.step)
+            or sum(f.bytes for f in files.values()) <= _MOST_READ_UNASKED
+        ):
+            pieces = pieces_of({file.path: (place, file.sha256) for place, file in files.items()}, progress)
+        inputs = {ref: self._part_read(ref, reads) for ref in sorted(parents)}
+        used = Used(inputs=inputs, code=self._code, packages=self._packages)
+        digests = {ref: input_digest(input_files(workspace, ref, paths)) for ref, paths in inputs.items()}
+        provenance = Provenance(folder=str(self._here), used=used, digests=digests, pieces=pieces)
+        step = self._step(used) if not (status or self.problem) else None
+        version = self._version_of(pieces) if self._version_of else None
+        if earlier and not version and {parent.ref for parent in earlier.recipe.parents} == set(parents):
+            if _is_same_data(workspace, earlier, before, files.values(), pieces):
+                version = earlier.recipe.version
+                if before and earlier.recipe.step and not step:  # that command still makes it
+                    provenance, step = before.model_copy(update={"pieces": pieces}), earlier.recipe.step
+            elif step and step.command == (earlier.recipe.step and earlier.recipe.step.command) and before:
+                if (before.used, before.digests) == (used, digests):
+                    self.notes.append(
+                        f"The same command, code and inputs gave other data than {earlier.ref}, as an "
+                        "unseeded sample does. Nobody can rebuild that."
+                    )
+        return Trace(provenance, step, version)
+
+    def _step(self, used: Used) -> Step | None:
+        if not (self._command and (output := self._relative(self._output))):
+            return None
+        command = self._command.published(used.inputs)
+        return Step(**dict(used), command=command, output=output, folder=self._relative(self._existing))
+
+    def _lies_here(self, dataset: Dataset) -> bool:
+        source = dataset.recipe.official
+        return bool(dataset.made) and not dataset.superseded and source.local_folder == str(self._output)
+
+    def _part_read(self, ref: str, reads: Reads) -> list[str]:
+        """So that another lab fetches only that. None where all of it counts."""
+        dataset, hashes = reads.datasets.get(ref), reads.hashes_read(ref)
+        if not (dataset and dataset.holding and hashes) or len(hashes) > _MOST_NAMED_INPUTS:
+            return []
+        recipe, source = dataset.recipe, dataset.source(dataset.holding.source)
+        if (
+            dataset.names_are_sensitive
+            or source.names_subjects
+            or not source.downloads
+            or recipe.builds
+            or recipe.journal
+        ):
+            return []
+        files = [file for file in input_files(self._workspace, ref, ()) if file.sha256 in hashes]
+        return sorted(file.path for file in files) if {file.sha256 for file in files} == hashes else []
+
+    def _relative(self, path: Path) -> str | None:
+        with suppress(ValueError):
+            relative = check_relative_path(path.relative_to(self._here).as_posix())
+            return relative if relative.isprintable() else None
+        return None
+
+    def _may_be_code(self, path: str) -> bool:
+        """Not so with dot files, which may hold a secret, nor with an environment that lies in the project."""
+        file, lock = Path(path), os.path.realpath(self._environment.get(VARIABLE) or DEFAULT_NAME)
+        apart = (os.path.realpath(self._output), os.path.realpath(self._workspace.home.root), _OURS, lock)
+        if not os.path.isfile(file) or file.name == DEFAULT_NAME or any(map(file.is_relative_to, apart)):
+            return False
+        below = [one for one in (file, *file.parents) if not self._here.is_relative_to(one)]
+        marks = (one / mark for one in below for mark in ("pyvenv.cfg", "conda-meta"))
+        return not (any(one.name.startswith(".") for one in below) or any(map(os.path.exists, marks)))
+
+
+def _is_same_data(
+    workspace: Workspace,
+    earlier: Dataset,
+    before: Provenance | None,
+    files: Iterable[FileRecord],
+    pieces: list[Piece],
+) -> bool:
+    if before and before.pieces and pieces:
+        return [(one.name, one.data) for one in before.pieces] == [(one.name, one.data) for one in pieces]
+    return input_digest(list(files)) == input_digest(input_files(workspace, earlier.ref, ()))
+
+
+def _versions(imports: Iterable[str]) -> dict[str, str]:
+    """A script may start several Pythons, each with packages of its own."""
+    versions, modules = defaultdict(set), defaultdict(set)
+    for line in imports:
+        site, _, module = line.rpartition("/")
+        if site == "python":
+            versions[site].add(module)
+        elif site.endswith("-packages") and not module.startswith("_"):
+            modules[site].add(module)
+    for site, names in modules.items():
+        for package in metadata.distributions(path=[site]):
+            if not names.isdisjoint(_modules_of(package)):
+                versions[str(package.name).lower().replace("_", "-")].add(str(package.version))
+    return {name: ", ".join(sorted(found)) for name, found in sorted(versions.items())}
+
+
+def _modules_of(package: metadata.Distribution) -> Iterator[str]:
+    for listing in ("RECORD", "top_level.txt"):
+        yield from re.findall(r"^\w+", package.read_text(listing) or "", re.MULTILINE)
