@@ -110,7 +110,7 @@ class Recipe(Strict):
 
     @property
     def may_be_made(self) -> bool:
-        """Whether a run's output may take its name. That from a lock file says nothing of where it lies."""
+        """Whether a run's output may take its name. One from a lock file names no folder."""
         return bool(self.step) or (self.official.kind == "local" and not self.official.local_folder)
 
     @property

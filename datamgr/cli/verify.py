@@ -178,7 +178,7 @@ def lock(ctx: CommandContext, names: tuple[str, ...], output: Path, update: bool
 def rebuild(ctx: CommandContext, names: tuple[str, ...], lock_file: Path, run: bool, **options: Any) -> None:
     """Get what a lock file names, and prove it the same or say what differs.
 
-    A lock file accepts no terms for you, and runs nothing unasked. With NAME, only those datasets are rebuilt.
+    A lock file accepts no terms for you, and runs nothing unasked. With NAME, only those are rebuilt.
 
     $ datamgr rebuild --lock datamgr.lock
     $ datamgr rebuild --run

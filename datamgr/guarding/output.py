@@ -18,17 +18,19 @@ from datamgr.catalog.lineage import Link
 from datamgr.catalog.origins import OFFICIAL
 from datamgr.catalog.reading import validate
 from datamgr.catalog.recipe import Recipe
+from datamgr.catalog.step import Step
 from datamgr.catalog.verdicts import Decision
 from datamgr.copies.kinds import is_stock, may_hold_data
 from datamgr.dataset import Dataset
 from datamgr.errors import CheckFailedError, DatamgrError, UsageError, require_text
 from datamgr.guarding import private_output
 from datamgr.guarding.reads import Reads, is_of_intent
+from datamgr.guarding.tracing import Tracer
 from datamgr.progress import Progress
 from datamgr.store import events, folders
 from datamgr.store.files import FileRecord
 from datamgr.store.hashing import digest_all
-from datamgr.store.holdings import Bystanders, Check, Holding, Made
+from datamgr.store.holdings import Bystanders, Check, Holding, Made, Provenance
 from datamgr.store.home import Area
 from datamgr.store.locking import locked
 from datamgr.store.log import now, timestamp
@@ -83,7 +85,8 @@ class Output:
             raise UsageError(f"--as takes a name with no version: {error}. Nothing was run.") from None
         made = {entry.dataset for entry in workspace.store.log.events(action=events.RunMade.action)}
         same = _versions(workspace, name)
-        if same and made.isdisjoint(same):
+        recipes = (workspace.catalog.recipes.get(ref) for ref in same)
+        if made.isdisjoint(same) and not all(recipe and recipe.may_be_made for recipe in recipes):
             raise UsageError(f"{name} is a dataset that no run made. Choose another name. Nothing was run.")
         path = Path(os.path.abspath(os.path.expanduser(path)))
         require_text(str(path))
@@ -119,7 +122,9 @@ class Output:
         folder = self.path if self.path.is_dir() else self.path.parent
         return [str(folder / path) for path in _sizes_and_times(self.path)]
 
-    def record(self, run: str, reads: Reads, status: int, progress: Progress) -> Recorded | None:
+    def record(
+        self, run: str, reads: Reads, tracer: Tracer, status: int, progress: Progress
+    ) -> Recorded | None:
         """Even after a failure, since a checkpoint of half a run is as restricted as the last."""
         workspace, present = self.workspace, _sizes_and_times(self.path)
         if status and present in ({}, self.before):
@@ -143,7 +148,10 @@ class Output:
                 event.weights = bool(weights)
                 doubts = refusals or made.tested or any(one is not restated for one in unstated)
                 parents = self._parents(read)
-                recipe = self._write_recipe(parents, reads.is_accounted and not doubts, restated)
+                places = {str(folder / file.path): file for file in files}
+                trace = tracer.trace(self.name, parents, reads, places, status, progress)
+                version = restated.recipe.version if restated else trace.version
+                recipe = self._write_recipe(parents, reads.is_accounted and not doubts, version, trace.step)
                 try:
                     superseded = [one for one in self._overwritten() if one.ref != recipe.ref]
                     event.files, event.bytes = len(files), sum(file.bytes for file in files)
@@ -164,11 +172,12 @@ class Output:
                         checked=Check(at=now(), by="run"),
                         made=made,
                     )
-                    dataset = self._store(holding, files, superseded, event)
+                    dataset = self._store(holding, files, trace.provenance, superseded, event)
                 except DatamgrError:
-                    if not restated:  # it would stand for a dataset that no run made
+                    if not version:  # it would stand for a dataset that no run made
                         self._recipe_file(recipe.ref).unlink()
                     raise
+                self._record_tables(dataset, files, progress)
         kept = [one for one in kept if one is not restated]
         warnings = list(self._warnings(dataset, reads, status, kept, refusals))
         return Recorded(
@@ -184,6 +193,21 @@ class Output:
             superseded=list(event.superseded),
             warnings=warnings + private_output.protect(dataset, self.path, map(dataset.locate, files)),
         )
+
+    def _record_tables(self, dataset: Dataset, files: list[FileRecord], progress: Progress) -> None:
+        """After its terms, which must be on record however this ends."""
+        from datamgr.tables.plan import TablePlan, reconcile_tables
+        from datamgr.tables.schemas import record_schemas
+
+        assert dataset.holding
+        store, data = self.workspace.store, {file.path: file for file in files if not is_stock(file.path)}
+        plan = TablePlan(dataset, dataset.recipe.official, list(data))
+        tables = reconcile_tables(self.workspace, dataset, plan, data, progress).new
+        rows = sum(table.rows or 0 for table in tables) or None
+        with store.db.transaction():
+            store.tables.put_many(dataset.ref, ((table.name, table) for table in tables))
+            store.holdings.put(dataset.ref, dataset.holding.model_copy(update={"rows": rows}))
+        record_schemas(self.workspace, dataset, progress)
 
     def _restated(self, unstated: list[Dataset], files: list[FileRecord]) -> Dataset | None:
         """The version whose parents are being stated. A new one would stay closed, as its twin."""
@@ -285,11 +309,14 @@ class Output:
         refs = ([p.ref for p in one.recipe.parents] if one.name == self.name else [one.ref] for one in read)
         return list(dict.fromkeys(ref for some in refs for ref in some))
 
-    def _write_recipe(self, parents: list[str], is_accounted: bool, restated: Dataset | None) -> Recipe:
+    def _write_recipe(
+        self, parents: list[str], is_accounted: bool, version: str | None, step: Step | None
+    ) -> Recipe:
         workspace = self.workspace
         numbers = [ref.partition("@")[2] for ref in _versions(workspace, self.name)]
-        version = str(1 + max((int(number) for number in numbers if number.isdecimal()), default=0))
-        version = restated.recipe.version if restated else version
+        version = version or str(
+            1 + max((int(number) for number in numbers if number.isdecimal()), default=0)
+        )
         document: dict[str, Any] = {"format_version": 1, "name": self.name, "version": version}
         # Unknown is never fine: with no parent, nothing says that it may go anywhere.
         document["terms"] = "derived" if parents and is_accounted else "unstated"
@@ -297,6 +324,8 @@ class Output:
         named = (ref.partition("@") for ref in parents if _is_in_catalog(workspace, ref))
         document["parents"] = [{"name": name, "version": its_version} for name, _, its_version in named]
         document["sources"] = [{"kind": "local", "folder": str(self.path)}]
+        if step:
+            document["step"] = step.model_dump(exclude_defaults=True)
         recipe = validate(Recipe, document, "The recipe")
         write_private(self._recipe_file(recipe.ref), tomli_w.dumps(document).encode())
         workspace.reread_catalog()
@@ -328,13 +357,20 @@ class Output:
         return sorted(file.path for file in files if file.sha256 in known or is_stock(file.path))
 
     def _store(
-        self, holding: Holding, files: list[FileRecord], superseded: list[Dataset], event: events.RunMade
+        self,
+        holding: Holding,
+        files: list[FileRecord],
+        provenance: Provenance,
+        superseded: list[Dataset],
+        event: events.RunMade,
     ) -> Dataset:
         store, ref = self.workspace.store, holding.dataset
         with store.db.transaction():
             store.files.delete(ref)
             store.files.put(ref, files)
             store.holdings.put(ref, holding)
+            store.provenance.put(ref, provenance)
+            store.tables.delete(ref)
             if holding.folder != str(self.path):
                 store.bystanders.put(ref, Bystanders(digests=[], everything=True))
             else:  # dangling links, sockets and our own .gitignore are no part of it

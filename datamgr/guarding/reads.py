@@ -158,6 +158,13 @@ class Reads:
         files = ((one, self._files_of(one).get(path)) for one, _ in self._live.current().holders(path))
         return any(file and not compare_size_and_time(one, [file]).damaged for one, file in files)
 
+    def hashes_read(self, ref: str) -> set[str]:
+        """Of a dataset's files. None at all, if it may have read others too."""
+        noted = self._noted[ref]
+        if noted.get(None, set()) - {"api"} or len(noted) > events.MOST_LOGGED:
+            return set()
+        return set(filter(None, noted))
+
     def has_heard_enough(self, dataset: Dataset) -> bool:
         """An imaging dataset has a file for each example, and asking for each would slow training."""
         by_table = (self._limits.use == "train" or self._output) and evaluation_parts(dataset.binding)

@@ -17,6 +17,7 @@ from datamgr.catalog.hosts import check_hosts
 from datamgr.errors import CheckFailedError, DatamgrError, RefusedError, UsageError
 from datamgr.guarding.certificates import Authority
 from datamgr.guarding.child.datamgr_link import read_settings
+from datamgr.guarding.command import Command
 from datamgr.guarding.destinations import Destinations
 from datamgr.guarding.environment import behind_guard, job_id
 from datamgr.guarding.judge import Judge
@@ -24,6 +25,7 @@ from datamgr.guarding.opened_files import OpenedFiles
 from datamgr.guarding.output import Output, Recorded
 from datamgr.guarding.proxy import Proxy
 from datamgr.guarding.reads import Limits, Reads
+from datamgr.guarding.tracing import Tracer, VersionOf
 from datamgr.guarding.upstream import Upstream
 from datamgr.guarding.watchlist import LiveWatchlist
 from datamgr.progress import Progress
@@ -51,6 +53,9 @@ class RunOptions:
     no_data: bool = False
     no_watch: bool = False
     label: str | None = None
+    command: Sequence[str] = ()
+    rebuildable: bool = False
+    version_of: VersionOf | None = None  # for an output that a lock file has numbered
 
 
 class RunReport(Result):
@@ -111,6 +116,18 @@ class Guard:
         self.notes: list[str] = []
         for dataset in self._declared:
             self.reads.admit(dataset)
+        self._tracer = self._make_tracer()
+
+    def _make_tracer(self) -> Tracer | None:
+        workspace, options, output, command = self._workspace, self._options, self._output, None
+        if not output:
+            if options.rebuildable:
+                raise UsageError("--rebuildable goes with --output PATH --as NAME. Nothing was run.")
+            return None
+        if options.rebuildable:
+            self.build_indexes()
+            command = Command(workspace, self.live.current(), options.command, self._environment, output.name)
+        return Tracer(workspace, output.path, command, self._environment, options.version_of)
 
     def build_indexes(self) -> None:
         """Now, while the terminal can show it. Those that exist are opened when they are first needed."""
@@ -137,6 +154,7 @@ class Guard:
                 "authority": authority.certificate.decode(),
                 "database": str(workspace.home.database),
                 "folders": str(folder / "folders.json"),
+                "imports": self._tracer and str(folder / "imports"),
                 "outer": read_settings(self._environment),
             }
             trust = authority.trust_settings(self._upstream.trusted)
@@ -149,6 +167,8 @@ class Guard:
         finally:
             if os.getpid() == process:  # a forked child shares both with its parent
                 proxy.close()
+                if self._tracer:
+                    self._tracer.take_imports(folder / "imports")
                 shutil.rmtree(folder, ignore_errors=True)
 
     def _start(self, program: str) -> events.RunStarted:
@@ -190,10 +210,13 @@ class Guard:
             self._workspace.log(ended)
         except DatamgrError as error:
             problems.append(f"The end of the run is not logged. {error}")
-        if self._output:
+        if self._output and (tracer := self._tracer):
             try:
+                tracer.look_back(self._options.command, self.files, self.reads)
                 with self._bars() as progress:
-                    recorded = self._output.record(self.id, self.reads, status, progress)
+                    recorded = self._output.record(self.id, self.reads, tracer, status, progress)
+                self.notes += tracer.notes
+                problems += filter(None, [tracer.problem])
             except DatamgrError as error:
                 cure = f" Once that is mended, record it with `{self._output.restating_command}`."
                 problems.append(f"{error}{cure if self._output.files() else ''}")

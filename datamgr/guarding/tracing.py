@@ -2,10 +2,10 @@
 
 import os
 import re
+import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from importlib import metadata
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from datamgr.catalog.step import MOST_CODE_FILES, Step, Used
 from datamgr.copies.kinds import SOURCE_CODE
 from datamgr.dataset import Dataset
 from datamgr.errors import UsageError
+from datamgr.guarding.child.datamgr_link import INSTALLED
 from datamgr.guarding.command import Command
 from datamgr.guarding.opened_files import OpenedFiles
 from datamgr.guarding.reads import Reads
@@ -32,6 +33,7 @@ _OURS = str(Path(__file__).parents[1])
 _BYTECODE = re.compile(r"(?:/__pycache__)?(/[^/.]+)\.[^/]+\.pyc$")
 _MOST_READ_UNASKED = 16 << 20  # bytes; a larger output is compared by its bytes, unless it is rebuildable
 _MOST_NAMED_INPUTS = 100
+_UNKNOWN = "0" * 64
 
 
 class Trace(NamedTuple):
@@ -57,7 +59,8 @@ class Tracer:
             command,
             version_of,
         )
-        self._here, self._environment = Path.cwd(), environment
+        self._here, self._environment, self._started = Path.cwd(), environment, time.time_ns()
+        self._bytecode_folder = environment.get("PYTHONPYCACHEPREFIX", "").rstrip("/")
         self._imports: list[str] = []
         self._code: dict[str, str] = {}
         self._packages: dict[str, str] = {}
@@ -70,8 +73,8 @@ class Tracer:
     def take_imports(self, file: Path) -> None:
         """As `Opens.note_import` has written them."""
         with suppress(OSError):
-            prefix = self._environment.get("PYTHONPYCACHEPREFIX", "").rstrip("/")
-            self._imports = [line.removeprefix(prefix) for line in os.fsdecode(file.read_bytes()).split("\n")]
+            lines = os.fsdecode(file.read_bytes()).splitlines()
+            self._imports = [line.removeprefix(self._bytecode_folder) for line in lines]
 
     def look_back(self, typed: Sequence[str], files: OpenedFiles, reads: Reads) -> None:
         """Once the program has ended."""
@@ -79,8 +82,9 @@ class Tracer:
             reads.note(self._workspace.dataset(ref), "declared")
         self._packages = _versions(self._imports)
         # A program that is executed is not opened, and neither is a module whose bytecode is cached.
-        sources = (_BYTECODE.sub(r"\1.py", path) for path in self._imports if path.endswith(".pyc"))
-        opened = {*files.others, *map(os.path.realpath, (*sources, *filter(SOURCE_CODE.search, typed)))}
+        seen = [*self._imports, *files.others, *filter(SOURCE_CODE.search, typed)]
+        sources = (_BYTECODE.sub(r"\1.py", path.removeprefix(self._bytecode_folder)) for path in seen)
+        opened = {os.path.realpath(path) for path in sources if not INSTALLED.search(path)}
         opened |= {
             os.path.realpath(program)
             for program in typed[:1]
@@ -95,15 +99,19 @@ class Tracer:
                 project += [relative] if self._command or path not in reads.unaccounted else []
             elif relative or SOURCE_CODE.search(path):
                 lost.append(path)
-        self._code = {path: digest_file(self._here / path).sha256 for path in project[:MOST_CODE_FILES]}
-        self._code = {path: sha256 for path, sha256 in self._code.items() if sha256}
+        for path in project[:MOST_CODE_FILES]:
+            digest = digest_file(self._here / path)
+            was_edited = (
+                self._started < digest.mtime_ns <= time.time_ns()
+            )  # so these are not the bytes that ran
+            self._code[path] = _UNKNOWN if was_edited or digest.problem else digest.sha256
         if not self._command:
             return
         unknown = [path for path in reads.unaccounted if not (reads.are_stated or self._relative(Path(path)))]
         if unknown := unknown or project[MOST_CODE_FILES:]:
             self.problem = (
-                f"The output is not rebuildable, since it was made from {first_few(unknown, 3)}. `datamgr add` "
-                "that data, or state with --reads all that the program needs."
+                f"The output is not rebuildable, since it was made from {first_few(unknown, 3)}. "
+                "`datamgr add` that data, or state with --reads all that the program needs."
             )
         elif lost:
             self.notes.append(f"A lock file can neither bring nor check {first_few(lost, 3)}, which it read.")
@@ -139,14 +147,13 @@ class Tracer:
         if earlier and not version and {parent.ref for parent in earlier.recipe.parents} == set(parents):
             if _is_same_data(workspace, earlier, before, files.values(), pieces):
                 version = earlier.recipe.version
-                if before and earlier.recipe.step and not step:  # that command still makes it
+                if before and not step and (earlier.recipe.step or not self._code):  # that still makes it
                     provenance, step = before.model_copy(update={"pieces": pieces}), earlier.recipe.step
-            elif step and step.command == (earlier.recipe.step and earlier.recipe.step.command) and before:
-                if (before.used, before.digests) == (used, digests):
-                    self.notes.append(
-                        f"The same command, code and inputs gave other data than {earlier.ref}, as an "
-                        "unseeded sample does. Nobody can rebuild that."
-                    )
+            elif step and step == earlier.recipe.step and before and before.digests == digests:
+                self.notes.append(
+                    f"The same command, code and inputs gave other data than {earlier.ref}, as an unseeded "
+                    "sample does. Nobody can rebuild that."
+                )
         return Trace(provenance, step, version)
 
     def _step(self, used: Used) -> Step | None:
@@ -183,7 +190,7 @@ class Tracer:
         return None
 
     def _may_be_code(self, path: str) -> bool:
-        """Not so with dot files, which may hold a secret, nor with an environment that lies in the project."""
+        """Not so with a dot file, which may hold a secret, nor with an environment in the project."""
         file, lock = Path(path), os.path.realpath(self._environment.get(VARIABLE) or DEFAULT_NAME)
         apart = (os.path.realpath(self._output), os.path.realpath(self._workspace.home.root), _OURS, lock)
         if not os.path.isfile(file) or file.name == DEFAULT_NAME or any(map(file.is_relative_to, apart)):
@@ -207,6 +214,8 @@ def _is_same_data(
 
 def _versions(imports: Iterable[str]) -> dict[str, str]:
     """A script may start several Pythons, each with packages of its own."""
+    from importlib import metadata
+
     versions, modules = defaultdict(set), defaultdict(set)
     for line in imports:
         site, _, module = line.rpartition("/")
@@ -216,11 +225,7 @@ def _versions(imports: Iterable[str]) -> dict[str, str]:
             modules[site].add(module)
     for site, names in modules.items():
         for package in metadata.distributions(path=[site]):
-            if not names.isdisjoint(_modules_of(package)):
+            listing = package.read_text("RECORD") or package.read_text("top_level.txt") or ""
+            if not names.isdisjoint(re.findall(r"^\w+", listing, re.MULTILINE)):
                 versions[str(package.name).lower().replace("_", "-")].add(str(package.version))
     return {name: ", ".join(sorted(found)) for name, found in sorted(versions.items())}
-
-
-def _modules_of(package: metadata.Distribution) -> Iterator[str]:
-    for listing in ("RECORD", "top_level.txt"):
-        yield from re.findall(r"^\w+", package.read_text(listing) or "", re.MULTILINE)

@@ -64,10 +64,10 @@ class StepRebuild:
                 found, notes = sealing.compared(entry, sealing.held_pieces(workspace, dataset, progress), key)
                 if found:
                     return found + self._not_run(f"you hold other data as {dataset.ref}. Remove that first")
-                if not read_every_byte(dataset, workspace.store.files.of(dataset.ref), progress).damaged:
-                    if not dataset.superseded:
-                        self.notes += [*notes, f"already held in {dataset.folder}"]
-                        return []
+                files = workspace.store.files.of(dataset.ref)
+                if not (dataset.superseded or read_every_byte(dataset, files, progress).damaged):
+                    self.notes += [*notes, f"already held in {dataset.folder}"]
+                    return []
         if not dataset.made and (dataset.holding or not dataset.recipe.may_be_made):
             return self._not_run(f"{dataset.ref} is a dataset of your own, which no run made")
         if code_differs:
@@ -86,7 +86,7 @@ class StepRebuild:
         return [finding(self._entry, kind, f"was not rebuilt, because {why}.")]
 
     def _key(self) -> bytes | None:
-        wanted, places = set(self._entry.keyed_by), {}
+        wanted, places = set(self._entry.keyed_by), dict[str, str]()
         for dataset in map(self._workspace.dataset, self._sound):
             files = self._workspace.store.files.of(dataset.ref)
             places |= {file.sha256: dataset.locate(file) for file in files if file.sha256 in wanted}

@@ -41,7 +41,7 @@ def run(
 
         for gap in trace(workspace).values():
             tell(gap)
-        guard = Guard(workspace, options := RunOptions(**given), environment, tell, bars)
+        guard = Guard(workspace, options := RunOptions(command=command, **given), environment, tell, bars)
         guard.build_indexes()
         if watch and (why := watch.problem()):
             watch, problem = None, why

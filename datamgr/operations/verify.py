@@ -23,6 +23,7 @@ from datamgr.store.log import Chain, now
 from datamgr.tables.schemas import record_schemas
 from datamgr.tables.staleness import new_builds, stale_on_disk
 from datamgr.terms.gate import acceptance, acceptance_problem
+from datamgr.words import first_few
 from datamgr.workspace import Workspace
 from datamgr.workspace.findings import Finding, by_kind
 from datamgr.workspace.integrity import (
@@ -32,6 +33,7 @@ from datamgr.workspace.integrity import (
     licence_changes,
     read_every_byte,
 )
+from datamgr.workspace.provenance import changes_since_made
 
 
 class Verified(DatasetResult):
@@ -161,10 +163,15 @@ def verify_held(
         if not quick:
             record_schemas(workspace, dataset, progress)
         found += _stale_findings(workspace, dataset, damaged)
+        # A model is no less sound for a later edit of its script. What others are to rebuild is.
+        changes = changes_since_made(workspace, dataset, damaged)
+        found += changes if dataset.recipe.step else []
         found += _status_findings(workspace, dataset, holding, quick)
         event.quick, event.findings, event.files, event.bytes = quick, found, len(files), size
     repairable = any(file.location is None for file in files if file.path in on_disk.damaged)
     notes = describe_copy(holding)
+    if changes and not dataset.recipe.step:
+        notes.append(first_few([f"{one.path or ''} {one.message}".strip(" .") for one in changes], 3))
     if workspace.home.read_only:
         notes.append("not kept as its last check, since the home is read-only")
     if workspace.home.storage and repairable and any(one.kind == "missing" for one in found):

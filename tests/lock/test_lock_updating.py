@@ -22,8 +22,10 @@ def both(author):
     return author.lock()
 
 
-def test_without_a_terminal_it_drops_the_others_and_says_so(author, both):
-    ran = lock(author, "qa", "--json")
+def test_in_a_script_it_keeps_the_others_unless_told_to_drop_them(author, both):
+    assert lock(author, "qa", "--json").json["kept"] == ["notes@1"]
+    assert author.lock_file.read_text() == both
+    ran = lock(author, "qa", "--yes", "--json")
     assert ran.json["dropped"] == ["notes@1"] and refs(author) == ["qa@1"]
     assert "notes@1" in ran.err and "--update" in ran.err
     assert not lock(author, "qa").err
@@ -68,7 +70,7 @@ def test_a_parent_that_was_locked_whole_is_not_cut_down_unsaid(user, physionet, 
     whole = file.read_text()
     user.run("lock", "ehrnoteqa", "--update", "-o", file)
     assert file.read_text() == whole
-    assert user.json("lock", "ehrnoteqa", "-o", file)["dropped"] == ["part of mimic-iv-note@2.2"]
+    assert user.json("lock", "ehrnoteqa", "--yes", "-o", file)["dropped"] == ["part of mimic-iv-note@2.2"]
 
 
 def test_a_file_that_is_no_lock_is_not_updated_and_is_replaced_with_a_warning(author):

@@ -68,12 +68,14 @@ class Hook:
         self.link = Link(settings)
         self.watched: bool = settings["watched"]
         self._opens = Opens(self.link)
+        self._opens.note_import(f"python/{sys.version.split()[0]}")
 
     def opening(self, file: Any, mode: Any, flags: int, moved_to: str | None = None) -> None:
         if isinstance(file, int):
             return
         named, writes = os.fsdecode(file), bool(flags & _WRITES)
         if named.endswith((".pyc", ".py")) and INSTALLED.search(named):
+            self._opens.note_import(named)
             return
         named = os.path.abspath(named)
         # The kernel would refuse too, but only here can the error say why.

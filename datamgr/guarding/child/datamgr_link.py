@@ -30,6 +30,7 @@ INSTALLED = re.compile(
 )
 # Hugging Face's datasets begins to load a table, or has finished one or a map of it.
 CACHE_STEP = re.compile(r"_builder\.lock$|\.incomplete$|/cache-[^/]+\.arrow$")
+_PACKAGE = re.compile(r".*/(site|dist)-packages/(__pycache__/)?\w+")
 _LOOPBACK = {socket.AF_INET: "127.0.0.1", socket.AF_INET6: "::ffff:127.0.0.1"}
 _MOST_REMEMBERED = 2_000_000
 _MOST_ASKED = 200  # files of one kind beside a copy. The rest open at once, and the guard is told
@@ -125,6 +126,7 @@ class Opens:
         self.folders: tuple[str, ...] = (os.sep,)  # where held data lies: anywhere, until that is known
         with suppress(OSError), open(link.settings["folders"]) as listed:
             self.folders = tuple(json.load(listed))
+        self._imports: set[str] = set()
         self._allowed: set[object] = set()
         self._enough: set[str] = set()  # folders and endings of which it has heard all that it needs
         self._with_copies: set[str] = set()  # folders
@@ -132,6 +134,15 @@ class Opens:
         self._copies_version: object = None
         self._stamp: object = None
         self._revision: object = None
+
+    def note_import(self, path: str) -> None:
+        """For a run with an output. Of an installed package, its folder tells enough."""
+        if file := self._link.settings.get("imports"):
+            package = _PACKAGE.match(path)
+            if (line := package[0] if package else path) not in self._imports:
+                self._imports.add(line)
+                with suppress(OSError), open(file, "ab") as stream:
+                    stream.write(os.fsencode(line.replace("-packages/__pycache__/", "-packages/")) + b"\n")
 
     def is_allowed(self, status: os.stat_result, writes: bool) -> bool:
         """The quick test, for a file that has been opened before."""

@@ -92,6 +92,7 @@ class Watcher:
     def _open(self, thread: int, at: int, address: int, flags: int, *_: int) -> Verdict:
         named = kernel.read_path(thread, address)
         if named.endswith((".pyc", ".py")) and INSTALLED.search(named):
+            self._opens.note_import(named)  # a Python may be started without the hook
             return None
         path, writes = _seen_from_here(thread, at, named), bool(flags & _WRITES)
         is_link = False

@@ -11,6 +11,7 @@ from datamgr.catalog.base import DatasetResult
 from datamgr.catalog.verdicts import Decision, Part
 from datamgr.dataset import Dataset
 from datamgr.errors import CheckFailedError, RefusedError
+from datamgr.lockfiles.writing import published_source
 from datamgr.operations.export.papers import NOTHING, NotChecked, not_checked, papers
 from datamgr.operations.tracing import trace
 from datamgr.operations.verify import verify_held
@@ -146,14 +147,22 @@ def _lawful_route(dataset: Dataset) -> str:
             "Not all of its inputs are known. To state all the held data that it was made from: "
             f"`datamgr run --reads NAME --output PATH --as {dataset.name} -- true`."
         )
+    lock = f"`datamgr lock {dataset.unambiguous_name}`"
+    if dataset.recipe.step:
+        return f"Publish your code and a lock file, {lock}. Others then run `datamgr rebuild --run`."
     if dataset.made and (parents := " ".join(parent.ref for parent in dataset.recipe.parents)):
         return (
             "Share it only as the terms of its data allow. Or send your code and a lock file, from which "
-            f"others can make their own: `datamgr lock {parents}`."
+            f"others can make their own: `datamgr lock {parents}`. See also `run --rebuildable`."
+        )
+    source = published_source(dataset, dataset.source(dataset.holding.source if dataset.holding else None))
+    if source.kind == "local":
+        return (
+            f"Nobody else can download it, so {lock} only lets those who have a copy prove it the same. "
+            "If a script makes it, `datamgr run --rebuildable` lets others make their own."
         )
     return (
-        f"To share it lawfully, send a lock file, which holds no data: "
-        f"`datamgr lock {dataset.unambiguous_name}`. "
+        f"To share it lawfully, send a lock file, which holds no data: {lock}. "
         "The recipient runs `datamgr rebuild` under their own access, and gets the same data."
     )
 
