@@ -23,6 +23,7 @@ from datamgr.cli.startup import users_environment
 )
 @click.option("--output", type=PATH, help="A folder or file that it makes, to be recorded.")
 @click.option("--as", "name", metavar="NAME", help="The name under which to record the output.")
+@click.option("--rebuildable", is_flag=True, help="Keep the command, so that `lock` can publish it.")
 @click.option("--strict", is_flag=True, help="Also stop public datasets whose terms are unclear.")
 @click.option("--metrics", multiple=True, metavar="HOST", help="A host that gets only numbers. Repeatable.")
 @click.option(
