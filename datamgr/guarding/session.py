@@ -31,7 +31,7 @@ from datamgr.guarding.watchlist import LiveWatchlist
 from datamgr.progress import Progress
 from datamgr.store import events
 from datamgr.store.runs import Host
-from datamgr.terms.gate import parse_use
+from datamgr.terms.gate import parse_use, require_run_permitted
 from datamgr.transfer.routes import Routes
 from datamgr.words import as_typed, first_few, one_line
 from datamgr.workspace import Workspace
@@ -98,6 +98,7 @@ class Guard:
         self._output = Output.checked(workspace, options.output, options.name)
         self._internal = [*workspace.config.guard.internal, *_hosts("--internal", options.internal)]
         self._metrics = [*workspace.config.guard.metrics, *_hosts("--metrics", options.metrics)]
+        require_run_permitted(workspace, self._internal, self._metrics, options.no_watch)
         names = [name for name in options.reads if name.lower() != NO_READS]
         if names and len(names) < len(options.reads):
             raise UsageError(f"--reads {NO_READS} cannot go with the name of a dataset. Nothing was run.")
@@ -182,6 +183,7 @@ class Guard:
             process=f"{os.getpid()}@{platform.node()}",
             use=self._use,
             strict=options.strict,
+            policies=list(self._workspace.policy.digests.values()),
             watched=self.judge.watched,
             no_data=options.no_data,
             reads_none=bool(options.reads) and not self._declared,

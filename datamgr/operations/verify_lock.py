@@ -49,7 +49,8 @@ def verify_lock(
     own = [r for r in lock.recipes if shadowed_by(r, catalog.shipped) and catalog.is_vacant(r)]
     catalog, in_home = catalog.with_recipes(own), data is None
     data = expanded(data) if data else workspace.home.folder("data", "")
-    if data.exists() and not data.is_dir():
+    # A mistyped --data would make every dataset absent, and --allow-missing would pass them all.
+    if not data.is_dir() and (data.exists() or (allow_missing and not in_home)):
         raise UsageError(f"{data} is not a folder. --data names the folder that holds NAME/VERSION/.")
     entries, findings, datasets = compare.chosen_entries(lock, names), [], []
     places: dict[str, str] = {}  # by SHA-256
