@@ -3,7 +3,7 @@
 import math
 import sys
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,8 @@ from datamgr.catalog.tables import find_path
 from datamgr.catalog.verdicts import evaluation_parts, has_test_rows, is_restricted, limits_a_use
 from datamgr.dataset import Dataset
 from datamgr.errors import CheckFailedError, TransferError
-from datamgr.leaks.index.file import Index
+from datamgr.leaks.index.file import Index, IndexedTable
+from datamgr.leaks.inputs import Input
 from datamgr.leaks.match.probe import Search, Target
 from datamgr.leaks.sampling import samples
 from datamgr.leaks.scanner import Tally, scan_inputs
@@ -80,12 +81,13 @@ class RowSearch:
         if len({file.path for file, _ in parts}) < len(chosen):
             raise FileNotFoundError
         is_whole = chosen == files and all(file.bytes <= most for file in files)
-        finds: dict[str, list[Find]] = defaultdict(list)
-        for search in self._searches(originals):
-            results = scan_inputs(search, [item for _, item in parts], None, self._progress)
-            for (file, _), scanned in zip(parts, results, strict=True):
-                for (members, ref), tally in scanned.found.items():
-                    finds[ref].append(Find(file, members, tally))
+        finds = self._scan(parts, originals)
+        # Shipped benchmarks share public questions, which belong to the one of which the copy has most.
+        amounts = {ref: sum(find.tally.characters for find in some) for ref, some in finds.items()}
+        published = [one for one in originals if amounts.get(one.ref) and _is_as_published(one)]
+        published.sort(key=lambda one: -amounts[one.ref])
+        for place, lesser in enumerate(published[1:], 1):
+            finds[lesser.ref] = self._scan(parts, [lesser], published[:place])[lesser.ref]
         found = {}
         for original in originals:
             own, mine = original.lineage[0], finds[original.ref]
@@ -100,22 +102,28 @@ class RowSearch:
                 )
         return found, is_whole
 
-    def _searches(self, originals: Sequence[Dataset]) -> Iterator[Search]:
-        """Text that a shipped dataset gives more freely binds nobody."""
-        workspace = self._workspace
+    def _scan(
+        self,
+        parts: list[tuple[FileRecord, Input]],
+        originals: Sequence[Dataset],
+        excused: Sequence[Dataset] = (),
+    ) -> dict[str, list[Find]]:
+        """Text that a shipped dataset gives more freely binds nobody, and nor does that of `excused`."""
+        workspace, finds = self._workspace, defaultdict(list)
+        free = [d for d in self._known if not (limits_a_use(d.lineage) or has_test_rows(d.lineage))]
         for restricted in (True, False):
             group = [one for one in originals if is_restricted(one.lineage) == restricted]
-            targets = [Target(one.ref, index) for one in group if (index := self.index(one))]
-            if targets:
-                free = [
-                    one
-                    for one in self._known
-                    if restricted or not (limits_a_use(one.lineage) or has_test_rows(one.lineage))
-                ]
-                excuses = ready_indexes([], excusing(workspace, free), self._thorough, None, self._progress)[
-                    1
-                ]
-                yield Search(workspace.store.key_for("index"), targets, excuses)
+            if not (targets := [Target(one.ref, index) for one in group if (index := self.index(one))]):
+                continue
+            plans = excusing(workspace, self._known if restricted else free)
+            excuses = ready_indexes([], plans, self._thorough, None, self._progress)[1]
+            excuses += filter(None, map(self.index, excused))
+            search = Search(workspace.store.key_for("index"), targets, excuses)
+            results = scan_inputs(search, [item for _, item in parts], None, self._progress)
+            for (file, _), scanned in zip(parts, results, strict=True):
+                for (members, ref), tally in scanned.found.items():
+                    finds[ref].append(Find(file, members, tally))
+        return finds
 
     def _holds_test_rows(self, original: Dataset, find: Find) -> bool:
         """A few are a coincidence, unless they are much of the file. Rows of a training table never count."""
@@ -123,13 +131,20 @@ class RowSearch:
         if index and not plan.is_for_testing():
             records = np.fromiter(find.tally.records, np.int64)
             mixed = {name for link in original.lineage for name in link.partly_evaluation}
-            tested, clean = np.zeros(len(records), bool), np.zeros(len(records), bool)
-            for number, table in enumerate(plan.tables):
-                if number in plan.test_tables:
-                    tested |= index.in_table(index.tables[number], records)
-                elif mixed.isdisjoint([table.record.name, table.record.file]):
-                    clean |= index.in_table(index.tables[number], records)
-            amount = int((tested & ~clean).sum())
+            tested = [index.tables[n] for n in plan.test_tables]
+            clean = [
+                index.tables[n]
+                for n, table in enumerate(plan.tables)
+                if n not in plan.test_tables and mixed.isdisjoint([table.record.name, table.record.file])
+            ]
+            in_tested, in_clean = (
+                np.any([np.zeros(len(records), bool), *(index.in_table(t, records) for t in some)], axis=0)
+                for some in (tested, clean)
+            )
+            amount = int((in_tested & ~in_clean).sum())
+            # A whole training table has near copies of some test rows.
+            if 10 * _share(amount, tested) < _share(int(in_clean.sum()), clean):
+                return False
         characters = find.tally.characters * amount / max(len(find.tally.records), 1)
         return amount > MOST_ALLOWED or 4 * characters > find.file.bytes
 
@@ -155,6 +170,15 @@ class RowSearch:
             return link.model_copy(update={"evaluation_only": True})
         marks = {"evaluation_tables": copy.recipe.with_derived(names), "evaluation_files": paths}
         return link.model_copy(update=marks)
+
+
+def _share(records: int, tables: list[IndexedTable]) -> float:
+    return records / max(sum(table.records for table in tables), 1)
+
+
+def _is_as_published(dataset: Dataset) -> bool:
+    held = dataset.holding
+    return dataset.shipped and held is not None and held.origin == "fetched" and not held.repins
 
 
 def _sample(files: list[FileRecord]) -> tuple[list[FileRecord], int]:

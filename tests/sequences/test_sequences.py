@@ -16,7 +16,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_sta
 
 import datamgr
 from datamgr.catalog.terms import USES
-from sequences.model import FORBIDDEN, UNCLEAR, VERDICTS, Entry, Model
+from sequences.model import FORBIDDEN, OPEN, UNCLEAR, VERDICTS, Entry, Model, Stray
 from standins import datasets
 from support import User, drawn_details
 
@@ -41,6 +41,8 @@ class Lab(RuleBasedStateMachine):
         self.server, self.folder = server, Path(tempfile.mkdtemp(dir=folder))
         self.user, self.model = User(self.folder / "home"), Model()
         monkeypatch.setenv("DATAMGR_HOME", str(self.user.home))
+        monkeypatch.setenv("HF_HOME", str(self.folder / "hf"))
+        monkeypatch.chdir(folder)
         self.write_terms("ours", FORBIDDEN)
         self.write_terms("agreed", UNCLEAR, needs_acceptance=True)
 
@@ -161,11 +163,76 @@ class Lab(RuleBasedStateMachine):
         file.write_text(tomli_w.dumps(tomllib.loads(file.read_text()) | {key: written}))
         setattr(entry, attribute, value)
 
+    def restricted_and_held(self, number):
+        held = [one for one in self.model.entries if one.copy and self.model.level(one) > OPEN]
+        return held[number % len(held)] if held else None
+
     @rule(number=one_of_them)
-    def remove(self, number):
-        if self.pick(number).copy:
-            self.user.run("remove", self.pick(number).name, "--yes")
-            self.model.remove(self.pick(number))
+    def cache(self, number):
+        """As a tool does, with no guard around it."""
+        if entry := self.restricted_and_held(number):
+            file = self.folder / "hf" / "datasets" / f"{entry.name}.txt"
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_text("\n".join(map(text_of, entry.records)))
+            self.model.cached.append(Stray(file, [entry]))
+
+    @rule(number=one_of_them, from_cache=st.booleans())
+    def train(self, number, from_cache):
+        """Whether it reads the data or a copy, held or removed, the model has the data's terms."""
+        model, entry = self.model, self.restricted_and_held(number)
+        if from_cache and model.cached:
+            stray = model.cached[number % len(model.cached)]
+            file, (entry,) = stray.path, stray.sources
+            if not (entry.still_known or (entry.copy and model.level(entry) > OPEN)):
+                return
+        elif entry:
+            file = self.user.folder(entry.name) / "rows.csv"
+        else:
+            return
+        out = self.folder / f"m{len(model.models)}"
+        script = f"mkdir -p {out} && od -An -tu4 -N400 {file} > {out}/weights.txt"
+        self.user.run("run", "--output", out, "--as", out.name, "--", "sh", "-c", script, status=None)
+        if out.exists() and (out / "weights.txt").stat().st_size:
+            # Where several datasets have those rows, one of them may stand for the rest.
+            is_only_source = not any(o.records & entry.records for o in model.entries if o is not entry)
+            model.models.append(Stray(out, [entry] * is_only_source, out.name))
+            if not any(one.has_basis for one in model.entries):
+                self.user.run("export", out.name, self.folder / "out", status=3)
+            if is_only_source:
+                lineage = self.user.json("show", out.name)["lineage"]
+                assert f"{entry.name}@1" in [link["dataset"] for link in lineage]
+        else:  # its terms forbid the reading
+            shutil.rmtree(out, ignore_errors=True)
+            self.user.run("remove", out.name, "--yes", status=None)
+
+    @rule(number=one_of_them)
+    def empty_cache(self, number):
+        if self.model.cached:
+            (entry,) = self.model.cached[number % len(self.model.cached)].sources
+            if entry.still_known or (entry.copy and self.model.level(entry) > OPEN):
+                self.user.run("copies", entry.name, "--delete", status=None)
+                assert not (self.folder / "hf" / "datasets" / f"{entry.name}.txt").exists()
+                self.model.cached = [one for one in self.model.cached if one.path.exists()]
+                for one in self.model.entries:
+                    one.still_known &= bool(self.model.outliving(one))
+
+    @rule(number=one_of_them, forget=st.booleans())
+    def remove(self, number, forget):
+        """What outlives restricted data is named, is a finding, and is still found by a scan."""
+        entry, model = self.pick(number), self.model
+        if not entry.copy:
+            return
+        left = model.outliving(entry) if model.level(entry) > OPEN else []
+        remains = self.user.json("remove", entry.name, "--yes", *["--forget"] * forget)["remains"]
+        model.remove(entry, forget)
+        for stray in left:
+            assert f"{stray.name}@1" in remains["datasets"] or str(stray.path) in remains["copies"]
+        if left:
+            findings = self.user.json("verify", "--quick", status=1)["findings"]
+            assert (entry.name, "outlived") in [(one["dataset"], one["kind"]) for one in findings]
+        if entry.still_known:
+            found = self.user.json("scan", self.folder / entry.name, status=1)["findings"]
+            assert entry.name in [one["dataset"] for one in found] or entry.content in model.allowed_contents
 
     @rule(number=one_of_them)
     def export(self, number):

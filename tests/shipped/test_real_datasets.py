@@ -1,8 +1,10 @@
 """The shipped recipes against the real files, served on loopback. Skipped without REAL_DATA."""
 
 import csv
+import gzip
 import hashlib
 import json
+from pathlib import Path
 
 import pytest
 
@@ -137,3 +139,26 @@ def test_cmb_joins_all_11200_real_answers_and_reads_the_real_cases(user, upstrea
     joined = {row["id"]: row["answer"] for row in datamgr.load("cmb", "test")}
     assert joined == {row["id"]: row["answer"] for row in answers}
     user.run("verify")
+
+
+def test_benchmarks_that_share_questions_bind_neither_each_other_nor_each_others_copies(
+    user, upstream, tmp_path
+):
+    user.run("fetch", "liveqa", "medicationqa", "medbullets", "mts-dialog")
+    user.run("fetch", "medec", "--include", "MEDEC-MS-*")
+    with user.workspace() as workspace:
+        assert not any(dataset.twins for dataset in workspace.held())
+    for name, table, for_testing in [
+        ("medicationqa", "all", False),
+        ("medbullets", "op4", True),
+        ("mts-dialog", "train", False),
+        ("mts-dialog", "test1", True),
+    ]:
+        file, copy = Path(user.json("path", name, table)["path"]), f"my-{table}"
+        (packed := tmp_path / f"{file.name}.gz").write_bytes(gzip.compress(file.read_bytes()))
+        user.run("add", copy, packed, "--terms", "MIT")
+        user.run("fetch", copy)
+        links = user.json("show", copy)["lineage"][1:]
+        assert [(link["dataset"].partition("@")[0], link["evaluation_only"]) for link in links] == [
+            (name, for_testing)
+        ]
