@@ -6,9 +6,10 @@ again when the files or the terms of either change.
 
 import hashlib
 import os
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from datamgr.cached import cached_property
 from datamgr.catalog.lineage import Link
@@ -55,16 +56,21 @@ def _may_hold_others(copy: Dataset) -> bool:
     return bool(held and not held.made and (not copy.shipped or held.repins or held.origin != "fetched"))
 
 
-def _could_bind(original: Dataset, copy: Dataset) -> bool:
-    """A dataset is never bound by what was made from it."""
-    if original.made or any(link.dataset == copy.ref for link in original.lineage):
-        return False
-    if any(link.dataset == original.ref and link.via != "parent" for link in copy.lineage):
-        return False
-    if has_test_rows(original.lineage) and not any(link.evaluation_only for link in copy.lineage):
-        return True
-    known = {link.terms.id for link in copy.lineage}
-    return limits_a_use([link for link in original.lineage if link.terms.id not in known])
+class _Limits(NamedTuple):
+    """What a dataset would pass on. A home may hold a thousand datasets, and few kinds of these."""
+
+    terms: frozenset[str]  # the ids of those that refuse a use
+    tested: bool
+
+    @classmethod
+    def of(cls, original: Dataset) -> "_Limits":
+        terms = frozenset(link.terms.id for link in original.lineage if limits_a_use([link]))
+        return cls(terms, has_test_rows(original.lineage))
+
+    def add_to(self, copy: Dataset) -> bool:
+        if self.tested and not any(link.evaluation_only for link in copy.lineage):
+            return True
+        return not self.terms.issubset(link.terms.id for link in copy.lineage)
 
 
 def _digest(*parts: object) -> str:
@@ -78,6 +84,7 @@ class _Tracer:
         # Under the guard, indexing a dataset would count as reading it. The run has searched beforehand.
         self._can_search = not (workspace.home.read_only or os.environ.get(SETTINGS))
         self._contents: dict[str, str] = {}
+        self._marks: dict[str, str] = {}
 
     @cached_property
     def held(self) -> list[Dataset]:
@@ -88,27 +95,57 @@ class _Tracer:
         return self.held + self._workspace.removed()
 
     @cached_property
+    def _by_limits(self) -> dict[_Limits, list[Dataset]]:
+        """An output is left out: it quotes whatever its run read, open data too."""
+        groups = defaultdict(list)
+        for dataset in self._known:
+            if not dataset.made:
+                groups[_Limits.of(dataset)].append(dataset)
+        return groups
+
+    @cached_property
+    def _descendants(self) -> dict[str, set[str]]:
+        found = defaultdict(set)
+        for dataset in self._known:
+            for link in dataset.lineage:
+                found[link.dataset].add(dataset.ref)
+        return found
+
+    def _originals(self, copy: Dataset) -> list[Dataset]:
+        """Those that would bind it further. It is never bound by what was made from it."""
+        exempt = self._descendants[copy.ref] | {k.dataset for k in copy.lineage if k.via != "parent"}
+        groups = (group for limits, group in self._by_limits.items() if limits.add_to(copy))
+        return [one for group in groups for one in group if one.ref not in exempt]
+
+    @cached_property
     def _search(self) -> "RowSearch":
         from datamgr.scanning.shared_rows import RowSearch
 
         return RowSearch(self._workspace, self._known, self._thorough, self._progress)
 
     def update(self, copy: Dataset) -> str | None:
+        before = self._store.compared.get(copy.ref)
+        originals = {self._mark(one): one for one in self._originals(copy)}
         if not self._workspace.home.read_only:
-            self._update_folder(copy)
-            self._drop_corrected(copy)
-        originals = {self._pair(one, copy): one for one in self._known if _could_bind(one, copy)}
-        before = self._store.compared.get(copy.ref) or Compared()
+            self._update_folder(copy, look=self._thorough or before is None)
+            if self._drop_corrected(copy, originals.values()) or before is None:
+                self._store.compared.put(copy.ref, before := Compared())
+        if not originals:
+            return None
+        if before is None or before.content != self._content(copy):
+            before = Compared(content=self._content(copy))
         whole, sampled = originals.keys() & before.whole, originals.keys() & before.sampled
         due = originals.keys() - whole - (set() if self._thorough else sampled)
         if due and self._can_search:
             with suppress(FileNotFoundError):  # `verify` tells of that, and the search stays due
-                searched, is_whole = self._compare(copy, {pair: originals[pair] for pair in sorted(due)})
+                searched, is_whole = self._compare(copy, {mark: originals[mark] for mark in sorted(due)})
                 (whole if is_whole else sampled).update(searched)
                 if searched:
-                    done = Compared(whole=sorted(whole), sampled=sorted(sampled - whole))
+                    done = Compared(
+                        content=before.content, whole=sorted(whole), sampled=sorted(sampled - whole)
+                    )
                     self._store.compared.put(copy.ref, done)
-        if left := [one for pair, one in originals.items() if pair not in whole]:
+        if left := [one for mark, one in originals.items() if mark not in whole]:
             how = "was only sampled" if originals.keys() <= whole | sampled else "has not been searched"
             return (
                 f"{copy.name} {how} for the rows of {first_few([one.ref for one in left], 5)}, whose terms "
@@ -117,11 +154,11 @@ class _Tracer:
         return None
 
     def _compare(self, copy: Dataset, originals: dict[str, Dataset]) -> tuple[Collection[str], bool]:
-        """The pairs that could be searched, and whether the whole copy was."""
+        """The marks of those that could be looked for, and whether the whole copy was read."""
         files = list(self._own_files(copy))
         if not files:
             return originals, True
-        originals = {pair: one for pair, one in originals.items() if self._search.index(one)}
+        originals = {mark: one for mark, one in originals.items() if self._search.index(one)}
         if not originals:
             return (), False
         found, is_whole = self._search.search(copy, files, list(originals.values()))
@@ -145,33 +182,33 @@ class _Tracer:
             if file.role == "data" and not is_paperwork(file.path) and (in_doubt or not copy.shipped):
                 yield file
 
-    def _drop_corrected(self, copy: Dataset) -> None:
-        """The same files are held under a label that now limits nothing, or with the copy as their parent."""
+    def _drop_corrected(self, copy: Dataset, originals: Collection[Dataset]) -> bool:
+        """The same files are held under a label that now adds nothing, or with the copy as their parent."""
         named = {one.lineage[0].dataset for one in self._store.traces.all(copy.ref)} - {copy.ref}
-        for original in (one for one in self.held if one.ref in named and not _could_bind(one, copy)):
-            if self._store.traces.get(copy.ref, self._content(original)):
-                self._store.traces.delete(copy.ref, self._content(original))
-                self._store.compared.delete(copy.ref)
+        held = filter(self._store.holdings.get, named - {one.ref for one in originals})
+        keys = [key for key in map(self._store.files.digest, held) if self._store.traces.get(copy.ref, key)]
+        for key in keys:
+            self._store.traces.delete(copy.ref, key)
+        return bool(keys)
 
-    def _update_folder(self, copy: Dataset) -> None:
-        from datamgr.terms.evidence import around
-
+    def _update_folder(self, copy: Dataset, look: bool) -> None:
         assert copy.holding is not None
-        earlier = self._store.traces.get(copy.ref, "folder")
-        if earlier and copy.holding.has_stated_tier:
+        if copy.holding.has_stated_tier and self._store.traces.get(copy.ref, "folder"):
             self._store.traces.delete(copy.ref, "folder")
-        elif copy.holding.folder and not copy.shipped and (terms := around(self._workspace.catalog, copy)):
-            link = Link(dataset=copy.ref, terms=without_acceptance(terms), via="folder")
-            found = Trace(id=_digest(copy.ref, copy.holding.folder, terms.id), lineage=[link])
-            if found != earlier:
+        elif look and copy.holding.folder and not copy.shipped:
+            from datamgr.terms.evidence import around
+
+            if terms := around(self._workspace.catalog, copy):
+                link = Link(dataset=copy.ref, terms=without_acceptance(terms), via="folder")
+                found = Trace(id=_digest(copy.ref, copy.holding.folder, terms.id), lineage=[link])
                 self._store.traces.put(copy.ref, found, "folder")
 
-    def _pair(self, original: Dataset, copy: Dataset) -> str:
-        limits = [
-            (link.terms.id, link.terms.fingerprint, link.evaluation_only, link.evaluation_tables)
-            for link in original.lineage
-        ]
-        return _digest(self._content(copy), self._content(original), limits)[:16]
+    def _mark(self, original: Dataset) -> str:
+        """Changes with its files or its terms."""
+        if original.ref not in self._marks:
+            limits = [(k.terms.fingerprint, k.evaluation_only, k.evaluation_tables) for k in original.lineage]
+            self._marks[original.ref] = _digest(self._content(original), limits)[:16]
+        return self._marks[original.ref]
 
     def _content(self, dataset: Dataset) -> str:
         if dataset.ref not in self._contents:

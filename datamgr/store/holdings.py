@@ -215,8 +215,9 @@ class Trace(Result):
 
 
 class Compared(Result):
-    """What a copy has been searched for. Each is a digest of its files, another's files and their terms."""
+    """What a copy has been searched for. Each entry is a digest of another dataset's files and terms."""
 
+    content: str = ""  # `Files.digest` of the copy at that time
     whole: list[str] = Field(default_factory=list)
     sampled: list[str] = Field(default_factory=list)
 
