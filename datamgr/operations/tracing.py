@@ -155,12 +155,12 @@ class _Tracer:
 
     def _compare(self, copy: Dataset, originals: dict[str, Dataset]) -> tuple[Collection[str], bool]:
         """The marks of those that could be looked for, and whether the whole copy was read."""
-        files = list(self._own_files(copy))
-        if not files:
+        if not any(self._own_files(copy)):
             return originals, True
         originals = {mark: one for mark, one in originals.items() if self._search.index(one)}
         if not originals:
             return (), False
+        files = list(self._own_files(copy))
         found, is_whole = self._search.search(copy, files, list(originals.values()))
         for original in originals.values():
             key = self._content(original)

@@ -132,7 +132,7 @@ def test_what_cannot_be_read_is_refused_unless_only_unguarded_data_is_read(lab):
     with lab.client(reads=["quiz"]) as client:
         assert client.post("/", content=lab.note).status_code == 403  # a declaration opens nothing
         assert client.post("/", **IMAGE).status_code == 403
-    lab.user.run("remove", "notes", "--yes")
+    lab.user.run("remove", "notes", "--yes", "--forget")
     with lab.client() as client:
         assert client.post("/", **IMAGE).status_code == 200
 

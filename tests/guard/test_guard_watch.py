@@ -122,6 +122,7 @@ def test_a_home_with_no_manifest_db_runs_nothing(lab, tmp_path):
 
 def test_with_no_index_the_program_starts_and_what_cannot_be_looked_for_stays_in(lab, monkeypatch):
     monkeypatch.setattr(indexing, "BUILT_UNASKED", 0)
+    shutil.rmtree(lab.user.home / "index")
     script = (
         f"{{ curl -s -o /dev/null -w '%{{http_code}} ' https://service.test/model.bin; {SEND}; }} >statuses"
     )
