@@ -172,13 +172,8 @@ class Tracer:
         if not (dataset and dataset.holding and hashes) or len(hashes) > _MOST_NAMED_INPUTS:
             return []
         recipe, source = dataset.recipe, dataset.source(dataset.holding.source)
-        if (
-            dataset.names_are_sensitive
-            or source.names_subjects
-            or not source.downloads
-            or recipe.builds
-            or recipe.journal
-        ):
+        is_private = not dataset.shipped and (dataset.restricted or source.names_subjects)
+        if is_private or not source.downloads or recipe.builds or recipe.journal:
             return []
         files = [file for file in input_files(self._workspace, ref, ()) if file.sha256 in hashes]
         return sorted(file.path for file in files) if {file.sha256 for file in files} == hashes else []

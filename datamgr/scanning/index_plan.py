@@ -93,6 +93,8 @@ class IndexPlan:
                 wanted = not self._repeats_its_inputs(record)
             if wanted:
                 planned.append(PlannedTable(record, ids, texts, too_long, too_long and self.dataset.shipped))
+        if made := self.dataset.made:
+            planned = [t for t in planned if not made.superseded_by and t.record.file not in made.stock]
         paths = {file.path for file in self.files} if any(t.record.spans for t in planned) else set()
         return [
             t

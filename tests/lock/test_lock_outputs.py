@@ -118,7 +118,7 @@ def test_a_second_home_rebuilds_a_cohort_of_two_steps(user, other, physionet, pr
 def test_nothing_runs_unasked(other, locked, monkeypatch):
     report = other.rebuild(status=1)
     assert kinds(report) == [("not-run", None)]
-    assert report["datasets"][-1]["command"] == "python prep.py '{qa@1:qa.csv}'"
+    assert report["datasets"][-1]["command"] == f"{Path(sys.executable).name} prep.py '{{qa@1:qa.csv}}'"
     other.run("fetch", "cohort", status=None)
     other.check(status=1)
     monkeypatch.setattr(CommandContext, "interactive", True)
@@ -251,6 +251,15 @@ def test_without_the_flag_no_command_is_kept_and_changed_code_is_a_note(author, 
     assert "prep.py" not in author.lock("cohort")
     write(prep=PREP + "# edited\n")
     assert "prep.py" in author.run("verify", "cohort").out
+
+
+def test_export_promises_no_rebuild_of_a_local_folder(author, project):
+    Path("cohort/labels.csv").write_bytes(QA)
+    author.run("add", "labels", "cohort", "--terms", "unstated")
+    author.accept("labels")
+    author.run("fetch", "labels")
+    refusal = author.run("export", "labels", "out", status=3).err
+    assert "Nobody else can download it" in refusal and "datamgr rebuild" not in refusal
 
 
 def test_data_from_outside_the_project_makes_nothing_rebuildable(author, command, tmp_path):

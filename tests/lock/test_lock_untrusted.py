@@ -174,7 +174,7 @@ def test_parents_must_be_known_locked_and_not_circular(other, parent):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (b"format_version = 2\n", "Upgrade datamgr"),
+        (b"format_version = 3\n", "Upgrade datamgr"),
         (b"", "not a datamgr lock file"),
         (b"format_version = 1\ndatasets = []\n", "at least 1"),
         (b"<<<<<<< HEAD\n", "merge conflict"),
