@@ -51,7 +51,9 @@ def test_an_absent_dataset_fails_unless_that_is_allowed(other, data):
     assert [dataset["checked"] for dataset in report["datasets"]] == [False, True]
     flip_byte(data / "qa/1/qa.csv")
     other.check("--allow-missing", data=data, status=1)
-    shown = other.run("verify", "--lock", other.lock_file, "--data", data / "nowhere", "--allow-missing").out
+    other.check("--allow-missing", data=data / "empty", status=2)
+    (data / "empty").mkdir()
+    shown = other.run("verify", "--lock", other.lock_file, "--data", data / "empty", "--allow-missing").out
     assert "no data was checked" in shown
 
 
