@@ -83,7 +83,7 @@ class Describer:
             files_left=files_left,
             made=model.MadeEntry(**dict(holding.made)) if holding and holding.made else None,
             models=reached.models,
-            services=[model.ServiceEntry(**dict(one), sentence=one.sentence) for one in reached.services],
+            services=[model.ServiceEntry(**dict(one)) for one in reached.services],
             account_standing=next((one.sentence for one in reversed(self.store.standings.all(ref))), None),
         )
 

@@ -16,7 +16,7 @@ from datamgr.dataset import Dataset
 from datamgr.scanning.open_leaks import leaks_of
 from datamgr.store import events, folders
 from datamgr.store.log import now
-from datamgr.store.runs import recorded_runs
+from datamgr.store.runs import Run, recorded_runs
 from datamgr.words import counted, first_few
 from datamgr.workspace import Workspace
 
@@ -42,10 +42,14 @@ class Remains(Result):
         return "; ".join(map(str, filter(None, parts)))
 
 
-def remains_of(workspace: Workspace, ref: str) -> Remains:
+def remains_of(workspace: Workspace, ref: str, every_run: list[Run] | None = None) -> Remains:
     store, live, unfinished = workspace.store, [], []
     leaks = [one for one in leaks_of(store.log, [ref]) if not one.cleared and one.found.use == "redistribute"]
-    runs = {run.id: run for run in recorded_runs(store.log) if not run.finished and ref in run.lineage}
+    runs = {
+        run.id: run
+        for run in every_run or recorded_runs(store.log)
+        if not run.finished and ref in run.lineage
+    }
     for entry in store.log.events(action=events.RunStarted.action) if runs else ():
         if isinstance(start := entry.event(), events.RunStarted) and start.run in runs:
             pid, _, host = start.process.partition("@")

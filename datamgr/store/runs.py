@@ -1,8 +1,9 @@
 """The record of guarded runs, put together from the log."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime
+from typing import Literal, NamedTuple
 
 from datamgr.catalog.base import Result
 from datamgr.catalog.terms import Use
@@ -17,9 +18,11 @@ class Read(Result):
     listing_sha256: str  # of all that was held of it
     sha256: list[str]  # of the first few files that are known to have been read
     ancestors: list[str]
+    guarded: bool | None = None  # at that time. Earlier releases did not record it
 
 
 class Sent(Result):
+    at: datetime
     dataset: str
     host: str
     passage: Passage
@@ -50,6 +53,7 @@ class Run(Result):
     exit_status: int | None  # the program's own
     refused: int  # for a run that is unfinished, at least this many
     hosts: list[Host]
+    unchecked: dict[str, int]  # of the requests that passed, by host
     datasets: list[str]
     reads: list[Read]
     sent: list[Sent]  # what was found in its requests
@@ -69,16 +73,55 @@ class Run(Result):
         return "failed" if self.exit_status else "refused" if self.refused else "ok"
 
 
+Fate = Literal["sent", "not checked", "stopped", "checked"]
+
+
+class Contact(NamedTuple):
+    """What became of a dataset at one host, in one run."""
+
+    host: str
+    fate: Fate
+    sentence: str
+    sent: Sent | None = None
+    internal: bool = False
+
+
+def contacts(run: Run, refs: set[str]) -> Iterator[Contact]:
+    """With no `refs`, those of a run that was not seen to read anything."""
+    sent = [one for one in run.sent if not refs.isdisjoint([one.dataset, *one.ancestors])]
+    reads = [one for one in run.reads if not refs.isdisjoint([one.dataset, *one.ancestors])]
+    for one in sent:
+        yield Contact(one.host, "stopped" if one.passage == "refused" else "sent", PASSAGES[one.passage], one)
+    told = {(one.host, one.passage == "refused") for one in sent}
+    for host in run.hosts if reads or not refs else ():
+        if host.refused and (host.host, True) not in told:
+            yield Contact(host.host, "stopped", "stopped by the guard, as unreadable or for other data")
+        if host.passed and (host.host, False) not in told:
+            if why := _why_unchecked(run, host, reads):
+                yield Contact(host.host, "not checked", f"not checked: {why}", internal=host.internal)
+            else:
+                found = "none of it was recognised in what passed, nor would a summary or numbers be"
+                yield Contact(host.host, "checked", f"checked: {found}")
+
+
+def _why_unchecked(run: Run, host: Host, reads: list[Read]) -> str | None:
+    if host.internal:
+        return "it counts as internal, so anything may go there"
+    if host.host in run.unchecked:
+        return "requests passed that could not be read in full, as an image cannot"
+    if any(read.guarded is False for read in reads):
+        return "the data was public, or its terms allowed an online service, so any request may have held it"
+    if any(read.guarded is None for read in reads):
+        return "the record does not say whether the data was looked for"
+    return None
+
+
 class Service(Result):
     host: str
     passage: Passage | None  # None if a run read the data and called this host, but none of it was found
     internal: bool = False
+    sentence: str
     runs: list[str]
-
-    @property
-    def sentence(self) -> str:
-        reason = "internal, and not checked" if self.internal else "no guarded data was found in what passed"
-        return PASSAGES[self.passage] if self.passage else f"called by a run that read it; {reason}"
 
 
 class Reach(Result):
@@ -90,22 +133,18 @@ def reach(runs: Iterable[Run], refs: Collection[str]) -> Reach:
     """The models made from these datasets, and the services that they were or may have been sent to."""
     wanted = set(refs)
     models = []
-    run_ids: defaultdict[tuple[str, Passage | None, bool], list[str]] = defaultdict(list)
-    for run in runs:
+    calls: defaultdict[tuple[str, Passage | None, bool], list[tuple[str, str]]] = defaultdict(list)
+    for run in runs if wanted else ():
         if wanted.intersection(run.made_from):
             models += run.outputs
-        sent = [one for one in run.sent if wanted.intersection([one.dataset, *one.ancestors])]
-        for one in sent:
-            run_ids[one.host, one.passage, False].append(run.id)
-        if any(wanted.intersection([read.dataset, *read.ancestors]) for read in run.reads):
-            received_it = {one.host for one in sent if one.passage != "refused"}
-            for host in run.hosts:
-                if host.passed and host.host not in received_it:
-                    run_ids[host.host, None, host.internal].append(run.id)
-    services = [
-        Service(host=host, passage=passage, internal=internal, runs=list(dict.fromkeys(ids)))
-        for (host, passage, internal), ids in run_ids.items()
-    ]
+        for one in contacts(run, wanted):
+            passage = "refused" if one.fate == "stopped" else one.sent.passage if one.sent else None
+            calls[one.host, passage, one.internal].append((run.id, one.sentence))
+    services = []
+    for (host, passage, internal), same in calls.items():
+        ids, sentences = (list(dict.fromkeys(column)) for column in zip(*same, strict=True))
+        sentence = "; in other runs, ".join(sentences)
+        services.append(Service(host=host, passage=passage, internal=internal, sentence=sentence, runs=ids))
     return Reach(models=models, services=sorted(services, key=lambda service: service.host))
 
 
@@ -132,7 +171,7 @@ def _run(entries: list[Entry]) -> Run | None:
         elif isinstance(event, events.RunRead):
             reads.setdefault(str(entry.dataset), []).append(event)
         elif isinstance(event, events.RunSent):
-            sent.append(Sent(dataset=str(entry.dataset), **entry.detail))
+            sent.append(Sent(at=datetime.fromisoformat(entry.at), dataset=str(entry.dataset), **entry.detail))
         elif isinstance(event, events.RunMade):
             outputs.append(str(entry.dataset))
             made_from = list(event.ancestors)
@@ -156,6 +195,7 @@ def _run(entries: list[Entry]) -> Run | None:
         exit_status=end.status if end else None,
         refused=end.refused if end else len({one.host for one in sent if one.passage == "refused"}),
         hosts=[Host.model_validate({"host": host, **counts}) for host, counts in hosts.items()],
+        unchecked=dict(end.unchecked or {}) if end else {},
         datasets=list(reads),
         reads=[
             Read(
