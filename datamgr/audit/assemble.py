@@ -4,12 +4,13 @@ from collections import Counter
 from collections.abc import Iterator
 
 from datamgr.audit import disk, wording
+from datamgr.audit.custody import Custody
 from datamgr.audit.datasets import Describer
+from datamgr.audit.document import Audit
 from datamgr.audit.finding_kinds import finding, report_order
-from datamgr.audit.findings import dataset_findings
+from datamgr.audit.findings import custody_findings, dataset_findings
 from datamgr.audit.history import OPEN_LEAK_KINDS, audit_events, event_findings, leak_findings
-from datamgr.audit.model import Audit, AuditFinding, DatasetEntry, LogEntry, Outside, Scope, Severity
-from datamgr.copies.remains import left_after_removal
+from datamgr.audit.model import AuditFinding, DatasetEntry, LogEntry, Outside, Scope, Severity
 from datamgr.reports.text import scrubbed
 from datamgr.store.log import account, now
 from datamgr.version import VERSION
@@ -29,7 +30,9 @@ def make_audit(describer: Describer, scope: Scope, prepared_by: str | None, sign
         progress.raise_if_cancelled()
         datasets.append(describer.entry(ref))
         progress.advance("Reading the record", 1)
-    findings = list(_findings(describer, datasets, scope))
+    custody = _custody(describer, datasets)
+    findings = list(_findings(describer, datasets, custody, scope))
+    runs, terms = describer.run_entries(scope), list(describer.terms.values())
     if chain.broken_at is not None:
         detail = f"Entry {chain.broken_at:,} does not follow from the one before: it was edited, or cut out."
         findings.append(finding("log-broken", None, detail))
@@ -38,7 +41,10 @@ def make_audit(describer: Describer, scope: Scope, prepared_by: str | None, sign
     events = list(audit_events(workspace.store.log, scope, last=chain.length))
     outside = None
     if scope.is_limited:
-        outside = _outside(workspace, scope, {event.seq for event in events}, chain.length)
+        outside = _outside(
+            describer, datasets, findings, scope, {event.seq for event in events}, chain.length
+        )
+        outside = outside.model_copy(update={"runs": len(describer.runs) - len(runs)})
         if outside.datasets or outside.events:
             # As severe as the worst finding left out. Otherwise a narrow scope would make a clean report.
             worst: Severity = next(iter(outside.findings), "low")
@@ -56,8 +62,10 @@ def make_audit(describer: Describer, scope: Scope, prepared_by: str | None, sign
         rules=_organisation_rules(workspace),
         findings=sorted(findings, key=report_order),
         datasets=datasets,
-        terms=list(describer.terms.values()),
-        runs=describer.run_entries(scope),
+        terms=terms,
+        runs=runs,
+        custody=custody,
+        policies=policy_digests(workspace),
         not_observed=wording.NOT_OBSERVED,
         events=events,
     )
@@ -67,35 +75,48 @@ def audit_findings(workspace: Workspace) -> list[AuditFinding]:
     """An audit's findings, without those that need a look at every file or a check of the log's chain."""
     describer = Describer(workspace, with_files=False)
     datasets = [describer.entry(ref) for ref in describer.on_record()]
-    return sorted(_findings(describer, datasets, _EVERYTHING), key=report_order)
+    return sorted(
+        _findings(describer, datasets, _custody(describer, datasets), _EVERYTHING), key=report_order
+    )
+
+
+def policy_digests(workspace: Workspace) -> list[str]:
+    """Not the user's config, which is theirs to loosen again."""
+    return [digest for file, digest in workspace.policy.digests.items() if file != workspace.home.config]
+
+
+def _custody(describer: Describer, datasets: list[DatasetEntry]) -> list[Custody]:
+    return [*map(describer.custody, datasets), describer.custody_of_other_runs()]
 
 
 def _organisation_rules(workspace: Workspace) -> list[str]:
-    config, is_set, internal = (
-        workspace.config,
-        workspace.policy.tightened_in,
-        workspace.config.guard.internal,
-    )
+    config, is_set = workspace.config, workspace.policy.tightened_in
+    internal, metrics = config.guard.internal, config.guard.metrics
     rules = {
         "No dataset may be passed on.": is_set("allow_exports"),
         "Every use counts as commercial.": is_set("commercial"),
         "The record's key may not be kept in a plain file.": is_set("allow_key_file"),
         "datamgr hands over guarded data only to a program under its guard.": is_set("require_guard"),
         f"These hosts count as internal: {', '.join(internal)}.": bool(internal),
+        f"These hosts are stated to get only numbers: {', '.join(metrics)}.": bool(metrics),
         "A cloud-synced folder is approved for restricted data.": bool(config.storage.approved_sync),
     }
+    for one in workspace.policy.files.values():
+        for how, hosts in (("opened", one.online_hosts), ("called internal", one.internal_hosts)):
+            if hosts is not None:
+                rules[f"Hosts that may be {how}: {', '.join(hosts) or 'none'}."] = True
     return [rule for rule, applies in rules.items() if applies]
 
 
-def _findings(describer: Describer, datasets: list[DatasetEntry], scope: Scope) -> Iterator[AuditFinding]:
+def _findings(
+    describer: Describer, datasets: list[DatasetEntry], custody: list[Custody], scope: Scope
+) -> Iterator[AuditFinding]:
     workspace = describer.workspace
     yield from disk.store_findings(workspace)
-    left = left_after_removal(workspace)
+    for one in custody:
+        yield from custody_findings(one.during(scope))
     for entry in datasets:
         yield from dataset_findings(entry, describer.terms, workspace.today)
-        # An open leak is a finding of its own.
-        if entry.ref in left and (remains := left[entry.ref].model_copy(update={"open_leaks": 0}).summary):
-            yield finding("outlived", entry.ref, f"These remain: {remains}.")
         for trace in workspace.store.traces.all(entry.ref):
             if alarm := workspace.store.false_alarms.get("", f"redistribute:{trace.id}"):
                 link = trace.lineage[0]
@@ -112,13 +133,20 @@ def _findings(describer: Describer, datasets: list[DatasetEntry], scope: Scope) 
                 yield found
 
 
-def _outside(workspace: Workspace, scope: Scope, shown: set[int], last: int) -> Outside:
-    describer = Describer(workspace, with_files=False)  # a new one: the audit must not get their terms
-    everything = [describer.entry(ref) for ref in describer.on_record()]
-    inside = [one for one in everything if scope.includes(one.ref)]
-    others = [one for one in everything if not scope.includes(one.ref)]
-    reported = set(map(_identity, _findings(describer, inside, scope)))
-    left_out = (f for f in _findings(describer, everything, _EVERYTHING) if _identity(f) not in reported)
+def _outside(
+    describer: Describer,
+    inside: list[DatasetEntry],
+    findings: list[AuditFinding],
+    scope: Scope,
+    shown: set[int],
+    last: int,
+) -> Outside:
+    workspace, texts = describer.workspace, describer.texts.copy()
+    others = [describer.entry(ref) for ref in describer.on_record() if not scope.includes(ref)]
+    describer.texts = texts  # the bundle must not get the others' licences
+    everything, reported = [*inside, *others], set(map(_identity, findings))
+    whole = _findings(describer, everything, _custody(describer, everything), _EVERYTHING)
+    left_out = [found for found in whole if _identity(found) not in reported]
     hidden = Counter(
         # A scan is logged once, and again under each dataset that it found.
         "" if entry.action == "scan" and entry.dataset else entry.action

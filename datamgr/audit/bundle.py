@@ -9,8 +9,8 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from datamgr.audit import sheets, signature
 from datamgr.audit.bundle_check import LARGEST_FILE
 from datamgr.audit.cyclonedx import bill_of_materials
-from datamgr.audit.model import Audit, audit_schema
-from datamgr.audit.page import audit_page, render
+from datamgr.audit.document import Audit, audit_schema
+from datamgr.audit.page import audit_page, close_out_page, render
 from datamgr.audit.sheets import as_csv, as_workbook
 from datamgr.errors import UsageError
 from datamgr.progress import Progress
@@ -51,6 +51,8 @@ def _files(audit: Audit, texts: Mapping[str, str]) -> Iterator[tuple[str, bytes]
     yield "audit.json", audit.model_dump_json(indent=1).encode()
     yield "audit.schema.json", json.dumps(audit_schema(), indent=1).encode()
     yield "report.html", audit_page(audit)
+    if statement := close_out_page(audit):
+        yield "close-out.html", statement
     yield "about.csv", as_csv(sheets.about(audit))
     yield "findings.csv", as_csv(sheets.findings(audit))
     yield "inventory.csv", as_csv(sheets.inventory(audit))

@@ -12,7 +12,8 @@ from typing import Literal
 from pydantic import ValidationError
 
 from datamgr.audit import signature
-from datamgr.audit.model import AuditState, LogEntry
+from datamgr.audit.document import AuditState
+from datamgr.audit.model import LogEntry
 from datamgr.catalog.base import Result
 from datamgr.errors import UsageError
 from datamgr.reports.bag import DECLARATION, MANIFEST, TAG_MANIFEST

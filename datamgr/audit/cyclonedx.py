@@ -6,7 +6,8 @@ from typing import Any
 from urllib.parse import quote
 
 from datamgr.audit import wording
-from datamgr.audit.model import AuditState, Copy, DatasetEntry, FileEntry, TermsEntry
+from datamgr.audit.document import AuditState
+from datamgr.audit.model import Copy, DatasetEntry, FileEntry, TermsEntry
 from datamgr.catalog.catalog import shipped_catalog
 from datamgr.store.log import timestamp
 

@@ -1,23 +1,32 @@
 """The store's records of a dataset, as an audit may show them."""
 
 import hashlib
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import date
 
 from datamgr.audit import model
+from datamgr.audit.custody import Custody, Fact
+from datamgr.audit.custody_rows import STEP_ACTIONS, custody_of, incident_fact, run_facts, steps_of, tallied
 from datamgr.audit.disk import copy_id, has_files_left, look_at
 from datamgr.audit.findings import sequel, successions
+from datamgr.cached import cached_property
 from datamgr.catalog.attestations import Acceptance
 from datamgr.catalog.terms import USES, Terms, Use
+from datamgr.copies.remains import remains_of
 from datamgr.dataset import Dataset
 from datamgr.errors import UsageError
 from datamgr.jama.summary import summarise
 from datamgr.progress import Progress
+from datamgr.reports.text import day
+from datamgr.scanning.open_leaks import leaks_of
 from datamgr.sharing import survey
+from datamgr.store.events import Entry, Exported
 from datamgr.store.holdings import Deletion, Holding
+from datamgr.store.log import account
 from datamgr.store.permissions import accounts
-from datamgr.store.runs import reach, recorded_runs
+from datamgr.store.runs import Run, reach, recorded_runs
 from datamgr.tables.records import distinct_rows
 from datamgr.terms import gate
 from datamgr.terms.binding import with_current_terms
@@ -40,6 +49,12 @@ class Describer:
         self.texts: dict[str, str] = {}  # by their place in the bundle
         self.held = {dataset.ref: dataset for dataset in workspace.held()}
         self.runs = recorded_runs(self.store.log)
+        self._runs_of: defaultdict[str | None, list[Run]] = defaultdict(list)
+        for run in self.runs:
+            for ref in run.lineage:
+                self._runs_of[ref].append(run)
+            if not (run.reads or run.sent):
+                self._runs_of[None].append(run)
 
     def on_record(self) -> list[str]:
         """Held datasets first, and then whatever else the record mentions."""
@@ -59,7 +74,7 @@ class Describer:
             dataset = replace(dataset, lineage=lineage)
         name, _, version = ref.partition("@")
         state, relied_on = gate.acceptance(self.workspace, dataset) if dataset else (None, None)
-        reached = reach(self.runs, [ref])
+        reached = reach(self._runs_of[ref], [ref])
         return model.DatasetEntry(
             ref=ref,
             name=name,
@@ -75,9 +90,9 @@ class Describer:
             permissions={use: self._permission(dataset, use) for use in USES} if dataset else {},
             acceptance="expired" if state == "revoked" else state,  # the format has no `revoked` here
             acceptances=self._acceptances(ref, dataset, relied_on),
-            account_acceptances=self._with_sequels(self.store.colleagues.all(ref)),
+            account_acceptances=self._with_sequels(self.store.colleagues.all(ref), dataset),
             access=self._access(dataset) if dataset and holding and not dataset.superseded else None,
-            bases=[model.BasisEntry(**dict(basis)) for basis in self.store.bases.all(ref)],
+            bases=[model.BasisEntry(**basis.model_dump()) for basis in self.store.bases.all(ref)],
             deletions=[self._deletion(*one) for one in gone],
             documents=self._documents(ref, dataset),
             files_left=files_left,
@@ -87,13 +102,73 @@ class Describer:
             account_standing=next((one.sentence for one in reversed(self.store.standings.all(ref))), None),
         )
 
+    def custody(self, entry: model.DatasetEntry) -> Custody:
+        ref, log = entry.ref, self._changes[entry.ref]
+        facts = [*run_facts(self._runs_of[ref], ref, self.store.bases.all()), *self._left_elsewhere(entry)]
+        facts += (incident_fact(one) for one in self.store.incidents.all() if one.ref == ref)
+        exports = (line for line in log if line.action == Exported.action and line.outcome == "ok")
+        facts += tallied(("export", "", line.event().audit_sentence(), line.day) for line in exports)
+        steps = steps_of(entry, (line for line in log if line.action in STEP_ACTIONS))
+        return custody_of(entry, account(), steps, facts, self.workspace.today)
+
+    def custody_of_other_runs(self) -> Custody:
+        facts = run_facts(self._runs_of[None], None, [])
+        return Custody(dataset=None, restricted=False, guarded=False, access=[], facts=facts)
+
+    @cached_property
+    def _changes(self) -> defaultdict[str | None, list[Entry]]:
+        by_dataset = defaultdict(list)
+        for line in self.store.log.events(actions=[*STEP_ACTIONS, Exported.action]):
+            for ref in (line.dataset, *line.detail.get("superseded", ())):
+                by_dataset[ref].append(line)
+        return by_dataset
+
+    def _left_elsewhere(self, entry: model.DatasetEntry) -> Iterator[Fact]:
+        """Its models, copies and leaks. No path is given."""
+        ref, runs = entry.ref, self._runs_of[entry.ref]
+        made = {
+            out: {run.started_at.date(): 1} for run in runs if ref in run.made_from for out in run.outputs
+        }
+        if entry.status == "removed" and entry.restricted:
+            remains = remains_of(self.workspace, ref, self.runs)
+            made = {other: {} for other in remains.datasets} | made
+            for run in (*remains.live_runs, *remains.unfinished_runs):
+                yield Fact(kind="runs", detail=f"The run {run} has read it, and may be running.", open=True)
+        for other, days in made.items():
+            held = self.held.get(other)
+            kept = not held.superseded if held else has_files_left(self.workspace, other, None)
+            state = (
+                "Its files remain." if kept else "It has been overwritten." if held else "Its files are gone."
+            )
+            yield Fact(kind="model", subject=other, detail=f"Made from it. {state}", days=days, open=kept)
+        copies = self.store.copies.existing(ref) if entry.restricted else []
+        ways = {"found": "a search found the data in them", "written": "a run wrote them after reading it"}
+        for how, count in Counter(copy.how(ref) for copy in copies).items():
+            yield Fact(kind="copies", detail=f"{count:,} of its copies remain: {ways[how]}.", open=True)
+        for leak in leaks_of(self.store.log, [ref]):
+            end = f"Found clean on {day(leak.cleared.day)}." if leak.cleared else "Not since found clean."
+            days = {line.day: 1 for line in (leak.entry, leak.cleared) if line}
+            yield Fact(
+                kind="leak", detail=f"{leak.found.audit_sentence()} {end}", days=days, open=not leak.cleared
+            )
+
     def run_entries(self, scope: model.Scope) -> list[model.RunEntry]:
         entries = []
         for run in self.runs:
-            chosen = run.lineage if scope.datasets is None else run.lineage.intersection(scope.datasets)
-            if (chosen or scope.datasets is None) and scope.has(run.started_at.date()):
-                reads = [read for read in run.reads if chosen.intersection([read.dataset, *read.ancestors])]
-                entries.append(model.RunEntry(**run.model_copy(update={"reads": reads}).model_dump()))
+            if scope.overlaps(run.started_at.date(), (run.ended_at or run.started_at).date()):
+                fields = run.model_dump()
+                if scope.datasets and run.lineage.isdisjoint(scope.datasets):
+                    continue
+                if scope.datasets and {*run.outputs}.isdisjoint(
+                    scope.datasets
+                ):  # an output names its parents
+                    reads = [
+                        one
+                        for one in fields["reads"]
+                        if {one["dataset"], *one["ancestors"]} & {*scope.datasets}
+                    ]
+                    fields |= {"reads": reads, "other_reads": len(run.reads) - len(reads)}
+                entries.append(model.RunEntry(**fields))
         return entries
 
     def _dataset(self, ref: str) -> Dataset | None:
@@ -137,9 +212,12 @@ class Describer:
             parents = [link.dataset for link in dataset.lineage if link.via == "parent"]
         ending = [one for parent in parents for one in self.store.acceptances.all(parent)[-1:] if one.expires]
         inherited = {one.dataset: one for one in (relied_on, *ending) if one and one.dataset != ref}
-        return self._with_sequels([*self.store.acceptances.all(ref), *inherited.values()])
+        return self._with_sequels([*self.store.acceptances.all(ref), *inherited.values()], dataset)
 
-    def _with_sequels(self, acceptances: list[Acceptance]) -> list[model.AcceptanceEntry]:
+    def _with_sequels(
+        self, acceptances: list[Acceptance], dataset: Dataset | None
+    ) -> list[model.AcceptanceEntry]:
+        acceptances = [one.within(dataset.terms if dataset else ()) for one in acceptances]
         sequels = {id(earlier): sequel(earlier, later) for earlier, later in successions(acceptances)}
         return [self._acceptance(one, sequels.get(id(one))) for one in acceptances]
 

@@ -84,7 +84,7 @@ def copy_id(workspace: Workspace, dataset: Dataset) -> str | None:
     if file := min(data, key=lambda file: (file.sha256, file.path), default=None):
         with suppress(OSError):
             status = os.stat(dataset.locate(file))
-            return hashlib.sha256(f"{file.sha256} {status.st_ino} {status.st_mtime_ns}".encode()).hexdigest()
+            return hashlib.sha256(f"{file.sha256} {status.st_ino} {status.st_uid}".encode()).hexdigest()
     return None
 
 

@@ -22,6 +22,11 @@ _HIGH = {
         "A later audit shows less history than an earlier one",
         "The record was put back to an earlier state, or rewritten. Ask the holder why.",
     ),
+    "incident-open": Kind(
+        "An incident is open",
+        "Confirm that everyone whom the terms name was told. Only `datamgr incident close` ends this.",
+        "attested",
+    ),
     "verification-failed": Kind(
         "Verification failed",
         "The files are not as they were recorded. Ask the holder what changed, and to restore them.",
@@ -59,6 +64,19 @@ _HIGH = {
     ),
 }
 _MEDIUM = {
+    "data-sent": Kind("Data was sent to an online service", "Confirm that the permission or terms cover it."),
+    "send-unchecked": Kind(
+        "Requests went to a service unchecked",
+        "Any of them may have held data. Confirm that the host may have it, or that none was sent.",
+    ),
+    "model-unrecorded": Kind(
+        "A training run recorded no model", "Ask the holder what it made, and where that is."
+    ),
+    "no-audit": Kind("Somebody has sent no audit", "Their runs, models and copies are not in this report."),
+    "no-policy": Kind(
+        "Somebody is not shown to be under the lab's policy",
+        "Have the lab's catalog added to their config, and ask for a new audit.",
+    ),
     "leak-unconfirmed": Kind(
         "A leak was followed by a clean scan, perhaps of other files",
         "It was found before datamgr kept track of where. Ask the holder whether those files were cleaned.",
@@ -77,7 +95,7 @@ _MEDIUM = {
         "attested",
     ),
     "past-lapse": Kind(
-        "An acceptance lapsed before the next was given",
+        "Access outlasted an acceptance",
         "Confirm that the data was not used in between, or that an approval covered it.",
         "attested",
     ),
@@ -157,8 +175,8 @@ _MEDIUM = {
         "datamgr wrote no copy. Confirm that none was sent another way.",
     ),
     "send-refused": Kind(
-        "The guard stopped data on its way to an online service",
-        "That request was not sent. Confirm that the program has not been run without the guard.",
+        "The guard stopped a request to an online service",
+        "These were not sent, though others may have been. Ask whether it also ran without the guard.",
     ),
     "contamination": Kind(
         "A scan found data in training files that must not be trained on",
@@ -187,6 +205,10 @@ _MEDIUM = {
     "old-audit": Kind("An audit is out of date", "Ask the holder for a new one."),
 }
 _LOW = {
+    "incident-closed": Kind("An incident was closed", "Keep the record of who was told.", "attested"),
+    "basis-withdrawn": Kind(
+        "A written permission was withdrawn", "That recalls nothing that was sent.", "attested"
+    ),
     "newer-version": Kind(
         "There is a newer version",
         "Read what changed: it may correct or withdraw records.",

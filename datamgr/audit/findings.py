@@ -5,13 +5,14 @@ from datetime import date, timedelta
 from typing import TypeVar
 
 from datamgr.audit import model, wording
+from datamgr.audit.custody import Custody
 from datamgr.audit.finding_kinds import finding
 from datamgr.audit.model import AcceptanceEntry, AuditFinding, Copy, DatasetEntry
 from datamgr.catalog.attestations import EXPIRES_SOON, Acceptance
-from datamgr.catalog.terms import USES, refuses
+from datamgr.catalog.terms import refuses
 from datamgr.reports.text import day, listed
 from datamgr.store.holdings import lacks_tables
-from datamgr.words import counted, first_few
+from datamgr.words import counted, first_few, first_lines
 
 AnyAcceptance = Acceptance | AcceptanceEntry  # as the store or an audit has it
 _Acceptance = TypeVar("_Acceptance", bound=AnyAcceptance)
@@ -50,10 +51,14 @@ def sequel(earlier: AnyAcceptance, later: AnyAcceptance) -> str:
 LONG_AGO = timedelta(days=90)
 EXPIRY_KINDS = (
     *("acceptance-expired", "acceptance-expiring", "acceptance-lapsed"),
-    *("past-lapse", "accepted-by-another", "basis-expired", "basis-expiring", "written-basis"),
+    *("accepted-by-another", "basis-expired", "basis-expiring", "basis-withdrawn", "written-basis"),
+)
+CUSTODY_KINDS = (
+    *("incident-open", "incident-closed", "outlived", "past-lapse"),
+    *("data-sent", "send-refused", "send-unchecked", "model-unrecorded"),
 )
 READER_KINDS = ("unaccepted-reader", "readers-unknown", "kept-by-another", "reader-expiring")
-_MAX_ACCOUNTS_NAMED = 50
+_MAX_NAMED = 50
 
 
 def dataset_findings(
@@ -157,7 +162,6 @@ def extent_findings(ref: str, copy: Copy) -> Iterator[AuditFinding]:
 
 def expiry_findings(dataset: DatasetEntry, today: date) -> Iterator[AuditFinding]:
     yield from _ending_acceptances(dataset, today)
-    yield from _past_lapses(dataset)
     if dataset.holding or dataset.files_left:
         yield from _accepted_by_another(dataset, today)
     if dataset.status != "removed":
@@ -181,26 +185,6 @@ def _ending_acceptances(dataset: DatasetEntry, today: date) -> Iterator[AuditFin
         yield finding(kind, dataset.ref, detail)
 
 
-def _past_lapses(dataset: DatasetEntry) -> Iterator[AuditFinding]:
-    for earlier, later in successions(dataset.acceptances):
-        if earlier.expires and (days := lapsed_days(earlier, later)):
-            held = _held_between(dataset, earlier.expires, later.at.date())
-            detail = (
-                f"The acceptance by {earlier.by} {wording.ending(earlier, later.at.date())}, and none was "
-                f"in force for {counted(days, 'day')}, until {day(later.at)}. "
-                f"{held or 'No copy was on record'} during that lapse."
-            )
-            yield finding("past-lapse", dataset.ref, detail, severity=None if held else "low")
-
-
-def _held_between(dataset: DatasetEntry, start: date, end: date) -> str | None:
-    if dataset.holding and dataset.holding.obtained_at.date() < end:
-        return "The data was held"
-    if any(gone.at.date() > start or gone.left_in_place or gone.files_left for gone in dataset.deletions):
-        return "Data may have been held"
-    return None
-
-
 def _accepted_by_another(dataset: DatasetEntry, today: date) -> Iterator[AuditFinding]:
     own = [acceptance for acceptance in dataset.acceptances if acceptance.dataset == dataset.ref]
     latest_by_person = {acceptance.by.casefold(): acceptance for acceptance in own}
@@ -215,15 +199,50 @@ def _accepted_by_another(dataset: DatasetEntry, today: date) -> Iterator[AuditFi
 
 
 def _basis_findings(dataset: DatasetEntry, today: date) -> Iterator[AuditFinding]:
-    for use in USES:
-        if bases := [basis for basis in dataset.bases if basis.use == use]:
-            basis = max(bases, key=lambda basis: basis.expires)
-            if basis.expires < today:
+    """A permission is replaced only by one for the same use and host."""
+    by_end = sorted(dataset.bases, key=lambda basis: basis.expires)
+    latest = {(basis.use, host): basis for basis in by_end for host in basis.hosts or [""]}
+    for basis in dataset.bases:
+        if places := [host for (_, host), one in latest.items() if one is basis]:
+            kind = "basis-expiring" if basis.expires - today <= EXPIRES_SOON else "written-basis"
+            ending = wording.expiry(basis.expires, today)
+            if basis.withdrawn:
+                kind, ending = "basis-withdrawn", f"was withdrawn on {day(basis.withdrawn.at)}"
+            elif basis.expires < today:
                 kind = "basis-expired"
-            else:
-                kind = "basis-expiring" if basis.expires - today <= EXPIRES_SOON else "written-basis"
-            which = f"The permission from {basis.grantor} for {wording.USE_PHRASES[use]}"
-            yield finding(kind, dataset.ref, f"{which} {wording.expiry(basis.expires, today)}.")
+            use = wording.USE_PHRASES[basis.use] + (f" at {listed(places)}" if basis.hosts else "")
+            yield finding(kind, dataset.ref, f"The permission from {basis.grantor} for {use} {ending}.")
+
+
+def custody_findings(custody: Custody) -> Iterator[AuditFinding]:
+    ref, incidents = custody.dataset, custody.of("incident")
+    by_kind = {
+        "incident-open": [one for one in incidents if one.open],
+        "incident-closed": [one for one in incidents if not one.open],
+        "outlived": custody.remains if custody.restricted and not custody.of("held") else [],
+        "data-sent": custody.of("sent"),
+        "send-refused": custody.of("stopped"),
+        "send-unchecked": custody.of("not checked") if custody.guarded or not ref else [],
+        "model-unrecorded": [
+            one for one in custody.of("runs") if custody.restricted and wording.UNRECORDED_MODEL in one.detail
+        ],
+    }
+    for kind, facts in by_kind.items():
+        if lines := [one.sentence for one in facts]:
+            is_minor = kind in ("data-sent", "send-unchecked") and not custody.restricted
+            yield finding(
+                kind, ref, "\n".join(first_lines(lines, _MAX_NAMED)), severity="low" if is_minor else None
+            )
+    for period in custody.access:
+        had = "had access" if period.how in ("holder", "granted") else "may have had access"
+        if lines := [
+            f"The account {period.account} {had} with {one.sentence}."
+            for one in period.lapses
+            if not one.ongoing
+        ]:
+            yield finding(
+                "past-lapse", ref, "\n".join(lines), severity="low" if period.how == "accepted" else None
+            )
 
 
 def reader_findings(ref: str, access: model.AccessEntry, today: date) -> Iterator[AuditFinding]:
@@ -231,7 +250,7 @@ def reader_findings(ref: str, access: model.AccessEntry, today: date) -> Iterato
     unaccepted = [reader for reader in access.accounts if reader.is_unaccepted(today)]
     lines = [_why_unaccepted(reader, today) for reader in unaccepted if reader.relied_on]
     names = [reader.account for reader in unaccepted if not reader.relied_on]
-    strangers = first_few(names, _MAX_ACCOUNTS_NAMED) if len(names) > _MAX_ACCOUNTS_NAMED else listed(names)
+    strangers = first_few(names, _MAX_NAMED) if len(names) > _MAX_NAMED else listed(names)
     if access.everyone and access.needs_acceptance:
         among = f" Those with no acceptance on record include {strangers}." if strangers else ""
         lines.append(f"Every account on the computer can read it.{among}")

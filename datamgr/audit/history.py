@@ -18,7 +18,7 @@ from datamgr.store.migrations.log_entries import corrected_summary
 OPEN_LEAK_KINDS = ("leak-found", "contamination", "leak-unconfirmed")
 # Findings that an audit has only if they happened within its period.
 PERIOD_KINDS = (
-    *("export-refused", "export-unchecked", "send-refused", "use-refused"),
+    *("export-refused", "export-unchecked", "use-refused"),
     *("earlier-problem", "mirror-differs", "leak-closed"),
 )
 _MAX_LINES = 50
@@ -52,7 +52,11 @@ def event_findings(entries: Iterable[EventEntry]) -> Iterator[AuditFinding]:
     grouped: defaultdict[tuple[str, str], list[tuple[str, EventEntry]]] = defaultdict(list)
     for entry in entries:
         event = wording.event_of(entry)
-        if entry.dataset and (kind := event.finding_kind()) and kind not in OPEN_LEAK_KINDS:
+        if (
+            entry.dataset
+            and (kind := event.finding_kind())
+            and kind not in (*OPEN_LEAK_KINDS, "send-refused")
+        ):
             text = f"{event.audit_sentence()} {event.user_text()}".strip()
             if kind == "use-refused":  # its title does not say what was asked for
                 text = f"{event.title}: {text}"

@@ -1,4 +1,4 @@
-"""Several people's bundles as one report: who holds what, under which acceptance, expiring when."""
+"""Several people's bundles as one report: who had each dataset, and where it went."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
@@ -6,16 +6,32 @@ from datetime import date, datetime
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
+from pydantic import Field
+
 from datamgr.audit import findings, migrations, model, wording
+from datamgr.audit.custody import AccessPeriod, Custody, Fact, combined
+from datamgr.audit.document import AuditState
 from datamgr.audit.finding_kinds import finding, report_order
 from datamgr.audit.history import OPEN_LEAK_KINDS, PERIOD_KINDS
-from datamgr.audit.model import AccessEntry, AuditFinding, AuditState, DatasetEntry
+from datamgr.audit.model import AccessEntry, AuditFinding, DatasetEntry
 from datamgr.catalog.base import Result
 from datamgr.reports.text import day
 from datamgr.store.log import now
 
 # These are not copied from a bundle: the merge judges them itself, as of today.
-_JUDGED_AGAIN = (*findings.EXPIRY_KINDS, *findings.READER_KINDS, "incomplete", "part-held", "outside-scope")
+_JUDGED_AGAIN = (
+    *findings.EXPIRY_KINDS,
+    *findings.READER_KINDS,
+    *findings.CUSTODY_KINDS,
+    "incomplete",
+    "part-held",
+    "outside-scope",
+)
+# A reader's record goes on saying these of a copy that the keeper has shut them out of.
+_OF_A_COPY = (
+    *("acceptance-expired", "acceptance-expiring", "acceptance-missing", "folder-unreadable"),
+    *("verification-failed", "changed-since", "never-verified", "not-yet-verified"),
+)
 
 
 class Contribution(Result):
@@ -30,6 +46,11 @@ class Contribution(Result):
     signer: str
     key_file: str | None  # the name of the key that confirmed the signer
     superseded: bool  # by later bundles of the same signer
+    account: str
+    generator: str
+    rules: list[str]
+    policies: list[str] | None
+    under_policy: bool | None = None  # None where the lab has none, or the bundle cannot tell
 
 
 class LabDataset(Result):
@@ -38,21 +59,62 @@ class LabDataset(Result):
     terms: list[str]  # their titles
     dataset: DatasetEntry
     verification: str | None = None
+    account: str  # the holder's
+    personnel: list[str]
+    custody: Custody = Field(exclude=True)
+    kept_by: "LabDataset | None" = Field(default=None, exclude=True)  # whose copy it is, if another's
+
+    @property
+    def granted(self) -> list[AccessPeriod]:
+        """The holder's access to another's copy, by that one's record."""
+        return (
+            [one for one in self.kept_by.custody.access if one.account == self.account]
+            if self.kept_by
+            else []
+        )
+
+    @property
+    def is_shut_out(self) -> bool:
+        return bool(self.granted) and all(one.until for one in self.granted)
+
+    @property
+    def is_held(self) -> bool:
+        return bool(self.dataset.holding) and not (self.is_shut_out or self.dataset.superseded_by)
 
     @property
     def acceptance(self) -> model.AcceptanceEntry | None:
-        return next(iter(self.dataset.in_force), None)
+        """The first to end. A reader's own does not outlast the one that the keeper recorded."""
+        given = [*self.dataset.in_force, *(one.soonest for one in self.granted[-1:])]
+        return min(filter(None, given), key=lambda one: one.expires or date.max, default=None)
 
     @property
-    def shares(self) -> bool:
-        access = self.dataset.access
-        return bool(access and access.is_shared and not access.kept_here)
+    def copy_id(self) -> str | None:
+        return self.dataset.access.copy_id if self.dataset.access else None
 
     @property
     def copy_key(self) -> tuple[str, str]:
         """The same for holders who use the very same files."""
-        access = self.dataset.access
-        return self.dataset.ref, (access and access.copy_id) or self.holder
+        keeper = self.kept_by or self
+        return self.dataset.ref, keeper.copy_id or keeper.holder
+
+    def uses_copy_of(self, other: "LabDataset") -> bool:
+        """By its inode or its owner. One who was shut out can see neither, so the keeper's record decides."""
+        copy, access, kept = self.dataset.holding, self.dataset.access, other.dataset.access
+        in_place = [
+            *([copy.in_place] if copy else []),
+            *(one.left_in_place for one in self.dataset.deletions),
+        ]
+        periods = [one for one in other.custody.access if one.account == self.account != other.account]
+        if not (in_place and all(in_place) and periods) or (kept and not kept.kept_here):
+            return False
+        ended = max(one.until or date.max for one in periods)
+        if self.copy_id and access:
+            is_same = self.copy_id == other.copy_id or (
+                not access.kept_here and access.keeper == other.account
+            )
+            can_read = any(one.own and one.can_read for one in access.accounts)
+            return is_same and not (can_read and ended < self.as_of.date())
+        return not (self.dataset.files_left and ended < self.as_of.date())
 
     def standing(self, today: date) -> str:
         """Expiry is judged on the day of the merge, not of the audit."""
@@ -83,6 +145,8 @@ class Lab(Result):
     findings: list[LabFinding]
     datasets: list[LabDataset]  # by dataset, then holder
     shared: list[SharedCopy]
+    custody: list[Custody] = Field(default_factory=list)
+    no_audit: dict[str, list[str]] = Field(default_factory=dict)  # accounts, by dataset
 
 
 class Bundle(NamedTuple):
@@ -91,28 +155,95 @@ class Bundle(NamedTuple):
     audit: AuditState
 
 
-def merge(bundles: Iterable[Bundle]) -> Lab:
+def merge(bundles: Iterable[Bundle], policies: list[str]) -> Lab:
+    """`policies` are those of whoever merges."""
     by_signer: defaultdict[str, list[Bundle]] = defaultdict(list)
     for one in sorted(bundles, key=lambda one: (one.audit.generated_at, one.audit.log.length), reverse=True):
         by_signer[one.audit.signer].append(one)
     lab = Lab(generated_at=now(), bundles=[], findings=[], datasets=[], shared=[])
     people = list(by_signer.values())
+    other_runs = []
     for holder, own in sorted(zip(_holder_names(people), people, strict=True), key=lambda pair: pair[0]):
         _add_holder(lab, holder, own)
+        other_runs += [(holder, one) for one in own[0].audit.custody or () if one.dataset is None]
+    by_dataset = defaultdict(list)
+    for row in sorted(lab.datasets, key=lambda row: row.dataset.ref):
+        by_dataset[row.dataset.ref].append(row)
+    lab.datasets.clear()
+    for rows in by_dataset.values():
+        _add_dataset(lab, rows)
+    for holder, custody in other_runs:
+        _add_findings(lab, holder, findings.custody_findings(custody))
+    lab.custody.extend([combined(other_runs)] if other_runs else [])
+    _judge_policies(lab, policies)
     for copy in _shared_copies(lab.datasets):
         lab.shared.append(copy)
-        for found in findings.reader_findings(copy.dataset, copy.access, lab.generated_at.date()):
-            lab.findings.append(LabFinding(**dict(found), holder=copy.holder))
+        _add_findings(
+            lab, copy.holder, findings.reader_findings(copy.dataset, copy.access, lab.generated_at.date())
+        )
     lab.findings.sort(key=report_order)
-    lab.datasets.sort(key=lambda row: row.dataset.ref)
     return lab
+
+
+def _add_findings(lab: Lab, holder: str, found: Iterable[AuditFinding]) -> None:
+    lab.findings.extend(LabFinding(**dict(one), holder=holder) for one in found)
+
+
+def _add_dataset(lab: Lab, rows: list[LabDataset]) -> None:
+    ref, parts = rows[0].dataset.ref, []
+    for row in rows:
+        row = row.model_copy(update={"kept_by": next(filter(row.uses_copy_of, rows), None)})
+        lab.datasets.append(row)
+        custody = row.custody
+        if row.kept_by:
+            facts = [fact for fact in custody.facts if fact.kind != "held"]
+            if row.is_held:
+                facts.append(
+                    Fact(
+                        kind="held", detail=f"Uses the copy that {row.kept_by.holder} looks after.", open=True
+                    )
+                )
+            gaps = [gap for gap in custody.not_checked if "looks after this copy" not in gap]
+            custody = custody.model_copy(update={"facts": facts, "access": [], "not_checked": gaps})
+        parts.append((row.holder, custody))
+        _add_findings(lab, row.holder, findings.custody_findings(custody))
+        for place, found in enumerate(lab.findings if row.is_shut_out else ()):
+            if (found.holder, found.dataset) == (row.holder, ref) and found.kind in _OF_A_COPY:
+                detail = f"{found.detail} By the keeper's record, their access to that copy has ended."
+                lab.findings[place] = found.model_copy(update={"severity": "low", "detail": detail})
+    lab.custody.append(whole := combined(parts))
+    listed = {account for row in rows for account in row.personnel}
+    had_it = {one.account for one in whole.access if one.how != "accepted"}
+    heard = {row.account for row in rows} | {one.account for one in lab.bundles if one.scope.includes(ref)}
+    for account in sorted((listed | had_it) - heard):
+        why = "is on the agreement's personnel list" if account in listed else "had access"
+        lab.no_audit.setdefault(ref, []).append(account)
+        _add_findings(
+            lab, account, [finding("no-audit", ref, f"The account {why}, and no audit of theirs covers it.")]
+        )
+
+
+def _judge_policies(lab: Lab, own: list[str]) -> None:
+    """The lab's policy is that of whoever merges or, if they have none, the one that most members have."""
+    latest = {one.holder: place for place, one in reversed(list(enumerate(lab.bundles)))}
+    members = Counter(digest for place in latest.values() for digest in lab.bundles[place].policies or ())
+    required = {*own} or {digest for digest, _ in members.most_common(1)}
+    for holder, place in sorted(latest.items()) if required else ():
+        one = lab.bundles[place]
+        if one.policies is None:
+            detail = f"Their audit is by {one.generator}, which reads no policy.toml."
+        else:
+            detail = f"Their audit was made under {'another' if one.policies else 'no'} policy.toml."
+            one = lab.bundles[place] = one.model_copy(update={"under_policy": required <= {*one.policies}})
+        if not one.under_policy:
+            _add_findings(lab, holder, [finding("no-policy", None, detail)])
 
 
 def _holder_names(people: list[list[Bundle]]) -> list[str]:
     """A name for each signer. Anyone can claim any name, so a shared one is followed by the key's id."""
     names = [
         next(filter(None, (one.audit.prepared_by for one in bundles)), None)
-        or f"{bundles[0].name} (account {bundles[0].audit.account})"
+        or f"{bundles[0].name} (account {bundles[0].audit.account})".strip()
         for bundles in people
     ]
     shared = Counter(names)
@@ -159,17 +290,25 @@ def _add_holder(lab: Lab, holder: str, newest_first: list[Bundle]) -> None:
         )
         newer.append(audit)
         covered.update(dataset.ref for dataset in datasets)
-    lab.findings.extend(LabFinding(**dict(one), holder=holder) for one in found)
+    _add_findings(lab, holder, found)
 
 
 def _lab_dataset(holder: str, dataset: DatasetEntry, audit: AuditState) -> LabDataset:
     titles = {terms.key: terms.title for terms in audit.terms}
+    binding = {
+        link.terms for link in dataset.lineage if link.via != "parent"
+    }  # a model is not its personnel's
+    readers = dataset.access.accounts if dataset.access else ()
+    custody = next((one for one in audit.custody or () if one.dataset == dataset.ref), None)
     return LabDataset(
         holder=holder,
         as_of=audit.generated_at,
         terms=list(dict.fromkeys(titles.get(link.terms, link.terms) for link in dataset.lineage)),
         dataset=dataset,
         verification=migrations.verification(dataset, audit),
+        account=next((one.account for one in readers if one.own), audit.account),
+        personnel=[name for terms in audit.terms if terms.key in binding for name in terms.personnel or ()],
+        custody=custody or migrations.custody(dataset, audit),
     )
 
 
@@ -197,10 +336,10 @@ def _signer_findings(newest_first: list[Bundle]) -> Iterator[AuditFinding]:
 def _shared_copies(rows: Iterable[LabDataset]) -> list[SharedCopy]:
     copies: defaultdict[tuple[str, str], list[tuple[LabDataset, AccessEntry]]] = defaultdict(list)
     for row in sorted(rows, key=lambda row: row.as_of, reverse=True):
-        if row.dataset.access:
+        if row.dataset.access and not (row.kept_by and (row.is_shut_out or not row.copy_id)):
             copies[row.copy_key].append((row, row.dataset.access))
-    combined = (_combine_views(views) for _, views in sorted(copies.items()))
-    return [copy for copy in combined if copy.access.is_shared]
+    merged = (_combine_views(views) for _, views in sorted(copies.items()))
+    return [copy for copy in merged if copy.access.is_shared]
 
 
 def _combine_views(newest_first: list[tuple[LabDataset, AccessEntry]]) -> SharedCopy:

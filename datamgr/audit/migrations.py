@@ -1,10 +1,13 @@
-"""What a bundle made by 0.1.0 lacks. A signed bundle cannot be rewritten, so a merge makes up for it."""
+"""What a bundle of 0.1.0 or 0.2.0 lacks. A signed bundle cannot be rewritten, so a merge makes up for it."""
 
 from collections.abc import Iterator
 
 from datamgr.audit import wording
+from datamgr.audit.custody import Custody, Fact, Kind
+from datamgr.audit.custody_rows import HOLDER, Step, custody_of, on_permission, tallied
+from datamgr.audit.document import AuditState
 from datamgr.audit.finding_kinds import finding
-from datamgr.audit.model import AuditFinding, AuditState, DatasetEntry
+from datamgr.audit.model import AuditFinding, DatasetEntry
 
 
 def with_files_left(dataset: DatasetEntry) -> DatasetEntry:
@@ -13,6 +16,39 @@ def with_files_left(dataset: DatasetEntry) -> DatasetEntry:
         return dataset
     left = any(gone.left_in_place or gone.files_left for gone in dataset.deletions)
     return dataset.model_copy(update={"files_left": left})
+
+
+def custody(dataset: DatasetEntry, audit: AuditState) -> Custody:
+    """As much as its entry and its runs tell."""
+    steps = []
+    for gone in dataset.deletions:
+        steps += [Step(None, [HOLDER]), Step(gone.at.date(), (), (), "The copy was removed")]
+    started, calls = {run.id: run.started_at.date() for run in audit.runs}, []
+    for service in dataset.services:
+        for on in map(started.get, service.runs):
+            told: dict[str | None, tuple[Kind, str]] = {
+                "basis": ("sent", on_permission(dataset.bases, service.host, on)),
+                "public": ("sent", "Sent, as public data whose terms are unclear."),
+                "refused": ("stopped", "Stopped by the guard."),
+                None: (
+                    "not checked",
+                    "Called by a run that read it. The audit does not say what was checked.",
+                ),
+            }
+            kind, detail = told[service.passage]
+            calls.append((kind, service.host, detail, on))
+    facts, entries = tallied(calls), {one.ref: one for one in audit.datasets}
+    for ref in dataset.models:
+        made = entries.get(ref)
+        gone_now = made and (made.superseded_by or not (made.holding or made.files_left))
+        detail = f"Made from it. Its files {'are gone' if gone_now else 'may remain'}."
+        facts.append(Fact(kind="model", subject=ref, detail=detail, open=not gone_now))
+    found = custody_of(dataset, audit.account, steps, facts, audit.generated_at.date())
+    gap = (
+        f"The audit is by {audit.generator}, which watched no run. It does not tell here of copies, exports, "
+        "incidents, unrecorded models, or when others were given access."
+    )
+    return found.model_copy(update={"not_checked": [*found.not_checked, gap]})
 
 
 def may_omit_open_leaks(audit: AuditState) -> bool:

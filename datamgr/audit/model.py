@@ -1,4 +1,4 @@
-"""audit.json, from which every other file of a bundle is made. The descriptions become its JSON Schema."""
+"""The parts of audit.json. The descriptions become its JSON Schema."""
 
 from datetime import date
 from typing import Annotated, Any, Literal
@@ -13,7 +13,6 @@ from datamgr.catalog.verdicts import AcceptanceState
 from datamgr.reports.text import Text
 from datamgr.store.events import How, Outcome, Passage, upstream_sentence
 
-FORMAT_VERSION = 1
 Known = Literal["measured", "stated", "attested"]
 Severity = Literal["high", "medium", "low"]
 Status = Literal["held", "removed", "never fetched"]
@@ -21,7 +20,7 @@ Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 Count = Annotated[int, Field(ge=0, lt=2**63)]
 
 
-def _fact(known: Known, description: str, **options: Any) -> Any:
+def fact(known: Known, description: str, **options: Any) -> Any:
     return Field(description=description, json_schema_extra={"x-known": known}, **options)
 
 
@@ -42,40 +41,40 @@ class AuditFinding(AuditModel):
 
 
 class RevocationEntry(AuditModel):
-    """An acceptance was ended. Its `expires` is then no later than the day before."""
+    """An acceptance or a written permission was ended. Its `expires` is then no later than the day before."""
 
-    at: AwareDatetime = _fact("measured", "When.")
-    by: Text = _fact("measured", "The computer account that did it.")
-    reason: Text = _fact("attested", "Why.")
-    was_until: date | None = _fact("attested", "The expiry that it had.")
+    at: AwareDatetime = fact("measured", "When.")
+    by: Text = fact("measured", "The computer account that did it.")
+    reason: Text = fact("attested", "Why.")
+    was_until: date | None = fact("attested", "The expiry that it had.")
 
 
 class AcceptanceEntry(AuditModel):
     """A person's acceptance of the terms."""
 
     dataset: Text = Field(description="The dataset accepted: an ancestor, where its acceptance is relied on.")
-    by: Text = _fact("attested", "The name that was typed.")
-    at: AwareDatetime = _fact("measured", "When it was recorded, by this computer's clock.")
-    purpose: Text = _fact("attested", "Why the data is wanted.")
-    reference: Text | None = _fact("attested", "An approval, agreement or subscription.")
-    expires: date | None = _fact("attested", "The last day on which it holds.")
-    adopt_only: bool = _fact("attested", "It covers a copy already held, and no download.")
-    affirmation: Text | None = _fact("attested", "What the person affirmed by accepting.")
+    by: Text = fact("attested", "The name that was typed.")
+    at: AwareDatetime = fact("measured", "When it was recorded, by this computer's clock.")
+    purpose: Text = fact("attested", "Why the data is wanted.")
+    reference: Text | None = fact("attested", "An approval, agreement or subscription.")
+    expires: date | None = fact("attested", "The last day on which it holds.")
+    adopt_only: bool = fact("attested", "It covers a copy already held, and no download.")
+    affirmation: Text | None = fact("attested", "What the person affirmed by accepting.")
     current: bool = Field(description="False once a later acceptance has replaced it.")
     sequel: Text | None = Field(None, description="For one replaced: by whom, and after how long a lapse.")
     terms: list[Text] = Field(description="The `key` of each set of terms, as it read then.")
-    account: Text | None = _fact("attested", "A colleague's account. Null for the holder.", default=None)
+    account: Text | None = fact("attested", "A colleague's account. Null for the holder.", default=None)
     revoked: RevocationEntry | None = None
 
 
 class ReaderEntry(AuditModel):
     """An account that can read a copy, or that has an acceptance of it."""
 
-    account: Text = _fact("measured", "Its name, or its number where no account has that.")
+    account: Text = fact("measured", "Its name, or its number where no account has that.")
     uid: Count
     own: bool = Field(description="It is the holder's.")
-    exists: bool = _fact("measured", "The computer still has such an account.")
-    can_read: bool = _fact("measured", "It can read at least one of the files.")
+    exists: bool = fact("measured", "The computer still has such an account.")
+    can_read: bool = fact("measured", "It can read at least one of the files.")
     acceptance: AcceptanceState = Field(description="By this record alone, on the day of the export.")
     relied_on: AcceptanceEntry | None = Field(description="The soonest to end, or the one at fault.")
 
@@ -92,32 +91,33 @@ class ReaderEntry(AuditModel):
 class AccessEntry(AuditModel):
     """Who can read a copy, by its modes, groups and POSIX ACLs and those of the folders above. Never root."""
 
-    copy_id: Digest | None = _fact("measured", "The same in the audit of everyone who uses these very files.")
-    keeper: Text = _fact("measured", "The account that owns its folder.")
-    kept_here: bool = _fact("measured", "That is the holder's account.")
-    needs_acceptance: bool = _fact("stated", "Whoever reads it needs an acceptance of their own.")
-    everyone: bool = _fact("measured", "Every account on the computer can read it.")
-    unlisted_groups: list[Text] = _fact("measured", "Groups that can read it, and list no members.")
+    copy_id: Digest | None = fact("measured", "The same in the audit of everyone who uses these very files.")
+    keeper: Text = fact("measured", "The account that owns its folder.")
+    kept_here: bool = fact("measured", "That is the holder's account.")
+    needs_acceptance: bool = fact("stated", "Whoever reads it needs an acceptance of their own.")
+    everyone: bool = fact("measured", "Every account on the computer can read it.")
+    unlisted_groups: list[Text] = fact("measured", "Groups that can read it, and list no members.")
     accounts: list[ReaderEntry]
 
     @property
     def is_shared(self) -> bool:
         unknown = self.needs_acceptance and (self.everyone or self.unlisted_groups)
-        return bool(unknown) or any(not one.own for one in self.accounts)
+        return bool(unknown) or any(one.can_read and not one.own for one in self.accounts)
 
 
 class BasisEntry(AuditModel):
     """A written permission that settles an unclear verdict for one use."""
 
     use: Use
-    grantor: Text = _fact("attested", "Who gave it.")
-    by: Text = _fact("attested", "Who recorded it.")
-    at: AwareDatetime = _fact("measured", "When it was recorded.")
-    expires: date = _fact("attested", "The last day on which it holds.")
-    document: Text = _fact("attested", "The document's name. The bundle does not hold the document.")
-    document_sha256: Digest = _fact("measured", "Of the document.")
-    note: Text | None = _fact("attested", "The recorder's own words.")
-    hosts: list[Text] = _fact("attested", "If any, it holds for these services alone.", default_factory=list)
+    grantor: Text = fact("attested", "Who gave it.")
+    by: Text = fact("attested", "Who recorded it.")
+    at: AwareDatetime = fact("measured", "When it was recorded.")
+    expires: date = fact("attested", "The last day on which it holds.")
+    document: Text = fact("attested", "The document's name. The bundle does not hold the document.")
+    document_sha256: Digest = fact("measured", "Of the document.")
+    note: Text | None = fact("attested", "The recorder's own words.")
+    hosts: list[Text] = fact("attested", "If any, it holds for these services alone.", default_factory=list)
+    withdrawn: RevocationEntry | None = None
 
     @property
     def where(self) -> str:
@@ -127,42 +127,42 @@ class BasisEntry(AuditModel):
 class DeletionEntry(AuditModel):
     """Files were deleted. It is no certificate of destruction: backups and the disk are beyond it."""
 
-    at: AwareDatetime = _fact("measured", "When.")
-    by: Text = _fact("measured", "The computer account that did it.")
-    reason: Text | None = _fact("attested", "Why.")
-    files: Count = _fact("measured", "How many files were deleted.")
-    bytes: Count = _fact("measured", "Their size.")
-    built_elsewhere: list[Text] = _fact("measured", "Other datasets' tables that were deleted with it.")
-    files_left: Count = _fact("measured", "Files in its folder that were never recorded, and so remain.")
-    left_in_place: bool = _fact("measured", "The user's own folder was not deleted, so the data remains.")
-    remains_at: Text | None = _fact("measured", "That folder, unless its name could identify a patient.")
-    linked_away: Count = _fact("measured", "Files that remain, since only a link was deleted.", default=0)
-    missing: Count = _fact("measured", "Recorded files that were not there to delete.", default=0)
+    at: AwareDatetime = fact("measured", "When.")
+    by: Text = fact("measured", "The computer account that did it.")
+    reason: Text | None = fact("attested", "Why.")
+    files: Count = fact("measured", "How many files were deleted.")
+    bytes: Count = fact("measured", "Their size.")
+    built_elsewhere: list[Text] = fact("measured", "Other datasets' tables that were deleted with it.")
+    files_left: Count = fact("measured", "Files in its folder that were never recorded, and so remain.")
+    left_in_place: bool = fact("measured", "The user's own folder was not deleted, so the data remains.")
+    remains_at: Text | None = fact("measured", "That folder, unless its name could identify a patient.")
+    linked_away: Count = fact("measured", "Files that remain, since only a link was deleted.", default=0)
+    missing: Count = fact("measured", "Recorded files that were not there to delete.", default=0)
     terms: list[Text] = Field(default_factory=list, description="The `key` of each set that bound that copy.")
 
 
 class FileEntry(AuditModel):
-    path: Text = _fact("measured", "Within the dataset.")
-    bytes: Count = _fact("measured", "Its size.")
-    sha256: Digest = _fact("measured", "Of its exact bytes.")
-    evidence: Text = _fact("measured", "What the hash was confirmed against. first-seen: nothing.")
-    url: Text | None = _fact("measured", "Where it came from, with any signature removed.")
-    accessed_at: Text = _fact("measured", "When it was obtained.")
+    path: Text = fact("measured", "Within the dataset.")
+    bytes: Count = fact("measured", "Its size.")
+    sha256: Digest = fact("measured", "Of its exact bytes.")
+    evidence: Text = fact("measured", "What the hash was confirmed against. first-seen: nothing.")
+    url: Text | None = fact("measured", "Where it came from, with any signature removed.")
+    accessed_at: Text = fact("measured", "When it was obtained.")
 
 
 class TableEntry(AuditModel):
     name: Text
-    rows: Count | None = _fact("measured", "Rows counted, or null where it could not be read.")
-    expected_rows: Count | None = _fact("stated", "Rows that the reference manifest expects.")
+    rows: Count | None = fact("measured", "Rows counted, or null where it could not be read.")
+    expected_rows: Count | None = fact("stated", "Rows that the reference manifest expects.")
     built: bool = Field(description="Made here from other tables.")
 
 
 class RepinEntry(AuditModel):
     """Files that were taken although they were not the expected ones."""
 
-    on: date = _fact("measured", "The day.")
-    files: Count = _fact("measured", "How many.")
-    reason: Text = _fact("attested", "Why.")
+    on: date = fact("measured", "The day.")
+    files: Count = fact("measured", "How many.")
+    reason: Text = fact("attested", "Why.")
 
 
 class CheckEntry(AuditModel):
@@ -170,25 +170,25 @@ class CheckEntry(AuditModel):
 
     at: AwareDatetime
     quick: bool = Field(description="It compared sizes and times, and read no file.")
-    problems: dict[Text, Count] = _fact("measured", "Files that were not as recorded, counted by kind.")
+    problems: dict[Text, Count] = fact("measured", "Files that were not as recorded, counted by kind.")
 
 
 class LookEntry(AuditModel):
     """What the export saw on disk. It reads only files whose time is all that differs, up to 1 GiB."""
 
-    problems: dict[Text, Count] = _fact("measured", "Files that are not as recorded, counted by kind.")
-    touched: Count = _fact("measured", "Files with another time, which were read and have the same bytes.")
-    unread: Count = _fact("measured", "Files with another time, which were not read.")
+    problems: dict[Text, Count] = fact("measured", "Files that are not as recorded, counted by kind.")
+    touched: Count = fact("measured", "Files with another time, which were read and have the same bytes.")
+    unread: Count = fact("measured", "Files with another time, which were not read.")
 
 
 class UpstreamEntry(AuditModel):
     """What the source last answered about this copy."""
 
-    at: AwareDatetime = _fact("measured", "When it was asked.")
-    status: Literal["current", "newer", "changed", "gone", "unknown"] = _fact(
+    at: AwareDatetime = fact("measured", "When it was asked.")
+    status: Literal["current", "newer", "changed", "gone", "unknown"] = fact(
         "stated", "As `outdated` gives it."
     )
-    latest: Text | None = _fact("stated", "Its latest version.")
+    latest: Text | None = fact("stated", "Its latest version.")
 
     @property
     def sentence(self) -> str:
@@ -198,31 +198,31 @@ class UpstreamEntry(AuditModel):
 class Copy(AuditModel):
     """What is held."""
 
-    origin: Literal["fetched", "adopted", "local"] = _fact("measured", "The last two were supplied by hand.")
-    source: Text = _fact("stated", "The id of the recipe's source.")
-    source_role: Role = _fact("stated", "Whether that source is the official one.")
-    address: Text | None = _fact("stated", "The source's address. Null for a local folder.")
-    revision: Text | None = _fact("measured", "The source's revision, where it has them.")
-    in_place: bool = _fact("measured", "It lies in the user's own folder.")
-    obtained_at: AwareDatetime = _fact("measured", "When it was first recorded.")
-    complete: bool = _fact("measured", "All that was asked for is held.")
-    part: bool = _fact("measured", "Only a part was asked for.")
-    extent: Text | None = _fact("measured", "How much there is, where it is not all.")
-    file_count: Count = _fact("measured", "Files held.")
-    bytes: Count = _fact("measured", "Their size.")
-    rows: Count | None = _fact("measured", "Rows in the tables that are not built.")
-    distinct_rows: Count | None = _fact(
+    origin: Literal["fetched", "adopted", "local"] = fact("measured", "The last two were supplied by hand.")
+    source: Text = fact("stated", "The id of the recipe's source.")
+    source_role: Role = fact("stated", "Whether that source is the official one.")
+    address: Text | None = fact("stated", "The source's address. Null for a local folder.")
+    revision: Text | None = fact("measured", "The source's revision, where it has them.")
+    in_place: bool = fact("measured", "It lies in the user's own folder.")
+    obtained_at: AwareDatetime = fact("measured", "When it was first recorded.")
+    complete: bool = fact("measured", "All that was asked for is held.")
+    part: bool = fact("measured", "Only a part was asked for.")
+    extent: Text | None = fact("measured", "How much there is, where it is not all.")
+    file_count: Count = fact("measured", "Files held.")
+    bytes: Count = fact("measured", "Their size.")
+    rows: Count | None = fact("measured", "Rows in the tables that are not built.")
+    distinct_rows: Count | None = fact(
         "measured", "With tables that repeat others counted once.", default=None
     )
-    sha256: Digest | None = _fact("measured", "Of the files' hashes, sorted, each followed by a line feed.")
-    hash_evidence: dict[Text, Count] = _fact("measured", "Files, by what confirmed their hashes.")
+    sha256: Digest | None = fact("measured", "Of the files' hashes, sorted, each followed by a line feed.")
+    hash_evidence: dict[Text, Count] = fact("measured", "Files, by what confirmed their hashes.")
     checked: CheckEntry | None
     look: LookEntry | None = None
     upstream: UpstreamEntry | None = None
-    verified_at: AwareDatetime | None = _fact("measured", "When `verify` last found every byte as recorded.")
-    verify_ran_on: date | None = _fact("measured", "When `verify` last ran on this copy, with any result.")
-    declared_licence: Text | None = _fact("stated", "The licence that the source declares.")
-    licence_conflict: bool = _fact("stated", "That licence gives other answers than the recorded terms.")
+    verified_at: AwareDatetime | None = fact("measured", "When `verify` last found every byte as recorded.")
+    verify_ran_on: date | None = fact("measured", "When `verify` last ran on this copy, with any result.")
+    declared_licence: Text | None = fact("stated", "The licence that the source declares.")
+    licence_conflict: bool = fact("stated", "That licence gives other answers than the recorded terms.")
     repins: list[RepinEntry]
     comparability: dict[Text, Text] = Field(
         description="For a journal's cases: Retrieved, Cases and Images (measured), and Licence (attested)."
@@ -246,7 +246,7 @@ class LinkEntry(AuditModel):
     dataset: Text
     via: Via
     child: Text | None = Field(description="The dataset that this one is an ancestor of.")
-    terms: Text = _fact("stated", "The `key` of its terms.")
+    terms: Text = fact("stated", "The `key` of its terms.")
 
 
 class Permission(AuditModel):
@@ -261,7 +261,7 @@ class DocumentEntry(AuditModel):
 
     kind: Literal["licence", "agreement"]
     url: Text | None
-    sha256: Digest = _fact("measured", "Of the bytes received.")
+    sha256: Digest = fact("measured", "Of the bytes received.")
     at: AwareDatetime
     acknowledged: bool = Field(description="False for a changed text that nobody has accepted yet.")
     file: Text = Field(description="Its copy, relative to audit.json.")
@@ -270,16 +270,16 @@ class DocumentEntry(AuditModel):
 class MadeEntry(AuditModel):
     """It was made by a run under the guard, as a trained model is."""
 
-    run: Text = _fact("measured", "The run's id.")
-    superseded_by: Text | None = _fact("measured", "What overwrote it. Its own files are then gone.")
+    run: Text = fact("measured", "The run's id.")
+    superseded_by: Text | None = fact("measured", "What overwrote it. Its own files are then gone.")
 
 
 class ServiceEntry(AuditModel):
     """A host that a run called after reading the data, or that the data was on its way to."""
 
     host: Text
-    passage: Passage | None = _fact("measured", "What became of the data. Null where none was found.")
-    internal: bool = _fact("stated", "It is within the organisation, so requests to it are not read.")
+    passage: Passage | None = fact("measured", "What became of the data. Null where none was found.")
+    internal: bool = fact("stated", "It is within the organisation, so requests to it are not read.")
     sentence: Text
     runs: list[Text]
 
@@ -287,11 +287,12 @@ class ServiceEntry(AuditModel):
 class ReadEntry(AuditModel):
     dataset: Text
     how: list[How] = Field(description="api and open are measured, and declared is attested.")
-    listing_sha256: Digest = _fact("measured", "Of the sorted sha256sum listing of what was held of it.")
+    listing_sha256: Digest = fact("measured", "Of the sorted sha256sum listing of what was held of it.")
 
 
 class HostEntry(AuditModel):
     host: Text
+    internal: bool = False
     passed: Count
     refused: Count
 
@@ -312,15 +313,20 @@ class RunEntry(AuditModel):
     hosts: list[HostEntry]
     reads: list[ReadEntry] = Field(description="Of the datasets that this audit covers.")
     outputs: list[Text]
+    other_reads: Count = Field(0, description="Datasets that it read, and this audit does not cover.")
+    label: Text | None = fact("attested", "Its name, from --label.", default=None)
+    watched: bool = Field(False, description="The kernel reported its opens and connections.")
+    statements: list[Text] = fact("attested", "Flags such as --reads none.", default_factory=list)
+    unchecked: dict[Text, Count] = Field(default_factory=dict, description="Passed unread, by host.")
 
 
 class DatasetEntry(AuditModel):
     ref: Text = Field(description="NAME@VERSION.")
     name: Text
     version: Text
-    title: Text = _fact("stated", "From the recipe.")
-    status: Status = _fact("measured", "Whether any of it is held.")
-    restricted: bool = _fact("stated", "Its terms do not clearly allow passing it on.")
+    title: Text = fact("stated", "From the recipe.")
+    status: Status = fact("measured", "Whether any of it is held.")
+    restricted: bool = fact("stated", "Its terms do not clearly allow passing it on.")
     holding: Copy | None
     lineage: list[LinkEntry] = Field(description="Its own terms first. Empty where the recipe is gone.")
     permissions: dict[Use, Permission] = Field(description="Empty where the recipe is gone.")
@@ -331,12 +337,12 @@ class DatasetEntry(AuditModel):
     bases: list[BasisEntry]
     deletions: list[DeletionEntry]
     documents: list[DocumentEntry]
-    account_standing: Text | None = _fact(
+    account_standing: Text | None = fact(
         "stated", "What PhysioNet last showed of the account that fetched it.", default=None
     )
-    files_left: bool | None = _fact("measured", "It is not held, but files of it are on disk.", default=None)
+    files_left: bool | None = fact("measured", "It is not held, but files of it are on disk.", default=None)
     made: MadeEntry | None = None
-    models: list[Text] = _fact("measured", "What runs made from it, at any remove.", default_factory=list)
+    models: list[Text] = fact("measured", "What runs made from it, at any remove.", default_factory=list)
     services: list[ServiceEntry] = Field(default_factory=list)
 
     @property
@@ -373,6 +379,9 @@ class TermsEntry(AuditModel):
     departs_from_declared: bool = Field(description="The publisher says more elsewhere, and we follow that.")
     summary: Text
     duties: list[Text]
+    expires: date | None = Field(None, description="An agreement's last day.")
+    protocol: Text | None = None
+    personnel: list[Text] | None = Field(None, description="The only accounts that it covers.")
     permissions: dict[Use, ClauseEntry]
     file: Text = Field(description="The same as plain text, relative to audit.json.")
 
@@ -408,7 +417,13 @@ class Scope(AuditModel):
         return self.datasets is None or ref in self.datasets
 
     def has(self, day: date) -> bool:
-        return (self.since or date.min) <= day <= (self.until or date.max)
+        return self.overlaps(day, day)
+
+    def overlaps(self, first: date | None, last: date | None) -> bool:
+        """None is an end that is open, or not known."""
+        return (self.since or date.min) <= (last or date.max) and (first or date.min) <= (
+            self.until or date.max
+        )
 
 
 class Outside(AuditModel):
@@ -421,7 +436,8 @@ class Outside(AuditModel):
     scans: Count = Field(description="Of those events, as are the next two.")
     exports: Count = Field(description="Made or refused.")
     comparisons: Count
-    findings: dict[Severity, Count] = Field(description="Judged by the record, with no look at the files.")
+    runs: Count | None = Field(default=None, description="Null where they were not counted.")
+    findings: dict[Severity, Count]
 
 
 class LogEntry(AuditModel):
@@ -429,40 +445,4 @@ class LogEntry(AuditModel):
 
     length: Count
     head: Text
-    broken_at: Count | None = _fact("measured", "The first entry that does not follow from the one before.")
-
-
-class AuditState(AuditModel):
-    """How things stood: all of an audit but its history."""
-
-    format: Literal["datamgr-audit"] = "datamgr-audit"
-    format_version: Literal[1] = 1
-    generated_at: AwareDatetime
-    generator: Text
-    account: Text = _fact("measured", "The computer account that made it.")
-    prepared_by: Text | None = _fact("attested", "The name given with --by.")
-    signer: Digest = Field(description="The id of the key that signed the bundle.")
-    scope: Scope
-    outside: Outside | None = Field(None, description="Null where the scope is everything.")
-    log: LogEntry
-    rules: list[Text] = _fact("stated", "The organisation's own rules in force.")
-    findings: list[AuditFinding] = Field(description="The gravest first.")
-    datasets: list[DatasetEntry]
-    terms: list[TermsEntry]
-    runs: list[RunEntry] = Field(default_factory=list, description="Oldest first.")
-    not_observed: list[Text] = Field(description="What datamgr cannot know.")
-
-
-class Audit(AuditState):
-    """A datamgr audit. `x-known` says how a fact is known: measured by datamgr, stated by the catalog, or
-    attested by a person. Fields may be added within a version, so ignore those that you do not know."""
-
-    events: list[EventEntry] = Field(description="Oldest first.")
-
-
-def audit_schema() -> dict[str, Any]:
-    return {
-        "$schema": "https://json-schema.org/draft/2020-12/schema",
-        "$id": f"urn:datamgr:audit-json:v{FORMAT_VERSION}",
-        **Audit.model_json_schema(mode="serialization"),
-    }
+    broken_at: Count | None = fact("measured", "The first entry that does not follow from the one before.")

@@ -7,8 +7,10 @@ from functools import cache
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from datamgr.audit import wording
-from datamgr.audit.merge import Lab
-from datamgr.audit.model import Audit, AuditFinding, DatasetEntry, EventEntry, LinkEntry
+from datamgr.audit.custody import HOW, Custody, Fact
+from datamgr.audit.document import Audit
+from datamgr.audit.merge import Bundle, Lab, merge
+from datamgr.audit.model import AuditFinding, DatasetEntry, EventEntry, LinkEntry
 from datamgr.catalog.terms import USES
 from datamgr.reports.text import day, listed
 from datamgr.words import counted, size
@@ -43,16 +45,17 @@ def audit_page(audit: Audit) -> bytes:
     return render(
         "report.html.j2",
         audit=audit,
+        made=audit.generated_at,
+        findings=audit.findings,
         held=[dataset for dataset in audit.datasets if dataset.holding],
         terms={terms.key: terms for terms in audit.terms},
         groups=_by_kind(audit.findings),
         reasons=list(reasons.values()),
         reason_of={d.ref: number for number, same in enumerate(reasons.values(), 1) for d in same},
         trees=[tree for d in audit.datasets if d.lineage and (tree := _tree(d)).ancestors],
-        reaching=[d for d in audit.datasets if d.models or d.services],
+        custody=_worth_showing(one.during(audit.scope) for one in audit.custody or ()),
         latest_runs=audit.runs[-MOST_ENTRIES:],
         accepting=[d for d in audit.datasets if d.acceptances or wording.why_no_acceptance(d)],
-        shared=[d for d in audit.datasets if d.access and d.access.is_shared],
         bases=[(wording.label(d.ref), basis) for d in audit.datasets for basis in d.bases],
         tally={action: Counter(event.outcome for event in events) for action, events in by_action.items()},
         exports=_history_table(by_action["export"]),
@@ -63,30 +66,42 @@ def audit_page(audit: Audit) -> bytes:
 
 
 def lab_page(lab: Lab) -> bytes:
-    held = [row for row in lab.datasets if row.dataset.holding]
-    given = [(row.acceptance, row.dataset.ref, row.holder) for row in held if row.acceptance]
-    given += [
-        (one.relied_on, copy.dataset, f"Reader {one.account}")
-        for copy in lab.shared
-        for one in copy.access.accounts
-        if one.relied_on and one.can_read and not one.own
-    ]
+    held = [row for row in lab.datasets if row.is_held]
+    had = [(period, one.dataset) for one in lab.custody for period in one.access if period.is_open]
+    ending = [(given, ref, period) for period, ref in had if (given := period.soonest) and given.expires]
     return render(
         "lab.html.j2",
         lab=lab,
+        made=lab.generated_at,
+        findings=lab.findings,
         groups=_by_kind(lab.findings),
+        custody=_worth_showing(lab.custody),
         limited=[one for one in lab.bundles if one.scope.is_limited and not one.superseded],
-        holders=len({bundle.signer for bundle in lab.bundles}),
-        held=list(_grouped(held, lambda row: row.dataset.ref).values()),
-        not_held=[row for row in lab.datasets if not row.dataset.holding],
+        held=len({row.dataset.ref for row in held}),
         separate=len({row.copy_key for row in held}),
-        ending=sorted((one for one in given if one[0].expires), key=lambda one: one[0].expires or date.max),
-        bases=[
-            (f"{wording.label(row.dataset.ref)} ({row.holder})", basis)
-            for row in lab.datasets
-            for basis in row.dataset.bases
-        ],
+        ending=sorted(ending, key=lambda one: one[0].expires or date.max),
     )
+
+
+def close_out_page(report: Audit | Lab) -> bytes | None:
+    """A statement for each dataset that somebody has removed. One person is a lab of one."""
+    lab = report if isinstance(report, Lab) else merge([Bundle("", None, report)], [])
+    members = _grouped(lab.datasets, lambda row: row.dataset.ref)
+    removed = {ref for ref, rows in members.items() if any(row.dataset.status == "removed" for row in rows)}
+    closing = [(one, members[one.dataset]) for one in lab.custody if one.dataset and one.dataset in removed]
+    values = {"lab": lab, "made": report.generated_at, "closing": closing}
+    return render("close-out.html.j2", **values) if closing else None
+
+
+def _worth_showing(custody: Iterable[Custody]) -> list[Custody]:
+    """Restricted data first, and the most eventful first."""
+    shown = (one for one in custody if one.access or one.facts or one.left_out)
+    return sorted(shown, key=lambda one: (not one.dataset, not one.restricted, -len(one.facts)))
+
+
+def _alike(facts: Iterable[Fact]) -> list[list[Fact]]:
+    """What several holders say in the same words shares a row."""
+    return list(_grouped(facts, lambda fact: (fact.kind, fact.sentence)).values())
 
 
 def _tree(dataset: DatasetEntry) -> Branch:
@@ -138,10 +153,11 @@ def _environment() -> "Environment":
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.globals |= {"words": wording, "USES": USES, "counted": counted}
+    environment.globals |= {"words": wording, "HOW": HOW, "USES": USES, "counted": counted}
     environment.filters |= {
         "day": lambda when: day(date.fromisoformat(when[:10]) if isinstance(when, str) else when),
         "by_detail": lambda findings: _grouped(findings, lambda found: found.detail),
+        "alike": _alike,
         "label": wording.label,
         "listed": listed,
         "number": "{:,}".format,

@@ -11,8 +11,11 @@ from itertools import chain, count, islice
 from typing import Any
 
 from datamgr.audit import wording
+from datamgr.audit.custody import HOW as HAD
+from datamgr.audit.custody import Custody
+from datamgr.audit.document import Audit
 from datamgr.audit.merge import Contribution, Lab
-from datamgr.audit.model import AcceptanceEntry, Audit, AuditFinding, DatasetEntry, Known, ReaderEntry
+from datamgr.audit.model import AcceptanceEntry, AuditFinding, DatasetEntry, Known, ReaderEntry
 from datamgr.catalog.terms import USES
 from datamgr.store.events import HOW
 
@@ -115,6 +118,7 @@ _READER += ["revoked at (measured)", "reason (attested)"]
 def audit_sheets(audit: Audit) -> dict[str, Rows]:
     return {
         "Findings": findings(audit),
+        **_custody_sheets([one.during(audit.scope) for one in audit.custody or ()]),
         "Inventory": inventory(audit),
         "Permissions": _permissions(audit),
         "Lineage": _lineage(audit),
@@ -124,7 +128,7 @@ def audit_sheets(audit: Audit) -> dict[str, Rows]:
         "Deletions": _deletions(audit),
         "Files": _files(audit),
         "Tables": _tables(audit),
-        **({"Reach": _reach(audit), "Runs": _runs(audit)} if audit.runs else {}),
+        **({"Runs": _runs(audit)} if audit.runs else {}),
         "History": history(audit),
         "About": about(audit),
     }
@@ -187,17 +191,25 @@ def _acceptances(audit: Audit) -> Rows:
 def _readers(audit: Audit) -> Rows:
     yield [*_DATASET, *_READER]
     for d in audit.datasets:
-        if d.access and d.access.is_shared:
+        if d.access and (d.access.is_shared or d.account_acceptances):
             for reader in d.access.accounts:
                 yield [d.name, d.version, *_reader_cells(reader, audit.generated_at.date())]
 
 
 def _bases(audit: Audit) -> Rows:
     attested = _known("attested", "grantor", "expires", "recorded by", "document", "note", "hosts")
-    yield [*_DATASET, "use", *_known("measured", "recorded at", "document sha256"), *attested]
+    yield [*_DATASET, "use", *_known("measured", "recorded at", "document sha256"), *attested, "withdrawn at"]
     for d in audit.datasets:
         for b in d.bases:
-            cells = (b.grantor, b.expires, b.by, b.document, b.note, ", ".join(b.hosts))
+            cells = (
+                b.grantor,
+                b.expires,
+                b.by,
+                b.document,
+                b.note,
+                ", ".join(b.hosts),
+                b.withdrawn.at if b.withdrawn else None,
+            )
             yield [d.name, d.version, b.use, b.at, b.document_sha256, *cells]
 
 
@@ -229,23 +241,43 @@ def _tables(audit: Audit) -> Rows:
                 yield [d.name, d.version, table.name, table.rows, table.expected_rows, table.built]
 
 
-def _reach(audit: Audit) -> Rows:
-    yield [*_DATASET, "kind", "reached (measured)", "how (measured)", "runs"]
-    for d in audit.datasets:
-        for made in d.models:
-            yield [d.name, d.version, "model", made, "made from it"]
-        for service in d.services:
-            yield [d.name, d.version, "service", service.host, service.sentence, ", ".join(service.runs)]
+def _custody_sheets(custody: Sequence[Custody]) -> dict[str, Rows]:
+    return {"Who had it": _access(custody), "Where it went": _facts(custody)}
+
+
+def _access(custody: Sequence[Custody]) -> Rows:
+    measured = _known("measured", "account", "how", "from", "until", "ending", "lapses")
+    yield ["dataset", "record of", *measured, *_ACCEPTANCE]
+    for one in custody:
+        for row in one.access:
+            until = "still" if row.is_open else row.until
+            cells = (row.account, HAD[row.how], row.since or "not on record", until, row.ending)
+            lapses = "\n".join(lapse.sentence for lapse in row.lapses)
+            yield [one.dataset, row.holder, *cells, lapses, *_acceptance_cells(row.soonest)]
+
+
+def _facts(custody: Sequence[Custody]) -> Rows:
+    yield ["dataset", "topic", "record of", "kind", "subject", "when", "detail", "still stands"]
+    for one in custody:
+        for heading, facts, none in one.topics():
+            yield from (
+                [one.dataset, heading, f.holder, f.kind, f.subject, f.when, f.detail, f.open] for f in facts
+            )
+            if not facts:
+                yield [one.dataset, heading, None, None, None, None, none]
+        yield from ([one.dataset, "Not known", None, None, None, None, gap] for gap in one.not_checked)
 
 
 def _runs(audit: Audit) -> Rows:
     measured = ("account", "started at", "ended at", "program", "commit", "job", "exit status", "made")
-    yield ["run", *_known("measured", *measured), "use (attested)", "read", "requests (measured)"]
+    headings = ["run", *_known("measured", *measured), "use (attested)", "read", "requests (measured)"]
+    yield [*headings, "watched (measured)", *_known("attested", "label", "statements")]
     for run in audit.runs:
         cells = (run.by, run.started_at, run.ended_at, run.program, run.commit, run.job, run.exit_status)
         reads = (f"{read.dataset} ({'; '.join(HOW[how] for how in read.how)})" for read in run.reads)
-        hosts = (f"{host.host}: {host.passed} passed, {host.refused} refused" for host in run.hosts)
-        yield [run.id, *cells, ", ".join(run.outputs), run.use, "\n".join(reads), "\n".join(hosts)]
+        hosts = (f"{host.host}: {wording.requests(run, host)}" for host in run.hosts)
+        row = [run.id, *cells, ", ".join(run.outputs), run.use, "\n".join(reads), "\n".join(hosts)]
+        yield [*row, run.watched, run.label, ", ".join(run.statements)]
 
 
 def history(audit: Audit) -> Rows:
@@ -276,6 +308,7 @@ def about(audit: Audit) -> Rows:
 def lab_sheets(lab: Lab) -> dict[str, Rows]:
     return {
         "Findings": _lab_findings(lab),
+        **_custody_sheets(lab.custody),
         "Holdings": holdings(lab),
         "Audits": _lab_audits(lab),
         "Readers": _lab_readers(lab),
@@ -295,15 +328,30 @@ def holdings(lab: Lab) -> Rows:
     covers = {(one.holder, one.generated_at): _covers(one) for one in reversed(lab.bundles)}
     for one in lab.datasets:
         d = one.dataset
-        row: list[Cell] = [one.holder, d.name, d.version, d.status, "; ".join(one.terms), d.restricted]
+        row: list[Cell] = [
+            one.holder,
+            d.name,
+            d.version,
+            "access ended" if one.is_shut_out and d.holding else d.status,
+            "; ".join(one.terms),
+            d.restricted,
+        ]
         row += [one.standing(lab.generated_at.date()), *_acceptance_cells(one.acceptance), _bases_cell(d)]
         yield [*row, one.verification, one.as_of, bool(d.files_left), covers[one.holder, one.as_of]]
 
 
 def _lab_audits(lab: Lab) -> Rows:
-    yield ["holder", "folder", "made", "covers", "replaced"]
+    yield ["holder", "folder", "made", "covers", "replaced", "under the lab's policy", "rules"]
     for one in lab.bundles:
-        yield [one.holder, one.bundle, one.generated_at, _covers(one), one.superseded]
+        yield [
+            one.holder,
+            one.bundle,
+            one.generated_at,
+            _covers(one),
+            one.superseded,
+            one.under_policy,
+            "\n".join(one.rules),
+        ]
 
 
 def _lab_readers(lab: Lab) -> Rows:
@@ -333,4 +381,7 @@ def _reader_cells(one: ReaderEntry, today: date) -> list[Cell]:
 
 
 def _bases_cell(dataset: DatasetEntry) -> str:
-    return "; ".join(f"{b.use}{b.where}: {b.grantor}, until {b.expires}" for b in dataset.bases)
+    return "; ".join(
+        f"{b.use}{b.where}: {b.grantor}, {'withdrawn, ' if b.withdrawn else ''}until {b.expires}"
+        for b in dataset.bases
+    )

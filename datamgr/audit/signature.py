@@ -14,7 +14,8 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey,
 from cryptography.hazmat.primitives.serialization import load_pem_public_key
 from pydantic import Field
 
-from datamgr.audit.model import FORMAT_VERSION, Digest, LogEntry
+from datamgr.audit.document import FORMAT_VERSION
+from datamgr.audit.model import Digest, LogEntry
 from datamgr.catalog.base import Result
 from datamgr.errors import UsageError
 from datamgr.reports.bag import TAG_MANIFEST

@@ -54,6 +54,7 @@ OUTCOMES = {
     "failed": "Did not finish",
     "cancelled": "Stopped",
 }
+UNRECORDED_MODEL = "For training, with no --output, so any model from it is not on record."
 NOT_OBSERVED = [
     "Copies made without datamgr. Anyone who can open the files can copy, email or upload them, and that "
     "leaves no trace here. A scan covers only the files that it was given, on the day that it ran.",
@@ -120,6 +121,8 @@ def left_out(outside: model.Outside, of: str = "this report") -> str:
     if outside.events:
         among = f"{counted(outside.scans, 'scan')} and {counted(outside.exports, 'export')}, made or refused"
         parts.append(f"{outside.events:,} of the history's entries (with {among})")
+    if outside.runs:
+        parts.append(f"{counted(outside.runs, 'run')} under the guard")
     if outside.findings:
         each = ", ".join(f"{SEVERITIES[how].lower()}: {count:,}" for how, count in outside.findings.items())
         parts.append(f"at least {counted(sum(outside.findings.values()), 'finding')} ({each})")
@@ -210,6 +213,11 @@ def what_remains(deletion: model.DeletionEntry) -> str:
     if deletion.missing:
         left.append(f"Not there to delete, and perhaps moved: {counted(deletion.missing, 'recorded file')}.")
     return " ".join(left)
+
+
+def requests(run: model.RunEntry, host: model.HostEntry) -> str:
+    unchecked = host.passed if host.internal else run.unchecked.get(host.host, 0)
+    return f"{host.passed:,} passed ({unchecked:,} of them unchecked), {host.refused:,} refused"
 
 
 def event_of(entry: model.EventEntry) -> Event:

@@ -12,6 +12,7 @@ from datamgr.display.view import View
 from datamgr.words import counted, first_few, first_lines
 
 if TYPE_CHECKING:
+    from datamgr.audit.custody import Custody
     from datamgr.audit.model import AuditFinding
     from datamgr.operations.audit import AuditExported, BundleReport, MergeReport
 
@@ -25,6 +26,8 @@ def audit_view(made: "AuditExported") -> View:
         yield styled(f"It covers {covers(made.scope, made.made_on)}. {left_out(made.outside)}", "yellow")
     yield from _findings_by_kind(made.findings)
     yield f"\nRead it: {made.report}"
+    if made.close_out:
+        yield f"Print and sign the close-out statement: {made.close_out}"
     yield "Send the whole folder, and by another route your key: datamgr key public > signer.pem"
     yield f"They check it with: datamgr audit verify {shlex.quote(made.path)} --key signer.pem"
 
@@ -38,6 +41,14 @@ def _findings_by_kind(findings: Sequence["AuditFinding"]) -> View:
         names = list(dict.fromkeys(filter(None, about)))
         which = f": {first_few(names, _MOST_NAMED)}" if names else ""
         yield line("  ", coloured(severity, f"{SEVERITIES[severity]:8}"), f" {title} ({len(about):,}){which}")
+
+
+def _whereabouts(custody: Sequence["Custody"]) -> View:
+    if rows := [
+        (one.dataset, one.summary) for one in custody if one.dataset and one.restricted and one.summary
+    ]:
+        yield heading("Restricted data")
+        yield indented(table(["dataset", "on record"], rows, wrap=["on record"]))
 
 
 def bundle_view(report: "BundleReport") -> View:
@@ -77,7 +88,7 @@ def merge_view(merged: "MergeReport") -> View:
             str(row.acceptance.expires or "never") if row.acceptance else "",
         )
         for row in merged.lab.datasets
-        if row.dataset.holding or row.dataset.files_left
+        if row.is_held or row.dataset.files_left
     ]
     if rows:
         yield heading("Held")
@@ -90,6 +101,11 @@ def merge_view(merged: "MergeReport") -> View:
             (r.account, "yes" if r.can_read else "no", r.acceptance_on(today)) for r in copy.access.accounts
         ]
         yield indented(table(["account", "can read", "acceptance"], readers))
+    yield from _whereabouts(merged.lab.custody)
+    for ref, accounts in merged.lab.no_audit.items():
+        yield styled(f"No audit of {ref} came from: {', '.join(accounts)}.", "yellow")
+    if outside_policy := [one.holder for one in merged.lab.findings if one.kind == "no-policy"]:
+        yield styled(f"Not shown to be under the lab's policy: {'; '.join(outside_policy)}.", "yellow")
     for one in merged.lab.bundles:
         if one.scope.is_limited and not one.superseded:
             outside = left_out(one.outside, "it") if one.outside else "What it leaves out is not counted."

@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from datamgr.audit.assemble import audit_findings as audit_findings
-from datamgr.audit.assemble import make_audit
+from datamgr.audit.assemble import make_audit, policy_digests
 from datamgr.audit.bundle_check import BundleReport as BundleReport
 from datamgr.audit.bundle_check import check_bundle
+from datamgr.audit.custody import Custody
 from datamgr.audit.datasets import Describer
 from datamgr.audit.merge import Bundle, Lab, merge
 from datamgr.audit.model import AuditFinding, LogEntry, Outside, Scope, Severity
-from datamgr.audit.page import lab_page
+from datamgr.audit.page import close_out_page, lab_page
 from datamgr.audit.sheets import as_csv, as_workbook, holdings, lab_sheets
 from datamgr.audit.signature import key_id, trusted_keys
 from datamgr.catalog.attestations import stated
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
 class AuditExported(Result):
     path: str
     report: str
+    close_out: str | None  # where a dataset has been removed
     signer: str
     datasets: int
     events: int
@@ -89,9 +91,11 @@ def export_audit(
         covered, found = counted(len(audit.datasets), "dataset"), counted(len(audit.findings), "finding")
         event.summary = f"Made an audit of {covered}, with {found}."
         event.log_length = audit.log.length
+    statement = dest.absolute() / "data" / "close-out.html"
     return AuditExported(
         path=str(dest.absolute()),
         report=str(dest.absolute() / "data" / "report.html"),
+        close_out=str(statement) if statement.exists() else None,
         signer=audit.signer,
         datasets=len(audit.datasets),
         events=len(audit.events),
@@ -101,6 +105,12 @@ def export_audit(
         severities=Counter(found.severity for found in audit.findings),
         findings=audit.findings,
     )
+
+
+def custody_of(workspace: Workspace, name: str) -> list[Custody]:
+    """Who had it and where it went, for each version on record. No file of it is read."""
+    describer = Describer(workspace, with_files=False)
+    return [describer.custody(describer.entry(ref)) for ref in _chosen(describer, [name])]
 
 
 def _chosen(describer: Describer, names: Sequence[str]) -> list[str]:
@@ -170,7 +180,8 @@ def merge_audits(
         raise UsageError(f"Name between 1 and {MOST_BUNDLES:,} bundles. Nothing was written.")
     output = output or _unused_name()
     require_vacant(output)
-    require_free(workspace or Workspace(), output, needs_store=False)
+    workspace = workspace or Workspace()
+    require_free(workspace, output, needs_store=False)
     if any(output.resolve().is_relative_to(folder) for folder in folders):
         raise UsageError(f"{output} is inside a bundle, and would break its signature. Nothing was written.")
 
@@ -185,7 +196,7 @@ def merge_audits(
     if not all(report.ok for report in reports):
         return MergeReport(ok=False, path=None, bundles=reports, lab=None)
 
-    lab = merge(verified)
+    lab = merge(verified, policy_digests(workspace))
     page_only = output.suffix.lower() in (".html", ".htm")
     with staging(output) as built:
         if page_only:
@@ -196,6 +207,8 @@ def merge_audits(
             (built / "lab.json").write_bytes(lab.model_dump_json(indent=1).encode())
             (built / "holdings.csv").write_bytes(as_csv(holdings(lab)))
             (built / "lab.xlsx").write_bytes(as_workbook(lab_sheets(lab), "Lab dataset audit"))
+            if statement := close_out_page(lab):
+                (built / "close-out.html").write_bytes(statement)
     page = output if page_only else output / "report.html"
     return MergeReport(ok=True, path=str(page.absolute()), bundles=reports, lab=lab)
 

@@ -19,8 +19,8 @@ from securesystemslib.dsse import Envelope
 from securesystemslib.signer import SSlibKey
 
 from datamgr.audit import sheets as sheets
+from datamgr.audit.document import audit_schema
 from datamgr.audit.finding_kinds import FINDING_KINDS
-from datamgr.audit.model import audit_schema
 
 CHINESE = "评估中文医学问答模型"
 HOSTILE = [

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from datamgr.audit.model import Audit
+from datamgr.audit.document import Audit
 from datamgr.store.log import now
 
 CLEAN = "No finding needs action now"

@@ -8,6 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from datetime import date
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple, TypeVar, dataclass_transform
 
 from datamgr.cached import cached_property
@@ -79,6 +80,10 @@ class Entry:
     summary: str  # one plain sentence, which names no file
     detail: dict[str, Any]
     hash: str
+
+    @property
+    def day(self) -> date:
+        return date.fromisoformat(self.at[:10])
 
     def event(self) -> "Event":
         kind = next((kind for kind in reversed(KINDS.get(self.action, ())) if kind.claims(self)), Event)

@@ -1,0 +1,244 @@
+"""The rows of a dataset's custody, from its entry in an audit and from the log. Nothing here touches disk."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from datetime import date, timedelta
+from typing import NamedTuple
+
+from datamgr.audit import wording
+from datamgr.audit.custody import AccessPeriod, Custody, Fact, How, Kind, Lapse
+from datamgr.audit.model import AcceptanceEntry, BasisEntry, DatasetEntry
+from datamgr.catalog.attestations import Basis, Incident
+from datamgr.catalog.terms import refuses
+from datamgr.reports.text import day, listed
+from datamgr.store import events
+from datamgr.store.runs import Run, contacts
+from datamgr.words import counted, size
+
+_DAY = timedelta(days=1)
+Who = tuple[How, str]  # with the account, or "" for the holder's
+HOLDER: Who = ("holder", "")
+_LEFT: Who = ("left", "")
+STEP_ACTIONS = ("fetch", "adopt", "run-output", "access", "remove")
+
+
+class Step(NamedTuple):
+    """A change in who can read a copy."""
+
+    on: date | None
+    joining: Sequence[Who] = ()
+    staying: Collection[Who] | None = None  # None for everybody
+    why: str = ""  # the others' access ended
+
+
+def steps_of(entry: DatasetEntry, log: Iterable[events.Entry]) -> Iterator[Step]:
+    deletions = iter(entry.deletions)
+    for line in log:
+        on, event = line.day, line.event()
+        if isinstance(event, events.AccessSynced):
+            readers: list[Who] = [("granted", name) for name in event.readers]
+            # One that failed may have let them in, and shut nobody out.
+            yield Step(
+                on, readers, {HOLDER, *readers} if line.outcome == "ok" else None, "Access was taken away"
+            )
+        elif isinstance(event, events.Removed):
+            if line.outcome == "ok" and (gone := next(deletions, None)):
+                left = wording.what_remains(gone) and (entry.files_left or entry.holding)
+                yield Step(on, [_LEFT] if left else [], [_LEFT] if left else [], "The copy was removed")
+        elif line.dataset != entry.ref:
+            yield Step(on, (), (), "It was overwritten")
+        elif line.outcome == "ok" or (line.outcome == "finding" and line.detail.get("files")):
+            yield Step(on, [HOLDER])
+
+
+def custody_of(
+    entry: DatasetEntry, me: str, steps: Iterable[Step], facts: Iterable[Fact], today: date
+) -> Custody:
+    """`me` is the holder's account."""
+    online, gaps = entry.permissions.get("online-service"), []
+    if entry.access and not entry.access.kept_here:
+        gaps.append(f"The account {entry.access.keeper} looks after this copy, and records who else had it.")
+    elif entry.access and entry.access.needs_acceptance:
+        gaps += ["Every account on the computer can read it."] if entry.access.everyone else []
+        gaps += [
+            f"The group {name} can read it, and lists no members." for name in entry.access.unlisted_groups
+        ]
+    elif entry.holding and not entry.access and not entry.superseded_by:
+        gaps.append("Who else can read it was not looked at.")
+    return Custody(
+        dataset=entry.ref,
+        restricted=entry.restricted,
+        guarded=entry.restricted and (not online or refuses(online.verdict) or online.known == "attested"),
+        access=list(_access_periods(entry, me, steps, today)),
+        facts=[*_entry_facts(entry), *facts],
+        not_checked=gaps,
+    )
+
+
+def _spans(entry: DatasetEntry, steps: Iterable[Step]) -> list[tuple[Who, date | None, Step | None]]:
+    """Each with its start, and the step that ended it."""
+    running: dict[Who, date | None] = {}
+    spans: list[tuple[Who, date | None, Step | None]] = []
+    for step in steps:
+        for who in list(running):
+            if who == _LEFT and HOLDER in step.joining:
+                spans.append((who, running.pop(who), step._replace(why="It was obtained again")))
+            elif step.staying is not None and who not in step.staying:
+                spans.append((who, running.pop(who), step))
+        running = dict.fromkeys(step.joining, step.on) | running
+    if entry.holding and not entry.superseded_by:
+        running[HOLDER] = min(running.get(HOLDER) or date.max, entry.holding.obtained_at.date())
+    elif entry.files_left:
+        running.setdefault(_LEFT, None)
+    for one in entry.access.accounts if entry.access and entry.access.kept_here else ():
+        if one.can_read and not one.own and ("granted", one.account) not in running:
+            running["seen", one.account] = None
+    spans += ((who, since, None) for who, since in running.items())
+    accepted = {one.account or "" for one in (*entry.acceptances, *entry.account_acceptances)}
+    spans += ((("accepted", name), None, None) for name in sorted(accepted - {who[1] for who, *_ in spans}))
+    return spans
+
+
+def _access_periods(
+    entry: DatasetEntry, me: str, steps: Iterable[Step], today: date
+) -> Iterator[AccessPeriod]:
+    readers = {one.account: one for one in entry.access.accounts} if entry.access else {}
+    for (how, name), since, end in _spans(entry, steps):
+        until, reader = end.on if end else None, readers.get(name)
+        given = (
+            [one for one in entry.account_acceptances if one.account == name] if name else entry.acceptances
+        )
+        given = given or ([reader.relied_on] if reader and reader.relied_on else [])
+        given = [one for one in given if one.at.date() <= (until or date.max)]
+        ending = end.why if end else ""
+        if how == "granted" and not end and reader and not reader.can_read:
+            until, ending = today, "It could no longer read by then. When that changed is not on record"
+        lapses, relevant = [], []
+        for place, one in enumerate(given):
+            later = next(
+                (other.at.date() for other in given[place + 1 :] if other.dataset == one.dataset), None
+            )
+            if not (later and since and later < since):
+                relevant.append(one)
+            if lapse := _lapse(one, since, later - _DAY if later else until or today):
+                lapses.append(Lapse(since=lapse[0], until=lapse[1], ongoing=not (later or until)))
+        yield AccessPeriod(
+            account=name or next((one.account for one in readers.values() if one.own), me),
+            how=how,
+            since=since,
+            until=until,
+            ending=ending,
+            acceptances=relevant,
+            acceptance=(reader.acceptance if reader else None) if name else entry.acceptance,
+            lapses=[one for one in lapses if not (one.ongoing and how == "accepted")],
+        )
+
+
+def _lapse(given: AcceptanceEntry, since: date | None, until: date) -> tuple[date, date] | None:
+    last = given.expires or date.max
+    if given.revoked:  # it held for part of that day
+        last = min(given.revoked.at.date(), given.revoked.was_until or date.max)
+    if last >= until:
+        return None
+    start = max(last + _DAY, given.at.date(), since or date.min)
+    return (start, until) if start <= until else None
+
+
+def _entry_facts(entry: DatasetEntry) -> Iterator[Fact]:
+    if (copy := entry.holding) and not entry.superseded_by:
+        words = [f"{wording.status(entry)}: {counted(copy.file_count, 'file')}, {size(copy.bytes)}"]
+        words += [f"Verification: {wording.integrity(copy)}", *map(": ".join, copy.comparability.items())]
+        yield Fact(kind="held", detail=". ".join(words) + ".", open=True)
+    for basis in entry.bases:
+        end = basis.withdrawn.at.date() if basis.withdrawn else basis.expires
+        detail = f"For {wording.USE_PHRASES[basis.use]}{basis.where}. "
+        detail += (
+            f"Withdrawn on {day(end)}: “{basis.withdrawn.reason}”."
+            if basis.withdrawn
+            else f"Last day: {day(end)}."
+        )
+        detail += f" Recorded by {basis.by}, from “{basis.document}”."
+        yield Fact(kind="permission", subject=basis.grantor, detail=detail, days={basis.at.date(): 1, end: 1})
+    for gone in entry.deletions:
+        built = (
+            f", including tables made from it ({'; '.join(gone.built_elsewhere)})"
+            if gone.built_elsewhere
+            else ""
+        )
+        what = f"Deleted {counted(gone.files, 'file')} ({size(gone.bytes)}){built}."
+        words = [what if gone.files else "Taken off the record, with no file deleted."]
+        words += [
+            f"Reason: “{gone.reason}”." if gone.reason else "No reason was given.",
+            wording.what_remains(gone),
+        ]
+        if entry.holding or (entry.files_left is False and words[-1]):
+            words.append("Since obtained again." if entry.holding else "No file is there now.")
+        yield Fact(kind="deletion", detail=" ".join(filter(None, words)), days={gone.at.date(): 1})
+
+
+def incident_fact(incident: Incident) -> Fact:
+    lines, days = [f"“{incident.what}”"], {incident.at.date(): 1}
+    lines += (f"Note of {day(note.at)}: “{note.text}”" for note in incident.notes)
+    if closed := incident.closed:
+        lines.append(f"Closed on {day(closed.at)} by {closed.by}: “{closed.text}”")
+        days[closed.at.date()] = 1
+    return Fact(kind="incident", subject=incident.id, detail="\n".join(lines), days=days, open=incident.open)
+
+
+def run_facts(runs: Iterable[Run], ref: str | None, bases: Sequence[Basis]) -> list[Fact]:
+    """The services that these runs called, and what is not known of the runs."""
+    happened: list[tuple[Kind, str, str, date]] = []
+    for run in runs:
+        started = run.started_at.date()
+        for one in contacts(run, {ref} if ref else set()):
+            if not ref and (one.fate == "checked" or (one.internal and run.watched)):
+                continue
+            detail, on = (
+                f"{one.sentence[0].upper()}{one.sentence[1:]}.",
+                one.sent.at.date() if one.sent else started,
+            )
+            if one.sent and one.sent.passage == "basis":
+                theirs = [
+                    basis for basis in bases if basis.dataset in (one.sent.dataset, *one.sent.ancestors)
+                ]
+                detail = on_permission(theirs, one.host, on)
+            if one.sent and one.sent.dataset != ref:
+                detail += f" It was {wording.label(one.sent.dataset)}, which is made from it."
+            happened.append((one.fate, one.host, detail, on))
+        if ref in run.outputs and not run.reads:
+            continue
+        happened.append(("runs", "", _describe(run, ref), started))
+    return tallied(happened)
+
+
+def _describe(run: Run, ref: str | None) -> str:
+    words = [
+        "Watched."
+        if run.watched
+        else "Not watched: a file or connection that bypassed the guard is not seen."
+    ]
+    if run.statements:
+        words.append(f"The user stated “{', '.join(run.statements)}”.")
+    if not run.finished:
+        words.append("Unfinished, so the requests were not counted.")
+    if ref and not run.outputs:
+        words.append(wording.UNRECORDED_MODEL if run.use == "train" else "No output was recorded.")
+    return " ".join(words)
+
+
+def on_permission(bases: Iterable[Basis | BasisEntry], host: str, on: date | None) -> str:
+    grantors = []
+    for basis in bases:
+        last = basis.withdrawn.at.date() if basis.withdrawn else basis.expires
+        if {host, host.rpartition(":")[0]} & {*basis.hosts} and (not on or basis.at.date() <= on <= last):
+            grantors.append(f"{basis.grantor} (“{basis.document}”)")
+    whose = listed(list(dict.fromkeys(grantors))) or "a grantor whom this audit does not name"
+    return f"Sent under a written permission from {whose}."
+
+
+def tallied(happened: Iterable[tuple[Kind, str, str, date | None]]) -> list[Fact]:
+    """One fact for each kind, subject and detail."""
+    days: defaultdict[tuple[Kind, str, str], Counter[date]] = defaultdict(Counter)
+    for kind, subject, detail, on in happened:
+        days[kind, subject, detail].update([on] if on else [])
+    return [Fact(kind=kind, subject=who, detail=text, days=when) for (kind, who, text), when in days.items()]
