@@ -111,10 +111,10 @@ def test_the_page_is_self_contained_with_findings_first_and_no_dead_link(bundle)
     assert [section.get("id") for section in page.iter("section")][:9] == [
         *(
             "findings",
+            "custody",
             "glossary",
             "inventory",
             "permissions",
-            "lineage",
             "acceptances",
             "history",
             "limits",

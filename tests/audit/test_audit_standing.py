@@ -34,8 +34,7 @@ def test_a_lapse_and_another_persons_acceptance_are_told(holder, days_ago):
     days_ago(0)
     holder.run("accept", "ward", "--by", "Student", "--purpose", "Thesis")
     findings = holder.findings()
-    assert "270 days" in findings["past-lapse", "ward@1"]["detail"]
-    assert "The data was held" in findings["past-lapse", "ward@1"]["detail"]
+    assert "had access with no acceptance in force for 270 days" in findings["past-lapse", "ward@1"]["detail"]
     assert "Lab manager's own acceptance expired" in findings["accepted-by-another", "ward@1"]["detail"]
     table = section(holder.page(), "acceptances")
     assert "lapsed for 270 days. Not renewed: another person, Student" in table
