@@ -167,10 +167,7 @@ def _entry_facts(entry: DatasetEntry) -> Iterator[Fact]:
         )
         what = f"Deleted {counted(gone.files, 'file')} ({size(gone.bytes)}){built}."
         words = [what if gone.files else "Taken off the record, with no file deleted."]
-        words += [
-            f"Reason: “{gone.reason}”." if gone.reason else "No reason was given.",
-            wording.what_remains(gone),
-        ]
+        words += [wording.reason(gone), wording.what_remains(gone)]
         if entry.holding or (entry.files_left is False and words[-1]):
             words.append("Since obtained again." if entry.holding else "No file is there now.")
         yield Fact(kind="deletion", detail=" ".join(filter(None, words)), days={gone.at.date(): 1})

@@ -9,7 +9,7 @@ from datetime import date
 from datamgr.audit import model
 from datamgr.audit.custody import Custody, Fact
 from datamgr.audit.custody_rows import STEP_ACTIONS, custody_of, incident_fact, run_facts, steps_of, tallied
-from datamgr.audit.disk import copy_id, has_files_left, look_at
+from datamgr.audit.disk import copy_id, has_files_left, look_at, owner_of
 from datamgr.audit.findings import sequel, successions
 from datamgr.cached import cached_property
 from datamgr.catalog.attestations import Acceptance
@@ -248,6 +248,7 @@ class Describer:
             **deletion.model_dump(exclude={"terms", "lineage", "recipe"}),
             terms=list(keys),
             left_in_place=deletion.remains_in is not None,
+            keeper=owner_of(deletion.remains_in),
             remains_at=deletion.remains_in if named else None,
         )
 

@@ -15,6 +15,7 @@ from datamgr.progress import Progress
 from datamgr.store.events import SpoolRefused
 from datamgr.store.files import FileRecord
 from datamgr.store.folders import exposure, walk
+from datamgr.store.permissions import accounts
 from datamgr.store.private_files import is_open_to_others
 from datamgr.tables.staleness import stale_builds
 from datamgr.words import counted
@@ -76,6 +77,13 @@ def has_files_left(workspace: Workspace, ref: str, dataset: Dataset | None) -> b
         return any(os.path.isfile(folder) or any(walk(folder)) for folder in folders)
     except OSError:  # what cannot be listed is not known to be empty
         return True
+
+
+def owner_of(folder: str | None) -> str | None:
+    with suppress(OSError):
+        if folder and accounts.SUPPORTED:
+            return accounts.numbered(os.stat(folder).st_uid).name
+    return None
 
 
 def copy_id(workspace: Workspace, dataset: Dataset) -> str | None:

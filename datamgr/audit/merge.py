@@ -30,7 +30,7 @@ _JUDGED_AGAIN = (
 # A reader's record goes on saying these of a copy that the keeper has shut them out of.
 _OF_A_COPY = (
     *("acceptance-expired", "acceptance-expiring", "acceptance-missing", "folder-unreadable"),
-    *("verification-failed", "changed-since", "never-verified", "not-yet-verified"),
+    *("verification-failed", "changed-since", "never-verified", "not-yet-verified", "left-in-place"),
 )
 
 
@@ -88,6 +88,10 @@ class LabDataset(Result):
         return min(filter(None, given), key=lambda one: one.expires or date.max, default=None)
 
     @property
+    def has_files_left(self) -> bool:
+        return bool(self.dataset.files_left) and not self.kept_by
+
+    @property
     def copy_id(self) -> str | None:
         return self.dataset.access.copy_id if self.dataset.access else None
 
@@ -114,7 +118,9 @@ class LabDataset(Result):
             )
             can_read = any(one.own and one.can_read for one in access.accounts)
             return is_same and not (can_read and ended < self.as_of.date())
-        return not (self.dataset.files_left and ended < self.as_of.date())
+        return not self.dataset.files_left or all(
+            one.keeper == other.account for one in self.dataset.deletions
+        )
 
     def standing(self, today: date) -> str:
         """Expiry is judged on the day of the merge, not of the audit."""
@@ -196,7 +202,10 @@ def _add_dataset(lab: Lab, rows: list[LabDataset]) -> None:
         lab.datasets.append(row)
         custody = row.custody
         if row.kept_by:
-            facts = [fact for fact in custody.facts if fact.kind != "held"]
+            facts = [fact for fact in custody.facts if fact.kind not in ("held", "deletion")]
+            for gone in row.dataset.deletions:
+                detail = f"Took the shared copy off their own record. {wording.reason(gone)}"
+                facts.append(Fact(kind="deletion", detail=detail, days={gone.at.date(): 1}))
             if row.is_held:
                 facts.append(
                     Fact(

@@ -136,6 +136,7 @@ class DeletionEntry(AuditModel):
     files_left: Count = fact("measured", "Files in its folder that were never recorded, and so remain.")
     left_in_place: bool = fact("measured", "The user's own folder was not deleted, so the data remains.")
     remains_at: Text | None = fact("measured", "That folder, unless its name could identify a patient.")
+    keeper: Text | None = fact("measured", "The account that now owns that folder.", default=None)
     linked_away: Count = fact("measured", "Files that remain, since only a link was deleted.", default=0)
     missing: Count = fact("measured", "Recorded files that were not there to delete.", default=0)
     terms: list[Text] = Field(default_factory=list, description="The `key` of each set that bound that copy.")

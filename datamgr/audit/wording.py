@@ -203,6 +203,10 @@ def status(dataset: model.DatasetEntry) -> str:
     return f"{how} {day(last.at)}{left}"
 
 
+def reason(deletion: model.DeletionEntry) -> str:
+    return f"Reason: “{deletion.reason}”." if deletion.reason else "No reason was given."
+
+
 def what_remains(deletion: model.DeletionEntry) -> str:
     where = f", at {deletion.remains_at}" if deletion.remains_at else ""
     left = [f"The holder's own folder was not deleted{where}."] if deletion.left_in_place else []

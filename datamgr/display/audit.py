@@ -88,7 +88,7 @@ def merge_view(merged: "MergeReport") -> View:
             str(row.acceptance.expires or "never") if row.acceptance else "",
         )
         for row in merged.lab.datasets
-        if row.is_held or row.dataset.files_left
+        if row.is_held or row.has_files_left
     ]
     if rows:
         yield heading("Held")

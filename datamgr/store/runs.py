@@ -53,6 +53,7 @@ class Run(Result):
     exit_status: int | None  # the program's own
     refused: int  # for a run that is unfinished, at least this many
     hosts: list[Host]
+    policies: list[str]  # the digests of the rules that it started under
     unchecked: dict[str, int]  # of the requests that passed, by host
     datasets: list[str]
     reads: list[Read]
@@ -196,6 +197,7 @@ def _run(entries: list[Entry]) -> Run | None:
         refused=end.refused if end else len({one.host for one in sent if one.passage == "refused"}),
         hosts=[Host.model_validate({"host": host, **counts}) for host, counts in hosts.items()],
         unchecked=dict(end.unchecked or {}) if end else {},
+        policies=list(start.policies),
         datasets=list(reads),
         reads=[
             Read(
