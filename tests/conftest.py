@@ -53,7 +53,7 @@ def isolated(tmp_path_factory, monkeypatch):
     for name in ("HOME", "USERPROFILE", "WIN_PD_OVERRIDE_LOCAL_APPDATA", "WIN_PD_OVERRIDE_APPDATA"):
         monkeypatch.setenv(name, str(user))
     monkeypatch.setenv("DATAMGR_HOME", str(user / "home"))
-    monkeypatch.setenv("DATAMGR_SYSTEM_CONFIG", str(user / "system"))
+    monkeypatch.setenv("XDG_CONFIG_DIRS", str(user))
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.fail.Keyring")
 

@@ -51,11 +51,13 @@ class Policy(NamedTuple):
 
 def policy_files(catalogs: Iterable[Path]) -> list[Path]:
     """Where one may lie. XDG_CONFIG_DIRS only adds places: desktops and module systems replace its value."""
-    usual = "/etc/xdg/datamgr" if sys.platform == "linux" else platformdirs.site_config_dir("datamgr", False)
-    system = Path(os.environ.get("DATAMGR_SYSTEM_CONFIG") or usual)
+    system = "/etc/xdg/datamgr" if sys.platform == "linux" else platformdirs.site_config_dir("datamgr", False)
     listed = os.environ.get("XDG_CONFIG_DIRS", "").split(os.pathsep)
     more = [one for one in listed if os.path.isabs(one) and os.access(one, os.X_OK)]  # `su` keeps another's
-    return [folder / "policy.toml" for folder in (system, *(Path(one, "datamgr") for one in more), *catalogs)]
+    return [
+        folder / "policy.toml"
+        for folder in (Path(system), *(Path(one, "datamgr") for one in more), *catalogs)
+    ]
 
 
 def stamp(file: Path) -> tuple[int, int] | None:

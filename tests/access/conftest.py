@@ -50,7 +50,6 @@ class Colleague(User):
         self.python = next((p for p in pythons if account.call("test", "-x", p).returncode == 0), None)
         places = [str(Path(package.__file__).parents[1]) for package in (datamgr, pytest)]
         self.env |= {"HOME": str(folder), "LOGNAME": account.name, "PYTHONPATH": os.pathsep.join(places)}
-        self.env["DATAMGR_SYSTEM_CONFIG"] = str(folder / "system")
         if not self.python or any(account.call("test", "-r", place).returncode for place in places):
             pytest.skip("another account cannot read this installation of datamgr")
 

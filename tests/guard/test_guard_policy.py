@@ -21,7 +21,7 @@ def write_policy(folder, text):
 
 
 def on_the_machine(text):
-    return write_policy(os.environ["DATAMGR_SYSTEM_CONFIG"], text)
+    return write_policy(os.path.join(os.environ["XDG_CONFIG_DIRS"], "datamgr"), text)
 
 
 def test_a_running_guard_obeys_a_withdrawal_at_its_next_request(lab):
