@@ -95,7 +95,7 @@ class Rebuild:
         environment = {**terminal.environment, VARIABLE: str(expanded(self.lock_file).absolute())}
         terminal = replace(terminal, environment=environment)
         code = {ref: code_findings(entry) for ref, entry in self.entries.items()}
-        rebuilt, findings, sound = [], [], dict[str, LockedDataset]()
+        rebuilt, findings, sound = [], list[Finding](), dict[str, LockedDataset]()
         sound_notes: dict[str, list[str]] = {}
         for ref, entry in self.entries.items():
             dataset, steps = workspace.dataset(ref), EntryRebuild(workspace, ref, entry, sound)
@@ -103,7 +103,7 @@ class Rebuild:
                 obtained, notes = None, steps.comparison.notes
                 if entry.step:
                     making = StepRebuild(workspace, entry, sound_notes, terminal)
-                    found = code[ref] + making.findings(any(code.values()))
+                    found = code[ref] + making.findings(any(code.values()), findings)
                     notes += making.notes
                 elif not (found := steps.obstacles()):
                     with terminal.bars() as progress:

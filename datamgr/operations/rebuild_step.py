@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +21,8 @@ from datamgr.workspace import Workspace
 from datamgr.workspace.findings import Finding
 from datamgr.workspace.integrity import read_every_byte
 from datamgr.workspace.provenance import changed_code
+
+_NOT_COMPARED = ("not-held", "not-run", "code-changed", "failed")
 
 
 @dataclass(frozen=True)
@@ -52,11 +54,17 @@ class StepRebuild:
         self._step: Step = entry.step
         self.notes: list[str] = []
 
-    def findings(self, code_differs: bool) -> list[Finding]:
-        """`code_differs` if that of any output does, since one step may run another's."""
+    def findings(self, code_differs: bool, earlier: Sequence[Finding]) -> list[Finding]:
+        """`code_differs` if that of any output does, since one step may run another's.
+
+        `earlier` are the findings on the entries before this one.
+        """
         workspace, entry, dataset = self._workspace, self._entry, self._workspace.dataset(self._entry.ref)
         if lacking := [ref for ref in self._step.inputs if workspace.dataset(ref).ref not in self._sound]:
-            return self._not_run(f"its input {', '.join(lacking)} is not as locked", "input-changed")
+            differing = {f"{one.dataset}@{one.version}" for one in earlier if one.kind not in _NOT_COMPARED}
+            if changed := sorted(differing.intersection(lacking)):
+                return self._not_run(f"its input {', '.join(changed)} is not as locked", "input-changed")
+            return self._not_run(f"it waits for {', '.join(lacking)}")
         if (key := self._key()) is None:
             return self._not_run("it was made from other data than the lock file's inputs", "input-changed")
         if dataset.holding:

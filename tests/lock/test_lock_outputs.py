@@ -107,6 +107,7 @@ def test_a_second_home_rebuilds_a_cohort_of_two_steps(user, other, physionet, pr
     other.run("rebuild", "--run", status=3)
     assert not Path("cohort").exists()
     other.accept("mimic-iv-note")
+    assert kinds(other.json("rebuild", status=1)) == [("not-run", None)] * 2
     report = other.json("rebuild", "--run")
     assert [one["name"] for one in report["datasets"] if one["ok"]] == ["mimic-iv-note", "cohort", "sizes"]
     assert other.json("show", "sizes")["restricted"]
