@@ -65,4 +65,4 @@ def _looks_like_data(path: str) -> bool:
         return True
     if head.startswith((b"#!", b"\x7fELF")):
         return False
-    return len(head) > _SMALL or bool(_NO_SETTING.search(_COMMENT.sub(b"", head)))
+    return len(head) > _SMALL or b"\0" in head or bool(_NO_SETTING.search(_COMMENT.sub(b"", head)))

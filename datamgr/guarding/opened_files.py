@@ -193,7 +193,10 @@ class OpenedFiles:
                         self._reads.unaccounted.pop(path, None)
             self._judged_by = watchlist
             while batch := self._pending[:_AT_ONCE]:
-                self._examine([one for one in batch if self._reads.opened([one.path], one.at) is None], False)
+                folders = tuple(watchlist.folders)
+                near = (one for one in batch if one.path.startswith(folders))
+                held = {one for one in near if self._reads.opened([one.path], one.at) is not None}
+                self._examine([one for one in batch if one not in held], False)
                 del self._pending[: len(batch)]
             return watchlist
 

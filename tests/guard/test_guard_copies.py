@@ -75,7 +75,6 @@ def test_what_is_written_after_a_read_is_a_copy_and_the_rest_is_not(lab, sh):
         encode $NOTES > deleted; rm deleted
         echo '{"accuracy": 0.5}' > metrics.json; : > x.lock; seq 9000 > tokenizer.json; seq 9000 > plain.py
         head -1 $NOTES > quoted.py; mkdir .triton; encode $NOTES > .triton/kernel
-        curl -s -o download https://service.test/download
     """)
     written = dict.fromkeys(["opened-before", "renamed", "whole/shard"], "written")
     assert listed(lab) == {**written, "quoted.py": "found"}, ran.text
@@ -289,3 +288,11 @@ def test_settings_that_two_models_share_do_not_restrict_the_open_one(lab, sh):
         script = f"mkdir {name}; encode ${name} > {name}/w.bin; echo '{settings}' > {name}/trainer_state.json"
         sh(script, "--output", name, "--as", f"of-{name.lower()}")
     lab.user.run("export", "of-quiz", "published")
+
+
+def test_a_download_is_no_copy_and_is_not_accounted_for(lab, sh, monkeypatch):
+    monkeypatch.setattr(lab.api, "handle", lambda request: lab.api.reply(request, 200, bytes(range(256))))
+    download = "curl -sf -o download https://service.test/file"
+    sh(f"cat $NOTES > /dev/null; {download}; cat download download > changed")
+    assert listed(lab) == {"changed": "written"}
+    assert train(lab, sh, f"{download}; cat download $QUIZ") == (["quiz@1"], False)
