@@ -18,11 +18,13 @@ from datamgr.copies.places import LOADED
 from datamgr.dataset import Dataset
 from datamgr.errors import CheckFailedError, RefusedError
 from datamgr.guarding.child.datamgr_link import file_clock
+from datamgr.guarding.tables_read import MOST_TABLES, TablesRead, for_the_log
 from datamgr.guarding.watchlist import LiveWatchlist, Watchlist
 from datamgr.store import events, folders
 from datamgr.store.copies import Source
 from datamgr.store.events import How
 from datamgr.store.files import FileRecord
+from datamgr.store.holdings import TableRecord
 from datamgr.terms import gate
 from datamgr.workspace import Workspace
 from datamgr.workspace.integrity import compare_size_and_time, path_digest
@@ -57,6 +59,7 @@ class Reads:
         self._listings: dict[str, str] = {}
         self._answers: dict[tuple[str, str, Part | None], str | None] = {}
         self._files: dict[tuple[str, object], dict[str, FileRecord]] = {}
+        self._tables: dict[tuple[str, object], TablesRead] = {}
         self._lock = threading.RLock()
 
     def admit(self, dataset: Dataset) -> None:
@@ -73,7 +76,10 @@ class Reads:
         record = store.tables.get(ref, table) if table else None
         part = Part(record.name, record.file, record.build is not None) if record else None
         self.require_permitted(dataset, part)
-        self.note(dataset, "api", record.file_sha256 if record else None, self._if_tested(dataset, part))
+        if record:
+            self._tables_of(dataset).hand_over(record)
+        sha256, tables = (record.file_sha256, [record]) if record else (None, [])
+        self.note(dataset, "api", sha256, self._if_tested(dataset, part), tables=tables)
 
     def opened(self, names: Sequence[str], at: int | None = None) -> list[Dataset] | None:
         """The datasets whose data one file is, by any of its names. None if it is no dataset's.
@@ -91,7 +97,8 @@ class Reads:
         for dataset, file in found if at is None else ():
             self.require_permitted(dataset, self._part(dataset, file))
         for dataset, file in found:
-            self.note(dataset, "open", file.sha256 if file else None, self._test_table(dataset, file), at)
+            sha256, tables = (file.sha256, self._tables_of(dataset).in_file(file)) if file else (None, [])
+            self.note(dataset, "open", sha256, self._test_table(dataset, file), at, tables=tables)
         return [dataset for dataset, _ in found] if found or is_known else None
 
     def from_copy(self, path: str, sources: Sequence[Source], at: int | None, enforce: bool) -> bool:
@@ -165,10 +172,12 @@ class Reads:
             return set()
         return set(filter(None, noted))
 
-    def has_heard_enough(self, dataset: Dataset) -> bool:
+    def has_heard_enough(self, dataset: Dataset, place: str) -> bool:
         """An imaging dataset has a file for each example, and asking for each would slow training."""
         by_table = (self._limits.use == "train" or self._output) and evaluation_parts(dataset.binding)
-        return len(self._noted[dataset.ref]) > events.MOST_LOGGED and not by_table
+        if by_table or len(self._noted[dataset.ref]) <= events.MOST_LOGGED:
+            return False
+        return not self._tables_of(dataset).has_unread_beside(place)
 
     def held_as(self, status: os.stat_result) -> list[str]:
         """Where a file is held, if it has been reached by a hard link or through a container's mount."""
@@ -190,6 +199,7 @@ class Reads:
         test_table: Part | None = None,
         at: int | None = None,
         is_cached: bool = False,
+        tables: Sequence[TableRecord] = (),
     ) -> None:
         with self._lock:
             source = dataset.ref, test_table
@@ -208,9 +218,12 @@ class Reads:
                 self.datasets = {**self.datasets, dataset.ref: dataset}  # others may be going through it
                 self.on_read()
             noted = self._noted[dataset.ref]
-            if len(noted) > events.MOST_LOGGED and sha256 not in noted:
+            new = self._tables_of(dataset).add(tables) if tables else []
+            if len(noted) > events.MOST_LOGGED and sha256 not in noted and not new:
+                if tables:
+                    return  # one more file of a table that is on record
                 sha256 = None
-            if {how, "api" if how == "open" else how} & noted.get(sha256, set()):
+            if not new and {how, "api" if how == "open" else how} & noted.get(sha256, set()):
                 return
             if how == "open" and not sha256 and any("api" in hows for hows in noted.values()):
                 return  # the Arrow copy of what was handed over
@@ -221,6 +234,7 @@ class Reads:
                 )
             event = events.RunRead(run=self._run, how=how, sha256=sha256, ancestors=dataset.ancestors)
             event.listing_sha256 = self._listings[dataset.ref]
+            event.tables = [for_the_log(dataset, table) for table in new] if tables else None
             self._workspace.log(event, dataset)
             noted.setdefault(sha256, set()).add(how)
 
@@ -303,6 +317,17 @@ class Reads:
                     places[place] = places[real[folder] + place[len(folder) :]] = file
                 self._files[key] = places
             return self._files[key]
+
+    def _tables_of(self, dataset: Dataset) -> TablesRead:
+        key = dataset.ref, dataset.holding and dataset.holding.obtained_at
+        with self._lock:
+            if key not in self._tables:
+                recorded = self._workspace.store.tables
+                if recorded.count(dataset.ref) > MOST_TABLES:
+                    self._tables[key] = TablesRead([], {})
+                else:
+                    self._tables[key] = TablesRead(recorded.all(dataset.ref), self._files_of(dataset))
+            return self._tables[key]
 
     def _is_rewritten(self, dataset: Dataset, file: FileRecord) -> bool:
         """A program that opens the checkpoint which it has just saved is not reading the one before."""

@@ -6,6 +6,7 @@ import platform
 import secrets
 import shutil
 import subprocess
+import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
@@ -14,6 +15,7 @@ from pathlib import Path
 
 from datamgr.catalog.base import Result
 from datamgr.catalog.hosts import check_hosts
+from datamgr.copies.kinds import SOURCE_CODE
 from datamgr.errors import CheckFailedError, DatamgrError, RefusedError, UsageError
 from datamgr.guarding.certificates import Authority
 from datamgr.guarding.child.datamgr_link import read_settings
@@ -177,6 +179,7 @@ class Guard:
         return events.RunStarted(
             run=self.id,
             program=_shown(os.path.basename(program)) or "",
+            script=_shown(_script(options.command[1:] if options.command else sys.orig_argv[1:])),
             label=_shown(options.label),
             job=_shown(job_id(self._environment)),
             commit=_commit(),
@@ -271,6 +274,12 @@ def _hosts(option: str, given: Sequence[str]) -> list[str]:
 
 def _shown(text: str | None) -> str | None:
     return one_line(as_typed(text)) if text else None
+
+
+def _script(arguments: Sequence[str]) -> str | None:
+    """Only the name of a source file that exists: any other argument could hold a secret."""
+    scripts = (one for one in arguments if SOURCE_CODE.search(one) and os.path.isfile(one))
+    return next(map(os.path.basename, scripts), None)
 
 
 def _commit() -> str | None:

@@ -30,6 +30,7 @@ class OfARun(Event):
 class RunStarted(OfARun, action="run", title="Run under the guard"):
     unfinished = "Nothing was run."
     program: AuditVisible[str] = ""  # its arguments could hold a secret
+    script: AuditVisible[str | None] = None  # its file name alone
     commit: AuditVisible[str | None] = None
     job: AuditVisible[str | None] = None
     use: AuditVisible[Use | None] = None
@@ -82,6 +83,7 @@ class RunRead(OfARun, action="run-read", title="Read the data in a run"):
     how: AuditVisible[How] = "declared"
     listing_sha256: AuditVisible[str] = ""  # of all that is held of the dataset
     sha256: AuditVisible[str | None] = None  # of the file, where one is known
+    tables: Sequence[Mapping[str, object]] | None = None  # new to the run; None where none is known
     ancestors: AuditVisible[Sequence[str]] = ()
 
     def tell(self) -> str:
