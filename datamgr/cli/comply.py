@@ -108,6 +108,7 @@ def export(ctx: CommandContext, name: str, dest: Path, recipient: str | None) ->
     metavar="FILE",
     help="Cite the versions in this lock file: all of them, with no NAME.",
 )
+@click.option("--run", metavar="ID", help="Cite what this run read, and state its tables and services.")
 @click.option(
     "--format",
     "style",
@@ -116,18 +117,18 @@ def export(ctx: CommandContext, name: str, dest: Path, recipient: str | None) ->
     show_default=True,
     help="How to write the citations.",
 )
-def cite(ctx: CommandContext, names: tuple[str, ...], lock: Path | None, style: str) -> None:
+def cite(ctx: CommandContext, names: tuple[str, ...], lock: Path | None, run: str | None, style: str) -> None:
     """Print citations, parents included, and a data statement.
 
     $ datamgr cite ehrnoteqa >> references.bib
     $ datamgr cite --lock datamgr.lock --format text
     """
     from datamgr.display.sharing import bibtex_view, citations_view
-    from datamgr.operations.cite import cite
+    from datamgr.operations.cite import cite, cite_run
 
-    if not (names or lock):
-        raise UsageError("Name a dataset to cite, or give --lock FILE.")
-    cited = cite(ctx.workspace, names, lock)
+    if bool(names or lock) == bool(run):
+        raise UsageError("Name a dataset to cite, or give --lock FILE, or give --run ID alone.")
+    cited = cite_run(ctx.workspace, run) if run else cite(ctx.workspace, names, lock)
     ctx.warn(cited.warnings)
     ctx.report(cited, bibtex_view if style == "bibtex" else citations_view)
 

@@ -34,7 +34,8 @@ def runs_view(found: "Runs") -> View:
 
 def run_view(run: Run) -> View:
     status = f"exit {run.exit_status}" if run.exit_status else run.status
-    yield line(heading(run.id), f"  {run.label or run.program}  ", coloured(run.status, status))
+    title = f"{run.label} ({run.command})" if run.label else run.command
+    yield line(heading(run.id), f"  {title}  ", coloured(run.status, status))
     about = [
         moment(run.started_at),
         run.by,
@@ -57,7 +58,14 @@ def run_view(run: Run) -> View:
 
 def reach_view(reached: Reach) -> RenderableType | None:
     services = [f"{service.host}: {service.sentence}" for service in reached.services]
-    return pairs([("Models", _lines(reached.models) or "none"), ("Services", _lines(services) or "none")])
+    models = [made for made in reached.models if made not in reached.data]
+    return pairs(
+        [
+            ("Data", _lines(reached.data)),
+            ("Models", _lines(models) or "none"),
+            ("Services", _lines(services) or "none"),
+        ]
+    )
 
 
 def _lines(texts: list[str]) -> RenderableType | None:

@@ -234,6 +234,7 @@ class Reads:
                 )
             event = events.RunRead(run=self._run, how=how, sha256=sha256, ancestors=dataset.ancestors)
             event.listing_sha256 = self._listings[dataset.ref]
+            event.guarded = dataset.ref in self._live.current().guarded
             event.tables = [for_the_log(dataset, table) for table in new] if tables else None
             self._workspace.log(event, dataset)
             noted.setdefault(sha256, set()).add(how)

@@ -12,7 +12,9 @@ from datamgr.catalog.lockfile import Lock, LockedDataset
 from datamgr.catalog.recipe import Citation, Parent, Recipe, as_bibtex, as_text
 from datamgr.dataset import Dataset
 from datamgr.errors import UsageError
+from datamgr.operations.run_statement import run_statement, with_earlier_steps
 from datamgr.paths import expanded
+from datamgr.store.runs import recorded_runs
 from datamgr.words import counted
 from datamgr.workspace import Workspace
 from datamgr.workspace.listing import listing_digest
@@ -42,12 +44,30 @@ def cite(workspace: Workspace, names: Sequence[str], lock_file: Path | None = No
             raise UsageError(f"{lock_file} does not name {name}.")
         bibliography.warnings += choice.warnings
         bibliography.add(choice.name, choice.lock, used=True)
+    return _citations(bibliography, bibliography.statements.values())
+
+
+def cite_run(workspace: Workspace, run_id: str) -> Citations:
+    """What a run read, with a paragraph for it and for each earlier run that made some of that."""
+    steps = with_earlier_steps(recorded_runs(workspace.store.log), run_id)
+    bibliography, known = _Bibliography(workspace), {}
+    for ref in dict.fromkeys(ref for step in steps for ref in step.datasets):
+        try:
+            known[ref] = workspace.dataset(ref)
+        except UsageError:
+            bibliography.warnings.append(f"{ref}: its recipe is gone, and with it its terms and citations.")
+        else:
+            bibliography.add(ref, None, used=True)
+    return _citations(bibliography, [run_statement(workspace, step, known) for step in steps])
+
+
+def _citations(bibliography: "_Bibliography", paragraphs: Iterable[str]) -> Citations:
     works = _with_distinct_keys(bibliography.works)
     return Citations(
         citations=works,
         bibtex="\n\n".join(map(as_bibtex, works)),
         text="\n".join(map(as_text, works)),
-        statement="\n\n".join(bibliography.statements.values()),
+        statement="\n\n".join(paragraphs),
         warnings=list(dict.fromkeys(bibliography.warnings)),
     )
 

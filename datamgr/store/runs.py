@@ -12,12 +12,21 @@ from datamgr.store.events import PASSAGES, Entry, How, Passage
 from datamgr.store.log import Log
 
 
+class TableRead(Result):
+    name: str | None  # None where it could be a patient's
+    rows: int | None
+    sha256: str
+    builder: str | None
+
+
 class Read(Result):
     dataset: str  # NAME@VERSION
     how: list[How]
     listing_sha256: str  # of all that was held of it
     sha256: list[str]  # of the first few files that are known to have been read
     ancestors: list[str]
+    tables: list[TableRead]
+    only_tables: bool  # whether all that it was seen to read is in `tables`
     guarded: bool | None = None  # at that time. Earlier releases did not record it
 
 
@@ -43,6 +52,7 @@ class Run(Result):
     ended_at: datetime | None
     finished: bool  # False while it runs, and for good if the guard was killed
     program: str
+    script: str | None
     commit: str | None
     job: str | None
     use: Use | None
@@ -58,7 +68,9 @@ class Run(Result):
     datasets: list[str]
     reads: list[Read]
     sent: list[Sent]  # what was found in its requests
+    base_models: list[str]
     outputs: list[str]
+    made_data: bool  # its output is known to hold no weights
     made_from: list[str]  # every ancestor of its outputs
 
     @property
@@ -66,6 +78,10 @@ class Run(Result):
         """All that it read, sent or made, with their ancestors."""
         parts: list[Read | Sent] = [*self.reads, *self.sent]
         return {*self.outputs, *self.made_from, *(r for one in parts for r in [one.dataset, *one.ancestors])}
+
+    @property
+    def command(self) -> str:
+        return " ".join(filter(None, [self.program, self.script]))
 
     @property
     def status(self) -> str:
@@ -127,17 +143,19 @@ class Service(Result):
 
 class Reach(Result):
     models: list[str]  # whatever a run made from it, at any remove
+    data: list[str]  # those of them that are known to hold no weights
     services: list[Service]
 
 
 def reach(runs: Iterable[Run], refs: Collection[str]) -> Reach:
     """The models made from these datasets, and the services that they were or may have been sent to."""
     wanted = set(refs)
-    models = []
+    models, data = [], []
     calls: defaultdict[tuple[str, Passage | None, bool], list[tuple[str, str]]] = defaultdict(list)
     for run in runs if wanted else ():
         if wanted.intersection(run.made_from):
             models += run.outputs
+            data += run.outputs if run.made_data else []
         for one in contacts(run, wanted):
             passage = "refused" if one.fate == "stopped" else one.sent.passage if one.sent else None
             calls[one.host, passage, one.internal].append((run.id, one.sentence))
@@ -146,7 +164,7 @@ def reach(runs: Iterable[Run], refs: Collection[str]) -> Reach:
         ids, sentences = (list(dict.fromkeys(column)) for column in zip(*same, strict=True))
         sentence = "; in other runs, ".join(sentences)
         services.append(Service(host=host, passage=passage, internal=internal, sentence=sentence, runs=ids))
-    return Reach(models=models, services=sorted(services, key=lambda service: service.host))
+    return Reach(models=models, data=data, services=sorted(services, key=lambda service: service.host))
 
 
 def recorded_runs(log: Log) -> list[Run]:
@@ -160,7 +178,7 @@ def recorded_runs(log: Log) -> list[Run]:
 
 
 def _run(entries: list[Entry]) -> Run | None:
-    start = end = None
+    start = end = weights = None
     reads: dict[str, list[events.RunRead]] = {}
     sent, outputs, made_from = [], [], []
     for entry in entries:
@@ -175,7 +193,7 @@ def _run(entries: list[Entry]) -> Run | None:
             sent.append(Sent(at=datetime.fromisoformat(entry.at), dataset=str(entry.dataset), **entry.detail))
         elif isinstance(event, events.RunMade):
             outputs.append(str(entry.dataset))
-            made_from = list(event.ancestors)
+            made_from, weights = list(event.ancestors), event.weights
     if start is None:
         return None
     hosts = end.hosts if end and end.hosts else {}
@@ -186,6 +204,7 @@ def _run(entries: list[Entry]) -> Run | None:
         ended_at=datetime.fromisoformat(last.at) if end else None,
         finished=end is not None,
         program=start.program,
+        script=start.script,
         commit=start.commit,
         job=start.job,
         use=start.use,
@@ -206,10 +225,16 @@ def _run(entries: list[Entry]) -> Run | None:
                 listing_sha256=seen[0].listing_sha256,
                 sha256=list(dict.fromkeys(one.sha256 for one in seen if one.sha256)),
                 ancestors=list(seen[0].ancestors),
+                guarded=seen[0].guarded,
+                tables=[TableRead.model_validate(table) for one in seen for table in one.tables or ()],
+                # To ask for the folder is to read nothing yet.
+                only_tables=all(one.tables is not None or one.how == "api" for one in seen),
             )
             for ref, seen in reads.items()
         ],
         sent=sent,
+        base_models=list(end.base_models) if end else [],
         outputs=outputs,
+        made_data=weights is False,
         made_from=made_from,
     )

@@ -83,6 +83,7 @@ class RunRead(OfARun, action="run-read", title="Read the data in a run"):
     how: AuditVisible[How] = "declared"
     listing_sha256: AuditVisible[str] = ""  # of all that is held of the dataset
     sha256: AuditVisible[str | None] = None  # of the file, where one is known
+    guarded: bool | None = None  # at that time
     tables: Sequence[Mapping[str, object]] | None = None  # new to the run; None where none is known
     ancestors: AuditVisible[Sequence[str]] = ()
 
