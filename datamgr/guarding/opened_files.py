@@ -107,7 +107,7 @@ class OpenedFiles:
         elif not opened.is_own and (copy := self.other.recorded(real)):
             self.other.follow(copy, opened, enforce=True, held=[one.ref for one in datasets or ()])
         if datasets is not None:
-            return {"enough": bool(datasets) and all(map(self._reads.has_heard_enough, datasets))}
+            return {"enough": bool(datasets) and all(self._reads.has_heard_enough(d, real) for d in datasets)}
         if real == question.get("reach"):
             self._examine([opened], enforce=True)
         else:
