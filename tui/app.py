@@ -1,4 +1,4 @@
-"""The terminal UI: four pages over one workspace, and the help on their keys."""
+"""The terminal UI: five pages over one workspace, and the help on their keys."""
 
 import asyncio
 from collections.abc import Iterable, Mapping
@@ -24,6 +24,7 @@ from datamgr.workspace import Workspace
 from . import themes
 from .controller import Controller
 from .dialogs.dialog import Notice
+from .flows.actions import ACTIONS
 from .flows.consent import unlock
 from .screens.page import Page
 
@@ -32,6 +33,7 @@ PAGES = {
     "jobs": "Watch, stop and resume what is running, and read what has ended",
     "audit": "Findings, the log, acceptances by expiry, and the audit bundle",
     "scan": "Look for held data in other files",
+    "runs": "Runs, copies, incidents and readers",
 }
 WATCH_SECONDS = 1.0
 
@@ -41,13 +43,14 @@ _MOVING = {
     "← → h l": "Turn the tabs",
     "enter esc": "Open, and go back",
     "tab": "Move between the parts of a page",
-    "^p :": "Find any action by name",
+    "^p :": "Find any action or dataset by name",
 }
 _STATES = {
     "verified": "held, and as recorded when it was last checked",
     "partial": "its fetch did not finish",
     "changed": "a file is changed, missing or extra",
     "stale": "a built table is behind its inputs",
+    "removed": "held once, and its history is kept",
     "not held": "in the catalog only",
 }
 _HEADINGS = {"Online, API" if use == "online-service" else HEADINGS[use]: QUESTIONS[use] for use in HEADINGS}
@@ -70,6 +73,7 @@ def _help_dialog(app: App[None]) -> Notice:
     answers = {short: verdict for verdict, short in ANSWERS.items()} | {"?": "unclear, so refused"}
     text = sections(
         here,
+        titled("For the row under the cursor", _listed({key: one.purpose for key, one in ACTIONS.items()})),
         titled("Everywhere", _listed(_MOVING | declared(app.BINDINGS))),
         titled("States", pairs((coloured(state, f"{state:11}"), words) for state, words in _STATES.items())),
         titled("May I?", _listed(_HEADINGS, ""), _listed(answers, "")),
@@ -85,13 +89,14 @@ def _listed(meanings: Mapping[str, str], style: str = "bold blue") -> Renderable
 class DatamgrApp(App[None]):
     TITLE = "datamgr"
     CSS_PATH: ClassVar = sorted(Path(__file__).parent.rglob("*.tcss"))
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (150, "-wide")]  # noqa: RUF012
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (176, "-wide")]  # noqa: RUF012
     VERTICAL_BREAKPOINTS = [(0, "-short"), (34, "-tall")]  # noqa: RUF012
     BINDINGS: ClassVar[list[BindingType]] = [
         *(
             Binding(str(place), f"page('{name}')", name.title(), show=False, tooltip=purpose)
             for place, (name, purpose) in enumerate(PAGES.items(), 1)
         ),
+        *(Binding(key, f"act('{key}')", show=False) for key in ACTIONS),
         Binding("t", "light_or_dark", "Light or dark", show=False, tooltip="Switch between the two themes"),
         Binding("ctrl+p", "command_palette", "Actions", show=False, priority=True),
         Binding("colon", "command_palette", show=False),
@@ -148,11 +153,33 @@ class DatamgrApp(App[None]):
                 if binding.tooltip:
                     about = f"{binding.tooltip} ({self.get_key_display(binding)})"
                     yield SystemCommand(binding.description, about, partial(node.run_action, binding.action))
+        if nodes:
+            yield from self._shared_commands()
         yield SystemCommand("Theme", "Choose among all the themes", self.action_change_theme)
 
-    async def action_page(self, name: str) -> None:
+    def _shared_commands(self) -> Iterable[SystemCommand]:
+        for key, action in ACTIONS.items():
+            yield SystemCommand(action.title, f"{action.purpose} ({key})", partial(self.action_act, key))
+        for name in PAGES:
+            for tab in _page_class(name).TABS:
+                if tab != name:
+                    yield SystemCommand(
+                        tab.title(), f"On the {name} page", partial(self.action_page, name, tab)
+                    )
+        for one in self.controller.overview.datasets if self.controller.overview else ():
+            # The palette reads its text as markup, which a title may hold and a name cannot.
+            show = partial(self.action_page, "datasets", one.ref)
+            yield SystemCommand(one.unambiguous_name, "Show this dataset", show, discover=False)
+
+    async def action_page(self, name: str, place: str = "") -> None:
         if self.controller.overview or self.controller.read_error:
             await self.switch_mode(name)
+            if place and isinstance(page := self.screen, Page):
+                page.call_after_refresh(page.go_to, place)
+
+    def action_act(self, key: str) -> None:
+        if isinstance(page := self.screen, Page):
+            self.controller.run_flow(partial(ACTIONS[key].flow, self.controller, page.row()))
 
     def action_light_or_dark(self) -> None:
         self.theme = (themes.LIGHT if self.current_theme.dark else themes.DARK).name

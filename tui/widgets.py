@@ -45,6 +45,7 @@ class Column(Generic[Item]):
     grows: int = 0  # its share of the spare room
     right: bool = False
     keeps_end: bool = False  # as for a path
+    wraps: bool = False  # so that no name is cut
 
 
 class Grid(DataTable[Text], Generic[Item]):
@@ -94,9 +95,17 @@ class Grid(DataTable[Text], Generic[Item]):
             heading = _fit(column.heading, width, column, first=not place)
             self.add_column(heading, width=width if place else width + 1)
         for item in self.items:
-            self.add_row(*(_fit(c.cell(item), w, c, first=not n) for n, (c, w) in enumerate(fitted)))
+            cells = [
+                [_fit(part, width, column, first=not place) for part in self._lines(item, column, width)]
+                for place, (column, width) in enumerate(fitted)
+            ]
+            self.add_row(*map(Text("\n").join, cells), height=max(map(len, cells)))
         self.scroll_y = self.scroll_target_y = scrolled
         self.move_cursor(row=cursor)
+
+    def _lines(self, item: Item, column: Column[Item], width: int) -> list[Text]:
+        text = styled(column.cell(item))
+        return list(text.wrap(self.app.console, width - 1)) if column.wraps else [text]
 
 
 def _fit(words: TextLike, width: int, column: Column[Item], *, first: bool) -> Text:

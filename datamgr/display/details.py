@@ -30,7 +30,7 @@ from datamgr.display.fetching import journal_view
 from datamgr.display.runs import UNSEEN, reach_view, run_view
 from datamgr.display.terms import QUESTIONS, acceptances_view, decision_view, lineage_tree, terms_view
 from datamgr.display.view import View, short_version
-from datamgr.operations.overview import UNACCEPTED_READER
+from datamgr.operations.overview import OPEN_INCIDENT, UNACCEPTED_READER
 from datamgr.operations.show import Details, TableView
 from datamgr.words import and_more, counted, describe_rows, size
 
@@ -211,13 +211,18 @@ def _file(path: str, about: str, sha256: str, evidence: str) -> Text:
 
 def _about(details: Details) -> RenderableType:
     step = _NEXT_STEP.get(details.state)
+    if OPEN_INCIDENT in details.attention:
+        step = "page `5` lists the incidents"
     if step is None and UNACCEPTED_READER in details.attention:
         step = "`w` shows who can read it"
     if step is None and any(one != details.state for one in details.attention):
         step = "`a` accepts its terms again"
     return sections(
-        stack(line(_state(details), step and key_hint(f"  {step}")), details.description),
-        pairs((QUESTIONS[use], coloured(verdict)) for use, verdict in details.verdicts.items()),
+        stack(
+            line(_state(details), step and key_hint(f"  {step}")),
+            pairs((QUESTIONS[use], coloured(verdict)) for use, verdict in details.verdicts.items()),
+        ),
+        details.description,
         _facts(details, ("Terms", details.lineage[0].terms.title)),
         rendered(journal_view(details.journal)) if details.journal else None,
         titled("Notes", bullets(details.notes)),

@@ -25,6 +25,7 @@ from datamgr.workspace.integrity import licence_changes
 State = Literal["changed", "stale", "partial", "verified", "superseded", "not held"]  # the worst first
 Access = Literal["open", "accept", "credentialed", "subscription", "local", "by hand"]
 UNACCEPTED_READER = "a reader has no acceptance in force"
+OPEN_INCIDENT = "an incident is open"
 
 
 class DatasetSummary(DatasetResult):
@@ -74,7 +75,11 @@ def searched(datasets: Iterable[DatasetSummary], search: str) -> list[DatasetSum
     name = search.strip().casefold()
     found = [one for one in datasets if one.is_found_by(search)]
     return sorted(
-        found, key=lambda one: (one.name.casefold() != name, not one.name.casefold().startswith(name))
+        found,
+        key=lambda one: (
+            name not in (one.name.casefold(), one.ref.casefold()),
+            not one.name.casefold().startswith(name),
+        ),
     )
 
 
@@ -105,6 +110,8 @@ def summary_of(workspace: Workspace, dataset: Dataset) -> DatasetSummary:
         attention.append(UNACCEPTED_READER)
     if holding and licence_changes(workspace, dataset):
         attention.append("licence text changed")
+    if any(one.open and one.ref == dataset.ref for one in workspace.store.incidents.all()):
+        attention.append(OPEN_INCIDENT)
     upstream = workspace.upstream(dataset)
     flags = {
         "part": holding and holding.include,
@@ -114,6 +121,7 @@ def summary_of(workspace: Workspace, dataset: Dataset) -> DatasetSummary:
         "in place": holding and holding.folder,
         "newer version": upstream and upstream.status == "newer",
         "changed at source": upstream and upstream.status == "changed",
+        "removed": not holding and dataset.ref in workspace.store.deletions.datasets(),
         "gone from source": upstream and upstream.status == "gone",
     }
     return DatasetSummary(

@@ -32,7 +32,7 @@ async def test_a_superseded_model_sorts_after_the_one_that_replaced_it(tui, user
         script = f"open({str(tmp_path / 'weights.txt')!r}, 'w').write({weights!r} * 9)"
         user.run("run", "--output", tmp_path / "weights.txt", "--as", "m", "--", sys.executable, "-c", script)
     async with tui() as ui:
-        await ui.press("s", "s", then="Sorted by state")
+        await ui.press("o", "o", then="Sorted by state")
         assert [one.state for one in ui.app.screen.table.items[:3]] == ["verified", "superseded", "not held"]
 
 
@@ -42,11 +42,11 @@ async def test_held_datasets_come_first_and_the_table_sorts_and_searches(tui, us
     user.run("fetch", "y-small", "z-large")
     async with tui() as ui:
         assert names(ui)[:3] == ["y-small", "z-large", "aci-bench"]
-        await ui.press("s", then="Sorted by name")
+        await ui.press("o", then="Sorted by name")
         assert names(ui) == sorted(names(ui))
         await ui.click("Size")
         await ui.until(lambda: names(ui)[:2] == ["z-large", "y-small"])
-        await ui.press("S")
+        await ui.press("O")
         assert names(ui)[-1] == "z-large"
         await ui.press("slash", *"FILMS", then="1 of ")
         assert names(ui) == ["z-large"]
@@ -128,8 +128,8 @@ async def test_a_config_that_breaks_meanwhile_is_told_until_it_is_mended(tui, us
 
 async def test_a_key_pressed_twice_opens_one_dialog(tui):
     async with tui() as ui:
-        ui.app.screen.action_flow("c")
-        ui.app.screen.action_flow("c")
+        ui.app.action_act("c")
+        ui.app.action_act("c")
         await ui.sees("BibTeX (b)")
         await ui.close()
         await ui.until(lambda: len(ui.app.workers) == 1)  # the watcher

@@ -20,7 +20,7 @@ async def test_a_refused_export_shows_its_clause_and_the_lawful_route(tui, user,
         await ui.type(str(tmp_path / "out"), "down")
         await ui.type("Another [lab]", "enter")
         await ui.sees("may not be exported", "Confidential data stays within", "The lawful route")
-        await ui.press("r", then="It lists sources")
+        await ui.press("n", then="It lists sources")
         await ui.type(str(tmp_path / "share.lock"), "enter", then="letters 1  2 files")
     assert not (tmp_path / "out").exists()
     assert last(user, "export")["outcome"] == "refused"
@@ -41,7 +41,7 @@ async def test_the_audit_bundle_is_written_and_verifies(tui, user, publish, tmp_
     hold(user, publish, "letters", "unstated")
     async with tui() as ui:
         await ui.press("3", then="The terms are unclear")
-        await ui.press("w", then="Prepared by")
+        await ui.press("B", then="Prepared by")
         await ui.type(str(tmp_path / "bundle"), "enter", then="written and signed")
     assert last(user, "audit")["outcome"] == "ok"
     (tmp_path / "signer.pub").write_text(user.run("key", "public").out)
@@ -124,14 +124,14 @@ async def test_a_scan_names_the_leak_without_its_text_and_a_false_alarm_is_allow
     (tmp_path / "notes.txt").write_text(f"Output:\n{passage}\n")
     async with tui() as ui:
         await ui.press("4", then="It cannot find")
-        await ui.press("slash")
+        await ui.press("p")
         await ui.type(str(tmp_path / "absent"), "enter", then="The scan did not finish")
-        await ui.press("slash")
+        await ui.press("p")
         await ui.type(str(tmp_path), "enter")
         await ui.sees("Found restricted data", "notes.txt", "line 2")
         assert passage[5:25] not in ui.text
         assert last(user, "scan")["outcome"] == "finding"
-        await ui.press("a", then="Reason")
+        await ui.press("F", then="Reason")
         await ui.type("Reviewed", "enter", then=" allowed ")
     user.run("scan", tmp_path)
 

@@ -46,7 +46,7 @@ async def test_a_refusal_by_physionet_is_a_checklist_with_addresses(tui, user, p
         assert user.events()[-1]["detail"]["exit_status"] == 4
 
         physionet.account.trained, physionet.account.unsigned = True, set()
-        await ui.press("r", then="To download")
+        await ui.press("n", then="To download")
 
 
 async def test_declining_the_terms_asks_the_source_nothing(tui, user, server, publish):
@@ -109,9 +109,9 @@ async def test_a_stopped_fetch_resumes_from_what_arrived(tui, user, server, publ
     publish("scans", files={"big.bin": BIG})
     async with tui() as ui:
         await stalled_fetch(ui, server, "scans")
-        await ui.press("x", then="Resume (r)")
+        await ui.press("x", then="Resume (n)")
         assert state(user, "scans") != "verified"
-        await ui.press("r", then="scans is held")
+        await ui.press("n", then="scans is held")
     assert resumed_from(server, "scans") >= 1_000_000
     assert (user.folder("scans") / "big.bin").read_bytes() == BIG
     assert [event["outcome"] for event in user.events()] == ["cancelled", "ok"]
@@ -155,11 +155,11 @@ async def test_a_source_that_fails_can_be_tried_again(tui, user, server, publish
         await ui.pick("flaky")
         await ui.press("f", then="To download")
         server.fail("official/flaky/test.csv", 404, times=None)
-        await ui.press("enter", then="Try again (r)")
+        await ui.press("enter", then="Try again (n)")
         assert "404" in ui.text
         assert state(user, "flaky") == "partial"
         server.faults.clear()
-        await ui.press("r", then="flaky is held")
+        await ui.press("n", then="flaky is held")
     assert state(user, "flaky") == "verified"
 
 
@@ -170,10 +170,10 @@ async def test_verify_finds_a_corrupted_file_and_a_key_repairs_it(tui, user, pub
     flip_byte(user.folder("quiz") / "test.csv", 40)
     async with tui() as ui:
         await ui.press("V")
-        await ui.sees("1 finding", "test.csv has changed", "ok  sound", "Repair (r)")
+        await ui.sees("1 finding", "test.csv has changed", "ok  sound", "Repair (n)")
         assert state(user, "quiz") == "changed"
         await ui.sees("1 needs attention")
-        await ui.press("r", then="Restored")
+        await ui.press("n", then="Restored")
         await ui.close()
         await ui.press("v", then="Every byte of 2 files is as recorded")
         await ui.sees("all in order")

@@ -26,7 +26,7 @@ async def test_a_crash_screen_shows_no_password(tui, user, capfd, monkeypatch):
 async def test_the_audit_form_offers_no_zip(tui):
     async with tui() as ui:
         await ui.press("3", then="Severity")
-        await ui.press("w", then="Prepared by")
+        await ui.press("B", then="Prepared by")
         await ui.type("", then="a new folder")
         assert "zip" not in ui.text
 
@@ -36,9 +36,9 @@ async def test_a_whole_file_is_not_offered_as_a_false_alarm(tui, user, publish, 
     user.run("fetch", "letters")
     async with tui() as ui:
         await ui.press("4", then="It cannot find")
-        await ui.press("slash")
+        await ui.press("p")
         await ui.type(str(tmp_path), "enter", then="Found restricted data")
-        await ui.press("a")
+        await ui.press("F")
         await ui.until(lambda: "no false alarm" in ui.told)
         assert not ui.in_dialog
 

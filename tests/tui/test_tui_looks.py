@@ -70,7 +70,7 @@ def test_the_terms_on_a_wide_screen_in_the_light_theme(looks):
         await ui.press("t", "l")
         await ui.sees("Nobody else may be given a copy", "^p Actions")
 
-    assert looks((160, 30), steps)
+    assert looks((180, 30), steps)
 
 
 def test_the_choice_of_source_and_files(looks, user):

@@ -38,7 +38,7 @@ class ChooseDialog(Dialog[FetchOptions]):
         Binding("enter,f", "fetch"),
         Binding("a", "all_or_none"),
         Binding("s", "next_source"),
-        Binding("r", "again"),
+        Binding("n", "again"),
     ]
 
     def __init__(
@@ -63,7 +63,7 @@ class ChooseDialog(Dialog[FetchOptions]):
     def buttons(self) -> list[Button]:
         return [
             button("Fetch", "enter", "fetch", primary=True),
-            button("Try again", "r", "again", primary=True),
+            button("Try again", "n", "again", primary=True),
             button("Cancel", "esc", "close"),
         ]
 

@@ -28,6 +28,10 @@ Answers = dict[str, str]
 Choices = dict[str, str] | None  # the label of each key
 
 
+def several(answer: str) -> list[str]:
+    return answer.replace(",", " ").split()
+
+
 def button(label: str, key: str, action: str, *, primary: bool = False) -> Button:
     """A button that names its key. A click runs the same action as the key."""
     return Button(

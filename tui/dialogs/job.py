@@ -51,7 +51,7 @@ def job_view(job: BackgroundJob, width: int) -> RenderableType:
 class JobDialog(Dialog[NextStep]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("x", "stop"),
-        Binding("r", "step"),
+        Binding("n", "step"),
         Binding("enter", "close"),
     ]
 
@@ -65,7 +65,7 @@ class JobDialog(Dialog[NextStep]):
     def buttons(self) -> list[Button]:
         return [
             button("Stop", "x", "stop"),
-            button("", "r", "step", primary=True),
+            button("", "n", "step", primary=True),
             button("Close", "esc", "close"),
         ]
 
@@ -94,7 +94,7 @@ class JobDialog(Dialog[NextStep]):
         self.query_one("#step").display = bool(result and result.step)
         if result:
             self._timer.stop()
-            self.query_one("#step", Button).label = f"{result.step.label} (r)" if result.step else ""
+            self.query_one("#step", Button).label = f"{result.step.label} (n)" if result.step else ""
 
 
 async def run_job(controller: Controller, title: str, work: Work, again: Again | None = None) -> None:

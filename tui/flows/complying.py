@@ -14,7 +14,7 @@ from datamgr.progress import Progress
 from datamgr.words import counted, size
 
 from ..controller import Controller, JobResult, NextStep
-from ..dialogs.dialog import Answers, Field, Form, Notice
+from ..dialogs.dialog import Answers, Field, Form, Notice, several
 from ..dialogs.job import run_job
 from .consent import unlock
 from .obtaining import write_lock
@@ -101,7 +101,7 @@ async def write_bundle(controller: Controller) -> None:
 
     def submit(answers: Answers) -> partial[AuditExported]:
         since, until = (parse_date(answers[end]) if answers[end] else None for end in ("since", "until"))
-        dest, names = expanded(answers["dest"]), answers["names"].replace(",", " ").split()
+        dest, names = expanded(answers["dest"]), several(answers["names"])
         return partial(
             export_audit, controller.workspace, dest, names, since, until, by=answers["by"] or None
         )

@@ -7,9 +7,9 @@ from typing import Any
 from datamgr.catalog.terms import USES
 from datamgr.dataset import Dataset
 from datamgr.dates import parse_date
-from datamgr.display.blocks import bullets, rendered, sections, styled, titled
+from datamgr.display.blocks import bullets, key_hint, rendered, sections, styled, titled
 from datamgr.display.credentials import login_view
-from datamgr.display.sharing import access_view, revoked_view
+from datamgr.display.sharing import access_view
 from datamgr.display.terms import terms_to_read
 from datamgr.errors import StoreLockedError, UsageError
 from datamgr.operations.access import access
@@ -22,11 +22,10 @@ from datamgr.operations.attest import (
 )
 from datamgr.operations.login import SERVICES, LoggedIn, login
 from datamgr.operations.overview import DatasetSummary
-from datamgr.operations.revoke import Revoked, revoke
 from datamgr.terms.gate import to_accept
 
 from ..controller import Controller
-from ..dialogs.dialog import Answers, Field, Form, Notice
+from ..dialogs.dialog import Answers, Field, Form, Notice, several
 
 _KEPT = "It is tested first, then kept in your keyring or, with none, in the encrypted store."
 
@@ -102,7 +101,9 @@ async def accept_terms(
     remembered = controller.remembered
 
     def submit(answers: dict[str, Any]) -> Accepted:
-        if not for_colleague:
+        if for_colleague:
+            answers["account"] = several(answers["account"]) or [answers["account"]]
+        else:
             remembered.update(by=answers["by"], purpose=answers["purpose"])
         answers["expires"] = parse_date(answers["expires"]) if answers["expires"] else None
         return accept(controller.workspace, dataset.ref, adopt_only=adopt_only, **answers)
@@ -118,7 +119,7 @@ async def accept_terms(
     if for_colleague:
         fields[0] = Field("by", "Their name")
         fields[2] = Field("reference", "Reference", hint="their own signed agreement")
-        fields.insert(0, Field("account", "Account", hint="their account on this machine"))
+        fields.insert(0, Field("account", "Accounts", hint="one or more, on this machine"))
     affirmed = "It covers adopting a copy, and no download." if adopt_only else affirmation_of(terms)
     intro = sections("This goes on record, with the terms as they read now.", styled(affirmed or "", "bold"))
     accepted = await Form(controller, f"Accept the terms of {name}", intro, fields, "Accept", submit).ask()
@@ -165,28 +166,20 @@ async def log_in(controller: Controller, service: str) -> bool:
     return not result.overridden
 
 
+async def accept_for_others(controller: Controller, one: DatasetSummary) -> None:
+    accepted = await accept_terms(controller, await controller.dataset(one.ref), for_colleague=True)
+    if accepted and one.state != "not held":
+        await show_readers(controller, one)
+
+
 async def show_readers(controller: Controller, one: DatasetSummary) -> None:
-    choices = {"a": "Accept for…", "r": "Revoke…", "s": "Sync"}
-    choice, revoked = None, None
+    choices, sync = {"y": "Sync with the acceptances"}, False
     while True:
         report = await controller.call(
-            access, controller.workspace, one.ref, sync=choice == "s", progress=controller.request_progress
+            access, controller.workspace, one.ref, sync=sync, progress=controller.request_progress
         )
         await controller.reload()
-        body = sections(rendered(revoked_view(revoked)) if revoked else None, rendered(access_view(report)))
-        choice = await Notice(f"Who can read {one.unambiguous_name}", body, choices).ask()
-        if choice is None:
+        hint = key_hint("Page `5` lists the readers: there `R` revokes one, and `u` accepts for more.")
+        body = sections(rendered(access_view(report)), hint)
+        if not (sync := bool(await Notice(f"Who can read {one.unambiguous_name}", body, choices).ask())):
             return
-        if choice == "a":
-            await accept_terms(controller, await controller.dataset(one.ref), for_colleague=True)
-        revoked = await _revoke(controller, one) if choice == "r" else None
-
-
-async def _revoke(controller: Controller, one: DatasetSummary) -> Revoked | None:
-    def submit(answers: Answers) -> Revoked:
-        return revoke(controller.workspace, one.ref, reason=answers["reason"], account=answers["account"])
-
-    fields = [Field("account", "Account", hint="a colleague's, or your own"), Field("reason", "Reason")]
-    intro = "This ends that account's acceptance, and takes its access away."
-    title = f"Revoke an acceptance of {one.unambiguous_name}"
-    return await Form(controller, title, intro, fields, "Revoke", submit).ask()

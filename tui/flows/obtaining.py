@@ -20,7 +20,7 @@ from datamgr.progress import Progress
 from datamgr.words import first_few
 
 from ..controller import Controller, JobResult, NextStep
-from ..dialogs.dialog import Answers, Field, Form, Notice
+from ..dialogs.dialog import Answers, Field, Form, Notice, several
 from ..dialogs.job import Again, run_job
 from .consent import accept_each, accept_own_terms, accept_terms, log_in
 
@@ -177,7 +177,7 @@ async def write_lock(controller: Controller, one: DatasetSummary) -> None:
     ]
 
     def submit(answers: Answers) -> tuple[list[str], Path, list[str]]:
-        names, output = answers["names"].replace(",", " ").split(), Path(answers["output"])
+        names, output = several(answers["names"]), Path(answers["output"])
         return names, output, would_drop(controller.workspace, names, output)
 
     chosen = await Form(controller, "Write a lock file", intro, fields, "Write", submit).ask()

@@ -1,9 +1,7 @@
 """What a compliance officer would ask: the findings, the log, and when each acceptance ends."""
 
 import json
-from collections.abc import Awaitable, Callable
-from functools import partial
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from rich.console import RenderableType
 from rich.text import Text
@@ -11,32 +9,33 @@ from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
-from textual.widgets import ContentSwitcher, Input, Select, Static, Tab, Tabs
+from textual.widget import Widget
+from textual.widgets import Input, Select, Static
 
 from datamgr.audit.model import AuditFinding
-from datamgr.audit.wording import ACTIONS
+from datamgr.audit.wording import ACTIONS, SEVERITIES
 from datamgr.dates import parse_date
 from datamgr.display.blocks import coloured, key_hint, line, pairs, stack, styled
-from datamgr.display.failures import as_user_error
 from datamgr.display.terms import describe_acceptance
 from datamgr.errors import UsageError
 from datamgr.operations.audit import audit_findings
 from datamgr.operations.expiries import Expiry, expiries
 from datamgr.operations.history import history
 from datamgr.store.events import Entry
-from datamgr.store.log import Chain
+from datamgr.store.log import Chain, account
 from datamgr.words import counted
 
 from ..controller import Controller
-from ..flows.complying import write_bundle
-from ..widgets import Column, Grid, Records
-from .page import Page
+from ..dialogs.dialog import Answers
+from ..flows.actions import in_footer
+from ..widgets import Column, Records
+from .page import TabbedPage
 
 PAGE = 300
 _KINDS = sorted({*ACTIONS, "crawl", "scan-allow"})
 _ENTRIES: list[Column[Entry]] = [
     Column("When (UTC)", 17, lambda event: styled(event.at[:16].replace("T", " "), "dim")),
-    Column("Kind", 8, lambda event: event.action),
+    Column("Kind", 8, lambda event: event.action, grows=1),
     Column("Outcome", 10, lambda event: coloured(event.outcome)),
     Column("Dataset", 16, lambda event: (event.dataset or "").partition("@")[0], grows=1),
     Column("What happened", 24, lambda event: event.summary, grows=6),
@@ -56,9 +55,9 @@ def _event_view(event: Entry) -> RenderableType:
 class LogBrowser(Vertical):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("m", "more", show=False)]
 
-    def __init__(self, controller: Controller) -> None:
+    def __init__(self, controller: Controller, hint: Static) -> None:
         super().__init__(id="log")
-        self.controller = controller
+        self.controller, self._hint = controller, hint
         self.records = Records(_ENTRIES, lambda event: event.seq, _event_view)
         self.chain: Chain | None = None
         self._most = PAGE
@@ -71,7 +70,6 @@ class LogBrowser(Vertical):
             yield Input(placeholder="From YYYY-MM-DD", id="since", compact=True)
             yield Input(placeholder="To YYYY-MM-DD", id="until", compact=True)
         yield self.records
-        yield Static(classes="hint")
 
     async def read(self) -> None:
         workspace = self.controller.workspace
@@ -132,7 +130,8 @@ class LogBrowser(Vertical):
             state = coloured("whole", f"The chain of {counted(self.chain.length, 'event')} is whole.")
         cut = len(self.records.grid.items) >= self._most
         more = f" Newest {self._most:,}; `m` shows more." if cut else " `/` filters"
-        self.query_one(".hint", Static).update(line(state, key_hint(more)))
+        if self.display:
+            self._hint.update(line(state, key_hint(more)))
 
 
 def _finding_view(finding: AuditFinding) -> RenderableType:
@@ -163,98 +162,82 @@ def _time_left(expiry: Expiry) -> str:
 
 
 _FINDINGS: list[Column[AuditFinding]] = [
-    Column("Severity", 9, lambda finding: coloured(finding.severity)),
-    Column("Dataset", 18, lambda finding: (finding.dataset or "").partition("@")[0], grows=1),
-    Column(
-        "Finding",
-        48,
-        lambda finding: line(finding.title, styled(f"  {' '.join(finding.detail.split())}", "dim")),
-        grows=8,
-    ),
+    Column("Severity", 9, lambda finding: coloured(finding.severity, SEVERITIES[finding.severity])),
+    Column("Dataset", 18, lambda finding: (finding.dataset or "").partition("@")[0], grows=2, wraps=True),
+    Column("Finding", 48, lambda one: line(one.title, "\n", styled(one.detail, "dim")), grows=8, wraps=True),
 ]
+# The kinds of finding that each action puts right. Any other leads to its dataset.
+_CURES = {
+    "act('r')": "verification-failed stale",
+    "act('v')": "changed-since touched never-verified not-yet-verified verified-long-ago folder-unreadable",
+    "act('a')": "acceptance-expired acceptance-missing acceptance-expiring licence-changed",
+    "act('f')": "incomplete",
+    "act('d')": "mirror",
+    "act('w')": "loose-permissions readers-unknown",
+    "act('P')": "unclear-terms basis-expired basis-expiring",
+    "act('C')": "outlived",
+    "page('scan')": "leak-found leak-unconfirmed contamination",
+    "page('runs', 'runs')": "data-sent send-unchecked send-refused model-unrecorded",
+    "page('runs', 'readers')": "unaccepted-reader reader-expiring",
+    "page('runs', 'incidents')": "incident-open",
+}
+_CURE_OF = {kind: action for action, kinds in _CURES.items() for kind in kinds.split()}
 _ACCEPTANCES: list[Column[Expiry]] = [
-    Column("Dataset", 17, lambda one: one.acceptance.dataset.partition("@")[0], grows=1),
+    Column("Dataset", 17, lambda one: one.acceptance.dataset.partition("@")[0], grows=2, wraps=True),
     Column("State", 9, _state),
     Column("Expires", 11, lambda one: str(one.acceptance.ends or "never")),
     Column("Time left", 12, _time_left),
-    Column("By", 13, _whose, grows=1),
+    Column("By", 13, _whose, grows=2, wraps=True),
     Column("Purpose", 14, lambda one: one.acceptance.purpose, grows=4),
 ]
 
 
-class AuditPage(Page):
-    AUTO_FOCUS = "#findings Grid"
+class AuditPage(TabbedPage):
+    TABS = ("findings", "log", "acceptances")
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("w", "bundle", "Write bundle", tooltip="Write the signed audit bundle"),
-        Binding("slash", "filter", "Filter the log", tooltip="Filter the log by dataset, kind and date"),
-        Binding("left,h", "turn(-1)", show=False),
-        Binding("right,l", "turn(1)", "Next tab", key_display="→"),
-        Binding("escape", "to_list", show=False),
+        Binding("n", "step", "Next step", tooltip="Go to what puts the finding right"),
+        *in_footer("B"),
+        Binding("slash", "filter", "Search", tooltip="Filter the log by dataset, kind and date"),
     ]
 
-    def body(self) -> ComposeResult:
-        self.findings = Records(
-            _FINDINGS, lambda one: (one.dataset, one.kind, one.detail), _finding_view, "findings"
-        )
-        self.entries = LogBrowser(self.controller)
-        self.acceptances = Records(
+    def make_tab(self, name: str) -> Widget:
+        if name == "findings":
+            return Records(_FINDINGS, lambda one: (one.dataset, one.kind, one.detail), _finding_view, name)
+        if name == "log":
+            self.entries = LogBrowser(self.controller, self.hint)
+            return self.entries
+        return Records(
             _ACCEPTANCES,
             lambda one: (one.acceptance.dataset, one.acceptance.account, one.acceptance.at, one.state),
             lambda one: stack(describe_acceptance(one.acceptance), one.sequel, one.acceptance.affirmation),
-            "acceptances",
+            name,
         )
-        self.tabs = Tabs(*(Tab(name.title(), id=f"to-{name}") for name in ("findings", "log", "acceptances")))
-        self.tabs.can_focus = False
-        self.switcher = ContentSwitcher(self.findings, self.entries, self.acceptances, initial="findings")
-        yield self.tabs
-        yield self.switcher
 
-    def reload(self) -> None:
-        self.controller.run_worker(self._read, owner=self, only="read")
+    async def read_tab(self, name: str) -> None:
+        if name == "log":
+            await self.entries.read()
+        elif name == "findings":
+            found = await self.controller.call(audit_findings, self.controller.workspace)
+            self.records.show(found, styled("No finding in the record.", "dim"))
+            self.hint.update(key_hint("`B` writes the bundle, which also checks the files and the log"))
+        else:
+            given = await self.controller.call(expiries, self.controller.workspace)
+            self.records.show(given, key_hint("No terms have been accepted yet. On page `1`, `a` does that."))
+            self.hint.update(key_hint("`R` revokes one, `a` renews yours, and `u` a colleague's"))
 
-    async def _read(self) -> None:
-        tabs: dict[str, tuple[Records[Any], Callable[[], Awaitable[None]]]] = {
-            "findings": (self.findings, self._read_findings),
-            "log": (self.entries.records, self.entries.read),
-            "acceptances": (self.acceptances, self._read_acceptances),
-        }
-        records, read = tabs[self.switcher.current or "findings"]
-        try:
-            await read()
-        except Exception as error:
-            # An empty or an old list must not pass for a clean record.
-            records.show([], styled(f"This could not be read. {as_user_error(error)}", "red"))
-            raise
+    def row(self) -> Answers:
+        item = self.records.grid.current
+        if isinstance(item, Expiry):
+            return {"dataset": item.acceptance.dataset, "account": item.acceptance.account or account()}
+        return {"dataset": item.dataset or ""} if item else {}
 
-    def on_tabs_tab_activated(self, event: Tabs.TabActivated) -> None:
-        if (name := (event.tab.id or "").removeprefix("to-")) != self.switcher.current:
-            self._turn_to(name)
-
-    def action_turn(self, step: int) -> None:
-        (self.tabs.action_next_tab if step > 0 else self.tabs.action_previous_tab)()
-
-    def action_to_list(self) -> None:
-        self.set_focus(self.query_one(f"#{self.switcher.current} Grid", Grid))
+    async def action_step(self) -> None:
+        found = self.records.grid.current
+        if isinstance(found, AuditFinding) and found.kind in _CURE_OF:
+            await self.run_action(f"app.{_CURE_OF[found.kind]}")
+        elif ref := self.row().get("dataset"):
+            await self.run_action(f"app.page('datasets', {ref!r})")
 
     def action_filter(self) -> None:
-        self._turn_to("log")
-        self.tabs.active = "to-log"
+        self.go_to("log")
         self.set_focus(self.query_one("#dataset"))
-
-    def action_bundle(self) -> None:
-        self.controller.run_flow(partial(write_bundle, self.controller))
-
-    def _turn_to(self, name: str) -> None:
-        self.switcher.current = name
-        self.action_to_list()
-        self.reload()
-
-    async def _read_findings(self) -> None:
-        nothing = key_hint(
-            "No finding in the record. `w` writes the bundle, which also checks the files and the log."
-        )
-        self.findings.show(await self.controller.call(audit_findings, self.controller.workspace), nothing)
-
-    async def _read_acceptances(self) -> None:
-        nothing = key_hint("No terms have been accepted yet. On page `1`, `a` accepts those of a dataset.")
-        self.acceptances.show(await self.controller.call(expiries, self.controller.workspace), nothing)

@@ -1,7 +1,7 @@
 """The first page: the catalog as a table to search and sort, and the dataset under the cursor in full."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import date
 from functools import partial
@@ -21,8 +21,8 @@ from datamgr.operations.overview import DatasetSummary, State, searched
 from datamgr.operations.show import Details, show
 from datamgr.words import counted, size
 
-from ..dialogs.dialog import Notice
-from ..flows import complying, consent, obtaining
+from ..dialogs.dialog import Answers, Notice
+from ..flows.actions import in_footer
 from ..widgets import Column, Grid, Reader
 from .page import Page
 
@@ -53,7 +53,7 @@ class DatasetTable(Grid[DatasetSummary]):
         self.everything: Sequence[DatasetSummary] = ()
         self.search = ""
         self.order: str | None = None  # None for held ones first
-        self.backwards = False
+        self.backwards = self.held_only = False
         self._today = today
 
     def sort_by(self, order: str | None, *, backwards: bool = False) -> None:
@@ -61,7 +61,10 @@ class DatasetTable(Grid[DatasetSummary]):
         self.apply_search()
 
     def apply_search(self, *, from_top: bool = True) -> None:
-        found = searched(self.everything, self.search)
+        listed = sorted(self.everything, key=lambda one: (one.state == "not held", _state(one) != "removed"))
+        if self.held_only and not self.search:
+            listed = [one for one in listed if _state(one) != "not held"]
+        found = searched(listed, self.search)
         if self.order:
             found.sort(key=ORDERS[self.order])
         self.show(found[::-1] if self.backwards else found, from_top=from_top)
@@ -73,9 +76,11 @@ class DatasetTable(Grid[DatasetSummary]):
     def _columns(self, room: int) -> list[Column[DatasetSummary]]:
         roomy, titled = room >= _ROOMY, room >= _TITLED
         uses: dict[Use, str] = HEADINGS if roomy else {**HEADINGS, "online-service": "API"}
+        if titled:
+            uses = {**uses, "commercial": "Commercial"}
         columns: list[Column[DatasetSummary]] = [
-            Column("Dataset", 26 if titled else 16, self._named, grows=0 if titled else 1),
-            Column("State", 10 if roomy else 9, lambda one: coloured(one.state)),
+            Column("Dataset", 26 if titled else 16, self._named, grows=1),
+            Column("State", 10 if roomy else 9, lambda one: coloured(_state(one))),
             Column("Access", 13 if roomy else 8, lambda one: _access(one, roomy)),
             Column("Rows", 12 if roomy else 6, lambda one: _rows(one.distinct_rows, roomy), right=True),
             Column("Size", 10 if roomy else 9, lambda one: size(one.bytes) if one.bytes else "", right=True),
@@ -87,18 +92,22 @@ class DatasetTable(Grid[DatasetSummary]):
             heading = columns[place].heading[: columns[place].width - 2] + arrow
             columns[place] = replace(columns[place], heading=heading)
         if titled:
-            columns.append(Column(" Title", 10, lambda one: styled(f" {one.title}", "dim"), grows=1))
+            columns.append(Column(" Title", 10, lambda one: styled(f" {one.title}", "dim"), grows=3))
         return columns
 
     def _named(self, one: DatasetSummary) -> Text:
         mark = styled("! ", "bold yellow") if one.attention else None
-        return line(mark, one.unambiguous_name)
+        return line(mark, styled(one.unambiguous_name, "dim" if _state(one) == "not held" else ""))
 
     def _verified(self, roomy: bool, one: DatasetSummary) -> Text:
         if one.verified_at:
             return line(" " if roomy else "", ago(one.verified_at, self._today()))
         # Checked as it came in, and not since.
         return styled((" on arrival" if roomy else "arrival") if one.state == "verified" else "", "dim")
+
+
+def _state(one: DatasetSummary) -> str:
+    return "removed" if "removed" in one.flags else one.state
 
 
 def _access(one: DatasetSummary, roomy: bool) -> Text:
@@ -148,28 +157,6 @@ class DetailPane(Vertical):
         self.query_one(Reader).show(view(self.details) if self.details else None, from_top=from_top)
 
 
-_FLOWS: dict[str, tuple[Callable[..., Awaitable[object]], str, str]] = {
-    "f": (obtaining.fetch_dataset, "Fetch", "Fetch it: terms, login, source and files"),
-    "v": (obtaining.verify_one, "Verify", "Read every byte of it, and compare"),
-    "V": (obtaining.verify_all, "Verify all", "Verify everything that is held"),
-    "r": (obtaining.repair_dataset, "Repair", "Restore its damaged files and stale tables"),
-    "a": (consent.accept_again, "Accept terms", "Read its terms, and record an acceptance"),
-    "w": (consent.show_readers, "Who can read it", "Its readers: accept for an account, revoke, and sync"),
-    "A": (obtaining.adopt_copy, "Adopt", "Check and record a copy that you already have"),
-    "d": (
-        obtaining.compare_mirror,
-        "Compare a mirror",
-        "Compare a mirror with the official copy, row by row",
-    ),
-    "L": (obtaining.write_lock, "Lock", "Write a lock file, for another lab to rebuild from"),
-    "c": (complying.cite_dataset, "Cite", "Give its citations, and a statement of exactly what was used"),
-    "e": (complying.export_dataset, "Export", "Make a copy to pass on, if its terms allow that"),
-    "X": (complying.remove_dataset, "Remove", "Delete it and what was built from it, and keep its history"),
-    "i": (consent.choose_login, "Log in", "Log in to PhysioNet, Hugging Face or GitHub"),
-}
-_IN_FOOTER = ("f", "v", "r")
-_NEEDS_NO_DATASET = ("V", "i")
-_NEEDS_IT_HELD = {"v": "verify", "r": "repair", "w": "share", "e": "export"}
 # A key that is held down passes over many rows, and only the last is worth reading from the store.
 _SETTLE_SECONDS = 0.05
 
@@ -177,13 +164,11 @@ _SETTLE_SECONDS = 0.05
 class DatasetsPage(Page):
     AUTO_FOCUS = "DatasetTable"
     BINDINGS: ClassVar[list[BindingType]] = [
-        *(
-            Binding(key, f"flow('{key}')", name, show=key in _IN_FOOTER, tooltip=purpose)
-            for key, (_, name, purpose) in _FLOWS.items()
-        ),
+        *in_footer("fv+"),
         Binding("slash", "search", "Search", tooltip="Search by name, description, state, access or terms"),
-        Binding("s", "sort", "Sort", tooltip="Sort by the next column"),
-        Binding("S", "reverse", "Reverse the order", show=False, tooltip="Turn the order round"),
+        Binding("o", "sort", "Sort", tooltip="Sort by the next column"),
+        Binding("O", "reverse", "Reverse the order", show=False, tooltip="Turn the order round"),
+        Binding("H", "held_only", "Held only", show=False, tooltip="Hide what was never held, or show it"),
         Binding(
             "b",
             "problems",
@@ -225,15 +210,12 @@ class DatasetsPage(Page):
     def on_input_submitted(self) -> None:
         self.action_leave_search()
 
-    def action_flow(self, key: str) -> None:
-        flow, one = partial(_FLOWS[key][0], self.controller), self.table.current
-        if key in _NEEDS_NO_DATASET:
-            self.controller.run_flow(flow)
-        elif one and one.state == "not held" and key in _NEEDS_IT_HELD:
-            nothing = f"there is nothing to {_NEEDS_IT_HELD[key]}"
-            self.controller.notify(f"{one.unambiguous_name} is not held, so {nothing}. Press f to fetch it.")
-        elif one:
-            self.controller.run_flow(partial(flow, one))
+    def row(self) -> Answers:
+        return {"dataset": self.table.current.ref} if self.table.current else {}
+
+    def go_to(self, place: str) -> None:
+        self.query_one(Input).value = place
+        self.add_class("-searching")
 
     def action_search(self) -> None:
         self.remove_class("-reading").add_class("-searching")
@@ -258,6 +240,11 @@ class DatasetsPage(Page):
 
     def action_reverse(self) -> None:
         self.table.sort_by(self.table.order, backwards=not self.table.backwards)
+
+    def action_held_only(self) -> None:
+        self.table.held_only = not self.table.held_only
+        self.table.apply_search()
+        self._follow_cursor()
 
     def action_turn(self, step: int) -> None:
         self.pane.turn(step)
@@ -292,14 +279,16 @@ class DatasetsPage(Page):
         elif table.search:
             found = f"{len(table.items):,} of {counted(len(table.everything), 'dataset')}. "
             hint = line(found, key_hint("`esc` shows them all"))
+        elif table.held_only:
+            hint = key_hint("What is or was held. `H` shows the whole catalog")
         elif overview.problems:
             hint = line(styled("Part of the catalog could not be read. ", "red"), key_hint("`b` says why"))
         elif table.order:
-            hint = line(f"Sorted by {table.order}. ", key_hint("`s` sorts by the next, `S` turns it round"))
+            hint = line(f"Sorted by {table.order}. ", key_hint("`o` sorts by the next, `O` turns it round"))
         elif all(one.state == "not held" for one in overview.datasets):
             hint = line(
                 "New here? ", key_hint("Pick a dataset with `↑` `↓`, then `enter` to read or `f` to fetch")
             )
         else:
-            hint = key_hint("`enter` reads in full, `←` `→` turn the tabs, `?` lists every key")
+            hint = key_hint("`enter` reads in full, `←` `→` turn the tabs, `H` hides what is not held")
         self.query_one(".hint", Static).update(hint)

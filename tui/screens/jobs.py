@@ -25,7 +25,7 @@ class JobsPage(Page):
     AUTO_FOCUS = "Grid"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("x", "stop", "Stop", tooltip="Stop the job, and keep what has arrived"),
-        Binding("r", "step", "Resume or repair", tooltip="Take the next step that the job offers"),
+        Binding("n", "step", "Next step", tooltip="Take the next step that the job offers"),
     ]
     _drawn: list[str] | None = None
 

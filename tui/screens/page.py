@@ -1,24 +1,32 @@
-"""What the four pages have in common: the top bar, the strip of running jobs, and reloading."""
+"""What the pages have in common: the top bar, the strip of running jobs, and reloading."""
 
 from collections.abc import Sequence
+from typing import Any, ClassVar
 
 from rich.text import Text
 from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.screen import Screen
-from textual.widgets import Footer, Static
+from textual.widget import Widget
+from textual.widgets import ContentSwitcher, Footer, Static, Tab, Tabs
 
 from datamgr.display.blocks import coloured, line, styled
+from datamgr.display.failures import as_user_error
 from datamgr.operations.overview import Overview
 from datamgr.words import and_more, counted
 
 from ..controller import Controller
+from ..dialogs.dialog import Answers
 from ..dialogs.job import REDRAW_SECONDS, job_line
+from ..widgets import Records
 
 _MOST_JOBS = 3
 
 
 class Page(Screen[None]):
+    TABS: ClassVar[tuple[str, ...]] = ()
+
     def __init__(self, controller: Controller, pages: Sequence[str], name: str) -> None:
         super().__init__(name=name)
         self.controller = controller
@@ -33,6 +41,13 @@ class Page(Screen[None]):
 
     def body(self) -> ComposeResult:
         raise NotImplementedError
+
+    def row(self) -> Answers:
+        """What the cursor is on, for a key to act on."""
+        return {}
+
+    def go_to(self, place: str) -> None:
+        """Show a tab or a dataset."""
 
     def reload(self) -> None:
         """Show the store as it is now. A page that is out of sight is left until it is looked at."""
@@ -54,6 +69,60 @@ class Page(Screen[None]):
             self._stale = False
             self._top_bar.count(self.controller.overview, self.controller.read_error)
             self.reload()
+
+
+class TabbedPage(Page):
+    AUTO_FOCUS = "Grid"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("left,h", "turn(-1)", show=False),
+        Binding("right,l", "turn(1)", "Next tab", key_display="→"),
+        Binding("escape", "to_list", show=False),
+    ]
+
+    def body(self) -> ComposeResult:
+        self.hint = Static(classes="hint")
+        self.tabs = Tabs(*(Tab(name.title(), id=f"to-{name}") for name in self.TABS))
+        self.tabs.can_focus = False
+        self.switcher = ContentSwitcher(*map(self.make_tab, self.TABS), initial=self.TABS[0])
+        yield from (self.tabs, self.switcher, self.hint)
+
+    def make_tab(self, name: str) -> Widget:
+        """Records, or a widget that holds them, with the name as its id."""
+        raise NotImplementedError
+
+    async def read_tab(self, name: str) -> None:
+        raise NotImplementedError
+
+    @property
+    def records(self) -> Records[Any]:
+        return self.query_one(f"Records#{self.switcher.current}, #{self.switcher.current} Records", Records)
+
+    def reload(self) -> None:
+        self.controller.run_worker(self._read, owner=self, only="read")
+
+    async def _read(self) -> None:
+        try:
+            await self.read_tab(self.switcher.current or self.TABS[0])
+        except Exception as error:
+            # An empty or an old list must not pass for a clean record.
+            self.records.show([], styled(f"This could not be read. {as_user_error(error)}", "red"))
+            raise
+
+    def go_to(self, place: str) -> None:
+        self.switcher.current, self.tabs.active = place, f"to-{place}"
+        self.hint.update("")
+        self.action_to_list()
+        self.reload()
+
+    def on_tabs_tab_activated(self) -> None:
+        if (name := self.tabs.active.removeprefix("to-")) != self.switcher.current:
+            self.go_to(name)
+
+    def action_turn(self, step: int) -> None:
+        (self.tabs.action_next_tab if step > 0 else self.tabs.action_previous_tab)()
+
+    def action_to_list(self) -> None:
+        self.set_focus(self.records.grid)
 
 
 class _PageLink(Static):
@@ -85,7 +154,6 @@ class TopBar(Horizontal):
                 styled(f"{held:,} held", "dim") if not (flagged and broken) else None,
                 styled(f"  {flagged:,} {verb} attention", "bold yellow") if flagged else None,
                 styled(f"  {counted(broken, 'bad file')}", "bold red") if broken else None,
-                styled("  all in order", "green") if held and not (flagged or broken) else None,
             )
         )
 

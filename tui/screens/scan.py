@@ -54,10 +54,10 @@ _COLUMNS: list[Column[_Row]] = [
 class ScanPage(Page):
     AUTO_FOCUS = "Grid"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("slash,p", "edit", "Path", tooltip="Type the folder or file to scan"),
+        Binding("p", "edit", "Path", tooltip="Type the folder or file to scan"),
         Binding("s", "scan", "Scan", tooltip="Look for held data there"),
-        Binding("a", "allow", "Allow", tooltip="Allow a reviewed false alarm, with a logged reason"),
-        Binding("i", "index", "Index", tooltip="Index every held dataset, which a large one needs first"),
+        Binding("F", "allow", "False alarm", tooltip="Allow a reviewed false alarm, with a logged reason"),
+        Binding("I", "index", "Index", tooltip="Index every held dataset, which a large one needs first"),
         Binding("escape", "to_list", show=False),
     ]
     report: ScanReport | None = None
@@ -78,7 +78,7 @@ class ScanPage(Page):
         yield self.found
 
     def on_mount(self) -> None:
-        how = "`/` sets the folder, and `s` scans it for what you hold: whole files, passages and rows."
+        how = "`p` sets the folder, and `s` scans it for what you hold: whole files, passages and rows."
         limits = "It cannot find paraphrase, translation, images or short snippets."
         self.found.show([], sections(key_hint(how), styled(limits, "dim")))
 

@@ -1,0 +1,88 @@
+from collections import defaultdict
+
+from textual.binding import Binding
+
+from datamgr.display.terms import QUESTIONS
+from datamgr.tui.app import PAGES, DatamgrApp, _page_class
+from datamgr.tui.flows.actions import ACTIONS
+
+
+async def find(ui, words, shown):
+    await ui.press("ctrl+p")
+    await ui.type(words, then=shown)
+    await ui.until(lambda: "Theme" not in ui.text and ui.app.screen.query_one("CommandList").highlighted == 0)
+    await ui.press("enter")
+
+
+def test_no_key_has_two_meanings():
+    meanings = defaultdict(set, {key: {action.title} for key, action in ACTIONS.items()})
+    for node in (DatamgrApp, *map(_page_class, PAGES)):
+        for binding in Binding.make_bindings(node.BINDINGS):
+            meanings[binding.key].update(filter(None, [binding.description]))
+    assert {key: titles for key, titles in meanings.items() if len(titles) > 1} == {}
+
+
+async def test_a_dataset_is_added_and_a_permission_recorded_and_withdrawn(tui, user, tmp_path):
+    (folder := tmp_path / "my labels").mkdir()
+    (letter := tmp_path / "letter.txt").write_text("You may.")
+    async with tui() as ui:
+        await ui.press("+", then="Made from")
+        await ui.type("labels", "enter")
+        await ui.type(str(folder), "down")
+        await ui.type("unstated", "enter", then="labels is in your catalog")
+        await ui.close()
+        await find(ui, "labels", "Show this dataset")
+        await ui.sees("labels@1 ─", *QUESTIONS.values())
+        await ui.press("P", then="Given by")
+        await ui.press("enter")
+        for answer in ("train", str(letter), "The [b]owner", "soon"):
+            await ui.type(answer, "enter")
+        await ui.sees("is not a date")
+        await ui.press("n", then="The [b]owner")
+        await ui.press(*["down"] * 5)
+        await ui.type("2999-01-01", "enter", then="The permission is on record")
+        user.run("check", "labels", "--use", "train")
+        await ui.close()
+        await ui.press("W", then="End a written permission")
+        await ui.press("enter")
+        await ui.type("train", "enter")
+        await ui.type("Asked to", "enter", then="train is unclear")
+
+
+async def test_an_incident_is_opened_reached_from_its_finding_noted_and_closed(tui, user, publish):
+    publish("letters", "confidential")
+    user.run("fetch", "letters")
+    async with tui() as ui:
+        await ui.press("!", then="What happened")
+        await ui.press("enter")
+        await ui.type("Mailed [/b]out", "enter", then="The incident is on record")
+        await ui.close()
+        await ui.sees("1 needs attention")
+        await find(ui, "incidents", "On the runs page")
+        await ui.sees("Mailed [/b]out", "Opened")
+        for key, answer, done in [
+            ("N", "Told the ward", "note is on record"),
+            ("E", "Recalled", "is closed"),
+        ]:
+            await ui.press(key, then="(esc)")
+            await ui.press("enter")
+            await ui.type(answer, "enter", then=done)
+            await ui.close()
+    [incident] = user.json("incident", "list")["incidents"]
+    assert (incident["notes"][0]["text"], incident["closed"]["text"]) == ("Told the ward", "Recalled")
+
+
+async def test_a_finding_leads_to_its_cure_and_a_removed_dataset_follows_the_held(tui, user, publish):
+    publish("x-gone")
+    publish("y-held", "unstated")
+    user.run("fetch", "x-gone", "y-held")
+    user.run("remove", "x-gone", "--yes")
+    async with tui() as ui:
+        assert [line.split()[:2] for line in ui.lines[2:4]] == [["y-held", "verified"], ["x-gone", "removed"]]
+        await ui.press("H", then="What is or was held")
+        assert len(ui.app.screen.table.items) == 2
+        await ui.press("3", then="Review")
+        grid = ui.app.screen.records.grid
+        grid.move_cursor(row=[one.kind for one in grid.items].index("unclear-terms"))
+        await ui.press("n")
+        await ui.sees("Record a permission", "y-held@1")
