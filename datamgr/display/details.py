@@ -93,7 +93,7 @@ def documents_view(details: Details) -> View:
 
 def _state(details: Details) -> Text:
     remarks = [details.extent, *details.flags, *(one for one in details.attention if one != details.state)]
-    return line(coloured(details.state), *(f", {remark}" for remark in remarks if remark))
+    return line(coloured("removed" if details.removed else details.state), *(f", {remark}" for remark in remarks if remark))
 
 
 def _facts(details: Details, first: tuple[str, str | Text]) -> Table | None:

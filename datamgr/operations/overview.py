@@ -32,6 +32,7 @@ class DatasetSummary(DatasetResult):
     title: str
     held: bool  # all of it, or all of the part that was asked for
     state: State
+    removed: bool = False  # not held, and it once was
     access: Access
     evidence: OverallEvidence  # for the recipe's hashes and counts
     about: Annotated[str, Field(exclude=True)] = ""  # more words that a search finds it by
@@ -59,6 +60,7 @@ class DatasetSummary(DatasetResult):
         """Every word must occur, in any letter case, with or without its hyphens."""
         facts = [self.ref, self.title, self.about, self.state, self.access, self.terms, self.evidence]
         facts += [*self.flags, *self.attention, "attention" if self.attention else ""]
+        facts += ["removed"] if self.removed else []
         text = " ".join(facts).casefold().replace("-", "")
         return all(word in text for word in search.casefold().replace("-", "").split())
 
@@ -121,7 +123,6 @@ def summary_of(workspace: Workspace, dataset: Dataset) -> DatasetSummary:
         "in place": holding and holding.folder,
         "newer version": upstream and upstream.status == "newer",
         "changed at source": upstream and upstream.status == "changed",
-        "removed": not holding and dataset.ref in workspace.store.deletions.datasets(),
         "gone from source": upstream and upstream.status == "gone",
     }
     return DatasetSummary(
@@ -129,6 +130,7 @@ def summary_of(workspace: Workspace, dataset: Dataset) -> DatasetSummary:
         title=dataset.recipe.title,
         held=bool(holding and holding.complete),
         state=state,
+        removed=not holding and dataset.ref in workspace.store.deletions.datasets(),
         access=_access(dataset),
         evidence=dataset.pins.overall_evidence(dataset.recipe),
         about=dataset.recipe.description,

@@ -61,7 +61,7 @@ class DatasetTable(Grid[DatasetSummary]):
         self.apply_search()
 
     def apply_search(self, *, from_top: bool = True) -> None:
-        listed = sorted(self.everything, key=lambda one: (one.state == "not held", _state(one) != "removed"))
+        listed = sorted(self.everything, key=lambda one: (one.state == "not held", not one.removed))
         if self.held_only and not self.search:
             listed = [one for one in listed if _state(one) != "not held"]
         found = searched(listed, self.search)
@@ -92,7 +92,7 @@ class DatasetTable(Grid[DatasetSummary]):
             heading = columns[place].heading[: columns[place].width - 2] + arrow
             columns[place] = replace(columns[place], heading=heading)
         if titled:
-            columns.append(Column(" Title", 10, lambda one: styled(f" {one.title}", "dim"), grows=3))
+            columns.append(Column(" Title", 10, lambda one: styled(f" {one.title}", "dim"), grows=9))
         return columns
 
     def _named(self, one: DatasetSummary) -> Text:
@@ -107,7 +107,7 @@ class DatasetTable(Grid[DatasetSummary]):
 
 
 def _state(one: DatasetSummary) -> str:
-    return "removed" if "removed" in one.flags else one.state
+    return "removed" if one.removed else one.state
 
 
 def _access(one: DatasetSummary, roomy: bool) -> Text:
@@ -166,7 +166,7 @@ class DatasetsPage(Page):
     BINDINGS: ClassVar[list[BindingType]] = [
         *in_footer("fv+"),
         Binding("slash", "search", "Search", tooltip="Search by name, description, state, access or terms"),
-        Binding("o", "sort", "Sort", tooltip="Sort by the next column"),
+        Binding("o", "sort", "Sort", show=False, tooltip="Sort by the next column"),
         Binding("O", "reverse", "Reverse the order", show=False, tooltip="Turn the order round"),
         Binding("H", "held_only", "Held only", show=False, tooltip="Hide what was never held, or show it"),
         Binding(
