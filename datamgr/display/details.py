@@ -1,6 +1,8 @@
 """One dataset in full: as `show` prints it, and as the tabs of the terminal UI."""
 
 from collections.abc import Callable
+from datetime import date
+from typing import TYPE_CHECKING
 
 from rich.console import RenderableType
 from rich.table import Table
@@ -33,6 +35,9 @@ from datamgr.display.view import View, short_version
 from datamgr.operations.overview import OPEN_INCIDENT, UNACCEPTED_READER
 from datamgr.operations.show import Details, TableView
 from datamgr.words import and_more, counted, describe_rows, size
+
+if TYPE_CHECKING:
+    from datamgr.audit.custody import Custody
 
 MOST_SHOWN = 40
 _EVIDENCE = {
@@ -93,7 +98,10 @@ def documents_view(details: Details) -> View:
 
 def _state(details: Details) -> Text:
     remarks = [details.extent, *details.flags, *(one for one in details.attention if one != details.state)]
-    return line(coloured("removed" if details.removed else details.state), *(f", {remark}" for remark in remarks if remark))
+    return line(
+        coloured("removed" if details.removed else details.state),
+        *(f", {remark}" for remark in remarks if remark),
+    )
 
 
 def _facts(details: Details, first: tuple[str, str | Text]) -> Table | None:
@@ -209,7 +217,22 @@ def _file(path: str, about: str, sha256: str, evidence: str) -> Text:
     return line(f"  {path}  ", styled(f"{about}\n    {sha256} ", "dim"), known)
 
 
-def _about(details: Details) -> RenderableType:
+def custody_view(custody: "Custody", today: date) -> RenderableType | None:
+    had = []
+    for one in custody.access:
+        fault, lapses = one.fault(today), (styled(f"; {gap.sentence}", "yellow") for gap in one.lapses)
+        had.append(
+            line(f"{one.account}: {one.period}", *lapses, fault and coloured(fault, f"; acceptance {fault}"))
+        )
+    topics = (
+        (name, bullets([fact.sentence for fact in facts]) or styled(none, "dim"))
+        for name, facts, none in custody.topics()
+    )
+    rows = pairs([("Who had it", bullets(had)), *topics, ("Not checked", bullets(custody.not_checked))])
+    return stack(styled(custody.summary, "bold"), rows)
+
+
+def about_view(details: Details, custody: RenderableType | None = None) -> RenderableType:
     step = _NEXT_STEP.get(details.state)
     if OPEN_INCIDENT in details.attention:
         step = "page `5` lists the incidents"
@@ -222,6 +245,7 @@ def _about(details: Details) -> RenderableType:
             line(_state(details), step and key_hint(f"  {step}")),
             pairs((QUESTIONS[use], coloured(verdict)) for use, verdict in details.verdicts.items()),
         ),
+        custody,
         details.description,
         _facts(details, ("Terms", details.lineage[0].terms.title)),
         rendered(journal_view(details.journal)) if details.journal else None,
@@ -252,9 +276,7 @@ def _sources(details: Details) -> RenderableType:
 
 
 def _runs(details: Details) -> RenderableType:
-    reached = reach_view(details.reached) if details.runs and details.reached else None
     return sections(
-        titled("What it has reached", reached),
         titled("Held, and made from it", bullets(details.derived)),
         *(rendered(run_view(run)) for run in reversed(details.runs)),
         None if details.runs else "No run has read it. Start a program with `datamgr run -- COMMAND`.",
@@ -268,7 +290,7 @@ def _citations(details: Details) -> RenderableType:
 
 
 TABS: dict[str, Callable[[Details], RenderableType]] = {
-    "About": _about,
+    "About": about_view,
     "Terms": _terms,
     "Files": _files,
     "Tables": lambda details: rendered(tables_view(details)),

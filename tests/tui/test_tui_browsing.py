@@ -71,10 +71,10 @@ async def test_every_tab_shows_its_facts_and_no_row(tui, user, publish, size, tm
         ["Rows  Expected", "20  20 stated  test.csv"],
         ["official (official, held)", "campus (third-party-mirror)", "└── base@1"],
         ["A made-up work"],
-        ["Models    small@1", "Held, and made from it"],
+        ["Held, and made from it", "• small@1"],
     ]
     async with tui(size) as ui:
-        await ui.press("enter", then="2 files")
+        await ui.press("enter", then="1 model (1 kept)")
         for phrases in tabs:
             await ui.press("l")
             await ui.sees(*phrases)

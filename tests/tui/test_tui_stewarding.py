@@ -57,7 +57,7 @@ async def test_an_incident_is_opened_reached_from_its_finding_noted_and_closed(t
         await ui.press("enter")
         await ui.type("Mailed [/b]out", "enter", then="The incident is on record")
         await ui.close()
-        await ui.sees("1 needs attention")
+        await ui.sees("1 needs attention", "1 incident (1 open)")
         await find(ui, "incidents", "On the runs page")
         await ui.sees("Mailed [/b]out", "Opened")
         for key, answer, done in [

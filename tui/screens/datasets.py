@@ -7,6 +7,7 @@ from datetime import date
 from functools import partial
 from typing import Any, ClassVar, get_args
 
+from rich.console import RenderableType
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -15,11 +16,12 @@ from textual.widgets import DataTable, Input, Static, Tab, Tabs
 
 from datamgr.catalog.terms import USES, VERDICTS, Use
 from datamgr.display.blocks import MOST_LINES, ago, bullets, coloured, figure, key_hint, line, styled
-from datamgr.display.details import TABS
+from datamgr.display.details import TABS, about_view, custody_view
 from datamgr.display.terms import HEADINGS, answer
 from datamgr.operations.overview import DatasetSummary, State, searched
 from datamgr.operations.show import Details, show
 from datamgr.words import counted, size
+from datamgr.workspace import Workspace
 
 from ..dialogs.dialog import Answers, Notice
 from ..flows.actions import in_footer
@@ -125,8 +127,15 @@ def _answer(use: Use, one: DatasetSummary) -> Text:
     return answer(one.verdicts[use])
 
 
+def _custody(workspace: Workspace, ref: str) -> RenderableType | None:
+    from datamgr.operations.audit import custody_of
+
+    return custody_view(custody_of(workspace, ref)[0], workspace.today)
+
+
 class DetailPane(Vertical):
     details: Details | None = None
+    _custody: RenderableType | None = None
 
     def compose(self) -> ComposeResult:
         tabs = Tabs(*(Tab(name, id=name) for name in TABS))
@@ -136,13 +145,17 @@ class DetailPane(Vertical):
 
     def show(self, details: Details | None) -> None:
         same = bool(details and self.details and details.ref == self.details.ref)
-        self.details = details
+        self.details, self._custody = details, self._custody if same else None
         self.border_title = (
             line(styled(details.title or details.name, "bold"), styled(f" {details.ref}", "dim"))
             if details
             else None
         )
         self._draw(from_top=not same)
+
+    def show_custody(self, custody: RenderableType | None) -> None:
+        self._custody = custody
+        self._draw(from_top=False)
 
     def turn(self, step: int) -> None:
         tabs = self.query_one(Tabs)
@@ -154,6 +167,8 @@ class DetailPane(Vertical):
 
     def _draw(self, *, from_top: bool) -> None:
         view = TABS[self.query_one(Tabs).active or "About"]
+        if view is about_view:
+            view = partial(about_view, custody=self._custody)
         self.query_one(Reader).show(view(self.details) if self.details else None, from_top=from_top)
 
 
@@ -267,6 +282,13 @@ class DatasetsPage(Page):
             self.pane.show(None)
             raise
         self.pane.show(details)
+        if details and (details.state != "not held" or details.removed or details.attention):
+            try:
+                # Afterwards, since it reads every run.
+                self.pane.show_custody(await self.controller.call(_custody, workspace, details.ref))
+            except Exception:
+                self.pane.show_custody(styled("Who had it, and where it went, could not be read.", "red"))
+                raise
 
     def _hint(self) -> None:
         table, overview = self.table, self.controller.overview
