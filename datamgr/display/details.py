@@ -227,6 +227,7 @@ def custody_view(custody: "Custody", today: date) -> RenderableType | None:
     topics = (
         (name, bullets([fact.sentence for fact in facts]) or styled(none, "dim"))
         for name, facts, none in custody.topics()
+        if name != "Held"  # the facts below say that
     )
     rows = pairs([("Who had it", bullets(had)), *topics, ("Not checked", bullets(custody.not_checked))])
     return stack(styled(custody.summary, "bold"), rows)

@@ -176,7 +176,7 @@ async def test_verify_finds_a_corrupted_file_and_a_key_repairs_it(tui, user, pub
         await ui.press("n", then="Restored")
         await ui.close()
         await ui.press("v", then="Every byte of 2 files is as recorded")
-        await ui.sees("all in order")
+        await ui.until(lambda: ui.lines[0].rstrip().endswith("2 held"))  # and nothing needs attention
     assert (user.folder("quiz") / "test.csv").read_bytes() == files["test.csv"]
     assert user.json("show", "quiz")["verified_at"]
 

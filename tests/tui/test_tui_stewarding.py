@@ -28,14 +28,14 @@ async def test_a_dataset_is_added_and_a_permission_recorded_and_withdrawn(tui, u
     async with tui() as ui:
         await ui.press("+", then="Made from")
         await ui.type("labels", "enter")
-        await ui.type(str(folder), "down")
-        await ui.type("unstated", "enter", then="labels is in your catalog")
+        await ui.type(str(folder), "enter")
+        await ui.type("unstated", "enter", "enter", then="labels is in your catalog")
         await ui.close()
         await find(ui, "labels", "Show this dataset")
         await ui.sees("labels@1 ─", *QUESTIONS.values())
         await ui.press("P", then="Given by")
         await ui.press("enter")
-        for answer in ("train", str(letter), "The [b]owner", "soon"):
+        for answer in ("train", str(letter), "The [b]owner", "", "soon"):
             await ui.type(answer, "enter")
         await ui.sees("is not a date")
         await ui.press("n", then="The [b]owner")
@@ -86,3 +86,21 @@ async def test_a_finding_leads_to_its_cure_and_a_removed_dataset_follows_the_hel
         grid.move_cursor(row=[one.kind for one in grid.items].index("unclear-terms"))
         await ui.press("n")
         await ui.sees("Record a permission", "y-held@1")
+
+
+async def test_a_run_and_its_copy_are_listed_and_more_are_looked_for(tui, user, publish, tmp_path):
+    files = publish("letters", "confidential")
+    user.run("fetch", "letters")
+    user.run("run", "--reads", "letters", "--label", "First [/b]try", "--", "true")
+    (folder := tmp_path / "project").mkdir()
+    (folder / "stray.csv").write_bytes(files["test.csv"])
+    async with tui((160, 45)) as ui:
+        await find(ui, "runs", "Runs, copies")
+        await ui.sees("Outcome", "First [/b]try")
+        await ui.press("l", then="Only known copies")
+        await ui.press("C", then="besides tools' caches")
+        await ui.type("letters", "down")
+        await ui.type(str(folder), "enter", then="1 file known to be a copy")
+        await ui.close()
+        await ui.sees("stray.csv")
+        assert files["test.csv"].decode().splitlines()[1][5:25] not in ui.text

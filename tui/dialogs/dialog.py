@@ -121,6 +121,7 @@ class Field:
     required: bool = True
     secret: bool = False
     path: bool = False
+    weighty: bool = False  # optional, but enter does not pass over it
 
 
 class Form(Dialog[Answer]):
@@ -169,7 +170,7 @@ class Form(Dialog[Answer]):
         """Enter goes on to the next answer that is needed, and with none left it submits."""
         event.stop()
         later = self._fields[[field.name for field in self._fields].index(event.input.id or "") + 1 :]
-        if blank := self._blank(later):
+        if blank := next((one for one in later if one.weighty or self._blank([one])), None):
             self._entry(blank).focus()
         else:
             self.action_submit()

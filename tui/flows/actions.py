@@ -75,8 +75,16 @@ ACTIONS = {
         recording.add_dataset,
         Field("new", "Name"),
         Field("source", "Source", hint="a link, a DOI or a folder", path=True),
-        Field("terms", "Terms", hint="such as MIT or confidential; empty asks the source", required=False),
-        Field("parents", "Made from", hint="optional: datasets whose terms pass on", required=False),
+        Field(
+            "terms", "Terms", hint="MIT, confidential…; empty asks the source", required=False, weighty=True
+        ),
+        Field(
+            "parents",
+            "Made from",
+            hint="optional: datasets whose terms pass on",
+            required=False,
+            weighty=True,
+        ),
     ),
     "A": _on_dataset("Adopt", "Check and record a copy that you already have", obtaining.adopt_copy),
     "a": _on_dataset("Accept terms", "Read its terms, and record an acceptance", consent.accept_again),
@@ -98,7 +106,7 @@ ACTIONS = {
         _USE,
         Field("document", "Document", hint="only its name and hash are kept", path=True),
         Field("grantor", "Given by"),
-        Field("hosts", "Hosts", hint="for online-service: those that it opens", required=False),
+        Field("hosts", "Hosts", hint="for online-service: those that it opens", required=False, weighty=True),
         Field("expires", "Last day", hint="YYYY-MM-DD"),
     ),
     "W": _form(

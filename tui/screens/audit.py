@@ -168,8 +168,8 @@ _FINDINGS: list[Column[AuditFinding]] = [
 ]
 # The kinds of finding that each action puts right. Any other leads to its dataset.
 _CURES = {
-    "act('r')": "verification-failed stale",
-    "act('v')": "changed-since touched never-verified not-yet-verified verified-long-ago folder-unreadable",
+    "act('v')": "verification-failed stale changed-since touched folder-unreadable "
+    "never-verified not-yet-verified verified-long-ago",
     "act('a')": "acceptance-expired acceptance-missing acceptance-expiring licence-changed",
     "act('f')": "incomplete",
     "act('d')": "mirror",
