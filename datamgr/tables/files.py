@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -126,3 +127,23 @@ def require_intact(dataset: Dataset, files: list[FileRecord]) -> None:
         raise CheckFailedError(
             f"{finding.sentence} Run `datamgr verify {dataset.unambiguous_name}` to see what to do."
         )
+
+
+def watch_for_edits(dataset: Dataset, files: Sequence[FileRecord]) -> Callable[[], None]:
+    """Gives a check that no file has been written since. A hash says nothing of what is read after it."""
+
+    def stamp(file: FileRecord) -> object:
+        with suppress(OSError):
+            status = os.stat(dataset.locate(file))
+            return status.st_ino, status.st_size, status.st_mtime_ns
+        return None
+
+    def require_unedited() -> None:
+        if before != list(map(stamp, files)):
+            raise CheckFailedError(
+                f"{dataset.name}: a file has changed while it was read, so its rows cannot be trusted. "
+                f"Run `datamgr verify {dataset.unambiguous_name}` to see what to do."
+            )
+
+    before = list(map(stamp, files))
+    return require_unedited

@@ -27,7 +27,7 @@ from datamgr.store.holdings import TableRecord
 from datamgr.store.private_files import make_private_folder, write_private
 from datamgr.tables.arrow.blocks import Block, read_blocks
 from datamgr.tables.arrow.columns import Columns
-from datamgr.tables.files import declared_types, place_of
+from datamgr.tables.files import declared_types, place_of, watch_for_edits
 from datamgr.version import VERSION
 from datamgr.workspace import Workspace
 
@@ -86,8 +86,14 @@ class ArrowCopies:
         """The files are hashed while they are read. A failed check comes before any other error."""
         blocks = partial(read_blocks, place_of(self._dataset, files), self._table.layout)
         columns = Columns(self.label, self._types, self._columns)
+        require_unedited = watch_for_edits(self._dataset, files)
         with ThreadPoolExecutor(1) as hasher:
-            confirm = hasher.submit(require_intact).result
+            hashed = hasher.submit(require_intact)
+
+            def confirm() -> None:
+                hashed.result()
+                require_unedited()
+
             try:
                 return self._in_store(blocks, columns, confirm) or _copy_to_memory(blocks, columns)
             finally:
