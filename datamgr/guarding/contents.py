@@ -189,14 +189,13 @@ def _within(data: bytes, depth: int) -> Iterator[Part | Unreadable]:
         yield Unreadable("JSON that is nested too deeply")
 
 
-def _values(data: bytes, depth: int) -> Iterator[Part | Unreadable]:
+def _values(data: object, depth: int) -> Iterator[Part | Unreadable]:
     pending: list[tuple[str, object]] = [("", data)]
     while pending:
         name, value = pending.pop()
         if isinstance(value, bytes):  # text, which is JSON in its turn in a tool's arguments and results
-            documents, rest = _documents(value)
-            pending += [("", document) for document in documents]
-            yield from _amid_text(name, rest, depth)
+            for one in _documents(value):
+                yield from _amid_text(name, one, depth) if isinstance(one, bytes) else _values(one, depth)
         elif isinstance(value, str):
             if is_encoded := _BASE64.fullmatch(value):
                 yield from _encoded(name, value, depth)
@@ -224,19 +223,21 @@ def _meaning(key: str, fields: dict[str, object]) -> str:
     return key
 
 
-def _documents(data: bytes) -> tuple[list[object], bytes]:
-    """What is JSON or JSON Lines, and the rest."""
+def _documents(data: bytes) -> Iterator[object]:
+    """What is JSON or JSON Lines, one at a time to spare memory. Then the rest, as bytes."""
     if data[:64].lstrip(codecs.BOM_UTF8 + b" \t\r\n")[:1] not in (b"{", b"["):
-        return [], data
+        yield data
+        return
     with suppress(ValueError):
-        return [json.loads(data, strict=False)], b""
-    documents, rest = [], []
+        yield json.loads(data, strict=False)
+        return
+    rest = []
     for line in io.BytesIO(data):
         try:
-            documents.append(json.loads(line, strict=False))
+            yield json.loads(line, strict=False)
         except ValueError:
             rest.append(line)
-    return documents, b"".join(rest)
+    yield b"".join(rest)
 
 
 def _amid_text(name: str, text: bytes, depth: int) -> Iterator[Part | Unreadable]:
