@@ -117,7 +117,7 @@ def flood(address, file):
     import select
 
     requests, socks, proxy = _requests(address, file), [_connect(address) for _ in range(16)], _proxy()
-    for count in (500, 5000):  # the first round warms up
+    for count in (300, 2000):  # the first round warms up
         start, used = time.perf_counter(), sum(proxy.cpu_times()[:2])
         ready, sent, answered = socks, 0, 0
         while answered < count:

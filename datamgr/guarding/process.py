@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 _NAMES = ("SIGINT", "SIGQUIT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2", "SIGALRM", "SIGXCPU")
 _WITNESS_SECONDS = 0.2
+_WARM_AFTER_SECONDS = 0.2
 
 
 def run_program(
@@ -38,12 +39,23 @@ def run_program(
             process = subprocess.Popen(command, env=environment, close_fds=False)
             guard.judge.destinations.root = process.pid
         program.started(process)
+        warming = threading.Timer(_WARM_AFTER_SECONDS, _open_indexes, [guard])
+        warming.start()
         status = process.wait()
+        warming.cancel()
+        warming.join()
     if watch and watch.has_stragglers():
         guard.notes.append(
             "Some of its processes are still running. They can now reach no held data or network."
         )
     return status if status >= 0 else 128 - status
+
+
+def _open_indexes(guard: "Guard") -> None:
+    """While the program starts up, or its first request would wait for the engine's imports."""
+    with suppress(Exception):  # that request meets it too, and is refused
+        if (watchlist := guard.live.current()).guarded:
+            watchlist.indexes()
 
 
 class _Program:
