@@ -116,12 +116,16 @@ def program(*arguments, guard=(), python=sys.executable, **settings):
 
 
 def compare(label, plain, guarded):
-    pairs = [(plain(), guarded()) for _ in range(options.runs)]
-    assert all(one[1] == other[1] for one, other in pairs)
-    without, within = (median(seconds for seconds, _ in side) for side in zip(*pairs, strict=True))
-    each = ", ".join(f"{other[0] / one[0]:.3f}" for one, other in pairs)
-    print(f"{label}: {without:.2f} s, guarded {within:.2f} s, {within / without:.3f} times ({each})")
-    return within / without <= 1.1
+    def with_cpu(command):
+        before = sum(os.times()[2:4])
+        return *command(), sum(os.times()[2:4]) - before
+
+    pairs = [(with_cpu(plain), with_cpu(guarded)) for _ in range(options.runs)]
+    for one, other in pairs:
+        print(f"{label}: {one[0]:.2f} s ({one[2]:.1f} of CPU), guarded {other[0]:.2f} s ({other[2]:.1f})")
+        assert one[1] == other[1]
+    print(f"{(ratio := median(other[0] / one[0] for one, other in pairs)):.3f} times as long")
+    return ratio <= 1.1
 
 
 def refused(prompts):

@@ -39,6 +39,7 @@ def train(model, notes, output):
 
     import transformers
 
+    transformers.set_seed(1)
     tokenizer = transformers.AutoTokenizer.from_pretrained(model)
     with gzip.open(notes, "rt") as stream:
         texts = [row["text"] for row in islice(csv.DictReader(stream), 320)]
