@@ -169,7 +169,7 @@ def evaluation():
 def training():
     def train(guard):
         arguments = "train", options.model, "notes/notes.csv.gz", "checkpoints"
-        return program(*arguments, guard=guard, python=options.ml, HF_HUB_OFFLINE="1")
+        return program(*arguments, guard=guard, python=options.ml, HF_HUB_OFFLINE="1", OMP_NUM_THREADS="1")
 
     return compare("A fine-tune", lambda: train(None), lambda: train(()))
 

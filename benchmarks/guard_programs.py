@@ -42,7 +42,7 @@ def train(model, notes, output):
     transformers.set_seed(1)
     tokenizer = transformers.AutoTokenizer.from_pretrained(model)
     with gzip.open(notes, "rt") as stream:
-        texts = [row["text"] for row in islice(csv.DictReader(stream), 320)]
+        texts = [row["text"] for row in islice(csv.DictReader(stream), 240)]
     rows = [{**tokenizer(text, truncation=True, max_length=64), "label": len(text) % 2} for text in texts]
     network = transformers.AutoModelForSequenceClassification.from_pretrained(model)
     settings = transformers.TrainingArguments(output, num_train_epochs=1, report_to=[], disable_tqdm=True)
