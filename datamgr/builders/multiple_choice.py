@@ -26,26 +26,39 @@ class AnswerForms:
     """Learns how a bank answers, from those of its answers that can be read only one way."""
 
     def __init__(self, sample: Iterable[tuple[object, Options, list[str] | None]]) -> None:
-        self._texts = 0
+        self._texts = self._numbers = 0
         self._labels = Counter[bool]()  # by whether they name several options
         for cell, options, answer in sample:
             named = _named_by_text(cell, options)
             is_label = bool(answer) and options.keys() >= set(answer or ())  # not `ECG`, among four options
             is_own_letter = named == [_fold(options[letter]) for letter in named]  # option B reads "B"
-            if is_label and not named:
+            if _may_be_position(cell, options) and (named or not is_label):
+                self._numbers += not named
+            elif is_label and not named:
                 self._labels[len(answer or ()) > 1] += 1
             elif named and (not is_label or (named == answer and not is_own_letter)):
                 self._texts += 1
 
-    def resolve(self, cell: object, options: Options, answer: list[str]) -> tuple[list[str], bool]:
+    def resolve(self, cell: object, options: Options, answer: list[str]) -> tuple[list[str] | None, bool]:
         """The likelier of `answer` and the reading as text, and whether the bank leaves that in doubt."""
         named = _named_by_text(cell, options)
+        if named == answer and _may_be_position(cell, options):
+            if self._numbers >= self._texts + self._labels.total():
+                return None, False  # whether it counts from 0 or 1 is for the recipe to say
+            return answer, bool(self._numbers)
         if named == answer:
             return answer, False
         if self._texts > self._labels.total():
             return named or answer, not named or bool(self._labels)
         is_usual = self._labels[True] if len(answer) > 1 else self._labels.total()
         return answer, bool(named) and bool(self._texts or not is_usual)
+
+
+def _may_be_position(cell: object, options: Options) -> bool:
+    cell = parse_cell(cell)
+    positions = set(map(str, range(len(options) + 1))) - options.keys()
+    texts = set(map(text_of, cell if isinstance(cell, list) else [cell]))
+    return bool(texts) and texts <= positions
 
 
 def _fold(text: str) -> str:
@@ -201,6 +214,8 @@ def _rows(context: BuildContext) -> Iterator[Row]:
     for number, (given, meta, options, answer) in enumerate(_questions(context), 1):
         if answer and forms:
             answer, in_doubt = forms.resolve(given.get("answer"), options, answer)
+            if answer is None:
+                meta["answer"] = given["answer"]
             if in_doubt:
                 context.flag("answer may be a letter or an option's text", number)
 

@@ -1,6 +1,6 @@
 """Bringing a copy's tables into line with its recipe: those that are counted, and those that are built."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from datamgr.builders.interface import BuildContext, Input
 from datamgr.builders.registry import get_builder
@@ -11,7 +11,7 @@ from datamgr.fetching.record import Recorder
 from datamgr.formats import FormatError
 from datamgr.sources.interface import RemoteFile
 from datamgr.store.holdings import READER, BuildRecord, TableRecord
-from datamgr.tables.files import place_of, table_files
+from datamgr.tables.files import place_of, table_files, watch_for_edits
 from datamgr.tables.plan import TableChanges, TablePlan, reconcile_tables
 from datamgr.tables.records import miscount, with_warning
 from datamgr.tables.staleness import HeldTable, held_inputs, missing_inputs, why_stale
@@ -58,10 +58,11 @@ def build_tables(request: Request, recorder: Recorder) -> Iterator[Note]:
         if absent := missing_inputs(build, inputs):
             yield f"table {build.name} was not built: it needs {', '.join(absent)}."
         elif is_wrong or why_stale(request.workspace, dataset, build, inputs):
+            checks = [watch_for_edits(d, table_files(request.workspace, d, t)) for d, t in inputs.values()]
             if problem := _input_problem(request, inputs):
                 yield request.finding("not-built", problem, build.path)
             else:
-                yield from _build(request, recorder, build, inputs)
+                yield from _build(request, recorder, build, inputs, checks)
 
 
 def _input_problem(request: Request, inputs: dict[str, HeldTable]) -> str | None:
@@ -79,7 +80,11 @@ def _input_problem(request: Request, inputs: dict[str, HeldTable]) -> str | None
 
 
 def _build(
-    request: Request, recorder: Recorder, build: Build, inputs: dict[str, HeldTable]
+    request: Request,
+    recorder: Recorder,
+    build: Build,
+    inputs: dict[str, HeldTable],
+    checks: list[Callable[[], None]],
 ) -> Iterator[Note]:
     dataset = request.dataset
     builder = get_builder(build.builder)
@@ -92,6 +97,8 @@ def _build(
         except FormatError as error:
             yield request.finding("not-built", f"was not built: {error}", build.path)
             return
+        for require_unedited in checks:
+            require_unedited()
         table = TableRecord(
             name=build.name,
             file=build.path,

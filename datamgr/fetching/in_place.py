@@ -160,8 +160,20 @@ def _require_this_project(
         why = f"by its path it is version {version}"
     elif tables and not any(find_path(table.file, paths) for table in tables):
         why = f"its {CHECKSUMS} lists none of that project's tables, such as {tables[0].file}"
-    elif version or request.dataset.holding:
+    elif request.dataset.holding:
         return []
+    elif listed := _listed_by_source(request):
+        if listed == _hashes(offered):
+            return []
+        why = f"its {CHECKSUMS} is not the one that PhysioNet has for that version"
+    elif version:
+        return []
+    elif not (request.dataset.shipped or request.options.locked or pins):
+        raise UsageError(
+            f"Nothing shows that {root} is version {ours.version}: its path names none, and PhysioNet's list "
+            "could not be had. Nothing was recorded. Log in and try again or, if you have looked and it is "
+            "that version, give --repin REASON."
+        )
     else:
         return [
             f"nothing here shows that this is version {ours.version}. To compare it with the source's "
@@ -171,6 +183,18 @@ def _require_this_project(
         f"{root} is not {ours.project} {ours.version}: {why}. Nothing was recorded. Adopt it under a recipe "
         "for what it is or, if you have looked and it is the right data, give --repin REASON."
     )
+
+
+def _listed_by_source(request: Request) -> dict[str, str | None]:
+    """Asked only for an added project, of which no pin or count tells one edition from another."""
+    if not (request.dataset.shipped or request.options.locked):
+        with suppress(DatamgrError), open_client(request.workspace, request.progress, retry=False) as client:
+            return _hashes(connect(request.workspace, request.source, client).listing().files)
+    return {}
+
+
+def _hashes(files: list[RemoteFile]) -> dict[str, str | None]:
+    return {file.path: file.sha256 for file in files if file.role == "data"}
 
 
 def _find(

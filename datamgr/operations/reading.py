@@ -1,5 +1,6 @@
 """`path`, `load` and `table`: handing over held data, to those whom its terms permit."""
 
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -16,7 +17,7 @@ from datamgr.errors import CheckFailedError, RefusedError, TransferError, UsageE
 from datamgr.guarding.under_guard import announce_read, is_under_guard
 from datamgr.operations.tracing import trace
 from datamgr.store import events
-from datamgr.store.holdings import TableRecord
+from datamgr.store.holdings import READER, TableRecord
 from datamgr.tables.files import (
     find_table,
     path_of,
@@ -24,12 +25,14 @@ from datamgr.tables.files import (
     require_files,
     require_intact,
     require_unchanged,
+    table_files,
+    watch_for_edits,
 )
-from datamgr.tables.staleness import new_builds, stale_builds
+from datamgr.tables.staleness import new_builds, sources_of_build, stale_builds
 from datamgr.terms.gate import ONLINE, parse_use, require_permitted, require_usable
 from datamgr.words import counted
 from datamgr.workspace import Workspace
-from datamgr.workspace.integrity import require_not_superseded
+from datamgr.workspace.integrity import extra_files, require_not_superseded
 from datamgr.workspace.versions import chosen
 
 if TYPE_CHECKING:
@@ -60,10 +63,16 @@ def path(
             f"{dataset.name}: its folder, {place}, is missing. "
             f"Run `datamgr fetch {dataset.unambiguous_name}`."
         )
-    elif place != dataset.managed and (apart := workspace.store.files.count_managed(dataset.ref)):
-        warnings.append(
-            f"{dataset.name}: this folder lacks {counted(apart, 'file')}, kept in {dataset.managed}."
-        )
+    else:
+        require_unchanged(dataset, files := list(workspace.store.files.of(dataset.ref)))
+        if extra := extra_files(workspace, dataset, files):
+            warnings.append(
+                f"{dataset.name}: this folder has {counted(len(extra), 'extra file')}; `verify` names them."
+            )
+        if place != dataset.managed and (apart := workspace.store.files.count_managed(dataset.ref)):
+            warnings.append(
+                f"{dataset.name}: this folder lacks {counted(apart, 'file')}, kept in {dataset.managed}."
+            )
     return HeldPath(
         name=dataset.name,
         version=dataset.recipe.version,
@@ -82,8 +91,15 @@ def load(
     dataset, held, warnings = _authorize(workspace, name, table, use, "load", False, guard)
     assert held is not None
     files = require_files(workspace, dataset, held)
+    require_unedited = watch_for_edits(dataset, files)
     require_intact(dataset, files)
-    return read_rows(place_of(dataset, files), held.layout), warnings
+
+    def rows() -> Iterator[dict[str, Any]]:
+        require_unedited()
+        yield from read_rows(place_of(dataset, files), held.layout)
+        require_unedited()
+
+    return rows(), warnings
 
 
 def table(
@@ -134,6 +150,8 @@ def _authorize(
         )
     require_not_superseded(dataset)
     workspace.require_within_reach(dataset)
+    if held:
+        _require_right_rows(workspace, dataset, held)
     with workspace.logged_on_failure(logged[0], dataset):
         announce_read(workspace, dataset, part, start_guard=guard)
     if asked or dataset.restricted:
@@ -141,6 +159,38 @@ def _authorize(
             event.table = held.name if held and not dataset.names_are_sensitive else None
             workspace.log(event, dataset)
     return dataset, held, warnings + _warnings(workspace, dataset, held)
+
+
+def _require_right_rows(workspace: Workspace, dataset: Dataset, table: TableRecord) -> None:
+    assert dataset.holding is not None
+    if table.state == "empty" or (table.state == "part" and not dataset.holding.include):
+        raise CheckFailedError(f"{dataset.name}: table {table.name}: {' '.join(table.warnings)}")
+    if table.build and not dataset.recipe.journal and (reason := _why_outdated(workspace, dataset, table)):
+        raise CheckFailedError(
+            f"{dataset.name}: the table {table.name} is stale: {reason}. "
+            f"Run `datamgr fetch {dataset.unambiguous_name}` to build it again."
+        )
+
+
+def _why_outdated(workspace: Workspace, dataset: Dataset, table: TableRecord) -> str | None:
+    """Raises where an input has changed on disk."""
+    chain = list(sources_of_build(workspace, dataset, table))
+    for owner, one in reversed(chain):
+        if (
+            one.build
+            and not owner.recipe.journal
+            and (reason := stale_builds(workspace, owner).get(one.name))
+        ):
+            return reason if one is table else "an input is stale"
+        # An input that is out of reach, as on a compute node, does not make the table wrong.
+        files = table_files(workspace, owner, one)
+        require_unchanged(owner, [file for file in files if os.path.exists(owner.locate(file))])
+    built = [one for owner, one in chain if one.build and owner.ref == dataset.ref]
+    if earlier := [one for one in built if one.reader < READER]:
+        from datamgr.tables.migrations import recheck_builds
+
+        built += recheck_builds(workspace, dataset, earlier)
+    return "an earlier release gave it other rows" if any(one.state == "misread" for one in built) else None
 
 
 def _permit(workspace: Workspace, dataset: Dataset, use: Use, part: Part | None) -> list[str]:
@@ -186,6 +236,6 @@ def _warnings(workspace: Workspace, dataset: Dataset, table: TableRecord | None)
         )
     if table and table.state:
         warnings += [f"{dataset.name}: table {table.name}: {text}" for text in table.warnings]
-    if table and table.build and (reason := stale_builds(workspace, dataset).get(table.name)):
+    if table and dataset.recipe.journal and (reason := stale_builds(workspace, dataset).get(table.name)):
         warnings.append(f"{dataset.name}: the table {table.name} is stale: {reason}.")
     return warnings

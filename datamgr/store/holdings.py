@@ -119,7 +119,8 @@ class TableRecord:
     spans: int = 0  # how many files its glob matched
     # doubt: it can be read in two ways. unmatched: its recipe names what is not there.
     # part: only some of its files are held. misread: it was built from rows that were misread.
-    state: Literal["doubt", "unmatched", "part", "misread"] | None = None
+    # empty: its file has neither rows nor a header.
+    state: Literal["doubt", "unmatched", "part", "misread", "empty"] | None = None
     reader: int = 1  # the version of the readers that counted it, or read its inputs
     schema: Schema | None = None
 

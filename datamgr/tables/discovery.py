@@ -44,6 +44,10 @@ class Group(NamedTuple):
     paths: list[str]
     expected: int | None = None  # how many shards their names promise
 
+    @property
+    def lacking(self) -> int:
+        return max(0, (self.expected or 0) - len(self.paths))
+
 
 def find_groups(paths: list[str], keep_apart: Iterable[str] = ()) -> list[Group]:
     free = {path for path in paths if not globs.is_side_file(path)}.difference(keep_apart)
@@ -165,7 +169,7 @@ def tables_in(file: File) -> list[tuple[str, Layout]]:
     if not is_archive(file.name) and not _is_misnamed_zip(file):
         return _tables(file.source(PLAIN_LAYOUT))
     paths = list(file.archive().sizes)
-    groups = find_groups(paths)
+    groups = [group for group in find_groups(paths) if not group.lacking]  # some shards are not the table
     names = Counter(group.long_name for group in groups)
     tables = [
         (g.long_name if names[g.long_name] == 1 else g.pattern, Layout(member=g.pattern)) for g in groups

@@ -65,6 +65,17 @@ def recount_tables(
     return notes + [f"table {table.name}: {_MISREAD}" for table in built if table.state == "misread"]
 
 
+def recheck_builds(workspace: Workspace, dataset: Dataset, tables: list[TableRecord]) -> list[TableRecord]:
+    """Before an earlier release's built tables are handed over. Gives their new records."""
+    checked = _check_builds(workspace, dataset, tables, ())
+    if not workspace.home.read_only:
+        with workspace.store.db.transaction():
+            # A fetch may have built one again meanwhile.
+            same = [t for t in checked if workspace.store.tables.get(dataset.ref, t.name) in tables]
+            workspace.store.tables.put_many(dataset.ref, ((table.name, table) for table in same))
+    return checked
+
+
 def _count_again(
     dataset: Dataset, tables: list[TableRecord], records: Mapping[str, FileRecord], progress: Progress
 ) -> list[Recount]:

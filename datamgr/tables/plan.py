@@ -32,6 +32,7 @@ from datamgr.workspace import Workspace
 from datamgr.workspace.findings import Finding
 
 _ENDING = re.compile(r"\.[^./]+$")
+_PICKS_SHARDS = re.compile(r"\{|\[(?!0-9\]|-_\])")  # as *-{00000,00002}-of-* and *-0000[0-2]-of-* do
 
 
 class MultiFileTable:
@@ -100,7 +101,9 @@ class TablePlan:
             if not table.optional:
                 self.unmatched.append(table)
         elif spans(table.file, found):
-            self.spanning.append(MultiFileTable(wanted, found))
+            groups = [] if _PICKS_SHARDS.search(table.file) else find_groups(found)
+            lacking = sum(group.lacking for group in groups)
+            self.spanning.append(MultiFileTable(wanted, found, len(found) + lacking))
         else:
             path = min(found, key=len)
             self._single[path].append(wanted._replace(file=path))
@@ -259,6 +262,8 @@ def _spanning_record(
         return []
     if len(files) < spanning.expected:
         text = f"only {len(files):,} of its {spanning.expected:,} files are held, so it lacks rows."
+        if len(spanning.paths) < spanning.expected:
+            text += ' Get the rest or, to use just these, name them in a table, as file = "*-{00000,00002}-*" does.'
         return [replace(with_warning(table, text), state=table.state or "part")]
     wrong = miscount(dataset, table)
     if wrong and not any_count and any(file.evidence == "first-seen" for file in files):

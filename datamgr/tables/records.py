@@ -9,6 +9,7 @@ from typing import NamedTuple
 from datamgr import formats
 from datamgr.catalog.tables import Layout, Table
 from datamgr.dataset import Dataset
+from datamgr.formats.known import format_of
 from datamgr.formats.rows import Shape
 from datamgr.progress import Progress
 from datamgr.store.holdings import READER, TableRecord
@@ -19,6 +20,10 @@ from datamgr.workspace import Workspace
 
 # These say that the bytes are not the data. Any other failure to read is more likely our own reader's.
 FATAL = (formats.TruncatedError, formats.UnsafeError, formats.PointerError)
+_MAY_BE_BLANK = ("csv", "tsv", "jsonl")  # in the other formats, even a table of no rows has some bytes
+_EMPTY = (
+    "its file is empty, as after a failed export. Get a complete copy or, if that is right, pin rows = 0."
+)
 
 
 class TableSpec(NamedTuple):
@@ -70,6 +75,9 @@ class TableCounter:
 
     def _with_count(self, record: TableRecord, shape: Shape) -> TableRecord:
         table = self.table
+        form = table.layout.format or format_of(table.layout.member or table.file)
+        if form in _MAY_BE_BLANK and not (shape.rows or shape.columns) and table.pinned_rows != 0:
+            return replace(record, warnings=[_EMPTY], state="empty")
         # A count that equals the published one leaves no doubt about how to read the file.
         notes = [] if shape.rows == table.pinned_rows else self._count.notes()
         declaration = None

@@ -1,6 +1,6 @@
 """What each built table is made from, and whether it still is."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from datamgr.builders.registry import get_builder
@@ -27,6 +27,15 @@ def held_inputs(workspace: Workspace, dataset: Dataset, build: Build) -> dict[st
         if table := workspace.store.tables.get(owner.ref, table_name):
             inputs[role] = HeldTable(owner, table)
     return inputs
+
+
+def sources_of_build(workspace: Workspace, dataset: Dataset, table: TableRecord) -> Iterator[HeldTable]:
+    """The table itself, then all that it was built from, however indirectly."""
+    yield HeldTable(dataset, table)
+    for build in dataset.recipe.builds:
+        if table.build and build.name == table.name:
+            for held in held_inputs(workspace, dataset, build).values():
+                yield from sources_of_build(workspace, *held)
 
 
 def missing_inputs(build: Build, inputs: dict[str, HeldTable]) -> list[str]:

@@ -32,6 +32,7 @@ MOST_RESTARTS_WITH_RANGES = 2
 GZIP_MAGIC = b"\x1f\x8b"
 ALWAYS_UNPACKED = 256 * 2**20
 HIGHEST_RATIO = 200
+_LINES = (".csv", ".tsv", ".psv")  # a cut one has no other sign than its last line
 
 
 def download_all(
@@ -159,6 +160,7 @@ class Downloader:
         self._identity = text_digest(download.sha256 or self._url)
         self._ranges = True
         self._restarts = 0
+        self._longest: int | None = None  # of the replies whose end nothing confirmed
         self._file: PartialFile | None = None
         self._receiver: Receiver | None = None
 
@@ -210,7 +212,7 @@ class Downloader:
             finally:
                 self._partials.release(packed, keep=False)
         elif receiver.end_is_unproven and sha256 != download.sha256:
-            self._require_whole(size)
+            self._require_whole(file.file, size)
         repack = download.access.repacker(download.url) if download.access else None
         if repack and sha256 != download.sha256:
             file, sha256, size = self._repacked(repack, file, sha256, size)
@@ -237,7 +239,7 @@ class Downloader:
         self._file, size = stable, stable.file.stat().st_size
         return stable, stable.finish(size), size
 
-    def _require_whole(self, size: int) -> None:
+    def _require_whole(self, file: Path, size: int) -> None:
         """A reply with no length ends when its connection does, just as a cut one would."""
         if size == self._download.bytes:
             return
@@ -245,9 +247,7 @@ class Downloader:
         extent = extent_of(response) if response.is_success else None
         expected = extent.size if extent else self._download.bytes
         if expected is None:
-            self._client.progress.note(
-                f"{self._download.key}: the source gave no length, so the download may have been cut unseen."
-            )
+            self._require_same_end(file, size)
         elif size < expected:
             raise RetryableError(
                 NetworkError(
@@ -255,6 +255,25 @@ class Downloader:
                     f"{expected:,} bytes expected. That looks cut, so it was not kept. Try again."
                 )
             )
+
+    def _require_same_end(self, file: Path, size: int) -> None:
+        """Where nothing gives the length, two replies must agree on it."""
+        longest, self._longest = self._longest, max(self._longest or 0, size)
+        if longest is None:
+            raise RestartNeeded(ranges=False)
+        with file.open("rb") as stream:
+            stream.seek(max(0, size - 2))
+            ends_line = stream.read().rstrip(b"\0").endswith((b"\n", b"\r"))
+        if size != longest or (self._download.key.lower().endswith(_LINES) and not ends_line):
+            raise RetryableError(
+                NetworkError(
+                    f"{self._where()} gave no length, and its reply looks cut, so it was not kept. Try again "
+                    "or, if it is whole, download it yourself and use `datamgr adopt`."
+                )
+            )
+        self._client.progress.note(
+            f"{self._download.key}: the source gave no length, so it was downloaded twice to see where it ends."
+        )
 
     def _where(self) -> str:
         return self._client.describe(self._download.url)

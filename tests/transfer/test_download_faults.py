@@ -67,6 +67,14 @@ def test_an_end_that_nothing_can_confirm_is_said_to_be_so(bench, server):
     assert "gave no length" in bench.progress.notes[0]
 
 
+def test_a_cut_with_no_length_and_no_ranges_is_caught_by_a_second_download(bench, server):
+    content = bench.serve(300_000)
+    server.ranges = False
+    server.frame(None, "close")
+    server.cut(None, 200_000)
+    assert bench.fetch(connections=1) == content
+
+
 def test_a_stall_is_timed_out_and_resumed(bench, server):
     content = bench.serve(300_000)
     server.stall(None, 100_000)
