@@ -1,5 +1,6 @@
 """Which tables each file has a part in, declared or found, and bringing their records into line."""
 
+import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
@@ -79,6 +80,7 @@ class TablePlan:
         self.counted: set[str] = set()  # the names of the tables that `measure` gave
         self.tableless: list[str] = []  # paths that give no table
         self._pinned = {pin.name: pin.rows for pin in dataset.pins.tables}
+        self._pinned_files = dataset.pins.files_at(source.id)
         self._single: defaultdict[str, list[TableSpec]] = defaultdict(list)
         self._stems: Counter[str] = Counter()
         own = [table for table in held if not table.spans]
@@ -151,6 +153,8 @@ class TablePlan:
                 self.tableless.append(path)
             if fault and not tables and path not in self._spanning_by_path:
                 self.warnings.append(f"{path} is held as it is, and gives no table: {fault}")
+            if path in self._pinned_files and trusted and not os.path.getsize(place):
+                tables = [table._replace(pinned_rows=table.pinned_rows or 0) for table in tables]
             records = [count_table(file, table, sha256, trusted) for table in tables]
         self.measured[path] = sha256
         self.counted.update(table.name for table in tables)
@@ -263,7 +267,7 @@ def _spanning_record(
     if len(files) < spanning.expected:
         text = f"only {len(files):,} of its {spanning.expected:,} files are held, so it lacks rows."
         if len(spanning.paths) < spanning.expected:
-            text += ' Get the rest or, to use just these, name them in a table, as file = "*-{00000,00002}-*" does.'
+            text += ' Get the rest, or name just these in a table, as file = "*-{00000,00002}-*" does.'
         return [replace(with_warning(table, text), state=table.state or "part")]
     wrong = miscount(dataset, table)
     if wrong and not any_count and any(file.evidence == "first-seen" for file in files):

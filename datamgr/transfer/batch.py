@@ -272,7 +272,7 @@ class Downloader:
                 )
             )
         self._client.progress.note(
-            f"{self._download.key}: the source gave no length, so it was downloaded twice to see where it ends."
+            f"{self._download.key}: the source gave no length, so it was downloaded twice to find its end."
         )
 
     def _where(self) -> str:

@@ -125,14 +125,12 @@ def test_a_csv_with_no_length_that_always_stops_in_mid_row_is_not_recorded(user,
 
 
 def test_an_old_edition_is_not_adopted_as_an_added_project(user, physionet, tmp_path):
-    physionet.publish("trial", "2.0", {"a.csv": CSV})
+    physionet.publish("trial", "2.0", {"a.csv": CSV}, credentialed=False)
     user.run("add", "d", "https://physionet.org/content/trial/2.0/", "--terms", "MIT")
-    user.run("accept", "d", "--by", "Lab manager", "--purpose", "Testing", status=None)
     user.run("fetch", "d")
     folder = shutil.copytree(user.folder("d"), tmp_path / "copy")
     user.run("remove", "d", "--yes")
-    user.run("accept", "d", "--by", "Lab manager", "--purpose", "Testing", status=None)
-    physionet.publish("trial", "2.0", {"a.csv": CSV + b"4,who\n"})
+    physionet.publish("trial", "2.0", {"a.csv": CSV + b"4,who\n"}, credentialed=False)
     assert "is not trial 2.0" in user.run("adopt", "d", folder, status=2).text
-    physionet.publish("trial", "2.0", {"a.csv": CSV})
+    physionet.publish("trial", "2.0", {"a.csv": CSV}, credentialed=False)
     user.run("adopt", "d", folder)
