@@ -9,6 +9,7 @@ import tomllib
 import warnings
 from pathlib import Path
 
+import pytest
 import tomli_w
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
@@ -291,12 +292,13 @@ class Lab(RuleBasedStateMachine):
 def refused_in_python(function, entry, use):
     try:
         with warnings.catch_warnings(action="ignore"):
-            function(entry.name, "rows", use=use)
+            function(entry.name, "rows", use=use, guard=False)
     except datamgr.RefusedError:
         return True
     return False
 
 
+@pytest.mark.timeout(300 + 5 * SEQUENCES)
 def test_nothing_restricted_leaves_unshown_and_every_face_agrees(server, tmp_path, monkeypatch):
     run_state_machine_as_test(
         lambda: Lab(server, tmp_path, monkeypatch),
