@@ -56,7 +56,7 @@ def _files(audit: Audit, texts: Mapping[str, str]) -> Iterator[tuple[str, bytes]
     yield "about.csv", as_csv(sheets.about(audit))
     yield "findings.csv", as_csv(sheets.findings(audit))
     yield "inventory.csv", as_csv(sheets.inventory(audit))
-    yield "events.csv", as_csv(sheets.history(audit))
+    yield "events.csv", as_csv(sheets.history(audit.events))
     yield "audit.xlsx", as_workbook(sheets.audit_sheets(audit), "Dataset audit")
     yield "bom.cdx.json", json.dumps(bill_of_materials(audit), ensure_ascii=False).encode()
     for terms in audit.terms:

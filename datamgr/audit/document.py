@@ -43,6 +43,18 @@ class Audit(AuditState):
 
     events: list[model.EventEntry] = Field(description="Oldest first.")
 
+    @property
+    def events_besides_runs(self) -> list[model.EventEntry]:
+        """Without the starts, reads and ends that a table of `runs` already gives."""
+        listed = {run.id for run in self.runs}
+        return [
+            one
+            for one in self.events
+            if not (
+                one.action in ("run", "run-read") and one.outcome == "ok" and one.detail.get("run") in listed
+            )
+        ]
+
 
 def audit_schema() -> dict[str, Any]:
     return {

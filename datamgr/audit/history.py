@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from datetime import date
 from typing import Any
 
@@ -35,16 +34,25 @@ def audit_events(
         about = [ref for ref in event.datasets if scope.includes(ref)]
         if about or scope.includes(entry.dataset):
             detail = _scrubbed(event.audit_detail() | ({"datasets": about} if about else {}))
-            visible = replace(entry, detail=detail, summary=corrected_summary(entry))
-            yield EventEntry.model_validate(visible, from_attributes=True)
+            yield EventEntry(
+                seq=entry.seq,
+                at=entry.at,
+                actor=entry.actor,
+                action=entry.action,
+                dataset=entry.dataset,
+                outcome=entry.outcome,
+                summary=corrected_summary(entry),
+                detail=detail,
+                hash=entry.hash,
+            )
 
 
 def _scrubbed(value: Any) -> Any:
+    if isinstance(value, str):
+        return scrubbed(value)
     if isinstance(value, dict):
         return {key: _scrubbed(one) for key, one in value.items()}
-    if isinstance(value, list):
-        return list(map(_scrubbed, value))
-    return scrubbed(value) if isinstance(value, str) else value
+    return list(map(_scrubbed, value)) if isinstance(value, list) else value
 
 
 def event_findings(entries: Iterable[EventEntry]) -> Iterator[AuditFinding]:

@@ -61,7 +61,9 @@ def audit_page(audit: Audit) -> bytes:
         exports=_history_table(by_action["export"]),
         scans=_history_table(event for event in audit.events if event.action in _SCANS),
         diffs=_history_table(by_action["diff"]),
-        rest=_history_table(e for e in audit.events if e.action not in ("export", "diff", *_SCANS)),
+        rest=_history_table(
+            e for e in audit.events_besides_runs if e.action not in ("export", "diff", *_SCANS)
+        ),
     )
 
 

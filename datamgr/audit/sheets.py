@@ -15,18 +15,20 @@ from datamgr.audit.custody import HOW as HAD
 from datamgr.audit.custody import Custody
 from datamgr.audit.document import Audit
 from datamgr.audit.merge import Contribution, Lab
-from datamgr.audit.model import AcceptanceEntry, AuditFinding, DatasetEntry, Known, ReaderEntry
+from datamgr.audit.model import AcceptanceEntry, AuditFinding, DatasetEntry, EventEntry, Known, ReaderEntry
 from datamgr.catalog.terms import USES
 from datamgr.store.events import HOW
 
 Cell = str | int | date | datetime | None
 Rows = Iterator[Sequence[Cell]]  # the headings first. A row may stop short of the last
 ROWS_PER_SHEET = 1_048_575  # Excel's limit, less the header
+MOST_RUNS = 1_000  # in the workbook, which is slow to write
 _ROWS_MEASURED = 200  # for the width of a column
 _NARROWEST = 20  # characters: in fewer, Excel would show a time or a large number as ####
 _WIDEST = 66  # fits a SHA-256
+_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]")
 # Where Excel's separator is a semicolon, it starts a cell at one whatever the quotes say.
-_FORMULA = re.compile(r"^(?=\s*[=+\-@＝＋－＠])|(?<=[;\t\n])(?=[=+\-@])")
+_FORMULA_WITHIN = re.compile(r"[;\t\n](?=[=+\-@])")
 
 
 def as_csv(rows: Rows) -> bytes:
@@ -40,7 +42,8 @@ def as_csv(rows: Rows) -> bytes:
 
 def _csv_cell(cell: Cell) -> Cell:
     if isinstance(cell, str):
-        return _FORMULA.sub("'", cell)
+        text = _FORMULA_WITHIN.sub(r"\g<0>'", cell) if _FORMULA_WITHIN.search(cell) else cell
+        return f"'{text}" if _FORMULA.match(cell) else text
     if isinstance(cell, bool):
         return "yes" if cell else "no"
     return f"{cell:%Y-%m-%dT%H:%M:%SZ}" if isinstance(cell, datetime) else cell
@@ -129,7 +132,7 @@ def audit_sheets(audit: Audit) -> dict[str, Rows]:
         "Files": _files(audit),
         "Tables": _tables(audit),
         **({"Runs": _runs(audit)} if audit.runs else {}),
-        "History": history(audit),
+        "History": history(audit.events_besides_runs),
         "About": about(audit),
     }
 
@@ -272,7 +275,9 @@ def _runs(audit: Audit) -> Rows:
     measured = ("account", "started at", "ended at", "program", "commit", "job", "exit status", "made")
     headings = ["run", *_known("measured", *measured), "use (attested)", "read", "requests (measured)"]
     yield [*headings, "watched (measured)", *_known("attested", "label", "statements")]
-    for run in audit.runs:
+    if (earlier := len(audit.runs) - MOST_RUNS) > 0:
+        yield [f"({earlier:,} earlier runs are in events.csv and audit.json)"]
+    for run in audit.runs[-MOST_RUNS:]:
         cells = (run.by, run.started_at, run.ended_at, run.program, run.commit, run.job, run.exit_status)
         reads = (f"{read.dataset} ({'; '.join(HOW[how] for how in read.how)})" for read in run.reads)
         hosts = (f"{host.host}: {wording.requests(run, host)}" for host in run.hosts)
@@ -280,11 +285,11 @@ def _runs(audit: Audit) -> Rows:
         yield [*row, run.watched, run.label, ", ".join(run.statements)]
 
 
-def history(audit: Audit) -> Rows:
+def history(events: Sequence[EventEntry]) -> Rows:
     headings = ["entry", "at (measured)", "account (measured)", "action", "dataset", "outcome (measured)"]
     yield [*headings, "summary", "detail (typed words are attested)", "hash"]
     encode = json.JSONEncoder(ensure_ascii=False).encode
-    for e in audit.events:
+    for e in events:
         yield [e.seq, e.at, e.actor, e.action, e.dataset, e.outcome, e.summary, encode(e.detail), e.hash]
 
 

@@ -15,6 +15,8 @@ _ADDRESS = re.compile(r"""https?://[^\s"'<>]+""", re.IGNORECASE)
 
 def scrubbed(text: str) -> str:
     """People paste links into a purpose or a reference, and some links are secrets."""
+    if text.isprintable() and "://" not in text:  # as nearly all is, and an audit may have a million texts
+        return text
     return visible(_ADDRESS.sub(_without_secret, text) if "://" in text else text)
 
 
