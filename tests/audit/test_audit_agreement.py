@@ -25,7 +25,7 @@ def a_run(holder, chance, name, number):
         record(events.RunStarted(run=run, program="python", watched=chance.random() < 0.5))
         record(events.RunRead(run=run, listing_sha256="0" * 64, guarded=way != "not sought"), ref)
         if way in ("basis", "refused"):
-            record(events.RunSent(run=run, host=host, passage=way), ref)
+            record(events.RunSent(run=run, host=host, passage=way, ancestors=[]), ref)
         unchecked = {host: 1} if way == "image" else {}
         record(events.RunEnded(run=run, status=0, hosts={host: counts}, unchecked=unchecked))
     fates = {"basis": "sent", "refused": "stopped", "refused image": "stopped", "checked": "checked"}
@@ -64,7 +64,7 @@ def services(custody):
     return {(ref, f["kind"], f["subject"], on) for ref, f in facts if f["kind"] in kinds for on in f["days"]}
 
 
-def told(report, kinds=None):
+def told(report):
     found = (one for one in report["findings"] if one["kind"] not in ("signer-unconfirmed", "outside-scope"))
     return {(one["severity"], one["kind"], one["dataset"], one["detail"]) for one in found}
 
