@@ -24,7 +24,10 @@ HOW: dict[How, str] = {
     "accepted": "Accepted the terms",
 }
 Kind = (
-    Fate | Literal["held", "permission", "model", "copies", "leak", "export", "incident", "deletion", "runs"]
+    Fate
+    | Literal[
+        "held", "permission", "model", "copies", "leak", "export", "incident", "deletion", "search", "runs"
+    ]
 )
 _SPANS = ("permission", "incident", "leak")  # their days are a start and an end, and the others' are counts
 # Each topic's kinds, and what its having none leaves unknown. With no such sentence, it is then left out.
@@ -36,6 +39,7 @@ _TOPICS: dict[str, tuple[tuple[Kind, ...], str]] = {
     "Copies": (("copies", "leak", "export"), "A copy made by hand is not seen until a scan meets it."),
     "Incidents": (("incident",), "One that nobody entered is not seen."),
     "Deletions": (("deletion",), "A deletion made without datamgr is not seen."),
+    "Searches": (("search",), ""),
     "Runs": (("runs",), ""),
 }
 
@@ -110,7 +114,7 @@ class Fact(AuditModel):
 
     @property
     def sentence(self) -> str:
-        return f"{self.when}: {self.subject}{', ' if self.subject else ''}{self.detail}"
+        return " · ".join(filter(None, [self.when, self.subject, self.detail]))
 
     def during(self, scope: Scope) -> Self | None:
         if self.open or not self.days:
@@ -133,6 +137,7 @@ class Custody(AuditModel):
     dataset: Text | None = Field(description="NAME@VERSION. Null for runs that were not seen to read any.")
     restricted: bool = Field(description="Its terms do not clearly allow passing it on.")
     guarded: bool = Field(description="Nor do they clearly allow an online service.")
+    terms: list[Text] = Field(default_factory=list, description="Their titles, with any protocol.")
     access: list[AccessPeriod]
     facts: list[Fact]
     not_checked: list[Text] = Field(default_factory=list, description="Gaps in this very record.")
@@ -189,6 +194,7 @@ def combined(by_holder: Iterable[tuple[str, Custody]]) -> Custody:
         dataset=parts[0][1].dataset,
         restricted=any(one.restricted for _, one in parts),
         guarded=any(one.guarded for _, one in parts),
+        terms=list(dict.fromkeys(title for _, one in parts for title in one.terms)),
         access=sorted(access, key=lambda row: (row.since or date.max, row.account)),
         facts=[row.model_copy(update={"holder": holder}) for holder, one in parts for row in one.facts],
         not_checked=[f"{holder}: {gap}" for holder, one in parts for gap in one.not_checked],

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from datamgr.audit import wording
 from datamgr.audit.custody import AccessPeriod, Custody, Fact, How, Kind, Lapse
-from datamgr.audit.model import AcceptanceEntry, BasisEntry, DatasetEntry
+from datamgr.audit.model import AcceptanceEntry, BasisEntry, DatasetEntry, TermsEntry
 from datamgr.catalog.attestations import Basis, Incident
 from datamgr.catalog.terms import refuses
 from datamgr.reports.text import day, listed
@@ -52,7 +52,12 @@ def steps_of(entry: DatasetEntry, log: Iterable[events.Entry]) -> Iterator[Step]
 
 
 def custody_of(
-    entry: DatasetEntry, me: str, steps: Iterable[Step], facts: Iterable[Fact], today: date
+    entry: DatasetEntry,
+    terms: Iterable[TermsEntry],
+    me: str,
+    steps: Iterable[Step],
+    facts: Iterable[Fact],
+    today: date,
 ) -> Custody:
     """`me` is the holder's account."""
     online, gaps = entry.permissions.get("online-service"), []
@@ -65,10 +70,12 @@ def custody_of(
         ]
     elif entry.holding and not entry.access and not entry.superseded_by:
         gaps.append("Who else can read it was not looked at.")
+    binding = [one for one in terms if one.key in {link.terms for link in entry.lineage}]
     return Custody(
         dataset=entry.ref,
         restricted=entry.restricted,
         guarded=entry.restricted and (not online or refuses(online.verdict) or online.known == "attested"),
+        terms=[f"{one.title} ({one.protocol})" if one.protocol else one.title for one in binding],
         access=list(_access_periods(entry, me, steps, today)),
         facts=[*_entry_facts(entry), *facts],
         not_checked=gaps,

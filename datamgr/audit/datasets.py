@@ -7,7 +7,7 @@ from dataclasses import replace
 from datetime import date
 
 from datamgr.audit import model
-from datamgr.audit.custody import Custody, Fact
+from datamgr.audit.custody import Custody, Fact, Kind
 from datamgr.audit.custody_rows import STEP_ACTIONS, custody_of, incident_fact, run_facts, steps_of, tallied
 from datamgr.audit.disk import copy_id, has_files_left, look_at, owner_of
 from datamgr.audit.findings import sequel, successions
@@ -22,7 +22,7 @@ from datamgr.progress import Progress
 from datamgr.reports.text import day
 from datamgr.scanning.open_leaks import leaks_of
 from datamgr.sharing import survey
-from datamgr.store.events import Entry, Exported
+from datamgr.store.events import CopiesSought, Entry, Exported
 from datamgr.store.holdings import Deletion, Holding
 from datamgr.store.log import account
 from datamgr.store.permissions import accounts
@@ -33,6 +33,7 @@ from datamgr.terms.binding import with_current_terms
 from datamgr.workspace import Workspace
 
 MOST_LISTED = 10_000
+_LOGGED_FACTS: dict[str, Kind] = {Exported.action: "export", CopiesSought.action: "search"}
 _MOST_SAMPLED = 1_000  # files whose permissions are read, where not every file is looked at
 
 
@@ -106,10 +107,12 @@ class Describer:
         ref, log = entry.ref, self._changes[entry.ref]
         facts = [*run_facts(self._runs_of[ref], ref, self.store.bases.all()), *self._left_elsewhere(entry)]
         facts += (incident_fact(one) for one in self.store.incidents.all() if one.ref == ref)
-        exports = (line for line in log if line.action == Exported.action and line.outcome == "ok")
-        facts += tallied(("export", "", line.event().audit_sentence(), line.day) for line in exports)
+        done = (line for line in log if line.action in _LOGGED_FACTS and line.outcome == "ok")
+        facts += tallied(
+            (_LOGGED_FACTS[one.action], "", one.event().audit_sentence(), one.day) for one in done
+        )
         steps = steps_of(entry, (line for line in log if line.action in STEP_ACTIONS))
-        return custody_of(entry, account(), steps, facts, self.workspace.today)
+        return custody_of(entry, self.terms.values(), account(), steps, facts, self.workspace.today)
 
     def custody_of_other_runs(self) -> Custody:
         facts = run_facts(self._runs_of[None], None, [])
@@ -118,7 +121,7 @@ class Describer:
     @cached_property
     def _changes(self) -> defaultdict[str | None, list[Entry]]:
         by_dataset = defaultdict(list)
-        for line in self.store.log.events(actions=[*STEP_ACTIONS, Exported.action]):
+        for line in self.store.log.events(actions=[*STEP_ACTIONS, *_LOGGED_FACTS]):
             for ref in (line.dataset, *line.detail.get("superseded", ())):
                 by_dataset[ref].append(line)
         return by_dataset

@@ -17,6 +17,7 @@ from datamgr.audit.model import AccessEntry, AuditFinding, DatasetEntry
 from datamgr.catalog.base import Result
 from datamgr.reports.text import day
 from datamgr.store.log import now
+from datamgr.words import counted
 
 # These are not copied from a bundle: the merge judges them itself, as of today.
 _JUDGED_AGAIN = (
@@ -50,7 +51,6 @@ class Contribution(Result):
     generator: str
     rules: list[str]
     policies: list[str] | None
-    under_policy: bool | None = None  # None where the lab has none, or the bundle cannot tell
 
 
 class LabDataset(Result):
@@ -154,6 +154,10 @@ class Lab(Result):
     custody: list[Custody] = Field(default_factory=list)
     no_audit: dict[str, list[str]] = Field(default_factory=dict)  # accounts, by dataset
 
+    @property
+    def outside_policy(self) -> list[str]:
+        return [one.holder for one in self.findings if one.kind == "no-policy"]
+
 
 class Bundle(NamedTuple):
     name: str  # its folder's
@@ -168,20 +172,24 @@ def merge(bundles: Iterable[Bundle], policies: list[str]) -> Lab:
         by_signer[one.audit.signer].append(one)
     lab = Lab(generated_at=now(), bundles=[], findings=[], datasets=[], shared=[])
     people = list(by_signer.values())
-    other_runs = []
+    latest = {}
     for holder, own in sorted(zip(_holder_names(people), people, strict=True), key=lambda pair: pair[0]):
         _add_holder(lab, holder, own)
-        other_runs += [(holder, one) for one in own[0].audit.custody or () if one.dataset is None]
+        latest[holder] = own[0].audit
     by_dataset = defaultdict(list)
     for row in sorted(lab.datasets, key=lambda row: row.dataset.ref):
         by_dataset[row.dataset.ref].append(row)
     lab.datasets.clear()
     for rows in by_dataset.values():
         _add_dataset(lab, rows)
+    other_runs = [
+        (who, one) for who, audit in latest.items() for one in audit.custody or () if not one.dataset
+    ]
     for holder, custody in other_runs:
         _add_findings(lab, holder, findings.custody_findings(custody))
     lab.custody.extend([combined(other_runs)] if other_runs else [])
-    _judge_policies(lab, policies)
+    for holder, found in _policy_findings(latest, policies):
+        _add_findings(lab, holder, [found])
     for copy in _shared_copies(lab.datasets):
         lab.shared.append(copy)
         _add_findings(
@@ -216,10 +224,8 @@ def _add_dataset(lab: Lab, rows: list[LabDataset]) -> None:
             custody = custody.model_copy(update={"facts": facts, "access": [], "not_checked": gaps})
         parts.append((row.holder, custody))
         _add_findings(lab, row.holder, findings.custody_findings(custody))
-        for place, found in enumerate(lab.findings if row.is_shut_out else ()):
-            if (found.holder, found.dataset) == (row.holder, ref) and found.kind in _OF_A_COPY:
-                detail = f"{found.detail} By the keeper's record, their access to that copy has ended."
-                lab.findings[place] = found.model_copy(update={"severity": "low", "detail": detail})
+        if row.is_shut_out:
+            lab.findings[:] = filter(None, (_once_shut_out(row, found) for found in lab.findings))
     lab.custody.append(whole := combined(parts))
     listed = {account for row in rows for account in row.personnel}
     had_it = {one.account for one in whole.access if one.how != "accepted"}
@@ -232,20 +238,33 @@ def _add_dataset(lab: Lab, rows: list[LabDataset]) -> None:
         )
 
 
-def _judge_policies(lab: Lab, own: list[str]) -> None:
+def _once_shut_out(row: LabDataset, found: LabFinding) -> LabFinding | None:
+    """A finding about the keeper's copy no longer holds. If it only seems to be that copy, a note stays."""
+    if (found.holder, found.dataset) != (row.holder, row.dataset.ref) or found.kind not in _OF_A_COPY:
+        return found
+    if row.copy_id or not row.dataset.holding:
+        return None
+    detail = f"{found.detail} It seems to be the shared copy, to which their access has ended."
+    return found.model_copy(update={"severity": "low", "detail": detail})
+
+
+def _policy_findings(latest: dict[str, AuditState], own: list[str]) -> Iterator[tuple[str, AuditFinding]]:
     """The lab's policy is that of whoever merges or, if they have none, the one that most members have."""
-    latest = {one.holder: place for place, one in reversed(list(enumerate(lab.bundles)))}
-    members = Counter(digest for place in latest.values() for digest in lab.bundles[place].policies or ())
-    required = {*own} or {digest for digest, _ in members.most_common(1)}
-    for holder, place in sorted(latest.items()) if required else ():
-        one = lab.bundles[place]
-        if one.policies is None:
-            detail = f"Their audit is by {one.generator}, which reads no policy.toml."
+    members = Counter(digest for audit in latest.values() for digest in audit.policies or ())
+    if not (required := {*own} or {digest for digest, _ in members.most_common(1)}):
+        return
+    bound = [run.started_at for audit in latest.values() for run in audit.runs if required <= {*run.policies}]
+    began = min(bound, default=now())
+    for holder, audit in latest.items():
+        if audit.policies is None:
+            detail = f"Their audit is by {audit.generator}, which reads no policy.toml."
+        elif not required <= {*audit.policies}:
+            detail = f"Their audit was made under {'another' if audit.policies else 'no'} policy.toml."
+        elif free := sum(run.started_at > began and not required <= {*run.policies} for run in audit.runs):
+            detail = f"They started {counted(free, 'run')} without it, after its first use on {day(began)}."
         else:
-            detail = f"Their audit was made under {'another' if one.policies else 'no'} policy.toml."
-            one = lab.bundles[place] = one.model_copy(update={"under_policy": required <= {*one.policies}})
-        if not one.under_policy:
-            _add_findings(lab, holder, [finding("no-policy", None, detail)])
+            continue
+        yield holder, finding("no-policy", None, detail)
 
 
 def _holder_names(people: list[list[Bundle]]) -> list[str]:

@@ -43,7 +43,7 @@ def custody(dataset: DatasetEntry, audit: AuditState) -> Custody:
         gone_now = made and (made.superseded_by or not (made.holding or made.files_left))
         detail = f"Made from it. Its files {'are gone' if gone_now else 'may remain'}."
         facts.append(Fact(kind="model", subject=ref, detail=detail, open=not gone_now))
-    found = custody_of(dataset, audit.account, steps, facts, audit.generated_at.date())
+    found = custody_of(dataset, audit.terms, audit.account, steps, facts, audit.generated_at.date())
     gap = (
         f"The audit is by {audit.generator}, which watched no run. It does not tell here of copies, exports, "
         "incidents, unrecorded models, or when others were given access."

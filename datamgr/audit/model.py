@@ -318,6 +318,7 @@ class RunEntry(AuditModel):
     label: Text | None = fact("attested", "Its name, from --label.", default=None)
     watched: bool = Field(False, description="The kernel reported its opens and connections.")
     statements: list[Text] = fact("attested", "Flags such as --reads none.", default_factory=list)
+    policies: list[Digest] = Field(default_factory=list, description="Those that it started under.")
     unchecked: dict[Text, Count] = Field(default_factory=dict, description="Passed unread, by host.")
 
 

@@ -354,7 +354,7 @@ def _lab_audits(lab: Lab) -> Rows:
             one.generated_at,
             _covers(one),
             one.superseded,
-            one.under_policy,
+            bool(one.policies) and one.holder not in lab.outside_policy,
             "\n".join(one.rules),
         ]
 

@@ -104,7 +104,7 @@ def merge_view(merged: "MergeReport") -> View:
     yield from _whereabouts(merged.lab.custody)
     for ref, accounts in merged.lab.no_audit.items():
         yield styled(f"No audit of {ref} came from: {', '.join(accounts)}.", "yellow")
-    if outside_policy := [one.holder for one in merged.lab.findings if one.kind == "no-policy"]:
+    if outside_policy := merged.lab.outside_policy:
         yield styled(f"Not shown to be under the lab's policy: {'; '.join(outside_policy)}.", "yellow")
     for one in merged.lab.bundles:
         if one.scope.is_limited and not one.superseded:

@@ -154,3 +154,9 @@ def test_a_leak_logged_with_no_place_is_never_called_closed(holder, monkeypatch)
     copy.write_text("Nothing here.")
     holder.run("scan", copy.parent)
     assert leak_kinds(holder) == ["leak-unconfirmed"]
+
+
+def test_a_limited_audit_looks_at_the_files_that_it_leaves_out(holder):
+    holder.hold("notes")
+    (holder.hold("other") / "notes.csv").write_text("Changed.")
+    assert ("outside-scope", "high") in kinds(holder.audit("notes"))

@@ -6,15 +6,15 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from audit.year import MEMBERS, NOTES, Lab
+from audit.year import MEMBERS, NOTES, UIDS, Lab
 
 from standins.api import Api
 
 
 @pytest.fixture
 def lab(isolated, monkeypatch, server):
-    if sys.platform != "linux":
-        pytest.skip("sharing a copy needs POSIX ACLs")
+    if sys.platform != "linux" or os.geteuid() != 0:
+        pytest.skip("standing in for twelve accounts needs root, and POSIX ACLs")
     with tempfile.TemporaryDirectory() as folder, Api(names=["service.test", "other.test"]) as api:
         os.chmod(folder, 0o755)  # pytest's own folders keep other accounts out
         yield Lab(Path(folder), monkeypatch, server, api)
@@ -79,6 +79,7 @@ def test_the_lab_report_is_right_at_each_step_of_a_year(lab):
     with members["postdoc2"].running(use="train", output=model, name="risk-model"):
         model.mkdir(exist_ok=True)
         (model / "weights.bin").write_bytes(os.urandom(4096))
+        os.chown(model, UIDS["postdoc2"], -1)
     with members["student3"].running(use="train"):
         pass
     report = lab.report("postdoc1", "postdoc2", "student3")
@@ -161,6 +162,7 @@ def test_the_lab_report_is_right_at_each_step_of_a_year(lab):
 
     # The close-out, which a model outlives.
     lab.on("2025-12-15")
+    steward.run("copies", "ward", lab.folder / "steward")
     for name in [*staying[1:-1], "steward"]:
         members[name].run("remove", "ward", "--yes", "--reason", "The study has ended")
     report = lab.report(*staying[:-1])
