@@ -50,6 +50,8 @@ class Describer:
         self.texts: dict[str, str] = {}  # by their place in the bundle
         self.held = {dataset.ref: dataset for dataset in workspace.held()}
         self.runs = recorded_runs(self.store.log)
+        self._bases, self._incidents = self.store.bases.all(), self.store.incidents.all()
+        self._leaks = leaks_of(self.store.log, self.on_record())
         self._runs_of: defaultdict[str | None, list[Run]] = defaultdict(list)
         for run in self.runs:
             for ref in run.lineage:
@@ -105,8 +107,8 @@ class Describer:
 
     def custody(self, entry: model.DatasetEntry) -> Custody:
         ref, log = entry.ref, self._changes[entry.ref]
-        facts = [*run_facts(self._runs_of[ref], ref, self.store.bases.all()), *self._left_elsewhere(entry)]
-        facts += (incident_fact(one) for one in self.store.incidents.all() if one.ref == ref)
+        facts = [*run_facts(self._runs_of[ref], ref, self._bases), *self._left_elsewhere(entry)]
+        facts += (incident_fact(one) for one in self._incidents if one.ref == ref)
         done = (line for line in log if line.action in _LOGGED_FACTS and line.outcome == "ok")
         facts += tallied(
             (_LOGGED_FACTS[one.action], "", one.event().audit_sentence(), one.day) for one in done
@@ -148,7 +150,7 @@ class Describer:
         ways = {"found": "a search found the data in them", "written": "a run wrote them after reading it"}
         for how, count in Counter(copy.how(ref) for copy in copies).items():
             yield Fact(kind="copies", detail=f"{count:,} of its copies remain: {ways[how]}.", open=True)
-        for leak in leaks_of(self.store.log, [ref]):
+        for leak in (leak for leak in self._leaks if leak.entry.dataset == ref):
             end = f"Found clean on {day(leak.cleared.day)}." if leak.cleared else "Not since found clean."
             days = {line.day: 1 for line in (leak.entry, leak.cleared) if line}
             yield Fact(

@@ -10,11 +10,12 @@ from pathlib import Path
 
 from datamgr.audit.finding_kinds import finding
 from datamgr.audit.model import AccessEntry, AuditFinding, LookEntry
+from datamgr.copies.remains import has_files
 from datamgr.dataset import Dataset
 from datamgr.progress import Progress
 from datamgr.store.events import SpoolRefused
 from datamgr.store.files import FileRecord
-from datamgr.store.folders import exposure, walk
+from datamgr.store.folders import exposure
 from datamgr.store.permissions import accounts
 from datamgr.store.private_files import is_open_to_others
 from datamgr.tables.staleness import stale_builds
@@ -73,10 +74,7 @@ def has_files_left(workspace: Workspace, ref: str, dataset: Dataset | None) -> b
     own = [gone.remains_in for gone in removals]
     named = dataset.recipe.official.local_folder if dataset else None
     folders += (Path(folder) for folder in (*own, named) if folder)
-    try:
-        return any(os.path.isfile(folder) or any(walk(folder)) for folder in folders)
-    except OSError:  # what cannot be listed is not known to be empty
-        return True
+    return any(has_files(str(folder)) for folder in folders)
 
 
 def owner_of(folder: str | None) -> str | None:

@@ -60,11 +60,7 @@ def event_findings(entries: Iterable[EventEntry]) -> Iterator[AuditFinding]:
     grouped: defaultdict[tuple[str, str], list[tuple[str, EventEntry]]] = defaultdict(list)
     for entry in entries:
         event = wording.event_of(entry)
-        if (
-            entry.dataset
-            and (kind := event.finding_kind())
-            and kind not in (*OPEN_LEAK_KINDS, "send-refused")
-        ):
+        if entry.dataset and (kind := event.finding_kind()) and kind not in OPEN_LEAK_KINDS:
             text = f"{event.audit_sentence()} {event.user_text()}".strip()
             if kind == "use-refused":  # its title does not say what was asked for
                 text = f"{event.title}: {text}"

@@ -80,7 +80,7 @@ def needs_index(workspace: Workspace, ref: str, remains: Remains) -> bool:
     if removals and not workspace.store.holdings.get(ref):
         places.append(str(workspace.home.folder("data", ref)))
     linked = any(gone.linked_away for gone in removals)  # the other links could be anywhere
-    return bool(remains.summary or remains.unfinished_runs or linked or any(map(_has_files, places)))
+    return bool(remains.summary or remains.unfinished_runs or linked or any(map(has_files, places)))
 
 
 def drop_index(workspace: Workspace, ref: str) -> None:
@@ -100,7 +100,7 @@ def _made_from(workspace: Workspace, ref: str) -> Iterator[str]:
     # Removing a model leaves its weights where they were.
     for gone in workspace.store.deletions.all():
         inherited = any(link.dataset == ref and link.via in ("parent", "rows") for link in gone.lineage)
-        if inherited and not workspace.store.holdings.get(gone.dataset) and _has_files(gone.remains_in):
+        if inherited and not workspace.store.holdings.get(gone.dataset) and has_files(gone.remains_in):
             yield gone.dataset
 
 
@@ -112,9 +112,11 @@ def _is_made_from(other: Dataset, ref: str) -> bool:
     return "parent" in vias or bool(other.made) or not is_restricted(other.lineage)
 
 
-def _has_files(folder: str | None) -> bool:
+def has_files(folder: str | None) -> bool:
     try:
-        return folder is not None and (os.path.isfile(folder) or any(folders.walk(Path(folder))))
+        # A run's restricted output is given a .gitignore, which is no data.
+        names = (name for name in folders.walk(Path(folder)) if name != ".gitignore") if folder else ()
+        return folder is not None and (os.path.isfile(folder) or any(names))
     except OSError:  # what cannot be listed is not known to be empty
         return True
 

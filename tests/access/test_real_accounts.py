@@ -242,7 +242,7 @@ def test_a_colleague_adopts_it_and_the_lab_report_shows_one_copy(keeper, lab, co
     assert not {"kept-by-another", "unaccepted-reader"} & {one["kind"] for one in merged["findings"]}
     page = (scratch / "report/report.html").read_text()
     assert "in 1 separate holding." in page
-    assert "Took another post" in page.partition("Have left")[2]
+    assert "Took another post" in page.partition('id="custody"')[2].partition("revoked on")[2]
 
 
 def test_a_colleague_adopts_mimic_with_no_login_and_loses_it_when_revoked(keeper, lab, colleague, physionet):

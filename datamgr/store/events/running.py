@@ -94,7 +94,7 @@ class RunRead(OfARun, action="run-read", title="Read the data in a run"):
 class RunSent(OfARun, action="run-send", title="Send the data to a service"):
     """The first request of its kind in a run."""
 
-    if_refused = "send-refused"
+    if_refused = None  # an audit reports it among the dataset's services
     host: AuditVisible[str] = ""
     passage: AuditVisible[Passage] = "refused"
     ancestors: AuditVisible[Sequence[str]] = ()
