@@ -110,7 +110,8 @@ class Fact(AuditModel):
             return "At the audit" if self.open else "Not dated"
         ends = " to ".join(dict.fromkeys(map(day, (min(self.days), max(self.days)))))
         times = sum(self.days.values())
-        return ends if times == 1 or self.kind in _SPANS else f"{ends} ({times:,} times)"
+        noun = "time" if self.kind in ("export", "search") else "run"
+        return ends if times == 1 or self.kind in _SPANS else f"{ends} ({counted(times, noun)})"
 
     @property
     def sentence(self) -> str:

@@ -43,8 +43,10 @@ def steps_of(entry: DatasetEntry, log: Iterable[events.Entry]) -> Iterator[Step]
             )
         elif isinstance(event, events.Removed):
             if line.outcome == "ok" and (gone := next(deletions, None)):
-                left = wording.what_remains(gone) and (entry.files_left or entry.holding)
-                yield Step(on, [_LEFT] if left else [], [_LEFT] if left else [], "The copy was removed")
+                remained = wording.what_remains(gone)
+                left = [_LEFT] if remained and (entry.files_left or entry.holding) else []
+                why = "Taken off the record, with files not deleted" if remained else "The copy was deleted"
+                yield Step(on, left, left, why)
         elif line.dataset != entry.ref:
             yield Step(on, (), (), "It was overwritten")
         elif line.outcome == "ok" or (line.outcome == "finding" and line.detail.get("files")):
