@@ -34,6 +34,10 @@ class Layout(Strict):
     quoting: Annotated[Quoting, AnyCase] | None = None
     header_row: Annotated[int, Field(ge=1)] | None = None  # where the file leaves that in doubt
     row_names: bool | None = None  # the header has no name for the first column, as R writes it
+    skip_rows: Annotated[int, Field(ge=0)] | None = None  # below the header
+    comment: str | None = None  # what begins a line that is no row
+    missing: list[str] | None = None  # cells that `datamgr.table` makes null
+    decimal: Literal[".", ","] | None = None
     rows_at: NonEmpty | None = None  # keys, joined by dots
     where: dict[str, FilterValue | Annotated[list[FilterValue], Field(min_length=1)]] = Field(
         default_factory=dict

@@ -12,6 +12,9 @@ SPLIT = re.compile(
     r"(?<![a-z])(train(ing)?|dev(el(opment)?)?|val(id(at(e|ion))?)?|test(ing)?|eval(uation)?)(?![a-z])",
     re.IGNORECASE,
 )
+NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
+# Null among numbers, as R, pandas, SQL and Excel write it. Among words, they are words.
+MISSING = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N")
 _SPACING = re.compile(r"[\s_\ufeff]+")
 
 

@@ -32,19 +32,27 @@ def declaration(name: str, file: str, layout: Layout) -> list[str]:
     return [_NEW_TABLE, *tomli_w.dumps(keys).splitlines()]
 
 
-def explain(note: Note, rows: int, start: Sequence[str] | None) -> str:
-    """`start` declares the table, where the recipe does not."""
-    text = note.text
-    if note.doubt:
-        text += f", so no count is recorded (as it is read now, it has {counted(rows, 'row')})"
-    if not note.choices:
-        return f"{text}."
-    given = {line.partition(" = ")[0] for line, _ in note.choices}
-    lines = [line for line in start or () if line.partition(" = ")[0] not in given]
-    likeliest, *others = (f"{line}  # {when}" for line, when in note.choices)
-    lines += [likeliest, *(f"# {line}" for line in others)]
-    where = "the recipe" if start else "its table in the recipe"
-    return _with_lines(f"{text}. To settle it, add to {where}:", lines)
+def explain(notes: Sequence[Note], rows: int, start: Sequence[str] | None) -> list[str]:
+    """With one block to paste for them all. `start` declares the table, where the recipe does not."""
+    texts, lines, given = [], [], set[str]()
+    for note in sorted(notes, key=lambda note: note.doubt):
+        if note.choices:
+            texts.append(note.text)
+            for position, (line, when) in enumerate(note.choices):
+                key = line.partition(" = ")[0]
+                if position or key in given:
+                    lines.append(f"# {line}  # {when}")
+                else:
+                    lines.append(f"{line}  # {when}")
+                    given.add(key)
+    uncounted = f", so no count is recorded (as it is read now, it has {counted(rows, 'row')})"
+    warnings = [f"{note.text}{uncounted if note.doubt else ''}." for note in notes if not note.choices]
+    if texts:
+        text = "; ".join(texts) + (uncounted if any(note.doubt and note.choices for note in notes) else "")
+        kept = [line for line in start or () if line.partition(" = ")[0] not in given]
+        where = "the recipe" if start else "its table in the recipe"
+        warnings.append(_with_lines(f"{text}. To settle it, add to {where}:", [*kept, *lines]))
+    return warnings
 
 
 def table_warnings(tables: Sequence[TableRecord]) -> list[str]:

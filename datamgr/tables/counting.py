@@ -109,12 +109,13 @@ class RowCounter:
         merged: dict[str, Note] = {}
         files: Counter[str] = Counter()
         for note, count in sorted(self._notes.items(), key=lambda n: (-len(n[0].choices), -n[1], n[0])):
-            merged.setdefault(note.text, note)
-            files[note.text] += count
+            cause = note.text.partition(": ")[0]  # what follows is one file's example
+            merged.setdefault(cause, note)
+            files[cause] += count
         among = f"of its {self._sources:,} files"
         notes = [
-            note._replace(text=f"in {files[text]:,} {among}, {text}") if self._sources > 1 else note
-            for text, note in merged.items()
+            note._replace(text=f"in {files[cause]:,} {among}, {note.text}") if self._sources > 1 else note
+            for cause, note in merged.items()
         ]
         if self._without_rows:
             key = next((key for key in ("row_element", "rows_at") if getattr(self._layout, key)), "member")

@@ -83,7 +83,7 @@ class TableCounter:
         declaration = None
         if notes and not table.declared:
             declaration = advice.declaration(table.name, table.file, table.layout)
-        warnings = [advice.explain(note, shape.rows, declaration) for note in notes]
+        warnings = advice.explain(notes, shape.rows, declaration)
         if missing := missing_columns(shape, table.layout):
             warnings.append(f"it lacks the expected columns {', '.join(missing)}.")
         if any(note.doubt for note in notes):

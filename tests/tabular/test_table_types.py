@@ -21,9 +21,15 @@ COLUMNS = {
     "whole": (["1", "-20", ""], [1, -20, None]),
     "float": (["1", "2.5", "1e-05"], [1.0, 2.5, 1e-05]),
     "fixed": (["1.10", "2.25", "3.00"], [1.1, 2.25, 3.0]),
-    "code": (["0389", "4019", "1"], None),
-    "missing": (["NA", "1", "2"], None),
-    "icd": (["250.0", "250.00", "250"], None),
+    "zeros": (["0389", "4019", "1"], None),
+    "missing": (["NA", "1", "2"], [None, 1, 2]),
+    "words": (["NA", "EU", "2"], None),
+    "all_missing": (["NaN", "", "NaN"], [None, None, None]),
+    "drgCode": (["470", "871", "291"], None),
+    "diag_1": (["428", "428.0", "401.9"], None),
+    "age_at_diagnosis": (["42", "42.5", "101.0"], [42, 42.5, 101]),
+    "icd_version": (["9", "10", "9"], [9, 10, 9]),
+    "uneven": (["250.0", "250.00", "250"], None),
     "huge": (["99999999999999999999", "1", "2"], None),
     "past_a_float": (["9007199254740993", "0.5", "1"], None),
     "exponent": (["1E5", "2", "3"], None),
@@ -37,7 +43,8 @@ COLUMNS = {
 def test_text_becomes_numbers_only_where_nothing_is_lost(hold):
     lines = [COLUMNS, *zip(*(cells for cells, _ in COLUMNS.values()), strict=True)]
     hold({"a.csv": "".join(",".join(line) + "\n" for line in lines)})
-    found = datamgr.table("mine").to_arrow().to_pydict()
+    with pytest.warns(UserWarning, match=r"uneven \(a float would.*exponent \(row 1 has no plain number"):
+        found = datamgr.table("mine").to_arrow().to_pydict()
     assert found == {name: typed or cells for name, (cells, typed) in COLUMNS.items()}
 
 
@@ -73,9 +80,10 @@ def test_any_json_comes_back_as_it_was(cells):
 
 
 def test_a_column_that_turns_mixed_after_a_million_rows(hold):
-    hold({"a.csv.gz": gzip.compress(b"n,code\n" + b"1,7\n" * 1_000_000 + b",\n2.5,V10\n", 1)})
-    table = datamgr.table("mine")
-    assert (len(table), table[0], table[-1]) == (1_000_001, {"n": 1, "code": "7"}, {"n": 2.5, "code": "V10"})
+    hold({"a.csv.gz": gzip.compress(b"n,kind\n" + b"1,7\n" * 1_000_000 + b",\n2.5,V10\n", 1)})
+    with pytest.warns(UserWarning, match="row 1,000,001 has no plain number"):
+        table = datamgr.table("mine")
+    assert (len(table), table[0], table[-1]) == (1_000_001, {"n": 1, "kind": "7"}, {"n": 2.5, "kind": "V10"})
 
 
 def test_the_recipe_s_types_win_and_a_misfit_is_named_without_its_value(hold):

@@ -17,7 +17,7 @@ from typing import Any
 
 from datamgr.catalog.tables import Quoting
 from datamgr.formats import limits
-from datamgr.formats.readers import csv_quotes, csv_rows
+from datamgr.formats.readers import csv_checks, csv_quotes, csv_rows
 from datamgr.formats.rows import Row, Shape
 from datamgr.formats.source import Source
 from datamgr.progress import Progress
@@ -47,6 +47,11 @@ class _Arrow:
 
     def __iter__(self) -> Iterator[list[str]]:
         return map(list, zip(*(column.to_pylist() for column in self._columns), strict=True))
+
+    def first(self) -> Iterator[list[str]]:
+        """Enough to judge it by, since its records have one width. Nothing is made until it is asked for."""
+        for cells in zip(*(column[: csv_checks.SAMPLE].to_pylist() for column in self._columns), strict=True):
+            yield list(cells)
 
     def _cells(self, index: int) -> list[str]:
         return [column[index].as_py() for column in self._columns]
@@ -101,10 +106,13 @@ def read(source: Source, columns: list[str]) -> Iterator[Row]:
 def measure(source: Source, progress: Progress) -> Shape:
     dialect = csv_rows.find_dialect(source)
     records = blank = 0
+    checks = csv_checks.RowChecks(source, dialect)
     for batch in read_batches(source, dialect):
         progress.raise_if_cancelled()
+        checks.see(batch if isinstance(batch, _Plain) else batch.first(), len(batch))
         records += len(batch)
         blank += len(batch.blank_rows())
+    checks.finish()
     return Shape(records - blank, blank, dialect.header.names)
 
 
@@ -127,7 +135,7 @@ def read_batches(
 
 
 def _suits_blocks(source: Source, dialect: csv_rows.Dialect) -> bool:
-    if source.layout.quoting == "backslash":
+    if source.layout.quoting == "backslash" or source.layout.comment:
         return False
     if source.encoding != "utf-8-sig" or dialect.spaced or dialect.delimiter not in "\t" + string.punctuation:
         return False

@@ -168,7 +168,8 @@ def note_bad_quote(source: Source, *, spans_lines: bool) -> None:
     if spans_lines:
         source.add_doubt("a quote opens a cell and closes in the middle of a later line", *_CHOICES)
     else:
-        source.add_note("a cell goes on after its closing quote, and is read without its quotes", *_CHOICES)
+        text = "a cell goes on after its closing quote, and is read without its quotes"
+        source.add_note(text, _CHOICES[1], *_CHOICES[::2])
 
 
 def check_block(source: Source, data: bytes, end: int, delimiter: str, records: int) -> None:

@@ -14,10 +14,10 @@ from datamgr.catalog.tables import Quoting
 from datamgr.formats import limits
 from datamgr.formats.errors import FormatError, TruncatedError, past_limit
 from datamgr.formats.readers import csv_quotes, grid, headers
-from datamgr.formats.rows import has_value
+from datamgr.formats.rows import NUMBER, has_value
 from datamgr.formats.source import Source
 
-_DELIMITERS = {"csv": ",;\t|", "tsv": "\t,;"}
+_DELIMITERS = {"csv": ",;\t|^", "tsv": "\t,;"}
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?[\r\n]', re.IGNORECASE)
 _SPACED_NAMES = re.compile(r'"[^"\r\n]+"( "[^"\r\n]+")+[\r\n]')  # R's write.table, by default
 _SAMPLE = 256 << 10
@@ -29,6 +29,7 @@ class Dialect(NamedTuple):
     hint_lines: int  # Excel's `sep=;`
     header: grid.Header
     quoting: Callable[[], Quoting]  # may read far into the file, so ask only on meeting a quote
+    start: str  # of the file
 
     @property
     def skipped(self) -> int:
@@ -39,6 +40,22 @@ def read_cells(source: Source, dialect: Dialect) -> Iterator[list[str]]:
     with source.open_text() as text:
         records = _records(text, source, dialect.delimiter, dialect.quoting(), dialect.spaced)
         yield from islice(records, dialect.skipped, None)
+
+
+def quoted_columns(dialect: Dialect) -> set[int]:
+    """The positions that a writer marked as text, by quoting their numbers while it left others bare."""
+    if '"' not in dialect.start:
+        return set()
+    ends = re.escape(dialect.delimiter) + r"\r\n"
+    cells = re.finditer(rf'("(?:[^"]|"")*+"|[^{ends}]*+)(\r\n|[{ends}]|\Z)', dialect.start)
+    quoted, bare, record, position = set[int](), set[int](), 0, 0
+    for cell, end in map(re.Match.groups, cells):
+        if record >= dialect.skipped and NUMBER.fullmatch(cell.strip('"')):
+            (quoted if cell[0] == '"' else bare).add(position)
+        record, position = (record, position + 1) if end == dialect.delimiter else (record + 1, 0)
+        if record > dialect.skipped + grid.LOOKAHEAD:
+            break
+    return quoted - bare if bare else set()
 
 
 def find_dialect(source: Source) -> Dialect:
@@ -73,14 +90,14 @@ def _dialect(source: Source, start: str, delimiter: str, hint_lines: int) -> Dia
         sample = sample_of(True)  # a quote after the space opens a quoted name only now
     header = headers.choose_header(sample, source, as_r_writes=delimiter in "\t " or start.startswith('"'))
     csv_quotes.note_escaped_separators(source, start, delimiter, header.width)
-    return Dialect(delimiter, spaced, hint_lines, header, quoting)
+    return Dialect(delimiter, spaced, hint_lines, header, quoting, start)
 
 
 def _sample(source: Source, delimiter: str, hint_lines: int, quoting: Quoting, spaced: bool) -> grid.Sample:
     sample, held = [], 0
     with source.open_text() as text:
         records = islice(_records(text, source, delimiter, quoting, spaced), hint_lines, None)
-        for number, cells in grid.look_ahead(records):
+        for number, cells in grid.look_ahead(records, source.layout.comment):
             if len(cells) > limits.MOST_COLUMNS:
                 raise past_limit(source.name, f"it has over {limits.MOST_COLUMNS:,} columns")
             sample.append((number, cells))
@@ -96,6 +113,8 @@ def _allow_long_fields() -> None:
 
 
 def _choose_delimiter(start: str, source: Source) -> str:
+    comment = source.layout.comment or "#"
+
     def fit(delimiter: str, quoting: Quoting = "double") -> tuple[int, float, int]:
         """How many expected columns it finds, the share of records that it splits alike, and their width."""
         records = []
@@ -103,7 +122,8 @@ def _choose_delimiter(start: str, source: Source) -> str:
             reader = csv.reader(
                 io.StringIO(start, newline=""), delimiter=delimiter, quoting=csv_mode(quoting)
             )
-            records = [cells for _, cells in grid.look_ahead(reader)]
+            records = [cells for _, cells in grid.look_ahead(reader, comment)]
+        records = [cells for cells in records if not cells[0].startswith(comment)] or records
         if len(start) == _SAMPLE and 1 < len(records) < grid.LOOKAHEAD:
             records.pop()  # it was cut
         expected = max((grid.count_expected(cells, source.layout) for cells in records), default=0)
@@ -145,7 +165,13 @@ def _records(
 
     def read_lines() -> Iterator[str]:
         nonlocal room, separators, ended
+        comment, may_be_header = source.layout.comment, source.layout.header
         while line := text.readline(room + 1):
+            if comment and not taken and len(line) <= room:
+                if not line.startswith(comment):
+                    may_be_header = may_be_header and line.isspace()
+                elif not may_be_header:
+                    line = "\n"  # so that the records keep their numbers
             room -= len(line)
             if room < short:
                 in_quotes = room + len(line) < limits.LONGEST_ROW

@@ -15,6 +15,7 @@ LONGEST_TITLE = 10
 
 _NUMBER = re.compile(r"[-+]?[\d.,:/ -]+")
 _LONGEST_NAME = 200
+_MOST_COMMENTS = 10_000
 
 
 class Header(NamedTuple):
@@ -38,12 +39,14 @@ class Header(NamedTuple):
         return row
 
 
-def look_ahead(records: Iterable[Cells]) -> Iterator[tuple[int, Cells]]:
-    """The first records that have a value, each with its number."""
+def look_ahead(records: Iterable[Cells], comment: str | None = None) -> Iterator[tuple[int, Cells]]:
+    """The first records that have a value, each with its number, and any comments above them."""
     left = LOOKAHEAD
     for number, cells in enumerate(records, 1):
         if any(map(has_value, cells)):
             yield number, cells
+            if left == LOOKAHEAD and number < _MOST_COMMENTS and str(cells[0]).startswith(comment or "#"):
+                continue
             if not (left := left - 1):
                 return
 

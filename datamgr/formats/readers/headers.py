@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import Any, Literal
 
 from datamgr.formats.errors import NotFoundError
@@ -19,10 +19,16 @@ _MISSING = {"na", "n/a", "nan", "null", "none", "-", "?", "."}
 _YEAR = re.compile(r"(19|20)\d\d")
 _ID = re.compile(r"(.*[\W_])?(id|index|no|key|number)|.*[a-z]I[Dd]", re.IGNORECASE)
 _CJK = re.compile(r"[\u3040-\u9fff]")
+_ENTITY_TAG = re.compile(r"[BIESLU]-[\w.-]+")  # as in CoNLL, where O is outside any entity
 _NO_HEADER = "header = false"
 
 
 def choose_header(sample: grid.Sample, source: Source, *, as_r_writes: bool = False) -> grid.Header:
+    header = _choose_header(sample, source, as_r_writes)
+    return header._replace(skipped=header.skipped + (source.layout.skip_rows or 0))
+
+
+def _choose_header(sample: grid.Sample, source: Source, as_r_writes: bool) -> grid.Header:
     layout = source.layout
     if not layout.header or not sample:
         return grid.find_header(sample, layout)
@@ -41,6 +47,8 @@ def choose_header(sample: grid.Sample, source: Source, *, as_r_writes: bool = Fa
     header, below = grid.header_of(number, cells, layout), [cells for _, cells in sample[index + 1 :]]
     if _has_row_names(cells, below, source, as_r_writes):
         return grid.Header(unique(["column_1", *header.names]), number, len(cells) + 1)
+    if layout.skip_rows is not None or (not is_known and _has_more_headings(sample, index, source)):
+        return header
     if not is_known and _is_a_row(sample, index, source):
         return grid.find_header(sample, layout.model_copy(update={"header": False}))
     return header
@@ -75,27 +83,61 @@ def _guess_header(sample: grid.Sample, source: Source) -> int:
                 )
                 return 0
             source.add_doubt(text, *_header_row_choices(sample, 0, index))
+    return index
+
+
+def _has_more_headings(sample: grid.Sample, index: int, source: Source) -> bool:
+    """Lines of words between the header and columns of numbers: a second level, units, or questions."""
     if _has_second_header(sample, index):
         text = "its header repeats names, and the next line looks like a header too"
         source.add_doubt(text, *_header_row_choices(sample, index + 1, index))
-    return index
+        return True
+    (number, names), *below = sample[index:]
+    wordy = list(takewhile(lambda record: grid.could_name(record[1]), below))
+    if not 0 < len(wordy) <= min(3, len(below) - 2):
+        return False
+    last, cells = wordy[-1]
+    rows = (row for _, row in below[len(wordy) :])
+    columns = zip(cells[:200], *rows, strict=False)
+    if sum(bool(_text(top)) and _are_numbers(rest) for top, *rest in columns) < 2:
+        return False
+    choices = [
+        (f"skip_rows = {last - number}", f"if the rows begin below row {last}"),
+        *_header_row_choices(sample, index + len(wordy)),
+    ]
+    if sum(map(has_value, cells)) > sum(map(has_value, names)):
+        choices.reverse()
+    text = "lines of words stand between its header and its numbers"
+    source.add_doubt(text, *choices, ("skip_rows = 0", "if they are rows"))
+    return True
+
+
+def _are_numbers(cells: grid.Cells) -> bool:
+    texts = list(filter(None, map(_text, cells)))
+    return bool(texts) and all(map(_NUMBER.fullmatch, texts))
 
 
 def _below_comments(sample: grid.Sample, index: int, source: Source) -> int:
     """A comment may have as many commas as a row. The last one may be the header, as in `#chrom,pos`."""
-    first = next((i for i, (_, cells) in enumerate(sample) if not str(cells[0]).startswith("#")), 0)
+    stated = source.layout.comment
+    first = next((i for i, (_, cells) in enumerate(sample) if not str(cells[0]).startswith(stated or "#")), 0)
     if index >= first:
         return index
     cells, last = sample[first][1], sample[first - 1][1]
     is_wider = grid.used_width(cells) > grid.used_width(last)
     if grid.could_name(cells) and (_votes(sample, first).keys() == {"name"} or (first > 1 and is_wider)):
         found = first
+    elif grid.used_width(cells) == grid.used_width(last) > 1:
+        found = first - 1
     else:
-        found = first - 1 if grid.used_width(cells) == grid.used_width(last) > 1 else index
-    if found != index:
+        found = first if stated else index
+    if stated and found < first:
+        source.add_note("its last comment is taken as the header", *_header_row_choices(sample, found, first))
+    elif not stated and found != index:
+        as_wide = [index] if len(sample[index][1]) == len(cells) else []
         source.add_note(
             "the lines with # above its header are taken as comments",
-            *_header_row_choices(sample, found, index),
+            *_header_row_choices(sample, found, *as_wide),
         )
     return found
 
@@ -200,6 +242,8 @@ def _vote(cell: str, position: int, column: list[str]) -> Vote | None:
             cell.isdecimal() and column[:3] == [str(int(cell) + step) for step in (1, 2, 3)][: len(column)]
         )
         return "value" if counts_up and len(column) > 1 else "like"
+    if _ENTITY_TAG.fullmatch(cell) and "O" in column:
+        return "value"
     if cell in column:
         return "value" if 2 * len(set(column)) <= len(column) + 2 else "like"
     sentences = sum(map(_is_sentence, column)) / len(column)

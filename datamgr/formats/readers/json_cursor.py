@@ -24,6 +24,7 @@ _CAUSES = {
     "Python's True, False or None": r",?(True|False|None)\b",
     "a raw tab or line end in a string": r"[\t\r\n]",
 }
+_ROWS_INSIDE = "(if the rows are inside it, set `rows_at` in the recipe's table)"
 _decode = json.JSONDecoder().raw_decode
 
 
@@ -114,11 +115,13 @@ class Cursor:
         kept, self._at = self._buffer[self._at :], 0
         room = limits.LONGEST_ROW + _LONGEST_TOKEN - len(kept)
         if room <= 0:
-            raise past_limit(self._name, f"a row is over {limits.LONGEST_ROW // limits.MIB} MiB long")
+            raise past_limit(
+                self._name, f"a row {_ROWS_INSIDE} is over {limits.LONGEST_ROW // limits.MIB} MiB long"
+            )
         more = self._text.read(min(room, max(CHUNK, len(kept))))
         self._buffer, self._ended = kept + more, not more
         if len(kept) > limits.MIB and sum(map(self._buffer.count, ",[{")) > limits.MOST_VALUES:
-            raise past_limit(self._name, f"a row has over {limits.MOST_VALUES:,} values")
+            raise past_limit(self._name, f"a row {_ROWS_INSIDE} has over {limits.MOST_VALUES:,} values")
 
     def _check_depth(self, value: Any, end: int) -> None:
         if end - self._at < 2 * limits.DEEPEST:

@@ -46,6 +46,8 @@ class Entry(NamedTuple):
     of_objects: bool = False
     nested: Sequence[str] = ()  # see `_nested_keys`, of its first value
     labels: Sequence[str] = ()  # an object's first keys
+    size: int = 0  # in characters
+    of_lists: bool = False
 
     @property
     def rows_at(self) -> str:
@@ -69,6 +71,10 @@ def find_form(source: Source) -> Form:
     found = _survey(source)
     if isinstance(found, str):
         return found, None
+    lists = {entry.key: entry for entry in found if entry.opening == "[" and entry.length}
+    rows = next((key for key in ("data", "rows") if key in lists and lists[key].of_lists), None)
+    if rows and "columns" in lists:
+        return "json-split", rows
     if form := _by_columns(found, source):
         return form, None
     return _by_keys(found, source)
@@ -113,7 +119,7 @@ def _summarise(key: str, cursor: Cursor) -> Entry:
     if opening not in ("[", "{"):
         cursor.value()
         return Entry(key, "")
-    labels = []
+    labels, start, of_lists = [], cursor.position, True
     for label in cursor.items() if opening == "[" else cursor.entries():
         value = cursor.value()
         if label is not None and length < _MOST_FIELDS:
@@ -122,7 +128,9 @@ def _summarise(key: str, cursor: Cursor) -> Entry:
         length += 1
         numbered = numbered and label is not None and label.isdecimal()
         of_objects = isinstance(value, dict) and of_objects
-    return Entry(key, opening, length, numbered and opening == "{", of_objects and length > 0, first, labels)
+        of_lists = isinstance(value, list) and of_lists
+    numbered, of_objects = numbered and opening == "{", of_objects and length > 0
+    return Entry(key, opening, length, numbered, of_objects, first, labels, cursor.position - start, of_lists)
 
 
 def _nested_keys(value: Any, levels: int = 3) -> list[str]:
@@ -202,6 +210,9 @@ def _by_keys(entries: list[Entry], source: Source) -> Form:
     containers = sorted((e for e in entries if e.of_objects), key=lambda entry: -entry.length)
     paths = [".".join([e.rows_at, *e.nested]) for e in containers]
     choices = _rows_at(["*", *paths] if len(tables) == len(entries) else paths)
+    if tables and (largest := max(tables, key=lambda entry: entry.size)).size > limits.LONGEST_ROW // 8:
+        source.add_doubt("it is one JSON object, whose rows could be several things", *choices)
+        return "json-array", largest.key  # any other reading may make a row that is past the limits
     if source.is_one_of_many or (is_record and not containers):
         if containers:
             source.add_note("each file is taken as one row", _ONE_RECORD, *choices[:1])

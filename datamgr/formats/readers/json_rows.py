@@ -7,7 +7,7 @@ from datamgr.formats import limits
 from datamgr.formats.errors import AbsentError, FormatError, past_limit
 from datamgr.formats.readers import json_forms
 from datamgr.formats.readers.json_cursor import Cursor
-from datamgr.formats.rows import Row, fold, has_value
+from datamgr.formats.rows import Row, fold, has_value, unique
 from datamgr.formats.source import Source
 
 
@@ -18,6 +18,9 @@ def read(source: Source, columns: list[str]) -> Iterator[Row]:
     form, wrapper = source.format, None
     if form in ("json", "json-array", "jsonl"):
         form, wrapper = json_forms.find_form(source)
+    if form == "json-split":
+        yield from _read_split(source, str(wrapper), columns)
+        return
     with json_forms.open_cursor(source) as cursor:
         if form == "jsonl":
             while cursor.peek():
@@ -47,6 +50,27 @@ def read(source: Source, columns: list[str]) -> Iterator[Row]:
 
 def _array_rows(cursor: Cursor, source: Source) -> Iterator[Row]:
     return (_as_row(cursor.value(), source) for _ in cursor.items())
+
+
+def _read_split(source: Source, rows_key: str, columns: list[str]) -> Iterator[Row]:
+    """Column names, and rows as lists: pandas' orient="split", and CDISC's Dataset-JSON."""
+
+    def items_at(wanted: str) -> Iterator[Any]:
+        with json_forms.open_cursor(source) as cursor:
+            for key in cursor.entries():
+                if key == wanted:
+                    yield from (cursor.value() for _ in cursor.items())
+                    return
+                cursor.skip()
+
+    columns += unique([str(one.get("name") if isinstance(one, dict) else one) for one in items_at("columns")])
+    for number, cells in enumerate(items_at(rows_key), 1):
+        if len(cells) != len(columns):
+            raise FormatError(
+                f"{source.name}: row {number:,} does not have a value for each of its `columns`. To read it "
+                f'as it is, set rows_at = "{rows_key}" in the recipe\'s table.'
+            )
+        yield dict(zip(columns, cells, strict=True))
 
 
 def _transpose(cursor: Cursor, source: Source, columns: list[str]) -> Iterator[Row]:

@@ -1,12 +1,13 @@
 """What the readers of xlsx and xls share: which sheet is meant, and its rows."""
 
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import Any
 
 from datamgr.formats.errors import NotFoundError
 from datamgr.formats.readers import grid, headers
-from datamgr.formats.rows import Row, fold
+from datamgr.formats.rows import Row, fold, has_value
 from datamgr.formats.source import Source
 
 _EXACT_INTEGERS = 2**53
@@ -38,6 +39,23 @@ def rows(records: Callable[[], Iterator[grid.Cells]], source: Source, columns: l
     header = headers.choose_header(list(grid.look_ahead(records())), source)
     columns += header.names
     return map(header.row, islice(records(), header.skipped, None))
+
+
+def fill_merged(records: Iterable[list[Any]], merged: Iterable[tuple[int, int, int]]) -> Iterator[list[Any]]:
+    """A cell that is merged down a column is each row's. `merged` has the first row, last row and column."""
+    starting = defaultdict(list)
+    for first, last, column in merged:
+        starting[first].append((last, column))
+    running: dict[int, tuple[int, Any]] = {}
+    for number, cells in enumerate(records):
+        if running and any(map(has_value, cells)):
+            running = {column: run for column, run in running.items() if run[0] >= number}
+            for column, (_, value) in running.items():
+                cells[column] = cells[column] if has_value(cells[column]) else value
+        for last, column in starting.get(number, ()):
+            if 0 <= column < len(cells):
+                running[column] = last, cells[column]
+        yield cells
 
 
 def int_if_whole(cell: Any) -> Any:

@@ -36,8 +36,12 @@ def sheets(source: Source) -> Iterator[list[list[Any]]]:
 
 def _records(book: Any, name: str) -> Iterator[list[Any]]:
     sheet = book.sheet_by_name(name)
-    for cells in sheet.get_rows():
-        yield [_value(cell, book.datemode) for cell in cells] + [""] * (sheet.ncols - len(cells))
+    records = (
+        [_value(cell, book.datemode) for cell in cells] + [""] * (sheet.ncols - len(cells))
+        for cells in sheet.get_rows()
+    )
+    merged = [(top, below - 1, left) for top, below, left, right in sheet.merged_cells if right == left + 1]
+    yield from workbooks.fill_merged(records, merged)
     book.unload_sheet(name)
 
 
@@ -61,7 +65,11 @@ def _open(source: Source) -> Iterator[Any]:
         )
     try:
         yield xlrd.open_workbook(
-            file_contents=content, logfile=io.StringIO(), on_demand=True, ragged_rows=True
+            file_contents=content,
+            logfile=io.StringIO(),
+            on_demand=True,
+            ragged_rows=True,
+            formatting_info=True,
         )
     except FormatError:
         raise

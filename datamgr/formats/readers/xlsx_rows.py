@@ -22,7 +22,7 @@ _CELL = re.compile(r"([A-Za-z]{1,7})(\d{1,10})")
 
 def read(source: Source, columns: list[str]) -> Iterator[Row]:
     with _open(source) as workbook:
-        get = partial(workbook.get_sheet_by_name, load_merged_cells=False)
+        get = partial(workbook.get_sheet_by_name, load_merged_cells=True)
         sheet = get(workbooks.choose_sheet(_worksheets(workbook), lambda name: _records(get(name)), source))
     return workbooks.rows(lambda: _records(sheet), source, columns)
 
@@ -42,9 +42,18 @@ def sheets(source: Source) -> Iterator[list[list[Any]]]:
 
 def _records(sheet: CalamineSheet) -> Iterator[list[Any]]:
     if sheet.start is None:
-        return
-    for cells in sheet.iter_rows():
-        yield [workbooks.int_if_whole(cell) if type(cell) is float else cell for cell in cells]
+        return iter(())
+    records = (
+        [workbooks.int_if_whole(cell) if type(cell) is float else cell for cell in cells]
+        for cells in sheet.iter_rows()
+    )
+    # Its rows begin at the sheet's first row, and at the first column that has a value.
+    merged = [
+        (top, bottom, left - sheet.start[1])
+        for (top, left), (bottom, right) in sheet.merged_cell_ranges or ()
+        if left == right
+    ]
+    return workbooks.fill_merged(records, merged)
 
 
 def _worksheets(workbook: CalamineWorkbook) -> list[str]:
@@ -126,7 +135,8 @@ def _check_sheet(part: IO[bytes], name: str, lengths: list[int]) -> None:
             if cell.get("t") == "s" and (index := _number(cell[-1].text)) < len(lengths):
                 text += lengths[index]
         if height * width > limits.MOST_CELLS:
-            raise past_limit(name, f"a sheet's values span over {limits.MOST_CELLS:,} cells")
+            corner = f"row {height:,} and column {width:,} (is a stray cell there?)"
+            raise past_limit(name, f"a sheet's values reach {corner}, over {limits.MOST_CELLS:,} cells")
         if text > limits.MOST_SHEET_TEXT:
             raise past_limit(name, f"a sheet holds over {limits.MOST_SHEET_TEXT // limits.MIB} MiB of text")
 

@@ -202,15 +202,18 @@ def _entity_error(name: str) -> UnsafeError:
 
 
 def to_value(element: Element) -> str | Row:
-    """Plain text as a string; else a dict of attributes and children, with a repeated child as a list."""
+    """Plain text as a string; else a dict of attributes and children, with a repeated child as a list.
+
+    Text is not trimmed, since annotations count its characters.
+    """
     if not len(element) and not element.attrib:
-        return (element.text or "").strip()
+        return element.text or ""
     children: dict[str, list[Any]] = {}
     for child in element:
         children.setdefault(local_name(str(child.tag)), []).append(to_value(child))
     fields = {name: values[0] if len(values) == 1 else values for name, values in children.items()}
     if any(text and not text.isspace() for text in (element.text, *(child.tail for child in element))):
-        fields["#text" if "text" in fields else "text"] = "".join(map(str, element.itertext())).strip()
+        fields["#text" if "text" in fields else "text"] = "".join(map(str, element.itertext()))
     row: Row = {}
     for qualified, given in element.items():
         name = local_name(str(qualified))
@@ -243,7 +246,9 @@ class RootChildren:
                 self._root = local_name(str(root.tag))
             if len(element):
                 self._structured.add(kind)
-                if inner := _repeated_record(element):
+                # Among many files, one may have a single row by chance. A mere wrapper has no fields.
+                has_fields = element.attrib or len({child.tag for child in element}) > 1
+                if not (has_fields and self._source.is_one_of_many) and (inner := _repeated_record(element)):
                     self._inside[kind] = inner
 
     @property
@@ -261,7 +266,7 @@ class RootChildren:
         ]
         if repeated and 1 < len(counts) <= _MOST_LISTED and self._structured == counts.keys():
             choices.append((f"row_element = {json.dumps(list(counts))}", "if every kind is a row"))
-        if len(counts) == 1 and not source.is_one_of_many:
+        if len(counts) == 1:
             choices.append((f'row_element = "{next(iter(counts))}"', "if that one element is the row"))
         whole = (f'row_element = "{self._root}"', "if the whole file is one row")
         if source.is_one_of_many:

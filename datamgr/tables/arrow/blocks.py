@@ -1,6 +1,6 @@
 """A table as blocks of columns: the rows that `read_rows` gives, without making them where Arrow has them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import chain
 from typing import Any, Literal, NamedTuple
 
@@ -23,6 +23,8 @@ class Block(NamedTuple):
     kind: Kind
     rows: int
     columns: dict[str, Any]  # each an Arrow array or a list
+    quoted: Collection[str] = ()  # the columns that the file marks as text
+    features: bytes | None = None  # Hugging Face's, such as the names of labels
 
     def cells(self, name: str) -> Any:
         return self.columns[name] if name in self.columns else [None] * self.rows
@@ -52,21 +54,25 @@ def read_blocks(place: Location, layout: Layout) -> Iterator[Block]:
 def _delimited(source: Source) -> Iterator[Block]:
     dialect = csv_rows.find_dialect(source)
     names = respell(dialect.header.names, source.layout.columns)
+    quoted = {names[position] for position in csv_rows.quoted_columns(dialect) if position < len(names)}
     for batch in csv_blocks.read_batches(source, dialect):
         if (arrays := batch.arrays(len(names))) is None:
-            yield from _from_rows(
-                filter(None, normalize_rows(map(dialect.header.row, batch), source.layout)), "text"
-            )
+            rows = filter(None, normalize_rows(map(dialect.header.row, batch), source.layout))
+            yield from (block._replace(quoted=quoted) for block in _from_rows(rows, "text"))
         else:
-            yield _without_blanks("text", names, arrays, len(batch), batch.blank_rows())
+            block = _without_blanks("text", names, arrays, len(batch), batch.blank_rows())
+            yield block._replace(quoted=quoted)
 
 
 def _parquet(source: Source) -> Iterator[Block]:
     with parquet_rows.open_parquet(source) as file:
         names = respell(unique(file.schema_arrow.names), source.layout.columns)
+        features = (file.schema_arrow.metadata or {}).get(b"huggingface")
         for batch in parquet_rows.batches(file, source.size):
             blank = parquet_rows.blank_rows(batch)
-            yield _without_blanks("typed", names, batch.columns, batch.num_rows, blank)
+            yield _without_blanks("typed", names, batch.columns, batch.num_rows, blank)._replace(
+                features=features
+            )
 
 
 def _without_blanks(

@@ -1,6 +1,8 @@
 """Each column's type: the recipe's, the file's own, or else the narrowest that loses nothing."""
 
 import json
+import re
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -10,15 +12,18 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import compute
 
+from datamgr.catalog.tables import Layout
 from datamgr.errors import CheckFailedError, UsageError
 from datamgr.formats.readers.parquet_rows import python_values
-from datamgr.formats.rows import fold
+from datamgr.formats.rows import MISSING, NUMBER, fold
 from datamgr.tables.arrow.blocks import Block, Kind
 from datamgr.tables.arrow.values import Values, mixed_field, to_array
+from datamgr.words import first_few
 
 _SURE_DIGITS = 15  # a float gives back any number of no more digits than this
 # An exponent needs a sign or a point before it: 1E5 is as likely to be a code.
 _SCIENTIFIC = r"^-?[0-9](\.[0-9]+[eE][-+]?|[eE][-+])[0-9]{1,3}$"
+_MISSING = f"^({'|'.join(map(re.escape, MISSING))})$"
 _ZERO, _NINE, _MINUS, _POINT = b"09-."
 
 
@@ -58,6 +63,7 @@ class Numbers:
     whole: bool = True
     text: bool = False
     filled: bool = False
+    marked: bool = False  # some cell says that it is missing
     long_whole: bool = False  # a float could not hold it
     padded: bool = False  # as 1.10, which is not 1.1 unless every cell has as many decimals
     decimals: set[int] = field(default_factory=set)
@@ -65,15 +71,18 @@ class Numbers:
     @property
     def type(self) -> Any:
         lossy = not self.whole and (self.long_whole or (self.padded and len(self.decimals) > 1))
-        if self.text or lossy or not self.filled:
+        if self.text or lossy or not (self.filled or self.marked):
             return pa.string()
-        return pa.int64() if self.whole else pa.float64()
+        return pa.int64() if self.whole and self.filled else pa.float64()
 
     def see(self, text: Any) -> Any:
         """Gives the cells as `type`, which they may have changed."""
         if self.text:
             return text
-        cells = _Cells(text)
+        cells = _Cells(text.fill_null("") if text.null_count else text)  # a null may keep its bytes
+        if (filled := len(cells.starts)) and cells.used.max() > _NINE:
+            cells = _Cells(compute.replace_substring_regex(cells.or_null, _MISSING, ""))
+            self.marked |= len(cells.starts) < filled
         try:
             numbers = self._read(cells) if len(cells.starts) else cells.or_null
         except pa.ArrowInvalid:
@@ -123,6 +132,26 @@ class Numbers:
         return numbers
 
 
+def _without(cells: Any, markers: Sequence[str]) -> Any:
+    if isinstance(cells, list):
+        return [
+            None if isinstance(cell, str | int | float) and str(cell) in markers else cell for cell in cells
+        ]
+    text = cells.cast(pa.string()) if _is_number(cells.type) else cells
+    if text.type not in (pa.string(), pa.large_string()):
+        return cells
+    return compute.if_else(compute.is_in(text, pa.array(markers, text.type)), None, cells)
+
+
+def _is_number(kind: Any) -> bool:
+    return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind))
+
+
+def _with_points(text: Any) -> Any:
+    """Swapped, so that the point of 1.234, which is then no decimal, spells no number."""
+    return compute.replace_substring(compute.replace_substring(text, ".", "_"), ",", ".")
+
+
 def _exact(text: Any) -> bool:
     """Whether each cell is the number that its float prints as."""
     printed = text.cast(pa.float64()).cast(pa.string())
@@ -132,7 +161,14 @@ def _exact(text: Any) -> bool:
 
 
 _MOST_KEYS = 10_000
-_MISSING = r"^(NA|N/A|NULL|null|None|\\N|\.)?$"  # as R, SQL, Python and SAS write it
+_NOT_OF_ANY_TYPE = (*MISSING, "None", ".", "")
+# Of a name in lower case, with _ between its words. A code is text even where this table's are all digits.
+_CODE = re.compile(
+    r"(^|_)(icd_?(9|10|11)?_?(cm|pcs|code)|icd_?(9|10|11)|(zip|post|etc)?codes?|cd|cpt4?|hcpcs|ndc|gsn|drg|zip)"
+    r"(_\d+)?$"
+)
+_DIAGNOSIS = re.compile(r"icd|dx|diag|cause")
+_DOTTED_CODE = r"^([0-9]{3}(\.[0-9]{1,2})?)?$"
 
 
 class Column(Protocol):
@@ -141,22 +177,58 @@ class Column(Protocol):
 
 
 class _Text:
-    def __init__(self, name: str) -> None:
-        self._name, self._numbers = name, Numbers()
+    def __init__(self, name: str, decimal: str | None) -> None:
+        self._name, self._decimal, self._rows = name, decimal, 0
+        words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", "_", name).lower()
+        self.numbers = Numbers(text=bool(_CODE.search(words)))
+        self._may_be_dotted = bool(_DIAGNOSIS.search(words))
+        self._had_numbers = False
+        self.why_text = ""  # where it is mostly numbers
 
     def take(self, cells: Any) -> tuple[Any, Any]:
-        array = self._numbers.see(pa.array(cells, pa.string()) if isinstance(cells, list) else cells)
+        array = pa.array(cells, pa.string()) if isinstance(cells, list) else cells
+        if not self.numbers.text and not self._has_dotted_codes(array):
+            spelt = _with_points(array) if self._decimal == "," else array
+            numbers = self.numbers.see(spelt)
+            if numbers.type != pa.string():
+                array, self._had_numbers = numbers, self.numbers.filled
+            elif self.numbers.text:
+                self._explain(spelt)
+            self._rows += len(array)
         return pa.field(self._name, array.type), array
+
+    def _has_dotted_codes(self, text: Any) -> bool:
+        """As ICD-9's 428.0, which is not 428."""
+        if self._may_be_dotted:
+            fits = compute.match_substring_regex(_without(text, MISSING), _DOTTED_CODE)
+            self._may_be_dotted = not fits.false_count
+            self.numbers.text = self._may_be_dotted and bool(compute.match_substring(text, ".").true_count)
+        return self.numbers.text
+
+    def _explain(self, text: Any) -> None:
+        first = [cell for cell in text[:100].to_pylist() if cell and cell not in MISSING]
+        if self._had_numbers or 2 * sum(bool(NUMBER.fullmatch(cell)) for cell in first) > len(first):
+            plain = compute.match_substring_regex(_without(text, (*MISSING, "")), f"^{NUMBER.pattern}$")
+            if plain.false_count:
+                row = self._rows + compute.index(plain, False).as_py() + 1
+                self.why_text = f"row {row:,} has no plain number"
+            elif self.numbers.padded:
+                self.why_text = "a float would drop its last zeros"
 
 
 class _Python:
     def __init__(self, name: str, in_sheet: bool) -> None:
         self._name, self._in_sheet, self._values = name, in_sheet, Values()
+        self._unmarked = Values()
 
     def take(self, cells: list[Any]) -> tuple[Any, Any]:
         # A sheet gives an empty cell as empty text, whatever its column holds.
         filled = [None if cell == "" else cell for cell in cells] if self._in_sheet else cells
         self._values.see(filled)
+        if self._in_sheet:
+            self._unmarked.see(present := [None if cell in MISSING else cell for cell in filled])
+            if _is_number((field := self._unmarked.field(self._name)).type):
+                return field, to_array(present, field)
         field = self._values.field(self._name)
         return field, to_array(cells if field.type == pa.string() else filled, field)
 
@@ -197,7 +269,8 @@ class _WrongType(Exception):
 
 
 class _Declared:
-    def __init__(self, name: str, type_name: str) -> None:
+    def __init__(self, name: str, type_name: str, decimal: str | None) -> None:
+        self._decimal = decimal
         try:
             self._field = pa.field(name, pa.type_for_alias(type_name))
         except ValueError:
@@ -221,8 +294,9 @@ class _Declared:
         kind = self._field.type
         try:
             if cells.type == pa.string() and kind not in (pa.string(), pa.large_string(), pa.binary()):
-                cells = compute.utf8_trim_whitespace(cells)
-                cells = compute.if_else(compute.match_substring_regex(cells, _MISSING), None, cells)
+                cells = _without(compute.utf8_trim_whitespace(cells), _NOT_OF_ANY_TYPE)
+                if self._decimal == "," and _is_number(kind):
+                    cells = _with_points(cells)
                 if pa.types.is_integer(kind):  # pandas writes 7.0 in a column that has gaps
                     cells = compute.replace_substring_regex(cells, r"\.0+$", "")
             return cells.cast(kind)
@@ -243,8 +317,11 @@ def _storable(text: str) -> str:
 class Columns:
     """Turns blocks into batches. A later one may have wider types than an earlier, or more columns."""
 
-    def __init__(self, label: str, types: Mapping[str, str], wanted: Sequence[str] | None) -> None:
-        self._label, self._types = label, types
+    def __init__(
+        self, label: str, types: Mapping[str, str], wanted: Sequence[str] | None, layout: Layout
+    ) -> None:
+        self._label, self._types, self._layout = label, types, layout
+        self._features: set[bytes] = set()
         self._declared = {fold(name): kind for name, kind in types.items()}
         self._wanted = None if wanted is None else set(map(fold, wanted))
         self._found: set[str] = set()
@@ -263,7 +340,10 @@ class Columns:
         fields, arrays = [], []
         for name, column in self._columns.items():
             try:
-                field, array = column.take(block.cells(name))
+                cells, missing = block.cells(name), self._layout.missing
+                if name in block.quoted and isinstance(column, _Text) and not self._layout.decimal:
+                    column.numbers.text = True
+                field, array = column.take(_without(cells, missing) if missing else cells)
             except _WrongType as wrong:
                 raise CheckFailedError(
                     f"{self._label}: in row {rows_before + wrong.args[0] + 1:,}, {name} is not of the type "
@@ -271,7 +351,23 @@ class Columns:
                 ) from None
             fields.append(field)
             arrays.append(array)
-        return pa.RecordBatch.from_arrays(arrays, schema=pa.schema(fields))
+        if block.features:
+            self._features.add(block.features)
+        # Where files disagree on the names of labels, none is right for all.
+        metadata = {b"huggingface": min(self._features)} if len(self._features) == 1 else None
+        return pa.RecordBatch.from_arrays(arrays, schema=pa.schema(fields, metadata))
+
+    def warn_of_text(self) -> None:
+        found = [
+            (n, one.why_text) for n, one in self._columns.items() if isinstance(one, _Text) and one.why_text
+        ]
+        if found:
+            reasons = first_few([f"{name} ({why})" for name, why in found], 5)
+            warnings.warn(
+                f"{self._label}: mostly numbers, but kept as text: {reasons}. In the recipe's table, list in "
+                f'`missing` what stands for no value, or set types = {{ "{found[0][0]}" = "string" }}.',
+                stacklevel=2,
+            )
 
     def require_declared(self) -> None:
         if self._found and (absent := [name for name in self._types if fold(name) not in self._found]):
@@ -279,7 +375,7 @@ class Columns:
 
     def _column(self, name: str, kind: Kind) -> Column:
         if declared := self._declared.get(fold(name)):
-            return _Declared(name, declared)
+            return _Declared(name, declared, self._layout.decimal if kind == "text" else None)
         if kind == "text":
-            return _Text(name)
+            return _Text(name, self._layout.decimal)
         return _Typed(name) if kind == "typed" else _Python(_storable(name), kind == "sheet")

@@ -31,7 +31,7 @@ from datamgr.tables.files import declared_types, place_of, watch_for_edits
 from datamgr.version import VERSION
 from datamgr.workspace import Workspace
 
-FORMAT_VERSION = 1  # raise it whenever the same source would give another copy
+FORMAT_VERSION = 2  # raise it whenever the same source would give another copy
 _ROWS, _INDEX = "rows.arrow", "index.json"
 _UNWRITABLE = (errno.EROFS, errno.EACCES, errno.EPERM)
 
@@ -85,7 +85,7 @@ class ArrowCopies:
     def make(self, files: Sequence[FileRecord], require_intact: Callable[[], None]) -> ArrowCopy:
         """The files are hashed while they are read. A failed check comes before any other error."""
         blocks = partial(read_blocks, place_of(self._dataset, files), self._table.layout)
-        columns = Columns(self.label, self._types, self._columns)
+        columns = Columns(self.label, self._types, self._columns, self._table.layout)
         require_unedited = watch_for_edits(self._dataset, files)
         with ThreadPoolExecutor(1) as hasher:
             hashed = hasher.submit(require_intact)
@@ -176,6 +176,7 @@ def _write_with_final_types(
         sink = open_sink()
         if index := _write(sink, _batches(blocks(), columns)):
             columns.require_declared()
+            columns.warn_of_text()
             return index, sink
         sink.close()
 

@@ -22,7 +22,7 @@ _PLAIN_KEY = re.compile(r"[a-z_]+\d?")
 def sample_schema(place: Location, table: TableRecord) -> Schema:
     block = next(read_blocks(place, table.layout))
     names = _safe_names(block, table)
-    fields = Columns(table.name, {}, names[:_MOST_COLUMNS]).batch(block, 0).schema
+    fields = Columns(table.name, {}, names[:_MOST_COLUMNS], table.layout).batch(block, 0).schema
     is_whole = block.rows == table.rows or (block.kind == "typed" and not table.spans)
     return Schema(
         types={field.name: _type_name(field.type) for field in fields if field.name in names},

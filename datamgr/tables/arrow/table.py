@@ -90,7 +90,7 @@ class Table:
         """A `datasets.Dataset`, whose `map` and `filter` keep their caches beside the copy."""
         datasets = _optional("datasets", "to_hf")
         if self._copy.file is None:
-            return datasets.Dataset(self.to_arrow())
+            return datasets.Dataset(self.to_arrow().replace_schema_metadata(self._stored.metadata))
         self._map()
         whole = datasets.Dataset.from_file(str(self._copy.file))
         return whole if self._names == self._stored.names else whole.select_columns(self._names)
