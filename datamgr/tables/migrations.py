@@ -1,4 +1,4 @@
-"""Tables that release 0.1.0 counted or built. Its readers misread some files, so today's read them again.
+"""Tables that an earlier release counted or built. It misread some files, so they are read again.
 
 That takes the data, so it waits for a command that reads the data anyway: a full `verify`, or a `fetch`.
 """
@@ -20,7 +20,7 @@ from datamgr.store.files import FileRecord
 from datamgr.store.holdings import READER, TableRecord
 from datamgr.tables.discovery import splits_in
 from datamgr.tables.files import files_among, place_of, table_files
-from datamgr.tables.records import TableSpec, count_table, miscount, with_warning
+from datamgr.tables.records import TableCounter, TableSpec, count_table, miscount, with_warning
 from datamgr.tables.staleness import held_inputs, why_stale
 from datamgr.words import counted, first_few
 from datamgr.workspace import Workspace
@@ -47,7 +47,7 @@ def recount_tables(
         return []
     earlier = [table for table in store.tables.all(ref) if table.reader < READER]
     found = [table for table in earlier if not table.build and table.file not in damaged]
-    recounts = _count_again(dataset, found, records, progress)
+    recounts = _count_again(dataset, found, records, damaged, progress)
     changed = [(old, new) for old, new in recounts if [table.rows for table in new] != [old.rows]]
     built = _check_builds(workspace, dataset, [table for table in earlier if table.build], damaged)
     notes = _describe(changed)
@@ -77,7 +77,11 @@ def recheck_builds(workspace: Workspace, dataset: Dataset, tables: list[TableRec
 
 
 def _count_again(
-    dataset: Dataset, tables: list[TableRecord], records: Mapping[str, FileRecord], progress: Progress
+    dataset: Dataset,
+    tables: list[TableRecord],
+    records: Mapping[str, FileRecord],
+    damaged: Collection[str],
+    progress: Progress,
 ) -> list[Recount]:
     by_file: dict[str, list[TableRecord]] = {}
     for table in tables:
@@ -87,19 +91,37 @@ def _count_again(
         for path, inside in by_file.items():
             progress.raise_if_cancelled()
             with suppress(OSError):  # another check reports a file that cannot be read
-                for held in files_among(records, inside[0]):
-                    with File(dataset.locate(held), path) as file:
+                files = files_among(records, inside[0])
+                if not inside[0].spans and files:
+                    with File(dataset.locate(files[0]), path) as file:
                         recounts += [(old, _count(dataset, file, old)) for old in inside]
+                elif files and not any(file.path in damaged for file in files):
+                    recounts += [(old, _count_spanning(dataset, files, old)) for old in inside]
             progress.advance(task, 1)
     return recounts
 
 
-def _count(dataset: Dataset, file: File, old: TableRecord) -> list[TableRecord]:
+def _spec(dataset: Dataset, old: TableRecord) -> TableSpec:
     assert dataset.holding is not None
     declared = bool(dataset.recipe.tables_at(dataset.source(dataset.holding.source)))
     pin = dataset.pins.table(old.name)
-    wanted = [TableSpec(old.name, old.file, old.layout, declared, pinned_rows=pin.rows if pin else None)]
-    if not declared:
+    return TableSpec(old.name, old.file, old.layout, declared, pinned_rows=pin.rows if pin else None)
+
+
+def _count_spanning(dataset: Dataset, files: list[FileRecord], old: TableRecord) -> list[TableRecord]:
+    if old.state == "part":  # it is counted when the rest is fetched
+        return [replace(old, reader=READER)]
+    counter = TableCounter(_spec(dataset, old), len(files))
+    held = [File(dataset.locate(file), file.path) for file in files]
+    with held[0]:
+        counter.add(*held, trusted=True)
+    table = counter.record(old.file_sha256, old.spans)
+    return [with_warning(table, miscount(dataset, table))] if table else []
+
+
+def _count(dataset: Dataset, file: File, old: TableRecord) -> list[TableRecord]:
+    wanted = [_spec(dataset, old)]
+    if not (wanted[0].declared or old.layout.rows_at):
         with suppress(FormatError):
             splits = splits_in(file, old.layout)
             wanted = [TableSpec(f"{old.name}/{key}", old.file, layout) for key, layout in splits] or wanted

@@ -31,6 +31,17 @@ def test_an_earlier_count_is_corrected_once_with_a_note(miscounted, command):
     assert "corrected" not in miscounted.user.run(*command).text
 
 
+def test_shards_and_splits_that_were_counted_rightly_stay_as_they_are(lab):
+    files = {f"train-0000{n}-of-00002.csv": CSV for n in range(2)}
+    counts = lab.add(files | {"s.json": '{"val": [{"q": 1}], "test": [{"q": 3}]}'}).fetch()
+    store = lab.user.workspace().store
+    for table in store.tables.all("d@1"):
+        store.tables.put("d@1", replace(table, reader=2), table.name)
+    assert "corrected" not in lab.user.run("verify").text
+    assert not store.has_earlier_counts("d@1")
+    assert lab.fetch() == counts == {"train": 6, "s/val": 1, "s/test": 1}
+
+
 def test_a_read_only_home_with_earlier_counts_still_verifies(miscounted, monkeypatch):
     monkeypatch.setenv("DATAMGR_READONLY", "1")
     monkeypatch.setenv("DATAMGR_SPOOL", str(miscounted.folder.with_name("spool")))

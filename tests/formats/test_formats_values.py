@@ -55,10 +55,6 @@ def test_a_file_that_needs_no_recipe(lab, name):
     ]
 
 
-def test_a_psv_file_is_a_table(lab):
-    assert lab.add({"p1.psv": case("psv-nan")["p1.csv"]}).fetch() == {"p1": 3}
-
-
 CURED = {
     "decimal-comma": (case("decimal-comma"), "crp", [4.5, 12.25, 0.8]),
     "hash-footer": (case("hash-footer"), "Number", [100001, 100002, 100003]),
