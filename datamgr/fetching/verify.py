@@ -17,7 +17,7 @@ from datamgr.fetching.plan import (
     Request,
     Verified,
 )
-from datamgr.formats.known import POINTER
+from datamgr.formats.known import POINTERS
 from datamgr.store import folders
 from datamgr.store.files import FileRecord, HashEvidence
 from datamgr.store.holdings import Repin
@@ -52,8 +52,9 @@ def verify(
     has_other_hash = bool(listed.other_hash) and not differs and not listed.fails_its_hash(file, sha256)
     # Bytes with the right hash are never refused for their looks, but git's hash may be that of a pointer.
     looks_like = None if confirmed else formats.check_arrival(file, path)
-    if looks_like and (not has_other_hash or looks_like == POINTER.what):
-        return Rejected(NOT_DATA, f"is {looks_like.rstrip('.')}, and not the data.")
+    if looks_like and (not has_other_hash or looks_like in POINTERS):
+        cure = f" Get it with `{POINTERS[looks_like]}`." if looks_like in POINTERS else ""
+        return Rejected(NOT_DATA, f"is {looks_like.rstrip('.')}, and not the data.{cure}")
     if expected and differs and not reason:
         return Rejected(
             "mismatch",

@@ -4,6 +4,7 @@ from datamgr.formats.arrival import check_arrival
 from datamgr.formats.errors import (
     FormatError,
     NotFoundError,
+    NotReadError,
     PointerError,
     SplitError,
     TruncatedError,
@@ -17,6 +18,7 @@ __all__ = [
     "FormatError",
     "Location",
     "NotFoundError",
+    "NotReadError",
     "PointerError",
     "SplitError",
     "TruncatedError",

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from datamgr.catalog.globs import is_side_file
 from datamgr.formats.archives.zips import is_last_of_split
-from datamgr.formats.known import POINTER, TAR, XLS, ZIP, by_magic, by_suffix, suffix
+from datamgr.formats.known import POINTERS, TAR, XLS, ZIP, by_magic, by_suffix, suffix
 
 HEAD = 64 << 10
 
@@ -39,15 +39,15 @@ def check_arrival(file: Path | str, name: str) -> str | None:
 
 def describe(head: bytes, name: str) -> str | None:
     ending, expected, found = suffix(name), by_suffix(name), by_magic(head)
-    if found is POINTER:
-        return POINTER.what
+    if found and found.what in POINTERS:
+        return found.what
     if ending not in _PAGE_SUFFIXES and _is_page(head, ending):
         lowered = head.lower()
         kind = next((kind for kind, signs in _PAGE_KINDS.items() if re.search(signs, lowered)), None)
         return f"an HTML page (it looks like {kind})" if kind else "an HTML page"
     if not expected or expected.text or (found and found.magic == expected.magic):
         return None
-    if head and expected is XLS:  # many programs save text as .xls
+    if head and (expected is XLS or expected.extra):  # programs save text as .xls, and models as .sav
         return None
     if expected is TAR and (found.role if found and not found.text else b"\0" in head):
         return None  # it may be compressed, and the oldest kind of tar has no magic bytes

@@ -27,12 +27,16 @@ class AbsentError(NotFoundError):
     """One file lacks what holds the rows, which others of its table may have."""
 
 
-class SplitError(FormatError):
+class NotReadError(FormatError):
+    """The file may be sound, but it needs a library that is missing, or a step by the user."""
+
+
+class SplitError(NotReadError):
     """One part of an archive that was split into several files."""
 
 
 class PointerError(FormatError):
-    """A Git LFS pointer stands where the data should be."""
+    """A pointer of Git LFS or git-annex stands where the data should be."""
 
 
 def cut_short(name: str, sign: str) -> TruncatedError:

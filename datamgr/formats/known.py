@@ -8,6 +8,7 @@ from pkgutil import resolve_name
 from typing import Any, Literal, NamedTuple
 
 from datamgr.catalog.globs import is_side_file
+from datamgr.formats.errors import NotReadError
 
 
 class Format(NamedTuple):
@@ -19,6 +20,7 @@ class Format(NamedTuple):
     # A reader's module (~ is their folder) or a compression's `open`. Named, because importing it is slow.
     code: str = ""
     text: Literal["all", "strings"] | None = None  # how much of it can be read with no reader
+    extra: str = ""  # the one of ours that installs its library
 
     @property
     def holds_files(self) -> bool:
@@ -27,12 +29,24 @@ class Format(NamedTuple):
     def load(self) -> Any:
         return _resolve(self.code)
 
+    def library(self, file: str) -> Any:
+        try:
+            return _resolve(_LIBRARIES[self.extra])
+        except ImportError:
+            raise NotReadError(
+                f"reading {file} needs {_LIBRARIES[self.extra]}. Run `pip install 'datamgr[{self.extra}]'`."
+            ) from None
+
 
 @cache
 def _resolve(code: str) -> Any:
     return resolve_name(code.replace("~", "datamgr.formats.readers."))
 
 
+_LIBRARIES = {"stats": "pyreadstat", "r": "rdata", "7z": "py7zr"}  # by extra
+_SAS = rb"\0{12}\xc2\xea\x81\x60\xb3\x14\x11\xcf"
+_STATA = rb"<stata_dta>|[\x71-\x73][\1\2]\1\0"
+_R = rb"(RDX[23]\n)?X\n\0{3}[\2\3]"
 _ZIP = rb"PK(\x03\x04|\x05\x06|\x07\x08)"
 _TAR = rb"(?=.{257}ustar).{,256}\0"
 _ZSTD = rb"\x28\xb5\x2f\xfd|\x50\x2a\x4d\x18"  # the second as pzstd begins
@@ -75,6 +89,19 @@ FORMATS = (
     ARROW := Format(
         "Arrow", "an Arrow file", (".arrow", ".arrows", ".feather"), rb"ARROW1|\xff{4}", "rows", "~arrow_rows"
     ),
+    Format(
+        "xpt",
+        "a SAS transport file",
+        (".xpt",),
+        rb"HEADER RECORD\*{7}LIB",
+        "rows",
+        "~stat_rows",
+        extra="stats",
+    ),
+    Format("sas7bdat", "a SAS data set", (".sas7bdat",), _SAS, "rows", "~stat_rows", extra="stats"),
+    Format("dta", "a Stata file", (".dta",), _STATA, "rows", "~stat_rows", extra="stats"),
+    Format("sav", "an SPSS file", (".sav", ".zsav"), rb"\$FL[23]@", "rows", "~stat_rows", extra="stats"),
+    Format("rdata", "R data", (".rds", ".rda", ".rdata"), _R, "rows", "~r_rows", extra="r"),
     Format("lines", "lines of text", role="rows", code="~line_rows", text="all"),
     Format("files", "any file", role="rows", code="~file_rows", text="all"),
     Format("sqlite", "an SQLite database", magic=rb"SQLite format 3\0", text="strings"),
@@ -87,13 +114,20 @@ FORMATS = (
     ),
     Format("weights", "a model's weights", magic=rb'.{4}\0{4}\{"|GGUF.\0{3}'),
     Format("numbers", "an array of numbers", magic=rb"\x93NUMPY.{4,6}\{'descr': '[<>|][bcfiu]"),
-    Format("7z", "a 7-Zip archive", magic=rb"7z\xbc\xaf"),
+    SEVEN_ZIP := Format("7z", "a 7-Zip archive", (".7z",), rb"7z\xbc\xaf", "archive", extra="7z"),
+    ANNEX := Format(
+        "annex",
+        "a git-annex pointer, not the file that it stands for",
+        magic=rb"(/|(\.\./)*\.git/)annex/objects/\S+--\S+\s*\Z",
+        text="all",
+    ),
     POINTER := Format(
         "pointer",
         "a Git LFS pointer, not the file that it stands for",
         magic=rb"(\xef\xbb\xbf)?version https://(git-lfs|hawser)\.github\.com/spec/v1\s",
     ),
 )
+POINTERS = {POINTER.what: "git lfs pull", ANNEX.what: "datalad get"}  # and what gets the file
 BY_NAME = {known.name.lower(): known for known in FORMATS}
 _BY_SUFFIX = {suffix: known for known in FORMATS for suffix in known.suffixes}
 _MAGIC = re.compile(
@@ -133,7 +167,13 @@ def format_of(name: str) -> str | None:
 
 @lru_cache(maxsize=16)
 def is_archive(name: str) -> bool:
-    return by_suffix(name) is ZIP or by_suffix(unpacked_name(name)) is TAR
+    return by_suffix(name) in (ZIP, SEVEN_ZIP) or by_suffix(unpacked_name(name)) is TAR
+
+
+def needs_extra(name: str) -> bool:
+    """Such a file never changes the names of the other tables of its stem or archive."""
+    known = by_suffix(unpacked_name(name))
+    return bool(known and known.extra)
 
 
 def is_known(name: str) -> bool:

@@ -11,10 +11,20 @@ from datamgr.catalog import globs
 from datamgr.catalog.tables import PLAIN_LAYOUT, Layout, find_path, spans
 from datamgr.formats.archives import BUFFER, Archive
 from datamgr.formats.archives.members import REPEATED
+from datamgr.formats.archives.sevenzips import SevenZip
 from datamgr.formats.archives.tars import Tar
 from datamgr.formats.archives.zips import Zip
 from datamgr.formats.errors import AbsentError, FormatError, NotFoundError
-from datamgr.formats.known import TAR, by_magic, by_suffix, format_of, is_archive, is_known
+from datamgr.formats.known import (
+    SEVEN_ZIP,
+    TAR,
+    by_magic,
+    by_suffix,
+    format_of,
+    is_archive,
+    is_known,
+    needs_extra,
+)
 from datamgr.formats.source import Source, require_format
 
 MANY = 20  # in a table of this many files, each is likely to be one record
@@ -43,7 +53,9 @@ class File:
             self._stream = stream = self._open()
             head = stream.peek()
             found = by_magic(head)
-            if found is TAR or (found and found.role == "compression") or by_suffix(self.name) is TAR:
+            if found is SEVEN_ZIP:
+                self._archive = SevenZip(stream, self.name)
+            elif found is TAR or (found and found.role == "compression") or by_suffix(self.name) is TAR:
                 if not found or found.text:
                     require_format(head, "archive.tar", self.name)
                 self._archive = Tar(partial(self.source(PLAIN_LAYOUT).open, check_format=False), self.name)
@@ -165,6 +177,7 @@ def _find_members(archive: Archive, layout: Layout) -> list[str]:
         what = f"{'that matches' if globs.is_glob(wanted) else 'named'} {wanted}"
     else:
         found = [path for path in paths if layout.format or (is_known(path) and format_of(path))]
+        found = [path for path in found if not needs_extra(path)] or found
         what = "with rows"
     if len(found) != 1:
         count = f"{len(found)} members" if found else "no member"

@@ -7,7 +7,7 @@ from datamgr.catalog.tables import Layout
 from datamgr.formats.errors import AbsentError, NotFoundError
 from datamgr.formats.known import BY_NAME
 from datamgr.formats.locating import Location, aligned_sources, files_at, sources_of
-from datamgr.formats.readers import csv_blocks, csv_rows, line_rows
+from datamgr.formats.readers import csv_blocks, csv_rows, dataset_json_rows, line_rows
 from datamgr.formats.rows import Row, fold, has_value, respell
 from datamgr.formats.source import Source
 from datamgr.progress import Progress
@@ -16,6 +16,9 @@ _DELIMITED = ("csv", "tsv")
 
 
 def reader_of(source: Source) -> Any:
+    is_plain_json = source.format in ("json", "jsonl") and not source.layout.rows_at
+    if is_plain_json and dataset_json_rows.is_dataset_json(source):
+        return dataset_json_rows
     return BY_NAME[source.format.partition("-")[0]].load()
 
 

@@ -13,7 +13,7 @@ from datamgr.errors import UsageError
 from datamgr.formats import archives, arrival, limits
 from datamgr.formats.archives.streams import starts_like_bomb
 from datamgr.formats.errors import FormatError, PointerError, cut_short
-from datamgr.formats.known import GZIP, POINTER, TAR, ZIP, Format, by_magic, by_suffix, format_of
+from datamgr.formats.known import GZIP, POINTERS, TAR, ZIP, Format, by_magic, by_suffix, format_of
 
 
 class Note(NamedTuple):
@@ -142,8 +142,8 @@ def _codec(encoding: str) -> str:
 def require_format(head: bytes, expected: str, name: str) -> None:
     """Raises if `head` cannot begin a file that is named like `expected`, such as a login page."""
     found = arrival.describe(head, expected)
-    if found == POINTER.what:
-        raise PointerError(f"{name} is {found}. Get the file itself, as `git lfs pull` does.")
+    if found in POINTERS:
+        raise PointerError(f"{name} is {found}. Get the file itself, as `{POINTERS[found]}` does.")
     if found and not head:
         raise cut_short(name, "it is empty")
     if found:

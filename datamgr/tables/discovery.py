@@ -12,7 +12,7 @@ from datamgr.catalog.tables import PLAIN_LAYOUT, Layout
 from datamgr.formats.archives.zips import Zip
 from datamgr.formats.errors import FormatError
 from datamgr.formats.known import (
-    POINTER,
+    POINTERS,
     ZIP,
     by_magic,
     by_suffix,
@@ -32,8 +32,11 @@ _DOCUMENTS = ("xml", "json")
 # As the Hub, Spark and Dask cut up a table: train-00000-of-00002.jsonl, train/0000.parquet, part.0.parquet.
 _SHARD = re.compile(
     r"(?P<stem>.+?)[-_]\d+-of-(?P<total>\d+)(-[0-9a-f]+)?(?P<ending>\..+)"
-    r"|(?P<part>part[-._]\d+|\d{4,5}(?=\.parquet$)).*(?P<parquet>\.parquet)"
+    r"|(?P<part>part[-._]\d+|\d{1,5}(?=\.parquet$)).*(?P<parquet>\.parquet)"
 )
+_SPLIT_FOLDER = re.compile(rf"(^|/)({SPLIT.pattern}|tuning|held_out|data)$", re.IGNORECASE)
+# What describes the shards that lie beside or below it, in Hugging Face's folders and in MEDS.
+_SETTINGS = re.compile(r"(.*/)?((dataset_dict|dataset_info|state|metadata/dataset)\.json|cache-\w+\.arrow)")
 _DIGIT = re.compile(r"\d")
 
 
@@ -58,6 +61,16 @@ def find_groups(paths: list[str], keep_apart: Iterable[str] = ()) -> list[Group]
     return sorted([*shards, *documents], key=lambda group: group.paths[0])
 
 
+def settings_files(paths: list[str], groups: list[Group]) -> set[str]:
+    shards = [group.paths[0] for group in groups if group.pattern.endswith((".arrow", "/[0-9]*.parquet"))]
+    found = filter(None, map(_SETTINGS.fullmatch, paths if shards else ()))
+    return {
+        one[0]
+        for one in found
+        if any(path.startswith((one[1] or "").removesuffix("metadata/")) for path in shards)
+    }
+
+
 def _shards(free: set[str]) -> Iterator[Group]:
     found: defaultdict[tuple[str, str, str, int | None], list[str]] = defaultdict(list)
     for path in free:
@@ -75,7 +88,14 @@ def _shards(free: set[str]) -> Iterator[Group]:
                 found[folder, "", "part*.parquet" if name[0] == "p" else "[0-9]*.parquet", None].append(path)
     for (folder, stem, glob, total), paths in found.items():
         pattern, place = posixpath.join(globs.escape(folder), glob), posixpath.join(folder, stem).rstrip("/")
-        if len(paths) > 1:
+        if stem == "data" and glob.endswith(".arrow"):  # as `save_to_disk` names them
+            place, is_table = folder, True
+        elif glob == "[0-9]*.parquet" and min(map(len, paths)) < len(posixpath.join(folder, "0000.parquet")):
+            # As MEDS lays them out. Elsewhere, 1.parquet may be a table of its own.
+            is_table = bool(_SPLIT_FOLDER.search(folder))
+        else:
+            is_table = len(paths) > 1
+        if is_table:
             name = posixpath.basename(place) or "data"
             yield Group(name, place or name, pattern, sorted(paths), total)
 
@@ -153,7 +173,7 @@ def _refuse_pointers(archive: Zip) -> None:
         if size <= _LARGEST_POINTER and archive.members[path].open:
             with archive.open(path) as stream:
                 head = stream.read()
-            if by_magic(head) is POINTER:
+            if (found := by_magic(head)) and found.what in POINTERS:
                 require_format(head, path, f"{path} in {archive.name}")
 
 
@@ -174,7 +194,7 @@ def tables_in(file: File) -> list[tuple[str, Layout]]:
     tables = [
         (g.long_name if names[g.long_name] == 1 else g.pattern, Layout(member=g.pattern)) for g in groups
     ]
-    grouped = {path for group in groups for path in group.paths}
+    grouped = {path for group in groups for path in group.paths} | settings_files(paths, groups)
     single = [path for path in paths if format_of(path) and path not in grouped]
     file.archive().expect(single)
     for path in single:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -12,12 +13,13 @@ from datamgr.catalog import globs
 from datamgr.catalog.origins import SourceSpec
 from datamgr.catalog.tables import PLAIN_LAYOUT, Layout, Table, find_path, spans
 from datamgr.dataset import Dataset
-from datamgr.formats.known import TAR, by_suffix, format_of, is_archive, is_known, unpacked_name
+from datamgr.formats.archives.zips import Zip
+from datamgr.formats.known import TAR, by_suffix, format_of, is_archive, is_known, needs_extra, unpacked_name
 from datamgr.progress import Progress
 from datamgr.store.files import FileRecord
 from datamgr.store.holdings import TableRecord
 from datamgr.tables import advice
-from datamgr.tables.discovery import check_file, find_groups, tables_in
+from datamgr.tables.discovery import check_file, find_groups, settings_files, tables_in
 from datamgr.tables.files import digest_of, files_among
 from datamgr.tables.migrations import recount_tables
 from datamgr.tables.records import (
@@ -83,6 +85,8 @@ class TablePlan:
         self._pinned_files = dataset.pins.files_at(source.id)
         self._single: defaultdict[str, list[TableSpec]] = defaultdict(list)
         self._stems: Counter[str] = Counter()
+        self._extra_stems: Counter[str] = Counter()
+        self._settings: set[str] = set()  # paths
         own = [table for table in held if not table.spans]
         self._named_by_stem = {t.file for t in own if not f"{t.name}/".startswith(f"{t.file}/")}
         self.is_declared = bool(declared := dataset.recipe.tables_at(source))
@@ -117,7 +121,9 @@ class TablePlan:
 
     def _group(self, paths: list[str], apart: Collection[str]) -> None:
         groups = find_groups(paths, apart)
-        self._stems.update(_stem(path) for path in paths if is_known(path))
+        self._settings = settings_files(paths, groups)
+        for path in filter(is_known, paths):
+            (self._extra_stems if needs_extra(path) else self._stems)[_stem(path)] += 1
         self._stems.update(group.name for group in groups)
         long_names = Counter(group.long_name for group in groups)
         for group in groups:
@@ -132,7 +138,7 @@ class TablePlan:
     def has_own_tables(self, path: str) -> bool:
         if self.is_declared:
             return path in self._single
-        return path not in self._spanning_by_path and is_known(path)
+        return path not in self._spanning_by_path and path not in self._settings and is_known(path)
 
     def measure(
         self, path: str, place: Path | str, sha256: str, *, trusted: bool = False, alone: bool = False
@@ -149,7 +155,7 @@ class TablePlan:
             tables = self._single.get(path, [])
             if not self.is_declared and self.has_own_tables(path):
                 tables = [] if fault and is_archive(path) else self._discover(file, trusted)
-            elif not self.is_declared and path not in self._spanning_by_path:
+            elif not (self.is_declared or path in self._spanning_by_path or path in self._settings):
                 self.tableless.append(path)
             if fault and not tables and path not in self._spanning_by_path:
                 self.warnings.append(f"{path} is held as it is, and gives no table: {fault}")
@@ -165,7 +171,7 @@ class TablePlan:
             if skipped := check_file(file):
                 self.warnings.append(advice.skipped_members(file.name, skipped))
         except formats.FormatError as error:
-            if not trusted and not isinstance(error, formats.SplitError):
+            if not trusted and not isinstance(error, formats.NotReadError):
                 raise
             return error
         return None
@@ -181,14 +187,24 @@ class TablePlan:
         if file.is_open_archive and format_of(path) not in ("xlsx", "xls"):
             members = list(file.archive().sizes)
             self.warnings += advice.without_tables((m for m in members if not format_of(m)), path)
+            archive = file.archive()
+            if isinstance(archive, Zip) and any(member.is_garbled for member in archive.members.values()):
+                self.warnings.append(
+                    f"{path} does not state the encoding of its members' names, so they may be garbled. "
+                    f"Unpack it by `python -m zipfile --metadata-encoding gbk -e {shlex.quote(path)} FOLDER` "
+                    "(or cp932, cp949, cp866), and add that folder."
+                )
             if not members:
                 self.warnings.append(f"no table comes from {path}, which has no member that can be read.")
         stem = _stem(path)
-        if self._stems[stem] > 1 and path not in self._named_by_stem:
+        alike = self._stems[stem] + (self._extra_stems[stem] if needs_extra(path) else 0)
+        if alike > 1 and path not in self._named_by_stem:
             stem = path
         by_member = len(found) > 1 or by_suffix(unpacked_name(path)) is TAR
+        plain = [label for label, layout in found if not needs_extra(layout.member or path)]
+        unlabelled = ["", *plain] if len(plain) == 1 and by_suffix(unpacked_name(path)) is not TAR else [""]
         return [
-            self._found(f"{stem}/{label}" if label and by_member else stem, path, layout)
+            self._found(f"{stem}/{label}" if by_member and label not in unlabelled else stem, path, layout)
             for label, layout in found
         ]
 
@@ -229,7 +245,8 @@ def reconcile_tables(
 
     def still_holds(table: TableRecord) -> bool:
         files = files_among(data, table)
-        if afresh and not (table.name in plan.counted or any(file.path in damaged for file in files)):
+        is_unread = table.rows is None and needs_extra(table.file)  # its library may be there by now
+        if (afresh or is_unread) and not (table.name in plan.counted or any(file.path in damaged for file in files)):
             return False
         return bool(files)
 

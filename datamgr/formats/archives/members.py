@@ -21,6 +21,7 @@ class Member(NamedTuple):
     size: int = 0  # where the archive states it
     packed_size: int = 0
     is_link: bool = False
+    is_garbled: bool = False  # its name is in an encoding that the archive does not state
 
 
 class Archive:

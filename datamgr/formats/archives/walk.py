@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from datamgr.formats.archives.members import Member
+from datamgr.formats.archives.sevenzips import seven_zip_members
 from datamgr.formats.archives.streams import decompress, in_memory
 from datamgr.formats.archives.tars import tar_members
 from datamgr.formats.archives.zips import zip_members
-from datamgr.formats.known import TAR, ZIP, Format
+from datamgr.formats.known import SEVEN_ZIP, TAR, ZIP, Format
 
 
 def members_of(
@@ -21,6 +22,8 @@ def members_of(
     """
     if packing is ZIP:
         yield from zip_members(stream if stream.seekable() else in_memory(stream, name), name)
+    elif packing is SEVEN_ZIP:
+        yield from seven_zip_members(stream if stream.seekable() else in_memory(stream, name), name)
     elif packing is TAR:
         yield from tar_members(stream, name)
     else:

@@ -89,7 +89,9 @@ def zip_members(stream: IO[bytes], name: str) -> Iterator[Member]:
             is_encrypted, is_link = entry.flag_bits & 1, stat.S_ISLNK(entry.external_attr >> 16)
             can_open = entry.compress_type in _METHODS and not is_encrypted
             opener = partial(_open, archive, entry, name) if can_open else None
-            yield Member(_name_of(entry), opener, entry.file_size, entry.compress_size, is_link)
+            path = _name_of(entry)
+            is_garbled = not (entry.flag_bits & _UTF8_NAME or path.isascii()) and path == entry.orig_filename
+            yield Member(path, opener, entry.file_size, entry.compress_size, is_link, is_garbled)
 
 
 def is_last_of_split(stream: IO[bytes]) -> bool:

@@ -11,7 +11,7 @@ from typing import IO, NamedTuple
 
 from datamgr.catalog.tables import PLAIN_LAYOUT
 from datamgr.errors import DatamgrError
-from datamgr.formats import FormatError, UnsafeError
+from datamgr.formats import FormatError, NotReadError, UnsafeError
 from datamgr.formats.archives import Member, in_memory, members_of, stream_of
 from datamgr.formats.known import ARROW, XLS, XLSX, ZIP, Format, by_magic
 from datamgr.formats.limits import ANY_FILE_MAY_GROW_TO, LARGEST_IN_MEMORY, MIB, MOST_GROWTH
@@ -187,12 +187,13 @@ def _pieces(
         whole = file or in_memory(stream, name)
         try:
             yield from _cells(known, whole)
-        except FormatError:
-            if known not in (XLS, ARROW):
+        except FormatError as error:
+            if known not in (XLS, ARROW) and not known.extra:
                 raise
             # Word once began its files as Excel did, and an Arrow file that is cut short has plain text.
             with _reopen(whole) as again:
-                yield from read_binary(again, known)
+                cause = str(error).rstrip(".") if isinstance(error, NotReadError) else known.what
+                yield from read_binary(again, known._replace(what=cause))
     elif known and known.name == "pdf":
         from datamgr.leaks.decode.pdfs import read_pdf
 
@@ -214,7 +215,7 @@ def _cells(known: Format, whole: Path | io.BytesIO) -> Iterator[Piece | Embedded
 
 def explain(error: Exception) -> str:
     """A library's own message may quote the content."""
-    if isinstance(error, Unreadable):
+    if isinstance(error, Unreadable | NotReadError):
         return str(error)
     if isinstance(error, UnsafeError):
         most = LARGEST_IN_MEMORY // MIB

@@ -1,0 +1,149 @@
+"""The layouts and formats that medical data is published in."""
+
+import re
+import shlex
+import subprocess
+import sys
+from datetime import UTC, date, datetime
+from pathlib import Path
+
+import pandas as pd
+import py7zr
+import pyreadstat
+import pytest
+import rdata
+
+import datamgr
+from datamgr.formats import known
+from datamgr.formats.readers import stat_rows
+from tests.formats.lab import CSV
+
+NOTE = (
+    "The made-up patient reports a dull ache behind the left knee after climbing the lighthouse stairs, which "
+    "eases with rest, returns in damp weather, and has kept her from tending the lamp since the autumn gales."
+)
+FRAME = pd.DataFrame({"code": ["007", "296.20", "x"], "hgb": [1.5, None, 3.0], "note": [NOTE, "b", "c"]})
+FRAME = FRAME.astype({"code": object, "note": object})
+WRITERS = {
+    "xpt": pyreadstat.write_xport,
+    "dta": pyreadstat.write_dta,
+    "sav": pyreadstat.write_sav,
+    "rds": lambda frame, path: rdata.write_rds(path, frame),
+    "RData": lambda frame, path: rdata.write_rda(path, {"visits": frame}),
+}
+
+
+def case(name):
+    folder = Path(__file__).parent / "cases" / name
+    return {p.relative_to(folder).as_posix(): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+
+
+def written(tmp_path, ending, frame=FRAME):
+    file = tmp_path / f"made.{ending}"
+    if ending == "7z":
+        with py7zr.SevenZipFile(file, "w") as archive:
+            archive.writestr(frame.to_csv(index=False), "in/t.csv")
+    else:
+        WRITERS[ending](frame, str(file))
+    return file
+
+
+@pytest.mark.parametrize(
+    ("name", "counts"),
+    [
+        ("meds", {"train": 6, "tuning": 2, "held_out": 2, "subject_splits": 1}),
+        ("save-to-disk", {"train": 3, "test": 2}),
+        ("dataset-json", {"dm": 2, "ae": 3}),
+        ("sevenz", {"set": 3}),
+    ],
+)
+def test_a_layout_gives_its_tables(lab, name, counts):
+    assert lab.add(case(name)).fetch() == counts
+    assert "no table comes" not in lab.told
+    assert {table: len(datamgr.table("d", table)) for table in counts} == counts
+    assert lab.fetch() == counts
+    lab.user.run("verify")
+
+
+def test_dataset_json_has_its_columns_and_is_held_to_its_count(lab):
+    files = case("dataset-json")
+    lab.add(files).fetch()
+    assert lab.rows("dm")[0] == {"USUBJID": "S1", "AGE": 61}
+    (lab.folder / "dm.ndjson").write_bytes(files["dm.ndjson"].rstrip().rpartition(b"\n")[0])
+    assert "cut short" in lab.user.run("fetch", "d", "--repin", "new", status=1).text
+
+
+def test_an_annex_pointer_is_refused(lab):
+    assert lab.add(case("annex-pointer")).user.run("fetch", "d", status=1).text.count("datalad get") == 2
+
+
+def test_garbled_names_are_told_with_a_command_that_mends_them(lab):
+    lab.add(case("gbk-names")).fetch()
+    command = shlex.split(re.search("`python (-m zipfile.*?)`", lab.told)[1])
+    subprocess.run([sys.executable, *command], cwd=lab.folder, check=True)
+    assert {file.stem for file in (lab.folder / "FOLDER").rglob("*.*")} == {"训练", "测试"}
+
+
+@pytest.mark.parametrize("ending", WRITERS)
+def test_a_statistical_file_gives_the_values_that_were_written(lab, tmp_path, monkeypatch, ending):
+    monkeypatch.setattr(stat_rows, "_CELLS_AT_ONCE", 6)
+    files = {f"t.{ending}": written(tmp_path, ending).read_bytes(), "t.csv": CSV}
+    assert lab.add(files).fetch() == {"t": 3, f"t.{ending}": 3}
+    assert lab.rows(f"t.{ending}")[1] == {"code": "296.20", "hgb": None, "note": "b"}
+    assert datamgr.table("d", f"t.{ending}").to_arrow().to_pydict() == {
+        "code": ["007", "296.20", "x"],
+        "hgb": [1.5, None, 3.0],
+        "note": [NOTE, "b", "c"],
+    }
+
+
+@pytest.mark.parametrize("ending", ["xpt", "dta", "sav", "rds"])
+def test_a_cut_statistical_file_gets_no_count(lab, tmp_path, ending):
+    lab.add({f"t.{ending}": written(tmp_path, ending).read_bytes()[:-130]})
+    assert not any(lab.fetch(status=None).values())
+
+
+def test_rs_dates_times_and_factors_are_not_left_as_numbers(lab, tmp_path):
+    frame = pd.DataFrame(
+        {"day": [1.0, None], "at": [60.0, None], "sex": pd.Categorical(["f", None]), "n": [1, 2]}
+    )
+    converted = rdata.conversion.convert_python_to_r_data(frame)
+    for column, name in zip(converted.object.value, ["Date", "POSIXct"], strict=False):
+        classed = rdata.conversion.convert_python_to_r_data({"class": name}, file_type="rda").object
+        column.attributes, column.info.attributes, column.info.object = classed, True, True
+    rdata.unparser.unparse_file(tmp_path / "t.rds", converted, file_type="rds")
+    lab.add({"t.rds": (tmp_path / "t.rds").read_bytes()}).fetch()
+    assert (
+        lab.rows()
+        == list(datamgr.table("d"))
+        == [
+            {"day": date(1970, 1, 2), "at": datetime(1970, 1, 1, 0, 1, tzinfo=UTC), "sex": "f", "n": 1},
+            {"day": None, "at": None, "sex": None, "n": 2},
+        ]
+    )
+
+
+@pytest.mark.parametrize("ending", ["dta", "rds", "7z"])
+def test_a_missing_extra_is_named_and_the_file_is_held(lab, tmp_path, monkeypatch, ending):
+    lab.add({f"t.{ending}": written(tmp_path, ending).read_bytes()})
+    with monkeypatch.context() as patch:
+        patch.setattr(known, "_LIBRARIES", dict.fromkeys(known._LIBRARIES, "not_installed"))
+        lab.fetch()
+    assert "pip install 'datamgr[" in lab.told
+    assert lab.fetch() == {"t": 3}
+
+
+def test_a_model_saved_as_sav_is_still_held(lab):
+    assert lab.add({"model.sav": b"\x80\x04made up", "t.csv": CSV}).fetch()["t"] == 3
+
+
+def test_the_scan_reads_them(lab, tmp_path):
+    lab.folder.mkdir()
+    FRAME.to_csv(lab.folder / "t.csv", index=False)
+    lab.user.run("add", "d", lab.folder, "--terms", "confidential")
+    lab.user.accept("d")
+    lab.fetch()
+    for ending in (*WRITERS, "7z"):
+        lab.user.run("scan", written(tmp_path, ending, FRAME[["note"]]), status=1)
+        clean = lab.user.run("scan", written(tmp_path, ending, FRAME[["hgb"]]))
+        assert "only the plain text" not in clean.text and "damaged" not in clean.text
