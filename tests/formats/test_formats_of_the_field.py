@@ -7,6 +7,7 @@ import sys
 from datetime import UTC, date, datetime
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import py7zr
 import pyreadstat
@@ -111,6 +112,7 @@ def test_rs_dates_times_and_factors_are_not_left_as_numbers(lab, tmp_path):
     for column, name in zip(converted.object.value, ["Date", "POSIXct"], strict=False):
         classed = rdata.conversion.convert_python_to_r_data({"class": name}, file_type="rda").object
         column.attributes, column.info.attributes, column.info.object = classed, True, True
+    converted.object.value[2].value = np.ma.array([1, 0], np.int32, mask=[0, 1])  # rdata writes 0 for NA
     rdata.unparser.unparse_file(tmp_path / "t.rds", converted, file_type="rds")
     lab.add({"t.rds": (tmp_path / "t.rds").read_bytes()}).fetch()
     assert (
