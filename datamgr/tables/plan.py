@@ -246,7 +246,9 @@ def reconcile_tables(
     def still_holds(table: TableRecord) -> bool:
         files = files_among(data, table)
         is_unread = table.rows is None and needs_extra(table.file)  # its library may be there by now
-        if (afresh or is_unread) and not (table.name in plan.counted or any(file.path in damaged for file in files)):
+        if (afresh or is_unread) and not (
+            table.name in plan.counted or any(file.path in damaged for file in files)
+        ):
             return False
         return bool(files)
 

@@ -21,7 +21,7 @@ from tests.formats.lab import CSV
 
 NOTE = (
     "The made-up patient reports a dull ache behind the left knee after climbing the lighthouse stairs, which "
-    "eases with rest, returns in damp weather, and has kept her from tending the lamp since the autumn gales."
+    "eases with rest, returns in damp weather, and has kept her from tending the lamp since the gales."
 )
 FRAME = pd.DataFrame({"code": ["007", "296.20", "x"], "hgb": [1.5, None, 3.0], "note": [NOTE, "b", "c"]})
 FRAME = FRAME.astype({"code": object, "note": object})

@@ -16,6 +16,8 @@ _UNPACK = "Unpack it with `7z x`, and add that folder."
 def seven_zip_members(stream: IO[bytes], name: str) -> Iterator[Member]:
     """`stream` must be seekable."""
     py7zr, most = SEVEN_ZIP.library(name), limits.LARGEST_IN_MEMORY
+    if not py7zr.is_7zfile(stream):
+        raise NotReadError(f"{name} does not begin as a 7-Zip archive does.")
     unpacked = py7zr.io.BytesIOFactory(most)
     try:
         with py7zr.SevenZipFile(stream, max_extract_size=most) as archive:
