@@ -86,7 +86,7 @@ def test_a_changed_parent_makes_the_child_stale_until_it_is_fetched_again(user, 
         ("stale", "built/EHRNoteQA_processed.jsonl"),
         ("stale", "built/processed-mcq.jsonl"),
     ]
-    assert "stale" in user.run("path", "ehrnoteqa", "processed").err
+    assert "stale" in user.run("path", "ehrnoteqa", "processed", status=1).err
 
     user.run("fetch", "ehrnoteqa")
     assert stale(user, "ehrnoteqa") == {}
