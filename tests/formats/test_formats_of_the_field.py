@@ -20,7 +20,7 @@ from datamgr.formats.readers import stat_rows
 from tests.formats.lab import CSV
 
 NOTE = (
-    "The made-up patient reports a dull ache behind the left knee after climbing the lighthouse stairs, which "
+    "The made-up patient reports a dull ache behind the knee after climbing the lighthouse stairs, which "
     "eases with rest, returns in damp weather, and has kept her from tending the lamp since the gales."
 )
 FRAME = pd.DataFrame({"code": ["007", "296.20", "x"], "hgb": [1.5, None, 3.0], "note": [NOTE, "b", "c"]})
