@@ -11,7 +11,7 @@ from datamgr.catalog.base import AnyCase, Name, RelativePath, Strict
 Format = Annotated[
     Literal[
         "csv", "tsv", "json", "json-array", "json-keyed", "json-columns", "json-object", "jsonl",
-        "xml", "xlsx", "xls", "parquet", "arrow", "lines", "files",
+        "xml", "xlsx", "xls", "parquet", "arrow", "xpt", "sas7bdat", "dta", "sav", "rdata", "lines", "files",
     ],
     AnyCase,
 ]  # fmt: skip

@@ -64,7 +64,7 @@ FORMATS = (
     Format("zstd", "Zstandard data", (".zst", ".zstd", ".tzst"), _ZSTD, "compression", _OPEN_ZSTD),
     TAR := Format("tar", "a tar archive", (".tar",), _TAR, "archive"),
     ZIP := Format("zip", "a zip archive", (".zip",), _ZIP, "archive"),
-    Format("csv", "CSV", (".csv",), role="rows", code="~csv_blocks", text="all"),
+    Format("csv", "CSV", (".csv", ".psv"), role="rows", code="~csv_blocks", text="all"),
     Format("tsv", "TSV", (".tsv",), role="rows", code="~csv_blocks", text="all"),
     Format("json", "a JSON document", (".json",), rb'\{"', "rows", "~json_rows", "all"),
     Format("jsonl", "JSON Lines", (".jsonl", ".ndjson"), role="rows", code="~json_rows", text="all"),

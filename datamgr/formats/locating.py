@@ -131,7 +131,8 @@ def sources_in(file: File, layout: Layout, files: int = 1, *, in_any_order: bool
         if not (source.format or layout.aligned):
             raise FormatError(
                 f"The name of {source.name} does not say how to read it. Set `format` in the recipe's "
-                "table: csv, tsv, json, jsonl, xml, xlsx, xls, parquet, arrow, lines or files."
+                "table: csv, tsv, json, jsonl, xml, xlsx, xls, parquet, arrow, xpt, sas7bdat, dta, sav, "
+                "rdata, lines or files."
             )
     return sources
 

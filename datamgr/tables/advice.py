@@ -22,7 +22,20 @@ _MOST_WARNINGS = 100  # `show` has them all
 _MOST_ALIKE = 2
 _MOST_NAMED = 3
 _PLAIN_ENDING = re.compile(r"\.[a-z0-9]{1,8}")
-_PART_OF_ZIP = re.compile(r"\.z\d\d+$|\.zip\.\d+$", re.IGNORECASE)
+_OPEN_IT = "Open it with {}, in the folder that `datamgr path` gives."
+_NOT_READ = {  # by the end of a name
+    r"\.z\d\d+": "a split zip is not read. Join its parts with `zip -s 0`, and add the result.",
+    r"\.(tar|t?gz|bz2|xz|zst|zip|7z)[._-]?(part[._-]?)?(\d+|a[a-z])": (
+        "a split archive is not read. Join its parts in order with `cat PARTS > WHOLE`, and add the result."
+    ),
+    r"\.rar": "RAR is not read. Unpack it with `unrar x`, and add that folder.",
+    r"\.(dcm|dicom)": f"DICOM is not read. {_OPEN_IT.format('pydicom')}",
+    r"\.hea": f"WFDB is not read. {_OPEN_IT.format('wfdb')}",
+    r"\.nii(\.gz)?": f"NIfTI is not read. {_OPEN_IT.format('nibabel')}",
+    r"\.[eb]df": f"EDF is not read. {_OPEN_IT.format('pyedflib')}",
+    r"\.(h5|hdf5|h5ad)": f"HDF5 is not read. {_OPEN_IT.format('h5py')}",
+}
+_NOT_READ_ENDING = re.compile(f"(?i)({'|'.join(_NOT_READ)})$")
 _ALIGNED_ENDINGS = ((".source", ".target"), (".src", ".tgt"), (".src", ".trg"), (".src", ".dst"))
 
 
@@ -83,23 +96,29 @@ def where_to_add(warnings: Sequence[str], recipe: Path | None, has_tables: bool)
 
 def without_tables(paths: Iterable[str], archive: str | None = None) -> Iterator[str]:
     """Of files, or of an archive's members, whose names give no format of rows."""
-    by_ending = defaultdict(list)
-    for path in sorted(paths):
-        if not (globs.is_side_file(path) or is_paperwork(path) or posixpath.basename(path).startswith(".")):
-            ending = ".z01" if _PART_OF_ZIP.search(path) else suffix(unpacked_name(path))
+
+    def subject(some: list[str]) -> str:
+        return f"{counted(len(some), 'member')} of {archive}" if archive else _names_or_count(some)
+
+    by_ending, by_cause, paths = defaultdict(list), defaultdict(list), sorted(paths)
+    # A WFDB record's signals and annotations have any ending, and the name of its header.
+    records = {path.removesuffix(".hea") for path in paths if path.endswith(".hea")}
+    for path in paths:
+        if globs.is_side_file(path) or is_paperwork(path) or posixpath.basename(path).startswith("."):
+            continue
+        if found := _NOT_READ_ENDING.search(".hea" if path.rpartition(".")[0] in records else path):
+            why = next(why for end, why in _NOT_READ.items() if re.fullmatch(end, found[0].lower()))
+            by_cause[why].append(path)
+        else:
+            ending = suffix(unpacked_name(path))
             by_ending[ending if _PLAIN_ENDING.fullmatch(ending) else ""].append(path)
-    if parts := by_ending.pop(".z01", None):
-        yield (
-            f"no table comes from {_names_or_count(parts)}: the parts of a split zip are held but not read. "
-            "To read it, join them, as `zip -s 0` does, and record the result."
-        )
+    yield from (f"no table comes from {subject(some)}: {why}" for why, some in by_cause.items())
     if not by_ending:
         return
     every = [path for found in by_ending.values() for path in found]
-    subject = f"{counted(len(every), 'member')} of {archive}" if archive else _names_or_count(every)
     commonest = sorted(by_ending, key=lambda ending: -len(by_ending[ending]))
     endings = first_few([ending or "no ending" for ending in commonest], 5)
-    text = f"no table comes from {subject}, since no format of rows goes by such a name ({endings})."
+    text = f"no table comes from {subject(every)}, since no format of rows goes by such a name ({endings})."
     yield _with_lines(
         f"{text} If there are rows, add to the recipe:", _suggested_table(by_ending, commonest, archive)
     )

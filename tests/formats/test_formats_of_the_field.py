@@ -78,6 +78,20 @@ def test_an_annex_pointer_is_refused(lab):
     assert lab.add(case("annex-pointer")).user.run("fetch", "d", status=1).text.count("datalad get") == 2
 
 
+def test_a_split_archive_is_named_and_gives_its_rows_once_joined(lab):
+    parts = case("tar-parts")
+    assert lab.add(parts).fetch() == {}
+    assert "a split archive" in lab.told and "[[tables]]" not in lab.told
+    (lab.folder / "set.tar.gz").write_bytes(b"".join(parts[name] for name in sorted(parts)))
+    assert list(lab.fetch("--repin", "joined").values()) == [500]
+
+
+def test_signals_and_images_are_named_with_what_opens_them(lab):
+    lab.add(dict.fromkeys(["100.hea", "100.dat", "100.atr", "a/1.DCM"], b"made up")).fetch()
+    assert "100.atr, 100.dat, 100.hea: WFDB" in lab.told and "pydicom" in lab.told
+    assert "[[tables]]" not in lab.told
+
+
 def test_garbled_names_are_told_with_a_command_that_mends_them(lab):
     lab.add(case("gbk-names")).fetch()
     command = shlex.split(re.search("`python (-m zipfile.*?)`", lab.told)[1])
