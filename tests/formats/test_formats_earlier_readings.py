@@ -74,14 +74,16 @@ def misbuilt(lab, request, monkeypatch):
     for table in store.tables.all("d@1"):
         store.tables.put("d@1", replace(table, reader=1), table.name)
     lab.user.run("lock", "d")
-    assert lab.rows("again")[0]["question"].startswith("Dry eye")
+    assert '"question":"Dry eye' in next(lab.user.home.rglob("again.jsonl")).read_text().replace(
+        '": "', '":"'
+    )
     return lab
 
 
 def test_a_table_built_from_misread_rows_is_told_and_then_built_again(misbuilt):
     said = " ".join(misbuilt.user.run("verify").text.split())
     assert re.findall(r"table (\S+): it was built from rows", said) == ["mcq", "again"]
-    with pytest.warns(UserWarning, match="misread"):
+    with pytest.raises(datamgr.CheckFailedError, match="an earlier release"):
         misbuilt.rows("again")
     assert misbuilt.user.json("fetch", "d")["datasets"][0]["built"] == ["mcq", "again"]
     assert datamgr.table("d@1", "again")[0]["question"].startswith('"Dry')
