@@ -33,7 +33,9 @@ def audit_events(
         event = entry.event()
         about = [ref for ref in event.datasets if scope.includes(ref)]
         if about or scope.includes(entry.dataset):
-            detail = _scrubbed(event.audit_detail() | ({"datasets": about} if about else {}))
+            detail = event.audit_detail() | ({"datasets": about} if about else {})
+            if "://" in (text := repr(detail)) or "\\" in text:  # an address, or a control character
+                detail = _scrubbed(detail)
             yield EventEntry(
                 seq=entry.seq,
                 at=entry.at,
