@@ -1,6 +1,5 @@
 """audit.json, from which every other file of a bundle is made."""
 
-from functools import cached_property
 from typing import Any, Literal
 
 from pydantic import AwareDatetime, Field
@@ -44,7 +43,7 @@ class Audit(AuditState):
 
     events: list[model.EventEntry] = Field(description="Oldest first.")
 
-    @cached_property
+    @property
     def events_besides_runs(self) -> list[model.EventEntry]:
         """Without the starts, reads and ends that a table of `runs` already gives."""
         listed = {run.id for run in self.runs}
