@@ -27,6 +27,7 @@ def open_client(
         retries=network.retries if retry else 0,
         timeout=network.timeout,
         backoff=network.backoff,
+        contact=network.contact,
         progress=progress,
     )
 

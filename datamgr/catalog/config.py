@@ -21,6 +21,7 @@ class Network(Strict):
     timeout: Annotated[float, Field(gt=0, le=3600)] = 30.0
     backoff: Annotated[float, Field(ge=0, le=60)] = 0.5
     s3: Literal["auto", "pay", "off"] = "auto"
+    contact: Annotated[str, Field(pattern=r"^[ -~]*$")] = ""  # for the User-Agent
 
 
 class Rules(Strict):

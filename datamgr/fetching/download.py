@@ -120,7 +120,7 @@ def download(
     files = [_with_known_size_and_hash(request, held, file) for file in wanted.values()]
     with request.progress.waiting(f"Asking for {dataset.name}"):
         files = source.sizes(files)
-    downloads = {f.path: Download(f.path, f.url, f.bytes, f.sha256, source.access) for f in files}
+    downloads = {f.path: Download(f.path, f.url, f.bytes, f.sha256, source.access_for(f.url)) for f in files}
     # A candidate is verified against the file as it was listed, without what was filled in here.
     yield from _by_quickest_route(request, source, client, wanted, downloads)
 

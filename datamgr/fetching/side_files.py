@@ -74,7 +74,8 @@ class SideFiles:
     def _download(self, source: Source, wanted: list[RemoteFile], scratch: Path, progress: Progress) -> None:
         assert self._client is not None
         make_private_folder(scratch / "arriving")
-        downloads = [Download(f.path, f.url, f.bytes, f.sha256, source.access) for f in source.sizes(wanted)]
+        wanted = source.sizes(wanted)
+        downloads = [Download(f.path, f.url, f.bytes, f.sha256, source.access_for(f.url)) for f in wanted]
         require_space(scratch, sum(download.bytes or 0 for download in downloads))
         with closing(download_all(self._client, downloads, scratch / "arriving", progress)) as results:
             for number, result in enumerate(results):

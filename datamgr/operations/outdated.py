@@ -87,7 +87,7 @@ def _answer(workspace: Workspace, dataset: Dataset, client: Client) -> Answer:
         status, detail, refused = "gone", str(error), True
     except (TransferError, AccessDeniedError, UsageError) as error:
         detail, failure, refused = str(error), error.exit_status, True
-    names_no_file = refused and spec.grants_access  # Drive's refusals name a masked id alone
+    names_no_file = news.gone or (refused and spec.grants_access)  # Drive's refusals name a masked id alone
     if dataset.names_are_sensitive and (failure or status in ("changed", "gone")) and not names_no_file:
         detail = (
             f"Its files are not named here. `datamgr fetch {dataset.unambiguous_name} --refresh` says more."
@@ -120,6 +120,8 @@ def _compare(
     workspace: Workspace, dataset: Dataset, spec: SourceSpec, news: News
 ) -> tuple[UpstreamStatus, str]:
     """Adds to `news.unchecked` whatever could not be compared."""
+    if news.gone:
+        return "gone", news.gone
     known = {path: (pin.sha256, pin.bytes) for path, pin in dataset.pins.files_at(spec.id).items()}
     if dataset.holding and dataset.holding.source == spec.id:
         files = workspace.store.files.of(dataset.ref)

@@ -28,6 +28,8 @@ _SPDX = {
     r"apache\.org/licenses/license-2\.0|^apache ?2\.0$|^apache license,? (version )?2\.0$": "Apache-2.0",
     r"opendatacommons\.org/licenses/by/1|^odc-by$|^open data commons attribution license v1": "ODC-By-1.0",
     r"opendatacommons\.org/licenses/odbl/1|^(odc-)?odbl$|open database license v1": "ODbL-1.0",
+    r"opensource\.org/licenses?/bsd-3-clause/?$|^(the )?(3-clause bsd|bsd 3-clause) license$": "BSD-3-Clause",
+    r"gnu\.org/licenses/gpl-3\.0|^gnu general public license,? version 3$": "GPL-3.0",
 }
 _CC_ADDRESS = re.compile(r"creativecommons\.org/licenses/(by[a-z-]*)/(\d\.\d)")
 _CC_NAME = re.compile(r"creative commons attribution([a-z -]*?) (\d\.\d) international( public license)?")
@@ -66,7 +68,7 @@ class TokenAccess(Access):
         if sent is None or sent in self.rejected or not self.rejects_token(response):
             return False
         self.rejected.append(sent)
-        saved = self._source.saved_login()
+        saved = self._source.saved_login(self._service)
         headers = bearer(saved.token, self._service) if saved and saved.token else {}
         self._headers = {} if headers.get("Authorization") in self.rejected else headers
         return True

@@ -93,9 +93,9 @@ class Figshare(Source):
             until = f" until {one_line(article.embargo_date)[:10]}" if article.embargo_date else ""
             code = "downloads_disabled" if article.download_disabled else "embargo"
             text = "closed to downloads" if article.download_disabled else f"under embargo{until}"
+            page = f"https://doi.org/{one_line(article.doi)}" if article.doi else self._spec.address
             raise AccessDeniedError(
-                f"{where} is {text}. See {self._spec.address}",
-                [Requirement(code, f"The files are {text}", self._spec.address)],
+                f"{where} is {text}. See {page}", [Requirement(code, f"The files are {text}", page)]
             )
         folders = article.folder_structure or {}
         files = [

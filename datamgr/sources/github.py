@@ -10,27 +10,24 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import quote
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, RootModel
 
 from datamgr.cached import cached_property
-from datamgr.catalog.base import RelativePath
 from datamgr.catalog.origins import GitHubSource
 from datamgr.errors import DatamgrError, GoneError, LoginNeededError, TransferError
-from datamgr.sources.answers import Answer, TokenAccess, at, bearer, get, parse, setting
+from datamgr.sources.answers import Answer, TokenAccess, at, bearer, get, parse
 from datamgr.sources.generated import repack
 from datamgr.sources.interface import Credential, Listing, News, RemoteFile, Source, Statement
 from datamgr.sources.names import chosen_files, chosen_paths, role_of, safe_name
+from datamgr.sources.rate_limits import GITHUB, RAW, RawAccess, github_token
 from datamgr.transfer import Access, Client
 from datamgr.transfer.auth import Repacker
 
 if TYPE_CHECKING:
     import httpx
 
-GITHUB = "github"
 API = "https://api.github.com"
 SITE = "https://github.com"
-
-RAW = "https://raw.githubusercontent.com"
 MEDIA = "https://media.githubusercontent.com/media"
 MOST_TREES = 2000
 
@@ -56,8 +53,6 @@ def parse_refs(advertisement: bytes) -> dict[str, str]:
 
 
 class GitHubAccess(TokenAccess):
-    """The token goes to the API alone."""
-
     def __init__(self, repo: str, token: str | None, source: Source) -> None:
         super().__init__(API, GITHUB, token, source)
         self._repo = repo
@@ -89,7 +84,7 @@ class GitHubAccess(TokenAccess):
 
 
 class _Entry(BaseModel):
-    path: RelativePath
+    path: str
     mode: str
     type: str
     sha: str = Field(pattern=r"^[0-9a-f]{40}$")
@@ -110,6 +105,8 @@ class _Asset(BaseModel):
 class _Release(BaseModel):
     tag_name: str
     assets: list[_Asset]
+    prerelease: bool = False
+    published_at: str | None = None  # in UTC; a draft has none
 
 
 class _Repository(BaseModel):
@@ -130,12 +127,14 @@ class GitHub(Source):
     def __init__(self, spec: GitHubSource, client: Client, credential: Credential) -> None:
         super().__init__(spec, client, credential)
         self.access = GitHubAccess(spec.repo, credential.token, self)
-        self._trees = 0
+        self._raw, self._trees = RawAccess(self), 0
+
+    def access_for(self, url: str) -> Access:
+        return self._raw if url.startswith(f"{RAW}/") else self.access
 
     @staticmethod
     def from_environment() -> Credential | None:
-        token = setting("GH_TOKEN") or setting("GITHUB_TOKEN")
-        return Credential(token) if token else None
+        return Credential(token) if (token := github_token()) else None
 
     @staticmethod
     def check_credential(credential: Credential, client: Client) -> bool:
@@ -178,7 +177,12 @@ class GitHub(Source):
     def news(self, revision: str | None) -> News:
         spec = self._spec
         if spec.release:
-            release, latest = self._release(revision or spec.commit), self._get(_Release, "/releases/latest")
+            release = self._release(revision or spec.commit)
+            if release.prerelease:  # which GitHub never calls the latest
+                recent = self._get(RootModel[list[_Release]], "/releases").root
+                latest = max([release, *recent], key=lambda one: one.published_at or "")
+            else:
+                latest = self._get(_Release, "/releases/latest")
             return News(self._assets(release), latest.tag_name, latest.tag_name != release.tag_name)
         checkout = self._checkout(revision or spec.commit)
         branch = self._refs.get(f"refs/heads/{checkout.revision}") or self._refs.get("HEAD", checkout.commit)
@@ -256,12 +260,12 @@ class GitHub(Source):
                 notes.append(f"{entry.path} is a {_NO_FILE[entry.mode]}, and was left out.")
                 continue
             place, role = f"{self._spec.repo}/{checkout.commit}/{quote(entry.path)}", role_of(entry.path)
-            small = has_lfs and entry.size in _POINTER_SIZES
-            if small and (pointer := _POINTER.fullmatch(get(self._client, f"{RAW}/{place}").content)):
+            small, url = has_lfs and entry.size in _POINTER_SIZES, f"{RAW}/{place}"
+            if small and (pointer := _POINTER.fullmatch(get(self._client, url, self._raw).content)):
                 sha256 = pointer[1].decode()
                 files.append(RemoteFile(entry.path, f"{MEDIA}/{place}", int(pointer[2]), sha256, role=role))
             else:
-                files.append(RemoteFile(entry.path, f"{RAW}/{place}", entry.size, None, entry.sha, role))
+                files.append(RemoteFile(entry.path, url, entry.size, None, entry.sha, role))
         if not any(file.role == "data" for file in files):
             raise GoneError(f"GitHub's {self._spec.repo} has no file to download there. {' '.join(notes)}")
         return files

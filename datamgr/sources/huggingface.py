@@ -14,7 +14,6 @@ from urllib.parse import quote, urljoin, urlsplit
 from pydantic import BaseModel, Field, RootModel
 
 from datamgr.catalog.addresses import check_address
-from datamgr.catalog.base import RelativePath
 from datamgr.catalog.origins import HuggingFaceSource
 from datamgr.errors import (
     AccessDeniedError,
@@ -30,6 +29,7 @@ from datamgr.sources.interface import Credential, Listing, News, RemoteFile, Sou
 from datamgr.sources.names import chosen_paths, role_of
 from datamgr.transfer import Access, Client
 from datamgr.transfer.retrying import retry_after
+from datamgr.words import counted
 
 if TYPE_CHECKING:
     import httpx
@@ -145,10 +145,16 @@ class _Lfs(BaseModel):
 
 class _Entry(BaseModel):
     type: str
-    path: RelativePath
+    path: str
     size: int | None = Field(None, ge=0)
     oid: str = ""
     lfs: _Lfs | None = None
+    xet_hash: str | None = at("xetHash")
+
+    @property
+    def is_only_in_xet(self) -> bool:
+        """As large files of Xet V2 repositories are. Neither `oid` nor the Xet hash is one to check by."""
+        return bool(self.xet_hash) and not self.lfs
 
 
 def hub_endpoint() -> str:
@@ -214,6 +220,8 @@ class HuggingFace(Source):
         self._require_commit(revision.sha, answer.headers.get("X-Repo-Commit", revision.sha))
         files = [self._file(revision.sha, entry) for entry in entries]
         notes = self.access.notes("The Hub")
+        if unhashed := sum(entry.is_only_in_xet for entry in entries):
+            notes.append(f"the Hub gives no SHA-256 for {counted(unhashed, 'file')} in Xet, only a size.")
         if revision.id and revision.id.lower() != self._spec.repo.lower():
             notes.append(f"the Hub has renamed {self._spec.repo} to {revision.id!r}.")
         return Listing(files, revision=revision.sha, declared_licence=revision.licence(), notes=notes)
@@ -300,6 +308,9 @@ class HuggingFace(Source):
         return [entry for entry in entries if entry.path in chosen]
 
     def _file(self, commit: str, entry: _Entry) -> RemoteFile:
+        url = self._url(commit, entry.path)
+        if entry.is_only_in_xet:
+            return RemoteFile(entry.path, url, entry.size, role=role_of(entry.path))
         # For an LFS file, `oid` is the hash of the pointer and not of the content.
         digest = entry.lfs.oid if entry.lfs else entry.oid
         if not _HASH.fullmatch(digest):
@@ -307,7 +318,6 @@ class HuggingFace(Source):
                 f"The Hub lists a file of {self._spec.repo} with no hash to check it against."
             )
         sha256, git_sha1 = (digest, None) if entry.lfs else (None, digest)
-        url = self._url(commit, entry.path)
         return RemoteFile(entry.path, url, entry.size, sha256, git_sha1, role_of(entry.path))
 
     def _url(self, commit: str, path: str) -> str:

@@ -96,6 +96,7 @@ class News:
     newer: bool = False
     unchecked: list[str] = field(default_factory=list)
     changed: list[str] = field(default_factory=list)  # by a hash that only the kind can compare
+    gone: str = ""  # why the version in hand is no more, in words that name no file
 
 
 @dataclass(frozen=True)
@@ -118,7 +119,7 @@ class Source(ABC):
     """The half of a kind that makes requests. The other half is its spec, in `catalog/origins/`."""
 
     access: Access | None = None  # signs its downloads, and explains a refusal of one
-    saved_login: Callable[[], Credential | None] = staticmethod(lambda: None)  # tried after the environment's
+    saved_login: Callable[[str], Credential | None] = staticmethod(lambda service: None)
 
     def __init__(self, spec: BaseSource, client: Client, credential: Credential) -> None:
         self._spec, self._client = spec, client
@@ -126,6 +127,10 @@ class Source(ABC):
     @abstractmethod
     def listing(self) -> Listing:
         """The files on offer. Proves access with small requests only, or raises `AccessDeniedError`."""
+
+    def access_for(self, url: str) -> Access | None:
+        """For a kind whose files lie on several hosts."""
+        return self.access
 
     def statement(self) -> Statement | None:
         """None for a kind that states no terms."""
@@ -170,7 +175,7 @@ class Source(ABC):
 
     def _size(self, file: RemoteFile) -> tuple[str, int | None]:
         try:
-            response = self._client.request("HEAD", file.url, access=self.access, retry=False)
+            response = self._client.request("HEAD", file.url, access=self.access_for(file.url), retry=False)
         except (TransferError, AccessDeniedError):
             return file.path, None  # the download will meet the same trouble, and explain it
         exact = response.status_code == 200 and "Content-Encoding" not in response.headers

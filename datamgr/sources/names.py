@@ -9,8 +9,9 @@ from email.utils import collapse_rfc2231_value
 from fnmatch import fnmatchcase
 from typing import Literal
 
+from datamgr.catalog.base import check_relative_path
 from datamgr.catalog.paperwork import has_licence_role
-from datamgr.errors import GoneError
+from datamgr.errors import GoneError, TransferError
 from datamgr.sources.interface import RemoteFile
 
 LONGEST_NAME = 200  # bytes; most file systems take 255
@@ -24,7 +25,7 @@ def role_of(path: str) -> Literal["data", "licence"]:
 
 def chosen_paths(paths: Iterable[str], wanted: Sequence[str], where: str, *, ends: bool = True) -> set[str]:
     """Each of `wanted` is a path, a folder, the end of a path or a glob. The licence always comes."""
-    listed = set(paths)
+    listed = {path for path in paths if posixpath.basename(path) != "Icon\r"}  # macOS's folder icon
     if not listed:
         raise GoneError(f"{where} holds no files.")
     chosen = {path for path in listed if not wanted or role_of(path) == "licence"}
@@ -40,6 +41,14 @@ def chosen_paths(paths: Iterable[str], wanted: Sequence[str], where: str, *, end
                 "in the recipe, or name an earlier version."
             )
         chosen |= found
+    for path in chosen:
+        try:
+            check_relative_path(path)
+        except ValueError as error:
+            raise TransferError(
+                f"{where} lists {path[:200]!r}, but a path {error}. Nothing was downloaded. Leave it out "
+                "by the source's `files` in the recipe."
+            ) from None
     return chosen
 
 

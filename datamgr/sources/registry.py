@@ -1,7 +1,6 @@
 """Every kind of source that downloads. There is no default: a kind without a row is refused."""
 
 from collections.abc import Callable
-from functools import partial
 from pkgutil import resolve_name
 from typing import NamedTuple
 
@@ -27,7 +26,7 @@ KINDS = {
     "huggingface": "datamgr.sources.huggingface:HuggingFace",
     "github": "datamgr.sources.github:GitHub",
 }
-# A login is kept under its kind's own name, and given to no other kind.
+# A login is kept under its kind's own name, and sent to no other service.
 SERVICES = {
     "physionet": Login("PhysioNet", takes_password=True),
     "huggingface": Login("Hugging Face"),
@@ -42,7 +41,7 @@ def open_source(spec: SourceSpec, client: Client, stored: Callable[[str], Creden
     kind = source_class(spec.kind)
     found = (kind.from_environment() or stored(spec.kind)) if spec.kind in SERVICES else None
     source = kind(spec, client, found or Credential())
-    source.saved_login = partial(stored, spec.kind)
+    source.saved_login = stored
     return source
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from urllib.parse import urlsplit
 
 from datamgr.catalog.addresses import base_name, drive_id, is_redacted
 from datamgr.catalog.origins import BaseSource, LinksSource
@@ -12,17 +13,26 @@ from datamgr.sources.drive import DriveAccess, download_address
 from datamgr.sources.generated import repack
 from datamgr.sources.interface import SIZE_REQUESTS_AT_ONCE, Credential, Listing, News, RemoteFile, Source
 from datamgr.sources.names import attachment_name, safe_name, with_unique_paths
+from datamgr.sources.rate_limits import ZENODO, RawAccess, ZenodoAccess
 from datamgr.store.files import FileRole
-from datamgr.transfer import Client
+from datamgr.transfer import Access, Client
 from datamgr.transfer.auth import Repacker
 from datamgr.transfer.client import Peek, peek
 
 _AT_A_COMMIT = re.compile(r"(?<=^https://raw\.githubusercontent\.com/)([^/]+/[^/]+)/[0-9a-f]{40}/")
 # The site's own download button is for browsers; its API documents the other address.
 _FIGSHARE_BUTTON = re.compile(r"^https://(?:[\w-]+\.)*figshare\.com/ndownloader/(?=files/)")
+_OSF_PAGE = re.compile(r"(?<=^https://osf\.io/)([a-z0-9]{5})/?(?=\?|$)")
+_DROPBOX_PAGE = re.compile(r"https://(www\.)?dropbox\.com/(s|sh|scl)/(?!.*[?&](dl|raw)=1)")
 
 
 def direct(url: str) -> str:
+    """Where the bytes are, for a link that opens a page."""
+    if _DROPBOX_PAGE.match(url) and not is_redacted(url):
+        parts = urlsplit(url)
+        kept = [field for field in parts.query.split("&") if field not in ("", "dl=0")]
+        return parts._replace(query="&".join([*kept, "dl=1"])).geturl()
+    url = _OSF_PAGE.sub(r"\1/download", url)
     return download_address(_FIGSHARE_BUTTON.sub("https://ndownloader.figshare.com/", url))
 
 
@@ -52,6 +62,11 @@ class Urls(Source):
         self._generated = {file.url for file in spec.named_files if file.generated}
         if self._generated or spec.grants_access:
             self.access = _WebAccess(self._generated)
+        self._hosts = (RawAccess(self), ZenodoAccess(ZENODO))
+
+    def access_for(self, url: str) -> Access | None:
+        hosts = (access for access in self._hosts if url.startswith(f"{access.origin}/"))
+        return self.access if url in self._generated else next(hosts, self.access)
 
     def listing(self) -> Listing:
         return Listing(named_files(self._spec))
@@ -84,7 +99,7 @@ class Urls(Source):
         return None not in (size, file.bytes) and size != file.bytes
 
     def _peek(self, url: str) -> Peek:
-        return peek(self._client, url, self.access, head=not drive_id(url))
+        return peek(self._client, url, self.access_for(url), head=not drive_id(url))
 
     def _size(self, file: RemoteFile) -> tuple[str, int | None]:
         # Drive counts each request against the file's quota, and a repacked archive has another size.
@@ -106,7 +121,7 @@ class Links(Urls):
     def _named_by_its_server(self, file: RemoteFile) -> RemoteFile:
         if is_redacted(file.url):
             return replace(file, path="a file")
-        found = peek(self._client, file.url, self.access, head=False)
+        found = peek(self._client, file.url, self.access_for(file.url), head=False)
         # Without the header, a redirect often ends at the file's own name.
         names: Sequence[str] = [name for url in (found.url, file.url) if "." in (name := base_name(url))]
         name = attachment_name(found.disposition) or safe_name(next(iter(names), base_name(file.url)))

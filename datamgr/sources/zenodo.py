@@ -1,24 +1,15 @@
 """One version of a Zenodo record."""
 
-from __future__ import annotations
-
-import time
-from typing import TYPE_CHECKING
-
 from pydantic import BaseModel, Field, field_validator
 
 from datamgr.cached import cached_property
 from datamgr.catalog.origins import ZenodoSource
-from datamgr.errors import AccessDeniedError, DatamgrError, GoneError, Requirement, TransferError
+from datamgr.errors import AccessDeniedError, Requirement
 from datamgr.sources.answers import at, citation, get, one_line, parse, spdx_id
 from datamgr.sources.interface import Listing, News, RemoteFile, Source, Statement
 from datamgr.sources.names import chosen_files, safe_path
-from datamgr.transfer import Access
+from datamgr.sources.rate_limits import ZENODO, ZenodoAccess
 
-if TYPE_CHECKING:
-    import httpx
-
-ORIGIN = "https://zenodo.org"
 # The default, older shape shows only the first of a record's licences. A proxy may send it all the same.
 _INVENIO = "application/vnd.inveniordm.v1+json"
 
@@ -73,26 +64,9 @@ class _Record(BaseModel):
         return self.access in ("open", "public")
 
 
-class _ZenodoAccess(Access):
-    def wait_hint(self, response: httpx.Response) -> float | None:
-        reset = response.headers.get("X-RateLimit-Reset", "")
-        told = response.status_code == 429 and reset.isdecimal() and "Retry-After" not in response.headers
-        return max(0.0, float(reset) - time.time()) if told else None
-
-    def refusal(self, response: httpx.Response, url: str) -> DatamgrError | None:
-        if response.status_code == 403 and "html" in response.headers.get("Content-Type", ""):
-            return TransferError(
-                "Zenodo's firewall turned this request away (403), as it does some programs and networks. "
-                "Try again later, or download the files in a browser and use `datamgr adopt`."
-            )
-        if response.status_code == 410:
-            return GoneError(f"Zenodo has removed the record at {url}. Its page says why.")
-        return None
-
-
 class Zenodo(Source):
     _spec: ZenodoSource
-    access = _ZenodoAccess(ORIGIN)
+    access = ZenodoAccess(ZENODO)
 
     def listing(self) -> Listing:
         record = self._record
@@ -130,11 +104,11 @@ class Zenodo(Source):
         return self._get(str(self._spec.version_record or self._spec.record))
 
     def _get(self, path: str) -> _Record:
-        answer = get(self._client, f"{ORIGIN}/api/records/{path}", self.access, _INVENIO)
+        answer = get(self._client, f"{ZENODO}/api/records/{path}", self.access, _INVENIO)
         return parse(_Record, answer.content, f"Zenodo did not describe record {path} as it should")
 
     def _files(self, record: _Record, stated: dict[str, str]) -> list[RemoteFile]:
-        where, page = f"Zenodo's record {record.id}", f"{ORIGIN}/records/{record.id}"
+        where, page = f"Zenodo's record {record.id}", f"{ZENODO}/records/{record.id}"
         if not record.files and not record.is_open:
             code = "embargo" if record.embargo else "restricted"
             text = f"under embargo until {one_line(record.embargo)}" if record.embargo else "restricted"

@@ -123,14 +123,15 @@ def exposure(folder: Path) -> str | None:
 
 def is_throwaway(place: Path, home: Path) -> bool:
     """Whether it lies in memory or on a container's own disk, while the home lies on one that lasts."""
+    return mount_of(place)[0] in _THROWAWAY and mount_of(home)[0] not in _THROWAWAY
+
+
+def mount_of(path: Path) -> tuple[str, list[str]]:
+    """The type and the options of its file system."""
     try:
         lines = [line.split() for line in os.fsdecode(_MOUNTS.read_bytes()).splitlines()]
     except OSError:  # only Linux has that list
-        return False
-    kinds = {Path(fields[1].replace("\\040", " ")): fields[2] for fields in lines}
-
-    def is_lost(path: Path) -> bool:
-        real = Path(os.path.realpath(path))
-        return next((kinds[up] for up in (real, *real.parents) if up in kinds), "") in _THROWAWAY
-
-    return is_lost(place) and not is_lost(home)
+        lines = []
+    mounts = {fields[1].replace("\\040", " "): (fields[2], fields[3].split(",")) for fields in lines}
+    real = Path(os.path.realpath(path))
+    return next((mounts[up] for up in map(str, (real, *real.parents)) if up in mounts), ("", []))

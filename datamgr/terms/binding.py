@@ -281,7 +281,7 @@ def _with_evidence(
             new = with_current_terms(catalog, found.link)
             if link.via == "parent":
                 new = _as_parent(new, link.child)
-            if recipe.official.address == found.address and not any(_stands_for(k, new) for k in links):
+            if recipe.official.is_at(found.address) and not any(_stands_for(k, new) for k in links):
                 links.append(new)
     return links
 

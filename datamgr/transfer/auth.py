@@ -20,6 +20,7 @@ class Access:
     """Sends fixed headers, if any; a source overrides what it needs. Any thread may call any method."""
 
     redirects_to_cdn = False  # by signed addresses, which the CDN now and then refuses
+    renews_after: tuple[int, ...] = (401, 403)
 
     def __init__(self, origin: str, headers: dict[str, str] | None = None) -> None:
         self.origin = origin  # before any rewrite
@@ -34,7 +35,7 @@ class Access:
             request.headers[name] = value
 
     def renew(self, response: httpx.Response) -> bool:
-        """Log in again after a 401 or 403, and say whether the request is worth repeating.
+        """Log in again after one of those statuses, and say whether the request is worth repeating.
 
         Connections that are refused together cause one call, and share its outcome.
         """

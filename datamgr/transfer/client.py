@@ -65,8 +65,10 @@ class Client:
         retries: int = 4,
         timeout: float = 30.0,
         backoff: float = 0.5,
+        contact: str = "",
         progress: Progress | None = None,
     ) -> None:
+        self._user_agent = f"{USER_AGENT} ({contact})" if contact else USER_AGENT
         self.connections = max(1, min(connections, MOST_CONNECTIONS))
         self.timeout = timeout
         self.progress = progress or Progress()
@@ -149,7 +151,7 @@ class Client:
         for resignings in range(MOST_RESIGNINGS + 1):
             signed_at = renewals.count
             response, signed = self._follow(call)
-            if not signed or response.status_code not in (401, 403):
+            if not signed or response.status_code not in call.access.renews_after:
                 if response.status_code < 400 or response.status_code == 404:
                     renewals.accepted(signed_at)
                 break
@@ -209,7 +211,7 @@ class Client:
         has_secret = call.data is not None or any(name.lower() in SECRET_HEADERS for name in call.headers)
         if has_secret and not origin_of(actual).is_private:
             raise UsageError(f"Nothing was sent to {where}. {PLAIN_HTTP}")
-        headers = {"user-agent": USER_AGENT, "accept": "*/*", "accept-encoding": "identity"}
+        headers = {"user-agent": self._user_agent, "accept": "*/*", "accept-encoding": "identity"}
         headers |= {name.lower(): value for name, value in call.headers.items()}
         timeouts = dict.fromkeys(("connect", "read", "write", "pool"), self.timeout)
         try:

@@ -133,3 +133,15 @@ def test_a_hub_page_with_no_owner_is_followed_to_its_present_name(user, hub, ser
 def test_a_physionet_policy_that_is_not_known_is_not_taken_for_open(user, physionet):
     physionet.publish("sample", "1.0", FILES, credentialed=False).policy = "Consortium Members"
     assert user.json("add", "sample", "https://physionet.org/content/sample/1.0/")["terms"] == ["unstated"]
+
+
+@pytest.mark.parametrize(
+    ("name", "terms"),
+    [("The 3-Clause BSD License", "BSD-3-Clause"), ("GNU General Public License version 3", "GPL-3.0")],
+)
+def test_physionets_software_licences_are_known(user, physionet, name, terms):
+    files = FILES | {"LICENSE.txt": name.encode()}
+    physionet.publish("tool", "1.0", files, credentialed=False).licence = name
+    assert user.json("add", "tool", "physionet://tool/1.0")["terms"] == [terms]
+    user.run("fetch", "tool")
+    assert user.json("show", "tool")["permissions"]["train"]["verdict"] == "allowed"

@@ -4,6 +4,7 @@ import zipfile
 
 import pytest
 
+from datamgr.sources import rate_limits
 from datamgr.sources.generated import repack
 from standins.github import REPO, SITE, TOKEN
 
@@ -104,3 +105,30 @@ def test_a_link_to_a_file_that_is_gone_does_not_take_its_namesake(user, github):
     paths, text = fetched(user, f"{SITE}/blob/main/y.csv", status=5)
     assert paths == []
     assert "has no file 'y.csv'" in text
+
+
+@pytest.mark.parametrize("link", [f"{SITE}/tree/main/c", f"{rate_limits.RAW}/{REPO}/main/c/x.csv"])
+def test_the_raw_hosts_limit_is_waited_for_and_a_token_lifts_it(user, github, link, monkeypatch):
+    monkeypatch.setattr(rate_limits, "RAW_WAIT", 10_000)  # too long to wait, so that it is told at once
+    github.push(FILES)
+    user.run("add", "theirs", link, "--terms", "MIT")
+    github.raw_refusals = 1000
+    assert "GITHUB_TOKEN" in user.run("fetch", "theirs", status=5).err
+    assert github.raw_refusals >= 998  # no quick retries
+    user.run("login", "github", input=TOKEN)
+    user.run("fetch", "theirs")
+
+
+def test_a_stale_token_spoils_no_raw_download_and_makes_nothing_gone(user, github):
+    github.push(FILES)
+    user.env["GITHUB_TOKEN"] = "expired"
+    fetched(user, f"{rate_limits.RAW}/{REPO}/main/c/x.csv")
+    github.raw_refusals = 1000
+    assert "may have expired" in user.run("outdated", "theirs", status=5).text
+
+
+def test_an_odd_name_blocks_nothing_that_does_not_need_it(user, github):
+    github.push(FILES | {"c/Icon\r": b"", "elsewhere/a\nb": b"x"})
+    assert fetched(user, f"{SITE}/tree/main/c")[0] == ["LICENSE", "c/x.csv"]
+    user.run("add", "all", SITE, "--terms", "MIT")
+    assert r"'elsewhere/a\nb'" in user.run("fetch", "all", status=5).err

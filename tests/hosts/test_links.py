@@ -115,3 +115,23 @@ def test_with_terms_a_link_straight_to_a_file_gives_the_recipe_that_it_always_di
 )
 def test_a_link_may_keep_the_punctuation_of_its_sentence(pasted, link):
     assert sources_of([pasted]) == sources_of([link])
+
+
+@pytest.mark.parametrize(
+    ("link", "target"),
+    [
+        ("https://www.dropbox.com/scl/fi/abc/a.csv?rlkey=k&dl=0", "/scl/fi/abc/a.csv?rlkey=k&dl=1"),
+        ("https://www.dropbox.com/s/abc/a.csv", "/s/abc/a.csv?dl=1"),
+        ("https://www.dropbox.com/s/abc/a.csv?raw=1", "/s/abc/a.csv?raw=1"),
+        ("https://osf.io/abc12/", "/abc12/download"),
+        ("https://osf.io/abc12?view_only=k", "/abc12/download?view_only=k"),
+        ("https://osf.io/download/abc12/", "/download/abc12/"),
+    ],
+)
+def test_a_link_to_a_files_page_fetches_the_file(user, server, link, target):
+    for site in ("https://www.dropbox.com/", "https://osf.io/"):
+        user.rewrite(site, f"{server.url}/")
+    server.files[target[1:].partition("?")[0]] = b"id\n1\n"
+    user.run("add", "theirs", link, "--terms", "MIT")
+    user.run("fetch", "theirs")
+    assert {request.target for request in server.requests} == {target}

@@ -91,8 +91,26 @@ def test_physionet_tells_of_a_newer_and_a_withdrawn_version_with_no_login(user, 
     physionet.publish("mimic-iv-note", "2.10", {})
     assert answer(user, "mimic-iv-note", status=1)["latest"] == "2.10"
     physionet.projects["mimic-iv-note", "2.2"].closed = "withdrawn"
-    assert answer(user, "mimic-iv-note", status=1)["status"] == "gone"
+    gone = answer(user, "mimic-iv-note", status=1)
+    assert (gone["status"], gone["latest"]) == ("gone", "2.10")
+    assert "withdrawn" in gone["detail"]
     assert not physionet.downloads
+
+
+def test_a_wrong_physionet_password_is_not_current(user, physionet):
+    user.env |= physionet.environment | {"PHYSIONET_PASSWORD": "wrong"}
+    assert answer(user, "mimic-iv-note", status=4)["status"] == "unknown"
+
+
+@pytest.mark.parametrize("earlier", [[], ["v0"]])
+def test_a_prerelease_is_neither_gone_nor_behind_an_earlier_release(user, github, earlier):
+    github.prereleases = {"rc1", "rc2"}
+    for tag in [*earlier, "rc1"]:
+        github.release(tag, {"a.csv": DATA})
+    user.run("add", "theirs", f"{SITE}/releases/tag/rc1", "--terms", "MIT")
+    assert answer(user, "theirs")["status"] == "current"
+    github.release("rc2", {"a.csv": DATA})
+    assert answer(user, "theirs", status=1)["latest"] == "rc2"
 
 
 def test_all_finds_every_dead_recipe(user, server):

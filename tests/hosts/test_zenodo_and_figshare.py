@@ -1,6 +1,8 @@
 import pytest
 
+from datamgr.catalog.origins import FigshareSource
 from datamgr.sources import figshare as figshare_source
+from datamgr.transfer.client import USER_AGENT
 
 FILES = {"test.csv": b"id,question\n1,Made up?\n"}
 
@@ -43,3 +45,29 @@ def test_an_embargoed_article_gives_its_date(user, figshare):
     figshare.publish({}, is_embargoed=True, embargo_date="2031-03-03T00:00:00")
     user.run("add", "theirs", figshare.DOI, "--terms", "CC-BY-4.0")
     assert "until 2031-03-03" in user.run("fetch", "theirs", status=4).err
+
+
+@pytest.mark.parametrize("path", ["", "/files/test.csv?download=1"])
+def test_zenodos_firewall_is_no_refusal_of_access(user, zenodo, path):
+    zenodo.blocks = USER_AGENT
+    user.run(
+        "add", "theirs", f"https://zenodo.org/records/{zenodo.publish(FILES).id}{path}", "--terms", "MIT"
+    )
+    assert "`contact` under [network]" in user.run("fetch", "theirs", status=5).err
+    user.configure(network={"contact": "lab@example.org"})
+    user.run("fetch", "theirs")
+    assert zenodo.requests[-1].headers["User-Agent"] == f"{USER_AGENT} (lab@example.org)"
+
+
+def test_no_doi_is_made_up_for_a_portals_article(user, figshare):
+    figshare.publish(FILES, doi="10.5555/made-up.1.v1")
+    assert "10.6084" not in user.run("add", "theirs", figshare.PAGE.replace("//", "//portal.")).text
+    user.run("fetch", "theirs")
+    shown = user.run("show", "theirs", "--json").out + user.run("cite", "theirs").out
+    assert "10.5555/made-up.1.v1" in shown and "10.6084" not in shown
+
+
+def test_terms_that_were_learned_under_an_articles_doi_still_bind_it():
+    source = FigshareSource(kind="figshare", article=12345, version=2)
+    assert source.is_at(source.address) and source.is_at("https://doi.org/10.6084/m9.figshare.12345.v2")
+    assert not source.is_at("https://doi.org/10.6084/m9.figshare.12346.v2")

@@ -7,6 +7,7 @@ from pathlib import PurePosixPath, PureWindowsPath
 
 import pytest
 
+from datamgr.store import folders
 from datamgr.store.connection import uri_of
 
 SHIM = """
@@ -61,3 +62,14 @@ def test_no_home_becomes_the_host_of_a_uri(path, uri):
 def test_sqlite_takes_the_uri_of_a_unc_path(tmp_path):
     sqlite3.connect(uri_of(PureWindowsPath(f"/{tmp_path}/a.db")), uri=True).close()
     assert (tmp_path / "a.db").exists()
+
+
+@pytest.mark.skipif(os.name == "nt", reason="it has no mount options")
+@pytest.mark.parametrize(
+    ("mount", "status"),
+    [("lustre rw,localflock", 6), ("lustre rw,flock", 0), ("nfs rw,nolock", 6), ("nfs4 local_lock=none", 0)],
+)
+def test_locks_that_hold_on_one_node_only_are_refused(user, tmp_path, monkeypatch, mount, status):
+    (mounts := tmp_path / "mounts").write_text(f"disk / ext4 rw 0 0\nserver {user.home} {mount} 0 0\n")
+    monkeypatch.setattr(folders, "_MOUNTS", mounts)
+    assert ("one node only" in user.run(*ACCEPT, status=status).err) == bool(status)

@@ -81,6 +81,8 @@ OTHER_TIERS = ["physionet-restricted-1.5.0", "physionet-contributor-review-1.5.0
 GENERAL_TERMS = {
     "CC0-1.0": "allowed allowed allowed allowed",
     "MIT": OPEN,
+    "BSD-3-Clause": OPEN,
+    "GPL-3.0": OPEN,
     "Apache-2.0": OPEN,
     "CC-BY-4.0": OPEN,
     "ODC-By-1.0": OPEN,

@@ -108,3 +108,16 @@ def test_an_export_repeats_that_the_card_declares_another_licence(user, hub, tmp
     user.run("add", "mine", "hf://datasets/org/set", "--terms", "MIT")
     user.run("fetch", "mine")
     assert "'cc-by-nc-4.0', which conflicts" in user.run("export", "mine", tmp_path / "out").err
+
+
+def test_a_xet_v2_file_is_not_held_to_its_oid_and_an_icon_blocks_nothing(user, hub, repo):
+    hub.publish("org/set", FILES | {"data/Icon\r": b""}).xet_v2 = True
+    assert "no SHA-256 for 1 file" in user.run("fetch", "mine").err
+    assert {file["path"] for file in user.json("show", "mine")["files"]} == set(FILES)
+    user.run("outdated", "mine")
+
+
+def test_a_xet_v2_file_of_another_size_is_refused(user, hub, repo):
+    repo.xet_v2 = True
+    hub.cdn.files |= dict.fromkeys(hub.cdn.files, b"q\n1\n")
+    user.run("fetch", "mine", status=1)

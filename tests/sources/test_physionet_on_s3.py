@@ -10,7 +10,7 @@ import httpx
 import pytest
 from moto.server import ThreadedMotoServer
 
-from standins.physionet import COURSE
+from standins.physionet import COURSE, checksums
 
 FILES = {"a.csv": b"x\n1\n", "sub folder/b+c.csv": b"y\n2\n"}
 OPEN = "https://physionet-open.s3.amazonaws.com"
@@ -162,11 +162,18 @@ def _login(physionet):
         ({"trained": False, "reports": {"Expired": [COURSE]}}, "Your training has expired"),
         (
             {"trained": False, "reports": {"Expired": [COURSE], "Under review": [COURSE]}},
-            "still under review",
+            "under review. Wait for PhysioNet, or see it at https://physionet.org/settings/certification/",
         ),
+        ({"trained": False, "reports": {"Under review": ["Other"], "Active": ["B", "B"]}}, "is missing"),
         ({"trained": False, "reports": {"Active": [COURSE, COURSE]}}, "Two reports"),
         ({"credentialed": False, "applied": True}, "application of 2026-03-26 is still pending"),
-        ({"unapproved": {("closed", "1.0")}, "applied": True}, "pending with the authors"),
+        (
+            {"unapproved": {("closed", "1.0")}, "requests": ["rejected", "pending"]},
+            "pending with the authors",
+        ),
+        ({"unapproved": {("closed", "1.0")}, "requests": ["rejected"]}, "rejected your request"),
+        ({"unapproved": {("closed", "1.0")}, "requests": ["revoked"]}, "revoked your access"),
+        ({"unapproved": {("closed", "1.0")}, "requests": ["withdrawn"]}, "Send them a request"),
     ],
 )
 def test_a_refusal_is_sharpened_by_the_accounts_own_pages(user, physionet, closed, account, cause):
@@ -183,3 +190,11 @@ def test_a_wget_copy_without_its_dot_files_is_explained_and_completed(user, phys
     user.run("fetch", "mine")
     assert from_website(physionet) == {".notes"}
     user.run("verify", "mine")
+
+
+def test_a_licence_that_is_served_but_not_listed_is_recorded(user, public):
+    public.files["SHA256SUMS.txt"] = checksums(FILES)
+    user.run("fetch", "mine")
+    assert "LICENSE.txt" in [file["path"] for file in user.json("show", "mine")["files"]]
+    user.run("verify", "mine")
+    user.run("outdated", "mine")

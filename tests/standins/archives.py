@@ -44,6 +44,7 @@ class Zenodo(Site):
         self.records = {}
         self.dois = {}  # of other registrants: where each leads
         self.heeds_accept = True
+        self.blocks = None  # a User-Agent that the firewall turns away from files
 
     def publish(self, files, *, after=None, **traits):
         number = 7000001 + 2 * len(self.records)
@@ -126,7 +127,10 @@ class Zenodo(Site):
         }
 
     def _file(self, request, by_api, number, name):
-        if (record := self.records.get(int(number))) and record.access != "open":
+        if request.headers["User-Agent"] == self.blocks:
+            page = "<html><head><title>403 Forbidden</title></head></html>"
+            self.reply(request, 403, page, {"Content-Type": "application/octet-stream"})
+        elif (record := self.records.get(int(number))) and record.access != "open":
             self.json(request, {"status": 403}, 403)
         else:
             headers = {"Content-Disposition": f'attachment; filename="{name}"'}

@@ -25,6 +25,8 @@ class GitHub(Site):
     )
     routes = (
         (r"api\.github\.com/.*", "_meter"),
+        (r"raw\.githubusercontent\.com/.*", "_meter_raw"),
+        (rf"api\.github\.com/repos/{REPO}/releases", "_all_releases"),
         (r"api\.github\.com/(?:rate_limit|repos/" + REPO + ")", "_about"),
         (rf"api\.github\.com/repos/{REPO}/commits/(.+)", "_commit"),
         (rf"api\.github\.com/repos/{REPO}/git/trees/(\w+)", "_tree"),
@@ -42,6 +44,8 @@ class GitHub(Site):
         self.commits, self.refs, self.releases = {}, {}, {}
         self.licence = "MIT"
         self.allowance = 60  # anonymous requests to the API
+        self.raw_refusals = 0  # how many more anonymous requests for a raw file get 429
+        self.prereleases = set()  # of tags
         self.most_entries = 100_000
         self.links = set()  # paths that are symbolic links
         self._trees = {}
@@ -76,6 +80,14 @@ class GitHub(Site):
             headers = {"x-ratelimit-remaining": "0", "x-ratelimit-reset": "4102444800"}
             self.json(request, {"message": "API rate limit exceeded"}, 403, headers)
 
+    def _meter_raw(self, request):
+        token = request.headers["Authorization"]
+        if token not in (None, f"Bearer {TOKEN}"):
+            self.reply(request, 404, "404: Not Found")
+        elif token is None and self.raw_refusals:
+            self.raw_refusals -= 1
+            self.reply(request, 429, "429: Too Many Requests")
+
     def _about(self, request):
         licence = self.licence and {"spdx_id": self.licence}
         self.json(request, {"default_branch": "main", "description": "Made-up questions", "license": licence})
@@ -103,13 +115,20 @@ class GitHub(Site):
         self.json(request, {"sha": sha, "tree": entries[: self.most_entries], "truncated": cut})
 
     def _release(self, request, tag):
-        tag = tag or next(reversed(self.releases), None)
+        tag = tag or next((one for one in reversed(self.releases) if one not in self.prereleases), None)
         if tag in self.releases:
-            assets = [
-                {"name": name, "size": len(data), "digest": f"sha256:{hashlib.sha256(data).hexdigest()}"}
-                for name, data in self.releases[tag].items()
-            ]
-            self.json(request, {"tag_name": tag, "assets": assets})
+            self.json(request, self._described(tag))
+
+    def _all_releases(self, request):
+        self.json(request, [self._described(tag) for tag in reversed(self.releases)])
+
+    def _described(self, tag):
+        assets = [
+            {"name": name, "size": len(data), "digest": f"sha256:{hashlib.sha256(data).hexdigest()}"}
+            for name, data in self.releases[tag].items()
+        ]
+        day = f"{2020 + list(self.releases).index(tag)}-01-01T00:00:00Z"
+        return {"tag_name": tag, "assets": assets, "prerelease": tag in self.prereleases, "published_at": day}
 
     def _refs(self, request):
         lines = [f"{self.refs['refs/heads/main']} HEAD\0symref=HEAD:refs/heads/main"]

@@ -38,6 +38,7 @@ class Repo:
     granted: bool = False  # whether TOKEN passes the gate
     private: bool = False
     disabled: bool = False
+    xet_v2: bool = False  # its large files have a Xet hash in place of `lfs`
 
     @property
     def commit(self):
@@ -149,6 +150,8 @@ class Hub(StandIn):
                     "pointerSize": len(pointer),
                 }
                 entries[-1] |= {"oid": blob_id(pointer), "lfs": lfs}
+                if repo.xet_v2:
+                    entries[-1]["xetHash"] = entries[-1].pop("lfs")["oid"][::-1]
         if request.query.get("recursive", "").lower() != "true":
             entries = [entry for entry in entries if "/" not in entry["path"]]
         start = int(request.query.get("cursor", 0))

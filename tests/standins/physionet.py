@@ -43,7 +43,8 @@ class Account:
     unsigned: set = field(default_factory=set)  # of (slug, version)
     unapproved: set = field(default_factory=set)  # likewise, for contributor review
     reports: dict = field(default_factory=lambda: {"Active": [COURSE]})  # of training, by state
-    applied: bool = False  # for credentialing, or to the authors
+    applied: bool = False  # for credentialing
+    requests: tuple = ()  # the states of those to the authors
 
 
 @dataclass
@@ -166,7 +167,7 @@ class PhysioNet(StandIn):
         key, account = (project.slug, project.version), self.account
         met = {
             "be a credentialed user": account.credentialed,
-            "complete required training:": account.trained,
+            f"complete required training: {COURSE}": account.trained,
             "sign the data use agreement for the project": key not in account.unsigned,
         }
         unmet = [words for words, done in met.items() if not (done and signed_in)]
@@ -246,7 +247,7 @@ class PhysioNet(StandIn):
             return "".join(
                 group(state, "".join(map(item, names)) or "N/A") for state, names in groups.items()
             )
-        rows = [("A study", "Dec. 1, 2026", "pending")] * account.applied
+        rows = [("A study of accepted care", "Dec. 1, 2026", state, "View") for state in account.requests]
         if path == "/settings/agreements/":
             signed = [
                 key for key, one in self.projects.items() if one.clauses and key not in account.unsigned

@@ -80,6 +80,10 @@ class BaseSource(Strict):
         """With any secret masked, so that it can be shown."""
         raise NotImplementedError
 
+    def is_at(self, address: str) -> bool:
+        """Whether an address that was recorded is this source's."""
+        return address == self.address
+
     @property
     def public_address(self) -> str | None:
         """For a lock file or an audit, which name no place on this machine."""

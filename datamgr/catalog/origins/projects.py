@@ -113,8 +113,12 @@ class FigshareSource(PicksFiles):
 
     @property
     def address(self) -> str:
-        version = f".v{self.version}" if self.version else ""
-        return f"https://doi.org/10.6084/m9.figshare.{self.article}{version}"
+        # Each portal has a DOI prefix and a site of its own. Only the API goes by the number alone.
+        version = f"/versions/{self.version}" if self.version else ""
+        return f"https://api.figshare.com/v2/articles/{self.article}{version}"
+
+    def is_at(self, address: str) -> bool:
+        return self.from_link(address) == self.from_link(self.address)  # earlier releases recorded a DOI
 
     @property
     def place(self) -> str:

@@ -35,6 +35,8 @@ LOGIN = f"{ORIGIN}/login/"
 _TOKEN_TEST = Project("mimiciii", "1.4").files + "LICENSE.txt"
 _DAY = re.compile(r"([A-Z][a-z]{2})[a-z]*\.? (\d\d?), (\d{4})")
 _GROUPS = ("active", "under review", "expired", "rejected")
+# Of several requests, the first of these counts: one that is pending follows one that has lapsed.
+_REVIEW_STATES = ("pending", "accepted", "revoked", "rejected")
 
 
 def log_in(client: Client, username: str, password: str) -> dict[str, str]:
@@ -223,9 +225,9 @@ class Account:
         return None
 
     def _review(self, project: Project) -> str | None:
-        cells = self._select(f"/request-access-status/{project.slug}/{project.version}/", "td:last-child")
-        said = [cell.get_text(" ").lower() for cell in cells]
-        return next((s for s in ("accepted", "pending", "rejected") if any(s in cell for cell in said)), None)
+        cells = self._select(project.requests, "td:nth-child(3)")
+        said = " ".join(cell.get_text(" ") for cell in cells).lower()
+        return next((state for state in _REVIEW_STATES if state in said), None)
 
     def _select(self, path: str, selector: str) -> list[Tag]:
         page = get_optional(self._client, ORIGIN + path, self._access, follow_redirects=False, retry=False)

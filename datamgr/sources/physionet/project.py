@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from datamgr.cached import cached_property
 from datamgr.catalog.origins import PhysioNetSource
-from datamgr.errors import AccessDeniedError, GoneError, TransferError
+from datamgr.errors import AccessDeniedError, GoneError, LoginNeededError, TransferError
 from datamgr.sources.answers import get, get_optional
 from datamgr.sources.checksums import CHECKSUMS, MOST_BYTES, ChecksumsError, parse_checksums
 from datamgr.sources.interface import (
@@ -64,7 +64,10 @@ class PhysioNet(Source):
             notes.append(f"{self._project.page} could not be read, so its tier of access is not known.")
         self._folder_sizes = Counter(posixpath.dirname(file.path) for file in files)
         if not any(file.role == "licence" for file in files):
-            notes.append(f"{CHECKSUMS} lists no {LICENCE}, so none is recorded.")
+            if self._licence:
+                files.append(RemoteFile(LICENCE, self._url(LICENCE), len(self._licence), role="licence"))
+            else:
+                notes.append(f"{self._project} serves no {LICENCE}, so none is recorded.")
         # Public pages are read anonymously, so that nothing of the account gets into the record.
         page = get_optional(self._client, self._project.agreement)
         if not page:
@@ -102,14 +105,15 @@ class PhysioNet(Source):
     def news(self, revision: str | None) -> News:
         project = self._project
         latest = _latest_version(self._client, project.slug)
-        if "no longer available" in pages.files_section(self._required_page()):
-            raise GoneError(
-                f"PhysioNet has withdrawn the files of {project}. Its latest version is {latest}."
-            )
         newer = [*map(int, latest.split("."))] > [*map(int, project.version.split("."))]
+        if "no longer available" in pages.files_section(self._required_page()):
+            instead = f"Its latest version is {latest}." if newer else "It has no newer version."
+            return News(None, latest, gone=f"PhysioNet has withdrawn the files of {project}. {instead}")
         try:
             size = peek(self._client, self._url(CHECKSUMS), self.access).size
-        except AccessDeniedError:
+        except AccessDeniedError as error:
+            if isinstance(error, LoginNeededError) and self._credential != Credential() and not newer:
+                raise  # a login that was refused is a failure, where having none is only a limit
             return News(None, latest, newer, ["its files are listed only to an approved account"])
         if size is None or size > LARGEST_QUICK_LIST:
             return News(None, latest, newer, ["its list of files is too long to read quickly"])
@@ -157,8 +161,12 @@ class PhysioNet(Source):
         gone = f"PhysioNet has no {self._project}. See {self._project.latest}"
         return get(self._client, self._project.page, gone=gone).content
 
+    @cached_property
+    def _licence(self) -> bytes:
+        return get_optional(self._client, self._url(LICENCE), self.access)
+
     def _licence_title(self) -> str | None:
-        text = get_optional(self._client, self._url(LICENCE), self.access).decode("utf-8-sig", "replace")
+        text = self._licence.decode("utf-8-sig", "replace")
         return text.strip().partition("\n")[0].strip()[:200] or None
 
     def _url(self, path: str) -> str:

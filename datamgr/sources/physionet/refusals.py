@@ -11,10 +11,16 @@ ORIGIN = "https://physionet.org"
 CREDENTIALED_ONLY = "be a credentialed user"
 HOW_TO_LOG_IN = "Run `datamgr login physionet`, or set both PHYSIONET_USERNAME and PHYSIONET_PASSWORD"
 
+_SUBMIT, _REPORTS = f"{ORIGIN}/settings/training/", f"{ORIGIN}/settings/certification/"
 _TRAINING = {
-    "under review": "Your training report is still under review. Wait for PhysioNet to accept it, or see it",
-    "expired": "Your training has expired. Submit a current report",
-    "rejected": "Your training report was rejected. Submit another",
+    "under review": ("Your training report is still under review. Wait for PhysioNet, or see it", _REPORTS),
+    "expired": ("Your training has expired. Submit a current report", _SUBMIT),
+    "rejected": ("Your training report was rejected. Submit another", _SUBMIT),
+}
+_REVIEW = {
+    "pending": "Your request is pending with the authors. Wait for their answer, or see it",
+    "rejected": "The authors rejected your request. See it",
+    "revoked": "The authors revoked your access. See your request",
 }
 _EMBARGO_END = re.compile(
     r"under embargo until\s?:? ((?:\w{3,9}\.? \d\d?,?|\d\d? \w{3,9}) \d{4}|[\d/-]{8,10})"
@@ -44,6 +50,10 @@ class Project:
     @property
     def agreement(self) -> str:
         return f"{ORIGIN}/content/{self.slug}/view-dua/{self.version}/"
+
+    @property
+    def requests(self) -> str:
+        return f"/request-access-status/{self.slug}/{self.version}/"
 
 
 def closed_to_everyone(project: Project, section: str) -> AccessDeniedError | None:
@@ -84,9 +94,7 @@ def unmet_requirements(
             "credentialing", "Your account is not credentialed. Apply", f"{ORIGIN}/settings/credentialing/"
         ),
         "complete required training": Requirement(
-            "training",
-            "Your required training is missing or has expired. Submit a current report",
-            f"{ORIGIN}/settings/training/",
+            "training", "Your required training is missing or has expired. Submit a current report", _SUBMIT
         ),
         "sign the data use agreement": Requirement(
             "dua",
@@ -97,9 +105,11 @@ def unmet_requirements(
             "review", "The authors have not approved your access. Send them a request", project.page
         ),
     }
-    details = _details_from_account(standing) if standing else {}
+    details = _details_from_account(project, section, standing) if standing else {}
     unmet = [
-        one._replace(text=details.get(one.code, one.text)) for words, one in known.items() if words in section
+        Requirement(one.code, *details[one.code]) if one.code in details else one
+        for words, one in known.items()
+        if words in section
     ]
     if not unmet:
         return None
@@ -107,17 +117,23 @@ def unmet_requirements(
     return AccessDeniedError(f"{_refused(project)}:\n{steps}Then run this command again.", unmet)
 
 
-def _details_from_account(standing: AccountStanding) -> dict[str, str]:
-    """The account's pages tell apart what the project's page does not."""
+def _details_from_account(
+    project: Project, section: str, standing: AccountStanding
+) -> dict[str, tuple[str, str]]:
+    """A text and an address, by code. The account's pages tell apart what the project's page does not."""
     details = {}
     if standing.credentialing == "pending":
-        details["credentialing"] = f"Your application of {standing.since} is still pending. Follow it"
-    if len(active := standing.training.get("active", [])) > len(set(active)):
-        details["training"] = "Two reports of one course are active, which PhysioNet can miscount. Ask it"
-    elif state := next((state for state in _TRAINING if state in standing.training), None):
+        text = f"Your application of {standing.since} is still pending. Follow it"
+        details["credentialing"] = text, f"{ORIGIN}/settings/credentialing/"
+    # The section names the courses that the project requires. Reports of any other are beside the point.
+    reports = {state: [one for one in names if one in section] for state, names in standing.training.items()}
+    if len(active := reports.get("active", [])) > len(set(active)):
+        text = "Two reports of one course are active, which PhysioNet can miscount. Tell it, and see them"
+        details["training"] = text, _REPORTS
+    elif state := next((state for state in _TRAINING if set(reports.get(state, ())) - set(active)), None):
         details["training"] = _TRAINING[state]
-    if standing.review == "pending":
-        details["review"] = "Your request is pending with the authors. Wait for their answer, or see it"
+    if standing.review in _REVIEW:
+        details["review"] = _REVIEW[standing.review], ORIGIN + project.requests
     return details
 
 
