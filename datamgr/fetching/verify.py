@@ -63,6 +63,8 @@ def verify(
             + explain_mismatch(file, expected.sha256, expected.bytes or listed.bytes),
         )
 
+    if listed.by_size and not (confirmed or reason) and listed.fails_its_hash(file, sha256):
+        return Rejected("mismatch", f"does not have the size that its source lists, {listed.bytes} bytes.")
     evidence: HashEvidence = expected.evidence if expected and confirmed else "first-seen"
     if listed.other_hash and evidence != "repinned" and not differs:
         differs = not has_other_hash

@@ -310,7 +310,7 @@ class HuggingFace(Source):
     def _file(self, commit: str, entry: _Entry) -> RemoteFile:
         url = self._url(commit, entry.path)
         if entry.is_only_in_xet:
-            return RemoteFile(entry.path, url, entry.size, role=role_of(entry.path))
+            return RemoteFile(entry.path, url, entry.size, role=role_of(entry.path), by_size=True)
         # For an LFS file, `oid` is the hash of the pointer and not of the content.
         digest = entry.lfs.oid if entry.lfs else entry.oid
         if not _HASH.fullmatch(digest):

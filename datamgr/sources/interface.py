@@ -34,6 +34,7 @@ class RemoteFile:
     role: FileRole = "data"
     md5: str | None = None
     members: Members | None = None  # of an archive whose own bytes vary
+    by_size: bool = False  # its source vouches for `bytes` and for no hash; otherwise that is only a hint
 
     @property
     def other_hash(self) -> str | None:
@@ -44,6 +45,8 @@ class RemoteFile:
         """Whether the source publishes a hash that these bytes do not have."""
         if self.sha256:
             return self.sha256 != sha256
+        if self.by_size:
+            return file.stat().st_size != self.bytes
         if self.members:
             return members_digest(file, self.members.match) != self.members.sha256
         if self.git_sha1:
