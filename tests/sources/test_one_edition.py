@@ -38,7 +38,12 @@ def test_a_folder_with_none_of_the_recipes_tables_is_not_adopted(user, projects,
 
 
 def test_a_refresh_finds_that_a_nameless_folder_is_another_edition(user, physionet, newer, tmp_path):
-    assert "--refresh" in user.run("adopt", "mine", lay_out(tmp_path / "copy", newer)).err
+    folder = lay_out(tmp_path / "copy", newer)
+    assert "is not open 1.0" in user.run("adopt", "mine", folder, status=2).err
+    project = physionet.projects.pop(("open", "1.0"))
+    assert "Nothing shows" in user.run("adopt", "mine", folder, status=2).err
+    physionet.projects["open", "1.0"] = project
+    user.run("adopt", "mine", folder, "--repin", "It looks right")
     for flags in (["--refresh"], []):
         assert "another version or project" in user.run("fetch", "mine", *flags, status=1).err
         user.run("verify", "mine", status=1)
