@@ -66,7 +66,9 @@ def verify_lock(
         files = size = 0
         if entry.step and paths and not places.keys() >= set(entry.keyed_by):
             paths = []
-            found.append(finding(entry, "not-checked", "was not checked: that takes its inputs, as locked."))
+            absent = ", ".join(ref for ref in entry.keyed_by if ref not in places)
+            why = f"can be checked only once its input {absent} is there, and is as locked."
+            found.append(finding(entry, "not-checked", why))
         elif entry.step and paths:
             within = folder.parent if folder.is_file() else folder
             differences, files, size = _check_output(comparison, within, paths, places)
