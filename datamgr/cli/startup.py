@@ -6,10 +6,16 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from types import SimpleNamespace
 
 from datamgr.errors import output_failure
 
-_NO_PLUGINS = "PYDANTIC_DISABLE_PLUGINS"
+_SETTINGS = {
+    "PYDANTIC_DISABLE_PLUGINS": "1",  # a plugin would be shown every record that we validate
+    "OPENBLAS_NUM_THREADS": "1",  # numpy would start a busy thread on each core, for algebra that we never do
+}
+# These try an import that is slow, for types that we never give them. Arrow's has no frame of its own.
+_NOT_FOR = {"sqlite_utils": ("pandas", "numpy"), "datamgr.tables.arrow": ("pandas",)}
 _our_settings: set[str] = set()
 
 
@@ -19,21 +25,18 @@ def users_environment() -> dict[str, str]:
 
 
 class _ImportWatch:
-    """An import hook that finds nothing: it adjusts two libraries as they are loaded."""
+    """An import hook that finds nothing: it adjusts libraries as they are loaded."""
 
     @staticmethod
     def find_spec(name: str, *_: object, **__: object) -> None:
         # httpx has no setting for this, and its 64 KiB reads waste processor time on a fast link.
         if connection := getattr(sys.modules.get("httpcore._sync.http11"), "HTTP11Connection", None):
             connection.READ_NUM_BYTES = 512 * 2**10
-        # sqlite-utils would double our start-up by importing these, for column types that we never use.
         if name in ("pandas", "numpy"):
-            from traceback import walk_stack
-
-            if any(
-                frame.f_globals.get("__package__") == "sqlite_utils"
-                for frame, _ in walk_stack(sys._getframe())
-            ):
+            frame = sys._getframe(1)
+            while frame.f_back and frame.f_globals.get("__package__") in ("importlib", "", "pyarrow"):
+                frame = frame.f_back
+            if name in _NOT_FOR.get(frame.f_globals.get("__package__", ""), ()):
                 raise ModuleNotFoundError(name)
 
 
@@ -72,10 +75,10 @@ def own_process() -> Iterator[None]:
             stream.reconfigure(errors="backslashreplace")
     # Loading code and listing files make many objects and little garbage, so collect it less often.
     gc.set_threshold(100_000)
-    # pydantic's search for plugins is slow, and a plugin would be shown every record that we validate.
-    if _NO_PLUGINS not in os.environ:
-        os.environ[_NO_PLUGINS] = "1"
-        _our_settings.add(_NO_PLUGINS)
+    _our_settings.update(_SETTINGS.keys() - os.environ.keys())
+    os.environ.update(_SETTINGS | os.environ)
+    # Even with its plugins off, pydantic loads all that it takes to search for them.
+    sys.modules.setdefault("pydantic.plugin._loader", SimpleNamespace(get_plugins=tuple))  # type: ignore[arg-type]
     # httpx loads its own command line, and a syntax highlighter for it, unless that import fails.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     sys.meta_path.insert(0, _ImportWatch)

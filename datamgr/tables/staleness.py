@@ -3,11 +3,9 @@
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from datamgr.builders.registry import get_builder
 from datamgr.catalog.tables import Build
 from datamgr.dataset import Dataset
 from datamgr.errors import UsageError
-from datamgr.jama.summary import stale_cases
 from datamgr.store.holdings import TableRecord
 from datamgr.tables.files import table_files
 from datamgr.workspace import Workspace
@@ -40,6 +38,8 @@ def sources_of_build(workspace: Workspace, dataset: Dataset, table: TableRecord)
 
 def missing_inputs(build: Build, inputs: dict[str, HeldTable]) -> list[str]:
     """The inputs that the builder cannot do without, and that are not held."""
+    from datamgr.builders.registry import get_builder  # late, since it loads the readers
+
     needs = get_builder(build.builder).needs
     if unnamed := [role for role in needs if role not in build.inputs]:
         raise UsageError(
@@ -51,6 +51,8 @@ def missing_inputs(build: Build, inputs: dict[str, HeldTable]) -> list[str]:
 def why_stale(
     workspace: Workspace, dataset: Dataset, build: Build, inputs: dict[str, HeldTable]
 ) -> str | None:
+    from datamgr.builders.registry import get_builder
+
     built = workspace.store.tables.get(dataset.ref, build.name)
     if built is None or built.build is None:
         return None if missing_inputs(build, inputs) else "it has not been built"
@@ -76,6 +78,10 @@ def new_builds(workspace: Workspace, dataset: Dataset) -> list[str]:
 
 def stale_builds(workspace: Workspace, dataset: Dataset) -> dict[str, str]:
     """The reason, by table name. It goes by the records alone."""
+    if not (dataset.recipe.builds or dataset.recipe.journal):
+        return {}
+    from datamgr.jama.summary import stale_cases
+
     stale, new = stale_cases(workspace, dataset), new_builds(workspace, dataset)
     for build in dataset.recipe.builds:
         if dataset.holding is None or build.name in new:
