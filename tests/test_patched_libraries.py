@@ -4,14 +4,17 @@ Each test watches the effect with and without the change, so it fails when a new
 makes the change do nothing, or makes it needless.
 """
 
+import socket
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import cloudscraper
+import httpx
 import pytest
 
+import datamgr
 from datamgr.cached import cached_property
 from datamgr.catalog.config import Config
 from datamgr.jama.transports import TRANSPORTS
@@ -19,17 +22,6 @@ from datamgr.progress import Progress
 from standins.server import StandIn
 
 PRELUDE = "import sys\nfrom contextlib import nullcontext\nfrom datamgr.cli.startup import own_process\n"
-
-READ_SIZE = """
-import socket
-from datamgr.transfer import Client
-
-sizes, recv = [], socket.socket.recv
-socket.socket.recv = lambda self, size: sizes.append(size) or recv(self, size)
-with {process}():
-    Client(dict()).request("GET", sys.argv[1])
-print(max(sizes))
-"""
 
 IMPORTS = """
 with {process}():
@@ -57,15 +49,31 @@ def output_of(program, *arguments, **names):
     return subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True).stdout.strip()
 
 
-def test_only_the_command_makes_httpcore_read_larger_blocks(server):
-    assert output_of(READ_SIZE, server.url, process="nullcontext") == str(64 * 2**10)
-    assert output_of(READ_SIZE, server.url, process="own_process") == str(512 * 2**10)
+def test_a_download_is_read_in_larger_blocks_and_other_requests_are_not(server, user, monkeypatch):
+    sizes, recv = [], socket.socket.recv
+    monkeypatch.setattr(socket.socket, "recv", lambda self, size: sizes.append(size) or recv(self, size))
+    server.files["/a.bin"] = bytes(2**20)
+    user.run("add", "blob", f"{server.url}/a.bin", "--terms", "MIT")
+    datamgr.fetch("blob")
+    assert max(sizes) == 512 * 2**10
+    sizes.clear()
+    httpx.get(f"{server.url}/a.bin", trust_env=False)
+    assert max(sizes) == 64 * 2**10
 
 
-@pytest.mark.parametrize(("library", "module"), [("httpx", "httpx._main"), ("sqlite_utils", "numpy")])
+@pytest.mark.parametrize(
+    ("library", "module"),
+    [("httpx", "httpx._main"), ("sqlite_utils", "numpy"), ("datamgr.catalog.tables", "importlib.metadata")],
+)
 def test_only_the_command_keeps_a_library_from_a_slow_import(library, module):
     assert output_of(IMPORTS, process="nullcontext", library=library, module=module) == "True"
     assert output_of(IMPORTS, process="own_process", library=library, module=module) == "False"
+
+
+def test_only_the_command_types_a_column_without_pandas():
+    library = "datamgr.tables.arrow.values as v; v.to_array([], v.mixed_field('a'))"
+    assert output_of(IMPORTS, process="nullcontext", library=library, module="pandas") == "True"
+    assert output_of(IMPORTS, process="own_process", library=library, module="pandas") == "False"
 
 
 def test_a_crash_of_the_terminal_ui_prints_no_local_variable():

@@ -25,13 +25,10 @@ def users_environment() -> dict[str, str]:
 
 
 class _ImportWatch:
-    """An import hook that finds nothing: it adjusts libraries as they are loaded."""
+    """An import hook that finds nothing: it refuses the imports in `_NOT_FOR`."""
 
     @staticmethod
     def find_spec(name: str, *_: object, **__: object) -> None:
-        # httpx has no setting for this, and its 64 KiB reads waste processor time on a fast link.
-        if connection := getattr(sys.modules.get("httpcore._sync.http11"), "HTTP11Connection", None):
-            connection.READ_NUM_BYTES = 512 * 2**10
         if name in ("pandas", "numpy"):
             frame = sys._getframe(1)
             while frame.f_back and frame.f_globals.get("__package__") in ("importlib", "", "pyarrow"):

@@ -1,18 +1,15 @@
-"""One keyed SQLCipher connection, under sqlite-utils."""
+"""One keyed SQLCipher connection."""
 
 import os
 from collections.abc import Iterable
+from contextlib import closing
 from pathlib import Path, PurePath
-from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 import sqlcipher3
 
 from datamgr.errors import StoreError
 from datamgr.store.migrations import TABLES, migrate, schema_version
-
-if TYPE_CHECKING:
-    import sqlite_utils
 
 BUSY_SECONDS = 120
 NOT_A_DATABASE = 26
@@ -24,7 +21,7 @@ class WrongKeyError(StoreError):
 
 def connect(
     file: Path, masters: Iterable[bytes], copy: Path | None = None
-) -> "tuple[sqlite_utils.Database, bytes]":
+) -> tuple[sqlcipher3.Connection, bytes]:
     """Open a store, or a private `copy` of it, with the first key that fits, and update its schema."""
     for master in masters:
         try:
@@ -37,7 +34,7 @@ def connect(
             if schema_version(db) == 0:
                 raise damaged(file, "it is empty")
             migrate(db, file)
-            if not TABLES.issubset(db.table_names()):  # sqlite-utils would read it as empty
+            if not TABLES.issubset(name for (name,) in db.execute("SELECT name FROM sqlite_master")):
                 raise damaged(file, "a table is missing")
         except BaseException:
             db.close()
@@ -50,7 +47,7 @@ def connect(
 def create(file: Path, master: bytes) -> None:
     # SQLite would create it readable by everyone. Its journal copies this mode.
     os.close(os.open(file, os.O_CREAT | os.O_WRONLY | os.O_TRUNC, 0o600))
-    with _keyed(file, master) as db:
+    with closing(_keyed(file, master)) as db:
         migrate(db, file)
 
 
@@ -70,9 +67,7 @@ def uri_of(file: PurePath) -> str:
     return "file://" + quote(os.fsencode("/" + file.as_posix().removeprefix("/")), safe="/:")
 
 
-def _keyed(file: Path, master: bytes, private: bool = False) -> "sqlite_utils.Database":
-    import sqlite_utils  # late, since a command that finds no store never needs it
-
+def _keyed(file: Path, master: bytes, private: bool = False) -> sqlcipher3.Connection:
     connection = sqlcipher3.connect(
         f"{uri_of(file)}?mode=rw&nolock={private:d}",
         uri=True,
@@ -88,8 +83,8 @@ def _keyed(file: Path, master: bytes, private: bool = False) -> "sqlite_utils.Da
         # The default rollback journal stays, since WAL does not work on network file systems.
         connection.execute("PRAGMA temp_store = MEMORY")
         connection.execute("PRAGMA cache_size = -65536")
-        # Installed plugins would be handed the keyed connection.
-        return sqlite_utils.Database(connection, execute_plugins=False)
+        connection.execute("PRAGMA recursive_triggers = ON")
+        return connection
     except BaseException:
         connection.close()
         raise

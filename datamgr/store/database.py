@@ -5,9 +5,10 @@ import secrets
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import sqlcipher3
+from sqlcipher3 import Connection
 
 from datamgr.errors import DatamgrError, StoreError, TransferError, disk_failure
 from datamgr.store import connection
@@ -16,9 +17,6 @@ from datamgr.store.private_files import delete_unfinished_copies, sync_folder
 from datamgr.store.snapshot import Snapshot
 from datamgr.store.vault import Vault
 from datamgr.words import counted
-
-if TYPE_CHECKING:
-    import sqlite_utils
 
 _Value = TypeVar("_Value")
 _RETRIES = 3
@@ -35,7 +33,7 @@ class Database:
     def __init__(self, vault: Vault) -> None:
         self.vault = vault
         self.home = vault.home
-        self._db: sqlite_utils.Database | None = None
+        self._db: Connection | None = None
         self._master = b""
         self._mutex = threading.RLock()
         self._snapshot: Snapshot | None = None  # what is read, where the home is read-only
@@ -53,7 +51,7 @@ class Database:
     @property
     def in_transaction(self) -> bool:
         with self._mutex:
-            return self._db is not None and self._db.conn.in_transaction
+            return self._db is not None and self._db.in_transaction
 
     def open(self, masters: Sequence[bytes] = ()) -> None:
         """Unlock now, with these keys or else the vault's, rather than at the first query."""
@@ -83,29 +81,22 @@ class Database:
         limit: int | None = None,
     ) -> list[dict[str, Any]]:
         """`filters` maps SQL with one `?` to its value. A filter whose value is None is ignored."""
-        # Not by `rows_where`, which lists the schema for each call: `list` makes thousands.
         condition, values = where(filters)
         sql = f"SELECT {select} FROM {table} WHERE {condition} ORDER BY {order_by} LIMIT ?"
 
-        def as_dicts(db: "sqlite_utils.Database") -> Iterator[dict[str, Any]]:
+        def as_dicts(db: Connection) -> Iterator[dict[str, Any]]:
             cursor = db.execute(sql, [*values, -1 if limit is None else limit])
             columns = [column[0] for column in cursor.description]
             return (dict(zip(columns, row, strict=True)) for row in cursor)
 
         return self._read(as_dicts)
 
-    @contextmanager
-    def writing(self, table: str) -> Iterator["sqlite_utils.db.Table"]:
-        with self.transaction():
-            yield self._connected().table(table)
-
     def execute(self, sql: str, parameters: Sequence[Any] = ()) -> None:
         self.execute_many(sql, [parameters])
 
     def execute_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
-        """For many rows: sqlite-utils' `insert_all` takes ten times as long."""
         with self.transaction():
-            self._connected().conn.executemany(sql, rows)
+            self._connected().executemany(sql, rows)
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -115,7 +106,7 @@ class Database:
         except OSError as error:
             raise disk_failure(error) from None
         with self._mutex, self._translating_errors():
-            if self._connected().conn.in_transaction:
+            if self._connected().in_transaction:
                 yield
                 return
             # Taking the write lock at once lets SQLite queue writers, where a later upgrade could only fail.
@@ -169,19 +160,19 @@ class Database:
             self.open()
             yield
 
-    def _read(self, select: Callable[["sqlite_utils.Database"], Iterable[Any]]) -> list[Any]:
+    def _read(self, select: Callable[[Connection], Iterable[Any]]) -> list[Any]:
         """Reading makes no store: one that does not exist yet has no rows."""
         if not self.exists:
             return []
         with self._mutex, self._translating_errors():
             return self._retry_after_rotation(lambda: list(select(self._open_once())))
 
-    def _connected(self) -> "sqlite_utils.Database":
+    def _connected(self) -> Connection:
         return self._retry_after_rotation(self._open_once)
 
     def _retry_after_rotation(self, attempt: Callable[[], _Value]) -> _Value:
         """Outside a transaction, another process may rotate the master key between any two statements."""
-        if self._db is not None and self._db.conn.in_transaction:
+        if self._db is not None and self._db.in_transaction:
             return attempt()
         for _ in range(_RETRIES):
             try:
@@ -192,7 +183,7 @@ class Database:
             self.close()
         return attempt()
 
-    def _open_once(self) -> "sqlite_utils.Database":
+    def _open_once(self) -> Connection:
         if self._db is None and not self.home.database.exists():
             self._create()
         while self._db is None:
@@ -205,7 +196,7 @@ class Database:
                     raise
         return self._db
 
-    def _connect(self, masters: list[bytes]) -> "tuple[sqlite_utils.Database, bytes]":
+    def _connect(self, masters: list[bytes]) -> tuple[Connection, bytes]:
         if not self.home.read_only:
             require_locks(self.home.keys)
             return connection.connect(self.home.database, masters)

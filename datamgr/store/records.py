@@ -57,8 +57,8 @@ class Records(Generic[Record]):
 
     def delete(self, dataset: str, key: str | None = None) -> None:
         """With no key, all of the dataset's records of this kind."""
-        with self._db.writing("records") as records:
-            records.delete_where(*where(self._filters(dataset, key)))
+        condition, values = where(self._filters(dataset, key))
+        self._db.execute(f"DELETE FROM records WHERE {condition}", values)
 
     def _from_json(self, text: str) -> Record:
         record: Record = self._model.__pydantic_validator__.validate_json(text)

@@ -98,10 +98,11 @@ class Store:
     def forget(self, dataset: str, keep: tuple[str, ...] = ()) -> None:
         """Drop a holding, and keep its history."""
         kept = (*HISTORY_KINDS, *keep)
-        with self.db.writing("records") as records:
+        with self.db.transaction():
             self.files.delete(dataset)
-            records.delete_where(
-                f"dataset = ? AND kind NOT IN ({', '.join('?' * len(kept))})", (dataset, *kept)
+            marks = ", ".join("?" * len(kept))
+            self.db.execute(
+                f"DELETE FROM records WHERE dataset = ? AND kind NOT IN ({marks})", (dataset, *kept)
             )
 
     def has_earlier_counts(self, dataset: str) -> bool:
@@ -125,10 +126,10 @@ class Store:
         return next((bytes(row["value"]) for row in self.db.rows("secrets", {"name = ?": name})), None)
 
     def set_secret(self, name: str, value: bytes | None) -> None:
-        with self.db.writing("secrets") as table:
-            table.delete_where("name = ?", [name])
+        with self.db.transaction():
+            self.db.execute("DELETE FROM secrets WHERE name = ?", [name])
             if value is not None:
-                table.insert({"name": name, "value": value})
+                self.db.execute("INSERT INTO secrets (name, value) VALUES (?, ?)", [name, value])
 
     def key_for(self, purpose: str) -> bytes:
         """32 secret bytes, made once. They outlive a rotation of the master key."""
@@ -137,9 +138,11 @@ class Store:
         derived = purpose in _DERIVED_KEYS
         if derived and self.db.home.read_only:
             return self._derived(purpose)
-        with self.db.writing("secrets") as table:
+        with self.db.transaction():
             key = self._derived(purpose) if derived else secrets.token_bytes(32)
-            table.insert({"name": f"key:{purpose}", "value": key}, ignore=True)
+            self.db.execute(
+                "INSERT OR IGNORE INTO secrets (name, value) VALUES (?, ?)", [f"key:{purpose}", key]
+            )
         return self.key_for(purpose)
 
     def keep_derived_keys(self) -> None:

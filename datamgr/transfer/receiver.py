@@ -29,6 +29,7 @@ LARGE_FILE = 16 * 2**20
 LARGEST_PIECE = 32 * 2**20
 SMALLEST_PIECE = 256 * 2**10
 UNBOUNDED = 2**62
+READ_BYTES = 512 * 2**10
 WORTH_SHARING_SECONDS = 2.0
 # A try that brought this much is not counted against the retries: a seven-hour download meets many cuts.
 ENOUGH_PROGRESS = 64 * 2**10
@@ -284,7 +285,10 @@ class Receiver:
         self._plan.add([(span.end, self.size)], piece)
 
     def _store(self, response: httpx.Response, span: Span, promised: int | None) -> None:
-        connection = response.extensions["network_stream"].get_extra_info("socket")
+        stream = response.extensions["network_stream"]
+        # httpx has no setting for this, and its 64 KiB reads waste processor time on a fast link.
+        stream.read = lambda _, timeout=None: type(stream).read(stream, READ_BYTES, timeout)
+        connection = stream.get_extra_info("socket")
         with self._lock:
             self._sockets.add(connection)
         try:

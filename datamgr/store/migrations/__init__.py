@@ -12,6 +12,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from sqlcipher3 import Connection
+
 from datamgr.errors import StoreError
 from datamgr.store.migrations import (
     v1_tables,
@@ -47,11 +49,11 @@ MIGRATIONS: list[Callable[["Database"], None]] = [
 ]
 
 
-def schema_version(db: "Database") -> int:
+def schema_version(db: Connection) -> int:
     return int(db.execute("PRAGMA user_version").fetchone()[0])
 
 
-def migrate(db: "Database", file: Path) -> None:
+def migrate(db: Connection, file: Path) -> None:
     latest = len(MIGRATIONS)
     if schema_version(db) > latest:
         raise StoreError(
@@ -59,9 +61,13 @@ def migrate(db: "Database", file: Path) -> None:
             f"this one reads up to {latest}. Nothing was changed. Upgrade datamgr."
         )
     if schema_version(db) < latest:
+        import sqlite_utils  # only here: it is slow to load, and loads pandas where that is installed
+
+        # Installed plugins would be handed the keyed connection.
+        wrapped = sqlite_utils.Database(db, execute_plugins=False)
         db.execute("BEGIN IMMEDIATE")
         # Read again under the lock: another command may have migrated it meanwhile.
         for upgrade in MIGRATIONS[schema_version(db) :]:
-            upgrade(db)
+            upgrade(wrapped)
         db.execute(f"PRAGMA user_version = {latest}")
         db.commit()
