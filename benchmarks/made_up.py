@@ -53,6 +53,24 @@ def imaging_project(folder: Path, images: int) -> None:
             (study / f"{number:07}.csv").write_text("x,y\n" + "".join(f"{b['x']},{b['y']}\n" for b in boxes))
 
 
+def gene_matrix(folder: Path, genes: int, rows: int) -> None:
+    pick = random.Random(genes)
+    with open(folder / "genes.csv", "w") as file:
+        print("subject_id", *(f"g{gene}" for gene in range(genes)), sep=",", file=file)
+        for row in range(rows):
+            print(row, ",".join(f"{pick.random() * 9:.3f}" for _ in range(genes)), sep=",", file=file)
+
+
+def lab_results(folder: Path, rows: int) -> None:
+    pick, units = random.Random(rows), ["mg/dL", "mmol/L", "%", "K/uL"]
+    with open(folder / "labs.csv", "w") as file:
+        file.write("subject_id,itemid,charttime,value,unit,flag\n")
+        for n in range(rows):
+            time = f"2150-{n % 12 + 1:02}-{n % 28 + 1:02} {n % 24:02}:{n % 59:02}:00"
+            value = f"{pick.random() * 200:.2f},{units[n % 4]},{'' if n % 3 else 'abnormal'}"
+            file.write(f"{10_000_000 + n // 40},{50_800 + n * 7 % 500},{time},{value}\n")
+
+
 def notes_and_questions(folder: Path, notes: int, questions: int) -> None:
     """Texts are packed once and used again, each time after a number: pandas keeps equal texts only once."""
     pick = random.Random(1)

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from bench import Bench, Command, remove
-from made_up import measurements, notes_and_questions
-from race import SLOW_RUNS, Entrant, Target, faster, race, under
+from made_up import gene_matrix, lab_results, measurements, notes_and_questions
+from race import SLOW_RUNS, Entrant, Target, Timing, faster, race, under, within
 
 NOTES_IN_500_MB, MEASUREMENTS_IN_500_MB = 125_000, 15_200_000
 _SUM = "print(len(frame), frame['subject_id'].sum())"
@@ -30,6 +30,18 @@ def numbers(bench: Bench) -> list[Target]:
     return _to_pandas(bench, data / "measurements.csv")
 
 
+def wide(bench: Bench) -> list[Target]:
+    file = bench.data("table-wide", lambda to: gene_matrix(to, 5000, bench.scaled(300))) / "genes.csv"
+    first, again, pandas = _beside_pandas(bench, file)
+    return [within(first, pandas, 2), within(again, pandas, 1.2)]
+
+
+def mixed(bench: Bench) -> list[Target]:
+    file = bench.data("table-mixed", lambda to: lab_results(to, bench.scaled(5_000_000))) / "labs.csv"
+    first, again, pandas = _beside_pandas(bench, file)
+    return [within(first, pandas, 1.3), within(again, pandas, 0.6)]
+
+
 def stream(bench: Bench) -> list[Target]:
     rows = bench.scaled(10 * MEASUREMENTS_IN_500_MB)
     file = bench.data("table-stream", lambda to: measurements(to, rows)) / "measurements.csv"
@@ -47,8 +59,18 @@ def stream(bench: Bench) -> list[Target]:
 
 
 def _to_pandas(bench: Bench, file: Path) -> list[Target]:
+    command, cache = [bench.theirs / "python", "-c", _DATASETS, file], bench.scratch / "hf"
+    warm = Entrant("datasets, warm", command, bench.run(command).__eq__, reads=cache)
+    first, again, pandas, datasets = _beside_pandas(bench, file, warm)
+    remove(cache)
+    share = first.peak / pandas.peak
+    memory = Target(f"{share:.2f} times the memory of pandas (at most 1.5)", share <= 1.5)
+    return [faster(first, pandas), memory, faster(again, datasets)]
+
+
+def _beside_pandas(bench: Bench, file: Path, *others: Entrant) -> list[Timing]:
     home, python = _recorded(bench, file), bench.theirs / "python"
-    agrees = bench.run([python, "-c", _DATASETS, file]).__eq__  # which warms its cache
+    agrees = bench.run([python, "-c", _PANDAS, file]).__eq__
     ours = _ours(bench, _OURS)
     entrants = [
         Entrant(
@@ -61,13 +83,11 @@ def _to_pandas(bench: Bench, file: Path) -> list[Target]:
         ),
         Entrant("datamgr.table again", ours, agrees, home, reads=home / "tables"),
         Entrant("pandas.read_csv", [python, "-c", _PANDAS, file], agrees, reads=file.parent),
-        Entrant("datasets, warm", [python, "-c", _DATASETS, file], agrees, reads=bench.scratch / "hf"),
+        *others,
     ]
-    first, again, pandas, datasets = race(bench, f"A DataFrame from {_size(file)}", entrants, SLOW_RUNS)
-    remove(home, bench.scratch / "hf")
-    share = first.peak / pandas.peak
-    memory = Target(f"{share:.2f} times the memory of pandas (at most 1.5)", share <= 1.5)
-    return [faster(first, pandas), memory, faster(again, datasets)]
+    timings = race(bench, f"A DataFrame from {_size(file)}", entrants, SLOW_RUNS)
+    remove(home)
+    return timings
 
 
 def _recorded(bench: Bench, file: Path) -> Path:

@@ -33,6 +33,8 @@ ROWS = {
     "ehrnoteqa": rows_notes.ehrnoteqa,
     "table-notes": rows_table.notes,
     "table-numbers": rows_table.numbers,
+    "table-mixed": rows_table.mixed,
+    "table-wide": rows_table.wide,
     "table-stream": rows_table.stream,
     "help": rows_growth.help_page,
     "many-files": rows_growth.many_files,

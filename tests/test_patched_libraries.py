@@ -49,6 +49,7 @@ def output_of(program, *arguments, **names):
     return subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True).stdout.strip()
 
 
+@pytest.mark.filterwarnings("ignore:blob")
 def test_a_download_is_read_in_larger_blocks_and_other_requests_are_not(server, user, monkeypatch):
     sizes, recv = [], socket.socket.recv
     monkeypatch.setattr(socket.socket, "recv", lambda self, size: sizes.append(size) or recv(self, size))

@@ -158,3 +158,22 @@ def test_a_table_with_no_rows_has_its_columns(hold):
     hold({"a.csv": "q,r\n"})
     table = datamgr.table("mine")
     assert (len(table), list(table), list(table.to_pandas())) == (0, [], ["q", "r"])
+
+
+@pytest.mark.filterwarnings("ignore:.*(kept as text|row)")
+@pytest.mark.parametrize("width", [300, 2100])
+def test_a_wide_table_keeps_each_cell_in_its_place_across_blocks(hold, monkeypatch, width):
+    monkeypatch.setattr("datamgr.formats.readers.csv_blocks.BLOCK", width * 30)
+    monkeypatch.setattr("datamgr.formats.readers.csv_blocks.WORTH_IMPORTING", 1)
+    names = ["sample", *(f"g{n}" for n in range(width))]
+    rows = [[f"s{r}", *range(r * width, (r + 1) * width)] for r in range(24)]
+    rows[20][5] = None
+    lines = [",".join("" if cell is None else str(cell) for cell in row) for row in [names, *rows]]
+    lines.insert(9, "," * width)
+    hold({"a.csv": "\n".join(lines) + "\n"})
+    table = datamgr.table("mine")
+    assert [list(row.values()) for row in table] == rows
+    frame = table.to_pandas()
+    assert (list(frame), list(frame.iloc[23]), frame["g4"].dtype) == (names, rows[23], "Int64")
+    frame.loc[0, "g0"] = -1
+    assert table[0]["g0"] == 0

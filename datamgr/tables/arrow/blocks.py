@@ -1,8 +1,11 @@
 """A table as blocks of columns: the rows that `read_rows` gives, without making them where Arrow has them."""
 
 from collections.abc import Collection, Iterator, Sequence
-from itertools import chain
+from itertools import chain, groupby, islice
 from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import pyarrow as pa
 
 from datamgr.catalog.tables import Layout
 from datamgr.formats import limits
@@ -17,6 +20,8 @@ from datamgr.tables.counting import measure
 Kind = Literal["text", "typed", "sheet", "values"]
 _KINDS: dict[str, Kind] = {"csv": "text", "tsv": "text", "parquet": "typed", "xlsx": "sheet", "xls": "sheet"}
 _MOST_ROWS, _MOST_TEXT = 16_384, 4 * limits.MIB
+_WIDE = 200  # columns, past which a block has so few rows that the work for each column outweighs theirs
+_MOST_JOINED = 16
 
 
 class Block(NamedTuple):
@@ -56,12 +61,40 @@ def _delimited(source: Source) -> Iterator[Block]:
     names = respell(dialect.header.names, source.layout.columns)
     quoted = {names[position] for position in csv_rows.quoted_columns(dialect) if position < len(names)}
     for batch in csv_blocks.read_batches(source, dialect):
-        if (arrays := batch.arrays(len(names))) is None:
+        arrays = batch.arrays(len(names))
+        if isinstance(batch, list) and len(names) > _WIDE and set(map(len, batch)) == {len(names)}:
+            arrays = _transposed(batch)
+        if arrays is None:
             rows = filter(None, normalize_rows(map(dialect.header.row, batch), source.layout))
             yield from (block._replace(quoted=quoted) for block in _from_rows(rows, "text"))
         else:
             block = _without_blanks("text", names, arrays, len(batch), batch.blank_rows())
             yield block._replace(quoted=quoted)
+
+
+def _transposed(records: list[list[str]]) -> list[Any]:
+    cells, rows = pa.array(list(chain.from_iterable(records)), pa.string()), len(records)
+    by_column = cells.take(np.arange(len(cells)).reshape(rows, -1).T.ravel())
+    return [by_column.slice(start, rows) for start in range(0, len(cells), rows)]
+
+
+def join_wide(blocks: Iterator[Block]) -> Iterator[Block]:
+    """The same rows, in fewer blocks where the table is wide."""
+    for key, alike in groupby(blocks, _join_key):
+        while some := list(islice(alike, _MOST_JOINED if key else 1)):
+            if len(some) == 1:
+                yield some[0]
+            else:
+                columns = {
+                    name: pa.concat_arrays([one.columns[name] for one in some]) for name in some[0].columns
+                }
+                yield some[0]._replace(rows=sum(one.rows for one in some), columns=columns)
+
+
+def _join_key(block: Block) -> object:
+    if block.kind != "text" or len(block.columns) <= _WIDE or list in map(type, block.columns.values()):
+        return None
+    return list(block.columns), block.quoted
 
 
 def _parquet(source: Source) -> Iterator[Block]:
@@ -79,8 +112,6 @@ def _without_blanks(
     kind: Kind, names: list[str], arrays: list[Any], rows: int, blank: Sequence[int]
 ) -> Block:
     if len(blank):
-        import numpy as np
-
         kept = np.delete(np.arange(rows), blank)
         arrays = [array.take(kept) for array in arrays]
     return Block(kind, rows - len(blank), dict(zip(names, arrays, strict=True)))

@@ -25,7 +25,7 @@ from datamgr.progress import Progress
 from datamgr.store.files import FileRecord
 from datamgr.store.holdings import TableRecord
 from datamgr.store.private_files import make_private_folder, write_private
-from datamgr.tables.arrow.blocks import Block, read_blocks
+from datamgr.tables.arrow.blocks import Block, join_wide, read_blocks
 from datamgr.tables.arrow.columns import Columns
 from datamgr.tables.files import declared_types, place_of, watch_for_edits
 from datamgr.version import VERSION
@@ -174,7 +174,7 @@ def _write_with_final_types(
     """Written with the first block's types. Where a later one widens them, it is all read once more."""
     while True:
         sink = open_sink()
-        if index := _write(sink, _batches(blocks(), columns)):
+        if index := _write(sink, _batches(join_wide(blocks()), columns)):
             columns.require_declared()
             columns.warn_of_text()
             return index, sink

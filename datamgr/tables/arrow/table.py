@@ -16,6 +16,8 @@ from datamgr.tables.arrow.copies import ArrowCopy
 from datamgr.tables.arrow.values import restorer
 
 _ROWS_AT_ONCE = 4096
+_BYTES_AT_ONCE = 64 * 2**20
+_MOST_APART = 100  # columns, past which pandas warns that a frame is fragmented
 
 
 class Table:
@@ -82,9 +84,16 @@ class Table:
 
     def to_pandas(self) -> Any:
         pandas = _optional("pandas", "to_pandas")
-        # A column at a time, so that the copy's pages are not all in memory beside the frame.
-        columns = {name: self._series(pandas, name) for name in self._names}
-        return pandas.DataFrame(columns, copy=False)
+        # A few columns at a time, so that the copy's pages are not all in memory beside the frame.
+        step = max(1, len(self._names) * _BYTES_AT_ONCE // max(1, self._map().size))
+        columns = {}
+        for start in range(0, len(self._names), step):
+            names = self._names[start : start + step]
+            for name, column in zip(
+                names, Table(self._label, self._copy, names).to_arrow().columns, strict=True
+            ):
+                columns[name] = self._series(pandas, name, column)
+        return pandas.DataFrame(columns, copy=len(columns) > _MOST_APART and step >= len(columns))
 
     def to_hf(self) -> Any:
         """A `datasets.Dataset`, whose `map` and `filter` keep their caches beside the copy."""
@@ -95,15 +104,17 @@ class Table:
         whole = datasets.Dataset.from_file(str(self._copy.file))
         return whole if self._names == self._stored.names else whole.select_columns(self._names)
 
-    def _series(self, pandas: Any, name: str) -> Any:
-        column = Table(self._label, self._copy, [name]).to_arrow().column(0)
+    def _series(self, pandas: Any, name: str, column: Any) -> Any:
         if pa.types.is_nested(column.type) or self._restorers[name]:
             return pandas.Series(list(self._values(name, column)), dtype=object)
         if pa.types.is_integer(column.type) and column.null_count:  # which pandas would make floats
             kind = pandas.api.types.pandas_dtype(str(column.type).replace("int", "Int").replace("u", "U"))
             return column.to_pandas(types_mapper=lambda _: kind)
+        # Values in one piece would be the mapped bytes themselves, which cannot be written to.
+        if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+            numbers = column.to_numpy()
+            return numbers if numbers.flags.writeable else numbers.copy()
         try:
-            # Numbers in one piece would be the mapped bytes themselves, which cannot be written to.
             return column.to_pandas().copy(deep=column.num_chunks == 1)
         except ValueError:  # a date or a time that Python cannot hold
             return column.cast(pa.string()).to_pandas()
