@@ -36,6 +36,7 @@ _NOT_READ = {  # by the end of a name
     r"\.(h5|hdf5|h5ad)": f"HDF5 is not read. {_OPEN_IT.format('h5py')}",
 }
 _NOT_READ_ENDING = re.compile(f"(?i)({'|'.join(_NOT_READ)})$")
+_DELIMITED_ENDINGS = (".tab", ".data", ".rrf", ".vcf", ".maf", ".conll", ".iob", ".bio")
 _ALIGNED_ENDINGS = ((".source", ".target"), (".src", ".tgt"), (".src", ".trg"), (".src", ".dst"))
 
 
@@ -144,13 +145,11 @@ def _suggested_table(by_ending: dict[str, list[str]], commonest: list[str], arch
     packing = paths[0][len(unpacked_name(paths[0])) :]
     pattern = paths[0] if len(paths) == 1 and not archive else f"*{ending}{packing}"
     choices = ['format = "files"  # a row for each file', 'format = "lines"  # a row for each line']
-    first, second = choices[::-1] if len(paths) == 1 and ending == ".txt" else choices
-    return [
-        *lines(ending[1:] or "files", pattern),
-        first,
-        f"# {second}",
-        '# format = "tsv"  # or "csv", "jsonl"',
-    ]
+    if len(paths) == 1 and ending in (".txt", ".dat"):
+        choices.reverse()
+    delimited = 'format = "csv"  # cells between commas, semicolons, tabs or bars'
+    first, *others = [delimited, *choices] if ending in _DELIMITED_ENDINGS else [*choices, delimited]
+    return [*lines(ending[1:] or "files", pattern), first, *(f"# {line}" for line in others)]
 
 
 def _names_or_count(paths: Sequence[str]) -> str:

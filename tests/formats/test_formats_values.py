@@ -55,7 +55,13 @@ def test_a_file_that_needs_no_recipe(lab, name):
     ]
 
 
+def test_a_psv_file_is_a_table(lab):
+    assert lab.add({"p1.psv": case("psv-nan")["p1.csv"]}).fetch() == {"p1": 3}
+
+
 CURED = {
+    "total": ({"t.csv": 'id,n\n1,5\n2,7\n"Total",12\n'}, "n", [5, 7]),
+    "tab": ({"t.tab": "id\tn\n1\t5\n2\t7\n"}, "n", [5, 7]),
     "decimal-comma": (case("decimal-comma"), "crp", [4.5, 12.25, 0.8]),
     "hash-footer": (case("hash-footer"), "Number", [100001, 100002, 100003]),
     "long-comments": (case("long-comments"), "#id", [1, 2, 3]),

@@ -13,6 +13,7 @@ SAMPLE = 100  # rows
 _WIDEST = 200
 _WITH_COMMA = re.compile(r"-?[0-9]+,[0-9]+")
 _THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2},[0-9]{3}")
+_TOTAL = re.compile(r"(grand )?totals?:?", re.IGNORECASE)
 # Only these are quoted in a note: any other cell may be somebody's data.
 _MARKER = re.compile(r"[-?.*_]{1,3}|n\.?[ad]\.?|none|missing|unknown|#(NULL|DIV/0|VALUE)!", re.IGNORECASE)
 
@@ -21,7 +22,7 @@ class RowChecks:
     def __init__(self, source: Source, dialect: Dialect) -> None:
         self._source, self._dialect = source, dialect
         self._records = self._last = dialect.skipped
-        self._ends_empty = False
+        self._ends_empty, self._last_label = False, ""
         self._first_of_width: dict[int, int] = {}  # the number of the first row that has so many cells
 
     def see(self, records: Iterable[list[str]], count: int) -> None:
@@ -32,7 +33,7 @@ class RowChecks:
             self._note_numbers(list(islice(records, SAMPLE)))
         if not isinstance(records, list):
             self._first_of_width.setdefault(width, before + 1)
-            self._last = self._records
+            self._last, self._last_label = self._records, ""
             return
         finds_comments = self._source.layout.comment is None
         for number, cells in enumerate(records, before + 1):
@@ -43,9 +44,17 @@ class RowChecks:
                 self._source.add_doubt("some lines below its header begin with #", *choices)
             elif len(cells) in self._first_of_width or is_filled(cells):
                 self._first_of_width.setdefault(len(cells), number)
-                self._last, self._ends_empty = number, self._ends_empty or not cells[-1]
+                self._last, self._last_label = number, cells[0]
+                self._ends_empty = self._ends_empty or not cells[-1]
 
     def finish(self) -> None:
+        if self._source.layout.comment is None and _TOTAL.fullmatch(label := self._last_label):
+            start = f'"{label}' if f'\n"{label}' in self._dialect.start else label
+            choices = (
+                (f"comment = {json.dumps(start)}", "to leave it out"),
+                ('comment = ""', "if it is a row"),
+            )
+            self._source.add_note("its last row looks like a total", *choices)
         header, widths = self._dialect.header, self._first_of_width
         is_settled = self._source.layout.row_names is not None or self._source.notes
         if not widths or (len(widths) == 1 and is_settled):

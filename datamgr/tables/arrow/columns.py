@@ -164,10 +164,10 @@ _MOST_KEYS = 10_000
 _NOT_OF_ANY_TYPE = (*MISSING, "None", ".", "")
 # Of a name in lower case, with _ between its words. A code is text even where this table's are all digits.
 _CODE = re.compile(
-    r"(^|_)(icd_?(9|10|11)?_?(cm|pcs|code)|icd_?(9|10|11)|(zip|post|etc)?codes?|cd|cpt4?|hcpcs|ndc|gsn|drg|zip)"
-    r"(_\d+)?$"
+    r"(^|_)(icd_?(9|10|11)_?(cm|pcs)?|(icd\d*|zip|post|etc)?code|(hcpcs|cpt|drug|drg|dgns|prcdr)_cd"
+    r"|cpt4?|hcpcs|ndc|gsn|drg|zip)(_\d+)?$"
 )
-_DIAGNOSIS = re.compile(r"icd|dx|diag|cause")
+_DIAGNOSIS = re.compile(r"icd|dx|diag|cause|condition|disease|problem|morbid")
 _DOTTED_CODE = r"^([0-9]{3}(\.[0-9]{1,2})?)?$"
 
 
@@ -213,7 +213,7 @@ class _Text:
                 row = self._rows + compute.index(plain, False).as_py() + 1
                 self.why_text = f"row {row:,} has no plain number"
             elif self.numbers.padded:
-                self.why_text = "a float would drop its last zeros"
+                self.why_text = "a float would drop its last zeros, unless `types` says float64"
 
 
 class _Python:
