@@ -60,7 +60,7 @@ def test_a_psv_file_is_a_table(lab):
 
 
 CURED = {
-    "total": ({"t.csv": 'id,n\n1,5\n2,7\n"Total",12\n'}, "n", [5, 7]),
+    "total": ({"t.csv": 'id,n\n"Total fat",5\n"Salt",7\n"Total",12\n'}, "n", [5, 7]),
     "tab": ({"t.tab": "id\tn\n1\t5\n2\t7\n"}, "n", [5, 7]),
     "decimal-comma": (case("decimal-comma"), "crp", [4.5, 12.25, 0.8]),
     "hash-footer": (case("hash-footer"), "Number", [100001, 100002, 100003]),

@@ -49,7 +49,8 @@ class RowChecks:
 
     def finish(self) -> None:
         if self._source.layout.comment is None and _TOTAL.fullmatch(label := self._last_label):
-            start = f'"{label}' if f'\n"{label}' in self._dialect.start else label
+            start = f'"{label}"' if f'\n"{label}"' in self._dialect.start else label
+            start += self._dialect.delimiter  # so that "Total cholesterol" stays
             choices = (
                 (f"comment = {json.dumps(start)}", "to leave it out"),
                 ('comment = ""', "if it is a row"),
