@@ -148,8 +148,8 @@ def _suggested_table(by_ending: dict[str, list[str]], commonest: list[str], arch
     if len(paths) == 1 and ending in (".txt", ".dat"):
         choices.reverse()
     delimited = 'format = "csv"  # cells between commas, semicolons, tabs or bars'
-    first, *others = [delimited, *choices] if ending in _DELIMITED_ENDINGS else [*choices, delimited]
-    return [*lines(ending[1:] or "files", pattern), first, *(f"# {line}" for line in others)]
+    first, *rest = [delimited, *choices] if ending in _DELIMITED_ENDINGS else [*choices, delimited]
+    return [*lines(ending[1:] or "files", pattern), first, *(f"# {line}" for line in rest)]
 
 
 def _names_or_count(paths: Sequence[str]) -> str:
