@@ -57,7 +57,7 @@ def import_everything():
         importlib.import_module(name)
     del sys.modules["pandas"], sys.modules["numpy"]
     for module in pkgutil.walk_packages(datamgr.__path__[:1], "datamgr."):
-        if not module.name.startswith(("datamgr.tui", "datamgr.__main__")):
+        if not module.name.startswith(("datamgr.tui", "datamgr.harnesses", "datamgr.__main__")):
             importlib.import_module(module.name)
     shipped_catalog()
     gc.freeze()
