@@ -13,7 +13,9 @@ _STOCK_FILE = re.compile(
 )
 # Its place tells before links are resolved, since a blob may lead on to a store that repositories share.
 HUB_MODEL = re.compile(r"/models--([^/]+)/(?:snapshots/([^/]+)/|blobs/|refs/|\.no_exist/)")
-# Compilers' and installers' caches, and git's objects, which the hook looks after.
+GIT_OBJECTS = re.compile(r"(.*\.git/(?:modules/.+/)?objects/)")
+GIT_OBJECT = re.compile(GIT_OBJECTS.pattern + r"([0-9a-f]{2}/(?:[0-9a-f]{2}){19,})$")
+# Compilers' and installers' caches, and git's files, of which `guarding/git_objects.py` follows the objects.
 NEVER_A_COPY = re.compile(
     r"/(\.git|\.triton|\.nv|torchinductor_[^/]*|torch_extensions|\.?ccache|fontconfig|\.(mypy|ruff)_cache)/"
     r"|/\.cache/(pip|uv|matplotlib|vllm|flashinfer|huggingface/xet)/|\.(pyc|nb[ic]|o|cubin|ptx)$"
@@ -30,7 +32,8 @@ _PART_OF_A_PROGRAM = re.compile(
     r"\.(ipynb|ya?ml|toml|cfg|ini|conf|env|jinja2?|j2|pem|crt|[ot]tf|css)$|/(Make|Snake|Docker)file$"
 )
 _TABLE = re.compile(r"\.([ct]sv|jsonl|ndjson|arrow|parquet)$")
-_SMALL = 8192  # bytes
+SMALLEST = 64  # bytes; below that, two files are the same by chance
+SMALL = 8192  # bytes
 _COMMENT = re.compile(rb"^\s*#.*", re.MULTILINE)
 # Prose in a language with spaces, or without; token ids; bytes that are no text.
 _NO_SETTING = re.compile(rb"(\b[A-Za-z]+[,.;:]? ){7}|[\x80-\xff]{45}|(\b\d+[,\s]+){32}|[\0-\x08\x0e-\x1a]")
@@ -60,9 +63,12 @@ def is_stock(path: str) -> bool:
 def _looks_like_data(path: str) -> bool:
     try:
         with open(path, "rb", buffering=0) as stream:
-            head = stream.read(_SMALL + 1)
+            return is_data(stream.read(SMALL + 1))
     except OSError:
         return True
+
+
+def is_data(head: bytes) -> bool:
     if head.startswith((b"#!", b"\x7fELF")):
         return False
-    return len(head) > _SMALL or b"\0" in head or bool(_NO_SETTING.search(_COMMENT.sub(b"", head)))
+    return len(head) > SMALL or b"\0" in head or bool(_NO_SETTING.search(_COMMENT.sub(b"", head)))

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from datamgr.copies import places
+from datamgr.copies import kinds, places
 from datamgr.dataset import Dataset
 from datamgr.errors import DatamgrError
 from datamgr.leaks.inputs import File, Unopened, files_under
@@ -17,6 +17,7 @@ from datamgr.leaks.scanner import scan_inputs
 from datamgr.progress import Progress
 from datamgr.scanning.searching import Searcher
 from datamgr.store.copies import Copies, Copy
+from datamgr.store.hashing import digest_file
 from datamgr.words import counted
 from datamgr.workspace import Workspace
 
@@ -31,9 +32,11 @@ def find_copies(workspace: Workspace, ref: str, paths: Sequence[Path], progress:
     known = {dataset.ref: dataset for dataset in (*workspace.removed(), *workspace.held())}
     searcher = Searcher(workspace, "redistribute", ignore=known.keys() - {ref})
     try:
+        files = _files(workspace, known.values(), ref, paths)
+        _follow_moves(workspace.store.copies, ref, [item for item in files if isinstance(item, File)])
         search = searcher.prepare(False, None, progress)
         if search.targets or any(ref in owners for owners in search.known_files.values()):
-            gaps = _search(workspace, search, ref, _files(workspace, known.values(), ref, paths), progress)
+            gaps = _search(workspace, search, ref, files, progress)
         else:
             gaps = [f"Any cache or folder, as there is no scan index of {ref}."]
     except DatamgrError as error:
@@ -65,6 +68,11 @@ def once_each(
     return results
 
 
+def hashes_of(store: Copies, paths: Iterable[str]) -> dict[str, str]:
+    paths = filter(kinds.is_named_as_data, paths)
+    return once_each(store, "hash", "", paths, lambda new: (digest_file(path).sha256 for path in new))
+
+
 def version_of(search: Search) -> str:
     indexes = [*(target.index for target in search.targets), *search.open_indexes]
     return hashlib.sha256(" ".join(index.seal for index in indexes).encode()).hexdigest()[:16]
@@ -87,6 +95,22 @@ def _files(
             for file in workspace.store.files.of(ref):
                 files.pop(os.path.realpath(dataset.locate(file)), None)
     return list(files.values())
+
+
+def _follow_moves(store: Copies, ref: str, files: list[File]) -> None:
+    """No scan finds a `written` copy that was renamed or copied outside a run, but its hash does."""
+    written = {c.identity: c for c in store.ever_of(ref) if c.written and c.bytes >= kinds.SMALLEST}
+    sizes, listed = {copy.bytes for copy in written.values()}, {copy.path for copy in store.existing(ref)}
+    hashes = hashes_of(store, (f.path for f in files if f.size in sizes and f.path not in listed))
+    held, moved = store.held_with(set(hashes.values())), []
+    for path, sha256 in hashes.items():
+        with suppress(OSError):
+            status = os.stat(path)
+            copy = written.get(sha256) or written.get((status.st_size, status.st_mtime_ns))
+            # Held bytes that a run has merely copied are not made restricted by that.
+            if copy and sha256 not in held:
+                moved.append(copy._replace(path=path, mtime_ns=status.st_mtime_ns, sha256=sha256))
+    store.put(moved)
 
 
 def _search(

@@ -24,6 +24,7 @@ _SECRET = re.compile(
 )
 _SECRET_VARIABLE = re.compile(r"(PASSWORD|PASSPHRASE|SECRET|TOKEN|KEY)$")
 _SHORTEST_SECRET = 8
+_ROUND_NUMBER = re.compile(r"\b\d+0000\b")
 
 
 class Command:
@@ -65,6 +66,15 @@ class Command:
         """The datasets that its arguments refer to."""
         refs = {found["ref"] for argument in self._arguments for found in REFERENCE.finditer(argument)}
         return refs & self._watchlist.held.keys()
+
+    def with_ids_in_it(self, read: Collection[str]) -> list[str]:
+        """Those of the datasets that it `read`. A round number is taken for a setting."""
+        if self._watchlist.restricted.keys().isdisjoint(read):
+            return []
+        from datamgr.leaks.scanner import ids_in
+
+        text = _ROUND_NUMBER.sub("", "\n".join(self._arguments))
+        return [ref for ref in ids_in(self._watchlist.indexes().of_files.search, text) if ref in read]
 
     def published(self, inputs: Collection[str]) -> list[str]:
         """A lock file sets no variable, so one that leads to an input goes where it will be read."""

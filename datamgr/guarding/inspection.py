@@ -5,8 +5,11 @@ import re
 import threading
 import time
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
+from datamgr.copies.kinds import SMALL
 from datamgr.guarding.contents import Message, Part, parts_of
 from datamgr.leaks.decode.unpack import Event, Hashed
 from datamgr.leaks.index.file import Prefilter
@@ -14,7 +17,7 @@ from datamgr.leaks.inputs import Bytes, File, Input
 from datamgr.leaks.match.examine import Whole, examine
 from datamgr.leaks.match.probe import Search
 from datamgr.leaks.sampling import samples
-from datamgr.leaks.scanner import scan_inputs
+from datamgr.leaks.scanner import ids_in, scan_inputs
 
 _HEX_DIGITS = bytes(byte if chr(byte) in "0123456789abcdefABCDEF" else 32 for byte in range(256))
 _HEX_AS_ZERO = re.sub(rb"[^ ]", b"0", _HEX_DIGITS)
@@ -25,6 +28,7 @@ _SMALL_REQUEST = 1 << 18
 _LARGEST_BATCH, _GATHER_SECONDS = 64, 0.0001
 _MANY_REQUESTS = 8  # more will follow, and between them they will touch most of an index
 _READ_WHOLE = 4 << 20  # bytes of a file; of a larger one, about as much is sampled
+_SEVERAL_IDS = 3
 
 
 @dataclass
@@ -89,6 +93,12 @@ class Inspector:
                 results[place] = self._merged(seen, _parts(search, [[(item, True) for item in group]])[0])
             if not group or not isinstance(group[0], File):
                 results[place].unread.append("it was only sampled" if group else "it could not be opened")
+            elif group[0].size <= SMALL:  # it would pass for settings
+                with suppress(OSError):
+                    text = Path(paths[place]).read_text(errors="replace")
+                    for ref, (known, alike) in ids_in(self.search, text).items():
+                        if known >= _SEVERAL_IDS and 2 * known >= alike and ref not in self._public:
+                            results[place].found.setdefault(ref, "ids")
         return results
 
     def _excused(self, seen: Seen, message: Message) -> Seen:

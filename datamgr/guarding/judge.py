@@ -24,6 +24,7 @@ from datamgr.workspace import Workspace
 _MOST_HOSTS = 500
 _OTHER_HOSTS = "other hosts"
 _OLLAMA_PORT = 11434
+_GIT_PUSH = "application/x-git-receive-pack-request"
 _CLOUD_MODEL = re.compile(rb'"model"\s*:\s*"[^"]*[:-]cloud"', re.IGNORECASE)
 
 
@@ -149,6 +150,8 @@ class Judge:
     def _content(self, watchlist: Watchlist, message: Message, redirected: bool) -> Content:
         if not (watchlist.guarded or watchlist.public):
             return Content()
+        if message.header(b"content-type") == _GIT_PUSH:
+            self._files.pushing()
         indexes = watchlist.indexes()
         seen = indexes.inspector.request(message)
         # The kernel sees every open of held files, so there a gap in an index matters only for stray copies.

@@ -11,9 +11,11 @@ from typing import Any
 
 from datamgr.copies.kinds import HUB_MODEL, SOURCE_CODE
 from datamgr.errors import DatamgrError
+from datamgr.guarding import git_objects
 from datamgr.guarding.child.datamgr_link import CACHE_STEP, file_clock
 from datamgr.guarding.contents import Message
 from datamgr.guarding.other_files import Open, OtherFiles
+from datamgr.guarding.pipes import PipeWatch
 from datamgr.guarding.reads import Reads
 from datamgr.guarding.watchlist import LiveWatchlist, Watchlist
 from datamgr.guarding.wire import start_thread
@@ -44,6 +46,7 @@ class OpenedFiles:
         self._pending: list[Open] = []
         self._unexamined_code: list[str] = []
         self._command: list[str] = []
+        self._pipes: dict[str, PipeWatch] = {}
         self._judged_by: Watchlist | None = None
         self._is_over = False
         self._settling = threading.RLock()
@@ -66,6 +69,7 @@ class OpenedFiles:
                     self.opened({"opened": [os.readlink(link)], "reach": link, **how})
                 elif not stat.S_ISCHR(mode) and (descriptor == 0 or f"/dev/fd/{descriptor}" in command):
                     self.blind_spot = "was handed a pipe"
+                    self._pipes[f"/dev/fd/{descriptor}" if descriptor else "standard input"] = PipeWatch(link)
 
     def opened(self, question: dict[str, Any]) -> dict[str, Any]:
         """Raises if the file may not be opened. `opened` gives its names, and last its real one."""
@@ -148,11 +152,29 @@ class OpenedFiles:
                 self.other.follow(copy, opened, enforce=False)
         self.settle()
 
+    def pushing(self) -> None:
+        """A pack holds the whole repository, so opening it is a read only once the run pushes."""
+        with self._settling:
+            self.settle()
+            for copy in git_objects.pushed(self._copies, self.others):
+                self._reads.from_copy(copy.path, copy.written, None, enforce=False)
+
     def finish(self) -> list[str]:
         """Put the run's copies on record. Gives the paths of those that could not be."""
         with self._settling:
             watchlist, self._is_over = self.settle(), True
+            self._reads.unaccounted.update(
+                {name: None for name, pipe in self._pipes.items() if pipe.finish()}
+            )
             copies = [*self.other.unrecorded, *self.written.finish(self.other.look)]
+            if objects := [
+                one for one in self.written.committed() if watchlist.restricted.keys() & one.datasets
+            ]:
+                holding = {copy.path for copy in copies if copy.datasets} | self._reads.copies.keys()
+                harmless = [
+                    path for path in self.others if not (path in holding or self.other.recorded(path))
+                ]
+                copies += git_objects.as_copies(objects, harmless)
             try:
                 self._copies.put(copies)
             except DatamgrError:

@@ -7,17 +7,15 @@ from typing import NamedTuple
 
 from datamgr.copies import kinds
 from datamgr.copies.places import LOADED
-from datamgr.copies.search import once_each, version_of
+from datamgr.copies.search import hashes_of, once_each, version_of
 from datamgr.errors import DatamgrError
 from datamgr.formats.known import by_magic
 from datamgr.guarding.reads import Reads
 from datamgr.guarding.watchlist import LiveWatchlist
 from datamgr.guarding.written_files import WrittenFiles
 from datamgr.store.copies import Copy
-from datamgr.store.hashing import digest_file
 from datamgr.workspace import Workspace
 
-_SMALLEST = 64  # bytes; below that, two files are the same by chance
 _WITHOUT_TEXT = ("image", "recording", "weights", "numbers")
 
 
@@ -57,10 +55,11 @@ class OtherFiles:
             status = os.stat(copy.path)
         except OSError:
             status = None
-        unchanged, cached = status and copy.is_unchanged(status), LOADED.fullmatch(copy.path)
+        in_git, cached = bool(kinds.GIT_OBJECT.match(copy.path)), LOADED.fullmatch(copy.path)
+        unchanged = status and (in_git or copy.is_unchanged(status))  # git touches an object, but edits none
         if unchanged and copy.sha256 in self._store.copies.cleared():
             return False
-        by_tool = cached["folder"] in self._written.loaded if cached else opened.writes
+        by_tool = cached["folder"] in self._written.loaded if cached else opened.writes or in_git
         sources = list(copy.through_tool if by_tool and copy.through_tool is not None else copy.written)
         if not (unchanged or kinds.may_hold_data(copy.path)):
             sources = []
@@ -126,14 +125,13 @@ class OtherFiles:
     def _same_bytes(self, sizes: dict[str, int], opens: dict[str, Open], enforce: bool) -> set[str]:
         """Held files and copies that have been renamed or copied. Only one of the right size is hashed."""
         store, watchlist, accounted = self._store, self._live.current(), set()
-        sizes = {path: size for path, size in sizes.items() if size >= _SMALLEST}
+        sizes = {path: size for path, size in sizes.items() if size >= kinds.SMALLEST}
         alike = store.copies.of_sizes(set(sizes.values())) if sizes else []
         wanted = {copy.bytes for copy in alike if copy.path not in sizes}
         paths = [path for path, size in sizes.items() if size in wanted or size in watchlist.sizes]
-        paths = list(filter(kinds.is_named_as_data, paths))
-        hashes = once_each(store.copies, "hash", "", paths, lambda new: (digest_file(p).sha256 for p in new))
+        hashes = hashes_of(store.copies, paths)
         held = store.copies.held_with(set(hashes.values())) if hashes else {}
-        recorded = {copy.sha256 or (copy.bytes, copy.mtime_ns): copy for copy in alike}
+        recorded = {copy.identity: copy for copy in alike}
         for path, sha256 in hashes.items():
             with suppress(FileNotFoundError):
                 status = os.stat(path)

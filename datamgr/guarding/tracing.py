@@ -108,7 +108,12 @@ class Tracer:
         if not self._command:
             return
         unknown = [path for path in reads.unaccounted if not (reads.are_stated or self._relative(Path(path)))]
-        if unknown := unknown or project[MOST_CODE_FILES:]:
+        if named := self._command.with_ids_in_it({*reads.datasets, *reads.ancestors_of(reads.datasets)}):
+            self.problem = (
+                f"The output is not rebuildable, since its command holds an id of {', '.join(named)}, "
+                "which a lock file would publish. Let the program work that out from the data."
+            )
+        elif unknown := unknown or project[MOST_CODE_FILES:]:
             self.problem = (
                 f"The output is not rebuildable, since it was made from {first_few(unknown, 3)}. "
                 "`datamgr add` that data, or state with --reads all that the program needs."

@@ -4,7 +4,9 @@ import hashlib
 import os
 import stat
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from datamgr.copies import kinds
 from datamgr.copies.places import LOADED
@@ -159,6 +161,17 @@ class WrittenFiles:
                 sha256, ancestors = digest_file(path).sha256, self._reads.ancestors_of(found)
                 copies[path] = copies[path]._replace(found=found, ancestors=ancestors, sha256=sha256)
         return [copy for path, copy in copies.items() if copy.datasets or self._store.get(path)]
+
+    def committed(self) -> Iterator[Copy]:
+        """The git objects that it wrote after reading data."""
+        writes = sorted(self._writes.items(), key=lambda item: -item[1].at)
+        since = {os.path.dirname(path): write.at for path, write in writes if kinds.GIT_OBJECTS.match(path)}
+        for folder, at in since.items():
+            for path in filter(kinds.GIT_OBJECT.match, map(str, Path(folder).rglob("*"))):
+                with suppress(OSError):
+                    if (status := os.stat(path)).st_mtime_ns >= at:
+                        copy = self._as_written(path, _Write(at, True, 0, before=Copy(path)), status)
+                        yield copy._replace(bytes=status.st_size, mtime_ns=status.st_mtime_ns)
 
     def _each(self, paths: Iterable[str]) -> Iterator[tuple[str, _Write, os.stat_result | None]]:
         for path in paths:

@@ -1,5 +1,6 @@
 """Scan inputs against indexes, and add up what was found in each."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
@@ -12,7 +13,8 @@ from datamgr.leaks.decode.unpack import Hashed, Members, Skip
 from datamgr.leaks.git import BlobReader
 from datamgr.leaks.inputs import Input, read_input
 from datamgr.leaks.match.examine import Examined, Outcome, Sighting, Whole, batch_events, examine
-from datamgr.leaks.match.probe import Level, Search
+from datamgr.leaks.match.probe import Level, Probe, Search
+from datamgr.leaks.match.rows import count_ids
 from datamgr.leaks.workers import SMALL_JOB, count_jobs, run_all
 from datamgr.progress import Progress
 
@@ -94,6 +96,15 @@ def scan_inputs(
         with closing(run_all(tasks, jobs, progress)) as results:
             for number, outcomes in groupby(chain.from_iterable(results), lambda outcome: outcome[0]):
                 yield _add_up(inputs[number], (outcome for _, outcome in outcomes))
+
+
+def ids_in(search: Search, text: str) -> dict[str, tuple[int, int]]:
+    """What `count_ids` gives, for each dataset that has an id in a short text."""
+    if not re.search(r"\d{3}", text):
+        return {}
+    probe = Probe(search, [text])
+    targets = search.worth_trying(lambda target: count_ids(probe, target))
+    return {target.dataset: counts for target in targets if (counts := count_ids(probe, target))[0]}
 
 
 def _tasks(

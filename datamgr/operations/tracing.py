@@ -15,6 +15,7 @@ from datamgr.cached import cached_property
 from datamgr.catalog.lineage import Link
 from datamgr.catalog.paperwork import is_paperwork
 from datamgr.catalog.verdicts import has_test_rows, limits_a_use
+from datamgr.copies.kinds import SMALLEST
 from datamgr.dataset import Dataset
 from datamgr.guarding import SETTINGS
 from datamgr.progress import Progress
@@ -128,6 +129,8 @@ class _Tracer:
         originals = {self._mark(one): one for one in self._originals(copy)}
         if not self._workspace.home.read_only:
             self._update_folder(copy, look=self._thorough or before is None)
+            if originals:
+                self._update_written(copy, originals.values())
             if self._drop_corrected(copy, originals.values()) or before is None:
                 self._store.compared.put(copy.ref, before := Compared())
         if not originals:
@@ -202,6 +205,29 @@ class _Tracer:
                 link = Link(dataset=copy.ref, terms=without_acceptance(terms), via="folder")
                 found = Trace(id=_digest(copy.ref, copy.holding.folder, terms.id), lineage=[link])
                 self._store.traces.put(copy.ref, found, "folder")
+
+    def _update_written(self, copy: Dataset, originals: Collection[Dataset]) -> None:
+        """Only as its files arrive: a run that copies them later says nothing of what they hold."""
+        store, checked = self._store, Compared(content=self._content(copy))
+        if store.compared.get(copy.ref, "written") == checked:
+            return
+        files = [file for file in self._own_files(copy) if file.bytes >= SMALLEST]
+        alike = {one.identity: one for one in store.copies.of_sizes({f.bytes for f in files}) if one.written}
+        restricted = {one.ref: one for one in originals if one.restricted} if alike else {}
+        links, hashes = [], set()
+        for file in files:
+            written = alike.get(file.sha256) or alike.get((file.bytes, file.mtime_ns))
+            for ref in filter(restricted.__contains__, written.datasets if written else ()):
+                own, *inherited = restricted[ref].lineage
+                link = Link(dataset=ref, terms=own.terms, via="rows", child=copy.ref)
+                links += [one for one in (link, *inherited) if one not in links]
+                hashes.add(file.sha256)
+        if links:
+            found = Trace(id=_digest(copy.ref, sorted(hashes)), lineage=links, small_finds=sorted(hashes))
+            store.traces.put(copy.ref, found, "written")
+        elif store.traces.get(copy.ref, "written"):
+            store.traces.delete(copy.ref, "written")
+        store.compared.put(copy.ref, checked, "written")
 
     def _mark(self, original: Dataset) -> str:
         """Changes with its files or its terms."""

@@ -42,6 +42,11 @@ class Copy(NamedTuple):
     def how(self, ref: str) -> Literal["found", "written"]:
         return "found" if ref in self.found or not self.written else "written"
 
+    @property
+    def identity(self) -> object:
+        """What it is known by in another place."""
+        return self.sha256 or (self.bytes, self.mtime_ns)
+
     def is_unchanged(self, status: os.stat_result) -> bool:
         return (self.bytes, self.mtime_ns) == (status.st_size, status.st_mtime_ns)
 
@@ -64,13 +69,13 @@ class Copies:
     def existing(self, ref: str) -> list[Copy]:
         """The known copies of a dataset that are still there, and not cleared. No file is read."""
         copies, cleared = [], self.cleared()
-        for copy in self._select("instr(json, ?)", [json.dumps(ref)], lambda _: True):
+        for copy in self.ever_of(ref):
             try:
                 status = os.stat(copy.path)
                 counts = status.st_size > 0 and not (copy.sha256 in cleared and copy.is_unchanged(status))
             except OSError as error:  # what cannot be looked at is not known to be gone
                 counts = not isinstance(error, FileNotFoundError | NotADirectoryError)
-            if counts and ref in copy.datasets:
+            if counts:
                 copies.append(copy)
         return sorted(copies, key=lambda copy: copy.path)
 
@@ -93,6 +98,10 @@ class Copies:
     def of_sizes(self, sizes: set[int]) -> list[Copy]:
         listed = [json.dumps(list(sizes))]
         return self._select("bytes IN (SELECT value FROM json_each(?))", listed, lambda c: c.bytes in sizes)
+
+    def ever_of(self, ref: str) -> list[Copy]:
+        """Those that have gone from their place too."""
+        return self._select("instr(json, ?)", [json.dumps(ref)], lambda copy: ref in copy.datasets)
 
     def held_sizes(self) -> set[int]:
         return {size for (size,) in self._db.query("SELECT DISTINCT bytes FROM files")}

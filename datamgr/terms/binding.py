@@ -11,6 +11,7 @@ so a rule can only add a link or tighten one. A copy is bound by:
 6. If a run made it, all that bound the data which the run read.
 7. If it was rebuilt from a lock file that carries its recipe, the terms that the lock names.
 8. The terms and evaluation-only marks of datasets whose rows were found in it, or in an ancestor.
+   A file that a run wrote after reading restricted data counts as its rows.
 9. A PhysioNet licence above its folder, or an unknown project's around it, until its source states its tier.
 
 Shipped terms that are recognised only after a copy came tighten its verdicts, but ask for no new acceptance.

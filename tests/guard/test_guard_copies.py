@@ -296,3 +296,87 @@ def test_a_download_is_no_copy_and_is_not_accounted_for(lab, sh, monkeypatch):
     sh(f"cat $NOTES > /dev/null; {download}; cat download download > changed")
     assert listed(lab) == {"changed": "written"}
     assert train(lab, sh, f"{download}; cat download $QUIZ") == (["quiz@1"], False)
+
+
+GIT = "git -c user.name=A -c user.email=a@example.org -c gc.auto=0"
+# The request with which git delivers a pack.
+PUSH = f"echo HEAD | git pack-objects -q --revs --stdout > /dev/null; {SEND}"
+PUSH += " -H 'Content-Type: application/x-git-receive-pack-request' > status"
+
+
+@pytest.mark.parametrize("then", ["true", "git gc -q"])
+def test_what_a_run_commits_after_a_read_cannot_be_pushed_by_a_later_one(lab, sh, then):
+    subprocess.run(
+        "git init -q; echo '# Reads one two three four five six seven' > a.py", shell=True, check=True
+    )
+    sh(f"encode $NOTES > ids; git add ids a.py; {GIT} commit -qm results; mv ids ..")
+    subprocess.run(then, shell=True, check=True)
+    sh(f"git status -s > /dev/null; git show HEAD:a.py > /dev/null; {SEND} > status")
+    assert lab.last_run["datasets"] == []
+    sh(PUSH, status=3)
+    assert Path("status").read_text() == "403"
+    lab.user.run("false-alarm", "allow", "../ids", "--reason", "Only counts")
+    sh(PUSH)
+
+
+def test_a_commit_message_that_a_run_wrote_binds_only_a_push(lab, sh):
+    message = "He came in short of breath and went home on day four"
+    sh(f"git init -q; cat $NOTES > /dev/null; {GIT} commit -q --allow-empty -m '{message}'")
+    sh(f"git status > /dev/null; {SEND} > status")
+    sh(PUSH, status=3)
+
+
+def test_a_written_copy_is_not_freed_by_moving_it_or_adding_it(lab, sh):
+    sh("encode $NOTES > ids.txt; cp $QUIZ quiz-again")
+    os.renames("ids.txt", "free/ids.txt")
+    assert listed(lab, ".", str(lab.quiz_file.parent)) == {"free/ids.txt": "written", "quiz-again": "written"}
+    os.renames("free/ids.txt", "mine/ids.txt")
+    lab.user.run("add", "mine", "./mine", "--terms", "MIT")
+    lab.user.run("fetch", "mine")
+    assert not is_open(lab, "mine") and is_open(lab, "quiz")
+    assert train(lab, sh, "cat mine/ids.txt")[1] is False
+    lab.user.run("false-alarm", "allow", "mine/ids.txt", "--reason", "Only counts")
+    assert is_open(lab, "mine")
+
+
+def test_a_small_file_of_patients_ids_is_no_settings_file(lab, sh):
+    Path("labels.json").write_text(json.dumps({row["subject_id"]: 1 for row in lab.rows}))
+    Path("sizes.json").write_text(json.dumps({f"step{n}": datasets.FIRST_PATIENT + 7 * n for n in range(20)}))
+    assert train(lab, sh, "cat labels.json $QUIZ") == (["notes@1", "quiz@1"], False)
+    assert train(lab, sh, "cat sizes.json $QUIZ") == (["quiz@1"], True)
+
+
+def test_a_command_with_a_patients_id_is_not_kept_for_a_lock_file(lab):
+    script = 'cat "$1" > /dev/null; mkdir -p cohort; echo 1 > cohort/n'
+    command = [
+        "--rebuildable",
+        "--output",
+        "cohort",
+        "--as",
+        "cohort",
+        "--",
+        "sh",
+        "-c",
+        script,
+        "sh",
+        lab.notes_file,
+    ]
+    ran = lab.user.run("run", *command, lab.rows[3]["subject_id"], status=None)
+    assert ran.status and "holds an id of notes@1" in ran.text
+    lab.user.run("lock", "cohort", "-o", "id.lock")
+    assert str(lab.rows[3]["subject_id"]) not in Path("id.lock").read_text()
+    lab.user.run("run", *command, 20240131)
+
+
+@pytest.mark.parametrize("piped", ["rows", ""])
+def test_a_pipe_is_unaccounted_for_only_if_it_carried_data(lab, piped):
+    script = f"mkdir ckpt; cat - {lab.quiz_file} | gzip > ckpt/model.bin"
+    process = lab.user.start("run", *TRAIN, "--", "sh", "-c", script, stdin=subprocess.PIPE)
+    said = process.communicate(piped)[1]
+    assert (is_open(lab), "standard input" in said) == (not piped, bool(piped)), said
+
+
+def test_a_refused_export_advises_locking_only_what_others_can_obtain(lab, sh):
+    train(lab, sh, "cat $NOTES")
+    sh("mkdir tuned; encode ckpt/model.bin > tuned/model.bin", "--output", "tuned", "--as", "tuned")
+    assert "`datamgr lock notes@1`" in " ".join(lab.user.run("export", "tuned", "out", status=3).text.split())

@@ -8,6 +8,7 @@ import pyarrow
 import pytest
 
 from datamgr.leaks.index.columns import Columns, work_out
+from datamgr.leaks.inputs import Bytes
 
 
 @pytest.fixture(scope="module")
@@ -52,3 +53,16 @@ def test_an_arrow_cache_is_read_by_cells_and_one_cut_short_by_its_plain_text(eng
     whole, cut = engine.scan(out.getvalue(), "cache"), engine.scan(out.getvalue()[:-300], "cache")
     assert whole.found and not whole.skipped
     assert cut.found and cut.skipped
+
+
+@pytest.mark.parametrize("count", [10, 500])
+def test_rows_written_by_column_are_found_whatever_is_scanned_beside_them(engine, count):
+    rows = [
+        {"subject_id": 10000019 + 7919 * n, "sex": "MF"[n * n % 3], "age": 18 + n % 71, "year": 2110 + n % 89}
+        for n in range(600)
+    ]
+    engine.hold(rows, id_columns=["subject_id"])
+    by_column = str({name: [row[name] for row in rows[:count]] for name in rows[0]})
+    texts = [str(rows[-10:]), by_column, str(rows[-20:-10])]
+    scans = engine.scan_all([Bytes(f"{n}.txt", text.encode()) for n, text in enumerate(texts)])
+    assert [len(tally.records) for one in scans for tally in one.found.values()] == [10, count, 10]

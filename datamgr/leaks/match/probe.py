@@ -101,6 +101,11 @@ class Probe:
         return np.searchsorted(self.piece_starts, positions, "right") - 1
 
     @cached_property
+    def line_starts(self) -> Positions:
+        """As word numbers. A piece starts a line, or a file would share one with the file before it."""
+        return np.sort(np.append(self.text.line_starts, np.searchsorted(self.text.words, self.piece_starts)))
+
+    @cached_property
     def open_run_starts(self) -> Positions:
         return self.run_starts[self.search.is_open(self.runs)]
 

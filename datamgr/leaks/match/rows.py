@@ -30,6 +30,7 @@ DISTINCTIVE_NUMBERS = 15  # two shorter numbers meet by chance in a long log
 MANY_ROWS = 10
 SEVERAL_ROWS = 7
 _ID_COLUMN = re.compile(rb"(subject|patient|person|hadm|stay)id")
+_LONGEST_NAME = 12  # letters
 
 
 class Spans(NamedTuple):
@@ -47,12 +48,36 @@ def find_rows(probe: Probe, target: Target) -> list[Match]:
     if not target.index.has_ids or not len((ids := _ids(probe, target.index)).first):
         return matches
     by_id = _by_pairs(probe, target, ids) + _by_ids_alone(probe, target, ids)
+    by_id = list(dict.fromkeys(by_id + _by_listed_ids(probe, target, ids)))
     if matches and by_id:
         # An id tells the patient, and a run of cells the very row.
-        breaks = probe.text.words[probe.text.line_starts]
+        breaks = probe.text.words[probe.line_starts]
         taken, lines = (np.searchsorted(breaks, [m.start for m in ms], "right") for ms in (matches, by_id))
         by_id = list(compress(by_id, ~np.isin(lines, taken)))
     return matches + by_id
+
+
+def count_ids(probe: Probe, target: Target) -> tuple[int, int]:
+    """How many different ids of a table the text has, and how many different words that look like them."""
+    text, index = probe.text, target.index
+    if not index.has_ids:
+        return 0, 0
+    lengths, initials = np.diff(text.words), np.frombuffer(probe.word_initials, np.uint8)
+    ids = _ids(probe, index)
+    ids = ids.at((ids.lengths >= LONG_ID - 1) & ~probe.search.is_open(ids.fingerprints))
+    # Where a recipe names the note's id, the patient's is indexed as one more cell.
+    numbers = np.flatnonzero((lengths >= LONG_ID) & (initials <= ord("9")))
+    numbers = numbers[~text.is_decimals(numbers)]
+    cells = probe.fingerprinter.spans(
+        Kind.VALUE, text, text.words[numbers], np.minimum(lengths[numbers], VALUE)
+    )
+    found = np.append(ids.first, numbers[index.has(cells) & ~probe.search.is_open(cells)])
+    looks = lengths << 8 | initials
+    alike = np.flatnonzero(np.isin(looks, looks[found]))
+    known, all_alike = (
+        {text.stream[text.words[n] : text.words[n + 1]] for n in some} for some in (found, alike)
+    )
+    return len(known), len(all_alike)
 
 
 def _rows(starts: Positions, ends: Positions, records: Positions) -> list[Match]:
@@ -79,9 +104,12 @@ def _by_cell_runs(probe: Probe, target: Target) -> list[Match]:
     group = np.cumsum(apart)
     # An open sample of the table is cut into other runs, so its rows are told by their ids.
     counts = np.ones(len(records), bool)
+    row_starts = np.maximum(
+        first - reach, np.searchsorted(words.starts, probe.piece_starts[probe.piece_at(starts)])
+    )
     for ids in (_ids(probe, one) for one in probe.search.open_indexes if one.has_ids):
         at = np.searchsorted(words.starts, probe.text.words[ids.first[ids.lengths >= LONG_ID]])
-        counts &= np.searchsorted(at, first - reach) == np.searchsorted(at, after)
+        counts &= np.searchsorted(at, row_starts) == np.searchsorted(at, after)
     sizes = np.bincount(distinct((group << 32 | records)[counts]) >> 32, minlength=group[-1] + 1)
     counts &= sizes[group] >= SEVERAL_ROWS
     return _rows(starts[counts], ends[counts], records[counts])
@@ -104,6 +132,23 @@ def _by_ids_alone(probe: Probe, target: Target, ids: Spans) -> list[Match]:
         different = distinct(here.fingerprints[here.lengths >= LONG_ID].view(np.int64))
         if len(here.first if named else different) >= SEVERAL_ROWS and 2 * len(here.first) >= alike:
             found |= pieces == piece
+    return _rows(words[ids.first[found]], words[ids.after[found]], records[found])
+
+
+def _by_listed_ids(probe: Probe, target: Target, ids: Spans) -> list[Match]:
+    """A table that is written column by column lists its ids after their name, far from their other cells."""
+    ids = ids.at((ids.lengths >= LONG_ID - 1) & ~probe.search.is_open(ids.fingerprints))
+    which, records = target.index.find(ids.fingerprints)
+    once = first_of_each(which)
+    ids, records, words = ids.at(which[once]), records[once], probe.text.words
+    pieces, found = probe.piece_at(words[ids.first]), np.zeros(len(records), bool)
+    opens = np.flatnonzero(first_of_each(pieces) | (ids.first != np.roll(ids.after, 1)))
+    sizes = np.diff(opens, append=len(records))
+    for first, size in np.column_stack([opens, sizes])[sizes >= MANY_ROWS].tolist():
+        start = words[ids.first[first]]
+        before = max(start - _LONGEST_NAME, probe.piece_starts[pieces[first]])
+        found[first : first + size] = bool(_ID_COLUMN.search(probe.text.stream, before, start))
+    found &= target.wants(records)
     return _rows(words[ids.first[found]], words[ids.after[found]], records[found])
 
 
@@ -199,7 +244,7 @@ def _neighbours(ids: Spans, values: Spans, group: Positions) -> tuple[Positions,
 
 
 def _same_row(probe: Probe, id_: Spans, value: Spans) -> Flags:
-    breaks = np.concatenate([[0], probe.text.line_starts, [len(probe.text.words)]])
+    breaks = np.append(probe.line_starts, len(probe.text.words))
     line, other = np.searchsorted(breaks, id_.first, "right"), np.searchsorted(breaks, value.first, "right")
     others_on_line = breaks[line] - breaks[line - 1] - (id_.after - id_.first)
     same: Flags = (line == other) | (

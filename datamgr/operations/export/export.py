@@ -130,14 +130,25 @@ def _require_permitted(workspace: Workspace, dataset: Dataset, remedy: str = "")
                 f"An allowance for one file covers at most {MOST_ALLOWED} records.\n"
             )
         only_lapsed = all(ground.kind == "acceptance" for ground in decided.refusals)
-        raise ExportRefusedError(dataset, reasons, "" if only_lapsed else remedy + _lawful_route(dataset))
+        raise ExportRefusedError(
+            dataset, reasons, "" if only_lapsed else remedy + _lawful_route(workspace, dataset)
+        )
     if problem := acceptance_problem(workspace, dataset):
         route = f"Run `datamgr accept {dataset.unambiguous_name}`."
         raise ExportRefusedError(dataset, [f"{problem.capitalize()}."], route)
     return decided
 
 
-def _lawful_route(dataset: Dataset) -> str:
+def _obtainable_parents(workspace: Workspace, dataset: Dataset) -> Iterator[str]:
+    """An output with no recorded command cannot be rebuilt, so its own parents stand for it."""
+    for parent in (workspace.dataset(one.ref) for one in dataset.recipe.parents):
+        if parent.made and not parent.recipe.step:
+            yield from _obtainable_parents(workspace, parent)
+        else:
+            yield parent.ref
+
+
+def _lawful_route(workspace: Workspace, dataset: Dataset) -> str:
     if dataset.made and dataset.made.tested:
         return (
             f"Its weights hold the test data of {', '.join(dataset.made.tested)}. Train again without that."
@@ -150,7 +161,7 @@ def _lawful_route(dataset: Dataset) -> str:
     lock = f"`datamgr lock {dataset.unambiguous_name}`"
     if dataset.recipe.step:
         return f"Publish your code and a lock file, {lock}. Others then run `datamgr rebuild --run`."
-    if dataset.made and (parents := " ".join(parent.ref for parent in dataset.recipe.parents)):
+    if dataset.made and (parents := " ".join(dict.fromkeys(_obtainable_parents(workspace, dataset)))):
         return (
             "Share it only as the terms of its data allow. Or send your code and a lock file, from which "
             f"others can make their own: `datamgr lock {parents}`. See also `run --rebuildable`."
@@ -206,7 +217,7 @@ def _refuse_restricted_content(
         reasons = [f"It holds content of {source}, which may not be passed on." for source in sources]
         if any(finding.allowance for finding in report.findings):
             reasons.append(f"An allowance does not cover it: one covers at most {MOST_ALLOWED} records.")
-        route = f"`datamgr scan {dataset.folder}` shows where. {_lawful_route(dataset)}"
+        route = f"`datamgr scan {dataset.folder}` shows where. {_lawful_route(workspace, dataset)}"
         raise ExportRefusedError(dataset, reasons, route)
     return report
 
