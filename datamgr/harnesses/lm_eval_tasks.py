@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from datasets import Dataset  # type: ignore[import-untyped]
+from datasets import Dataset
 from lm_eval.api.task import ConfigurableTask
 
 from datamgr.harnesses import prompts
