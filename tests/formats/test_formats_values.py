@@ -3,9 +3,12 @@
 import io
 import json
 import re
+from datetime import datetime
+from decimal import Decimal
 from pathlib import Path
 
 import openpyxl
+import pyarrow as pa
 import pytest
 import xlwt
 
@@ -160,6 +163,42 @@ def test_the_hub_s_features_are_in_the_copy_that_to_hf_opens(lab):
     lab.add(case("hf-features")).fetch()
     features = json.loads(datamgr.table("d")._stored.metadata[b"huggingface"])["info"]["features"]
     assert (features["label"]["names"], features["image"]["_type"]) == (["normal", "pneumonia"], "Image")
+
+
+def ipc(table):
+    file = io.BytesIO()
+    with pa.ipc.new_file(file, table.schema) as writer:
+        writer.write_table(table)
+    return file.getvalue()
+
+
+def test_an_arrow_file_keeps_its_types_and_features(lab):
+    columns = {
+        "cost": pa.array([Decimal("1.10"), None]),
+        "drawn": pa.array([0, 60], pa.timestamp("s", "Europe/Berlin")),
+        "dose": pa.array([1, 2], pa.int8()),
+    }
+    written = pa.table(columns, metadata={"huggingface": "{}"})
+    lab.add({"t.arrow": ipc(written)}).fetch()
+    assert datamgr.table("d").to_arrow().equals(written)
+    assert datamgr.table("d")._stored.metadata == {b"huggingface": b"{}"}
+
+
+def test_missing_and_types_apply_to_text_as_polars_writes_it(lab):
+    arm = pa.DictionaryArray.from_arrays([0, 1], pa.array(["a", "?"], pa.string_view()))
+    written = pa.table({"id": [1, 2], "arm": arm, "age": pa.array(["NA", "54"], pa.string_view())})
+    table = {"file": "t.arrow", "missing": ["?"], "types": {"age": "int64"}}
+    lab.add({"t.arrow": ipc(written)}, table).fetch()
+    assert (column("arm"), column("age")) == (["a", None], [None, 54])
+
+
+def test_midnight_does_not_turn_a_sheet_s_times_into_text(lab):
+    times = [datetime.fromisoformat("2020-01-31"), None, datetime.fromisoformat("2020-02-01 08:30")]
+    book = openpyxl.Workbook()
+    for row in [("id", "drawn"), *enumerate(times)]:
+        book.active.append(row)
+    lab.add({"t.xlsx": saved(book)}).fetch()
+    assert column("drawn") == times
 
 
 def test_offsets_into_xml_text_hold(lab):

@@ -10,15 +10,23 @@ import pyarrow as pa
 from datamgr.catalog.tables import Layout
 from datamgr.formats import limits
 from datamgr.formats.locating import Location, sources_of
-from datamgr.formats.readers import csv_blocks, csv_rows, parquet_rows
+from datamgr.formats.readers import arrow_rows, csv_blocks, csv_rows, parquet_rows
 from datamgr.formats.reading import normalize_rows, read_rows
 from datamgr.formats.rows import Row, respell, unique
 from datamgr.formats.source import Source
+from datamgr.tables.arrow.values import plain_type
 from datamgr.tables.counting import measure
 
 # What the cells are: text that may spell numbers, Arrow's own arrays, a sheet's values, or any of Python's.
 Kind = Literal["text", "typed", "sheet", "values"]
-_KINDS: dict[str, Kind] = {"csv": "text", "tsv": "text", "parquet": "typed", "xlsx": "sheet", "xls": "sheet"}
+_KINDS: dict[str, Kind] = {
+    "csv": "text",
+    "tsv": "text",
+    "parquet": "typed",
+    "arrow": "typed",
+    "xlsx": "sheet",
+    "xls": "sheet",
+}
 _MOST_ROWS, _MOST_TEXT = 16_384, 4 * limits.MIB
 _WIDE = 200  # columns, past which a block has so few rows that the work for each column outweighs theirs
 _MOST_JOINED = 16
@@ -42,8 +50,10 @@ def read_blocks(place: Location, layout: Layout) -> Iterator[Block]:
     kind: Kind = kinds.pop() if len(kinds) == 1 and not layout.aligned else "values"
     blocks: Iterator[Block]
     if kind in ("text", "typed") and not (layout.where or layout.path_column):
+        readers = {"parquet": _parquet, "arrow": _arrow}
         blocks = chain.from_iterable(
-            map(_delimited if kind == "text" else _parquet, sources_of(place, layout))
+            readers.get(layout.format or source.format, _delimited)(source)
+            for source in sources_of(place, layout)
         )
     else:
         kind = "values" if kind == "typed" else kind
@@ -106,6 +116,25 @@ def _parquet(source: Source) -> Iterator[Block]:
             yield _without_blanks("typed", names, batch.columns, batch.num_rows, blank)._replace(
                 features=features
             )
+
+
+def _arrow(source: Source) -> Iterator[Block]:
+    with arrow_rows.open_arrow(source) as (schema, batches):
+        names = respell(unique(schema.names), source.layout.columns)
+        features = (schema.metadata or {}).get(b"huggingface")
+        for whole in batches:
+            for start in range(0, whole.num_rows, _MOST_ROWS):
+                batch = whole.slice(start, _MOST_ROWS)
+                arrays = [_plain(column) for column in batch.columns]
+                block = _without_blanks("typed", names, arrays, len(batch), parquet_rows.blank_rows(batch))
+                yield block._replace(features=features)
+
+
+def _plain(column: Any) -> Any:
+    try:
+        return column.cast(plain_type(column.type))
+    except pa.ArrowNotImplementedError:  # Polars' categories, which are a dictionary of views
+        return pa.array(parquet_rows.python_values(column), plain_type(column.type))
 
 
 def _without_blanks(

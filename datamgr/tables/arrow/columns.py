@@ -17,13 +17,14 @@ from datamgr.errors import CheckFailedError, UsageError
 from datamgr.formats.readers.parquet_rows import python_values
 from datamgr.formats.rows import MISSING, NUMBER, fold
 from datamgr.tables.arrow.blocks import Block, Kind
-from datamgr.tables.arrow.values import Values, mixed_field, to_array
+from datamgr.tables.arrow.values import Values, mixed_field, plain_type, to_array
 from datamgr.words import first_few
 
 _SURE_DIGITS = 15  # a float gives back any number of no more digits than this
 # An exponent needs a sign or a point before it: 1E5 is as likely to be a code.
 _SCIENTIFIC = r"^-?[0-9](\.[0-9]+[eE][-+]?|[eE][-+])[0-9]{1,3}$"
 _MISSING = f"^({'|'.join(map(re.escape, MISSING))})$"
+_TEXT = (pa.string(), pa.large_string())
 _ZERO, _NINE, _MINUS, _POINT = b"09-."
 
 
@@ -138,7 +139,7 @@ def _without(cells: Any, markers: Sequence[str]) -> Any:
             None if isinstance(cell, str | int | float) and str(cell) in markers else cell for cell in cells
         ]
     text = cells.cast(pa.string()) if _is_number(cells.type) else cells
-    if text.type not in (pa.string(), pa.large_string()):
+    if text.type not in _TEXT:
         return cells
     return compute.if_else(compute.is_in(text, pa.array(markers, text.type)), None, cells)
 
@@ -242,7 +243,7 @@ class _Typed:
     def take(self, cells: Any) -> tuple[Any, Any]:
         cells = pa.nulls(len(cells)) if isinstance(cells, list) else cells
         if not self._field.metadata:
-            both = [self._field, self._field.with_type(_without_dictionaries(cells.type))]
+            both = [self._field, self._field.with_type(plain_type(cells.type))]
             try:
                 schemas = [pa.schema([field]) for field in both]
                 self._field = pa.unify_schemas(schemas, promote_options="permissive")[0]
@@ -250,18 +251,6 @@ class _Typed:
             except pa.ArrowException:
                 self._field = mixed_field(self._field.name)
         return self._field, to_array(python_values(cells), self._field)
-
-
-def _without_dictionaries(kind: Any) -> Any:
-    """So that any batch of the copy can be read without those before it."""
-    if pa.types.is_dictionary(kind):
-        return kind.value_type
-    if pa.types.is_struct(kind):
-        return pa.struct([field.with_type(_without_dictionaries(field.type)) for field in kind])
-    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
-        item = kind.value_field.with_type(_without_dictionaries(kind.value_type))
-        return pa.list_(item) if pa.types.is_list(kind) else pa.large_list(item)
-    return kind
 
 
 class _WrongType(Exception):
@@ -293,7 +282,7 @@ class _Declared:
     def _cast(self, cells: Any) -> Any:
         kind = self._field.type
         try:
-            if cells.type == pa.string() and kind not in (pa.string(), pa.large_string(), pa.binary()):
+            if cells.type in _TEXT and kind not in (*_TEXT, pa.binary()):
                 cells = _without(compute.utf8_trim_whitespace(cells), _NOT_OF_ANY_TYPE)
                 if self._decimal == "," and _is_number(kind):
                     cells = _with_points(cells)

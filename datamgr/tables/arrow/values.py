@@ -64,7 +64,7 @@ class Values:
             self._items.see(list(chain.from_iterable(present)))
         elif self._kinds == {dict}:
             self._see_objects(present)
-        elif len(self._kinds) > 1 or not self._kinds <= _TYPES.keys():
+        elif (len(self._kinds) > 1 and self._kinds != {date, datetime}) or not self._kinds <= _TYPES.keys():
             self._is_mixed = True
         else:
             self._is_mixed = any(getattr(value, "tzinfo", None) for value in present)
@@ -89,9 +89,25 @@ class Values:
             kind = pa.list_(self._items.field("item"))
         elif self._keys:
             kind = pa.struct([one.field(key, one._count < self._objects) for key, one in self._keys.items()])
+        elif datetime in self._kinds:
+            kind = _TYPES[datetime]
         else:
             kind = _TYPES[float if float in self._kinds else next(iter(self._kinds), str)]
         return pa.field(name, kind, metadata=marks or None)
+
+
+def plain_type(kind: Any) -> Any:
+    """Without dictionaries or views, so that each batch of the copy holds its own values and no others."""
+    if pa.types.is_dictionary(kind):
+        return plain_type(kind.value_type)
+    if pa.types.is_string_view(kind):
+        return pa.large_string()
+    if pa.types.is_struct(kind):
+        return pa.struct([field.with_type(plain_type(field.type)) for field in kind])
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
+        item = kind.value_field.with_type(plain_type(kind.value_type))
+        return pa.list_(item) if pa.types.is_list(kind) else pa.large_list(item)
+    return kind
 
 
 def mixed_field(name: str) -> Any:
@@ -112,6 +128,8 @@ def restorer(field: Any) -> Callable[[Any], Any] | None:
 def _converter(field: Any, storing: bool) -> Callable[[Any], Any] | None:
     if _MIXED in (field.metadata or ()):
         return _as_text if storing else _from_text
+    if storing and pa.types.is_timestamp(field.type):  # a sheet gives a time at midnight as a date
+        return lambda value: datetime.combine(value, time()) if type(value) is date else value
     if pa.types.is_list(field.type) and (each := _converter(field.type.value_field, storing)):
         return lambda items: items and [each(item) for item in items]
     if not pa.types.is_struct(field.type):
