@@ -15,6 +15,7 @@ from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
+from datamgr.audit.model import AuditFinding
 from datamgr.display.blocks import coloured, line, pairs, sections, styled, titled
 from datamgr.display.terms import ANSWERS, HEADINGS, QUESTIONS
 from datamgr.errors import DatamgrError
@@ -99,6 +100,7 @@ class DatamgrApp(App[None]):
         *(Binding(key, f"act('{key}')", show=False) for key in ACTIONS),
         Binding("t", "light_or_dark", "Light or dark", show=False, tooltip="Switch between the two themes"),
         Binding("ctrl+p", "command_palette", "Actions", show=False, priority=True),
+        Binding("ctrl+c", "quit", show=False, system=True),
         Binding("colon", "command_palette", show=False),
         Binding("question_mark", "help", "Help", tooltip="Every key, and what the table's words mean"),
         Binding("q", "quit", "Quit", tooltip="Leave, keeping whatever has arrived"),
@@ -171,11 +173,13 @@ class DatamgrApp(App[None]):
             show = partial(self.action_page, "datasets", one.ref)
             yield SystemCommand(one.unambiguous_name, "Show this dataset", show, discover=False)
 
-    async def action_page(self, name: str, place: str = "") -> None:
+    async def action_page(self, name: str, place: str = "", finding: AuditFinding | None = None) -> None:
         if self.controller.overview or self.controller.read_error:
+            # Who can read a folder changes with no trace in the store, and the top bar counts it.
+            self.controller.run_worker(partial(self.controller.reload, anyway=True))
             await self.switch_mode(name)
             if place and isinstance(page := self.screen, Page):
-                page.call_after_refresh(page.go_to, place)
+                page.call_after_refresh(page.go_to, place, finding)
 
     def action_act(self, key: str) -> None:
         if isinstance(page := self.screen, Page):
@@ -186,10 +190,6 @@ class DatamgrApp(App[None]):
 
     def action_help(self) -> None:
         self.push_screen(_help_dialog(self))
-
-    def action_help_quit(self) -> None:
-        """Textual binds this to ctrl+c."""
-        self.controller.run_worker(self._leave)
 
     async def action_quit(self) -> None:
         self.controller.run_worker(self._leave)

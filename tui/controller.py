@@ -42,6 +42,7 @@ class JobResult:
     headline: str
     body: RenderableType | None = None
     step: NextStep | None = None
+    dataset: str | None = None  # to put the cursor on, once this has been read
 
 
 class BackgroundJob:
@@ -110,11 +111,11 @@ class Controller:
         seconds = 5 if severity == "information" else 12
         self.app.notify(visible(text), title=visible(title), severity=severity, timeout=seconds, markup=False)
 
-    async def reload(self) -> None:
+    async def reload(self, *, anyway: bool = False) -> None:
         """Read the store again if anything has changed, here or in another terminal."""
         async with self._reading:
             try:
-                if not (await self.call(self._watch.changed) or self.read_error):
+                if not (await self.call(self._watch.changed) or self.read_error or anyway):
                     return
                 self.overview, self.read_error = await self.call(overview, self.workspace), None
             except Exception as error:

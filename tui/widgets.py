@@ -1,18 +1,41 @@
 """The table and the scrolling text that pages and dialogs are made of."""
 
+import shlex
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Generic, TypeVar
 
-from rich.cells import chop_cells
-from rich.console import RenderableType
+from rich.cells import cell_len, chop_cells
+from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical, VerticalScroll
 from textual.widgets import DataTable, Static
 
-from datamgr.display.blocks import TextLike, stack, styled
+from datamgr.display.blocks import TextLike, rendered, stack, styled
+from datamgr.display.view import View
+
+
+@dataclass(frozen=True)
+class ShellCommand:
+    """Wrapped with backslashes, so that its lines are still one command."""
+
+    text: str
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        room, lines = options.max_width - 4, list[str]()  # less two quotes, a space and a backslash
+        for word in shlex.split(self.text):
+            quoted = "\\\n".join(map(shlex.quote, chop_cells(word, room)))
+            if lines and cell_len(lines[-1] + quoted) < room:
+                quoted = f"{lines.pop()} {quoted}"
+            lines.append(quoted)
+        yield styled(" \\\n".join(lines))
+
+
+def with_commands(view: View) -> RenderableType:
+    starts = ("  setfacl ", "  chmod ")
+    return rendered(ShellCommand(b) if isinstance(b, str) and b.startswith(starts) else b for b in view)
 
 
 class Reader(VerticalScroll):

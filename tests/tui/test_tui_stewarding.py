@@ -1,6 +1,8 @@
 from collections import defaultdict
 
+import pytest
 from textual.binding import Binding
+from textual.events import Key
 
 from datamgr.display.terms import QUESTIONS
 from datamgr.tui.app import PAGES, DatamgrApp, _page_class
@@ -31,20 +33,17 @@ async def test_a_dataset_is_added_and_a_permission_recorded_and_withdrawn(tui, u
         await ui.type(str(folder), "enter")
         await ui.type("unstated", "enter", "enter", then="labels is in your catalog")
         await ui.close()
-        await find(ui, "labels", "Show this dataset")
         await ui.sees("labels@1 ─", *QUESTIONS.values())
         await ui.press("P", then="Given by")
-        await ui.press("enter")
         for answer in ("train", str(letter), "The [b]owner", "", "soon"):
             await ui.type(answer, "enter")
         await ui.sees("is not a date")
         await ui.press("n", then="The [b]owner")
-        await ui.press(*["down"] * 5)
+        await ui.press("down", "down", "down")
         await ui.type("2999-01-01", "enter", then="The permission is on record")
         user.run("check", "labels", "--use", "train")
         await ui.close()
         await ui.press("W", then="End a written permission")
-        await ui.press("enter")
         await ui.type("train", "enter")
         await ui.type("Asked to", "enter", then="train is unclear")
 
@@ -54,7 +53,6 @@ async def test_an_incident_is_opened_reached_from_its_finding_noted_and_closed(t
     user.run("fetch", "letters")
     async with tui() as ui:
         await ui.press("!", then="What happened")
-        await ui.press("enter")
         await ui.type("Mailed [/b]out", "enter", then="The incident is on record")
         await ui.close()
         await ui.sees("1 needs attention", "1 incident (1 open)")
@@ -65,7 +63,6 @@ async def test_an_incident_is_opened_reached_from_its_finding_noted_and_closed(t
             ("E", "Recalled", "is closed"),
         ]:
             await ui.press(key, then="(esc)")
-            await ui.press("enter")
             await ui.type(answer, "enter", then=done)
             await ui.close()
     [incident] = user.json("incident", "list")["incidents"]
@@ -104,3 +101,32 @@ async def test_a_run_and_its_copy_are_listed_and_more_are_looked_for(tui, user, 
         await ui.close()
         await ui.sees("stray.csv")
         assert files["test.csv"].decode().splitlines()[1][5:25] not in ui.text
+
+
+@pytest.mark.parametrize("between", ["tab", "enter"])
+async def test_keys_that_arrive_in_one_burst_go_to_their_own_fields(tui, user, tmp_path, between):
+    (folder := tmp_path / "labels").mkdir()
+    async with tui() as ui:
+        await ui.press("+", then="Add (ctrl+s)")
+        for key in [*"labels", between, *str(folder), between, *"MIT", "ctrl+s"]:
+            ui.app.post_message(Key(key, key if len(key) == 1 else None))
+        await ui.sees("labels is in your catalog")
+        await ui.close()
+        await ui.until(lambda: ui.app.screen.row() == {"dataset": "labels@1"})
+    recipe = next(user.home.rglob("recipes/labels*.toml")).read_text()
+    assert str(folder) in recipe
+    assert "MIT" in recipe
+
+
+async def test_removed_data_stops_living_on_once_its_copy_is_deleted(tui, user, publish, tmp_path):
+    files = publish("letters", "confidential")
+    user.run("fetch", "letters")
+    (folder := tmp_path / "project").mkdir()
+    (folder / "stray.csv").write_bytes(files["test.csv"])
+    user.run("copies", "letters", folder, status=1)
+    user.run("remove", "letters", "--yes")
+    async with tui() as ui:
+        await ui.press("3", then="Removed data lives on")
+        (folder / "stray.csv").unlink()
+        await ui.press("3")
+        await ui.until(lambda: "Removed data lives on" not in ui.text)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import ClassVar, TypeVar
 
 from rich.console import RenderableType
+from textual.actions import SkipAction
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
@@ -127,7 +128,13 @@ class Field:
 class Form(Dialog[Answer]):
     """A few questions. It stays open, with the reason, until the operation takes the answers."""
 
-    AUTO_FOCUS = "Input"
+    # With priority, so that the focus has moved before the next key of a burst is handed out.
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("tab,down", "app.focus_next", priority=True),
+        Binding("shift+tab,up", "app.focus_previous", priority=True),
+        Binding("enter", "advance", priority=True),
+        Binding("ctrl+s", "submit", priority=True),
+    ]
 
     def __init__(
         self,
@@ -146,6 +153,11 @@ class Form(Dialog[Answer]):
         self._verb, self._close_label = verb, close
         self._busy = False
 
+    def on_mount(self) -> None:
+        # Typing replaces what a field holds, and only a suggested path is there to be replaced.
+        first = next((one for one in self._fields if one.path or not one.value), self._fields[0])
+        self.set_focus(self._entry(first))
+
     def body(self) -> ComposeResult:
         yield Static(stack(self._intro), id="intro")
         for field in self._fields:
@@ -161,21 +173,22 @@ class Form(Dialog[Answer]):
         yield Static(id="problem")
 
     def buttons(self) -> list[Button]:
-        return [
-            button(self._verb, "enter", "submit", primary=True),
-            button(self._close_label, "esc", "close"),
-        ]
+        key = "ctrl+s" if len(self._fields) > 1 else "enter"
+        return [button(self._verb, key, "submit", primary=True), button(self._close_label, "esc", "close")]
 
-    def on_input_submitted(self, event: Input.Submitted) -> None:
+    async def action_advance(self) -> None:
         """Enter goes on to the next answer that is needed, and with none left it submits."""
-        event.stop()
-        later = self._fields[[field.name for field in self._fields].index(event.input.id or "") + 1 :]
+        if not isinstance(self.focused, Input):
+            raise SkipAction
+        later = self._fields[[field.name for field in self._fields].index(self.focused.id or "") + 1 :]
         if blank := next((one for one in later if one.weighty or self._blank([one])), None):
-            self._entry(blank).focus()
+            self.set_focus(self._entry(blank))
         else:
-            self.action_submit()
+            await self.action_submit()
 
-    def action_submit(self) -> None:
+    async def action_submit(self) -> None:
+        while any(entry.is_running and entry.message_queue_size for entry in self.query(Input)):
+            await asyncio.sleep(0.01)  # keys that came before this one are still being taken in
         if blank := self._blank(self._fields):
             self._show_status(styled(f"{blank.label} is needed.", "red"))
             self._entry(blank).focus()

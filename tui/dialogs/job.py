@@ -126,3 +126,5 @@ def start_job(controller: Controller, title: str, work: Work, again: Again | Non
 async def watch(controller: Controller, job: BackgroundJob) -> None:
     if step := await JobDialog(job).ask():
         await step.take()
+    elif job.result and job.result.dataset:
+        await controller.app.run_action(("app", "page", ("datasets", job.result.dataset)))

@@ -37,6 +37,8 @@ def _on_dataset(
             controller.notify("Put the cursor on a row about a dataset of the catalog.", title=title)
         elif held and one.state == "not held":
             controller.notify(f"{one.unambiguous_name} is not held. Press f to fetch it.", title=title)
+        elif flow is consent.accept_for_others:
+            await flow(controller, one, row.get("account", ""))
         else:
             await flow(controller, one)
 
@@ -61,30 +63,21 @@ _DATASET, _EVERY_VERSION = Field("dataset", "Dataset"), Field("every_version", "
 _USE = Field("use", "Use", hint="online-service, train, commercial or redistribute")
 _INCIDENT = Field("incident", "Incident", hint="its id, from page 5")
 _REASON = Field("reason", "Reason")
+_weighty = partial(Field, required=False, weighty=True)
 
 ACTIONS = {
     "f": _on_dataset("Fetch", "Fetch it: terms, login, source and files", obtaining.fetch_dataset),
     "v": _on_dataset("Verify", "Read every byte of it, and compare", obtaining.verify_one, held=True),
     "V": Action("Verify all", "Verify everything that is held", lambda c, _: obtaining.verify_all(c)),
-    "r": _on_dataset(
-        "Repair", "Restore its damaged files and stale tables", obtaining.repair_dataset, held=True
-    ),
+    "r": _on_dataset("Repair", "Restore damaged files and stale tables", obtaining.repair_dataset, held=True),
     "+": _form(
         "Add a dataset",
         "Write a recipe to your own catalog. Nothing is fetched",
         recording.add_dataset,
         Field("new", "Name"),
         Field("source", "Source", hint="a link, a DOI or a folder", path=True),
-        Field(
-            "terms", "Terms", hint="MIT, confidential…; empty asks the source", required=False, weighty=True
-        ),
-        Field(
-            "parents",
-            "Made from",
-            hint="optional: datasets whose terms pass on",
-            required=False,
-            weighty=True,
-        ),
+        _weighty("terms", "Terms", hint="MIT, confidential…; empty asks the source"),
+        _weighty("parents", "Made from", hint="optional: datasets whose terms pass on"),
     ),
     "A": _on_dataset("Adopt", "Check and record a copy that you already have", obtaining.adopt_copy),
     "a": _on_dataset("Accept terms", "Read its terms, and record an acceptance", consent.accept_again),
@@ -106,7 +99,7 @@ ACTIONS = {
         _USE,
         Field("document", "Document", hint="only its name and hash are kept", path=True),
         Field("grantor", "Given by"),
-        Field("hosts", "Hosts", hint="for online-service: those that it opens", required=False, weighty=True),
+        _weighty("hosts", "Hosts", hint="for online-service: those that it opens"),
         Field("expires", "Last day", hint="YYYY-MM-DD"),
     ),
     "W": _form(
@@ -139,9 +132,7 @@ ACTIONS = {
     "d": _on_dataset("Compare a mirror", "Compare a mirror with the official copy", obtaining.compare_mirror),
     "L": _on_dataset("Lock", "Write a lock file, for another lab to rebuild from", obtaining.write_lock),
     "c": _on_dataset("Cite", "Give its citations, and a statement of what was used", complying.cite_dataset),
-    "e": _on_dataset(
-        "Export", "Make a copy to pass on, if its terms allow that", complying.export_dataset, held=True
-    ),
+    "e": _on_dataset("Export", "Copy it to pass on, if its terms allow", complying.export_dataset, held=True),
     "X": _on_dataset("Remove", "Delete it, and keep its history", complying.remove_dataset),
     "B": Action("Write bundle", "Write the signed audit bundle", lambda c, _: complying.write_bundle(c)),
     "i": Action(

@@ -22,10 +22,12 @@ from datamgr.operations.attest import (
 )
 from datamgr.operations.login import SERVICES, LoggedIn, login
 from datamgr.operations.overview import DatasetSummary
+from datamgr.store import log
 from datamgr.terms.gate import to_accept
 
 from ..controller import Controller
 from ..dialogs.dialog import Answers, Field, Form, Notice, several
+from ..widgets import with_commands
 
 _KEPT = "It is tested first, then kept in your keyring or, with none, in the encrypted store."
 
@@ -77,8 +79,9 @@ async def accept_own_terms(controller: Controller, dataset: Dataset, *, adopt_on
 
 
 async def accept_terms(
-    controller: Controller, dataset: Dataset, *, adopt_only: bool = False, for_colleague: bool = False
+    controller: Controller, dataset: Dataset, *, adopt_only: bool = False, colleague: str | None = None
 ) -> bool:
+    """With `colleague` it is for other accounts, and the form opens with that one."""
     if not await unlock(controller):
         return False
     name, terms = dataset.unambiguous_name, dataset.terms
@@ -89,7 +92,7 @@ async def accept_terms(
         styled("Accepting signs nothing with the publisher.", "dim"),
     )
     choices = {"a": "Accept…", "d": "Decline"}
-    if for_colleague:
+    if colleague is not None:
         choices = {"a": "Record their acceptance…"}
     choice = await Notice(f"Terms of {name}", reading, choices, "Not now").ask()
     if choice == "d":
@@ -101,7 +104,7 @@ async def accept_terms(
     remembered = controller.remembered
 
     def submit(answers: dict[str, Any]) -> Accepted:
-        if for_colleague:
+        if colleague is not None:
             answers["account"] = several(answers["account"]) or [answers["account"]]
         else:
             remembered.update(by=answers["by"], purpose=answers["purpose"])
@@ -116,10 +119,10 @@ async def accept_terms(
         Field("reference", "Reference", hint=reference, required=cited),
         Field("expires", "Expires", hint="optional: YYYY-MM-DD", required=False),
     ]
-    if for_colleague:
+    if colleague is not None:
         fields[0] = Field("by", "Their name")
         fields[2] = Field("reference", "Reference", hint="their own signed agreement")
-        fields.insert(0, Field("account", "Accounts", hint="one or more, on this machine"))
+        fields.insert(0, Field("account", "Accounts", colleague, "one or more, on this machine"))
     affirmed = "It covers adopting a copy, and no download." if adopt_only else affirmation_of(terms)
     intro = sections("This goes on record, with the terms as they read now.", styled(affirmed or "", "bold"))
     accepted = await Form(controller, f"Accept the terms of {name}", intro, fields, "Accept", submit).ask()
@@ -166,8 +169,9 @@ async def log_in(controller: Controller, service: str) -> bool:
     return not result.overridden
 
 
-async def accept_for_others(controller: Controller, one: DatasetSummary) -> None:
-    accepted = await accept_terms(controller, await controller.dataset(one.ref), for_colleague=True)
+async def accept_for_others(controller: Controller, one: DatasetSummary, account: str = "") -> None:
+    colleague = "" if account == log.account() else account
+    accepted = await accept_terms(controller, await controller.dataset(one.ref), colleague=colleague)
     if accepted and one.state != "not held":
         await show_readers(controller, one)
 
@@ -180,6 +184,6 @@ async def show_readers(controller: Controller, one: DatasetSummary) -> None:
         )
         await controller.reload()
         hint = key_hint("Page `5` lists the readers: there `R` revokes one, and `u` accepts for more.")
-        body = sections(rendered(access_view(report)), hint)
+        body = sections(with_commands(access_view(report)), hint)
         if not (sync := bool(await Notice(f"Who can read {one.unambiguous_name}", body, choices).ask())):
             return

@@ -16,6 +16,7 @@ from datamgr.workspace import Workspace
 
 from ..controller import JobResult
 from ..dialogs.dialog import Answers, several
+from ..widgets import with_commands
 
 
 def add_dataset(workspace: Workspace, answers: Answers, progress: Progress) -> JobResult:
@@ -25,7 +26,8 @@ def add_dataset(workspace: Workspace, answers: Answers, progress: Progress) -> J
     added = add(
         workspace, answers["new"], [answers["source"]], terms=terms, parents=parents, progress=progress
     )
-    return JobResult("done", f"{added.name} is in your catalog.", rendered(added_view(added)))
+    ref = f"{added.name}@{added.version}"
+    return JobResult("done", f"{added.name} is in your catalog.", rendered(added_view(added)), dataset=ref)
 
 
 def revoke_account(workspace: Workspace, answers: Answers, progress: Progress) -> JobResult:
@@ -33,8 +35,8 @@ def revoke_account(workspace: Workspace, answers: Answers, progress: Progress) -
     account = None if everyone else answers["account"]
     revoked = revoke(workspace, name, reason=reason, account=account, everyone=everyone, progress=progress)
     if revoked.problems:
-        return JobResult("finding", "Revoked, but access may remain.", rendered(revoked_view(revoked)))
-    return JobResult("done", "Revoked.", rendered(revoked_view(revoked)))
+        return JobResult("finding", "Revoked, but access may remain.", with_commands(revoked_view(revoked)))
+    return JobResult("done", "Revoked.", with_commands(revoked_view(revoked)))
 
 
 def record_permission(workspace: Workspace, answers: Answers, _: Progress) -> JobResult:

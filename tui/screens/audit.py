@@ -15,14 +15,14 @@ from textual.widgets import Input, Select, Static
 from datamgr.audit.model import AuditFinding
 from datamgr.audit.wording import ACTIONS, SEVERITIES
 from datamgr.dates import parse_date
-from datamgr.display.blocks import coloured, key_hint, line, pairs, stack, styled
+from datamgr.display.blocks import coloured, key_hint, line, moment, pairs, stack, styled
 from datamgr.display.terms import describe_acceptance
 from datamgr.errors import UsageError
 from datamgr.operations.audit import audit_findings
 from datamgr.operations.expiries import Expiry, expiries
 from datamgr.operations.history import history
 from datamgr.store.events import Entry
-from datamgr.store.log import Chain, account
+from datamgr.store.log import Chain, account, now
 from datamgr.words import counted
 
 from ..controller import Controller
@@ -166,20 +166,20 @@ _FINDINGS: list[Column[AuditFinding]] = [
     Column("Dataset", 18, lambda finding: (finding.dataset or "").partition("@")[0], grows=2, wraps=True),
     Column("Finding", 48, lambda one: line(one.title, "\n", styled(one.detail, "dim")), grows=8, wraps=True),
 ]
-# The kinds of finding that each action puts right. Any other leads to its dataset.
+# The kinds of finding that each key, page or tab of the runs page puts right. Any other leads to its dataset.
 _CURES = {
-    "act('v')": "verification-failed stale changed-since touched folder-unreadable "
+    "v": "verification-failed stale changed-since touched folder-unreadable "
     "never-verified not-yet-verified verified-long-ago",
-    "act('a')": "acceptance-expired acceptance-missing acceptance-expiring licence-changed",
-    "act('f')": "incomplete",
-    "act('d')": "mirror",
-    "act('w')": "loose-permissions readers-unknown",
-    "act('P')": "unclear-terms basis-expired basis-expiring",
-    "act('C')": "outlived",
-    "page('scan')": "leak-found leak-unconfirmed contamination",
-    "page('runs', 'runs')": "data-sent send-unchecked send-refused model-unrecorded",
-    "page('runs', 'readers')": "unaccepted-reader reader-expiring",
-    "page('runs', 'incidents')": "incident-open",
+    "a": "acceptance-expired acceptance-missing acceptance-expiring licence-changed",
+    "f": "incomplete",
+    "d": "mirror",
+    "w": "loose-permissions readers-unknown",
+    "P": "unclear-terms basis-expired basis-expiring",
+    "C": "outlived",
+    "scan": "leak-found leak-unconfirmed contamination",
+    "runs": "data-sent send-unchecked send-refused model-unrecorded",
+    "readers": "unaccepted-reader reader-expiring",
+    "incidents": "incident-open",
 }
 _CURE_OF = {kind: action for action, kinds in _CURES.items() for kind in kinds.split()}
 _ACCEPTANCES: list[Column[Expiry]] = [
@@ -219,7 +219,7 @@ class AuditPage(TabbedPage):
         elif name == "findings":
             found = await self.controller.call(audit_findings, self.controller.workspace)
             self.records.show(found, styled("No finding in the record.", "dim"))
-            self.hint.update(key_hint("`B` writes the bundle, which also checks the files and the log"))
+            self.hint.update(key_hint(f"As of {moment(now())}: `3` looks again. `B` checks the files too"))
         else:
             given = await self.controller.call(expiries, self.controller.workspace)
             self.records.show(given, key_hint("No terms have been accepted yet. On page `1`, `a` does that."))
@@ -233,8 +233,11 @@ class AuditPage(TabbedPage):
 
     async def action_step(self) -> None:
         found = self.records.grid.current
-        if isinstance(found, AuditFinding) and found.kind in _CURE_OF:
-            await self.run_action(f"app.{_CURE_OF[found.kind]}")
+        cure = _CURE_OF.get(found.kind, "") if isinstance(found, AuditFinding) else ""
+        if len(cure) == 1:
+            await self.run_action(f"app.act({cure!r})")
+        elif cure:
+            await self.app.run_action(("app", "page", (cure,) if cure == "scan" else ("runs", cure, found)))
         elif ref := self.row().get("dataset"):
             await self.run_action(f"app.page('datasets', {ref!r})")
 

@@ -14,6 +14,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Container, Vertical
 from textual.widgets import DataTable, Input, Static, Tab, Tabs
 
+from datamgr.audit.model import AuditFinding
 from datamgr.catalog.terms import USES, VERDICTS, Use
 from datamgr.display.blocks import MOST_LINES, ago, bullets, coloured, figure, key_hint, line, styled
 from datamgr.display.details import TABS, about_view, custody_view
@@ -184,13 +185,7 @@ class DatasetsPage(Page):
         Binding("o", "sort", "Sort", show=False, tooltip="Sort by the next column"),
         Binding("O", "reverse", "Reverse the order", show=False, tooltip="Turn the order round"),
         Binding("H", "held_only", "Held only", show=False, tooltip="Hide what was never held, or show it"),
-        Binding(
-            "b",
-            "problems",
-            "Bad catalog files",
-            show=False,
-            tooltip="List the catalog files that could not be read",
-        ),
+        Binding("b", "problems", "Bad catalog files", show=False, tooltip="List unreadable catalog files"),
         Binding("left,h", "turn(-1)", show=False),
         Binding("right,l", "turn(1)", show=False),
         Binding("down", "leave_search", show=False),
@@ -228,8 +223,9 @@ class DatasetsPage(Page):
     def row(self) -> Answers:
         return {"dataset": self.table.current.ref} if self.table.current else {}
 
-    def go_to(self, place: str) -> None:
-        self.query_one(Input).value = place
+    def go_to(self, place: str, finding: AuditFinding | None = None) -> None:
+        self.query_one(Input).value = self.table.search = place
+        self.table.apply_search()  # at once, since the next key acts on it
         self.add_class("-searching")
 
     def action_search(self) -> None:

@@ -11,6 +11,7 @@ from textual.screen import Screen
 from textual.widget import Widget
 from textual.widgets import ContentSwitcher, Footer, Static, Tab, Tabs
 
+from datamgr.audit.model import AuditFinding
 from datamgr.display.blocks import coloured, line, styled
 from datamgr.display.failures import as_user_error
 from datamgr.operations.overview import Overview
@@ -31,7 +32,6 @@ class Page(Screen[None]):
         super().__init__(name=name)
         self.controller = controller
         self._top_bar = TopBar(pages, name)
-        self._stale = True
 
     def compose(self) -> ComposeResult:
         yield self._top_bar
@@ -46,33 +46,27 @@ class Page(Screen[None]):
         """What the cursor is on, for a key to act on."""
         return {}
 
-    def go_to(self, place: str) -> None:
-        """Show a tab or a dataset."""
+    def go_to(self, place: str, finding: AuditFinding | None = None) -> None:
+        """Show a tab or a dataset, with the cursor on what the finding is about."""
 
     def reload(self) -> None:
         """Show the store as it is now. A page that is out of sight is left until it is looked at."""
 
     def on_mount(self) -> None:
-        self.controller.changed.subscribe(self, self._note_change)
-        self._reload_if_stale()
+        self.controller.changed.subscribe(self, self._reload_if_shown)
 
     def on_screen_resume(self) -> None:
-        self._reload_if_stale()
+        self._reload_if_shown()  # every time: permissions and copies change with no trace in the store
 
-    def _note_change(self, _: None) -> None:
-        self._stale = True
+    def _reload_if_shown(self, _: None = None) -> None:
         if self.app.current_mode == self.name:
-            self._reload_if_stale()
-
-    def _reload_if_stale(self) -> None:
-        if self._stale:
-            self._stale = False
             self._top_bar.count(self.controller.overview, self.controller.read_error)
             self.reload()
 
 
 class TabbedPage(Page):
     AUTO_FOCUS = "Grid"
+    followed: AuditFinding | None = None  # the finding that led here, until the cursor is on its row
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("left,h", "turn(-1)", show=False),
         Binding("right,l", "turn(1)", "Next tab", key_display="→"),
@@ -108,8 +102,8 @@ class TabbedPage(Page):
             self.records.show([], styled(f"This could not be read. {as_user_error(error)}", "red"))
             raise
 
-    def go_to(self, place: str) -> None:
-        self.switcher.current, self.tabs.active = place, f"to-{place}"
+    def go_to(self, place: str, finding: AuditFinding | None = None) -> None:
+        self.switcher.current, self.tabs.active, self.followed = place, f"to-{place}", finding
         self.hint.update("")
         self.action_to_list()
         self.reload()

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from typing import ClassVar, NamedTuple
 
 from textual.binding import BindingType
 
+from datamgr.audit.model import AuditFinding
 from datamgr.display.blocks import TextLike, coloured, key_hint, moment, rendered, styled
 from datamgr.display.incidents import incident_view
 from datamgr.display.runs import UNSEEN, run_view
@@ -18,7 +19,7 @@ from datamgr.operations.runs import runs
 from datamgr.workspace import Workspace
 from datamgr.workspace.integrity import printable
 
-from ..dialogs.dialog import Answers
+from ..dialogs.dialog import Answers, several
 from ..flows.actions import in_footer
 from ..widgets import Column, Records
 from .page import TabbedPage
@@ -101,6 +102,14 @@ def _cell(place: int, row: Row) -> TextLike:
     return row.cells[place]
 
 
+def _subject(finding: AuditFinding, rows: list[Row]) -> Row | None:
+    """The first account that it names, or else the first row about its dataset."""
+    rows = [row for row in rows if row.about.get("dataset") == finding.dataset]
+    words = [word.rstrip(".") for word in several(finding.detail)]
+    named = (row for word in words for row in rows if row.about.get("account") == word)
+    return next(chain(named, rows), None)
+
+
 class RunsPage(TabbedPage):
     TABS = tuple(_TABS)
     BINDINGS: ClassVar[list[BindingType]] = [*in_footer("RNE")]
@@ -120,5 +129,8 @@ class RunsPage(TabbedPage):
         records, (rows_of, _, limit) = self.records, _TABS[name]
         rows = await self.controller.call(list, islice(rows_of(self.controller.workspace), _MOST_ROWS))
         records.show(rows, styled("None on record.", "dim"))
+        if self.followed and (row := _subject(self.followed, rows)):
+            records.grid.move_cursor(row=rows.index(row))
+        self.followed = None
         cut = f"Only the first {_MOST_ROWS}. " if len(rows) == _MOST_ROWS else ""
         self.hint.update(key_hint(cut + limit))
