@@ -44,7 +44,7 @@ def open_folder():
 
 @pytest.mark.skipif(sys.platform != "linux", reason="ACLs are set on Linux alone")
 async def test_a_reader_let_in_by_hand_is_found_reached_and_cleared(tui, user, publish, open_folder):
-    user.configure(storage={"root": open_folder})
+    user.configure(storage={"data": open_folder})
     publish("letters", "physionet-credentialed-1.5.0")
     user.accept("letters")
     user.run("fetch", "letters")

@@ -130,3 +130,9 @@ async def test_removed_data_stops_living_on_once_its_copy_is_deleted(tui, user, 
         (folder / "stray.csv").unlink()
         await ui.press("3")
         await ui.until(lambda: "Removed data lives on" not in ui.text)
+
+
+async def test_ctrl_c_quits(tui):
+    async with tui() as ui:
+        await ui.press("ctrl+c")
+        await ui.until(lambda: ui.app.return_code == 0)
