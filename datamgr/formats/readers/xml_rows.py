@@ -1,7 +1,8 @@
 """XML, with no entity ever expanded and nothing ever fetched."""
 
+import io
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from typing import IO, Any
 
@@ -15,6 +16,7 @@ from datamgr.formats.source import Source
 Element = etree._Element
 
 _CHUNK = 32 << 10
+_SMALL = 64 << 10  # a document of fewer bytes is within the limits of one row, so it can be held whole
 _MOST_KINDS = 100
 _MOST_LISTED = 5
 _OPTIONS: dict[str, Any] = {
@@ -53,7 +55,16 @@ def _row_elements(source: Source) -> Iterator[Element]:
     wanted = [wanted] if isinstance(wanted, str) else wanted
     tags = {tag.rpartition(":")[2].casefold() for tag in wanted}
     encoding = None if source.encoding == "utf-8-sig" else source.encoding
-    row_depth = 1 if source.is_one_of_many and not tags and _is_one_record(source, encoding) else 2
+    row_depth = 2
+    if source.is_one_of_many and not tags:
+        with source.open() as stream:
+            if len(start := stream.read(_SMALL)) < _SMALL:  # which spares parsing it twice
+                root = parse(io.BytesIO(start), source.name, encoding)
+                yield from [root] if _is_one_record(source, root) else root
+                return
+        with source.open() as stream:
+            elements = iter_elements(stream, source.name, lambda _, depth: depth == 2, encoding)
+            row_depth = 1 if _is_one_record(source, elements) else 2
     children = RootChildren(source) if not tags and row_depth == 2 and source.notes is not None else None
     has_rows = has_children = False
 
@@ -81,12 +92,10 @@ def _folded(tag: str) -> str:
     return local_name(tag).casefold()
 
 
-def _is_one_record(source: Source, encoding: str | None) -> bool:
+def _is_one_record(source: Source, elements: Iterable[Element]) -> bool:
     children = RootChildren(source)
-    with source.open() as stream:
-        for element in iter_elements(stream, source.name, lambda _, depth: depth == 2, encoding):
-            if _is_filled(element):
-                children.add(element)
+    for element in filter(_is_filled, elements):
+        children.add(element)
     children.note_doubts()
     return not children.are_rows
 
@@ -133,9 +142,9 @@ def _drop_finished(element: Element, levels: int) -> None:
         element, levels = element[0], levels - 1
 
 
-def parse(stream: IO[bytes], name: str) -> Element:
+def parse(stream: IO[bytes], name: str, encoding: str | None = None) -> Element:
     """The root of a whole document, which must be within the limits of one row."""
-    (root,) = iter_elements(stream, name, lambda *_: True)
+    (root,) = iter_elements(stream, name, lambda *_: True, encoding)
     return root
 
 
