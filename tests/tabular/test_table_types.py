@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from pyarrow import parquet
 
 import datamgr
+from datamgr.formats.locating import MANY
 from datamgr.tables.arrow.columns import Numbers
 from datamgr.tables.arrow.values import Values, restorer, to_array
 
@@ -177,3 +178,13 @@ def test_a_wide_table_keeps_each_cell_in_its_place_across_blocks(hold, monkeypat
     assert (list(frame), list(frame.iloc[23]), frame["g4"].dtype) == (names, rows[23], "Int64")
     frame.loc[0, "g0"] = -1
     assert table[0]["g0"] == 0
+
+
+@pytest.mark.filterwarnings("ignore:.*one row")
+@pytest.mark.parametrize("size", [1, 100_000])
+def test_an_xml_file_among_many_gives_the_same_rows_whatever_its_size(hold, size):
+    text = "x" * size
+    record, rows = f"<d><q>{text}</q><a>b</a></d>", f"<d><r q='{text}' a='c'/><r/><r q='y' a='d'/></d>"
+    hold({f"a{n}.xml": record for n in range(MANY)} | {"b.xml": rows}, file="*.xml")
+    expected = [{"q": text, "a": "b"}] * MANY + [{"q": text, "a": "c"}, {"q": "y", "a": "d"}]
+    assert list(datamgr.load("mine")) == expected
