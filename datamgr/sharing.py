@@ -33,6 +33,7 @@ UNSEEN = (
     "files that are open already, and groups that a running job still has",
     "files that are not on record, such as a copy that a reader has made",
 )
+EVERYONE = "every account"  # no account's name has a space
 
 
 class Reader(Result):
@@ -118,12 +119,12 @@ def lapsed_readers(workspace: Workspace, dataset: Dataset) -> list[Reader]:
     lapsed = {
         one.uid for one, answer in known.items() if answer.state != "accepted" or not accounts.exists(one)
     }
-    readers = survey(workspace, dataset).accounts if lapsed else []
+    readers = survey(workspace, dataset).accounts if known else []
     return [one for one in readers if one.uid in lapsed - {0} and one.is_unaccepted and not one.own]
 
 
 def survey(workspace: Workspace, dataset: Dataset, most: int | None = None) -> Access:
-    """Of a held dataset. With `most`, no more files than that are looked at."""
+    """Of a held dataset, logging any change. With `most`, no more files than that are looked at."""
     me, entitlements = accounts.me(), colleagues(workspace, dataset)
     files = islice(map(dataset.locate, workspace.store.files.of(dataset.ref)), most)
     asked = {me.uid, *(one.uid for one in entitlements)}
@@ -146,7 +147,7 @@ def survey(workspace: Workspace, dataset: Dataset, most: int | None = None) -> A
         not_seen.append(f"other names of {linked} with a hard link, which may be more open")
     if not acl.HAS_ACLS:
         not_seen.append("any ACL at all, on this system")
-    return Access(
+    found = Access(
         **dataset.names,
         folder=str(dataset.folder),
         in_place=dataset.folder != dataset.managed,
@@ -160,6 +161,35 @@ def survey(workspace: Workspace, dataset: Dataset, most: int | None = None) -> A
         unexamined=seen.unexamined + aside.unexamined,
         not_seen=not_seen,
     )
+    _log_change(workspace, dataset, found, whole=not found.unexamined and 0 < found.files != most)
+    return found
+
+
+def _log_change(workspace: Workspace, dataset: Dataset, found: Access, *, whole: bool) -> None:
+    """Permissions keep no history. A look at only some of the files can add readers, and end none."""
+    actions = [events.AccessSeen.action, events.AccessSynced.action, events.Removed.action]
+    last = next(
+        workspace.store.log.events(datasets=[dataset.ref], actions=actions, outcome="ok", last=1), None
+    )
+    before = set() if not last or last.action == events.Removed.action else set(last.detail["readers"])
+    # Strangers are named by whoever keeps the copy, unless they are everyone.
+    strangers = found.needs_acceptance and found.kept_here and not found.everyone
+    others = (one for one in found.accounts if one.can_read and not one.own)
+    readers = {one.account for one in others if strangers or one.relied_on or one.account in before}
+    if found.needs_acceptance:
+        readers |= {EVERYONE} if found.everyone else {f"group {name}" for name in found.unlisted_groups}
+    if not whole:
+        readers |= before
+    if readers != before:
+        workspace.log(events.AccessSeen(readers=sorted(readers)), dataset)
+
+
+def past_readers(workspace: Workspace, dataset: Dataset) -> set[str]:
+    """Whoever was ever let in or found able to read, or had an acceptance and so may have been."""
+    actions = [events.AccessSeen.action, events.AccessSynced.action]
+    lines = workspace.store.log.events(datasets=[dataset.ref], actions=actions)
+    accepted = {one.name for one in colleagues(workspace, dataset)}
+    return accepted.union(*(line.detail.get("readers", ()) for line in lines))
 
 
 def _side_files(workspace: Workspace, dataset: Dataset) -> Iterator[str]:

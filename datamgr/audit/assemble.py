@@ -22,7 +22,6 @@ _EVERYTHING = Scope(datasets=None, since=None, until=None)
 def make_audit(describer: Describer, scope: Scope, prepared_by: str | None, signer: str) -> Audit:
     workspace, progress = describer.workspace, describer.progress
     workspace.store.db.require_sound()
-    chain = workspace.store.log.check()
     refs = scope.datasets or describer.on_record()
     datasets = []
     progress.start("Reading the record", len(refs), unit="items")
@@ -30,6 +29,7 @@ def make_audit(describer: Describer, scope: Scope, prepared_by: str | None, sign
         progress.raise_if_cancelled()
         datasets.append(describer.entry(ref))
         progress.advance("Reading the record", 1)
+    chain = workspace.store.log.check()  # only now, since looking at who can read may add to it
     custody = _custody(describer, datasets)
     findings = list(_findings(describer, datasets, custody, scope))
     runs, terms = describer.run_entries(scope), list(describer.terms.values())

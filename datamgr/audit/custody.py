@@ -12,6 +12,7 @@ from pydantic import Field
 from datamgr.audit.model import AcceptanceEntry, AuditModel, Count, Scope
 from datamgr.catalog.verdicts import AcceptanceState
 from datamgr.reports.text import Text, day
+from datamgr.sharing import EVERYONE
 from datamgr.store.runs import Fate
 from datamgr.words import counted, first_few
 
@@ -62,8 +63,8 @@ class AccessPeriod(AuditModel):
 
     holder: Text = Field(default="", description="In a lab's report, whose record it comes from.")
     account: Text
-    how: How = Field(description="accepted: there is an acceptance, and no access is on record.")
-    since: date | None = Field(default=None, description="Null where it is not on record.")
+    how: How = Field(description="accepted: there is an acceptance, and access was never seen.")
+    since: date | None = Field(default=None, description="Null if unknown. For `seen`, when first found.")
     until: date | None = Field(default=None, description="Null while it lasts.")
     ending: Text = Field(default="", description="Why it ended.")
     acceptances: list[AcceptanceEntry] = Field(description="Those given for this time, oldest first.")
@@ -77,8 +78,10 @@ class AccessPeriod(AuditModel):
     @property
     def period(self) -> str:
         if self.how == "accepted":
-            return "No access is on record"
+            return "Not known: accepted, and never found able to read"
         start = day(self.since) if self.since else "An unknown day"
+        if self.since and self.how == "seen":
+            start += " (or earlier)"
         return f"{start} to {day(self.until)}" if self.until else f"{start}, and still"
 
     @property
@@ -164,6 +167,11 @@ class Custody(AuditModel):
         had = {one.account for one in self.access if one.how != "accepted"}
         still = {one.account for one in self.access if one.is_open}
         parts = [f"{counted(len(had), 'account')} had access ({len(still):,} still)"] if had else []
+        if EVERYONE in had:
+            now = "all" if EVERYONE in still else f"{len(still):,}"
+            parts = [f"Every account on the computer had access ({now} still)"]
+        elif had and (unseen := {one.account for one in self.access} - had):
+            parts.append(f"{len(unseen):,} more accepted, and may have had it")
         fates: dict[Kind, str] = {"sent": "Sent to", "not checked": "Not checked at", "stopped": "Stopped at"}
         for kind, words in fates.items():
             if hosts := list(dict.fromkeys(fact.subject for fact in self.of(kind))):
@@ -181,7 +189,9 @@ class Custody(AuditModel):
     def during(self, scope: Scope) -> Self:
         if not scope.has_period:
             return self
-        access = [one for one in self.access if scope.overlaps(one.since, one.until)]
+        access = [
+            one for one in self.access if scope.overlaps(None if one.how == "seen" else one.since, one.until)
+        ]
         facts = [within for fact in self.facts if (within := fact.during(scope))]
         hidden = len(self.access) - len(access) + sum(fact not in facts for fact in self.facts)
         return self.model_copy(update={"access": access, "facts": facts, "left_out": hidden})

@@ -19,7 +19,8 @@ _DAY = timedelta(days=1)
 Who = tuple[How, str]  # with the account, or "" for the holder's
 HOLDER: Who = ("holder", "")
 _LEFT: Who = ("left", "")
-STEP_ACTIONS = ("fetch", "adopt", "run-output", "access", "remove")
+_NO_LONGER = "It could no longer read by then. When that changed is not on record"
+STEP_ACTIONS = ("fetch", "adopt", "run-output", "access", "access-seen", "remove")
 
 
 class Step(NamedTuple):
@@ -29,6 +30,7 @@ class Step(NamedTuple):
     joining: Sequence[Who] = ()
     staying: Collection[Who] | None = None  # None for everybody
     why: str = ""  # the others' access ended
+    only: How | None = None  # the one kind of access that it can end
 
 
 def steps_of(entry: DatasetEntry, log: Iterable[events.Entry]) -> Iterator[Step]:
@@ -38,9 +40,11 @@ def steps_of(entry: DatasetEntry, log: Iterable[events.Entry]) -> Iterator[Step]
         if isinstance(event, events.AccessSynced):
             readers: list[Who] = [("granted", name) for name in event.readers]
             # One that failed may have let them in, and shut nobody out.
-            yield Step(
-                on, readers, {HOLDER, *readers} if line.outcome == "ok" else None, "Access was taken away"
-            )
+            staying: list[Who] = [HOLDER, *readers, *(("seen", name) for name in event.readers)]
+            yield Step(on, readers, staying if line.outcome == "ok" else None, "Access was taken away")
+        elif isinstance(event, events.AccessSeen):
+            seen: list[Who] = [("seen", name) for name in event.readers]
+            yield Step(on, seen, seen, _NO_LONGER, only="seen")
         elif isinstance(event, events.Removed):
             if line.outcome == "ok" and (gone := next(deletions, None)):
                 remained = wording.what_remains(gone)
@@ -72,6 +76,8 @@ def custody_of(
         ]
     elif entry.holding and not entry.access and not entry.superseded_by:
         gaps.append("Who else can read it was not looked at.")
+    elif entry.files_left:
+        gaps.append("Files of it remain. Who can read them was not looked at, so others' access may go on.")
     binding = [one for one in terms if one.key in {link.terms for link in entry.lineage}]
     return Custody(
         dataset=entry.ref,
@@ -92,16 +98,14 @@ def _spans(entry: DatasetEntry, steps: Iterable[Step]) -> list[tuple[Who, date |
         for who in list(running):
             if who == _LEFT and HOLDER in step.joining:
                 spans.append((who, running.pop(who), step._replace(why="It was obtained again")))
-            elif step.staying is not None and who not in step.staying:
+            elif step.staying is not None and who not in step.staying and step.only in (None, who[0]):
                 spans.append((who, running.pop(who), step))
-        running = dict.fromkeys(step.joining, step.on) | running
+        reading = {name for _, name in running if name}
+        running = {who: step.on for who in step.joining if who[1] not in reading} | running
     if entry.holding and not entry.superseded_by:
         running[HOLDER] = min(running.get(HOLDER) or date.max, entry.holding.obtained_at.date())
     elif entry.files_left:
         running.setdefault(_LEFT, None)
-    for one in entry.access.accounts if entry.access and entry.access.kept_here else ():
-        if one.can_read and not one.own and ("granted", one.account) not in running:
-            running["seen", one.account] = None
     spans += ((who, since, None) for who, since in running.items())
     accepted = {one.account or "" for one in (*entry.acceptances, *entry.account_acceptances)}
     spans += ((("accepted", name), None, None) for name in sorted(accepted - {who[1] for who, *_ in spans}))
@@ -112,8 +116,11 @@ def _access_periods(
     entry: DatasetEntry, me: str, steps: Iterable[Step], today: date
 ) -> Iterator[AccessPeriod]:
     readers = {one.account: one for one in entry.access.accounts} if entry.access else {}
+    last_ended: dict[str, date | None] = {}
     for (how, name), since, end in _spans(entry, steps):
         until, reader = end.on if end else None, readers.get(name)
+        # Access that was only found may have begun any time after the account's last one ended.
+        earliest, last_ended[name] = last_ended.get(name) if how == "seen" else since, until
         given = (
             [one for one in entry.account_acceptances if one.account == name] if name else entry.acceptances
         )
@@ -121,15 +128,15 @@ def _access_periods(
         given = [one for one in given if one.at.date() <= (until or date.max)]
         ending = end.why if end else ""
         if how == "granted" and not end and reader and not reader.can_read:
-            until, ending = today, "It could no longer read by then. When that changed is not on record"
+            until, ending = today, _NO_LONGER
         lapses, relevant = [], []
         for place, one in enumerate(given):
             later = next(
                 (other.at.date() for other in given[place + 1 :] if other.dataset == one.dataset), None
             )
-            if not (later and since and later < since):
+            if not (later and earliest and later < earliest):
                 relevant.append(one)
-            if lapse := _lapse(one, since, later - _DAY if later else until or today):
+            if lapse := _lapse(one, earliest, later - _DAY if later else until or today):
                 lapses.append(Lapse(since=lapse[0], until=lapse[1], ongoing=not (later or until)))
         yield AccessPeriod(
             account=name or next((one.account for one in readers.values() if one.own), me),

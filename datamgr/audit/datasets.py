@@ -78,6 +78,7 @@ class Describer:
         name, _, version = ref.partition("@")
         state, relied_on = gate.acceptance(self.workspace, dataset) if dataset else (None, None)
         reached = reach(self._runs_of[ref], [ref])
+        bases = (one.within(dataset.terms if dataset else ()) for one in self.store.bases.all(ref))
         return model.DatasetEntry(
             ref=ref,
             name=name,
@@ -95,7 +96,7 @@ class Describer:
             acceptances=self._acceptances(ref, dataset, relied_on),
             account_acceptances=self._with_sequels(self.store.colleagues.all(ref), dataset),
             access=self._access(dataset) if dataset and holding and not dataset.superseded else None,
-            bases=[model.BasisEntry(**basis.model_dump()) for basis in self.store.bases.all(ref)],
+            bases=[model.BasisEntry(**basis.model_dump()) for basis in bases],
             deletions=[self._deletion(*one) for one in gone],
             documents=self._documents(ref, dataset),
             files_left=files_left,

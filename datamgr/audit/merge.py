@@ -16,6 +16,7 @@ from datamgr.audit.history import OPEN_LEAK_KINDS, PERIOD_KINDS
 from datamgr.audit.model import AccessEntry, AuditFinding, DatasetEntry
 from datamgr.catalog.base import Result
 from datamgr.reports.text import day
+from datamgr.sharing import EVERYONE
 from datamgr.store.log import now
 from datamgr.words import counted
 
@@ -228,7 +229,7 @@ def _add_dataset(lab: Lab, rows: list[LabDataset]) -> None:
             lab.findings[:] = filter(None, (_once_shut_out(row, found) for found in lab.findings))
     lab.custody.append(whole := combined(parts))
     listed = {account for row in rows for account in row.personnel}
-    had_it = {one.account for one in whole.access if one.how != "accepted"}
+    had_it = {one.account for one in whole.access if one.how != "accepted"} - {EVERYONE}
     heard = {row.account for row in rows} | {one.account for one in lab.bundles if one.scope.includes(ref)}
     for account in sorted((listed | had_it) - heard):
         why = "is on the agreement's personnel list" if account in listed else "had access"

@@ -103,6 +103,11 @@ class Basis(Result):
     def expired(self, today: date) -> bool:
         return self.withdrawn is not None or self.expires < today
 
+    def within(self, current: Iterable[Terms]) -> Self:
+        """As with an acceptance, it ends no later than the agreements that it settles."""
+        ends = [terms.expires for terms in current if terms.expires and terms.id in self.terms]
+        return self.model_copy(update={"expires": min([self.expires, *ends])})
+
     def withdraw(self, at: datetime, by: str, reason: str) -> Self:
         """As with an acceptance, its expiry moves to the day before."""
         withdrawn = Revocation(at=at, by=by, reason=reason, was_until=self.expires)

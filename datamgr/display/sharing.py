@@ -166,7 +166,7 @@ def _remains(plan: "Removal") -> Iterator[str]:
     if runs := [*remains.live_runs, *remains.unfinished_runs]:
         yield f"Runs that read it and have not ended, so may still write copies: {first_few(runs, 10)}"
     if plan.readers:
-        yield f"Accounts that could read it, and may have copies of their own: {first_few(plan.readers, 20)}"
+        yield f"Could read it or had accepted, so may have copies of their own: {first_few(plan.readers, 20)}"
     yield from (f"Not searched: {text}" for text in plan.not_searched)
     if plan.files_left:
         yield f"Not deleted, as never recorded: {counted(plan.files_left, 'file')} in {plan.folder}"

@@ -141,6 +141,7 @@ def answers_view(report: "CheckReport") -> View:
 
 def basis_view(recorded: "BasisRecorded") -> View:
     yield f"Recorded {recorded.basis.document}, SHA-256 {recorded.basis.document_sha256}. Keep the document."
+    yield from recorded.notes
     basis = recorded.basis
     where = f", at {', '.join(basis.hosts)}" if basis.hosts else ""
     yield from _decided(recorded.name + where, recorded.decision)
@@ -165,6 +166,7 @@ def accepted_view(accepted: "Accepted") -> View:
     for one in given:
         yield f"{one.dataset.partition('@')[0]}: accepted by {describe_acceptance(one)}"
     yield from dict.fromkeys(f"Recorded with it: {one.affirmation}" for one in given if one.affirmation)
+    yield from accepted.notes
     if not accepted.warnings:
         for ref in dict.fromkeys(one.dataset for one in given if one.account):
             yield f"No permission changed. To let them in: datamgr access {ref} --sync"

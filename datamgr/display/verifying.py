@@ -22,7 +22,7 @@ def verify_view(report: "VerifyReport") -> View:
         yield f"The log has only grown since the bundle, which knew {counted(report.grown_from, 'event')}."
     if report.quick:
         yield "This was a quick check of size and time only: no file was read, so a change can hide from it."
-    if report.findings:
+    if report.findings or report.removed:
         yield verify_headline(report)
     elif not report.quick:
         chain = report.log and f", and the log's chain of {counted(report.log.length, 'event')} is whole"
@@ -42,6 +42,11 @@ def verify_job_view(report: "VerifyReport", most: int) -> View:
 def verify_headline(report: "VerifyReport") -> str:
     if report.findings:
         return f"{counted(len(report.findings), 'finding')}. No data was changed."
+    if report.removed:
+        return (
+            f"Nothing is held since the removal of {first_few(report.removed, 5)}. The log is whole, and no "
+            "restricted file, copy or model on record remains. No search for others was made."
+        )
     return f"Every byte of {counted(sum(one.files for one in report.datasets), 'file')} is as recorded."
 
 

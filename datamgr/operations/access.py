@@ -2,7 +2,9 @@
 
 from pydantic import Field
 
+from datamgr.audit.disk import has_files_left
 from datamgr.catalog.base import Result
+from datamgr.copies.remains import has_files
 from datamgr.errors import CancelledError, DatamgrError, UsageError
 from datamgr.progress import Progress
 from datamgr.sharing import Access, Synced, colleagues, survey, sync_access
@@ -22,10 +24,15 @@ def access(
 ) -> AccessReport:
     dataset = workspace.dataset(name)
     if not dataset.holding:
-        raise UsageError(
-            f"{dataset.unambiguous_name} is not held, so nobody can read it here. Nothing was changed."
-        )
+        message = f"{dataset.unambiguous_name} is not held, so who can read it was not looked at."
+        if has_files_left(workspace, dataset.ref, dataset):
+            places = {gone.remains_in for gone in workspace.deletions(dataset.ref) if gone.remains_in}
+            where = ", ".join(sorted(filter(has_files, places))) or "place"
+            message += f" Files of it remain in {where}, and whoever could read them still may."
+        raise UsageError(f"{message} Nothing was changed.")
     workspace.require_within_reach(dataset)
+    if sync:
+        survey(workspace, dataset)  # to log whoever is about to be shut out
     synced = sync_access(workspace, dataset, progress or Progress()) if sync else None
     found = survey(workspace, dataset)
     notes = [OUTLASTS] if sync or any(one.can_read and not one.own for one in found.accounts) else []

@@ -25,6 +25,12 @@ class Accepted(DatasetResult):
     acceptance: Acceptance  # this and the name are those of the first
     acceptances: list[Acceptance]
     warnings: list[str]
+    notes: list[str]
+
+
+def _shortened(given: Sequence[Acceptance | Basis], asked: date | None) -> list[str]:
+    ends = {one.dataset: one.expires for one in given if one.expires != asked}
+    return [f"Shortened to {end}, when the agreement for {ref} ends." for ref, end in ends.items()]
 
 
 def affirmation_of(terms: Sequence[Terms]) -> str | None:
@@ -88,7 +94,8 @@ def accept(
     if not reference and (others := ", ".join(one.name for one in whose if one)):
         warnings.append(f"It has no reference, so `access --sync` will not let {others} in.")
     first = datasets[given[0].dataset]
-    return Accepted(**first.names, acceptance=given[0], acceptances=given, warnings=warnings)
+    notes = _shortened(given, expires)
+    return Accepted(**first.names, acceptance=given[0], acceptances=given, warnings=warnings, notes=notes)
 
 
 def _record(workspace: Workspace, dataset: Dataset, acceptance: Acceptance) -> None:
@@ -123,6 +130,7 @@ def decline(workspace: Workspace, dataset: Dataset) -> None:
 class BasisRecorded(DatasetResult):
     basis: Basis
     decision: Decision  # as it now stands
+    notes: list[str]
 
 
 def record_basis(
@@ -157,7 +165,9 @@ def record_basis(
         note=stated(note, "--note") if note else None,
         terms=[terms.id for terms in dataset.terms],
         hosts=list(dict.fromkeys(map(parse_host, hosts))),
-    )
+    ).within(dataset.terms)
+    if basis.expired(workspace.today):
+        gate.require_within_agreement(workspace, dataset, "basis")
     detail = basis.model_dump(
         include={"use", "grantor", "expires", "document_sha256", "hosts"}, exclude_defaults=True
     )
@@ -174,4 +184,4 @@ def record_basis(
             raise UsageError(f"{dataset.name}: {asked} is {alone.verdict} already. Nothing was recorded.")
         workspace.store.bases.append(dataset.ref, basis)
     settled = decision(workspace, dataset, asked, host=next(iter(basis.hosts), None))
-    return BasisRecorded(**dataset.names, basis=basis, decision=settled)
+    return BasisRecorded(**dataset.names, basis=basis, decision=settled, notes=_shortened([basis], expires))

@@ -20,7 +20,7 @@ from datamgr.dataset import Dataset
 from datamgr.errors import DatamgrError, UsageError
 from datamgr.operations.tracing import trace
 from datamgr.progress import Progress
-from datamgr.sharing import survey
+from datamgr.sharing import past_readers, survey
 from datamgr.store import arrivals, events, folders
 from datamgr.store.holdings import Deletion, KeptIndex
 from datamgr.store.home import Area
@@ -161,7 +161,10 @@ def _look_for_copies(workspace: Workspace, dataset: Dataset, progress: Progress)
 def _plan(workspace: Workspace, dataset: Dataset, not_searched: list[str], forget: bool) -> Removal:
     holding, index = dataset.holding, _index_plan(workspace, dataset.ref)
     remains = remains_of(workspace, dataset.ref) if index or dataset.restricted else Remains()
-    readers = survey(workspace, dataset, 1000).accounts if holding and index and accounts.SUPPORTED else []
+    found = survey(workspace, dataset, 1000) if holding and accounts.SUPPORTED else None
+    readers = past_readers(workspace, dataset)
+    if found and index and not found.everyone:
+        readers |= {one.account for one in found.accounts if one.can_read and not one.own}
     ours, count = _our_files(workspace, dataset), _DeletionCount()
     count.add("data", dataset.managed, ours)
     missing = count.missing
@@ -193,7 +196,7 @@ def _plan(workspace: Workspace, dataset: Dataset, not_searched: list[str], forge
         derived=workspace.derived_from(dataset),
         scanned_for=bool(dataset.holding and (dataset.restricted or evaluation_parts(dataset.lineage))),
         remains=remains,
-        readers=[one.account for one in readers if one.can_read and not one.own],
+        readers=sorted(readers),
         not_searched=not_searched,
         index_kept=index_kept,
     )

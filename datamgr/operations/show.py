@@ -158,7 +158,7 @@ def details(workspace: Workspace, dataset: Dataset, *, most: int | None = None) 
         permissions={use: decision(workspace, dataset, use) for use in USES},
         acceptances=store.acceptances.all(dataset.ref),
         account_acceptances=store.colleagues.all(dataset.ref),
-        bases=store.bases.all(dataset.ref),
+        bases=[one.within(dataset.terms) for one in store.bases.all(dataset.ref)],
         repins=[repin for repin in store.repins.all(dataset.ref) if repin.source == source_id],
         documents=store.documents.all(dataset.ref),
         citations=recipe.citations,

@@ -52,6 +52,7 @@ class VerifyReport(Result):
     findings: list[Finding]
     datasets: list[Verified]
     log: Chain | None = None
+    removed: list[str] = Field(default_factory=list)  # where nothing is held any more
     grown_from: int | None = None  # the length of an earlier bundle's log, which this one only adds to
 
     @property
@@ -78,13 +79,14 @@ def verify(
     if chain.broken_at is not None:
         message = f"The log's chain is broken at entry {chain.broken_at:,}: it has been edited or cut."
         findings.append(Finding(dataset=None, kind="log-broken", message=message))
+    gone = [] if datasets else workspace.store.deletions.all()
     if bundle:
         from datamgr.operations.audit import growth_since
 
         earlier, found = growth_since(workspace, bundle)
         findings += found
         grown_from = earlier.length if earlier and chain.broken_at is None else None
-    elif not datasets:
+    elif not (datasets or gone):
         message = "Nothing is held, so nothing was verified. Fetch a dataset first, or check DATAMGR_HOME."
         findings.append(Finding(dataset=None, kind="nothing-held", message=message))
 
@@ -100,10 +102,27 @@ def verify(
         findings += found
     if not names:
         findings += _close_outs(workspace)
+        findings += _files_left(workspace, {one.dataset for one in gone if one.restricted})
     ordered = [verified[dataset.ref] for dataset in datasets]
     return VerifyReport(
-        ok=not findings, quick=quick, findings=findings, datasets=ordered, log=chain, grown_from=grown_from
+        ok=not findings,
+        quick=quick,
+        findings=findings,
+        datasets=ordered,
+        log=chain,
+        grown_from=grown_from,
+        removed=sorted({one.dataset for one in gone}),
     )
+
+
+def _files_left(workspace: Workspace, refs: set[str]) -> Iterator[Finding]:
+    from datamgr.audit.disk import has_files_left
+
+    for ref in sorted(refs):
+        if has_files_left(workspace, ref, None):
+            name, _, version = ref.partition("@")
+            message = "was removed, but files of it were left on disk, in its folder or under a link."
+            yield Finding(dataset=name, version=version, kind="outlived", message=message)
 
 
 def _close_outs(workspace: Workspace) -> Iterator[Finding]:

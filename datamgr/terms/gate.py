@@ -83,7 +83,7 @@ def _decide(
         use,
         today=workspace.today,
         part=part,
-        bases=workspace.store.bases.all(dataset.ref),
+        bases=[one.within(dataset.terms) for one in workspace.store.bases.all(dataset.ref)],
         rules=workspace.policy,
         account=_own_account(dataset),
         lapsed=lapsed,

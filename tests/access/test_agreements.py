@@ -73,6 +73,19 @@ def test_keys_added_later_void_no_acceptance_but_bound_it(user, hold, after_the_
     assert set(states().values()) == {"expired"}
 
 
+def test_no_permission_outlasts_the_agreement_and_a_shortening_is_said(user, hold, after_the_end, tmp_path):
+    uses = ("redistribute", "commercial", "train", "online-service")
+    hold(expires=END, permissions={use: {"verdict": "unclear", "reason": "It does not say."} for use in uses})
+    (letter := tmp_path / "letter.txt").write_text("You may.")
+    basis = ("basis", "ward", "--use", "online-service", "--document", letter, "--grantor", "The hospital")
+    for command in (basis, ("accept", "ward", *ACCEPT)):
+        assert f"Shortened to {END}" in user.run(*command, "--expires", "2999-01-01").out
+        assert "Shortened" not in user.run(*command, "--expires", END).out
+    assert user.json(*basis, "--expires", "2999-01-01")["basis"]["expires"] == str(END)
+    after_the_end()
+    assert f"ended on {END}" in user.run(*basis, "--expires", "2999-01-01", status=3).err
+
+
 def test_terms_without_the_keys_are_stored_and_hashed_as_before():
     assert not {"expires", "protocol", "personnel"} & shipped_catalog().terms_for("MIT").model_dump().keys()
 

@@ -5,6 +5,7 @@ import random
 import shutil
 import subprocess
 
+from datamgr.audit.custody import Custody
 from datamgr.operations import reading
 from datamgr.store.permissions.readers import readers_of
 
@@ -180,6 +181,55 @@ def test_a_folder_recorded_in_place_gets_commands_and_no_change(keeper, lab, scr
     subprocess.run(" && ".join(report["synced"]["commands"]), shell=True, check=True)
     assert keeper.access("own") == {lab.student.name: (True, "accepted")}
     assert (lab.student.reads(notes), lab.postdoc.reads(notes)) == (True, False)
+
+
+def test_a_leavers_access_to_a_folder_in_place_stays_on_record(keeper, lab, scratch):
+    (folder := scratch / "mine").mkdir()
+    (folder / "notes.csv").write_text("id,note\n1,made up\n")
+    keeper.run("add", "own", folder, "--terms", "confidential")
+    keeper.run("fetch", "own")
+    stays, leaves, unseen = lab.student.name, lab.postdoc.name, lab.visitor.name
+
+    def carry_out(synced):
+        subprocess.run(" && ".join(synced["commands"]), shell=True, check=True)
+
+    def custody():
+        keeper.findings()
+        return Custody(**json.loads((keeper.bundle / "data/audit.json").read_text())["custody"][0])
+
+    keeper.admit("own", lab.student)
+    keeper.admit("own", lab.postdoc)
+    carry_out(keeper.json("access", "own", "--sync", status=1)["synced"])
+    revoked = keeper.json("revoke", "own", "--account", leaves, "--reason", "Left", status=1)
+    carry_out(revoked["synced"]["own@1"])
+    keeper.admit("own", lab.visitor)
+    found = custody()
+    assert {one.account: (one.how, one.is_open) for one in found.access if one.how != "holder"} == {
+        "every account": ("seen", False),
+        leaves: ("seen", False),
+        stays: ("seen", True),
+        unseen: ("accepted", False),
+    }
+    assert found.summary == "Every account on the computer had access (2 still)."
+    assert "Not known: accepted" in (keeper.bundle / "data/report.html").read_text()
+    keeper.access("own", status=1)  # no change, so no entry
+    assert keeper.run("log", "--json").out.count('"access-seen"') == 3
+
+    assert {*keeper.json("remove", "own", "--yes")["readers"]} == {"every account", stays, leaves, unseen}
+    assert "others' access may go on" in custody().not_checked[0]
+    assert f"remain in {folder}" in keeper.run("access", "own", status=2).err
+    assert [one["kind"] for one in keeper.json("verify", status=1)["findings"]] == ["outlived"]
+    shutil.rmtree(folder)
+    assert "remain in" not in keeper.run("access", "own", status=2).err
+    assert "since the removal of own@1" in keeper.run("verify").out
+
+
+def test_a_reader_whom_a_sync_shuts_out_stays_on_record(keeper, lab):
+    notes = keeper.hold("ward")
+    subprocess.run(["setfacl", "-R", "-m", f"u:{lab.visitor.uid}:rX", keeper.storage], check=True)
+    assert lab.visitor.reads(notes)
+    assert keeper.access("ward", "--sync") == {}
+    assert keeper.json("remove", "ward", "--yes")["readers"] == [lab.visitor.name]
 
 
 def test_a_deleted_accounts_number_inherits_nothing(keeper, new_account):

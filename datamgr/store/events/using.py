@@ -70,6 +70,13 @@ class AccessSynced(Event, action="access", title="Set who can read"):
         return " ".join(sentences + [f"{how}: {', '.join(names)}." for how, names in changes if names])
 
 
+class AccessSeen(Event, action="access-seen", title="See who can read"):
+    readers: AuditVisible[Sequence[str]] = ()  # accounts, or such as "every account"
+
+    def tell(self) -> str:
+        return f"Found it readable by {', '.join(self.readers) or 'no other account'}."
+
+
 class _UseEvent(Event):
     use: AuditVisible[Use | None] = None
 
