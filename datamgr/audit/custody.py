@@ -5,6 +5,7 @@ A bundle always has the whole of it. `during` gives a period, and `combined` a l
 
 from collections.abc import Iterable, Iterator
 from datetime import date
+from textwrap import shorten
 from typing import Literal, NamedTuple, Self
 
 from pydantic import Field
@@ -29,6 +30,7 @@ Kind = (
     | Literal[
         "held", "permission", "model", "copies", "leak", "export", "incident", "deletion", "search", "runs"
     ]
+    | Literal["verification", "scan"]
 )
 _SPANS = ("permission", "incident", "leak")  # their days are a start and an end, and the others' are counts
 # Each topic's kinds, and what its having none leaves unknown. With no such sentence, it is then left out.
@@ -40,6 +42,8 @@ _TOPICS: dict[str, tuple[tuple[Kind, ...], str]] = {
     "Copies": (("copies", "leak", "export"), "A copy made by hand is not seen until a scan meets it."),
     "Incidents": (("incident",), "One that nobody entered is not seen."),
     "Deletions": (("deletion",), "A deletion made without datamgr is not seen."),
+    "Verifications": (("verification",), "A change that keeps a file's size and time is not seen."),
+    "Scans": (("scan",), "Only a scan finds it in a project's own files."),
     "Searches": (("search",), ""),
     "Runs": (("runs",), ""),
 }
@@ -113,7 +117,7 @@ class Fact(AuditModel):
             return "At the audit" if self.open else "Not dated"
         ends = " to ".join(dict.fromkeys(map(day, (min(self.days), max(self.days)))))
         times = sum(self.days.values())
-        noun = "time" if self.kind in ("export", "search") else "run"
+        noun = "time" if self.kind in ("export", "search", "verification", "scan") else "run"
         return ends if times == 1 or self.kind in _SPANS else f"{ends} ({counted(times, noun)})"
 
     @property
@@ -180,6 +184,8 @@ class Custody(AuditModel):
             if facts := self.of(noun):
                 state = "kept" if noun == "model" else "open"
                 parts.append(f"{counted(len(facts), noun)} ({sum(one.open for one in facts):,} {state})")
+        if incidents := self.of("incident"):
+            parts[-1] += f", the latest: {shorten(incidents[-1].detail.splitlines()[0], 160)}"
         parts += ["Copies lie elsewhere"] if self.of("copies") else []
         parts += ["Exported"] if self.of("export") else []
         if days := [on for fact in self.of("deletion") for on in fact.days]:

@@ -78,12 +78,15 @@ def custody_of(
         gaps.append("Who else can read it was not looked at.")
     elif entry.files_left:
         gaps.append("Files of it remain. Who can read them was not looked at, so others' access may go on.")
-    binding = [one for one in terms if one.key in {link.terms for link in entry.lineage}]
+    keys = {link.terms for link in entry.lineage}
+    earlier = {key for given in entry.acceptances for key in given.terms}  # as before a renewal
+    binding = [one for one in terms if one.key in keys or (one.expires and one.key in earlier)]
+    binding.sort(key=lambda one: one.expires or date.max)
     return Custody(
         dataset=entry.ref,
         restricted=entry.restricted,
         guarded=entry.restricted and (not online or refuses(online.verdict) or online.known == "attested"),
-        terms=[f"{one.title} ({one.protocol})" if one.protocol else one.title for one in binding],
+        terms=list(dict.fromkeys(map(wording.agreement, binding))),
         access=list(_access_periods(entry, me, steps, today)),
         facts=[*_entry_facts(entry), *facts],
         not_checked=gaps,
@@ -189,6 +192,19 @@ def _entry_facts(entry: DatasetEntry) -> Iterator[Fact]:
         yield Fact(kind="deletion", detail=" ".join(filter(None, words)), days={gone.at.date(): 1})
 
 
+def check_facts(log: Iterable[events.Entry]) -> list[Fact]:
+    done: list[tuple[Kind, str, str, date]] = []
+    for line in (line for line in log if line.outcome in ("ok", "finding")):
+        if line.action == "verify":
+            how = "Sizes and times only" if line.detail.get("quick") else "Every byte"
+            done.append(
+                ("verification", "", f"{how}: {'passed' if line.outcome == 'ok' else 'failed'}.", line.day)
+            )
+        elif line.action == "scan" and not line.dataset:
+            done.append(("scan", "", "Looked for it in the files that the scan was given.", line.day))
+    return tallied(done)
+
+
 def incident_fact(incident: Incident) -> Fact:
     lines, days = [f"“{incident.what}”"], {incident.at.date(): 1}
     lines += (f"Note of {day(note.at)}: “{note.text}”" for note in incident.notes)
@@ -210,11 +226,12 @@ def run_facts(runs: Iterable[Run], ref: str | None, bases: Sequence[Basis]) -> l
                 f"{one.sentence[0].upper()}{one.sentence[1:]}.",
                 one.sent.at.date() if one.sent else started,
             )
+            refs = (one.sent.dataset, *one.sent.ancestors) if one.sent else (ref,)
+            theirs = [basis for basis in bases if basis.dataset in refs and _opens(basis, one.host)]
             if one.sent and one.sent.passage == "basis":
-                theirs = [
-                    basis for basis in bases if basis.dataset in (one.sent.dataset, *one.sent.ancestors)
-                ]
                 detail = on_permission(theirs, one.host, on)
+            if theirs and (withdrawn := theirs[-1].withdrawn):
+                detail += f" The permission for this host was withdrawn on {day(withdrawn.at)}."
             if one.sent and one.sent.dataset != ref:
                 detail += f" It was {wording.label(one.sent.dataset)}, which is made from it."
             happened.append((one.fate, one.host, detail, on))
@@ -228,7 +245,7 @@ def _describe(run: Run, ref: str | None) -> str:
     words = [
         "Watched."
         if run.watched
-        else "Not watched: a file or connection that bypassed the guard is not seen."
+        else "Not watched by the operating system, so a file or connection that bypassed the guard is unseen."
     ]
     if run.statements:
         words.append(f"The user stated “{', '.join(run.statements)}”.")
@@ -239,11 +256,15 @@ def _describe(run: Run, ref: str | None) -> str:
     return " ".join(words)
 
 
+def _opens(basis: Basis | BasisEntry, host: str) -> bool:
+    return host in basis.hosts or host.rpartition(":")[0] in basis.hosts
+
+
 def on_permission(bases: Iterable[Basis | BasisEntry], host: str, on: date | None) -> str:
     grantors = []
     for basis in bases:
         last = basis.withdrawn.at.date() if basis.withdrawn else basis.expires
-        if {host, host.rpartition(":")[0]} & {*basis.hosts} and (not on or basis.at.date() <= on <= last):
+        if _opens(basis, host) and (not on or basis.at.date() <= on <= last):
             grantors.append(f"{basis.grantor} (“{basis.document}”)")
     whose = listed(list(dict.fromkeys(grantors))) or "a grantor whom this audit does not name"
     return f"Sent under a written permission from {whose}."

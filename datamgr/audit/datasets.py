@@ -8,7 +8,15 @@ from datetime import date
 
 from datamgr.audit import model
 from datamgr.audit.custody import Custody, Fact, Kind
-from datamgr.audit.custody_rows import STEP_ACTIONS, custody_of, incident_fact, run_facts, steps_of, tallied
+from datamgr.audit.custody_rows import (
+    STEP_ACTIONS,
+    check_facts,
+    custody_of,
+    incident_fact,
+    run_facts,
+    steps_of,
+    tallied,
+)
 from datamgr.audit.disk import copy_id, has_files_left, look_at, owner_of
 from datamgr.audit.findings import sequel, successions
 from datamgr.cached import cached_property
@@ -114,6 +122,7 @@ class Describer:
         facts += tallied(
             (_LOGGED_FACTS[one.action], "", one.event().audit_sentence(), one.day) for one in done
         )
+        facts += check_facts(log)
         steps = steps_of(entry, (line for line in log if line.action in STEP_ACTIONS))
         return custody_of(entry, self.terms.values(), account(), steps, facts, self.workspace.today)
 
@@ -124,8 +133,8 @@ class Describer:
     @cached_property
     def _changes(self) -> defaultdict[str | None, list[Entry]]:
         by_dataset = defaultdict(list)
-        for line in self.store.log.events(actions=[*STEP_ACTIONS, *_LOGGED_FACTS]):
-            for ref in (line.dataset, *line.detail.get("superseded", ())):
+        for line in self.store.log.events(actions=[*STEP_ACTIONS, *_LOGGED_FACTS, "verify", "scan"]):
+            for ref in (line.dataset, *line.detail.get("superseded", ()), *line.detail.get("datasets", ())):
                 by_dataset[ref].append(line)
         return by_dataset
 

@@ -64,6 +64,9 @@ _HIGH = {
     ),
 }
 _MEDIUM = {
+    "incident-closed": Kind(
+        "There was a disclosure, and its incident is closed", "Keep the record of who was told.", "attested"
+    ),
     "data-sent": Kind("Data was sent to an online service", "Confirm that the permission or terms cover it."),
     "send-unchecked": Kind(
         "Requests went to a service unchecked",
@@ -205,7 +208,6 @@ _MEDIUM = {
     "old-audit": Kind("An audit is out of date", "Ask the holder for a new one."),
 }
 _LOW = {
-    "incident-closed": Kind("An incident was closed", "Keep the record of who was told.", "attested"),
     "basis-withdrawn": Kind(
         "A written permission was withdrawn", "That recalls nothing that was sent.", "attested"
     ),

@@ -177,6 +177,8 @@ def merge(bundles: Iterable[Bundle], policies: list[str]) -> Lab:
     for holder, own in sorted(zip(_holder_names(people), people, strict=True), key=lambda pair: pair[0]):
         _add_holder(lab, holder, own)
         latest[holder] = own[0].audit
+    for holder, found in _policy_findings(latest, policies):
+        _add_findings(lab, holder, [found])
     by_dataset = defaultdict(list)
     for row in sorted(lab.datasets, key=lambda row: row.dataset.ref):
         by_dataset[row.dataset.ref].append(row)
@@ -189,8 +191,6 @@ def merge(bundles: Iterable[Bundle], policies: list[str]) -> Lab:
     for holder, custody in other_runs:
         _add_findings(lab, holder, findings.custody_findings(custody))
     lab.custody.extend([combined(other_runs)] if other_runs else [])
-    for holder, found in _policy_findings(latest, policies):
-        _add_findings(lab, holder, [found])
     for copy in _shared_copies(lab.datasets):
         lab.shared.append(copy)
         _add_findings(
@@ -223,6 +223,8 @@ def _add_dataset(lab: Lab, rows: list[LabDataset]) -> None:
                 )
             gaps = [gap for gap in custody.not_checked if "looks after this copy" not in gap]
             custody = custody.model_copy(update={"facts": facts, "access": [], "not_checked": gaps})
+        if row.holder in lab.outside_policy:
+            custody = custody.model_copy(update={"facts": list(map(_outside_policy, custody.facts))})
         parts.append((row.holder, custody))
         _add_findings(lab, row.holder, findings.custody_findings(custody))
         if row.is_shut_out:
@@ -237,6 +239,11 @@ def _add_dataset(lab: Lab, rows: list[LabDataset]) -> None:
         _add_findings(
             lab, account, [finding("no-audit", ref, f"The account {why}, and no audit of theirs covers it.")]
         )
+
+
+def _outside_policy(fact: Fact) -> Fact:
+    detail = f"{fact.detail} This holder is not shown to be under the lab's policy, which may forbid that."
+    return fact.model_copy(update={"detail": detail}) if fact.kind in ("sent", "not checked") else fact
 
 
 def _once_shut_out(row: LabDataset, found: LabFinding) -> LabFinding | None:

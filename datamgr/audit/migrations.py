@@ -46,7 +46,7 @@ def custody(dataset: DatasetEntry, audit: AuditState) -> Custody:
     found = custody_of(dataset, audit.terms, audit.account, steps, facts, audit.generated_at.date())
     gap = (
         f"The audit is by {audit.generator}, which watched no run. It does not tell here of copies, exports, "
-        "incidents, unrecorded models, or when others were given access."
+        "incidents, checks, unrecorded models, or when others were given access."
     )
     return found.model_copy(update={"not_checked": [*found.not_checked, gap]})
 

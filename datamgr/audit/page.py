@@ -80,6 +80,10 @@ def lab_page(lab: Lab) -> bytes:
         custody=_worth_showing(lab.custody),
         limited=[one for one in lab.bundles if one.scope.is_limited and not one.superseded],
         held=len({row.dataset.ref for row in held}),
+        removed=sorted(
+            {row.dataset.ref for row in lab.datasets if row.dataset.deletions}
+            - {row.dataset.ref for row in held}
+        ),
         separate=len({row.copy_key for row in held}),
         ending=sorted(ending, key=lambda one: one[0].expires or date.max),
     )

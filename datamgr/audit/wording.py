@@ -89,6 +89,11 @@ def label(ref: str) -> str:
     return name if version in ("", "1") else f"{name} {version}"
 
 
+def agreement(terms: model.TermsEntry) -> str:
+    title = f"{terms.title} ({terms.protocol})" if terms.protocol else terms.title
+    return f"{title}, version {terms.version}, until {day(terms.expires)}" if terms.expires else title
+
+
 def provenance(copy: model.Copy) -> str:
     if copy.origin == "local":
         return "The holder's own files"
@@ -106,7 +111,7 @@ def covers(scope: model.Scope, made: date) -> str:
 def period(scope: model.Scope, made: date) -> str:
     """Nothing is claimed of days after the audit was `made`."""
     if not scope.has_period:
-        return "the whole history"
+        return f"the whole history up to {day(made)}"
     if scope.since and scope.since > made:
         return "none of the history"
     start = day(scope.since) if scope.since else "the beginning"

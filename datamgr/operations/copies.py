@@ -68,7 +68,9 @@ def copies(
                 how=copy.how(ref),
                 in_cache=copy.path in cached,
             )
-        store.log.record(events.CopiesSought(remaining=len(remaining), deleted=len(gone)), ref)
+        store.log.record(
+            events.CopiesSought(remaining=len(remaining), deleted=len(gone), paths=len(paths)), ref
+        )
         deleted += map(printable, gone)
         gaps += not_searched
     return CopiesReport(

@@ -123,7 +123,7 @@ def contacts(run: Run, refs: set[str]) -> Iterator[Contact]:
 
 def _why_unchecked(run: Run, host: Host, reads: list[Read]) -> str | None:
     if host.internal:
-        return "it counts as internal, so anything may go there"
+        return "the holder's command or config declared it internal, so data may have gone there"
     if host.host in run.unchecked:
         return "requests passed that could not be read in full, as an image cannot"
     if any(read.guarded is False for read in reads):

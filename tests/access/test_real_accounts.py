@@ -232,6 +232,18 @@ def test_a_reader_whom_a_sync_shuts_out_stays_on_record(keeper, lab):
     assert keeper.json("remove", "ward", "--yes")["readers"] == [lab.visitor.name]
 
 
+def test_a_close_out_denies_no_check_that_was_made(keeper, scratch):
+    keeper.hold("ward")
+    (code := scratch / "train.py").write_text("print(1)\n")
+    keeper.run("verify")
+    keeper.run("scan", code)
+    keeper.run("remove", "ward", "--yes")
+    keeper.findings()
+    statement = (keeper.bundle / "data/close-out.html").read_text()
+    assert "No verification" not in statement and "No scan for it" not in statement
+    assert "Every byte: passed." in (keeper.bundle / "data/report.html").read_text()
+
+
 def test_a_deleted_accounts_number_inherits_nothing(keeper, new_account):
     notes, gone = keeper.hold("ward"), new_account("gone")
     keeper.admit("ward", gone)

@@ -177,4 +177,17 @@ def test_the_lab_report_is_right_at_each_step_of_a_year(lab):
         "not of sanitisation",
     ]
     assert [claim for claim in claims if claim not in statement] == []
-    assert "Used the copy of Steward, until 31 Jul 2025" in statement
+    assert "Had access to the copy of Steward until 31 Jul 2025. No search" in statement
+    on_both_pages = [
+        "Student4 emailed two notes to a friend",
+        "student2 had access with no acceptance in force for 17 days",
+        "Stopped by the guard. The permission for this host was withdrawn on 7 Apr 2025",
+        "declared it internal, so data may have gone there. This holder is not shown to be under",
+        "version 2, until 30 Sep 2026",
+        "under 1 named path: 0 remain there",
+    ]
+    for page in (statement, report.text()):
+        assert [claim for claim in on_both_pages if claim not in page] == []
+    assert "No verification is on record. No scan for it is on record." in statement
+    top = report.text().partition("1 Findings")[0]
+    assert "no longer held: ward." in top and "emailed two notes" in top

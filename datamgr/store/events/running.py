@@ -123,7 +123,9 @@ class RunMade(OfARun, action="run-output", title="Record what a run made"):
 class CopiesSought(Event, action="copies", title="Look for copies"):
     remaining: int = 0
     deleted: int = 0
+    paths: int = 0
 
     def tell(self) -> str:
+        where = f"on record, in tools' caches and under {counted(self.paths, 'named path')}"
         deleted = f" Deleted {counted(self.deleted, 'file')} from caches." if self.deleted else ""
-        return f"Looked for copies, and {self.remaining:,} remain.{deleted}"
+        return f"Looked for copies {where}: {self.remaining:,} remain there.{deleted}"
