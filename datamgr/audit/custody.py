@@ -43,7 +43,7 @@ _TOPICS: dict[str, tuple[tuple[Kind, ...], str]] = {
     "Incidents": (("incident",), "One that nobody entered is not seen."),
     "Deletions": (("deletion",), "A deletion made without datamgr is not seen."),
     "Verifications": (("verification",), "A change that keeps a file's size and time is not seen."),
-    "Scans": (("scan",), "Only a scan finds it in a project's own files."),
+    "Scans": (("scan",), "Data that was put in a project's own files is not seen."),
     "Searches": (("search",), ""),
     "Runs": (("runs",), ""),
 }

@@ -77,7 +77,7 @@ def custody_of(
     elif entry.holding and not entry.access and not entry.superseded_by:
         gaps.append("Who else can read it was not looked at.")
     elif entry.files_left:
-        gaps.append("Files of it remain. Who can read them was not looked at, so others' access may go on.")
+        gaps.append(wording.FILES_REMAIN)
     keys = {link.terms for link in entry.lineage}
     earlier = {key for given in entry.acceptances for key in given.terms}  # as before a renewal
     binding = [one for one in terms if one.key in keys or (one.expires and one.key in earlier)]

@@ -222,6 +222,7 @@ def _add_dataset(lab: Lab, rows: list[LabDataset]) -> None:
                     )
                 )
             gaps = [gap for gap in custody.not_checked if "looks after this copy" not in gap]
+            gaps = [gap for gap in gaps if gap != wording.FILES_REMAIN]  # the keeper's record tells
             custody = custody.model_copy(update={"facts": facts, "access": [], "not_checked": gaps})
         if row.holder in lab.outside_policy:
             custody = custody.model_copy(update={"facts": list(map(_outside_policy, custody.facts))})

@@ -55,6 +55,7 @@ OUTCOMES = {
     "cancelled": "Stopped",
 }
 UNRECORDED_MODEL = "For training, with no --output, so any model from it is not on record."
+FILES_REMAIN = "Files of it remain. Who can read them was not looked at, so others' access may go on."
 NOT_OBSERVED = [
     "Copies made without datamgr. Anyone who can open the files can copy, email or upload them, and that "
     "leaves no trace here. A scan covers only the files that it was given, on the day that it ran.",

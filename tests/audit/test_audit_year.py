@@ -189,5 +189,6 @@ def test_the_lab_report_is_right_at_each_step_of_a_year(lab):
     for page in (statement, report.text()):
         assert [claim for claim in on_both_pages if claim not in page] == []
     assert "No verification is on record. No scan for it is on record." in statement
+    assert "Files of it remain" not in statement
     top = report.text().partition("1 Findings")[0]
     assert "no longer held: ward." in top and "emailed two notes" in top
