@@ -11,7 +11,7 @@ import pytest
 from keyring.backends import SecretService
 
 from datamgr.network import stored_credential
-from datamgr.store import vault
+from datamgr.store import migrations, vault
 from standins.physionet import PASSWORD, TOKEN, USERNAME
 
 BUS = """<busconfig><type>session</type><listen>unix:dir={}</listen><policy context="default">
@@ -89,6 +89,8 @@ def test_a_token_left_in_the_keyring_is_admitted_and_never_used_again(
         with user.workspace() as workspace:
             workspace.store.set_secret("keyring-physionet", None)
             workspace.store.db.execute("PRAGMA user_version = 3")
+        later = [lambda db: None] * (len(migrations.MIGRATIONS) - 4)  # their tables are there already
+        monkeypatch.setattr(migrations, "MIGRATIONS", [*migrations.MIGRATIONS[:4], *later])
     assert at_the_desktop().username == USERNAME
     user.run("login", "physionet", input=f"{TOKEN}\n")
     assert at_the_desktop().token == TOKEN
