@@ -34,7 +34,7 @@ class Format(NamedTuple):
             return _resolve(_LIBRARIES[self.extra])
         except ImportError:
             raise NotReadError(
-                f"reading {file} needs {_LIBRARIES[self.extra]}. Run `pip install 'datamgr[{self.extra}]'`."
+                f"reading {file} needs {_LIBRARIES[self.extra]}. Run `pip install {_LIBRARIES[self.extra]}`."
             ) from None
 
 

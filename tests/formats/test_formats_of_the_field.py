@@ -145,7 +145,7 @@ def test_a_missing_extra_is_named_and_the_file_is_held(lab, tmp_path, monkeypatc
     with monkeypatch.context() as patch:
         patch.setattr(known, "_LIBRARIES", dict.fromkeys(known._LIBRARIES, "not_installed"))
         lab.fetch()
-    assert "pip install 'datamgr[" in lab.told
+    assert "Run `pip install " in lab.told
     assert lab.fetch() == {"t": 3}
 
 
