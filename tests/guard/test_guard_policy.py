@@ -100,6 +100,7 @@ def test_a_policy_that_cannot_be_read_permits_nothing(lab, fault):
 
 
 def test_a_desktops_variable_does_not_hide_the_machines_policy(monkeypatch, tmp_path):
+    monkeypatch.delenv("XDG_CONFIG_DIRS")
     usual = policy_files([])
     monkeypatch.setenv("XDG_CONFIG_DIRS", str(tmp_path))
     assert policy_files([]) == [*usual, tmp_path / "datamgr" / "policy.toml"]

@@ -103,6 +103,7 @@ def test_it_cannot_depart_from_the_catalog_without_a_reason(author, other, serve
     author.edit_lock(lambda lock: change(lock["datasets"][0]))
     other.accept("cmexam")
     server.requests.clear()
+    (other.home / "data").mkdir()
     for report in (other.rebuild(status=1), other.check("--allow-missing", status=1)):
         assert {kind for kind, _ in kinds(report)} == {"contradiction"}
     assert not server.requests
