@@ -18,6 +18,7 @@ else:
     from datamgr_link import INSTALLED, Link, Opens
 
 _INTERNET = (socket.AF_INET, socket.AF_INET6)
+_MOST_REMEMBERED = 100_000
 _WRITES = os.O_WRONLY | os.O_RDWR
 
 # These are kept where a second copy of this module, for a guard within a guard, finds them too.
@@ -68,11 +69,17 @@ class Hook:
         self.link = Link(settings)
         self.watched: bool = settings["watched"]
         self._opens = Opens(self.link)
+        self._opened: set[str] = set()  # names that are left to the kernel from now on
         self._opens.note_import(f"python/{sys.version.split()[0]}")
 
     def opening(self, file: Any, mode: Any, flags: int, moved_to: str | None = None) -> None:
-        if isinstance(file, int):
+        if isinstance(file, int) or (isinstance(file, str) and file in self._opened):
             return
+        self._check_open(file, flags, moved_to)
+        if self.watched and isinstance(file, str) and len(self._opened) < _MOST_REMEMBERED:
+            self._opened.add(file)
+
+    def _check_open(self, file: Any, flags: int, moved_to: str | None) -> None:
         named, writes = os.fsdecode(file), bool(flags & _WRITES)
         if named.endswith((".pyc", ".py")) and INSTALLED.search(named):
             self._opens.note_import(named)
