@@ -16,7 +16,7 @@ from datamgr.leaks.match.probe import Search
 from datamgr.leaks.scanner import scan_inputs
 from datamgr.progress import Progress
 from datamgr.scanning.searching import Searcher
-from datamgr.store.copies import Copies, Copy
+from datamgr.store.copies import SKETCH_LINES, Copies, Copy, sketch_of
 from datamgr.store.hashing import digest_file
 from datamgr.words import counted
 from datamgr.workspace import Workspace
@@ -73,6 +73,25 @@ def hashes_of(store: Copies, paths: Iterable[str]) -> dict[str, str]:
     return once_each(store, "hash", "", paths, lambda new: (digest_file(path).sha256 for path in new))
 
 
+def edited_copies(store: Copies, paths: Iterable[str]) -> dict[str, Copy]:
+    """Records for those files that have most lines of a `written` copy, and no record of their own."""
+    if not (paths := list(filter(kinds.is_named_as_data, paths))) or not (known := store.sketched()):
+        return {}
+    cleared, edited = store.cleared(), dict[str, Copy]()
+    by_line = {line: copy for copy in known if copy.sha256 not in cleared for line in copy.sketch}
+    room = 16 * SKETCH_LINES  # for the lines that have been added
+    sketches = once_each(store, "sketch", "", paths, lambda new: (sketch_of(path, room) for path in new))
+    for path, lines in sketches.items():
+        for copy in (by_line[line] for line in lines if line in by_line):
+            if len(set(copy.sketch).intersection(lines)) >= 0.75 * len(copy.sketch) and not store.get(path):
+                before = edited.get(path) or Copy(path, accounted=False)
+                edited[path] = before._replace(
+                    written=list(dict.fromkeys([*before.written, *copy.written])),
+                    ancestors=sorted({*before.ancestors, *copy.ancestors}),
+                )
+    return {path: copy.as_it_lies(os.stat(path)) for path, copy in edited.items() if os.path.exists(path)}
+
+
 def version_of(search: Search) -> str:
     indexes = [*(target.index for target in search.targets), *search.open_indexes]
     return hashlib.sha256(" ".join(index.seal for index in indexes).encode()).hexdigest()[:16]
@@ -98,7 +117,7 @@ def _files(
 
 
 def _follow_moves(store: Copies, ref: str, files: list[File]) -> None:
-    """No scan finds a `written` copy that was renamed or copied outside a run, but its hash does."""
+    """No scan finds a `written` copy that was moved or edited outside a run, but its hashes do."""
     written = {c.identity: c for c in store.ever_of(ref) if c.written and c.bytes >= kinds.SMALLEST}
     sizes, listed = {copy.bytes for copy in written.values()}, {copy.path for copy in store.existing(ref)}
     hashes = hashes_of(store, (f.path for f in files if f.size in sizes and f.path not in listed))
@@ -111,6 +130,9 @@ def _follow_moves(store: Copies, ref: str, files: list[File]) -> None:
             if copy and sha256 not in held:
                 moved.append(copy._replace(path=path, mtime_ns=status.st_mtime_ns, sha256=sha256))
     store.put(moved)
+    edited = edited_copies(store, (file.path for file in files)).values()
+    held = store.held_with({copy.sha256 for copy in edited})
+    store.put(copy for copy in edited if copy.sha256 not in held)
 
 
 def _search(

@@ -194,7 +194,7 @@ def _values(data: object, depth: int) -> Iterator[Part | Unreadable]:
     while pending:
         name, value = pending.pop()
         if isinstance(value, bytes):  # text, which is JSON in its turn in a tool's arguments and results
-            for one in _documents(value):
+            for one in documents(value):
                 yield from _amid_text(name, one, depth) if isinstance(one, bytes) else _values(one, depth)
         elif isinstance(value, str):
             if is_encoded := _BASE64.fullmatch(value):
@@ -223,7 +223,7 @@ def _meaning(key: str, fields: dict[str, object]) -> str:
     return key
 
 
-def _documents(data: bytes) -> Iterator[object]:
+def documents(data: bytes) -> Iterator[object]:
     """What is JSON or JSON Lines, one at a time to spare memory. Then the rest, as bytes."""
     if data[:64].lstrip(codecs.BOM_UTF8 + b" \t\r\n")[:1] not in (b"{", b"["):
         yield data

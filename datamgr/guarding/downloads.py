@@ -1,6 +1,6 @@
 """Whether a request only asks for something: all that may leave once guarded data has been read.
 
-A name in an address cannot be told from a word of the data. Anything longer or freer is no download.
+An address may name a file, a repository or a package. Any other may have only plain words and short numbers.
 """
 
 import base64
@@ -15,6 +15,15 @@ _LONGEST_PATH = 600
 _SEGMENT = re.compile(r"[\w.~@=:!/*-]*(\+[\w.~@=:!/*-]*){0,2}", re.ASCII)  # as in torch-2.1+cpu.whl
 _PHRASE = re.compile(r"([a-z]+[_+-]){3,}[a-z]+", re.IGNORECASE)  # as in /wiki/Chest_pain_and_fever
 _NAMES_A_PROJECT = re.compile(r"/(api/(models|datasets|spaces)|simple|pypi|repos)/")
+_NAMES_A_FILE = re.compile(
+    rf"{_NAMES_A_PROJECT.pattern}|/(resolve|raw|releases|archive|main|master|packages|info)/|/git-upload-pack$"
+    r"|/files/\d+$|\.(whl|conda|zip|tar|t?gz|bz2|xz|zst|bin|pth?|ckpt|safetensors|h5|npz|gguf|onnx|model)$"
+)
+_NAME_OR_NUMBER = re.compile(r"([a-z]+[_+.:=-])?([A-Z][a-z]+([_+.-]?[A-Z][a-z]*)*|[A-Z]*-?\d{5,})")
+_ENDING = re.compile(r"\.[a-z]{2,4}$")
+_PACKAGE = re.compile(
+    r"\d.*\.(whl|conda|metadata|tar\.gz)$"
+)  # whose version may be a date, and so like an id
 _VALUE = re.compile(r"[\w.~@=:/+*-]{0,200}", re.ASCII)
 # What hubs, package indexes, git and object stores ask by. `q`, `text` or `age` would carry data.
 _KEY = re.compile(
@@ -53,6 +62,8 @@ def is_download(message: Message, given_by_a_server: bool = False) -> bool:
     address = urlsplit(message.target.decode("latin-1"))
     if not (given_by_a_server or (_is_a_name(address.path) and _only_selects(address.query))):
         return False
+    if not given_by_a_server and any(map(_NAME_OR_NUMBER.fullmatch, free_words(message))):
+        return False
     if message.method in (b"GET", b"HEAD"):
         return not message.body
     if message.method != b"POST" or len(message.body) > _LONGEST_FETCH:
@@ -60,6 +71,27 @@ def is_download(message: Message, given_by_a_server: bool = False) -> bool:
     if address.path.endswith("/info/lfs/objects/batch"):
         return b'"download"' in message.body and not _LFS_WORDS.sub(b"", message.body)
     return address.path.endswith("/git-upload-pack") and _is_git_fetch(message)
+
+
+def chosen_text(message: Message) -> str:
+    """What the program has chosen of a download's address and headers."""
+    path, _, query = unquote(message.target.decode("latin-1")).partition("?")
+    values = (value for name, value in message.headers if not _HEADER_WITH_SPACES.fullmatch(name))
+    return "\n".join(["" if _PACKAGE.search(path) else path, query, b"\n".join(values).decode("latin-1")])
+
+
+def free_words(message: Message) -> list[str]:
+    """The parts of an address that names no file or project."""
+    address = urlsplit(message.target.decode("latin-1"))
+    if _NAMES_A_FILE.search(address.path) or _is_signed(address.query):
+        return []
+    parts = [*unquote(address.path).split("/"), *(value for _, value in parse_qsl(address.query))]
+    return [_ENDING.sub("", part) for part in parts if part not in ("True", "False")]
+
+
+def _is_signed(query: str) -> bool:
+    """Whoever keeps the file made such an address."""
+    return any(_SIGNATURE.fullmatch(key) and len(value) >= 20 for key, value in parse_qsl(query))
 
 
 def _is_a_name(path: str) -> bool:
@@ -70,12 +102,9 @@ def _is_a_name(path: str) -> bool:
 
 
 def _only_selects(query: str) -> bool:
-    fields = parse_qsl(query, keep_blank_values=True)
-    if any(_SIGNATURE.fullmatch(key) and len(value) >= 20 for key, value in fields):
-        return True  # whoever keeps the file made this address
-    return all(
+    return _is_signed(query) or all(
         _KEY.fullmatch(key) and _is_a_name(key) and _VALUE.fullmatch(value) and not _hides_words(value)
-        for key, value in fields
+        for key, value in parse_qsl(query, keep_blank_values=True)
     )
 
 

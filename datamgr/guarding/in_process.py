@@ -14,6 +14,7 @@ from datamgr.guarding.child.datamgr_hook import install, unwatched
 from datamgr.guarding.child.datamgr_link import SETTINGS, Link, read_settings
 from datamgr.guarding.session import Guard, RunOptions
 from datamgr.guarding.wire import hang_up
+from datamgr.guarding.workers import spreading
 from datamgr.workspace import Workspace
 
 _NOT_WATCHED = (
@@ -47,6 +48,9 @@ def guard_this_process(
             changed = stack.enter_context(_held_to(guarded, guard))
         if by_itself:
             _replaced[guarded[SETTINGS]] = changed
+            stack.enter_context(
+                spreading(workspace.home.root, guard.proxy.port, lambda: tuple(guard.reads.datasets))
+            )
         status = 1
         yield
         status = 0

@@ -9,10 +9,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import numpy as np
+
 from datamgr.copies.kinds import SMALL
 from datamgr.guarding.contents import Message, Part, parts_of
+from datamgr.leaks.decode.folding import Folded
 from datamgr.leaks.decode.unpack import Event, Hashed
 from datamgr.leaks.index.file import Prefilter
+from datamgr.leaks.index.fingerprints import VALUE, Fingerprinter, Kind
 from datamgr.leaks.inputs import Bytes, File, Input
 from datamgr.leaks.match.examine import Whole, examine
 from datamgr.leaks.match.probe import Search
@@ -29,6 +33,7 @@ _LARGEST_BATCH, _GATHER_SECONDS = 64, 0.0001
 _MANY_REQUESTS = 8  # more will follow, and between them they will touch most of an index
 _READ_WHOLE = 4 << 20  # bytes of a file; of a larger one, about as much is sampled
 _SEVERAL_IDS = 3
+_SHORTEST_NAME = 4  # letters
 
 
 @dataclass
@@ -100,6 +105,15 @@ class Inspector:
                         if known >= _SEVERAL_IDS and 2 * known >= alike and ref not in self._public:
                             results[place].found.setdefault(ref, "ids")
         return results
+
+    def singled_out(self, text: str, phrases: list[str]) -> dict[str, str]:
+        """Too little for a scan: one id in `text`, or a phrase that is a whole cell, as a name is."""
+        search, folded = self.search, Folded(phrases)
+        lengths = np.minimum(np.diff(folded.part_starts), VALUE)
+        cells = Fingerprinter(search.key).spans(Kind.VALUE, folded, folded.part_starts[:-1], lengths)
+        cells = cells[(lengths >= _SHORTEST_NAME) & ~search.is_open(cells)]
+        found = {target.dataset: "a value" for target in search.targets if target.index.has(cells).any()}
+        return found | dict.fromkeys(ids_in(search, text), "an id")
 
     def _excused(self, seen: Seen, message: Message) -> Seen:
         search = self._with_excuses(seen)

@@ -11,7 +11,8 @@ from datamgr.errors import DatamgrError
 from datamgr.guarding import rules
 from datamgr.guarding.contents import Message
 from datamgr.guarding.destinations import Destinations, is_listening, is_name_server
-from datamgr.guarding.downloads import is_download
+from datamgr.guarding.downloads import chosen_text, free_words, is_download
+from datamgr.guarding.metrics import has_prose, logged_texts
 from datamgr.guarding.opened_files import OpenedFiles
 from datamgr.guarding.reads import Reads
 from datamgr.guarding.refusals import OLLAMA_CLOUD, explain
@@ -75,7 +76,7 @@ class Judge:
         """`places` are all that it goes by, and first the one that the program named."""
         if places[0].place in ("inside", "metrics") and _CLOUD_MODEL.search(message.body):
             places = [OLLAMA_CLOUD]  # a local Ollama passes these on
-        return self._judge(places, lambda watchlist: self._content(watchlist, message, redirected))
+        return self._judge(places, lambda watchlist: self._content(watchlist, places[0], message, redirected))
 
     def stream(self, places: list[Destination], what: str, is_new: bool = False) -> str | None:
         """Bytes that cannot be read. Ask again before each block, since the run may read data meanwhile."""
@@ -147,7 +148,7 @@ class Judge:
             return {"refusal": self.refuse(to, f"the guard cannot follow UDP. Nothing was sent. {cure}")}
         return {"way": "guard"}
 
-    def _content(self, watchlist: Watchlist, message: Message, redirected: bool) -> Content:
+    def _content(self, watchlist: Watchlist, to: Destination, message: Message, redirected: bool) -> Content:
         if not (watchlist.guarded or watchlist.public):
             return Content()
         if message.header(b"content-type") == _GIT_PUSH:
@@ -156,13 +157,21 @@ class Judge:
         seen = indexes.inspector.request(message)
         # The kernel sees every open of held files, so there a gap in an index matters only for stray copies.
         gaps = [*indexes.missing, *([] if self.watched else indexes.partial)]
-        matters = gaps or seen.unread or self._reads.datasets
-        return Content(
-            seen.found,
-            message.unheld or next(iter(seen.unread), None),
-            gaps,
-            bool(matters) and is_download(message, redirected),
-        )
+        read = watchlist.guarded.keys() & self._reads.datasets
+        downloads = bool(gaps or seen.unread or read) and is_download(message, redirected)
+        found, texts = seen.found, []
+        if read and to.place == "metrics" and not downloads:
+            texts = list(logged_texts(message))
+            named = indexes.inspector.singled_out("", [text for text in texts if " " in text])
+        elif read and downloads and not redirected:
+            named = indexes.inspector.singled_out(chosen_text(message), free_words(message))
+        else:
+            named = {}
+        if named:  # so little is a coincidence, unless the run has that data
+            at_hand = {*read, *self._reads.ancestors_of(read)}
+            found = {ref: what for ref, what in named.items() if ref in at_hand} | found
+        unreadable = message.unheld or next(iter(seen.unread), None)
+        return Content(found, unreadable, gaps, downloads, any(map(has_prose, texts)))
 
     def _judge(
         self, places: list[Destination], look: Callable[[Watchlist], Content], is_new: bool = True

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from datamgr.copies import kinds
 from datamgr.copies.places import LOADED
-from datamgr.copies.search import hashes_of, once_each, version_of
+from datamgr.copies.search import edited_copies, hashes_of, once_each, version_of
 from datamgr.errors import DatamgrError
 from datamgr.formats.known import by_magic
 from datamgr.guarding.reads import Reads
@@ -61,8 +61,8 @@ class OtherFiles:
             return False
         by_tool = cached["folder"] in self._written.loaded if cached else opened.writes or in_git
         sources = list(copy.through_tool if by_tool and copy.through_tool is not None else copy.written)
-        if not (unchanged or kinds.may_hold_data(copy.path)):
-            sources = []
+        if status and not (status.st_size and (copy.mtime_ns or kinds.may_hold_data(copy.path))):
+            sources = []  # emptied, or put on record by a killed run before it was seen to be only settings
         found = copy.found
         if found and status and not unchanged:  # it may have been cleaned
             again, unread = self.look([copy.path]).get(copy.path, ([], True))
@@ -93,6 +93,9 @@ class OtherFiles:
                 accounted.add(path)
         unknown = {path: size for path, size in sizes.items() if path not in accounted and path not in own}
         accounted |= self._same_bytes(unknown, opens, enforce)
+        for path, copy in edited_copies(self._store.copies, unknown.keys() - accounted).items():
+            self._put(copy)
+            self.follow(copy, opens[path], enforce)
 
         watchlist, results = self._live.current(), self.look(list(sizes))
         for path, (found, _) in results.items():

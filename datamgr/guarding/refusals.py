@@ -30,6 +30,8 @@ def explain(
         why = f"it holds {what}"
     elif objection.kind == "read" and to.place == "local":
         why = f"this run has read {names}"
+    elif objection.kind == "read" and to.place == "metrics":
+        why = f"this run has read {names}, and this logs prose to a host that gets only numbers"
     elif objection.kind == "read":
         why = f"this run has read {names}, so only downloads may leave"
     elif content.unreadable:
@@ -56,6 +58,8 @@ def _cure(
             return "If the program reads no guarded data, add `--reads none`."
         if not content.unreadable and (cure := watchlist.indexes().missing.get(refs[0])):
             return cure
+    if objection.kind == "read" and to.place == "metrics":
+        return "Log no text, or give it a name without spaces."
     if objection.kind == "read" and _TRACKER.search(to.host):
         return f"If it gets only numbers, add `--metrics {to.host}`."
     decision = min((watchlist.decision(ref, to.host) for ref in refs), key=lambda d: d.verdict != "forbidden")

@@ -6,7 +6,7 @@ and recognition is the second line:
     where it leads        before guarded data is read    after
     inside                open                           open
     a permitted host      content is checked             content is checked, for other datasets
-    a metrics host        content is checked             content is checked
+    a metrics host        content is checked             content is checked, and may have no prose
     any other outside     content is checked             only downloads
     a local listener      checked, where it is HTTP      closed
 
@@ -41,6 +41,7 @@ class Content(NamedTuple):
     unreadable: str | None = None  # why no dataset could be looked for in some of it
     not_looked_for: Collection[str] = ()  # datasets that could not be looked for, even in the rest
     is_download: bool = False
+    has_prose: bool = False  # looked for only on the way to a metrics host
 
 
 class Run(NamedTuple):
@@ -69,7 +70,7 @@ def objection(run: Run, to: Destination, content: Content) -> Objection | None:
     if content.is_download and to.place != "local":
         return None
     read = [ref for ref in run.read if ref in run.guarded]
-    if to.place != "metrics" and (unpermitted := closed(read)):
+    if (to.place != "metrics" or content.has_prose) and (unpermitted := closed(read)):
         return Objection("read", unpermitted)
     if to.place == "local":
         return None

@@ -114,16 +114,15 @@ class Watchlist:
         from datamgr.scanning.index_plan import IndexPlan, excusing
 
         workspace, room = self._workspace, indexing.BUILT_UNASKED
-        kept = {one.dataset: one for one in self._earlier.of_files.search.targets} if self._earlier else {}
+        earlier = self._earlier.of_files.search.targets if self._earlier else []
         missing: dict[str, str] = {}
         targets, partial, notes, published = [], [], [], []
         others = [ref for ref in self.restricted if ref not in self.guarded and ref not in self.public]
         for ref in [*(ref for ref in self.guarded if not self._is_only_a_twin(ref)), *self.public, *others]:
             plan = IndexPlan(workspace, self.held[ref])
             if ref in self._removed:
-                if ref in kept:
-                    targets.append(kept[ref])
-                else:
+                targets += (kept := [target for target in earlier if target.dataset == ref])
+                if not kept:
                     missing[ref] = "It has been removed, so start the run again."
                 continue
             index, cure = None, f"Run `datamgr index {ref}` once."
@@ -137,12 +136,18 @@ class Watchlist:
                 missing[ref] = cure
                 continue
             targets.append(Target(ref, index))
+            new = None
+            with suppress(DatamgrError, OSError):  # it then counts as a gap
+                if new := indexing.index_unrecorded(plan, False, 1, progress):
+                    targets.append(Target(ref, new))
             if ref in self.guarded:
                 notes += indexing.gaps(plan, index)
-                if index.unread or plan.unrecorded or plan.whole_only:
+                if index.unread or plan.whole_only or (new.unread if new else plan.unrecorded):
                     partial.append(ref)
-            elif plan.dataset.shipped and all(
-                f.role == "built" or f.evidence == "measured" for f in plan.files
+            elif (
+                plan.dataset.shipped
+                and not plan.unrecorded
+                and all(f.role == "built" or f.evidence == "measured" for f in plan.files)
             ):
                 published.append(ref)
         excuses = []

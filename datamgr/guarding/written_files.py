@@ -147,7 +147,7 @@ class WrittenFiles:
                     or self._came(path, status)
                 ):
                     copy = Copy(path)
-                elif not kinds.may_hold_data(path):
+                elif not (kinds.may_hold_data(path) or (write.before.written and not write.fresh)):
                     copy = Copy(path, copy.found)
                     doubtful += [path] if status.st_size and self._read_before(write, status) else []
                 elif copy.datasets and (room := room - status.st_size) > 0:

@@ -211,12 +211,18 @@ class _Tracer:
         store, checked = self._store, Compared(content=self._content(copy))
         if store.compared.get(copy.ref, "written") == checked:
             return
+        from datamgr.copies.search import edited_copies
+
+        folder = os.path.realpath(copy.folder)
         files = [file for file in self._own_files(copy) if file.bytes >= SMALLEST]
+        places = [os.path.join(folder, file.location or file.path) for file in files]
+        edited = {one.path: one for one in store.copies.under(folder) if one.written}
+        edited |= edited_copies(store.copies, places)
         alike = {one.identity: one for one in store.copies.of_sizes({f.bytes for f in files}) if one.written}
-        restricted = {one.ref: one for one in originals if one.restricted} if alike else {}
+        restricted = {one.ref: one for one in originals if one.restricted} if alike or edited else {}
         links, hashes = [], set()
-        for file in files:
-            written = alike.get(file.sha256) or alike.get((file.bytes, file.mtime_ns))
+        for file, place in zip(files, places, strict=True):
+            written = alike.get(file.sha256) or alike.get((file.bytes, file.mtime_ns)) or edited.get(place)
             for ref in filter(restricted.__contains__, written.datasets if written else ()):
                 own, *inherited = restricted[ref].lineage
                 link = Link(dataset=ref, terms=own.terms, via="rows", child=copy.ref)

@@ -76,7 +76,7 @@ def gaps(plan: IndexPlan, built: Index) -> list[str]:
         notes.append(f"{name}: {count:,} of its files: the text from before a repin is no longer looked for.")
     if count := len(plan.unrecorded):
         notes.append(
-            f"{name}: {count:,} of the files in its folder: new or edited, and known only to `scan`. "
+            f"{name}: {count:,} of the files in its folder: new or edited. "
             f"`datamgr verify {plan.dataset.ref}` says which, and what to do."
         )
     if tables := plan.whole_only:

@@ -6,6 +6,7 @@ that a model's parents can be known.
 
 import json
 import os
+import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Literal, NamedTuple
@@ -20,6 +21,9 @@ from datamgr.store.spool import Spool, UnreadableEntryError
 Source = tuple[str, Part | None]  # NAME@VERSION, and the table where that matters
 LARGEST_HASHED = 256 << 20  # a larger copy is known only where it lies, or by its size and time
 _AT_ONCE = 2000
+_SKETCHED = 1 << 20  # bytes
+_SHORTEST_LINE = 16  # bytes; shorter ones are in any file
+SKETCH_LINES = 16
 
 
 class Copy(NamedTuple):
@@ -34,6 +38,7 @@ class Copy(NamedTuple):
     bytes: int = 0
     mtime_ns: int = 0  # none while the run may still be writing it
     sha256: str = ""
+    sketch: Sequence[int] = ()  # of a `written` one: what it is known by once it has been edited
 
     @property
     def datasets(self) -> list[str]:
@@ -54,12 +59,22 @@ class Copy(NamedTuple):
         if self.is_unchanged(status) and self.sha256:
             return self
         sha256 = digest_file(self.path).sha256 if status.st_size <= LARGEST_HASHED else ""
-        return self._replace(bytes=status.st_size, mtime_ns=status.st_mtime_ns, sha256=sha256)
+        sketch = sketch_of(self.path, SKETCH_LINES) if self.written else []
+        return self._replace(bytes=status.st_size, mtime_ns=status.st_mtime_ns, sha256=sha256, sketch=sketch)
 
     def seen_again(self, status: os.stat_result) -> "Copy":
         """Outside the run that wrote it. Whatever has been added since is not accounted for."""
         is_accounted = self.accounted and (self.is_unchanged(status) or not self.written)
         return self.as_it_lies(status)._replace(accounted=is_accounted)
+
+
+def sketch_of(path: str, count: int) -> list[int]:
+    """The lowest hashes of a text's lines. Binary files have none, since two models may share most layers."""
+    with suppress(OSError), open(path, "rb") as stream:
+        if b"\0" not in (start := stream.read(512)):
+            lines = (start + stream.read(_SKETCHED)).splitlines()
+            return sorted({zlib.crc32(line) for line in lines if len(line) >= _SHORTEST_LINE})[:count]
+    return []
 
 
 class Copies:
@@ -102,6 +117,10 @@ class Copies:
     def ever_of(self, ref: str) -> list[Copy]:
         """Those that have gone from their place too."""
         return self._select("instr(json, ?)", [json.dumps(ref)], lambda copy: ref in copy.datasets)
+
+    def sketched(self) -> list[Copy]:
+        column = f"json_array_length(json, '$[{Copy._fields.index('sketch')}]')"
+        return self._select(column, [], lambda copy: bool(copy.sketch))
 
     def held_sizes(self) -> set[int]:
         return {size for (size,) in self._db.query("SELECT DISTINCT bytes FROM files")}

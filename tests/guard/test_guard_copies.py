@@ -380,3 +380,40 @@ def test_a_refused_export_advises_locking_only_what_others_can_obtain(lab, sh):
     train(lab, sh, "cat $NOTES")
     sh("mkdir tuned; encode ckpt/model.bin > tuned/model.bin", "--output", "tuned", "--as", "tuned")
     assert "`datamgr lock notes@1`" in " ".join(lab.user.run("export", "tuned", "out", status=3).text.split())
+
+
+@pytest.mark.parametrize(
+    "then",
+    [
+        "head -3 ids > a; mv a ids",
+        "echo 1 2 3 >> ids; mv ids edited",
+        "sed 5d ids | sort > edited; rm ids",
+        "{ seq 50; cat ids; } > edited; rm ids",
+    ],
+)
+def test_a_written_copy_that_is_edited_outside_a_run_stays_one(lab, sh, then):
+    sh("encode $NOTES > ids")
+    subprocess.run(
+        f"{then}; mkdir mine; cp $(ls ids edited 2>/dev/null) mine/rows.txt", shell=True, check=True
+    )
+    name = "ids" if os.path.exists("ids") else "edited"
+    assert train(lab, sh, f"cat {name} $QUIZ", "--reads", "quiz") == (["notes@1", "quiz@1"], False)
+    assert listed(lab, ".")[name] == "written"
+    if name == "edited":
+        assert listed(lab)["mine/rows.txt"] == "written"
+    lab.user.run("false-alarm", "allow", name, "--reason", "Only counts")
+    assert name not in listed(lab)
+
+
+@pytest.mark.parametrize(
+    "then", ["echo 1 >> mine/ids.txt", "mv mine/ids.txt mine/a.txt; echo 1 >> mine/a.txt"]
+)
+def test_an_edited_copy_binds_the_dataset_that_it_is_added_as(lab, sh, then):
+    sh("mkdir mine; encode $NOTES > mine/ids.txt")
+    subprocess.run(
+        f"{then}; mkdir other; od -An -tu1 {lab.quiz_file} > other/ids.txt", shell=True, check=True
+    )
+    for name in ("mine", "other"):
+        lab.user.run("add", name, f"./{name}", "--terms", "MIT")
+        lab.user.run("fetch", name)
+    assert (is_open(lab, "mine"), is_open(lab, "other")) == (False, True)

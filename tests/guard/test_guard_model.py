@@ -45,7 +45,7 @@ class Model:
             return True
         if kind == "binary" and host != "local" and not self.read:
             return None
-        return not closed or (host == "metrics.test" and kind != "binary")
+        return not closed or (host == "metrics.test" and kind in ("phrase", "query"))
 
 
 def play(lab, seed):
@@ -98,11 +98,14 @@ def take_a_step(lab, chance, model, do, files, texts, mark):
         lab.user.run("revoke", name, "--reason", "Ended")
         model.revoked.add(name)
     elif action == "send":
-        kind = chance.choices(["download", "phrase", "query", "binary", "text"], [3, 4, 2, 2, 1])[0]
+        kind = chance.choices(["download", "phrase", "query", "binary", "text", "prose"], [3, 4, 2, 2, 1, 2])[
+            0
+        ]
         address = f"{lab.api.url if host == 'local' else f'https://{host}'}/{mark}"
         body = {
             "download": [],
             "phrase": ["-d", "chest pain"],
+            "prose": ["-d", "chest pain since morning"],
             "query": ["-G", "-d", "q=chest+pain"],
             "binary": ["-d", json.dumps({"input": list(range(40))})],
             "text": ["--data-urlencode", f"prompt={texts[name]}"],

@@ -187,3 +187,30 @@ def test_an_organisation_can_require_the_guard(lab, monkeypatch):
     monkeypatch.setenv("DATAMGR_GUARD", ran.out)  # of a guard that has ended
     with pytest.raises(datamgr.RefusedError):
         datamgr.load("notes")
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        "with multiprocessing.Pool(1) as pool: pool.apply(load)",
+        "with Executor(1, multiprocessing.get_context('spawn')) as pool: pool.submit(load).result()",
+        "with multiprocessing.Pool(1) as pool: print(pool.apply(send, [load()]))",
+    ],
+    ids=["from a forked worker", "from a spawned one", "to an earlier one"],
+)
+def test_rows_that_pass_between_processes_take_the_guard_with_them(lab, work):
+    script = f"""
+        import multiprocessing, requests
+        from concurrent.futures import ProcessPoolExecutor as Executor
+        def load():
+            import datamgr
+            return list(datamgr.load("notes"))
+        def send(rows=None):
+            return requests.post("https://service.test", "chest pain").status_code
+        if __name__ == "__main__":
+            {work}
+            print(send())
+    """
+    (lab.folder / "job.py").write_text(textwrap.dedent(script))
+    ran = subprocess.run([sys.executable, lab.folder / "job.py"], capture_output=True, text=True, timeout=120)
+    assert (set(ran.stdout.split()), lab.api.requests) == ({"403"}, []), ran.stderr

@@ -29,6 +29,7 @@ from standins import datasets
 from standins.api import OwnProxy, Sink
 from support import real_data
 
+PEOPLE = [{"mrn": f"A{4100 + n}", "text": name} for n, name in enumerate(["Ada Quill", "Bo Marsh"])]
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(range(256)) * 4
 IMAGE = {"json": {"image_url": {"url": f"data:image/png;base64,{base64.b64encode(PNG).decode()}"}}}
 
@@ -258,6 +259,62 @@ def test_a_metrics_host_gets_numbers_and_no_text_or_file(lab):
         assert client.post("/", content=PNG).status_code == 403
         assert client.post("https://other.test", json={"loss": 0.25}).status_code == 403
         assert "`--metrics api.wandb.test`" in client.post("https://api.wandb.test", json={}).text
+
+
+def test_after_a_read_a_metrics_host_gets_no_prose_but_what_describes_the_run(lab):
+    lab.hold("people", "confidential", PEOPLE)
+    prose = "short of breath"
+
+    def stream(file, line):
+        return {"files": {file: {"offset": 0, "content": [line]}}}
+
+    about = {"config": json.dumps({"prompt": "Answer in one word"}), "displayName": "my first run"}
+    ordinary = [
+        {"query": "mutation UpsertBucket($id: String) { id name displayName }", "variables": about},
+        stream("output.log", "Some weights were not used"),
+        stream("wandb-history.jsonl", json.dumps({"time per training step": 0.2, "phase": "warm up"})),
+    ]
+    logged = [{"sample": prose}, {"notes": prose.upper()}, {"who": "Ada Quill"}, {"x": "胸痛三天伴发热"}]
+    refused = [stream("wandb-history.jsonl", json.dumps(row)) for row in logged]
+    refused += [{"data": [[0.3, prose]]}, {"variables": {"text": prose}}, {f"{prose} {WORDS}": 1}]
+    with lab.client(metrics=["service.test"]) as client:
+        assert client.post("/", json=logged[0]).status_code == 200
+        lab.guard.reads.handed_over("people@1", None)
+        assert [client.post("/graphql", json=body).status_code for body in ordinary] == [200] * 3
+        assert [client.post("/graphql", json=body).status_code for body in refused] == [403] * 7
+        for request in ({"data": {"a": prose}}, {"params": {"a": prose}}, {"files": {"f": zipped(prose)}}):
+            assert "only numbers" in client.post("/", **request).text
+
+
+def test_after_a_read_no_name_or_id_leaves_in_a_download(lab):
+    lab.hold("people", "confidential", PEOPLE)
+    patient = lab.rows[5]["subject_id"]
+    refused = [
+        *(f"/lab/model/resolve/main/{patient}.bin", f"/a.zip?id={lab.rows[5]['note_id']}"),
+        *(f"/a{SIGNED}&patient={patient}", "/fhir/Patient/12", "/chart/31415", "/chart?id=MRN31415"),
+        *("/find/John_Smith", "/find?id=Smith", "/JohnSmith.pdf", "/find/ada-quill", "/find?path=adaquill"),
+    ]
+    downloads = [
+        *(
+            "/v1/models",
+            "/api/models/Lab/Model?expand=True",
+            "/Lab/Model/resolve/main/step-20000/config.json",
+        ),
+        *(f"/packages/ab/tool-{patient}-py3-none-any.whl", "/Lab/Tool.git/info/refs?service=git-upload-pack"),
+    ]
+    with lab.client(reads=["notes", "people"]) as client:
+        assert [url for url in refused if client.get(url).status_code != 403] == []
+        assert "an id of notes" in client.get("/", headers={"X-Patient": str(patient)}).text
+        assert [url for url in downloads if client.get(url).status_code != 200] == []
+    with lab.client() as client:
+        assert client.get("/find/John_Smith").status_code == 200
+
+
+def test_the_text_of_a_held_folders_new_file_is_recognised(lab):
+    lab.user.run("index")
+    (lab.notes_file.parent / "late.txt").write_text(late := datasets.prose("late", 80))
+    with lab.client(reads=["none"]) as client:
+        assert "text of notes" in client.post("/", json=[late]).text
 
 
 def test_a_metrics_host_may_name_an_address_for_its_uploads(lab, monkeypatch):
