@@ -14,7 +14,7 @@ from datamgr.guarding.child.datamgr_hook import install, unwatched
 from datamgr.guarding.child.datamgr_link import SETTINGS, Link, read_settings
 from datamgr.guarding.session import Guard, RunOptions
 from datamgr.guarding.wire import hang_up
-from datamgr.guarding.workers import spreading
+from datamgr.guarding.workers import OnReceipt, spreading
 from datamgr.workspace import Workspace
 
 _NOT_WATCHED = (
@@ -28,7 +28,7 @@ _replaced: dict[str, dict[str, str | None]] = {}  # by each of those guards' set
 @contextmanager
 def guard_this_process(
     workspace: Workspace, options: RunOptions, tell: Callable[[str], None], by_itself: bool = False
-) -> Iterator[None]:
+) -> Iterator[Guard]:
     environment = dict(os.environ)
     # What the user states in a block must hold there, so its requests pass by a guard that started by itself.
     if before := _replaced.get(environment.get(SETTINGS, "")):
@@ -48,11 +48,8 @@ def guard_this_process(
             changed = stack.enter_context(_held_to(guarded, guard))
         if by_itself:
             _replaced[guarded[SETTINGS]] = changed
-            stack.enter_context(
-                spreading(workspace.home.root, guard.proxy.port, lambda: tuple(guard.reads.datasets))
-            )
         status = 1
-        yield
+        yield guard
         status = 0
     except KeyboardInterrupt:
         status = status and CancelledError.exit_status
@@ -74,10 +71,11 @@ def guard_this_process(
         raise CheckFailedError(problem)
 
 
-def guard_until_exit(workspace: Workspace, name: str) -> None:
+def guard_until_exit(workspace: Workspace, name: str, on_receipt: OnReceipt) -> None:
     tell = workspace.vault.notify
     own = _until_exit.enter_context(Workspace(workspace.home.root, notify=tell))
-    _until_exit.enter_context(guard_this_process(own, RunOptions(), tell, by_itself=True))
+    guard = _until_exit.enter_context(guard_this_process(own, RunOptions(), tell, by_itself=True))
+    _until_exit.enter_context(spreading(guard.proxy.port, lambda: guard.reads.datasets, on_receipt))
     tell(
         f"datamgr: {name} is guarded, so from now on this process may only download. It is not watched: "
         "`datamgr run` also sees native code."

@@ -1,6 +1,9 @@
 """datamgr's own functions, in a program that may be guarded: they tell the guard what they hand over."""
 
 import os
+import sys
+from functools import cache, partial
+from pathlib import Path
 
 from datamgr.catalog.verdicts import Part
 from datamgr.dataset import Dataset
@@ -30,7 +33,7 @@ def announce_read(workspace: Workspace, dataset: Dataset, part: Part | None, sta
     if not answer and start_guard and needs_guard(workspace, dataset):
         from datamgr.guarding.in_process import guard_until_exit
 
-        guard_until_exit(workspace, dataset.name)
+        guard_until_exit(workspace, dataset.name, partial(_read_by_a_sender, workspace.home.root))
         answer = _ask(workspace, question)
     if refusal := answer.get("refusal"):
         raise RefusedError(str(refusal))
@@ -40,6 +43,13 @@ def announce_read(workspace: Workspace, dataset: Dataset, part: Part | None, sta
             f"{dataset.name}: {file} lets guarded data be read only under the guard. "
             "Start the program with `datamgr run -- COMMAND`, or read it within `with datamgr.guard():`."
         )
+
+
+@cache
+def _read_by_a_sender(home: Path, refs: tuple[str, ...]) -> None:
+    with Workspace(home, notify=partial(print, file=sys.stderr)) as workspace:
+        for ref in refs:
+            announce_read(workspace, workspace.dataset(ref), None, start_guard=True)
 
 
 def _ask(workspace: Workspace, question: dict[str, object]) -> dict[str, object]:

@@ -1,16 +1,14 @@
 """A guard that started by itself spreads to each process that is sent an object, as a Pool's parent is."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from functools import cache, partial
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 from datamgr.guarding.child.datamgr_link import read_settings
-from datamgr.guarding.under_guard import announce_read
-from datamgr.workspace import Workspace
 
+OnReceipt = Callable[[tuple[str, ...]], None]
 # Where the `dumps` of each is: the standard library's, the fork of it that `datasets` uses, and joblib's.
 _PICKLERS = {
     "multiprocessing.reduction": "ForkingPickler",
@@ -28,11 +26,11 @@ class _Message:
 
 
 @contextmanager
-def spreading(home: Path, port: int, read: Callable[[], tuple[str, ...]]) -> Iterator[None]:
-    """`port` is the guard's, and `read` gives the datasets that it has seen read."""
+def spreading(port: int, read: Callable[[], Iterable[str]], on_receipt: OnReceipt) -> Iterator[None]:
+    """`port` is the guard's. `on_receipt` is sent along, with the datasets that have been `read`."""
 
     def dumps(plain: Callable[..., Any], content: object, *arguments: Any, **options: Any) -> Any:
-        return plain(_Message(content, home, port, read()), *arguments, **options)
+        return plain(_Message(content, port, on_receipt, tuple(read())), *arguments, **options)
 
     with ExitStack() as stack:
         for module, name in _PICKLERS.items():
@@ -42,14 +40,7 @@ def spreading(home: Path, port: int, read: Callable[[], tuple[str, ...]]) -> Ite
         yield
 
 
-def _received(content: object, home: Path, port: int, refs: tuple[str, ...]) -> object:
+def _received(content: object, port: int, on_receipt: OnReceipt, refs: tuple[str, ...]) -> object:
     if read_settings().get("port") != port:  # a child of the sender has its guard already
-        _read_here(home, refs)
+        on_receipt(refs)
     return content
-
-
-@cache
-def _read_here(home: Path, refs: tuple[str, ...]) -> None:
-    with Workspace(home, notify=partial(print, file=sys.stderr)) as workspace:
-        for ref in refs:
-            announce_read(workspace, workspace.dataset(ref), None, start_guard=True)
