@@ -38,7 +38,7 @@ _TOPICS: dict[str, tuple[tuple[Kind, ...], str]] = {
     "Held": (("held",), ""),
     "Services": (("sent", "not checked", "stopped", "checked"), "Only programs under the guard are seen."),
     "Permissions": (("permission",), ""),
-    "Models": (("model",), "What a program made without the guard's --output is not seen."),
+    "Models": (("model",), "One that the guard was not asked to record is not seen."),
     "Copies": (("copies", "leak", "export"), "A copy made by hand is not seen until a scan meets it."),
     "Incidents": (("incident",), "One that nobody entered is not seen."),
     "Deletions": (("deletion",), "A deletion made without datamgr is not seen."),
@@ -144,8 +144,9 @@ class Custody(AuditModel):
 
     dataset: Text | None = Field(description="NAME@VERSION. Null for runs that were not seen to read any.")
     restricted: bool = Field(description="Its terms do not clearly allow passing it on.")
-    guarded: bool = Field(description="Nor do they clearly allow an online service.")
+    guarded: bool = Field(description="They do not clearly allow an online service.")
     terms: list[Text] = Field(default_factory=list, description="Their titles, with any protocol.")
+    first_accepted: dict[Text, date] = Field(default_factory=dict, description="By those titles.")
     access: list[AccessPeriod]
     facts: list[Fact]
     not_checked: list[Text] = Field(default_factory=list, description="Gaps in this very record.")
@@ -203,6 +204,10 @@ class Custody(AuditModel):
         return self.model_copy(update={"access": access, "facts": facts, "left_out": hidden})
 
 
+def earliest(days: Iterable[tuple[str, date]]) -> dict[str, date]:
+    return dict(sorted(days, reverse=True))  # of each name, the last pair counts
+
+
 def combined(by_holder: Iterable[tuple[str, Custody]]) -> Custody:
     """Several holders' accounts of one dataset."""
     parts = list(by_holder)
@@ -212,6 +217,7 @@ def combined(by_holder: Iterable[tuple[str, Custody]]) -> Custody:
         restricted=any(one.restricted for _, one in parts),
         guarded=any(one.guarded for _, one in parts),
         terms=list(dict.fromkeys(title for _, one in parts for title in one.terms)),
+        first_accepted=earliest(pair for _, one in parts for pair in one.first_accepted.items()),
         access=sorted(access, key=lambda row: (row.since or date.max, row.account)),
         facts=[row.model_copy(update={"holder": holder}) for holder, one in parts for row in one.facts],
         not_checked=[f"{holder}: {gap}" for holder, one in parts for gap in one.not_checked],

@@ -6,7 +6,7 @@ from datetime import date, timedelta
 from typing import NamedTuple
 
 from datamgr.audit import wording
-from datamgr.audit.custody import AccessPeriod, Custody, Fact, How, Kind, Lapse
+from datamgr.audit.custody import AccessPeriod, Custody, Fact, How, Kind, Lapse, earliest
 from datamgr.audit.model import AcceptanceEntry, BasisEntry, DatasetEntry, TermsEntry
 from datamgr.catalog.attestations import Basis, Incident
 from datamgr.catalog.terms import refuses
@@ -79,14 +79,16 @@ def custody_of(
     elif entry.files_left:
         gaps.append(wording.FILES_REMAIN)
     keys = {link.terms for link in entry.lineage}
-    earlier = {key for given in entry.acceptances for key in given.terms}  # as before a renewal
+    accepted = [(key, given.at.date()) for given in entry.acceptances for key in given.terms]
+    earlier = {key for key, _ in accepted}  # as before a renewal
     binding = [one for one in terms if one.key in keys or (one.expires and one.key in earlier)]
-    binding.sort(key=lambda one: one.expires or date.max)
+    titles = {one.key: wording.agreement(one) for one in sorted(binding, key=lambda t: t.expires or date.max)}
     return Custody(
         dataset=entry.ref,
         restricted=entry.restricted,
-        guarded=entry.restricted and (not online or refuses(online.verdict) or online.known == "attested"),
-        terms=list(dict.fromkeys(map(wording.agreement, binding))),
+        guarded=not online or refuses(online.verdict) or online.known == "attested",
+        terms=list(dict.fromkeys(titles.values())),
+        first_accepted=earliest((titles[key], on) for key, on in accepted if key in titles),
         access=list(_access_periods(entry, me, steps, today)),
         facts=[*_entry_facts(entry), *facts],
         not_checked=gaps,
@@ -123,12 +125,12 @@ def _access_periods(
     for (how, name), since, end in _spans(entry, steps):
         until, reader = end.on if end else None, readers.get(name)
         # Access that was only found may have begun any time after the account's last one ended.
-        earliest, last_ended[name] = last_ended.get(name) if how == "seen" else since, until
+        start, last_ended[name] = last_ended.get(name) if how == "seen" else since, until
         given = (
             [one for one in entry.account_acceptances if one.account == name] if name else entry.acceptances
         )
         given = given or ([reader.relied_on] if reader and reader.relied_on else [])
-        given = [one for one in given if one.at.date() <= (until or date.max)]
+        given = sorted((one for one in given if one.at.date() <= (until or date.max)), key=lambda one: one.at)
         ending = end.why if end else ""
         if how == "granted" and not end and reader and not reader.can_read:
             until, ending = today, _NO_LONGER
@@ -137,9 +139,9 @@ def _access_periods(
             later = next(
                 (other.at.date() for other in given[place + 1 :] if other.dataset == one.dataset), None
             )
-            if not (later and earliest and later < earliest):
+            if not (later and start and later < start):
                 relevant.append(one)
-            if lapse := _lapse(one, earliest, later - _DAY if later else until or today):
+            if lapse := _lapse(one, start, later - _DAY if later else until or today):
                 lapses.append(Lapse(since=lapse[0], until=lapse[1], ongoing=not (later or until)))
         yield AccessPeriod(
             account=name or next((one.account for one in readers.values() if one.own), me),
@@ -247,8 +249,7 @@ def _describe(run: Run, ref: str | None) -> str:
         if run.watched
         else "Not watched by the operating system, so a file or connection that bypassed the guard is unseen."
     ]
-    if run.statements:
-        words.append(f"The user stated “{', '.join(run.statements)}”.")
+    words += map(wording.statement, run.statements)
     if not run.finished:
         words.append("Unfinished, so the requests were not counted.")
     if ref and not run.outputs:

@@ -221,13 +221,14 @@ class Describer:
     def _acceptances(
         self, ref: str, dataset: Dataset | None, relied_on: Acceptance | None
     ) -> list[model.AcceptanceEntry]:
-        """Its own, then the one that it relies on, and those of parents whose expiry would end its use."""
-        parents = []
-        if dataset and dataset.holding:
-            parents = [link.dataset for link in dataset.lineage if link.via == "parent"]
-        ending = [one for parent in parents for one in self.store.acceptances.all(parent)[-1:] if one.expires]
-        inherited = {one.dataset: one for one in (relied_on, *ending) if one and one.dataset != ref}
-        return self._with_sequels([*self.store.acceptances.all(ref), *inherited.values()], dataset)
+        """Its own, then all of each ancestor that it relies on, was made under, or would expire with."""
+        given, holding = self.store.acceptances.all, dataset.holding if dataset else None
+        ancestors = [relied_on.dataset] if relied_on else []
+        if dataset and holding:
+            parents = (link.dataset for link in dataset.lineage if link.via == "parent")
+            ancestors += (p for p in parents if holding.made or any(one.expires for one in given(p)[-1:]))
+        acceptances = [one for whose in dict.fromkeys([ref, *ancestors]) for one in given(whose)]
+        return self._with_sequels(acceptances, dataset)
 
     def _with_sequels(
         self, acceptances: list[Acceptance], dataset: Dataset | None

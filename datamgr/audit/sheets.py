@@ -282,7 +282,7 @@ def _runs(audit: Audit) -> Rows:
         reads = (f"{read.dataset} ({'; '.join(HOW[how] for how in read.how)})" for read in run.reads)
         hosts = (f"{host.host}: {wording.requests(run, host)}" for host in run.hosts)
         row = [run.id, *cells, ", ".join(run.outputs), run.use, "\n".join(reads), "\n".join(hosts)]
-        yield [*row, run.watched, run.label, ", ".join(run.statements)]
+        yield [*row, run.watched, run.label, " ".join(map(wording.statement, run.statements))]
 
 
 def history(events: Sequence[EventEntry]) -> Rows:

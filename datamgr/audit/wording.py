@@ -54,7 +54,13 @@ OUTCOMES = {
     "failed": "Did not finish",
     "cancelled": "Stopped",
 }
-UNRECORDED_MODEL = "For training, with no --output, so any model from it is not on record."
+_STATEMENTS = {
+    "--no-data": "that it must not open guarded data",
+    "--reads": "that it reads no held data",
+    "--internal": "that {} is within the organisation",
+    "--metrics": "that {} gets only numbers",
+}
+UNRECORDED_MODEL = "For training, but no output was recorded, so any model from it is not on record."
 FILES_REMAIN = "Files of it remain. Who can read them was not looked at, so others' access may go on."
 NOT_OBSERVED = [
     "Copies made without datamgr. Anyone who can open the files can copy, email or upload them, and that "
@@ -223,6 +229,11 @@ def what_remains(deletion: model.DeletionEntry) -> str:
     if deletion.missing:
         left.append(f"Not there to delete, and perhaps moved: {counted(deletion.missing, 'recorded file')}.")
     return " ".join(left)
+
+
+def statement(flag: str) -> str:
+    name, _, host = flag.partition(" ")
+    return f"The user stated {_STATEMENTS[name].format(host)}."
 
 
 def requests(run: model.RunEntry, host: model.HostEntry) -> str:

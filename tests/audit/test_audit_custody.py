@@ -24,9 +24,21 @@ def test_requests_of_a_run_that_read_nothing_are_not_left_out(holder):
     findings, page = holder.findings(), holder.page()
     assert "images.test" in findings["send-refused", None]["detail"]
     assert "hub.test" in findings["send-unchecked", None]["detail"]
-    for words in ("&lt;b&gt;Upload", "--reads none", "Not watched", "3 passed (2 of them unchecked)"):
+    for words in ("&lt;b&gt;Upload", "reads no held data", "Not watched", "3 passed (2 of them unchecked)"):
         assert words in page
     assert "send-refused" in [one["kind"] for one in holder.merged(holder.bundle())["findings"]]
+
+
+def test_an_unchecked_send_is_found_of_data_that_may_be_shared_but_not_sent(holder):
+    uses = {use: {"verdict": "allowed", "reason": "Free."} for use in ("redistribute", "commercial", "train")}
+    uses["online-service"] = {"verdict": "forbidden", "reason": "Clause 5."}
+    holder.write(
+        "licenses/ours.toml", {"id": "ours", "title": "Ours", "summary": "Ours.", "permissions": uses}
+    )
+    holder.hold("notes", "ours")
+    read = events.RunRead(run="r1", listing_sha256="0" * 64, guarded=True)
+    log_run(holder, (read, "notes@1"), hosts={"llm.test": {"passed": 1, "internal": True}})
+    assert "llm.test" in holder.findings()["send-unchecked", "notes@1"]["detail"]
 
 
 def test_an_audit_of_a_model_says_what_its_run_read(holder):
@@ -35,6 +47,16 @@ def test_an_audit_of_a_model_says_what_its_run_read(holder):
     read = events.RunRead(run="r1", listing_sha256="0" * 64)
     log_run(holder, (read, "ward@1"), (events.RunMade(run="r1", ancestors=["ward@1"]), "model@1"))
     assert [one["dataset"] for one in holder.audit("model")["runs"][0]["reads"]] == ["ward@1"]
+
+
+def test_a_lapse_of_its_parents_acceptance_is_told_of_a_derived_copy(holder, days_ago):
+    days_ago(30)
+    holder.hold("ward", "confidential")
+    holder.accept("ward", "--expires", holder.in_days(9))
+    holder.hold("derived", "MIT", "--parent", "ward")
+    days_ago(0)
+    holder.accept("ward", "--expires", holder.in_days(90))
+    assert "for 20 days" in holder.findings()["past-lapse", "derived@1"]["detail"]
 
 
 def test_a_permission_for_one_host_hides_no_expiry_at_another(holder, days_ago):

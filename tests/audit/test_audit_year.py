@@ -183,12 +183,16 @@ def test_the_lab_report_is_right_at_each_step_of_a_year(lab):
         "student2 had access with no acceptance in force for 17 days",
         "Stopped by the guard. The permission for this host was withdrawn on 7 Apr 2025",
         "declared it internal, so data may have gone there. This holder is not shown to be under",
-        "version 2, until 30 Sep 2026",
+        "version 2, until 30 Sep 2026, first accepted on 23 Sep 2025",
         "under 1 named path: 0 remain there",
     ]
     for page in (statement, report.text()):
         assert [claim for claim in on_both_pages if claim not in page] == []
     assert "No verification is on record. No scan for it is on record." in statement
     assert "Files of it remain" not in statement
+    still_open = statement.partition("What remains, or is open")[2].partition("What happened earlier")[0]
+    assert ("risk-model" in still_open, "Incident" in still_open) == (True, False)
+    assert "Postdoc2, 13 Jan 2025, for ward: until 30 Sep 2025" in report.text()
+    assert "--" not in report.text() + statement
     top = report.text().partition("1 Findings")[0]
     assert "no longer held: ward." in top and "emailed two notes" in top
