@@ -17,7 +17,7 @@ _HOW: dict[Via, str] = {
     "source": "the same source as {dataset}, ",
     "content": "the same bytes as {dataset}, ",
     "recorded": "recorded when obtained, from {dataset}, ",
-    "rows": "rows of {dataset} were found in it, ",
+    "rows": "rows of {dataset} were found in it, or what a run made of them, ",
     "folder": "by the folder that {dataset} lies in, ",
 }
 

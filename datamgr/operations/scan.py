@@ -100,7 +100,7 @@ def _as_junit(report: ScanReport) -> bytes:
         sentence = f"A file has, at {leak.location}: {leak.amount}."
         problems.setdefault(f"{leak.dataset}@{leak.version}", []).append(("leak", sentence))
     outcomes = [Outcome(ref, found) for ref, found in problems.items()]
-    incomplete = report.skipped or report.not_indexed or not report.datasets
+    incomplete = report.skipped or report.not_indexed or report.whole_only or not report.datasets
     failure = [] if report.ok else [("failed", report.summary)]
     return junit_xml(_SUITE, [*outcomes, Outcome("scan", failure, report.summary if incomplete else None)])
 

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import chain, repeat
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ from datamgr.catalog.tables import Build, Table
 from datamgr.catalog.verdicts import Part, evaluation_parts, is_restricted
 from datamgr.dataset import Dataset
 from datamgr.leaks.decode.binaries import WEIGHTS, Textless, textless
-from datamgr.leaks.index.file import Index
+from datamgr.leaks.index.file import Index, IndexedTable
 from datamgr.leaks.index.fingerprints import MOST_ROWS_WITHOUT_FIELDS
 from datamgr.store.files import FileRecord
 from datamgr.store.hashing import size_and_time
@@ -27,6 +28,7 @@ from datamgr.workspace.integrity import compare_size_and_time, extra_files
 
 _MOST_LOOKED_AT = 20_000  # files whose size and time are compared while a commit waits
 _PACKED = (".gz", ".tgz", ".bz2", ".xz", ".zst", ".zip", ".xlsx", ".parquet")
+_MOST_INDISTINCT = 0.1  # of a table's rows
 _GROWTH = 3  # of clinical text, when unpacked
 
 
@@ -149,6 +151,12 @@ class IndexPlan:
     def whole_only(self) -> list[str]:
         """The tables that are too long to index, but for their ids."""
         return [table.record.name for table in self.tables if table.only_ids]
+
+    def indistinct(self, index: Index) -> list[tuple[str, IndexedTable]]:
+        """The tables of which ten rows may well pass a scan. The index's last is of other text."""
+        names = chain((table.record.name for table in self.tables), repeat("an unlisted table"))
+        tables = zip(names, index.tables[:-1], strict=False)
+        return [(name, table) for name, table in tables if table.indistinct > _MOST_INDISTINCT * table.rows]
 
     @property
     def indexed_size(self) -> int:

@@ -83,6 +83,11 @@ def gaps(plan: IndexPlan, built: Index) -> list[str]:
         notes.append(
             f"{name}: too long to index, so found only by ids or as whole files: {', '.join(tables)}."
         )
+    for name_of_table, table in plan.indistinct(built):
+        notes.append(
+            f"{name}: {table.indistinct:,} of the {table.rows:,} rows of {name_of_table} are not looked for: "
+            "many people could share each, as they do an age and a few flags."
+        )
     return notes
 
 

@@ -71,7 +71,7 @@ class ScanReport(Result):
     notes: list[str]
     not_indexed: list[str] = Field(default_factory=list)  # those of `datasets` with text that was not read
     unacknowledged: list[str] = Field(default_factory=list)  # those of them that fail the scan
-    whole_only: list[str] = Field(default_factory=list)  # those with tables that are too long to index
+    whole_only: list[str] = Field(default_factory=list)  # those with tables too long or too plain to index
     repinned: list[str] = Field(default_factory=list)  # their earlier text was not looked for
     by_hash: list[str] = Field(default_factory=list)  # others, of which only known files were looked for
 

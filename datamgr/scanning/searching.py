@@ -56,6 +56,11 @@ class _Sought(NamedTuple):
     def unread(self) -> bool:
         return bool(self.target.index.unread or (self.unrecorded and self.unrecorded.unread))
 
+    @property
+    def is_whole_only(self) -> bool:
+        """Whether it has a table whose rows are not looked for."""
+        return bool(self.plan.whole_only or self.plan.indistinct(self.target.index))
+
     def rows(self, records: set[int]) -> list[TableRows]:
         found = []
         for planned, indexed in zip(self.plan.tables, self.target.index.tables, strict=False):
@@ -184,8 +189,8 @@ class Searcher:
             summary += f" {len(self._skipped):,} could not be read in full."
         not_indexed = [ref for ref, one in self._sought.items() if one.unread]
         unacknowledged = [ref for ref in not_indexed if not is_acknowledged(self._sought[ref].plan)]
-        if not_indexed:
-            summary += f" Only part of {', '.join(not_indexed)} could be looked for."
+        if partial := [ref for ref, one in self._sought.items() if one.unread or one.is_whole_only]:
+            summary += f" Only part of {', '.join(partial)} could be looked for."
         contamination = [
             Contamination(
                 dataset=one.plan.dataset.name,
@@ -213,7 +218,7 @@ class Searcher:
             notes=self._notes,
             not_indexed=not_indexed,
             unacknowledged=unacknowledged,
-            whole_only=[ref for ref, one in self._sought.items() if one.plan.whole_only],
+            whole_only=[ref for ref, one in self._sought.items() if one.is_whole_only],
             repinned=[ref for ref, one in self._sought.items() if one.plan.replaced],
             by_hash=sorted(
                 {ref for refs in self._known_files.values() for ref in refs} - self._sought.keys()

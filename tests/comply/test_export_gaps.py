@@ -43,11 +43,25 @@ def test_a_file_that_could_not_be_read_is_named(local, notes, told):
     assert all("1 file could" in text for text in texts) and "slides.7z" in texts[0]
 
 
-def test_a_restricted_dataset_that_could_not_be_indexed_is_named(local, open_rows, told):
+def test_a_restricted_dataset_that_could_not_be_indexed_stops_it_until_acknowledged(
+    user, local, open_rows, told, tmp_path
+):
     local("ward", {"notes.7z": b"7z\xbc\xaf" + bytes(99)}, "confidential")
     local("open", {"rows.csv": open_rows}, "CC0-1.0")
+    assert "--acknowledge" in user.run("export", "open", tmp_path / "bag", status=1).err
+    assert not (tmp_path / "bag").exists()
+    user.run("index", "ward", "--acknowledge", "It is never unpacked here")
     gaps, texts = told("open")
     assert gaps["not_indexed"] == ["ward@1"] and all("only part of ward@1" in text for text in texts)
+
+
+def test_a_table_of_an_age_and_flags_is_said_not_to_be_looked_for(user, local, open_rows, told):
+    rows = "".join(f"{18 + n * 7 % 73},{n % 2},{n // 3 % 2}\n" for n in range(500))
+    local("ward", {"flags.csv": f"age,smokes,died\n{rows}".encode()}, "confidential")
+    report = user.json("scan", local("open", {"rows.csv": open_rows}, "CC0-1.0"))
+    assert report["whole_only"] == ["ward@1"] and "Only part of ward@1" in report["summary"]
+    assert "500 of the 500 rows of flags are not looked for" in report["notes"][0]
+    assert told("open")[0]["not_indexed"] == ["ward@1"]
 
 
 def test_a_restricted_dataset_whose_earlier_text_is_gone_is_named(user, local, notes, told):

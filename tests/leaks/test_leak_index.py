@@ -9,6 +9,7 @@ from datamgr.leaks.index import build
 from datamgr.leaks.index.build import Content, Rows, build_index
 from datamgr.leaks.index.columns import Columns
 from datamgr.leaks.index.file import MAGIC, PREAMBLE, Index, NewerIndexError
+from datamgr.leaks.index.fingerprints import sorted_order
 from datamgr.leaks.inputs import Bytes
 from datamgr.progress import Progress
 
@@ -63,7 +64,7 @@ def test_an_older_index_counts_as_stale(tmp_path, write):
 @given(st.lists(st.integers(0, 2**64 - 1)), st.integers(0, 63))
 def test_prints_are_ordered_as_by_a_stable_sort(numbers, shared_bits):
     fingerprints = np.array(numbers * 2, np.uint64) >> np.uint64(shared_bits)
-    assert build._order(fingerprints).tolist() == np.argsort(fingerprints, kind="stable").tolist()
+    assert sorted_order(fingerprints).tolist() == np.argsort(fingerprints, kind="stable").tolist()
 
 
 def test_a_stopped_build_leaves_the_old_index_and_nothing_else(tmp_path, write):

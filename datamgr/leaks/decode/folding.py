@@ -28,6 +28,7 @@ _MARKS |= {'"': QUOTE, "'": QUOTE, ":": COLON, ".": DOT}
 _CONTINUATIONS = bytes(range(0x80, 0xC0))
 _NOT_YET_FOLDED = 0xFFFFFFFF
 _LONGEST_KEY = 100
+_DIGITS = ord("0") >> 4
 
 _HEX = "[0-9a-fA-F]"
 # Every backslash but those that start a printable character's number. `\n` goes with its letter.
@@ -82,7 +83,9 @@ class Folded:
     """Several texts folded as one, since a numpy call costs as much as a line of text."""
 
     def __init__(self, parts: list[str]) -> None:
-        text = PART_BREAK.join(["", *(part.replace(PART_BREAK, "\t") for part in parts), ""])
+        if PART_BREAK in "".join(parts):
+            parts = [part.replace(PART_BREAK, "\t") for part in parts]
+        text = PART_BREAK.join(["", *parts, ""])
         self._marked = np.frombuffer(_mark(unescape(text)), np.uint8)
         in_word = self._marked > PART
         self.stream = b"".join([self._marked.compress(in_word).data, bytes(PADDING)])
@@ -93,7 +96,8 @@ class Folded:
         # Word n is stream[words[n]:words[n + 1]].
         self.words: Positions = np.zeros(len(self._before) + 1, np.int64)
         np.cumsum(self._last - self._before, out=self.words[1:])
-        self.part_starts = self.words[self._words_after(PART)]
+        self.part_words = self._words_after(PART)  # the number of each part's first word
+        self.part_starts = self.words[self.part_words]
 
     def _words_after(self, mark: int) -> Positions:
         return np.searchsorted(self._before, np.flatnonzero(self._marked == mark))
@@ -112,12 +116,12 @@ class Folded:
         starts[1:-1] = (before - last > 1) | (self._marked[before] != SPACE) | after_number
         return np.flatnonzero(starts)
 
-    def is_decimals(self, words: Positions) -> Flags:
-        """Whether each of these words is what follows a number's point."""
-        before = self._before[words]
-        found: Flags = self._marked[before] == DOT
-        for side in (-1, 1):
-            found[found] = self._marked[before[found] + side] >> 4 == ord("0") >> 4
+    @cached_property
+    def is_decimals(self) -> Flags:
+        """Whether each word is what follows a number's point."""
+        found: Flags = self._marked.take(self._before) == DOT
+        dots = self._before[words := np.flatnonzero(found)]
+        found[words] = (self._marked[dots - 1] >> 4 == _DIGITS) & (self._marked[dots + 1] >> 4 == _DIGITS)
         return found
 
     def key_words(self) -> Positions:

@@ -30,7 +30,7 @@ from datamgr.leaks.index.file import (
     head_slots,
     seal,
 )
-from datamgr.leaks.index.fingerprints import KIND_MASK, Fingerprinter, Fingerprints, Kind
+from datamgr.leaks.index.fingerprints import KIND_MASK, Fingerprinter, Fingerprints, Kind, sorted_order
 from datamgr.leaks.workers import count_jobs, run_all
 from datamgr.parallel import submit_all
 from datamgr.progress import Progress
@@ -42,6 +42,7 @@ MOST_ROWS_COMPARED = 8_000_000  # later rows count as distinct, since comparing 
 MOST_NUMBERED = 2**32 - 1
 MOST_RECORDS_KEPT = 100  # for one fingerprint, since a scan tries each
 LONGEST_STAY = 35  # with no column to tell, so many notes may all be one patient's
+_TELLS_A_ROW = np.isin(range(KIND_MASK + 1), (Kind.PASSAGE, Kind.SHORT, Kind.PAIR, Kind.CELLS))
 
 
 @dataclass
@@ -130,15 +131,16 @@ def build_index(
 def _extractions(key: bytes, tables: Iterable[Rows], ranges: list[_Range]) -> Iterator[Callable[[], Extract]]:
     first_row = 1
     for table in tables:
-        batch, count = Batch(first_row, table.columns, table.count), 0
+        batch, count = None, 0
         for count, row in enumerate(table.rows, 1):
+            batch = batch or Batch(first_row + count - 1, table.columns, table.count, row)
             batch.add(row)
             # A few last rows alone would not show which of their cells are rare.
-            near_end = 0 < table.count - count < len(batch.text_counts) // 2
-            if batch.size >= BATCH_SIZE and not (near_end and batch.size < 2 * BATCH_SIZE):
+            near_end = 0 < table.count - count < batch.rows // 2
+            if batch.size >= BATCH_SIZE * (2 if near_end else 1):
                 yield partial(extract, key, batch)
-                batch = Batch(first_row + count, table.columns, table.count)
-        if batch.text_counts:
+                batch = None
+        if batch:
             yield partial(extract, key, batch)
         ranges.append(_Range(first_row, count, table.sha256, len(table.columns.in_order)))
         first_row += count
@@ -159,7 +161,6 @@ class _Spill:
         self.bits = min((size // TEXT_PER_SPILL_FILE).bit_length(), 14)
         self.files = [folder / str(number) for number in range(1 << self.bits)]
         self.heads = np.zeros(1 << min(max(size.bit_length(), 16), 23), "<u4")
-        self.head_kinds: set[int] = set()
         self.identities: list[Fingerprints] = []
         self.patients: list[NDArray[np.uint32]] = []
         self.rows = self.count = self._flushed = 0
@@ -173,7 +174,6 @@ class _Spill:
         self.rows += len(found.identities)
         for turn in (0, 1):
             np.bitwise_or.at(self.heads, head_slots(found.heads, len(self.heads), turn), found.shapes)
-        self.head_kinds.update(np.flatnonzero(np.bincount(_kinds(found.heads))).tolist())
         self.append(found.entries)
 
     def append(self, more: Entries) -> None:
@@ -213,10 +213,14 @@ def _write_sections(
     buckets_at = PREAMBLE.size
     entries_at = buckets_at + 8 * ((1 << bits) + 1)
     share, written = 1 << (bits - spill.bits), 0
+    kinds, findable = np.zeros(KIND_MASK + 1, bool), np.zeros(len(copies), bool)
 
     def sort_file(file: Path) -> tuple[Fingerprints, Fingerprints]:
         fingerprints, records = _sort(np.fromfile(file, ENTRY), owners)
         file.unlink()
+        own = _kinds(fingerprints)
+        kinds[own[records != COMMON]] = True
+        findable[records[_TELLS_A_ROW[own] & (records < len(copies))]] = True
         return _list_buckets(fingerprints, bits, share), fingerprints << np.uint64(bits) | records
 
     # numpy sorts without the interpreter's lock, so threads will do.
@@ -244,27 +248,16 @@ def _write_sections(
         "entries": [entries_at, written],
         "heads": [heads_at, len(heads)],
         "copies": [heads_at + heads.nbytes, len(copies)],
-        "has_ids": Kind.ID_HEAD in spill.head_kinds,
-        "has_shorts": Kind.SHORT_HEAD in spill.head_kinds,
-        "has_cell_runs": Kind.CELLS_HEAD in spill.head_kinds,
-        "tables": [_describe(table, copies) for table in ranges],
+        "kinds": np.flatnonzero(kinds).tolist(),
+        "tables": [_describe(table, copies, findable) for table in ranges],
     }
 
 
-def _describe(table: _Range, copies: NDArray[np.uint32]) -> IndexedTable:
+def _describe(table: _Range, copies: NDArray[np.uint32], findable: Flags) -> IndexedTable:
     first_row, rows, _, columns = table
     compared = np.sort(copies[first_row : first_row + rows])
-    return IndexedTable(first_row, rows, rows - len(compared) + int(first_of_each(compared).sum()), columns)
-
-
-def _order(fingerprints: Fingerprints) -> Positions:
-    """As a stable `argsort`, in a third of the time: numpy sorts 16-bit numbers by counting."""
-    varying = int(np.bitwise_or.reduce(fingerprints ^ fingerprints[:1])).bit_length()
-    order = np.arange(len(fingerprints))
-    for shift in (varying - 32, varying - 16):
-        digits = (fingerprints >> np.uint64(max(shift, 0))).astype(np.uint16)
-        order = order.take(np.argsort(digits.take(order), kind="stable"))
-    return order.take(np.argsort(fingerprints.take(order), kind="stable"))  # little is left for this to do
+    records = rows - len(compared) + int(first_of_each(compared).sum())
+    return IndexedTable(first_row, rows, records, columns, int((~findable[compared]).sum()))
 
 
 def _sort(spilled: Entries, owners: _Owners) -> tuple[Fingerprints, Fingerprints]:
@@ -273,7 +266,7 @@ def _sort(spilled: Entries, owners: _Owners) -> tuple[Fingerprints, Fingerprints
     Text that is repeated, and yet no template, is kept as COMMON and under its first record too.
     """
     fingerprints = spilled["fingerprint"].copy()
-    order = _order(fingerprints)
+    order = sorted_order(fingerprints)
     fingerprints, rows = fingerprints.take(order), spilled["row"].copy().take(order)
     records = np.where(rows < len(owners.copies), owners.copies.take(rows, mode="clip"), rows)
 

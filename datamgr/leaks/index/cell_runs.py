@@ -5,12 +5,15 @@ the same kind would seldom have it. `0,1,0,1` is not.
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import chain, pairwise
+from typing import TypeVar
 
 import numpy as np
 
+from datamgr.cached import cached_property
 from datamgr.leaks.decode.folding import Folded, Positions, first_of_each
-from datamgr.leaks.index.fingerprints import Fingerprinter, Fingerprints, Kind, bytes_at, mix
+from datamgr.leaks.index.fingerprints import Fingerprinter, Fingerprints, Kind, bytes_at, mix, sorted_order
+
+T = TypeVar("T")
 
 FEWEST_WORDS, MOST_WORDS = 3, 31  # of a run. A head's shape has a bit for each length
 _MOST_AT_EACH_END = 32  # columns
@@ -22,56 +25,68 @@ _MISSING = [int.from_bytes(word, "little") for word in (b"nan", b"null", b"none"
 _BASE = 0x9E3779B97F4A7C15
 
 
-class CellWords:
-    """A text's words, less what formats disagree on: keys, missing values, decimals past the third."""
+def cell_codes(text: Folded) -> tuple[Positions, Fingerprints]:
+    """The words that formats agree on, and a number for each.
 
-    def __init__(self, text: Folded) -> None:
-        starts, ends = text.words[:-1], text.words[1:]
-        lengths = np.minimum(ends - starts, 8)
-        codes = bytes_at(text, ends - lengths, lengths)
-        decimals = np.flatnonzero(text.is_decimals(np.arange(len(starts))))
-        # As digits' values, so that 1.5 is 1.50, and 63.0 is 63.
-        codes[decimals] = bytes_at(text, starts[decimals], lengths[decimals]) & np.uint64(0x0F0F0F)
-        codes[text.key_words()] = 0
-        kept = np.flatnonzero(~np.isin(codes, np.array([0, *_MISSING], np.uint64)))
-        self.starts, self.ends = starts[kept], ends[kept]
-        powers = np.cumprod(np.full(len(kept), _BASE, np.uint64))
-        self._sums = np.append(np.uint64(0), np.cumsum(mix(codes[kept]) * powers))
-        self._inverses = np.cumprod(np.full(len(kept) + 1, pow(_BASE, -1, 1 << 64), np.uint64))
+    They disagree on keys, on missing values, and on decimals past the third.
+    """
+    lengths = np.minimum(np.diff(text.words), 8)
+    codes = bytes_at(text, text.words[1:] - lengths, lengths)
+    decimals = np.flatnonzero(text.is_decimals)
+    # As digits' values, so that 1.5 is 1.50, and 63.0 is 63.
+    codes[decimals] = bytes_at(text, text.words[decimals], lengths[decimals]) & np.uint64(0x0F0F0F)
+    codes[text.key_words()] = 0
+    kept = np.flatnonzero(~np.isin(codes, np.array([0, *_MISSING], np.uint64)))
+    return kept, codes.take(kept)
+
+
+class CellWords:
+    """Hashes any stretch of those numbers."""
+
+    def __init__(self, codes: Fingerprints) -> None:
+        self._codes = codes
+
+    @cached_property
+    def _prefixes(self) -> tuple[Fingerprints, Fingerprints]:
+        powers = np.cumprod(np.full(len(self._codes), _BASE, np.uint64))
+        sums = np.append(np.uint64(0), np.cumsum(mix(self._codes) * powers))
+        return sums, np.cumprod(np.full(len(sums), pow(_BASE, -1, 1 << 64), np.uint64), dtype=np.uint64)
 
     def hashes(self, first: Positions, after: Positions) -> Fingerprints:
-        return (self._sums[after] - self._sums[first]) * self._inverses[first]
+        sums, inverses = self._prefixes
+        return (sums[after] - sums[first]) * inverses[first]
 
-    def heads(self, fingerprinter: Fingerprinter, first: Positions) -> Fingerprints:
-        return fingerprinter.keyed(Kind.CELLS_HEAD, self.hashes(first, first + FEWEST_WORDS))
+    def heads(self, fingerprinter: Fingerprinter, first: Positions | slice = slice(None)) -> Fingerprints:
+        """A scan takes one at every word, so they do without `hashes`."""
+        one, two, three = self._codes[:-2][first], self._codes[1:-1][first], self._codes[2:][first]
+        return fingerprinter.keyed(Kind.CELLS_HEAD, one * np.uint64(_BASE) + two, three)
 
     def runs(self, fingerprinter: Fingerprinter, first: Positions, after: Positions) -> Fingerprints:
-        return fingerprinter.keyed(Kind.CELLS, self.hashes(first, after))
+        return fingerprinter.keyed(Kind.CELLS, self.hashes(first, after), np.uint64(0))
 
 
-def outer(columns: Sequence[str], each_end: int = _MOST_AT_EACH_END) -> Sequence[str]:
-    return columns if len(columns) <= 2 * each_end else [*columns[:each_end], *columns[-each_end:]]
+def outer(columns: Sequence[T], each_end: int = _MOST_AT_EACH_END) -> list[T]:
+    return [*columns] if len(columns) <= 2 * each_end else [*columns[:each_end], *columns[-each_end:]]
 
 
-def views(cells: list[str], columns: int, has_ids: bool) -> Iterator[list[str]]:
-    """The rows whole. With no id to go by, also as a wide table is printed, with its middle left out."""
-    if cells:
-        yield cells
-    width = min(columns, 2 * _MOST_AT_EACH_END)
-    for each_end in _PRINTED_AT_EACH_END:
-        if width > 2 * each_end and not has_ids:
-            rows = (outer(cells[at : at + width], each_end) for at in range(0, len(cells), width))
-            yield list(chain.from_iterable(rows))
+def views(columns: Sequence[T], has_ids: bool) -> Iterator[list[T]]:
+    """The columns. With no id to go by, also as a wide table is printed, with its middle left out."""
+    if columns:
+        yield outer(columns)
+    if not has_ids:
+        yield from (outer(columns, each) for each in _PRINTED_AT_EACH_END if len(columns) > 2 * each)
 
 
 def choose_runs(
-    words: CellWords, text: Folded, cells: Sequence[str], batch_rows: int, columns: int, table_rows: int
+    words: CellWords, edges: Positions, is_sorted: list[bool], columns: int, table_rows: int
 ) -> tuple[Positions, ...]:
-    """Cut each row into runs. Gives the first word of each, the word after it, and its row."""
-    width = len(cells) // batch_rows
-    edges = np.searchsorted(words.starts, text.part_starts)
+    """Cut each row into runs. Gives the first word of each, the word after it, and its row.
+
+    `edges` has each cell's first word, row by row, and `is_sorted` tells of each column in it.
+    """
+    width = len(is_sorted)
     rows = np.sort(np.unique(words.hashes(edges[:-1:width], edges[width::width]), return_index=True)[1])
-    scale = max(table_rows / batch_rows, 1)
+    scale = max(table_rows / (len(edges) // width), 1)
     needed = np.log2(len(rows) * scale * columns * _RARITY)
     first, bits, runs, has_counter = edges[rows * width], np.zeros(len(rows)), [], False
     for column in range(width):
@@ -81,15 +96,15 @@ def choose_runs(
         first[too_long], bits[too_long] = start[too_long], 0
         values = words.hashes(start, after)
         counts, kinds = _counts(values)
-        is_counter = kinds > len(rows) // 2 and _is_sorted(cells[column::width])
+        is_counter = kinds > len(rows) // 2 and is_sorted[column]
         if not (is_counter and has_counter):  # a second one follows from the first
             is_grouped = 8 <= kinds == first_of_each(values).sum()  # so other batches have other values
             bits += np.log2(len(rows) / counts * (scale if is_grouped else 1))
         has_counter |= is_counter
-        done = (bits >= needed) & (after - first >= FEWEST_WORDS)
+        done = np.flatnonzero((bits >= needed) & (after - first >= FEWEST_WORDS))
         # Columns that go together, as a code and its label do, are less rare than their bits say.
-        repeated = _counts(words.hashes(first[done], after[done]))[0] > 1
-        if repeated.sum() * scale * _RARITY <= done.sum():
+        repeated = ~first_of_each(np.sort(words.hashes(first[done], after[done])))
+        if (repeated | np.roll(repeated, -1)).sum() * scale * _RARITY <= len(done):
             runs.append((first[done], after[done], rows[done]))
             first[done], bits[done] = end[done], 0
     return tuple(map(np.concatenate, zip((rows[:0],) * 3, *runs, strict=True)))
@@ -97,9 +112,8 @@ def choose_runs(
 
 def _counts(values: Fingerprints) -> tuple[Positions, int]:
     """How often each occurs, and how many kinds there are."""
-    _, which, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return counts[which], len(counts)
-
-
-def _is_sorted(cells: Sequence[str]) -> bool:
-    return all((len(one), one) <= (len(other), other) for one, other in pairwise(cells))
+    order = sorted_order(values)
+    counts = np.diff(np.flatnonzero(first_of_each(values.take(order))), append=len(values))
+    each = np.empty_like(order)
+    each[order] = counts.repeat(counts)
+    return each, len(counts)

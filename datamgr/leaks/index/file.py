@@ -4,6 +4,7 @@ import hmac
 import json
 import mmap
 import struct
+from collections.abc import Collection
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -14,10 +15,10 @@ from numpy.typing import NDArray
 
 from datamgr.errors import StoreError
 from datamgr.leaks.decode.folding import Flags, Positions, distinct, spread
-from datamgr.leaks.index.fingerprints import Fingerprints
+from datamgr.leaks.index.fingerprints import Fingerprints, Kind
 
 MAGIC = b"DMGRLEAK"
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 PREAMBLE = struct.Struct("<8sQQ")  # magic, version, where the description starts
 COMMON = 0  # in place of a record: so many have this fingerprint that it identifies none of them
 SECTIONS = {"entries": "<u8", "buckets": "<u8", "heads": "<u4", "copies": "<u4"}
@@ -38,6 +39,7 @@ class IndexedTable(NamedTuple):
     rows: int
     records: int  # distinct rows
     columns: int  # where its rows are known by runs of cells
+    indistinct: int  # rows that no scan can find, since others could have all that they hold
 
 
 def seal(key: bytes, stamp: str) -> str:
@@ -78,9 +80,7 @@ class Index:
         self.first_of_other_text = self.tables[-1].first_row if self.tables else 0  # it is indexed last
         self.unread: dict[str, int] = about["unread"]
         self.textless: dict[str, int] = about["textless"]
-        self.has_ids: bool = about["has_ids"]
-        self.has_shorts: bool = about["has_shorts"]
-        self.has_cell_runs: bool = about["has_cell_runs"]
+        self.kinds: Collection[int] = about["kinds"]  # of the fingerprints that some record has
         self._bits: int = about["bits"]
         self._entries, self._buckets, self._heads, self._copies = (
             np.frombuffer(mapped, kind, about[name][1], about[name][0]) for name, kind in SECTIONS.items()
@@ -161,7 +161,7 @@ class Index:
 class Prefilter(Index):
     """Stands in for many small indexes. It finds nothing, but notes in `hit` those that would have."""
 
-    has_ids = has_shorts = has_cell_runs = True
+    kinds = tuple(Kind)
 
     def __init__(self, indexes: list[Index], table: Fingerprints) -> None:
         self.indexes, self.table = indexes, table  # sorted, with an index's number in each one's last bits

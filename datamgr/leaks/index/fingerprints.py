@@ -71,6 +71,14 @@ def mix(numbers: Fingerprints, odd: np.uint64 = _ODD[0]) -> Fingerprints:
     return mixed ^ (mixed >> np.uint64(29))
 
 
+def sorted_order(hashes: Fingerprints) -> Positions:
+    """As a stable `argsort`, but quicker: each number carries its place through a plain sort."""
+    places = np.uint64((1 << len(hashes).bit_length()) - 1)
+    keys = np.sort(hashes & ~places | np.arange(len(hashes), dtype=np.uint64))
+    order: Positions = (keys & places).view(np.int64)
+    return order.take(np.argsort(hashes.take(order), kind="stable"))  # little is left for this to do
+
+
 def has_words(text: Folded, starts: Positions, lengths: Positions | None = None) -> Flags:
     """Bare numbers and dates turn up everywhere, so they count only beside an id."""
     runs = _runs_at(text, starts)
@@ -139,43 +147,42 @@ class Fingerprinter:
         cipher = Cipher(algorithms.AES(bytes(fingerprint_key(key))), modes.ECB())
         self._aes = cipher.encryptor()
 
-    def _encrypt(self, kind: Kind, first: Fingerprints, second: Fingerprints | np.uint64) -> Fingerprints:
+    def keyed(self, kind: Kind, first: Fingerprints, second: Fingerprints | np.uint64) -> Fingerprints:
         blocks = np.empty((len(first), 2), "<u8")
         blocks[:, 0] = first
-        blocks[:, 1] = second ^ np.uint64(kind << 56)
+        np.bitwise_xor(second, np.uint64(kind << 56), out=blocks[:, 1])
         encrypted = np.empty(2 * len(first) + 2, "<u8")
         self._aes.update_into(blocks.reshape(-1).view(np.uint8).data, encrypted.view(np.uint8).data)
-        return encrypted[:-2:2] & ~np.uint64(KIND_MASK) | np.uint64(kind)
+        fingerprints: Fingerprints = encrypted[:-2:2] & ~np.uint64(KIND_MASK)
+        fingerprints |= np.uint64(kind)
+        return fingerprints
 
     def runs(self, text: Folded, starts: Positions) -> Fingerprints:
         runs = _runs_at(text, starts)
         first, second = mix(runs[:, 0]) + runs[:, 1], mix(runs[:, 2], _ODD[1]) + runs[:, 3]
-        return self._encrypt(Kind.PASSAGE, first, second)
+        return self.keyed(Kind.PASSAGE, first, second)
 
     def spans(self, kind: Kind, text: Folded, starts: Positions, lengths: Positions) -> Fingerprints:
-        state = np.zeros(len(starts), np.uint64)
-        for offset in range(0, int(lengths.max(initial=0)), 8):
+        state = mix(bytes_at(text, starts, lengths))
+        for offset in range(8, int(lengths.max(initial=0)), 8):
             left = np.flatnonzero(lengths > offset)
             state[left] = mix(state[left] + bytes_at(text, starts[left] + offset, lengths[left] - offset))
-        return self._encrypt(kind, state, lengths.astype(np.uint64))
+        return self.keyed(kind, state, lengths.astype(np.uint64))
 
     def heads(
         self, kind: Kind, text: Folded, starts: Positions, lengths: Positions | None = None
     ) -> Fingerprints:
         """Of the first few bytes, which tell cheaply whether anything indexed could start here."""
         heads = _eight_bytes_at(text)[starts] if lengths is None else bytes_at(text, starts, lengths)
-        return self.keyed(kind, heads)
+        return self.keyed(kind, heads, np.uint64(0))
 
-    def keyed(self, kind: Kind, numbers: Fingerprints) -> Fingerprints:
-        return self._encrypt(kind, numbers, np.uint64(0))
-
-    def initials(self, first_bytes: NDArray[np.uint8]) -> Fingerprints:
+    def initials(self, first_bytes: Positions) -> Fingerprints:
         """Heads of one byte. Ids start with few, so these rule out most words before any is keyed."""
-        return self._encrypt(Kind.ID_HEAD, first_bytes.astype(np.uint64), np.uint64(1))
+        return self.keyed(Kind.ID_HEAD, first_bytes.astype(np.uint64), np.uint64(1))
 
     def pairs(self, ids: Fingerprints, values: Fingerprints) -> Fingerprints:
-        return self._encrypt(Kind.PAIR, ids, values)
+        return self.keyed(Kind.PAIR, ids, values)
 
     def files(self, sha256s: list[str]) -> Fingerprints:
         digests = np.frombuffer(bytes.fromhex("".join(sha256s)), "<u8").reshape(-1, 4)
-        return self._encrypt(Kind.FILE, digests[:, 0], digests[:, 1])
+        return self.keyed(Kind.FILE, digests[:, 0], digests[:, 1])

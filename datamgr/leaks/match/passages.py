@@ -7,7 +7,7 @@ import numpy as np
 
 from datamgr.leaks.decode.folding import Flags, Positions, distinct, first_of_each, spread
 from datamgr.leaks.index.file import COMMON
-from datamgr.leaks.index.fingerprints import RUN, WINDOW, is_chinese
+from datamgr.leaks.index.fingerprints import RUN, WINDOW, Kind, is_chinese
 from datamgr.leaks.match.probe import Cover, Match, Probe, Target
 
 # Folded text has no spaces. Each term is rare in clinical prose, and several must occur together.
@@ -67,6 +67,8 @@ class Chains(NamedTuple):
 
 
 def find_passages(probe: Probe, target: Target) -> list[Match]:
+    if Kind.PASSAGE not in target.index.kinds:
+        return []
     which, records = target.index.find(probe.runs)
     if not target.wants(records).any():
         return []

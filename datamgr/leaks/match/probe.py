@@ -8,7 +8,7 @@ import numpy as np
 
 from datamgr.cached import cached_property
 from datamgr.leaks.decode.folding import Flags, Folded, Positions
-from datamgr.leaks.index.cell_runs import FEWEST_WORDS, CellWords
+from datamgr.leaks.index.cell_runs import CellWords, cell_codes
 from datamgr.leaks.index.file import COMMON, Index, Prefilter
 from datamgr.leaks.index.fingerprints import Fingerprinter, Fingerprints, Kind, winnow
 
@@ -94,11 +94,17 @@ class Probe:
         self.fingerprinter = Fingerprinter(search.key)
         self.text = Folded(parts)
         self.piece_starts = self.text.part_starts[::parts_per_piece]
-        self.run_starts = winnow(self.text)
-        self.runs = self.fingerprinter.runs(self.text, self.run_starts)
 
     def piece_at(self, positions: Positions) -> Positions:
         return np.searchsorted(self.piece_starts, positions, "right") - 1
+
+    @cached_property
+    def run_starts(self) -> Positions:
+        return winnow(self.text)
+
+    @cached_property
+    def runs(self) -> Fingerprints:
+        return self.fingerprinter.runs(self.text, self.run_starts)
 
     @cached_property
     def line_starts(self) -> Positions:
@@ -118,13 +124,10 @@ class Probe:
         return self.fingerprinter.heads(Kind.SHORT_HEAD, self.text, self.clause_starts[:-1])
 
     @cached_property
-    def cell_words(self) -> CellWords:
-        return CellWords(self.text)
-
-    @cached_property
-    def cell_heads(self) -> Fingerprints:
-        words = self.cell_words
-        return words.heads(self.fingerprinter, np.arange(len(words.starts) - FEWEST_WORDS + 1))
+    def cell_words(self) -> tuple[Positions, CellWords, Fingerprints]:
+        """Their numbers among all the words, their hashes, and the head at each."""
+        numbers, codes = cell_codes(self.text)
+        return numbers, (words := CellWords(codes)), words.heads(self.fingerprinter)
 
     @cached_property
     def word_initials(self) -> bytes:

@@ -44,8 +44,8 @@ class Spans(NamedTuple):
 
 
 def find_rows(probe: Probe, target: Target) -> list[Match]:
-    matches = _by_cell_runs(probe, target) if target.index.has_cell_runs else []
-    if not target.index.has_ids or not len((ids := _ids(probe, target.index)).first):
+    matches = _by_cell_runs(probe, target) if Kind.CELLS in target.index.kinds else []
+    if Kind.ID not in target.index.kinds or not len((ids := _ids(probe, target.index)).first):
         return matches
     by_id = _by_pairs(probe, target, ids) + _by_ids_alone(probe, target, ids)
     by_id = list(dict.fromkeys(by_id + _by_listed_ids(probe, target, ids)))
@@ -60,14 +60,14 @@ def find_rows(probe: Probe, target: Target) -> list[Match]:
 def count_ids(probe: Probe, target: Target) -> tuple[int, int]:
     """How many different ids of a table the text has, and how many different words that look like them."""
     text, index = probe.text, target.index
-    if not index.has_ids:
+    if Kind.ID not in index.kinds:
         return 0, 0
     lengths, initials = np.diff(text.words), np.frombuffer(probe.word_initials, np.uint8)
     ids = _ids(probe, index)
     ids = ids.at((ids.lengths >= LONG_ID - 1) & ~probe.search.is_open(ids.fingerprints))
     # Where a recipe names the note's id, the patient's is indexed as one more cell.
     numbers = np.flatnonzero((lengths >= LONG_ID) & (initials <= ord("9")))
-    numbers = numbers[~text.is_decimals(numbers)]
+    numbers = numbers[~text.is_decimals[numbers]]
     cells = probe.fingerprinter.spans(
         Kind.VALUE, text, text.words[numbers], np.minimum(lengths[numbers], VALUE)
     )
@@ -85,30 +85,33 @@ def _rows(starts: Positions, ends: Positions, records: Positions) -> list[Match]
 
 
 def _by_cell_runs(probe: Probe, target: Target) -> list[Match]:
-    words, index = probe.cell_words, target.index
-    first, shapes = index.shapes(probe.cell_heads)
-    known = index.has(probe.cell_heads[first])
+    (numbers, words, heads), index = probe.cell_words, target.index
+    first, shapes = index.shapes(heads)
+    known = index.has(heads[first])
     first, shapes = first[known], shapes[known]
+    if not len(first):
+        return []
     bits = np.unpackbits(shapes.astype("<u4").view(np.uint8), bitorder="little")
     which, lengths = np.divmod(np.flatnonzero(bits), MOST_WORDS + 1)
-    first, after = first[which], np.minimum(first[which] + lengths, len(words.starts))
+    first, after = first[which], np.minimum(first[which] + lengths, len(numbers))
     fingerprints = words.runs(probe.fingerprinter, first, after)
     which, records = index.find(fingerprints)
     counts = first_of_each(which) & target.wants(records) & ~probe.search.is_open(fingerprints[which])
     first, after, records = first[which[counts]], after[which[counts]], records[counts]
     if len(records) < SEVERAL_ROWS:
         return []
-    starts, ends = words.starts[first], words.ends[after - 1]
+    word_starts = probe.text.words[numbers]
+    starts, ends = word_starts[first], probe.text.words[numbers[after - 1] + 1]
     reach = CELL_WORDS * np.array([table.columns for table in index.tables])[index.table_of(records)]
     apart = first_of_each(probe.piece_at(starts)) | (np.diff(first, prepend=0) > reach)
     group = np.cumsum(apart)
     # An open sample of the table is cut into other runs, so its rows are told by their ids.
     counts = np.ones(len(records), bool)
     row_starts = np.maximum(
-        first - reach, np.searchsorted(words.starts, probe.piece_starts[probe.piece_at(starts)])
+        first - reach, np.searchsorted(word_starts, probe.piece_starts[probe.piece_at(starts)])
     )
-    for ids in (_ids(probe, one) for one in probe.search.open_indexes if one.has_ids):
-        at = np.searchsorted(words.starts, probe.text.words[ids.first[ids.lengths >= LONG_ID]])
+    for ids in (_ids(probe, one) for one in probe.search.open_indexes if Kind.ID in one.kinds):
+        at = np.searchsorted(word_starts, probe.text.words[ids.first[ids.lengths >= LONG_ID]])
         counts &= np.searchsorted(at, row_starts) == np.searchsorted(at, after)
     sizes = np.bincount(distinct((group << 32 | records)[counts]) >> 32, minlength=group[-1] + 1)
     counts &= sizes[group] >= SEVERAL_ROWS
@@ -194,7 +197,7 @@ def _by_pairs(probe: Probe, target: Target, ids: Spans) -> list[Match]:
 
 def _ids(probe: Probe, index: Index) -> Spans:
     words, first = probe.text.words, _words_like_ids(probe, index)
-    first = first[~probe.text.is_decimals(first)]
+    first = first[~probe.text.is_decimals[first]]
     heads = probe.fingerprinter.heads(Kind.ID_HEAD, probe.text, words[first], words[first + 1] - words[first])
     likely, shapes = index.shapes(heads)
     if not len(likely):
@@ -209,7 +212,7 @@ def _ids(probe: Probe, index: Index) -> Spans:
 
 def _words_like_ids(probe: Probe, index: Index) -> Positions:
     """Those that start as one of the ids does."""
-    initials, shapes = index.shapes(probe.fingerprinter.initials(np.arange(256, dtype=np.uint8)))
+    initials, shapes = index.shapes(probe.fingerprinter.initials(np.arange(256)))
     starts_an_id = np.zeros(256, bool)
     starts_an_id[initials] = shapes & INITIAL
     return np.flatnonzero(np.frombuffer(probe.word_initials.translate(starts_an_id.tobytes()), bool))

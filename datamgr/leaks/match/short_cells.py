@@ -9,7 +9,7 @@ from datamgr.leaks.match.probe import Cover, Match, Probe, Target
 
 def find_short_cells(probe: Probe, target: Target) -> list[Match]:
     """Cells that fill a clause or several, and so are not merely some words of a longer sentence."""
-    if not target.index.has_shorts:
+    if Kind.SHORT not in target.index.kinds:
         return []
     edges = probe.clause_starts
     first, shapes = target.index.shapes(probe.clause_heads)

@@ -24,7 +24,7 @@ from datamgr.store.files import FileRecord
 from datamgr.store.hashing import digest_all
 from datamgr.terms import evidence
 from datamgr.terms.gate import acceptance_problem, decision
-from datamgr.words import first_lines
+from datamgr.words import first_few, first_lines
 from datamgr.workspace import Workspace
 from datamgr.workspace.destinations import require_free
 from datamgr.workspace.findings import Finding
@@ -124,11 +124,7 @@ def _require_permitted(workspace: Workspace, dataset: Dataset, remedy: str = "")
     decided = decision(workspace, dataset, "redistribute")
     if decided.refused:
         reasons = [f"Passing it on is {decided.verdict}: {reason}" for reason in decided.reasons]
-        if any(link.via == "rows" and link.child == dataset.ref for link in dataset.twins):
-            remedy = (
-                f"`datamgr scan {dataset.folder}` shows where the rows are. "
-                f"An allowance for one file covers at most {MOST_ALLOWED} records.\n"
-            )
+        remedy = _where_rows_are(workspace, dataset) or remedy
         only_lapsed = all(ground.kind == "acceptance" for ground in decided.refusals)
         raise ExportRefusedError(
             dataset, reasons, "" if only_lapsed else remedy + _lawful_route(workspace, dataset)
@@ -137,6 +133,26 @@ def _require_permitted(workspace: Workspace, dataset: Dataset, remedy: str = "")
         route = f"Run `datamgr accept {dataset.unambiguous_name}`."
         raise ExportRefusedError(dataset, [f"{problem.capitalize()}."], route)
     return decided
+
+
+def _where_rows_are(workspace: Workspace, dataset: Dataset) -> str:
+    traces = {link.trace for link in dataset.twins if link.via == "rows" and link.child == dataset.ref}
+    advice = ""
+    if (written := workspace.store.traces.get(dataset.ref, "written")) and written.id in traces:
+        traces.remove(written.id)
+        hashes = {sha256 for sha256 in written.small_finds if not workspace.is_allowed(sha256)}
+        paths = [printable(f.path) for f in workspace.store.files.of(dataset.ref) if f.sha256 in hashes]
+        advice = (
+            f"A run wrote {first_few(paths, _MOST_NAMED)} after it had read that data, perhaps in a form "
+            "that no scan can find. If a file holds none of it: "
+            "`datamgr false-alarm allow FILE --reason TEXT`.\n"
+        )
+    if traces:
+        advice += (
+            f"`datamgr scan {dataset.folder}` shows where the rows are. "
+            f"An allowance for one file covers at most {MOST_ALLOWED} records.\n"
+        )
+    return advice
 
 
 def _obtainable_parents(workspace: Workspace, dataset: Dataset) -> Iterator[str]:
@@ -219,6 +235,12 @@ def _refuse_restricted_content(
             reasons.append(f"An allowance does not cover it: one covers at most {MOST_ALLOWED} records.")
         route = f"`datamgr scan {dataset.folder}` shows where. {_lawful_route(workspace, dataset)}"
         raise ExportRefusedError(dataset, reasons, route)
+    if refs := report.unacknowledged:
+        raise CheckFailedError(
+            f"{dataset.name}: it could be searched for only part of {', '.join(refs)}. Nothing was written. "
+            f"`datamgr index {' '.join(refs)}` says why. Put those files in a form that can be read, or add "
+            "`--acknowledge REASON` to that command."
+        )
     return report
 
 
