@@ -63,21 +63,27 @@ def normalize_rows(rows: Iterable[Row], layout: Layout, path: str = "") -> Itera
             names = respell(found, expected)
         row = row if names == found else dict(zip(names, row.values(), strict=True))
         if path_column and path:
-            if path_column in row:
-                raise NotFoundError(f"{path} has a column {path_column} already. Name another `path_column`.")
-            row[path_column] = path
+            add_path(row, path_column, path)
         yield row
 
 
+def add_path(row: Row, column: str, path: Any) -> None:
+    if column in row:
+        raise NotFoundError(f"The table has a column {column} already. Name another `path_column`.")
+    row[column] = path
+
+
 def apply_where(rows: Iterator[Row | None], layout: Layout) -> Iterator[Row | None]:
-    """Those that `where` keeps. Values are compared as text, since a CSV file has nothing else."""
-    if not layout.where:
-        return rows
+    return filter(where_test(layout), filter(None, rows)) if layout.where else rows
+
+
+def where_test(layout: Layout) -> Callable[[Row], bool]:
+    """Values are compared as text, since a CSV file has nothing else."""
     tests = [
         (column, set(map(_comparable, wanted if isinstance(wanted, list) else [wanted])))
         for column, wanted in layout.where.items()
     ]
-    return (row for row in rows if row and all(_comparable(_cell(row, c)) in values for c, values in tests))
+    return lambda row: all(_comparable(_cell(row, column)) in values for column, values in tests)
 
 
 def where_values(row: Row, layout: Layout) -> set[tuple[str, str]]:

@@ -4,7 +4,9 @@ import gzip
 import io
 import json
 import zipfile
+from datetime import UTC, date, datetime, time
 from decimal import Decimal
+from math import inf
 
 import pyarrow as pa
 import pytest
@@ -14,10 +16,11 @@ from pyarrow import parquet
 
 import datamgr
 from datamgr.formats.locating import MANY
-from datamgr.tables.arrow.columns import Numbers
+from datamgr.tables.arrow.texts import TextColumn, take_texts
 from datamgr.tables.arrow.values import Values, restorer, to_array
 
 QUICK = settings(derandomize=True, max_examples=300, deadline=None)
+NIGHT, MORNING = map(datetime.fromisoformat, ["2020-01-31", "2020-01-31 08:30:00.5"])
 COLUMNS = {
     "whole": (["1", "-20", ""], [1, -20, None]),
     "float": (["1", "2.5", "1e-05"], [1.0, 2.5, 1e-05]),
@@ -36,14 +39,37 @@ COLUMNS = {
     "exponent": (["1E5", "2", "3"], None),
     "signed": (["+1", "2", "3"], None),
     "hex": (["0x1F", "2", "3"], None),
-    "nan": (["nan", "inf", "1.5"], None),
-    "empty": (["", "", ""], None),
+    "infinite": (["-Inf", "inf", "1.5"], [-inf, inf, 1.5]),
+    "side": (["inf", "inf", "NA"], None),
+    "savetxt": (["1.000000000000000056e-01", "2.0e+00", "0.10000000000000001"], [0.1, 2, 0.1]),
+    "finer": (["0.10000000000000002000001", "2", "3"], None),
+    "empty": (["", "", ""], [None, None, None]),
+    "gaps": (["a", "", '""'], ["a", None, ""]),
+    "python": (["True", "", "False"], [True, None, False]),
+    "r": (["NA", "TRUE", "FALSE"], [None, True, False]),
+    "half_true": (["true", "1", "0"], None),
+    "day": (["2150-01-31", "NA", "1931-05-01"], [date(2150, 1, 31), None, date(1931, 5, 1)]),
+    "no_day": (["2020-01-31", "2020-02-30", "2020-03-01"], None),
+    "midnight": (["2020-01-31", "2020-01-31 08:30:00.5", ""], [NIGHT, MORNING, None]),
+    "utc": (["2020-01-31T00:00:00Z", "", ""], [NIGHT.replace(tzinfo=UTC), None, None]),
+    "summer": (["2020-01-31 08:30:00+01:00", "2020-07-01 08:30:00+02:00", "NA"], None),
+    "clock": (["08:30:00", "", "00:00:01.000000000"], [time(8, 30), None, time(0, 0, 1)]),
+    "lasted": (["08:30:00", "25:00:00", "01:00:00"], None),
+    "primary": (["296.20", "250.00", "410.71"], None),
+    "cost": (["296.20", "250.00", "410.71"], [296.2, 250, 410.71]),
+    "height": (["170.50", "165.21", "181.00"], [170.5, 165.21, 181]),
+    "platelets": (["296.00", "150.00", "410.50"], [296, 150, 410.5]),
+    "ldh": (["296.20", "150.87", "410.75"], [296.2, 150.87, 410.75]),
 }
 
 
-def test_text_becomes_numbers_only_where_nothing_is_lost(hold):
+@pytest.mark.parametrize("by_arrow", [False, True])
+@pytest.mark.parametrize("keys", [{}, {"where": {"whole": ["1", "-20", ""]}}])
+def test_text_gets_a_type_only_where_nothing_is_lost(hold, monkeypatch, by_arrow, keys):
+    if by_arrow:
+        monkeypatch.setattr("datamgr.formats.readers.csv_blocks.WORTH_IMPORTING", 1)
     lines = [COLUMNS, *zip(*(cells for cells, _ in COLUMNS.values()), strict=True)]
-    hold({"a.csv": "".join(",".join(line) + "\n" for line in lines)})
+    hold({"a.csv": "".join(",".join(line) + "\n" for line in lines)}, **keys)
     with pytest.warns(UserWarning, match=r"uneven \(a float would.*exponent \(row 1 has no plain number"):
         found = datamgr.table("mine").to_arrow().to_pydict()
     assert found == {name: typed or cells for name, (cells, typed) in COLUMNS.items()}
@@ -54,15 +80,42 @@ def test_text_becomes_numbers_only_where_nothing_is_lost(hold):
     st.lists(st.lists(st.text("0123456789-.e/", max_size=5) | st.floats().map(repr), min_size=1), min_size=1)
 )
 def test_no_number_differs_from_its_text(blocks):
-    numbers = Numbers()
+    columns = [TextColumn("a", None), TextColumn("b", None)]
+
+    def take(block):  # beside a column whose facts must stay its own
+        both = dict(zip(columns, [pa.array(block), pa.array(["7"] * len(block))], strict=True))
+        taken = take_texts(both, 0)
+        assert taken["b"][1].type == pa.int64()
+        return taken["a"][1]
+
     for block in blocks:
-        numbers.see(pa.array(block))
-    settled = numbers.type
+        settled = take(block).type
     for block in blocks:
-        array = numbers.see(pa.array(block))
+        array = take(block)
         assert array.type == settled
         for cell, value in zip(block, array.to_pylist(), strict=True):
             assert value == cell or (Decimal(repr(value)) == Decimal(cell) if cell else value is None)
+
+
+def test_an_empty_cell_is_null_where_every_cell_has_quotes(hold):
+    hold({"a.csv": '"id","note"\n"1",""\n"2","x"\n'})
+    assert list(datamgr.table("mine")) == [{"id": 1, "note": None}, {"id": 2, "note": "x"}]
+
+
+def test_where_and_path_column_keep_a_file_s_own_types(hold):
+    cost, dose = pa.array([Decimal("1.10"), Decimal("2.00")]), pa.array([1, 2], pa.int8())
+    hold({"a.parquet": as_parquet(cost=cost, dose=dose)}, where={"dose": 1}, path_column="at")
+    expected = pa.table({"cost": cost[:1], "dose": dose[:1], "at": ["a.parquet"]})
+    assert datamgr.table("mine").to_arrow().equals(expected)
+
+
+def test_one_column_s_unit_is_offered_skip_rows(hold):
+    files = {"a.csv": "id,mass\n,kg\n1,70\n2,80\n3,75\n"}
+    hold(files)
+    with pytest.warns(UserWarning, match="skip_rows = 1"):
+        datamgr.table("mine")
+    hold(files, skip_rows=1)
+    assert datamgr.table("mine")[0] == {"id": 1, "mass": 70}
 
 
 SCALARS = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text('a1"[', max_size=3)

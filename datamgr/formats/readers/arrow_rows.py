@@ -12,26 +12,25 @@ from datamgr.formats.readers.parquet_rows import python_values
 from datamgr.formats.rows import Row, unique
 from datamgr.formats.source import Source
 
-_BATCH_ROWS = 1024
+_BATCH_ROWS = 8192
 
 
 def read(source: Source, columns: list[str]) -> Iterator[Row]:
-    with open_arrow(source) as (schema, batches):
+    with open_batches(source) as (schema, batches):
         names = unique(schema.names)
         columns += names
         for batch in batches:
-            for start in range(0, batch.num_rows, _BATCH_ROWS):
-                for cells in zip(*map(python_values, batch.slice(start, _BATCH_ROWS).columns), strict=True):
-                    yield dict(zip(names, cells, strict=True))
+            for cells in zip(*map(python_values, batch.columns), strict=True):
+                yield dict(zip(names, cells, strict=True))
 
 
 def check(source: Source) -> None:
-    with open_arrow(source):
+    with open_batches(source):
         pass
 
 
 @contextmanager
-def open_arrow(source: Source) -> Iterator[tuple[Any, Iterator[Any]]]:
+def open_batches(source: Source) -> Iterator[tuple[Any, Iterator[Any]]]:
     """Its schema, and its batches."""
     with source.open_seekable() as stream:
         is_file = stream.read(6) == b"ARROW1"
@@ -53,4 +52,4 @@ def _checked(batches: Iterator[Any], source: Source) -> Iterator[Any]:
         unpacked += max(batch.nbytes, batch.num_rows)
         if limits.is_bomb(unpacked, source.size):
             raise bomb(source.name)
-        yield batch
+        yield from (batch.slice(start, _BATCH_ROWS) for start in range(0, batch.num_rows, _BATCH_ROWS))

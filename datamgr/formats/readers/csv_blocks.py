@@ -24,7 +24,8 @@ from datamgr.progress import Progress
 
 BLOCK = 2 * limits.MIB
 WORTH_IMPORTING = 2 * limits.MIB  # a smaller file is read before pyarrow has loaded
-_WIDEST = 2000
+_WIDEST = 100_000
+_WIDE = 200  # columns, past which the work for each outweighs that for its cells, unless blocks grow
 
 
 class _Plain(list[list[str]]):
@@ -58,9 +59,7 @@ class _Arrow:
 
     def arrays(self, width: int) -> list[Any] | None:
         """The first `width` columns, if those are all that has text."""
-        from pyarrow import compute
-
-        beyond = (compute.max(compute.binary_length(column)).as_py() for column in self._columns[width:])
+        beyond = (cell for column in self._columns[width:] for cell in column.unique().to_pylist())
         return None if len(self._columns) < width or any(beyond) else list(self._columns[:width])
 
     def blank_rows(self) -> list[int]:
@@ -147,7 +146,7 @@ def _take(records: Iterator[list[str]]) -> list[list[str]]:
     taken, size = [], 0
     for cells in records:
         taken.append(cells)
-        size += sum(map(len, cells)) + 16 * len(cells) + 16
+        size += sum(map(len, filter(None, cells))) + 16 * len(cells) + 16
         if size > BLOCK:
             break
     return taken
@@ -156,17 +155,18 @@ def _take(records: Iterator[list[str]]) -> list[list[str]]:
 def _blocks(source: Source, dialect: csv_rows.Dialect, on_read: Callable[[int], None]) -> Iterator[Batch]:
     # Unpacking and parsing both release the GIL, so one block unpacks while the last is parsed.
     with source.open(on_read) as stream, ThreadPoolExecutor(1) as unpacker:
+        width = dialect.header.width
+        size = BLOCK * min(1 + width // _WIDE, 8)
         start = stream.read(BLOCK).removeprefix(codecs.BOM_UTF8)
-        above, used = _parse_plain(start, dialect.delimiter, _quoting(start, dialect), dialect.skipped)
+        above, used = _parse_plain(start, dialect, dialect.skipped)
         if len(above) < dialect.skipped:
             raise _NeedsPlainReader
-        width = dialect.header.width
         pending = start[used:]
-        next_block = unpacker.submit(stream.read, BLOCK)
+        next_block = unpacker.submit(stream.read, size)
         while data := next_block.result():
-            next_block = unpacker.submit(stream.read, BLOCK)
+            next_block = unpacker.submit(stream.read, size)
             pending += data
-            if len(pending) > 4 * BLOCK:
+            if len(pending) > 4 * size:
                 raise _NeedsPlainReader
             batches, used = _parse(pending, source, dialect, width)
             yield from batches
@@ -196,9 +196,9 @@ def _parse(data: bytes, source: Source, dialect: csv_rows.Dialect, width: int) -
     # pyarrow would drop a byte order mark that begins a later block.
     if 0 < width <= _WIDEST and not data.startswith(codecs.BOM_UTF8):
         end = _guess_end(data) if quoting == "double" else data.rfind(b"\n") + 1
-        batches = _parse_arrow(memoryview(data)[:end], delimiter, quoting, width) if end else None
+        batches = _parse_arrow(memoryview(data)[:end], dialect, quoting, width) if end else None
     if batches is None:
-        records, end = _parse_plain(data, delimiter, quoting)
+        records, end = _parse_plain(data, dialect)
         batches = [_Plain(records)]
     if quoting == "double" and source.notes is not None:
         csv_quotes.check_block(source, data, end, delimiter, sum(map(len, batches)))
@@ -218,10 +218,13 @@ def _guess_end(data: bytes) -> int:
     return end
 
 
-def _parse_arrow(data: memoryview, delimiter: str, quoting: Quoting, width: int) -> list[Batch] | None:
+def _parse_arrow(
+    data: memoryview, dialect: csv_rows.Dialect, quoting: Quoting, width: int
+) -> list[Batch] | None:
     import pyarrow as pa
     from pyarrow import csv as arrow_csv
 
+    delimiter = dialect.delimiter
     # A bare quote, as in 5'10", spoils the guess. It was right if one more record comes out on its own.
     mark, quote = secrets.token_hex(16), '"' if quoting == "double" else ""
     last = f"{quote}{mark}{quote}{delimiter * (width - 1)}\n".encode()
@@ -239,7 +242,12 @@ def _parse_arrow(data: memoryview, delimiter: str, quoting: Quoting, width: int)
                 newlines_in_values=True,
                 ignore_empty_lines=False,
             ),
-            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+            arrow_csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()),
+                null_values=[""],
+                strings_can_be_null=dialect.nulls,
+                quoted_strings_can_be_null=False,
+            ),
         )
     except pa.ArrowInvalid:
         return None
@@ -249,8 +257,9 @@ def _parse_arrow(data: memoryview, delimiter: str, quoting: Quoting, width: int)
 
 
 def _parse_plain(
-    data: bytes, delimiter: str, quoting: Quoting, most: int | None = None
+    data: bytes, dialect: csv_rows.Dialect, most: int | None = None
 ) -> tuple[list[list[str]], int]:
+    delimiter, quoting = dialect.delimiter, _quoting(data, dialect)
     # A last CR may be half of a CRLF.
     lines = data[: max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1)) + 1].splitlines(keepends=True)
     reader = csv.reader(
@@ -260,6 +269,9 @@ def _parse_plain(
     for cells in islice(reader, most):
         if reader.line_num > len(lines):
             break
+        if dialect.nulls and "" in cells:
+            record = b"".join(lines[whole_lines : reader.line_num]).decode()
+            cells = csv_rows.with_nulls(cells, record, delimiter)
         records.append(cells)
         whole_lines = reader.line_num
     return records, sum(map(len, lines[:whole_lines]))

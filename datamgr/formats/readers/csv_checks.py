@@ -11,7 +11,8 @@ from datamgr.formats.source import Source
 
 SAMPLE = 100  # rows
 _WIDEST = 200
-_WITH_COMMA = re.compile(r"-?[0-9]+,[0-9]+")
+_PLAIN = re.compile(rf"{NUMBER.pattern}([eE][-+][0-9]+)?|-?[Ii]nf")
+_WITH_COMMA = re.compile(r"-?[0-9]+,[0-9]+([eE][-+][0-9]+)?")
 _THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2},[0-9]{3}")
 _TOTAL = re.compile(r"(grand )?totals?:?", re.IGNORECASE)
 # Only these are quoted in a note: any other cell may be somebody's data.
@@ -76,7 +77,7 @@ class RowChecks:
         rows = [cells[:_WIDEST] for cells in rows if len(cells) >= len(self._dialect.header.names)]
         for column in zip(*rows, strict=False):
             cells = set(column).difference(MISSING, layout.missing or (), [""])
-            others = {cell for cell in cells if not NUMBER.fullmatch(cell)}
+            others = {cell for cell in cells if not _PLAIN.fullmatch(cell)}
             marks, commas = set(filter(_MARKER.fullmatch, others)), set(filter(_WITH_COMMA.fullmatch, others))
             if others != marks | commas:
                 continue

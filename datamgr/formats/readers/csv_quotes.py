@@ -140,6 +140,12 @@ def _usual_separators(window: str, delimiter: str, cells: list[_Cell]) -> int:
     return counts.most_common(1)[0][0] if counts else 0
 
 
+def spelt_cells(text: str, delimiter: str) -> Iterator[tuple[str, ...]]:
+    """Each cell with any quotes that it has, and the separator or line end after it."""
+    ends = re.escape(delimiter) + r"\r\n"
+    return map(re.Match.groups, re.finditer(rf'((?:"[^"]*+")*+[^{ends}]*+)(\r\n|[{ends}]|\Z)', text))
+
+
 def keep_other_backslashes(line: str, delimiter: str) -> str:
     r"""The csv module would drop the backslash of `\n` or `C:\data` too."""
     special = f'"\\\r\n{delimiter}'

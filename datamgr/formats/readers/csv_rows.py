@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache, partial
 from itertools import chain, islice
-from typing import IO, Literal, NamedTuple
+from typing import IO, Any, Literal, NamedTuple
 
 from datamgr.catalog.tables import Quoting
 from datamgr.formats import limits
 from datamgr.formats.errors import FormatError, TruncatedError, past_limit
 from datamgr.formats.readers import csv_quotes, grid, headers
-from datamgr.formats.rows import NUMBER, has_value
+from datamgr.formats.rows import has_value
 from datamgr.formats.source import Source
 
 _DELIMITERS = {"csv": ",;\t|^", "tsv": "\t,;"}
@@ -30,6 +30,7 @@ class Dialect(NamedTuple):
     header: grid.Header
     quoting: Callable[[], Quoting]  # may read far into the file, so ask only on meeting a quote
     start: str  # of the file
+    nulls: bool = False  # whether an empty cell with no quotes is to be read as None
 
     @property
     def skipped(self) -> int:
@@ -38,24 +39,16 @@ class Dialect(NamedTuple):
 
 def read_cells(source: Source, dialect: Dialect) -> Iterator[list[str]]:
     with source.open_text() as text:
-        records = _records(text, source, dialect.delimiter, dialect.quoting(), dialect.spaced)
+        records = _records(text, source, dialect.delimiter, dialect.quoting(), dialect.spaced, dialect.nulls)
         yield from islice(records, dialect.skipped, None)
 
 
-def quoted_columns(dialect: Dialect) -> set[int]:
-    """The positions that a writer marked as text, by quoting their numbers while it left others bare."""
-    if '"' not in dialect.start:
-        return set()
-    ends = re.escape(dialect.delimiter) + r"\r\n"
-    cells = re.finditer(rf'("(?:[^"]|"")*+"|[^{ends}]*+)(\r\n|[{ends}]|\Z)', dialect.start)
-    quoted, bare, record, position = set[int](), set[int](), 0, 0
-    for cell, end in map(re.Match.groups, cells):
-        if record >= dialect.skipped and NUMBER.fullmatch(cell.strip('"')):
-            (quoted if cell[0] == '"' else bare).add(position)
-        record, position = (record, position + 1) if end == dialect.delimiter else (record + 1, 0)
-        if record > dialect.skipped + grid.LOOKAHEAD:
-            break
-    return quoted - bare if bare else set()
+def with_nulls(cells: list[str], record: str, delimiter: str) -> list[Any]:
+    """The csv module does not say which cells had quotes."""
+    if '""' not in record:
+        return [cell or None for cell in cells]
+    spelt = (spelt for spelt, _ in csv_quotes.spelt_cells(record, delimiter))
+    return [cell if next(spelt, "") == '""' else cell or None for cell in cells]
 
 
 def find_dialect(source: Source) -> Dialect:
@@ -156,7 +149,7 @@ def _regularity(widths: list[int]) -> tuple[float, int]:
 
 
 def _records(
-    text: IO[str], source: Source, delimiter: str, quoting: Quoting, spaced: bool
+    text: IO[str], source: Source, delimiter: str, quoting: Quoting, spaced: bool, nulls: bool = False
 ) -> Iterator[list[str]]:
     name, room, separators, ended = source.name, limits.LONGEST_ROW, 0, False
     short = limits.LONGEST_ROW - limits.MIB
@@ -199,7 +192,7 @@ def _records(
     while True:
         try:
             for cells in strict:
-                yield cells
+                yield with_nulls(cells, "".join(taken), delimiter) if nulls and "" in cells else cells
                 room, separators, line_number = limits.LONGEST_ROW, 0, line_number + len(taken)
                 taken.clear()
             return

@@ -21,28 +21,28 @@ _SUSPICIOUS_GROWTH = 20
 
 
 def read(source: Source, columns: list[str]) -> Iterator[Row]:
-    with open_parquet(source) as file:
-        names = unique(file.schema_arrow.names)
+    with open_batches(source) as (schema, batches):
+        names = unique(schema.names)
         columns += names
-        for batch in batches(file, source.size):
+        for batch in batches:
             for cells in zip(*map(python_values, batch.columns), strict=True):
                 yield dict(zip(names, cells, strict=True))
 
 
 def check(source: Source) -> None:
-    with open_parquet(source):
+    with open_batches(source):
         pass
 
 
 def measure(source: Source, progress: Progress) -> Shape:
     records = blank = 0
-    with open_parquet(source) as file:
-        for batch in batches(file, source.size):
+    with open_batches(source) as (schema, batches):
+        for batch in batches:
             progress.raise_if_cancelled()
             batch.validate(full=True)
             records += batch.num_rows
             blank += len(blank_rows(batch))
-        return Shape(records - blank, blank, respell(unique(file.schema_arrow.names), source.layout.columns))
+        return Shape(records - blank, blank, respell(unique(schema.names), source.layout.columns))
 
 
 def python_values(column: Any) -> Any:
@@ -75,7 +75,8 @@ def blank_rows(batch: Any) -> list[int]:
 
 
 @contextmanager
-def open_parquet(source: Source) -> Iterator[Any]:
+def open_batches(source: Source) -> Iterator[tuple[Any, Iterator[Any]]]:
+    """Its schema, and its batches."""
     with source.open_seekable() as stream:
         size = stream.seek(0, 2)
         stream.seek(max(size - 4, 0))
@@ -86,16 +87,13 @@ def open_parquet(source: Source) -> Iterator[Any]:
             with parquet.ParquetFile(
                 stream, buffer_size=limits.MIB, pre_buffer=False, coerce_int96_timestamp_unit="us"
             ) as file:
-                _check_sizes(_groups(file), size, source.name)
-                yield file
+                groups = [file.metadata.row_group(index) for index in range(file.num_row_groups)]
+                _check_sizes(groups, size, source.name)
+                yield file.schema_arrow, _batches(file, groups, source.size)
         except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
             if isinstance(error, OSError) and error.errno:
                 raise
             raise damaged(source.name, "Parquet") from None
-
-
-def _groups(file: Any) -> list[Any]:
-    return [file.metadata.row_group(index) for index in range(file.num_row_groups)]
 
 
 def _check_sizes(groups: list[Any], size: int, name: str) -> None:
@@ -107,8 +105,7 @@ def _check_sizes(groups: list[Any], size: int, name: str) -> None:
         raise bomb(name)
 
 
-def batches(file: Any, size: int) -> Iterator[Any]:
-    groups = _groups(file)
+def _batches(file: Any, groups: list[Any], size: int) -> Iterator[Any]:
     # In a file packed that well, every row may repeat one long value from a dictionary.
     repeats = sum(group.total_byte_size for group in groups) > _SUSPICIOUS_GROWTH * size
     for index, group in enumerate(groups):

@@ -1,7 +1,9 @@
 """R's data frames, by rdata, which runs no R code. A workspace has a table for each."""
 
+import math
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from datamgr.formats.archives import in_memory
@@ -10,6 +12,8 @@ from datamgr.formats.known import BY_NAME
 from datamgr.formats.readers.workbooks import choose_sheet
 from datamgr.formats.rows import Row, unique
 from datamgr.formats.source import Source
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def read(source: Source, columns: list[str]) -> Iterator[Row]:
@@ -53,10 +57,21 @@ def _frames(source: Source) -> tuple[dict[str, Any], bool]:
     rdata = BY_NAME["rdata"].library(source.name)
     import pandas as pd
 
+    def each(convert: Callable[[float], object]) -> Callable[..., Any]:
+        def construct(numbers: Any, _: object) -> Any:
+            finite = (None if pd.isna(one) or math.isinf(one) else float(one) for one in pd.array(numbers))
+            return pd.array([None if one is None else convert(one) for one in finite], dtype=object)
+
+        return construct
+
     classes = {
         **rdata.conversion.DEFAULT_CLASS_MAP,
-        "Date": lambda days, _: pd.array(pd.to_datetime(pd.array(days), unit="D").date, dtype=object),
-        "POSIXct": lambda seconds, _: pd.to_datetime(pd.array(seconds), unit="s", utc=True).array,
+        "Date": each(lambda days: _EPOCH.date() + timedelta(days)),
+        "POSIXct": each(lambda seconds: _EPOCH + timedelta(seconds=seconds)),
+        # bit64 keeps a whole number in the bytes of a float, and the least of them is NA.
+        "integer64": lambda floats, _: pd.arrays.IntegerArray(
+            whole := floats.view("int64"), whole == -(2**63)
+        ),
     }
     with source.open() as stream:
         data = in_memory(stream, source.name).getvalue()

@@ -1,7 +1,7 @@
 """A table as blocks of columns: the rows that `read_rows` gives, without making them where Arrow has them."""
 
 from collections.abc import Collection, Iterator, Sequence
-from itertools import chain, groupby, islice
+from itertools import chain
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -10,10 +10,12 @@ import pyarrow as pa
 from datamgr.catalog.tables import Layout
 from datamgr.formats import limits
 from datamgr.formats.locating import Location, sources_of
-from datamgr.formats.readers import arrow_rows, csv_blocks, csv_rows, parquet_rows
-from datamgr.formats.reading import normalize_rows, read_rows
-from datamgr.formats.rows import Row, respell, unique
+from datamgr.formats.readers import csv_blocks, csv_quotes, csv_rows, grid
+from datamgr.formats.readers.parquet_rows import blank_rows, python_values
+from datamgr.formats.reading import add_path, normalize_rows, read_rows, reader_of, where_test
+from datamgr.formats.rows import NUMBER, Row, fold, respell, unique
 from datamgr.formats.source import Source
+from datamgr.tables.arrow.texts import without
 from datamgr.tables.arrow.values import plain_type
 from datamgr.tables.counting import measure
 
@@ -28,8 +30,6 @@ _KINDS: dict[str, Kind] = {
     "xls": "sheet",
 }
 _MOST_ROWS, _MOST_TEXT = 16_384, 4 * limits.MIB
-_WIDE = 200  # columns, past which a block has so few rows that the work for each column outweighs theirs
-_MOST_JOINED = 16
 
 
 class Block(NamedTuple):
@@ -48,20 +48,15 @@ def read_blocks(place: Location, layout: Layout) -> Iterator[Block]:
     forms = {layout.format} if layout.format else {source.format for source in sources_of(place, layout)}
     kinds = {_KINDS.get(form, "values") for form in forms}
     kind: Kind = kinds.pop() if len(kinds) == 1 and not layout.aligned else "values"
-    blocks: Iterator[Block]
-    if kind in ("text", "typed") and not (layout.where or layout.path_column):
-        readers = {"parquet": _parquet, "arrow": _arrow}
-        blocks = chain.from_iterable(
-            readers.get(layout.format or source.format, _delimited)(source)
-            for source in sources_of(place, layout)
-        )
+    if reader := {"text": _delimited, "typed": _typed}.get(kind):
+        blocks: Iterator[Block] = chain.from_iterable(map(reader, sources_of(place, layout)))
     else:
-        kind = "values" if kind == "typed" else kind
         blocks = _from_rows(read_rows(place, layout), kind)
     empty = True
     for block in blocks:
-        empty = False
-        yield block
+        if block.rows:
+            empty = False
+            yield block
     if empty:
         yield Block(kind, 0, {name: [] for name in measure(place, layout).columns})
 
@@ -69,87 +64,82 @@ def read_blocks(place: Location, layout: Layout) -> Iterator[Block]:
 def _delimited(source: Source) -> Iterator[Block]:
     dialect = csv_rows.find_dialect(source)
     names = respell(dialect.header.names, source.layout.columns)
-    quoted = {names[position] for position in csv_rows.quoted_columns(dialect) if position < len(names)}
-    for batch in csv_blocks.read_batches(source, dialect):
-        arrays = batch.arrays(len(names))
-        if isinstance(batch, list) and len(names) > _WIDE and set(map(len, batch)) == {len(names)}:
-            arrays = _transposed(batch)
-        if arrays is None:
-            rows = filter(None, normalize_rows(map(dialect.header.row, batch), source.layout))
-            yield from (block._replace(quoted=quoted) for block in _from_rows(rows, "text"))
+    quoted, bare = _first_cells(dialect)
+    # A writer marks text by quoting its numbers while it leaves others bare.
+    as_text, as_numbers = ({n for n, cell in some if NUMBER.fullmatch(cell)} for some in (quoted, bare))
+    marked = {names[n] for n in as_text - as_numbers if as_numbers and n < len(names)}
+    for batch in csv_blocks.read_batches(source, dialect._replace(nulls=True)):
+        if arrays := batch.arrays(len(names)):
+            blocks = [_block("text", names, arrays, len(batch), batch.blank_rows())]
         else:
-            block = _without_blanks("text", names, arrays, len(batch), batch.blank_rows())
-            yield block._replace(quoted=quoted)
+            padded = ([*cells, *[None] * (len(names) - len(cells))] for cells in batch)
+            rows = filter(None, normalize_rows(map(dialect.header.row, padded), source.layout))
+            blocks = list(_from_rows(rows, "text"))
+        for block in blocks:
+            block = _selected(block, source)._replace(quoted=marked)
+            if quoted and not bare:  # where every cell has quotes, they mean nothing
+                block.columns.update({name: without(cells, [""]) for name, cells in block.columns.items()})
+            yield block
 
 
-def _transposed(records: list[list[str]]) -> list[Any]:
-    cells, rows = pa.array(list(chain.from_iterable(records)), pa.string()), len(records)
-    by_column = cells.take(np.arange(len(cells)).reshape(rows, -1).T.ravel())
-    return [by_column.slice(start, rows) for start in range(0, len(cells), rows)]
+def _first_cells(dialect: csv_rows.Dialect) -> tuple[set[tuple[int, str]], set[tuple[int, str]]]:
+    """Those with quotes and those without, each with its position. None, where the file has no quotes."""
+    quoted, bare, record, position = set(), set(), 0, 0
+    for cell, end in csv_quotes.spelt_cells(dialect.start if '"' in dialect.start else "", dialect.delimiter):
+        is_last = end != dialect.delimiter
+        if record >= dialect.skipped and (cell or position or not is_last):
+            (quoted if cell[:1] == '"' else bare).add((position, cell.strip('"')))
+        record, position = (record + 1, 0) if is_last else (record, position + 1)
+        if record > dialect.skipped + grid.LOOKAHEAD:
+            break
+    return quoted, bare
 
 
-def join_wide(blocks: Iterator[Block]) -> Iterator[Block]:
-    """The same rows, in fewer blocks where the table is wide."""
-    for key, alike in groupby(blocks, _join_key):
-        while some := list(islice(alike, _MOST_JOINED if key else 1)):
-            if len(some) == 1:
-                yield some[0]
-            else:
-                columns = {
-                    name: pa.concat_arrays([one.columns[name] for one in some]) for name in some[0].columns
-                }
-                yield some[0]._replace(rows=sum(one.rows for one in some), columns=columns)
-
-
-def _join_key(block: Block) -> object:
-    if block.kind != "text" or len(block.columns) <= _WIDE or list in map(type, block.columns.values()):
-        return None
-    return list(block.columns), block.quoted
-
-
-def _parquet(source: Source) -> Iterator[Block]:
-    with parquet_rows.open_parquet(source) as file:
-        names = respell(unique(file.schema_arrow.names), source.layout.columns)
-        features = (file.schema_arrow.metadata or {}).get(b"huggingface")
-        for batch in parquet_rows.batches(file, source.size):
-            blank = parquet_rows.blank_rows(batch)
-            yield _without_blanks("typed", names, batch.columns, batch.num_rows, blank)._replace(
-                features=features
-            )
-
-
-def _arrow(source: Source) -> Iterator[Block]:
-    with arrow_rows.open_arrow(source) as (schema, batches):
+def _typed(source: Source) -> Iterator[Block]:
+    with reader_of(source).open_batches(source) as (schema, batches):
         names = respell(unique(schema.names), source.layout.columns)
         features = (schema.metadata or {}).get(b"huggingface")
-        for whole in batches:
-            for start in range(0, whole.num_rows, _MOST_ROWS):
-                batch = whole.slice(start, _MOST_ROWS)
-                arrays = [_plain(column) for column in batch.columns]
-                block = _without_blanks("typed", names, arrays, len(batch), parquet_rows.blank_rows(batch))
-                yield block._replace(features=features)
+        for batch in batches:
+            arrays = list(map(_plain, batch.columns))
+            block = _block("typed", names, arrays, len(batch), blank_rows(batch))
+            yield _selected(block, source)._replace(features=features)
+
+
+def _selected(block: Block, source: Source) -> Block:
+    """With `path_column`, and only the rows that `where` keeps."""
+    layout = source.layout
+    if layout.path_column:
+        add_path(block.columns, layout.path_column, pa.repeat(source.path, block.rows))
+    if not layout.where:
+        return block
+    keeps, wanted = where_test(layout), set(map(fold, layout.where))
+    tested = {name: python_values(cells) for name, cells in block.columns.items() if fold(name) in wanted}
+    rows = ({name: cells[n] for name, cells in tested.items()} for n in range(block.rows))
+    dropped = [n for n, row in enumerate(rows) if not keeps(row)]
+    return _block(block.kind, list(block.columns), list(block.columns.values()), block.rows, dropped)
 
 
 def _plain(column: Any) -> Any:
     try:
         return column.cast(plain_type(column.type))
     except pa.ArrowNotImplementedError:  # Polars' categories, which are a dictionary of views
-        return pa.array(parquet_rows.python_values(column), plain_type(column.type))
+        return pa.array(python_values(column), plain_type(column.type))
 
 
-def _without_blanks(
-    kind: Kind, names: list[str], arrays: list[Any], rows: int, blank: Sequence[int]
-) -> Block:
-    if len(blank):
-        kept = np.delete(np.arange(rows), blank)
+def _block(kind: Kind, names: list[str], arrays: list[Any], rows: int, dropped: Sequence[int]) -> Block:
+    if dropped:
+        kept = np.delete(np.arange(rows), dropped)
         arrays = [array.take(kept) for array in arrays]
-    return Block(kind, rows - len(blank), dict(zip(names, arrays, strict=True)))
+    return Block(kind, rows - len(dropped), dict(zip(names, arrays, strict=True)))
 
 
 def _from_rows(rows: Iterator[Row], kind: Kind) -> Iterator[Block]:
     while taken := _take(rows):
         names = dict.fromkeys(chain.from_iterable(taken))
-        yield Block(kind, len(taken), {name: [row.get(name) for row in taken] for name in names})
+        columns = {name: [row.get(name) for row in taken] for name in names}
+        if kind == "text":
+            columns = {name: pa.array(cells, pa.string()) for name, cells in columns.items()}
+        yield Block(kind, len(taken), columns)
 
 
 def _take(rows: Iterator[Row]) -> list[Row]:

@@ -25,13 +25,13 @@ from datamgr.progress import Progress
 from datamgr.store.files import FileRecord
 from datamgr.store.holdings import TableRecord
 from datamgr.store.private_files import make_private_folder, write_private
-from datamgr.tables.arrow.blocks import Block, join_wide, read_blocks
+from datamgr.tables.arrow.blocks import Block, read_blocks
 from datamgr.tables.arrow.columns import Columns
 from datamgr.tables.files import declared_types, place_of, watch_for_edits
 from datamgr.version import VERSION
 from datamgr.workspace import Workspace
 
-FORMAT_VERSION = 3  # raise it whenever the same source would give another copy
+FORMAT_VERSION = 4  # raise it whenever the same source would give another copy
 _ROWS, _INDEX = "rows.arrow", "index.json"
 _UNWRITABLE = (errno.EROFS, errno.EACCES, errno.EPERM)
 
@@ -174,7 +174,7 @@ def _write_with_final_types(
     """Written with the first block's types. Where a later one widens them, it is all read once more."""
     while True:
         sink = open_sink()
-        if index := _write(sink, _batches(join_wide(blocks()), columns)):
+        if index := _write(sink, _batches(blocks(), columns)):
             columns.require_declared()
             columns.warn_of_text()
             return index, sink

@@ -8,7 +8,7 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from datetime import date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from itertools import chain
 from typing import Any
 
@@ -40,6 +40,7 @@ class Values:
     def __init__(self, depth: int = 0) -> None:
         self._depth = depth
         self._kinds: set[type] = set()
+        self._zones: set[object] = set()
         self._largest = 0
         self._is_mixed = depth > _DEEPEST  # no Arrow type holds them, so they are stored as JSON text
         self._count = self._objects = 0
@@ -67,7 +68,8 @@ class Values:
         elif (len(self._kinds) > 1 and self._kinds != {date, datetime}) or not self._kinds <= _TYPES.keys():
             self._is_mixed = True
         else:
-            self._is_mixed = any(getattr(value, "tzinfo", None) for value in present)
+            self._zones.update(getattr(value, "tzinfo", None) for value in present)
+            self._is_mixed = self._zones != {None} and (self._zones, self._kinds) != ({UTC}, {datetime})
 
     def _see_objects(self, objects: list[dict[str, Any]]) -> None:
         self._objects += len(objects)
@@ -90,7 +92,7 @@ class Values:
         elif self._keys:
             kind = pa.struct([one.field(key, one._count < self._objects) for key, one in self._keys.items()])
         elif datetime in self._kinds:
-            kind = _TYPES[datetime]
+            kind = pa.timestamp("us", "UTC" if UTC in self._zones else None)
         else:
             kind = _TYPES[float if float in self._kinds else next(iter(self._kinds), str)]
         return pa.field(name, kind, metadata=marks or None)
