@@ -74,7 +74,10 @@ def add_path(row: Row, column: str, path: Any) -> None:
 
 
 def apply_where(rows: Iterator[Row | None], layout: Layout) -> Iterator[Row | None]:
-    return filter(where_test(layout), filter(None, rows)) if layout.where else rows
+    if not layout.where:
+        return rows
+    keeps = where_test(layout)
+    return (row for row in rows if row and keeps(row))
 
 
 def where_test(layout: Layout) -> Callable[[Row], bool]:

@@ -7,7 +7,6 @@ import sys
 from datetime import UTC, date, datetime
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import py7zr
 import pyreadstat
@@ -118,25 +117,13 @@ def test_a_cut_statistical_file_gets_no_count(lab, tmp_path, ending):
     assert not any(lab.fetch(status=None).values())
 
 
-def test_rs_dates_times_and_factors_are_not_left_as_numbers(lab, tmp_path):
-    frame = pd.DataFrame(
-        {"day": [1.0, None], "at": [60.0, None], "sex": pd.Categorical(["f", None]), "n": [1, 2]}
-    )
-    converted = rdata.conversion.convert_python_to_r_data(frame)
-    for column, name in zip(converted.object.value, ["Date", "POSIXct"], strict=False):
-        classed = rdata.conversion.convert_python_to_r_data({"class": name}, file_type="rda").object
-        column.attributes, column.info.attributes, column.info.object = classed, True, True
-    converted.object.value[2].value = np.ma.array([1, 0], np.int32, mask=[0, 1])  # rdata writes 0 for NA
-    rdata.unparser.unparse_file(tmp_path / "t.rds", converted, file_type="rds")
-    lab.add({"t.rds": (tmp_path / "t.rds").read_bytes()}).fetch()
-    assert (
-        lab.rows()
-        == list(datamgr.table("d"))
-        == [
-            {"day": date(1970, 1, 2), "at": datetime(1970, 1, 1, 0, 1, tzinfo=UTC), "sex": "f", "n": 1},
-            {"day": None, "at": None, "sex": None, "n": 2},
-        ]
-    )
+def test_rs_dates_factors_and_long_integers_are_not_left_as_floats(lab):
+    lab.add(case("by-r")).fetch()  # one frame, by saveRDS and by haven's write_sas
+    day, at = date(2400, 1, 31), datetime(2400, 1, 31, 8, 30, tzinfo=UTC)
+    first = {"id": 1, "arm": "b", "day": day, "at": at, "big": 2**53 + 1}
+    rows = [first, dict.fromkeys(first) | {"id": 2}]
+    assert lab.rows("frame") == datamgr.table("d", "frame").to_arrow().to_pylist() == rows
+    assert datamgr.table("d", "sas")[0] == {"id": 1, "arm": 2, "day": day, "at": at.replace(tzinfo=None)}
 
 
 @pytest.mark.parametrize("ending", ["dta", "rds", "7z"])

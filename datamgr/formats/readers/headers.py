@@ -94,13 +94,14 @@ def _has_more_headings(sample: grid.Sample, index: int, source: Source) -> bool:
         return True
     (number, names), *below = sample[index:]
     wordy = list(takewhile(lambda record: grid.could_name(record[1]), below))
-    if not 0 < len(wordy) <= min(3, len(below) - 2):
-        return False
+    is_doubt = 0 < len(wordy) <= min(3, len(below) - 2) and _words_above_numbers(below, len(wordy)) > 1
+    if not is_doubt:  # units may be few, or stand beside a dash
+        wordy = below[:1]
+        if len(below) < 3 or any(_NUMBER.fullmatch(_text(cell)) for cell in below[0][1]):
+            return False
+        if _words_above_numbers(below, 1) <= bool(_text(below[0][1][0])):
+            return False
     last, cells = wordy[-1]
-    rows = (row for _, row in below[len(wordy) :])
-    columns = zip(cells[:200], *rows, strict=False)
-    if sum(bool(_text(top)) and _are_numbers(rest) for top, *rest in columns) < 2:
-        return False
     choices = [
         (f"skip_rows = {last - number}", f"if the rows begin below row {last}"),
         *_header_row_choices(sample, index + len(wordy)),
@@ -108,8 +109,14 @@ def _has_more_headings(sample: grid.Sample, index: int, source: Source) -> bool:
     if sum(map(has_value, cells)) > sum(map(has_value, names)):
         choices.reverse()
     text = "lines of words stand between its header and its numbers"
-    source.add_doubt(text, *choices, ("skip_rows = 0", "if they are rows"))
-    return True
+    source.add_note(text, *choices, ("skip_rows = 0", "if they are rows"), doubt=is_doubt)
+    return is_doubt
+
+
+def _words_above_numbers(records: grid.Sample, lines: int) -> int:
+    """In how many columns the last of the first `lines` has a word, and those below have numbers."""
+    columns = zip(records[lines - 1][1][:200], *(row for _, row in records[lines:]), strict=False)
+    return sum(bool(_text(top)) and _are_numbers(rest) for top, *rest in columns)
 
 
 def _are_numbers(cells: grid.Cells) -> bool:

@@ -84,7 +84,7 @@ def _delimited(source: Source) -> Iterator[Block]:
 
 def _first_cells(dialect: csv_rows.Dialect) -> tuple[set[tuple[int, str]], set[tuple[int, str]]]:
     """Those with quotes and those without, each with its position. None, where the file has no quotes."""
-    quoted, bare, record, position = set(), set(), 0, 0
+    quoted, bare, record, position = set[tuple[int, str]](), set[tuple[int, str]](), 0, 0
     for cell, end in csv_quotes.spelt_cells(dialect.start if '"' in dialect.start else "", dialect.delimiter):
         is_last = end != dialect.delimiter
         if record >= dialect.skipped and (cell or position or not is_last):
