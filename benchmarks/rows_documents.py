@@ -1,11 +1,15 @@
-"""Many small XML files as one table, laid out as MedQuAD is."""
+"""Recording many small files in place: XML as one table, laid out as MedQuAD is, and beside `dvc add`."""
 
 import hashlib
+import json
+import os
 import random
+import shutil
 from pathlib import Path
 
-from bench import Bench
-from race import Entrant, Target, race, within
+from bench import Bench, remove
+from made_up import imaging_project, random_files
+from race import SLOW_RUNS, Entrant, Target, faster, race, within
 
 _TABLE = '\n[[tables]]\nname = "pairs"\nfile = "*.xml"\nrow_element = "QAPair"\n'
 _WORDS = ("a", "made-up", "knee", "aches", "after", "rest", "and", "the", "rash", "fades", "within", "days")
@@ -41,6 +45,45 @@ def record(bench: Bench) -> list[Target]:
     title = f"Record {count:,} XML files ({sum(map(len, contents)) / 1e6:,.0f} MB) as one table"
     ours, bare = race(bench, title, entrants)
     return [within(ours, bare, 2)]
+
+
+def in_place(bench: Bench) -> list[Target]:
+    count = 2 * bench.scaled(20_000)
+    plain = bench.data("small-files", lambda folder: random_files(folder, count, 2048)) / "files"
+    images = bench.data(f"images-{count}", lambda folder: imaging_project(folder, count // 2))
+    return [
+        _beside_dvc(bench, f"Record {count:,} x 2 KiB", plain, count),
+        _beside_dvc(bench, f"Record {count:,} files, and count the rows of half of them", images, count),
+    ]
+
+
+def _beside_dvc(bench: Bench, title: str, data: Path, count: int) -> Target:
+    home, repository = bench.home_for("files", data), bench.scratch / "dvc"
+
+    def new_repository() -> None:
+        shutil.copytree(data, bench.fresh("dvc") / "files", copy_function=os.link)
+        remove(Path(bench.env["DVC_SITE_CACHE_DIR"]))  # which remembers each file's hash
+        bench.run([bench.theirs / "dvc", "init", "--no-scm"], cwd=repository)
+
+    entrants = [
+        Entrant(
+            "datamgr fetch",
+            bench.datamgr("fetch", "files", "--json"),
+            lambda out: json.loads(out)["datasets"][0]["files"] == count,
+            home,
+            prepare=lambda: bench.home_for("files", data),
+            reads=data,
+        ),
+        Entrant(
+            "dvc add",
+            [bench.theirs / "dvc", "add", "files"],
+            lambda _: f"nfiles: {count}\n" in (repository / "files.dvc").read_text(),
+            cwd=repository,
+            prepare=new_repository,
+            reads=data,
+        ),
+    ]
+    return faster(*race(bench, title, entrants, SLOW_RUNS), least=2)
 
 
 def _documents(folder: Path, count: int) -> None:

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from bench import Bench
-from made_up import imaging_project, random_files
+from made_up import imaging_project, lab_results, random_files
 from race import SLOW_RUNS, Entrant, Target, faster, race, under, within
 from rows_verify import verified
 
@@ -19,6 +19,16 @@ with Workspace() as workspace, workspace.store.db.transaction():
         summary = "Read every byte of 3 files (24 kB): as recorded."
         log.append("verify", "files@1", "ok", summary, {"quick": False, "findings": []})
 """
+_LIBRARIES = """
+import gc
+gc.disable()
+import click, pydantic, sqlcipher3
+from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
+X25519PrivateKey.generate()
+print(pydantic.create_model("One", x=(int, pydantic.Field(1)))())
+gc.freeze()
+"""
+_MOST_SECONDS = 0.25  # half of 0.2.0's time, on the machine that the manual describes
 
 
 def help_page(bench: Bench) -> list[Target]:
@@ -27,6 +37,24 @@ def help_page(bench: Bench) -> list[Target]:
         Entrant("dvc --help", [bench.theirs / "dvc", "--help"], lambda out: "status" in out),
     ]
     return [faster(*race(bench, "Print the help page", entrants))]
+
+
+def small_home(bench: Bench) -> list[Target]:
+    data = bench.data("one-table", lambda folder: lab_results(folder, 200))
+    home = bench.home_for("labs", data)
+    bench.run(bench.datamgr("fetch", "labs"), home=home)
+    entrant = partial(_entrant, bench, home)
+    entrants = [
+        entrant("list", lambda out: "verified" in out),
+        entrant("show", lambda out: "labs.csv" in out, "labs"),
+        entrant("verify", lambda out: verified(out, 1), "--json"),
+        Entrant("its libraries alone", [bench.ours / "python", "-c", _LIBRARIES], lambda out: "x=1" in out),
+    ]
+    *ours, _ = race(bench, "A home with one CSV file", entrants)
+    return [
+        Target(f"{one.seconds:.2f} s for {one.label} (at most {_MOST_SECONDS})", one.seconds <= _MOST_SECONDS)
+        for one in ours
+    ]
 
 
 def many_files(bench: Bench) -> list[Target]:

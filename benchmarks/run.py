@@ -30,6 +30,7 @@ ROWS = {
     "throttled": rows_fetch.throttled,
     "record": rows_notes.record,
     "documents": rows_documents.record,
+    "in-place": rows_documents.in_place,
     "ehrnoteqa": rows_notes.ehrnoteqa,
     "table-notes": rows_table.notes,
     "table-numbers": rows_table.numbers,
@@ -37,6 +38,7 @@ ROWS = {
     "table-wide": rows_table.wide,
     "table-stream": rows_table.stream,
     "help": rows_growth.help_page,
+    "small-home": rows_growth.small_home,
     "many-files": rows_growth.many_files,
     "long-log": rows_growth.long_log,
 }

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from datetime import date, datetime, timedelta
 from typing import Self
 
-from pydantic import Field, computed_field
+from pydantic import computed_field
 
 from datamgr.catalog.base import Result
 from datamgr.catalog.terms import Terms, Use
@@ -93,7 +93,7 @@ class Basis(Result):
     document_sha256: str
     note: str | None = None
     terms: list[str]  # the ids in the lineage then; terms that join it later are not settled
-    hosts: list[str] = Field(default_factory=list)  # it then holds for these alone
+    hosts: list[str] = []  # it then holds for these alone
     withdrawn: Revocation | None = None
 
     def covers(self, host: str | None) -> bool:
@@ -130,7 +130,7 @@ class Incident(Result):
     by: str  # the account that opened it
     what: str
     duties: dict[str, list[str]]  # by terms id, as they read when it was opened
-    notes: list[Note] = Field(default_factory=list)
+    notes: list[Note] = []
     closed: Note | None = None
 
     @computed_field  # type: ignore[prop-decorator]

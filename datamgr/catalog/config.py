@@ -36,8 +36,8 @@ class Rules(Strict):
 
 
 class Guard(Strict):
-    internal: Hosts = Field(default_factory=list)
-    metrics: Hosts = Field(default_factory=list)
+    internal: Hosts = []
+    metrics: Hosts = []
 
 
 def _absolute(typed: str) -> str:
@@ -49,13 +49,13 @@ def _absolute(typed: str) -> str:
 
 class Storage(Strict):
     data: Annotated[str, AfterValidator(_absolute)] | None = None
-    approved_sync: list[Annotated[str, AfterValidator(_absolute)]] = Field(default_factory=list)
+    approved_sync: list[Annotated[str, AfterValidator(_absolute)]] = []
 
 
 class Config(Strict):
     format_version: Literal[1] = 1
-    catalogs: list[str] = Field(default_factory=list)
-    rewrite: dict[Address, Address] = Field(default_factory=dict)
+    catalogs: list[str] = []
+    rewrite: dict[Address, Address] = {}
     network: Network = Field(default_factory=Network)
     policy: Rules = Field(default_factory=Rules)
     guard: Guard = Field(default_factory=Guard)

@@ -1,10 +1,11 @@
 """The part of a recipe that says how a journal's pages are read."""
 
-import tomllib
 from functools import cache
-from importlib.resources import files
+from importlib import import_module
+from pathlib import Path
 from typing import Annotated, Any
 
+import rtoml
 from pydantic import AfterValidator, Field, model_validator
 
 from datamgr.catalog.addresses import Address
@@ -16,8 +17,8 @@ CASES_FILE = "built/cases.jsonl"
 
 @cache
 def _shipped() -> dict[str, Any]:
-    recipe = files("datamgr.recipes").joinpath("jama-clinical-challenge.toml")
-    journal: dict[str, Any] = tomllib.loads(recipe.read_text(encoding="utf-8"))["journal"]
+    recipe = Path(import_module("datamgr.recipes").__path__[0], "jama-clinical-challenge.toml")
+    journal: dict[str, Any] = rtoml.loads(recipe.read_text(encoding="utf-8"))["journal"]
     return journal
 
 

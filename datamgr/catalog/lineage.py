@@ -2,8 +2,6 @@
 
 from typing import Literal
 
-from pydantic import Field
-
 from datamgr.catalog.base import Result
 from datamgr.catalog.terms import Terms
 
@@ -20,7 +18,7 @@ class Link(Result):
     trace: str | None = None  # the id of the sign that it rests on, which the user may set aside
     evaluation_only: bool = False
     # These two are the child's own names, except on a parent, whose tables the child does not have.
-    evaluation_tables: list[str] = Field(default_factory=list)
-    evaluation_files: list[str] = Field(default_factory=list)
+    evaluation_tables: list[str] = []
+    evaluation_files: list[str] = []
     # A table or file that has test rows among its others = the table of `dataset` that is without them.
-    partly_evaluation: dict[str, str] = Field(default_factory=dict)
+    partly_evaluation: dict[str, str] = {}

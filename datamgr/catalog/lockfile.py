@@ -49,7 +49,7 @@ class LockedListing(Strict):
     files: Count
     bytes: Count
     rows: Count | None = None
-    hashes: list[Sha256] = Field(default_factory=list)
+    hashes: list[Sha256] = []
 
 
 class LockedTable(Strict):
@@ -85,18 +85,18 @@ class LockedDataset(Strict):
     source_kind: KindName
     address: Line | None = None  # for the reader alone: requests go where the catalog's recipe says
     revision: Annotated[str, Field(pattern=r"^([0-9a-f]{40}|[1-9][0-9]{0,11})$")] | None = None
-    include: Annotated[list[Pattern], Field(max_length=1000)] = Field(default_factory=list)
+    include: Annotated[list[Pattern], Field(max_length=1000)] = []
     unnamed_part: bool = False  # a part whose patterns could identify patients
     from_jama_raw: bool = False  # some cases lack paragraphs, so the built tables' bytes are their own
     listing: LockedListing | None = None
-    files: list[LockedFile] = Field(default_factory=list)
-    tables: list[LockedTable] = Field(default_factory=list)
-    repins: list[LockedRepin] = Field(default_factory=list)
-    withdrawn: dict[CaseId, Line] = Field(default_factory=dict)
-    cases: dict[CaseId, Sha256] = Field(default_factory=dict)
+    files: list[LockedFile] = []
+    tables: list[LockedTable] = []
+    repins: list[LockedRepin] = []
+    withdrawn: dict[CaseId, Line] = {}
+    cases: dict[CaseId, Sha256] = {}
     step: Step | None = None
-    pieces: list[LockedPiece] = Field(default_factory=list)
-    keyed_by: list[Sha256] = Field(default_factory=list)  # the inputs' files that give the key to `pieces`
+    pieces: list[LockedPiece] = []
+    keyed_by: list[Sha256] = []  # the inputs' files that give the key to `pieces`
 
     @property
     def ref(self) -> str:
@@ -124,8 +124,8 @@ class LockedDataset(Strict):
 class Lock(Strict):
     format_version: Literal[1, 2] = 2
     datasets: Annotated[list[LockedDataset], Field(min_length=1, max_length=MOST_DATASETS)]
-    recipes: Annotated[list[Recipe], Field(max_length=MOST_DATASETS)] = Field(default_factory=list)
-    terms: Annotated[list[Terms], Field(max_length=MOST_DATASETS)] = Field(default_factory=list)
+    recipes: Annotated[list[Recipe], Field(max_length=MOST_DATASETS)] = []
+    terms: Annotated[list[Terms], Field(max_length=MOST_DATASETS)] = []
 
     @model_validator(mode="after")
     def _check_consistency(self) -> Self:

@@ -40,10 +40,10 @@ class Pins(Strict):
     format_version: Literal[1] = 1
     name: Name
     version: Name = "1"
-    files: list[FilePin] = Field(default_factory=list)
-    listings: list[ListingPin] = Field(default_factory=list)
-    tables: list[TablePin] = Field(default_factory=list)
-    repeats: dict[str, str] = Field(default_factory=dict)  # a table = the one whose records it has again
+    files: list[FilePin] = []
+    listings: list[ListingPin] = []
+    tables: list[TablePin] = []
+    repeats: dict[str, str] = {}  # a table = the one whose records it has again
 
     def files_at(self, source_id: str) -> dict[str, FilePin]:
         return {pin.path: pin for pin in self.files if pin.source == source_id}

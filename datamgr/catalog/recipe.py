@@ -38,7 +38,7 @@ class Parent(Strict):
 
     name: Name
     version: Name | None = None
-    needs: list[str] = Field(default_factory=list)  # its files that must be held as well
+    needs: list[str] = []  # its files that must be held as well
 
     @property
     def ref(self) -> str:
@@ -53,7 +53,7 @@ class Stated(Strict):
     licence: str | None = None
     version: str | None = None
     access: str | None = None
-    parents: list[str] = Field(default_factory=list)
+    parents: list[str] = []
 
 
 class Recipe(Strict):
@@ -64,17 +64,17 @@ class Recipe(Strict):
     description: str = ""
     homepage: str | None = None
     terms: Name
-    notes: list[str] = Field(default_factory=list)
+    notes: list[str] = []
     evaluation_only: bool = False
-    parents: list[Parent] = Field(default_factory=list)
-    origin: list[str] = Field(default_factory=list)  # what it was drawn from, whose terms do not pass to it
+    parents: list[Parent] = []
+    origin: list[str] = []  # what it was drawn from, whose terms do not pass to it
     stated: Stated | None = None
-    default_include: list[str] = Field(default_factory=list)  # the part that comes when none is named
+    default_include: list[str] = []  # the part that comes when none is named
     sources: Annotated[list[SourceSpec], Field(min_length=1)]
-    tables: list[Table] = Field(default_factory=list)
+    tables: list[Table] = []
     journal: Journal | None = None
-    builds: list[Build] = Field(default_factory=list)
-    citations: list[Citation] = Field(default_factory=list)
+    builds: list[Build] = []
+    citations: list[Citation] = []
     step: Step | None = None  # of a rebuildable output: `lock` passes it on, and nothing runs it from here
 
     @model_validator(mode="after")

@@ -26,9 +26,9 @@ def check_argument(text: str) -> str:
 
 
 class Used(Strict):
-    inputs: dict[str, list[RelativePath]] = Field(default_factory=dict)  # by NAME@VERSION; no file means all
-    code: dict[RelativePath, Sha256] = Field(default_factory=dict)  # the project's files that it read
-    packages: dict[str, str] = Field(default_factory=dict)  # versions, Python's own among them
+    inputs: dict[str, list[RelativePath]] = {}  # by NAME@VERSION; no file means all
+    code: dict[RelativePath, Sha256] = {}  # the project's files that it read
+    packages: dict[str, str] = {}  # versions, Python's own among them
 
 
 class Step(Used):

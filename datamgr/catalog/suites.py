@@ -5,7 +5,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field, computed_field
+from pydantic import computed_field
 
 from datamgr.catalog.base import Name, Result, Strict
 from datamgr.catalog.catalog import shipped_catalog
@@ -24,8 +24,8 @@ class Suite(Strict):
     id: Name
     title: str
     members: list[str]  # NAME or NAME@VERSION
-    notes: list[str] = Field(default_factory=list)
-    lacks: list[MissingMember] = Field(default_factory=list)  # members that have no recipe
+    notes: list[str] = []
+    lacks: list[MissingMember] = []  # members that have no recipe
 
     @property
     def refs(self) -> list[str]:

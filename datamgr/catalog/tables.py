@@ -27,7 +27,7 @@ class Layout(Strict):
     member: str | None = None  # in an archive: its path, the end of its path, or a glob
     sheet: Annotated[int, Field(ge=1)] | str | None = None  # a position from 1, or a name
     header: bool = True
-    columns: list[str] = Field(default_factory=list)  # expected; with no header, the names to give
+    columns: list[str] = []  # expected; with no header, the names to give
     row_element: str | Annotated[list[NonEmpty], Field(min_length=1)] | None = None
     delimiter: Annotated[str, Field(min_length=1, max_length=1)] | None = None
     encoding: str = "utf-8-sig"
@@ -39,12 +39,8 @@ class Layout(Strict):
     missing: list[str] | None = None  # cells that `datamgr.table` makes null
     decimal: Literal[".", ","] | None = None
     rows_at: NonEmpty | None = None  # keys, joined by dots
-    where: dict[str, FilterValue | Annotated[list[FilterValue], Field(min_length=1)]] = Field(
-        default_factory=dict
-    )
-    aligned: dict[str, NonEmpty] = Field(
-        default_factory=dict
-    )  # column = the file that has a line for each row
+    where: dict[str, FilterValue | Annotated[list[FilterValue], Field(min_length=1)]] = {}
+    aligned: dict[str, NonEmpty] = {}  # column = the file that has a line for each row
     path_column: NonEmpty | None = None  # a column to add, with the path that each row comes from
 
     @model_validator(mode="after")
@@ -67,8 +63,8 @@ class Marks(Strict):
 
     evaluation_only: bool = False
     id_column: str | list[str] | None = None  # with several, the first tells rows apart
-    text_columns: list[str] = Field(default_factory=list)  # none means all
-    types: dict[str, NonEmpty] = Field(default_factory=dict)  # column = Arrow's name for a type
+    text_columns: list[str] = []  # none means all
+    types: dict[str, NonEmpty] = {}  # column = Arrow's name for a type
 
     @property
     def id_columns(self) -> list[str]:
@@ -84,8 +80,8 @@ class Table(Marks, Layout):
 class MirrorTable(Table):
     """A table of the official copy, as a mirror lays it out."""
 
-    fields: dict[str, str] = Field(default_factory=dict)  # official column = mirror column
-    option_fields: list[str] = Field(default_factory=list)  # official columns that hold lettered options
+    fields: dict[str, str] = {}  # official column = mirror column
+    option_fields: list[str] = []  # official columns that hold lettered options
 
 
 Setting = str | int | bool | list[str]
@@ -97,8 +93,8 @@ class Build(Marks):
     name: Name
     builder: Name
     inputs: dict[str, str]  # the builder's name for an input = "TABLE", or "PARENT:TABLE"
-    settings: dict[str, Setting] = Field(default_factory=dict)
-    settings_at: dict[str, dict[str, Setting]] = Field(default_factory=dict)  # what differs, by source id
+    settings: dict[str, Setting] = {}
+    settings_at: dict[str, dict[str, Setting]] = {}  # what differs, by source id
     file: RelativePath | None = None
 
     @property

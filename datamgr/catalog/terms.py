@@ -40,7 +40,7 @@ def refuses(verdict: Verdict) -> bool:
 class Clause(Strict):
     verdict: Annotated[Verdict, AnyCase]
     reason: str
-    conditions: list[str] = Field(default_factory=list)
+    conditions: list[str] = []
     read_at: str | None = None  # where the reason was read, if not at the terms' own address
 
 
@@ -59,7 +59,7 @@ class Terms(Strict):
     url: str | None = None  # the real text
     declared: str | None = None  # the licence that the publisher declares, as against our conclusion
     summary: str
-    duties: list[str] = Field(default_factory=list)
+    duties: list[str] = []
     expires: date | None = Field(None, strict=False)  # its last day, which a lock file has as text
     protocol: str | None = None
     personnel: list[str] | None = None  # the only accounts that it covers
@@ -67,7 +67,7 @@ class Terms(Strict):
     needs_reference: bool = False
     affirmation: str | None = None  # what a person affirms by accepting, unless for adoption only
     unchanged_only: bool = False  # only unchanged copies may be passed on, so no built tables
-    duo: list[Annotated[str, Field(pattern=r"^DUO:\d{7}$")]] = Field(default_factory=list)
+    duo: list[Annotated[str, Field(pattern=r"^DUO:\d{7}$")]] = []
     permissions: Permissions
 
     @field_validator("needs_acceptance")

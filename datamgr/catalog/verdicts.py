@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from pydantic import Field
-
 from datamgr.catalog.attestations import Acceptance, Basis
 from datamgr.catalog.base import Result
 from datamgr.catalog.lineage import Link, Via
@@ -40,7 +38,7 @@ class Ground(Result):
     via: Via
     terms: str
     url: str | None = None
-    conditions: list[str] = Field(default_factory=list)
+    conditions: list[str] = []
     trace: str | None = None
 
     @property

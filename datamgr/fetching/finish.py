@@ -16,7 +16,6 @@ from datamgr.store.holdings import Check, TableRecord
 from datamgr.store.log import now
 from datamgr.tables.advice import table_warnings, where_to_add
 from datamgr.tables.records import table_extent
-from datamgr.tables.schemas import record_schemas
 from datamgr.terms import evidence, licences, twins
 from datamgr.terms.gate import accept_command, acceptance_problem
 from datamgr.words import counted, first_few
@@ -69,8 +68,6 @@ def finish(
     workspace, dataset, written = request.workspace, request.dataset, recorder.written
     on_record = recorder.on_record
     tables = recorder.set_tables(()) if on_record else []
-    if tables and not failure:
-        record_schemas(workspace, recorder.dataset, request.progress)
     if request.options.repin and not any(link.terms.needs_acceptance for link in dataset.lineage):
         licences.acknowledge(workspace, dataset)
     reported = {finding.path for finding in notes.findings}
@@ -171,7 +168,8 @@ def _warnings(request: Request, held: HeldCopy, written: Written, tables: list[T
         yield evidence.conflict(dataset)
     if len(holding.lineage) > len(request.dataset.lineage) and acceptance_problem(request.workspace, dataset):
         yield f"it cannot be used until you accept its terms: {accept_command(dataset)}"
-    if written.begun and dataset.restricted and (exposed := folders.exposure(dataset.folder)):
+    # `restricted` last: it has every held dataset compared anew.
+    if written.begun and (exposed := folders.exposure(dataset.folder)) and dataset.restricted:
         yield f"this is restricted data, and it lies in {exposed}. Take care that it is not passed on."
 
 

@@ -313,9 +313,10 @@ def compare_folder(request: Request, held: HeldCopy, plan: Plan, located: Locate
 def hash_files(
     request: Request, held: HeldCopy, located: Located, files: list[RemoteFile]
 ) -> Iterator[Candidate | Note]:
-    places = {file.path: f"{located.root}{os.sep}{located.places[file.path]}" for file in files}
+    root = f"{located.root}{os.sep}"
+    places = {file.path: root + located.places[file.path] for file in files}
     is_users_folder = bool(held.holding.folder)  # or else it is datamgr's own, after a lost manifest DB
-    if unfit := next((path for path in places if printable(path) != path), None):
+    if unfit := next((path for path in places if not path.isascii() and printable(path) != path), None):
         raise UsageError(
             f"The name {printable(unfit)} is not valid text. Nothing was recorded. Rename the file."
         )
@@ -326,12 +327,13 @@ def hash_files(
     sized = [(file, places[file.path], size_of(places[file.path])) for file in files]
     progress, task = request.progress, f"Checking {request.dataset.name}"
     with progress.task(task, sum(size for _, _, size in sized)):
-        for file, digest in digest_all(sized, progress, task, jobs=request.options.jobs):
+        for file, digest in digest_all(sized, progress, task, jobs=request.options.jobs, keep_small=True):
             if digest.problem:
                 yield request.finding("unreadable", f"cannot be read: {digest.problem}.", file.path)
                 continue
-            place, location = Path(places[file.path]), located.places[file.path] if is_users_folder else None
-            yield Candidate(file, place, digest.sha256, digest.bytes, digest.mtime_ns, location)
+            sha256, size, mtime_ns, _, content = digest
+            location = located.places[file.path] if is_users_folder else None
+            yield Candidate(file, places[file.path], sha256, size, mtime_ns, location, content=content)
 
 
 def check_listing(request: Request, passed: Sequence[Verified]) -> list[Note]:

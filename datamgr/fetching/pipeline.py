@@ -5,6 +5,7 @@ The steps lie in the other modules. They take values and give values back, and t
 
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
 
 from datamgr.dataset import Dataset
@@ -280,9 +281,10 @@ class Pipeline:
         request, dataset, folder = self.request, recorder.dataset, recorder.holding.folder
         workspace, begun = request.workspace, recorder.written.begun
         located = self._origin if isinstance(self._origin, Located) else None
-        places = [dataset.locate(file) for path, file in recorder.records.items() if may_hold_licence(path)]
+        is_wanted = cache(may_hold_licence)  # most paths come twice
+        places = [dataset.locate(file) for path, file in recorder.records.items() if is_wanted(path)]
         if located:  # whether or not they are part of the dataset
-            places += [str(located.root / path) for path in located.present if may_hold_licence(path)]
+            places += [str(located.root / path) for path in located.present if is_wanted(path)]
         recorder.record_terms(evidence.in_files(workspace.catalog, dataset, places, folder, begun))
         workspace.store.examined.put(dataset.ref, Examined())
         # A protected project can carry an open licence, so its page is asked where the folder sets no limit.

@@ -13,6 +13,7 @@ from datamgr.fetching.options import FetchOptions, Locked, Selection
 from datamgr.progress import Progress
 from datamgr.sources.interface import RemoteFile
 from datamgr.store.files import FileRecord, HashEvidence
+from datamgr.store.hashing import Content
 from datamgr.store.holdings import Holding, Repin, TableRecord
 from datamgr.tables.compare.result import TableDiff
 from datamgr.workspace import Workspace
@@ -132,13 +133,18 @@ class Candidate(NamedTuple):
     """A file that is hashed, and not yet recorded: downloaded, found in the user's folder, or made here."""
 
     listed: RemoteFile
-    file: Path
+    place: Path | str  # text costs less to make, where there are many
     sha256: str
     bytes: int
     mtime_ns: int | None = None  # of a file that stays where it lies
     location: str | None = None  # its place in the user's folder
     via: str | None = None  # the address that a download asked, after any rewrite
     at: datetime | None = None
+    content: Content = None  # until it is verified
+
+    @property
+    def file(self) -> Path:
+        return Path(self.place)
 
     @property
     def stays(self) -> bool:

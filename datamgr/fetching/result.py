@@ -18,7 +18,7 @@ class TableCount(Result):
     name: str
     file: str
     rows: int | None
-    oddities: dict[str, list[int]] = Field(default_factory=dict)
+    oddities: dict[str, list[int]] = {}
 
     @classmethod
     def of(cls, table: TableRecord) -> Self:
@@ -43,14 +43,14 @@ class Obtained(Result):
     bytes: int = 0
     downloaded: int = 0
     downloaded_bytes: int = 0
-    restored: list[str] = Field(default_factory=list)
-    repinned: list[str] = Field(default_factory=list)
-    built: list[str] = Field(default_factory=list)
+    restored: list[str] = []
+    repinned: list[str] = []
+    built: list[str] = []
     table_count: int = 0
-    tables: list[TableCount] = Field(default_factory=list)
-    findings: list[Finding] = Field(default_factory=list)
-    warnings: list[str] = Field(default_factory=list)
-    changes: list[TableDiff] = Field(default_factory=list)  # met by a refresh; `official` is the held file
+    tables: list[TableCount] = []
+    findings: list[Finding] = []
+    warnings: list[str] = []
+    changes: list[TableDiff] = []  # met by a refresh; `official` is the held file
     advice: str | None = None  # what to do about the findings
     journal: JournalSummary | None = None
     failure: DatamgrError | None = Field(default=None, exclude=True)

@@ -45,13 +45,17 @@ def verify(
     request: Request, expectations: Expectations, plan: TablePlan | None, candidate: Candidate
 ) -> Verified | Rejected:
     """By its hash where one is known, and otherwise by its looks and its counts of rows."""
-    listed, file, sha256, reason = candidate.listed, candidate.file, candidate.sha256, request.options.repin
+    listed, sha256, reason = candidate.listed, candidate.sha256, request.options.repin
     path, expected = listed.path, _expected(expectations, candidate)
+    file = formats.File(candidate.place, path, candidate.content)
+    candidate = candidate._replace(content=None)  # a folder's candidates are kept until the last has passed
     confirmed = expected is not None and expected.sha256 == sha256
     differs = expected is not None and not confirmed
-    has_other_hash = bool(listed.other_hash) and not differs and not listed.fails_its_hash(file, sha256)
+    has_other_hash = (
+        bool(listed.other_hash) and not differs and not listed.fails_its_hash(candidate.file, sha256)
+    )
     # Bytes with the right hash are never refused for their looks, but git's hash may be that of a pointer.
-    looks_like = None if confirmed else formats.check_arrival(file, path)
+    looks_like = None if confirmed else formats.check_arrival(file.path, path, file.content)
     if looks_like and (not has_other_hash or looks_like in POINTERS):
         cure = f" Get it with `{POINTERS[looks_like]}`." if looks_like in POINTERS else ""
         return Rejected(NOT_DATA, f"is {looks_like.rstrip('.')}, and not the data.{cure}")
@@ -60,10 +64,10 @@ def verify(
             "mismatch",
             f"does not have the expected SHA-256.\n"
             f"  expected {expected.sha256} ({WHOSE[expected.evidence]})\n  found    {sha256}\n"
-            + explain_mismatch(file, expected.sha256, expected.bytes or listed.bytes),
+            + explain_mismatch(candidate.file, expected.sha256, expected.bytes or listed.bytes),
         )
 
-    if listed.by_size and not (confirmed or reason) and listed.fails_its_hash(file, sha256):
+    if listed.by_size and not (confirmed or reason) and listed.fails_its_hash(candidate.file, sha256):
         return Rejected("mismatch", f"does not have the size that its source lists, {listed.bytes} bytes.")
     evidence: HashEvidence = expected.evidence if expected and confirmed else "first-seen"
     if listed.other_hash and evidence != "repinned" and not differs:
@@ -75,7 +79,7 @@ def verify(
     tables = []
     if plan and listed.role == "data":
         try:
-            tables = plan.measure(path, file, sha256, trusted=confirmed or has_other_hash)
+            tables = plan.measure(file, sha256, trusted=confirmed or has_other_hash)
         except formats.FormatError as error:
             kind = "unsafe" if isinstance(error, formats.UnsafeError) else NOT_DATA
             return Rejected(kind, str(error).removeprefix(f"{path}: ").removeprefix(f"{path} "))

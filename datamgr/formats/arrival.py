@@ -28,11 +28,11 @@ _PAGE_KINDS = {
 }
 
 
-def check_arrival(file: Path | str, name: str) -> str | None:
+def check_arrival(file: Path | str, name: str, content: bytes | None = None) -> str | None:
     """A phrase for what arrived in place of `name`, or None if nothing looks wrong."""
     if is_side_file(name):
         return None
-    with io.FileIO(file) as stream:
+    with io.FileIO(file) if content is None else io.BytesIO(content) as stream:
         found = describe(stream.read(HEAD), name)
         return None if found and by_suffix(name) is ZIP and is_last_of_split(stream) else found
 

@@ -33,19 +33,22 @@ MANY = 20  # in a table of this many files, each is likely to be one record
 class File:
     """A file on disk. As an archive it stays open until closed, so that its tables share one listing."""
 
-    __slots__ = ("_archive", "_stream", "name", "path")
+    __slots__ = ("_archive", "_stream", "content", "name", "path")
 
-    def __init__(self, path: Path | str, name: str | None = None) -> None:
-        """`name` is its path in the dataset, which says how to read it."""
-        self.path, self.name = path, name or os.path.basename(path)
+    def __init__(self, path: Path | str, name: str | None = None, content: bytes | None = None) -> None:
+        """`name` is its path in the dataset, which says how to read it. `content` spares opening it."""
+        self.path, self.name, self.content = path, name or os.path.basename(path), content
         self._archive: Archive | None = None
         self._stream: io.BufferedReader | None = None
 
     def source(self, layout: Layout) -> Source:
-        return Source(self.name, self.name, os.stat(self.path).st_size, self._open, layout)
+        size = os.stat(self.path).st_size if self.content is None else len(self.content)
+        return Source(self.name, self.name, size, self._open, layout)
 
     def _open(self) -> io.BufferedReader:
-        return io.BufferedReader(io.FileIO(self.path), BUFFER)
+        return io.BufferedReader(
+            io.FileIO(self.path) if self.content is None else io.BytesIO(self.content), BUFFER
+        )
 
     def archive(self) -> Archive:
         if self._archive is None:

@@ -113,12 +113,15 @@ class Source:
         self._checked_for_bomb = True
 
     @contextmanager
-    def open_text(self, newline: str = "") -> Iterator[io.TextIOWrapper]:
-        with self.open() as stream:
-            try:
-                yield io.TextIOWrapper(stream, self.encoding, newline=newline)
-            except UnicodeError:
-                raise self.wrong_encoding() from None
+    def open_text(self, newline: str = "") -> Iterator[IO[str]]:
+        try:
+            if self._whole is not None and not newline and self.encoding == "utf-8-sig":
+                yield io.StringIO(self._whole.removeprefix(codecs.BOM_UTF8).decode(), "")
+            else:
+                with self.open() as stream:
+                    yield io.TextIOWrapper(stream, self.encoding, newline=newline)
+        except UnicodeError:
+            raise self.wrong_encoding() from None
 
     def wrong_encoding(self) -> FormatError:
         return FormatError(

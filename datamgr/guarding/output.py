@@ -207,7 +207,7 @@ class Output:
         with store.db.transaction():
             store.tables.put_many(dataset.ref, ((table.name, table) for table in tables))
             store.holdings.put(dataset.ref, dataset.holding.model_copy(update={"rows": rows}))
-        record_schemas(self.workspace, dataset, progress)
+        record_schemas(self.workspace, [dataset], progress)
 
     def _restated(self, unstated: list[Dataset], files: list[FileRecord]) -> Dataset | None:
         """The version whose parents are being stated. A new one would stay closed, as its twin."""

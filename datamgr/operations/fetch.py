@@ -21,6 +21,7 @@ from datamgr.operations.tracing import trace
 from datamgr.paths import expanded
 from datamgr.progress import Progress
 from datamgr.store import events
+from datamgr.tables.schemas import record_schemas
 from datamgr.terms.binding import is_set_aside
 from datamgr.terms.gate import require_usable
 from datamgr.workspace import Workspace
@@ -69,6 +70,8 @@ def _with_traces(workspace: Workspace, obtained: list[Obtained], progress: Progr
                 )
                 warnings.append(f"{ref} {why}, so the terms {link.terms.id} bind it too. `check` says how.")
         results.append(result.model_copy(update={"warnings": warnings}))
+    refs = (f"{one.name}@{one.version}" for one in obtained if one.table_count and not one.failure)
+    record_schemas(workspace, map(workspace.dataset, refs), progress)  # now that all their terms are known
     return FetchReport(datasets=results)
 
 

@@ -48,10 +48,10 @@ def run(
         if not watch and options.no_data:
             raise UsageError(f"--no-data needs a watched run, and this is not: {problem}. Nothing was run.")
         if options.no_data:  # `show` is all that it will have of the data
-            from datamgr.tables.schemas import record_all_schemas
+            from datamgr.tables.schemas import record_schemas
 
             with bars() as progress:
-                record_all_schemas(workspace, workspace.held(), progress)
+                record_schemas(workspace, workspace.held(), progress, everything=True)
         if not watch:
             tell(f"datamgr: this run is not watched, as {problem}. Native code goes unseen.")
         with guard.standing(command[0], watched=watch is not None) as guarded:

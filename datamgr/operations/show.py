@@ -4,8 +4,6 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import islice
 
-from pydantic import Field
-
 from datamgr.catalog.attestations import Acceptance, Basis
 from datamgr.catalog.base import Result
 from datamgr.catalog.lineage import Link
@@ -15,7 +13,6 @@ from datamgr.catalog.recipe import Citation, Stated
 from datamgr.catalog.terms import USES, Use
 from datamgr.catalog.verdicts import Decision, evaluation_parts
 from datamgr.dataset import Dataset
-from datamgr.formats.rows import fold
 from datamgr.jama.summary import JournalSummary, summarise
 from datamgr.operations.overview import DatasetSummary, summary_of
 from datamgr.store.files import FileRole, HashEvidence
@@ -78,10 +75,10 @@ class Details(DatasetSummary):
     obtained_at: datetime | None
     revision: str | None
     include: list[str] | None
-    default_include: list[str] = Field(default_factory=list)
+    default_include: list[str] = []
     recipe_sha256: str
     stated: Stated | None = None  # by the source, when it was added
-    drawn_from: list[str] = Field(default_factory=list)  # the recipe's `origin`
+    drawn_from: list[str] = []  # the recipe's `origin`
     declared_licence: str | None  # by the source that it came from
     licence_conflict: bool
     file_count: int
@@ -93,7 +90,7 @@ class Details(DatasetSummary):
     lineage: list[Link]
     permissions: dict[Use, Decision]
     acceptances: list[Acceptance]  # the owner's
-    account_acceptances: list[Acceptance] = Field(default_factory=list)  # colleagues'
+    account_acceptances: list[Acceptance] = []  # colleagues'
     account_standing: AccountStanding | None = None  # as PhysioNet last showed it
     bases: list[Basis]
     repins: list[Repin]
@@ -101,9 +98,9 @@ class Details(DatasetSummary):
     citations: list[Citation]
     journal: JournalSummary | None = None
     made: Made | None = None
-    derived: list[str] = Field(default_factory=list)  # held, and made from it
+    derived: list[str] = []  # held, and made from it
     reached: Reach | None = None
-    runs: list[Run] = Field(default_factory=list)  # the latest that concern it
+    runs: list[Run] = []  # the latest that concern it
 
 
 def show(workspace: Workspace, name: str, *, most: int | None = None) -> Details:
@@ -205,5 +202,10 @@ def _tables(workspace: Workspace, dataset: Dataset, most: int | None) -> list[Ta
 
 def _columns(schema: Schema, declared: dict[str, str]) -> list[dict[str, str]]:
     """A recipe's types are not on record, since they can change while the table does not."""
-    stated = {fold(name): kind for name, kind in declared.items()}
-    return [{"name": name, "type": stated.get(fold(name), kind)} for name, kind in schema.types.items()]
+    types = schema.types
+    if declared:
+        from datamgr.formats.rows import fold  # which loads the readers
+
+        stated = {fold(name): kind for name, kind in declared.items()}
+        types = {name: stated.get(fold(name), kind) for name, kind in types.items()}
+    return [{"name": name, "type": kind} for name, kind in types.items()]

@@ -6,8 +6,6 @@ from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
-from pydantic import Field
-
 from datamgr.catalog.base import DatasetResult, Result
 from datamgr.catalog.catalog import matching
 from datamgr.catalog.jama import CASES, CASES_FILE
@@ -41,7 +39,7 @@ class Verified(DatasetResult):
     checked: bool = True
     files: int = 0
     bytes: int = 0
-    notes: list[str] = Field(default_factory=list)  # no fault: a part, a mirror, a repin
+    notes: list[str] = []  # no fault: a part, a mirror, a repin
     repairable: bool = False  # by `fetch`
     names_are_sensitive: bool = False
 
@@ -52,7 +50,7 @@ class VerifyReport(Result):
     findings: list[Finding]
     datasets: list[Verified]
     log: Chain | None = None
-    removed: list[str] = Field(default_factory=list)  # where nothing is held any more
+    removed: list[str] = []  # where nothing is held any more
     grown_from: int | None = None  # the length of an earlier bundle's log, which this one only adds to
 
     @property
@@ -100,6 +98,8 @@ def verify(
                 workspace, dataset, progress, quick, jobs, executor, damaged
             )
         findings += found
+    if not quick:
+        record_schemas(workspace, datasets, progress)
     if not names:
         findings += _close_outs(workspace)
         findings += _files_left(workspace, {one.dataset for one in gone if one.restricted})
@@ -116,9 +116,9 @@ def verify(
 
 
 def _files_left(workspace: Workspace, refs: set[str]) -> Iterator[Finding]:
-    from datamgr.audit.disk import has_files_left
-
     for ref in sorted(refs):
+        from datamgr.audit.disk import has_files_left  # which loads the audit's model
+
         if has_files_left(workspace, ref, None):
             name, _, version = ref.partition("@")
             message = "was removed, but files of it were left on disk, in its folder or under a link."
@@ -179,8 +179,6 @@ def verify_held(
 
             by_path = {file.path: file for file in files}
             recounts = recount_tables(workspace, dataset, by_path, on_disk.damaged, progress)
-        if not quick:
-            record_schemas(workspace, dataset, progress)
         found += _stale_findings(workspace, dataset, damaged)
         # A model is no less sound for a later edit of its script. What others are to rebuild is.
         changes = changes_since_made(workspace, dataset, damaged)

@@ -7,17 +7,19 @@ import hashlib
 import os
 import stat
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import closing
 from operator import itemgetter
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from datamgr.errors import TransferError
-from datamgr.parallel import MOST_REMOTE_TASKS, batches, default_jobs, submit_all
 from datamgr.progress import Progress
 
+if TYPE_CHECKING:
+    from concurrent.futures import Executor, Future
+
 Item = TypeVar("Item")
+Content = bytes | None  # of a small file, where that was asked for, which spares opening it again
 _CHUNK = 2**18  # stays in a core's cache between being read and being hashed
 # A task for each small file would cost more than hashing it.
 BATCH_FILES = 1000
@@ -30,9 +32,12 @@ class Digest(NamedTuple):
     bytes: int = 0
     mtime_ns: int = 0
     problem: str | None = None  # "missing", or why it cannot be read
+    content: Content = None
 
 
-def digest_file(path: str | Path, on_read: Callable[[int], None] | None = None) -> Digest:
+def digest_file(
+    path: str | Path, on_read: Callable[[int], None] | None = None, keep_small: bool = False
+) -> Digest:
     try:
         descriptor = os.open(path, _OPEN_FLAGS)  # non-blocking, or a named pipe would hang
         try:
@@ -48,7 +53,8 @@ def digest_file(path: str | Path, on_read: Callable[[int], None] | None = None) 
                     on_read(len(chunk))
                 if size == status.st_size and len(chunk) < wanted:
                     break
-            return Digest(sha256.hexdigest(), size, status.st_mtime_ns)
+            content = chunk if keep_small and len(chunk) == size else None
+            return Digest(sha256.hexdigest(), size, status.st_mtime_ns, None, content)
         finally:
             os.close(descriptor)
     except (FileNotFoundError, NotADirectoryError):
@@ -88,9 +94,14 @@ def digest_all(
     task: str,
     *,
     jobs: int | None = None,
-    executor: Executor | None = None,
+    executor: "Executor | None" = None,
+    keep_small: bool = False,
 ) -> Iterator[tuple[Item, Digest]]:
     """Each of `files` is an item, its path and its expected size. Results come as they are ready."""
+    from concurrent.futures import ThreadPoolExecutor  # which `list` and `show` need not load
+
+    from datamgr.parallel import MOST_REMOTE_TASKS, batches, default_jobs, submit_all
+
     stopped = False
 
     def on_read(amount: int) -> None:
@@ -99,10 +110,10 @@ def digest_all(
             raise InterruptedError
         progress.advance(task, amount)
 
-    def submit(batch: list[tuple[Item, str, int]]) -> Future[list[Any]]:
+    def submit(batch: list[tuple[Item, str, int]]) -> "Future[list[Any]]":
         if executor:
             return executor.submit(_digest_elsewhere, [os.path.abspath(path) for _, path, _ in batch])
-        return threads.submit(lambda: [digest_file(path, on_read) for _, path, _ in batch])
+        return threads.submit(lambda: [digest_file(path, on_read, keep_small) for _, path, _ in batch])
 
     jobs = jobs or default_jobs()
     work = batches(files, itemgetter(2), BATCH_BYTES, BATCH_FILES)

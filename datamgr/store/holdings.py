@@ -24,17 +24,17 @@ class Check(Result):
     at: datetime
     by: str  # the command that looked
     quick: bool = False
-    problems: dict[str, int] = Field(default_factory=dict)  # findings, counted by kind
+    problems: dict[str, int] = {}  # findings, counted by kind
 
 
 class Made(Result):
     """What is known of a dataset that a run made."""
 
     run: str
-    stock: list[str] = Field(default_factory=list)  # files such as a tokenizer, which restrict no other copy
+    stock: list[str] = []  # files such as a tokenizer, which restrict no other copy
     superseded_by: str | None = None  # what overwrote it. Its hashes stay, since a copy may outlive it
-    base_models: list[str] = Field(default_factory=list)  # of the Hub, as OWNER/NAME@COMMIT
-    tested: list[str] = Field(default_factory=list)  # datasets whose test data is in its weights
+    base_models: list[str] = []  # of the Hub, as OWNER/NAME@COMMIT
+    tested: list[str] = []  # datasets whose test data is in its weights
 
 
 class Piece(Result):
@@ -88,10 +88,10 @@ class Holding(Result):
 class BuildRecord(Result):
     builder: str
     version: int
-    settings: dict[str, Setting] = Field(default_factory=dict)
+    settings: dict[str, Setting] = {}
     inputs: dict[str, str]  # the SHA-256 of each input's file
-    layouts: dict[str, Layout] = Field(default_factory=dict)  # how each was read: a file can hold many tables
-    oddities: dict[str, list[int]] = Field(default_factory=dict)  # row numbers, by kind
+    layouts: dict[str, Layout] = {}  # how each was read: a file can hold many tables
+    oddities: dict[str, list[int]] = {}  # row numbers, by kind
 
 
 class Schema(Result):
@@ -180,7 +180,7 @@ class AccountStanding(Result):
     at: datetime
     credentialing: str | None = None  # credentialed, pending or not credentialed
     since: date | None = None
-    training: dict[str, list[str]] = Field(default_factory=dict)  # courses by state; it shows no end date
+    training: dict[str, list[str]] = {}  # courses by state; it shows no end date
     agreed_on: date | None = None  # this project's agreement, for this version
     review: str | None = None  # of a request to its authors
 
@@ -212,15 +212,15 @@ class Trace(Result):
 
     id: str  # a SHA-256, by which `false-alarm allow` sets it aside
     lineage: list[Link]
-    small_finds: list[str] = Field(default_factory=list)  # its files, if allowances can cover them all
+    small_finds: list[str] = []  # its files, if allowances can cover them all
 
 
 class Compared(Result):
     """What a copy has been searched for. Each entry is a digest of another dataset's files and terms."""
 
     content: str = ""  # `Files.digest` of the copy at that time
-    whole: list[str] = Field(default_factory=list)
-    sampled: list[str] = Field(default_factory=list)
+    whole: list[str] = []
+    sampled: list[str] = []
 
 
 class FalseAlarm(Result):
@@ -267,7 +267,7 @@ class Deletion(Result):
     by: str  # the account that ran the command
     reason: str | None = None
     terms: list[str]
-    lineage: list[Link] = Field(default_factory=list)  # the terms that bound it; empty if they are lost
+    lineage: list[Link] = []  # the terms that bound it; empty if they are lost
     recipe: Recipe | None = None  # as recorded with the copy
     files: int  # of the dataset itself, and of tables built from it
     restricted: bool = True

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +31,12 @@ def now() -> datetime:
 
 
 def timestamp(moment: datetime | None = None) -> str:
-    return f"{moment or now():%Y-%m-%dT%H:%M:%SZ}"
+    return _as_text(moment or now())
+
+
+@lru_cache(maxsize=1)  # thousands of files are recorded in one second
+def _as_text(moment: datetime) -> str:
+    return f"{moment:%Y-%m-%dT%H:%M:%SZ}"
 
 
 def _entry_hash(previous: str, fields: Sequence[Any]) -> str:

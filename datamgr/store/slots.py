@@ -44,7 +44,7 @@ class Slot(Result):
     public_key: Hex
     salt: Hex | None  # a backup's is only in the backup file, so the passphrase alone opens nothing
     path: str | None = None
-    sealed: list[Sealed] = Field(default_factory=list)  # two while a rotation is under way
+    sealed: list[Sealed] = []  # two while a rotation is under way
 
     @classmethod
     def create(cls, kind: Kind, secret: str | bytes, master: bytes, path: Path | None = None) -> Self:

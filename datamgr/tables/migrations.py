@@ -18,9 +18,10 @@ from datamgr.formats import File, FormatError
 from datamgr.progress import Progress
 from datamgr.store.files import FileRecord
 from datamgr.store.holdings import READER, TableRecord
+from datamgr.tables.counting import TableCounter, TableSpec, count_table
 from datamgr.tables.discovery import splits_in
 from datamgr.tables.files import files_among, place_of, table_files
-from datamgr.tables.records import TableCounter, TableSpec, count_table, miscount, with_warning
+from datamgr.tables.records import miscount, with_warning
 from datamgr.tables.staleness import held_inputs, why_stale
 from datamgr.words import counted, first_few
 from datamgr.workspace import Workspace

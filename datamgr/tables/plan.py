@@ -6,7 +6,6 @@ import shlex
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 from datamgr import formats
 from datamgr.catalog import globs
@@ -19,18 +18,11 @@ from datamgr.progress import Progress
 from datamgr.store.files import FileRecord
 from datamgr.store.holdings import TableRecord
 from datamgr.tables import advice
+from datamgr.tables.counting import FATAL, TableCounter, TableSpec, count_table
 from datamgr.tables.discovery import check_file, find_groups, settings_files, tables_in
 from datamgr.tables.files import digest_of, files_among
 from datamgr.tables.migrations import recount_tables
-from datamgr.tables.records import (
-    FATAL,
-    TableCounter,
-    TableSpec,
-    count_table,
-    layout_of,
-    miscount,
-    with_warning,
-)
+from datamgr.tables.records import layout_of, miscount, with_warning
 from datamgr.workspace import Workspace
 from datamgr.workspace.findings import Finding
 
@@ -141,13 +133,14 @@ class TablePlan:
         return path not in self._spanning_by_path and path not in self._settings and is_known(path)
 
     def measure(
-        self, path: str, place: Path | str, sha256: str, *, trusted: bool = False, alone: bool = False
+        self, file: formats.File, sha256: str, *, trusted: bool = False, alone: bool = False
     ) -> list[TableRecord]:
         """The tables that lie in this file only. With `alone`, it is not counted towards any other.
 
         Raises a FormatError where the file is cut short or unsafe, unless a hash has made it `trusted`.
         """
-        with formats.File(place, path) as file:
+        path = file.name
+        with file:
             fault = self._check(file, trusted)
             if not alone:
                 for spanning in self._spanning_by_path.get(path, ()):
@@ -159,7 +152,7 @@ class TablePlan:
                 self.tableless.append(path)
             if fault and not tables and path not in self._spanning_by_path:
                 self.warnings.append(f"{path} is held as it is, and gives no table: {fault}")
-            if path in self._pinned_files and trusted and not os.path.getsize(place):
+            if path in self._pinned_files and trusted and not os.path.getsize(file.path):
                 tables = [table._replace(pinned_rows=table.pinned_rows or 0) for table in tables]
             records = [count_table(file, table, sha256, trusted) for table in tables]
         self.measured[path] = sha256
@@ -259,7 +252,9 @@ def reconcile_tables(
         is_done = path in covered or path in damaged or plan.measured.get(path) == file.sha256
         if not is_done and plan.has_own_tables(path):
             trusted = not afresh or file.evidence != "first-seen"
-            found = plan.measure(path, dataset.locate(file), file.sha256, trusted=trusted, alone=True)
+            found = plan.measure(
+                formats.File(dataset.locate(file), path), file.sha256, trusted=trusted, alone=True
+            )
             new += [with_warning(table, miscount(dataset, table)) for table in found]
     for spanning in plan.spanning:
         files = [data[path] for path in globs.matches(spanning.table.file, data)]

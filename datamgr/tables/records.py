@@ -1,100 +1,14 @@
-"""Table records: a table's count or why there is none, and the rows of a whole copy."""
+"""Table records: how their counts compare with the recipe's, and the rows of a whole copy."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
-from typing import NamedTuple
 
-from datamgr import formats
 from datamgr.catalog.tables import Layout, Table
 from datamgr.dataset import Dataset
-from datamgr.formats.known import format_of
-from datamgr.formats.rows import Shape
-from datamgr.progress import Progress
-from datamgr.store.holdings import READER, TableRecord
-from datamgr.tables import advice
-from datamgr.tables.counting import RowCounter, missing_columns
-from datamgr.words import counted
+from datamgr.store.holdings import TableRecord
 from datamgr.workspace import Workspace
-
-# These say that the bytes are not the data. Any other failure to read is more likely our own reader's.
-FATAL = (formats.TruncatedError, formats.UnsafeError, formats.PointerError)
-_MAY_BE_BLANK = ("csv", "tsv", "jsonl")  # in the other formats, even a table of no rows has some bytes
-_EMPTY = (
-    "its file is empty, as after a failed export. Get a complete copy or, if that is right, pin rows = 0."
-)
-
-
-class TableSpec(NamedTuple):
-    """A table to count."""
-
-    name: str
-    file: str  # a path, or a glob
-    layout: Layout
-    declared: bool = False
-    optional: bool = False
-    pinned_rows: int | None = None
-
-
-class TableCounter:
-    """One table's count, as its files come."""
-
-    def __init__(self, table: TableSpec, files: int = 1, progress: Progress | None = None) -> None:
-        self.table, self._count = table, RowCounter(table.layout, files, progress)
-        self._error: formats.FormatError | None = None
-        self._unread = 0
-
-    def add(self, *files: formats.File, trusted: bool) -> None:
-        """Files that are aligned come together. Unless `trusted`, raises for one that is cut or unsafe."""
-        try:
-            self._count.add(*files)
-        except formats.FormatError as error:
-            if isinstance(error, FATAL) and not trusted:
-                raise
-            self._error, self._unread = self._error or error, self._unread + 1
-
-    def record(self, sha256: str, spans: int = 0) -> TableRecord | None:
-        """None for an optional table that is not there."""
-        table, error = self.table, self._error
-        record = TableRecord(table.name, table.file, sha256, table.layout, None, spans=spans, reader=READER)
-        if error is None:
-            try:
-                return self._with_count(record, self._count.shape())
-            except formats.NotFoundError as absent:
-                error = absent
-        if isinstance(error, formats.NotFoundError):
-            if table.optional:
-                return None
-            if table.declared:
-                record = replace(record, state="unmatched")
-        warning = f"its rows could not be counted: {error}"
-        if self._unread > 1:
-            warning += f" Nor could {counted(self._unread - 1, 'other file')} be read."
-        return with_warning(record, warning)
-
-    def _with_count(self, record: TableRecord, shape: Shape) -> TableRecord:
-        table = self.table
-        form = table.layout.format or format_of(table.layout.member or table.file)
-        if form in _MAY_BE_BLANK and not (shape.rows or shape.columns) and table.pinned_rows != 0:
-            return replace(record, warnings=[_EMPTY], state="empty")
-        # A count that equals the published one leaves no doubt about how to read the file.
-        notes = [] if shape.rows == table.pinned_rows else self._count.notes()
-        declaration = None
-        if notes and not table.declared:
-            declaration = advice.declaration(table.name, table.file, table.layout)
-        warnings = advice.explain(notes, shape.rows, declaration)
-        if missing := missing_columns(shape, table.layout):
-            warnings.append(f"it lacks the expected columns {', '.join(missing)}.")
-        if any(note.doubt for note in notes):
-            return replace(record, warnings=warnings, state="doubt")
-        return replace(record, warnings=warnings, rows=shape.rows, blank_rows=shape.blank_rows)
-
-
-def count_table(file: formats.File, table: TableSpec, sha256: str, trusted: bool) -> TableRecord | None:
-    tally = TableCounter(table)
-    tally.add(file, trusted=trusted)
-    return tally.record(sha256)
 
 
 def layout_of(table: Layout) -> Layout:

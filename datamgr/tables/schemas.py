@@ -1,4 +1,8 @@
-"""Each table's columns go on record, so that `show` gives them where the data cannot be opened."""
+"""Each table's columns go on record, so that `show` gives them where the data cannot be opened.
+
+That loads pyarrow, which takes as long as a small fetch. So only guarded data has them from the start: a job
+with a read-only home could neither record them nor look for itself.
+"""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -8,6 +12,7 @@ from datamgr.dataset import Dataset
 from datamgr.errors import DatamgrError
 from datamgr.progress import Progress
 from datamgr.tables.files import files_among, place_of
+from datamgr.terms.gate import protection
 from datamgr.workspace import Workspace
 from datamgr.workspace.integrity import compare_size_and_time
 
@@ -16,14 +21,23 @@ _MOST_FILES = 50  # of one table
 
 
 def record_schemas(
-    workspace: Workspace, dataset: Dataset, progress: Progress, most: int | None = _MOST_TABLES
+    workspace: Workspace, datasets: Iterable[Dataset], progress: Progress, *, everything: bool = False
 ) -> None:
-    """Of the tables that `show` gives first, if they have none. The caller holds the dataset's lock."""
+    """Of the guarded tables that `show` gives first, or of `everything`, if they have none."""
+    for dataset in datasets:
+        if workspace.home.read_only or not (everything or protection(workspace, dataset) == "guarded"):
+            continue
+        if workspace.store.lacks_schemas(dataset.ref):
+            with suppress(DatamgrError), workspace.exclusive(dataset, progress):  # its disk may be away
+                _record(workspace, dataset, progress, None if everything else _MOST_TABLES)
+
+
+def _record(workspace: Workspace, dataset: Dataset, progress: Progress, most: int | None) -> None:
     store, ref = workspace.store, dataset.ref
     built = filter(None, (store.tables.get(ref, build.name) for build in dataset.recipe.builds))
     tables = {table.name: table for table in (*store.tables.all(ref, limit=most), *built)}
     wanted = [table for table in tables.values() if table.schema is None and table.rows is not None]
-    if not wanted or workspace.home.read_only:
+    if not wanted:
         return
     from datamgr.tables.arrow.sampling import sample_schema  # which loads pyarrow
 
@@ -39,10 +53,3 @@ def record_schemas(
             progress.advance(task, 1)
     with store.db.transaction():
         store.tables.put_many(ref, ((table.name, table) for table in described))
-
-
-def record_all_schemas(workspace: Workspace, datasets: Iterable[Dataset], progress: Progress) -> None:
-    for dataset in datasets:
-        if not workspace.home.read_only and workspace.store.lacks_schemas(dataset.ref):
-            with suppress(DatamgrError), workspace.exclusive(dataset, progress):  # its disk may be away
-                record_schemas(workspace, dataset, progress, most=None)

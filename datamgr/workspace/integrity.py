@@ -3,9 +3,9 @@
 import hashlib
 import os
 from collections.abc import Iterable, Iterator
-from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from datamgr.dataset import Dataset
 from datamgr.errors import CheckFailedError
@@ -15,6 +15,9 @@ from datamgr.store.files import FileRecord
 from datamgr.store.hashing import Digest, digest_all
 from datamgr.workspace import Workspace
 from datamgr.workspace.findings import Finding
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
 
 
 @dataclass
@@ -38,7 +41,7 @@ def read_every_byte(
     *,
     total: int | None = None,
     jobs: int | None = None,
-    executor: Executor | None = None,
+    executor: "Executor | None" = None,
 ) -> Inspection:
     found = Inspection()
     task = f"Checking {dataset.name}"

@@ -1,6 +1,11 @@
+import io
+
 import pytest
+from rich.console import Console
+from rich.table import Table
 
 from datamgr.cli import context
+from datamgr.display import blocks
 
 
 @pytest.mark.parametrize("command", [("show", "labels"), ("log",), ("list",)])
@@ -15,3 +20,16 @@ def test_json_printed_in_parts_is_the_same_document(user, tmp_path, monkeypatch,
     assert any(isinstance(value, list) and len(value) > 2 for value in whole.values())
     monkeypatch.setattr(context, "_PART", 2)
     assert user.json(*command) == whole
+
+
+@pytest.mark.parametrize("width", [20, 27, 28, 29, 200])
+def test_a_table_that_lays_itself_out_reads_as_richs_own(width, monkeypatch):
+    def printed():
+        console = Console(width=width, file=io.StringIO())
+        rows = [["肝炎 a b", "1,200", "ok"], ["b", "", "a long state"]]
+        console.print(blocks.table(["Name", ">Rows", "State"], rows, wrap=["State"]))
+        return console.file.getvalue()
+
+    ours = printed()
+    monkeypatch.setattr(blocks, "_Table", Table)
+    assert ours == printed()

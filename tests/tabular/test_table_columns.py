@@ -4,6 +4,7 @@ import io
 import json
 import sys
 from dataclasses import replace
+from functools import partial
 
 import pyarrow as pa
 import pytest
@@ -14,6 +15,11 @@ from datamgr.tables import schemas
 
 VISITS = "id,code,dose,text\n1,0389,2.5,made up\n2,4019,,also made up\n"
 TYPES = {"id": "int64", "code": "string", "dose": "float64", "text": "string"}
+
+
+@pytest.fixture
+def hold(hold):
+    return partial(hold, terms="unstated")  # which is guarded
 
 
 def lines(rows):
@@ -99,8 +105,17 @@ def test_verify_fills_them_in_but_not_from_a_changed_file(user, hold):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="--no-data needs a watched run")
+def test_open_data_has_its_columns_only_once_a_run_with_no_data_needs_them(user, hold):
+    hold({"a.csv": VISITS}, terms="MIT")
+    user.run("verify")
+    assert shown(user)[0]["columns"] is None
+    process = user.start("run", "--no-data", "--", sys.executable, "-m", "datamgr", "show", "mine", "--json")
+    assert types(json.loads(process.communicate()[0])["tables"][0]) == TYPES
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="--no-data needs a watched run")
 def test_a_run_with_no_data_is_shown_every_table_without_pyarrow(user, hold, tmp_path):
-    folder = hold({f"{n}-{'t' * n}.csv": VISITS for n in range(schemas._MOST_TABLES + 1)}, terms="unstated")
+    folder = hold({f"{n}-{'t' * n}.csv": VISITS for n in range(schemas._MOST_TABLES + 1)})
     assert [table["columns"] for table in shown(user)].count(None) == 1
     forget_columns(user)
     script = f"! cat {folder}/0-.csv && {sys.executable} -X importtime -m datamgr show mine --json"

@@ -52,7 +52,7 @@ class BaseSource(Strict):
 
     id: Name = OFFICIAL
     role: Role = "official"
-    tables: list[MirrorTable] = Field(default_factory=list)  # where they differ from the recipe's
+    tables: list[MirrorTable] = []  # where they differ from the recipe's
 
     downloads: ClassVar[bool] = True  # or else its files are recorded where they lie
     lists_files: ClassVar[bool] = True  # when asked; the list may add a licence or checksums to the data

@@ -3,8 +3,6 @@
 import os
 from typing import Any, Literal, Self
 
-from pydantic import Field
-
 from datamgr.catalog.addresses import Address, redact
 from datamgr.catalog.base import RelativePath
 from datamgr.catalog.origins.base import BaseSource
@@ -37,7 +35,7 @@ class ManualSource(BaseSource):
     kind: Literal["manual"]
     url: Address  # where to apply
     instructions: str = ""
-    files: list[RelativePath] = Field(default_factory=list)  # what to download, as far as is known
+    files: list[RelativePath] = []  # what to download, as far as is known
 
     downloads = False
     lists_files = False

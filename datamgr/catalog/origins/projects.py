@@ -45,8 +45,8 @@ class ZenodoSource(PicksFiles):
     kind: Literal["zenodo"]
     record: Number  # one version, or the concept that stands for the newest
     version_record: Number | None = None  # which version of that concept
-    files: list[str] = Field(default_factory=list)
-    md5: dict[str, Md5] = Field(default_factory=dict)  # by file, where the authors give them elsewhere
+    files: list[str] = []
+    md5: dict[str, Md5] = {}  # by file, where the authors give them elsewhere
 
     has_card = True
 
@@ -95,7 +95,7 @@ class FigshareSource(PicksFiles):
     kind: Literal["figshare"]
     article: Number
     version: Number | None = None  # or else the newest
-    files: list[str] = Field(default_factory=list)
+    files: list[str] = []
 
     has_card = True
 

@@ -21,7 +21,7 @@ class HuggingFaceSource(PicksFiles):
     kind: Literal["huggingface"]
     repo: Annotated[str, Field(pattern=r"^[A-Za-z0-9][\w.-]*/[A-Za-z0-9_][\w.-]*$")]
     revision: str = "main"
-    files: list[str] = Field(default_factory=list)
+    files: list[str] = []
 
     has_card = True
     hosts_copies = True
@@ -68,7 +68,7 @@ class GitHubSource(PicksFiles):
     repo: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*/\.?[A-Za-z0-9_-][A-Za-z0-9_.-]*$")]
     revision: Annotated[str, Field(min_length=1)] = "HEAD"  # a branch, tag or commit
     commit: GitHash | None = None  # where that stood when it was pinned
-    files: list[str] = Field(default_factory=list)
+    files: list[str] = []
     release: bool = False  # the assets of the release whose tag is `revision`, or of the latest
     archive: bool = False  # the whole tree in one download, kept as REPO.zip
     members: Members | None = None

@@ -75,7 +75,7 @@ class DriveFolderSource(PicksFiles):
     kind: Literal["drive-folder"]
     folder: Annotated[str, Field(pattern=f"^{DRIVE_ID}$")]
     resource_key: Annotated[str, Field(pattern=r"^[\w-]+$")] | None = None
-    files: list[str] = Field(default_factory=list)
+    files: list[str] = []
 
     @classmethod
     def from_link(cls, text: str) -> dict[str, Any] | None:
