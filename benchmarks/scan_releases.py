@@ -2,7 +2,7 @@
 
 python benchmarks/scan_releases.py SCRATCH_FOLDER OTHER_DATAMGR   # needs pandas
 
-Each dataset is added with no recipe. A figure is the least processor time of a whole command.
+Each dataset is added with no recipe. Figures are the least of several runs of a whole command, in seconds.
 """
 
 import argparse
@@ -12,19 +12,22 @@ import resource
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
+import numpy as np
 import pandas
 from scan_notes import make_notes, write_json_lines
 from scan_tables import events, logs, measurements, patients
 
 
 def seconds(program, home, *arguments):
+    """By the clock, and of processor time."""
     settings = os.environ | {"DATAMGR_HOME": str(home), "DATAMGR_KEY_FILE": f"{home}.key"}
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    start, before = time.perf_counter(), resource.getrusage(resource.RUSAGE_CHILDREN)
     subprocess.run([program, *arguments], env=settings, check=True, capture_output=True)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    return time.perf_counter() - start, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
 def make_files(scratch, rows, megabytes):
@@ -52,7 +55,7 @@ def main():
     parser.add_argument("--runs", type=int, default=3)
     options = parser.parse_args()
     programs = {"this": Path(sys.executable).with_name("datamgr"), "other": options.other}
-    print(f"{'held':14}{'command':20}{'MB':>6}{'this, s':>10}{'other, s':>10}{'ratio':>7}")
+    print(f"{'held':14}{'command':20}{'MB':>6}   by the clock, then of processor time: this, other, ratio")
     with tempfile.TemporaryDirectory(dir=options.scratch.absolute()) as scratch:
         held, scanned = make_files(Path(scratch), options.rows, options.mb)
         for folder in held:
@@ -63,9 +66,9 @@ def main():
             work = [(next(folder.iterdir()), ["index", "held", "--force"])]
             for file, command in work + [(file, ["scan", file]) for file in scanned]:
                 turns = [[seconds(*side, *command) for side in sides] for _ in range(options.runs)]
-                this, other = map(min, zip(*turns, strict=True))
                 label = f"{folder.name:14}{command[0] + ' ' + file.name:20}{file.stat().st_size / 1e6:>6.0f}"
-                print(f"{label}{this:>10.2f}{other:>10.2f}{this / other:>7.2f}", flush=True)
+                least = np.min(turns, axis=0).T
+                print(label, *(f"{a:>9.2f}{b:>6.2f}{a / b:>6.2f}" for a, b in least), flush=True)
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ import numpy as np
 from datamgr.copies.kinds import SMALL
 from datamgr.guarding.contents import Message, Part, parts_of
 from datamgr.leaks.decode.folding import Folded
-from datamgr.leaks.decode.unpack import Event, Hashed
+from datamgr.leaks.decode.pieces import Event, Hashed
 from datamgr.leaks.index.file import Prefilter
 from datamgr.leaks.index.fingerprints import VALUE, Fingerprinter, Kind
 from datamgr.leaks.inputs import Bytes, File, Input

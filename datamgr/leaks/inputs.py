@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 from datamgr.errors import UsageError
 from datamgr.leaks import git
-from datamgr.leaks.decode.unpack import Event, Members, Skip, Unpacker, explain
+from datamgr.leaks.decode.pieces import Event, Members, Skip
+from datamgr.leaks.decode.unpack import Unpacker, explain
 from datamgr.leaks.git import Blob, BlobReader
 from datamgr.store import folders
 

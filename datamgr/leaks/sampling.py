@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
-from datamgr.leaks.decode.unpack import Skip, Text
+from datamgr.leaks.decode.pieces import Skip, Text
 from datamgr.leaks.git import BlobReader
 from datamgr.leaks.inputs import Bytes, File, Input, read_input
 

@@ -8,8 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain, groupby
 
-from datamgr.leaks.decode.pieces import Location
-from datamgr.leaks.decode.unpack import Hashed, Members, Skip
+from datamgr.leaks.decode.pieces import Hashed, Location, Members, Skip
 from datamgr.leaks.git import BlobReader
 from datamgr.leaks.inputs import Input, read_input
 from datamgr.leaks.match.examine import Examined, Outcome, Sighting, Whole, batch_events, examine

@@ -14,7 +14,7 @@ from datamgr.catalog.paperwork import is_paperwork
 from datamgr.catalog.verdicts import is_restricted
 from datamgr.errors import UsageError
 from datamgr.leaks import git
-from datamgr.leaks.decode.unpack import Members
+from datamgr.leaks.decode.pieces import Members
 from datamgr.leaks.index.file import Index
 from datamgr.leaks.index.fingerprints import SMALLEST_FILE
 from datamgr.leaks.inputs import Input

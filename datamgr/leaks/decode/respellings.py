@@ -16,7 +16,8 @@ from datamgr.leaks.decode.pieces import Piece
 _Undo = Callable[[str], str]
 
 _PREVIEW, _SAMPLE = 512, 8192
-_FEWEST_TOKENS = 12
+_FEWEST_TOKENS, _FEWEST_WORDS = 12, 8
+_NO_NUMBERS = dict.fromkeys(b"0123456789.,|;", " ")
 _MOST_COLUMNS = 12
 _PUNCTUATION = "\"'()[]{}#▁.:"
 _MANY_OUTSIDE_TAGS = re.compile(r"""O(?<=[\s/'",|t]O)(?:\b.{1,80}?[\s/'",|t]O){5}\b""", re.DOTALL)
@@ -42,6 +43,7 @@ _CONTROLS = dict.fromkeys(range(32), "\t")
 
 # GPT-2's tokenizer and its heirs print each byte as a character: a space as Ġ, and 的 as çļĦ.
 _BYTE_LEVEL = re.compile("Ġ|[ä-é][\u0122-\u0143]")
+_ESCAPED_BYTE = re.compile(r"\\u01")  # quicker than `in`
 _UNPRINTED = [*range(33), *range(127, 161), 173]
 _BETWEEN_TOKENS = re.compile(r"""["', \t]+""")
 _TOKEN_NUMBER = re.compile(r"""(?<=["']), ?[-+\d.e]+[)\]]""")  # as in ('Ġword', 1573)
@@ -73,7 +75,7 @@ def _tag_removers(text: str) -> Iterator[_Undo]:
     """For words with something between them: columns, tags, an object for each, or a colour for each."""
     if undo := _by_column(text):
         yield undo
-    elif _MANY_OUTSIDE_TAGS.search(text) or _MANY_NOUN_TAGS.search(text):
+    elif ("O" in text and _MANY_OUTSIDE_TAGS.search(text)) or ("N" in text and _MANY_NOUN_TAGS.search(text)):
         yield _without_tags
     # A passage written in these ways is long enough to cross several of the spots.
     spots = "".join([text[start : start + _SPOT] for start in range(0, len(text), _STRIDE)])
@@ -94,10 +96,12 @@ def _keyed_tokens(text: str) -> str:
 def _by_column(text: str) -> _Undo | None:
     """For a token a line beside its tags, as CoNLL has it."""
     sample = text[:_SAMPLE]
-    if _regular_rows(sample[-_PREVIEW:], 2) and (rows := _regular_rows(sample, _FEWEST_TOKENS)):
+    is_regular = _regular_rows(sample[-_PREVIEW:], 2)
+    has_words = is_regular and len(set(sample.translate(_NO_NUMBERS).split())) >= _FEWEST_WORDS
+    if has_words and (rows := _regular_rows(sample, _FEWEST_TOKENS)):
         columns = map(set, zip(*rows, strict=True))
         words = [sum(cell.strip(_PUNCTUATION).isalpha() for cell in column) for column in columns]
-        if max(words) >= max(8, len(rows) / 10):
+        if max(words) >= max(_FEWEST_WORDS, len(rows) / 10):
             return partial(_column, len(rows[0]), words.index(max(words)))
     return None
 
@@ -118,8 +122,8 @@ def _column(width: int, position: int, text: str) -> str:
 
 
 def _detokenizer(text: str) -> _Undo | None:
-    if "\\" in text and "\\u01" in text:
-        text = unescape(text[text.index("\\u01") :][:_SAMPLE])
+    if "\\" in text and (escape := _ESCAPED_BYTE.search(text)):
+        text = unescape(text[escape.start() :][:_SAMPLE])
     if not text.isascii() and any(mark in text for mark in "Ġäåæçèé") and _BYTE_LEVEL.search(text):
         return _from_byte_level
     return _from_marks if "<" in text and _TOKEN_MARK.search(text) else None

@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO
 
 from datamgr.catalog.tables import PLAIN_LAYOUT
 from datamgr.errors import DatamgrError
@@ -18,7 +18,7 @@ from datamgr.formats.limits import ANY_FILE_MAY_GROW_TO, LARGEST_IN_MEMORY, MIB,
 from datamgr.formats.source import Source
 from datamgr.leaks.decode.binaries import HEAD, is_binary, read_binary, read_cells
 from datamgr.leaks.decode.embedded import Embedded, EmbeddedFinder, pointer_in
-from datamgr.leaks.decode.pieces import NoText, Piece, Unreadable
+from datamgr.leaks.decode.pieces import Event, Hashed, Members, NoText, Piece, Skip, Text, Unreadable
 from datamgr.leaks.decode.respellings import other_spellings
 from datamgr.leaks.decode.texts import read_text
 
@@ -32,29 +32,6 @@ _PARTS_WITHOUT_TEXT = re.compile(
     r"\w+/((styles\w*|calcChain|fontTable|numbering|(webS|s)ettings)\.xml|(theme|printerSettings)/.*)"
     r"|ppt/slide(Layout|Master)s/.*|docProps/(app\.xml|thumbnail.*)|\[Content_Types\]\.xml|.*\.rels"
 )
-
-Members = tuple[str, ...]  # the way to a file through the archives that hold it
-
-
-class Text(NamedTuple):
-    members: Members
-    piece: Piece
-
-
-class Skip(NamedTuple):
-    members: Members
-    reason: str
-    may_hide_text: bool = True
-
-
-class Hashed(NamedTuple):
-    members: Members
-    sha256: str
-    size: int
-    borrowed: bool = False  # of a file that this one only shows or points to
-
-
-Event = Text | Skip | Hashed
 
 
 class _PastLimit(DatamgrError):

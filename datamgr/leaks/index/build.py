@@ -239,15 +239,14 @@ def _write_sections(
     heads, used = spill.heads, int(np.count_nonzero(spill.heads))
     while len(heads) > max(16 * used, 2):
         heads = heads[: len(heads) // 2] | heads[len(heads) // 2 :]
-    heads_at = out.seek(entries_at + 8 * written)
-    out.write(heads.data)
-    out.write(copies.data)
+    sections = {"buckets": [buckets_at, (1 << bits) + 1], "entries": [entries_at, written]}
+    out.seek(entries_at + 8 * written)
+    for name, array in (("heads", heads), ("copies", copies), ("taken", heads != 0)):
+        sections[name] = [out.tell(), len(array)]
+        out.write(array.data)
     return {
+        **sections,
         "bits": bits,
-        "buckets": [buckets_at, (1 << bits) + 1],
-        "entries": [entries_at, written],
-        "heads": [heads_at, len(heads)],
-        "copies": [heads_at + heads.nbytes, len(copies)],
         "kinds": np.flatnonzero(kinds).tolist(),
         "tables": [_describe(table, copies, findable) for table in ranges],
     }

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
@@ -13,7 +13,7 @@ from datamgr.catalog.paperwork import is_paperwork
 from datamgr.catalog.tables import PLAIN_LAYOUT, Layout, find_path
 from datamgr.formats import FormatError, read_rows
 from datamgr.formats.known import format_of
-from datamgr.leaks.decode.unpack import Hashed, Members, Text
+from datamgr.leaks.decode.pieces import Hashed, Members, Text
 from datamgr.leaks.git import BlobReader
 from datamgr.leaks.index.build import Content, Rows
 from datamgr.leaks.index.columns import SAMPLE_ROWS, Columns, cell_text, work_out
@@ -65,8 +65,11 @@ def read_content(
         has_all = not (layout.where or layout.rows_at or layout.aligned)
         try:
             place = [formats.File(held.file, path) for path, held in parts.items()]
-            for row in _counted(read_rows(place, layout), on_read):
-                has_all = has_all and (layout.format != "files" or row.get("text") is not None)
+            is_of_files = layout.format == "files"
+            for row in read_rows(place, layout):
+                on_read()
+                if is_of_files and row.get("text") is None:
+                    has_all = False
                 yield row
         except FormatError:
             damaged.update(parts.values())
@@ -81,13 +84,13 @@ def read_content(
             if held in unwanted and held not in damaged:
                 continue
             members = [layout.member for layout in layouts.get(held, ()) if layout.member]
-            if held in damaged:
-                yield from _text_rows(held, [], content)
-            elif held.has_text and (members or held not in layouts):
-                yield from _text_rows(held, members, content)
+            if held in damaged or (held.has_text and (members or held not in layouts)):
+                for row in _text_rows(held, [] if held in damaged else members, content):
+                    on_read()
+                    yield row
 
     named = (_with_columns(table, rows_of(table)) for table in chain(tables, _unlisted(files, tables)))
-    content.tables = chain(named, [Rows(_counted(other_text(), on_read))])
+    content.tables = chain(named, [Rows(other_text())])
     return content
 
 
@@ -99,12 +102,6 @@ def _unlisted(files: Sequence[HeldFile], tables: Sequence[HeldTable]) -> Iterato
             with suppress(FormatError):
                 rows = sum(1 for _ in read_rows(held.file, PLAIN_LAYOUT))
                 yield HeldTable(held, PLAIN_LAYOUT, rows=rows, too_long=rows > MOST_ROWS_WITHOUT_FIELDS)
-
-
-def _counted(rows: Iterable[Row], on_read: Callable[[], None]) -> Iterator[Row]:
-    for row in rows:
-        on_read()
-        yield row
 
 
 def _with_columns(table: HeldTable, rows: Iterator[Row]) -> Rows:

@@ -21,7 +21,7 @@ MAGIC = b"DMGRLEAK"
 FORMAT_VERSION = 5
 PREAMBLE = struct.Struct("<8sQQ")  # magic, version, where the description starts
 COMMON = 0  # in place of a record: so many have this fingerprint that it identifies none of them
-SECTIONS = {"entries": "<u8", "buckets": "<u8", "heads": "<u4", "copies": "<u4"}
+SECTIONS = {"entries": "<u8", "buckets": "<u8", "heads": "<u4", "copies": "<u4", "taken": "?"}
 
 _MAPPED_FROM = 1 << 20  # bytes
 _FEWEST_FILTERED, _NUMBER = 16, np.uint64(0xFFFF)
@@ -82,7 +82,7 @@ class Index:
         self.textless: dict[str, int] = about["textless"]
         self.kinds: Collection[int] = about["kinds"]  # of the fingerprints that some record has
         self._bits: int = about["bits"]
-        self._entries, self._buckets, self._heads, self._copies = (
+        self._entries, self._buckets, self._heads, self._copies, self._taken = (
             np.frombuffer(mapped, kind, about[name][1], about[name][0]) for name, kind in SECTIONS.items()
         )
 
@@ -141,9 +141,9 @@ class Index:
 
     def shapes(self, heads: Fingerprints) -> tuple[Positions, NDArray[np.uint32]]:
         """Which heads may start a cell or an id, and for each a flag for every length that it may have."""
-        shapes = self._heads.take(head_slots(heads, len(self._heads), 0))
-        likely = np.flatnonzero(shapes != 0)
-        shapes = shapes[likely] & self._heads.take(head_slots(heads[likely], len(self._heads), 1))
+        slots = head_slots(heads, len(self._heads), 0)
+        likely = np.flatnonzero(self._taken.take(slots))  # a quarter of the size, so it stays in the cache
+        shapes = self._heads[slots[likely]] & self._heads[head_slots(heads[likely], len(self._heads), 1)]
         return likely[shapes != 0], shapes[shapes != 0]
 
     def table_of(self, records: Positions) -> Positions:

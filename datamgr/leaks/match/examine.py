@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from datamgr.leaks.decode.pieces import Location, Piece
-from datamgr.leaks.decode.unpack import Event, Hashed, Members, Skip, Text
+from datamgr.leaks.decode.pieces import Event, Hashed, Location, Members, Piece, Skip, Text
 from datamgr.leaks.index.fingerprints import Fingerprinter
 from datamgr.leaks.match.passages import find_passages
 from datamgr.leaks.match.probe import HASH_PREFIX, Cover, Level, Match, Probe, Search, Target
