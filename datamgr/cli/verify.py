@@ -185,8 +185,7 @@ def rebuild(ctx: CommandContext, names: tuple[str, ...], lock_file: Path, run: b
     """
     from datamgr.display.verifying import rebuild_view
     from datamgr.fetching.options import FetchOptions
-    from datamgr.operations.rebuild import Rebuild
-    from datamgr.operations.rebuild_step import Terminal
+    from datamgr.operations.rebuild import Rebuild, Terminal
 
     def permits(question: str) -> bool:
         return run or (ctx.interactive and ctx.confirm(question))

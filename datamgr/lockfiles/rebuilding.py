@@ -200,7 +200,7 @@ class EntryRebuild:
     """The steps for one dataset, in order. `sound` has the entries that have come out as locked, by ref."""
 
     def __init__(
-        self, workspace: Workspace, ref: str, entry: LockedDataset, sound: Mapping[str, LockedDataset]
+        self, workspace: Workspace, ref: str, entry: LockedDataset, sound: Mapping[str, Comparison]
     ) -> None:
         self._workspace, self._store, self._ref = workspace, workspace.store, ref
         self._entry, self._sound = entry, sound
@@ -336,7 +336,8 @@ class EntryRebuild:
                 continue
             is_earlier = locked.builder_version < version
             for owner, table in held_inputs(self._workspace, dataset, build).values():
-                entry = self._entry if owner.ref == self._ref else self._sound.get(owner.ref)
+                compared = self.comparison if owner.ref == self._ref else self._sound.get(owner.ref)
+                entry = compared.entry if compared else None
                 hashes = {file.path: file.sha256 for file in entry.files} if entry else {}
                 if entry is None or not (table.lies_within(hashes) or (entry.listing and not table.build)):
                     break  # the lock does not vouch for this input

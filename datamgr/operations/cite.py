@@ -1,10 +1,12 @@
 """`cite`: what to cite, parents included, and a statement of exactly which data was used."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import date, datetime
 from pathlib import Path
 
 from pydantic import Field
 
+from datamgr.catalog.attestations import Basis
 from datamgr.catalog.base import Result
 from datamgr.catalog.catalog import matching, shipped_catalog
 from datamgr.catalog.lineage import Link
@@ -12,9 +14,9 @@ from datamgr.catalog.lockfile import Lock, LockedDataset
 from datamgr.catalog.recipe import Citation, Parent, Recipe, as_bibtex, as_text
 from datamgr.dataset import Dataset
 from datamgr.errors import UsageError
-from datamgr.operations.run_statement import run_statement, with_earlier_steps
 from datamgr.paths import expanded
-from datamgr.store.runs import recorded_runs
+from datamgr.store.runs import Read, Run, Sent, TableRead, recorded_runs
+from datamgr.terms.gate import ONLINE
 from datamgr.words import counted
 from datamgr.workspace import Workspace
 from datamgr.workspace.listing import listing_digest
@@ -44,12 +46,17 @@ def cite(workspace: Workspace, names: Sequence[str], lock_file: Path | None = No
             raise UsageError(f"{lock_file} does not name {name}.")
         bibliography.warnings += choice.warnings
         bibliography.add(choice.name, choice.lock, used=True)
-    return _citations(bibliography, bibliography.statements.values())
+    return bibliography.result(bibliography.statements.values())
 
 
 def cite_run(workspace: Workspace, run_id: str) -> Citations:
     """What a run read, with a paragraph for it and for each earlier run that made some of that."""
-    steps = with_earlier_steps(recorded_runs(workspace.store.log), run_id)
+    runs = recorded_runs(workspace.store.log)
+    if not (steps := [run for run in runs if run.id == run_id.lower()]):
+        raise UsageError(f"No run has the id {run_id!r}. `datamgr runs` lists them.")
+    makers = {ref: run for run in runs for ref in run.outputs}
+    for step in steps:  # which grows
+        steps += [makers[ref] for ref in step.datasets if ref in makers and makers[ref] not in steps]
     bibliography, known = _Bibliography(workspace), {}
     for ref in dict.fromkeys(ref for step in steps for ref in step.datasets):
         try:
@@ -58,54 +65,46 @@ def cite_run(workspace: Workspace, run_id: str) -> Citations:
             bibliography.warnings.append(f"{ref}: its recipe is gone, and with it its terms and citations.")
         else:
             bibliography.add(ref, None, used=True)
-    return _citations(bibliography, [run_statement(workspace, step, known) for step in steps])
-
-
-def _citations(bibliography: "_Bibliography", paragraphs: Iterable[str]) -> Citations:
-    works = _with_distinct_keys(bibliography.works)
-    return Citations(
-        citations=works,
-        bibtex="\n\n".join(map(as_bibtex, works)),
-        text="\n".join(map(as_text, works)),
-        statement="\n\n".join(paragraphs),
-        warnings=list(dict.fromkeys(bibliography.warnings)),
-    )
+    return bibliography.result(_run_statement(workspace, step, known) for step in steps)
 
 
 class _Bibliography:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self._cited: set[str] = set()
-        self.works: list[Citation] = []
+        self._works: dict[str, Citation] = {}  # by key
         self.statements: dict[str, str] = {}
         self.warnings: list[str] = []
 
     def add(self, name: str, lock: Lock | None, used: bool) -> None:
         """A parent that is not `used` may only pass on its terms, and is stated if it is held or locked."""
         entries = {entry.ref.lower(): entry for entry in lock.datasets} if lock else {}
-        recipe, dataset = self._look_up(name, lock)
+        carried = {recipe.ref: recipe for recipe in lock.recipes} if lock else {}
+        known = [*self._workspace.catalog.recipes, *self._workspace.store.holdings.datasets()]
+        only_in_lock = matching(name, carried) and not matching(name, known)
+        dataset = None if only_in_lock else self._workspace.dataset(name)
+        recipe = dataset.recipe if dataset else carried[matching(name, carried)[-1]]
         entry = entries.get(recipe.ref.lower())
         if recipe.ref not in self.statements and (used or entry or (dataset and dataset.holding)):
             self.statements[recipe.ref] = self._statement(recipe, dataset, entry)
         if recipe.ref in self._cited:
             return
         self._cited.add(recipe.ref)
-        links = dataset.lineage[1:] if dataset else []
-        self._cite(recipe, links)
+        self._cite(recipe, dataset.lineage[1:] if dataset else [])
         for parent in recipe.parents:
             ref = _version_of(parent, dataset, entries)
-            if matching(ref, [*self._known(), *(one.ref for one in (lock.recipes if lock else ()))]):
+            if matching(ref, [*known, *carried]):
                 self.add(ref, lock, used=bool(parent.needs))
 
-    def _known(self) -> list[str]:
-        return [*self._workspace.catalog.recipes, *self._workspace.store.holdings.datasets()]
-
-    def _look_up(self, name: str, lock: Lock | None) -> tuple[Recipe, Dataset | None]:
-        in_lock = {recipe.ref: recipe for recipe in lock.recipes} if lock else {}
-        if (refs := matching(name, in_lock)) and not matching(name, self._known()):
-            return in_lock[refs[-1]], None
-        dataset = self._workspace.dataset(name)
-        return dataset.recipe, dataset
+    def result(self, paragraphs: Iterable[str]) -> Citations:
+        works = list(self._works.values())
+        return Citations(
+            citations=works,
+            bibtex="\n\n".join(map(as_bibtex, works)),
+            text="\n".join(map(as_text, works)),
+            statement="\n\n".join(paragraphs),
+            warnings=list(dict.fromkeys(self.warnings)),
+        )
 
     def _cite(self, recipe: Recipe, links: list[Link]) -> None:
         """Its own works, and those of shipped data that it is made of. Its parents cite their own."""
@@ -124,8 +123,10 @@ class _Bibliography:
                     f"{recipe.ref}: the citation of version {work.version} is left out. Take this version's "
                     "from its publisher, and put it under `citations` in the recipe."
                 )
-            else:
-                self.works.append(work)
+            elif self._works.setdefault(work.key, work).version != work.version:
+                # Two versions of one dataset may be cited under one key.
+                key = f"{work.key}-{''.join(filter(str.isalnum, work.version or ''))}"
+                self._works.setdefault(key, work.model_copy(update={"key": key}))
 
     def _statement(self, recipe: Recipe, dataset: Dataset | None, entry: LockedDataset | None) -> str:
         subject = f"{recipe.title or recipe.name}, version {recipe.version}"
@@ -161,16 +162,6 @@ def _other_versions(recipe: Recipe, links: list[Link]) -> set[tuple[str, str | N
         for work in shipped[ref].citations
         if work.version and work.version == shipped[ref].version and work.version not in versions
     }
-
-
-def _with_distinct_keys(works: list[Citation]) -> list[Citation]:
-    """Two versions of one dataset may be cited under one key."""
-    kept: dict[str, Citation] = {}
-    for work in works:
-        if kept.setdefault(work.key, work).version != work.version:
-            key = f"{work.key}-{''.join(filter(str.isalnum, work.version or ''))}"
-            kept.setdefault(key, work.model_copy(update={"key": key}))
-    return list(kept.values())
 
 
 def _held_statement(workspace: Workspace, subject: str, dataset: Dataset) -> str:
@@ -229,3 +220,93 @@ def _contents(rows: dict[str, int], total: int, data: list[tuple[str, str]], nam
 
 def _listed(files: int, digest: str) -> str:
     return f"The sorted sha256sum listing of its {counted(files, 'file')} has SHA-256 {digest}."
+
+
+# The statement of a run comes from its record, so it holds even after the data has been removed.
+
+
+def _run_statement(workspace: Workspace, run: Run, known: Mapping[str, Dataset]) -> str:
+    commit = f" at commit {run.commit[:12]}" if run.commit else ""
+    made = f" to make {', '.join(map(_in_words, run.outputs))}" if run.outputs else ""
+    sentences = [f"On {run.started_at.date()} we ran {run.command}{commit}{made}."]
+    if run.base_models:
+        sentences.append(f"Base model: {', '.join(m.replace('@', ', revision ') for m in run.base_models)}.")
+    for read in run.reads:
+        sentences += _data(workspace, run, read, known.get(read.dataset))
+    if not run.reads:
+        sentences.append("It was not seen to read any dataset.")
+    sentences += _services(workspace, run)
+    if not run.watched:
+        sentences.append("The run was not watched, so what native code read or sent is not known.")
+    if not run.finished:
+        sentences.append("Its record is unfinished, so it may have read and sent more.")
+    return " ".join(sentences)
+
+
+def _data(workspace: Workspace, run: Run, read: Read, dataset: Dataset | None) -> Iterator[str]:
+    subject = _in_words(read.dataset, dataset.recipe.title if dataset else None)
+    if read.tables:
+        yield f"It read from {subject}: {'; '.join(map(_table, read.tables))}."
+        if not read.only_tables:
+            yield "It may have read other parts of it too."
+    else:
+        yield (
+            f"It used {subject}, but which tables is not known. The sorted sha256sum listing of the files "
+            f"held has SHA-256 {read.listing_sha256}."
+        )
+    if dataset and dataset.holding and dataset.holding.repins:
+        yield _DEVIATES
+    yield f"Terms: {'; '.join(t.title for t in dataset.terms) if dataset else 'no longer in the catalog'}."
+    for ref in (read.dataset, *read.ancestors):
+        # The one in force then, and not a renewal.
+        given = [one for one in workspace.store.acceptances.all(ref) if one.at <= (run.ended_at or one.at)]
+        if given and given[-1].reference:
+            yield f"Agreement reference for {ref.partition('@')[0]}: {given[-1].reference}."
+
+
+def _table(table: TableRead) -> str:
+    facts = [
+        "rows not counted" if table.rows is None else counted(table.rows, "row"),
+        table.builder and f"made by datamgr's {table.builder}",
+        f"SHA-256 {table.sha256}",
+    ]
+    return f"{table.name or 'a table'} ({', '.join(filter(None, facts))})"
+
+
+def _services(workspace: Workspace, run: Run) -> Iterator[str]:
+    sent = [one for one in run.sent if one.passage != "refused"]
+    for one in sent:
+        yield f"{one.host} received data of {_in_words(one.dataset)}, {_permission(workspace, one)}."
+    called = [host for host in run.hosts if host.passed]
+    if inside := [host.host for host in called if host.internal]:
+        yield f"It called {', '.join(inside)}, taken as internal and not checked."
+    # Open data is not looked for, so nothing is claimed of it.
+    if outside := [h.host for h in called if not h.internal and h.host not in {one.host for one in sent}]:
+        yield f"It called {', '.join(outside)}, which may have received data that is not guarded."
+    if unchecked := [host for host in outside if host in run.unchecked]:
+        yield f"Requests to {', '.join(unchecked)} could not all be checked."
+    if run.finished and not called and not sent:
+        yield "No request to a service was seen to pass."
+
+
+def _permission(workspace: Workspace, sent: Sent) -> str:
+    if sent.passage == "public":
+        return "as public data, with no written permission"
+    permissions = dict.fromkeys(
+        f"{basis.grantor} (recorded on {basis.at.date()})"
+        for ref in (sent.dataset, *sent.ancestors)
+        for basis in workspace.store.bases.all(ref)
+        if basis.use == ONLINE and basis.covers(sent.host) and _was_in_force(basis, sent.at)
+    )
+    return " from ".join(filter(None, ["under a written permission", " and ".join(permissions)]))
+
+
+def _was_in_force(basis: Basis, moment: datetime) -> bool:
+    if ended := basis.withdrawn:
+        return basis.at <= moment <= ended.at and moment.date() <= (ended.was_until or date.max)
+    return basis.at <= moment and not basis.expired(moment.date())
+
+
+def _in_words(ref: str, title: str | None = None) -> str:
+    name, _, version = ref.partition("@")
+    return f"{title or name}, version {version}"

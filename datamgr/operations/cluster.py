@@ -1,7 +1,6 @@
 """A Dask cluster as an Executor, whose work fails rather than waits for ever."""
 
 import asyncio
-import ipaddress
 import logging
 import sys
 import threading
@@ -16,6 +15,7 @@ from typing import Any, TypeVar
 from datamgr.errors import TransferError, UsageError
 from datamgr.progress import Progress
 from datamgr.store import hashing
+from datamgr.transfer.routes import is_loopback
 from datamgr.workspace import Workspace
 
 Value = TypeVar("Value")
@@ -44,10 +44,7 @@ def _require_private(address: str, subject: str) -> None:
     from distributed.comm import get_address_host_port, parse_address
 
     host = get_address_host_port(address, strict=False)[0]
-    with suppress(ValueError):
-        if host == "localhost" or ipaddress.ip_address(host).is_loopback:
-            return
-    if parse_address(address)[0] not in ("tls", "wss"):
+    if not is_loopback(host) and parse_address(address)[0] not in ("tls", "wss"):
         raise UsageError(
             f"{subject} is neither TLS nor loopback, and workers need a key to the index. Nothing was sent. "
             "Set up Dask's TLS and give a tls:// address or, on one machine, start the scheduler with "

@@ -32,20 +32,27 @@ from datamgr.workspace import Workspace
 from datamgr.workspace.integrity import read_every_byte
 
 
-class DiffReport(DatasetResult):
-    source: str
-    source_role: Role
-    address: str
-    revision: str | None
-    held: str | None  # the source whose copy was read where it lies
+class _Compared(DatasetResult):
     tables: list[TableDiff]
-    not_mirrored: list[str]  # official tables that the recipe does not say the mirror has
     notes: list[str]
 
     @computed_field  # type: ignore[prop-decorator]
     @property
     def ok(self) -> bool:
-        return all_agree(self.tables)
+        return not self.exit_status
+
+    @property
+    def exit_status(self) -> int:
+        return int(not all_agree(self.tables))
+
+
+class DiffReport(_Compared):
+    source: str
+    source_role: Role
+    address: str
+    revision: str | None
+    held: str | None  # the source whose copy was read where it lies
+    not_mirrored: list[str]  # official tables that the recipe does not say the mirror has
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -55,10 +62,6 @@ class DiffReport(DatasetResult):
         if self.not_mirrored:
             parts.append(f"{counted(len(self.not_mirrored), 'table')} not in this mirror")
         return f"The mirror {self.source} {verdict(self.tables)} the official copy: {', '.join(parts)}."
-
-    @property
-    def exit_status(self) -> int:
-        return int(not self.ok)
 
 
 def diff(
@@ -71,10 +74,9 @@ def diff(
     with (
         workspace.exclusive(dataset, progress),
         workspace.logged(events.Compared(source=spec.id), dataset) as event,
+        _scratch(workspace, dataset) as scratch,
     ):
-        dataset = workspace.dataset(dataset.ref)
-        with _scratch(workspace, dataset) as scratch:
-            report = _compare_mirror(workspace, dataset, spec, scratch, progress)
+        report = _compare_mirror(workspace, workspace.dataset(dataset.ref), spec, scratch, progress)
         event.summary, event.agrees = report.summary, report.ok
         event.source_role, event.revision, event.held = report.source_role, report.revision, report.held
         event.tables = [
@@ -150,23 +152,16 @@ def _compare_mirror(
     )
 
 
-class VersionsReport(DatasetResult):
+class VersionsReport(_Compared):
     """In `tables`, `official` stands for the first version named, and `mirror` for the second."""
 
     other_name: str
     other_version: str
-    tables: list[TableDiff]
     other_files: int  # that hold no compared table, and by their recorded hashes are not in both
-    notes: list[str]
 
     @property
     def sides(self) -> Sides:
         return Sides(f"{self.name}@{self.version}", f"{self.other_name}@{self.other_version}")
-
-    @computed_field  # type: ignore[prop-decorator]
-    @property
-    def ok(self) -> bool:
-        return all_agree(self.tables) and not self.other_files
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -180,7 +175,7 @@ class VersionsReport(DatasetResult):
 
     @property
     def exit_status(self) -> int:
-        return int(not self.ok)
+        return int(bool(self.other_files) or not all_agree(self.tables))
 
 
 def diff_versions(
@@ -193,18 +188,13 @@ def diff_versions(
     with ExitStack() as locks:
         for dataset in sorted(datasets, key=lambda dataset: dataset.ref):
             locks.enter_context(workspace.exclusive(dataset, progress))
-        old, new = (_held(workspace, dataset.ref) for dataset in datasets)
+        old, new = (workspace.dataset(dataset.ref) for dataset in datasets)
+        if ref := next((dataset.ref for dataset in (old, new) if dataset.holding is None), None):
+            raise CheckFailedError(f"{ref} is not held, so nothing was compared. Run `datamgr fetch {ref}`.")
         with workspace.logged(events.VersionsCompared(earlier=old.ref), new) as event:
             report = _compare_versions(workspace, old, new, progress)
             event.summary = report.summary
     return report
-
-
-def _held(workspace: Workspace, ref: str) -> Dataset:
-    dataset = workspace.dataset(ref)
-    if dataset.holding is None:
-        raise CheckFailedError(f"{ref} is not held, so nothing was compared. Run `datamgr fetch {ref}`.")
-    return dataset
 
 
 def _compare_versions(workspace: Workspace, old: Dataset, new: Dataset, progress: Progress) -> VersionsReport:

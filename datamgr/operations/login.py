@@ -9,7 +9,7 @@ from datamgr.network import drop_credential, keep_credential, open_client
 from datamgr.progress import Progress
 from datamgr.sources.interface import Credential
 from datamgr.sources.registry import SERVICES as SERVICES
-from datamgr.sources.registry import login_service
+from datamgr.sources.registry import source_class
 from datamgr.store import events
 from datamgr.store.holdings import AccountStanding
 from datamgr.words import as_typed
@@ -52,7 +52,7 @@ def login(
 ) -> LoggedIn:
     service = service_named(service)
     workspace.home.require_writable()
-    takes_password = SERVICES[service].takes_password
+    kind, takes_password = source_class(service), SERVICES[service].takes_password
     if not token and not (takes_password and username and password):
         wanted = "a user name and a password, or a token" if takes_password else "a token"
         raise UsageError(f"{service} needs {wanted}. Nothing was kept.")
@@ -61,19 +61,14 @@ def login(
     )
     with workspace.logged(events.LoggedIn(service=service)) as event:
         with open_client(workspace, progress or Progress()) as client:
-            tested = login_service(service).check_credential(credential, client)
-            standing = login_service(service).account_standing(credential, client)
+            tested = kind.check_credential(credential, client)
+            standing = kind.account_standing(credential, client)
         kept_in = keep_credential(workspace, service, credential)
         event.summary = f"Kept a credential for {service} in the {kept_in}."
         if standing:
             event.summary += f" {standing.sentence}"
-    return LoggedIn(
-        service=service,
-        kept_in=kept_in,
-        tested=tested,
-        overridden=bool(login_service(service).from_environment()),
-        standing=standing,
-    )
+    overridden = bool(kind.from_environment())
+    return LoggedIn(service=service, kept_in=kept_in, tested=tested, overridden=overridden, standing=standing)
 
 
 def logout(workspace: Workspace, service: str) -> LoggedOut:
@@ -86,5 +81,5 @@ def logout(workspace: Workspace, service: str) -> LoggedOut:
         service=service,
         dropped=dropped,
         still_in_keyring=lives_on,
-        still_in_environment=bool(login_service(service).from_environment()),
+        still_in_environment=bool(source_class(service).from_environment()),
     )

@@ -17,13 +17,14 @@ from datamgr.paths import expanded
 from datamgr.progress import Progress
 from datamgr.reports.ci import Outcome, junit_xml
 from datamgr.store import folders
-from datamgr.store.hashing import digest_all, digest_file
+from datamgr.store.hashing import Digest, digest_all, digest_file
 from datamgr.tables.contents import pieces_of
 from datamgr.words import counted
 from datamgr.workspace import Workspace
 from datamgr.workspace.destinations import require_free
 from datamgr.workspace.findings import Finding, by_kind
 
+_SUITE = "datamgr.verify"
 # Only the manifest DB knows where such a copy lies.
 _NOT_IN_PLACE = "a copy recorded in place is not looked at here: `datamgr rebuild` holds it to the lock"
 
@@ -47,6 +48,7 @@ def verify_lock(
     """`data` holds NAME/VERSION/, as the home's own data folder does."""
     lock, catalog = read_lock(expanded(lock_file)), workspace.catalog
     own = [r for r in lock.recipes if shadowed_by(r, catalog.shipped) and catalog.is_vacant(r)]
+    progress = progress or Progress()
     catalog, in_home = catalog.with_recipes(own), data is None
     data = expanded(data) if data else workspace.home.folder("data", "")
     # A mistyped --data would make every dataset absent, and --allow-missing would pass them all.
@@ -63,21 +65,23 @@ def verify_lock(
         if entry.step and not folder.exists():
             folder = Path(entry.step.output)
         paths = [folder.name] if entry.step and folder.is_file() else list(folders.walk(folder))
-        files = size = 0
+        read: list[Digest] = []
         if entry.step and paths and not places.keys() >= set(entry.keyed_by):
             paths = []
-            absent = ", ".join(ref for ref in entry.keyed_by if ref not in places)
-            why = f"can be checked only once its input {absent} is there, and is as locked."
+            why = f"can be checked only once its input {', '.join(entry.step.inputs)} is there, as locked."
             found.append(finding(entry, "not-checked", why))
         elif entry.step and paths:
             within = folder.parent if folder.is_file() else folder
-            differences, files, size = _check_output(comparison, within, paths, places)
-            found += differences
+            read = [digest_file(within / path) for path in paths]
+            hashed = {path: (f"{within}/{path}", one.sha256) for path, one in zip(paths, read, strict=True)}
+            key = sealing.key_of(entry.ref, (places[sha256] for sha256 in entry.keyed_by))
+            differences, notes = sealing.compared(entry, pieces_of(hashed, Progress()), key)
+            found, comparison.notes = found + differences, comparison.notes + notes
         elif paths:
-            differences, files, size = _check(
-                comparison, folder, paths, places, progress or Progress(), jobs=jobs, executor=executor
-            )
-            found += differences
+            digests = _digests(comparison, folder, paths, progress, jobs=jobs, executor=executor)
+            places |= {digest.sha256: f"{folder}/{path}" for path, digest in digests.items()}
+            read = [digest for digest in digests.values() if not digest.problem]
+            found += _differences(comparison, folder, paths, digests)
         elif allow_missing:
             comparison.notes.append("absent, which --allow-missing permits")
         else:
@@ -92,8 +96,8 @@ def verify_lock(
                 version=entry.version,
                 ok=not found,
                 checked=bool(paths),
-                files=files,
-                bytes=size,
+                files=len(read),
+                bytes=sum(digest.bytes for digest in read),
                 notes=comparison.notes,
                 names_are_sensitive=bool(entry.listing or entry.step),
             )
@@ -107,47 +111,28 @@ def verify_lock(
     )
 
 
-def _check(
-    comparison: Comparison,
-    folder: Path,
-    paths: list[str],
-    places: dict[str, str],
-    progress: Progress,
-    **workers: Any,
-) -> tuple[list[Finding], int, int]:
-    """The differences, and how many files and bytes were read. It adds to `places` where they lie."""
+def _digests(
+    comparison: Comparison, folder: Path, paths: list[str], progress: Progress, **workers: Any
+) -> dict[str, Digest]:
     entry, task = comparison.entry, f"Checking {comparison.entry.name}"
     sizes = {file.path: file.bytes for file in entry.files}
     if entry.listing:
         sizes |= dict.fromkeys(comparison.unnamed(paths), entry.listing.bytes // (entry.listing.files or 1))
     with progress.task(task, sum(sizes.values())):
         located = ((path, f"{folder}/{path}", size) for path, size in sizes.items())
-        digests = dict(digest_all(located, progress, task, **workers))
-    places.update({digest.sha256: f"{folder}/{path}" for path, digest in digests.items()})
-    cases, found = None, []
+        return dict(digest_all(located, progress, task, **workers))
+
+
+def _differences(
+    comparison: Comparison, folder: Path, paths: list[str], digests: dict[str, Digest]
+) -> list[Finding]:
+    entry, cases, found = comparison.entry, None, []
     try:
         if entry.cases or (comparison.recipe and comparison.recipe.journal):
             cases = case_digests_in(folder)
     except CheckFailedError as error:
         found.append(finding(entry, "unreadable", f"its cases cannot be read: {error}"))
-    read = [digest for digest in digests.values() if not digest.problem]
-    found += comparison.differences(paths, digests, cases)
-    return found, len(read), sum(digest.bytes for digest in read)
-
-
-def _check_output(
-    comparison: Comparison, folder: Path, paths: list[str], places: dict[str, str]
-) -> tuple[list[Finding], int, int]:
-    entry, digests = comparison.entry, {path: digest_file(folder / path) for path in paths}
-    pieces = pieces_of({path: (f"{folder}/{path}", one.sha256) for path, one in digests.items()}, Progress())
-    found, notes = sealing.compared(
-        entry, pieces, sealing.key_of(entry.ref, map(places.__getitem__, entry.keyed_by))
-    )
-    comparison.notes += notes
-    return found, len(paths), sum(digest.bytes for digest in digests.values())
-
-
-_SUITE = "datamgr.verify"
+    return found + comparison.differences(paths, digests, cases)
 
 
 def outcomes(report: VerifyReport) -> list[Outcome]:

@@ -1,9 +1,10 @@
-"""Asking a service: sending it a token, and reading its JSON and the licence and citation in that."""
+"""Asking a service: tokens and rate limits, its JSON, and the licence and citation in that."""
 
 from __future__ import annotations
 
 import os
 import re
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -11,8 +12,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from pydantic import AliasChoices, AliasPath, BaseModel, Field, ValidationError
 
 from datamgr.catalog.recipe import Citation
-from datamgr.errors import GoneError, TransferError, UsageError
+from datamgr.errors import DatamgrError, GoneError, LoginNeededError, Requirement, TransferError, UsageError
 from datamgr.transfer import Access, Client
+from datamgr.transfer.retrying import retry_after
 
 if TYPE_CHECKING:
     import httpx
@@ -20,6 +22,12 @@ if TYPE_CHECKING:
     from datamgr.sources.interface import Source
 
 Answer = TypeVar("Answer", bound=BaseModel)
+
+GITHUB = "github"
+GITHUB_LOGIN = "run `datamgr login github` or set GITHUB_TOKEN"
+RAW = "https://raw.githubusercontent.com"
+RAW_WAIT = 60.0  # what GitHub asks for where it names no time
+ZENODO = "https://zenodo.org"
 
 # By a licence's address, its full name, or Zenodo's older spelling. A name without a version is not guessed.
 _SPDX = {
@@ -50,6 +58,40 @@ def setting(variable: str) -> str:
     return os.environ.get(variable, "").strip()
 
 
+def github_token() -> str:
+    return setting("GH_TOKEN") or setting("GITHUB_TOKEN")
+
+
+def token_not_accepted(title: str, service: str, url: str) -> LoginNeededError:
+    return LoginNeededError(
+        f"{title} did not accept the token: it is wrong, expired or revoked.\n"
+        f"Make a new one at {url} and run `datamgr login {service}`. One in the environment comes first.",
+        service,
+        [Requirement("token", "The token was not accepted. Make a new one", url)],
+    )
+
+
+def check_token(client: Client, origin: str, path: str, token: str | None, refusal: LoginNeededError) -> bool:
+    access = Access(origin, bearer(token or "", refusal.service))
+    if (status := client.request("GET", origin + path, access=access).status_code) == 401:
+        raise refusal
+    return status == 200
+
+
+def rate_limited(title: str, how_to_log_in: str, access: Access, response: httpx.Response) -> TransferError:
+    wait = access.wait_hint(response) or retry_after(response)
+    when = f"in {wait:,.0f} seconds" if wait else "later"
+    more = "" if access.headers() else f" It is higher with a token: {how_to_log_in}."
+    return TransferError(
+        f"{title}'s rate limit was reached. What had arrived is kept; run this again {when}.{more}"
+    )
+
+
+def seconds_to_reset(response: httpx.Response) -> float | None:
+    reset = response.headers.get("X-RateLimit-Reset", "")
+    return max(0.0, float(reset) - time.time()) if reset.isdecimal() else None
+
+
 class TokenAccess(Access):
     """If the token is rejected, tries the saved login, and then no token: public data needs none."""
 
@@ -77,6 +119,52 @@ class TokenAccess(Access):
         instead = "the saved login was used" if self._headers else "none was sent"
         told = f"{title} did not accept a token, which is wrong, expired or revoked, so {instead}."
         return [told] if self.rejected else []
+
+
+class RawAccess(Access):
+    """Sends the token only once the limit is reached, so that a stale one spoils no other download."""
+
+    renews_after = (429,)
+
+    def __init__(self, source: Source) -> None:
+        super().__init__(RAW)
+        self._source = source
+
+    def renew(self, response: httpx.Response) -> bool:
+        token = github_token() or ((saved := self._source.saved_login(GITHUB)) and saved.token)
+        if self._headers or not token:
+            return False
+        self._headers = bearer(token, GITHUB)
+        return True
+
+    def wait_hint(self, response: httpx.Response) -> float | None:
+        return RAW_WAIT if response.status_code == 429 and retry_after(response) is None else None
+
+    def refusal(self, response: httpx.Response, url: str) -> DatamgrError | None:
+        if response.status_code == 429:
+            return rate_limited("GitHub", GITHUB_LOGIN, self, response)
+        if "Authorization" in response.request.headers and response.status_code in (401, 404):
+            error = rate_limited("GitHub", GITHUB_LOGIN, self, response)
+            return error.amend(after="Your token did not get the file either: it may have expired.")
+        return None
+
+
+class ZenodoAccess(Access):
+    def wait_hint(self, response: httpx.Response) -> float | None:
+        is_untold = response.status_code == 429 and "Retry-After" not in response.headers
+        return seconds_to_reset(response) if is_untold else None
+
+    def refusal(self, response: httpx.Response, url: str) -> DatamgrError | None:
+        # Zenodo itself refuses in JSON. The firewall's page may bear the type of the file that was asked for.
+        if response.status_code == 403 and not response.content.lstrip().startswith(b"{"):
+            return TransferError(
+                "Zenodo's firewall turned this request away (403), as it does some programs and networks. "
+                "Zenodo asks programs for an address: give yours as `contact` under [network]. Or try again "
+                "later, or download the files in a browser and use `datamgr adopt`."
+            )
+        if response.status_code == 410:
+            return GoneError(f"Zenodo has removed the record at {url}. Its page says why.")
+        return None
 
 
 def get(

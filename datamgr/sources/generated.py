@@ -8,7 +8,7 @@ from pathlib import Path
 
 from datamgr.formats.archives.zips import Zip
 from datamgr.formats.errors import FormatError
-from datamgr.transfer.retrying import NetworkError, RetryableError
+from datamgr.transfer.retrying import RetryableError
 
 _UNIX = 3
 
@@ -31,9 +31,7 @@ def repack(sent: Path, into: Path, top: str | None = None) -> bool:
                 with archive.open(path) as member, stable.open(entry, "w") as copy:
                     shutil.copyfileobj(member, copy)
             except FormatError:
-                raise RetryableError(
-                    NetworkError("The archive arrived damaged, and was not kept. Try again.")
-                ) from None
+                raise RetryableError("The archive arrived damaged, and was not kept. Try again.") from None
     return True
 
 
@@ -46,9 +44,7 @@ def members_digest(file: Path, match: str) -> str | None:
             for path in sorted(archive.members, key=str.encode):
                 if fnmatchcase(_within_top(path), match):
                     with archive.open(path) as member:
-                        digest = hashlib.sha256()
-                        while block := member.read(2**20):
-                            digest.update(block)
+                        digest = hashlib.file_digest(member, "sha256")
                     listing.update(f"{digest.hexdigest()}  {_within_top(path)}\n".encode())
     except FormatError:
         return None

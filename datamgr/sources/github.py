@@ -1,30 +1,25 @@
 """A GitHub repository at one commit: some of its files, the whole as an archive, or a release's assets."""
 
-from __future__ import annotations
-
 import re
-import time
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
+import httpx
 from pydantic import BaseModel, Field, RootModel
 
 from datamgr.cached import cached_property
 from datamgr.catalog.origins import GitHubSource
-from datamgr.errors import DatamgrError, GoneError, LoginNeededError, TransferError
-from datamgr.sources.answers import Answer, TokenAccess, at, bearer, get, parse
+from datamgr.errors import DatamgrError, GoneError, TransferError
+from datamgr.sources import answers
+from datamgr.sources.answers import GITHUB, RAW, Answer, RawAccess, TokenAccess, at, get, parse
 from datamgr.sources.generated import repack
 from datamgr.sources.interface import Credential, Listing, News, RemoteFile, Source, Statement
 from datamgr.sources.names import chosen_files, chosen_paths, role_of, safe_name
-from datamgr.sources.rate_limits import GITHUB, RAW, RawAccess, github_token
 from datamgr.transfer import Access, Client
 from datamgr.transfer.auth import Repacker
-
-if TYPE_CHECKING:
-    import httpx
 
 API = "https://api.github.com"
 SITE = "https://github.com"
@@ -62,19 +57,13 @@ class GitHubAccess(TokenAccess):
         return partial(repack, top=self._repo.partition("/")[2]) if is_archive else None
 
     def wait_hint(self, response: httpx.Response) -> float | None:
-        reset = response.headers.get("x-ratelimit-reset", "")
-        spent = response.headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal()
-        return max(0.0, float(reset) - time.time()) + 1 if spent else None
+        is_spent = response.headers.get("x-ratelimit-remaining") == "0"
+        return wait + 1 if is_spent and (wait := answers.seconds_to_reset(response)) is not None else None
 
     def refusal(self, response: httpx.Response, url: str) -> DatamgrError | None:
-        wait = self.wait_hint(response)
-        limited = wait is not None or b"rate limit" in response.content
+        limited = self.wait_hint(response) is not None or b"rate limit" in response.content
         if response.status_code == 429 or (response.status_code == 403 and limited):
-            more = "" if self._headers else " It is higher with `datamgr login github` or GITHUB_TOKEN."
-            return TransferError(
-                "GitHub's rate limit was reached. What had arrived is kept; run this again in "
-                f"{(wait or 60) / 60 + 0.5:,.0f} min.{more}"
-            )
+            return answers.rate_limited("GitHub", answers.GITHUB_LOGIN, self, response)
         if response.status_code in (404, 409, 422):
             return GoneError(
                 f"GitHub has no public repository {self._repo}, or it has no such branch, tag, commit or "
@@ -134,17 +123,12 @@ class GitHub(Source):
 
     @staticmethod
     def from_environment() -> Credential | None:
-        return Credential(token) if (token := github_token()) else None
+        return Credential(token) if (token := answers.github_token()) else None
 
     @staticmethod
     def check_credential(credential: Credential, client: Client) -> bool:
-        access = Access(API, bearer(credential.token or "", GITHUB))
-        status = client.request("GET", f"{API}/rate_limit", access=access).status_code
-        if status == 401:
-            raise LoginNeededError(
-                "GitHub did not accept the token: it is wrong, expired or revoked.", GITHUB
-            )
-        return status == 200
+        refusal = answers.token_not_accepted("GitHub", GITHUB, f"{SITE}/settings/tokens")
+        return answers.check_token(client, API, "/rate_limit", credential.token, refusal)
 
     def listing(self) -> Listing:
         spec, notes = self._spec, list[str]()

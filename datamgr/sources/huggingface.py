@@ -1,16 +1,14 @@
 """A dataset repository on the Hugging Face Hub, at one commit."""
 
-from __future__ import annotations
-
 import json
 import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 from urllib.parse import quote, urljoin, urlsplit
 
+import httpx
 from pydantic import BaseModel, Field, RootModel
 
 from datamgr.catalog.addresses import check_address
@@ -24,15 +22,12 @@ from datamgr.errors import (
     TransferError,
     UsageError,
 )
-from datamgr.sources.answers import Answer, TokenAccess, ask, at, bearer, parse, setting, spdx_id
+from datamgr.sources import answers
+from datamgr.sources.answers import Answer, TokenAccess, ask, at, parse, setting, spdx_id
 from datamgr.sources.interface import Credential, Listing, News, RemoteFile, Source, Statement
 from datamgr.sources.names import chosen_paths, role_of
-from datamgr.transfer import Access, Client
-from datamgr.transfer.retrying import retry_after
+from datamgr.transfer import Client
 from datamgr.words import counted
-
-if TYPE_CHECKING:
-    import httpx
 
 HUGGINGFACE = "huggingface"
 HOW_TO_LOG_IN = "run `datamgr login huggingface` or set HF_TOKEN"
@@ -52,13 +47,7 @@ def _error_text(response: httpx.Response) -> str:
 
 
 def token_not_accepted(endpoint: str) -> LoginNeededError:
-    url = f"{endpoint}/settings/tokens"
-    return LoginNeededError(
-        "The Hugging Face Hub did not accept the token: it is wrong, expired or revoked.\n"
-        f"Make a new one at {url} and {HOW_TO_LOG_IN}.",
-        HUGGINGFACE,
-        [Requirement("token", "The token was not accepted. Make a new one", url)],
-    )
+    return answers.token_not_accepted("The Hugging Face Hub", HUGGINGFACE, f"{endpoint}/settings/tokens")
 
 
 class HubAccess(TokenAccess):
@@ -77,16 +66,9 @@ class HubAccess(TokenAccess):
         status, code = response.status_code, response.headers.get("X-Error-Code")
         message = response.headers.get("X-Error-Message", "")
         if code == "EgressLimitReached":
-            return TransferError(
-                f"The Hub's download allowance for {self._repo} is used up. Try again later."
-            )
+            return TransferError(f"The Hub's download allowance for {self._repo} is used up. Try later.")
         if status == 429:
-            wait = self.wait_hint(response) or retry_after(response)
-            when = f"in {wait:,.0f} seconds" if wait else "in five minutes"
-            more = "" if self._headers else f" The limit is higher with a token: {HOW_TO_LOG_IN}."
-            return TransferError(
-                f"The Hub's rate limit was reached. What had arrived is kept; run this again {when}.{more}"
-            )
+            return answers.rate_limited("The Hub", HOW_TO_LOG_IN, self, response)
         if self.rejects_token(response) or (status == 401 and self.rejected and not self._headers):
             return token_not_accepted(self.origin)
         if status == 403 and "enable access to public gated repositories" in _error_text(response):
@@ -200,14 +182,8 @@ class HuggingFace(Source):
 
     @staticmethod
     def check_credential(credential: Credential, client: Client) -> bool:
-        if not credential.token:
-            return False
-        endpoint = hub_endpoint()
-        access = Access(endpoint, bearer(credential.token, HUGGINGFACE))
-        status = client.request("GET", f"{endpoint}/api/whoami-v2", access=access).status_code
-        if status == 401:
-            raise token_not_accepted(endpoint)
-        return status == 200
+        hub = hub_endpoint()
+        return answers.check_token(client, hub, "/api/whoami-v2", credential.token, token_not_accepted(hub))
 
     def listing(self) -> Listing:
         revision = self._revision(self._spec.revision)
@@ -297,9 +273,7 @@ class HuggingFace(Source):
                 return
             # Only the cursor is taken: through a mirror, the link still names the Hub itself.
             query = urlsplit(response.links["next"]["url"]).query
-        raise TransferError(
-            f"The Hub's list of the files of {self._spec.repo} does not end. Try again later."
-        )
+        raise TransferError(f"The Hub's list of the files of {self._spec.repo} does not end. Try later.")
 
     def _chosen(self, commit: str) -> list[_Entry]:
         entries = list(self._tree(commit))
@@ -314,14 +288,12 @@ class HuggingFace(Source):
         # For an LFS file, `oid` is the hash of the pointer and not of the content.
         digest = entry.lfs.oid if entry.lfs else entry.oid
         if not _HASH.fullmatch(digest):
-            raise TransferError(
-                f"The Hub lists a file of {self._spec.repo} with no hash to check it against."
-            )
+            raise TransferError(f"The Hub lists a file of {self._spec.repo} with no hash to check it by.")
         sha256, git_sha1 = (digest, None) if entry.lfs else (None, digest)
         return RemoteFile(entry.path, url, entry.size, sha256, git_sha1, role_of(entry.path))
 
-    def _url(self, commit: str, path: str) -> str:
-        return f"{self._endpoint}/datasets/{self._spec.repo}/resolve/{commit}/{quote(path)}"
+    def _url(self, commit: str, path: str, renamed: str = "") -> str:
+        return f"{self._endpoint}/datasets/{renamed or self._spec.repo}/resolve/{commit}/{quote(path)}"
 
     def _head(self, revision: str, path: str) -> httpx.Response:
         # Not followed: the Hub's own answer has the commit, and a CDN's signature may cover GET alone.
@@ -333,9 +305,7 @@ class HuggingFace(Source):
             renamed = re.search(r"/datasets/([^/]+/[^/]+)/resolve/", urlsplit(moved).path)
             if not (response.has_redirect_location and renamed) or "X-Repo-Commit" in response.headers:
                 break
-            url = self._url(revision, path).replace(
-                f"/datasets/{self._spec.repo}/", f"/datasets/{renamed[1]}/", 1
-            )
+            url = self._url(revision, path, renamed[1])
         if response.is_error:
             raise self._client.error_for(response, url, self.access)
         return response

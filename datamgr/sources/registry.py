@@ -45,13 +45,6 @@ def open_source(spec: SourceSpec, client: Client, stored: Callable[[str], Creden
     return source
 
 
-def login_service(name: str) -> type[Source]:
-    """The class that reads and checks this service's credentials."""
-    if name not in SERVICES:
-        raise UsageError(f"There is no service {name!r} to log in to. Choose {' or '.join(SERVICES)}.")
-    return source_class(name)
-
-
 def source_class(kind: str) -> type[Source]:
     source: type[Source] = resolve_name(KINDS[kind])
     return source

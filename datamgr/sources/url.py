@@ -9,11 +9,11 @@ from urllib.parse import urlsplit
 from datamgr.catalog.addresses import base_name, drive_id, is_redacted
 from datamgr.catalog.origins import BaseSource, LinksSource
 from datamgr.errors import GoneError, TransferError
+from datamgr.sources.answers import ZENODO, RawAccess, ZenodoAccess
 from datamgr.sources.drive import DriveAccess, download_address
 from datamgr.sources.generated import repack
 from datamgr.sources.interface import SIZE_REQUESTS_AT_ONCE, Credential, Listing, News, RemoteFile, Source
 from datamgr.sources.names import attachment_name, safe_name, with_unique_paths
-from datamgr.sources.rate_limits import ZENODO, RawAccess, ZenodoAccess
 from datamgr.store.files import FileRole
 from datamgr.transfer import Access, Client
 from datamgr.transfer.auth import Repacker
@@ -77,10 +77,9 @@ class Urls(Source):
             files = list(pool.map(self._as_it_is_now, listed))
             pinned = [file for file in files if file.role == "data" and _AT_A_COMMIT.search(file.url)]
             newer = any(pool.map(self._differs_on_default_branch, pinned))
-        unchecked = (
-            ["a newer commit was looked for by the files' sizes alone"] if pinned and not newer else []
-        )
-        return News(files, "HEAD" if newer else None, newer, unchecked)
+        if pinned and not newer:
+            return News(files, unchecked=["a newer commit was looked for by the files' sizes alone"])
+        return News(files, "HEAD" if newer else None, newer)
 
     def _as_it_is_now(self, file: RemoteFile) -> RemoteFile:
         if is_redacted(file.url):

@@ -5,10 +5,9 @@ from pydantic import BaseModel, Field, field_validator
 from datamgr.cached import cached_property
 from datamgr.catalog.origins import ZenodoSource
 from datamgr.errors import AccessDeniedError, Requirement
-from datamgr.sources.answers import at, citation, get, one_line, parse, spdx_id
+from datamgr.sources.answers import ZENODO, ZenodoAccess, at, citation, get, one_line, parse, spdx_id
 from datamgr.sources.interface import Listing, News, RemoteFile, Source, Statement
 from datamgr.sources.names import chosen_files, safe_path
-from datamgr.sources.rate_limits import ZENODO, ZenodoAccess
 
 # The default, older shape shows only the first of a record's licences. A proxy may send it all the same.
 _INVENIO = "application/vnd.inveniordm.v1+json"

@@ -219,23 +219,6 @@ def require_run_permitted(
         raise RefusedError(f"`require_guard` in {file} rules out --no-watch. Nothing was run.")
 
 
-def require_accepted(workspace: Context, datasets: Sequence[Dataset], action: str) -> None:
-    """Refuse, naming every acceptance that is missing, and log that."""
-    for dataset in datasets:
-        require_within_agreement(workspace, dataset, action)
-    missing = [(d, problem) for d in datasets if (problem := acceptance_problem(workspace, d))]
-    for dataset, problem in missing:
-        workspace.log_failure(action, dataset, NotAcceptedError(f"{dataset.name}: {problem}."))
-    if missing:
-        lines = [f"{dataset.name}: {problem}." for dataset, problem in missing]
-        # By now a rebuild has added the lock's recipes to the catalog.
-        state = "Nothing was fetched" if action == "rebuild" else "Nothing was changed"
-        lines.append(f"{state}. Read the terms with `datamgr show NAME`, then record your acceptance:")
-        needed = to_accept(workspace, datasets)
-        lines += [f"  {accept_command(dataset)}" for dataset in needed]
-        raise NotAcceptedError("\n".join(lines), [dataset.ref for dataset in needed])
-
-
 def require_accepted_as_found(workspace: Context, dataset: Dataset) -> None:
     """For terms that its source has just shown to apply. The caller logs the refusal."""
     if acceptance_problem(workspace, dataset):
@@ -276,7 +259,7 @@ def _refusal(dataset: Dataset, answer: Decision, part: Part | None = None) -> Re
 
 
 def require_usable(workspace: Context, datasets: Sequence[Dataset], action: str) -> None:
-    """The gate before data is obtained or read."""
+    """The gate before data is obtained or read. It names every acceptance that is missing, and logs that."""
     file = workspace.policy.tightened_in("commercial")
     for dataset in datasets:
         if file and (answer := _decide(workspace, dataset, "commercial")).refused:
@@ -284,4 +267,16 @@ def require_usable(workspace: Context, datasets: Sequence[Dataset], action: str)
             error.amend(after=f"By your organisation's {file}, every use here is commercial.")
             workspace.log_failure(action, dataset, error)
             raise error
-    require_accepted(workspace, datasets, action)
+    for dataset in datasets:
+        require_within_agreement(workspace, dataset, action)
+    missing = [(d, problem) for d in datasets if (problem := acceptance_problem(workspace, d))]
+    for dataset, problem in missing:
+        workspace.log_failure(action, dataset, NotAcceptedError(f"{dataset.name}: {problem}."))
+    if missing:
+        lines = [f"{dataset.name}: {problem}." for dataset, problem in missing]
+        # By now a rebuild has added the lock's recipes to the catalog.
+        state = "Nothing was fetched" if action == "rebuild" else "Nothing was changed"
+        lines.append(f"{state}. Read the terms with `datamgr show NAME`, then record your acceptance:")
+        needed = to_accept(workspace, datasets)
+        lines += [f"  {accept_command(dataset)}" for dataset in needed]
+        raise NotAcceptedError("\n".join(lines), [dataset.ref for dataset in needed])

@@ -5,6 +5,7 @@ import queue
 import threading
 import zlib
 from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from datamgr.catalog.addresses import redact
 from datamgr.errors import AccessDeniedError, CancelledError, DatamgrError, TransferError, UsageError
 from datamgr.progress import Progress
 from datamgr.transfer.auth import Repacker
-from datamgr.transfer.client import Client, first_byte
+from datamgr.transfer.client import FIRST_BYTE, Call, Client
 from datamgr.transfer.downloads import Arrival, BatchProgress, Download, Failure
 from datamgr.transfer.partial_downloads import DiskError, PartialDownloads, disk_error, text_digest
 from datamgr.transfer.partial_file import READ_BYTES, PartialFile
@@ -30,6 +31,7 @@ Outcome = tuple[Arrival, PartialFile] | Failure | BaseException | None
 # Servers behind one name can each have their own ETag; one stream needs none.
 MOST_RESTARTS_WITH_RANGES = 2
 GZIP_MAGIC = b"\x1f\x8b"
+_BAD_GZIP = (gzip.BadGzipFile, EOFError, zlib.error)
 ALWAYS_UNPACKED = 256 * 2**20
 HIGHEST_RATIO = 200
 _LINES = (".csv", ".tsv", ".psv")  # a cut one has no other sign than its last line
@@ -49,11 +51,9 @@ def download_all(
         partials = PartialDownloads(folder, progress)
     except OSError as error:
         raise disk_error(error, folder) from None
-    batch = _Batch(BatchContext(client, partials, BatchProgress(progress, downloads)), downloads)
-    try:
+    context = BatchContext(client, partials, BatchProgress(progress, downloads))
+    with closing(_Batch(context, downloads)) as batch:
         yield from batch.outcomes(progress)
-    finally:
-        batch.close()
 
 
 class _Batch:
@@ -204,13 +204,8 @@ class Downloader:
         sha256 = file.finish(size)
         joined = bool(resumed_from) or receiver.replies > 1
         encoding = receiver.edition.encoding
-        if encoding and was_packed_in_transit(download, encoding, file.file, sha256, self._where()):
-            packed = file
-            self._file = file = self._partials.fresh(download.key, self._identity)
-            try:
-                sha256, size = unpack(packed.file, file, download, self._stop, self._where())
-            finally:
-                self._partials.release(packed, keep=False)
+        if encoding and self._was_packed_in_transit(encoding, file.file, sha256):
+            file, sha256, size = self._unpacked(file)
         elif receiver.end_is_unproven and sha256 != download.sha256:
             self._require_whole(file.file, size)
         repack = download.access.repacker(download.url) if download.access else None
@@ -243,17 +238,16 @@ class Downloader:
         """A reply with no length ends when its connection does, just as a cut one would."""
         if size == self._download.bytes:
             return
-        response = self._client.send(first_byte(self._download.url, self._download.access, self._stop))
+        call = Call("GET", self._download.url, self._stop, self._download.access, **FIRST_BYTE)
+        response = self._client.send(call)
         extent = extent_of(response) if response.is_success else None
         expected = extent.size if extent else self._download.bytes
         if expected is None:
             self._require_same_end(file, size)
         elif size < expected:
             raise RetryableError(
-                NetworkError(
-                    f"{self._where()} gave no length, and closed the connection after {size:,} of the "
-                    f"{expected:,} bytes expected. That looks cut, so it was not kept. Try again."
-                )
+                f"{self._where()} gave no length, and closed the connection after {size:,} of the "
+                f"{expected:,} bytes expected. That looks cut, so it was not kept. Try again."
             )
 
     def _require_same_end(self, file: Path, size: int) -> None:
@@ -266,10 +260,8 @@ class Downloader:
             ends_line = stream.read().rstrip(b"\0").endswith((b"\n", b"\r"))
         if size != longest or (self._download.key.lower().endswith(_LINES) and not ends_line):
             raise RetryableError(
-                NetworkError(
-                    f"{self._where()} gave no length, and its reply looks cut, so it was not kept. Try again "
-                    "or, if it is whole, download it yourself and use `datamgr adopt`."
-                )
+                f"{self._where()} gave no length, and its reply looks cut, so it was not kept. Try again "
+                "or, if it is whole, download it yourself and use `datamgr adopt`."
             )
         self._client.progress.note(
             f"{self._download.key}: the source gave no length, so it was downloaded twice to find its end."
@@ -278,54 +270,47 @@ class Downloader:
     def _where(self) -> str:
         return self._client.describe(self._download.url)
 
+    def _was_packed_in_transit(self, encoding: str, file: Path, sha256: str) -> bool:
+        """Content-Encoding may come although `identity` was asked for.
 
-def was_packed_in_transit(download: Download, encoding: str, file: Path, sha256: str, where: str) -> bool:
-    """Content-Encoding may come although `identity` was asked for.
-
-    It means one of two things: the file is itself gzip and must be kept as it is, or the server compressed
-    it on the way and it must be unpacked. The raw bytes are stored first, and then it is decided.
-    """
-    if not is_compression(encoding) or sha256 == download.sha256:
-        return False
-    if download.sha256 is None and download.bytes == file.stat().st_size:
-        return False
-    if encoding not in GZIP:
-        raise TransferError(
-            f"{where} sent the file in a compression other than gzip, though none was asked for. "
-            "Nothing was kept. Ask the site's owner, or download it yourself and use `datamgr adopt`."
-        )
-    with file.open("rb") as stream:
-        if stream.read(2) != GZIP_MAGIC:
+        It means one of two things: the file is itself gzip and must be kept as it is, or the server
+        compressed it on the way and it must be unpacked. The raw bytes are stored first, to decide by.
+        """
+        download = self._download
+        if not is_compression(encoding) or sha256 == download.sha256:
             return False
-    if not download.is_gzip:
-        return True
-    try:
-        with gzip.open(file) as inner:
-            return inner.read(2) == GZIP_MAGIC
-    except (gzip.BadGzipFile, EOFError, zlib.error):
+        if download.sha256 is None and download.bytes == file.stat().st_size:
+            return False
+        if encoding not in GZIP:
+            raise TransferError(
+                f"{self._where()} sent the file in a compression other than gzip, though none was asked for. "
+                "Nothing was kept. Ask the site's owner, or download it yourself and use `datamgr adopt`."
+            )
+        # A file that is gzip by its name was packed only if there is gzip inside.
+        with suppress(*_BAD_GZIP), gzip.open(file) if download.is_gzip else file.open("rb") as stream:
+            return stream.read(2) == GZIP_MAGIC
         return False
 
-
-def unpack(
-    file: Path, into: PartialFile, download: Download, stop: threading.Event, where: str
-) -> tuple[str, int]:
-    """The SHA-256 and size of what was inside."""
-    limit = max(ALWAYS_UNPACKED, HIGHEST_RATIO * file.stat().st_size, download.bytes or 0)
-    size = 0
-    try:
-        with gzip.open(file) as stream:
-            while data := stream.read(READ_BYTES):
-                if stop.is_set():
-                    raise CancelledError
-                if size + len(data) > limit:
-                    raise TransferError(
-                        f"{where} sent a compressed reply that unpacks to over {limit:,} bytes, more than "
-                        f"{HIGHEST_RATIO} times its size. Nothing was kept. If that is right, pin its size."
-                    )
-                into.write(size, data)
-                size += len(data)
-    except (gzip.BadGzipFile, EOFError, zlib.error):
-        raise TransferError(
-            f"{where} sent a compressed reply that is cut short or damaged. Nothing was kept. Try again."
-        ) from None
-    return into.finish(size), size
+    def _unpacked(self, packed: PartialFile) -> tuple[PartialFile, str, int]:
+        limit = max(ALWAYS_UNPACKED, HIGHEST_RATIO * packed.file.stat().st_size, self._download.bytes or 0)
+        self._file = file = self._partials.fresh(self._download.key, self._identity)
+        size = 0
+        try:
+            with gzip.open(packed.file) as stream:
+                while data := stream.read(READ_BYTES):
+                    if size + len(data) > limit:
+                        raise TransferError(
+                            f"{self._where()} sent a compressed reply that unpacks to over {limit:,} bytes, "
+                            f"more than {HIGHEST_RATIO} times its size. Nothing was kept. If that is right, "
+                            "pin its size."
+                        )
+                    file.write(size, data)  # which raises once the batch is cancelled
+                    size += len(data)
+        except _BAD_GZIP:
+            raise TransferError(
+                f"{self._where()} sent a compressed reply that is cut short or damaged. Nothing was kept. "
+                "Try again."
+            ) from None
+        finally:
+            self._partials.release(packed, keep=False)
+        return file, file.finish(size), size

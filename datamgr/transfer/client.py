@@ -6,7 +6,7 @@ import functools
 import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from datamgr.catalog.config import MOST_CONNECTIONS
 from datamgr.errors import AccessDeniedError, DatamgrError, TransferError, UsageError
@@ -44,16 +44,15 @@ class Call:
     stop: threading.Event
     access: Access | None = None
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
-    data: Mapping[str, str] | None = field(default=None, repr=False)
+    data: Mapping[str, str] | None = field(default=None, repr=False)  # a form, which is kept secret
     follow_redirects: bool = True
     limit: int = ERROR_PAGE_LIMIT
     # Takes a successful reply while it is open, in place of reading it into memory.
     consume: Callable[[httpx.Response], None] | None = None
 
 
-def first_byte(url: str, access: Access | None, stop: threading.Event) -> Call:
-    """The answer's headers give the whole size, where ranges are honoured."""
-    return Call("GET", url, stop, access, {"Range": "bytes=0-0"}, consume=lambda _: None)
+# For a GET whose answer's headers give the whole size, where ranges are honoured.
+FIRST_BYTE: dict[str, Any] = {"headers": {"Range": "bytes=0-0"}, "consume": lambda _: None}
 
 
 class Client:
@@ -94,23 +93,10 @@ class Client:
         return shown(url) if actual == url else f"{shown(url)} (rewritten to {shown(actual, url)})"
 
     def request(
-        self,
-        method: str,
-        url: str,
-        *,
-        access: Access | None = None,
-        headers: Mapping[str, str] | None = None,
-        data: Mapping[str, str] | None = None,
-        follow_redirects: bool = True,
-        retry: bool = True,
-        limit: int = REPLY_LIMIT,
+        self, method: str, url: str, *, retry: bool = True, limit: int = REPLY_LIMIT, **options: Any
     ) -> httpx.Response:
-        """The last reply, whatever its status, with its body read. `data` is a form, and is kept secret."""
-        stop = self.progress.cancelled
-        call = Call(method.upper(), url, stop, access, headers or {}, data, follow_redirects, limit)
-        return self.last_reply(call, retry)
-
-    def last_reply(self, call: Call, retry: bool = True) -> httpx.Response:
+        """The last reply, whatever its status, with its body read. `options` are those of `Call`."""
+        call = Call(method.upper(), url, self.progress.cancelled, limit=limit, **options)
         policy = self.retry_policy if retry else replace(self.retry_policy, retries=0)
         return policy.last_reply(lambda: self.send(call), lambda reply: self.wait_for(reply, call.access))
 
@@ -271,7 +257,7 @@ def peek(client: Client, url: str, access: Access | None = None, *, head: bool =
     """A file's size and headers, without its bytes. Signed links and CDNs often answer only a GET truly."""
     response = client.request("HEAD", url, access=access, retry=False) if head else None
     if response is None or response.status_code != 200 or not content_length(response):
-        response = client.last_reply(first_byte(url, access, client.progress.cancelled))
+        response = client.request("GET", url, access=access, **FIRST_BYTE)
     if response.status_code == 416:
         return Peek(0, "", False, url)
     if response.status_code not in (200, 206):

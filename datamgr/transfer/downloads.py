@@ -56,8 +56,8 @@ class BatchProgress:
         self._total_task = f"{len(downloads):,} files"
         self._lock = threading.Lock()
         self._showing = {self._total_task} if len(downloads) > 1 else set()
-        self._done: dict[str, int] = {}
-        self._counted: dict[str, int] = {}
+        self._done: dict[str, int] = {}  # in the present try
+        self._counted: dict[str, int] = {}  # towards the total
         if self._showing and self._in_bytes:
             progress.start(self._total_task, sum(download.bytes or 0 for download in downloads))
         elif self._showing:

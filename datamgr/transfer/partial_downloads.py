@@ -13,7 +13,6 @@ import os
 import re
 import shutil
 import socket
-import sys
 import threading
 import time
 from collections import defaultdict
@@ -29,7 +28,7 @@ SMALLEST_CHECK_SHOWN = 64 * 2**20
 
 IDLE_SECONDS = 300
 
-_DATA_NAME = re.compile(r"(?P<prefix>[0-9a-f]{16})-[0-9a-f]{8}\.(?P<writer>free|[0-9a-f]{8}-\d{1,10})")
+_DATA_NAME = re.compile(r"(?P<prefix>[0-9a-f]{16})-[0-9a-f]{8}\.(?P<writer>free|[0-9a-f]{8}-\d{1,9})")
 _JOURNAL_NAME = re.compile(r"[0-9a-f]{16}-[0-9a-f]{8}\.log")
 
 
@@ -37,10 +36,8 @@ class PartialDownloads:
     """Opens the files of one batch, and releases those that are still open when it ends."""
 
     def __init__(self, folder: Path, progress: Progress) -> None:
-        for missing in reversed([path for path in (folder, *folder.parents) if not path.exists()]):
-            missing.mkdir(mode=0o700, exist_ok=True)
-        self.folder = folder
-        self._progress = progress
+        folder.mkdir(mode=0o700, exist_ok=True)
+        self.folder, self._progress = folder, progress
         self._resumable = resumable_files(folder)
         self._lock = threading.Lock()
         self._open: set[PartialFile] = set()
@@ -53,7 +50,7 @@ class PartialDownloads:
     def resumed(self, key: str, identity: str) -> PartialFile:
         """The furthest that an earlier run got with this download, or else a new file."""
         files = self._resumable.get(name_prefix(key), [])
-        progress = {file: self._recorded_bytes(file, identity) for file in files}
+        progress = {file: _recorded_bytes(file, identity) for file in files}
         partial = None
         for file in sorted(files, key=lambda file: -progress[file]):
             if partial is None and progress[file]:
@@ -83,10 +80,6 @@ class PartialDownloads:
             self._open.add(partial)
         return partial
 
-    def _recorded_bytes(self, file: Path, identity: str) -> int:
-        journal = read_journal(journal_of(file), identity)
-        return sum(block.end - block.start for block in journal.blocks) if journal else 0
-
     def _restore(self, file: Path, key: str, identity: str, recorded: int) -> PartialFile | None:
         taken = take_over(file)
         # Read again, since another process may have had the file since the survey.
@@ -105,6 +98,11 @@ class PartialDownloads:
             self.release(partial, keep=False)
             return None
         return partial
+
+
+def _recorded_bytes(file: Path, identity: str) -> int:
+    journal = read_journal(journal_of(file), identity)
+    return sum(block.end - block.start for block in journal.blocks) if journal else 0
 
 
 def text_digest(text: str) -> str:
@@ -133,27 +131,17 @@ def may_be_in_use(file: Path) -> bool:
     match = _DATA_NAME.fullmatch(file.name)
     if not match or match["writer"] == RELEASED:
         return False
+    import psutil
+
     machine, _, process = match["writer"].partition("-")
-    if machine != _machine():
-        return True
-    if sys.platform == "win32":  # which refuses to rename or delete a file that is open
-        return int(process) == os.getpid()
-    try:
-        os.kill(int(process), 0)
-    except ProcessLookupError:
-        return False
-    except (PermissionError, OverflowError):
-        pass
-    return True
+    return machine != _machine() or psutil.pid_exists(int(process))
 
 
 def take_over(file: Path) -> Path | None:
-    if may_be_in_use(file):
-        return None
-    try:
-        return file.rename(file.with_suffix(f".{this_writer()}"))
-    except OSError:
-        return None
+    with contextlib.suppress(OSError):
+        if not may_be_in_use(file):
+            return file.rename(file.with_suffix(f".{this_writer()}"))
+    return None
 
 
 def delete_if_abandoned(file: Path) -> None:
@@ -167,26 +155,23 @@ def delete_if_abandoned(file: Path) -> None:
 
 def resumable_files(folder: Path) -> dict[str, list[Path]]:
     """The resumable files by the prefix of their names, after clearing away those that can serve nobody."""
-    names = os.listdir(folder)
-    journals = {name for name in names if _JOURNAL_NAME.fullmatch(name)}
-    unclaimed = set(journals)
     found: dict[str, list[Path]] = defaultdict(list)
-    for name in names:
-        if match := _DATA_NAME.fullmatch(name):
-            file = folder / name
-            unclaimed.discard(journal_of(file).name)
-            if journal_of(file).name in journals:
-                found[match["prefix"]].append(file)
-            else:
-                delete_if_abandoned(file)
-    for name in unclaimed:
-        (folder / name).unlink(missing_ok=True)
+    files = list(folder.glob("*"))
+    data = {file: match["prefix"] for file in files if (match := _DATA_NAME.fullmatch(file.name))}
+    journals = {file for file in files if _JOURNAL_NAME.fullmatch(file.name)}
+    for file, prefix in data.items():
+        if journal_of(file) in journals:
+            found[prefix].append(file)
+        else:
+            delete_if_abandoned(file)
+    for journal in journals.difference(map(journal_of, data)):
+        journal.unlink(missing_ok=True)
     return found
 
 
 def drop_partials(folder: Path, keys: Iterable[str]) -> None:
     """For downloads whose bytes turned up elsewhere, and which nothing would ever resume."""
-    found = resumable_files(folder) if folder.is_dir() else {}
+    found = resumable_files(folder)
     for key in keys:
         for file in found.get(name_prefix(key), ()):
             delete_if_abandoned(file)
@@ -199,8 +184,7 @@ class DiskError(TransferError):
 def require_space(folder: Path, bytes_needed: int) -> None:
     """Refuse a download that cannot fit. What `folder` holds of it already needs no more room."""
     held = 0
-    files = list(folder.iterdir()) if folder.is_dir() else []
-    for file in files:
+    for file in folder.glob("*"):
         with contextlib.suppress(OSError):
             if not may_be_in_use(file):  # one that may be is copied, not continued
                 status = file.stat()

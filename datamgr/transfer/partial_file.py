@@ -24,7 +24,7 @@ from datamgr.transfer.replies import Edition
 FORMAT_VERSION = 1
 LARGEST_BLOCK = 16 * 2**20
 
-_BLOCK = re.compile(rb"(\d{1,18}) (\d{1,18}) (\d{1,10})\n")
+_BLOCK = re.compile(rb"^(\d{1,18}) (\d{1,18}) (\d{1,10})\n", re.MULTILINE)
 
 # A kill loses no more than this much of each connection's work.
 BLOCK_BYTES = 2 * 2**20
@@ -55,19 +55,13 @@ def read_journal(file: Path, identity: str) -> Journal | None:
                     "Upgrade datamgr, or delete that folder to start afresh."
                 )
             edition = Edition(*(header[name] for name in Edition._fields))
-            size = edition.size
-            if header["identity"] != identity or not isinstance(size, int):
+            blocks = sorted(Block(*map(int, numbers)) for numbers in _BLOCK.findall(stream.read()))
+            is_sound = isinstance(edition.validator, str | None)
+            if header["identity"] != identity or not (isinstance(size := edition.size, int) and is_sound):
                 return None
-            if not isinstance(edition.validator, str | None):
-                return None
-            blocks = [
-                Block(*map(int, match.groups())) for line in stream if (match := _BLOCK.fullmatch(line))
-            ]
     except (OSError, ValueError, KeyError, TypeError, RecursionError):
         return None
-    return Journal(
-        edition, sorted(b for b in blocks if b.start < b.end <= min(size, b.start + LARGEST_BLOCK))
-    )
+    return Journal(edition, [b for b in blocks if b.start < b.end <= min(size, b.start + LARGEST_BLOCK)])
 
 
 def open_private(file: Path, mode: str) -> io.FileIO:
@@ -102,7 +96,6 @@ class PartialFile:
 
     def restore(self, journal: Journal, advance: Callable[[int], None], origin: Path | None = None) -> None:
         """Take the blocks that are still sound, from this file or by copying them from `origin`."""
-        self.edition = journal.edition
         # The last byte is always asked for, so that the source confirms the edition.
         last = (journal.edition.size or 1) - 1
         covered = 0

@@ -9,7 +9,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -19,7 +19,7 @@ from datamgr.transfer.downloads import BatchProgress, Download
 from datamgr.transfer.partial_downloads import PartialDownloads, require_free
 from datamgr.transfer.partial_file import PartialFile
 from datamgr.transfer.replies import Edition, continues, edition_of, extent_of, is_compression
-from datamgr.transfer.retrying import POLL_SECONDS, NetworkError, RetryableError, in_background
+from datamgr.transfer.retrying import POLL_SECONDS, RetryableError, in_background
 
 if TYPE_CHECKING:
     import httpx
@@ -47,12 +47,9 @@ def piece_size(missing: int, connections: int) -> int:
 class Span:
     start: int
     end: int  # moves down if another connection takes over the rest
-    position: int = field(init=False)  # written up to here
-    admitted: int = field(init=False)  # being written up to here
-    began: float = field(default_factory=time.monotonic)
-
-    def __post_init__(self) -> None:
-        self.position = self.admitted = self.start
+    position: int  # written up to here
+    admitted: int  # being written up to here
+    began: float
 
 
 class RangePlan:
@@ -69,7 +66,7 @@ class RangePlan:
 
     def begin(self, start: int, end: int) -> Span:
         with self._changed:
-            span = Span(start, end)
+            span = Span(start, end, position=start, admitted=start, began=time.monotonic())
             self._active.add(span)
             return span
 
@@ -313,7 +310,7 @@ class Receiver:
             self.end_is_unproven = "transfer-encoding" not in response.headers
         elif span.position < promised:
             where = self._client.describe(self._download.url)
-            raise RetryableError(NetworkError(f"The reply from {where} was cut short. Try again."))
+            raise RetryableError(f"The reply from {where} was cut short. Try again.")
 
     def _spawn(self, work: Callable[[], None]) -> Future[None]:
         def run() -> None:

@@ -94,10 +94,8 @@ def read_reply(response: httpx.Response, limit: int, where: str) -> httpx.Respon
     """A copy with its body read and decoded. Only a success must be whole: an error page is cut to fit."""
     import httpx
 
-    headers = response.headers.copy()
-    packed = headers.get("content-encoding", "").lower() in ("gzip", "x-gzip", "deflate")
     # httpx would decode without a bound.
-    headers.pop("content-encoding", None)
+    packed = response.headers.get("content-encoding", "").lower() in (*GZIP, "deflate")
     inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)
     body = bytearray()
     try:
@@ -111,16 +109,8 @@ def read_reply(response: httpx.Response, limit: int, where: str) -> httpx.Respon
     if response.is_success and len(body) > limit:
         raise TransferError(f"{where} sent more than {limit:,} bytes where a page or a list was expected.")
     if response.is_success and not intact:
-        raise RetryableError(
-            NetworkError(f"{where} sent a compressed reply that is damaged. Try again later.")
-        )
-    copy = httpx.Response(
-        response.status_code,
-        headers=headers,
-        stream=httpx.ByteStream(bytes(body[:limit])),
-        request=response.request,
-    )
-    copy.read()
+        raise RetryableError(f"{where} sent a compressed reply that is damaged. Try again later.")
+    copy = httpx.Response(response.status_code, content=bytes(body[:limit]), request=response.request)
     copy.headers = response.headers
     return copy
 
@@ -172,6 +162,4 @@ def network_failure(error: httpx.TransportError, where: str, timeout: float, pro
     else:
         what = "the connection was cut before the reply was complete"
     through = f" through the proxy {shown(proxy)}" if proxy else ""
-    return RetryableError(
-        NetworkError(f"Could not get {where}{through}: {what}. Check the network and try again.")
-    )
+    return RetryableError(f"Could not get {where}{through}: {what}. Check the network and try again.")

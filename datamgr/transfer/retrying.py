@@ -24,12 +24,10 @@ BUSY_STATUSES = frozenset({429, 503})
 LONGEST_WAIT = 600.0  # the Hub's rate limit runs in windows of five minutes
 LONGEST_BACKOFF = 30.0
 SHORTEST_WAIT_SHOWN = 5.0
+POLL_SECONDS = 0.1
 
 # With no handler, stamina's warning about each retry would be printed across the progress bars.
 logging.getLogger("stamina").addHandler(logging.NullHandler())
-
-
-POLL_SECONDS = 0.1
 
 
 class NetworkError(TransferError):
@@ -39,15 +37,14 @@ class NetworkError(TransferError):
 class RetryableError(Exception):
     """A failure that may be temporary. `error` is what to tell the user if it lasts."""
 
-    def __init__(self, error: DatamgrError, wait: float | None = None) -> None:
+    def __init__(self, error: DatamgrError | str, wait: float | None = None) -> None:
         super().__init__(str(error))
-        self.error, self.wait = error, wait
+        self.error, self.wait = NetworkError(error) if isinstance(error, str) else error, wait
 
 
+@dataclass(eq=False)
 class _FailedReply(DatamgrError):
-    def __init__(self, response: httpx.Response) -> None:
-        super().__init__("")
-        self.response = response
+    response: httpx.Response
 
 
 def http_date(text: str) -> datetime | None:
@@ -105,9 +102,7 @@ class RetryPolicy:
                 return not error.wait
             seconds = float(max(error.wait, attempt.next_wait))
             if seconds >= SHORTEST_WAIT_SHOWN:
-                self.progress.note(
-                    f"The source is busy and asks for a pause. Trying again in {seconds:.0f} s."
-                )
+                self.progress.note(f"The source is busy and asks for a pause of {seconds:.0f} s.")
             return seconds
 
         try:

@@ -1,15 +1,16 @@
 """Where a request really goes, and whether a secret may go with it."""
 
-from __future__ import annotations
-
 import ipaddress
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import urljoin, urlsplit
 
 from datamgr.catalog.addresses import redact
 from datamgr.errors import TransferError, UsageError
+
+_PORTS = {"http": 80, "https": 443}
 
 
 class Origin(NamedTuple):
@@ -19,7 +20,7 @@ class Origin(NamedTuple):
 
     @property
     def is_loopback(self) -> bool:
-        return _is_loopback(self.host)
+        return is_loopback(self.host)
 
     @property
     def is_private(self) -> bool:
@@ -28,7 +29,7 @@ class Origin(NamedTuple):
 
 
 @lru_cache(maxsize=64)
-def _is_loopback(host: str) -> bool:
+def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
@@ -36,14 +37,10 @@ def _is_loopback(host: str) -> bool:
 
 
 def origin_of(url: str) -> Origin:
-    try:
+    with suppress(ValueError):
         parts = urlsplit(url)
-        if parts.scheme in ("http", "https") and parts.hostname:
-            return Origin(
-                parts.scheme, parts.hostname, parts.port or (443 if parts.scheme == "https" else 80)
-            )
-    except ValueError:
-        pass
+        if parts.scheme in _PORTS and parts.hostname:
+            return Origin(parts.scheme, parts.hostname, parts.port or _PORTS[parts.scheme])
     raise UsageError("An address is not a valid http:// or https:// one. Check the recipe and [rewrite].")
 
 
@@ -84,23 +81,19 @@ class Routes:
 
     def redirected(self, sent_to: str, location: str, asked: str = "") -> str:
         """The next address, before any rewrite. The chain began at `asked`."""
+
+        def refusal(where: str, advice: str = "") -> TransferError:
+            return TransferError(f"{shown(sent_to, asked)} redirects {where}. It was not followed.{advice}")
+
         try:
             url = urljoin(sent_to, location)
-            target = origin_of(url)
+            source, target = origin_of(sent_to), origin_of(url)
         except (ValueError, UsageError):
-            raise TransferError(
-                f"{shown(sent_to, asked)} redirects to something that is not a web address. "
-                "It was not followed."
-            ) from None
+            raise refusal("to something that is not a web address") from None
         if self.rewritten(url) == url:
-            source = origin_of(sent_to)
             if target.is_loopback and not source.is_loopback:
-                raise TransferError(
-                    f"{shown(sent_to, asked)} redirects to this machine. It was not followed."
-                )
+                raise refusal("to this machine")
             if source.scheme == "https" and not target.is_private:
-                raise TransferError(
-                    f"{shown(sent_to, asked)} redirects from HTTPS to plain HTTP ({shown(url, asked)}). "
-                    "It was not followed. If you trust that address, use it in the recipe."
-                )
+                advice = " If you trust that address, use it in the recipe."
+                raise refusal(f"from HTTPS to plain HTTP ({shown(url, asked)})", advice)
         return url

@@ -4,7 +4,7 @@ import zipfile
 
 import pytest
 
-from datamgr.sources import rate_limits
+from datamgr.sources import answers
 from datamgr.sources.generated import repack
 from standins.github import REPO, SITE, TOKEN
 
@@ -107,9 +107,9 @@ def test_a_link_to_a_file_that_is_gone_does_not_take_its_namesake(user, github):
     assert "has no file 'y.csv'" in text
 
 
-@pytest.mark.parametrize("link", [f"{SITE}/tree/main/c", f"{rate_limits.RAW}/{REPO}/main/c/x.csv"])
+@pytest.mark.parametrize("link", [f"{SITE}/tree/main/c", f"{answers.RAW}/{REPO}/main/c/x.csv"])
 def test_the_raw_hosts_limit_is_waited_for_and_a_token_lifts_it(user, github, link, monkeypatch):
-    monkeypatch.setattr(rate_limits, "RAW_WAIT", 10_000)  # too long to wait, so that it is told at once
+    monkeypatch.setattr(answers, "RAW_WAIT", 10_000)  # too long to wait, so that it is told at once
     github.push(FILES)
     user.run("add", "theirs", link, "--terms", "MIT")
     github.raw_refusals = 1000
@@ -122,7 +122,7 @@ def test_the_raw_hosts_limit_is_waited_for_and_a_token_lifts_it(user, github, li
 def test_a_stale_token_spoils_no_raw_download_and_makes_nothing_gone(user, github):
     github.push(FILES)
     user.env["GITHUB_TOKEN"] = "expired"
-    fetched(user, f"{rate_limits.RAW}/{REPO}/main/c/x.csv")
+    fetched(user, f"{answers.RAW}/{REPO}/main/c/x.csv")
     github.raw_refusals = 1000
     assert "may have expired" in user.run("outdated", "theirs", status=5).text
 

@@ -9,7 +9,7 @@ import pytest
 from datamgr.catalog.origins import HuggingFaceSource
 from datamgr.errors import AccessDeniedError, LoginNeededError, TransferError, UsageError
 from datamgr.sources.interface import Credential
-from datamgr.sources.registry import login_service, open_source
+from datamgr.sources.registry import open_source, source_class
 from datamgr.transfer import Client
 from standins.hub import TOKEN, blob_id
 
@@ -162,21 +162,21 @@ def test_token_sources_rank_as_they_do_for_the_hub_s_own_client(monkeypatch, tmp
         path.parent.mkdir(parents=True)
         path.write_text(f" {token}\r\n")
 
-    assert login_service("huggingface").from_environment() is None
+    assert source_class("huggingface").from_environment() is None
     token_file(Path.home() / ".cache/huggingface/token", "default")
-    assert login_service("huggingface").from_environment().token == "default"
+    assert source_class("huggingface").from_environment().token == "default"
     for variable, inside in {"XDG_CACHE_HOME": "huggingface/token", "HF_HOME": "token"}.items():
         token_file(tmp_path / variable / inside, variable)
         monkeypatch.setenv(variable, str(tmp_path / variable))
-        assert login_service("huggingface").from_environment().token == variable
+        assert source_class("huggingface").from_environment().token == variable
     token_file(tmp_path / "named/file", "named")
     monkeypatch.setenv("HF_TOKEN_PATH", str(tmp_path / "named/file"))
-    assert login_service("huggingface").from_environment().token == "named"
+    assert source_class("huggingface").from_environment().token == "named"
     for variable in ("HUGGING_FACE_HUB_TOKEN", "HF_TOKEN"):
         monkeypatch.setenv(variable, variable)
-        assert login_service("huggingface").from_environment().token == variable
+        assert source_class("huggingface").from_environment().token == variable
     monkeypatch.setenv("HF_HUB_DISABLE_IMPLICIT_TOKEN", "1")
-    assert login_service("huggingface").from_environment() is None
+    assert source_class("huggingface").from_environment() is None
 
 
 def test_bad_settings_stop_before_any_request_and_are_not_echoed(source, hub, monkeypatch):
@@ -193,11 +193,11 @@ def test_bad_settings_stop_before_any_request_and_are_not_echoed(source, hub, mo
 
 
 def test_a_token_is_checked_where_it_can_be(hub, client):
-    assert login_service("huggingface").check_credential(Credential(TOKEN), client)
+    assert source_class("huggingface").check_credential(Credential(TOKEN), client)
     with pytest.raises(LoginNeededError):
-        login_service("huggingface").check_credential(Credential("hf_wrong"), client)
+        source_class("huggingface").check_credential(Credential("hf_wrong"), client)
     hub.plain_proxy = True
-    assert not login_service("huggingface").check_credential(Credential(TOKEN), client)
+    assert not source_class("huggingface").check_credential(Credential(TOKEN), client)
 
 
 REAL_CLIENT = """

@@ -5,8 +5,9 @@ import pytest
 
 from datamgr.catalog.origins import PhysioNetSource
 from datamgr.errors import AccessDeniedError, LoginNeededError, TransferError, UsageError
+from datamgr.operations.login import service_named
 from datamgr.sources.interface import Credential
-from datamgr.sources.registry import login_service, open_source
+from datamgr.sources.registry import open_source, source_class
 from datamgr.transfer import Client
 from datamgr.version import VERSION
 from standins.physionet import CREDENTIALED_LICENCE, OPEN_LICENCE, PASSWORD, TOKEN, USERNAME
@@ -113,9 +114,9 @@ def test_the_password_is_used_only_if_the_token_is_not_taken(source, physionet, 
 
 def test_the_environment_wins_over_a_saved_login_once_it_is_complete(source, monkeypatch):
     monkeypatch.setenv("PHYSIONET_USERNAME", USERNAME.upper())
-    assert not login_service("physionet").from_environment()
+    assert not source_class("physionet").from_environment()
     monkeypatch.setenv("PHYSIONET_PASSWORD", PASSWORD + "\r\n")
-    assert login_service("physionet").from_environment()
+    assert source_class("physionet").from_environment()
     assert source(WRONG).listing().files
 
 
@@ -213,13 +214,13 @@ def test_sizes_take_a_bounded_number_of_requests(source, physionet):
 
 
 def test_a_credential_is_checked_where_it_can_be(client, physionet):
-    assert login_service("physionet").check_credential(LOGIN, client)
-    assert not login_service("physionet").check_credential(Credential(TOKEN), client)
+    assert source_class("physionet").check_credential(LOGIN, client)
+    assert not source_class("physionet").check_credential(Credential(TOKEN), client)
     physionet.publish("mimiciii", "1.4", FILES)
     physionet.account.credentialed = False
-    assert login_service("physionet").check_credential(Credential(TOKEN), client)
+    assert source_class("physionet").check_credential(Credential(TOKEN), client)
     for wrong in (WRONG, Credential("pnpat_wrong")):
         with pytest.raises(LoginNeededError):
-            login_service("physionet").check_credential(wrong, client)
-    with pytest.raises(UsageError, match="physionet or huggingface"):
-        login_service("kaggle").check_credential(LOGIN, client)
+            source_class("physionet").check_credential(wrong, client)
+    with pytest.raises(UsageError, match="no service called 'kaggle'"):
+        service_named("kaggle")

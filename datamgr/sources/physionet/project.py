@@ -45,8 +45,7 @@ class PhysioNet(Source):
 
     def __init__(self, spec: PhysioNetSource, client: Client, credential: Credential) -> None:
         self._project, self._client = Project(spec.slug, spec.version), client
-        self._folder_sizes: Counter[str] = Counter()
-        self._credential = credential
+        self._credential, self._folder_sizes = credential, Counter[str]()
         self.access = self._login = PhysioNetAccess(self._project, credential, client)
 
     def declared(self) -> str | None:
@@ -166,8 +165,7 @@ class PhysioNet(Source):
         return get_optional(self._client, self._url(LICENCE), self.access)
 
     def _licence_title(self) -> str | None:
-        text = self._licence.decode("utf-8-sig", "replace")
-        return text.strip().partition("\n")[0].strip()[:200] or None
+        return self._licence.decode("utf-8-sig", "replace").strip().partition("\n")[0].strip()[:200] or None
 
     def _url(self, path: str) -> str:
         return self._project.files + quote(path)

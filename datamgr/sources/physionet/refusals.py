@@ -1,9 +1,9 @@
 """Why PhysioNet said no. Its 403 never gives the cause, so the cause is read from the project's page."""
 
 import re
-from dataclasses import dataclass
 
 from datamgr.errors import AccessDeniedError, LoginNeededError, Requirement
+from datamgr.sources import answers
 from datamgr.store.holdings import AccountStanding
 
 PHYSIONET = "physionet"
@@ -11,6 +11,13 @@ ORIGIN = "https://physionet.org"
 CREDENTIALED_ONLY = "be a credentialed user"
 HOW_TO_LOG_IN = "Run `datamgr login physionet`, or set both PHYSIONET_USERNAME and PHYSIONET_PASSWORD"
 
+_ON_THE_PAGE = {
+    "credentialing": CREDENTIALED_ONLY,
+    "training": "complete required training",
+    "dua": "sign the data use agreement",
+    "review": "submit a request to the authors",
+}
+_CREDENTIALING = f"{ORIGIN}/settings/credentialing/"
 _SUBMIT, _REPORTS = f"{ORIGIN}/settings/training/", f"{ORIGIN}/settings/certification/"
 _TRAINING = {
     "under review": ("Your training report is still under review. Wait for PhysioNet, or see it", _REPORTS),
@@ -27,33 +34,20 @@ _EMBARGO_END = re.compile(
 )
 
 
-@dataclass(frozen=True)
 class Project:
-    slug: str
-    version: str
+    """The addresses of one version."""
+
+    def __init__(self, slug: str, version: str) -> None:
+        self.slug, self.version = slug, version
+        self.files = f"{ORIGIN}/files/{slug}/{version}/"
+        self.page = f"{ORIGIN}/content/{slug}/{version}/"
+        self.latest = f"{ORIGIN}/content/{slug}/"
+        self.agreement = f"{ORIGIN}/content/{slug}/view-dua/{version}/"
+        self.signing = f"{ORIGIN}/sign-dua/{slug}/{version}/"
+        self.requests = f"/request-access-status/{slug}/{version}/"
 
     def __str__(self) -> str:
         return f"{self.slug} {self.version}"
-
-    @property
-    def files(self) -> str:
-        return f"{ORIGIN}/files/{self.slug}/{self.version}/"
-
-    @property
-    def page(self) -> str:
-        return f"{ORIGIN}/content/{self.slug}/{self.version}/"
-
-    @property
-    def latest(self) -> str:
-        return f"{ORIGIN}/content/{self.slug}/"
-
-    @property
-    def agreement(self) -> str:
-        return f"{ORIGIN}/content/{self.slug}/view-dua/{self.version}/"
-
-    @property
-    def requests(self) -> str:
-        return f"/request-access-status/{self.slug}/{self.version}/"
 
 
 def closed_to_everyone(project: Project, section: str) -> AccessDeniedError | None:
@@ -89,32 +83,22 @@ def unmet_requirements(
     project: Project, section: str, standing: AccountStanding | None = None
 ) -> AccessDeniedError | None:
     """Only for a page read while signed in: to anyone else it lists every requirement, met or not."""
-    known = {
-        CREDENTIALED_ONLY: Requirement(
-            "credentialing", "Your account is not credentialed. Apply", f"{ORIGIN}/settings/credentialing/"
-        ),
-        "complete required training": Requirement(
-            "training", "Your required training is missing or has expired. Submit a current report", _SUBMIT
-        ),
-        "sign the data use agreement": Requirement(
-            "dua",
+    steps = {
+        "credentialing": ("Your account is not credentialed. Apply", _CREDENTIALING),
+        "training": ("Your required training is missing or has expired. Submit a current report", _SUBMIT),
+        "dua": (
             f"Your account has not signed the data use agreement for version {project.version}. Sign it",
-            f"{ORIGIN}/sign-dua/{project.slug}/{project.version}/",
+            project.signing,
         ),
-        "submit a request to the authors": Requirement(
-            "review", "The authors have not approved your access. Send them a request", project.page
-        ),
+        "review": ("The authors have not approved your access. Send them a request", project.page),
     }
-    details = _details_from_account(project, section, standing) if standing else {}
-    unmet = [
-        Requirement(one.code, *details[one.code]) if one.code in details else one
-        for words, one in known.items()
-        if words in section
-    ]
+    if standing:
+        steps |= _details_from_account(project, section, standing)
+    unmet = [Requirement(code, *steps[code]) for code, words in _ON_THE_PAGE.items() if words in section]
     if not unmet:
         return None
-    steps = "".join(f"  - {requirement.text} at {requirement.url}\n" for requirement in unmet)
-    return AccessDeniedError(f"{_refused(project)}:\n{steps}Then run this command again.", unmet)
+    lines = "".join(f"  - {requirement.text} at {requirement.url}\n" for requirement in unmet)
+    return AccessDeniedError(f"{_refused(project)}:\n{lines}Then run this command again.", unmet)
 
 
 def _details_from_account(
@@ -124,7 +108,7 @@ def _details_from_account(
     details = {}
     if standing.credentialing == "pending":
         text = f"Your application of {standing.since} is still pending. Follow it"
-        details["credentialing"] = text, f"{ORIGIN}/settings/credentialing/"
+        details["credentialing"] = text, _CREDENTIALING
     # The section names the courses that the project requires. Reports of any other are beside the point.
     reports = {state: [one for one in names if one in section] for state, names in standing.training.items()}
     if len(active := reports.get("active", [])) > len(set(active)):
@@ -166,13 +150,9 @@ def login_refused(status: int, page: bytes) -> LoginNeededError:
 
 
 def token_not_accepted() -> LoginNeededError:
-    url = f"{ORIGIN}/settings/tokens/"
-    return LoginNeededError(
-        "PhysioNet did not accept the token: it is wrong, has expired or lacks the scope data:download, or "
-        f"the server takes no tokens for downloads.\nMake a new one at {url} or use a password. "
-        f"{HOW_TO_LOG_IN}.",
-        PHYSIONET,
-        [Requirement("token", "The token was not accepted. Make a new one", url)],
+    return answers.token_not_accepted("PhysioNet", PHYSIONET, f"{ORIGIN}/settings/tokens/").amend(
+        after="It needs the scope data:download, and the server may take no tokens for downloads. "
+        f"Then use a password. {HOW_TO_LOG_IN}."
     )
 
 
