@@ -1,7 +1,6 @@
 """ArchEHR-QA, one record a case: the XML, joined with the key and the mapping where the split has them."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from datamgr.builders.interface import BuildContext, Builder, Row, find_column, input_rows, text_of
 from datamgr.builders.join import joined
@@ -36,18 +35,9 @@ def _spans(element: object, child: str) -> list[Row]:
     return spans
 
 
-def _trimmed(value: Any) -> Any:
-    """Without the XML's indentation."""
-    if isinstance(value, dict):
-        return {key: _trimmed(one) for key, one in value.items()}
-    if isinstance(value, list):
-        return list(map(_trimmed, value))
-    return value.strip() if isinstance(value, str) else value
-
-
 def _cases(context: BuildContext) -> Iterator[Row]:
     ids: set[str] = set()
-    for number, case in enumerate(map(_trimmed, input_rows(context, "cases", "id")), 1):
+    for number, case in enumerate(input_rows(context, "cases", "id"), 1):
         case_id = text_of(case.pop(find_column(case, "id") or "id", None))
         if case_id in ids:
             context.flag("repeated id", number)
@@ -57,6 +47,7 @@ def _cases(context: BuildContext) -> Iterator[Row]:
 
 
 def _rows(context: BuildContext) -> Iterator[Row]:
+    context.trims_xml = True  # of its indentation
     cases = _cases(context)
     for name in BUILDER.takes:
         if name in context.inputs:

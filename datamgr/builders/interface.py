@@ -36,6 +36,7 @@ class BuildContext:
     settings: Mapping[str, Setting]
     progress: Progress = field(default_factory=Progress)
     oddities: dict[str, list[int]] = field(default_factory=dict)
+    trims_xml: bool = False
 
     def flag(self, kind: str, row: int) -> None:
         """Record a row, numbered from 1, as odd. It is still written."""
@@ -93,7 +94,7 @@ def cell(row: Row, name: str) -> object:
 
 def input_rows(context: BuildContext, name: str, required_column: str | None = None) -> Iterator[Row]:
     source = context.inputs[name]
-    for number, row in enumerate(read_rows(source.file, source.layout), 1):
+    for number, row in enumerate(read_rows(source.file, source.layout, trim=context.trims_xml), 1):
         if number == 1 and required_column:
             require_column(context, name, row, required_column)
         yield row

@@ -210,6 +210,7 @@ def _rows(context: BuildContext) -> Iterator[Row]:
     checker, ids = questions.QuestionChecker(context), set[str]()
     if not isinstance(strip_options := context.settings.get("strip_options", False), bool):
         raise UsageError("`settings.strip_options` is true or false.")
+    context.trims_xml = True  # as questions and options are; locked hashes depend on it
     forms = _answer_forms(context)
     for number, (given, meta, options, answer) in enumerate(_questions(context), 1):
         if answer and forms:

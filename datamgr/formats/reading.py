@@ -22,19 +22,24 @@ def reader_of(source: Source) -> Any:
     return BY_NAME[source.format.partition("-")[0]].load()
 
 
-def read_rows(file: Location, layout: Layout, *, name: str | None = None) -> Iterator[Row]:
+def read_rows(
+    file: Location, layout: Layout, *, name: str | None = None, trim: bool = False
+) -> Iterator[Row]:
     """`name` is the file's real name where its path lacks it, as with a download under way."""
-    return filter(None, read_records(file, layout, name=name))
+    return filter(None, read_records(file, layout, name=name, trim=trim))
 
 
-def read_records(place: Location, layout: Layout, *, name: str | None = None) -> Iterator[Row | None]:
-    """Every record below the header that `where` keeps. A blank one is None."""
+def read_records(
+    place: Location, layout: Layout, *, name: str | None = None, trim: bool = False
+) -> Iterator[Row | None]:
+    """Every record below the header that `where` keeps. A blank one is None. `trim` is for XML's text."""
     if layout.aligned:
         with aligned_sources(files_at(place, name), layout) as sources:
             yield from apply_where(normalize_rows(line_rows.read_aligned(sources), layout), layout)
         return
     absent, found = None, False
     for source in sources_of(place, layout, name):
+        source.trims_xml = trim
         try:
             yield from apply_where(source_records(source, []), layout)
             found = True

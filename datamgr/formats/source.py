@@ -33,6 +33,7 @@ class Source:
     layout: Layout
     notes: list[Note] | None = None  # None while rows are only read, which skips the slower checks
     is_one_of_many: bool = False  # one of so many files that each is likely to be a record
+    trims_xml: bool = False  # drops the white space at the ends of an element's text
     _checked_for_bomb: bool = False
     _whole: bytes | None = None  # a small file, once checked: finding its form takes several readings
 

@@ -3,7 +3,7 @@
 First the lock file's recipes and terms join the user's catalog. They can add to it, and change nothing.
 """
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -25,6 +25,7 @@ from datamgr.store.hashing import Digest
 from datamgr.store.holdings import Repin
 from datamgr.store.log import now
 from datamgr.store.private_files import write_private
+from datamgr.tables.migrations import digest_from_trimmed_xml
 from datamgr.tables.staleness import held_inputs
 from datamgr.terms.binding import MOST_GENERATIONS, from_lock, lineage_of
 from datamgr.terms.shipped import places
@@ -32,6 +33,7 @@ from datamgr.words import counted, first_few
 from datamgr.workspace import Workspace
 from datamgr.workspace.findings import Finding
 
+Sound = Mapping[str, Comparison]  # the entries that have come out as locked, by ref
 _HEADER = b"# Taken from a lock file by `datamgr rebuild`.\n"
 
 
@@ -197,13 +199,14 @@ def parents_first(
 
 
 class EntryRebuild:
-    """The steps for one dataset, in order. `sound` has the entries that have come out as locked, by ref."""
+    """The steps for one dataset, in order."""
 
     def __init__(
-        self, workspace: Workspace, ref: str, entry: LockedDataset, sound: Mapping[str, Comparison]
+        self, workspace: Workspace, ref: str, lock: Lock, entry: LockedDataset, sound: Sound
     ) -> None:
         self._workspace, self._store, self._ref = workspace, workspace.store, ref
         self._entry, self._sound = entry, sound
+        self._carried = next((recipe for recipe in lock.recipes if recipe.ref == entry.ref), None)
         self.comparison = Comparison(entry, workspace.dataset(ref).recipe)
 
     def obstacles(self) -> list[Finding]:
@@ -256,20 +259,13 @@ class EntryRebuild:
             excused |= built - digests.keys()
         cases = case_digests(self._workspace, self._ref)
         compared = self.comparison.differences(list(digests), digests, cases)
-        different = [self._with_cause(one) for one in compared if one.path not in excused]
+        different = [one for one in compared if one.path not in excused]
         if found or any(one.path not in built for one in different):
             return found + different
-        self.comparison.notes += self._count_notes(dataset, {one.path for one in different})
-        earlier = self._built_earlier(dataset, {one.path for one in different if one.kind == "changed"})
-        self.comparison.notes += (
-            f"table {name} is not the lock file's, which an earlier reader or builder made from the same "
-            "files: run `datamgr lock` again"
-            for name in earlier.values()
-        )
-        return [one for one in different if one.path not in earlier]
+        return self._table_differences(dataset, different)
 
-    def record_repins_and_terms(self, has_recipe: bool) -> None:
-        """So that this home's audit and lock files say the same. `has_recipe` if the lock file carries it."""
+    def record_repins_and_terms(self) -> None:
+        """So that this home's audit and lock files say the same."""
         store, catalog, ref, entry = self._store, self._workspace.catalog, self._ref, self._entry
         with store.db.transaction():
             dataset = self._workspace.dataset(ref)
@@ -281,7 +277,7 @@ class EntryRebuild:
                     path = one.path or paths.get(one.locked or "") or f"a file that had {one.expected}"
                     self._record_repin(path, one.locked, one.expected, one.reason)
             lineage = list(dataset.holding.lineage)
-            if has_recipe:
+            if self._carried:
                 lineage += from_lock(catalog, dataset, entry.terms)
             repins = sum(repin.source == entry.source for repin in store.repins.all(ref))
             store.holdings.put(ref, dataset.holding.model_copy(update={"lineage": lineage, "repins": repins}))
@@ -290,43 +286,62 @@ class EntryRebuild:
         repin = Repin(source=self._entry.source, path=path, sha256=sha256, was=was, reason=reason, at=now())
         self._store.repins.put(self._ref, repin, f"{repin.source}:{path}")
 
+    def _table_differences(self, dataset: Dataset, different: list[Finding]) -> list[Finding]:
+        """The source's bytes are the lock's, so what else differs comes of the recipe or of the release."""
+        entry, notes, paths = self._entry, self.comparison.notes, {one.path for one in different}
+        held = {table.name: table for table in dataset.in_recipe_order(self._store.tables.all(self._ref))}
+        locked = {table.name: table.rows for table in entry.tables}
+        recounted = [
+            f"{name} from {_rows(locked[name])} to {_rows(table.rows)}"
+            for name, table in held.items()
+            if name in locked and locked[name] != table.rows and table.file not in paths
+        ]
+        if (others := [name for name in locked if name not in held]) and not different:
+            notes.append(
+                f"the same bytes now give other tables than {first_few(others, 3)}: no count was compared"
+            )
+        theirs = self._carried or shipped_catalog().recipes.get(self._ref)
+        if theirs and _tables_of(theirs) != _tables_of(dataset.recipe):
+            if recounted:
+                different.append(finding(entry, "rows", f"the counts differ: {first_few(recounted, 8)}."))
+            cause = " Your recipe has other tables or builds than the lock file's. Delete it to take those."
+            return [one.model_copy(update={"message": one.message + cause}) for one in different]
+        if recounted:
+            notes.append(
+                f"the bytes are the lock file's, but counted differently here: {first_few(recounted, 8)}"
+            )
+        earlier = self._built_earlier(dataset, {one.path for one in different if one.kind == "changed"})
+        notes += (
+            f"table {name} is not the lock file's, which an earlier reader or builder made from the same "
+            "files: run `datamgr lock` again"
+            for name in earlier.values()
+        )
+        return [self._with_cause(one) for one in different if one.path not in earlier]
+
     def _with_cause(self, difference: Finding) -> Finding:
         table = next((table for table in self._entry.tables if table.file == difference.path), None)
-        if table is None or table.builder is None or table.builder not in NAMES:
-            return difference
-        if (version := get_builder(table.builder).version) == table.builder_version:
+        if table is None or table.builder not in NAMES or difference.kind != "changed":
             return difference
         cause = (
-            f" The lock file was built by version {table.builder_version} of the builder "
-            f"{table.builder}, and this datamgr has version {version}."
+            " Its source files are as locked, so the likely cause is that the lock file's release misread a "
+            "value, as 0.1.0 did some quotes and answers, and 0.2.0 merged cells. The table here is read "
+            "afresh: check any result that came from the other, then run `datamgr lock` again."
         )
+        if (version := get_builder(str(table.builder)).version) != table.builder_version:
+            cause = (
+                f" The lock file was built by version {table.builder_version} of the builder "
+                f"{table.builder}, and this datamgr has version {version}."
+            )
         return difference.model_copy(update={"message": difference.message + cause})
-
-    def _count_notes(self, dataset: Dataset, different: Collection[str | None]) -> Iterator[str]:
-        """Where the source's bytes agree. The bytes decide, so another count of them is no finding."""
-
-        def rows(count: int | None) -> str:
-            return "no count" if count is None else counted(count, "row")
-
-        held = {table.name: table for table in dataset.in_recipe_order(self._store.tables.all(self._ref))}
-        locked = {table.name: table.rows for table in self._entry.tables}
-        recounted = [
-            f"{name} from {rows(locked[name])} to {rows(table.rows)}"
-            for name, table in held.items()
-            if name in locked and locked[name] != table.rows and table.file not in different
-        ]
-        if recounted:
-            yield f"the bytes are the lock file's, but counted differently here: {first_few(recounted, 8)}"
-        if (others := [name for name in locked if name not in held]) and not different:
-            yield f"the same bytes now give other tables than {first_few(others, 3)}: no count was compared"
 
     def _built_earlier(self, dataset: Dataset, changed: Collection[str | None]) -> dict[str, str]:
         """By path, the changed tables that the lock shows an earlier release built from the same files.
 
-        It shows that by a lower version of the builder, another count of an input, or an input that is such
-        a table. A misread value that left every count alone cannot be told from any other difference.
+        It shows that by a lower version of the builder, another count of an input, an input that is such a
+        table, or the hash that trimmed XML gives. Any other misreading cannot be told from a real difference.
         """
         earlier: dict[str, str] = {}
+        workspace, files = self._workspace, {file.path: file.sha256 for file in self._entry.files}
         for build in dataset.recipe.builds:
             locked = next((table for table in self._entry.tables if table.file == build.path), None)
             if locked is None or locked.builder != build.builder or build.path not in changed:
@@ -335,7 +350,7 @@ class EntryRebuild:
             if locked.builder_version is None or locked.builder_version > version:
                 continue
             is_earlier = locked.builder_version < version
-            for owner, table in held_inputs(self._workspace, dataset, build).values():
+            for owner, table in held_inputs(workspace, dataset, build).values():
                 compared = self.comparison if owner.ref == self._ref else self._sound.get(owner.ref)
                 entry = compared.entry if compared else None
                 hashes = {file.path: file.sha256 for file in entry.files} if entry else {}
@@ -347,6 +362,14 @@ class EntryRebuild:
                 is_recounted = any(t.name == table.name and t.rows != table.rows for t in entry.tables)
                 is_earlier = is_earlier or is_rebuilt or is_recounted
             else:
-                if is_earlier:
+                if is_earlier or files[build.path] == digest_from_trimmed_xml(workspace, dataset, build):
                     earlier[build.path] = build.name
         return earlier
+
+
+def _tables_of(recipe: Recipe) -> object:
+    return recipe.all_tables, [source.tables for source in recipe.sources if source.tables]
+
+
+def _rows(count: int | None) -> str:
+    return "no count" if count is None else counted(count, "row")

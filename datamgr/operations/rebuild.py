@@ -21,7 +21,7 @@ from datamgr.fetching.result import Obtained
 from datamgr.jama.options import check_journal_options
 from datamgr.lockfiles import sealing
 from datamgr.lockfiles.compare import Comparison, Deviation, chosen_entries, deviations, finding
-from datamgr.lockfiles.rebuilding import EntryRebuild, parents_first, plan_additions, write_additions
+from datamgr.lockfiles.rebuilding import EntryRebuild, Sound, parents_first, plan_additions, write_additions
 from datamgr.operations.fetch import fetch
 from datamgr.operations.run import run
 from datamgr.paths import expanded
@@ -86,7 +86,7 @@ class Rebuild:
         note: Callable[[str], None],
     ) -> None:
         self.workspace, self.lock_file, self.options = workspace, lock_file, options or FetchOptions()
-        lock = read_lock(expanded(lock_file))
+        self.lock = lock = read_lock(expanded(lock_file))
         self.digest = hashlib.sha256(render_lock(lock)).hexdigest()
         with workspace.logged_on_failure(events.Rebuilt(lock=self.digest), None):
             additions = plan_additions(workspace, lock)
@@ -96,7 +96,6 @@ class Rebuild:
                 check_journal_options(self.options, self.options.include)
             write_additions(workspace, additions)
         self.added = [recipe.ref for recipe in additions.recipes]
-        self.carried = {recipe.ref for recipe in lock.recipes}
         for warning in additions.warnings:
             note(f"Warning: {warning}")
         for recipe in additions.recipes:
@@ -118,7 +117,7 @@ class Rebuild:
         code = {ref: list(_changed_code(entry)) for ref, entry in self.entries.items()}
         rebuilt, findings, sound = [], list[Finding](), dict[str, Comparison]()
         for ref, entry in self.entries.items():
-            dataset, steps = workspace.dataset(ref), EntryRebuild(workspace, ref, entry, sound)
+            dataset, steps = workspace.dataset(ref), EntryRebuild(workspace, ref, self.lock, entry, sound)
             with workspace.logged(events.Rebuilt(), dataset) as event:
                 obtained, notes = None, steps.comparison.notes
                 if entry.step:
@@ -131,7 +130,7 @@ class Rebuild:
                 failed = bool(obtained and obtained.failure)
                 if ok := not (found or failed):
                     with terminal.bars() as progress, workspace.exclusive(dataset, progress):
-                        steps.record_repins_and_terms(ref in self.carried)
+                        steps.record_repins_and_terms()
                     sound[ref] = steps.comparison
                 event.lock, event.findings, event.failed = self.digest, found, failed
                 event.deviations = len(entry.repins) + len(entry.withdrawn)
@@ -171,7 +170,7 @@ class _Command:
     workspace: Workspace
     entry: LockedDataset
     step: Step
-    sound: Mapping[str, Comparison]  # the entries that have come out as locked, by ref
+    sound: Sound
     terminal: Terminal
     notes: list[str]
 

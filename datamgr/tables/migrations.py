@@ -153,7 +153,7 @@ def _is_misread(
     damaged: Collection[str],
 ) -> bool | None:
     """Whether the same inputs give other bytes today. None where that cannot be tried."""
-    table, inputs, digest = checked[build.name], {}, hashlib.sha256()
+    table, inputs = checked[build.name], {}
     assert table.build is not None
     try:
         held = held_inputs(workspace, dataset, build)
@@ -170,11 +170,26 @@ def _is_misread(
             ):
                 return None
             inputs[role] = Input(place_of(owner, files), source.layout)
-        for line in lines(get_builder(build.builder), BuildContext(inputs, table.build.settings)):
-            digest.update(line)
+        return _digest(build, BuildContext(inputs, table.build.settings)) != table.file_sha256
     except (OSError, UsageError, FormatError):
         return None
-    return digest.hexdigest() != table.file_sha256
+
+
+def digest_from_trimmed_xml(workspace: Workspace, dataset: Dataset, build: Build) -> str:
+    """The SHA-256 that a built table would have if XML's text were trimmed, as it was up to 0.2.0."""
+    inputs = {
+        role: Input(place_of(owner, table_files(workspace, owner, table)), table.layout)
+        for role, (owner, table) in held_inputs(workspace, dataset, build).items()
+    }
+    settings = (build.at(dataset.holding.source) if dataset.holding else build).settings
+    return _digest(build, BuildContext(inputs, settings, trims_xml=True))
+
+
+def _digest(build: Build, context: BuildContext) -> str:
+    digest = hashlib.sha256()
+    for line in lines(get_builder(build.builder), context):
+        digest.update(line)
+    return digest.hexdigest()
 
 
 def _describe(changed: list[Recount]) -> list[str]:

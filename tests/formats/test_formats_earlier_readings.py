@@ -99,6 +99,7 @@ def test_a_lock_with_a_table_built_from_misread_rows_is_a_note_only_if_a_count_s
     found = sorted((Path(one["path"]).stem, one["kind"]) for one in report["findings"])
     assert noted == (["mcq", "again"] if shown else [])
     assert found == ([] if shown else [("again", "changed"), ("mcq", "changed")])
+    assert all(re.search("misread a value.*lock` again", one["message"]) for one in report["findings"])
     misbuilt.user.run("lock", "d")
     assert "lock` again" not in str(misbuilt.user.json("rebuild"))
 

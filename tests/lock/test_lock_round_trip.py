@@ -253,6 +253,52 @@ def test_another_count_of_the_same_bytes_is_a_note(author, other):
     assert "qa from 3 rows to 2 rows" in " ".join(other.rebuild()["datasets"][0]["notes"])
 
 
+def hold_built(lab, file, content, build):
+    lab.server.files[file] = content
+    lab.run("add", "qa", f"{SITE}/{file}", "--terms", "MIT")
+    recipe = lab.home / "catalog/recipes/qa.toml"
+    recipe.write_text(f'{recipe.read_text()}\n[[builds]]\nname = "made"\n{build}\n')
+    lab.run("fetch", "qa")
+
+
+BANK = 'builder = "multiple-choice"\ninputs = { rows = "qa" }'
+JOIN = 'builder = "join"\ninputs = { left = "qa", right = "qa" }\nsettings = { on = "id" }'
+INDENTED = '<q id="{}" by=" me "><question>?</question><A>x</A><B>y</B><answer>A</answer><n>\n so\n</n></q>'
+XML = f"<all>{INDENTED.format(1)}{INDENTED.format(2)}</all>".encode()
+
+
+def test_indented_xml_gives_a_question_bank_the_bytes_that_earlier_releases_locked(author):
+    hold_built(author, "qa.xml", XML, BANK)
+    assert (author.folder("qa") / "built/made.jsonl").read_text().count('"meta":{"by":" me ","n":"so"}') == 2
+
+
+def test_a_join_that_was_locked_from_trimmed_xml_is_no_failure(author, other):
+    hold_built(author, "qa.xml", XML, JOIN)
+    author.lock()
+    made = (author.folder("qa") / "built/made.jsonl").read_bytes()
+
+    def lock_with(text):
+        digest = sha256(made.replace(rb'"\n so\n"', text))
+        author.edit_lock(lambda lock: lock["datasets"][0]["files"][0].update(sha256=digest))
+
+    lock_with(b'"so"')
+    assert "table made is not the lock file's" in other.rebuild()["datasets"][0]["notes"][0]
+    lock_with(b'"no"')
+    assert kinds(other.rebuild(status=1)) == [("changed", "built/made.jsonl")]
+
+
+def test_other_rows_from_ones_own_recipe_do_not_pass_for_an_earlier_release(author, other):
+    bank = b"id,question,A,B,answer\n1,Why?,x,y,A\n2,How?,x,y,B\n"
+    hold_built(author, "qa.csv", bank, BANK)
+    author.lock()
+    hold_built(
+        other, "qa.csv", bank, BANK + '\n[[tables]]\nname = "qa"\nfile = "qa.csv"\nwhere = { id = "1" }'
+    )
+    report = other.rebuild(status=1)
+    assert kinds(report) == [("changed", "built/made.jsonl"), ("rows", None)]
+    assert all("Your recipe has other tables" in one["message"] for one in report["findings"])
+
+
 def test_what_is_absent_or_damaged_is_not_locked(author):
     author.run("lock", "--output", author.lock_file, status=2)
     author.hold()

@@ -36,7 +36,8 @@ _idle_parsers: dict[str | None, Any] = {}
 
 
 def read(source: Source, columns: list[str]) -> Iterator[Row]:
-    for value in map(to_value, _row_elements(source)):
+    for element in _row_elements(source):
+        value = to_value(element, source.trims_xml)
         yield value if isinstance(value, dict) else {"text": value}
 
 
@@ -210,19 +211,20 @@ def _entity_error(name: str) -> UnsafeError:
     )
 
 
-def to_value(element: Element) -> str | Row:
+def to_value(element: Element, trim: bool = False) -> str | Row:
     """Plain text as a string; else a dict of attributes and children, with a repeated child as a list.
 
-    Text is not trimmed, since annotations count its characters.
+    Text is not trimmed by default, since annotations count its characters.
     """
     if not len(element) and not element.attrib:
-        return element.text or ""
+        return (element.text or "").strip() if trim else element.text or ""
     children: dict[str, list[Any]] = {}
     for child in element:
-        children.setdefault(local_name(str(child.tag)), []).append(to_value(child))
+        children.setdefault(local_name(str(child.tag)), []).append(to_value(child, trim))
     fields = {name: values[0] if len(values) == 1 else values for name, values in children.items()}
     if any(text and not text.isspace() for text in (element.text, *(child.tail for child in element))):
-        fields["#text" if "text" in fields else "text"] = "".join(map(str, element.itertext()))
+        whole = "".join(map(str, element.itertext()))
+        fields["#text" if "text" in fields else "text"] = whole.strip() if trim else whole
     row: Row = {}
     for qualified, given in element.items():
         name = local_name(str(qualified))
