@@ -42,6 +42,15 @@ def mixed(bench: Bench) -> list[Target]:
     return [within(first, pandas, 1.3), within(again, pandas, 0.6)]
 
 
+def gzipped(bench: Bench) -> list[Target]:
+    def make(folder: Path) -> None:
+        lab_results(folder, bench.scaled(5_000_000))
+        bench.run(["gzip", folder / "labs.csv"])
+
+    first, again, pandas = _beside_pandas(bench, bench.data("table-gzipped", make) / "labs.csv.gz")
+    return [within(first, pandas, 0.7), within(again, pandas, 0.3)]
+
+
 def stream(bench: Bench) -> list[Target]:
     rows = bench.scaled(10 * MEASUREMENTS_IN_500_MB)
     file = bench.data("table-stream", lambda to: measurements(to, rows)) / "measurements.csv"

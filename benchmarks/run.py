@@ -35,6 +35,7 @@ ROWS = {
     "table-notes": rows_table.notes,
     "table-numbers": rows_table.numbers,
     "table-mixed": rows_table.mixed,
+    "table-gzipped": rows_table.gzipped,
     "table-wide": rows_table.wide,
     "table-stream": rows_table.stream,
     "help": rows_growth.help_page,

@@ -58,6 +58,16 @@ def test_other_libraries_take_it(hold):
     assert duckdb.sql("select sum(n) from t").fetchall() == [(12,)]
 
 
+def test_every_column_of_a_frame_can_be_written_to(hold):
+    cells = "1,2.5,true,2020-01-31 08:30,2020-01-31 08:30Z,word\n"
+    hold({"a.csv": "n,x,ok,at,utc,text\n" + cells + cells.replace("1", "2").replace("32", "28")})
+    table = datamgr.table("mine")
+    frame = table.to_pandas()
+    for name in frame:
+        frame.loc[0, name] = frame.loc[1, name]
+    assert list(frame.iloc[0]) == list(table[1].values()) != list(table[0].values())
+
+
 def test_a_missing_package_is_named(hold, monkeypatch):
     hold(FILES)
     table = datamgr.table("mine")

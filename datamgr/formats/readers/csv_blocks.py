@@ -68,19 +68,18 @@ class _Arrow:
         # A cell has a value if its first byte can start no white space, which decides nearly every row.
         starts_text = np.ones(256, bool)
         starts_text[:0x21] = starts_text[[0xC2, 0xE1, 0xE2, 0xE3]] = False
-        undecided = np.arange(self._length)
-        has_text = np.zeros(self._length, bool)
+        undecided, has_text = np.ones(self._length, bool), np.zeros(self._length, bool)
         for column in self._columns:
             _, offsets, data = column.buffers()
             bounds = np.frombuffer(offsets, np.int32, self._length + 1, column.offset * 4)
-            filled = undecided[bounds[undecided + 1] > bounds[undecided]]
-            if len(filled):
-                has_text[filled] = True
-                decided = filled[starts_text[np.frombuffer(data, np.uint8)[bounds[filled]]]]
-                undecided = np.setdiff1d(undecided, decided, assume_unique=True)
-            if not len(undecided):
+            if (filled := bounds[1:] > bounds[:-1]).any():
+                firsts = np.frombuffer(data, np.uint8).take(bounds[:-1], mode="clip")
+                has_text |= filled
+                undecided &= ~(filled & starts_text.take(firsts))
+            if not undecided.any():
                 return []
-        return [i for i in undecided.tolist() if not (has_text[i] and csv_rows.is_filled(self._cells(i)))]
+        rows = np.flatnonzero(undecided).tolist()
+        return [i for i in rows if not (has_text[i] and csv_rows.is_filled(self._cells(i)))]
 
     def matching(self, position: int, values: Collection[str]) -> Iterator[list[str]]:
         # Not pyarrow.compute.is_in: making its value set imports pandas wherever that is installed.
@@ -90,6 +89,7 @@ class _Arrow:
 
 
 Batch = _Plain | _Arrow
+OnRead = Callable[[int], None] | None
 
 
 class _NeedsPlainReader(Exception):
@@ -115,9 +115,7 @@ def measure(source: Source, progress: Progress) -> Shape:
     return Shape(records - blank, blank, dialect.header.names)
 
 
-def read_batches(
-    source: Source, dialect: csv_rows.Dialect, on_read: Callable[[int], None] = lambda _: None
-) -> Iterator[Batch]:
+def read_batches(source: Source, dialect: csv_rows.Dialect, on_read: OnRead = None) -> Iterator[Batch]:
     done = 0
     if _suits_blocks(source, dialect):
         try:
@@ -129,7 +127,8 @@ def read_batches(
             pass
     records = islice(csv_rows.read_cells(source, dialect), done, None)
     while batch := _Plain(_take(records)):
-        on_read(0)
+        if on_read:
+            on_read(0)
         yield batch
 
 
@@ -152,7 +151,7 @@ def _take(records: Iterator[list[str]]) -> list[list[str]]:
     return taken
 
 
-def _blocks(source: Source, dialect: csv_rows.Dialect, on_read: Callable[[int], None]) -> Iterator[Batch]:
+def _blocks(source: Source, dialect: csv_rows.Dialect, on_read: OnRead) -> Iterator[Batch]:
     # Unpacking and parsing both release the GIL, so one block unpacks while the last is parsed.
     with source.open(on_read) as stream, ThreadPoolExecutor(1) as unpacker:
         width = dialect.header.width
@@ -196,7 +195,7 @@ def _parse(data: bytes, source: Source, dialect: csv_rows.Dialect, width: int) -
     # pyarrow would drop a byte order mark that begins a later block.
     if 0 < width <= _WIDEST and not data.startswith(codecs.BOM_UTF8):
         end = _guess_end(data) if quoting == "double" else data.rfind(b"\n") + 1
-        batches = _parse_arrow(memoryview(data)[:end], dialect, quoting, width) if end else None
+        batches = _parse_arrow(data, end, dialect, quoting, width) if end else None
     if batches is None:
         records, end = _parse_plain(data, dialect)
         batches = [_Plain(records)]
@@ -219,7 +218,7 @@ def _guess_end(data: bytes) -> int:
 
 
 def _parse_arrow(
-    data: memoryview, dialect: csv_rows.Dialect, quoting: Quoting, width: int
+    data: bytes, end: int, dialect: csv_rows.Dialect, quoting: Quoting, width: int
 ) -> list[Batch] | None:
     import pyarrow as pa
     from pyarrow import csv as arrow_csv
@@ -228,9 +227,9 @@ def _parse_arrow(
     # A bare quote, as in 5'10", spoils the guess. It was right if one more record comes out on its own.
     mark, quote = secrets.token_hex(16), '"' if quoting == "double" else ""
     last = f"{quote}{mark}{quote}{delimiter * (width - 1)}\n".encode()
-    block = pa.allocate_buffer(len(data) + len(last))
+    block = pa.allocate_buffer(end + len(last))
     view = memoryview(block).cast("B")
-    view[: len(data)], view[len(data) :] = data, last
+    view[:end], view[end:] = memoryview(data)[:end], last
     names = [str(position) for position in range(width)]
     try:
         table = arrow_csv.read_csv(
@@ -244,6 +243,7 @@ def _parse_arrow(
             ),
             arrow_csv.ConvertOptions(
                 column_types=dict.fromkeys(names, pa.string()),
+                check_utf8=not data.isascii(),
                 null_values=[""],
                 strings_can_be_null=dialect.nulls,
                 quoted_strings_can_be_null=False,

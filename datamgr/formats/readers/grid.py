@@ -91,8 +91,8 @@ def used_width(cells: Cells) -> int:
 def count_titles(sample: Sample) -> int:
     for index, (number, cells) in enumerate(sample[1 : LONGEST_TITLE + 1], 1):
         set_apart = number - sample[index - 1][0] > 1
-        under_titles = all(_is_title(above, cells, set_apart) for _, above in sample[:index])
-        if under_titles and could_name(cells) and _has_several_columns(sample[index + 1 :]):
+        is_title = (_is_title(above, cells, set_apart) for _, above in sample[:index])
+        if could_name(cells) and all(is_title) and _has_several_columns(sample[index + 1 :]):
             # A line of particulars, such as "Exported,Monday", may itself stand above the header.
             return index + count_titles(sample[index:])
     return 0
@@ -122,6 +122,7 @@ def _has_several_columns(rows: list[tuple[int, Cells]]) -> bool:
 
 
 def could_name(cells: Cells) -> bool:
-    filled = [cell for cell in cells if has_value(cell)]
-    words = [cell for cell in filled if isinstance(cell, str) and not _NUMBER.fullmatch(cell)]
-    return len(filled) > 1 and words == filled and all(len(word) <= _LONGEST_NAME for word in words)
+    def is_word(cell: Any) -> bool:
+        return isinstance(cell, str) and len(cell) <= _LONGEST_NAME and not _NUMBER.fullmatch(cell)
+
+    return all(map(is_word, filter(has_value, cells))) and sum(map(has_value, cells)) > 1

@@ -173,8 +173,9 @@ def _header_row_choices(sample: grid.Sample, *indexes: int) -> list[tuple[str, s
 def _is_under_headings(sample: grid.Sample, index: int) -> bool:
     cells = sample[index][1]
     width = grid.used_width(cells)
-    sparse = all(2 * sum(map(has_value, above)) <= width for _, above in sample[:index])
-    return width > 2 and sparse and all(map(has_value, cells[1:width])) and grid.could_name(cells)
+    if width <= 2 or not grid.could_name(cells) or not all(map(has_value, cells[1:width])):
+        return False
+    return all(2 * sum(map(has_value, above)) <= width for _, above in sample[:index])
 
 
 def _is_a_row(sample: grid.Sample, index: int, source: Source) -> bool:

@@ -124,7 +124,8 @@ class Cursor:
             raise past_limit(self._name, f"a row {_ROWS_INSIDE} has over {limits.MOST_VALUES:,} values")
 
     def _check_depth(self, value: Any, end: int) -> None:
-        if end - self._at < 2 * limits.DEEPEST:
+        text = self._buffer[self._at : end]
+        if text.count("[") + text.count("{") < limits.DEEPEST:
             return
         level = [value]
         for _ in range(limits.DEEPEST + 1):

@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from typing import Any
 
 import pyarrow as pa
-from pyarrow import parquet
 
 from datamgr.formats import limits
 from datamgr.formats.errors import bomb, cut_short, damaged, past_limit
@@ -77,6 +76,8 @@ def blank_rows(batch: Any) -> list[int]:
 @contextmanager
 def open_batches(source: Source) -> Iterator[tuple[Any, Iterator[Any]]]:
     """Its schema, and its batches."""
+    from pyarrow import parquet
+
     with source.open_seekable() as stream:
         size = stream.seek(0, 2)
         stream.seek(max(size - 4, 0))

@@ -1,5 +1,6 @@
 """A table as blocks of columns: the rows that `read_rows` gives, without making them where Arrow has them."""
 
+import pickle
 from collections.abc import Collection, Iterator, Sequence
 from itertools import chain
 from typing import Any, Literal, NamedTuple
@@ -99,8 +100,9 @@ def _typed(source: Source) -> Iterator[Block]:
     with reader_of(source).open_batches(source) as (schema, batches):
         names = respell(unique(schema.names), source.layout.columns)
         features = (schema.metadata or {}).get(b"huggingface")
+        is_plain = all(kind == plain_type(kind) for kind in schema.types)
         for batch in batches:
-            arrays = list(map(_plain, batch.columns))
+            arrays = batch.columns if is_plain else list(map(_plain, batch.columns))
             block = _block("typed", names, arrays, len(batch), blank_rows(batch))
             yield _selected(block, source)._replace(features=features)
 
@@ -148,16 +150,8 @@ def _take(rows: Iterator[Row]) -> list[Row]:
     for row in rows:
         taken.append(row)
         names.update(row)
-        size += _size(row)
+        size += len(pickle.dumps(row))  # far quicker than going through its values
         # Rows that each have keys of their own would make a square of nulls.
         if len(taken) == _MOST_ROWS or size + len(names) * len(taken) > _MOST_TEXT:
             break
     return taken
-
-
-def _size(value: object) -> int:
-    if isinstance(value, str | bytes):
-        return len(value)
-    if isinstance(value, dict | list):
-        return sum(map(_size, value.values() if isinstance(value, dict) else value))
-    return 8

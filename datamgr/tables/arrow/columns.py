@@ -14,7 +14,7 @@ from datamgr.formats.readers.parquet_rows import python_values
 from datamgr.formats.rows import MISSING, fold
 from datamgr.tables.arrow.blocks import Block, Kind
 from datamgr.tables.arrow.texts import TextColumn, take_texts, with_points, without
-from datamgr.tables.arrow.values import Values, mixed_field, plain_type, to_array
+from datamgr.tables.arrow.values import Values, mixed_field, to_array
 from datamgr.words import first_few
 
 _TEXT = (pa.string(), pa.large_string())
@@ -60,7 +60,9 @@ class _Typed:
     def take(self, cells: Any) -> tuple[Any, Any]:
         cells = pa.nulls(len(cells)) if isinstance(cells, list) else cells
         if not self._field.metadata:
-            both = [self._field, self._field.with_type(plain_type(cells.type))]
+            if cells.type == self._field.type:
+                return self._field, cells
+            both = [self._field, self._field.with_type(cells.type)]
             try:
                 schemas = [pa.schema([field]) for field in both]
                 self._field = pa.unify_schemas(schemas, promote_options="permissive")[0]

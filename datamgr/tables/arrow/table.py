@@ -3,6 +3,7 @@
 import operator
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 from typing import Any, SupportsIndex, overload
 
@@ -83,17 +84,14 @@ class Table:
         return self.to_arrow().__arrow_c_stream__(requested_schema)
 
     def to_pandas(self) -> Any:
-        pandas = _optional("pandas", "to_pandas")
         # A few columns at a time, so that the copy's pages are not all in memory beside the frame.
         step = max(1, len(self._names) * _BYTES_AT_ONCE // max(1, self._map().size))
-        columns = {}
-        for start in range(0, len(self._names), step):
-            names = self._names[start : start + step]
-            for name, column in zip(
-                names, Table(self._label, self._copy, names).to_arrow().columns, strict=True
-            ):
-                columns[name] = self._series(pandas, name, column)
-        return pandas.DataFrame(columns, copy=len(columns) > _MOST_APART and step >= len(columns))
+        groups = [self._names[start : start + step] for start in range(0, len(self._names), step)]
+        with ThreadPoolExecutor(2) as copiers:
+            gathered = copiers.map(self._gather, groups)
+            pandas = _optional("pandas", "to_pandas")  # which loads while the numbers are copied
+            columns = {name: self._series(pandas, name, one) for some in gathered for name, one in some}
+        return pandas.DataFrame(columns, copy=len(columns) > _MOST_APART and len(groups) == 1)
 
     def to_hf(self) -> Any:
         """A `datasets.Dataset`, whose `map` and `filter` keep their caches beside the copy."""
@@ -104,18 +102,21 @@ class Table:
         whole = datasets.Dataset.from_file(str(self._copy.file))
         return whole if self._names == self._stored.names else whole.select_columns(self._names)
 
+    def _gather(self, names: list[str]) -> list[tuple[str, Any]]:
+        """Each column, as numpy's array where that holds its values."""
+        table = pa.ipc.open_stream(self._map()).read_all().select(names)
+        return list(zip(names, map(_as_numpy, table.columns), strict=True))
+
     def _series(self, pandas: Any, name: str, column: Any) -> Any:
-        if pa.types.is_nested(column.type) or self._restorers[name]:
+        if not isinstance(column, pa.ChunkedArray):
+            return column
+        if pa.types.is_nested(column.type) or restorer(self._stored.field(name)):
             return pandas.Series(list(self._values(name, column)), dtype=object)
-        if pa.types.is_integer(column.type) and column.null_count:  # which pandas would make floats
+        if pa.types.is_integer(column.type):  # with gaps, for which pandas would make it floats
             kind = pandas.api.types.pandas_dtype(str(column.type).replace("int", "Int").replace("u", "U"))
             return column.to_pandas(types_mapper=lambda _: kind)
-        # Values in one piece would be the mapped bytes themselves, which cannot be written to.
-        if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
-            numbers = column.to_numpy()
-            return numbers if numbers.flags.writeable else numbers.copy()
         try:
-            return column.to_pandas().copy(deep=column.num_chunks == 1)
+            return column.to_pandas()
         except ValueError:  # a date or a time that Python cannot hold
             return column.cast(pa.string()).to_pandas()
 
@@ -154,6 +155,15 @@ class Table:
                 return str(column)
         # No hint from its own columns: in a file that lacks its header, they are content.
         raise UsageError(f"{self._label} has no column {name!r}. The whole table's `.columns` lists them.")
+
+
+def _as_numpy(column: Any) -> Any:
+    """It is a copy, which can be written to, since the stream's empty first batch makes it two pieces."""
+    kind = column.type
+    is_whole = pa.types.is_integer(kind) and not column.null_count
+    if is_whole or pa.types.is_floating(kind) or (pa.types.is_timestamp(kind) and not kind.tz):
+        return column.to_numpy()
+    return column
 
 
 def _optional(package: str, method: str) -> Any:

@@ -6,7 +6,6 @@ for either.
 
 import json
 import re
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from datetime import UTC, date, datetime, time, timedelta
 from itertools import chain
@@ -73,12 +72,11 @@ class Values:
 
     def _see_objects(self, objects: list[dict[str, Any]]) -> None:
         self._objects += len(objects)
-        by_key = defaultdict(list)
-        for key, value in chain.from_iterable(map(dict.items, objects)):
-            by_key[key].append(value)
-        self._is_mixed = len(self._keys.keys() | by_key.keys()) > _MOST_KEYS or not _is_unicode(list(by_key))
+        keys = dict.fromkeys(chain.from_iterable(objects))
+        self._is_mixed = len(self._keys.keys() | keys.keys()) > _MOST_KEYS or not _is_unicode(list(keys))
         if not self._is_mixed:
-            for key, values in by_key.items():
+            for key in keys:
+                values = [one[key] for one in objects if key in one]
                 self._keys.setdefault(key, Values(self._depth + 1)).see(values)
 
     def field(self, name: str, sparse: bool = False) -> Any:
