@@ -85,7 +85,8 @@ def choose_runs(
     `edges` has each cell's first word, row by row, and `is_sorted` tells of each column in it.
     """
     width = len(is_sorted)
-    rows = np.sort(np.unique(words.hashes(edges[:-1:width], edges[width::width]), return_index=True)[1])
+    order = sorted_order(whole := words.hashes(edges[:-1:width], edges[width::width]))
+    rows = np.sort(order[first_of_each(whole[order])])  # the distinct ones
     scale = max(table_rows / (len(edges) // width), 1)
     needed = np.log2(len(rows) * scale * columns * _RARITY)
     first, bits, runs, has_counter = edges[rows * width], np.zeros(len(rows)), [], False
@@ -103,8 +104,9 @@ def choose_runs(
         has_counter |= is_counter
         done = np.flatnonzero((bits >= needed) & (after - first >= FEWEST_WORDS))
         # Columns that go together, as a code and its label do, are less rare than their bits say.
-        repeated = ~first_of_each(np.sort(words.hashes(first[done], after[done])))
-        if (repeated | np.roll(repeated, -1)).sum() * scale * _RARITY <= len(done):
+        new = first_of_each(np.sort(words.hashes(first[done], after[done])))
+        repeated = len(done) - np.count_nonzero(new[:-1] & new[1:]) - new[-1:].sum()
+        if repeated * scale * _RARITY <= len(done):
             runs.append((first[done], after[done], rows[done]))
             first[done], bits[done] = end[done], 0
     return tuple(map(np.concatenate, zip((rows[:0],) * 3, *runs, strict=True)))
