@@ -32,7 +32,7 @@ def index_all(datasets, folder):
     targets = []
     for name, tables in datasets.items():
         files = list(dict.fromkeys(table.held for table in tables))
-        content = read_content(name, sum(held.bytes for held in files), files, tables, lambda: None)
+        content = read_content(name, sum(held.bytes for held in files), files, tables, lambda _: None)
         targets.append(Target(name, build_index(folder / name, KEY, "", content)))
     return Search(KEY, targets, [])
 

@@ -121,7 +121,7 @@ def hold(frame, folder, **limits):
     frame.convert_dtypes().to_csv(file := folder / "table.csv", index=False)
     held = HeldFile(file, file.stat().st_size, "0" * 64)
     table = HeldTable(held, Layout(), rows=len(frame), **limits)
-    content = read_content("table", held.bytes, [held], [table], lambda: None)
+    content = read_content("table", held.bytes, [held], [table], lambda _: None)
     return Search(KEY, [Target("table", build_index(folder / "index", KEY, "", content))], [])
 
 

@@ -165,7 +165,7 @@ def index_unrecorded(
     with nullcontext() if workspace.home.read_only else locked(lock, progress, f"{name}: {_WAITING}"):
         digests = {one: digest_file(one) for one in plan.unrecorded}
         files = [HeldFile(one, digest.bytes, digest.sha256) for one, digest in digests.items()]
-        content = read_content(name, amount, files, [], progress.raise_if_cancelled)
+        content = read_content(name, amount, files, [], lambda _: progress.raise_if_cancelled())
         return build_index(file, key, plan.unrecorded_stamp, content, jobs, progress)
 
 
@@ -218,7 +218,7 @@ def _build(plan: IndexPlan, jobs: int | None, progress: Progress) -> Index:
     rows = sum(table.record.rows or 0 for table in plan.tables)
     task = f"Indexing {plan.dataset.name}"
     with progress.task(task, rows + sum(files[path].bytes // PIECE_SIZE + 1 for path in loose), unit="items"):
-        advance = partial(progress.advance, task, 1)
+        advance = partial(progress.advance, task)
         content = read_content(plan.dataset.name, plan.indexed_size, list(files.values()), tables, advance)
         for found in plan.textless.values():
             (content.textless if found.certain else content.unread)[found.reason] += 1

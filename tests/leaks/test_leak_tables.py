@@ -7,6 +7,10 @@ from pathlib import Path
 import pyarrow
 import pytest
 
+from datamgr.catalog.tables import Layout
+from datamgr.formats import read_rows
+from datamgr.leaks.index import content
+from datamgr.leaks.index.build import build_index
 from datamgr.leaks.index.columns import Columns, work_out
 from datamgr.leaks.inputs import Bytes
 
@@ -28,6 +32,23 @@ def test_the_ids_of_a_table_too_long_to_index_still_count(tables, tmp_path):
         tables["events"], tmp_path, 2000, 6, 2000, too_long=True, only_ids=True
     )
     assert (set(shares.values()), alarms) == ({1}, [0, 0])
+
+
+@pytest.mark.parametrize("texts", [[], ["b"]])
+def test_rows_read_in_bulk_give_the_index_of_rows_read_one_by_one(tmp_path, write, monkeypatch, texts):
+    lines = [f"{10000019 + 7919 * n},{write.words(4)},{n % 71}" for n in range(2000)]
+    lines[3], lines[900], lines[1400], lines[1700] = ",,", " , ,", "short", "one,cell,too,many"
+    (file := tmp_path / "rows.csv").write_text("\n".join(["subject_id,b,c", *lines]))
+    held = content.HeldFile(file, file.stat().st_size, "0" * 64)
+
+    def index():
+        tables = [content.HeldTable(held, Layout(), text_columns=texts)]
+        read = content.read_content("table", held.bytes, [held], tables, lambda _: None)
+        return build_index(tmp_path / "index", bytes(32), "", read).file.read_bytes()
+
+    in_bulk = index()
+    monkeypatch.setattr(content, "read_in_bulk", read_rows)
+    assert index() == in_bulk
 
 
 def test_a_public_code_beside_its_label_is_no_id():

@@ -5,7 +5,7 @@ import os
 import shutil
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from datamgr.errors import UsageError
 from datamgr.leaks.decode.folding import Flags, Positions, distinct, first_of_each, spread
 from datamgr.leaks.index.columns import Columns
-from datamgr.leaks.index.extract import ENTRY, Batch, Entries, Extract, entries, extract
+from datamgr.leaks.index.extract import ENTRY, Batch, Entries, Extract, Grid, Row, entries, extract
 from datamgr.leaks.index.file import (
     COMMON,
     FORMAT_VERSION,
@@ -37,7 +37,7 @@ from datamgr.progress import Progress
 
 BATCH_SIZE = 1 << 20
 SPILL_BUFFER = 32 << 20
-TEXT_PER_SPILL_FILE = 8 << 20
+TEXT_PER_SPILL_FILE = 2 << 20  # a table has an entry for every few bytes
 MOST_ROWS_COMPARED = 8_000_000  # later rows count as distinct, since comparing them takes memory
 MOST_NUMBERED = 2**32 - 1
 MOST_RECORDS_KEPT = 100  # for one fingerprint, since a scan tries each
@@ -47,7 +47,7 @@ _TELLS_A_ROW = np.isin(range(KIND_MASK + 1), (Kind.PASSAGE, Kind.SHORT, Kind.PAI
 
 @dataclass
 class Rows:
-    rows: Iterable[Mapping[str, object]]
+    rows: Iterable[Row | Grid]
     columns: Columns = Columns()  # noqa: RUF009 (a tuple)
     sha256: str | None = None  # of the file that holds them
     count: int = 0  # where it is known beforehand
@@ -132,9 +132,11 @@ def _extractions(key: bytes, tables: Iterable[Rows], ranges: list[_Range]) -> It
     first_row = 1
     for table in tables:
         batch, count = None, 0
-        for count, row in enumerate(table.rows, 1):
-            batch = batch or Batch(first_row + count - 1, table.columns, table.count, row)
-            batch.add(row)
+        for rows in table.rows:
+            names = rows.names if isinstance(rows, Grid) else rows
+            batch = batch or Batch(first_row + count, table.columns, table.count, names)
+            batch.add(rows)
+            count = batch.first_row + batch.rows - first_row
             # A few last rows alone would not show which of their cells are rare.
             near_end = 0 < table.count - count < batch.rows // 2
             if batch.size >= BATCH_SIZE * (2 if near_end else 1):

@@ -2,11 +2,11 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from datamgr import formats
 from datamgr.catalog.paperwork import is_paperwork
@@ -16,7 +16,9 @@ from datamgr.formats.known import format_of
 from datamgr.leaks.decode.pieces import Hashed, Members, Text
 from datamgr.leaks.git import BlobReader
 from datamgr.leaks.index.build import Content, Rows
+from datamgr.leaks.index.bulk import read_in_bulk
 from datamgr.leaks.index.columns import SAMPLE_ROWS, Columns, cell_text, work_out
+from datamgr.leaks.index.extract import Grid, Row
 from datamgr.leaks.index.fingerprints import MOST_ROWS_WITHOUT_FIELDS, SMALLEST_FILE
 from datamgr.leaks.inputs import File, read_input
 
@@ -24,8 +26,6 @@ _CHINESE = re.compile("[\u3040-\u9fff]")
 _SENTENCE_LINE = re.compile(r"^.{10,200}[.?。？][ \t]*$", re.MULTILINE)
 _MOST_REMEMBERED = 1_000_000
 _TABULAR = ("csv", "tsv", "jsonl", "parquet", "arrow")  # the others may be documents, or have several tables
-
-Row = Mapping[str, object]
 
 
 class HeldFile(NamedTuple):
@@ -51,24 +51,27 @@ class HeldTable(NamedTuple):
 
 
 def read_content(
-    name: str, size: int, files: Sequence[HeldFile], tables: Sequence[HeldTable], on_read: Callable[[], None]
+    name: str,
+    size: int,
+    files: Sequence[HeldFile],
+    tables: Sequence[HeldTable],
+    on_read: Callable[[int], None],
 ) -> Content:
-    """The index's first tables are `tables`, in order. `on_read` is told of each row or piece of text."""
+    """The index's first tables are `tables`, in order. `on_read` counts rows and pieces of text."""
     content = Content(name, [], size)
     content.sha256s += [held.sha256 for held in files if held.bytes >= SMALLEST_FILE]
     layouts: dict[HeldFile, list[Layout]] = defaultdict(list)  # of the tables that were read to their end
     damaged: set[HeldFile] = set()
 
-    def rows_of(table: HeldTable) -> Iterator[Row]:
+    def rows_of(table: HeldTable) -> Iterator[Row | Grid]:
         parts, layout = table.parts, table.layout
         # These pass over some of a file's text, which is then indexed with the other text.
         has_all = not (layout.where or layout.rows_at or layout.aligned)
         try:
             place = [formats.File(held.file, path) for path, held in parts.items()]
-            is_of_files = layout.format == "files"
-            for row in read_rows(place, layout):
-                on_read()
-                if is_of_files and row.get("text") is None:
+            for row in read_in_bulk(place, layout):
+                on_read(len(row.records) if isinstance(row, Grid) else 1)
+                if isinstance(row, dict) and layout.format == "files" and row.get("text") is None:
                     has_all = False
                 yield row
         except FormatError:
@@ -86,7 +89,7 @@ def read_content(
             members = [layout.member for layout in layouts.get(held, ()) if layout.member]
             if held in damaged or (held.has_text and (members or held not in layouts)):
                 for row in _text_rows(held, [] if held in damaged else members, content):
-                    on_read()
+                    on_read(1)
                     yield row
 
     named = (_with_columns(table, rows_of(table)) for table in chain(tables, _unlisted(files, tables)))
@@ -104,9 +107,9 @@ def _unlisted(files: Sequence[HeldFile], tables: Sequence[HeldTable]) -> Iterato
                 yield HeldTable(held, PLAIN_LAYOUT, rows=rows, too_long=rows > MOST_ROWS_WITHOUT_FIELDS)
 
 
-def _with_columns(table: HeldTable, rows: Iterator[Row]) -> Rows:
+def _with_columns(table: HeldTable, rows: Iterator[Row | Grid]) -> Rows:
     """The recipe's columns as the file spells them, and those that can be worked out."""
-    sample = list(islice(rows, SAMPLE_ROWS))
+    sample = cast(list[Row], list(islice(rows, SAMPLE_ROWS)))
     if not sample:
         return Rows([])
     first = sample[0]
@@ -126,10 +129,15 @@ def _with_columns(table: HeldTable, rows: Iterator[Row]) -> Rows:
     return Rows(chain(rows, [lost] if lost and not texts else []), columns, table.held.sha256, table.rows)
 
 
-def _distinct_ids(rows: Iterator[Row], columns: Sequence[str]) -> Iterator[Row]:
+def _distinct_ids(rows: Iterator[Row | Grid], columns: Sequence[str]) -> Iterator[Row]:
+    def cells(some: Row | Grid) -> Iterable[tuple[str, ...]]:
+        if not isinstance(some, Grid):
+            return [tuple([cell_text(some.get(column)) for column in columns])]
+        named = dict(zip(some.names, zip(*some.records, strict=True), strict=True))
+        return zip(*(named.get(column, [""] * len(some.records)) for column in columns), strict=True)
+
     seen: set[tuple[str, ...]] = set()
-    for row in rows if columns else ():
-        ids = tuple([cell_text(row.get(column)) for column in columns])
+    for ids in chain.from_iterable(map(cells, rows if columns else ())):
         if ids not in seen:
             if len(seen) >= _MOST_REMEMBERED:
                 seen.clear()

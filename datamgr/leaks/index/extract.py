@@ -1,9 +1,10 @@
 """Turn a batch of rows into the fingerprints that an index keeps."""
 
 from array import array
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
 from isal import isal_zlib
@@ -30,11 +31,20 @@ from datamgr.leaks.index.fingerprints import (
 
 ENTRY = np.dtype([("fingerprint", "<u8"), ("row", "<u4")])
 Entries = NDArray[np.void]
+Row = Mapping[str, Any]
 RowFingerprints = tuple[Fingerprints, Positions]  # fingerprints, and the row that each is from
 
 _ROWS_COMPARED = 100  # to tell whether a column is sorted
 _FEWEST_WORDS = 3
 _FEWEST_UNSPACED = 24  # six Chinese characters
+
+
+class Grid(NamedTuple):
+    """Rows that have a text under each name."""
+
+    names: tuple[str, ...]
+    records: list[list[str]]
+    size: int
 
 
 class Batch:
@@ -43,7 +53,7 @@ class Batch:
     A row has a cell for each of `names`, and a last one for any other columns. A nested cell has many texts.
     """
 
-    def __init__(self, first_row: int, columns: Columns, table_rows: int, like: Mapping[str, object]) -> None:
+    def __init__(self, first_row: int, columns: Columns, table_rows: int, like: Iterable[str]) -> None:
         self.first_row, self.columns, self.table_rows = first_row, columns, table_rows
         self._has_all = bool(columns.ids or not columns.texts)
         named = [*columns.ids, *outer(columns.in_order), *filter(None, [columns.patient])]
@@ -55,27 +65,37 @@ class Batch:
         self._plain = array("I", [1] * len(self.names) + [0])
         self._cost = 16 * (1 + len(self.names) * (1 + len(columns.ids)) - len(columns.ids))
 
-    def add(self, row: Mapping[str, Any]) -> None:
-        self.rows += 1
-        cells: Collection[Any] = row.values()
-        if is_regular := tuple(row) == self.names:
+    def add(self, row: Row | Grid) -> None:
+        if not isinstance(row, Grid):
+            self._add_row(row)
+        elif row.names == self.names:
+            self._add_plain(chain.from_iterable(row.records), len(row.records), row.size)
+        else:
+            for cells in row.records:
+                self._add_row(dict(zip(row.names, cells, strict=True)))
+
+    def _add_plain(self, texts: Iterable[str], rows: int, size: int) -> None:
+        self.texts += texts
+        self.counts += self._plain * rows
+        self.rows += rows
+        self.size += size + self._cost * rows
+
+    def _add_row(self, row: Row) -> None:
+        others = None
+        if tuple(row) == self.names:
             try:
-                self.size += len("".join(cells)) + self._cost
-                self.texts += cells
-                self.counts += self._plain
+                self._add_plain(row.values(), 1, len("".join(row.values())))
                 return
             except TypeError:  # not all are text
                 pass
-        others = (
-            [row[name] for name in row if name not in self._named]
-            if self._has_all and not is_regular
-            else None
-        )
+        elif self._has_all:
+            others = [row[name] for name in row if name not in self._named]
         for cell in [*map(row.get, self.names), others]:
             texts = [cell] if type(cell) is str else [] if cell is None else list(leaves(cell))
             self.texts += texts
             self.counts.append(len(texts))
             self.size += sum(map(len, texts)) + 16 * len(texts) * (1 + len(self.columns.ids))
+        self.rows += 1
         self.size += 16
 
 
