@@ -73,7 +73,8 @@ def sketch_of(path: str, count: int) -> list[int]:
     with suppress(OSError), open(path, "rb") as stream:
         if b"\0" not in (start := stream.read(512)):
             lines = (start + stream.read(_SKETCHED)).splitlines()
-            return sorted({zlib.crc32(line) for line in lines if len(line) >= _SHORTEST_LINE})[:count]
+            hashes = {zlib.crc32(line) for line in lines if len(line) >= _SHORTEST_LINE}
+            return sorted(hashes)[:count] if len(hashes) > 3 else []  # a table's header alone tells nothing
     return []
 
 

@@ -417,3 +417,10 @@ def test_an_edited_copy_binds_the_dataset_that_it_is_added_as(lab, sh, then):
         lab.user.run("add", name, f"./{name}", "--terms", "MIT")
         lab.user.run("fetch", name)
     assert (is_open(lab, "mine"), is_open(lab, "other")) == (False, True)
+
+
+def test_a_table_is_no_edited_copy_by_its_header_alone(lab, sh):
+    header = "echo example,prediction,label"
+    sh(f"cat $NOTES > /dev/null; {{ {header}; seq 3000; }} > first.csv")
+    subprocess.run(f"{{ {header}; seq 5 99; }} > other.csv", shell=True, check=True)
+    assert listed(lab, ".") == {"first.csv": "written"}
