@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -73,6 +73,19 @@ def hashes_of(store: Copies, paths: Iterable[str]) -> dict[str, str]:
     return once_each(store, "hash", "", paths, lambda new: (digest_file(path).sha256 for path in new))
 
 
+def moved_copies(store: Copies, sizes: Mapping[str, int]) -> dict[str, Copy]:
+    """Records for those files that have the bytes of a copy elsewhere. Only one of its size is hashed."""
+    sizes = {path: size for path, size in sizes.items() if size >= kinds.SMALLEST}
+    alike = [copy for copy in store.of_sizes(set(sizes.values())) if copy.path not in sizes] if sizes else []
+    known, wanted, moved = {copy.identity: copy for copy in alike}, {copy.bytes for copy in alike}, {}
+    for path, sha256 in hashes_of(store, (path for path in sizes if sizes[path] in wanted)).items():
+        with suppress(OSError):
+            mtime_ns = os.stat(path).st_mtime_ns
+            if sha256 and (copy := known.get(sha256) or known.get((sizes[path], mtime_ns))):
+                moved[path] = copy._replace(path=path, mtime_ns=mtime_ns, sha256=sha256)
+    return edited_copies(store, sizes.keys() - moved.keys()) | moved
+
+
 def edited_copies(store: Copies, paths: Iterable[str]) -> dict[str, Copy]:
     """Records for those files that have most lines of a `written` copy, and no record of their own."""
     if not (paths := list(filter(kinds.is_named_as_data, paths))) or not (known := store.sketched()):
@@ -118,21 +131,11 @@ def _files(
 
 def _follow_moves(store: Copies, ref: str, files: list[File]) -> None:
     """No scan finds a `written` copy that was moved or edited outside a run, but its hashes do."""
-    written = {c.identity: c for c in store.ever_of(ref) if c.written and c.bytes >= kinds.SMALLEST}
-    sizes, listed = {copy.bytes for copy in written.values()}, {copy.path for copy in store.existing(ref)}
-    hashes = hashes_of(store, (f.path for f in files if f.size in sizes and f.path not in listed))
-    held, moved = store.held_with(set(hashes.values())), []
-    for path, sha256 in hashes.items():
-        with suppress(OSError):
-            status = os.stat(path)
-            copy = written.get(sha256) or written.get((status.st_size, status.st_mtime_ns))
-            # Held bytes that a run has merely copied are not made restricted by that.
-            if copy and sha256 not in held:
-                moved.append(copy._replace(path=path, mtime_ns=status.st_mtime_ns, sha256=sha256))
-    store.put(moved)
-    edited = edited_copies(store, (file.path for file in files)).values()
-    held = store.held_with({copy.sha256 for copy in edited})
-    store.put(copy for copy in edited if copy.sha256 not in held)
+    listed = {copy.path for copy in store.existing(ref)}
+    moved = moved_copies(store, {file.path: file.size for file in files if file.path not in listed}).values()
+    # Held bytes that a run has merely copied are not made restricted by that.
+    held = store.held_with({copy.sha256 for copy in moved})
+    store.put(copy for copy in moved if copy.written and ref in copy.datasets and copy.sha256 not in held)
 
 
 def _search(

@@ -5,18 +5,19 @@ import os
 import re
 import secrets
 import ssl
-import threading
+import tempfile
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from functools import cache
 from pathlib import Path
 
 import certifi
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
-from cryptography.hazmat.primitives.serialization import pkcs12
+from cryptography.hazmat.primitives.serialization import NoEncryption, pkcs12
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 # Each names a file of authorities to some client.
@@ -56,38 +57,23 @@ class Authority:
         self._folder = folder
         self._key = ec.generate_private_key(ec.SECP256R1())
         self._name = _name(f"datamgr guard {secrets.token_hex(4)}")
-        self._contexts: dict[str, ssl.SSLContext] = {}
-        self._lock = threading.Lock()
-        signs_certificates = x509.KeyUsage(False, False, False, False, False, True, True, False, False)
-        self.certificate = self._sign(
-            self._name, self._key, x509.BasicConstraints(True, 0), signs_certificates
-        )
+        self.context_for = cache(self._context)
+        only_signs = x509.KeyUsage(False, False, False, False, False, True, True, False, False)
+        self.certificate = self._sign(self._name, self._key, x509.BasicConstraints(True, 0), only_signs)
 
     def trust_settings(self, usual: bytes) -> dict[str, str]:
         """Variables by which clients trust this authority and the usual ones, for the hosts left to them."""
-        bundle, java, wget = (
-            self._folder / name for name in ("authorities.pem", "authorities.p12", "wgetrc")
-        )
-        bundle.write_bytes(self.certificate + usual)
+        bundle, java, wget = map(self._folder.joinpath, ("authorities.pem", "authorities.p12", "wgetrc"))
+        bundle.write_bytes(every := self.certificate + usual)
         with warnings.catch_warnings(action="ignore"):  # of old authorities' serial numbers
-            certificates = [
-                pkcs12.PKCS12Certificate(one, None) for one in _readable(self.certificate + usual)
-            ]
-            java.write_bytes(pkcs12.serialize_java_truststore(certificates, serialization.NoEncryption()))
+            java.write_bytes(pkcs12.serialize_java_truststore(list(_for_java(every)), NoEncryption()))
         system = Path(os.environ.get("SYSTEM_WGETRC", "/etc/wgetrc"))
-        wget.write_bytes(
-            (system.read_bytes() if system.is_file() else b"") + b"\nca_certificate = %b\n" % bytes(bundle)
-        )
+        settings = system.read_bytes() if system.is_file() else b""
+        wget.write_bytes(settings + b"\nca_certificate = %b\n" % bytes(bundle))
         return dict.fromkeys(BUNDLE_SETTINGS, str(bundle)) | {
             "JAVA_TOOL_OPTIONS": f'-Djavax.net.ssl.trustStore="{java}"',
             "SYSTEM_WGETRC": str(wget),
         }
-
-    def context_for(self, host: str) -> ssl.SSLContext:
-        with self._lock:
-            if host not in self._contexts:
-                self._contexts[host] = self._context(host)
-            return self._contexts[host]
 
     def _context(self, host: str) -> ssl.SSLContext:
         name: x509.GeneralName
@@ -96,49 +82,34 @@ class Authority:
         except ValueError:
             name = x509.DNSName(host)
         key = ec.generate_private_key(ec.SECP256R1())
-        certificate = self._sign(
-            _name("datamgr guard"),
-            key,
-            x509.BasicConstraints(False, None),
-            x509.SubjectAlternativeName([name]),
-            x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]),
-        )
+        serves = x509.SubjectAlternativeName([name]), x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH])
+        certificate = self._sign(_name("datamgr guard"), key, x509.BasicConstraints(False, None), *serves)
         # `ssl` reads a key only from a file, so the host's key is there for a moment, encrypted.
-        password, file = secrets.token_hex(32).encode(), self._folder / "host.pem"
-        locked = serialization.BestAvailableEncryption(password)
-        file.write_bytes(certificate + key.private_bytes(_PEM, serialization.PrivateFormat.PKCS8, locked))
-        try:
-            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        locked = serialization.BestAvailableEncryption(password := secrets.token_hex(32).encode())
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        with tempfile.TemporaryDirectory(dir=self._folder) as folder:
+            file = Path(folder, "host.pem")
+            file.write_bytes(certificate + key.private_bytes(_PEM, serialization.PrivateFormat.PKCS8, locked))
             context.load_cert_chain(file, password=password)
-        finally:
-            os.remove(file)
         context.set_alpn_protocols(["http/1.1"])
         return context
 
     def _sign(self, subject: x509.Name, key: ec.EllipticCurvePrivateKey, *more: x509.ExtensionType) -> bytes:
         now = datetime.now(UTC)
-        builder = x509.CertificateBuilder(
-            self._name,
-            subject,
-            key.public_key(),
-            x509.random_serial_number(),
-            now - timedelta(hours=1),
-            now + _LONGEST_RUN,
-        )
-        for extension in (
-            x509.SubjectKeyIdentifier.from_public_key(key.public_key()),
-            x509.AuthorityKeyIdentifier.from_issuer_public_key(self._key.public_key()),
-            *more,
-        ):
+        valid = now - timedelta(hours=1), now + _LONGEST_RUN
+        public = key.public_key()
+        builder = x509.CertificateBuilder(self._name, subject, public, x509.random_serial_number(), *valid)
+        signer = x509.AuthorityKeyIdentifier.from_issuer_public_key(self._key.public_key())
+        for extension in (x509.SubjectKeyIdentifier.from_public_key(public), signer, *more):
             critical = isinstance(extension, x509.BasicConstraints | x509.KeyUsage)
             builder = builder.add_extension(extension, critical)
         return builder.sign(self._key, hashes.SHA256()).public_bytes(_PEM)
 
 
-def _readable(bundle: bytes) -> Iterator[x509.Certificate]:
+def _for_java(bundle: bytes) -> Iterator[pkcs12.PKCS12Certificate]:
     for one in _CERTIFICATE.findall(bundle):
         with suppress(ValueError, x509.InvalidVersion):
-            yield x509.load_pem_x509_certificate(one)
+            yield pkcs12.PKCS12Certificate(x509.load_pem_x509_certificate(one), None)
 
 
 def _name(text: str) -> x509.Name:

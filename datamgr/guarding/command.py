@@ -10,8 +10,7 @@ from datamgr.catalog.globs import is_glob
 from datamgr.catalog.step import REFERENCE, check_argument
 from datamgr.errors import RefusedError, UsageError
 from datamgr.guarding.contents import Message
-from datamgr.guarding.watchlist import Watchlist
-from datamgr.workspace import Workspace
+from datamgr.guarding.watchlist import LiveWatchlist
 
 _PATH_IN_TEXT = re.compile(r"""(?<![\w./}])/[^\s=,;:'"()<>|]+""")
 _OPTION = re.compile(r"([\w.-]+=)?(.*)", re.DOTALL)
@@ -31,15 +30,10 @@ class Command:
     """Making one refuses what cannot be published."""
 
     def __init__(
-        self,
-        workspace: Workspace,
-        watchlist: Watchlist,
-        typed: Sequence[str],
-        environment: Mapping[str, str],
-        output: str,
+        self, live: LiveWatchlist, typed: Sequence[str], environment: Mapping[str, str], output: str
     ) -> None:
         """`output` is the name of what it makes."""
-        self._workspace, self._watchlist, self._output = workspace, watchlist, output
+        self._workspace, self._watchlist, self._output = live.workspace, live.current(), output
         program = Path(typed[0])
         # The other lab has its own Python, on its PATH.
         is_installed = program.is_absolute() and program.parent.name in ("bin", "Scripts")
@@ -54,8 +48,7 @@ class Command:
         for number, argument in enumerate(self._arguments):
             _require_publishable(f"Word {number + 1} of the command", argument, secrets)
         text = Message(body="\n".join(self._arguments).encode())
-        found = watchlist.indexes().of_files.request(text).found if watchlist.restricted else {}
-        if found:
+        if self._watchlist.restricted and (found := self._watchlist.indexes().of_files.request(text).found):
             raise RefusedError(
                 f"The command holds data of {', '.join(found)}, and --rebuildable would publish it. "
                 "Let the program read that from the dataset. Nothing was run."

@@ -1,7 +1,9 @@
-"""Take off what HTTP and the APIs wrap round a request's content. The scan's engine reads what is left."""
+"""Take off what HTTP and the APIs wrap round a request's content. The scan's engine reads what is left.
+
+It finds text in Base64 by itself. Base64 is decoded here only where it is surely a file, which must be read.
+"""
 
 import base64
-import binascii
 import codecs
 import gzip
 import io
@@ -23,13 +25,8 @@ from datamgr.guarding.wire import Headers
 LARGEST_BODY = 256 << 20  # as sent, and once decompressed; a file for OpenAI's batch API may have 200 MB
 DEEPEST = 8
 
-_DATA_ADDRESS = re.compile(rb"data:([\w.+/-]*(?:;[\w.+=-]+)*),((?:[\w%+/=.~!*'()-]|\\/)+)")
-_BASE64 = re.compile(r"[A-Za-z0-9+/_\r\n-]{64,}+={0,2}\s*")
+_BASE64 = re.compile(r"""(?:b')?([A-Za-z0-9+/_\r\n-]{64,})={0,2}'?\s*""")  # as Python prints bytes, too
 _MIXED = re.compile(r"(?=[^a-z]*[a-z])(?=[^A-Z]*[A-Z])(?!(?i:[ACGTN\s])*+\Z)")  # no hash, gene or protein
-_DIGITS = bytes(65 if re.match(rb"[A-Za-z0-9+/]", bytes([byte])) else 32 for byte in range(256))
-_LINE = 60  # Base64 is wrapped at no fewer characters
-_RUN = re.compile(rb"(?<![A-Za-z0-9+/])(?:[A-Za-z0-9+/]{%d,}+\r?\n?)++[A-Za-z0-9+/]*+" % _LINE)
-_LINKED = re.compile(rb"[\w+/-]{16}")  # less is a prompt about the code that makes a `data:` address
 _SURELY_A_FILE = 1024  # characters of Base64, under any name
 _FILE_FIELD = re.compile(r"data|bytes|content|sample|image|audio|file|b64|base64", re.I)
 # What a service gave the program, to be handed back.
@@ -38,6 +35,8 @@ _TOKEN_FIELD = re.compile(r"inputs?|prompt|tokens|\w*(input|token)_ids")
 _FEWEST_TOKENS = 16
 _BLANK_LINE = re.compile(rb"\r?\n\r?\n")
 _SMALL_FIELD = 4096
+_JSON = json.JSONDecoder(strict=False)
+_LINE = re.compile(r".+")
 
 
 class Unreadable(Exception):
@@ -65,7 +64,7 @@ class Part(NamedTuple):
 def parts_of(message: Message) -> Iterator[Part | Unreadable]:
     values = (value for name, value in message.headers if name.lower() != b"content-length")
     yield _as_text(unquote_to_bytes(b"\n".join([message.target, *values])))
-    yield from _form(message.target.partition(b"?")[2], 0)
+    yield from _form(message.target.partition(b"?")[2])
     if message.header(b"upgrade"):
         yield Unreadable("a WebSocket, or another change of protocol")
     if not message.body or message.unheld:
@@ -78,7 +77,13 @@ def parts_of(message: Message) -> Iterator[Part | Unreadable]:
         yield _as_text(body)
         yield error
     else:
-        yield from _typed(body, message.header(b"content-type"), "", 0)
+        kind = message.header(b"content-type")
+        yield from (
+            _multipart(body, kind, 0) if kind.lower().startswith("multipart/") else _content(Part(body), 0)
+        )
+        # curl calls every body a form, so it has been read as it stands too.
+        if kind.lower().startswith("application/x-www-form-urlencoded"):
+            yield from _form(body)
 
 
 def _as_text(data: bytes) -> Part:
@@ -120,16 +125,6 @@ def _unchunked(body: bytes) -> bytes:
     return b"".join([*chunks, reader.trailing_data[0]])
 
 
-def _typed(data: bytes, kind: str, name: str, depth: int) -> Iterator[Part | Unreadable]:
-    if kind.lower().startswith("multipart/"):
-        yield from _multipart(data, kind, depth)
-        return
-    # curl calls every body a form, so it is read as it stands too.
-    yield from _content(Part(data, name) if name else Part(data), depth)
-    if kind.lower().startswith("application/x-www-form-urlencoded"):
-        yield from _form(data, depth)
-
-
 def _multipart(data: bytes, kind: str, depth: int) -> Iterator[Part | Unreadable]:
     """Split here, since `email` takes eleven times a form's size to parse it."""
     boundary = b"--" + message_from_string(f"Content-Type: {kind}").get_boundary("").encode("latin-1")
@@ -156,14 +151,13 @@ def _multipart(data: bytes, kind: str, depth: int) -> Iterator[Part | Unreadable
     yield _as_text(b"".join(small))
 
 
-def _form(data: bytes, depth: int) -> Iterator[Part | Unreadable]:
+def _form(data: bytes) -> Iterator[Part | Unreadable]:
     if not data:
         return
     fields = [unquote_to_bytes(one.replace(b"+", b" ")) for one in data.split(b"&")]
     yield _as_text(b"\t".join(fields))
     for name, _, value in (one.partition(b"=") for one in fields):
-        yield from _within(value, depth)
-        yield from _encoded(name.decode("latin-1"), value.decode("latin-1"), depth)
+        yield from [Part(value)] if b";base64," in value else _files_in(name.decode("latin-1"), value, 0)
 
 
 def _content(part: Part, depth: int) -> Iterator[Part | Unreadable]:
@@ -171,105 +165,70 @@ def _content(part: Part, depth: int) -> Iterator[Part | Unreadable]:
         yield Unreadable(f"encoded over {DEEPEST} deep")
         return
     yield part
-    yield from _within(part.data, depth)
-
-
-def _within(data: bytes, depth: int) -> Iterator[Part | Unreadable]:
-    """Files that travel inside text."""
-    for kind, payload in _DATA_ADDRESS.findall(data):
-        content: bytes | None = unquote_to_bytes(payload.replace(b"\\/", b"/"))
-        if content and kind.endswith(b";base64") and _LINKED.match(content):
-            content = _from_base64(content)
-            yield from _content(Part(content), depth + 1) if content else [Unreadable("damaged Base64")]
-        elif content:
-            yield _as_text(content)
     try:
-        yield from _values(data, depth)
+        yield from _files_in("", part.data, depth)
     except RecursionError:
         yield Unreadable("JSON that is nested too deeply")
 
 
-def _values(data: object, depth: int) -> Iterator[Part | Unreadable]:
-    pending: list[tuple[str, object]] = [("", data)]
-    while pending:
-        name, value = pending.pop()
-        if isinstance(value, bytes):  # text, which is JSON in its turn in a tool's arguments and results
-            for one in documents(value):
-                yield from _amid_text(name, one, depth) if isinstance(one, bytes) else _values(one, depth)
-        elif isinstance(value, str):
-            if is_encoded := _BASE64.fullmatch(value):
-                yield from _encoded(name, value, depth)
-            # A word on a line above Base64 fits the alphabet, and puts the rest out of step.
-            if len(value) >= _FEWEST_TOKENS and (not is_encoded or "\n" in value[:_LINE]):
-                pending.append((name, value.encode(errors="replace")))
-        elif isinstance(value, dict):
-            if value.get("type") != "redacted_thinking":
-                pending += [(_meaning(key, value), item) for key, item in value.items()]
-        elif isinstance(value, list):
-            numbers = len(value) >= _FEWEST_TOKENS and all(type(item) is int for item in value)
-            if numbers and _TOKEN_FIELD.fullmatch(name):
-                yield Unreadable("token ids in place of text")
-            pending += [] if numbers else [(name, item) for item in value]
+def _files_in(name: str, value: object, depth: int) -> Iterator[Part | Unreadable]:
+    """`name` is that of the field which has this value."""
+    if isinstance(value, str | bytes) and len(value) >= _FEWEST_TOKENS:
+        # Text may be JSON in its turn, as a tool's arguments and results are.
+        for one in documents(value):
+            yield from _encoded(name, one, depth) if isinstance(one, str) else _files_in(name, one, depth)
+    elif isinstance(value, dict) and value.get("type") != "redacted_thinking":
+        for key, item in value.items():
+            yield from _files_in(_meaning(key, value), item, depth)
+    elif isinstance(value, list):
+        if len(value) < _FEWEST_TOKENS or not all(type(item) is int for item in value):
+            for item in value:
+                yield from _files_in(name, item, depth)
+        elif _TOKEN_FIELD.fullmatch(name):
+            yield Unreadable("token ids in place of text")
 
 
 def _meaning(key: str, fields: dict[str, object]) -> str:
     """The name that says what a field holds."""
     if key == "content" and "role" in fields:  # a chat's message, where elsewhere it is a file
         return "text"
-    if (
-        key == "data" and "datatype" in fields and isinstance(fields[key], list)
-    ):  # Triton's or KServe's tensor
+    if key == "data" and "datatype" in fields and isinstance(fields[key], list):  # a tensor, as Triton has it
         return str(fields.get("name", key))
     return key
 
 
-def documents(data: bytes) -> Iterator[object]:
-    """What is JSON or JSON Lines, one at a time to spare memory. Then the rest, as bytes."""
-    if data[:64].lstrip(codecs.BOM_UTF8 + b" \t\r\n")[:1] not in (b"{", b"["):
-        yield data
+def documents(text: str | bytes) -> Iterator[object]:
+    """What is JSON or JSON Lines, one at a time to spare memory. Then the rest, as text."""
+    text = text if isinstance(text, str) else text.decode("utf-8-sig", "replace")
+    if text[:64].lstrip()[:1] not in ("{", "["):
+        yield text
         return
     with suppress(ValueError):
-        yield json.loads(data, strict=False)
+        yield _JSON.decode(text)
         return
     rest = []
-    for line in io.BytesIO(data):
+    for line in _LINE.finditer(text):
         try:
-            yield json.loads(line, strict=False)
+            yield _JSON.decode(line[0])
         except ValueError:
-            rest.append(line)
-    yield b"".join(rest)
+            rest.append(line[0])
+    yield "\n".join(rest)
 
 
-def _amid_text(name: str, text: bytes, depth: int) -> Iterator[Part | Unreadable]:
-    """Base64 in a prompt, in XML or in a printed value. It is a guess, unless it is long and all there is."""
-    if b"A" * _LINE not in text.translate(_DIGITS):  # far quicker than the pattern
-        return
-    for run in _RUN.finditer(text):
-        digits = b"".join(run[0].split())
-        if _MIXED.match(digits.decode()) and not text.endswith(b";base64,", 0, run.start()):
-            # The word on the next line may have been taken for its end.
-            content = _from_base64(digits[:-1] if len(digits) % 4 == 1 else digits)
-            is_file = len(digits) >= _SURELY_A_FILE and len(text) - len(run[0]) <= len("b'=='\r\n")
-            must_read = is_file and not _OPAQUE_FIELD.search(name)
-            yield from _content(Part(content or b"", must_read=must_read), depth + 1)
-
-
-def _encoded(name: str, value: str, depth: int) -> Iterator[Part | Unreadable]:
+def _encoded(name: str, text: str, depth: int) -> Iterator[Part | Unreadable]:
     """A field that is all Base64. A short one under an unknown name is more likely an id than a file."""
-    if _BASE64.fullmatch(value) and _MIXED.match(value) and (content := _from_base64(value.encode())):
-        is_file = len(value) >= _SURELY_A_FILE or _FILE_FIELD.search(name)
-        # Words that are joined by dashes or line breaks fit the alphabet too.
-        is_prose = 12 * sum(map(value.count, "-_\n")) > len(value)
-        if len(value) < _SURELY_A_FILE:  # and so does a path, which has few capitals
-            is_prose |= sum(map(str.islower, value)) > 5 * sum(map(str.isupper, value))
-        must_read = bool(is_file) and not is_prose and not _OPAQUE_FIELD.search(name)
-        with suppress(UnicodeDecodeError):  # the Hub is sent a file's start, which may end within a character
-            content = codecs.getincrementaldecoder("utf-8")().decode(content).encode()
-        yield from _content(Part(content, must_read=must_read), depth + 1)
-
-
-def _from_base64(text: bytes) -> bytes | None:
+    if not (found := _BASE64.fullmatch(text)) or not _MIXED.match(value := found[1]):
+        return
     try:
-        return base64.urlsafe_b64decode(text + b"==")
-    except binascii.Error:
-        return None
+        content = base64.urlsafe_b64decode(value + "==")
+    except ValueError:  # a digit too many
+        content = base64.urlsafe_b64decode(value.rstrip()[:-1] + "==")
+    is_file = len(value) >= _SURELY_A_FILE or _FILE_FIELD.search(name)
+    # Words that are joined by dashes or line breaks fit the alphabet too.
+    is_prose = 12 * sum(map(value.count, "-_\n")) > len(value)
+    if len(value) < _SURELY_A_FILE:  # and so does a path, which has few capitals
+        is_prose |= sum(map(str.islower, value)) > 5 * sum(map(str.isupper, value))
+    must_read = bool(is_file) and not is_prose and not _OPAQUE_FIELD.search(name)
+    with suppress(UnicodeDecodeError):  # the Hub is sent a file's start, which may end within a character
+        content = codecs.getincrementaldecoder("utf-8")().decode(content).encode()
+    yield from _content(Part(content, must_read=must_read), depth + 1)

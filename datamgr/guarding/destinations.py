@@ -16,8 +16,9 @@ import psutil
 from datamgr.catalog.hosts import covers
 from datamgr.guarding.child.datamgr_link import SETTINGS
 from datamgr.guarding.environment import job_id, job_nodes
-from datamgr.guarding.rules import Destination
+from datamgr.guarding.rules import Destination, Place
 
+Address = tuple[str, int]
 LOCALHOST = "localhost"
 _DNS = 53
 # They look up names, accounts and secrets, or drive the screen, a GPU or the job. None relays data.
@@ -30,33 +31,27 @@ _SYSTEM_SOCKET = re.compile(
 
 class Destinations:
     def __init__(
-        self,
-        internal: list[str],
-        metrics: list[str],
-        proxies: list[tuple[str, int]],
-        environment: Mapping[str, str],
+        self, internal: list[str], metrics: list[str], proxies: list[Address], environment: Mapping[str, str]
     ) -> None:
         self._internal, self._metrics, self._proxies = internal, metrics, proxies
         self._nodes = {node.lower().rstrip(".") for node in job_nodes(environment)}
         self._job = _job_of(environment)
         self._own_names = {LOCALHOST, socket.gethostname().lower()}
-        self._listeners: dict[tuple[str, int], psutil.Process] = {}  # the run's own, as last seen
+        self._listeners: dict[Address, psutil.Process] = {}  # the run's own, as last seen
         self.root = os.getpid()  # this process and those below it are the run's own
 
     def of(self, host: str, port: int) -> Destination:
         """A listener of the run's own is not told from another's: ask `is_own` first."""
         host = host.lower().rstrip(".")
-        if host in self._own_names or _is_own_address(host):
-            names = {host, *self._own_names, "127.0.0.1", "::1"}
-            trusted = any(covers(entry, name, port) for entry in self._internal for name in names)
-            counts = any(covers(entry, name, port) for entry in self._metrics for name in names)
-            return Destination(
-                LOCALHOST, port, "inside" if trusted else "metrics" if counts else "local", True
-            )
-        if host in self._nodes or any(covers(entry, host, port) for entry in self._internal):
-            return Destination(host, port, "inside")
-        counts = any(covers(entry, host, port) for entry in self._metrics)
-        return Destination(host, port, "metrics" if counts else "outside")
+        is_here = host in self._own_names or _is_own_address(host)
+        names = {host, *self._own_names, "127.0.0.1", "::1"} if is_here else {host}
+        place: Place = "local" if is_here else "outside"
+        is_node = host in self._nodes and not is_here
+        if is_node or any(covers(entry, name, port) for entry in self._internal for name in names):
+            place = "inside"
+        elif any(covers(entry, name, port) for entry in self._metrics for name in names):
+            place = "metrics"
+        return Destination(LOCALHOST if is_here else host, port, place, is_here)
 
     def of_address(self, host: str, port: int, permitted: Iterable[str] = ()) -> Destination:
         """As `of`, where the program gave only an address. It may be that of a host that we know by name."""
@@ -76,9 +71,8 @@ class Destinations:
         return to
 
     def is_users_proxy(self, host: str, port: int) -> bool:
-        return any(
-            port == its and (host == name or host in addresses_of(name)) for name, its in self._proxies
-        )
+        names = (name for name, its_port in self._proxies if its_port == port)
+        return any(host == name or host in addresses_of(name) for name in names)
 
     def of_unix_socket(self, path: str) -> Destination:
         trusted = path in self._internal or any(

@@ -5,7 +5,6 @@ import json
 import re
 import time
 from collections import OrderedDict
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
 from html import escape
@@ -20,12 +19,11 @@ from datamgr.guarding.destinations import addresses_of
 from datamgr.guarding.judge import Judge
 from datamgr.guarding.rules import Destination
 from datamgr.guarding.upstream import Unreachable, Upstream, authority_of, credentials_for
-from datamgr.guarding.wire import Peer, hang_up, relay
+from datamgr.guarding.wire import Headers, Peer, hang_up, relay
 from datamgr.transfer.routes import Origin, Routes, origin_of
 
 _ADDRESS = re.compile(r"(https?://(?:[\w.-]{1,254}|\[[0-9a-f:.]+\])(?::\d+)?)([/?].*)?", re.ASCII | re.I)
 _SIGNED_ADDRESS = re.compile(rb'"(https://[^"]*[Ss]ig(?:nature)?=[^"]*)"')
-_FOR_THE_GUARD = (b"proxy-authorization", b"proxy-connection")
 _LONGEST_REASON = 2000
 _SMALL_BODY = 1 << 20
 _MOST_GIVEN = 10_000
@@ -84,9 +82,8 @@ class Exchange:
         except UsageError:
             self.reply(400, "datamgr's guard passes on only http:// and https:// addresses.")
         # Closing on unread bytes would reset the connection before the program had read the reply.
-        if self.program.http.their_state is h11.SEND_BODY:
-            for _ in self.program.body():
-                pass
+        for _ in self.program.body():
+            pass
         return self.program.start_again()
 
     def connected(self, origin: Origin, bare: bool = False) -> Peer:
@@ -129,7 +126,7 @@ class Exchange:
             server[1].sock.close()
 
     def _forward(self, request: h11.Request) -> None:
-        headers = [pair for pair in request.headers.raw_items() if pair[0].lower() not in _FOR_THE_GUARD]
+        headers = _without(request.headers.raw_items(), b"proxy-authorization", b"proxy-connection")
         message = Message(request.method, request.target, headers)
         named, message.target = self._asked_for(message)
         url = f"{named.scheme}://{authority_of(named)}{message.target.decode()}"
@@ -140,23 +137,20 @@ class Exchange:
             self.reply(403, self._judge.refuse(places[0], why))
             return
         if rewritten != url or not message.header(b"host"):
-            headers = [
-                (b"Host", authority_of(origin).encode()),
-                *(h for h in headers if h[0].lower() != b"host"),
-            ]
+            headers = [(b"Host", authority_of(origin).encode()), *_without(headers, b"host")]
 
         given = (named, message.target.decode()) in self._servers.given
         if tracker := self._servers.given.get((named, message.target.decode())):
             places = [tracker]
-        rest = self._hold_body(message, places[0])
+        self._hold_body(message, places[0])
         refusal = self._judge.request(places, message, given)
         if not refusal:
             if origin.scheme == "http" and (via := self._servers.upstream.proxy_for(origin)):
                 path, headers = f"http://{authority_of(origin)}{path}", headers + credentials_for(via)
             if places[0].place == "metrics":  # its reply is read for addresses
-                headers = [pair for pair in headers if pair[0].lower() != b"accept-encoding"]
+                headers = _without(headers, b"accept-encoding")
             head = h11.Request(method=request.method, target=path, headers=headers)
-            refusal = self._send(self.connected(origin), head, message, rest, places)
+            refusal = self._send(self.connected(origin), head, message, places)
         if refusal:
             self.reply(403, refusal, for_s3=bool(message.header(b"x-amz-content-sha256")))
         else:
@@ -166,9 +160,8 @@ class Exchange:
     def _asked_for(self, message: Message) -> tuple[Origin, bytes]:
         target, tunnel = message.target.decode(), self._tunnel
         if tunnel and tunnel.scheme == "http" and self._reached and not self._reached.on_this_machine:
-            with suppress(
-                UsageError
-            ):  # its Host header names it, if the name has the address that it dialled
+            # Its Host header names it, if the name has the address that it dialled.
+            with suppress(UsageError):
                 claimed = split_address(f"http://{message.header(b'host')}")[0]
                 if claimed.port == tunnel.port and tunnel.host in addresses_of(claimed.host):
                     self.addresses[claimed], tunnel = tunnel.host, claimed
@@ -180,15 +173,11 @@ class Exchange:
     def _places_on_the_way(self, named: Origin, origin: Origin, message: Message) -> list[Destination]:
         if self._reached and self._reached.on_this_machine:
             return [self._reached]
-        places = [self._place(named.host, named.port)]
+        places, host = [self._place(named.host, named.port)], message.header(b"host")
         if origin != named:
             if not origin.is_loopback:  # the config has said what that listener stands for
                 places.append(self._place(origin.host, origin.port))
-        elif (
-            (host := message.header(b"host"))
-            and host != authority_of(named)
-            and not places[0].on_this_machine
-        ):
+        elif host and host != authority_of(named) and not places[0].on_this_machine:
             # One address may serve many sites, and goes by this header.
             places.append(self._place(split_address(f"http://{host}")[0].host, named.port))
         return list(dict.fromkeys(places))
@@ -198,11 +187,11 @@ class Exchange:
             to = self._places[host, port] = self._judge.destination(host, port)
         return to
 
-    def _hold_body(self, message: Message, to: Destination) -> Iterator[bytes]:
-        """Read the body into `message`, unless it cannot or need not be checked. Gives whatever is left."""
+    def _hold_body(self, message: Message, to: Destination) -> None:
+        """Read the body into `message`, unless it cannot or need not be checked."""
         if self.program.http.they_are_waiting_for_100_continue:
             self.program.send(h11.InformationalResponse(status_code=100, headers=[], reason="Continue"))
-        blocks, held = self.program.body(), io.BytesIO()
+        held = io.BytesIO()
         length, most = int(message.header(b"content-length") or 0), contents.LARGEST_BODY
         may_be_large = length > _SMALL_BODY or message.header(b"transfer-encoding")
         if may_be_large and not self._judge.has_anything_to_look_for():
@@ -210,9 +199,9 @@ class Exchange:
         too_large = f"its body is over {most >> 20} MiB"
         if length > most:
             message.unheld = too_large
-            return blocks
+            return
         try:
-            for block in blocks:
+            for block in self.program.body():
                 if held.write(block) and held.tell() > most:
                     message.unheld = too_large
                     break
@@ -221,15 +210,9 @@ class Exchange:
             held.close()
             self._judge.refuse(to, "the guard ran out of memory. Nothing was sent.")
             raise
-        return blocks
 
     def _send(
-        self,
-        server: Peer,
-        head: h11.Request,
-        message: Message,
-        rest: Iterator[bytes],
-        places: list[Destination],
+        self, server: Peer, head: h11.Request, message: Message, places: list[Destination]
     ) -> str | None:
         with suppress(OSError):  # a server may answer, and hang up, before it has read everything
             if not message.unheld and len(message.body) < _SMALL_BODY:
@@ -238,7 +221,7 @@ class Exchange:
             server.send(head)
             for start in range(0, len(message.body), 1 << 20):
                 server.send(h11.Data(message.body[start : start + (1 << 20)]))
-            for block in rest:
+            for block in self.program.body():
                 if refusal := self._judge.stream(places, str(message.unheld)):
                     return refusal
                 server.send(h11.Data(block))
@@ -295,6 +278,10 @@ class Exchange:
         self.program.send(h11.Response(status_code=status, headers=headers, reason=reason))
         with suppress(h11.LocalProtocolError):  # a reply to HEAD has no body, and the connection then ends
             self.program.send(h11.Data(body), h11.EndOfMessage())
+
+
+def _without(headers: Headers, *names: bytes) -> Headers:
+    return [pair for pair in headers if pair[0].lower() not in names]
 
 
 def split_address(url: str) -> tuple[Origin, str]:

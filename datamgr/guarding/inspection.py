@@ -4,7 +4,7 @@ import base64
 import re
 import threading
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -60,13 +60,17 @@ class Inspector:
 
     def request(self, message: Message) -> Seen:
         """The engine's cost is mostly for each call, so small requests that wait together share one."""
+
+        def alone(search: Search) -> Seen:
+            return _requests(search, [message])[0]
+
         self._requests += 1
         if self._requests == _MANY_REQUESTS:
             for target in self.search.targets:
                 target.index.read_ahead()
         if len(message.body) > _SMALL_REQUEST:
             with self._large:  # one at a time, since decoding takes several times its size
-                return self._excused(_requests(self.search, [message])[0], message)
+                return self._excused(alone(self.search), alone)
         with self._joining:
             batch, place = self._batch, len(self._batch.messages)
             batch.messages.append(message)
@@ -74,8 +78,7 @@ class Inspector:
             batch.done.wait()
         else:
             self._examine(batch)
-        seen = batch.seen[place] if batch.seen else _requests(self.search, [message])[0]
-        return self._excused(seen, message)
+        return self._excused(batch.seen[place] if batch.seen else alone(self.search), alone)
 
     def _examine(self, batch: _Batch) -> None:
         """By the thread that began it. If that fails, each of the others examines its own request."""
@@ -91,19 +94,18 @@ class Inspector:
             batch.done.set()
 
     def files(self, paths: Sequence[str]) -> list[Seen]:
-        groups = [list(samples(path, _READ_WHOLE)) for path in paths]
-        results = _parts(self.search, [[(item, True) for item in group] for group in groups])
-        for place, (group, seen) in enumerate(zip(groups, results, strict=True)):
-            if search := self._with_excuses(seen):
-                results[place] = self._merged(seen, _parts(search, [[(item, True) for item in group]])[0])
-            if not group or not isinstance(group[0], File):
-                results[place].unread.append("it was only sampled" if group else "it could not be opened")
-            elif group[0].size <= SMALL:  # it would pass for settings
+        groups = [[(item, True) for item in samples(path, _READ_WHOLE)] for path in paths]
+        results = []
+        for path, group, first in zip(paths, groups, _parts(self.search, groups), strict=True):
+            results.append(seen := self._excused(first, lambda search: _parts(search, [group])[0]))  # noqa: B023
+            if not group or not isinstance(group[0][0], File):
+                seen.unread.append("it was only sampled" if group else "it could not be opened")
+            elif group[0][0].size <= SMALL:  # it would pass for settings
                 with suppress(OSError):
-                    text = Path(paths[place]).read_text(errors="replace")
-                    for ref, (known, alike) in ids_in(self.search, text).items():
+                    counts = ids_in(self.search, Path(path).read_text(errors="replace"))
+                    for ref, (known, alike) in counts.items():
                         if known >= _SEVERAL_IDS and 2 * known >= alike and ref not in self._public:
-                            results[place].found.setdefault(ref, "ids")
+                            seen.found.setdefault(ref, "ids")
         return results
 
     def singled_out(self, text: str, phrases: list[str]) -> dict[str, str]:
@@ -115,23 +117,15 @@ class Inspector:
         found = {target.dataset: "a value" for target in search.targets if target.index.has(cells).any()}
         return found | dict.fromkeys(ids_in(search, text), "an id")
 
-    def _excused(self, seen: Seen, message: Message) -> Seen:
-        search = self._with_excuses(seen)
-        return self._merged(seen, _requests(search, [message])[0]) if search else seen
-
-    def _with_excuses(self, seen: Seen) -> Search | None:
+    def _excused(self, seen: Seen, again: Callable[[Search], Seen]) -> Seen:
         """A model's predictions quote the benchmark that they answer. That does not guard its questions."""
-        search = self.search
-        if all(ref in self._public for ref in seen.found):
-            return None
-        excuses = [
-            t.index for t in search.targets if t.dataset in seen.found and t.dataset in self._published
-        ]
-        return replace(search, open_indexes=search.open_indexes + excuses) if excuses else None
-
-    def _merged(self, seen: Seen, again: Seen) -> Seen:
-        public = {ref: what for ref, what in seen.found.items() if ref in self._public}
-        return Seen(public | again.found, seen.unread)
+        search, public = self.search, {ref: what for ref, what in seen.found.items() if ref in self._public}
+        if len(public) == len(seen.found):
+            return seen
+        excuses = [t.index for t in search.targets if t.dataset in public and t.dataset in self._published]
+        if excuses:
+            seen.found = public | again(replace(search, open_indexes=search.open_indexes + excuses)).found
+        return seen
 
 
 def _requests(search: Search, messages: list[Message]) -> list[Seen]:

@@ -17,11 +17,12 @@ from datamgr.guarding.opened_files import OpenedFiles
 from datamgr.guarding.reads import Reads
 from datamgr.guarding.refusals import OLLAMA_CLOUD, explain
 from datamgr.guarding.rules import Content, Destination
-from datamgr.guarding.watchlist import LiveWatchlist, Watchlist
+from datamgr.guarding.watchlist import Watchlist
 from datamgr.store import events
 from datamgr.store.events import Passage
-from datamgr.workspace import Workspace
 
+Tell = Callable[[str], None]
+_Look = Callable[[Watchlist], Content]
 _MOST_HOSTS = 500
 _OTHER_HOSTS = "other hosts"
 _OLLAMA_PORT = 11434
@@ -32,23 +33,11 @@ _CLOUD_MODEL = re.compile(rb'"model"\s*:\s*"[^"]*[:-]cloud"', re.IGNORECASE)
 class Judge:
     """Any thread may ask. An answer in words is a refusal, for the program to read."""
 
-    def __init__(
-        self,
-        workspace: Workspace,
-        run: str,
-        live: LiveWatchlist,
-        reads: Reads,
-        files: OpenedFiles,
-        destinations: Destinations,
-        tell: Callable[[str], None],
-    ) -> None:
-        self._workspace, self._run, self._live, self._tell = workspace, run, live, tell
+    def __init__(self, reads: Reads, files: OpenedFiles, destinations: Destinations, tell: Tell) -> None:
+        self._workspace, self._live, self._tell = reads.workspace, reads.live, tell
         self._reads, self._files, self.destinations = reads, files, destinations
-        self.watched = False
-        self.reads_are_stated = False  # by `--reads` or `--no-data`
-        self.hosts: dict[str, Counter[str]] = defaultdict(
-            Counter
-        )  # requests "passed", "refused", "unchecked"
+        # How many requests to each have "passed", been "refused", or passed "unchecked".
+        self.hosts: dict[str, Counter[str]] = defaultdict(Counter)
         self.inside: set[str] = set()
         self.sent: dict[tuple[str, str, Passage], None] = {}
         self._unix_sockets: dict[int, Destination] = {}  # connections to local listeners, by inode
@@ -84,11 +73,8 @@ class Judge:
 
     def unix_sockets_to_end(self) -> set[int]:
         """Those that the run may no longer write to, by inode."""
-        watchlist, read = self._live.current(), self._reads.datasets
-        run = rules.Run(watchlist.guarded, read, self.watched, watchlist.is_open, lambda: False)
-        return {
-            inode for inode, to in self._unix_sockets.copy().items() if rules.objection(run, to, Content())
-        }
+        run, sockets = self._run(self._live.current()), self._unix_sockets.copy()
+        return {inode for inode, to in sockets.items() if rules.objection(run, to, Content())}
 
     def refuse(self, to: Destination, why: str, kind: str = "") -> str:
         self._count(to, "refused")
@@ -121,7 +107,7 @@ class Judge:
                 self._reads.handed_over(asked["read"], asked["table"])
         except (DatamgrError, OSError) as error:
             return {"refusal": f"datamgr: {error}" if "opened" in asked else str(error)}
-        return {"run": self._run, "has_read": list(self._reads.datasets)}
+        return {"run": self._reads.run, "has_read": list(self._reads.datasets)}
 
     def _way(self, kind: str, host: str, port: int, inode: int | None) -> dict[str, Any]:
         if kind == "unix":
@@ -156,7 +142,7 @@ class Judge:
         indexes = watchlist.indexes()
         seen = indexes.inspector.request(message)
         # The kernel sees every open of held files, so there a gap in an index matters only for stray copies.
-        gaps = [*indexes.missing, *([] if self.watched else indexes.partial)]
+        gaps = [*indexes.missing, *([] if self._reads.watched else indexes.partial)]
         read = watchlist.guarded.keys() & self._reads.datasets
         downloads = bool(gaps or seen.unread or read) and is_download(message, redirected)
         found, texts = seen.found, []
@@ -173,14 +159,13 @@ class Judge:
         unreadable = message.unheld or next(iter(seen.unread), None)
         return Content(found, unreadable, gaps, downloads, any(map(has_prose, texts)))
 
-    def _judge(
-        self, places: list[Destination], look: Callable[[Watchlist], Content], is_new: bool = True
-    ) -> str | None:
-        outside = [to for to in places if to.place != "inside"]
+    def _judge(self, places: list[Destination], look: _Look, is_new: bool = True) -> str | None:
+        outside, content = [to for to in places if to.place != "inside"], Content()
         try:
-            content = self._decide(outside, look) if outside else Content()
-        except _Refusal as refusal:
-            return self.refuse(*refusal.args)
+            if outside:
+                watchlist = self._files.settle()
+                if refusal := self._decide(watchlist, outside, content := look(watchlist)):
+                    return refusal
         except Exception as error:
             # Any other error could quote the request.
             why = error if isinstance(error, DatamgrError | OSError) else type(error).__name__
@@ -191,47 +176,45 @@ class Judge:
                 self._count(outside[0], "unchecked")
         return None
 
-    def _decide(self, places: list[Destination], look: Callable[[Watchlist], Content]) -> Content:
-        watchlist = self._files.settle()
-        content = look(watchlist)
+    def _decide(self, watchlist: Watchlist, places: list[Destination], content: Content) -> str | None:
         found = watchlist.without_derivatives([ref for ref in content.found if ref in watchlist.guarded])
         for ref in found:  # so that the rest of it cannot follow in pieces
             if ref not in self._reads.datasets:
                 self._reads.note(watchlist.held[ref], "sent")
         public = [ref for ref in content.found if ref not in watchlist.guarded]
-        content = content._replace(found={ref: content.found[ref] for ref in found})
-        read = [ref for ref in self._reads.datasets if ref in watchlist.guarded]
-        run = rules.Run(watchlist.guarded, read, self.watched, watchlist.is_open, self._has_no_guarded_data)
+        content, run = (
+            content._replace(found={ref: content.found[ref] for ref in found}),
+            self._run(watchlist),
+        )
         for to in places:
             if objection := rules.objection(run, to, content):
-                for ref in objection.datasets:
-                    if ref in read:
-                        self._note(watchlist, ref, to, "refused")
-                doubt = self._files.blind_spot if self.watched else None
-                why = explain(objection, to, content, watchlist, bool(read), doubt)
-                raise _Refusal(to, why, objection.kind)
+                self._note(watchlist, [ref for ref in objection.datasets if ref in run.read], to, "refused")
+                doubt = self._files.blind_spot if run.watched else ""
+                why = explain(objection, to, content, watchlist, bool(run.read), doubt)
+                return self.refuse(to, why, objection.kind)
         for to in places:
-            for ref in public:
-                self._note(watchlist, ref, to, "public")
+            self._note(watchlist, public, to, "public")
             # Where a permission lets it go, any request may hold it, in a form that is not recognised.
-            for ref in found if content.is_download else read:
-                if watchlist.is_open(ref, to.host):
-                    self._note(watchlist, ref, to, "basis")
-        return content
+            carried = found if content.is_download else run.read
+            self._note(watchlist, [ref for ref in carried if watchlist.is_open(ref, to.host)], to, "basis")
+        return None
 
-    def _has_no_guarded_data(self) -> bool:
-        return self.reads_are_stated or (self.watched and self._files.rule_out_guarded_data())
+    def _run(self, watchlist: Watchlist) -> rules.Run:
+        read = [ref for ref in self._reads.datasets if ref in watchlist.guarded]
+        return rules.Run(watchlist.guarded, read, self._reads.watched, watchlist.is_open, self._is_clean)
 
-    def _note(self, watchlist: Watchlist, ref: str, to: Destination, passage: Passage) -> None:
-        with self._lock:
-            if (ref, to.label, passage) not in self.sent:
-                dataset, event = (
-                    watchlist.held[ref],
-                    events.RunSent(run=self._run, host=to.label, passage=passage),
-                )
-                event.ancestors = dataset.ancestors
-                self._workspace.log(event, dataset)
-                self.sent[ref, to.label, passage] = None
+    def _is_clean(self) -> bool:
+        is_stated = self._reads.limits.reads_are_stated or self._reads.limits.no_data
+        return is_stated or (self._reads.watched and self._files.rule_out_guarded_data())
+
+    def _note(self, watchlist: Watchlist, refs: list[str], to: Destination, passage: Passage) -> None:
+        for dataset in map(watchlist.held.__getitem__, refs):
+            with self._lock:
+                if (dataset.ref, to.label, passage) not in self.sent:
+                    event = events.RunSent(run=self._reads.run, host=to.label, passage=passage)
+                    event.ancestors = dataset.ancestors
+                    self._workspace.log(event, dataset)
+                    self.sent[dataset.ref, to.label, passage] = None
 
     def _count(self, to: Destination, outcome: str) -> None:
         if outcome == "passed" and (to.place == "inside" or to.on_this_machine):
@@ -241,7 +224,3 @@ class Judge:
             self.hosts[host][outcome] += 1
             if to.place == "inside":
                 self.inside.add(host)
-
-
-class _Refusal(Exception):
-    """Its arguments are those of `Judge.refuse`."""

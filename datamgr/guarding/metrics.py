@@ -42,5 +42,5 @@ def _texts(place: str, value: object) -> Iterator[str]:
             if not isinstance(item, int | float):
                 yield from _texts(place, item)
     elif isinstance(value, str | bytes):  # a row of wandb's history is JSON in its turn
-        for one in documents(value.encode(errors="replace") if isinstance(value, str) else value):
-            yield from [one.decode(errors="replace")] if isinstance(one, bytes) else _texts(place, one)
+        for one in documents(value):
+            yield from [one] if isinstance(one, str) else _texts(place, one)

@@ -12,16 +12,15 @@ from typing import Any
 from datamgr.copies.kinds import HUB_MODEL, SOURCE_CODE
 from datamgr.errors import DatamgrError
 from datamgr.guarding import git_objects
-from datamgr.guarding.child.datamgr_link import CACHE_STEP, file_clock
+from datamgr.guarding.child.datamgr_link import CACHE_STEP, file_clock, question_of
 from datamgr.guarding.contents import Message
 from datamgr.guarding.other_files import Open, OtherFiles
 from datamgr.guarding.pipes import PipeWatch
 from datamgr.guarding.reads import Reads
-from datamgr.guarding.watchlist import LiveWatchlist, Watchlist
+from datamgr.guarding.watchlist import Watchlist
 from datamgr.guarding.wire import start_thread
 from datamgr.guarding.written_files import WrittenFiles
 from datamgr.store.home import DATA_AREAS
-from datamgr.workspace import Workspace
 
 _AT_ONCE = 500  # files
 _EXAMINE_SECONDS, _LONGEST_PAUSE = 0.1, 5
@@ -30,22 +29,21 @@ _EXAMINE_SECONDS, _LONGEST_PAUSE = 0.1, 5
 class OpenedFiles:
     """The program does not wait for a file to be examined, but whatever it then sends does: see `settle`."""
 
-    def __init__(self, workspace: Workspace, live: LiveWatchlist, reads: Reads, no_data: bool) -> None:
-        self._live, self._reads, self._no_data = live, reads, no_data
-        home = workspace.home
+    def __init__(self, reads: Reads) -> None:
+        self._live, self._reads, home = reads.live, reads, reads.workspace.home
         # What datamgr's own functions open in the program, and holds no data.
         own = (home.database, home.keys, home.config, home.catalog, home.folder("index", ""), *home.spools)
         self._ignored = tuple(map(os.path.realpath, (*own, home.root / "locks")))
         self._managed = tuple(os.path.join(os.path.realpath(home.folder(a, "")), "") for a in DATA_AREAS)
-        self._copies = workspace.store.copies
-        self.written = WrittenFiles(self._copies, reads)
-        self.other = OtherFiles(workspace, live, reads, self.written)
+        self._copies = reads.workspace.store.copies
+        self.written = WrittenFiles(reads)
+        self.other = OtherFiles(reads, self.written)
         self.collect: Callable[[], None] = lambda: None  # takes in what the watch has sent without waiting
         self.others: dict[str, int] = {}  # every file that it read, and that is no dataset's, with when
-        self.blind_spot: str | None = None  # a way by which guarded data may have come in unseen
+        self.blind_spot = ""  # a way by which guarded data may have come in unseen
         self._pending: list[Open] = []
         self._unexamined_code: list[str] = []
-        self._command: list[str] = []
+        self._command = b""
         self._pipes: dict[str, PipeWatch] = {}
         self._judged_by: Watchlist | None = None
         self._is_over = False
@@ -56,7 +54,7 @@ class OpenedFiles:
 
     def started_with(self, command: Sequence[str]) -> None:
         """Its arguments and its open descriptors can carry data too, as in `run -- send.py < notes.csv`."""
-        self._command = list(command)
+        self._command = "\n".join(command).encode(errors="replace")
         for descriptor in map(int, os.listdir("/proc/self/fd") if os.path.isdir("/proc/self/fd") else ()):
             with suppress(OSError):
                 link, status = f"/proc/self/fd/{descriptor}", os.fstat(descriptor)
@@ -90,7 +88,7 @@ class OpenedFiles:
             self.settle()
         self.collect()
         if self._reads.opened(names):  # under its new name it would no longer be known
-            self._note_write({"opened": [target], "writes": True, "fresh": True}, file_clock())
+            self._note_write(question_of([target], None, os.O_WRONLY), file_clock())
         with suppress(DatamgrError):  # it would still be known by its hash
             self.written.moved(source, target)
 
@@ -106,7 +104,7 @@ class OpenedFiles:
         self.collect()  # the run may just have made it
         datasets = self._reads.opened(names)
         opened = Open(real, None, question["writes"], self.written.is_fresh(real))
-        if datasets is None and self._no_data:
+        if datasets is None and self._reads.limits.no_data:
             self._examine([opened], enforce=True)
         elif not opened.is_own and (copy := self.other.recorded(real)):
             self.other.follow(copy, opened, enforce=True, held=[one.ref for one in datasets or ()])
@@ -163,22 +161,17 @@ class OpenedFiles:
         """Put the run's copies on record. Gives the paths of those that could not be."""
         with self._settling:
             watchlist, self._is_over = self.settle(), True
-            self._reads.unaccounted.update(
-                {name: None for name, pipe in self._pipes.items() if pipe.finish()}
-            )
+            self._reads.unaccounted |= {name: None for name, pipe in self._pipes.items() if pipe.finish()}
             copies = [*self.other.unrecorded, *self.written.finish(self.other.look)]
-            if objects := [
-                one for one in self.written.committed() if watchlist.restricted.keys() & one.datasets
-            ]:
+            restricted = watchlist.restricted.keys()
+            if objects := [one for one in self.written.committed() if restricted & one.datasets]:
                 holding = {copy.path for copy in copies if copy.datasets} | self._reads.copies.keys()
-                harmless = [
-                    path for path in self.others if not (path in holding or self.other.recorded(path))
-                ]
+                harmless = [path for path in self.others.keys() - holding if not self.other.recorded(path)]
                 copies += git_objects.as_copies(objects, harmless)
             try:
                 self._copies.put(copies)
             except DatamgrError:
-                return [copy.path for copy in copies if watchlist.restricted.keys() & copy.datasets]
+                return [copy.path for copy in copies if restricted & copy.datasets]
             return []
 
     @contextmanager
@@ -229,16 +222,13 @@ class OpenedFiles:
             indexes = watchlist.indexes()
             if indexes.missing:
                 return False
-            code, command = self._unexamined_code, self._command
-            seen = indexes.inspector.files(code)
-            if command:
-                seen.append(
-                    indexes.inspector.request(Message(body="\n".join(command).encode(errors="replace")))
-                )
+            seen = indexes.inspector.files(self._unexamined_code)
+            if self._command:
+                seen.append(indexes.inspector.request(Message(body=self._command)))
             if any(watchlist.guarded.keys() & one.found for one in seen):
                 self.blind_spot = "has guarded data in its code or its arguments"
-            self._unexamined_code, self._command = [], []
-            return self.blind_spot is None
+            self._unexamined_code, self._command = [], b""
+            return not self.blind_spot
 
     def _examine(self, opens: list[Open], enforce: bool) -> None:
         data, again = {}, []

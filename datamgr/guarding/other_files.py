@@ -7,14 +7,12 @@ from typing import NamedTuple
 
 from datamgr.copies import kinds
 from datamgr.copies.places import LOADED
-from datamgr.copies.search import edited_copies, hashes_of, once_each, version_of
+from datamgr.copies.search import hashes_of, moved_copies, once_each, version_of
 from datamgr.errors import DatamgrError
 from datamgr.formats.known import by_magic
 from datamgr.guarding.reads import Reads
-from datamgr.guarding.watchlist import LiveWatchlist
 from datamgr.guarding.written_files import WrittenFiles
 from datamgr.store.copies import Copy
-from datamgr.workspace import Workspace
 
 _WITHOUT_TEXT = ("image", "recording", "weights", "numbers")
 
@@ -29,10 +27,9 @@ class Open(NamedTuple):
 class OtherFiles:
     """With `enforce`, each dataset is put to the gate, and a refusal is raised."""
 
-    def __init__(
-        self, workspace: Workspace, live: LiveWatchlist, reads: Reads, written: WrittenFiles
-    ) -> None:
-        self._store, self._live, self._reads, self._written = workspace.store, live, reads, written
+    def __init__(self, reads: Reads, written: WrittenFiles) -> None:
+        self._store, self._live = reads.workspace.store, reads.live
+        self._reads, self._written = reads, written
         self._known: tuple[int, frozenset[str]] | None = None
         self.unrecorded: list[Copy] = []
 
@@ -83,19 +80,18 @@ class OtherFiles:
         for path in opens:
             with suppress(OSError):
                 sizes[path] = os.path.getsize(path)
-        own = {
-            path for path, one in opens.items() if one.is_own and not written.may_be_download(sizes.get(path))
-        }
+        own = {path for path, one in opens.items() if one.is_own and sizes.get(path) not in written.downloads}
         accounted = set()
         self.folders()
         for path, opened in opens.items():
             if path not in own and (copy := self.recorded(path)) and self.follow(copy, opened, enforce):
                 accounted.add(path)
         unknown = {path: size for path, size in sizes.items() if path not in accounted and path not in own}
-        accounted |= self._same_bytes(unknown, opens, enforce)
-        for path, copy in edited_copies(self._store.copies, unknown.keys() - accounted).items():
+        accounted |= self._held_elsewhere(unknown, opens, enforce)
+        unknown = {path: size for path, size in unknown.items() if path not in accounted}
+        for path, copy in moved_copies(self._store.copies, unknown).items():
             self._put(copy)
-            self.follow(copy, opens[path], enforce)
+            accounted |= {path} if self.follow(copy, opens[path], enforce) else set()
 
         watchlist, results = self._live.current(), self.look(list(sizes))
         for path, (found, _) in results.items():
@@ -125,27 +121,17 @@ class OtherFiles:
             results[path] = watchlist.without_derivatives(found), unread and bool(watchlist.guarded)
         return results
 
-    def _same_bytes(self, sizes: dict[str, int], opens: dict[str, Open], enforce: bool) -> set[str]:
-        """Held files and copies that have been renamed or copied. Only one of the right size is hashed."""
-        store, watchlist, accounted = self._store, self._live.current(), set()
-        sizes = {path: size for path, size in sizes.items() if size >= kinds.SMALLEST}
-        alike = store.copies.of_sizes(set(sizes.values())) if sizes else []
-        wanted = {copy.bytes for copy in alike if copy.path not in sizes}
-        paths = [path for path, size in sizes.items() if size in wanted or size in watchlist.sizes]
-        hashes = hashes_of(store.copies, paths)
-        held = store.copies.held_with(set(hashes.values())) if hashes else {}
-        recorded = {copy.identity: copy for copy in alike}
+    def _held_elsewhere(self, sizes: dict[str, int], opens: dict[str, Open], enforce: bool) -> set[str]:
+        """Held files that have been renamed or copied. Only one of the right size is hashed."""
+        store, watchlist, accounted = self._store.copies, self._live.current(), set()
+        alike = (path for path, size in sizes.items() if size >= kinds.SMALLEST and size in watchlist.sizes)
+        hashes = hashes_of(store, alike)
+        held = store.held_with(set(hashes.values())) if hashes else {}
         for path, sha256 in hashes.items():
-            with suppress(FileNotFoundError):
-                status = os.stat(path)
-                copy = recorded.get(sha256) or recorded.get((status.st_size, status.st_mtime_ns))
-                if sources := self._reads.owners(held.get(sha256, [])):
-                    self._reads.from_copy(path, sources, opens[path].at, enforce)
-                    self._record(path, [ref for ref, _ in sources if ref in watchlist.restricted])
-                    accounted.add(path)
-                elif sha256 and copy and copy.path != path:
-                    self._put(copy := copy._replace(path=path, mtime_ns=status.st_mtime_ns, sha256=sha256))
-                    accounted |= {path} if self.follow(copy, opens[path], enforce) else set()
+            if sources := self._reads.owners(held.get(sha256, [])):
+                self._reads.from_copy(path, sources, opens[path].at, enforce)
+                self._record(path, [ref for ref, _ in sources if ref in watchlist.restricted])
+                accounted.add(path)
         return accounted
 
     def _record(self, path: str, found: list[str]) -> Copy:

@@ -176,10 +176,9 @@ class _Connection:
         elif to.on_this_machine and not exchange.can_verify(origin):
             self._pass_unread(raw, to, "TLS with a certificate of its own")
         else:
+            context = self._proxy.authority.context_for(origin.host)
             try:
-                sock = self._proxy.authority.context_for(origin.host).wrap_socket(
-                    self._sock, server_side=True
-                )
+                sock = context.wrap_socket(self._sock, server_side=True)
             except OSError as error:
                 if isinstance(error, ssl.SSLError) and "EOF" not in (error.reason or "EOF"):
                     why = "the program does not trust the guard. Give it the authorities in $SSL_CERT_FILE."

@@ -6,6 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,17 +20,17 @@ from datamgr.dataset import Dataset
 from datamgr.errors import CheckFailedError, RefusedError
 from datamgr.guarding.child.datamgr_link import file_clock
 from datamgr.guarding.tables_read import MOST_TABLES, TablesRead, for_the_log
-from datamgr.guarding.watchlist import LiveWatchlist, Watchlist
+from datamgr.guarding.watchlist import LiveWatchlist, spellings
 from datamgr.store import events, folders
 from datamgr.store.copies import Source
 from datamgr.store.events import How
-from datamgr.store.files import FileRecord
+from datamgr.store.files import FileRecord, Files
 from datamgr.store.holdings import TableRecord
 from datamgr.terms import gate
-from datamgr.workspace import Workspace
 from datamgr.workspace.integrity import compare_size_and_time, path_digest
 from datamgr.workspace.listing import listing_digest
 
+_NO_DATA = ("licence", "checksums")  # roles of files
 _TICK_SECONDS = 0.01  # of the clock by which files are timed
 
 
@@ -37,26 +38,27 @@ class Limits(NamedTuple):
     use: Use | None = None
     no_data: bool = False
     output: Path | None = None
+    reads_are_stated: bool = False
 
 
 class Reads:
     """A read lasts to the end of the run, whatever is removed meanwhile."""
 
-    def __init__(self, workspace: Workspace, live: LiveWatchlist, run: str, limits: Limits) -> None:
-        self._workspace, self._live, self._run, self._limits = workspace, live, run, limits
+    def __init__(self, live: LiveWatchlist, run: str, limits: Limits) -> None:
+        self.workspace, self.live, self.run, self.limits = live.workspace, live, run, limits
         self._output = limits.output and os.path.realpath(limits.output)
         self.datasets: dict[str, Dataset] = {}
         self.sources: dict[Source, int] = {}  # when each was first read. Only a test table is named
         self.copies: dict[str, None] = {}  # the paths of those through which it read restricted data
         self.base_models: dict[str, None] = {}  # of the Hub, as OWNER/NAME@COMMIT
         self.unaccounted: dict[str, None] = {}  # the data files that it read, and of which nothing is known
-        self.watched = self.are_stated = self.has_restricted = False
+        self.watched = self.has_restricted = False
         self._last_opened: dict[Source | None, int] = {}  # None stands for any unaccounted file
         self._tested: dict[Source, bool] = {}
         self.refused: dict[str, None] = {}  # datasets that it tried to open
         self.on_read: Callable[[], None] = lambda: None  # before the program has the data
         self._noted: dict[str, dict[str | None, set[How]]] = defaultdict(dict)  # by dataset and file's hash
-        self._listings: dict[str, str] = {}
+        self._listing = cache(partial(_listing, live.workspace.store.files))
         self._answers: dict[tuple[str, str, Part | None], str | None] = {}
         self._files: dict[tuple[str, object], dict[str, FileRecord]] = {}
         self._tables: dict[tuple[str, object], TablesRead] = {}
@@ -69,15 +71,15 @@ class Reads:
             raise CheckFailedError(
                 f"{dataset.name} is not held. Run `datamgr fetch {dataset.unambiguous_name}`."
             )
-        self._workspace.require_within_reach(dataset)
+        self.workspace.require_within_reach(dataset)
 
     def handed_over(self, ref: str, table: str | None) -> None:
-        dataset, store = self._live.current().held[ref], self._workspace.store
+        dataset, store = self.live.current().held[ref], self.workspace.store
         record = store.tables.get(ref, table) if table else None
         part = Part(record.name, record.file, record.build is not None) if record else None
         self.require_permitted(dataset, part)
         if record:
-            self._tables_of(dataset).hand_over(record)
+            self._tables_of(dataset).handed_over.add(record.name)
         sha256, tables = (record.file_sha256, [record]) if record else (None, [])
         self.note(dataset, "api", sha256, self._if_tested(dataset, part), tables=tables)
 
@@ -86,7 +88,7 @@ class Reads:
 
         An open that has gone ahead comes with its time. Any other is put to the gate.
         """
-        watchlist, found, is_known = self._live.current(), [], False
+        watchlist, found, is_known = self.live.current(), [], False
         for name in dict.fromkeys(names):
             for dataset, folder in watchlist.holders(name):
                 path = Path(name).relative_to(folder).as_posix()
@@ -103,7 +105,7 @@ class Reads:
 
     def from_copy(self, path: str, sources: Sequence[Source], at: int | None, enforce: bool) -> bool:
         """False if any of its datasets is no longer known."""
-        watchlist = self._live.current()
+        watchlist = self.live.current()
         known = [(watchlist.held[ref], part) for ref, part in sources if ref in watchlist.held]
         for dataset, part in known if enforce else ():
             try:
@@ -118,15 +120,10 @@ class Reads:
 
     def owners(self, places: Iterable[tuple[str, str]]) -> list[Source]:
         """Whose data some bytes are, given each dataset and path at which they are held."""
-        watchlist, sources = self._live.current(), []
+        watchlist, sources = self.live.current(), []
         for ref, path in places:
-            dataset, file = watchlist.held.get(ref), self._workspace.store.files.get(ref, path)
-            if (
-                dataset
-                and file
-                and file.role not in ("licence", "checksums")
-                and not _is_stock(dataset, path)
-            ):
+            dataset, file = watchlist.held.get(ref), self.workspace.store.files.get(ref, path)
+            if dataset and file and file.role not in _NO_DATA and not _is_stock(dataset, path):
                 sources.append((ref, self._test_table(dataset, file)))
         return [source for source in sources if source[0] not in watchlist.restricted] or sources
 
@@ -145,16 +142,16 @@ class Reads:
 
     @property
     def is_accounted(self) -> bool:
-        return self.are_stated or (self.watched and not self.unaccounted)
+        return self.limits.reads_are_stated or (self.watched and not self.unaccounted)
 
     def ancestors_of(self, refs: Iterable[str]) -> list[str]:
-        known = self._live.current().held
+        known = self.live.current().held
         return sorted({ancestor for ref in refs if ref in known for ancestor in known[ref].ancestors})
 
     def not_for_training(self, until: int) -> dict[str, Decision]:
         """What had been read by then, and may not be trained on."""
         decisions = (
-            (ref, gate.decision(self._workspace, self.datasets[ref], "train", part, host=ANY_HOST))
+            (ref, gate.decision(self.workspace, self.datasets[ref], "train", part, host=ANY_HOST))
             for (ref, part), at in self.sources.items()
             if at <= until
         )
@@ -162,7 +159,7 @@ class Reads:
 
     def is_recorded(self, path: str) -> bool:
         """Whether it is a held file, and unchanged."""
-        files = ((one, self._files_of(one).get(path)) for one, _ in self._live.current().holders(path))
+        files = ((one, self._files_of(one).get(path)) for one, _ in self.live.current().holders(path))
         return any(file and not compare_size_and_time(one, [file]).damaged for one, file in files)
 
     def hashes_read(self, ref: str) -> set[str]:
@@ -174,7 +171,7 @@ class Reads:
 
     def has_heard_enough(self, dataset: Dataset, place: str) -> bool:
         """An imaging dataset has a file for each example, and asking for each would slow training."""
-        by_table = (self._limits.use == "train" or self._output) and evaluation_parts(dataset.binding)
+        by_table = (self.limits.use == "train" or self._output) and evaluation_parts(dataset.binding)
         if by_table or len(self._noted[dataset.ref]) <= events.MOST_LOGGED:
             return False
         return not self._tables_of(dataset).has_unread_beside(place)
@@ -182,11 +179,11 @@ class Reads:
     def held_as(self, status: os.stat_result) -> list[str]:
         """Where a file is held, if it has been reached by a hard link or through a container's mount."""
         places: list[str] = []
-        if hash(stamp := (status.st_size, status.st_mtime_ns)) not in self._live.current().sizes_and_times:
+        if hash(stamp := (status.st_size, status.st_mtime_ns)) not in self.live.current().sizes_and_times:
             return places
-        for ref, file in self._workspace.store.files.with_size_and_time(*stamp):
+        for ref, file in self.workspace.store.files.with_size_and_time(*stamp):
             with suppress(OSError, KeyError):
-                place = self._live.current().held[ref].locate(file)
+                place = self.live.current().held[ref].locate(file)
                 if os.path.samestat(status, os.stat(place)):
                     places.append(place)
         return places
@@ -227,39 +224,32 @@ class Reads:
                 return
             if how == "open" and not sha256 and any("api" in hows for hows in noted.values()):
                 return  # the Arrow copy of what was handed over
-            if dataset.ref not in self._listings:
-                files = self._workspace.store.files.of(dataset.ref)
-                self._listings[dataset.ref] = listing_digest(
-                    (f.path, f.sha256) for f in files if f.role == "data"
-                )
-            event = events.RunRead(run=self._run, how=how, sha256=sha256, ancestors=dataset.ancestors)
-            event.listing_sha256 = self._listings[dataset.ref]
-            event.guarded = dataset.ref in self._live.current().guarded
+            event = events.RunRead(run=self.run, how=how, sha256=sha256, ancestors=dataset.ancestors)
+            event.listing_sha256 = self._listing(dataset.ref)
+            event.guarded = dataset.ref in self.live.current().guarded
             event.tables = [for_the_log(dataset, table) for table in new] if tables else None
-            self._workspace.log(event, dataset)
+            self.workspace.log(event, dataset)
             noted.setdefault(sha256, set()).add(how)
 
     def require_permitted(self, dataset: Dataset, part: Part | None) -> None:
         """The gate is asked, and a refusal is logged, once for each state of the home."""
-        watchlist = self._live.current()
-        key = self._live.revision, dataset.ref, part
-        if key not in self._answers:
+        is_hidden = dataset.ref in self.live.current().guarded and self.limits.no_data
+        if (key := (self.live.revision, dataset.ref, part)) not in self._answers:
             try:
-                self._ask_the_gate(watchlist, dataset, part)
+                self._ask_the_gate(dataset, part, is_hidden)
+                self._answers[key] = None
             except RefusedError as error:
                 self._answers[key] = str(error)
-            else:
-                self._answers[key] = None
         if refusal := self._answers[key]:
             self.refused[dataset.ref] = None
             raise RefusedError(refusal)
 
-    def _ask_the_gate(self, watchlist: Watchlist, dataset: Dataset, part: Part | None) -> None:
-        workspace, use = self._workspace, self._limits.use
-        if not (self._limits.no_data and dataset.ref in watchlist.guarded):
+    def _ask_the_gate(self, dataset: Dataset, part: Part | None, is_hidden: bool) -> None:
+        workspace, use = self.workspace, self.limits.use
+        if not is_hidden:
             gate.require_usable(workspace, [dataset], events.RunRead.action)
-        with workspace.logged_on_failure(events.RunRead(run=self._run), dataset):
-            if self._limits.no_data and dataset.ref in watchlist.guarded:
+        with workspace.logged_on_failure(events.RunRead(run=self.run), dataset):
+            if is_hidden:
                 raise RefusedError(
                     f"{dataset.name} is guarded, and this run was started with --no-data, so neither its "
                     f"files nor copies of them can be opened. `datamgr show {dataset.unambiguous_name}` "
@@ -275,34 +265,34 @@ class Reads:
         if _is_stock(dataset, path):
             return False
         if file:
-            return file.role not in ("licence", "checksums") and not self._is_rewritten(dataset, file)
-        if not (dataset.holding and dataset.holding.folder and _is_same(folder, dataset.folder)):
+            return file.role not in _NO_DATA and not self._is_rewritten(dataset, file)
+        if not (dataset.holding and dataset.holding.folder and folder in spellings(dataset.folder)):
             return True  # an Arrow copy, or a download that is unfinished or in quarantine
         # A new file in the user's folder is more of the same data, unless it is known to be something else.
         if SOURCE_CODE.search(path) or folders.is_litter(path) or dataset.superseded or self._is_ours(name):
             return False
-        if Path(name).is_relative_to(os.path.realpath(self._workspace.home.root)):
+        if Path(name).is_relative_to(os.path.realpath(self.workspace.home.root)):
             return False
-        beside = self._workspace.store.bystanders.get(dataset.ref)
+        beside = self.workspace.store.bystanders.get(dataset.ref)
         return not (beside and (beside.everything or path_digest(path) in beside.digests))
 
     def _part(self, dataset: Dataset, file: FileRecord | None) -> Part | None:
-        if file and self._limits.use == "redistribute":
+        if file and self.limits.use == "redistribute":
             return Part("", "", file.role == "built")
-        return self._test_table(dataset, file) if self._limits.use == "train" else None
+        return self._test_table(dataset, file) if self.limits.use == "train" else None
 
     def _test_table(self, dataset: Dataset, file: FileRecord | None) -> Part | None:
         """A file that holds the training split beside the test split may be trained on."""
         if not (file and (tested := set(evaluation_parts(dataset.binding)))):
             return None
-        tables = self._workspace.store.tables.all(dataset.ref)
+        tables = self.workspace.store.tables.all(dataset.ref)
         parts = [Part(t.name, t.file, t.build is not None) for t in tables if t.paths_among({file.path})]
         whole = Part("", file.path, file.role == "built")
         return self._if_tested(dataset, min(parts, key=lambda part: part.table in tested, default=whole))
 
     def _if_tested(self, dataset: Dataset, part: Part | None) -> Part | None:
         if (key := (dataset.ref, part)) not in self._tested:
-            self._tested[key] = is_of_intent(gate.unsettled(self._workspace, dataset, "train", part))
+            self._tested[key] = is_of_intent(gate.unsettled(self.workspace, dataset, "train", part))
         return part if self._tested[key] else None
 
     def _files_of(self, dataset: Dataset) -> dict[str, FileRecord]:
@@ -312,7 +302,7 @@ class Reads:
             if key not in self._files:
                 real = {str(folder): os.path.realpath(folder) for folder in (dataset.folder, dataset.managed)}
                 places = {}
-                for file in self._workspace.store.files.of(dataset.ref):
+                for file in self.workspace.store.files.of(dataset.ref):
                     place = os.path.normpath(dataset.locate(file))
                     folder = str(dataset.managed if file.location is None else dataset.folder)
                     places[place] = places[real[folder] + place[len(folder) :]] = file
@@ -323,11 +313,9 @@ class Reads:
         key = dataset.ref, dataset.holding and dataset.holding.obtained_at
         with self._lock:
             if key not in self._tables:
-                recorded = self._workspace.store.tables
-                if recorded.count(dataset.ref) > MOST_TABLES:
-                    self._tables[key] = TablesRead([], {})
-                else:
-                    self._tables[key] = TablesRead(recorded.all(dataset.ref), self._files_of(dataset))
+                recorded = self.workspace.store.tables
+                tables = recorded.all(dataset.ref) if recorded.count(dataset.ref) <= MOST_TABLES else []
+                self._tables[key] = TablesRead(tables, self._files_of(dataset) if tables else {})
             return self._tables[key]
 
     def _is_rewritten(self, dataset: Dataset, file: FileRecord) -> bool:
@@ -345,9 +333,9 @@ def is_of_intent(decision: Decision) -> bool:
     return any(ground.kind == "intent" for ground in decision.refusals)
 
 
+def _listing(files: Files, ref: str) -> str:
+    return listing_digest((file.path, file.sha256) for file in files.of(ref) if file.role == "data")
+
+
 def _is_stock(dataset: Dataset, path: str) -> bool:
     return is_paperwork(path) or bool(dataset.made and path in dataset.made.stock)
-
-
-def _is_same(folder: str, other: Path) -> bool:
-    return folder in (str(other), os.path.realpath(other))

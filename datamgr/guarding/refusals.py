@@ -15,12 +15,7 @@ _TRACKER = re.compile(r"wandb|mlflow|comet|neptune|clear\.?ml|aimstack|tensorboa
 
 
 def explain(
-    objection: Objection,
-    to: Destination,
-    content: Content,
-    watchlist: Watchlist,
-    read: bool,
-    doubt: str | None,
+    objection: Objection, to: Destination, content: Content, watchlist: Watchlist, read: bool, doubt: str
 ) -> str:
     """`read` is whether the run has read any guarded data, and `doubt` how some may have come in unseen."""
     refs = watchlist.without_derivatives(objection.datasets)

@@ -48,7 +48,7 @@ class Run(NamedTuple):
     """Datasets go by NAME@VERSION."""
 
     guarded: Collection[str]
-    read: Collection[str]
+    read: Collection[str]  # of those
     watched: bool
     is_open: Callable[[str, str], bool]  # whether written permissions open a host to a dataset
     has_no_guarded_data: Callable[[], bool]  # asked only while none has been read
@@ -69,14 +69,13 @@ def objection(run: Run, to: Destination, content: Content) -> Objection | None:
         return Objection("found", found)
     if content.is_download and to.place != "local":
         return None
-    read = [ref for ref in run.read if ref in run.guarded]
-    if (to.place != "metrics" or content.has_prose) and (unpermitted := closed(read)):
+    if (to.place != "metrics" or content.has_prose) and (unpermitted := closed(run.read)):
         return Objection("read", unpermitted)
     if to.place == "local":
         return None
     unchecked = closed(run.guarded if content.unreadable else content.not_looked_for)
-    if read and run.watched:
-        unchecked = [ref for ref in unchecked if ref in read]
-    if unchecked and (read or not run.has_no_guarded_data()):
+    if run.read and run.watched:
+        unchecked = [ref for ref in unchecked if ref in run.read]
+    if unchecked and (run.read or not run.has_no_guarded_data()):
         return Objection("unchecked", unchecked)
     return None

@@ -22,11 +22,12 @@ from datamgr.guarding.child.datamgr_link import read_settings
 from datamgr.guarding.command import Command
 from datamgr.guarding.destinations import Destinations
 from datamgr.guarding.environment import behind_guard, job_id
-from datamgr.guarding.judge import Judge
+from datamgr.guarding.judge import Judge, Tell
 from datamgr.guarding.opened_files import OpenedFiles
-from datamgr.guarding.output import Output, Recorded
+from datamgr.guarding.output import Output
 from datamgr.guarding.proxy import Proxy
 from datamgr.guarding.reads import Limits, Reads
+from datamgr.guarding.recording import Recorded, record
 from datamgr.guarding.tracing import Tracer, VersionOf
 from datamgr.guarding.upstream import Upstream
 from datamgr.guarding.watchlist import LiveWatchlist
@@ -86,7 +87,7 @@ class Guard:
         workspace: Workspace,
         options: RunOptions,
         environment: Mapping[str, str],
-        tell: Callable[[str], None],
+        tell: Tell,
         bars: Bars = lambda: nullcontext(Progress()),
     ) -> None:
         self._workspace, self._options, self._environment, self._bars = workspace, options, environment, bars
@@ -95,8 +96,7 @@ class Guard:
                 f"{workspace.home.root} has no manifest DB, so the guard would know of no data to guard. Set "
                 "DATAMGR_HOME to the home that holds your datasets, or fetch one first. Nothing was run."
             )
-        self.id = secrets.token_hex(4)
-        self._use = parse_use(options.use) if options.use else None
+        use = parse_use(options.use) if options.use else None
         self._output = Output.checked(workspace, options.output, options.name)
         self._internal = [*workspace.config.guard.internal, *_hosts("--internal", options.internal)]
         self._metrics = [*workspace.config.guard.metrics, *_hosts("--metrics", options.metrics)]
@@ -108,29 +108,29 @@ class Guard:
         self._upstream = Upstream(environment)
 
         self.live = LiveWatchlist(workspace, options.strict)
-        limits = Limits(self._use, options.no_data, self._output.path if self._output else None)
-        self.reads = Reads(workspace, self.live, self.id, limits)
-        self.reads.are_stated = bool(options.reads)
-        self.files = OpenedFiles(workspace, self.live, self.reads, options.no_data)
+        limits = Limits(
+            use, options.no_data, self._output.path if self._output else None, bool(options.reads)
+        )
+        self.reads = Reads(self.live, secrets.token_hex(4), limits)
+        self.files = OpenedFiles(self.reads)
         proxies = [(str(proxy.hostname), proxy.port or 80) for proxy in self._upstream.proxies.values()]
         destinations = Destinations(self._internal, self._metrics, proxies, environment)
-        self.judge = Judge(workspace, self.id, self.live, self.reads, self.files, destinations, tell)
-        self.judge.reads_are_stated = bool(options.reads) or options.no_data
+        self.judge = Judge(self.reads, self.files, destinations, tell)
         self.notes: list[str] = []
         for dataset in self._declared:
             self.reads.admit(dataset)
         self._tracer = self._make_tracer()
 
     def _make_tracer(self) -> Tracer | None:
-        workspace, options, output, command = self._workspace, self._options, self._output, None
+        options, output, command = self._options, self._output, None
         if not output:
             if options.rebuildable:
                 raise UsageError("--rebuildable goes with --output PATH --as NAME. Nothing was run.")
             return None
         if options.rebuildable:
             self.build_indexes()
-            command = Command(workspace, self.live.current(), options.command, self._environment, output.name)
-        return Tracer(workspace, output.path, command, self._environment, options.version_of)
+            command = Command(self.live, options.command, self._environment, output.name)
+        return Tracer(self.reads, output.path, command, self._environment, options.version_of)
 
     def build_indexes(self) -> None:
         """Now, while the terminal can show it. Those that exist are opened when they are first needed."""
@@ -142,7 +142,7 @@ class Guard:
     def standing(self, program: str, watched: bool = False) -> Iterator[dict[str, str]]:
         """Starts the proxy and the record, and gives the environment that leads to them."""
         workspace, watchlist = self._workspace, self.live.current()
-        self.judge.watched = self.reads.watched = watched
+        self.reads.watched = watched
         folder, process = Path(tempfile.mkdtemp(prefix="datamgr-guard-")), os.getpid()
         self.files.ignore(folder)
         authority = Authority(folder)
@@ -161,9 +161,7 @@ class Guard:
                 "outer": read_settings(self._environment),
             }
             trust = authority.trust_settings(self._upstream.trusted)
-            workspace.log(
-                self._start(program), needed=any(held.restricted for held in watchlist.held.values())
-            )
+            workspace.log(self._start(program), needed=any(one.restricted for one in watchlist.held.values()))
             for dataset in self._declared:
                 self.reads.note(dataset, "declared")
             yield behind_guard(self._environment, proxy.url, trust, settings)
@@ -177,17 +175,17 @@ class Guard:
     def _start(self, program: str) -> events.RunStarted:
         options = self._options
         return events.RunStarted(
-            run=self.id,
+            run=self.reads.run,
             program=_shown(os.path.basename(program)) or "",
             script=_shown(_script(options.command[1:] if options.command else sys.orig_argv[1:])),
             label=_shown(options.label),
             job=_shown(job_id(self._environment)),
             commit=_commit(),
             process=f"{os.getpid()}@{platform.node()}",
-            use=self._use,
+            use=self.reads.limits.use,
             strict=options.strict,
             policies=list(self._workspace.policy.digests.values()),
-            watched=self.judge.watched,
+            watched=self.reads.watched,
             no_data=options.no_data,
             reads_none=bool(options.reads) and not self._declared,
             internal=self._internal,
@@ -206,7 +204,9 @@ class Guard:
             Host(host=host, passed=counts["passed"], refused=counts["refused"], internal=host in judge.inside)
             for host, counts in counted
         ]
-        ended = events.RunEnded(run=self.id, status=status, refused=sum(host.refused for host in hosts))
+        ended = events.RunEnded(
+            run=self.reads.run, status=status, refused=sum(host.refused for host in hosts)
+        )
         ended.hosts = {host.host: host.model_dump(exclude={"host"}) for host in hosts}
         ended.unchecked = {host: counts["unchecked"] for host, counts in counted if counts["unchecked"]}
         ended.base_models = list(self.reads.base_models)
@@ -217,9 +217,9 @@ class Guard:
             problems.append(f"The end of the run is not logged. {error}")
         if self._output and (tracer := self._tracer):
             try:
-                tracer.look_back(self._options.command, self.files, self.reads)
+                tracer.look_back(self._options.command, self.files)
                 with self._bars() as progress:
-                    recorded = self._output.record(self.id, self.reads, tracer, status, progress)
+                    recorded = record(self._output, self.reads, tracer, status, progress)
                 self.notes += tracer.notes
                 problems += filter(None, [tracer.problem])
             except DatamgrError as error:
@@ -231,8 +231,8 @@ class Guard:
                 f"nor a spool could be written: {first_few(lost, 20)}."
             )
         return RunReport(
-            id=self.id,
-            watched=judge.watched,
+            id=self.reads.run,
+            watched=self.reads.watched,
             program_status=status,
             refused=ended.refused,
             hosts=hosts,

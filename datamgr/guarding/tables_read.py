@@ -14,7 +14,7 @@ MOST_TABLES = 1000  # above this, each file is an example and no table, and foll
 class TablesRead:
     def __init__(self, tables: Iterable[TableRecord], places: Mapping[str, FileRecord]) -> None:
         """`places` are the dataset's files, by where they lie."""
-        self._handed_over: set[str] = set()
+        self.handed_over: set[str] = set()
         self._read: set[str] = set()
         self._by_file: dict[str, list[TableRecord]] = defaultdict(list)
         self._by_kind: dict[tuple[str, str], set[str]] = defaultdict(set)
@@ -25,13 +25,10 @@ class TablesRead:
         for place, file in places.items():
             self._by_kind[_kind(place)].update(table.name for table in self._by_file.get(file.path, ()))
 
-    def hand_over(self, table: TableRecord) -> None:
-        self._handed_over.add(table.name)
-
     def in_file(self, file: FileRecord) -> list[TableRecord]:
         """One file may hold several splits. Unless the program asked for one by name, all count."""
         tables = self._by_file.get(file.path, [])
-        return [table for table in tables if table.name in self._handed_over] or tables
+        return [table for table in tables if table.name in self.handed_over] or tables
 
     def add(self, tables: Iterable[TableRecord]) -> list[TableRecord]:
         """Gives those that are new."""

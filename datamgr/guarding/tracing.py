@@ -24,7 +24,6 @@ from datamgr.store.files import FileRecord
 from datamgr.store.hashing import digest_file
 from datamgr.store.holdings import Piece, Provenance
 from datamgr.words import first_few
-from datamgr.workspace import Workspace
 from datamgr.workspace.provenance import input_digest, input_files
 from datamgr.workspace.versions import VARIABLE
 
@@ -47,19 +46,15 @@ class Tracer:
 
     def __init__(
         self,
-        workspace: Workspace,
+        reads: Reads,
         output: Path,
         command: Command | None,
         environment: Mapping[str, str],
         version_of: VersionOf | None,
     ) -> None:
-        self._workspace, self._output, self._command, self._version_of = (
-            workspace,
-            output,
-            command,
-            version_of,
-        )
+        self._workspace, self._reads, self._output, self._command = reads.workspace, reads, output, command
         self._here, self._environment, self._started = Path.cwd(), environment, time.time_ns()
+        self._version_of = version_of
         self._bytecode_folder = environment.get("PYTHONPYCACHEPREFIX", "").rstrip("/")
         self._imports: list[str] = []
         self._code: dict[str, str] = {}
@@ -76,8 +71,9 @@ class Tracer:
             lines = os.fsdecode(file.read_bytes()).splitlines()
             self._imports = [line.removeprefix(self._bytecode_folder) for line in lines]
 
-    def look_back(self, typed: Sequence[str], files: OpenedFiles, reads: Reads) -> None:
+    def look_back(self, typed: Sequence[str], files: OpenedFiles) -> None:
         """Once the program has ended."""
+        reads, is_stated = self._reads, self._reads.limits.reads_are_stated
         for ref in self._command.named - reads.datasets.keys() if self._command else ():
             reads.note(self._workspace.dataset(ref), "declared")
         self._packages = _versions(self._imports)
@@ -85,15 +81,10 @@ class Tracer:
         seen = [*self._imports, *files.others, *filter(SOURCE_CODE.search, typed)]
         sources = (_BYTECODE.sub(r"\1.py", path.removeprefix(self._bytecode_folder)) for path in seen)
         opened = {os.path.realpath(path) for path in sources if not INSTALLED.search(path)}
-        opened |= {
-            os.path.realpath(program)
-            for program in typed[:1]
-            if os.sep in program and not os.path.islink(program)
-        }
+        if typed and os.sep in typed[0] and not os.path.islink(typed[0]):
+            opened.add(os.path.realpath(typed[0]))
         project, lost = [], []
-        for path in sorted(
-            path for path in opened if self._may_be_code(path) and not files.written.has(path)
-        ):
+        for path in sorted(one for one in opened if self._may_be_code(one) and not files.written.has(one)):
             relative, copy = self._relative(Path(path)), self._workspace.store.copies.get(path)
             if relative and not (copy and copy.datasets):
                 project += [relative] if self._command or path not in reads.unaccounted else []
@@ -101,13 +92,11 @@ class Tracer:
                 lost.append(path)
         for path in project[:MOST_CODE_FILES]:
             digest = digest_file(self._here / path)
-            was_edited = (
-                self._started < digest.mtime_ns <= time.time_ns()
-            )  # so these are not the bytes that ran
+            was_edited = self._started < digest.mtime_ns <= time.time_ns()  # so other bytes ran
             self._code[path] = _UNKNOWN if was_edited or digest.problem else digest.sha256
         if not self._command:
             return
-        unknown = [path for path in reads.unaccounted if not (reads.are_stated or self._relative(Path(path)))]
+        unknown = [path for path in reads.unaccounted if not (is_stated or self._relative(Path(path)))]
         if named := self._command.with_ids_in_it({*reads.datasets, *reads.ancestors_of(reads.datasets)}):
             self.problem = (
                 f"The output is not rebuildable, since its command holds an id of {', '.join(named)}, "
@@ -122,13 +111,7 @@ class Tracer:
             self.notes.append(f"A lock file can neither bring nor check {first_few(lost, 3)}, which it read.")
 
     def trace(
-        self,
-        name: str,
-        parents: list[str],
-        reads: Reads,
-        files: Mapping[str, FileRecord],
-        status: int,
-        progress: Progress,
+        self, name: str, parents: list[str], files: Mapping[str, FileRecord], status: int, progress: Progress
     ) -> Trace:
         """`files` are the output's, by where they lie."""
         from datamgr.tables.contents import pieces_of
@@ -137,20 +120,22 @@ class Tracer:
         earlier = next((one for one in workspace.held() if one.name == name and self._lies_here(one)), None)
         before = workspace.store.provenance.get(earlier.ref) if earlier else None
         pieces = []
-        if (
-            self._command
-            or (earlier and earlier.recipe.step)
-            or sum(f.bytes for f in files.values()) <= _MOST_READ_UNASKED
-        ):
+        is_small = sum(file.bytes for file in files.values()) <= _MOST_READ_UNASKED
+        if is_small or self._command or (earlier and earlier.recipe.step):
             pieces = pieces_of({file.path: (place, file.sha256) for place, file in files.items()}, progress)
-        inputs = {ref: self._part_read(ref, reads) for ref in sorted(parents)}
+        inputs = {ref: self._part_read(ref) for ref in sorted(parents)}
         used = Used(inputs=inputs, code=self._code, packages=self._packages)
         digests = {ref: input_digest(input_files(workspace, ref, paths)) for ref, paths in inputs.items()}
         provenance = Provenance(folder=str(self._here), used=used, digests=digests, pieces=pieces)
         step = self._step(used) if not (status or self.problem) else None
         version = self._version_of(pieces) if self._version_of else None
         if earlier and not version and {parent.ref for parent in earlier.recipe.parents} == set(parents):
-            if _is_same_data(workspace, earlier, before, files.values(), pieces):
+            if before and before.pieces and pieces:
+                is_same = [(p.name, p.data) for p in before.pieces] == [(p.name, p.data) for p in pieces]
+            else:
+                recorded = input_files(workspace, earlier.ref, ())
+                is_same = input_digest(list(files.values())) == input_digest(recorded)
+            if is_same:
                 version = earlier.recipe.version
                 if before and not step and (earlier.recipe.step or not self._code):  # that still makes it
                     provenance, step = before.model_copy(update={"pieces": pieces}), earlier.recipe.step
@@ -171,9 +156,9 @@ class Tracer:
         source = dataset.recipe.official
         return bool(dataset.made) and not dataset.superseded and source.local_folder == str(self._output)
 
-    def _part_read(self, ref: str, reads: Reads) -> list[str]:
+    def _part_read(self, ref: str) -> list[str]:
         """So that another lab fetches only that. None where all of it counts."""
-        dataset, hashes = reads.datasets.get(ref), reads.hashes_read(ref)
+        dataset, hashes = self._reads.datasets.get(ref), self._reads.hashes_read(ref)
         if not (dataset and dataset.holding and hashes) or len(hashes) > _MOST_NAMED_INPUTS:
             return []
         recipe, source = dataset.recipe, dataset.source(dataset.holding.source)
@@ -198,18 +183,6 @@ class Tracer:
         below = [one for one in (file, *file.parents) if not self._here.is_relative_to(one)]
         marks = (one / mark for one in below for mark in ("pyvenv.cfg", "conda-meta"))
         return not (any(one.name.startswith(".") for one in below) or any(map(os.path.exists, marks)))
-
-
-def _is_same_data(
-    workspace: Workspace,
-    earlier: Dataset,
-    before: Provenance | None,
-    files: Iterable[FileRecord],
-    pieces: list[Piece],
-) -> bool:
-    if before and before.pieces and pieces:
-        return [(one.name, one.data) for one in before.pieces] == [(one.name, one.data) for one in pieces]
-    return input_digest(list(files)) == input_digest(input_files(workspace, earlier.ref, ()))
 
 
 def _versions(imports: Iterable[str]) -> dict[str, str]:

@@ -3,13 +3,13 @@
 import base64
 import socket
 import ssl
-import threading
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from urllib.parse import SplitResult, unquote, urlsplit
 
 import h11
 
+from datamgr.cached import cached_property
 from datamgr.errors import UsageError
 from datamgr.guarding.certificates import trusted_by
 from datamgr.guarding.wire import Headers, Peer
@@ -30,10 +30,6 @@ def authority_of(origin: Origin, *, always_port: bool = False) -> str:
     return host if usual and not always_port else f"{host}:{origin.port}"
 
 
-def basic(user: str, password: str) -> str:
-    return "Basic " + base64.b64encode(f"{user}:{password}".encode()).decode()
-
-
 class Upstream:
     def __init__(self, environment: Mapping[str, str]) -> None:
         def setting(name: str) -> str:
@@ -41,16 +37,13 @@ class Upstream:
 
         self.trusted = trusted_by(environment)
         self._trusted_folder = environment.get("SSL_CERT_DIR") or None
-        self._context: ssl.SSLContext | None = None
-        self._lock = threading.Lock()
         self._no_proxy = setting("no_proxy")
         named = {scheme: setting(f"{scheme}_proxy") or setting("all_proxy") for scheme in ("http", "https")}
         self.proxies = {scheme: _parse_proxy(address) for scheme, address in named.items() if address}
 
     def proxy_for(self, origin: Origin) -> SplitResult | None:
-        if goes_direct(origin, self._no_proxy):
-            return None
-        return self.proxies.get(origin.scheme)
+        proxy = self.proxies.get(origin.scheme)
+        return None if proxy and goes_direct(origin, self._no_proxy) else proxy
 
     def connect(self, origin: Origin, bare: bool = False, address: str | None = None) -> Peer:
         """With `bare`, a tunnel on which the program does its own TLS. `address` is tried before the name."""
@@ -62,7 +55,7 @@ class Upstream:
                     _tunnel(Peer(sock, h11.CLIENT), origin, proxy)
                 if origin.scheme == "https" and not bare:
                     sock.settimeout(CONNECT_SECONDS)
-                    sock = self._checking().wrap_socket(sock, server_hostname=origin.host.rstrip("."))
+                    sock = self._checking.wrap_socket(sock, server_hostname=origin.host.rstrip("."))
                 unfinished.pop_all()
         except ssl.SSLCertVerificationError as error:
             raise Unreachable(
@@ -73,17 +66,15 @@ class Upstream:
             raise Unreachable(f"{reason}, by way of your proxy" if proxy else reason) from None
         return Peer(sock, h11.CLIENT)
 
+    @cached_property
     def _checking(self) -> ssl.SSLContext:
-        with self._lock:
-            if self._context is None:
-                context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-                if self.trusted:
-                    context.load_verify_locations(cadata=self.trusted.decode("ascii", "ignore"))
-                if self._trusted_folder:
-                    context.load_verify_locations(capath=self._trusted_folder)
-                context.set_alpn_protocols(["http/1.1"])
-                self._context = context
-            return self._context
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        if self.trusted:
+            context.load_verify_locations(cadata=self.trusted.decode("ascii", "ignore"))
+        if self._trusted_folder:
+            context.load_verify_locations(capath=self._trusted_folder)
+        context.set_alpn_protocols(["http/1.1"])
+        return context
 
 
 def _dial(origin: Origin, proxy: SplitResult | None, address: str | None) -> socket.socket:
@@ -99,7 +90,8 @@ def _dial(origin: Origin, proxy: SplitResult | None, address: str | None) -> soc
 def credentials_for(proxy: SplitResult) -> Headers:
     if proxy.username is None:
         return []
-    return [(b"Proxy-Authorization", basic(unquote(proxy.username), unquote(proxy.password or "")).encode())]
+    login = unquote(f"{proxy.username}:{proxy.password or ''}")
+    return [(b"Proxy-Authorization", b"Basic " + base64.b64encode(login.encode()))]
 
 
 def _tunnel(peer: Peer, origin: Origin, proxy: SplitResult) -> None:

@@ -5,6 +5,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -14,6 +15,7 @@ from datamgr.catalog.verdicts import Decision
 from datamgr.dataset import Dataset
 from datamgr.errors import DatamgrError
 from datamgr.progress import Progress
+from datamgr.store.files import FileRecord
 from datamgr.store.home import DATA_AREAS
 from datamgr.terms import gate
 from datamgr.workspace import Workspace
@@ -45,16 +47,11 @@ class Watchlist:
         levels = {ref: gate.protection(workspace, dataset) for ref, dataset in self.held.items()}
         self.public = [ref for ref, level in levels.items() if level == "public" and not strict]
         self.guarded = dict.fromkeys(ref for ref, level in levels.items() if level and ref not in self.public)
-        self.restricted = dict.fromkeys(
-            ref for ref, one in self.held.items() if levels[ref] or one.restricted
-        )
-        self._decisions: dict[tuple[str, str], Decision] = {}
+        self.restricted = {ref: None for ref, one in self.held.items() if levels[ref] or one.restricted}
+        self.decision = cache(self._decision)
 
-    def decision(self, ref: str, host: str) -> Decision:
-        if (ref, host) not in self._decisions:
-            dataset = self.held[ref]
-            self._decisions[ref, host] = gate.decision(self._workspace, dataset, gate.ONLINE, host=host)
-        return self._decisions[ref, host]
+    def _decision(self, ref: str, host: str) -> Decision:
+        return gate.decision(self._workspace, self.held[ref], gate.ONLINE, host=host)
 
     def is_open(self, ref: str, host: str) -> bool:
         return not self.decision(ref, host).refused
@@ -80,7 +77,7 @@ class Watchlist:
         """Every folder in which held data lies or may come to, each with a separator at its end."""
         areas = (self._workspace.home.folder(area, "") for area in DATA_AREAS)
         own = (dataset.folder for dataset in self.held.values() if dataset.folder != dataset.managed)
-        return sorted({os.path.join(one, "") for folder in (*areas, *own) for one in _spellings(folder)})
+        return sorted({os.path.join(one, "") for folder in (*areas, *own) for one in spellings(folder)})
 
     def holders(self, path: str) -> Iterator[tuple[Dataset, str]]:
         """Each dataset in one of whose folders it lies, with that folder, the innermost first."""
@@ -93,7 +90,7 @@ class Watchlist:
         found = defaultdict(list)
         for ref, dataset in self.held.items():
             folders = {dataset.folder, *(self._workspace.home.folder(area, ref) for area in DATA_AREAS)}
-            for spelling in {one for folder in folders for one in _spellings(folder)}:
+            for spelling in {one for folder in folders for one in spellings(folder)}:
                 found[spelling].append(dataset)
         return found
 
@@ -144,11 +141,7 @@ class Watchlist:
                 notes += indexing.gaps(plan, index)
                 if index.unread or plan.whole_only or (new.unread if new else plan.unrecorded):
                     partial.append(ref)
-            elif (
-                plan.dataset.shipped
-                and not plan.unrecorded
-                and all(f.role == "built" or f.evidence == "measured" for f in plan.files)
-            ):
+            elif plan.dataset.shipped and not plan.unrecorded and all(map(_is_as_published, plan.files)):
                 published.append(ref)
         excuses = []
         with suppress(DatamgrError, OSError):  # without them the guard is only stricter
@@ -173,21 +166,25 @@ class LiveWatchlist:
     """Gives the watchlist as the home now stands."""
 
     def __init__(self, workspace: Workspace, strict: bool) -> None:
-        self._workspace, self._strict = workspace, strict
+        self.workspace, self._strict = workspace, strict
         self._lock = threading.Lock()
         self.revision, self._list = self._now(), Watchlist(workspace, strict)
 
     def current(self) -> Watchlist:
         with self._lock:
             if (revision := self._now()) != self.revision:
-                self._workspace.reread_catalog()
-                self.revision, self._list = revision, Watchlist(self._workspace, self._strict, self._list)
+                self.workspace.reread_catalog()
+                self.revision, self._list = revision, Watchlist(self.workspace, self._strict, self._list)
             return self._list
 
     def _now(self) -> str:
-        policies = list(map(stamp, self._workspace.policy_files))
-        return f"{self._workspace.today} {self._workspace.store.revision()} {policies}"
+        policies = list(map(stamp, self.workspace.policy_files))
+        return f"{self.workspace.today} {self.workspace.store.revision()} {policies}"
 
 
-def _spellings(folder: Path) -> set[str]:
+def _is_as_published(file: FileRecord) -> bool:
+    return file.role == "built" or file.evidence == "measured"
+
+
+def spellings(folder: Path) -> set[str]:
     return {str(folder), os.path.realpath(folder)}

@@ -32,8 +32,8 @@ class Peer:
         return event
 
     def body(self) -> Iterator[bytes]:
-        """As it arrives. Trailers are dropped."""
-        while isinstance(event := self.receive(), h11.Data):
+        """What is left of it, as it arrives. Trailers are dropped."""
+        while self.http.their_state is h11.SEND_BODY and isinstance(event := self.receive(), h11.Data):
             yield event.data
 
     def send(self, *events: h11.Event) -> None:

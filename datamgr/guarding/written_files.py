@@ -12,7 +12,7 @@ from datamgr.copies import kinds
 from datamgr.copies.places import LOADED
 from datamgr.guarding.child.datamgr_link import CACHE_STEP, file_clock
 from datamgr.guarding.reads import Reads
-from datamgr.store.copies import Copies, Copy, Source
+from datamgr.store.copies import Copy, Source
 from datamgr.store.hashing import digest_file
 
 _SECOND = 10**9
@@ -37,13 +37,13 @@ class WrittenFiles:
     opened to make it. So only those bind a later load, whatever else the run had in memory.
     """
 
-    def __init__(self, store: Copies, reads: Reads) -> None:
-        self._store, self._reads = store, reads
+    def __init__(self, reads: Reads) -> None:
+        self._store, self._reads = reads.workspace.store.copies, reads
         self._writes: dict[str, _Write] = {}
         self._unsettled: set[str] = set()
         self._sources = 0  # how many there were at the last look
         self._step = 0
-        self._downloads: dict[int, set[str]] = {}  # hashes, by size
+        self.downloads: dict[int, set[str]] = {}  # hashes, by size
         self.moved_to: set[str] = set()  # the folders to which it has moved copies
         self.loaded: set[str] = set()  # the folders of that cache which the run has gone to by `load_dataset`
 
@@ -86,7 +86,7 @@ class WrittenFiles:
         def take(block: bytes | None) -> None:
             nonlocal size
             if block is None:
-                self._downloads.setdefault(size, set()).add(digest.hexdigest())
+                self.downloads.setdefault(size, set()).add(digest.hexdigest())
             else:
                 size += len(block)
                 digest.update(block if matters else b"")
@@ -98,9 +98,6 @@ class WrittenFiles:
 
     def is_fresh(self, path: str) -> bool:
         return path in self._writes and self._writes[path].fresh
-
-    def may_be_download(self, size: int | None) -> bool:
-        return size in self._downloads
 
     def save(self) -> None:
         sources = self._reads.sources
@@ -116,14 +113,11 @@ class WrittenFiles:
                     self._unsettled.add(path)
                 continue
             copy = self._as_written(path, write, status)._replace(accounted=False, mtime_ns=0, sha256="")
-            if not (written := self._read_before(write, status)) or (
-                status.st_size and not kinds.may_hold_data(path)
-            ):
+            written = self._read_before(write, status)
+            counts = written and (not status.st_size or kinds.may_hold_data(path))
+            if not counts or len(written) < len(sources):
                 self._unsettled.add(path)
-                continue
-            if len(written) < len(sources):
-                self._unsettled.add(path)
-            if copy != write.recorded:
+            if counts and copy != write.recorded:
                 changed.append(copy)
         self._store.put(changed)
         for copy in changed:
@@ -140,21 +134,17 @@ class WrittenFiles:
             elif write.before.is_unchanged(status) and status.st_mtime_ns < write.at:
                 copies[path] = write.before
             else:
-                copy = self._as_written(path, write, status)
-                if (
-                    kinds.NEVER_A_COPY.search(path)
-                    or kinds.HUB_MODEL.search(path)
-                    or self._came(path, status)
-                ):
+                copy, size = self._as_written(path, write, status), status.st_size
+                if kinds.NEVER_A_COPY.search(path) or kinds.HUB_MODEL.search(path) or self._came(path, size):
                     copy = Copy(path)
                 elif not (kinds.may_hold_data(path) or (write.before.written and not write.fresh)):
                     copy = Copy(path, copy.found)
-                    doubtful += [path] if status.st_size and self._read_before(write, status) else []
-                elif copy.datasets and (room := room - status.st_size) > 0:
+                    doubtful += [path] if size and self._read_before(write, status) else []
+                elif copy.datasets and (room := room - size) > 0:
                     copy = copy.as_it_lies(status)
                 if (seen := self._store.get(path)) and seen.found and seen.is_unchanged(status):
                     copy = copy._replace(found=seen.found, sha256=seen.sha256)  # the run read it back
-                copies[path] = copy._replace(bytes=status.st_size, mtime_ns=status.st_mtime_ns)
+                copies[path] = copy._replace(bytes=size, mtime_ns=status.st_mtime_ns)
         results = look(doubtful) if self._reads.has_restricted else {}
         for path, (found, unread) in results.items():
             if found or not unread:
@@ -183,9 +173,8 @@ class WrittenFiles:
                     status = None
                 yield path, write, status if status and stat.S_ISREG(status.st_mode) else None
 
-    def _came(self, path: str, status: os.stat_result) -> bool:
-        hashes = self._downloads.get(status.st_size)
-        return bool(hashes and digest_file(path).sha256 in hashes)
+    def _came(self, path: str, size: int) -> bool:
+        return size in self.downloads and digest_file(path).sha256 in self.downloads[size]
 
     def _read_before(self, write: _Write, status: os.stat_result) -> list[Source]:
         # Some cluster file systems keep whole seconds, and `cp -p` sets the time back.
@@ -200,7 +189,7 @@ class WrittenFiles:
         accounted = reads.is_accounted and (write.fresh or bool(before.datasets and before.accounted))
         through_tool: list[Source] | None = None
         if write.in_step is not None:
-            accounted = reads.are_stated or (write.step_accounted and reads.watched)
+            accounted = reads.limits.reads_are_stated or (write.step_accounted and reads.watched)
             is_map = os.path.basename(path).startswith("cache-")  # which may hold other tables' rows too
             written, through_tool = (written, write.in_step) if is_map else (write.in_step, None)
         elif kinds.KEYED_STORE.search(path):

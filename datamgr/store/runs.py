@@ -90,6 +90,7 @@ class Run(Result):
         return "failed" if self.exit_status else "refused" if self.refused else "ok"
 
 
+_FROM_THE_START = ("program", "script", "commit", "job", "use", "strict", "label", "watched", "policies")
 Fate = Literal["sent", "not checked", "stopped", "checked"]
 
 
@@ -203,20 +204,12 @@ def _run(entries: list[Entry]) -> Run | None:
         started_at=datetime.fromisoformat(first.at),
         ended_at=datetime.fromisoformat(last.at) if end else None,
         finished=end is not None,
-        program=start.program,
-        script=start.script,
-        commit=start.commit,
-        job=start.job,
-        use=start.use,
-        strict=start.strict,
-        label=start.label,
-        watched=start.watched,
+        **{name: getattr(start, name) for name in _FROM_THE_START},
         statements=start.statements,
         exit_status=end.status if end else None,
         refused=end.refused if end else len({one.host for one in sent if one.passage == "refused"}),
         hosts=[Host.model_validate({"host": host, **counts}) for host, counts in hosts.items()],
         unchecked=dict(end.unchecked or {}) if end else {},
-        policies=list(start.policies),
         datasets=list(reads),
         reads=[
             Read(

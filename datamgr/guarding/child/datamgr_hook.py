@@ -13,13 +13,12 @@ from functools import wraps
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING or __package__:
-    from datamgr.guarding.child.datamgr_link import INSTALLED, Link, Opens
+    from datamgr.guarding.child.datamgr_link import INSTALLED, WRITES, Link, Opens, question_of
 else:
-    from datamgr_link import INSTALLED, Link, Opens
+    from datamgr_link import INSTALLED, WRITES, Link, Opens, question_of
 
 _INTERNET = (socket.AF_INET, socket.AF_INET6)
 _MOST_REMEMBERED = 100_000
-_WRITES = os.O_WRONLY | os.O_RDWR
 
 # These are kept where a second copy of this module, for a guard within a guard, finds them too.
 exempt = vars(sys).setdefault("_datamgr_exempt", threading.local())  # `on` in the guard's own threads
@@ -80,7 +79,7 @@ class Hook:
             self._opened.add(file)
 
     def _check_open(self, file: Any, flags: int, moved_to: str | None) -> None:
-        named, writes = os.fsdecode(file), bool(flags & _WRITES)
+        named, writes = os.fsdecode(file), bool(flags & WRITES)
         if named.endswith((".pyc", ".py")) and INSTALLED.search(named):
             self._opens.note_import(named)
             return
@@ -94,11 +93,9 @@ class Hook:
             status = os.stat(named)
         except (OSError, ValueError):
             status = None
-        if not moved_to and (self._opens.is_allowed(status, writes) if status else not writes):
+        if not moved_to and self._opens.is_allowed(status, writes):
             return
-        reads = bool(status) and not flags & (os.O_WRONLY | os.O_TRUNC)
-        question = {"opened": [named, os.path.realpath(named)], "reads": reads, "writes": writes}
-        question["fresh"] = not (status and status.st_size) or bool(flags & os.O_TRUNC)
+        question = question_of([named, os.path.realpath(named)], status, flags)
         if refusal := self._opens.refusal(status, {**question, "moved_to": moved_to}):
             raise PermissionError(errno.EACCES, refusal)
 
@@ -135,11 +132,7 @@ class Hook:
     def connect(self, sock: socket.socket, address: Any) -> bool:
         """Whether it has been led to the guard, and so is connected."""
         if sock.type != socket.SOCK_STREAM and sock.family in _INTERNET:
-            # Dask and others learn their own address by pointing a UDP socket outwards. It must send nothing.
-            if (
-                not self.watched
-                and self.link.way_to("route", _text(address[0]), address[1]).get("way") != "direct"
-            ):
+            if not self.watched and self.link.leads_out(_text(address[0]), address[1]):
                 socket.socket.connect(sock, address)
                 with suppress(OSError):
                     sock.shutdown(socket.SHUT_WR)

@@ -30,6 +30,7 @@ INSTALLED = re.compile(
 )
 # Hugging Face's datasets begins to load a table, or has finished one or a map of it.
 CACHE_STEP = re.compile(r"_builder\.lock$|\.incomplete$|/cache-[^/]+\.arrow$")
+WRITES = os.O_WRONLY | os.O_RDWR
 _PACKAGE = re.compile(r".*/(site|dist)-packages/(__pycache__/)?\w+")
 _LOOPBACK = {socket.AF_INET: "127.0.0.1", socket.AF_INET6: "::ffff:127.0.0.1"}
 _MOST_REMEMBERED = 2_000_000
@@ -46,6 +47,13 @@ def read_settings(environment: Any = os.environ) -> dict[str, Any]:
     """Empty where there is no guard."""
     settings: dict[str, Any] = json.loads(environment.get(SETTINGS) or "{}")
     return settings
+
+
+def question_of(names: list[str], status: os.stat_result | None, flags: int) -> dict[str, Any]:
+    """What the guard is told of an open. `names` are the file's, and last its real one."""
+    reads = bool(status) and not flags & (os.O_WRONLY | os.O_TRUNC)
+    fresh = not (status and status.st_size) or bool(flags & os.O_TRUNC)
+    return {"opened": names, "reads": reads, "writes": bool(flags & WRITES), "fresh": fresh}
 
 
 class Link:
@@ -88,6 +96,10 @@ class Link:
         if answer.get("lasting"):
             self.lasting.add((host, port))
         return answer
+
+    def leads_out(self, host: str, port: int) -> bool:
+        """Programs learn their own address by pointing a UDP socket outwards. It must then send nothing."""
+        return self.way_to("route", host, port).get("way") != "direct"
 
     def lead_to_guard(self, sock: socket.socket, host: str, port: int) -> None:
         """Connect the program's own socket to the guard, and say where it was meant to lead."""
@@ -144,8 +156,10 @@ class Opens:
                 with suppress(OSError), open(file, "ab") as stream:
                     stream.write(os.fsencode(line.replace("-packages/__pycache__/", "-packages/")) + b"\n")
 
-    def is_allowed(self, status: os.stat_result, writes: bool) -> bool:
-        """The quick test, for a file that has been opened before."""
+    def is_allowed(self, status: os.stat_result | None, writes: bool) -> bool:
+        """The quick test, for a file that has been opened before, or is not there."""
+        if status is None:
+            return not writes
         if not stat.S_ISREG(status.st_mode):
             return True
         return not writes and _identity(status) in self._allowed and self.is_up_to_date

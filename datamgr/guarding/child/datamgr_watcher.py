@@ -24,15 +24,14 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from datamgr.guarding.child import datamgr_link as link
     from datamgr.guarding.child import datamgr_seccomp as kernel
-    from datamgr.guarding.child.datamgr_link import INSTALLED, Link, Opens, file_clock, read_settings
 else:
     sys.path.insert(0, os.path.dirname(__file__))
+    import datamgr_link as link
     import datamgr_seccomp as kernel
-    from datamgr_link import INSTALLED, Link, Opens, file_clock, read_settings
 
 _HERE = -100  # AT_FDCWD
-_WRITES = os.O_WRONLY | os.O_RDWR
 _OWN = (("/proc/self/", ""), ("/proc/thread-self/", ""), ("/dev/fd/", "fd/"))
 _NOT_THERE = (errno.EFAULT, errno.ESRCH, errno.EBADF, errno.ENOTSOCK, errno.ENOENT)
 
@@ -45,8 +44,8 @@ class Watcher:
         self._guard = guard
         # Whether a file that is not held may open at once, with the guard only told of it.
         self._tells_only = not (settings["no_data"] or settings["outer"])
-        self._listener, self._link = listener, Link(settings, keeps_connections=True)
-        self._opens = Opens(self._link)
+        self._listener, self._link = listener, link.Link(settings, keeps_connections=True)
+        self._opens = link.Opens(self._link)
         self._slow: queue.SimpleQueue[tuple[int, Callable[[], int | None]]] = queue.SimpleQueue()
         self._idle = threading.Semaphore(0)
 
@@ -91,17 +90,17 @@ class Watcher:
 
     def _open(self, thread: int, at: int, address: int, flags: int, *_: int) -> Verdict:
         named = kernel.read_path(thread, address)
-        if named.endswith((".pyc", ".py")) and INSTALLED.search(named):
+        if named.endswith((".pyc", ".py")) and link.INSTALLED.search(named):
             self._opens.note_import(named)  # a Python may be started without the hook
             return None
-        path, writes = _seen_from_here(thread, at, named), bool(flags & _WRITES)
+        path, writes = _seen_from_here(thread, at, named), bool(flags & link.WRITES)
         is_link = False
         try:
             is_link = stat.S_ISLNK((status := os.lstat(path)).st_mode)
             status = os.stat(path) if is_link else status
         except OSError:
             status = None
-        if self._opens.is_allowed(status, writes) if status else not writes:
+        if self._opens.is_allowed(status, writes):
             return None
         names = [os.path.normpath(named)] if named.startswith("/") else []
         names += [_as_named(path), _real(path)] if is_link else [_real(path)]
@@ -109,36 +108,24 @@ class Watcher:
         if is_known and not self._opens.needs_telling(names, writes):
             self._opens.allow(status, writes)
             return None
-        reads = bool(status) and not flags & (os.O_WRONLY | os.O_TRUNC)
-        question = {"opened": names, "reads": reads, "writes": writes}
-        if writes:
-            question["fresh"] = not (status and status.st_size) or bool(flags & os.O_TRUNC)
-        if (
-            is_known
-            and self._tells_only
-            and not self._opens.is_held(names)
-            and not (reads and self._opens.may_be_copy(names[-1]))
-            and _has_one_name(names[-1], status)
-        ):
-            self._guard.send(**question, at=file_clock())
+        question = link.question_of(names, status, flags)
+        must_wait = self._opens.is_held(names) or (question["reads"] and self._opens.may_be_copy(names[-1]))
+        if is_known and self._tells_only and not must_wait and _has_one_name(names[-1], status):
+            self._guard.send(**question, at=link.file_clock())
             self._opens.mind_steps(question)
             self._opens.allow(status, writes)
             return None
-        return partial(self._ask_of_file, thread, status, {**question, "reach": path})
+        return partial(self._ask, thread, status, {**question, "reach": path})
 
     def _rename(self, thread: int, at: int, old: int, new_at: int, new: int, *_: int) -> Verdict:
-        ends = (
-            _seen_from_here(thread, a, kernel.read_path(thread, p)) for a, p in ((at, old), (new_at, new))
-        )
-        source, target = map(_as_named, ends)
+        source = _as_named(_seen_from_here(thread, at, kernel.read_path(thread, old)))
+        target = _as_named(_seen_from_here(thread, new_at, kernel.read_path(thread, new)))
         if not self._opens.needs_telling([source, target], writes=True):
             return None
-        question = {"opened": [source], "reads": False, "writes": True, "moved_to": target}
-        return partial(self._ask_of_file, thread, None, question)
+        question = {**link.question_of([source], None, os.O_WRONLY), "moved_to": target}
+        return partial(self._ask, thread, None, question)
 
-    def _ask_of_file(
-        self, thread: int, status: os.stat_result | None, question: dict[str, Any]
-    ) -> int | None:
+    def _ask(self, thread: int, status: os.stat_result | None, question: dict[str, Any]) -> int | None:
         refusal = self._opens.refusal(status, question)
         return _refuse(thread, refusal) if refusal else None
 
@@ -155,8 +142,7 @@ class Watcher:
             elif sock.type == socket.SOCK_STREAM:
                 answer = self._link.way_to("tcp", host, port)
             else:
-                # Programs learn their own address by pointing a UDP socket outwards. It must send nothing.
-                if self._link.way_to("route", host, port).get("way") != "direct":
+                if self._link.leads_out(host, port):
                     with suppress(OSError):
                         sock.shutdown(socket.SHUT_WR)
                 return None
@@ -318,7 +304,7 @@ def main() -> None:
     child.send(**launch)
     guard.send(**child.receive())
     threading.Thread(target=_wait_for_all, args=(program, guard), daemon=True).start()
-    Watcher(listener, guard, read_settings(launch["environment"])).serve()
+    Watcher(listener, guard, link.read_settings(launch["environment"])).serve()
 
 
 if __name__ == "__main__":
