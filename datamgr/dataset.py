@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any
 
 from datamgr.cached import cached_property
 from datamgr.catalog.catalog import shipped_catalog
@@ -18,12 +18,6 @@ from datamgr.catalog.verdicts import is_restricted
 from datamgr.errors import UsageError
 from datamgr.store.files import FileRecord
 from datamgr.store.holdings import Holding, Made, TableRecord
-
-
-class Names(TypedDict):
-    name: str
-    version: str
-    unambiguous_name: str
 
 
 @dataclass(frozen=True)
@@ -83,8 +77,8 @@ class Dataset:
         return self.ref if self.has_other_versions else self.name
 
     @property
-    def names(self) -> Names:
-        return Names(name=self.name, version=self.recipe.version, unambiguous_name=self.unambiguous_name)
+    def names(self) -> dict[str, Any]:
+        return {"name": self.name, "version": self.recipe.version, "unambiguous_name": self.unambiguous_name}
 
     @property
     def restricted(self) -> bool:

@@ -42,15 +42,12 @@ class Expected(NamedTuple):
         return self.evidence == "repinned"
 
 
+@dataclass
 class Expectations:
-    def __init__(
-        self,
-        pins: dict[str, FilePin],
-        repins: Mapping[str, Repin],
-        records: dict[str, FileRecord],
-        locked: Locked | None,
-    ) -> None:
-        self.pins, self.repins, self._records, self.locked = pins, repins, records, locked or Locked()
+    pins: dict[str, FilePin]
+    repins: Mapping[str, Repin]
+    records: dict[str, FileRecord] = field(default_factory=dict)
+    locked: Locked = field(default_factory=Locked)
 
     @property
     def gone(self) -> set[str]:
@@ -78,7 +75,7 @@ class Expectations:
             return Expected(repin.sha256, repin.bytes, "repinned")
         if pin := self.pins.get(path):
             return Expected(pin.sha256, pin.bytes, pin.evidence)
-        record = self._records.get(path)
+        record = self.records.get(path)
         if published and not (record and record.sha256 != published):
             return Expected(published, None, "published")
         if record:
@@ -86,20 +83,19 @@ class Expectations:
         return None
 
 
+@dataclass
 class Request:
     """One dataset to obtain, and how. `dataset` is as it stood at the start. Nothing here changes."""
 
-    def __init__(
-        self,
-        workspace: Workspace,
-        dataset: Dataset,
-        options: FetchOptions,
-        progress: Progress,
-        action: str = "fetch",  # or "adopt"
-    ) -> None:
-        self.workspace, self.dataset, self.options, self.progress = workspace, dataset, options, progress
-        self.source, self.selection = dataset.source(options.source), Selection(options.include)
-        self.action = action
+    workspace: Workspace
+    dataset: Dataset
+    options: FetchOptions
+    progress: Progress
+    action: str = "fetch"  # or "adopt"
+
+    def __post_init__(self) -> None:
+        self.source = self.dataset.source(self.options.source)
+        self.selection = Selection(self.options.include)
 
     def finding(self, kind: str, message: str, path: str | None = None) -> Finding:
         return Finding.about(self.dataset, kind, message, path)

@@ -17,6 +17,7 @@ from datamgr.catalog.addresses import redact
 from datamgr.catalog.lineage import Link
 from datamgr.catalog.terms import Terms
 from datamgr.dataset import Dataset
+from datamgr.fetching.options import Locked
 from datamgr.fetching.plan import Candidate, Expectations, HeldCopy, Request, Verified
 from datamgr.sources.interface import Listing, RemoteFile
 from datamgr.store import arrivals, folders
@@ -79,7 +80,7 @@ class Recorder:
         self.records = {} if self.replacing else known
         self.repins = {r.path: r for r in self._store.repins.all(dataset.ref) if r.source == source.id}
         pins = dataset.pins.files_at(source.id)
-        self.expectations = Expectations(pins, self.repins, known, request.options.locked)
+        self.expectations = Expectations(pins, self.repins, known, request.options.locked or Locked())
         self.damaged: dict[str, Finding] = {}  # files that are not as recorded, until they are mended
         self.hashed_everything = False
         self.written = Written()

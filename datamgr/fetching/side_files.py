@@ -31,7 +31,7 @@ class SideFiles:
         records = workspace.store.files.of(dataset.ref) if holding else ()
         self._records = {file.path: file for file in records if file.role == "data"}
         repins = {r.path: r for r in workspace.store.repins.all(dataset.ref) if r.source == spec.id}
-        self._expectations = Expectations(dataset.pins.files_at(spec.id), repins, {}, None)
+        self._expectations = Expectations(dataset.pins.files_at(spec.id), repins)
         self._source: Source | None = None
         self._offered: dict[str, RemoteFile] = {}
         self._local: dict[str, Path] = {}

@@ -25,6 +25,7 @@ _DISK_FAILED = (3, 8, 10, 13, 14)  # permission, read-only, I/O, full, cannot op
 
 
 def where(filters: Mapping[str, Any]) -> tuple[str, list[Any]]:
+    """`filters` maps SQL with one `?` to its value. A filter whose value is None is ignored."""
     given = {clause: value for clause, value in filters.items() if value is not None}
     return " AND ".join(["1", *given]), list(given.values())
 
@@ -69,27 +70,11 @@ class Database:
                 self._snapshot.delete()
 
     def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
-        """Rows as tuples, which are quicker and smaller than those of `rows`."""
-        return self._read(lambda db: db.execute(sql, parameters))
-
-    def rows(
-        self,
-        table: str,
-        filters: Mapping[str, Any],
-        select: str = "*",
-        order_by: str = "rowid",
-        limit: int | None = None,
-    ) -> list[dict[str, Any]]:
-        """`filters` maps SQL with one `?` to its value. A filter whose value is None is ignored."""
-        condition, values = where(filters)
-        sql = f"SELECT {select} FROM {table} WHERE {condition} ORDER BY {order_by} LIMIT ?"
-
-        def as_dicts(db: Connection) -> Iterator[dict[str, Any]]:
-            cursor = db.execute(sql, [*values, -1 if limit is None else limit])
-            columns = [column[0] for column in cursor.description]
-            return (dict(zip(columns, row, strict=True)) for row in cursor)
-
-        return self._read(as_dicts)
+        """Reading makes no store: one that does not exist yet has no rows."""
+        if not self.exists:
+            return []
+        with self._mutex, self._translating_errors():
+            return self._retry_after_rotation(lambda: list(self._open_once().execute(sql, parameters)))
 
     def execute(self, sql: str, parameters: Sequence[Any] = ()) -> None:
         self.execute_many(sql, [parameters])
@@ -159,13 +144,6 @@ class Database:
         with self._mutex, nullcontext() if self.home.read_only else self.transaction():
             self.open()
             yield
-
-    def _read(self, select: Callable[[Connection], Iterable[Any]]) -> list[Any]:
-        """Reading makes no store: one that does not exist yet has no rows."""
-        if not self.exists:
-            return []
-        with self._mutex, self._translating_errors():
-            return self._retry_after_rotation(lambda: list(select(self._open_once())))
 
     def _connected(self) -> Connection:
         return self._retry_after_rotation(self._open_once)

@@ -4,7 +4,7 @@ import getpass
 import hashlib
 import json
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from datamgr.catalog.base import Result
-from datamgr.store.database import Database
+from datamgr.store.database import Database, where
 from datamgr.store.events import Entry, Event, Outcome, SpoolRefused
 from datamgr.store.spool import NoSpoolError, Spool, UnreadableEntryError
 
@@ -41,6 +41,11 @@ def _as_text(moment: datetime) -> str:
 
 def _entry_hash(previous: str, fields: Sequence[Any]) -> str:
     return hashlib.sha256(json.dumps([previous, *fields], separators=(",", ":")).encode()).hexdigest()
+
+
+def _entry(row: Any) -> Entry:
+    seq, at, actor, action, dataset, outcome, summary, detail, digest = row
+    return Entry(seq, at, actor, action, dataset, outcome, summary, json.loads(detail), digest)
 
 
 def account() -> str:
@@ -170,10 +175,8 @@ class Log:
             "at < ?": str(until + timedelta(days=1)) if until and until < date.max else None,
         }
         if last is None:
-            rows: Iterable[dict[str, Any]] = self._rows(filters)
-        else:
-            rows = self._db.rows("events", filters, order_by="seq DESC", limit=min(last, sys.maxsize))[::-1]
-        return (Entry(**row | {"detail": json.loads(row["detail"])}) for row in rows)
+            return map(_entry, self._rows(filters))
+        return map(_entry, self._page(filters, "DESC", min(last, sys.maxsize))[::-1])
 
     def check(self) -> Chain:
         self.take_in_spool()
@@ -182,7 +185,7 @@ class Log:
         # Other commands may append meanwhile, so the walk stops at the head as it was.
         length, head = self.head()
         seq, previous = 0, _FIRST_HASH
-        for *fields, recorded in map(dict.values, self._rows({"seq <= ?": length})):
+        for *fields, recorded in self._rows({"seq <= ?": length}):
             seq, previous = seq + 1, _entry_hash(previous, fields)
             if fields[0] != seq or previous != recorded:
                 return Chain(length=length, head=head, broken_at=seq)
@@ -192,8 +195,13 @@ class Log:
         whole = (seq, previous) == (length, head) and not beyond
         return Chain(length=length, head=head, broken_at=None if whole else seq + 1)
 
-    def _rows(self, filters: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+    def _rows(self, filters: Mapping[str, Any]) -> Iterator[Any]:
         after = 0
-        while page := self._db.rows("events", {"seq > ?": after, **filters}, order_by="seq", limit=_PAGE):
+        while page := self._page({"seq > ?": after, **filters}, "ASC", _PAGE):
             yield from page
-            after = page[-1]["seq"]
+            after = page[-1][0]
+
+    def _page(self, filters: Mapping[str, Any], order: str, limit: int) -> list[Any]:
+        condition, values = where(filters)
+        sql = f"SELECT * FROM events WHERE {condition} ORDER BY seq {order} LIMIT ?"
+        return self._db.query(sql, [*values, limit])

@@ -16,18 +16,18 @@ class Records(Generic[Record]):
         self._model: Any = model
 
     def get(self, dataset: str, key: str = "") -> Record | None:
-        rows = self._db.rows("records", self._filters(dataset, key), select="json")
-        return self._from_json(rows[0]["json"]) if rows else None
+        rows = self._select("json", dataset, key)
+        return self._from_json(rows[0][0]) if rows else None
 
     def all(self, dataset: str | None = None, limit: int | None = None) -> list[Record]:
         # With a limit, the first by key: the index gives those without sorting the rest.
-        order = "rowid" if limit is None else "dataset, key"
-        rows = self._db.rows("records", self._filters(dataset), select="json", order_by=order, limit=limit)
+        order = "rowid" if limit is None else f"dataset, key LIMIT {limit:d}"
+        rows = self._select("json", dataset, order=order)
         rows.reverse()  # so that each text is freed as soon as it is read
-        return [self._from_json(rows.pop()["json"]) for _ in range(len(rows))]
+        return [self._from_json(rows.pop()[0]) for _ in range(len(rows))]
 
     def count(self, dataset: str) -> int:
-        return int(self._db.rows("records", self._filters(dataset), select="count(*) AS n")[0]["n"])
+        return int(self._select("count(*)", dataset)[0][0])
 
     def datasets(self) -> list[str]:
         rows = self._db.query("SELECT DISTINCT dataset FROM records WHERE kind = ? ORDER BY 1", (self._kind,))
@@ -52,12 +52,12 @@ class Records(Generic[Record]):
     def replace(self, dataset: str, old: Record, new: Record) -> None:
         """The last that equals `old`, which keeps its place in the order."""
         with self._db.transaction():
-            rows = self._db.rows("records", self._filters(dataset), select="key, json", order_by="rowid desc")
-            self.put(dataset, new, next(row["key"] for row in rows if self._from_json(row["json"]) == old))
+            rows = self._select("key, json", dataset, order="rowid DESC")
+            self.put(dataset, new, next(key for key, text in rows if self._from_json(text) == old))
 
     def delete(self, dataset: str, key: str | None = None) -> None:
         """With no key, all of the dataset's records of this kind."""
-        condition, values = where(self._filters(dataset, key))
+        condition, values = self._where(dataset, key)
         self._db.execute(f"DELETE FROM records WHERE {condition}", values)
 
     def _from_json(self, text: str) -> Record:
@@ -67,5 +67,9 @@ class Records(Generic[Record]):
     def _to_json(self, record: Record) -> str:
         return str(self._model.__pydantic_serializer__.to_json(record, by_alias=True), "utf-8")
 
-    def _filters(self, dataset: str | None, key: str | None = None) -> dict[str, str | None]:
-        return {"kind = ?": self._kind, "dataset = ?": dataset, "key = ?": key}
+    def _select(self, what: str, dataset: str | None, key: str | None = None, order: str = "rowid") -> Any:
+        condition, values = self._where(dataset, key)
+        return self._db.query(f"SELECT {what} FROM records WHERE {condition} ORDER BY {order}", values)
+
+    def _where(self, dataset: str | None, key: str | None) -> tuple[str, list[Any]]:
+        return where({"kind = ?": self._kind, "dataset = ?": dataset, "key = ?": key})

@@ -5,29 +5,10 @@ import secrets
 from pathlib import Path
 
 from datamgr.catalog.attestations import Acceptance, Account, Basis, Incident
+from datamgr.store import holdings
 from datamgr.store.copies import Copies
 from datamgr.store.database import Database
 from datamgr.store.files import Files
-from datamgr.store.holdings import (
-    READER,
-    AccountStanding,
-    Bystanders,
-    Compared,
-    Deletion,
-    Document,
-    Evidence,
-    Examined,
-    FalseAlarm,
-    Holding,
-    KeptIndex,
-    Provenance,
-    Repin,
-    SpoolPlace,
-    StoragePlace,
-    TableRecord,
-    Trace,
-    Upstream,
-)
 from datamgr.store.log import Log
 from datamgr.store.records import Records
 from datamgr.store.spool import Spool
@@ -69,31 +50,31 @@ def _account_key(account: str | None) -> str:
 class Store:
     def __init__(self, vault: Vault) -> None:
         self.db = db = Database(vault)
-        spools = Records(db, "spool", SpoolPlace)  # of no dataset, and keyed by folder
+        spools = Records(db, "spool", holdings.SpoolPlace)  # of no dataset, and keyed by folder
         spool = Spool(vault, lambda: self.key_for("spool"), self._storage_folders, spools)
         self.log = Log(db, spool)
         self.copies = Copies(db, spool)
         self.files = Files(db)
-        self.holdings = Records(db, "holding", Holding)
-        self.tables = Records(db, "table", TableRecord)  # keyed by name
-        self.repins = Records(db, "repin", Repin)  # keyed by SOURCE:PATH
-        self.documents = Records(db, "document", Document)  # keyed by NAME:SHA-256
-        self.standings = Records(db, "standing", AccountStanding)
-        self.evidence = Records(db, "evidence", Evidence)  # keyed by the terms' id
-        self.examined = Records(db, "examined", Examined)
-        self.traces = Records(db, "trace", Trace)  # keyed by the other dataset's digest, or "folder"
-        self.compared = Records(db, "compared", Compared)
-        self.false_alarms = Records(db, "false-alarm", FalseAlarm)  # of no dataset, and keyed by USE:SHA-256
-        self.kept_indexes = Records(db, "kept-index", KeptIndex)
-        self.provenance = Records(db, "provenance", Provenance)
-        self.bystanders = Records(db, "bystanders", Bystanders)
-        self.upstream = Records(db, "upstream", Upstream)
-        self.places = Records(db, "storage", StoragePlace)  # of no dataset, and keyed by folder
+        self.holdings = Records(db, "holding", holdings.Holding)
+        self.tables = Records(db, "table", holdings.TableRecord)  # keyed by name
+        self.repins = Records(db, "repin", holdings.Repin)  # keyed by SOURCE:PATH
+        self.documents = Records(db, "document", holdings.Document)  # keyed by NAME:SHA-256
+        self.standings = Records(db, "standing", holdings.AccountStanding)
+        self.evidence = Records(db, "evidence", holdings.Evidence)  # keyed by the terms' id
+        self.examined = Records(db, "examined", holdings.Examined)
+        self.traces = Records(db, "trace", holdings.Trace)  # keyed by the other dataset's digest, or "folder"
+        self.compared = Records(db, "compared", holdings.Compared)
+        self.false_alarms = Records(db, "false-alarm", holdings.FalseAlarm)  # of no dataset; by USE:SHA-256
+        self.kept_indexes = Records(db, "kept-index", holdings.KeptIndex)
+        self.provenance = Records(db, "provenance", holdings.Provenance)
+        self.bystanders = Records(db, "bystanders", holdings.Bystanders)
+        self.upstream = Records(db, "upstream", holdings.Upstream)
+        self.places = Records(db, "storage", holdings.StoragePlace)  # of no dataset, and keyed by folder
         self.acceptances = Records(db, "acceptance", Acceptance)  # the owner's alone
         self.colleagues = Colleagues(db)
         self.bases = Records(db, "basis", Basis)
         self.incidents = Records(db, "incident", Incident)  # of no dataset, so `remove` drops none
-        self.deletions = Records(db, "deletion", Deletion)
+        self.deletions = Records(db, "deletion", holdings.Deletion)
 
     def forget(self, dataset: str, keep: tuple[str, ...] = ()) -> None:
         """Drop a holding, and keep its history."""
@@ -107,13 +88,13 @@ class Store:
 
     def has_earlier_counts(self, dataset: str) -> bool:
         """Whether an earlier release's readers counted or built any of its tables."""
-        earlier = "coalesce(json ->> 'reader', 1) < ?"
-        query = f"SELECT 1 FROM records WHERE kind = 'table' AND dataset = ? AND {earlier} LIMIT 1"
-        return bool(self.db.query(query, (dataset, READER)))
+        return self._has_table(dataset, f"coalesce(json ->> 'reader', 1) < {holdings.READER}")
 
     def lacks_schemas(self, dataset: str) -> bool:
-        lacking = "json ->> 'schema' IS NULL AND json ->> 'rows' IS NOT NULL"
-        query = f"SELECT 1 FROM records WHERE kind = 'table' AND dataset = ? AND {lacking} LIMIT 1"
+        return self._has_table(dataset, "json ->> 'schema' IS NULL AND json ->> 'rows' IS NOT NULL")
+
+    def _has_table(self, dataset: str, condition: str) -> bool:
+        query = f"SELECT 1 FROM records WHERE kind = 'table' AND dataset = ? AND {condition} LIMIT 1"
         return bool(self.db.query(query, (dataset,)))
 
     def revision(self) -> int:
@@ -123,7 +104,8 @@ class Store:
         return sum(changes for (changes,) in self.db.query("SELECT changes FROM revisions"))
 
     def secret(self, name: str) -> bytes | None:
-        return next((bytes(row["value"]) for row in self.db.rows("secrets", {"name = ?": name})), None)
+        rows = self.db.query("SELECT value FROM secrets WHERE name = ?", [name])
+        return rows[0][0] if rows else None
 
     def set_secret(self, name: str, value: bytes | None) -> None:
         with self.db.transaction():

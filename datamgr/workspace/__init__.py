@@ -18,7 +18,7 @@ from datamgr.catalog.policies import Policy, policy_files, read_policy
 from datamgr.catalog.recipe import Recipe
 from datamgr.dataset import Dataset
 from datamgr.errors import CancelledError, DatamgrError, UsageError, disk_failure
-from datamgr.migrations import deletions, upgrade_home
+from datamgr.migrations import deletions, unexamined_copies
 from datamgr.progress import Progress
 from datamgr.store.events import KINDS, Event
 from datamgr.store.holdings import Deletion, Holding, Trace, Upstream
@@ -274,7 +274,7 @@ class Workspace:
 
     def _upgrade_once(self) -> None:
         if not self._upgraded:
-            upgrade_home(self.store, self.catalog, self._held)
+            unexamined_copies.upgrade(self.store, self.catalog, self._held)
             self._upgraded = True
 
     def _lineage_of(self, ref: str) -> list[Link]:

@@ -9,20 +9,13 @@ private copy that is read. An upgrade that needs the catalog or a dataset's file
 """
 
 from collections.abc import Callable
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sqlcipher3 import Connection
 
 from datamgr.errors import StoreError
-from datamgr.store.migrations import (
-    v1_tables,
-    v3_hash_index,
-    v4_keyring_notes,
-    v5_revision,
-    v6_copies,
-    v7_unwatched_outputs,
-)
 
 if TYPE_CHECKING:
     from sqlite_utils import Database
@@ -38,14 +31,20 @@ TABLES = {
     "copies",
     "examinations",
 }
+
+
+def _in_file(name: str) -> Callable[["Database"], None]:
+    return lambda db: import_module(f"{__name__}.{name}").upgrade(db)  # only then: it loads sqlite_utils
+
+
 MIGRATIONS: list[Callable[["Database"], None]] = [
-    v1_tables.upgrade,
+    _in_file("v1_tables"),
     lambda db: None,  # only shuts out 0.1.0, which would take a basis for one host to cover every host
-    v3_hash_index.upgrade,
-    v4_keyring_notes.upgrade,
-    v5_revision.upgrade,
-    v6_copies.upgrade,
-    v7_unwatched_outputs.upgrade,
+    _in_file("v3_hash_index"),
+    _in_file("v4_keyring_notes"),
+    _in_file("v5_revision"),
+    _in_file("v6_copies"),
+    _in_file("v7_unwatched_outputs"),
 ]
 
 

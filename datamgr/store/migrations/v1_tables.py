@@ -1,9 +1,6 @@
 """The tables of release 0.1.0."""
 
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from sqlite_utils import Database
+from sqlite_utils import Database
 
 _TABLES = """
     CREATE TABLE files (
@@ -44,5 +41,5 @@ _TABLES = """
 """
 
 
-def upgrade(db: "Database") -> None:
+def upgrade(db: Database) -> None:
     db.executescript(_TABLES)

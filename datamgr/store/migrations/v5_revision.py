@@ -1,12 +1,9 @@
 """A counter of changes to the records, by which a running guard tells them from mere log entries."""
 
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from sqlite_utils import Database
+from sqlite_utils import Database
 
 
-def upgrade(db: "Database") -> None:
+def upgrade(db: Database) -> None:
     db.execute("CREATE TABLE revisions (kind TEXT PRIMARY KEY, changes INTEGER NOT NULL) WITHOUT ROWID")
     for change, row in (("INSERT", "new"), ("UPDATE", "new"), ("DELETE", "old")):
         db.execute(

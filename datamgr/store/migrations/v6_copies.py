@@ -1,9 +1,6 @@
 """Copies, and what was found in the files examined so far. They are no records, so no guard is disturbed."""
 
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from sqlite_utils import Database
+from sqlite_utils import Database
 
 # Paths are bytes, since a file's name need not be text.
 _TABLES = """
@@ -19,6 +16,6 @@ _TABLES = """
 """
 
 
-def upgrade(db: "Database") -> None:
+def upgrade(db: Database) -> None:
     for statement in _TABLES.split(";")[:-1]:
         db.execute(statement)

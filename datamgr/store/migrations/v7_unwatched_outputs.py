@@ -4,23 +4,22 @@ Where restricted data was held then, an open output becomes unstated, until the 
 """
 
 import json
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from sqlite_utils import Database
+from sqlite_utils import Database
+
+from datamgr.catalog.catalog import shipped_catalog
+from datamgr.catalog.lineage import Link
+from datamgr.catalog.verdicts import is_restricted
 
 
-def upgrade(db: "Database") -> None:
+def upgrade(db: Database) -> None:
     def records(kind: str) -> list[Any]:
         return [json.loads(text) for (text,) in db.execute("SELECT json FROM records WHERE kind = ?", [kind])]
 
     holdings = records("holding")
     if not (outputs := [holding for holding in holdings if holding.get("made")]):
         return
-    from datamgr.catalog.catalog import shipped_catalog
-    from datamgr.catalog.lineage import Link
-    from datamgr.catalog.verdicts import is_restricted
-
     since = dict(db.execute("SELECT dataset, min(at) FROM events GROUP BY dataset").fetchall())
     until = {one["dataset"]: one["at"] for one in records("deletion") if one.get("restricted")}
     for holding in holdings:
