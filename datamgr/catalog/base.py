@@ -7,7 +7,8 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 _NAME = re.compile(r"[A-Za-z0-9]([A-Za-z0-9._+-]{0,98}[A-Za-z0-9])?")
 _SHA256 = re.compile(r"[0-9a-f]{64}")
-_UNSAFE_PATH = re.compile(r"[\x00-\x1f\x7f]|(^|[/\\])\.{0,2}([/\\]|$)|^[A-Za-z]:")
+_UNSAFE_PART = re.compile(r"[/\\]\.{0,2}[/\\]")
+_UNSAFE_TEXT = re.compile(r"[A-Za-z]:|.*[\x00-\x1f\x7f]")
 
 
 class Strict(BaseModel):
@@ -42,7 +43,7 @@ def check_name(text: str) -> str:
 
 def check_relative_path(text: str) -> str:
     """Refuse a path that could leave its folder on any platform."""
-    if _UNSAFE_PATH.search(text):
+    if _UNSAFE_TEXT.match(text) or _UNSAFE_PART.search(f"/{text}/"):
         raise ValueError("must be a relative path with no empty, `.` or `..` part and no control character")
     return text
 

@@ -6,7 +6,6 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from datetime import date
-from pathlib import PurePosixPath
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
@@ -89,9 +88,9 @@ class Recipe(Strict):
         for source in self.sources:
             names = [file.stored_as for file in source.named_files]
             refuse_repeats("files (set `path` to tell them apart)", names)
-            paths = {PurePosixPath(name.lower()) for name in names}
-            if both := paths & {folder for path in paths for folder in path.parents}:
-                raise ValueError(f"files: {str(min(both))!r} is both a file and a folder")
+            paths = {name.lower() for name in names}
+            if both := paths & {path[: slash.start()] for path in paths for slash in re.finditer("/", path)}:
+                raise ValueError(f"files: {min(both)!r} is both a file and a folder")
         return self
 
     @property

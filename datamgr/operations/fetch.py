@@ -70,7 +70,7 @@ def _with_traces(workspace: Workspace, obtained: list[Obtained], progress: Progr
                 )
                 warnings.append(f"{ref} {why}, so the terms {link.terms.id} bind it too. `check` says how.")
         results.append(result.model_copy(update={"warnings": warnings}))
-    refs = (f"{one.name}@{one.version}" for one in obtained if one.table_count and not one.failure)
+    refs = (f"{one.name}@{one.version}" for one in obtained if one.files and not one.failure)
     record_schemas(workspace, map(workspace.dataset, refs), progress)  # now that all their terms are known
     return FetchReport(datasets=results)
 

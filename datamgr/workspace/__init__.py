@@ -242,9 +242,11 @@ class Workspace:
             storage.require_within_reach(self.home, self.store, dataset)
 
     def log(self, event: Event, dataset: Dataset | None = None, *, needed: bool = False) -> None:
-        ref, sensitive = (dataset.ref, dataset.names_are_sensitive) if dataset else (None, False)
+        # Asked only where it matters: after each write, the answer takes comparing all held files anew.
+        names_files = event.detail(sensitive=True) != event.detail(sensitive=False)
+        sensitive = bool(names_files and dataset and dataset.names_are_sensitive)
         needed = needed or bool(event.gives_data and dataset and dataset.restricted)
-        self.store.log.record(event, ref, sensitive, needed=needed)
+        self.store.log.record(event, dataset.ref if dataset else None, sensitive, needed=needed)
 
     @contextmanager
     def logged(self, event: _Event, dataset: Dataset | None = None) -> Iterator[_Event]:
