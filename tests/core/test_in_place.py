@@ -2,9 +2,11 @@
 
 import os
 import shutil
+from unittest.mock import Mock
 
 import pytest
 
+from datamgr.terms.twins import Twins
 from support import flip_byte
 
 
@@ -232,3 +234,25 @@ def test_a_local_folder_that_is_gone_is_reported(user, local):
     shutil.rmtree(local)
     assert str(local) in user.run("fetch", "ours", status=2).err
     assert {kind for kind, _ in found(user.json("verify", status=1))} == {"missing"}
+
+
+def test_a_fetch_of_many_datasets_does_not_compare_all_held_files_for_each(user, tmp_path, monkeypatch):
+    names = [f"set{number}" for number in range(12)]
+    for name in names:
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "a.csv").write_text(f"id,name\n1,the rows of {name}\n")
+        user.run("add", name, tmp_path / name, "--terms", "MIT")
+    monkeypatch.setattr("datamgr.workspace.Twins", compared := Mock(wraps=Twins))
+    user.run("fetch", *names)
+    assert 0 < compared.call_count < 4
+
+
+def test_the_log_names_no_file_of_a_copy_that_only_its_twin_restricts(user, tmp_path):
+    for name, terms in (("closed", "unstated"), ("mislabelled", "MIT")):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "zebedee.bin").write_text("the same made-up bytes in both")
+        user.run("add", name, tmp_path / name, "--terms", terms)
+        user.run("fetch", name)
+    (tmp_path / "mislabelled" / "zebedee.bin").unlink()
+    assert "zebedee" in user.run("verify", "mislabelled", status=1).text
+    assert "zebedee" not in repr(user.json("log"))
