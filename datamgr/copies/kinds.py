@@ -15,7 +15,7 @@ _STOCK_FILE = re.compile(
 HUB_MODEL = re.compile(r"/models--([^/]+)/(?:snapshots/([^/]+)/|blobs/|refs/|\.no_exist/)")
 GIT_OBJECTS = re.compile(r"(.*\.git/(?:modules/.+/)?objects/)")
 GIT_OBJECT = re.compile(GIT_OBJECTS.pattern + r"([0-9a-f]{2}/(?:[0-9a-f]{2}){19,})$")
-# Compilers' and installers' caches, and git's files, of which `guarding/git_objects.py` follows the objects.
+# Compilers' and installers' caches, and git's files, of which `git_objects.py` follows the objects.
 NEVER_A_COPY = re.compile(
     r"/(\.git|\.triton|\.nv|torchinductor_[^/]*|torch_extensions|\.?ccache|fontconfig|\.(mypy|ruff)_cache)/"
     r"|/\.cache/(pip|uv|matplotlib|vllm|flashinfer|huggingface/xet)/|\.(pyc|nb[ic]|o|cubin|ptx)$"

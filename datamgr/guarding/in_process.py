@@ -12,8 +12,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from datamgr.errors import CancelledError, CheckFailedError
 from datamgr.guarding.child.datamgr_hook import install, unwatched
 from datamgr.guarding.child.datamgr_link import SETTINGS, Link, read_settings
+from datamgr.guarding.proxy.wire import hang_up
 from datamgr.guarding.session import Guard, RunOptions
-from datamgr.guarding.wire import hang_up
 from datamgr.guarding.workers import OnReceipt, spreading
 from datamgr.workspace import Workspace
 

@@ -9,13 +9,13 @@ from typing import Any
 
 from datamgr.errors import DatamgrError
 from datamgr.guarding import rules
-from datamgr.guarding.contents import Message
 from datamgr.guarding.destinations import Destinations, is_listening, is_name_server
-from datamgr.guarding.downloads import chosen_text, free_words, is_download
-from datamgr.guarding.metrics import has_prose, logged_texts
-from datamgr.guarding.opened_files import OpenedFiles
-from datamgr.guarding.reads import Reads
+from datamgr.guarding.files.opened_files import OpenedFiles
+from datamgr.guarding.files.reads import Reads
 from datamgr.guarding.refusals import OLLAMA_CLOUD, explain
+from datamgr.guarding.requests.contents import Message
+from datamgr.guarding.requests.downloads import chosen_text, free_words, is_download
+from datamgr.guarding.requests.metrics import has_prose, logged_texts
 from datamgr.guarding.rules import Content, Destination
 from datamgr.guarding.watchlist import Watchlist
 from datamgr.store import events

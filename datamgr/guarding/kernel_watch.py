@@ -99,7 +99,7 @@ class KernelWatch:
 
     def _reply(self) -> dict[str, Any]:
         """Empty once the watcher has gone."""
-        from datamgr.guarding.wire import readable
+        from datamgr.guarding.proxy.wire import readable
 
         while not (self._replies or self._ended):
             readable([self._sock], 0.05)  # another thread may take the reply in

@@ -17,19 +17,19 @@ from datamgr.catalog.base import Result
 from datamgr.catalog.hosts import check_hosts
 from datamgr.copies.kinds import SOURCE_CODE
 from datamgr.errors import CheckFailedError, DatamgrError, RefusedError, UsageError
-from datamgr.guarding.certificates import Authority
 from datamgr.guarding.child.datamgr_link import read_settings
-from datamgr.guarding.command import Command
 from datamgr.guarding.destinations import Destinations
 from datamgr.guarding.environment import behind_guard, job_id
+from datamgr.guarding.files.opened_files import OpenedFiles
+from datamgr.guarding.files.reads import Limits, Reads
 from datamgr.guarding.judge import Judge, Tell
-from datamgr.guarding.opened_files import OpenedFiles
-from datamgr.guarding.output import Output
-from datamgr.guarding.proxy import Proxy
-from datamgr.guarding.reads import Limits, Reads
-from datamgr.guarding.recording import Recorded, record
-from datamgr.guarding.tracing import Tracer, VersionOf
-from datamgr.guarding.upstream import Upstream
+from datamgr.guarding.outputs.command import Command
+from datamgr.guarding.outputs.output import Output
+from datamgr.guarding.outputs.recording import Recorded, record
+from datamgr.guarding.outputs.tracing import Tracer, VersionOf
+from datamgr.guarding.proxy.certificates import Authority
+from datamgr.guarding.proxy.server import Proxy
+from datamgr.guarding.proxy.upstream import Upstream
 from datamgr.guarding.watchlist import LiveWatchlist
 from datamgr.progress import Progress
 from datamgr.store import events

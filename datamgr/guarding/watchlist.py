@@ -21,7 +21,7 @@ from datamgr.terms import gate
 from datamgr.workspace import Workspace
 
 if TYPE_CHECKING:
-    from datamgr.guarding.inspection import Inspector
+    from datamgr.guarding.requests.inspection import Inspector
 
 
 class Indexes(NamedTuple):
@@ -105,7 +105,7 @@ class Watchlist:
             return self._indexes
 
     def _open_indexes(self, progress: Progress) -> Indexes:
-        from datamgr.guarding.inspection import Inspector
+        from datamgr.guarding.requests.inspection import Inspector
         from datamgr.leaks.match.probe import Search, Target
         from datamgr.scanning import indexing
         from datamgr.scanning.index_plan import IndexPlan, excusing

@@ -12,7 +12,7 @@ from pathlib import Path
 import httpx
 import pytest
 
-from datamgr.guarding.certificates import BUNDLE_SETTINGS
+from datamgr.guarding.proxy.certificates import BUNDLE_SETTINGS
 from datamgr.guarding.session import Guard, RunOptions
 from standins import datasets
 from standins.api import Api

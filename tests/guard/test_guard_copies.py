@@ -13,7 +13,7 @@ import pytest
 
 from datamgr.copies import search
 from datamgr.errors import TransferError
-from datamgr.guarding.inspection import Inspector
+from datamgr.guarding.requests.inspection import Inspector
 from datamgr.store.files import Files
 from standins import datasets
 

@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from datamgr.guarding import judge, opened_files, reads, rules
+from datamgr.guarding import judge, rules
+from datamgr.guarding.files import opened_files, reads
 from datamgr.operations.run import run
 from standins import datasets
 from support import User

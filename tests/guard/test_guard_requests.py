@@ -22,8 +22,8 @@ import httpx
 import pyarrow
 import pytest
 
-from datamgr.guarding import contents, inspection
-from datamgr.guarding.contents import Message
+from datamgr.guarding.requests import contents, inspection
+from datamgr.guarding.requests.contents import Message
 from datamgr.workspace import Workspace
 from standins import datasets
 from standins.api import OwnProxy, Sink
@@ -431,7 +431,7 @@ def test_another_commands_log_entry_does_not_rebuild_the_watchlist(lab):
 @pytest.mark.parametrize("prefiltered", [False, True])
 def test_requests_that_are_examined_together_each_get_their_own_verdict(lab, monkeypatch, prefiltered):
     monkeypatch.setattr("datamgr.leaks.index.file._FEWEST_FILTERED", 1 if prefiltered else 100)
-    monkeypatch.setattr("datamgr.guarding.inspection._GATHER_SECONDS", 0.02)
+    monkeypatch.setattr("datamgr.guarding.requests.inspection._GATHER_SECONDS", 0.02)
     questions = [f"Is {datasets.prose(n, 3)}?"[:30] for n in range(8)]
     lab.hold("questions", "confidential", [{"text": text} for text in questions])
     whole = lab.notes_file.read_bytes()

@@ -1,6 +1,6 @@
 import pytest
 
-from datamgr.guarding.upstream import Upstream
+from datamgr.guarding.proxy.upstream import Upstream
 from datamgr.transfer.hosts import proxy_for
 from datamgr.transfer.routes import origin_of
 

@@ -46,6 +46,19 @@ def unwatched() -> Iterator[None]:
         exempt.on = before
 
 
+def start_thread(work: Callable[[], None]) -> threading.Thread:
+    """The hook passes over it if it passes over the thread that starts it."""
+    is_exempt = getattr(exempt, "on", False)
+
+    def run() -> None:
+        exempt.on = is_exempt
+        work()
+
+    thread = threading.Thread(target=run, name="datamgr guard", daemon=True)
+    thread.start()
+    return thread
+
+
 def _innermost() -> Hook | None:
     if getattr(exempt, "on", False):
         return None

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 from urllib.parse import unquote_plus
 
-from datamgr.guarding.contents import Message, Part, documents, parts_of
+from datamgr.guarding.requests.contents import Message, Part, documents, parts_of
 
 # Three words in a row, six Chinese or Japanese characters, or a file that is no text.
 _PROSE = re.compile(r"(?<!\w)([^\W\d_]++[,.;:]?\s++){2}[^\W\d_]|[\u3040-\u9fff]{6}|\0")

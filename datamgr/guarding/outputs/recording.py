@@ -19,9 +19,9 @@ from datamgr.catalog.step import Step
 from datamgr.copies.kinds import is_stock, may_hold_data
 from datamgr.dataset import Dataset
 from datamgr.errors import CheckFailedError, DatamgrError, UsageError
-from datamgr.guarding.output import Output, protect, sizes_and_times, versions_of
-from datamgr.guarding.reads import Reads, is_of_intent
-from datamgr.guarding.tracing import Tracer
+from datamgr.guarding.files.reads import Reads, is_of_intent
+from datamgr.guarding.outputs.output import Output, protect, sizes_and_times, versions_of
+from datamgr.guarding.outputs.tracing import Tracer
 from datamgr.progress import Progress
 from datamgr.store import events, folders
 from datamgr.store.files import FileRecord

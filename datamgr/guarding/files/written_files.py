@@ -11,7 +11,7 @@ from pathlib import Path
 from datamgr.copies import kinds
 from datamgr.copies.places import LOADED
 from datamgr.guarding.child.datamgr_link import CACHE_STEP, file_clock
-from datamgr.guarding.reads import Reads
+from datamgr.guarding.files.reads import Reads
 from datamgr.store.copies import Copy, Source
 from datamgr.store.hashing import digest_file
 

@@ -13,13 +13,13 @@ from urllib.parse import urljoin
 import h11
 
 from datamgr.errors import UsageError
-from datamgr.guarding import contents
-from datamgr.guarding.contents import Message
 from datamgr.guarding.destinations import addresses_of
 from datamgr.guarding.judge import Judge
+from datamgr.guarding.proxy.upstream import Unreachable, Upstream, authority_of, credentials_for
+from datamgr.guarding.proxy.wire import Peer, hang_up, relay
+from datamgr.guarding.requests import contents
+from datamgr.guarding.requests.contents import Headers, Message
 from datamgr.guarding.rules import Destination
-from datamgr.guarding.upstream import Unreachable, Upstream, authority_of, credentials_for
-from datamgr.guarding.wire import Headers, Peer, hang_up, relay
 from datamgr.transfer.routes import Origin, Routes, origin_of
 
 _ADDRESS = re.compile(r"(https?://(?:[\w.-]{1,254}|\[[0-9a-f:.]+\])(?::\d+)?)([/?].*)?", re.ASCII | re.I)

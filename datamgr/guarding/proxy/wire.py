@@ -3,7 +3,6 @@
 import selectors
 import socket
 import ssl
-import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -11,9 +10,8 @@ from typing import NamedTuple
 
 import h11
 
-from datamgr.guarding.child.datamgr_hook import exempt
+from datamgr.guarding.child.datamgr_hook import start_thread
 
-Headers = list[tuple[bytes, bytes]]
 LONGEST_HEAD = 1 << 20
 _BLOCK = 1 << 16
 _Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)  # epoll costs three more calls
@@ -97,19 +95,6 @@ def peek_hello(sock: socket.socket) -> Hello:
         protocols.append(listed[1 : 1 + listed[0]])
         listed = listed[1 + listed[0] :]
     return Hello(extensions.get(0, b"")[5:].decode("ascii").lower() or None, protocols)
-
-
-def start_thread(work: Callable[[], None]) -> threading.Thread:
-    """The hook passes over it if it passes over the thread that starts it."""
-    is_exempt = getattr(exempt, "on", False)
-
-    def run() -> None:
-        exempt.on = is_exempt
-        work()
-
-    thread = threading.Thread(target=run, name="datamgr guard", daemon=True)
-    thread.start()
-    return thread
 
 
 def hang_up(sock: socket.socket, how: int = socket.SHUT_RDWR) -> None:

@@ -16,9 +16,9 @@ from datamgr.copies.kinds import SOURCE_CODE
 from datamgr.dataset import Dataset
 from datamgr.errors import UsageError
 from datamgr.guarding.child.datamgr_link import INSTALLED
-from datamgr.guarding.command import Command
-from datamgr.guarding.opened_files import OpenedFiles
-from datamgr.guarding.reads import Reads
+from datamgr.guarding.files.opened_files import OpenedFiles
+from datamgr.guarding.files.reads import Reads
+from datamgr.guarding.outputs.command import Command
 from datamgr.progress import Progress
 from datamgr.store.files import FileRecord
 from datamgr.store.hashing import digest_file
@@ -28,7 +28,7 @@ from datamgr.workspace.provenance import input_digest, input_files
 from datamgr.workspace.versions import VARIABLE
 
 VersionOf = Callable[[list[Piece]], str | None]
-_OURS = str(Path(__file__).parents[1])
+_OURS = str(Path(__file__).parents[2])
 _BYTECODE = re.compile(r"(?:/__pycache__)?(/[^/.]+)\.[^/]+\.pyc$")
 _MOST_READ_UNASKED = 16 << 20  # bytes; a larger output is compared by its bytes, unless it is rebuildable
 _MOST_NAMED_INPUTS = 100

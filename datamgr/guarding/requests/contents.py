@@ -20,8 +20,7 @@ from urllib.parse import unquote_to_bytes
 
 import h11
 
-from datamgr.guarding.wire import Headers
-
+Headers = list[tuple[bytes, bytes]]
 LARGEST_BODY = 256 << 20  # as sent, and once decompressed; a file for OpenAI's batch API may have 200 MB
 DEEPEST = 8
 

@@ -19,7 +19,7 @@ from datamgr.copies.places import LOADED
 from datamgr.dataset import Dataset
 from datamgr.errors import CheckFailedError, RefusedError
 from datamgr.guarding.child.datamgr_link import file_clock
-from datamgr.guarding.tables_read import MOST_TABLES, TablesRead, for_the_log
+from datamgr.guarding.files.tables_read import MOST_TABLES, TablesRead, for_the_log
 from datamgr.guarding.watchlist import LiveWatchlist, spellings
 from datamgr.store import events, folders
 from datamgr.store.copies import Source

@@ -9,7 +9,7 @@ import zlib
 from contextlib import suppress
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from datamgr.guarding.contents import Message
+from datamgr.guarding.requests.contents import Message
 
 _LONGEST_PATH = 600
 _SEGMENT = re.compile(r"[\w.~@=:!/*-]*(\+[\w.~@=:!/*-]*){0,2}", re.ASCII)  # as in torch-2.1+cpu.whl

@@ -10,8 +10,8 @@ from datamgr.copies.places import LOADED
 from datamgr.copies.search import hashes_of, moved_copies, once_each, version_of
 from datamgr.errors import DatamgrError
 from datamgr.formats.known import by_magic
-from datamgr.guarding.reads import Reads
-from datamgr.guarding.written_files import WrittenFiles
+from datamgr.guarding.files.reads import Reads
+from datamgr.guarding.files.written_files import WrittenFiles
 from datamgr.store.copies import Copy
 
 _WITHOUT_TEXT = ("image", "recording", "weights", "numbers")

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from datamgr.copies.kinds import SMALL
-from datamgr.guarding.contents import Message, Part, parts_of
+from datamgr.guarding.requests.contents import Message, Part, parts_of
 from datamgr.leaks.decode.folding import Folded
 from datamgr.leaks.decode.pieces import Event, Hashed
 from datamgr.leaks.index.file import Prefilter

@@ -17,12 +17,13 @@ from functools import partial
 import h11
 
 from datamgr.errors import UsageError
-from datamgr.guarding.certificates import Authority
-from datamgr.guarding.exchange import Exchange, Servers, split_address
+from datamgr.guarding.child.datamgr_hook import start_thread
 from datamgr.guarding.judge import Judge
+from datamgr.guarding.proxy.certificates import Authority
+from datamgr.guarding.proxy.exchange import Exchange, Servers, split_address
+from datamgr.guarding.proxy.upstream import Unreachable, Upstream
+from datamgr.guarding.proxy.wire import Peer, hang_up, peek_hello, readable, relay
 from datamgr.guarding.rules import Destination
-from datamgr.guarding.upstream import Unreachable, Upstream
-from datamgr.guarding.wire import Peer, hang_up, peek_hello, readable, relay, start_thread
 from datamgr.transfer.routes import Origin, Routes
 
 _HTTP = re.compile(rb"(GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS|PROPFIND|MKCOL) (/|http)")

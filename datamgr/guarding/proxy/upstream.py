@@ -11,8 +11,9 @@ import h11
 
 from datamgr.cached import cached_property
 from datamgr.errors import UsageError
-from datamgr.guarding.certificates import trusted_by
-from datamgr.guarding.wire import Headers, Peer
+from datamgr.guarding.proxy.certificates import trusted_by
+from datamgr.guarding.proxy.wire import Peer
+from datamgr.guarding.requests.contents import Headers
 from datamgr.transfer.hosts import goes_direct
 from datamgr.transfer.routes import Origin
 

@@ -9,7 +9,7 @@ from datamgr.catalog.addresses import is_signed
 from datamgr.catalog.globs import is_glob
 from datamgr.catalog.step import REFERENCE, check_argument
 from datamgr.errors import RefusedError, UsageError
-from datamgr.guarding.contents import Message
+from datamgr.guarding.requests.contents import Message
 from datamgr.guarding.watchlist import LiveWatchlist
 
 _PATH_IN_TEXT = re.compile(r"""(?<![\w./}])/[^\s=,;:'"()<>|]+""")

@@ -11,15 +11,15 @@ from typing import Any
 
 from datamgr.copies.kinds import HUB_MODEL, SOURCE_CODE
 from datamgr.errors import DatamgrError
-from datamgr.guarding import git_objects
+from datamgr.guarding.child.datamgr_hook import start_thread
 from datamgr.guarding.child.datamgr_link import CACHE_STEP, file_clock, question_of
-from datamgr.guarding.contents import Message
-from datamgr.guarding.other_files import Open, OtherFiles
-from datamgr.guarding.pipes import PipeWatch
-from datamgr.guarding.reads import Reads
+from datamgr.guarding.files import git_objects
+from datamgr.guarding.files.other_files import Open, OtherFiles
+from datamgr.guarding.files.pipes import PipeWatch
+from datamgr.guarding.files.reads import Reads
+from datamgr.guarding.files.written_files import WrittenFiles
+from datamgr.guarding.requests.contents import Message
 from datamgr.guarding.watchlist import Watchlist
-from datamgr.guarding.wire import start_thread
-from datamgr.guarding.written_files import WrittenFiles
 from datamgr.store.home import DATA_AREAS
 
 _AT_ONCE = 500  # files

@@ -1,0 +1,1 @@
+"""`run --output`: recording what a run made, and how."""
