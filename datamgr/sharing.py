@@ -116,9 +116,8 @@ def has_unaccepted_reader(workspace: Workspace, dataset: Dataset) -> bool:
 def lapsed_readers(workspace: Workspace, dataset: Dataset) -> list[Reader]:
     """Colleagues who can read it, though their acceptance no longer holds. Nothing can shut root out."""
     known = colleagues(workspace, dataset) if accounts.SUPPORTED else {}
-    lapsed = {
-        one.uid for one, answer in known.items() if answer.state != "accepted" or not accounts.exists(one)
-    }
+    ended = (one for one, answer in known.items() if answer.state != "accepted" or not accounts.exists(one))
+    lapsed = {one.uid for one in ended}
     readers = survey(workspace, dataset).accounts if known else []
     return [one for one in readers if one.uid in lapsed - {0} and one.is_unaccepted and not one.own]
 
@@ -168,9 +167,8 @@ def survey(workspace: Workspace, dataset: Dataset, most: int | None = None) -> A
 def _log_change(workspace: Workspace, dataset: Dataset, found: Access, *, whole: bool) -> None:
     """Permissions keep no history. A look at only some of the files can add readers, and end none."""
     actions = [events.AccessSeen.action, events.AccessSynced.action, events.Removed.action]
-    last = next(
-        workspace.store.log.events(datasets=[dataset.ref], actions=actions, outcome="ok", last=1), None
-    )
+    latest = workspace.store.log.events(datasets=[dataset.ref], actions=actions, outcome="ok", last=1)
+    last = next(latest, None)
     before = set() if not last or last.action == events.Removed.action else set(last.detail["readers"])
     # Strangers are named by whoever keeps the copy, unless they are everyone.
     strangers = found.needs_acceptance and found.kept_here and not found.everyone

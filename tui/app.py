@@ -15,7 +15,6 @@ from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
-from datamgr.audit.model import AuditFinding
 from datamgr.display.blocks import coloured, line, pairs, sections, styled, titled
 from datamgr.display.terms import ANSWERS, HEADINGS, QUESTIONS
 from datamgr.errors import DatamgrError
@@ -23,7 +22,7 @@ from datamgr.words import counted
 from datamgr.workspace import Workspace
 
 from . import themes
-from .controller import Controller
+from .controller import Answers, Controller
 from .dialogs.dialog import Notice
 from .flows.actions import ACTIONS
 from .flows.consent import unlock
@@ -37,8 +36,6 @@ PAGES = {
     "runs": "Runs, copies, incidents and readers",
 }
 WATCH_SECONDS = 1.0
-
-
 _MOVING = {
     "↑ ↓ j k": "Move, or scroll; g and G go to the top and the end",
     "← → h l": "Turn the tabs",
@@ -165,15 +162,14 @@ class DatamgrApp(App[None]):
         for name in PAGES:
             for tab in _page_class(name).TABS:
                 if tab != name:
-                    yield SystemCommand(
-                        tab.title(), f"On the {name} page", partial(self.action_page, name, tab)
-                    )
+                    show = partial(self.action_page, name, tab)
+                    yield SystemCommand(tab.title(), f"On the {name} page", show)
         for one in self.controller.overview.datasets if self.controller.overview else ():
             # The palette reads its text as markup, which a title may hold and a name cannot.
             show = partial(self.action_page, "datasets", one.ref)
             yield SystemCommand(one.unambiguous_name, "Show this dataset", show, discover=False)
 
-    async def action_page(self, name: str, place: str = "", finding: AuditFinding | None = None) -> None:
+    async def action_page(self, name: str, place: str = "", finding: Answers | None = None) -> None:
         if self.controller.overview or self.controller.read_error:
             # Who can read a folder changes with no trace in the store, and the top bar counts it.
             self.controller.run_worker(partial(self.controller.reload, anyway=True))
@@ -183,7 +179,7 @@ class DatamgrApp(App[None]):
 
     def action_act(self, key: str) -> None:
         if isinstance(page := self.screen, Page):
-            self.controller.run_flow(partial(ACTIONS[key].flow, self.controller, page.row()))
+            self.controller.run_flow(partial(ACTIONS[key].flow, self.controller, page.grid.about))
 
     def action_light_or_dark(self) -> None:
         self.theme = (themes.LIGHT if self.current_theme.dark else themes.DARK).name

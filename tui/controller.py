@@ -16,7 +16,7 @@ from textual.signal import Signal
 from datamgr.dataset import Dataset
 from datamgr.display.failures import as_user_error
 from datamgr.display.progress import TaskProgress
-from datamgr.errors import CancelledError
+from datamgr.errors import CancelledError, UsageError
 from datamgr.operations.overview import Overview, overview
 from datamgr.operations.watch import Watch
 from datamgr.progress import Progress
@@ -25,6 +25,7 @@ from datamgr.workspace import Workspace
 
 Arguments = ParamSpec("Arguments")
 Answer = TypeVar("Answer")
+Answers = dict[str, str]  # what a form was given, or what a row says, by the name of a field
 # Textual's own pool is a few threads wide, so a few long downloads would leave none to read the store.
 _THREADS = 64
 
@@ -47,7 +48,7 @@ class JobResult:
 
 class BackgroundJob:
     def __init__(self, title: str) -> None:
-        self.title = title
+        self.title, self.id = title, str(id(self))
         self.notes: list[str] = []
         self.progress = TaskProgress(self.notes.append)
         self.result: JobResult | None = None
@@ -87,8 +88,13 @@ class Controller:
         """Run an operation in a thread, so that the screen stays responsive."""
         return await asyncio.wrap_future(self._threads.submit(operation, *args, **named))
 
-    async def dataset(self, ref: str) -> Dataset:
-        return await self.call(self.workspace.dataset, ref)
+    async def dataset(self, row: Answers, *, held: bool = False) -> Dataset:
+        if not row.get("dataset"):
+            raise UsageError("Put the cursor on a row about a dataset.")
+        dataset = await self.call(self.workspace.dataset, row["dataset"])
+        if held and not dataset.holding:
+            raise UsageError(f"{dataset.unambiguous_name} is not held. Press f to fetch it.")
+        return dataset
 
     def run_worker(
         self, work: Callable[[], Awaitable[object]], *, owner: DOMNode | None = None, only: str | None = None

@@ -1,7 +1,7 @@
 """The table and the scrolling text that pages and dialogs are made of."""
 
 import shlex
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Generic, TypeVar
 
@@ -15,6 +15,8 @@ from textual.widgets import DataTable, Static
 
 from datamgr.display.blocks import TextLike, rendered, stack, styled
 from datamgr.display.view import View
+
+from .controller import Answers
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,9 @@ class Column(Generic[Item]):
     wraps: bool = False  # so that no name is cut
 
 
+Columns = Sequence[Column[Item]]
+
+
 class Grid(DataTable[Text], Generic[Item]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("j", "cursor_down", show=False),
@@ -82,23 +87,25 @@ class Grid(DataTable[Text], Generic[Item]):
         Binding("G,end", "scroll_bottom", show=False),
     ]
 
-    def __init__(
-        self, layout: Callable[[int], Sequence[Column[Item]]], identity: Callable[[Item], Hashable]
-    ) -> None:
-        """`layout` gives the columns for a width. `identity` keeps the cursor on its item as they change."""
+    def __init__(self, layout: Callable[[int], Columns[Item]], about: Callable[[Item], Answers]) -> None:
+        """`layout` gives the columns for a width. `about` is what keys act on, and tells the rows apart."""
         super().__init__(cursor_type="row", cell_padding=0, cursor_foreground_priority="renderable")
         self.items: Sequence[Item] = ()
-        self._columns_for, self._identity = layout, identity
+        self._columns_for, self._about = layout, about
         self._drawn_at = 0
 
     @property
     def current(self) -> Item | None:
         return self.items[self.cursor_row] if self.cursor_row < len(self.items) else None
 
+    @property
+    def about(self) -> Answers:
+        return {} if self.current is None else self._about(self.current)
+
     def show(self, items: Sequence[Item], *, from_top: bool = False) -> None:
-        was = None if from_top or self.current is None else self._identity(self.current)
+        was = None if from_top else self.about
         near = 0 if from_top else min(self.cursor_row, max(0, len(items) - 1))
-        row = next((row for row, item in enumerate(items) if self._identity(item) == was), near)
+        row = next((row for row, item in enumerate(items) if self._about(item) == was), near)
         self.items = items
         self._draw(row)
 
@@ -146,15 +153,11 @@ class Records(Vertical, Generic[Item]):
     """A grid, with the item under the cursor in full beneath it."""
 
     def __init__(
-        self,
-        columns: Sequence[Column[Item]],
-        identity: Callable[[Item], Hashable],
-        describe: Callable[[Item], RenderableType | None],
-        id: str | None = None,
+        self, columns: Columns[Item], about: Callable[[Item], Answers], view: Callable[[Item], View]
     ) -> None:
-        super().__init__(id=id)
-        self.grid = Grid(lambda _: columns, identity)
-        self._describe = describe
+        super().__init__()
+        self.grid, self._view = Grid(lambda _: columns, about), view
+        self._shown: Answers = {}
         self._otherwise: RenderableType = styled("Reading…", "dim")
 
     def compose(self) -> ComposeResult:
@@ -168,8 +171,9 @@ class Records(Vertical, Generic[Item]):
         self.on_data_table_row_highlighted()
 
     def on_data_table_row_highlighted(self) -> None:
-        item = self.grid.current
-        self.query_one(Reader).show(self._otherwise if item is None else self._describe(item))
+        item, before, self._shown = self.grid.current, self._shown, self.grid.about
+        body = self._otherwise if item is None else rendered(self._view(item))
+        self.query_one(Reader).show(body, from_top=before != self._shown)
 
     def on_data_table_row_selected(self) -> None:
-        self.query_one(Reader).focus()
+        self.screen.set_focus(self.query_one(Reader))

@@ -30,63 +30,55 @@ def make_audit(describer: Describer, scope: Scope, prepared_by: str | None, sign
         datasets.append(describer.entry(ref))
         progress.advance("Reading the record", 1)
     chain = workspace.store.log.check()  # only now, since looking at who can read may add to it
-    custody = _custody(describer, datasets)
+    custody = describer.custody_of_all(datasets)
     findings = list(_findings(describer, datasets, custody, scope))
-    runs, terms = describer.run_entries(scope), list(describer.terms.values())
     if chain.broken_at is not None:
         detail = f"Entry {chain.broken_at:,} does not follow from the one before: it was edited, or cut out."
         findings.append(finding("log-broken", None, detail))
     if not datasets:
         findings.append(finding("nothing-recorded", None, "No dataset was ever obtained or accepted here."))
-    events = list(audit_events(workspace.store.log, scope, last=chain.length))
-    outside = None
-    if scope.is_limited:
-        outside = _outside(
-            describer, datasets, findings, scope, {event.seq for event in events}, chain.length
-        )
-        outside = outside.model_copy(update={"runs": len(describer.runs) - len(runs)})
-        if outside.datasets or outside.events:
-            # As severe as the worst finding left out. Otherwise a narrow scope would make a clean report.
-            worst: Severity = next(iter(outside.findings), "low")
-            findings.append(finding("outside-scope", None, wording.left_out(outside), severity=worst))
-    progress.finish("Reading the record")
-    return Audit(
+    audit = Audit(
         generated_at=now(),
         generator=f"datamgr {VERSION}",
         account=account(),
         prepared_by=prepared_by,
         signer=signer,
         scope=scope,
-        outside=outside,
-        log=LogEntry(**dict(chain)),
+        log=LogEntry.from_record(chain),
         rules=_organisation_rules(workspace),
-        findings=sorted(findings, key=report_order),
+        findings=findings,
         datasets=datasets,
-        terms=terms,
-        runs=runs,
+        terms=list(describer.terms.values()),
+        runs=list(describer.run_entries(scope)),
         custody=custody,
         policies=policy_digests(workspace),
         not_observed=wording.NOT_OBSERVED,
-        events=events,
+        events=list(audit_events(workspace.store.log, scope, last=chain.length)),
     )
+    outside = _outside(describer, audit) if scope.is_limited else None
+    if outside and (outside.datasets or outside.events):
+        # As severe as the worst finding left out. Otherwise a narrow scope would make a clean report.
+        worst: Severity = next(iter(outside.findings), "low")
+        findings.append(finding("outside-scope", None, wording.left_out(outside), severity=worst))
+    progress.finish("Reading the record")
+    return audit.model_copy(update={"outside": outside, "findings": sorted(findings, key=report_order)})
 
 
 def audit_findings(workspace: Workspace) -> list[AuditFinding]:
     """An audit's findings, without those that need a look at every file or a check of the log's chain."""
     describer = Describer(workspace, with_files=False)
     datasets = [describer.entry(ref) for ref in describer.on_record()]
-    return sorted(
-        _findings(describer, datasets, _custody(describer, datasets), _EVERYTHING), key=report_order
-    )
+    return _all_findings(describer, datasets)
+
+
+def _all_findings(describer: Describer, datasets: list[DatasetEntry]) -> list[AuditFinding]:
+    found = _findings(describer, datasets, describer.custody_of_all(datasets), _EVERYTHING)
+    return sorted(found, key=report_order)
 
 
 def policy_digests(workspace: Workspace) -> list[str]:
     """Not the user's config, which is theirs to loosen again."""
     return [digest for file, digest in workspace.policy.digests.items() if file != workspace.home.config]
-
-
-def _custody(describer: Describer, datasets: list[DatasetEntry]) -> list[Custody]:
-    return [*map(describer.custody, datasets), describer.custody_of_other_runs()]
 
 
 def _organisation_rules(workspace: Workspace) -> list[str]:
@@ -133,25 +125,17 @@ def _findings(
                 yield found
 
 
-def _outside(
-    describer: Describer,
-    inside: list[DatasetEntry],
-    findings: list[AuditFinding],
-    scope: Scope,
-    shown: set[int],
-    last: int,
-) -> Outside:
-    workspace, texts = describer.workspace, describer.texts.copy()
-    others = [describer.entry(ref) for ref in describer.on_record() if not scope.includes(ref)]
+def _outside(describer: Describer, audit: Audit) -> Outside:
+    texts = describer.texts.copy()
+    others = [describer.entry(ref) for ref in describer.on_record() if not audit.scope.includes(ref)]
     describer.texts = texts  # the bundle must not get the others' licences
-    everything, reported = [*inside, *others], set(map(_identity, findings))
-    whole = _findings(describer, everything, _custody(describer, everything), _EVERYTHING)
-    left_out = [found for found in whole if _identity(found) not in reported]
+    reported, shown = set(map(_identity, audit.findings)), {event.seq for event in audit.events}
+    whole = _all_findings(describer, [*audit.datasets, *others])
     hidden = Counter(
         # A scan is logged once, and again under each dataset that it found.
         "" if entry.action == "scan" and entry.dataset else entry.action
-        for entry in workspace.store.log.events()
-        if entry.seq <= last and entry.seq not in shown
+        for entry in describer.store.log.events()
+        if entry.seq <= audit.log.length and entry.seq not in shown
     )
     return Outside(
         datasets=len(others),
@@ -161,7 +145,8 @@ def _outside(
         scans=hidden["scan"],
         exports=hidden["export"],
         comparisons=hidden["diff"],
-        findings=Counter(found.severity for found in sorted(left_out, key=report_order)),
+        runs=len(describer.runs) - len(audit.runs),
+        findings=Counter(found.severity for found in whole if _identity(found) not in reported),
     )
 
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NoReturn
 
 from pydantic import ValidationError
 
@@ -27,6 +27,7 @@ LARGEST_FILE = 2**30
 LARGEST_BUNDLE = 4 * 2**30
 _LARGEST_ENVELOPE = 2**16
 _LARGEST_MANIFEST = 2**24
+_CHANGED = "has been changed since the bundle was signed."
 _LINE = re.compile(r"([0-9a-f]{64})  (.+)")
 
 Kind = Literal["changed", "missing", "extra", "signature", "malformed", "signer"]
@@ -36,6 +37,10 @@ class Fault(Result):
     kind: Kind
     path: str
     message: str
+
+
+class _UnsoundError(Exception):
+    """Past this fault, nothing more can be checked."""
 
 
 class _Versioned(Result):
@@ -74,6 +79,8 @@ def check_bundle(folder: Path, trusted: Mapping[str, Path]) -> tuple[BundleRepor
     checker = _Checker(folder)
     try:
         audit = checker.check()
+    except _UnsoundError:
+        audit = None
     except UsageError as error:
         raise error.amend(before=f"{folder}: ") from None
     key_file = trusted.get(checker.signer or "")
@@ -107,34 +114,34 @@ class _Checker:
         printable = path.encode(errors="backslashreplace").decode()
         self.faults.append(Fault(kind=kind, path=printable, message=message))
 
+    def _stop(self, kind: Kind, path: str, message: str) -> NoReturn:
+        self.fault(kind, path, message)
+        raise _UnsoundError
+
     def check(self) -> AuditState | None:
         self._list_files()
-        if (envelope := self._read(signature.ENVELOPE, _LARGEST_ENVELOPE)) is None:
-            return None
-        if (statement := signature.verified_statement(envelope)) is None:
-            self.fault("signature", signature.ENVELOPE, "has been changed, or is no signature of an audit.")
-            return None
+        statement = signature.verified_statement(self._read(signature.ENVELOPE, _LARGEST_ENVELOPE))
+        if statement is None:
+            self._stop("signature", signature.ENVELOPE, "has been changed, or is no signature of an audit.")
         self.signer = statement.signer
 
         # Trust runs from the signature to the tag manifest, from there to the manifest, and on to the files.
         expected = self._read_manifest(TAG_MANIFEST, statement.subject[0].digest.get("sha256"))
-        payload = None if expected is None else self._read_manifest(MANIFEST, expected.pop(MANIFEST, None))
-        if expected is None or payload is None:
-            return None
-        expected |= payload
+        expected |= self._read_manifest(MANIFEST, expected.pop(MANIFEST, None))
         for path in sorted(self.sizes.keys() - {*expected, signature.ENVELOPE, TAG_MANIFEST, MANIFEST}):
             self.fault("extra", path, "was added after the bundle was signed.")
-        declaration = self._read_verified("bagit.txt", expected.pop("bagit.txt", None), _LARGEST_ENVELOPE)
-        document = self._read_verified(AUDIT_JSON, expected.pop(AUDIT_JSON, None), LARGEST_FILE)
-        for path, digest in expected.items():
-            if self._present(path):
-                with (self.folder / path).open("rb") as stream:
-                    self._matches(path, hashlib.file_digest(stream, "sha256").hexdigest(), digest)
-        if document is None or self.faults:
-            return None
-        if declaration != DECLARATION:
+        for path in sorted(expected.keys() - {"bagit.txt", AUDIT_JSON}):
+            if path not in self.sizes:
+                self.fault("missing", path, "is missing.")
+                continue
+            with (self.folder / path).open("rb") as stream:
+                if hashlib.file_digest(stream, "sha256").hexdigest() != expected[path]:
+                    self.fault("changed", path, _CHANGED)
+        declaration = self._read_verified("bagit.txt", expected.get("bagit.txt"), _LARGEST_ENVELOPE)
+        document = self._read_verified(AUDIT_JSON, expected.get(AUDIT_JSON), LARGEST_FILE)
+        if declaration != DECLARATION and not self.faults:
             raise UsageError("it is not a BagIt 1.0 bag. It was not checked. Upgrade datamgr.")
-        return self._parse(document, statement)
+        return None if self.faults else self._parse(document, statement)
 
     def _list_files(self) -> None:
         for seen, (path, entry) in enumerate(folders.entries(self.folder), 1):
@@ -147,44 +154,30 @@ class _Checker:
         if sum(self.sizes.values()) > LARGEST_BUNDLE:
             raise _too_large(size(LARGEST_BUNDLE))
 
-    def _present(self, path: str) -> bool:
+    def _read(self, path: str, limit: int) -> bytes:
         if path not in self.sizes:
-            self.fault("missing", path, "is missing.")
-        return path in self.sizes
-
-    def _matches(self, path: str, found: str, expected: str | None) -> bool:
-        if found != expected:
-            self.fault("changed", path, "has been changed since the bundle was signed.")
-        return found == expected
-
-    def _read(self, path: str, limit: int) -> bytes | None:
-        if not self._present(path):
-            return None
+            self._stop("missing", path, "is missing.")
         if self.sizes[path] > limit:
-            self.fault("malformed", path, f"is over {size(limit)}, which datamgr never writes.")
-            return None
+            self._stop("malformed", path, f"is over {size(limit)}, which datamgr never writes.")
         with (self.folder / path).open("rb") as stream:
             return stream.read(self.sizes[path] + 1)
 
-    def _read_verified(self, path: str, digest: str | None, limit: int) -> bytes | None:
+    def _read_verified(self, path: str, digest: str | None, limit: int) -> bytes:
         """Returns the bytes that were hashed, so that the file cannot be swapped after its check."""
         content = self._read(path, limit)
-        if content is not None and self._matches(path, hashlib.sha256(content).hexdigest(), digest):
-            return content
-        return None
+        if hashlib.sha256(content).hexdigest() != digest:
+            self._stop("changed", path, _CHANGED)
+        return content
 
-    def _read_manifest(self, path: str, digest: str | None) -> dict[str, str] | None:
+    def _read_manifest(self, path: str, digest: str | None) -> dict[str, str]:
         content = self._read_verified(path, digest, _LARGEST_MANIFEST)
-        if content is None:
-            return None
         lines = [_LINE.fullmatch(line) for line in content.decode(errors="replace").splitlines()]
         listing = {line[2]: line[1] for line in lines if line}
         if len(listing) != len(lines) or len(lines) > MOST_FILES:
-            self.fault("malformed", path, "is not a list of files as datamgr writes one.")
-            return None
+            self._stop("malformed", path, "is not a list of files as datamgr writes one.")
         return listing
 
-    def _parse(self, document: bytes, statement: signature.Statement) -> AuditState | None:
+    def _parse(self, document: bytes, statement: signature.Statement) -> AuditState:
         try:
             audit = AuditState.model_validate_json(document)
         except ValidationError as error:
@@ -192,8 +185,7 @@ class _Checker:
                 version = _Versioned.model_validate_json(document).format_version
                 signature.require_known_version(version, "audit.json")
             where = ".".join(map(str, error.errors()[0]["loc"]))[:200] or "the top"
-            self.fault("malformed", AUDIT_JSON, f"does not follow its schema, at {where}.")
-            return None
+            self._stop("malformed", AUDIT_JSON, f"does not follow its schema, at {where}.")
         if (audit.signer, audit.log) != (statement.signer, statement.predicate.log):
             self.fault("malformed", AUDIT_JSON, "names another signer or log than the signature does.")
         return audit

@@ -6,7 +6,7 @@ A bundle always has the whole of it. `during` gives a period, and `combined` a l
 from collections.abc import Iterable, Iterator
 from datetime import date
 from textwrap import shorten
-from typing import Literal, NamedTuple, Self
+from typing import Literal, Self
 
 from pydantic import Field
 
@@ -25,13 +25,8 @@ HOW: dict[How, str] = {
     "seen": "Found able to read the copy",
     "accepted": "Accepted the terms",
 }
-Kind = (
-    Fate
-    | Literal[
-        "held", "permission", "model", "copies", "leak", "export", "incident", "deletion", "search", "runs"
-    ]
-    | Literal["verification", "scan"]
-)
+_Place = Literal["held", "model", "copies", "leak", "export", "deletion"]
+Kind = Literal[Fate, _Place, "permission", "incident", "search", "runs", "verification", "scan"]
 _SPANS = ("permission", "incident", "leak")  # their days are a start and an end, and the others' are counts
 # Each topic's kinds, and what its having none leaves unknown. With no such sentence, it is then left out.
 _TOPICS: dict[str, tuple[tuple[Kind, ...], str]] = {
@@ -133,12 +128,6 @@ class Fact(AuditModel):
         return self.model_copy(update={"days": days}) if days else None
 
 
-class Topic(NamedTuple):
-    heading: str
-    facts: list[Fact]  # by kind, and then oldest first
-    none: str  # what to say where there are no facts
-
-
 class Custody(AuditModel):
     """Who had a dataset, and where it went."""
 
@@ -160,11 +149,12 @@ class Custody(AuditModel):
     def remains(self) -> list[Fact]:
         return [fact for fact in self.of("model", "copies", "runs") if fact.open]
 
-    def topics(self) -> Iterator[Topic]:
+    def topics(self) -> Iterator[tuple[str, list[Fact], str]]:
+        """Each heading, with its facts and what to say where there are none."""
         none = "None on record" if self.left_out is None else "None on record for this period"
         for heading, (kinds, unseen) in _TOPICS.items():
             if (facts := self.of(*kinds)) or (unseen and self.dataset):
-                yield Topic(heading, facts, f"{none}. {unseen}")
+                yield heading, facts, f"{none}. {unseen}"
 
     @property
     def summary(self) -> str:
@@ -196,9 +186,7 @@ class Custody(AuditModel):
     def during(self, scope: Scope) -> Self:
         if not scope.has_period:
             return self
-        access = [
-            one for one in self.access if scope.overlaps(None if one.how == "seen" else one.since, one.until)
-        ]
+        access = [p for p in self.access if scope.overlaps(None if p.how == "seen" else p.since, p.until)]
         facts = [within for fact in self.facts if (within := fact.during(scope))]
         hidden = len(self.access) - len(access) + sum(fact not in facts for fact in self.facts)
         return self.model_copy(update={"access": access, "facts": facts, "left_out": hidden})

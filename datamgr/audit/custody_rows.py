@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from datamgr.audit import wording
 from datamgr.audit.custody import AccessPeriod, Custody, Fact, How, Kind, Lapse, earliest
+from datamgr.audit.findings import with_successors
 from datamgr.audit.model import AcceptanceEntry, BasisEntry, DatasetEntry, TermsEntry
 from datamgr.catalog.attestations import Basis, Incident
 from datamgr.catalog.terms import refuses
@@ -21,6 +22,7 @@ HOLDER: Who = ("holder", "")
 _LEFT: Who = ("left", "")
 _NO_LONGER = "It could no longer read by then. When that changed is not on record"
 STEP_ACTIONS = ("fetch", "adopt", "run-output", "access", "access-seen", "remove")
+FACT_ACTIONS = ("export", events.CopiesSought.action, "verify", "scan")
 
 
 class Step(NamedTuple):
@@ -35,7 +37,7 @@ class Step(NamedTuple):
 
 def steps_of(entry: DatasetEntry, log: Iterable[events.Entry]) -> Iterator[Step]:
     deletions = iter(entry.deletions)
-    for line in log:
+    for line in (line for line in log if line.action in STEP_ACTIONS):
         on, event = line.day, line.event()
         if isinstance(event, events.AccessSynced):
             readers: list[Who] = [("granted", name) for name in event.readers]
@@ -71,9 +73,8 @@ def custody_of(
         gaps.append(f"The account {entry.access.keeper} looks after this copy, and records who else had it.")
     elif entry.access and entry.access.needs_acceptance:
         gaps += ["Every account on the computer can read it."] if entry.access.everyone else []
-        gaps += [
-            f"The group {name} can read it, and lists no members." for name in entry.access.unlisted_groups
-        ]
+        groups = entry.access.unlisted_groups
+        gaps += (f"The group {name} can read it, and lists no members." for name in groups)
     elif entry.holding and not entry.access and not entry.superseded_by:
         gaps.append("Who else can read it was not looked at.")
     elif entry.files_left:
@@ -126,19 +127,16 @@ def _access_periods(
         until, reader = end.on if end else None, readers.get(name)
         # Access that was only found may have begun any time after the account's last one ended.
         start, last_ended[name] = last_ended.get(name) if how == "seen" else since, until
-        given = (
-            [one for one in entry.account_acceptances if one.account == name] if name else entry.acceptances
-        )
-        given = given or ([reader.relied_on] if reader and reader.relied_on else [])
+        theirs = [one for one in entry.account_acceptances if one.account == name]
+        relied_on = [reader.relied_on] if reader and reader.relied_on else []
+        given = (theirs or relied_on) if name else entry.acceptances
         given = sorted((one for one in given if one.at.date() <= (until or date.max)), key=lambda one: one.at)
         ending = end.why if end else ""
         if how == "granted" and not end and reader and not reader.can_read:
             until, ending = today, _NO_LONGER
         lapses, relevant = [], []
-        for place, one in enumerate(given):
-            later = next(
-                (other.at.date() for other in given[place + 1 :] if other.dataset == one.dataset), None
-            )
+        for one, successor in with_successors(given):
+            later = successor.at.date() if successor else None
             if not (later and start and later < start):
                 relevant.append(one)
             if lapse := _lapse(one, start, later - _DAY if later else until or today):
@@ -171,21 +169,16 @@ def _entry_facts(entry: DatasetEntry) -> Iterator[Fact]:
         words += [f"Verification: {wording.integrity(copy)}", *map(": ".join, copy.comparability.items())]
         yield Fact(kind="held", detail=". ".join(words) + ".", open=True)
     for basis in entry.bases:
-        end = basis.withdrawn.at.date() if basis.withdrawn else basis.expires
-        detail = f"For {wording.USE_PHRASES[basis.use]}{basis.where}. "
-        detail += (
-            f"Withdrawn on {day(end)}: “{basis.withdrawn.reason}”."
-            if basis.withdrawn
-            else f"Last day: {day(end)}."
-        )
-        detail += f" Recorded by {basis.by}, from “{basis.document}”."
+        end = _last_day(basis)
+        ending = f"Last day: {day(end)}."
+        if basis.withdrawn:
+            ending = f"Withdrawn on {day(end)}: “{basis.withdrawn.reason}”."
+        source = f"Recorded by {basis.by}, from “{basis.document}”."
+        detail = f"For {wording.USE_PHRASES[basis.use]}{basis.where}. {ending} {source}"
         yield Fact(kind="permission", subject=basis.grantor, detail=detail, days={basis.at.date(): 1, end: 1})
     for gone in entry.deletions:
-        built = (
-            f", including tables made from it ({'; '.join(gone.built_elsewhere)})"
-            if gone.built_elsewhere
-            else ""
-        )
+        tables = "; ".join(gone.built_elsewhere)
+        built = f", including tables made from it ({tables})" if tables else ""
         what = f"Deleted {counted(gone.files, 'file')} ({size(gone.bytes)}){built}."
         words = [what if gone.files else "Taken off the record, with no file deleted."]
         words += [wording.reason(gone), wording.what_remains(gone)]
@@ -194,16 +187,18 @@ def _entry_facts(entry: DatasetEntry) -> Iterator[Fact]:
         yield Fact(kind="deletion", detail=" ".join(filter(None, words)), days={gone.at.date(): 1})
 
 
-def check_facts(log: Iterable[events.Entry]) -> list[Fact]:
+def logged_facts(log: Iterable[events.Entry]) -> list[Fact]:
     done: list[tuple[Kind, str, str, date]] = []
     for line in (line for line in log if line.outcome in ("ok", "finding")):
         if line.action == "verify":
             how = "Sizes and times only" if line.detail.get("quick") else "Every byte"
-            done.append(
-                ("verification", "", f"{how}: {'passed' if line.outcome == 'ok' else 'failed'}.", line.day)
-            )
+            result = "passed" if line.outcome == "ok" else "failed"
+            done.append(("verification", "", f"{how}: {result}.", line.day))
         elif line.action == "scan" and not line.dataset:
             done.append(("scan", "", "Looked for it in the files that the scan was given.", line.day))
+        elif line.action in ("export", events.CopiesSought.action) and line.outcome == "ok":
+            kind: Kind = "export" if line.action == "export" else "search"
+            done.append((kind, "", line.event().audit_sentence(), line.day))
     return tallied(done)
 
 
@@ -224,10 +219,8 @@ def run_facts(runs: Iterable[Run], ref: str | None, bases: Sequence[Basis]) -> l
         for one in contacts(run, {ref} if ref else set()):
             if not ref and (one.fate == "checked" or (one.internal and run.watched)):
                 continue
-            detail, on = (
-                f"{one.sentence[0].upper()}{one.sentence[1:]}.",
-                one.sent.at.date() if one.sent else started,
-            )
+            detail = f"{one.sentence[0].upper()}{one.sentence[1:]}."
+            on = one.sent.at.date() if one.sent else started
             refs = (one.sent.dataset, *one.sent.ancestors) if one.sent else (ref,)
             theirs = [basis for basis in bases if basis.dataset in refs and _opens(basis, one.host)]
             if one.sent and one.sent.passage == "basis":
@@ -237,19 +230,14 @@ def run_facts(runs: Iterable[Run], ref: str | None, bases: Sequence[Basis]) -> l
             if one.sent and one.sent.dataset != ref:
                 detail += f" It was {wording.label(one.sent.dataset)}, which is made from it."
             happened.append((one.fate, one.host, detail, on))
-        if ref in run.outputs and not run.reads:
-            continue
-        happened.append(("runs", "", _describe(run, ref), started))
+        if run.reads or ref not in run.outputs:
+            happened.append(("runs", "", _describe(run, ref), started))
     return tallied(happened)
 
 
 def _describe(run: Run, ref: str | None) -> str:
-    words = [
-        "Watched."
-        if run.watched
-        else "Not watched by the operating system, so a file or connection that bypassed the guard is unseen."
-    ]
-    words += map(wording.statement, run.statements)
+    unseen = "Not watched by the operating system, so a file or connection that bypassed the guard is unseen."
+    words = ["Watched." if run.watched else unseen, *map(wording.statement, run.statements)]
     if not run.finished:
         words.append("Unfinished, so the requests were not counted.")
     if ref and not run.outputs:
@@ -261,14 +249,14 @@ def _opens(basis: Basis | BasisEntry, host: str) -> bool:
     return host in basis.hosts or host.rpartition(":")[0] in basis.hosts
 
 
+def _last_day(basis: Basis | BasisEntry) -> date:
+    return basis.withdrawn.at.date() if basis.withdrawn else basis.expires
+
+
 def on_permission(bases: Iterable[Basis | BasisEntry], host: str, on: date | None) -> str:
-    grantors = []
-    for basis in bases:
-        last = basis.withdrawn.at.date() if basis.withdrawn else basis.expires
-        if _opens(basis, host) and (not on or basis.at.date() <= on <= last):
-            grantors.append(f"{basis.grantor} (“{basis.document}”)")
-    whose = listed(list(dict.fromkeys(grantors))) or "a grantor whom this audit does not name"
-    return f"Sent under a written permission from {whose}."
+    in_force = (one for one in bases if not on or one.at.date() <= on <= _last_day(one))
+    whose = listed(f"{one.grantor} (“{one.document}”)" for one in in_force if _opens(one, host))
+    return f"Sent under a written permission from {whose or 'a grantor whom this audit does not name'}."
 
 
 def tallied(happened: Iterable[tuple[Kind, str, str, date | None]]) -> list[Fact]:

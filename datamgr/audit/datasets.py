@@ -4,21 +4,11 @@ import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from datetime import date
 
-from datamgr.audit import model
-from datamgr.audit.custody import Custody, Fact, Kind
-from datamgr.audit.custody_rows import (
-    STEP_ACTIONS,
-    check_facts,
-    custody_of,
-    incident_fact,
-    run_facts,
-    steps_of,
-    tallied,
-)
+from datamgr.audit import custody_rows, model
+from datamgr.audit.custody import Custody, Fact
 from datamgr.audit.disk import copy_id, has_files_left, look_at, owner_of
-from datamgr.audit.findings import sequel, successions
+from datamgr.audit.findings import sequel, with_successors
 from datamgr.cached import cached_property
 from datamgr.catalog.attestations import Acceptance
 from datamgr.catalog.terms import USES, Terms, Use
@@ -30,8 +20,8 @@ from datamgr.progress import Progress
 from datamgr.reports.text import day
 from datamgr.scanning.open_leaks import leaks_of
 from datamgr.sharing import survey
-from datamgr.store.events import CopiesSought, Entry, Exported
-from datamgr.store.holdings import Deletion, Holding
+from datamgr.store.events import Entry
+from datamgr.store.holdings import Deletion, Document, Holding
 from datamgr.store.log import account
 from datamgr.store.permissions import accounts
 from datamgr.store.runs import Run, reach, recorded_runs
@@ -41,7 +31,6 @@ from datamgr.terms.binding import with_current_terms
 from datamgr.workspace import Workspace
 
 MOST_LISTED = 10_000
-_LOGGED_FACTS: dict[str, Kind] = {Exported.action: "export", CopiesSought.action: "search"}
 _MOST_SAMPLED = 1_000  # files whose permissions are read, where not every file is looked at
 
 
@@ -87,6 +76,7 @@ class Describer:
         state, relied_on = gate.acceptance(self.workspace, dataset) if dataset else (None, None)
         reached = reach(self._runs_of[ref], [ref])
         bases = (one.within(dataset.terms if dataset else ()) for one in self.store.bases.all(ref))
+        links = dataset.binding if dataset else ()
         return model.DatasetEntry(
             ref=ref,
             name=name,
@@ -95,45 +85,40 @@ class Describer:
             status="held" if holding else "removed" if gone else "never fetched",
             restricted=dataset is None or dataset.restricted,
             holding=self._copy(dataset, holding) if dataset and holding else None,
-            lineage=[
-                model.LinkEntry(dataset=k.dataset, via=k.via, child=k.child, terms=self._terms_key(k.terms))
-                for k in (dataset.binding if dataset else ())
-            ],
+            lineage=[model.LinkEntry.from_record(link, terms=self._terms_key(link.terms)) for link in links],
             permissions={use: self._permission(dataset, use) for use in USES} if dataset else {},
             acceptance="expired" if state == "revoked" else state,  # the format has no `revoked` here
             acceptances=self._acceptances(ref, dataset, relied_on),
             account_acceptances=self._with_sequels(self.store.colleagues.all(ref), dataset),
             access=self._access(dataset) if dataset and holding and not dataset.superseded else None,
-            bases=[model.BasisEntry(**basis.model_dump()) for basis in bases],
+            bases=list(map(model.BasisEntry.from_record, bases)),
             deletions=[self._deletion(*one) for one in gone],
-            documents=self._documents(ref, dataset),
+            documents=[self._document(one, dataset) for one in self.store.documents.all(ref)],
             files_left=files_left,
-            made=model.MadeEntry(**dict(holding.made)) if holding and holding.made else None,
+            made=model.MadeEntry.from_record(holding.made) if holding and holding.made else None,
             models=reached.models,
-            services=[model.ServiceEntry(**dict(one)) for one in reached.services],
+            services=list(map(model.ServiceEntry.from_record, reached.services)),
             account_standing=next((one.sentence for one in reversed(self.store.standings.all(ref))), None),
         )
 
     def custody(self, entry: model.DatasetEntry) -> Custody:
-        ref, log = entry.ref, self._changes[entry.ref]
-        facts = [*run_facts(self._runs_of[ref], ref, self._bases), *self._left_elsewhere(entry)]
-        facts += (incident_fact(one) for one in self._incidents if one.ref == ref)
-        done = (line for line in log if line.action in _LOGGED_FACTS and line.outcome == "ok")
-        facts += tallied(
-            (_LOGGED_FACTS[one.action], "", one.event().audit_sentence(), one.day) for one in done
-        )
-        facts += check_facts(log)
-        steps = steps_of(entry, (line for line in log if line.action in STEP_ACTIONS))
-        return custody_of(entry, self.terms.values(), account(), steps, facts, self.workspace.today)
+        ref, log, today = entry.ref, self._changes[entry.ref], self.workspace.today
+        facts = [*custody_rows.run_facts(self._runs_of[ref], ref, self._bases), *self._left_elsewhere(entry)]
+        facts += (custody_rows.incident_fact(one) for one in self._incidents if one.ref == ref)
+        facts += custody_rows.logged_facts(log)
+        steps = custody_rows.steps_of(entry, log)
+        return custody_rows.custody_of(entry, self.terms.values(), account(), steps, facts, today)
 
-    def custody_of_other_runs(self) -> Custody:
-        facts = run_facts(self._runs_of[None], None, [])
-        return Custody(dataset=None, restricted=False, guarded=False, access=[], facts=facts)
+    def custody_of_all(self, entries: list[model.DatasetEntry]) -> list[Custody]:
+        """The last is that of the runs that were not seen to read any dataset."""
+        facts = custody_rows.run_facts(self._runs_of[None], None, [])
+        other_runs = Custody(dataset=None, restricted=False, guarded=False, access=[], facts=facts)
+        return [*map(self.custody, entries), other_runs]
 
     @cached_property
     def _changes(self) -> defaultdict[str | None, list[Entry]]:
         by_dataset = defaultdict(list)
-        for line in self.store.log.events(actions=[*STEP_ACTIONS, *_LOGGED_FACTS, "verify", "scan"]):
+        for line in self.store.log.events(actions=[*custody_rows.STEP_ACTIONS, *custody_rows.FACT_ACTIONS]):
             for ref in (line.dataset, *line.detail.get("superseded", ()), *line.detail.get("datasets", ())):
                 by_dataset[ref].append(line)
         return by_dataset
@@ -141,9 +126,8 @@ class Describer:
     def _left_elsewhere(self, entry: model.DatasetEntry) -> Iterator[Fact]:
         """Its models, copies and leaks. No path is given."""
         ref, runs = entry.ref, self._runs_of[entry.ref]
-        made = {
-            out: {run.started_at.date(): 1} for run in runs if ref in run.made_from for out in run.outputs
-        }
+        making = (run for run in runs if ref in run.made_from)
+        made = {output: {run.started_at.date(): 1} for run in making for output in run.outputs}
         if entry.status == "removed" and entry.restricted:
             remains = remains_of(self.workspace, ref, self.runs)
             made = {other: {} for other in remains.datasets} | made
@@ -152,9 +136,7 @@ class Describer:
         for other, days in made.items():
             held = self.held.get(other)
             kept = not held.superseded if held else has_files_left(self.workspace, other, None)
-            state = (
-                "Its files remain." if kept else "It has been overwritten." if held else "Its files are gone."
-            )
+            state = "Its files remain." if kept else "It was overwritten." if held else "Its files are gone."
             yield Fact(kind="model", subject=other, detail=f"Made from it. {state}", days=days, open=kept)
         copies = self.store.copies.existing(ref) if entry.restricted else []
         ways = {"found": "a search found the data in them", "written": "a run wrote them after reading it"}
@@ -163,28 +145,19 @@ class Describer:
         for leak in (leak for leak in self._leaks if leak.entry.dataset == ref):
             end = f"Found clean on {day(leak.cleared.day)}." if leak.cleared else "Not since found clean."
             days = {line.day: 1 for line in (leak.entry, leak.cleared) if line}
-            yield Fact(
-                kind="leak", detail=f"{leak.found.audit_sentence()} {end}", days=days, open=not leak.cleared
-            )
+            detail = f"{leak.found.audit_sentence()} {end}"
+            yield Fact(kind="leak", detail=detail, days=days, open=not leak.cleared)
 
-    def run_entries(self, scope: model.Scope) -> list[model.RunEntry]:
-        entries = []
+    def run_entries(self, scope: model.Scope) -> Iterator[model.RunEntry]:
+        chosen = set(scope.datasets or ())
         for run in self.runs:
-            if scope.overlaps(run.started_at.date(), (run.ended_at or run.started_at).date()):
-                fields = run.model_dump()
-                if scope.datasets and run.lineage.isdisjoint(scope.datasets):
-                    continue
-                if scope.datasets and {*run.outputs}.isdisjoint(
-                    scope.datasets
-                ):  # an output names its parents
-                    reads = [
-                        one
-                        for one in fields["reads"]
-                        if {one["dataset"], *one["ancestors"]} & {*scope.datasets}
-                    ]
-                    fields |= {"reads": reads, "other_reads": len(run.reads) - len(reads)}
-                entries.append(model.RunEntry(**fields))
-        return entries
+            in_period = scope.overlaps(run.started_at.date(), (run.ended_at or run.started_at).date())
+            if not in_period or (chosen and chosen.isdisjoint(run.lineage)):
+                continue
+            reads = run.reads
+            if chosen and chosen.isdisjoint(run.outputs):  # an output names its parents
+                reads = [one for one in reads if chosen & {one.dataset, *one.ancestors}]
+            yield model.RunEntry.from_record(run, reads=reads, other_reads=len(run.reads) - len(reads))
 
     def _dataset(self, ref: str) -> Dataset | None:
         """None where neither a holding nor a recipe is left."""
@@ -206,17 +179,16 @@ class Describer:
         # The same id may have been accepted in more than one wording.
         key = f"{terms.id}-{hashlib.sha256(terms.model_dump_json().encode()).hexdigest()[:8]}"
         if key not in self.terms:
-            clauses = {use: model.ClauseEntry(**dict(terms.clause(use))) for use in USES}
-            fields = dict(terms) | {"key": key, "permissions": clauses, "file": f"terms/{key}.txt"}
-            declared = self.workspace.catalog.terms.get((terms.declared or "").lower(), terms)
-            self.terms[key] = model.TermsEntry.model_validate(
-                fields | {"departs_from_declared": declared.id != terms.id}
+            clauses = {use: terms.clause(use) for use in USES}
+            departs = self.workspace.catalog.terms.get((terms.declared or "").lower(), terms).id != terms.id
+            self.terms[key] = model.TermsEntry.from_record(
+                terms, key=key, permissions=clauses, file=f"terms/{key}.txt", departs_from_declared=departs
             )
         return key
 
     def _permission(self, dataset: Dataset, use: Use) -> model.Permission:
         decision = gate.decision(self.workspace, dataset, use)
-        return model.Permission(**dict(decision), known="attested" if decision.basis else "stated")
+        return model.Permission.from_record(decision, known="attested" if decision.basis else "stated")
 
     def _acceptances(
         self, ref: str, dataset: Dataset | None, relied_on: Acceptance | None
@@ -230,52 +202,42 @@ class Describer:
         acceptances = [one for whose in dict.fromkeys([ref, *ancestors]) for one in given(whose)]
         return self._with_sequels(acceptances, dataset)
 
-    def _with_sequels(
-        self, acceptances: list[Acceptance], dataset: Dataset | None
-    ) -> list[model.AcceptanceEntry]:
-        acceptances = [one.within(dataset.terms if dataset else ()) for one in acceptances]
-        sequels = {id(earlier): sequel(earlier, later) for earlier, later in successions(acceptances)}
-        return [self._acceptance(one, sequels.get(id(one))) for one in acceptances]
+    def _with_sequels(self, given: list[Acceptance], dataset: Dataset | None) -> list[model.AcceptanceEntry]:
+        pairs = with_successors([one.within(dataset.terms if dataset else ()) for one in given])
+        return [self._acceptance(one, sequel(one, later) if later else None) for one, later in pairs]
 
     def _acceptance(self, one: Acceptance, replaced: str | None = None) -> model.AcceptanceEntry:
-        more = {
-            "terms": list(map(self._terms_key, one.terms)),
-            "current": replaced is None,
-            "sequel": replaced,
-        }
-        return model.AcceptanceEntry.model_validate(one.model_dump(exclude={"terms"}) | more)
+        keys = list(map(self._terms_key, one.terms))
+        return model.AcceptanceEntry.from_record(one, terms=keys, current=replaced is None, sequel=replaced)
 
     def _access(self, dataset: Dataset) -> model.AccessEntry | None:
         if not accounts.SUPPORTED:
             return None
         found = survey(self.workspace, dataset, None if self.with_files else _MOST_SAMPLED)
         readers = [
-            dict(one) | {"relied_on": one.relied_on and self._acceptance(one.relied_on)}
+            model.ReaderEntry.from_record(one, relied_on=one.relied_on and self._acceptance(one.relied_on))
             for one in found.accounts
             if one.own or one.relied_on or found.needs_acceptance  # who reads open data is nobody's business
         ]
         identity = copy_id(self.workspace, dataset) if self.with_files else None
-        return model.AccessEntry.model_validate(dict(found) | {"accounts": readers, "copy_id": identity})
+        return model.AccessEntry.from_record(found, accounts=readers, copy_id=identity)
 
     def _deletion(self, deletion: Deletion, then: Dataset | None) -> model.DeletionEntry:
         named = then and not then.names_are_sensitive
         keys = dict.fromkeys(self._terms_key(link.terms) for link in (then.lineage if then else ()))
-        return model.DeletionEntry(
-            **deletion.model_dump(exclude={"terms", "lineage", "recipe"}),
+        return model.DeletionEntry.from_record(
+            deletion,
             terms=list(keys),
             left_in_place=deletion.remains_in is not None,
             keeper=owner_of(deletion.remains_in),
             remains_at=deletion.remains_in if named else None,
         )
 
-    def _documents(self, ref: str, dataset: Dataset | None) -> list[model.DocumentEntry]:
-        entries = []
-        for document in self.store.documents.all(ref):
-            file = f"terms/{document.kind}-{document.sha256[:16]}.txt"
-            self.texts[file] = document.text
-            url = document.url if dataset and not dataset.names_are_sensitive else None
-            entries.append(model.DocumentEntry.model_validate(dict(document) | {"url": url, "file": file}))
-        return entries
+    def _document(self, document: Document, dataset: Dataset | None) -> model.DocumentEntry:
+        file = f"terms/{document.kind}-{document.sha256[:16]}.txt"
+        self.texts[file] = document.text
+        url = document.url if dataset and not dataset.names_are_sensitive else None
+        return model.DocumentEntry.from_record(document, url=url, file=file)
 
     def _copy(self, dataset: Dataset, holding: Holding) -> model.Copy:
         withheld = dataset.names_are_sensitive
@@ -285,19 +247,15 @@ class Describer:
         look = None
         if self.with_files and not dataset.superseded:
             look = look_at(self.workspace, dataset, records, self.progress)
-        repins = Counter(
-            (repin.at.date(), repin.reason)
-            for repin in self.store.repins.all(dataset.ref)
-            if repin.source == holding.source
-        )
+        repinned = (one for one in self.store.repins.all(dataset.ref) if one.source == holding.source)
+        repins = Counter((one.at.date(), one.reason) for one in repinned)
         journal = summarise(self.workspace, dataset) if self.with_files else None
         since = holding.obtained_at.date()
         ran = next(self.store.log.events(datasets=[dataset.ref], action="verify", since=since, last=1), None)
-        upstream = self.workspace.upstream(dataset)
-        return model.Copy(
-            **holding.model_dump(exclude={"recipe", "lineage", "files", "repins"}),
+        return model.Copy.from_record(
+            holding,
             address=source.public_address if source else None,
-            upstream=model.UpstreamEntry.model_validate(dict(upstream)) if upstream else None,
+            upstream=self.workspace.upstream(dataset),
             in_place=holding.folder is not None,
             part=holding.include is not None,
             file_count=holding.files,
@@ -305,19 +263,16 @@ class Describer:
             look=look,
             sha256=hashlib.sha256(hashes.encode()).hexdigest() if hashes else None,
             hash_evidence=Counter(file.evidence for file in records),
-            verify_ran_on=date.fromisoformat(ran.at[:10]) if ran else None,
+            verify_ran_on=ran.day if ran else None,
             repins=[model.RepinEntry(on=on, reason=why, files=count) for (on, why), count in repins.items()],
             comparability=journal.facts if journal else {},
             names_withheld=withheld,
-            files=[] if withheld else [model.FileEntry(**file._asdict()) for file in records[:MOST_LISTED]],
+            files=[] if withheld else records[:MOST_LISTED],
             tables=self._tables(dataset) if self.with_files and not withheld else [],
         )
 
-    def _tables(self, dataset: Dataset) -> list[model.TableEntry]:
+    def _tables(self, dataset: Dataset) -> Iterator[model.TableEntry]:
         expected = {pin.name: pin.rows for pin in dataset.pins.tables}
-        return [
-            model.TableEntry(
-                name=t.name, rows=t.rows, expected_rows=expected.get(t.name), built=t.build is not None
-            )
-            for t in dataset.in_recipe_order(self.store.tables.all(dataset.ref, limit=MOST_LISTED))
-        ]
+        for one in dataset.in_recipe_order(self.store.tables.all(dataset.ref, limit=MOST_LISTED)):
+            rows, built = expected.get(one.name), one.build is not None
+            yield model.TableEntry(name=one.name, rows=one.rows, expected_rows=rows, built=built)

@@ -31,12 +31,8 @@ def store_findings(workspace: Workspace) -> Iterator[AuditFinding]:
     home = workspace.home
     files = [("The encrypted record", home.database), ("The list of the record's keys", home.keys)]
     if home.keys.exists():
-        slots = workspace.vault.read_keys().slots
-        files += [
-            ("A key file that unlocks the record", Path(slot.path))
-            for slot in slots
-            if slot.path and slot.kind == "key-file"
-        ]
+        key_files = (slot.path for slot in workspace.vault.read_keys().slots if slot.kind == "key-file")
+        files += (("A key file that unlocks the record", Path(path)) for path in key_files if path)
     for what, file in files:
         if _is_open(file):
             yield finding("loose-permissions", None, f"{what} is {_OPEN}")

@@ -23,16 +23,14 @@ class AuditState(AuditModel):
     prepared_by: Text | None = fact("attested", "The name given with --by.")
     signer: Digest = Field(description="The id of the key that signed the bundle.")
     scope: model.Scope
-    outside: model.Outside | None = Field(None, description="Null where the scope is everything.")
+    outside: model.Outside | None = Field(default=None, description="Null where the scope is everything.")
     log: model.LogEntry
     rules: list[Text] = fact("stated", "The organisation's own rules in force.")
     findings: list[model.AuditFinding] = Field(description="The gravest first.")
     datasets: list[model.DatasetEntry]
     terms: list[model.TermsEntry]
     runs: list[model.RunEntry] = Field(default_factory=list, description="Oldest first.")
-    custody: list[Custody] | None = Field(
-        None, description="Whatever the period. Null from 0.2.0 and before."
-    )
+    custody: list[Custody] | None = Field(None, description="Whatever the period. Null up to 0.2.0.")
     policies: list[Digest] | None = fact("measured", "Of each policy.toml's rules.", default=None)
     not_observed: list[Text] = Field(description="What datamgr cannot know.")
 
@@ -47,13 +45,9 @@ class Audit(AuditState):
     def events_besides_runs(self) -> list[model.EventEntry]:
         """Without the starts, reads and ends that a table of `runs` already gives."""
         listed = {run.id for run in self.runs}
-        return [
-            one
-            for one in self.events
-            if not (
-                one.action in ("run", "run-read") and one.outcome == "ok" and one.detail.get("run") in listed
-            )
-        ]
+        routine = (one for one in self.events if one.action in ("run", "run-read") and one.outcome == "ok")
+        given = {one.seq for one in routine if one.detail.get("run") in listed}
+        return [one for one in self.events if one.seq not in given]
 
 
 def audit_schema() -> dict[str, Any]:

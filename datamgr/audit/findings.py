@@ -18,14 +18,14 @@ AnyAcceptance = Acceptance | AcceptanceEntry  # as the store or an audit has it
 _Acceptance = TypeVar("_Acceptance", bound=AnyAcceptance)
 
 
-def successions(oldest_first: Sequence[_Acceptance]) -> Iterator[tuple[_Acceptance, _Acceptance]]:
-    """Each acceptance that was replaced, with the next one of the same dataset and account."""
-    latest: dict[tuple[str, str | None], _Acceptance] = {}
-    for acceptance in oldest_first:
-        key = acceptance.dataset, acceptance.account
-        if key in latest:
-            yield latest[key], acceptance
-        latest[key] = acceptance
+def with_successors(oldest_first: Sequence[_Acceptance]) -> list[tuple[_Acceptance, _Acceptance | None]]:
+    """Each acceptance, with the next one of the same dataset and account."""
+    following: dict[tuple[str, str | None], _Acceptance] = {}
+    pairs = []
+    for one in reversed(oldest_first):
+        pairs.append((one, following.get((one.dataset, one.account))))
+        following[one.dataset, one.account] = one
+    return pairs[::-1]
 
 
 def lapsed_days(earlier: AnyAcceptance, later: AnyAcceptance) -> int:
@@ -90,11 +90,8 @@ def _terms_findings(dataset: DatasetEntry, copy: Copy, own: model.TermsEntry) ->
     for document in dataset.documents:
         if not document.acknowledged:
             yield finding("licence-changed", ref, f"A different {document.kind} came on {day(document.at)}.")
-    unclear = [
-        wording.USE_PHRASES[use] for use, one in dataset.permissions.items() if one.verdict == "unclear"
-    ]
-    if unclear:
-        yield finding("unclear-terms", ref, f"Unclear for {listed(unclear)}.")
+    if unclear := [use for use, one in dataset.permissions.items() if one.verdict == "unclear"]:
+        yield finding("unclear-terms", ref, f"Unclear for {listed(wording.USE_PHRASES[u] for u in unclear)}.")
 
     if copy.licence_conflict and copy.declared_licence:
         detail = f"Its source declares “{copy.declared_licence}”, but the recorded terms are “{own.title}”."
@@ -102,7 +99,7 @@ def _terms_findings(dataset: DatasetEntry, copy: Copy, own: model.TermsEntry) ->
     elif own.departs_from_declared:
         yield finding("licence-conflict", ref, f"Its publisher declares “{own.declared}”. {own.summary}")
     elif dataset.restricted and not dataset.made and not refuses(own.permissions["redistribute"].verdict):
-        others = listed(list(dict.fromkeys(wording.label(link.dataset) for link in dataset.lineage[1:])))
+        others = listed(wording.label(link.dataset) for link in dataset.lineage[1:])
         detail = f"It is labelled “{own.title}”, but is also bound by the stricter terms of {others}."
         yield finding("licence-conflict", ref, detail)
 
@@ -136,7 +133,7 @@ def _look_findings(ref: str, look: model.LookEntry) -> Iterator[AuditFinding]:
 
 def _describe_problems(counts: Mapping[str, int], *, quick: bool = False) -> str:
     words = {"extra": "not in the record", "changed": "with another size or time" if quick else "changed"}
-    return listed([f"{counted(count, 'file')} {words.get(kind, kind)}" for kind, count in counts.items()])
+    return listed(f"{counted(count, 'file')} {words.get(kind, kind)}" for kind, count in counts.items())
 
 
 def _source_findings(ref: str, copy: Copy) -> Iterator[AuditFinding]:
@@ -216,6 +213,7 @@ def _basis_findings(dataset: DatasetEntry, today: date) -> Iterator[AuditFinding
 
 def custody_findings(custody: Custody) -> Iterator[AuditFinding]:
     ref, incidents = custody.dataset, custody.of("incident")
+    restricted_runs = custody.of("runs") if custody.restricted else []
     by_kind = {
         "incident-open": [one for one in incidents if one.open],
         "incident-closed": [one for one in incidents if not one.open],
@@ -223,26 +221,17 @@ def custody_findings(custody: Custody) -> Iterator[AuditFinding]:
         "data-sent": custody.of("sent"),
         "send-refused": custody.of("stopped"),
         "send-unchecked": custody.of("not checked") if custody.guarded or not ref else [],
-        "model-unrecorded": [
-            one for one in custody.of("runs") if custody.restricted and wording.UNRECORDED_MODEL in one.detail
-        ],
+        "model-unrecorded": [one for one in restricted_runs if wording.UNRECORDED_MODEL in one.detail],
     }
     for kind, facts in by_kind.items():
-        if lines := [one.sentence for one in facts]:
+        if lines := first_lines([one.sentence for one in facts], _MAX_NAMED):
             is_minor = kind in ("data-sent", "send-unchecked") and not custody.restricted
-            yield finding(
-                kind, ref, "\n".join(first_lines(lines, _MAX_NAMED)), severity="low" if is_minor else None
-            )
+            yield finding(kind, ref, "\n".join(lines), severity="low" if is_minor else None)
     for period in custody.access:
         had = "had access" if period.how in ("holder", "granted") else "may have had access"
-        if lines := [
-            f"The account {period.account} {had} with {one.sentence}."
-            for one in period.lapses
-            if not one.ongoing
-        ]:
-            yield finding(
-                "past-lapse", ref, "\n".join(lines), severity="low" if period.how == "accepted" else None
-            )
+        if past := [lapse.sentence for lapse in period.lapses if not lapse.ongoing]:
+            detail = "\n".join(f"The account {period.account} {had} with {lapse}." for lapse in past)
+            yield finding("past-lapse", ref, detail, severity="low" if period.how == "accepted" else None)
 
 
 def reader_findings(ref: str, access: model.AccessEntry, today: date) -> Iterator[AuditFinding]:

@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import date
+from dataclasses import replace
+from operator import itemgetter
 from typing import Any
 
-from datamgr.audit import wording
+from more_itertools import map_reduce
+
 from datamgr.audit.finding_kinds import finding
 from datamgr.audit.model import AuditFinding, EventEntry, Scope
 from datamgr.reports.text import day, scrubbed
@@ -36,17 +38,7 @@ def audit_events(
             detail = event.audit_detail() | ({"datasets": about} if about else {})
             if "://" in (text := repr(detail)) or "\\" in text:  # an address, or a control character
                 detail = _scrubbed(detail)
-            yield EventEntry(
-                seq=entry.seq,
-                at=entry.at,
-                actor=entry.actor,
-                action=entry.action,
-                dataset=entry.dataset,
-                outcome=entry.outcome,
-                summary=corrected_summary(entry),
-                detail=detail,
-                hash=entry.hash,
-            )
+            yield EventEntry.model_validate(replace(entry, summary=corrected_summary(entry), detail=detail))
 
 
 def _scrubbed(value: Any) -> Any:
@@ -61,7 +53,7 @@ def event_findings(entries: Iterable[EventEntry]) -> Iterator[AuditFinding]:
     """One for each dataset and kind of finding."""
     grouped: defaultdict[tuple[str, str], list[tuple[str, EventEntry]]] = defaultdict(list)
     for entry in entries:
-        event = wording.event_of(entry)
+        event = entry.event()
         if entry.dataset and (kind := event.finding_kind()) and kind not in OPEN_LEAK_KINDS:
             text = f"{event.audit_sentence()} {event.user_text()}".strip()
             if kind == "use-refused":  # its title does not say what was asked for
@@ -79,34 +71,26 @@ def leak_findings(log: Log, refs: Sequence[str], scope: Scope) -> Iterator[Audit
             grouped[leak.found.finding_kind(), leak.entry.dataset].append(leak)
         elif not leak.is_placed:
             grouped["leak-unconfirmed", leak.entry.dataset].append(leak)
-        elif scope.has(_day(leak.entry)) or scope.has(_day(leak.cleared)):
+        elif scope.has(leak.entry.day) or scope.has(leak.cleared.day):
             grouped["leak-closed", leak.entry.dataset].append(leak)
     for (kind, ref), leaks in grouped.items():
         lines = _dated_lines((leak.found.audit_sentence(), leak.entry) for leak in leaks)
-        if clean_scans := {leak.cleared.seq: leak.cleared for leak in leaks if leak.cleared}:
-            lines += _dated_lines(
-                (scan.event().audit_sentence(), scan) for _, scan in sorted(clean_scans.items())
-            )
+        if scans := {leak.cleared.seq: leak.cleared for leak in leaks if leak.cleared}:
+            lines += _dated_lines((scan.event().audit_sentence(), scan) for _, scan in sorted(scans.items()))
         else:
             lines.append("No later scan has found all of those files clean.")
-            if not all(scope.has(_day(leak.entry)) for leak in leaks):
+            if not all(scope.has(leak.entry.day) for leak in leaks):
                 lines.append("It is shown although it was found outside this report's period.")
         yield finding(kind, ref, "\n".join(lines))
 
 
 def _dated_lines(happenings: Iterable[tuple[str, Entry | EventEntry]]) -> list[str]:
     """Each distinct text once, with how often and when it last happened. Only the latest are kept."""
-    by_text: defaultdict[str, list[Entry | EventEntry]] = defaultdict(list)
-    for text, entry in happenings:
-        by_text[text].append(entry)
+    by_text = map_reduce(happenings, itemgetter(0), itemgetter(1))
     lines = []
     for text, entries in sorted(by_text.items(), key=lambda pair: pair[1][-1].seq):
         when = f"{len(entries):,} times, most recently on" if len(entries) > 1 else "On"
-        lines.append(f"{text} {when} {day(_day(entries[-1]))} (history entry {entries[-1].seq:,}).")
+        lines.append(f"{text} {when} {day(entries[-1].day)} (history entry {entries[-1].seq:,}).")
     if len(lines) > _MAX_LINES:
         return [f"The history has {len(lines) - _MAX_LINES:,} more before these.", *lines[-_MAX_LINES:]]
     return lines
-
-
-def _day(entry: Entry | EventEntry) -> date:
-    return date.fromisoformat(entry.at[:10])

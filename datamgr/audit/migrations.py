@@ -9,6 +9,13 @@ from datamgr.audit.document import AuditState
 from datamgr.audit.finding_kinds import finding
 from datamgr.audit.model import AuditFinding, DatasetEntry
 
+_PASSAGES: dict[str | None, tuple[Kind, str | None]] = {
+    "basis": ("sent", None),  # its words name the grantor
+    "public": ("sent", "Sent, as public data whose terms are unclear."),
+    "refused": ("stopped", "Stopped by the guard."),
+    None: ("not checked", "Called by a run that read it. The audit does not say what was checked."),
+}
+
 
 def with_files_left(dataset: DatasetEntry) -> DatasetEntry:
     """It did not look on disk, so whatever a removal left is taken to be there still."""
@@ -26,17 +33,8 @@ def custody(dataset: DatasetEntry, audit: AuditState) -> Custody:
     started, calls = {run.id: run.started_at.date() for run in audit.runs}, []
     for service in dataset.services:
         for on in map(started.get, service.runs):
-            told: dict[str | None, tuple[Kind, str]] = {
-                "basis": ("sent", on_permission(dataset.bases, service.host, on)),
-                "public": ("sent", "Sent, as public data whose terms are unclear."),
-                "refused": ("stopped", "Stopped by the guard."),
-                None: (
-                    "not checked",
-                    "Called by a run that read it. The audit does not say what was checked.",
-                ),
-            }
-            kind, detail = told[service.passage]
-            calls.append((kind, service.host, detail, on))
+            kind, detail = _PASSAGES[service.passage]
+            calls.append((kind, service.host, detail or on_permission(dataset.bases, service.host, on), on))
     facts, entries = tallied(calls), {one.ref: one for one in audit.datasets}
     for ref in dataset.models:
         made = entries.get(ref)

@@ -1,9 +1,9 @@
 """The parts of audit.json. The descriptions become its JSON Schema."""
 
 from datetime import date
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AwareDatetime, ConfigDict, Field
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
 from datamgr.catalog.base import Result
 from datamgr.catalog.lineage import Via
@@ -11,7 +11,8 @@ from datamgr.catalog.origins import Role
 from datamgr.catalog.terms import USES, Use, Verdict
 from datamgr.catalog.verdicts import AcceptanceState
 from datamgr.reports.text import Text
-from datamgr.store.events import How, Outcome, Passage, upstream_sentence
+from datamgr.store.events import Entry, Event, How, Outcome, Passage, upstream_sentence
+from datamgr.store.holdings import UpstreamStatus
 
 Known = Literal["measured", "stated", "attested"]
 Severity = Literal["high", "medium", "low"]
@@ -25,7 +26,12 @@ def fact(known: Known, description: str, **options: Any) -> Any:
 
 
 class AuditModel(Result):
-    model_config = ConfigDict(json_schema_serialization_defaults_required=True)
+    model_config = ConfigDict(json_schema_serialization_defaults_required=True, from_attributes=True)
+
+    @classmethod
+    def from_record(cls, record: BaseModel, **replacements: object) -> Self:
+        """It takes the fields of the same names, at any depth, so that nothing else gets into an audit."""
+        return cls.model_validate(vars(record) | replacements)
 
 
 class AuditFinding(AuditModel):
@@ -186,9 +192,7 @@ class UpstreamEntry(AuditModel):
     """What the source last answered about this copy."""
 
     at: AwareDatetime = fact("measured", "When it was asked.")
-    status: Literal["current", "newer", "changed", "gone", "unknown"] = fact(
-        "stated", "As `outdated` gives it."
-    )
+    status: UpstreamStatus = fact("stated", "As `outdated` gives it.")
     latest: Text | None = fact("stated", "Its latest version.")
 
     @property
@@ -212,9 +216,7 @@ class Copy(AuditModel):
     file_count: Count = fact("measured", "Files held.")
     bytes: Count = fact("measured", "Their size.")
     rows: Count | None = fact("measured", "Rows in the tables that are not built.")
-    distinct_rows: Count | None = fact(
-        "measured", "With tables that repeat others counted once.", default=None
-    )
+    distinct_rows: Count | None = fact("measured", "With repeated tables counted once.", default=None)
     sha256: Digest | None = fact("measured", "Of the files' hashes, sorted, each followed by a line feed.")
     hash_evidence: dict[Text, Count] = fact("measured", "Files, by what confirmed their hashes.")
     checked: CheckEntry | None
@@ -339,9 +341,7 @@ class DatasetEntry(AuditModel):
     bases: list[BasisEntry]
     deletions: list[DeletionEntry]
     documents: list[DocumentEntry]
-    account_standing: Text | None = fact(
-        "stated", "What PhysioNet last showed of the account that fetched it.", default=None
-    )
+    account_standing: Text | None = fact("stated", "What PhysioNet last showed of the account.", default=None)
     files_left: bool | None = fact("measured", "It is not held, but files of it are on disk.", default=None)
     made: MadeEntry | None = None
     models: list[Text] = fact("measured", "What runs made from it, at any remove.", default_factory=list)
@@ -401,6 +401,13 @@ class EventEntry(AuditModel):
     detail: dict[str, Any] = Field(description="Counts, and fields known to hold no file name.")
     hash: Text = Field(description="Its link in the chain, which covers the entry's full detail.")
 
+    @property
+    def day(self) -> date:
+        return date.fromisoformat(self.at[:10])
+
+    def event(self) -> Event:
+        return Entry(**dict(self)).event()
+
 
 class Scope(AuditModel):
     datasets: list[Text] | None = Field(description="The chosen datasets, or null for all.")
@@ -423,9 +430,8 @@ class Scope(AuditModel):
 
     def overlaps(self, first: date | None, last: date | None) -> bool:
         """None is an end that is open, or not known."""
-        return (self.since or date.min) <= (last or date.max) and (first or date.min) <= (
-            self.until or date.max
-        )
+        since, until = self.since or date.min, self.until or date.max
+        return since <= (last or date.max) and (first or date.min) <= until
 
 
 class Outside(AuditModel):

@@ -1,27 +1,26 @@
 """Rendering the templates: above all report.html, which stays printable however long the log is."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections import Counter
+from collections.abc import Iterable
 from datetime import date
-from functools import cache
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import NamedTuple
+
+from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
+from more_itertools import map_reduce
 
 from datamgr.audit import wording
 from datamgr.audit.custody import HOW, Custody, Fact
 from datamgr.audit.document import Audit
-from datamgr.audit.merge import Bundle, Lab, merge
+from datamgr.audit.lab import Lab
+from datamgr.audit.merge import Bundle, merge
 from datamgr.audit.model import AuditFinding, DatasetEntry, EventEntry, LinkEntry
 from datamgr.catalog.terms import USES
 from datamgr.reports.text import day, listed
 from datamgr.words import counted, size
 
-if TYPE_CHECKING:
-    from jinja2 import Environment
-
-Item = TypeVar("Item")
-Key = TypeVar("Key")
 MOST_ENTRIES = 150  # in each table of the history; events.csv has them all
 _SCANS = ("scan", "scan-allow", "scan-revoke")
+_APART = ("export", "diff", *_SCANS)  # each has a table of its own
 
 
 class Branch(NamedTuple):
@@ -36,12 +35,11 @@ class HistoryTable(NamedTuple):
 
 def audit_page(audit: Audit) -> bytes:
     # Datasets with the same answers for the same reasons are explained once.
-    reasons = _grouped(
-        (d for d in audit.datasets if d.permissions), lambda d: d.model_dump_json(include={"permissions"})
-    )
+    known = (dataset for dataset in audit.datasets if dataset.permissions)
+    reasons = map_reduce(known, lambda dataset: dataset.model_dump_json(include={"permissions"}))
     # A scan is logged once, and again under each dataset that it found.
     once = (event for event in audit.events if not (event.action == "scan" and event.dataset))
-    by_action = _grouped(once, lambda event: event.action)
+    by_action = map_reduce(once, lambda event: event.action)
     return render(
         "report.html.j2",
         audit=audit,
@@ -58,17 +56,16 @@ def audit_page(audit: Audit) -> bytes:
         accepting=[d for d in audit.datasets if d.acceptances or wording.why_no_acceptance(d)],
         bases=[(wording.label(d.ref), basis) for d in audit.datasets for basis in d.bases],
         tally={action: Counter(event.outcome for event in events) for action, events in by_action.items()},
-        exports=_history_table(by_action["export"]),
+        exports=_history_table(by_action.get("export", ())),
         scans=_history_table(event for event in audit.events if event.action in _SCANS),
-        diffs=_history_table(by_action["diff"]),
-        rest=_history_table(
-            e for e in audit.events_besides_runs if e.action not in ("export", "diff", *_SCANS)
-        ),
+        diffs=_history_table(by_action.get("diff", ())),
+        rest=_history_table(event for event in audit.events_besides_runs if event.action not in _APART),
     )
 
 
 def lab_page(lab: Lab) -> bytes:
     held = [row for row in lab.datasets if row.is_held]
+    refs = {row.dataset.ref for row in held}
     had = [(period, one.dataset) for one in lab.custody for period in one.access if period.is_open]
     ending = [(given, ref, period) for period, ref in had if (given := period.soonest) and given.expires]
     return render(
@@ -78,12 +75,9 @@ def lab_page(lab: Lab) -> bytes:
         findings=lab.findings,
         groups=_by_kind(lab.findings),
         custody=_worth_showing(lab.custody),
-        limited=[one for one in lab.bundles if one.scope.is_limited and not one.superseded],
-        held=len({row.dataset.ref for row in held}),
-        removed=sorted(
-            {row.dataset.ref for row in lab.datasets if row.dataset.deletions}
-            - {row.dataset.ref for row in held}
-        ),
+        limited=lab.limited,
+        held=len(refs),
+        removed=sorted({row.dataset.ref for row in lab.datasets if row.dataset.deletions} - refs),
         separate=len({row.copy_key for row in held}),
         ending=sorted(ending, key=lambda one: one[0].expires or date.max),
     )
@@ -92,7 +86,7 @@ def lab_page(lab: Lab) -> bytes:
 def close_out_page(report: Audit | Lab) -> bytes | None:
     """A statement for each dataset that somebody has removed. One person is a lab of one."""
     lab = report if isinstance(report, Lab) else merge([Bundle("", None, report)], [])
-    members = _grouped(lab.datasets, lambda row: row.dataset.ref)
+    members = map_reduce(lab.datasets, lambda row: row.dataset.ref)
     removed = {ref for ref, rows in members.items() if any(row.dataset.status == "removed" for row in rows)}
     closing = [(one, members[one.dataset]) for one in lab.custody if one.dataset and one.dataset in removed]
     values = {"lab": lab, "made": report.generated_at, "closing": closing}
@@ -107,13 +101,13 @@ def _worth_showing(custody: Iterable[Custody]) -> list[Custody]:
 
 def _alike(facts: Iterable[Fact]) -> list[list[Fact]]:
     """What several holders say in the same words shares a row."""
-    return list(_grouped(facts, lambda fact: (fact.kind, fact.sentence)).values())
+    return list(map_reduce(facts, lambda fact: (fact.kind, fact.sentence)).values())
 
 
 def _tree(dataset: DatasetEntry) -> Branch:
     own, *others = dataset.lineage
     known = {link.dataset for link in dataset.lineage}
-    waiting = _grouped(others, lambda link: link.child if link.child in known else own.dataset)
+    waiting = map_reduce(others, lambda link: link.child if link.child in known else own.dataset)
 
     def branch(link: LinkEntry) -> Branch:
         return Branch(link, [branch(ancestor) for ancestor in waiting.pop(link.dataset, ())])
@@ -123,7 +117,7 @@ def _tree(dataset: DatasetEntry) -> Branch:
 
 def _history_table(events: Iterable[EventEntry]) -> HistoryTable:
     """If there are too many rows, refusals and problems are kept first, and then the latest."""
-    same = _grouped(
+    same = map_reduce(
         events, lambda e: (e.at[:10], e.actor, e.action, e.dataset, e.outcome, e.summary, repr(e.detail))
     )
     ranked = sorted(same.values(), key=lambda row: (row[-1].outcome == "ok", -row[-1].seq))
@@ -133,40 +127,28 @@ def _history_table(events: Iterable[EventEntry]) -> HistoryTable:
 
 def _by_kind(findings: Iterable[AuditFinding]) -> list[list[AuditFinding]]:
     """Each list shares a title and advice."""
-    return list(_grouped(findings, lambda found: (found.severity, found.kind, found.title)).values())
+    return list(map_reduce(findings, lambda found: (found.severity, found.kind, found.title)).values())
 
 
-def _grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> defaultdict[Key, list[Item]]:
-    groups = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return groups
+_TEMPLATES = Environment(
+    loader=PackageLoader("datamgr.audit"),
+    autoescape=select_autoescape(["html.j2"]),
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    keep_trailing_newline=True,
+)
+_TEMPLATES.globals |= {"words": wording, "HOW": HOW, "USES": USES, "counted": counted}
+_TEMPLATES.filters |= {
+    "day": day,
+    "by_detail": lambda findings: map_reduce(findings, lambda found: found.detail),
+    "alike": _alike,
+    "label": wording.label,
+    "listed": listed,
+    "number": "{:,}".format,
+    "size": size,
+}
 
 
 def render(template: str, **values: object) -> bytes:
-    return _environment().get_template(template).render(values).encode()
-
-
-@cache
-def _environment() -> "Environment":
-    from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
-
-    environment = Environment(
-        loader=PackageLoader("datamgr.audit"),
-        autoescape=select_autoescape(["html.j2"]),
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
-    environment.globals |= {"words": wording, "HOW": HOW, "USES": USES, "counted": counted}
-    environment.filters |= {
-        "day": lambda when: day(date.fromisoformat(when[:10]) if isinstance(when, str) else when),
-        "by_detail": lambda findings: _grouped(findings, lambda found: found.detail),
-        "alike": _alike,
-        "label": wording.label,
-        "listed": listed,
-        "number": "{:,}".format,
-        "size": size,
-    }
-    return environment
+    return _TEMPLATES.get_template(template).render(values).encode()

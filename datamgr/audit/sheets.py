@@ -7,14 +7,16 @@ import re
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date, datetime
-from itertools import chain, count, islice
 from typing import Any
+
+import xlsxwriter
+from more_itertools import chunked
 
 from datamgr.audit import wording
 from datamgr.audit.custody import HOW as HAD
 from datamgr.audit.custody import Custody
 from datamgr.audit.document import Audit
-from datamgr.audit.merge import Contribution, Lab
+from datamgr.audit.lab import Lab
 from datamgr.audit.model import AcceptanceEntry, AuditFinding, DatasetEntry, EventEntry, Known, ReaderEntry
 from datamgr.catalog.terms import USES
 from datamgr.store.events import HOW
@@ -26,6 +28,14 @@ MOST_RUNS = 1_000  # in the workbook, which is slow to write
 _ROWS_MEASURED = 200  # for the width of a column
 _NARROWEST = 20  # characters: in fewer, Excel would show a time or a large number as ####
 _WIDEST = 66  # fits a SHA-256
+_STYLES: dict[str, dict[str, object]] = {
+    "heading": {"text_wrap": True, "bold": True, "bg_color": "#E8ECF1"},
+    "text": {"text_wrap": True},
+    "quoted": {"text_wrap": True, "quote_prefix": True},  # it stays text even after somebody edits the cell
+    "int": {"num_format": "#,##0"},
+    "date": {"align": "left", "num_format": "yyyy-mm-dd"},
+    "datetime": {"align": "left", "num_format": "yyyy-mm-dd hh:mm:ss"},
+}
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]")
 # Where Excel's separator is a semicolon, it starts a cell at one whatever the quotes say.
 _FORMULA_WITHIN = re.compile(r"[;\t\n](?=[=+\-@])")
@@ -50,60 +60,38 @@ def _csv_cell(cell: Cell) -> Cell:
 
 
 def as_workbook(sheets: Mapping[str, Rows], title: str) -> bytes:
-    import xlsxwriter
-
     output = io.BytesIO()
     with tempfile.TemporaryDirectory() as scratch:
         options = {"constant_memory": True, "remove_timezone": True, "tmpdir": scratch, "use_zip64": True}
         with xlsxwriter.Workbook(output, options) as book:
             book.set_properties({"title": title})
-            writer = _Writer(book)
+            formats = {kind: book.add_format({"valign": "top", **style}) for kind, style in _STYLES.items()}
             for name, rows in sheets.items():
-                writer.add(name, rows)
+                headings = next(rows)
+                for number, part in enumerate(list(chunked(rows, ROWS_PER_SHEET)) or [[]], 1):
+                    sheet = book.add_worksheet(name if number == 1 else f"{name} {number}")
+                    _fill(sheet, headings, part, formats)
     return output.getvalue()
 
 
-class _Writer:
-    def __init__(self, book: Any) -> None:
-        self.book = book
-        top = {"valign": "top", "align": "left"}
-        self.heading = book.add_format(top | {"bold": True, "bg_color": "#E8ECF1", "text_wrap": True})
-        self.text = book.add_format(top | {"text_wrap": True})
-        # The prefix keeps it text even after somebody edits the cell.
-        self.quoted = book.add_format(top | {"text_wrap": True, "quote_prefix": True})
-        self.number = book.add_format({"valign": "top", "num_format": "#,##0"})
-        self.day = book.add_format(top | {"num_format": "yyyy-mm-dd"})
-        self.moment = book.add_format(top | {"num_format": "yyyy-mm-dd hh:mm:ss"})
-
-    def add(self, name: str, rows: Rows) -> None:
-        headings = next(rows)
-        for number in count(1):
-            first = list(islice(rows, min(_ROWS_MEASURED, ROWS_PER_SHEET)))
-            if number > 1 and not first:
-                return
-            page = self.book.add_worksheet(name if number == 1 else f"{name} {number}")
-            page.freeze_panes(1, 0)
-            for column, heading in enumerate(headings):
-                longest = max((len(str(row[column])) for row in first if column < len(row)), default=0)
-                page.set_column(column, column, min(max(longest + 2, _NARROWEST), _WIDEST))
-                page.write_string(0, column, heading, self.heading)
-            line = 0
-            for line, row in enumerate(islice(chain(first, rows), ROWS_PER_SHEET), 1):
-                for column, cell in enumerate(row):
-                    self._write(page, line, column, cell)
-            page.autofilter(0, 0, line, len(headings) - 1)
-
-    def _write(self, page: Any, line: int, column: int, cell: Cell) -> None:
-        if isinstance(cell, bool):
-            cell = "yes" if cell else "no"
-        if isinstance(cell, int):
-            page.write_number(line, column, cell, self.number)
-        elif isinstance(cell, date):
-            page.write_datetime(line, column, cell, self.moment if isinstance(cell, datetime) else self.day)
-        elif cell:
-            # XlsxWriter takes <r>...</r> for rich text of its own, and would write it unescaped.
-            text = f" {cell}" if cell.startswith("<r>") else cell
-            page.write_string(line, column, text, self.quoted if text[0] in "=+-@" else self.text)
+def _fill(sheet: Any, headings: Sequence[Cell], rows: list[Sequence[Cell]], formats: dict[str, Any]) -> None:
+    sheet.freeze_panes(1, 0)
+    sheet.autofilter(0, 0, len(rows), len(headings) - 1)
+    measured = rows[:_ROWS_MEASURED]
+    for column, heading in enumerate(headings):
+        longest = max((len(str(row[column])) for row in measured if column < len(row)), default=0)
+        sheet.set_column(column, column, min(max(longest + 2, _NARROWEST), _WIDEST))
+        sheet.write_string(0, column, heading, formats["heading"])
+    for line, row in enumerate(rows, 1):
+        for column, cell in enumerate(row):
+            if isinstance(cell, bool):
+                sheet.write_string(line, column, "yes" if cell else "no", formats["text"])
+            elif isinstance(cell, int | date):
+                sheet.write(line, column, cell, formats[type(cell).__name__])
+            elif cell:
+                # XlsxWriter takes <r>...</r> for rich text of its own, and would write it unescaped.
+                text = f" {cell}" if cell.startswith("<r>") else cell
+                sheet.write_string(line, column, text, formats["quoted" if text[0] in "=+-@" else "text"])
 
 
 def _known(how: Known, *headings: str) -> list[str]:
@@ -119,9 +107,11 @@ _READER += ["revoked at (measured)", "reason (attested)"]
 
 
 def audit_sheets(audit: Audit) -> dict[str, Rows]:
+    custody = [one.during(audit.scope) for one in audit.custody or ()]
     return {
         "Findings": findings(audit),
-        **_custody_sheets([one.during(audit.scope) for one in audit.custody or ()]),
+        "Who had it": _access(custody),
+        "Where it went": _facts(custody),
         "Inventory": inventory(audit),
         "Permissions": _permissions(audit),
         "Lineage": _lineage(audit),
@@ -204,16 +194,9 @@ def _bases(audit: Audit) -> Rows:
     yield [*_DATASET, "use", *_known("measured", "recorded at", "document sha256"), *attested, "withdrawn at"]
     for d in audit.datasets:
         for b in d.bases:
-            cells = (
-                b.grantor,
-                b.expires,
-                b.by,
-                b.document,
-                b.note,
-                ", ".join(b.hosts),
-                b.withdrawn.at if b.withdrawn else None,
-            )
-            yield [d.name, d.version, b.use, b.at, b.document_sha256, *cells]
+            cells = (b.grantor, b.expires, b.by, b.document, b.note, ", ".join(b.hosts))
+            withdrawn = b.withdrawn.at if b.withdrawn else None
+            yield [d.name, d.version, b.use, b.at, b.document_sha256, *cells, withdrawn]
 
 
 def _deletions(audit: Audit) -> Rows:
@@ -244,10 +227,6 @@ def _tables(audit: Audit) -> Rows:
                 yield [d.name, d.version, table.name, table.rows, table.expected_rows, table.built]
 
 
-def _custody_sheets(custody: Sequence[Custody]) -> dict[str, Rows]:
-    return {"Who had it": _access(custody), "Where it went": _facts(custody)}
-
-
 def _access(custody: Sequence[Custody]) -> Rows:
     measured = _known("measured", "account", "how", "from", "until", "ending", "lapses")
     yield ["dataset", "record of", *measured, *_ACCEPTANCE]
@@ -263,9 +242,8 @@ def _facts(custody: Sequence[Custody]) -> Rows:
     yield ["dataset", "topic", "record of", "kind", "subject", "when", "detail", "still stands"]
     for one in custody:
         for heading, facts, none in one.topics():
-            yield from (
-                [one.dataset, heading, f.holder, f.kind, f.subject, f.when, f.detail, f.open] for f in facts
-            )
+            for f in facts:
+                yield [one.dataset, heading, f.holder, f.kind, f.subject, f.when, f.detail, f.open]
             if not facts:
                 yield [one.dataset, heading, None, None, None, None, none]
         yield from ([one.dataset, "Not known", None, None, None, None, gap] for gap in one.not_checked)
@@ -313,7 +291,8 @@ def about(audit: Audit) -> Rows:
 def lab_sheets(lab: Lab) -> dict[str, Rows]:
     return {
         "Findings": _lab_findings(lab),
-        **_custody_sheets(lab.custody),
+        "Who had it": _access(lab.custody),
+        "Where it went": _facts(lab.custody),
         "Holdings": holdings(lab),
         "Audits": _lab_audits(lab),
         "Readers": _lab_readers(lab),
@@ -330,45 +309,31 @@ def holdings(lab: Lab) -> Rows:
     headings = ["holder", *_DATASET, "status (measured)", *_known("stated", "terms", "restricted")]
     headings += ["acceptance (measured)", *_ACCEPTANCE, "written basis (attested)"]
     yield [*headings, "verification (measured)", "as of", "files left (measured)", "its audit covers"]
-    covers = {(one.holder, one.generated_at): _covers(one) for one in reversed(lab.bundles)}
+    covers = {(one.holder, one.generated_at): one.limits for one in reversed(lab.bundles)}
     for one in lab.datasets:
         d = one.dataset
-        row: list[Cell] = [
-            one.holder,
-            d.name,
-            d.version,
-            "access ended" if one.is_shut_out and d.holding else d.status,
-            "; ".join(one.terms),
-            d.restricted,
-        ]
-        row += [one.standing(lab.generated_at.date()), *_acceptance_cells(one.acceptance), _bases_cell(d)]
+        status = "access ended" if one.is_shut_out and d.holding else d.status
+        row: list[Cell] = [one.holder, d.name, d.version, status, "; ".join(one.terms), d.restricted]
+        row += [one.standing(lab.today), *_acceptance_cells(one.acceptance), _bases_cell(d)]
         yield [*row, one.verification, one.as_of, bool(d.files_left), covers[one.holder, one.as_of]]
 
 
 def _lab_audits(lab: Lab) -> Rows:
     yield ["holder", "folder", "made", "covers", "replaced", "under the lab's policy", "rules"]
     for one in lab.bundles:
-        yield [
-            one.holder,
-            one.bundle,
-            one.generated_at,
-            _covers(one),
-            one.superseded,
-            bool(one.policies) and one.holder not in lab.outside_policy,
-            "\n".join(one.rules),
-        ]
+        bound, rules = bool(one.policies) and one.holder not in lab.outside_policy, "\n".join(one.rules)
+        yield [one.holder, one.bundle, one.generated_at, one.limits, one.superseded, bound, rules]
 
 
 def _lab_readers(lab: Lab) -> Rows:
     yield ["dataset", "kept by (measured)", *_READER]
     for copy in lab.shared:
         for reader in copy.access.accounts:
-            yield [copy.dataset, copy.access.keeper, *_reader_cells(reader, lab.generated_at.date())]
+            yield [copy.dataset, copy.access.keeper, *_reader_cells(reader, lab.today)]
 
 
-def _covers(audit: Audit | Contribution) -> str:
-    left_out = wording.left_out(audit.outside) if audit.outside else ""
-    return f"{wording.covers(audit.scope, audit.generated_at.date())}. {left_out}".strip()
+def _covers(audit: Audit) -> str:
+    return wording.limits(audit.scope, audit.generated_at.date(), audit.outside)
 
 
 def _finding_cells(f: AuditFinding) -> list[Cell]:

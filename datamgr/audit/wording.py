@@ -5,7 +5,7 @@ from datetime import date
 from datamgr.audit import model
 from datamgr.catalog.terms import Use
 from datamgr.reports.text import day, listed
-from datamgr.store.events import KINDS, Entry, Event
+from datamgr.store.events import KINDS
 from datamgr.store.events import USE_PHRASES as USE_PHRASES
 from datamgr.words import counted
 
@@ -109,20 +109,14 @@ def provenance(copy: model.Copy) -> str:
 
 
 def covers(scope: model.Scope, made: date) -> str:
-    datasets = "every dataset on record"
-    if scope.datasets:
-        datasets = f"only {listed(list(map(label, scope.datasets)))}"
-    return f"{datasets}, with {period(scope, made)}"
-
-
-def period(scope: model.Scope, made: date) -> str:
     """Nothing is claimed of days after the audit was `made`."""
+    datasets = f"only {listed(map(label, scope.datasets))}" if scope.datasets else "every dataset on record"
     if not scope.has_period:
-        return f"the whole history up to {day(made)}"
+        return f"{datasets}, with the whole history up to {day(made)}"
     if scope.since and scope.since > made:
-        return "none of the history"
+        return f"{datasets}, with none of the history"
     start = day(scope.since) if scope.since else "the beginning"
-    return f"only the history from {start} to {day(min(scope.until or made, made))}"
+    return f"{datasets}, with only the history from {start} to {day(min(scope.until or made, made))}"
 
 
 def left_out(outside: model.Outside, of: str = "this report") -> str:
@@ -139,6 +133,12 @@ def left_out(outside: model.Outside, of: str = "this report") -> str:
         each = ", ".join(f"{SEVERITIES[how].lower()}: {count:,}" for how, count in outside.findings.items())
         parts.append(f"at least {counted(sum(outside.findings.values()), 'finding')} ({each})")
     return f"Outside {of}: {'; '.join(parts) or 'nothing that is on record'}."
+
+
+def limits(scope: model.Scope, made: date, outside: model.Outside | None) -> str:
+    """What an audit covers, and what it leaves out."""
+    uncounted = "What it leaves out is not counted." if scope.is_limited else ""
+    return f"{covers(scope, made)}. {left_out(outside, 'it') if outside else uncounted}".strip()
 
 
 def ending(acceptance: model.AcceptanceEntry, today: date) -> str:
@@ -186,10 +186,8 @@ def integrity(copy: model.Copy) -> str:
     if copy.checked and copy.failed:
         return f"Failed {day(copy.checked.at)}"
     if copy.look and (copy.look.problems or copy.look.unread):
-        if copy.look.problems.keys() - {"unreadable"}:
-            now = "Changed"
-        else:
-            now = "Unreadable" if copy.look.problems else "Dates differ"
+        problems = copy.look.problems
+        now = "Changed" if problems.keys() - {"unreadable"} else "Unreadable" if problems else "Dates differ"
         if copy.verified_at:
             return f"{now} since the check of {day(copy.verified_at)}"
         return f"{now}, and never verified"
@@ -239,7 +237,3 @@ def statement(flag: str) -> str:
 def requests(run: model.RunEntry, host: model.HostEntry) -> str:
     unchecked = host.passed if host.internal else run.unchecked.get(host.host, 0)
     return f"{host.passed:,} passed ({unchecked:,} of them unchecked), {host.refused:,} refused"
-
-
-def event_of(entry: model.EventEntry) -> Event:
-    return Entry(**dict(entry)).event()

@@ -28,13 +28,11 @@ def overview_view(overview: "Overview") -> View:
         yield from suite_view(overview.suite)
         return
     wide = console().width >= _WIDE
-    columns = ["Dataset", "Version", "State", "Access", "Pins", ">Rows", ">Size", *HEADINGS.values()]
-    kept = [place for place, name in enumerate(columns) if wide or name not in ("Version", ">Size")]
+    hidden = set() if wide else {"Version", ">Size"}
     if all(dataset.bytes is None for dataset in datasets):  # so that the names have room
-        kept = [place for place in kept if not columns[place].startswith(">")]
-    rows = [_row(dataset, wide) for dataset in datasets]
-    narrowed = [[row[place] for place in kept] for row in rows]
-    yield table([columns[place] for place in kept], narrowed, wrap=["Dataset"])
+        hidden |= {">Rows", ">Size"}
+    rows = [{name: cell for name, cell in _row(one, wide).items() if name not in hidden} for one in datasets]
+    yield table(list(rows[0]), (list(row.values()) for row in rows), wrap=["Dataset"])
     yield styled("\nShare: redistribute. Comm: commercial use. Online: send to an online service.", "dim")
     yield styled("yes: allowed. if: on conditions. ?: unclear, so refused. no: forbidden.", "dim")
     yield styled(_PINS if wide else _SHORT_PINS, "dim")
@@ -44,23 +42,19 @@ def overview_view(overview: "Overview") -> View:
     yield from suite_view(overview.suite)
 
 
-def _row(dataset: "DatasetSummary", wide: bool) -> list[TextLike]:
-    return [
-        dataset.name if wide else dataset.unambiguous_name,
-        dataset.version,
-        coloured(dataset.state),
-        dataset.access if wide else _SHORT_ACCESS.get(dataset.access, dataset.access),
-        _pins(dataset, wide),
-        figure(dataset.distinct_rows),
-        "" if dataset.bytes is None else size(dataset.bytes),
-        *(answer(dataset.verdicts[use]) for use in HEADINGS),
-    ]
-
-
-def _pins(dataset: "DatasetSummary", wide: bool) -> TextLike:
-    word = dataset.evidence.split()[0]
-    short = "?" if word == "unknown" else word[0].upper()
-    return styled(word if wide else short, "" if word == "measured" else "dim")
+def _row(dataset: "DatasetSummary", wide: bool) -> dict[str, TextLike]:
+    pins = dataset.evidence.split()[0]
+    initial = "?" if pins == "unknown" else pins[0].upper()
+    return {
+        "Dataset": dataset.name if wide else dataset.unambiguous_name,
+        "Version": dataset.version,
+        "State": coloured(dataset.state),
+        "Access": dataset.access if wide else _SHORT_ACCESS.get(dataset.access, dataset.access),
+        "Pins": styled(pins if wide else initial, "" if pins == "measured" else "dim"),
+        ">Rows": figure(dataset.distinct_rows),
+        ">Size": "" if dataset.bytes is None else size(dataset.bytes),
+        **{name: answer(dataset.verdicts[use]) for use, name in HEADINGS.items()},
+    }
 
 
 def suite_view(suite: "SuiteStanding | None") -> View:

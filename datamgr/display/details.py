@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from datamgr.audit.custody import Custody
 
 MOST_SHOWN = 40
+_NO_FILES = "No file is held, and no hash is known."
 _EVIDENCE = {
     "measured": "measured on the real files",
     "partly measured": "partly measured on the real files",
@@ -98,10 +99,8 @@ def documents_view(details: Details) -> View:
 
 def _state(details: Details) -> Text:
     remarks = [details.extent, *details.flags, *(one for one in details.attention if one != details.state)]
-    return line(
-        coloured("removed" if details.removed else details.state),
-        *(f", {remark}" for remark in remarks if remark),
-    )
+    state = coloured("removed" if details.removed else details.state)
+    return line(state, *(f", {remark}" for remark in remarks if remark))
 
 
 def _facts(details: Details, first: tuple[str, str | Text]) -> Table | None:
@@ -115,27 +114,24 @@ def _facts(details: Details, first: tuple[str, str | Text]) -> Table | None:
     amount = f"{counted(details.file_count, 'file')}, {size(details.bytes or 0)}"
     repeated = f"{figure(details.distinct_rows)}, or {figure(details.rows)} with tables that repeat others"
     said, drawn_from = details.stated, ", ".join(details.drawn_from)
-    stated = f"{said.licence or 'no licence'}, on {said.on} at {said.by}" if said else None
-    return pairs(
-        [
-            first,
-            ("Folder", details.folder),
-            ("Size", details.origin and amount),
-            ("Rows", repeated if details.rows != details.distinct_rows else None),
-            ("Obtained", details.origin and obtained),
-            ("Revision", details.revision),
-            ("Part", ", ".join(details.include or ())),
-            ("Default part", (not details.origin and ", ".join(details.default_include)) or None),
-            ("Pins", _EVIDENCE[details.evidence]),
-            ("Verified", details.origin and (moment(details.verified_at) or "not since it was obtained")),
-            ("Source declares", details.declared_licence and details.declared_licence + conflict),
-            ("Stated by source", stated),
-            ("Your account", details.account_standing.sentence if details.account_standing else None),
-            ("Drawn from", drawn_from and f"{drawn_from} (whose terms are not applied)"),
-            ("At its source", _upstream(details)),
-            ("Homepage", details.homepage and linked(details.homepage)),
-        ]
-    )
+    facts = {
+        "Folder": details.folder,
+        "Size": details.origin and amount,
+        "Rows": repeated if details.rows != details.distinct_rows else None,
+        "Obtained": details.origin and obtained,
+        "Revision": details.revision,
+        "Part": ", ".join(details.include or ()),
+        "Default part": None if details.origin else ", ".join(details.default_include),
+        "Pins": _EVIDENCE[details.evidence],
+        "Verified": details.origin and (moment(details.verified_at) or "not since it was obtained"),
+        "Source declares": details.declared_licence and details.declared_licence + conflict,
+        "Stated by source": f"{said.licence or 'no licence'}, on {said.on} at {said.by}" if said else None,
+        "Your account": details.account_standing.sentence if details.account_standing else None,
+        "Drawn from": drawn_from and f"{drawn_from} (whose terms are not applied)",
+        "At its source": _upstream(details),
+        "Homepage": details.homepage and linked(details.homepage),
+    }
+    return pairs([first, *facts.items()])
 
 
 def _upstream(details: Details) -> Text | None:
@@ -221,9 +217,8 @@ def custody_view(custody: "Custody", today: date) -> RenderableType | None:
     had = []
     for one in custody.access:
         fault, lapses = one.fault(today), (styled(f"; {gap.sentence}", "yellow") for gap in one.lapses)
-        had.append(
-            line(f"{one.account}: {one.period}", *lapses, fault and coloured(fault, f"; acceptance {fault}"))
-        )
+        at_fault = fault and coloured(fault, f"; acceptance {fault}")
+        had.append(line(f"{one.account}: {one.period}", *lapses, at_fault))
     topics = (
         (name, bullets([fact.sentence for fact in facts]) or styled(none, "dim"))
         for name, facts, none in custody.topics()
@@ -266,11 +261,6 @@ def _terms(details: Details) -> RenderableType:
     )
 
 
-def _files(details: Details) -> RenderableType:
-    blocks = list(filter(None, files_view(details)))
-    return rendered(blocks) if blocks else "No file is held, and no hash is known."
-
-
 def _sources(details: Details) -> RenderableType:
     lineage = titled("Lineage: whose terms bind it", lineage_tree(details.lineage))
     return sections(titled("Sources", *sources_view(details)), lineage)
@@ -293,7 +283,7 @@ def _citations(details: Details) -> RenderableType:
 TABS: dict[str, Callable[[Details], RenderableType]] = {
     "About": about_view,
     "Terms": _terms,
-    "Files": _files,
+    "Files": lambda details: rendered([*filter(None, files_view(details))] or [_NO_FILES]),
     "Tables": lambda details: rendered(tables_view(details)),
     "Sources": _sources,
     "Citations": _citations,

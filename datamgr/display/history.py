@@ -1,8 +1,9 @@
 """The view of the log."""
 
-from datamgr.display.blocks import styled
+from datamgr.display.blocks import TextLike, coloured, line, styled
 from datamgr.display.view import COLOURS, StatusLine, View
 from datamgr.operations.history import History
+from datamgr.store.log import Chain
 from datamgr.words import counted
 
 
@@ -18,12 +19,13 @@ def history_view(history: History) -> View:
     chain = history.chain
     if chain and chain.length and not history.events:
         yield "No entry matches."
-    if chain and chain.broken_at is not None:
-        yield styled(
-            f"The chain is broken at entry {chain.broken_at:,}: the log has been edited or cut.", "red"
-        )
-    elif chain and chain.length:
-        head = chain.head[:16]
-        yield styled(f"The chain of {counted(chain.length, 'event')} is whole; its head is {head}.", "dim")
+    if chain and (chain.length or chain.broken_at):
+        yield line(chain_state(chain), styled(f" Its head is {chain.head[:16]}.", "dim"))
     else:
         yield "Nothing has been logged yet."
+
+
+def chain_state(chain: Chain) -> TextLike:
+    if chain.broken_at is None:
+        return coloured("whole", f"The chain of {counted(chain.length, 'event')} is whole.")
+    return styled(f"The chain is broken at entry {chain.broken_at:,}: edited or cut.", "bold red")

@@ -1,13 +1,9 @@
 """Views of incidents."""
 
-from typing import TYPE_CHECKING
-
 from datamgr.catalog.attestations import Incident
 from datamgr.display.blocks import coloured, heading, indented, line, moment, pairs, styled
 from datamgr.display.view import View
-
-if TYPE_CHECKING:
-    from datamgr.operations.incidents import Incidents
+from datamgr.operations.incidents import Incidents
 
 
 def incident_view(incident: Incident) -> View:
@@ -32,7 +28,7 @@ def opened_view(incident: Incident) -> View:
     yield f"Record who was told: datamgr incident note {incident.id} --text TEXT"
 
 
-def incidents_view(report: "Incidents") -> View:
+def incidents_view(report: Incidents) -> View:
     for incident in report.incidents:
         yield from incident_view(incident)
     if not report.incidents:

@@ -36,36 +36,25 @@ def run_view(run: Run) -> View:
     status = f"exit {run.exit_status}" if run.exit_status else run.status
     title = f"{run.label} ({run.command})" if run.label else run.command
     yield line(heading(run.id), f"  {title}  ", coloured(run.status, status))
-    about = [
-        moment(run.started_at),
-        run.by,
-        "watched" if run.watched else "not watched",
-        run.job and f"job {run.job}",
-        run.commit and f"commit {run.commit[:12]}",
-    ]
-    yield pairs(
-        [
-            ("  Started", ", ".join(filter(None, about))),
-            ("  Use", run.use),
-            ("  Stated", ", ".join(run.statements)),
-            ("  Read", _lines([f"{r.dataset} ({'; '.join(HOW[how] for how in r.how)})" for r in run.reads])),
-            ("  Hosts", _lines([f"{h.host}: {h.passed:,} passed, {h.refused:,} refused" for h in run.hosts])),
-            ("  Found", _lines([f"{s.dataset}, for {s.host}: {PASSAGES[s.passage]}" for s in run.sent])),
-            ("  Made", ", ".join(run.outputs)),
-        ]
-    )
+    about = [moment(run.started_at), run.by, "watched" if run.watched else "not watched"]
+    code = [run.job and f"job {run.job}", run.commit and f"commit {run.commit[:12]}"]
+    facts = {
+        "  Started": ", ".join([*about, *filter(None, code)]),
+        "  Use": run.use,
+        "  Stated": ", ".join(run.statements),
+        "  Read": _lines([f"{r.dataset} ({'; '.join(HOW[how] for how in r.how)})" for r in run.reads]),
+        "  Hosts": _lines([f"{h.host}: {h.passed:,} passed, {h.refused:,} refused" for h in run.hosts]),
+        "  Found": _lines([f"{s.dataset}, for {s.host}: {PASSAGES[s.passage]}" for s in run.sent]),
+        "  Made": ", ".join(run.outputs),
+    }
+    yield pairs(facts.items())
 
 
 def reach_view(reached: Reach) -> RenderableType | None:
-    services = [f"{service.host}: {service.sentence}" for service in reached.services]
-    models = [made for made in reached.models if made not in reached.data]
-    return pairs(
-        [
-            ("Data", _lines(reached.data)),
-            ("Models", _lines(models) or "none"),
-            ("Services", _lines(services) or "none"),
-        ]
-    )
+    services = _lines([f"{service.host}: {service.sentence}" for service in reached.services])
+    models = _lines([made for made in reached.models if made not in reached.data])
+    facts = {"Data": _lines(reached.data), "Models": models or "none", "Services": services or "none"}
+    return pairs(facts.items())
 
 
 def _lines(texts: list[str]) -> RenderableType | None:

@@ -45,9 +45,8 @@ def _readers_view(report: "AccessReport") -> View:
     if report.synced:
         yield from _synced_view(report.synced)
     verdict = "readers and acceptances agree" if report.ok else "readers and acceptances differ"
-    yield line(
-        styled(f"{report.unambiguous_name}: ", "bold"), coloured("ok" if report.ok else "finding", verdict)
-    )
+    name = styled(f"{report.unambiguous_name}: ", "bold")
+    yield line(name, coloured("ok" if report.ok else "finding", verdict))
     yield styled(f"{counted(report.files, 'file')} in {report.folder}", "dim")
     others = [one for one in report.accounts if not (one.own or one.relied_on)]
     hidden = others[0 if report.everyone else _MOST_OTHERS :]

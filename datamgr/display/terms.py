@@ -57,10 +57,8 @@ def terms_to_read(name: str, terms: Sequence[Terms], adopt_only: bool) -> View:
 def terms_view(details: "Details") -> View:
     for terms in {link.terms.id: link.terms for link in details.lineage}.values():
         yield heading(f"Terms: {terms.title} ({terms.id})")
-        texts = pairs(
-            [("Declared", terms.declared), ("Real text", terms.url and linked(terms.url)), *_agreement(terms)]
-        )
-        yield indented(terms.summary, texts, *_duties(terms))
+        texts = [("Declared", terms.declared), ("Real text", terms.url and linked(terms.url))]
+        yield indented(terms.summary, pairs([*texts, *_agreement(terms)]), *_duties(terms))
 
 
 def _agreement(terms: Terms) -> list[tuple[str, str | None]]:
@@ -130,9 +128,7 @@ def answers_view(report: "CheckReport") -> View:
         name = answer.unambiguous_name
         yield from _decided(f"{name}, table {answer.table}" if answer.table else name, answer)
         if answer.verdict == "unclear":
-            yield indented(
-                "Unclear terms are not permission. If you get permission in writing, see `datamgr basis`."
-            )
+            yield "  Unclear terms are not permission. If you get permission in writing, see `datamgr basis`."
         elif not answer.refused and answer.acceptance not in ("accepted", "not needed"):
             yield indented(f"First accept its terms ({answer.acceptance}): datamgr accept {name}")
     yield from report.notes

@@ -93,9 +93,8 @@ def verify_lock_view(report: "LockVerifyReport") -> View:
 def rebuild_view(report: "RebuildReport") -> View:
     for dataset in report.datasets:
         got = dataset.obtained
-        yield _outcome(
-            dataset, [f"{counted(got.files, 'file')}, {size(got.bytes)}"] if got and got.files else []
-        )
+        amount = [f"{counted(got.files, 'file')}, {size(got.bytes)}"] if got and got.files else []
+        yield _outcome(dataset, amount)
         if dataset.command:
             yield f"  made by: {dataset.command}"
         yield from _differences(dataset, report)

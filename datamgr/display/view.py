@@ -25,7 +25,7 @@ _STATES = {
     "green": "allowed, verified, ok, done, accepted, official, current, whole",
     "cyan": "conditional, running, newer",
     "yellow": "unclear, partial, stale, refused, stopped, stopping, cancelled, medium, expiring, skipped, "
-    "unfinished",
+    "unfinished, lapsed, unrenewed",
     "red": "forbidden, changed, failed, finding, denied, expired, missing, terms changed, high, found, gone, "
     "revoked",
     "dim": "not held, not needed, replaced, superseded, low",

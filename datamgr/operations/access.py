@@ -60,15 +60,13 @@ def access_to_all(
     held = [dataset for dataset in workspace.held() if not dataset.superseded]
     reports, problems = [], [] if held else ["Nothing is held, so nothing was looked at. Check DATAMGR_HOME."]
     for dataset in held:
-        governed = entitlement(workspace, dataset, None).state != "not needed" or colleagues(
-            workspace, dataset
-        )
+        for_anyone = entitlement(workspace, dataset, None).state == "not needed"
+        governed = not for_anyone or bool(colleagues(workspace, dataset))
         try:
-            reports.append(access(workspace, dataset.ref, sync=sync and bool(governed), progress=progress))
+            reports.append(access(workspace, dataset.ref, sync=sync and governed, progress=progress))
         except CancelledError:
             raise
         except (DatamgrError, OSError) as error:
             problems.append(f"{dataset.ref} was not checked: {error}")
-    return AccessToAll(
-        ok=not problems and all(one.ok for one in reports), datasets=reports, problems=problems
-    )
+    ok = not problems and all(one.ok for one in reports)
+    return AccessToAll(ok=ok, datasets=reports, problems=problems)

@@ -13,7 +13,6 @@ from datamgr.dataset import Dataset
 from datamgr.errors import RefusedError, UsageError
 from datamgr.store import events, log
 from datamgr.store.hashing import digest_file
-from datamgr.store.log import now
 from datamgr.store.permissions import accounts
 from datamgr.terms import gate, licences
 from datamgr.terms.gate import ONLINE, decision, parse_host, parse_use, unsettled
@@ -73,7 +72,7 @@ def accept(
         acceptance = Acceptance(
             dataset=dataset.ref,
             by=stated(by, "--by"),
-            at=now(),
+            at=log.now(),
             purpose=stated(purpose, "--purpose"),
             reference=reference,
             expires=expires,
@@ -109,18 +108,13 @@ def _record(workspace: Workspace, dataset: Dataset, acceptance: Acceptance) -> N
 
 
 def colleagues_named(account: str | Sequence[str] | None) -> list[Account | None]:
-    names = [account] if isinstance(account, str) else account or ()
-    return list(dict.fromkeys(map(colleague_named, names))) or [None]
-
-
-def colleague_named(account: str | None) -> Account | None:
-    """None for the owner, whether or not their account is named."""
-    if account is None:
-        return None
-    found = accounts.named(account.strip())
-    if found is None:
-        raise UsageError(f"This machine has no account called {account!r}. Nothing was recorded.")
-    return None if found.uid == accounts.me().uid else found
+    """None stands for the owner, whether or not their account is named."""
+    named: list[Account | None] = []
+    for name in [account] if isinstance(account, str) else account or ():
+        if (found := accounts.named(name.strip())) is None:
+            raise UsageError(f"This machine has no account called {name!r}. Nothing was recorded.")
+        named.append(None if found.uid == accounts.me().uid else found)
+    return list(dict.fromkeys(named)) or [None]
 
 
 def decline(workspace: Workspace, dataset: Dataset) -> None:
@@ -158,7 +152,7 @@ def record_basis(
         use=asked,
         grantor=stated(grantor, "--grantor"),
         by=stated(by or log.account(), "--by"),
-        at=now(),
+        at=log.now(),
         expires=expires,
         document=printable(document.name),
         document_sha256=digest.sha256,

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from datetime import date
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from datamgr.audit.assemble import audit_findings as audit_findings
 from datamgr.audit.assemble import make_audit, policy_digests
@@ -13,28 +12,27 @@ from datamgr.audit.bundle_check import BundleReport as BundleReport
 from datamgr.audit.bundle_check import check_bundle
 from datamgr.audit.custody import Custody
 from datamgr.audit.datasets import Describer
-from datamgr.audit.merge import Bundle, Lab, merge
+from datamgr.audit.lab import Lab
+from datamgr.audit.merge import Bundle, merge
 from datamgr.audit.model import AuditFinding, LogEntry, Outside, Scope, Severity
-from datamgr.audit.page import close_out_page, lab_page
-from datamgr.audit.sheets import as_csv, as_workbook, holdings, lab_sheets
 from datamgr.audit.signature import key_id, trusted_keys
 from datamgr.catalog.attestations import stated
 from datamgr.catalog.base import Result
 from datamgr.catalog.catalog import matching
 from datamgr.errors import UsageError
+from datamgr.operations.keys import signing_key
 from datamgr.operations.tracing import trace
 from datamgr.progress import Progress
-from datamgr.reports.bag import require_vacant, staging
+from datamgr.reports.bag import require_vacant
 from datamgr.reports.text import scrubbed
 from datamgr.store.events import Audited
 from datamgr.store.log import now
 from datamgr.words import counted
 from datamgr.workspace import Workspace
 from datamgr.workspace.destinations import require_free
+from datamgr.workspace.findings import Finding
 
-if TYPE_CHECKING:
-    from datamgr.workspace import Workspace
-    from datamgr.workspace.findings import Finding
+MOST_BUNDLES = 1_000
 
 
 class AuditExported(Result):
@@ -62,8 +60,6 @@ def export_audit(
     progress: Progress | None = None,
 ) -> AuditExported:
     from datamgr.audit.bundle import write_bundle
-    from datamgr.audit.signature import key_id
-    from datamgr.operations.keys import signing_key
 
     progress = progress or Progress()
     if since and until and since > until:
@@ -74,9 +70,7 @@ def export_audit(
     until = until and min(until, today)  # nothing is known of days to come
     prepared_by = None if by is None else stated(by, "--by")
     if dest.suffix.lower() == ".zip":  # `export` takes this to mean a zip
-        raise UsageError(
-            f"An audit bundle is a folder, so name one without {dest.suffix}. Nothing was written."
-        )
+        raise UsageError(f"A bundle is a folder, so name one without {dest.suffix}. Nothing was written.")
     workspace.home.require_writable()  # or it would lack the entries that wait in the spool
     require_vacant(dest)
     require_free(workspace, dest)
@@ -124,10 +118,8 @@ def verify_bundle(bundle: Path, keys: Sequence[Path] = ()) -> BundleReport:
     return check_bundle(bundle, trusted_keys(keys))[0]
 
 
-def growth_since(workspace: "Workspace", bundle: Path) -> "tuple[LogEntry | None, list[Finding]]":
+def growth_since(workspace: Workspace, bundle: Path) -> tuple[LogEntry | None, list[Finding]]:
     """The end of the bundle's log, if today's log continues it. The caller must check the chain too."""
-    from datamgr.operations.keys import signing_key
-    from datamgr.workspace.findings import Finding
 
     def failed(kind: str, message: str) -> tuple[None, list[Finding]]:
         return None, [Finding(dataset=None, kind=kind, message=message)]
@@ -154,9 +146,6 @@ def growth_since(workspace: "Workspace", bundle: Path) -> "tuple[LogEntry | None
     return report.log, []
 
 
-MOST_BUNDLES = 1_000
-
-
 class MergeReport(Result):
     ok: bool
     path: str | None  # the page; None where a bundle failed, and so nothing was written
@@ -174,7 +163,8 @@ def merge_audits(
     output: Path | None = None,
     workspace: Workspace | None = None,
 ) -> MergeReport:
-    """An `output` ending in .html is the page alone. Any other is a folder, with spreadsheets beside it."""
+    from datamgr.audit.bundle import write_lab
+
     folders = {bundle.resolve(): bundle for bundle in bundles}
     if not 0 < len(folders) <= MOST_BUNDLES:
         raise UsageError(f"Name between 1 and {MOST_BUNDLES:,} bundles. Nothing was written.")
@@ -197,20 +187,7 @@ def merge_audits(
         return MergeReport(ok=False, path=None, bundles=reports, lab=None)
 
     lab = merge(verified, policy_digests(workspace))
-    page_only = output.suffix.lower() in (".html", ".htm")
-    with staging(output) as built:
-        if page_only:
-            built.write_bytes(lab_page(lab))
-        else:
-            built.mkdir()
-            (built / "report.html").write_bytes(lab_page(lab))
-            (built / "lab.json").write_bytes(lab.model_dump_json(indent=1).encode())
-            (built / "holdings.csv").write_bytes(as_csv(holdings(lab)))
-            (built / "lab.xlsx").write_bytes(as_workbook(lab_sheets(lab), "Lab dataset audit"))
-            if statement := close_out_page(lab):
-                (built / "close-out.html").write_bytes(statement)
-    page = output if page_only else output / "report.html"
-    return MergeReport(ok=True, path=str(page.absolute()), bundles=reports, lab=lab)
+    return MergeReport(ok=True, path=str(write_lab(output, lab).absolute()), bundles=reports, lab=lab)
 
 
 def _unused_name() -> Path:

@@ -57,14 +57,10 @@ def revoke(
         others = [one.dataset for one in theirs if one not in chosen and not one.expired(workspace.today)]
         ended = [_end(workspace, one, reason) for one in chosen if not one.revoked]
         if not ended:
-            whose = (
-                "any account" if everyone else f"the account {colleague}" if colleague else "your own account"
-            )
-            why = (
-                f"the acceptance for {whose} {chosen[0].ending}"
-                if chosen
-                else f"no acceptance is recorded for {whose}"
-            )
+            whose = "any account" if everyone else f"the account {colleague}" if colleague else "you"
+            why = f"no acceptance is recorded for {whose}"
+            if chosen:
+                why = f"the acceptance for {whose} {chosen[0].ending}"
             hint = f" It has one in force for: {', '.join(others)}." if others and not everyone else ""
             raise UsageError(f"{name or account}: {why}. Nothing was changed.{hint}")
         bases = [] if colleague else [one for one in store.bases.all() if one.dataset in {*refs, *dependent}]
@@ -126,9 +122,7 @@ def _take_access(
                 readers = (one for one in lapsed_readers(workspace, dataset) if one.uid in uids)
                 problems += (f"{one.account} can still read {ref}." for one in readers)
         except (DatamgrError, OSError) as error:
-            problems.append(
-                f"{ref} may still be readable until you run `datamgr access {ref} --sync`: {error}"
-            )
+            problems.append(f"{ref} may still be readable until `datamgr access {ref} --sync`: {error}")
     return synced, problems
 
 
@@ -153,9 +147,8 @@ def withdraw_basis(
                 f"{dataset.name} has no written permission of its own in force for {asked}{where}. "
                 "Nothing was changed. `datamgr show NAME` lists them. Withdraw a parent's under its name."
             )
-        ended = [
-            _withdraw(workspace, one, reason, named) for one in current if not named or named & {*one.hosts}
-        ]
+        chosen = (one for one in current if not named or named & {*one.hosts})
+        ended = [_withdraw(workspace, one, reason, named) for one in chosen]
     places = dict.fromkeys(host for one in ended for host in one.hosts or [""])
     decisions = {host: decision(workspace, dataset, asked, host=host or None) for host in places}
     return Withdrawn(**dataset.names, bases=ended, decisions=decisions)

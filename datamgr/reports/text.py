@@ -1,6 +1,7 @@
 """Text as a report may carry it: with no secret in an address, and no control characters."""
 
 import re
+from collections.abc import Iterable
 from datetime import date
 from typing import Annotated
 from urllib.parse import parse_qsl, urlsplit
@@ -38,5 +39,7 @@ def day(when: date) -> str:
     return f"{when.day} {when:%b %Y}"
 
 
-def listed(names: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+def listed(names: Iterable[str]) -> str:
+    """Such as "a, b and c", with each name once."""
+    *others, last = dict.fromkeys(names) or [""]
+    return f"{', '.join(others)} and {last}" if others else last

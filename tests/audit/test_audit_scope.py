@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from datamgr.audit.document import Audit
+from datamgr.audit.assemble import make_audit
 from datamgr.store.log import now
 
 CLEAN = "No finding needs action now"
@@ -46,11 +46,12 @@ def test_a_merge_distrusts_a_period_that_counted_nothing_outside_it(holder, days
     whole = holder.bundle()
     days_ago(0)
 
-    def as_released(**fields):
-        told = [found for found in fields["findings"] if found.kind not in ("leak-found", "outside-scope")]
-        return Audit(**fields | {"outside": None, "findings": told})
+    def as_released(*arguments):
+        audit = make_audit(*arguments)
+        told = [found for found in audit.findings if found.kind not in ("leak-found", "outside-scope")]
+        return audit.model_copy(update={"outside": None, "findings": told})
 
-    monkeypatch.setattr("datamgr.audit.assemble.Audit", as_released)
+    monkeypatch.setattr("datamgr.operations.audit.make_audit", as_released)
     recent = holder.bundle("--since", holder.in_days(-5))
     assert ("leak-found", "high") in kinds(holder.merged(whole, recent))
     assert ("outside-scope", "medium") in kinds(holder.merged(recent))

@@ -39,7 +39,7 @@ def test_a_lapse_and_another_persons_acceptance_are_told(holder, days_ago):
     table = section(holder.page(), "acceptances")
     assert "lapsed for 270 days. Not renewed: another person, Student" in table
     with holder.workspace() as workspace:
-        assert [(one.lapsed_days, one.by_another) for one in expiries(workspace)] == [(0, False), (270, True)]
+        assert [one.time_left for one in expiries(workspace)] == ["", "270-day gap"]
 
 
 def test_a_timely_renewal_is_no_finding(holder, days_ago):

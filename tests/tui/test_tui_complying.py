@@ -57,7 +57,7 @@ async def test_the_log_is_filtered_by_dataset_kind_and_date(tui, user, publish):
         await ui.press("l", then="The chain of 4 events is whole")
 
         def listed():
-            return [(event.dataset, event.action) for event in ui.app.screen.entries.records.grid.items]
+            return [(event.dataset, event.action) for event in ui.app.screen.grid.items]
 
         await ui.press("slash", "enter", "down", "down", "enter")
         await ui.until(lambda: listed() == [("second@1", "verify"), ("second@1", "fetch")])

@@ -59,7 +59,7 @@ async def test_a_reader_let_in_by_hand_is_found_reached_and_cleared(tui, user, p
         grid = ui.app.screen.records.grid
         grid.move_cursor(row=[one.kind for one in grid.items].index("unaccepted-reader"))
         await ui.press("n", then="Can read")
-        await ui.until(lambda: ui.app.screen.row().get("account") == "bin")
+        await ui.until(lambda: ui.app.screen.grid.about.get("account") == "bin")
         await ui.press("u", then="Record their acceptance")
         await ui.press("a", then="Their name")
         assert (ui.app.screen.query_one("#account").value, ui.app.focused.id) == ("bin", "by")

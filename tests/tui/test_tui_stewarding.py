@@ -112,7 +112,7 @@ async def test_keys_that_arrive_in_one_burst_go_to_their_own_fields(tui, user, t
             ui.app.post_message(Key(key, key if len(key) == 1 else None))
         await ui.sees("labels is in your catalog")
         await ui.close()
-        await ui.until(lambda: ui.app.screen.row() == {"dataset": "labels@1"})
+        await ui.until(lambda: ui.app.screen.grid.about == {"dataset": "labels@1"})
     recipe = next(user.home.rglob("recipes/labels*.toml")).read_text()
     assert str(folder) in recipe
     assert "MIT" in recipe

@@ -6,7 +6,8 @@ from typing import ClassVar
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.widgets import Button, OptionList, SelectionList, Static
+from textual.containers import Horizontal
+from textual.widgets import OptionList, SelectionList, Static
 
 from datamgr.dataset import Dataset
 from datamgr.display.blocks import coloured, key_hint, line, stack, styled
@@ -21,6 +22,7 @@ from ..controller import Controller
 from ..widgets import Reader
 from .dialog import Dialog, button
 
+LogIn = Callable[[str], Awaitable[bool]]
 _VI_KEYS: list[BindingType] = [Binding("j", "cursor_down"), Binding("k", "cursor_up")]
 
 
@@ -41,9 +43,7 @@ class ChooseDialog(Dialog[FetchOptions]):
         Binding("n", "again"),
     ]
 
-    def __init__(
-        self, controller: Controller, dataset: Dataset, log_in: Callable[[str], Awaitable[bool]]
-    ) -> None:
+    def __init__(self, controller: Controller, dataset: Dataset, log_in: LogIn) -> None:
         super().__init__(f"Fetch {dataset.unambiguous_name}")
         self.controller, self.dataset, self._log_in = controller, dataset, log_in
         self.offer: Offer | None = None
@@ -59,13 +59,10 @@ class ChooseDialog(Dialog[FetchOptions]):
         yield Static(key_hint("Files  `space` picks one, `a` all or none"), id="files-heading")
         yield _Files(compact=True)
         yield Reader()
-
-    def buttons(self) -> list[Button]:
-        return [
-            button("Fetch", "enter", "fetch", primary=True),
-            button("Try again", "n", "again", primary=True),
-            button("Cancel", "esc", "close"),
-        ]
+        with Horizontal(id="buttons"):
+            yield button("Fetch", "enter", "fetch", primary=True)
+            yield button("Try again", "n", "again", primary=True)
+            yield button("Cancel", "esc", "close")
 
     def on_mount(self) -> None:
         self.action_again()
@@ -88,14 +85,10 @@ class ChooseDialog(Dialog[FetchOptions]):
         self._request.cancelled.set()
         self._request, self.offer = Progress(), None
         sources = self.query_one(_Sources)
-        sources.set_options(
-            line(
-                "(•) " if place == self._source else "( ) ",
-                _role(one.role),
-                styled(f"  {one.address}", "dim"),
-            )
-            for place, one in enumerate(self.dataset.recipe.sources)
-        )
+        sources.clear_options()
+        for place, one in enumerate(self.dataset.recipe.sources):
+            mark = "(•) " if place == self._source else "( ) "
+            sources.add_option(line(mark, _role(one.role), styled(f"  {one.address}", "dim")))
         sources.highlighted = self._source
         self.set_classes(self.classes - {"-offered", "-failed", "-files"})
         self.query_one(Reader).show(styled("Asking the source what it has…", "dim"))
@@ -111,11 +104,9 @@ class ChooseDialog(Dialog[FetchOptions]):
             self.answer(self.offer.options(chosen))
 
     async def _ask_source(self) -> None:
-        source = self.dataset.recipe.sources[self._source].id
+        source, workspace = self.dataset.recipe.sources[self._source].id, self.controller.workspace
         try:
-            found = await self.controller.call(
-                offer, self.controller.workspace, self.dataset.ref, source, self._request
-            )
+            found = await self.controller.call(offer, workspace, self.dataset.ref, source, self._request)
         except Exception as error:
             self.add_class("-failed")
             self.query_one(Reader).show(failure_view(as_user_error(error)))
@@ -137,11 +128,9 @@ class ChooseDialog(Dialog[FetchOptions]):
             return
         chosen = self.query_one(_Files).selected
         total = styled(_total(self.offer.to_download(chosen)), "bold")
+        summary = total if chosen else styled("Pick at least one file.", "yellow")
         parents = [f"It also needs {part.label} ({_size(part)})." for part in self.offer.parents]
-        summary = (
-            (total if chosen else styled("Pick at least one file.", "yellow")) if self.offer.parts else None
-        )
-        self.query_one(Reader).show(stack(summary, *parents, *self.offer.notes))
+        self.query_one(Reader).show(stack(summary if self.offer.parts else None, *parents, *self.offer.notes))
 
 
 def _role(name: str) -> Text:

@@ -16,16 +16,16 @@ from textual.events import Key
 from textual.screen import ModalScreen
 from textual.suggester import Suggester
 from textual.widgets import Button, Input, Label, Static
+from textual.widgets.button import ButtonVariant
 
 from datamgr.display.blocks import line, linked, stack, styled
 from datamgr.display.failures import as_user_error
 from datamgr.errors import StoreLockedError, UsageError
 
-from ..controller import Controller
+from ..controller import Answers, Controller
 from ..widgets import Reader
 
 Answer = TypeVar("Answer")
-Answers = dict[str, str]
 Choices = dict[str, str] | None  # the label of each key
 
 
@@ -35,13 +35,9 @@ def several(answer: str) -> list[str]:
 
 def button(label: str, key: str, action: str, *, primary: bool = False) -> Button:
     """A button that names its key. A click runs the same action as the key."""
-    return Button(
-        line(label, f" ({key})" if key else None),
-        "primary" if primary else "default",
-        compact=True,
-        action=f"screen.{action}",
-        id=action if "(" not in action else None,
-    )
+    variant: ButtonVariant = "primary" if primary else "default"
+    name = action if action.isidentifier() else None
+    return Button(line(f"{label} ({key})"), variant, compact=True, action=f"screen.{action}", id=name)
 
 
 class Dialog(ModalScreen[Answer | None]):
@@ -61,12 +57,8 @@ class Dialog(ModalScreen[Answer | None]):
         with Vertical(id="box") as box:
             box.border_title = styled(self.title or "")
             yield from self.body()
-            yield Horizontal(*self.buttons(), id="buttons")
 
     def body(self) -> ComposeResult:
-        raise NotImplementedError
-
-    def buttons(self) -> list[Button]:
         raise NotImplementedError
 
     async def ask(self) -> Answer | None:
@@ -85,21 +77,16 @@ class Dialog(ModalScreen[Answer | None]):
 class Notice(Dialog[str]):
     """Something to read, and perhaps a choice to make. Answers with the key of the choice."""
 
-    def __init__(
-        self, title: str, text: RenderableType, choices: Choices = None, close: str = "Close"
-    ) -> None:
+    def __init__(self, title: str, text: RenderableType, keys: Choices = None, close: str = "Close") -> None:
         super().__init__(title)
-        self._text, self._choices, self._close_label = text, choices or {}, close
+        self._text, self._choices, self._close_label = text, keys or {}, close
 
     def body(self) -> ComposeResult:
         yield Reader(self._text)
-
-    def buttons(self) -> list[Button]:
-        offered = [
-            button(label, key, f"choose('{key}')", primary=not place)
-            for place, (key, label) in enumerate(self._choices.items())
-        ]
-        return [*offered, button(self._close_label, "esc", "close")]
+        with Horizontal(id="buttons"):
+            for place, (key, label) in enumerate(self._choices.items()):
+                yield button(label, key, f"choose('{key}')", primary=not place)
+            yield button(self._close_label, "esc", "close")
 
     def on_key(self, event: Key) -> None:
         if event.character in self._choices:
@@ -171,10 +158,9 @@ class Form(Dialog[Answer]):
             )
             yield Horizontal(Label(styled(field.label)), entry, classes="field")
         yield Static(id="problem")
-
-    def buttons(self) -> list[Button]:
-        key = "ctrl+s" if len(self._fields) > 1 else "enter"
-        return [button(self._verb, key, "submit", primary=True), button(self._close_label, "esc", "close")]
+        with Horizontal(id="buttons"):
+            yield button(self._verb, "ctrl+s" if len(self._fields) > 1 else "enter", "submit", primary=True)
+            yield button(self._close_label, "esc", "close")
 
     async def action_advance(self) -> None:
         """Enter goes on to the next answer that is needed, and with none left it submits."""

@@ -8,6 +8,7 @@ from rich.console import RenderableType
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
+from textual.containers import Horizontal
 from textual.widgets import Button
 
 from datamgr.display.blocks import bullets, coloured, line, sections, styled
@@ -61,13 +62,10 @@ class JobDialog(Dialog[NextStep]):
 
     def body(self) -> ComposeResult:
         yield Reader()
-
-    def buttons(self) -> list[Button]:
-        return [
-            button("Stop", "x", "stop"),
-            button("", "n", "step", primary=True),
-            button("Close", "esc", "close"),
-        ]
+        with Horizontal(id="buttons"):
+            yield button("Stop", "x", "stop")
+            yield button("", "n", "step", primary=True)
+            yield button("Close", "esc", "close")
 
     def on_mount(self) -> None:
         self._timer = self.set_interval(REDRAW_SECONDS, self._draw)

@@ -13,20 +13,13 @@ from datamgr.display.sharing import access_view
 from datamgr.display.terms import terms_to_read
 from datamgr.errors import StoreLockedError, UsageError
 from datamgr.operations.access import access
-from datamgr.operations.attest import (
-    Accepted,
-    accept,
-    affirmation_of,
-    decline,
-    needs_reference,
-)
+from datamgr.operations.attest import Accepted, accept, affirmation_of, decline, needs_reference
 from datamgr.operations.login import SERVICES, LoggedIn, login
-from datamgr.operations.overview import DatasetSummary
 from datamgr.store import log
 from datamgr.terms.gate import to_accept
 
-from ..controller import Controller
-from ..dialogs.dialog import Answers, Field, Form, Notice, several
+from ..controller import Answers, Controller
+from ..dialogs.dialog import Field, Form, Notice, several
 from ..widgets import with_commands
 
 _KEPT = "It is tested first, then kept in your keyring or, with none, in the encrypted store."
@@ -61,8 +54,8 @@ async def unlock(controller: Controller) -> bool:
     return bool(await Form(controller, "Choose a passphrase", intro, fields, "Create", submit).ask())
 
 
-async def accept_again(controller: Controller, one: DatasetSummary) -> None:
-    await accept_terms(controller, await controller.dataset(one.ref))
+async def accept_again(controller: Controller, row: Answers) -> bool:
+    return await accept_terms(controller, await controller.dataset(row))
 
 
 async def accept_each(controller: Controller, datasets: Sequence[Dataset], adopt_only: bool = False) -> bool:
@@ -91,9 +84,7 @@ async def accept_terms(
         titled("Conditions", bullets(conditions)),
         styled("Accepting signs nothing with the publisher.", "dim"),
     )
-    choices = {"a": "Accept…", "d": "Decline"}
-    if colleague is not None:
-        choices = {"a": "Record their acceptance…"}
+    choices = {"a": "Accept…", "d": "Decline"} if colleague is None else {"a": "Record their acceptance…"}
     choice = await Notice(f"Terms of {name}", reading, choices, "Not now").ask()
     if choice == "d":
         await controller.call(decline, controller.workspace, dataset)
@@ -134,7 +125,7 @@ async def accept_terms(
     return not accepted.warnings
 
 
-async def choose_login(controller: Controller) -> None:
+async def choose_login(controller: Controller, _: Answers) -> None:
     services: dict[str, str] = {}
     for name in SERVICES:
         services[next(letter for letter in name if letter not in services)] = name
@@ -163,27 +154,24 @@ async def log_in(controller: Controller, service: str) -> bool:
     result = await form.ask() if await unlock(controller) else None
     if not result:
         return False
-    controller.notify(
-        " ".join(map(str, login_view(result))), "warning" if result.overridden else "information"
-    )
+    told = " ".join(map(str, login_view(result)))
+    controller.notify(told, "warning" if result.overridden else "information")
     return not result.overridden
 
 
-async def accept_for_others(controller: Controller, one: DatasetSummary, account: str = "") -> None:
+async def accept_for_others(controller: Controller, row: Answers) -> None:
+    dataset, account = await controller.dataset(row), row.get("account", "")
     colleague = "" if account == log.account() else account
-    accepted = await accept_terms(controller, await controller.dataset(one.ref), colleague=colleague)
-    if accepted and one.state != "not held":
-        await show_readers(controller, one)
+    if await accept_terms(controller, dataset, colleague=colleague) and dataset.holding:
+        await show_readers(controller, row)
 
 
-async def show_readers(controller: Controller, one: DatasetSummary) -> None:
-    choices, sync = {"y": "Sync with the acceptances"}, False
-    while True:
-        report = await controller.call(
-            access, controller.workspace, one.ref, sync=sync, progress=controller.request_progress
-        )
-        await controller.reload()
-        hint = key_hint("Page `5` lists the readers: there `R` revokes one, and `u` accepts for more.")
-        body = sections(with_commands(access_view(report)), hint)
-        if not (sync := bool(await Notice(f"Who can read {one.unambiguous_name}", body, choices).ask())):
-            return
+async def show_readers(controller: Controller, row: Answers, *, sync: bool = False) -> None:
+    dataset, progress = await controller.dataset(row, held=True), controller.request_progress
+    report = await controller.call(access, controller.workspace, dataset.ref, sync=sync, progress=progress)
+    await controller.reload()
+    hint = key_hint("Page `5` lists the readers: there `R` revokes one, and `u` accepts for more.")
+    body = sections(with_commands(access_view(report)), hint)
+    choices = {"y": "Sync with the acceptances"}
+    if await Notice(f"Who can read {dataset.unambiguous_name}", body, choices).ask():
+        await show_readers(controller, row, sync=True)

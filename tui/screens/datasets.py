@@ -1,7 +1,7 @@
 """The first page: the catalog as a table to search and sort, and the dataset under the cursor in full."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import date
 from functools import partial
@@ -14,7 +14,6 @@ from textual.binding import Binding, BindingType
 from textual.containers import Container, Vertical
 from textual.widgets import DataTable, Input, Static, Tab, Tabs
 
-from datamgr.audit.model import AuditFinding
 from datamgr.catalog.terms import USES, VERDICTS, Use
 from datamgr.display.blocks import MOST_LINES, ago, bullets, coloured, figure, key_hint, line, styled
 from datamgr.display.details import TABS, about_view, custody_view
@@ -24,7 +23,8 @@ from datamgr.operations.show import Details, show
 from datamgr.words import counted, size
 from datamgr.workspace import Workspace
 
-from ..dialogs.dialog import Answers, Notice
+from ..controller import Answers
+from ..dialogs.dialog import Notice
 from ..flows.actions import in_footer
 from ..widgets import Column, Grid, Reader
 from .page import Page
@@ -32,6 +32,9 @@ from .page import Page
 _SHORT_ACCESS = {"credentialed": "cred.", "subscription": "subscr."}
 _ROOMY = 100  # the width from which nothing is abbreviated
 _TITLED = 124  # the width from which titles are shown
+_TITLE = Column[DatasetSummary](" Title", 10, lambda one: styled(f" {one.title}", "dim"), grows=9)
+# A key that is held down passes over many rows, and only the last is worth reading from the store.
+_SETTLE_SECONDS = 0.05
 
 
 def _by_verdict(use: Use) -> Callable[[DatasetSummary], int]:
@@ -50,71 +53,38 @@ ORDERS: dict[str, Callable[[DatasetSummary], Any]] = {
 }
 
 
-class DatasetTable(Grid[DatasetSummary]):
-    def __init__(self, today: Callable[[], date]) -> None:
-        super().__init__(self._columns, lambda one: one.ref)
-        self.everything: Sequence[DatasetSummary] = ()
-        self.search = ""
-        self.order: str | None = None  # None for held ones first
-        self.backwards = self.held_only = False
-        self._today = today
+def _columns(room: int, today: date) -> list[Column[DatasetSummary]]:
+    roomy, titled = room >= _ROOMY, room >= _TITLED
+    uses: dict[Use, str] = HEADINGS if roomy else {**HEADINGS, "online-service": "API"}
+    if titled:
+        uses = {**uses, "commercial": "Commercial"}
+    access = {} if roomy else _SHORT_ACCESS
 
-    def sort_by(self, order: str | None, *, backwards: bool = False) -> None:
-        self.order, self.backwards = order, backwards
-        self.apply_search()
-
-    def apply_search(self, *, from_top: bool = True) -> None:
-        listed = sorted(self.everything, key=lambda one: (one.state == "not held", not one.removed))
-        if self.held_only and not self.search:
-            listed = [one for one in listed if _state(one) != "not held"]
-        found = searched(listed, self.search)
-        if self.order:
-            found.sort(key=ORDERS[self.order])
-        self.show(found[::-1] if self.backwards else found, from_top=from_top)
-
-    def on_data_table_header_selected(self, event: DataTable.HeaderSelected) -> None:
-        order = [*ORDERS, "name"][event.column_index]
-        self.sort_by(order, backwards=order == self.order and not self.backwards)
-
-    def _columns(self, room: int) -> list[Column[DatasetSummary]]:
-        roomy, titled = room >= _ROOMY, room >= _TITLED
-        uses: dict[Use, str] = HEADINGS if roomy else {**HEADINGS, "online-service": "API"}
-        if titled:
-            uses = {**uses, "commercial": "Commercial"}
-        columns: list[Column[DatasetSummary]] = [
-            Column("Dataset", 26 if titled else 16, self._named, grows=1),
-            Column("State", 10 if roomy else 9, lambda one: coloured(_state(one))),
-            Column("Access", 13 if roomy else 8, lambda one: _access(one, roomy)),
-            Column("Rows", 12 if roomy else 6, lambda one: _rows(one.distinct_rows, roomy), right=True),
-            Column("Size", 10 if roomy else 9, lambda one: size(one.bytes) if one.bytes else "", right=True),
-            Column(" Verified" if roomy else "Verified", 13 if roomy else 9, partial(self._verified, roomy)),
-            *(Column(name, len(name) + 1, partial(_answer, use)) for use, name in uses.items()),
-        ]
-        if self.order:
-            place, arrow = list(ORDERS).index(self.order), "▴" if self.backwards else "▾"
-            heading = columns[place].heading[: columns[place].width - 2] + arrow
-            columns[place] = replace(columns[place], heading=heading)
-        if titled:
-            columns.append(Column(" Title", 10, lambda one: styled(f" {one.title}", "dim"), grows=9))
-        return columns
-
-    def _named(self, one: DatasetSummary) -> Text:
-        mark = styled("! ", "bold yellow") if one.attention else None
-        return line(mark, styled(one.unambiguous_name, "dim" if _state(one) == "not held" else ""))
-
-    def _verified(self, roomy: bool, one: DatasetSummary) -> Text:
+    def verified(one: DatasetSummary) -> Text:
         if one.verified_at:
-            return line(" " if roomy else "", ago(one.verified_at, self._today()))
+            return line(" " if roomy else "", ago(one.verified_at, today))
         # Checked as it came in, and not since.
         return styled((" on arrival" if roomy else "arrival") if one.state == "verified" else "", "dim")
+
+    return [
+        Column("Dataset", 26 if titled else 16, _named, grows=1),
+        Column("State", 10 if roomy else 9, lambda one: coloured(_state(one))),
+        Column("Access", 13 if roomy else 8, lambda one: access.get(one.access, one.access)),
+        Column("Rows", 12 if roomy else 6, lambda one: _rows(one.distinct_rows, roomy), right=True),
+        Column("Size", 10 if roomy else 9, lambda one: size(one.bytes) if one.bytes else "", right=True),
+        Column(" Verified" if roomy else "Verified", 13 if roomy else 9, verified),
+        *(Column(name, len(name) + 1, partial(_answer, use)) for use, name in uses.items()),
+        *([_TITLE] if titled else []),
+    ]
+
+
+def _named(one: DatasetSummary) -> Text:
+    mark = styled("! ", "bold yellow") if one.attention else None
+    return line(mark, styled(one.unambiguous_name, "dim" if _state(one) == "not held" else ""))
 
 
 def _state(one: DatasetSummary) -> str:
     return "removed" if one.removed else one.state
-
-
-def _access(one: DatasetSummary, roomy: bool) -> Text:
-    return styled(one.access if roomy else _SHORT_ACCESS.get(one.access, one.access))
 
 
 def _rows(count: int | None, roomy: bool) -> str:
@@ -147,23 +117,15 @@ class DetailPane(Vertical):
     def show(self, details: Details | None) -> None:
         same = bool(details and self.details and details.ref == self.details.ref)
         self.details, self._custody = details, self._custody if same else None
-        self.border_title = (
-            line(styled(details.title or details.name, "bold"), styled(f" {details.ref}", "dim"))
-            if details
-            else None
-        )
+        title, ref = (details.title or details.name, f" {details.ref}") if details else ("", "")
+        self.border_title = line(styled(title, "bold"), styled(ref, "dim"))
         self._draw(from_top=not same)
 
     def show_custody(self, custody: RenderableType | None) -> None:
         self._custody = custody
         self._draw(from_top=False)
 
-    def turn(self, step: int) -> None:
-        tabs = self.query_one(Tabs)
-        (tabs.action_next_tab if step > 0 else tabs.action_previous_tab)()
-
-    def on_tabs_tab_activated(self, event: Tabs.TabActivated) -> None:
-        event.stop()
+    def on_tabs_tab_activated(self) -> None:
         self._draw(from_top=True)
 
     def _draw(self, *, from_top: bool) -> None:
@@ -173,12 +135,7 @@ class DetailPane(Vertical):
         self.query_one(Reader).show(view(self.details) if self.details else None, from_top=from_top)
 
 
-# A key that is held down passes over many rows, and only the last is worth reading from the store.
-_SETTLE_SECONDS = 0.05
-
-
 class DatasetsPage(Page):
-    AUTO_FOCUS = "DatasetTable"
     BINDINGS: ClassVar[list[BindingType]] = [
         *in_footer("fv+"),
         Binding("slash", "search", "Search", tooltip="Search by name, description, state, access or terms"),
@@ -191,46 +148,65 @@ class DatasetsPage(Page):
         Binding("down", "leave_search", show=False),
         Binding("escape", "back", show=False),
     ]
+    order: str | None = None  # None for held ones first
+    backwards = held_only = False
 
     def body(self) -> ComposeResult:
-        self.table = DatasetTable(lambda: self.controller.workspace.today)
+        self.table = Grid(self._layout, lambda one: {"dataset": one.ref})
         self.pane = DetailPane()
-        yield Input(placeholder="Search: a name, a state, 'attention'…", compact=True, id="search")
-        yield Container(self.table, self.pane, id="split")
-        yield Static(classes="hint")
+        self.search = Input(placeholder="Search: a name, a state, 'attention'…", compact=True, id="search")
+        yield from (self.search, Container(self.table, self.pane, id="split"), Static(classes="hint"))
 
-    def reload(self) -> None:
-        self.table.everything = self.controller.overview.datasets if self.controller.overview else ()
-        self.table.apply_search(from_top=False)
-        self._follow_cursor()
+    def _layout(self, room: int) -> list[Column[DatasetSummary]]:
+        columns = _columns(room, self.controller.workspace.today)
+        if self.order:
+            place, arrow = list(ORDERS).index(self.order), "▴" if self.backwards else "▾"
+            heading = columns[place].heading[: columns[place].width - 2] + arrow
+            columns[place] = replace(columns[place], heading=heading)
+        return columns
+
+    def reload(self, *, from_top: bool = False) -> None:
+        everything = self.controller.overview.datasets if self.controller.overview else ()
+        listed = sorted(everything, key=lambda one: (one.state == "not held", not one.removed))
+        if self.held_only and not self.search.value:
+            listed = [one for one in listed if _state(one) != "not held"]
+        found = searched(listed, self.search.value)
+        if self.order:
+            found.sort(key=ORDERS[self.order])
+        self.table.show(found[::-1] if self.backwards else found, from_top=from_top)
+        self.on_data_table_row_highlighted()
+
+    def _sort_by(self, order: str | None, *, backwards: bool = False) -> None:
+        self.order, self.backwards = order, backwards
+        self.reload(from_top=True)
+
+    def on_data_table_header_selected(self, event: DataTable.HeaderSelected) -> None:
+        order = [*ORDERS, "name"][event.column_index]
+        self._sort_by(order, backwards=order == self.order and not self.backwards)
 
     def on_data_table_row_highlighted(self) -> None:
-        self._follow_cursor()
+        self._hint()
+        self.controller.run_worker(self._describe, owner=self, only="details")
 
     def on_data_table_row_selected(self) -> None:
         self.add_class("-reading")
         self.pane.query_one(Reader).focus()
         self._hint()
 
-    def on_input_changed(self, event: Input.Changed) -> None:
-        self.table.search = event.value
-        self.table.apply_search()
-        self._follow_cursor()
+    def on_input_changed(self) -> None:
+        self.reload(from_top=True)
 
     def on_input_submitted(self) -> None:
         self.action_leave_search()
 
-    def row(self) -> Answers:
-        return {"dataset": self.table.current.ref} if self.table.current else {}
-
-    def go_to(self, place: str, finding: AuditFinding | None = None) -> None:
-        self.query_one(Input).value = self.table.search = place
-        self.table.apply_search()  # at once, since the next key acts on it
+    def go_to(self, place: str, finding: Answers | None = None) -> None:
+        self.search.value = place
+        self.reload(from_top=True)  # at once, since the next key acts on it
         self.add_class("-searching")
 
     def action_search(self) -> None:
         self.remove_class("-reading").add_class("-searching")
-        self.set_focus(self.query_one(Input))
+        self.set_focus(self.search)
 
     def action_leave_search(self) -> None:
         if isinstance(self.focused, Input):
@@ -239,7 +215,7 @@ class DatasetsPage(Page):
 
     def action_back(self) -> None:
         if not self.pane.has_focus_within:
-            self.query_one(Input).clear()
+            self.search.clear()
             self.remove_class("-searching")
         self.remove_class("-reading")
         self.set_focus(self.table)
@@ -247,26 +223,18 @@ class DatasetsPage(Page):
 
     def action_sort(self) -> None:
         orders = [None, *ORDERS, None]
-        self.table.sort_by(orders[orders.index(self.table.order) + 1])
+        self._sort_by(orders[orders.index(self.order) + 1])
 
     def action_reverse(self) -> None:
-        self.table.sort_by(self.table.order, backwards=not self.table.backwards)
+        self._sort_by(self.order, backwards=not self.backwards)
 
     def action_held_only(self) -> None:
-        self.table.held_only = not self.table.held_only
-        self.table.apply_search()
-        self._follow_cursor()
-
-    def action_turn(self, step: int) -> None:
-        self.pane.turn(step)
+        self.held_only = not self.held_only
+        self.reload(from_top=True)
 
     def action_problems(self) -> None:
         problems = bullets(self.controller.overview.problems if self.controller.overview else [])
         self.app.push_screen(Notice("Catalog files", problems or "Every catalog file was read."))
-
-    def _follow_cursor(self) -> None:
-        self._hint()
-        self.controller.run_worker(self._describe, owner=self, only="details")
 
     async def _describe(self) -> None:
         if self.pane.details:
@@ -287,26 +255,24 @@ class DatasetsPage(Page):
                 raise
 
     def _hint(self) -> None:
-        table, overview = self.table, self.controller.overview
+        overview = self.controller.overview
         if self.controller.read_error:
             hint = styled(self.controller.read_error, "red")
         elif overview is None:
             hint = styled("Reading the catalog…", "dim")
         elif self.has_class("-reading"):
             hint = key_hint("`←` `→` turn the tabs, `↑` `↓` scroll, `esc` goes back to the list")
-        elif table.search:
-            found = f"{len(table.items):,} of {counted(len(table.everything), 'dataset')}. "
+        elif self.search.value:
+            found = f"{len(self.table.items):,} of {counted(len(overview.datasets), 'dataset')}. "
             hint = line(found, key_hint("`esc` shows them all"))
-        elif table.held_only:
+        elif self.held_only:
             hint = key_hint("What is or was held. `H` shows the whole catalog")
         elif overview.problems:
             hint = line(styled("Part of the catalog could not be read. ", "red"), key_hint("`b` says why"))
-        elif table.order:
-            hint = line(f"Sorted by {table.order}. ", key_hint("`o` sorts by the next, `O` turns it round"))
+        elif self.order:
+            hint = line(f"Sorted by {self.order}. ", key_hint("`o` sorts by the next, `O` turns it round"))
         elif all(one.state == "not held" for one in overview.datasets):
-            hint = line(
-                "New here? ", key_hint("Pick a dataset with `↑` `↓`, then `enter` to read or `f` to fetch")
-            )
+            hint = line("New here? ", key_hint("Pick one with `↑` `↓`, then `enter` to read or `f` to fetch"))
         else:
             hint = key_hint("`enter` reads in full, `←` `→` turn the tabs, `H` hides what is not held")
         self.query_one(".hint", Static).update(hint)

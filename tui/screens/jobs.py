@@ -4,14 +4,13 @@ from functools import partial
 from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
-from textual.widgets import DataTable
+from textual.binding import Binding
 
-from datamgr.display.blocks import coloured, key_hint, styled
+from datamgr.display.blocks import coloured, key_hint
 
 from ..controller import BackgroundJob
 from ..dialogs.job import REDRAW_SECONDS, job_line, job_view, watch
-from ..widgets import Column, Grid, Reader
+from ..widgets import Column, Records
 from .page import Page
 
 _COLUMNS: list[Column[BackgroundJob]] = [
@@ -19,51 +18,38 @@ _COLUMNS: list[Column[BackgroundJob]] = [
     Column("State", 9, lambda job: coloured(job.state)),
     Column("", 50, job_line, grows=3),
 ]
+_NOTHING = key_hint("Nothing has run yet. On page `1`, `f` fetches a dataset and `v` verifies one.")
 
 
 class JobsPage(Page):
-    AUTO_FOCUS = "Grid"
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS: ClassVar = [
         Binding("x", "stop", "Stop", tooltip="Stop the job, and keep what has arrived"),
         Binding("n", "step", "Next step", tooltip="Take the next step that the job offers"),
     ]
     _drawn: list[str] | None = None
 
     def body(self) -> ComposeResult:
-        self.grid: Grid[BackgroundJob] = Grid(lambda _: _COLUMNS, id)
-        yield self.grid
-        yield Reader().add_class("pane")
+        yield Records(_COLUMNS, lambda job: {"id": job.id}, lambda job: [job_view(job, self.size.width - 6)])
 
     def on_mount(self) -> None:
-        self.set_interval(REDRAW_SECONDS, self._follow)
+        self.set_interval(REDRAW_SECONDS, self.reload)
 
-    def on_screen_resume(self) -> None:
-        self._follow()
-
-    def on_data_table_row_highlighted(self) -> None:
-        self._describe()
-
-    def on_data_table_row_selected(self, event: DataTable.RowSelected) -> None:
-        self.controller.run_flow(partial(watch, self.controller, self.grid.items[event.cursor_row]))
-
-    def action_stop(self) -> None:
-        if self.grid.current:
-            self.grid.current.stop()
-
-    def action_step(self) -> None:
-        job = self.grid.current
-        if job and job.result and job.result.step:
-            self.controller.run_flow(job.result.step.take)
-
-    def _follow(self) -> None:
+    def reload(self) -> None:
         states = [job.state for job in self.controller.jobs]
         if self.is_active and (self.controller.running or states != self._drawn):
-            self.grid.show(self.controller.jobs[::-1], from_top=len(states) != len(self._drawn or ()))
+            is_new = len(states) != len(self._drawn or ())
+            self.query_one(Records).show(self.controller.jobs[::-1], _NOTHING, from_top=is_new)
             self._drawn = states
-            self._describe()
 
-    def _describe(self) -> None:
-        job, reader = self.grid.current, self.query_one(Reader)
-        reader.border_title = styled(job.title) if job else None
-        nothing = key_hint("Nothing has run yet. On page `1`, `f` fetches a dataset and `v` verifies one.")
-        reader.show(job_view(job, reader.size.width or 74) if job else nothing, from_top=False)
+    def on_data_table_row_selected(self) -> None:
+        self.action_to_list()
+        if job := self.grid.current:
+            self.controller.run_flow(partial(watch, self.controller, job))
+
+    def action_stop(self) -> None:
+        if job := self.grid.current:
+            job.stop()
+
+    def action_step(self) -> None:
+        if (job := self.grid.current) and job.result and job.result.step:
+            self.controller.run_flow(job.result.step.take)

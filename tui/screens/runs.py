@@ -1,136 +1,102 @@
 """Where the data went: runs, copies, incidents, and the accounts that can read it."""
 
-from collections.abc import Callable, Iterator
-from functools import partial
-from itertools import chain, islice
+from collections.abc import Iterator
+from operator import attrgetter
 from typing import ClassVar, NamedTuple
 
-from textual.binding import BindingType
-
-from datamgr.audit.model import AuditFinding
-from datamgr.display.blocks import TextLike, coloured, key_hint, moment, rendered, styled
+from datamgr.display.blocks import TextLike, coloured, moment, styled
 from datamgr.display.incidents import incident_view
 from datamgr.display.runs import UNSEEN, run_view
 from datamgr.display.sharing import access_view
-from datamgr.display.view import View
-from datamgr.operations.access import access_to_all
+from datamgr.operations.access import AccessReport, access_to_all
 from datamgr.operations.incidents import incidents
 from datamgr.operations.runs import runs
 from datamgr.workspace import Workspace
 from datamgr.workspace.integrity import printable
 
-from ..dialogs.dialog import Answers, several
+from ..controller import Answers
 from ..flows.actions import in_footer
-from ..widgets import Column, Records
-from .page import TabbedPage
-
-_MOST_ROWS = 500
+from ..widgets import Column
+from .page import Listing, TabbedPage
 
 
-class Row(NamedTuple):
-    about: Answers  # what a key acts on
-    cells: list[TextLike]
-    view: Callable[[], View]
-
-
-def _runs(workspace: Workspace) -> Iterator[Row]:
-    for run in reversed(runs(workspace).runs):
-        read = [one.dataset for one in run.reads]
-        cells: list[TextLike] = [
-            moment(run.started_at),
-            coloured(run.status),
-            run.label or run.program,
-            ", ".join(read),
-        ]
-        yield Row(
-            {"run": run.id, "dataset": read[0] if len(read) == 1 else ""}, cells, partial(run_view, run)
-        )
-
-
-def _copies(workspace: Workspace) -> Iterator[Row]:
+def _copies(workspace: Workspace) -> Iterator[Answers]:
     restricted = {one.dataset for one in workspace.deletions() if one.restricted}
     for ref in sorted(restricted | {one.ref for one in workspace.held() if one.restricted}):
         for copy in workspace.store.copies.existing(ref):
-            path = printable(copy.path)
-            yield Row({"dataset": ref, "path": path}, [ref, copy.how(ref), path], partial(list, [path]))
+            yield {"dataset": ref, "how": copy.how(ref), "path": printable(copy.path)}
 
 
-def _incidents(workspace: Workspace) -> Iterator[Row]:
-    for one in sorted(incidents(workspace).incidents, key=lambda one: (one.open, one.at), reverse=True):
-        state = styled("open", "red") if one.open else styled("closed", "dim")
-        cells: list[TextLike] = [one.id, state, str(one.at.date()), one.ref, one.what]
-        yield Row({"dataset": one.ref, "incident": one.id}, cells, partial(incident_view, one))
+class _Reader(NamedTuple):
+    who: TextLike  # or why the list may lack somebody
+    report: AccessReport | None = None
+    dataset: str = ""
+    can_read: TextLike = ""
+    acceptance: TextLike = ""
 
 
-def _readers(workspace: Workspace) -> Iterator[Row]:
+def _readers(workspace: Workspace) -> Iterator[_Reader]:
     found = access_to_all(workspace)
-    for problem in found.problems:
-        yield Row({}, [styled("not known", "red"), problem, "", ""], partial(list, [problem]))
+    yield from (_Reader(styled(f"Not known: {problem}", "red")) for problem in found.problems)
     for report in found.datasets:
-        ref, view = f"{report.name}@{report.version}", partial(access_view, report)
-        for doubt in report.doubts if not report.ok else ():
-            yield Row({"dataset": ref}, [styled(doubt, "red"), ref, "", ""], view)
+        ref = f"{report.name}@{report.version}"
+        yield from (_Reader(styled(doubt, "red"), report, ref) for doubt in report.doubts if not report.ok)
         for one in report.accounts:
             reads = styled("yes" if one.can_read else "no", "red" if one.is_unaccepted else "")
-            cells: list[TextLike] = [one.account, ref, reads, coloured(one.acceptance)]
-            yield Row({"dataset": ref, "account": one.account}, cells, view)
+            yield _Reader(one.account, report, ref, reads, coloured(one.acceptance))
 
 
-# Each tab's rows, its columns with their least widths, and what it cannot know.
-_TABS = {
-    "runs": (_runs, {"Started": 21, "Outcome": 11, "Program": 20, "Read": 22}, UNSEEN),
-    "copies": (
-        _copies,
-        {"Dataset": 20, "How": 8, "File": 40},
-        "Only known copies are listed: `C` looks for more.",
-    ),
-    "incidents": (
-        _incidents,
-        {"Id": 9, "State": 7, "Opened": 11, "Dataset": 20, "What happened": 28},
-        "Only those that somebody entered are listed: `!` opens one.",
-    ),
-    "readers": (
-        _readers,
-        {"Account": 22, "Dataset": 26, "Can read": 10, "Acceptance": 14},
-        "`u` accepts for accounts, and `w` syncs and says what is not seen.",
-    ),
-}
-_GROWING_FROM = 20  # narrower columns hold a fixed word or figure
-
-
-def _cell(place: int, row: Row) -> TextLike:
-    return row.cells[place]
-
-
-def _subject(finding: AuditFinding, rows: list[Row]) -> Row | None:
-    """The first account that it names, or else the first row about its dataset."""
-    rows = [row for row in rows if row.about.get("dataset") == finding.dataset]
-    words = [word.rstrip(".") for word in several(finding.detail)]
-    named = (row for word in words for row in rows if row.about.get("account") == word)
-    return next(chain(named, rows), None)
+_RUNS = Listing(
+    read=lambda workspace: reversed(runs(workspace).runs),
+    columns=[
+        Column("Started", 21, lambda run: moment(run.started_at)),
+        Column("Outcome", 11, lambda run: coloured(run.status)),
+        Column("Program", 20, lambda run: run.label or run.program, grows=1, wraps=True),
+        Column("Read", 22, lambda run: ", ".join(run.datasets), grows=1, wraps=True),
+    ],
+    about=lambda run: {"run": run.id, "dataset": run.datasets[0] if len(run.datasets) == 1 else ""},
+    view=run_view,
+    hint=UNSEEN,
+)
+_COPIES = Listing(
+    read=_copies,
+    columns=[
+        Column("Dataset", 20, lambda copy: copy["dataset"], grows=1, wraps=True),
+        Column("How", 8, lambda copy: copy["how"]),
+        Column("File", 40, lambda copy: copy["path"], grows=1, wraps=True),
+    ],
+    about=lambda copy: copy,
+    view=lambda copy: [copy["path"]],
+    hint="Only known copies are listed: `C` looks for more.",
+)
+_INCIDENTS = Listing(
+    read=lambda workspace: sorted(incidents(workspace).incidents, key=attrgetter("open", "at"))[::-1],
+    columns=[
+        Column("Id", 9, lambda one: one.id),
+        Column("State", 7, lambda one: styled("open", "red") if one.open else styled("closed", "dim")),
+        Column("Opened", 11, lambda one: str(one.at.date())),
+        Column("Dataset", 20, lambda one: one.ref, grows=1, wraps=True),
+        Column("What happened", 28, lambda one: one.what, grows=1, wraps=True),
+    ],
+    about=lambda one: {"dataset": one.ref, "incident": one.id},
+    view=incident_view,
+    hint="Only those that somebody entered are listed: `!` opens one.",
+)
+_READERS = Listing(
+    read=_readers,
+    columns=[
+        Column("Account", 22, lambda row: row.who, grows=1, wraps=True),
+        Column("Dataset", 26, lambda row: row.dataset, grows=1, wraps=True),
+        Column("Can read", 10, lambda row: row.can_read),
+        Column("Acceptance", 14, lambda row: row.acceptance),
+    ],
+    about=lambda row: {"dataset": row.dataset, "account": str(row.who) if row.acceptance else ""},
+    view=lambda row: access_view(row.report) if row.report else [row.who],
+    hint="`u` accepts for accounts, and `w` syncs and says what is not seen.",
+)
 
 
 class RunsPage(TabbedPage):
-    TABS = tuple(_TABS)
-    BINDINGS: ClassVar[list[BindingType]] = [*in_footer("RNE")]
-
-    def make_tab(self, name: str) -> Records[Row]:
-        columns = [
-            Column(heading, width, partial(_cell, place), grows=int(width >= _GROWING_FROM), wraps=True)
-            for place, (heading, width) in enumerate(_TABS[name][1].items())
-        ]
-        return Records(columns, lambda row: repr(row.about), lambda row: rendered(row.view()), name)
-
-    def row(self) -> Answers:
-        row: Row | None = self.records.grid.current
-        return row.about if row else {}
-
-    async def read_tab(self, name: str) -> None:
-        records, (rows_of, _, limit) = self.records, _TABS[name]
-        rows = await self.controller.call(list, islice(rows_of(self.controller.workspace), _MOST_ROWS))
-        records.show(rows, styled("None on record.", "dim"))
-        if self.followed and (row := _subject(self.followed, rows)):
-            records.grid.move_cursor(row=rows.index(row))
-        self.followed = None
-        cut = f"Only the first {_MOST_ROWS}. " if len(rows) == _MOST_ROWS else ""
-        self.hint.update(key_hint(cut + limit))
+    LISTINGS: ClassVar = {"runs": _RUNS, "copies": _COPIES, "incidents": _INCIDENTS, "readers": _READERS}
+    TABS = tuple(LISTINGS)
+    BINDINGS: ClassVar = [*in_footer("RNE")]

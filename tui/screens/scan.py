@@ -1,10 +1,8 @@
 """Looking for held data in other files. It shows where and how much, and never what."""
 
-from collections.abc import Sequence
 from functools import partial
 from typing import ClassVar
 
-from rich.console import RenderableType
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
@@ -12,14 +10,15 @@ from textual.widgets import Input, Label, Select, Static
 
 from datamgr.display.blocks import bullets, coloured, key_hint, line, pairs, rendered, sections, stack, styled
 from datamgr.display.scanning import contamination, describe_leak, index_view, place, shares
+from datamgr.display.view import View
 from datamgr.operations.false_alarms import FalseAlarm, allow
 from datamgr.paths import expanded
 from datamgr.progress import Progress
 from datamgr.scanning.report import Leak, ScanReport, Skipped
 from datamgr.words import counted
 
-from ..controller import JobResult
-from ..dialogs.dialog import Answers, Field, Form, PathSuggester, button
+from ..controller import Answers, JobResult
+from ..dialogs.dialog import Field, Form, PathSuggester, button
 from ..dialogs.job import run_job, start_job
 from ..flows.consent import unlock
 from ..widgets import Column, Records
@@ -31,16 +30,17 @@ _WITHIN = [("its files", "files"), ("git's staged files", "staged"), ("git's who
 _Row = tuple[str, Leak | Skipped]
 
 
-def _row_view(row: _Row) -> RenderableType | None:
+def _row_view(row: _Row) -> View:
     _, found = row
     if isinstance(found, Skipped):
-        return pairs([("File", place(found)), ("Not read", found.reason)])
-    facts = [
-        ("Holds", f"{found.amount} of {found.dataset} {found.version}"),
-        ("Where", "; ".join(found.locations) or found.location),
-        ("Records", "; ".join(shares(found.tables))),
-    ]
-    return pairs([("File", place(found)), *facts])
+        return [pairs([("File", place(found)), ("Not read", found.reason)])]
+    facts = {
+        "File": place(found),
+        "Holds": f"{found.amount} of {found.dataset} {found.version}",
+        "Where": "; ".join(found.locations) or found.location,
+        "Records": "; ".join(shares(found.tables)),
+    }
+    return [pairs(facts.items())]
 
 
 _COLUMNS: list[Column[_Row]] = [
@@ -52,7 +52,6 @@ _COLUMNS: list[Column[_Row]] = [
 
 
 class ScanPage(Page):
-    AUTO_FOCUS = "Grid"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("p", "edit", "Path", tooltip="Type the folder or file to scan"),
         Binding("s", "scan", "Scan", tooltip="Look for held data there"),
@@ -64,7 +63,7 @@ class ScanPage(Page):
     _scanning = False
 
     def body(self) -> ComposeResult:
-        self.found = Records(_COLUMNS, repr, _row_view)
+        self.found = Records(_COLUMNS, lambda row: {"found": repr(row)}, _row_view)
         with Horizontal(classes="ask"):
             yield Label("Scan")
             yield Input(".", "a folder or a file", suggester=PathSuggester(), compact=True)
@@ -86,13 +85,9 @@ class ScanPage(Page):
         self.action_scan()
 
     def _show(self, report: ScanReport) -> None:
-        self.report = report
-        kinds: dict[str, Sequence[Leak | Skipped]] = {
-            "found": report.findings,
-            "allowed": report.allowed,
-            "skipped": report.skipped,
-        }
-        rows: list[_Row] = [(kind, one) for kind, found in kinds.items() for one in found]
+        rows: list[_Row] = [("found", leak) for leak in report.findings]
+        rows += (("allowed", leak) for leak in report.allowed)
+        rows += (("skipped", file) for file in report.skipped)
         cut = f" The first {_MOST_SHOWN:,} are listed." if len(rows) > _MOST_SHOWN else ""
         summary = line(styled(report.summary, "green" if report.ok else "red"), cut)
         self.query_one("#summary", Static).update(stack(summary, *contamination(report), *report.notes))
@@ -101,9 +96,6 @@ class ScanPage(Page):
 
     def action_edit(self) -> None:
         self.set_focus(self.query_one(Input))
-
-    def action_to_list(self) -> None:
-        self.set_focus(self.found.grid)
 
     def action_scan(self) -> None:
         self.action_to_list()
@@ -134,15 +126,13 @@ class ScanPage(Page):
         self.query_one("#summary", Static).update("")
         self.found.show([], key_hint("Scanning… Page `2` can stop it."))
         workspace, staged, history = self.controller.workspace, within == "staged", within == "history"
-        reports, job = [], None
+        paths, job = [expanded(path)], None
 
         def work(progress: Progress) -> JobResult:
             from datamgr.operations.scan import scan
 
-            report = scan(
-                workspace, [expanded(path)], use=use, staged=staged, history=history, progress=progress
-            )
-            reports.append(report)
+            report = scan(workspace, paths, use=use, staged=staged, history=history, progress=progress)
+            self.report = report
             found = [describe_leak(leak) for leak in report.findings]
             return JobResult("done" if report.ok else "finding", report.summary, bullets(found))
 
@@ -152,8 +142,8 @@ class ScanPage(Page):
                 await job.ended.wait()
         finally:
             self._scanning = False
-        if reports:
-            self._show(reports[0])
+        if self.report:
+            self._show(self.report)
         else:
             why = job.result.body if job and job.result else None
             self.found.show([], stack(styled("The scan did not finish.", "bold red"), why))
@@ -172,9 +162,7 @@ class ScanPage(Page):
         def submit(answers: Answers) -> FalseAlarm:
             return allow(self.controller.workspace, sha256, answers["reason"], use)
 
-        intro = (
-            f"Later scans pass {leak.path} for as long as its content stays the same. Your reason is logged."
-        )
+        intro = f"Later scans pass {leak.path} until its content changes. Your reason is logged."
         fields = [Field("reason", "Reason", hint="why this is not the dataset's content")]
         if await Form(self.controller, "Allow a false alarm", intro, fields, "Allow", submit).ask():
             self.action_scan()
