@@ -21,7 +21,7 @@ from datamgr.terms.binding import Twin
 
 _SMALLEST = 16  # bytes; below that, two files are the same by chance
 _KEPT_DIGITS = 24  # of a removed file's hash
-_MANY_FILES = 2000  # past this, reading a dataset's records would slow every command
+_MANY_FILES = 200  # past this, reading a dataset's records would slow every command
 
 
 class Retired(Result):
