@@ -1,6 +1,7 @@
 """Web addresses: which are acceptable, which hold a secret, and which name the same thing."""
 
 import hashlib
+import posixpath
 import re
 from typing import Annotated
 from urllib.parse import parse_qsl, unquote, urlsplit
@@ -84,11 +85,6 @@ def identity(url: str) -> str:
     if file := drive_id(url):
         return f"drive:{masked(file)}"
     parts = urlsplit(url)
-    segments: list[str] = []
-    for segment in unquote(parts.path).split("/"):
-        if segment == "..":
-            del segments[-1:]
-        elif segment not in ("", "."):
-            segments.append(segment)
+    path = posixpath.normpath("/" + unquote(parts.path).lstrip("/")).rstrip("/")
     host = (parts.hostname or "").rstrip(".").removeprefix("www.")
-    return _GITHUB_FILE.sub(r"raw.githubusercontent.com/\1/", "/".join([host, *segments]).lower())
+    return _GITHUB_FILE.sub(r"raw.githubusercontent.com/\1/", (host + path).lower())

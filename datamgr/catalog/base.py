@@ -34,6 +34,10 @@ class DatasetResult(Result):
     version: str
     unambiguous_name: UnambiguousName = ""
 
+    @property
+    def ref(self) -> str:
+        return f"{self.name}@{self.version}"
+
 
 def check_name(text: str) -> str:
     if not _NAME.fullmatch(text):

@@ -96,9 +96,7 @@ def finish(
             warnings += where_to_add(warnings, workspace.catalog.files.get(dataset.ref), bool(tables))
             warnings += _warnings(request, recorder.held, written, tables)
         result = Obtained(
-            name=dataset.name,
-            unambiguous_name=dataset.unambiguous_name,
-            version=dataset.recipe.version,
+            **dataset.names,
             source=request.source.id,
             source_role=request.source.role,
             held=on_record and extent.complete,

@@ -4,7 +4,7 @@ from typing import Any, Self
 
 from pydantic import ConfigDict, Field, computed_field
 
-from datamgr.catalog.base import Result, UnambiguousName
+from datamgr.catalog.base import DatasetResult, Result
 from datamgr.catalog.origins import Role
 from datamgr.catalog.suites import SuiteStanding
 from datamgr.errors import CheckFailedError, DatamgrError
@@ -26,12 +26,9 @@ class TableCount(Result):
         return cls(name=table.name, file=table.file, rows=table.rows, oddities=oddities)
 
 
-class Obtained(Result):
+class Obtained(DatasetResult):
     model_config = ConfigDict(arbitrary_types_allowed=True)
 
-    name: str
-    version: str
-    unambiguous_name: UnambiguousName = ""
     source: str
     source_role: Role = "official"
     held: bool = False

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from urllib.parse import urljoin
 
 from datamgr.catalog.addresses import identity
@@ -11,6 +11,7 @@ from datamgr.catalog.base import check_name
 from datamgr.catalog.catalog import Catalog, matching
 from datamgr.catalog.links import Keys, as_meant, doi_in, forwarding_address, known_kind, sources_of
 from datamgr.catalog.origins import SPECS
+from datamgr.catalog.origins.base import without_empty
 from datamgr.catalog.reading import validate
 from datamgr.catalog.recipe import Recipe
 from datamgr.catalog.terms import Terms
@@ -57,7 +58,7 @@ def ask_source(workspace: Workspace, name: str, links: Sequence[str], progress: 
     if origin and not released:
         notes.append(f"The catalog lacks {', '.join(origin)}, whose terms may bind it too. See --parent.")
     version = statement.version and one_line(statement.version)
-    first = _without_empty(first | statement.keys)
+    first = without_empty(**first | statement.keys)
     stated = {
         "by": spec.model_copy(update=statement.keys).address,
         "on": workspace.today,
@@ -73,14 +74,10 @@ def ask_source(workspace: Workspace, name: str, links: Sequence[str], progress: 
         "title": one_line(statement.title),
         "parents": [{"name": parent.name, "version": parent.version} for parent in parents.values()],
         "origin": origin,
-        "stated": _without_empty(stated),
+        "stated": without_empty(**stated),
         "citations": cited and [cited],
     }
-    return Described([first, *mirrors], _without_empty(keys), notes)
-
-
-def _without_empty(keys: dict[str, Any]) -> Keys:
-    return {key: value for key, value in keys.items() if value}
+    return Described([first, *mirrors], without_empty(**keys), notes)
 
 
 def _follow_to_dataset(client: Client, link: str) -> str:

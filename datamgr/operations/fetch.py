@@ -61,16 +61,15 @@ def _with_traces(workspace: Workspace, obtained: list[Obtained], progress: Progr
         if one.id not in before and not is_set_aside(one, workspace.is_allowed)
     ]
     for result in obtained:
-        own = f"{result.name}@{result.version}"
-        warnings = [*result.warnings, *filter(None, [gaps.get(own)])]
+        warnings = [*result.warnings, *filter(None, [gaps.get(result.ref)])]
         for link in new:
-            if own in (ref := link.child or link.dataset, link.dataset):
+            if result.ref in (ref := link.child or link.dataset, link.dataset):
                 why = (
                     f"holds rows of {link.dataset}" if link.via == "rows" else "lies among PhysioNet's files"
                 )
                 warnings.append(f"{ref} {why}, so the terms {link.terms.id} bind it too. `check` says how.")
         results.append(result.model_copy(update={"warnings": warnings}))
-    refs = (f"{one.name}@{one.version}" for one in obtained if one.files and not one.failure)
+    refs = (one.ref for one in obtained if one.files and not one.failure)
     record_schemas(workspace, map(workspace.dataset, refs), progress)  # now that all their terms are known
     return FetchReport(datasets=results)
 
@@ -84,7 +83,7 @@ def fetch_suite(
 ) -> FetchReport:
     """Every member that has a recipe, then `names`. The report says which members are lacking."""
     report = fetch(workspace, [*suite.refs, *names], options, progress)
-    sound = [f"{one.name}@{one.version}" for one in report.datasets if one.held and not one.exit_status]
+    sound = [one.ref for one in report.datasets if one.held and not one.exit_status]
     whole = [ref for ref in sound if workspace.dataset(ref).has_usual_part]
     return report.model_copy(update={"suite": suite_standing(suite, whole)})
 

@@ -52,10 +52,6 @@ class DatasetSummary(DatasetResult):
     flags: list[str]  # true of the copy, and no fault
     attention: list[str]  # what somebody should see to
 
-    @property
-    def ref(self) -> str:
-        return f"{self.name}@{self.version}"
-
     def is_found_by(self, search: str) -> bool:
         """Every word must occur, in any letter case, with or without its hyphens."""
         facts = [self.ref, self.title, self.about, self.state, self.access, self.terms, self.evidence]
