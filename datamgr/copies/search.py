@@ -15,6 +15,7 @@ from datamgr.leaks.inputs import File, Unopened, files_under
 from datamgr.leaks.match.probe import Search
 from datamgr.leaks.scanner import scan_inputs
 from datamgr.progress import Progress
+from datamgr.scanning.indexing import Indexer
 from datamgr.scanning.searching import Searcher
 from datamgr.store.copies import SKETCH_LINES, Copies, Copy, sketch_of
 from datamgr.store.hashing import digest_file
@@ -34,7 +35,7 @@ def find_copies(workspace: Workspace, ref: str, paths: Sequence[Path], progress:
     try:
         files = _files(workspace, known.values(), ref, paths)
         _follow_moves(workspace.store.copies, ref, [item for item in files if isinstance(item, File)])
-        search = searcher.prepare(False, None, progress)
+        search = searcher.prepare(Indexer(progress))
         if search.targets or any(ref in owners for owners in search.known_files.values()):
             gaps = _search(workspace, search, ref, files, progress)
         else:
@@ -42,7 +43,7 @@ def find_copies(workspace: Workspace, ref: str, paths: Sequence[Path], progress:
     except DatamgrError as error:
         gaps = [f"Any cache or folder. {error}"]
     else:
-        gaps += searcher.report([], False, True).notes
+        gaps += searcher.notes
     elsewhere = "Other folders, machines and backups, and files of numbers that no guarded run wrote."
     return Searched(workspace.store.copies.existing(ref), [*gaps, elsewhere])
 

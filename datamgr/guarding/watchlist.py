@@ -110,7 +110,7 @@ class Watchlist:
         from datamgr.scanning import indexing
         from datamgr.scanning.index_plan import IndexPlan, excusing
 
-        workspace, room = self._workspace, indexing.BUILT_UNASKED
+        workspace, indexer = self._workspace, indexing.Indexer(progress, 1)
         earlier = self._earlier.of_files.search.targets if self._earlier else []
         missing: dict[str, str] = {}
         targets, partial, notes, published = [], [], [], []
@@ -124,9 +124,7 @@ class Watchlist:
                 continue
             index, cure = None, f"Run `datamgr index {ref}` once."
             try:
-                if not (index := plan.current()) and plan.text_size <= room:
-                    room -= plan.text_size
-                    index = indexing.build(plan, 1, progress)
+                index = indexer.if_quick(plan)
             except (DatamgrError, OSError) as error:
                 cure = str(error)
             if index is None:
@@ -135,7 +133,7 @@ class Watchlist:
             targets.append(Target(ref, index))
             new = None
             with suppress(DatamgrError, OSError):  # it then counts as a gap
-                if new := indexing.index_unrecorded(plan, False, 1, progress):
+                if new := indexer.unrecorded(plan):
                     targets.append(Target(ref, new))
             if ref in self.guarded:
                 notes += indexing.gaps(plan, index)
@@ -147,7 +145,7 @@ class Watchlist:
         with suppress(DatamgrError, OSError):  # without them the guard is only stricter
             held = [dataset for ref, dataset in self.held.items() if ref not in self._removed]
             plans = excusing(workspace, held) if self.guarded or others else []
-            excuses = indexing.ready_indexes([], plans, False, 1, progress)[1]
+            excuses = indexing.Indexer(progress, 1).excuses(plans)[0]
         key = workspace.store.key_for("index") if targets else b""
         sought = [target for target in targets if target.dataset not in others]
         inspector = of_files = Inspector(Search(key, sought, excuses), self.public, published)

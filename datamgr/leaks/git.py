@@ -26,16 +26,17 @@ class Blob(NamedTuple):
     path: str
     size: int
     commit: str | None = None
-    large_file: Path | None = None  # what it stands for, if it is a pointer and Git LFS has that here
+    file: Path | None = None  # what it stands for, if it is a pointer and Git LFS has that here
+
+
+def _env() -> dict[str, str]:
+    # A partial clone would otherwise download what it lacks.
+    return os.environ | {"GIT_NO_LAZY_FETCH": "1", "GIT_NO_REPLACE_OBJECTS": "1"}
 
 
 def run_git(folder: Path, *arguments: str, feed: bytes = b"") -> bytes:
-    # A partial clone would otherwise download what it lacks.
-    settings = os.environ | {"GIT_NO_LAZY_FETCH": "1", "GIT_NO_REPLACE_OBJECTS": "1"}
     try:
-        done = subprocess.run(
-            ["git", "-C", folder, *arguments], input=feed, capture_output=True, env=settings
-        )
+        done = subprocess.run(["git", "-C", folder, *arguments], input=feed, capture_output=True, env=_env())
     except FileNotFoundError:
         raise UsageError("This needs git, which is not installed or not on the PATH.") from None
     if done.returncode:
@@ -54,13 +55,12 @@ def _locate(path: Path) -> tuple[Path, str]:
 
 def top_level(path: Path) -> Path:
     """A bare repository has none, and stands for itself."""
-    up = run_git(path, "rev-parse", "--show-cdup")
-    return path.resolve() / os.fsdecode(up.strip())
+    return path.resolve() / _line(path, "rev-parse", "--show-cdup")
 
 
 def hooks_folder(repository: Path) -> Path:
     """As git finds it, from a linked work tree or by `core.hooksPath`."""
-    return repository / os.fsdecode(run_git(repository, "rev-parse", "--git-path", "hooks").rstrip(b"\r\n"))
+    return repository / _line(repository, "rev-parse", "--git-path", "hooks")
 
 
 def staged_blobs(path: Path) -> list[Blob]:
@@ -94,17 +94,13 @@ def _reached(folder: Path, *revisions: str) -> list[Blob]:
     return _blobs(folder, run_git(folder, *_LOG, *revisions), objects.decode().split())
 
 
-def tracked(top: Path) -> list[str]:
-    return _names(run_git(top, "ls-files", "-z"))
+def names(top: Path, *command: str) -> list[str]:
+    """The paths that a git command lists."""
+    return [os.fsdecode(name) for name in run_git(top, *command, "-z").split(b"\0") if name]
 
 
-def modified(top: Path) -> list[str]:
-    """Those that differ in the work tree from what is staged."""
-    return _names(run_git(top, "diff", "--name-only", "-z", "--no-renames"))
-
-
-def _names(listing: bytes) -> list[str]:
-    return [os.fsdecode(name) for name in listing.split(b"\0") if name]
+def _line(folder: Path, *command: str) -> str:
+    return os.fsdecode(run_git(folder, *command).rstrip(b"\r\n"))
 
 
 def is_shallow(path: Path) -> bool:
@@ -143,9 +139,8 @@ def _blobs(folder: Path, listing: bytes, others: Sequence[str] = ()) -> list[Blo
 def _with_large_files(folder: Path, blobs: list[Blob]) -> list[Blob]:
     if not any(SMALLEST_POINTER <= blob.size <= LARGEST_POINTER for blob in blobs):
         return blobs
-    common = os.fsdecode(run_git(folder, "rev-parse", "--git-common-dir").rstrip(b"\r\n"))
-    storage = os.fsdecode(run_git(folder, "config", "--default", "lfs", "lfs.storage").rstrip(b"\r\n"))
-    objects = folder / common / storage / "objects"
+    common = folder / _line(folder, "rev-parse", "--git-common-dir")
+    objects = common / _line(folder, "config", "--default", "lfs", "lfs.storage") / "objects"
     if not objects.is_dir():
         return blobs
     with closing(BlobReader()) as reader:
@@ -155,7 +150,7 @@ def _with_large_files(folder: Path, blobs: list[Blob]) -> list[Blob]:
                     if pointer := pointer_in(stream.read()):
                         file = objects / pointer.sha256[:2] / pointer.sha256[2:4] / pointer.sha256
                         if file.stat().st_size == pointer.size:
-                            blobs[number] = blob._replace(size=pointer.size, large_file=file)
+                            blobs[number] = blob._replace(size=pointer.size, file=file)
     return blobs
 
 
@@ -168,10 +163,9 @@ class BlobReader:
     @contextmanager
     def open(self, blob: Blob) -> Iterator[BinaryIO]:
         if blob.repository not in self._processes:
-            command = ["git", "--no-replace-objects", "-C", str(blob.repository), "cat-file", "--batch"]
-            pipe, settings = subprocess.PIPE, os.environ | {"GIT_NO_LAZY_FETCH": "1"}
+            command, pipe = ["git", "-C", str(blob.repository), "cat-file", "--batch"], subprocess.PIPE
             self._processes[blob.repository] = subprocess.Popen(
-                command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, env=settings
+                command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, env=_env()
             )
         process = self._processes[blob.repository]
         assert process.stdin and process.stdout

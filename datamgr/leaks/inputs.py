@@ -88,15 +88,15 @@ def read_input(
     try:
         if isinstance(item, Unopened):
             yield Skip((), item.reason)
-        elif isinstance(item, File):
+        elif isinstance(item, Bytes):
+            yield from unpacker.read(io.BytesIO(item.data), item.path)
+        elif item.file:
+            name = item.file.name if isinstance(item, File) else item.path
             with item.file.open("rb", buffering=0) as stream:
-                yield from unpacker.read(stream, item.file.name, file=item.file)
-        elif isinstance(item, Blob) and item.large_file:
-            with item.large_file.open("rb", buffering=0) as stream:
-                yield from unpacker.read(stream, item.path, file=item.large_file)
-        else:
-            with blobs.open(item) if isinstance(item, Blob) else io.BytesIO(item.data) as stream:
-                yield from unpacker.read(stream, item.path)
+                yield from unpacker.read(stream, name, file=item.file)
+        elif isinstance(item, Blob):
+            with blobs.open(item) as blob:
+                yield from unpacker.read(blob, item.path)
     except OSError as error:
         yield Skip((), explain(error))
 
@@ -155,11 +155,12 @@ def _for_pre_commit(paths: Sequence[Path]) -> Iterator[Input]:
     named = {Path(os.path.abspath(path)): path for path in paths if path.is_file()}
     folders = [path for path in paths if not path.is_file()]
     if not paths and "GIT_INDEX_FILE" not in os.environ:  # no names are passed, and no commit is under way
-        named = {top / name: Path(os.path.relpath(top / name)) for name in git.tracked(top)}
+        named = {top / name: Path(os.path.relpath(top / name)) for name in git.names(top, "ls-files")}
     blobs = list(_in_git(folders, True, False)) if folders or not paths else []
     others = named.keys() - {top / blob.path for blob in blobs}
     if others:
         blobs += [blob for blob in git.staged_blobs(top) if top / blob.path in others]
     yield from blobs
-    as_staged = {top / blob.path for blob in blobs} - {top / name for name in git.modified(top)}
+    modified = {top / name for name in git.names(top, "diff", "--name-only", "--no-renames")}
+    as_staged = {top / blob.path for blob in blobs} - modified
     yield from files_under(path for whole, path in named.items() if whole not in as_staged and path.is_file())

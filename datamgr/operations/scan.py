@@ -10,11 +10,10 @@ from datamgr.errors import UsageError
 from datamgr.leaks.index.file import Index
 from datamgr.leaks.inputs import Input, being_pushed, inputs_of, message_in
 from datamgr.leaks.scanner import scan_inputs
-from datamgr.operations.false_alarms import false_alarms
 from datamgr.operations.tracing import trace
 from datamgr.progress import Progress
 from datamgr.scanning.index_plan import excusing, looked_for
-from datamgr.scanning.indexing import acknowledge, build, gaps, index_unrecorded
+from datamgr.scanning.indexing import Indexer, acknowledge, build, gaps
 from datamgr.scanning.leak_log import log_leaks
 from datamgr.scanning.report import ScanReport
 from datamgr.scanning.searching import Searcher
@@ -67,7 +66,7 @@ def scan(
     with workspace.logged(event) if workspace.store.db.exists else nullcontext():
         searcher = Searcher(workspace, "train" if use == "train" else "redistribute", ignore)
         event.datasets = [plan.dataset.ref for plan in searcher.plans]
-        search = searcher.prepare(build_large, jobs, progress)
+        search = searcher.prepare(Indexer(progress, jobs, build_large))
         if not (search.targets or search.known_files):
             inputs = []
         if executor:
@@ -77,7 +76,7 @@ def scan(
             results = scan_elsewhere(search, inputs, executor, progress)
         else:
             results = scan_inputs(search, inputs, jobs, progress)
-        allowances = {one.sha256: one.reason for one in false_alarms(workspace).allowed if one.use == use}
+        allowances = {one.sha256: one.reason for one in workspace.store.false_alarms.all() if one.use == use}
         searcher.gather(results, allowances)
         report = searcher.report(inputs, strict, allow_empty)
         event.summary, event.passed, event.findings = report.summary, report.ok, len(report.findings)
@@ -149,7 +148,7 @@ def index(
         for plan in stale:
             build(plan, jobs, progress, force=force)
         if plans:
-            index_unrecorded(plans[0], True, jobs, progress)
+            Indexer(progress, jobs, build_large=True).unrecorded(plans[0])
             if acknowledged:
                 acknowledge(plans[0], acknowledged.strip())
                 notes.append(

@@ -1,7 +1,8 @@
 """Building a dataset's index, which is keyed and holds no text, and saying what it leaves out."""
 
+import math
 import shutil
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from pathlib import Path
 
@@ -19,50 +20,70 @@ from datamgr.words import size
 
 # Bytes of text that a scan will index unasked, all datasets together. It takes a few seconds.
 BUILT_UNASKED = 100_000_000
-_WAITING = "waiting for another command that is indexing it."
 
 
-def ready_indexes(
-    plans: list[IndexPlan],
-    open_plans: list[IndexPlan],
-    build_large: bool,
-    jobs: int | None,
-    progress: Progress,
-    state: str = "Nothing was scanned.",
-) -> tuple[list[Index], list[Index], list[str]]:
-    """The indexes of `plans`, those of `open_plans`, and notes on what they leave out.
+class Indexer:
+    """Gives indexes, and builds those that are missing: any with `build_large`, or else the quick ones."""
 
-    A missing index is built if that is quick. `state` says, in a refusal, what was left undone.
-    """
-    current = [plan.current() for plan in plans]
-    missing = [plan for plan, index in zip(plans, current, strict=True) if not index]
-    text_size = sum(plan.text_size for plan in missing)
-    if text_size > BUILT_UNASKED and not build_large:
-        refs = [plan.dataset.ref for plan in missing]
-        raise UsageError(
-            f"There is no current index of {', '.join(refs)}, and about {size(text_size)} of text "
-            f"is too much to index while you wait. {state} "
-            f"Run `datamgr index {' '.join(refs)}` once."
-        )
-    indexes = [index or build(plan, jobs, progress) for plan, index in zip(plans, current, strict=True)]
-    notes = [note for plan, index in zip(plans, indexes, strict=True) for note in gaps(plan, index)]
+    def __init__(self, progress: Progress, jobs: int | None = None, build_large: bool = False) -> None:
+        self._progress, self._jobs = progress, jobs
+        self._most = self.room = math.inf if build_large else BUILT_UNASKED
 
-    # Without one of these a scan is only stricter, so it goes on.
-    open_indexes = []
-    for plan in open_plans:
-        if index := plan.current():
-            open_indexes.append(index)
-        elif build_large or text_size + plan.text_size <= BUILT_UNASKED:
-            text_size += plan.text_size
+    def if_quick(self, plan: IndexPlan) -> Index | None:
+        if (index := plan.current()) or plan.text_size > self.room:
+            return index
+        self.room -= plan.text_size
+        return build(plan, self._jobs, self._progress)
+
+    def require(self, plans: list[IndexPlan]) -> list[Index]:
+        current = [plan.current() for plan in plans]
+        missing = [plan for plan, index in zip(plans, current, strict=True) if not index]
+        if (text_size := sum(plan.text_size for plan in missing)) > self.room:
+            refs = [plan.dataset.ref for plan in missing]
+            raise UsageError(
+                f"There is no current index of {', '.join(refs)}, and about {size(text_size)} of text "
+                "is too much to index while you wait. Nothing was scanned. "
+                f"Run `datamgr index {' '.join(refs)}` once."
+            )
+        self.room -= text_size
+        return [i or build(plan, self._jobs, self._progress) for plan, i in zip(plans, current, strict=True)]
+
+    def excuses(self, plans: list[IndexPlan]) -> tuple[list[Index], list[str]]:
+        """Of open datasets, with notes on those left out. Without one a scan is only stricter."""
+        indexes, notes = [], []
+        for plan in plans:
             try:
-                open_indexes.append(build(plan, jobs, progress))
+                if index := self.if_quick(plan):
+                    indexes.append(index)
+                else:
+                    name, ref = plan.dataset.name, plan.dataset.ref
+                    notes.append(f"{name} excuses nothing until you run `datamgr index {ref}`.")
             except CheckFailedError as error:
                 notes.append(f"{error} Until then it excuses nothing.")
-        else:
-            notes.append(
-                f"{plan.dataset.name} excuses nothing until you run `datamgr index {plan.dataset.ref}`."
+        return indexes, notes
+
+    def unrecorded(self, plan: IndexPlan) -> Index | None:
+        """Of the folder's new and edited files, if it has any. Apart, so that one file costs no rebuild."""
+        if not plan.unrecorded:
+            return None
+        name, file, progress = plan.dataset.name, plan.file.with_name("unrecorded"), self._progress
+        key = plan.workspace.store.key_for("index")
+        if current := Index.current(file, key, plan.unrecorded_stamp):
+            return current
+        from datamgr.leaks.index.build import build_index
+        from datamgr.leaks.index.content import HeldFile, read_content
+
+        amount = sum(one.stat().st_size for one in plan.unrecorded if one.is_file())
+        if amount > self._most:
+            raise UsageError(
+                f"{name}: its folder has {size(amount)} of new or edited files, which is too much to index "
+                f"while you wait. Nothing was scanned. Run `datamgr index {plan.dataset.ref}` once."
             )
-    return indexes, open_indexes, notes
+        with nullcontext() if plan.workspace.home.read_only else _locked(plan, progress):
+            digests = {one: digest_file(one) for one in plan.unrecorded}
+            files = [HeldFile(one, digest.bytes, digest.sha256) for one, digest in digests.items()]
+            content = read_content(name, amount, files, [], lambda _: progress.raise_if_cancelled())
+            return build_index(file, key, plan.unrecorded_stamp, content, self._jobs, progress)
 
 
 def gaps(plan: IndexPlan, built: Index) -> list[str]:
@@ -126,9 +147,7 @@ def build(plan: IndexPlan, jobs: int | None, progress: Progress, *, force: bool 
         _require_unchanged(plan, progress)
         make_private_folder(plan.file.parent)
         return _build(plan, jobs, progress)
-    # Not the dataset's own lock, or a commit would wait for a download.
-    lock = workspace.home.lock_file(f"{dataset.ref}.index")
-    with locked(lock, progress, f"{dataset.name}: {_WAITING}"):
+    with _locked(plan, progress):
         if not force and (meanwhile := plan.current()):
             return meanwhile
         with workspace.logged(events.Indexed(), dataset) as event:
@@ -142,31 +161,10 @@ def build(plan: IndexPlan, jobs: int | None, progress: Progress, *, force: bool 
         return built
 
 
-def index_unrecorded(
-    plan: IndexPlan, build_large: bool, jobs: int | None, progress: Progress
-) -> Index | None:
-    """Of the folder's new and edited files, if it has any. Apart, so that one file costs no rebuild."""
-    if not plan.unrecorded:
-        return None
-    workspace, name, file = plan.workspace, plan.dataset.name, plan.file.with_name("unrecorded")
-    key = workspace.store.key_for("index")
-    if current := Index.current(file, key, plan.unrecorded_stamp):
-        return current
-    from datamgr.leaks.index.build import build_index
-    from datamgr.leaks.index.content import HeldFile, read_content
-
-    amount = sum(one.stat().st_size for one in plan.unrecorded if one.is_file())
-    if amount > BUILT_UNASKED and not build_large:
-        raise UsageError(
-            f"{name}: its folder has {size(amount)} of new or edited files, which is too much to index while "
-            f"you wait. Nothing was scanned. Run `datamgr index {plan.dataset.ref}` once."
-        )
-    lock = workspace.home.lock_file(f"{plan.dataset.ref}.index")
-    with nullcontext() if workspace.home.read_only else locked(lock, progress, f"{name}: {_WAITING}"):
-        digests = {one: digest_file(one) for one in plan.unrecorded}
-        files = [HeldFile(one, digest.bytes, digest.sha256) for one, digest in digests.items()]
-        content = read_content(name, amount, files, [], lambda _: progress.raise_if_cancelled())
-        return build_index(file, key, plan.unrecorded_stamp, content, jobs, progress)
+def _locked(plan: IndexPlan, progress: Progress) -> AbstractContextManager[object]:
+    """Not the dataset's own lock, or a commit would wait for a download."""
+    lock = plan.workspace.home.lock_file(f"{plan.dataset.ref}.index")
+    return locked(lock, progress, f"{plan.dataset.name}: waiting for another command that is indexing it.")
 
 
 def _require_unchanged(plan: IndexPlan, progress: Progress) -> None:

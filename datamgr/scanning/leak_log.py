@@ -15,9 +15,10 @@ from pathlib import Path
 from datamgr.leaks import git
 from datamgr.leaks.inputs import Input
 from datamgr.scanning.open_leaks import leaks_of
-from datamgr.scanning.report import Leak, Place, ScanReport, printable
+from datamgr.scanning.report import Leak, Place, ScanReport
 from datamgr.store import events
 from datamgr.workspace import Workspace
+from datamgr.workspace.integrity import printable
 
 _Spot = tuple[str, Path]  # "files", "staged" or "history", and where
 

@@ -78,8 +78,3 @@ class ScanReport(Result):
     @property
     def exit_status(self) -> int:
         return 0 if self.ok else 1
-
-
-def printable(name: str) -> str:
-    """A file's name need not be valid UTF-8, and a report must be."""
-    return name.encode(errors="backslashreplace").decode()

@@ -20,9 +20,8 @@ from datamgr.leaks.index.fingerprints import SMALLEST_FILE
 from datamgr.leaks.inputs import Input
 from datamgr.leaks.match.probe import HASH_PREFIX, Search, Target
 from datamgr.leaks.scanner import Scanned, Tally
-from datamgr.progress import Progress
 from datamgr.scanning.index_plan import IndexPlan, excusing, looked_for
-from datamgr.scanning.indexing import index_unrecorded, is_acknowledged, ready_indexes
+from datamgr.scanning.indexing import Indexer, gaps, is_acknowledged
 from datamgr.scanning.report import (
     MOST_ALLOWED,
     Contamination,
@@ -33,12 +32,12 @@ from datamgr.scanning.report import (
     Skipped,
     TableRows,
     TableShare,
-    printable,
 )
 from datamgr.store.records import Records
 from datamgr.terms.binding import lineage_of
 from datamgr.terms.twins import Retired
 from datamgr.workspace import Workspace
+from datamgr.workspace.integrity import printable
 
 _UNRECORDED_FROM = 1 << 32  # past the records of any table
 _PAGE = 2000  # letters and digits
@@ -90,32 +89,29 @@ class Searcher:
         self.plans = looked_for(workspace, [one for one in self._held if one.ref not in ignore], use)
         self._known_files = known_files(workspace, ignore) if use == "redistribute" else {}
         self._sought: dict[str, _Sought] = {}
-        self._notes: list[str] = []
+        self.notes: list[str] = []
         self._findings: list[Leak] = []
         self._allowed: list[Leak] = []
         self._skipped: list[Skipped] = []
         self._records: dict[str, set[int]] = defaultdict(set)
 
-    def prepare(self, build_large: bool, jobs: int | None, progress: Progress) -> Search:
+    def prepare(self, indexer: Indexer) -> Search:
         """Open the indexes, after building those that are missing."""
-        excused = self.plans and self._use == "redistribute"
-        open_plans = excusing(self._workspace, self._held) if excused else []
-        indexes, open_indexes, self._notes = ready_indexes(
-            self.plans, open_plans, build_large, jobs, progress
-        )
         more = []
-        for plan, index in zip(self.plans, indexes, strict=True):
+        for plan, index in zip(self.plans, indexer.require(self.plans), strict=True):
             only_tables = plan.test_tables if self._use == "train" and not plan.is_for_testing() else None
             ref = plan.dataset.ref
-            new = index_unrecorded(plan, build_large, jobs, progress) if only_tables is None else None
+            self.notes += gaps(plan, index)
+            new = indexer.unrecorded(plan) if only_tables is None else None
             self._sought[ref] = _Sought(plan, Target(ref, index, only_tables), new)
             if new:
                 more.append(Target(ref, new, records_from=_UNRECORDED_FROM))
-                self._notes += [f"{plan.dataset.name}: a new file is {why}." for why in new.unread]
+                self.notes += [f"{plan.dataset.name}: a new file is {why}." for why in new.unread]
+        excused = self.plans and self._use == "redistribute"
+        excuses, notes = indexer.excuses(excusing(self._workspace, self._held) if excused else [])
+        self.notes += notes
         key = self._workspace.store.key_for("index") if self.plans else b""
-        return Search(
-            key, [one.target for one in self._sought.values()] + more, open_indexes, self._known_files
-        )
+        return Search(key, [one.target for one in self._sought.values()] + more, excuses, self._known_files)
 
     def gather(self, results: Iterable[Scanned], allowances: Mapping[str, str]) -> None:
         """`allowances` gives the reason of each reviewed false alarm, by its file's SHA-256."""
@@ -141,7 +137,7 @@ class Searcher:
             if "file" in tally.levels:
                 return False
             # Text outside any table is indexed in pieces, each of which may hold hundreds of notes.
-            loose = max(tally.records) >= self._sought[ref].target.index.tables[-1].first_row
+            loose = max(tally.records) >= self._sought[ref].target.index.first_of_other_text
             records += max(len(tally.records), math.ceil(tally.characters / _PAGE) if loose else 0)
         return records <= MOST_ALLOWED
 
@@ -155,8 +151,6 @@ class Searcher:
             amounts.append(words.counted(len(tally.records), "record"))
         if tally.levels & {"passage", "short-records"}:
             amounts.append(words.counted(tally.characters, "character"))
-        elif "rows" in tally.levels:
-            amounts[-1] += " by id and another cell"
         return Leak(
             **dict(place),
             dataset=name,
@@ -215,7 +209,7 @@ class Searcher:
             allowed=self._allowed,
             skipped=self._skipped,
             contamination=contamination,
-            notes=self._notes,
+            notes=self.notes,
             not_indexed=not_indexed,
             unacknowledged=unacknowledged,
             whole_only=[ref for ref, one in self._sought.items() if one.is_whole_only],

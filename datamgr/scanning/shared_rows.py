@@ -4,6 +4,7 @@ import math
 import sys
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ from datamgr.leaks.sampling import samples
 from datamgr.leaks.scanner import Tally, scan_inputs
 from datamgr.progress import Progress
 from datamgr.scanning.index_plan import IndexPlan, excusing
-from datamgr.scanning.indexing import BUILT_UNASKED, build, ready_indexes
+from datamgr.scanning.indexing import Indexer
 from datamgr.scanning.report import MOST_ALLOWED
 from datamgr.store.files import FileRecord
 from datamgr.workspace import Workspace
@@ -54,23 +55,16 @@ class RowSearch:
         self._workspace, self._known, self._thorough, self._progress = workspace, known, thorough, progress
         self._plans = {dataset.ref: IndexPlan(workspace, dataset) for dataset in known}
         self._indexes: dict[str, Index | None] = {}
-        self._room = BUILT_UNASKED
+        self._indexer = Indexer(progress, build_large=thorough)
 
     def index(self, original: Dataset) -> Index | None:
         if original.ref not in self._indexes:
             plan, holding = self._plans[original.ref], original.holding
-            index = plan.current()
-            if not index and holding and (self._thorough or self._is_quick(plan, holding.bytes)):
-                self._room -= plan.text_size
-                try:
-                    index = build(plan, None, self._progress)
-                except (CheckFailedError, TransferError):  # the caller says that it was not looked for
-                    index = None
-            self._indexes[original.ref] = index
+            self._indexes[original.ref] = None
+            with suppress(CheckFailedError, TransferError):  # the caller says that it was not looked for
+                may_build = holding and holding.bytes <= self._indexer.room  # a closer look opens each file
+                self._indexes[original.ref] = self._indexer.if_quick(plan) if may_build else plan.current()
         return self._indexes[original.ref]
-
-    def _is_quick(self, plan: IndexPlan, size: int) -> bool:
-        return size <= self._room and plan.text_size <= self._room  # the second opens each file
 
     def search(
         self, copy: Dataset, files: list[FileRecord], originals: Sequence[Dataset]
@@ -116,7 +110,7 @@ class RowSearch:
             if not (targets := [Target(one.ref, index) for one in group if (index := self.index(one))]):
                 continue
             plans = excusing(workspace, self._known if restricted else free)
-            excuses = ready_indexes([], plans, self._thorough, None, self._progress)[1]
+            excuses = Indexer(self._progress, build_large=self._thorough).excuses(plans)[0]
             excuses += filter(None, map(self.index, excused))
             search = Search(workspace.store.key_for("index"), targets, excuses)
             results = scan_inputs(search, [item for _, item in parts], None, self._progress)

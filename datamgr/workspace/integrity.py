@@ -129,7 +129,8 @@ def path_digest(path: str) -> str:
 
 
 def printable(path: str) -> str:
-    return os.fsencode(path).decode(errors="backslashreplace")
+    """A file's name need not be valid UTF-8, and a report must be."""
+    return path.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
 def _difference(dataset: Dataset, file: FileRecord, digest: Digest) -> Finding:

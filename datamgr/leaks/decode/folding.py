@@ -132,15 +132,12 @@ class Folded:
         short = closes - opens < _LONGEST_KEY
         return spread(*(np.searchsorted(self._before, ends[short]) for ends in (opens, closes)))[0]
 
-    def part_at(self, positions: Positions) -> Positions:
-        return np.searchsorted(self.part_starts, positions, "right") - 1
-
     def line_and_cell_at(self, positions: Positions) -> tuple[Positions, Positions]:
         """How many lines of its part, and how many cells of its line, precede each position."""
         word = np.searchsorted(self.words, positions, "right") - 1
         at = self._before[word] + 1
         parts, lines, cells = (np.flatnonzero(self._marked == mark) for mark in (PART, LINE, CELL))
-        part_start = parts[self.part_at(positions)]
+        part_start = parts[np.searchsorted(self.part_starts, positions, "right") - 1]
         line = np.searchsorted(lines, at)
         line_start = np.maximum(np.append(0, lines)[line], part_start)
         cell = np.searchsorted(cells, at) - np.searchsorted(cells, line_start)

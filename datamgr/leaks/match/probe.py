@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from datamgr.cached import cached_property
-from datamgr.leaks.decode.folding import Flags, Folded, Positions
+from datamgr.leaks.decode.folding import Flags, Folded, Positions, first_of_each
 from datamgr.leaks.index.cell_runs import CellWords, cell_codes
 from datamgr.leaks.index.file import COMMON, Index, Prefilter
 from datamgr.leaks.index.fingerprints import Fingerprinter, Fingerprints, Kind, winnow
@@ -98,6 +99,13 @@ class Probe:
     def piece_at(self, positions: Positions) -> Positions:
         return np.searchsorted(self.piece_starts, positions, "right") - 1
 
+    def find(self, target: Target, fingerprints: Fingerprints) -> tuple[Positions, Positions]:
+        """Which of these a wanted record has and no open dataset has, and for each the first such record."""
+        which, records = target.index.find(fingerprints)
+        counts = target.wants(records) & ~self.search.is_open(fingerprints[which])
+        once = first_of_each(which[counts])
+        return which[counts][once], records[counts][once]
+
     @cached_property
     def run_starts(self) -> Positions:
         return winnow(self.text)
@@ -130,5 +138,10 @@ class Probe:
         return numbers, (words := CellWords(codes)), words.heads(self.fingerprinter)
 
     @cached_property
-    def word_initials(self) -> bytes:
-        return np.frombuffer(self.text.stream, np.uint8).take(self.text.words[:-1]).tobytes()
+    def word_initials(self) -> NDArray[np.uint8]:
+        return np.frombuffer(self.text.stream, np.uint8).take(self.text.words[:-1])
+
+    @cached_property
+    def word_looks(self) -> Positions:
+        """Equal for words of one length and initial, as a table's ids mostly are."""
+        return np.diff(self.text.words) << 8 | self.word_initials

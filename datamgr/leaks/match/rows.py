@@ -47,8 +47,9 @@ def find_rows(probe: Probe, target: Target) -> list[Match]:
     matches = _by_cell_runs(probe, target) if Kind.CELLS in target.index.kinds else []
     if Kind.ID not in target.index.kinds or not len((ids := _ids(probe, target.index)).first):
         return matches
-    by_id = _by_pairs(probe, target, ids) + _by_ids_alone(probe, target, ids)
-    by_id = list(dict.fromkeys(by_id + _by_listed_ids(probe, target, ids)))
+    long = _telling(probe, ids)
+    by_id = _by_pairs(probe, target, ids) + _by_ids_alone(probe, target, long)
+    by_id = list(dict.fromkeys(by_id + _by_listed_ids(probe, target, long)))
     if matches and by_id:
         # An id tells the patient, and a run of cells the very row.
         breaks = probe.text.words[probe.line_starts]
@@ -62,22 +63,23 @@ def count_ids(probe: Probe, target: Target) -> tuple[int, int]:
     text, index = probe.text, target.index
     if Kind.ID not in index.kinds:
         return 0, 0
-    lengths, initials = np.diff(text.words), np.frombuffer(probe.word_initials, np.uint8)
-    ids = _ids(probe, index)
-    ids = ids.at((ids.lengths >= LONG_ID - 1) & ~probe.search.is_open(ids.fingerprints))
+    lengths, ids = np.diff(text.words), _telling(probe, _ids(probe, index))
     # Where a recipe names the note's id, the patient's is indexed as one more cell.
-    numbers = np.flatnonzero((lengths >= LONG_ID) & (initials <= ord("9")))
-    numbers = numbers[~text.is_decimals[numbers]]
+    numbers = np.flatnonzero((lengths >= LONG_ID) & (probe.word_initials <= ord("9")) & ~text.is_decimals)
     cells = probe.fingerprinter.spans(
         Kind.VALUE, text, text.words[numbers], np.minimum(lengths[numbers], VALUE)
     )
     found = np.append(ids.first, numbers[index.has(cells) & ~probe.search.is_open(cells)])
-    looks = lengths << 8 | initials
-    alike = np.flatnonzero(np.isin(looks, looks[found]))
+    alike = np.flatnonzero(np.isin(probe.word_looks, probe.word_looks[found]))
     known, all_alike = (
         {text.stream[text.words[n] : text.words[n + 1]] for n in some} for some in (found, alike)
     )
     return len(known), len(all_alike)
+
+
+def _telling(probe: Probe, ids: Spans) -> Spans:
+    """Those that can count without another cell."""
+    return ids.at((ids.lengths >= LONG_ID - 1) & ~probe.search.is_open(ids.fingerprints))
 
 
 def _rows(starts: Positions, ends: Positions, records: Positions) -> list[Match]:
@@ -94,10 +96,8 @@ def _by_cell_runs(probe: Probe, target: Target) -> list[Match]:
     bits = np.unpackbits(shapes.astype("<u4").view(np.uint8), bitorder="little")
     which, lengths = np.divmod(np.flatnonzero(bits), MOST_WORDS + 1)
     first, after = first[which], np.minimum(first[which] + lengths, len(numbers))
-    fingerprints = words.runs(probe.fingerprinter, first, after)
-    which, records = index.find(fingerprints)
-    counts = first_of_each(which) & target.wants(records) & ~probe.search.is_open(fingerprints[which])
-    first, after, records = first[which[counts]], after[which[counts]], records[counts]
+    which, records = probe.find(target, words.runs(probe.fingerprinter, first, after))
+    first, after = first[which], after[which]
     if len(records) < SEVERAL_ROWS:
         return []
     word_starts = probe.text.words[numbers]
@@ -120,13 +120,11 @@ def _by_cell_runs(probe: Probe, target: Target) -> list[Match]:
 
 def _by_ids_alone(probe: Probe, target: Target, ids: Spans) -> list[Match]:
     """Where they are too many of the numbers like them for chance, and differ or stand under their name."""
-    ids = ids.at(ids.lengths >= LONG_ID - 1)
-    which, records = target.index.find(probe.fingerprinter.pairs(ids.fingerprints, ids.fingerprints))
-    counts = first_of_each(which) & target.wants(records) & ~probe.search.is_open(ids.fingerprints[which])
-    ids, records, words = ids.at(which[counts]), records[counts], probe.text.words
+    which, records = probe.find(target, probe.fingerprinter.pairs(ids.fingerprints, ids.fingerprints))
+    ids, words = ids.at(which), probe.text.words
     if len(records) < SEVERAL_ROWS:
         return []
-    looks = np.diff(words) << 8 | np.frombuffer(probe.word_initials, np.uint8)
+    looks = probe.word_looks
     pieces, found = probe.piece_at(words[ids.first]), np.zeros(len(records), bool)
     for piece in distinct(pieces).tolist():
         here = ids.at(pieces == piece)
@@ -140,7 +138,6 @@ def _by_ids_alone(probe: Probe, target: Target, ids: Spans) -> list[Match]:
 
 def _by_listed_ids(probe: Probe, target: Target, ids: Spans) -> list[Match]:
     """A table that is written column by column lists its ids after their name, far from their other cells."""
-    ids = ids.at((ids.lengths >= LONG_ID - 1) & ~probe.search.is_open(ids.fingerprints))
     which, records = target.index.find(ids.fingerprints)
     once = first_of_each(which)
     ids, records, words = ids.at(which[once]), records[once], probe.text.words
@@ -164,11 +161,8 @@ def _by_pairs(probe: Probe, target: Target, ids: Spans) -> list[Match]:
     tried = [_neighbours(ids, values, np.flatnonzero(group)) for group in (rare, ~rare)]
     id_of, value_of = (np.concatenate(side) for side in zip(*tried, strict=True))
     pairs = probe.fingerprinter.pairs(ids.fingerprints[id_of], values.fingerprints[value_of])
-    which, records = target.index.find(pairs)
-    counts = target.wants(records) & ~probe.search.is_open(pairs[which])
-    which, records = which[counts], records[counts]
-    once = first_of_each(which)
-    id_of, value_of, records = id_of[which[once]], value_of[which[once]], records[once]
+    which, records = probe.find(target, pairs)
+    id_of, value_of = id_of[which], value_of[which]
     if not len(records):
         return []
 
@@ -180,8 +174,7 @@ def _by_pairs(probe: Probe, target: Target, ids: Spans) -> list[Match]:
     )
     in_row = _same_row(probe, id_, value)
     distinctive = (value.lengths >= DISTINCTIVE_VALUE) & (value.lengths + id_.lengths >= DISTINCTIVE_PAIR)
-    initials = np.frombuffer(probe.word_initials, np.uint8)
-    numbers = np.maximum(initials[id_.first], initials[value.first]) <= ord("9")
+    numbers = np.maximum(probe.word_initials[id_.first], probe.word_initials[value.first]) <= ord("9")
     distinctive &= ~numbers | (value.lengths + id_.lengths >= DISTINCTIVE_NUMBERS)
     found = apart & rare[value_of] & ((in_row & distinctive) | (value.lengths >= DISTINCTIVE_ANYWHERE))
     id_pieces = probe.piece_at(words[ids.first])
@@ -215,7 +208,9 @@ def _words_like_ids(probe: Probe, index: Index) -> Positions:
     initials, shapes = index.shapes(probe.fingerprinter.initials(np.arange(256)))
     starts_an_id = np.zeros(256, bool)
     starts_an_id[initials] = shapes & INITIAL
-    return np.flatnonzero(np.frombuffer(probe.word_initials.translate(starts_an_id.tobytes()), bool))
+    return np.flatnonzero(
+        np.frombuffer(probe.word_initials.tobytes().translate(starts_an_id.tobytes()), bool)
+    )
 
 
 def _spans_near(probe: Probe, ids: Spans) -> Spans:

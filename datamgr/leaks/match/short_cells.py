@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from datamgr.leaks.decode.folding import Positions, first_of_each, spread
+from datamgr.leaks.decode.folding import Positions, spread
 from datamgr.leaks.index.fingerprints import LONGEST_CELL, RUN, SHORTEST_CELL, Kind
 from datamgr.leaks.match.probe import Cover, Match, Probe, Target
 
@@ -20,18 +20,12 @@ def find_short_cells(probe: Probe, target: Target) -> list[Match]:
     starts, lengths = starts[fits], lengths[fits]
     if not len(starts):
         return []
-    fingerprints = probe.fingerprinter.spans(Kind.SHORT, probe.text, starts, lengths)
-    which, records = target.index.find(fingerprints)
-    wanted = target.wants(records)
-    which, records = which[wanted], records[wanted]
-    once = first_of_each(which)
-    which, records = which[once], records[once]
+    which, records = probe.find(target, probe.fingerprinter.spans(Kind.SHORT, probe.text, starts, lengths))
     if not len(which):
         return []
     starts, ends = starts[which], starts[which] + lengths[which]
     in_open_text = Cover(probe.open_run_starts, probe.open_run_starts + RUN)
-    counts = ~probe.search.is_open(fingerprints[which])
-    counts &= 2 * (in_open_text.without(ends) - in_open_text.without(starts)) > ends - starts
+    counts = 2 * (in_open_text.without(ends) - in_open_text.without(starts)) > ends - starts
     return _outermost(starts[counts], ends[counts], records[counts])
 
 

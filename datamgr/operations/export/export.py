@@ -18,7 +18,7 @@ from datamgr.operations.verify import verify_held
 from datamgr.paths import expanded
 from datamgr.progress import Progress
 from datamgr.reports.bag import require_vacant, write_bag
-from datamgr.scanning.report import MOST_ALLOWED, ScanReport, printable
+from datamgr.scanning.report import MOST_ALLOWED, ScanReport
 from datamgr.store import events, folders
 from datamgr.store.files import FileRecord
 from datamgr.store.hashing import digest_all
@@ -28,7 +28,7 @@ from datamgr.words import first_few, first_lines
 from datamgr.workspace import Workspace
 from datamgr.workspace.destinations import require_free
 from datamgr.workspace.findings import Finding
-from datamgr.workspace.integrity import own_files, require_not_superseded
+from datamgr.workspace.integrity import own_files, printable, require_not_superseded
 
 _MOST_NAMED = 10
 
@@ -50,7 +50,7 @@ class ExportReport(DatasetResult):
     recipient: str | None
     conditions: list[str]
     warnings: list[str]
-    not_checked: NotChecked = NOTHING
+    not_checked: NotChecked
 
 
 def export(
