@@ -41,10 +41,6 @@ class ComeBackLaterError(TransferError):
     """The journal asked for a longer pause than a run should sit through."""
 
 
-class _DisallowedError(Exception):
-    pass
-
-
 def _whole_token(line: re.Match[str]) -> str:
     """Protego would take a group for `data` as ours. RFC 9309, 2.2.1, matches the whole product token."""
     return line[1] + (ROBOT_NAME if line[2].lower() == ROBOT_NAME else "another")
@@ -91,8 +87,8 @@ class Visitor:
     def visit(self, link: str) -> Reading:
         try:
             return self._classify(*self._follow(link))
-        except _DisallowedError:
-            return Reading("no access", "it leads to an address that robots.txt disallows")
+        except AccessDeniedError as error:
+            return Reading("no access", str(error))
         except UnreadablePageError as error:
             return Reading("failed", f"the page {error}")
         except (httpx.InvalidURL, UnicodeError):
@@ -133,7 +129,7 @@ class Visitor:
         """The address where the redirects end, before any rewrite, and what was there."""
         for _ in range(MOST_REDIRECTS + 1):
             if not self.allows(address):
-                raise _DisallowedError
+                raise AccessDeniedError("it leads to an address that robots.txt disallows")
             reply = self._retry_policy.last_reply(partial(self._get, address), self._wait_for)
             if not reply.has_redirect_location:
                 return address, reply

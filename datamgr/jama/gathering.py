@@ -115,9 +115,7 @@ class Gathering:
         self._progress, self.repin = progress, repin
         links = workspace.store.tables.get(dataset.ref, journal.links)
         if links is None:
-            raise UsageError(
-                f"`journal.links` names the table {journal.links!r}, which its source does not have."
-            )
+            raise UsageError(f"`journal.links` names the table {journal.links!r}, which its source lacks.")
         self.links_sha256 = links.file_sha256
         file = Path(keeper.dataset.locate(keeper.records[links.file]))
         self.listed = read_articles(read_rows(file, links.layout, name=links.file), journal.site, links.file)
@@ -136,10 +134,8 @@ class Gathering:
         for path in damaged:
             keeper.discard(path)
         if damaged:
-            self.notes.append(
-                f"kept pages that were missing or changed have been set aside: {len(damaged):,}."
-            )
-        self._read_kept_pages(progress)
+            self.notes.append(f"kept pages that were missing or changed were set aside: {len(damaged):,}.")
+        self._read_kept_pages()
         self._flush()
 
     def fetch(self, options: JournalOptions, refresh: bool) -> None:
@@ -182,9 +178,7 @@ class Gathering:
         """Whether there is any case to write."""
         keeper = self._keeper
         self._flush()
-        cases = [
-            (article, self.cases[article.number]) for article in self.listed if article.number in self.cases
-        ]
+        cases = [(one, self.cases[one.number]) for one in self.listed if one.number in self.cases]
         if not cases:
             for path in [path for path, file in keeper.records.items() if file.role == "built"]:
                 keeper.discard(path)
@@ -290,8 +284,8 @@ class Gathering:
             self.records.setdefault(article.number, new)
             self._change(article.number, id=article.id, link=article.link)
 
-    def _read_kept_pages(self, progress: Progress) -> None:
-        lines, unread = self._built_lines(), []
+    def _read_kept_pages(self) -> None:
+        progress, lines, unread = self._progress, self._built_lines(), []
         for article in self.listed:
             record = self.records[article.number]
             if record.kept is None:
@@ -346,9 +340,8 @@ class Gathering:
     def _keep_page(self, article: Article, page: bytes, via: str, requested: str | None) -> None:
         path = f"pages/{article.number}" + (".jama_raw.json" if via == RAW else ".html")
         earlier = self.records[article.number].kept
-        self._keeper.keep_bytes(
-            RemoteFile(path, article.link if requested else "", role="page"), page, requested
-        )
+        listed = RemoteFile(path, article.link if requested else "", role="page")
+        self._keeper.keep_bytes(listed, page, requested)
         reference = self._acceptance.reference if self._acceptance else None
         self._change(article.number, kept=path, at=now(), via=via, reference=reference)
         if earlier and earlier != path:

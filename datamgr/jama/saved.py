@@ -46,18 +46,15 @@ def saved_pages(
             page = Page(html, journal)
         except OSError as error:
             skipped[f"could not be read: {error.strerror}"] += 1
-            continue
         except RecursionError:
             skipped["an archive that is nested too deeply"] += 1
-            continue
         except UnreadablePageError as error:
             skipped[f"a page that {error}"] += 1
-            continue
-        number = page.article_number()
-        if number in by_number:
-            yield by_number[number], page.read()
         else:
-            skipped["a page with no article's address" if number is None else "not in the link list"] += 1
+            if (number := page.article_number()) in by_number:
+                yield by_number[number], page.read()
+            else:
+                skipped["a page with no article's address" if number is None else "not in the link list"] += 1
 
 
 def _html_in(file: Path) -> bytes | None:
@@ -96,12 +93,9 @@ def raw_cases(
         elif not texts["question"].strip():
             skipped["a row with no question"] += 1
         else:
-            question, diagnosis, field = texts["question"], texts["diagnosis"], texts["field"]
             options, explanation = tuple(texts[name] for name in OPTION_FIELDS), (texts["explanation"],)
-            yield (
-                by_number[number],
-                Case((), question, options, diagnosis, explanation, field, has_image=None),
-            )
+            case = Case((), texts["question"], options, texts["diagnosis"], explanation, texts["field"], None)
+            yield by_number[number], case
 
 
 def _as_text(value: object) -> str:

@@ -155,6 +155,7 @@ def summarise(workspace: Workspace, dataset: Dataset) -> JournalSummary | None:
     licences = list(dict.fromkeys(record.reference for record in cases if record.reference))
     unlicensed = sum(record.reference is None for record in cases)
     images = Counter(record.has_image for record in cases)
+    of_images = _cases_if_any("an image in", images[True]) + _cases_if_any("not known for", images[None])
     return JournalSummary(
         listed=len(records),
         obtained=len(cases),
@@ -170,13 +171,7 @@ def summarise(workspace: Workspace, dataset: Dataset) -> JournalSummary | None:
             "Retrieved": "; ".join(dates) or "nothing yet",
             "Cases": held,
             "Licence": "; ".join([*licences, *_cases_if_any("none named for", unlicensed)]) or "nothing yet",
-            "Images": "; ".join(
-                [
-                    "no case is left out for having one",
-                    *_cases_if_any("an image in", images[True]),
-                    *_cases_if_any("not known for", images[None]),
-                ]
-            ),
+            "Images": "; ".join(["no case is left out for having one", *of_images]),
         },
         problems=problems,
     )

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 
 from datamgr.catalog.base import Result
 from datamgr.catalog.catalog import Catalog, matching, shadowed_by, shipped_catalog
@@ -37,11 +38,8 @@ class Deviation(Result):
 
     @property
     def sentence(self) -> str:
-        if self.locked:
-            was = f", in place of {self.expected}" if self.expected else ""
-            what = f"was repinned to {self.locked}{was}"
-        else:
-            what = "was acknowledged as gone"
+        was = f", in place of {self.expected}" if self.expected else ""
+        what = f"was repinned to {self.locked}{was}" if self.locked else "was acknowledged as gone"
         return f"{self.path or 'a file'} {what}. Reason: {self.reason}"
 
 
@@ -81,16 +79,14 @@ def deviations(catalog: Catalog, entry: LockedDataset) -> list[Deviation]:
     """What was expected is the catalog's word where it has one, whatever the lock says that it was."""
     recipe = known_recipe(catalog, entry)
     pins = catalog.pins_for(recipe).files_at(entry.source) if recipe else {}
-    found = []
+    deviation, found = partial(Deviation, dataset=entry.name, version=entry.version), []
     for repin in entry.repins:
         pin = pins.get(repin.path or "")
         was = pin.sha256 if pin and pin.sha256 != repin.sha256 else repin.was
-        found.append((repin.path, was, repin.sha256, repin.reason))
-    found += [(CASE_PREFIX + case, None, None, reason) for case, reason in entry.withdrawn.items()]
-    return [
-        Deviation(dataset=entry.name, version=entry.version, path=path, expected=was, locked=now, reason=why)
-        for path, was, now, why in found
-    ]
+        found.append(deviation(path=repin.path, expected=was, locked=repin.sha256, reason=repin.reason))
+    for case, reason in entry.withdrawn.items():
+        found.append(deviation(path=CASE_PREFIX + case, expected=None, locked=None, reason=reason))
+    return found
 
 
 def contradictions(catalog: Catalog, entry: LockedDataset) -> list[Finding]:
@@ -144,16 +140,9 @@ class Comparison:
 
     def unnamed(self, paths: list[str]) -> list[str]:
         """Of a copy's files, those within the locked part that the lock does not name."""
-        return sorted(
-            path
-            for path in paths
-            if path not in self._named
-            and path not in self._gone
-            and path not in self._newer
-            and self._part.takes(path)
-            and not is_litter(path)
-            and not (self.entry.cases and _KEPT_PAGE.fullmatch(path))
-        )
+        apart = self._named | self._gone | self._newer.keys()
+        others = (path for path in set(paths) - apart if self._part.takes(path) and not is_litter(path))
+        return sorted(path for path in others if not (self.entry.cases and _KEPT_PAGE.fullmatch(path)))
 
     def differences(
         self, paths: list[str], digests: Mapping[str, Digest], cases: Mapping[str, str] | None
@@ -161,9 +150,7 @@ class Comparison:
         """`digests` covers the named files, and `unnamed` as well where the lock has a listing."""
         entry = self.entry
         by_case = list(self._cases(cases)) if cases is not None else []
-        from_raw = entry.from_jama_raw or any(
-            _KEPT_PAGE.fullmatch(path) and path.endswith(".json") for path in paths
-        )
+        from_raw = entry.from_jama_raw or any(_KEPT_PAGE.fullmatch(p) and p.endswith(".json") for p in paths)
         found, uncompared = [], 0
         for file in entry.files:
             difference = self._file(file, digests.get(file.path, Digest("", problem="missing")))
@@ -188,9 +175,7 @@ class Comparison:
 
     def _is_paperwork(self, path: str) -> bool:
         """A lock made from an adopted copy may lack the licence and checksums that a fetch brings."""
-        if self.entry.kind.lists_files:
-            return comes_with_any_part(path)
-        return path in self._licences
+        return comes_with_any_part(path) if self.entry.kind.lists_files else path in self._licences
 
     def _file(self, file: LockedFile, digest: Digest) -> Finding | None:
         if digest.sha256 == file.sha256:

@@ -195,16 +195,12 @@ def dropped_from(file: Path, parts: Mapping[str, Sequence[str]]) -> list[str]:
         earlier = read_existing(file)
     except UsageError:
         return ["its present content, which cannot be read as a lock file"]
-    if earlier is None:
-        return []
-    lost = []
-    for entry in earlier.datasets:
-        if entry.ref not in parts:
+    lost, entries = [], earlier.datasets if earlier else []
+    for entry in entries:
+        if (part := parts.get(entry.ref)) is None:
             lost.append(entry.ref)
-        elif parts[entry.ref] and not entry.unnamed_part:
-            still_covered = entry.include and set(entry.include).issubset(parts[entry.ref])
-            if not still_covered:
-                lost.append(f"part of {entry.ref}")
+        elif part and not entry.unnamed_part and not (entry.include and set(entry.include).issubset(part)):
+            lost.append(f"part of {entry.ref}")
     return lost
 
 

@@ -42,9 +42,8 @@ class Offer(Result):
 
     def options(self, patterns: Collection[str]) -> FetchOptions:
         include = [part.pattern for part in self.parts if part.pattern in patterns]
-        return FetchOptions(
-            source=self.source, include=include if len(include) < len(self.parts) else self.whole
-        )
+        is_all = len(include) == len(self.parts)
+        return FetchOptions(source=self.source, include=self.whole if is_all else include)
 
     def to_download(self, patterns: Collection[str]) -> list[OfferedPart]:
         return [part for part in self.parts if part.pattern in patterns and not part.held] + self.parents

@@ -36,22 +36,16 @@ def parse_checksums(data: bytes) -> dict[str, str]:
                 raise ChecksumsError(f"line {number} is longer than the limit of {LONGEST_LINE:,} characters")
             if not (entry := line.strip()) or entry.startswith("#"):
                 continue
-            path, digest = _parse_entry(entry, number)
-            if hashes.setdefault(path, digest) != digest:
+            if not (match := _LINE.fullmatch(entry)):
+                raise ChecksumsError(f"line {number} is not a SHA-256 (64 hexadecimal digits) and a path")
+            if hashes.setdefault(check_relative_path(match[2]), digest := match[1].lower()) != digest:
                 raise ChecksumsError(f"line {number} gives a second, different hash for a file")
             if len(hashes) > MOST_FILES:
                 raise ChecksumsError(f"it lists more than the limit of {MOST_FILES:,} files")
     except UnicodeDecodeError:
         raise ChecksumsError("it is not UTF-8 text") from None
+    except ValueError as error:
+        raise ChecksumsError(f"the path on line {number} is unsafe: it {error}") from None
     if not hashes:
         raise ChecksumsError("it lists no files")
     return hashes
-
-
-def _parse_entry(entry: str, number: int) -> tuple[str, str]:
-    if not (match := _LINE.fullmatch(entry)):
-        raise ChecksumsError(f"line {number} is not a SHA-256 (64 hexadecimal digits) followed by a path")
-    try:
-        return check_relative_path(match[2]), match[1].lower()
-    except ValueError as error:
-        raise ChecksumsError(f"the path on line {number} is unsafe: it {error}") from None

@@ -24,7 +24,6 @@ EXPORTS = {"document": "docx", "spreadsheets": "xlsx", "presentation": "pptx"}
 MOST_CONFIRMATIONS = 2
 # Elements, since every page's stylesheet names these classes.
 CAPTIONS = "p.uc-error-caption, p.uc-error-subcaption"
-
 MOST_FOLDERS = 1000
 
 
@@ -50,23 +49,17 @@ def download_address(link: str) -> str:
 class DriveAccess(Access):
     """Leaves any other address alone, since one source may have both."""
 
-    def __init__(self) -> None:
-        super().__init__(ORIGIN)
-
     def is_interstitial(self, url: str, response: httpx.Response) -> bool:
         is_page = response.headers.get("content-type", "").lower().startswith("text/html")
         is_file = "content-disposition" in response.headers or "folderview" in url
         return response.is_success and is_page and not is_file and bool(drive_id(url))
 
     def next_address(self, url: str, response: httpx.Response) -> str | None:
-        if drive_id(url) and re.match(
-            r"https://accounts\.google\.com/", response.headers.get("location", "")
-        ):
-            text = "It is not shared with anyone who has the link"
+        if drive_id(url) and response.headers.get("location", "").startswith("https://accounts.google.com/"):
             raise AccessDeniedError(
                 f"Google Drive asks for a sign-in at {redact(url)}: it is private. Ask its owner to share "
                 "it, or download it in a browser and use `datamgr adopt`.",
-                [Requirement("private", text)],
+                [Requirement("private", "It is not shared with anyone who has the link")],
             )
         if not self.is_interstitial(url, response):
             return None
@@ -101,7 +94,7 @@ def refusal_on(page: BeautifulSoup, url: str) -> DatamgrError:
 
 class DriveFolder(Source):
     _spec: DriveFolderSource
-    access = DriveAccess()
+    access = DriveAccess(ORIGIN)
 
     def listing(self) -> Listing:
         if is_redacted(self._spec.link):

@@ -56,13 +56,10 @@ class _File(BaseModel):
         return next((text for text in given if re.fullmatch(r"[0-9a-f]{32}", text)), None)
 
 
-class _FigshareAccess(Access):
-    redirects_to_cdn = True  # by addresses that last ten seconds
-
-
 class Figshare(Source):
     _spec: FigshareSource
-    access = _FigshareAccess(API)
+    access = Access(API)
+    access.redirects_to_cdn = True  # by addresses that last ten seconds
 
     def listing(self) -> Listing:
         return self._listing(self._article)
@@ -98,18 +95,13 @@ class Figshare(Source):
                 f"{where} is {text}. See {page}", [Requirement(code, f"The files are {text}", page)]
             )
         folders = article.folder_structure or {}
-        files = [
-            RemoteFile(
-                safe_path(f"{folders.get(f.id, '')}/{f.name}"), direct(f.download_url), f.size, md5=f.md5
-            )
-            for f in sorted(listed, key=lambda file: file.id)
-            if not f.is_link_only
-        ]
-        notes = [
-            f"{one_line(f.name)} is only a link to another site, and was left out."
-            for f in listed
-            if f.is_link_only
-        ]
+        files, notes = [], []
+        for file in sorted(listed, key=lambda file: file.id):
+            if file.is_link_only:
+                notes.append(f"{one_line(file.name)} is only a link to another site, and was left out.")
+            else:
+                path = safe_path(f"{folders.get(file.id, '')}/{file.name}")
+                files.append(RemoteFile(path, direct(file.download_url), file.size, md5=file.md5))
         chosen = chosen_files(files, self._spec.files, where)
         return Listing(chosen, revision=str(article.version), declared_licence=article.licence, notes=notes)
 

@@ -146,10 +146,9 @@ class GitHub(Source):
 
     def statement(self) -> Statement:
         about, spec, version = self._get(_Repository, ""), self._spec, None
-        keys: dict[str, Any]
         if spec.release:
             version = self._release(spec.commit).tag_name
-            keys = {"revision": version}
+            keys: dict[str, Any] = {"revision": version}
         else:
             checkout = self._checkout(spec.commit)
             keys = {"revision": checkout.revision, "commit": checkout.commit, "files": checkout.files}

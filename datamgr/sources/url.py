@@ -1,7 +1,6 @@
 """Files at plain web addresses, and behind links that only their servers can name."""
 
 import re
-from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from urllib.parse import urlsplit
@@ -10,7 +9,7 @@ from datamgr.catalog.addresses import base_name, drive_id, is_redacted
 from datamgr.catalog.origins import BaseSource, LinksSource
 from datamgr.errors import GoneError, TransferError
 from datamgr.sources.answers import ZENODO, RawAccess, ZenodoAccess
-from datamgr.sources.drive import DriveAccess, download_address
+from datamgr.sources.drive import ORIGIN, DriveAccess, download_address
 from datamgr.sources.generated import repack
 from datamgr.sources.interface import SIZE_REQUESTS_AT_ONCE, Credential, Listing, News, RemoteFile, Source
 from datamgr.sources.names import attachment_name, safe_name, with_unique_paths
@@ -49,7 +48,7 @@ def _role(is_licence: bool) -> FileRole:
 
 class _WebAccess(DriveAccess):
     def __init__(self, generated: set[str]) -> None:
-        super().__init__()
+        super().__init__(ORIGIN)
         self._generated = generated
 
     def repacker(self, url: str) -> Repacker | None:
@@ -122,6 +121,6 @@ class Links(Urls):
             return replace(file, path="a file")
         found = peek(self._client, file.url, self.access_for(file.url), head=False)
         # Without the header, a redirect often ends at the file's own name.
-        names: Sequence[str] = [name for url in (found.url, file.url) if "." in (name := base_name(url))]
+        names = [name for url in (found.url, file.url) if "." in (name := base_name(url))]
         name = attachment_name(found.disposition) or safe_name(next(iter(names), base_name(file.url)))
         return replace(file, path=name, bytes=found.size)

@@ -68,10 +68,8 @@ class Zenodo(Source):
     access = ZenodoAccess(ZENODO)
 
     def listing(self) -> Listing:
-        record = self._record
-        return Listing(
-            self._files(record, self._spec.md5), revision=str(record.id), declared_licence=record.licence
-        )
+        record, stated = self._record, self._spec.md5
+        return Listing(self._files(record, stated), revision=str(record.id), declared_licence=record.licence)
 
     def statement(self) -> Statement:
         record = self._record
@@ -115,14 +113,10 @@ class Zenodo(Source):
                 f"The files of {where} are {text}. Ask for access at {page}, then use `datamgr adopt`.",
                 [Requirement(code, f"The files are {text}", page)],
             )
-        files = [
-            RemoteFile(
-                safe_path(file.key),
-                ZenodoSource.url_of(record.id, file.key),
-                file.size,
-                # The authors' own word, which a file must meet even if Zenodo lists another.
-                md5=stated.get(file.key, file.checksum.removeprefix("md5:")),
-            )
-            for file in record.files
-        ]
+        files = []
+        for file in record.files:
+            # The authors' own word, which a file must meet even if Zenodo lists another.
+            md5 = stated.get(file.key, file.checksum.removeprefix("md5:"))
+            url = ZenodoSource.url_of(record.id, file.key)
+            files.append(RemoteFile(safe_path(file.key), url, file.size, md5=md5))
         return chosen_files(files, self._spec.files, where)

@@ -143,11 +143,8 @@ class _Batch:
             return
         self._failures += 1
         self._network_failures += isinstance(error, NetworkError)
-        if (
-            isinstance(error, AccessDeniedError | DiskError | UsageError)
-            or self._network_failures >= MOST_NETWORK_FAILURES
-            or self._failures >= MOST_FAILURES
-        ):
+        is_general = isinstance(error, AccessDeniedError | DiskError | UsageError)
+        if is_general or self._network_failures >= MOST_NETWORK_FAILURES or self._failures >= MOST_FAILURES:
             self._waiting = iter(())
 
 
@@ -210,7 +207,7 @@ class Downloader:
             self._require_whole(file.file, size)
         repack = download.access.repacker(download.url) if download.access else None
         if repack and sha256 != download.sha256:
-            file, sha256, size = self._repacked(repack, file, sha256, size)
+            file, sha256, size = self._repacked(repack, file) or (file, sha256, size)
         if download.sha256 not in (None, sha256):
             # The parts may be of two editions, and a re-pin must never record such a mixture.
             if joined and (receiver.edition.validator is None or size <= LARGE_FILE):
@@ -219,9 +216,7 @@ class Downloader:
         url = redact(self._url, download.url)
         return Arrival(download, file.file, sha256, size, url, datetime.now(UTC), resumed_from), file
 
-    def _repacked(
-        self, repack: Repacker, sent: PartialFile, sha256: str, size: int
-    ) -> tuple[PartialFile, str, int]:
+    def _repacked(self, repack: Repacker, sent: PartialFile) -> tuple[PartialFile, str, int] | None:
         """What cannot be read stays as it came, for the caller's checks to name."""
         stable = self._partials.fresh(self._download.key, self._identity)
         repacked = False
@@ -230,7 +225,7 @@ class Downloader:
         finally:
             self._partials.release(sent if repacked else stable, keep=False)
         if not repacked:
-            return sent, sha256, size
+            return None
         self._file, size = stable, stable.file.stat().st_size
         return stable, stable.finish(size), size
 

@@ -156,12 +156,8 @@ class Client:
         while len(history) <= MOST_REDIRECTS:
             actual = self.rewritten(call.url)
             origin = origin_of(actual)
-            signed = (
-                signed
-                and call.access is not None
-                and origin.is_private
-                and self._routes.belongs(call.url, call.access.origin)
-            )
+            is_own = call.access is not None and self._routes.belongs(call.url, call.access.origin)
+            signed = signed and is_own and origin.is_private
             request = self._build(call, actual, where)
             if signed and call.access:
                 call.access.sign(request)
@@ -199,15 +195,10 @@ class Client:
             raise UsageError(f"Nothing was sent to {where}. {PLAIN_HTTP}")
         headers = {"user-agent": self._user_agent, "accept": "*/*", "accept-encoding": "identity"}
         headers |= {name.lower(): value for name, value in call.headers.items()}
-        timeouts = dict.fromkeys(("connect", "read", "write", "pool"), self.timeout)
+        extensions = {"timeout": httpx.Timeout(self.timeout).as_dict()}
         try:
-            return httpx.Request(
-                call.method,
-                actual,
-                headers=[(name.encode(), value.encode()) for name, value in headers.items()],
-                data=call.data,
-                extensions={"timeout": timeouts},
-            )
+            encoded = [(name.encode(), value.encode()) for name, value in headers.items()]
+            return httpx.Request(call.method, actual, headers=encoded, data=call.data, extensions=extensions)
         except (httpx.InvalidURL, UnicodeError):
             raise TransferError(f"{where} leads to an address that is not valid. Nothing was sent.") from None
 
@@ -224,9 +215,8 @@ class Client:
                     if response.status_code in BUSY_STATUSES:
                         pause = retry_after(response) or 0
                         host.slow_down(pause if call.consume and pause <= LONGEST_WAIT else 0)
-                    if not response.is_success or (
-                        call.access and call.access.is_interstitial(asked, response)
-                    ):
+                    is_interstitial = call.access and call.access.is_interstitial(asked, response)
+                    if not response.is_success or is_interstitial:
                         return read_reply(response, min(call.limit, ERROR_PAGE_LIMIT), where)
                     if call.consume is None:
                         return read_reply(response, call.limit, where)

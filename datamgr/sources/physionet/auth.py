@@ -108,10 +108,12 @@ def _login_of(client: Client, credential: Credential) -> _Login:
     return _LOGINS.setdefault(client, {}).setdefault(credential, _Login())
 
 
-def account_of(credential: Credential, client: Client) -> Account | None:
-    """Its pages take a session, and no token."""
+def standing(
+    credential: Credential, client: Client, project: Project | None = None, title: str = ""
+) -> AccountStanding | None:
+    """The account's pages take a session, and no token."""
     session = _login_of(client, credential).session
-    return Account(client, session) if session else None
+    return _Account(client, session).standing(project, title) if session else None
 
 
 class PhysioNetAccess(Access):
@@ -121,13 +123,13 @@ class PhysioNetAccess(Access):
         super().__init__(ORIGIN)
         self._project, self._credential, self._client = project, credential, client
         self._token = bearer(credential.token, PHYSIONET) if credential.token else {}
-        self._login = _login_of(client, credential)
+        self.login = _login_of(client, credential)
 
     def headers(self) -> dict[str, str]:
-        return dict(self._login.session or self._token)
+        return dict(self.login.session or self._token)
 
     def renew(self, response: httpx.Response) -> bool:
-        with self._login.lock:
+        with self.login.lock:
             return not pages.is_signed_in(response.content) and self._log_in()
 
     def refusal(self, response: httpx.Response, url: str) -> DatamgrError | None:
@@ -138,25 +140,25 @@ class PhysioNetAccess(Access):
             )
         if response.status_code not in (401, 403, 451):
             return None
-        with self._login.lock:
+        with self.login.lock:
             return self._explain(response)
 
     def _explain(self, response: httpx.Response) -> AccessDeniedError:
         project = self._project
-        if pages.is_signed_in(response.content) and not self._login.session:
+        if pages.is_signed_in(response.content) and not self.login.session:
             self._log_in()  # the project's page takes no notice of a token
         page = self.project_page()
         section = pages.files_section(page)
         if closed := refusals.closed_to_everyone(project, section):
             return closed
-        if error := self._login.error:  # copied, since each project adds its own name to the message
+        if error := self.login.error:  # copied, since each project adds its own name to the message
             return LoginNeededError(str(error), PHYSIONET, error.requirements)
-        if self._login.session:
+        if self.login.session:
             if pages.is_signed_out(page):
                 hint = "It took the password but did not recognise the new session: a proxy may drop cookies."
                 return refusals.unknown_cause(project, hint)
-            standing = Account(self._client, self._login.session).standing(project)
-            return refusals.unmet_requirements(project, section, standing) or refusals.unknown_cause(project)
+            account = standing(self._credential, self._client, project)
+            return refusals.unmet_requirements(project, section, account) or refusals.unknown_cause(project)
         if not self._token:
             return refusals.no_credential(project)
         if response.status_code == 401 or pages.is_signed_out(response.content):
@@ -166,23 +168,23 @@ class PhysioNetAccess(Access):
 
     def _log_in(self) -> bool:
         username, password = self._credential.username, self._credential.password
-        if not (username and password) or self._login.error:
+        if not (username and password) or self.login.error:
             return False
         try:
-            self._login.session = log_in(self._client, username, password)
+            self.login.session = log_in(self._client, username, password)
         except AccessDeniedError as error:
-            self._login.error = error
-        return self._login.error is None
+            self.login.error = error
+        return self.login.error is None
 
     def project_page(self) -> bytes:
-        return get_optional(self._client, self._project.page, Access(ORIGIN, self._login.session))
+        return get_optional(self._client, self._project.page, Access(ORIGIN, self.login.session))
 
 
-class Account:
+class _Account:
     def __init__(self, client: Client, session: dict[str, str]) -> None:
         self._client, self._access = client, Access(ORIGIN, session)
 
-    def standing(self, project: Project | None = None, title: str = "") -> AccountStanding | None:
+    def standing(self, project: Project | None, title: str) -> AccountStanding | None:
         """The table of agreements names a project by its `title`. None where no page could be read."""
         credentialing, since = self._credentialing()
         training = self._training()

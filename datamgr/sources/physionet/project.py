@@ -24,9 +24,8 @@ from datamgr.sources.interface import (
     with_sizes,
 )
 from datamgr.sources.physionet import cloud, pages
-from datamgr.sources.physionet.auth import PhysioNetAccess, account_of, check, from_environment
+from datamgr.sources.physionet.auth import PhysioNetAccess, check, from_environment, standing
 from datamgr.sources.physionet.refusals import ORIGIN, Project, embargo
-from datamgr.store.holdings import AccountStanding
 from datamgr.transfer import Client
 from datamgr.transfer.client import peek
 
@@ -42,11 +41,13 @@ _STILL_WRITING = "PhysioNet writes it some time after publication; try again lat
 class PhysioNet(Source):
     from_environment = staticmethod(from_environment)
     check_credential = staticmethod(check)
+    account_standing = staticmethod(standing)
+    access: PhysioNetAccess
 
     def __init__(self, spec: PhysioNetSource, client: Client, credential: Credential) -> None:
         self._project, self._client = Project(spec.slug, spec.version), client
         self._credential, self._folder_sizes = credential, Counter[str]()
-        self.access = self._login = PhysioNetAccess(self._project, credential, client)
+        self.access = PhysioNetAccess(self._project, credential, client)
 
     def declared(self) -> str | None:
         name, tier = pages.licence_name(self._page, self._project.slug), pages.tier(self._page)
@@ -74,25 +75,19 @@ class PhysioNet(Source):
                 f"The agreement at {self._project.agreement} could not be read, and is not recorded."
             )
         text = pages.agreement_text(page) if page else None
-        account = account_of(self._credential, self._client)
         return Listing(
             files,
             declared_licence=self.declared() or self._licence_title(),
             agreement=Agreement(self._project.agreement, text) if text else None,
             notes=notes,
-            standing=account.standing(self._project, pages.title(self._page)) if account else None,
+            standing=standing(self._credential, self._client, self._project, pages.title(self._page)),
         )
 
     def shortcut(self, mode: Literal["auto", "pay"]) -> Shortcut:
-        logged_in = account_of(self._credential, self._client) is not None
-        commands = pages.shell_commands(self._login.project_page() if logged_in else self._page)
+        logged_in = bool(self.access.login.session)
+        commands = pages.shell_commands(self.access.project_page() if logged_in else self._page)
         is_open = pages.tier(self._page) == pages.OPEN or not (logged_in or self._credential.token)
         return cloud.shortcut(self._client, self._project, commands, mode, is_open)
-
-    @staticmethod
-    def account_standing(credential: Credential, client: Client) -> AccountStanding | None:
-        account = account_of(credential, client)
-        return account.standing() if account else None
 
     @staticmethod
     def completed(keys: dict[str, Any], client: Client) -> dict[str, Any]:
