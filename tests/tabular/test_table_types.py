@@ -97,6 +97,11 @@ def test_no_number_differs_from_its_text(blocks):
             assert value == cell or (Decimal(repr(value)) == Decimal(cell) if cell else value is None)
 
 
+def test_a_column_whose_first_value_comes_late(hold):
+    hold({"a.csv": "id,x,at\n" + "1,,NA\n" * 20_000 + "2,296.25,08:30:00.000000001\n"})
+    assert datamgr.table("mine")[-1] == {"id": 2, "x": 296.25, "at": "08:30:00.000000001"}
+
+
 def test_an_empty_cell_is_null_where_every_cell_has_quotes(hold):
     hold({"a.csv": '"id","note"\n"1",""\n"2","x"\n'})
     assert list(datamgr.table("mine")) == [{"id": 1, "note": None}, {"id": 2, "note": "x"}]

@@ -1,7 +1,7 @@
 """The type of a CSV column: numbers, truth values, dates or times where nothing is lost, or else text."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -55,10 +55,10 @@ class TextColumn:
     def keep_as_text(self) -> None:
         self._facts, self._types, self._is_new = None, [], False
 
-    def as_numbers(self, text: Any) -> Any:
+    def as_numbers(self, text: Any, rows_before: int) -> Any:
         """The cells with decimal points, or None once they cannot be numbers."""
         if self._is_new:
-            self._begin(text)
+            self._begin(text, rows_before)
         if self._facts is not None and self._may_be_dotted:  # as ICD-9's 428.0, which is not 428
             fits = compute.match_substring_regex(without(text, _NO_VALUE), _DOTTED_CODE)
             self._may_be_dotted = not fits.false_count
@@ -105,12 +105,11 @@ class TextColumn:
             cells = compute.binary_join_element_wise("1970-01-01", cells, " ").cast(pa.timestamp("ns"))
         return cells.cast(kind)
 
-    def _begin(self, text: Any) -> None:
-        first = text[0].as_py() if len(text) else None
-        if first is None or first in _NO_VALUE:
-            if not len(values := without(text, _NO_VALUE).drop_null()):
-                return
-            first = values[0].as_py()
+    def _begin(self, text: Any, rows_before: int) -> None:
+        values = text if len(text) and text[0].as_py() not in (None, *_NO_VALUE) else _values_of(text)
+        if not len(values):
+            return
+        first = values[0].as_py()
         self._is_new = False
         if first in _TRUTHS:
             self._types = [pa.bool_()]
@@ -123,13 +122,13 @@ class TextColumn:
         elif (
             first[3:4] == "."
             and not _MEASURE.search(self._words)
-            and _look_like_codes(text[:1000].to_pylist())
+            and _look_like_codes(set(_values_of(values)[:1000].to_pylist()))
         ):
             self.why_text = "it looks like ICD-9 codes, unless `types` says float64"
         elif self._has_commas or _LIKE_NUMBER.match(first):
             return
         else:
-            self._explain(text, 0, had_numbers=False)
+            self._explain(text, rows_before, had_numbers=False)
         self._facts = None
 
     def _explain(self, text: Any, rows_before: int, had_numbers: bool) -> None:
@@ -145,7 +144,11 @@ class TextColumn:
 
 def take_texts(columns: Mapping[TextColumn, Any], rows_before: int) -> dict[str, tuple[Any, Any]]:
     """Each one's field, and its cells as that type."""
-    spelt = {one: cells for one, text in columns.items() if (cells := one.as_numbers(text)) is not None}
+    spelt = {
+        one: cells
+        for one, text in columns.items()
+        if (cells := one.as_numbers(text, rows_before)) is not None
+    }
     facts = dict(zip(spelt, numbers.facts_of(list(spelt.values())), strict=True))
     taken = {}
     for column, text in columns.items():
@@ -155,18 +158,21 @@ def take_texts(columns: Mapping[TextColumn, Any], rows_before: int) -> dict[str,
     return taken
 
 
+def _values_of(text: Any) -> Any:
+    return without(text, _NO_VALUE).drop_null()
+
+
 def _zone_name(spelt: str) -> str | None:
     digits = spelt[1:].replace(":", "").ljust(4, "0")
     return None if not spelt else "UTC" if digits == "0000" else f"{spelt[0]}{digits[:2]}:{digits[2:]}"
 
 
-def _look_like_codes(cells: Iterable[str | None]) -> bool:
+def _look_like_codes(values: set[str]) -> bool:
     """Whether a float would spoil what are likely ICD-9 codes, such as 296.20, whatever the column's name.
 
     They all have three digits before the point, and span chapters. Their fifth digit is mostly 0 to 3, where
     a measurement's last digit is any alike, or always 0 if it was padded.
     """
-    values = {cell for cell in cells if cell and cell not in MISSING}
     if not all(re.match(_DOTTED_CODE, value) for value in values):
         return False
     fifths = [value[5] for value in values if len(value) == 6]
