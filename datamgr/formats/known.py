@@ -15,11 +15,16 @@ class Format(NamedTuple):
     what: str  # in a message
     suffixes: tuple[str, ...] = ()
     magic: bytes = rb"(?!)"  # a pattern for the first bytes
-    role: Literal["rows", "compression", "archive"] | None = None
     # A reader's module (~ is their folder) or a compression's `open`. Named, because importing it is slow.
     code: str = ""
     text: Literal["all", "strings"] | None = None  # how much of it can be read with no reader
     extra: str = ""  # the one of ours that installs its library
+
+    @property
+    def role(self) -> Literal["rows", "compression", "archive"] | None:
+        if self.code:
+            return "rows" if self.code[0] == "~" else "compression"
+        return "archive" if self.suffixes else None
 
     @property
     def holds_files(self) -> bool:
@@ -55,54 +60,32 @@ _OPEN_ZSTD = f"{'compression' if sys.version_info >= (3, 14) else 'backports'}.z
 
 # Where two have the same magic bytes, the first wins.
 FORMATS = (
-    GZIP := Format("gzip", "gzip data", (".gz", ".tgz"), rb"\x1f\x8b", "compression", "isal.igzip:open"),
-    Format(
-        "bzip2", "bzip2 data", (".bz2", ".tbz2", ".tbz"), rb"BZh\d(1AY|\x17rE)", "compression", "bz2:open"
-    ),
-    Format("xz", "xz data", (".xz", ".txz"), rb"\xfd7zXZ\0", "compression", "lzma:open"),
-    Format("zstd", "Zstandard data", (".zst", ".zstd", ".tzst"), _ZSTD, "compression", _OPEN_ZSTD),
-    TAR := Format("tar", "a tar archive", (".tar",), _TAR, "archive"),
-    ZIP := Format("zip", "a zip archive", (".zip",), _ZIP, "archive"),
-    Format("csv", "CSV", (".csv", ".psv"), role="rows", code="~csv_blocks", text="all"),
-    Format("tsv", "TSV", (".tsv",), role="rows", code="~csv_blocks", text="all"),
-    Format("json", "a JSON document", (".json",), rb'\{"', "rows", "~json_rows", "all"),
-    Format("jsonl", "JSON Lines", (".jsonl", ".ndjson"), role="rows", code="~json_rows", text="all"),
-    Format("xml", "an XML document", (".xml",), rb"<\?xml", "rows", "~xml_rows", "all"),
-    XLSX := Format("xlsx", "a workbook", (".xlsx", ".xlsm"), _ZIP, "rows", "~xlsx_rows"),
+    GZIP := Format("gzip", "gzip data", (".gz", ".tgz"), rb"\x1f\x8b", "isal.igzip:open"),
+    Format("bzip2", "bzip2 data", (".bz2", ".tbz2", ".tbz"), rb"BZh\d(1AY|\x17rE)", "bz2:open"),
+    Format("xz", "xz data", (".xz", ".txz"), rb"\xfd7zXZ\0", "lzma:open"),
+    Format("zstd", "Zstandard data", (".zst", ".zstd", ".tzst"), _ZSTD, _OPEN_ZSTD),
+    TAR := Format("tar", "a tar archive", (".tar",), _TAR),
+    ZIP := Format("zip", "a zip archive", (".zip",), _ZIP),
+    Format("csv", "CSV", (".csv", ".psv"), code="~csv_blocks", text="all"),
+    Format("tsv", "TSV", (".tsv",), code="~csv_blocks", text="all"),
+    Format("json", "a JSON document", (".json",), rb'\{"', "~json_rows", "all"),
+    Format("jsonl", "JSON Lines", (".jsonl", ".ndjson"), code="~json_rows", text="all"),
+    Format("xml", "an XML document", (".xml",), rb"<\?xml", "~xml_rows", "all"),
+    XLSX := Format("xlsx", "a workbook", (".xlsx", ".xlsm"), _ZIP, "~xlsx_rows"),
     XLS := Format(
-        "xls",
-        "an old or password-protected Office file",
-        (".xls",),
-        rb"\xd0\xcf\x11\xe0",
-        "rows",
-        "~xls_rows",
+        "xls", "an old or password-protected Office file", (".xls",), rb"\xd0\xcf\x11\xe0", "~xls_rows"
     ),
-    Format(
-        "Parquet",
-        "a Parquet file",
-        (".parquet",),
-        rb"PAR(1\x15|[1E].{,3}\0)",
-        "rows",
-        "~parquet_rows",
-    ),
+    Format("Parquet", "a Parquet file", (".parquet",), rb"PAR(1\x15|[1E].{,3}\0)", "~batch_rows"),
     ARROW := Format(
-        "Arrow", "an Arrow file", (".arrow", ".arrows", ".feather"), rb"ARROW1|\xff{4}", "rows", "~arrow_rows"
+        "Arrow", "an Arrow file", (".arrow", ".arrows", ".feather"), rb"ARROW1|\xff{4}", "~batch_rows"
     ),
-    Format(
-        "xpt",
-        "a SAS transport file",
-        (".xpt",),
-        rb"HEADER RECORD\*{7}LIB",
-        "rows",
-        "~stat_rows",
-        extra="stats",
-    ),
-    Format("sas7bdat", "a SAS data set", (".sas7bdat",), _SAS, "rows", "~stat_rows", extra="stats"),
-    Format("dta", "a Stata file", (".dta",), _STATA, "rows", "~stat_rows", extra="stats"),
-    Format("sav", "an SPSS file", (".sav", ".zsav"), rb"\$FL[23]@", "rows", "~stat_rows", extra="stats"),
-    Format("rdata", "R data", (".rds", ".rda", ".rdata"), _R, "rows", "~r_rows", extra="r"),
-    Format("lines", "lines of text", role="rows", code="~line_rows", text="all"),
-    Format("files", "any file", role="rows", code="~file_rows", text="all"),
+    Format("xpt", "a SAS transport file", (".xpt",), rb"HEADER RECORD\*{7}LIB", "~stat_rows", extra="stats"),
+    Format("sas7bdat", "a SAS data set", (".sas7bdat",), _SAS, "~stat_rows", extra="stats"),
+    Format("dta", "a Stata file", (".dta",), _STATA, "~stat_rows", extra="stats"),
+    Format("sav", "an SPSS file", (".sav", ".zsav"), rb"\$FL[23]@", "~stat_rows", extra="stats"),
+    Format("rdata", "R data", (".rds", ".rda", ".rdata"), _R, "~r_rows", extra="r"),
+    Format("lines", "lines of text", code="~line_rows", text="all"),
+    Format("files", "any file", code="~file_rows", text="all"),
     Format("sqlite", "an SQLite database", magic=rb"SQLite format 3\0", text="strings"),
     Format("pickle", "a pickle", magic=rb"\x80[\x02-\x05]", text="strings"),
     Format("pdf", "a PDF", magic=rb"%PDF-"),
@@ -113,7 +96,7 @@ FORMATS = (
     ),
     Format("weights", "a model's weights", magic=rb'.{4}\0{4}\{"|GGUF.\0{3}'),
     Format("numbers", "an array of numbers", magic=rb"\x93NUMPY.{4,6}\{'descr': '[<>|][bcfiu]"),
-    SEVEN_ZIP := Format("7z", "a 7-Zip archive", (".7z",), rb"7z\xbc\xaf", "archive", extra="7z"),
+    SEVEN_ZIP := Format("7z", "a 7-Zip archive", (".7z",), rb"7z\xbc\xaf", extra="7z"),
     ANNEX := Format(
         "annex",
         "a git-annex pointer, not the file that it stands for",

@@ -19,5 +19,9 @@ MOST_SHEET_TEXT = 512 * MIB
 LARGEST_ROW_GROUP = 8192 * MIB
 
 
+def in_mib(size: int) -> str:
+    return f"{size // MIB} MiB"
+
+
 def is_bomb(unpacked: int, packed: int) -> bool:
     return unpacked > max(ANY_FILE_MAY_GROW_TO, MOST_GROWTH * packed)

@@ -7,7 +7,7 @@ from datamgr.catalog.tables import Layout
 from datamgr.formats.errors import AbsentError, NotFoundError
 from datamgr.formats.known import BY_NAME
 from datamgr.formats.locating import Location, aligned_sources, files_at, sources_of
-from datamgr.formats.readers import csv_blocks, csv_rows, dataset_json_rows, line_rows
+from datamgr.formats.readers import csv_blocks, csv_rows, line_rows
 from datamgr.formats.rows import Row, fold, has_value, respell
 from datamgr.formats.source import Source
 from datamgr.progress import Progress
@@ -16,9 +16,6 @@ _DELIMITED = ("csv", "tsv")
 
 
 def reader_of(source: Source) -> Any:
-    is_plain_json = source.format in ("json", "jsonl") and not source.layout.rows_at
-    if is_plain_json and dataset_json_rows.is_dataset_json(source):
-        return dataset_json_rows
     return BY_NAME[source.format.partition("-")[0]].load()
 
 
@@ -130,60 +127,43 @@ def read_matching(
         layout = layout.model_copy(update={"columns": needed})
     wanted = frozenset(values)
     if layout.aligned or layout.where or layout.path_column or layout.rows_at or layout.row_element:
-        found = _match_rows(read_rows(file, layout), needed, wanted, progress.raise_if_cancelled)
+        found = _match_rows(read_rows(file, layout), needed, wanted, progress)
     else:
-        found = _match_sources(sources_of(file, layout), needed, wanted, progress)
+        found = (row for one in sources_of(file, layout) for row in _match(one, needed, wanted, progress))
     for row in found:
         yield {name: _text(row.get(name)) for name in columns}
 
 
-def _match_sources(
-    sources: Iterable[Source], needed: list[str], values: Collection[str], progress: Progress
-) -> Iterator[Row]:
-    for source in sources:
-        task = f"Reading {source.name}"
+def _match(source: Source, needed: list[str], values: Collection[str], progress: Progress) -> Iterator[Row]:
+    if source.format not in _DELIMITED:
+        yield from _match_rows(filter(None, source_records(source, [])), needed, values, progress)
+        return
 
-        def on_read(amount: int = 0, task: str = task) -> None:
-            progress.raise_if_cancelled()
-            progress.advance(task, amount)
+    def on_read(amount: int) -> None:
+        progress.raise_if_cancelled()
+        progress.advance(task, amount)
 
-        with progress.task(task, source.size if source.format in _DELIMITED else None):
-            if source.format in _DELIMITED:
-                yield from _match_delimited(source, needed, values, on_read)
-            else:
-                declared: list[str] = []
-                rows = filter(None, source_records(source, declared))
-                yield from _match_rows(rows, needed, values, on_read, source.name, declared)
-
-
-def _match_delimited(
-    source: Source, needed: list[str], values: Collection[str], on_read: Callable[[int], None]
-) -> Iterator[Row]:
-    dialect = csv_rows.find_dialect(source)
-    _require(needed, dialect.header.names, source.name)
-    position = dialect.header.names.index(needed[0])
-    for batch in csv_blocks.read_batches(source, dialect, on_read):
-        yield from map(dialect.header.row, filter(csv_rows.is_filled, batch.matching(position, values)))
+    with progress.task(task := f"Reading {source.name}", source.size):
+        dialect = csv_rows.find_dialect(source)
+        _require(needed, dialect.header.names, source.name)
+        position = dialect.header.names.index(needed[0])
+        for batch in csv_blocks.read_batches(source, dialect, on_read):
+            yield from map(dialect.header.row, filter(csv_rows.is_filled, batch.matching(position, values)))
 
 
 def _match_rows(
-    rows: Iterable[Row],
-    needed: list[str],
-    values: Collection[str],
-    on_row: Callable[[], None],
-    name: str = "The table",
-    declared: Sequence[str] = (),
+    rows: Iterable[Row], needed: list[str], values: Collection[str], progress: Progress
 ) -> Iterator[Row]:
-    unseen = set(needed)
+    seen: set[str] = set()
     for row in rows:
-        on_row()
-        unseen -= row.keys()
+        progress.raise_if_cancelled()
+        seen.update(row.keys() & needed)
         if _text(row.get(needed[0])) in values:
             yield row
-    _require([column for column in needed if column in unseen], declared, name)
+    _require(needed, seen, "The table")
 
 
-def _require(needed: list[str], found: Sequence[str], name: str) -> None:
+def _require(needed: list[str], found: Collection[str], name: str) -> None:
     if absent := [column for column in needed if column not in found]:
         raise NotFoundError(
             f"{name} has no column named {', '.join(absent)}. Check that it is the right file."

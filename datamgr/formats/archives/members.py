@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager
 from typing import NamedTuple
 
 from datamgr.catalog.globs import is_side_file
+from datamgr.formats.errors import FormatError
 
 REPEATED = "is there twice"
 _UNSAFE_NAMES = {
@@ -30,16 +31,26 @@ class Archive:
     def __init__(self, name: str) -> None:
         self.name = name
         self.sizes: dict[str, int] = {}
+        self.members: dict[str, Member] = {}  # where they can be opened in any order
         self.skipped: dict[str, str] = {}  # the reason, by path
 
     def open(self, path: str) -> AbstractContextManager[io.BufferedReader]:
-        raise NotImplementedError
+        if opener := self.members[path].open:
+            return opener()
+        raise FormatError(
+            f"{path} in {self.name} is encrypted, or packed by a method that datamgr does not read. "
+            "Unpack the archive yourself and use that folder."
+        )
 
     def expect(self, paths: Sequence[str]) -> None:
         """These will be opened next, in this order."""
 
     def close(self) -> None:
         pass
+
+    def _add(self, member: Member) -> None:
+        if path := self._admit(member.path, member.size, "is a link" if member.is_link else None):
+            self.members[path] = member
 
     def _admit(self, written: str, size: int, fault: str | None) -> str | None:
         """Adds a member to `sizes` and returns its path, unless it is to be skipped."""

@@ -23,7 +23,7 @@ def seven_zip_members(stream: IO[bytes], name: str) -> Iterator[Member]:
         with py7zr.SevenZipFile(stream, max_extract_size=most) as archive:
             entries = [entry for entry in archive.list() if not entry.is_directory]
             if sum(entry.uncompressed for entry in entries) > most:
-                raise NotReadError(f"{name} unpacks to over {most // limits.MIB} MiB. {_UNPACK}")
+                raise NotReadError(f"{name} unpacks to over {limits.in_mib(most)}. {_UNPACK}")
             archive.extractall(factory=unpacked)
             contents = [unpacked.get(entry.filename) if entry.uncompressed else None for entry in entries]
     except NotReadError:
@@ -47,12 +47,5 @@ def _open(content: IO[bytes] | None) -> io.BufferedReader:
 class SevenZip(Archive):
     def __init__(self, stream: IO[bytes], name: str) -> None:
         super().__init__(name)
-        self._openers = {
-            path: member.open
-            for member in seven_zip_members(stream, name)
-            if member.open
-            and (path := self._admit(member.path, member.size, "is a link" if member.is_link else None))
-        }
-
-    def open(self, path: str) -> io.BufferedReader:
-        return self._openers[path]()
+        for member in seven_zip_members(stream, name):
+            self._add(member)

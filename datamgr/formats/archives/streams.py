@@ -58,8 +58,8 @@ def in_memory(stream: IO[bytes], name: str) -> io.BytesIO:
     held = io.BytesIO()
     while held.write(stream.read(limits.MIB)):
         if held.tell() > limits.LARGEST_IN_MEMORY:
-            most = limits.LARGEST_IN_MEMORY // limits.MIB
-            raise past_limit(name, f"it can only be unpacked in memory, and is over {most} MiB")
+            most = limits.in_mib(limits.LARGEST_IN_MEMORY)
+            raise past_limit(name, f"it can only be unpacked in memory, and is over {most}")
     held.seek(0)
     return held
 

@@ -14,7 +14,7 @@ from typing import IO, cast
 from datamgr.formats import limits
 from datamgr.formats.archives.members import Archive, Member
 from datamgr.formats.archives.streams import BUFFER, stream_of, with_our_errors
-from datamgr.formats.errors import FormatError, SplitError, bomb, cut_short, damaged, past_limit
+from datamgr.formats.errors import SplitError, bomb, cut_short, damaged, past_limit
 from datamgr.formats.known import BY_NAME
 
 _BAD_ZIP = (zipfile.BadZipFile, zlib.error, struct.error, ValueError, NotImplementedError, OverflowError)
@@ -41,8 +41,8 @@ class _DirectoryGuard:
 
     def read(self, size: int = -1) -> bytes:
         if self.armed and size > limits.LARGEST_ZIP_DIRECTORY:
-            most = limits.LARGEST_ZIP_DIRECTORY // limits.MIB
-            raise past_limit(self._name, f"its list of members is over {most} MiB")
+            most = limits.in_mib(limits.LARGEST_ZIP_DIRECTORY)
+            raise past_limit(self._name, f"its list of members is over {most}")
         return self._stream.read(size)
 
 
@@ -56,23 +56,13 @@ class Zip(Archive):
                 "join the parts with `zip -s 0`, and record the result."
             )
         guard = _DirectoryGuard(stream, name)
-        self.members: dict[str, Member] = {}
         for member in zip_members(cast(IO[bytes], guard), name):
             if limits.is_bomb(member.size, member.packed_size):
                 raise bomb(name)
-            if path := self._admit(member.path, member.size, "is a link" if member.is_link else None):
-                self.members[path] = member
+            self._add(member)
         guard.armed = False
         if limits.is_bomb(sum(self.sizes.values()), stream.seek(0, io.SEEK_END)):
             raise bomb(name)
-
-    def open(self, path: str) -> io.BufferedReader:
-        if opener := self.members[path].open:
-            return opener()
-        raise FormatError(
-            f"{path} in {self.name} is encrypted, or packed by a method that datamgr does not read. "
-            "Unpack the archive yourself and use that folder."
-        )
 
 
 def zip_members(stream: IO[bytes], name: str) -> Iterator[Member]:

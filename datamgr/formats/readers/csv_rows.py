@@ -172,7 +172,7 @@ def _records(
                     line.replace('"', "") if plain else line, delimiter, in_quotes
                 )
                 if room < 0:
-                    excess = f"is over {limits.LONGEST_ROW // limits.MIB} MiB long (is a quote left open?)"
+                    excess = f"is over {limits.in_mib(limits.LONGEST_ROW)} long (is a quote left open?)"
                     raise past_limit(name, f"the row at line {line_number} {excess}")
                 if separators > limits.MOST_VALUES:
                     excess = f"has over {limits.MOST_VALUES:,} separators"

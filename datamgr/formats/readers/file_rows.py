@@ -33,9 +33,7 @@ def _text(source: Source) -> str | None:
             is_text = "\0" not in codecs.getincrementaldecoder(source.encoding)().decode(head)
             content = head + stream.read(limits.LONGEST_ROW + 1 - len(head)) if is_text else b""
             if len(content) > limits.LONGEST_ROW:
-                raise past_limit(
-                    source.name, f"as one row, it is over {limits.LONGEST_ROW // limits.MIB} MiB"
-                )
+                raise past_limit(source.name, f"as one row, it is over {limits.in_mib(limits.LONGEST_ROW)}")
             return content.decode(source.encoding) if is_text else None
         except UnicodeError:
             # A note in another encoding must not pass for an image.

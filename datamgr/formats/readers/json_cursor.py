@@ -116,7 +116,7 @@ class Cursor:
         room = limits.LONGEST_ROW + _LONGEST_TOKEN - len(kept)
         if room <= 0:
             raise past_limit(
-                self._name, f"a row {_ROWS_INSIDE} is over {limits.LONGEST_ROW // limits.MIB} MiB long"
+                self._name, f"a row {_ROWS_INSIDE} is over {limits.in_mib(limits.LONGEST_ROW)} long"
             )
         more = self._text.read(min(room, max(CHUNK, len(kept))))
         self._buffer, self._ended = kept + more, not more

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from datamgr.formats import limits
-from datamgr.formats.errors import AbsentError, FormatError, past_limit
+from datamgr.formats.errors import AbsentError, FormatError, cut_short, damaged, past_limit
 from datamgr.formats.readers import json_forms
 from datamgr.formats.readers.json_cursor import Cursor
 from datamgr.formats.rows import Row, fold, has_value, unique
@@ -13,14 +13,18 @@ from datamgr.formats.source import Source
 
 def read(source: Source, columns: list[str]) -> Iterator[Row]:
     if source.layout.rows_at:
-        yield from _read_nested(source)
-        return
+        return _read_nested(source)
     form, wrapper = source.format, None
+    if form in ("json", "jsonl") and _is_dataset_json(source):
+        return _read_split(source, "rows", columns, is_cdisc=True)
     if form in ("json", "json-array", "jsonl"):
         form, wrapper = json_forms.find_form(source)
     if form == "json-split":
-        yield from _read_split(source, str(wrapper), columns)
-        return
+        return _read_split(source, str(wrapper), columns)
+    return _read_form(source, form, wrapper, columns)
+
+
+def _read_form(source: Source, form: str, wrapper: str | None, columns: list[str]) -> Iterator[Row]:
     with json_forms.open_cursor(source) as cursor:
         if form == "jsonl":
             while cursor.peek():
@@ -52,25 +56,46 @@ def _array_rows(cursor: Cursor, source: Source) -> Iterator[Row]:
     return (_as_row(cursor.value(), source) for _ in cursor.items())
 
 
-def _read_split(source: Source, rows_key: str, columns: list[str]) -> Iterator[Row]:
-    """Column names, and rows as lists: pandas' orient="split", and CDISC's Dataset-JSON."""
+def _is_dataset_json(source: Source) -> bool:
+    with source.open() as stream:
+        head = stream.peek()
+    return b'"datasetJSONVersion"' in head and b'"itemGroupData"' not in head  # which version 1.0 has
 
-    def items_at(wanted: str) -> Iterator[Any]:
+
+def _read_split(source: Source, rows_key: str, columns: list[str], is_cdisc: bool = False) -> Iterator[Row]:
+    """Column names, and rows as lists: pandas' orient="split", and CDISC's Dataset-JSON 1.1."""
+    about: Row = {}
+
+    def records() -> Iterator[Any]:
         with json_forms.open_cursor(source) as cursor:
             for key in cursor.entries():
-                if key == wanted:
+                if key == rows_key and cursor.peek() == "[":
                     yield from (cursor.value() for _ in cursor.items())
-                    return
-                cursor.skip()
+                elif key in ("columns", "records"):
+                    about[key] = cursor.value()
+                else:
+                    cursor.skip()
+            while cursor.peek():  # CDISC's other form has a row to a line
+                yield cursor.value()
 
-    columns += unique([str(one.get("name") if isinstance(one, dict) else one) for one in items_at("columns")])
-    for number, cells in enumerate(items_at(rows_key), 1):
-        if len(cells) != len(columns):
-            raise FormatError(
-                f"{source.name}: row {number:,} does not have a value for each of its `columns`. To read it "
-                f'as it is, set rows_at = "{rows_key}" in the recipe\'s table.'
-            )
-        yield dict(zip(columns, cells, strict=True))
+    count = sum(1 for _ in records())  # `columns` may come last
+    try:
+        described = [one if isinstance(one, dict) else {"name": one} for one in about["columns"]]
+        columns += unique([str(one.get("name")) for one in described])
+        decimals = [n for n, one in enumerate(described) if is_cdisc and one.get("dataType") == "decimal"]
+        if is_cdisc and count < about.get("records", 0):
+            raise cut_short(source.name, "it has fewer rows than its `records` states")
+        for number, cells in enumerate(records(), 1):
+            if len(cells) != len(columns):
+                raise FormatError(
+                    f"{source.name}: row {number:,} does not have a value for each of its `columns`. To read "
+                    f'it as it is, set rows_at = "{rows_key}" in the recipe\'s table.'
+                )
+            for position in decimals:  # which are written as text
+                cells[position] = None if cells[position] in ("", None) else float(cells[position])
+            yield dict(zip(columns, cells, strict=True))
+    except (LookupError, TypeError, ValueError):
+        raise damaged(source.name, "Dataset-JSON") from None
 
 
 def _transpose(cursor: Cursor, source: Source, columns: list[str]) -> Iterator[Row]:
@@ -91,7 +116,7 @@ def _transpose(cursor: Cursor, source: Source, columns: list[str]) -> Iterator[R
                 cursor.position > limits.LARGEST_IN_MEMORY
                 or len(row_numbers) * (len(table) + 8) > limits.MOST_CELLS
             ):
-                most = f"{limits.LARGEST_IN_MEMORY // limits.MIB} MiB or {limits.MOST_CELLS:,} cells"
+                most = f"{limits.in_mib(limits.LARGEST_IN_MEMORY)} or {limits.MOST_CELLS:,} cells"
                 raise past_limit(source.name, f"an object of columns is held whole, and this is over {most}")
     columns += table
     for number in range(len(row_numbers)):
@@ -159,7 +184,7 @@ class _Walk:
             for row in self.rows(steps[1:], True):
                 rows.append(row)
                 if cursor.position - start > limits.LARGEST_IN_MEMORY or len(rows) > limits.MOST_VALUES:
-                    most = f"{limits.LARGEST_IN_MEMORY // limits.MIB} MiB or {limits.MOST_VALUES:,} rows"
+                    most = f"{limits.in_mib(limits.LARGEST_IN_MEMORY)} or {limits.MOST_VALUES:,} rows"
                     raise past_limit(self._source.name, f"one record on the way to its rows is over {most}")
         return (_with_parent_fields(row, fields, "parent_") for row in rows)
 

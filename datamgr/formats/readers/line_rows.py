@@ -35,5 +35,5 @@ def _lines(source: Source) -> Iterator[str]:
     with source.open_text(ending) as text:
         while line := text.readline(limits.LONGEST_ROW + 1):
             if len(line) > limits.LONGEST_ROW:
-                raise past_limit(source.name, f"a line is over {limits.LONGEST_ROW // limits.MIB} MiB long")
+                raise past_limit(source.name, f"a line is over {limits.in_mib(limits.LONGEST_ROW)} long")
             yield line.rstrip("\r\n")

@@ -85,7 +85,7 @@ def _check_parts(archive: Zip, to_read_cells: bool) -> None:
     if archive.skipped or "workbook.xml" not in parts or parts & {"content.xml", "workbook.bin"}:
         raise damaged(archive.name, "an xlsx workbook")
     if sum(archive.sizes.values()) > 2 * limits.MOST_SHEET_TEXT:
-        raise past_limit(archive.name, f"it unpacks to over {2 * limits.MOST_SHEET_TEXT // limits.MIB} MiB")
+        raise past_limit(archive.name, f"it unpacks to over {limits.in_mib(2 * limits.MOST_SHEET_TEXT)}")
     lengths: list[int] = []  # of each shared string
     for path in archive.members:
         if path.lower().endswith("sharedstrings.xml"):
@@ -138,7 +138,7 @@ def _check_sheet(part: IO[bytes], name: str, lengths: list[int]) -> None:
             corner = f"row {height:,} and column {width:,} (is a stray cell there?)"
             raise past_limit(name, f"a sheet's values reach {corner}, over {limits.MOST_CELLS:,} cells")
         if text > limits.MOST_SHEET_TEXT:
-            raise past_limit(name, f"a sheet holds over {limits.MOST_SHEET_TEXT // limits.MIB} MiB of text")
+            raise past_limit(name, f"a sheet holds over {limits.in_mib(limits.MOST_SHEET_TEXT)} of text")
 
 
 def _number(text: str | None) -> int:

@@ -12,7 +12,7 @@ from datamgr.catalog.tables import Layout
 from datamgr.formats import limits
 from datamgr.formats.locating import Location, sources_of
 from datamgr.formats.readers import csv_blocks, csv_quotes, csv_rows, grid
-from datamgr.formats.readers.parquet_rows import blank_rows, python_values
+from datamgr.formats.readers.batch_rows import blank_rows, python_values
 from datamgr.formats.reading import add_path, normalize_rows, read_rows, reader_of, where_test
 from datamgr.formats.rows import NUMBER, Row, fold, respell, unique
 from datamgr.formats.source import Source

@@ -10,7 +10,7 @@ from pyarrow import compute
 
 from datamgr.catalog.tables import Layout
 from datamgr.errors import CheckFailedError, UsageError
-from datamgr.formats.readers.parquet_rows import python_values
+from datamgr.formats.readers.batch_rows import python_values
 from datamgr.formats.rows import MISSING, fold
 from datamgr.tables.arrow.blocks import Block, Kind
 from datamgr.tables.arrow.texts import TextColumn, take_texts, with_points, without

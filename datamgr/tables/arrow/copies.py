@@ -7,11 +7,9 @@ beside it, so whatever deletes the folder deletes those too.
 import errno
 import hashlib
 import json
-import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
@@ -107,18 +105,13 @@ class ArrowCopies:
                 if workspace.store.tables.get(dataset.ref, self._table.name) is None:
                     raise CheckFailedError(f"{self.label} has just been removed.")
                 workspace.home.make_folder("tables", dataset.ref)
-                _delete_siblings(self._version_folder)
+                for other in set(self._version_folder.parent.glob("*")) - {self._version_folder}:
+                    shutil.rmtree(other, ignore_errors=True)
                 return self.find() or _copy_to_disk(self._folder, blocks, columns, confirm)
         except OSError as error:
             if error.errno in _UNWRITABLE:
                 return None
             raise
-
-
-def _delete_siblings(folder: Path) -> None:
-    for other in folder.parent.glob("*"):
-        if other != folder:
-            shutil.rmtree(other, ignore_errors=True)
 
 
 def _digest(value: object) -> str:
@@ -137,9 +130,12 @@ def _find_copy(folder: Path) -> ArrowCopy | None:
 
 def _copy_to_disk(folder: Path, blocks: Blocks, columns: Columns, confirm: Callable[[], object]) -> ArrowCopy:
     """It is kept only if `confirm` does not raise. The caller keeps other writers out."""
-    with _staged(folder) as unfinished:
+    unfinished = folder.with_name("unfinished")
+    shutil.rmtree(unfinished, ignore_errors=True)
+    make_private_folder(unfinished)
+    try:
         file = unfinished / _ROWS
-        os.close(os.open(file, os.O_CREAT | os.O_WRONLY, 0o600))
+        file.touch(0o600)
         index, sink = _write_with_final_types(lambda: pa.OSFile(str(file), "wb"), blocks, columns)
         sink.close()
         confirm()
@@ -147,25 +143,16 @@ def _copy_to_disk(folder: Path, blocks: Blocks, columns: Columns, confirm: Calla
         status = file.stat()
         index.bytes, index.mtime_ns = status.st_size, status.st_mtime_ns
         write_private(unfinished / _INDEX, json.dumps(asdict(index)).encode())
+        shutil.rmtree(folder, ignore_errors=True)
+        unfinished.rename(folder)
+    finally:
+        shutil.rmtree(unfinished, ignore_errors=True)
     return ArrowCopy(index, folder / _ROWS)
 
 
 def _copy_to_memory(blocks: Blocks, columns: Columns) -> ArrowCopy:
     index, sink = _write_with_final_types(pa.BufferOutputStream, blocks, columns)
     return ArrowCopy(index, memory=sink.getvalue())
-
-
-@contextmanager
-def _staged(folder: Path) -> Iterator[Path]:
-    unfinished = folder.with_name("unfinished")
-    shutil.rmtree(unfinished, ignore_errors=True)
-    make_private_folder(unfinished)
-    try:
-        yield unfinished
-        shutil.rmtree(folder, ignore_errors=True)
-        unfinished.rename(folder)
-    finally:
-        shutil.rmtree(unfinished, ignore_errors=True)
 
 
 def _write_with_final_types(

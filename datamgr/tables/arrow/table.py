@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from datamgr.cached import cached_property
 from datamgr.errors import CheckFailedError, UsageError
-from datamgr.formats.readers.parquet_rows import python_values
+from datamgr.formats.readers.batch_rows import python_values
 from datamgr.formats.rows import Row, fold
 from datamgr.tables.arrow.copies import ArrowCopy
 from datamgr.tables.arrow.values import restorer

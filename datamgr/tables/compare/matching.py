@@ -1,30 +1,21 @@
 """Which records of two tables are the same, and which are one record edited. Only digests are kept."""
 
 from array import array
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from hashlib import blake2b
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from datamgr.tables.compare.result import RowNumbers, TableDiff
+
 Records = Callable[[], Iterator[tuple[int, list[str]]]]  # each row's number and its compared cells
 Indexes = NDArray[np.intp]
 _SHORTEST_CLUE = 16  # characters; a shorter cell, such as an answer's letter, is shared by chance
+_MOST_NUMBERED = 1000
 _ENDS = 24
 _MOST_CLUE_COLUMNS = 12
-
-
-class Matched(NamedTuple):
-    """Row numbers, apart from `same`."""
-
-    same: int
-    changed_official: NDArray[Any]
-    changed_mirror: NDArray[Any]
-    only_official: NDArray[Any]
-    only_mirror: NDArray[Any]
-    blank_official: Sequence[int]
-    blank_mirror: Sequence[int]
 
 
 class _Side:
@@ -59,7 +50,7 @@ class _Side:
         return np.frombuffer(found, np.uint64).reshape(len(self.unpaired), -1)
 
 
-def match(official: Records, mirror: Records, id_at: int | None = None) -> Matched:
+def match(name: str, official: Records, mirror: Records, id_at: int | None = None) -> TableDiff:
     """`id_at` is the index of a cell that names its record. Without one, likeness or position pairs them."""
     ours, theirs = _Side(official), _Side(mirror)
     _join(ours, theirs, *_pairs(ours.digests, theirs.digests))
@@ -73,15 +64,27 @@ def match(official: Records, mirror: Records, id_at: int | None = None) -> Match
         if id_at is None:
             _join_by_position(ours, theirs)
     changed = left[ours.partner[left] >= 0]
-    return Matched(
+    only_ours, only_theirs = ours.numbers[ours.unpaired], theirs.numbers[theirs.unpaired]
+    pairs = zip(_first(ours.numbers[changed]), _first(theirs.numbers[ours.partner[changed]]), strict=True)
+    return TableDiff(
+        name=name,
         same=len(ours.numbers) - len(left),
-        changed_official=ours.numbers[changed],
-        changed_mirror=theirs.numbers[ours.partner[changed]],
-        only_official=ours.numbers[ours.unpaired],
-        only_mirror=theirs.numbers[theirs.unpaired],
-        blank_official=ours.blank,
-        blank_mirror=theirs.blank,
+        changed=len(changed),
+        only_official=len(only_ours),
+        only_mirror=len(only_theirs),
+        blank=max(len(ours.blank), len(theirs.blank)),
+        rows=RowNumbers(
+            changed=list(pairs),
+            only_official=_first(only_ours),
+            only_mirror=_first(only_theirs),
+            blank_official=_first(ours.blank),
+            blank_mirror=_first(theirs.blank),
+        ),
     )
+
+
+def _first(numbers: Any) -> list[int]:
+    return list(map(int, numbers[:_MOST_NUMBERED]))
 
 
 def _digest(text: str, size: int) -> bytes:

@@ -97,15 +97,14 @@ def _paths_of(table: Table, side: Side) -> list[str]:
 def _declared(side: Side, table: Table) -> TableCopy:
     paths = _paths_of(table, side)
     stem_path = _without_ending(table.member or (table.file if table.sheet is None else table.name))
+    copy = TableCopy(table.name, stem_path, side.files, declared=table)
     if not paths:
-        return TableCopy(
-            table.name, stem_path, side.files, [], table, f"{table.file} is not among its files.", True
-        )
-    if table.aligned and len(paths) > 1:
-        return TableCopy(
-            table.name, stem_path, side.files, [], table, "files that are joined by line are not compared."
-        )
-    return TableCopy(table.name, stem_path, side.files, [(path, layout_of(table)) for path in paths], table)
+        copy.problem, copy.absent = f"{table.file} is not among its files.", True
+    elif table.aligned and len(paths) > 1:
+        copy.problem = "files that are joined by line are not compared."
+    else:
+        copy.parts = [(path, layout_of(table)) for path in paths]
+    return copy
 
 
 def _discovered(side: Side) -> list[TableCopy]:
@@ -122,11 +121,9 @@ def _discovered(side: Side) -> list[TableCopy]:
         stem = stem if stems[stem] == 1 else whole
         for label, layout in found:
             name = f"{stem}/{label}" if len(found) > 1 else stem
-            stem_path = (
-                f"{_without_ending(whole)}/{_without_ending(label)}"
-                if len(found) > 1 or layout.member
-                else _without_ending(whole)
-            )
+            stem_path = _without_ending(whole)
+            if len(found) > 1 or layout.member:
+                stem_path += f"/{_without_ending(label)}"
             copy = copies.setdefault((whole, label), TableCopy(name, stem_path, side.files))
             copy.parts.append((path, layout))
             copy.problem = copy.problem or problem

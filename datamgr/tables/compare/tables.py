@@ -19,7 +19,7 @@ from datamgr.errors import CheckFailedError
 from datamgr.formats.known import format_of
 from datamgr.formats.rows import Row, fold, has_value
 from datamgr.progress import Progress
-from datamgr.tables.compare.result import MIRROR, RowNumbers, Sides, TableDiff
+from datamgr.tables.compare.result import MIRROR, Sides, TableDiff
 from datamgr.tables.counting import measure
 from datamgr.words import counted
 
@@ -73,7 +73,6 @@ def _joined(kind: str, parts: list[str]) -> str:
     return kind + "".join(f"{len(part)}:{part}" for part in parts)
 
 
-MOST_NUMBERED = 1000
 _STRIDE = 2000
 _OF_BOTH = "The counts are of the columns that both have."
 
@@ -111,29 +110,23 @@ def compare(
     for table, whose in zip((official, mirror), sides, strict=True):
         if table and table.problem:
             return TableDiff(name=name, compared=False, problem=f"In {whose}, {table.problem}")
-    task = f"Comparing {name}"
     try:
-        return _compare(name, official, mirror, progress, task, sides)
+        return _compare(name, official, mirror, progress, sides)
     except CheckFailedError as error:
         return TableDiff(name=name, compared=False, problem=str(error))
     finally:
-        progress.finish(task)
+        progress.finish(f"Comparing {name}")
 
 
 def _compare(
-    name: str,
-    official: TableCopy | None,
-    mirror: TableCopy | None,
-    progress: Progress,
-    task: str,
-    sides: Sides,
+    name: str, official: TableCopy | None, mirror: TableCopy | None, progress: Progress, sides: Sides
 ) -> TableDiff:
     from datamgr.tables.compare.matching import match
 
     nothing = TableCopy(name, name, {})
     first, second = official or nothing, mirror or nothing
     ours, theirs = _columns(first, progress, sides.first), _columns(second, progress, sides.second)
-    progress.start(task, ours.rows + theirs.rows, unit="items")
+    progress.start(task := f"Comparing {name}", ours.rows + theirs.rows, unit="items")
     declared, mapping = first.declared, None
     # Where both came from a mirror, their columns need no mapping.
     if isinstance(second.declared, MirrorTable) and not isinstance(declared, MirrorTable):
@@ -144,6 +137,7 @@ def _compare(
     their_cells = [(theirs.spellings.get(one.mirror, []), one.normalize) for one in fields]
     identifier = fold(declared.id_columns[0] if declared and declared.id_columns else "id")
     found = match(
+        name,
         lambda: _records(first, our_cells, progress, task),
         lambda: _records(second, their_cells, progress, task),
         keys.index(identifier) if identifier in keys else None,
@@ -165,27 +159,7 @@ def _compare(
             problem = f"{adds} {problem or _OF_BOTH}"
     if official is None or mirror is None:
         problem = f"Only {sides.first if official else sides.second} has this table."
-    return TableDiff(
-        name=name,
-        same=found.same,
-        changed=len(found.changed_official),
-        only_official=len(found.only_official),
-        only_mirror=len(found.only_mirror),
-        blank=max(len(found.blank_official), len(found.blank_mirror)),
-        rows=RowNumbers(
-            changed=list(zip(_first(found.changed_official), _first(found.changed_mirror), strict=True)),
-            only_official=_first(found.only_official),
-            only_mirror=_first(found.only_mirror),
-            blank_official=_first(found.blank_official),
-            blank_mirror=_first(found.blank_mirror),
-        ),
-        problem=problem,
-        notes=notes,
-    )
-
-
-def _first(numbers: Any) -> list[int]:
-    return [int(number) for number in numbers[:MOST_NUMBERED]]
+    return found.model_copy(update={"problem": problem, "notes": notes})
 
 
 def _capitalized(side: str) -> str:
@@ -266,10 +240,8 @@ def _records(
             if number % _STRIDE == 0:
                 progress.raise_if_cancelled()
                 progress.advance(task, _STRIDE)
-            yield (
-                number,
-                [normalize(row if k is None else row.get(k)) for k, normalize in readers] if row else [],
-            )
+            cells = [normalize(row if k is None else row.get(k)) for k, normalize in readers] if row else []
+            yield number, cells
 
 
 def _together(names: list[str], normalize: Callable[[Any], str]) -> Callable[[Any], str]:

@@ -1,11 +1,8 @@
-"""Parquet, a batch at a time.
-
-The footer's entries for single columns are never asked for: on a damaged one, pyarrow aborts the process.
-"""
+"""Parquet, and Arrow's IPC file and stream (Feather is the file by another name), a batch at a time."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import IO, Any
 
 import pyarrow as pa
 
@@ -76,34 +73,54 @@ def blank_rows(batch: Any) -> list[int]:
 @contextmanager
 def open_batches(source: Source) -> Iterator[tuple[Any, Iterator[Any]]]:
     """Its schema, and its batches."""
-    from pyarrow import parquet
-
     with source.open_seekable() as stream:
-        size = stream.seek(0, 2)
-        stream.seek(max(size - 4, 0))
-        if size < 12 or stream.read() not in (b"PAR1", b"PARE"):
-            raise cut_short(source.name, "the footer that ends a Parquet file is missing")
+        is_parquet = stream.read(3) == b"PAR"
         try:
-            # As nanoseconds, Spark's and Hive's year 9999 would wrap round to 1816.
-            with parquet.ParquetFile(
-                stream, buffer_size=limits.MIB, pre_buffer=False, coerce_int96_timestamp_unit="us"
-            ) as file:
-                groups = [file.metadata.row_group(index) for index in range(file.num_row_groups)]
-                _check_sizes(groups, size, source.name)
-                yield file.schema_arrow, _batches(file, groups, source.size)
+            yield (_open_parquet if is_parquet else _open_arrow)(stream, source)
         except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
             if isinstance(error, OSError) and error.errno:
                 raise
-            raise damaged(source.name, "Parquet") from None
+            raise damaged(source.name, "Parquet" if is_parquet else "Arrow") from None
 
 
-def _check_sizes(groups: list[Any], size: int, name: str) -> None:
+def _open_arrow(stream: IO[bytes], source: Source) -> tuple[Any, Iterator[Any]]:
+    stream.seek(0)
+    is_file = stream.read(6) == b"ARROW1"
+    stream.seek(0)
+    reader = pa.ipc.open_file(stream) if is_file else pa.ipc.open_stream(stream)
+
+    def batches() -> Iterator[Any]:
+        unpacked = 0
+        for batch in map(reader.get_batch, range(reader.num_record_batches)) if is_file else reader:
+            batch.validate(full=True)  # pyarrow trusts a file's offsets, and a damaged one would crash it
+            unpacked += max(batch.nbytes, batch.num_rows)
+            if limits.is_bomb(unpacked, source.size):
+                raise bomb(source.name)
+            yield from (batch.slice(start, _BATCH_ROWS) for start in range(0, batch.num_rows, _BATCH_ROWS))
+
+    return reader.schema, batches()
+
+
+def _open_parquet(stream: IO[bytes], source: Source) -> tuple[Any, Iterator[Any]]:
+    """The footer's entries for single columns are never asked for: on a damaged one, pyarrow aborts."""
+    from pyarrow import parquet
+
+    size, name = stream.seek(0, 2), source.name
+    stream.seek(max(size - 4, 0))
+    if size < 12 or stream.read() not in (b"PAR1", b"PARE"):
+        raise cut_short(name, "the footer that ends a Parquet file is missing")
+    # As nanoseconds, Spark's and Hive's year 9999 would wrap round to 1816.
+    file = parquet.ParquetFile(
+        stream, buffer_size=limits.MIB, pre_buffer=False, coerce_int96_timestamp_unit="us"
+    )
+    groups = [file.metadata.row_group(index) for index in range(file.num_row_groups)]
     # A run of one value takes no room, so each row counts as at least a byte.
     sizes = [max(group.total_byte_size, group.num_rows) for group in groups]
     if max(sizes, default=0) > limits.LARGEST_ROW_GROUP:
-        raise past_limit(name, f"a row group is over {limits.LARGEST_ROW_GROUP // limits.MIB} MiB")
+        raise past_limit(name, f"a row group is over {limits.in_mib(limits.LARGEST_ROW_GROUP)}")
     if limits.is_bomb(sum(sizes), size):
         raise bomb(name)
+    return file.schema_arrow, _batches(file, groups, source.size)
 
 
 def _batches(file: Any, groups: list[Any], size: int) -> Iterator[Any]:
