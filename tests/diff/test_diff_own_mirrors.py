@@ -151,11 +151,12 @@ TABLES = st.lists(st.tuples(*[st.sampled_from(["", "a", "b", "ab"])] * 2), max_s
 
 @given(TABLES, TABLES, st.sampled_from([None, 0]))
 def test_every_row_is_counted_once_and_duplicates_count(official, mirror, id_at):
-    found = match(*(lambda rows=rows: enumerate(map(list, rows), 1) for rows in (official, mirror)), id_at)
+    sides = (lambda rows=rows: enumerate(map(list, rows), 1) for rows in (official, mirror))
+    found = match("t", *sides, id_at)
     assert found.same == (Counter(filter(any, official)) & Counter(filter(any, mirror))).total()
-    ours = [*found.changed_official, *found.only_official, *found.blank_official]
-    theirs = [*found.changed_mirror, *found.only_mirror, *found.blank_mirror]
+    ours = [*(one for one, _ in found.rows.changed), *found.rows.only_official, *found.rows.blank_official]
+    theirs = [*(other for _, other in found.rows.changed), *found.rows.only_mirror, *found.rows.blank_mirror]
     for rows, numbers in ((official, ours), (mirror, theirs)):
         assert len(set(numbers)) == len(numbers) == len(rows) - found.same
-    for one, other in zip(found.changed_official, found.changed_mirror, strict=True):
+    for one, other in found.rows.changed:
         assert official[one - 1] != mirror[other - 1]

@@ -75,6 +75,7 @@ CURED = {
     "units": ({"t.csv": "id,mass,age\n,kg,years\n1,70,31\n2,80,42\n"}, "mass", [70, 80]),
     "one-unit": ({"t.csv": "id,mass\n,kg\n1,70\n2,80\n"}, "mass", [70, 80]),
     "units-and-dash": ({"t.csv": "id,hct,plt\n-,%,10^9/L\n1,40,200\n2,41,250\n"}, "hct", [40, 41]),
+    "no-units": ({"t.csv": "id,hct\n,-\n1,40\n2,41\n"}, "hct", [40, 41]),
     "several": ({"t.csv": "id;a;b\n1;4,5;-\n2;1,25;3\n# end\n"}, "a", [4.5, 1.25]),
     "row-names": ({"t.tsv": "mass\tyears\nS1\t70\t31\nS2\t80\t42\n"}, "mass", [70, 80]),
     "stray-quote": ({"t.csv": 'id,a\n1,"b, c"\n2,"Dry" eye\n'}, "id", [1, 2]),

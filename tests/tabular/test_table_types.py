@@ -102,6 +102,12 @@ def test_a_column_whose_first_value_comes_late(hold):
     assert datamgr.table("mine")[-1] == {"id": 2, "x": 296.25, "at": "08:30:00.000000001"}
 
 
+def test_numbers_in_groups_are_told_of(hold):
+    hold({"a.csv": "id;cost\n1;1.100,25\n2;2 300,50\n"})
+    with pytest.warns(UserWarning, match=r"cost \(row 1 has no plain number"):
+        assert datamgr.table("mine")[0]["cost"] == "1.100,25"
+
+
 def test_an_empty_cell_is_null_where_every_cell_has_quotes(hold):
     hold({"a.csv": '"id","note"\n"1",""\n"2","x"\n'})
     assert list(datamgr.table("mine")) == [{"id": 1, "note": None}, {"id": 2, "note": "x"}]

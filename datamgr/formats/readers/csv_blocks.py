@@ -192,8 +192,9 @@ def _parse(data: bytes, source: Source, dialect: csv_rows.Dialect, width: int) -
     """Whole records from the start of `data`, and how many bytes they took."""
     delimiter, quoting = dialect.delimiter, _quoting(data, dialect)
     batches, end = None, 0
-    # pyarrow would drop a byte order mark that begins a later block.
-    if 0 < width <= _WIDEST and not data.startswith(codecs.BOM_UTF8):
+    # pyarrow would give each empty line a cell in every column, and drop a byte order mark that comes first.
+    is_sparse = width > _WIDE and (data.count(b"\n") + data.count(b"\r")) * width > 8 * len(data)
+    if 0 < width <= _WIDEST and not is_sparse and not data.startswith(codecs.BOM_UTF8):
         end = _guess_end(data) if quoting == "double" else data.rfind(b"\n") + 1
         batches = _parse_arrow(data, end, dialect, quoting, width) if end else None
     if batches is None:

@@ -99,7 +99,8 @@ def _has_more_headings(sample: grid.Sample, index: int, source: Source) -> bool:
         wordy = below[:1]
         if len(below) < 3 or any(_NUMBER.fullmatch(_text(cell)) for cell in below[0][1]):
             return False
-        if _words_above_numbers(below, 1) <= bool(_text(below[0][1][0])):
+        is_dashes = {cell for cell in below[0][1] if has_value(cell)} == {"-"}
+        if not is_dashes and _words_above_numbers(below, 1) <= bool(_text(below[0][1][0])):
             return False
     last, cells = wordy[-1]
     choices = [

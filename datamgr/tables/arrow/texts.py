@@ -16,6 +16,7 @@ _TRUTHS = ("True", "False", "TRUE", "FALSE", "true", "false")
 _CLOCK = r"[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?"
 _MOMENT = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}([T ][0-9:.]{5,}(?P<zone>Z|[-+][0-9]{2}(:?[0-9]{2})?)?)?")
 _LIKE_NUMBER = re.compile(r"-?([0-9.]|[Ii]nf)")
+_SPELT_NUMBER = re.compile(r"-?[0-9]+([., '\xa0\u202f][0-9]{3})*([.,][0-9]+)?")  # as in any country
 # Of a name in lower case, with _ between its words. A code is text even where this table's are all digits.
 _CODE = re.compile(
     r"(^|_)(icd_?(9|10|11)_?(cm|pcs)?|(icd\d*|zip|post|etc)?code|(hcpcs|cpt|drug|drg|dgns|prcdr)_cd"
@@ -133,7 +134,7 @@ class TextColumn:
 
     def _explain(self, text: Any, rows_before: int, had_numbers: bool) -> None:
         first = [cell for cell in text[:100].to_pylist() if cell and cell not in MISSING]
-        if had_numbers or 2 * sum(bool(NUMBER.fullmatch(cell)) for cell in first) > len(first):
+        if had_numbers or 2 * sum(bool(_SPELT_NUMBER.fullmatch(cell)) for cell in first) > len(first):
             plain = compute.match_substring_regex(without(text, _NO_VALUE), f"^{NUMBER.pattern}$")
             if plain.false_count:
                 row = rows_before + compute.index(plain, False).as_py() + 1
