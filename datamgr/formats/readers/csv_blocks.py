@@ -106,7 +106,9 @@ def measure(source: Source, progress: Progress) -> Shape:
     dialect = csv_rows.find_dialect(source)
     records = blank = 0
     checks = csv_checks.RowChecks(source, dialect)
-    for batch in read_batches(source, dialect):
+    # With thousands of columns, loading pyarrow pays only for a larger file.
+    is_small = dialect.header.width > 10 * _WIDE and source.size < 8 * WORTH_IMPORTING
+    for batch in _plain_batches(source, dialect) if is_small else read_batches(source, dialect):
         progress.raise_if_cancelled()
         checks.see(batch if isinstance(batch, _Plain) else batch.first(), len(batch))
         records += len(batch)
@@ -125,7 +127,13 @@ def read_batches(source: Source, dialect: csv_rows.Dialect, on_read: OnRead = No
             return
         except (_NeedsPlainReader, UnicodeError):
             pass
-    records = islice(csv_rows.read_cells(source, dialect), done, None)
+    yield from _plain_batches(source, dialect, done, on_read)
+
+
+def _plain_batches(
+    source: Source, dialect: csv_rows.Dialect, skipped: int = 0, on_read: OnRead = None
+) -> Iterator[Batch]:
+    records = islice(csv_rows.read_cells(source, dialect), skipped, None)
     while batch := _Plain(_take(records)):
         if on_read:
             on_read(0)
