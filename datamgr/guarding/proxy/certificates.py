@@ -5,7 +5,7 @@ import os
 import re
 import secrets
 import ssl
-import tempfile
+import threading
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -57,7 +57,7 @@ class Authority:
         self._folder = folder
         self._key = ec.generate_private_key(ec.SECP256R1())
         self._name = _name(f"datamgr guard {secrets.token_hex(4)}")
-        self.context_for = cache(self._context)
+        self._contexts, self._lock = cache(self._context), threading.Lock()
         only_signs = x509.KeyUsage(False, False, False, False, False, True, True, False, False)
         self.certificate = self._sign(self._name, self._key, x509.BasicConstraints(True, 0), only_signs)
 
@@ -75,6 +75,10 @@ class Authority:
             "SYSTEM_WGETRC": str(wget),
         }
 
+    def context_for(self, host: str) -> ssl.SSLContext:
+        with self._lock:
+            return self._contexts(host)
+
     def _context(self, host: str) -> ssl.SSLContext:
         name: x509.GeneralName
         try:
@@ -86,11 +90,12 @@ class Authority:
         certificate = self._sign(_name("datamgr guard"), key, x509.BasicConstraints(False, None), *serves)
         # `ssl` reads a key only from a file, so the host's key is there for a moment, encrypted.
         locked = serialization.BestAvailableEncryption(password := secrets.token_hex(32).encode())
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        with tempfile.TemporaryDirectory(dir=self._folder) as folder:
-            file = Path(folder, "host.pem")
-            file.write_bytes(certificate + key.private_bytes(_PEM, serialization.PrivateFormat.PKCS8, locked))
+        context, file = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), self._folder / "host.pem"
+        file.write_bytes(certificate + key.private_bytes(_PEM, serialization.PrivateFormat.PKCS8, locked))
+        try:
             context.load_cert_chain(file, password=password)
+        finally:
+            file.unlink()
         context.set_alpn_protocols(["http/1.1"])
         return context
 

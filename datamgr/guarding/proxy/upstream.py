@@ -3,6 +3,7 @@
 import base64
 import socket
 import ssl
+import threading
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from urllib.parse import SplitResult, unquote, urlsplit
@@ -38,6 +39,7 @@ class Upstream:
 
         self.trusted = trusted_by(environment)
         self._trusted_folder = environment.get("SSL_CERT_DIR") or None
+        self._lock = threading.Lock()
         self._no_proxy = setting("no_proxy")
         named = {scheme: setting(f"{scheme}_proxy") or setting("all_proxy") for scheme in ("http", "https")}
         self.proxies = {scheme: _parse_proxy(address) for scheme, address in named.items() if address}
@@ -56,7 +58,9 @@ class Upstream:
                     _tunnel(Peer(sock, h11.CLIENT), origin, proxy)
                 if origin.scheme == "https" and not bare:
                     sock.settimeout(CONNECT_SECONDS)
-                    sock = self._checking.wrap_socket(sock, server_hostname=origin.host.rstrip("."))
+                    with self._lock:  # many connections start at once, and loading authorities is slow
+                        context = self._checking
+                    sock = context.wrap_socket(sock, server_hostname=origin.host.rstrip("."))
                 unfinished.pop_all()
         except ssl.SSLCertVerificationError as error:
             raise Unreachable(
