@@ -29,7 +29,7 @@ from standins import datasets
 from standins.api import OwnProxy, Sink
 from support import real_data
 
-PEOPLE = [{"mrn": f"A{4100 + n}", "text": name} for n, name in enumerate(["Ada Quill", "Bo Marsh"])]
+PEOPLE = [{"mrn": str(20240131 + n), "text": name} for n, name in enumerate(["Ada Quill", "Bo Marsh"])]
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(range(256)) * 4
 IMAGE = {"json": {"image_url": {"url": f"data:image/png;base64,{base64.b64encode(PNG).decode()}"}}}
 
@@ -300,11 +300,13 @@ def test_after_a_read_no_name_or_id_leaves_in_a_download(lab):
             "/api/models/Lab/Model?expand=True",
             "/Lab/Model/resolve/main/step-20000/config.json",
         ),
-        *(f"/packages/ab/tool-{patient}-py3-none-any.whl", "/Lab/Tool.git/info/refs?service=git-upload-pack"),
+        *("/packages/ab/tool-20240131-py3-none-any.whl", "/Lab/Tool.git/info/refs?service=git-upload-pack"),
     ]
     with lab.client(reads=["notes", "people"]) as client:
         assert [url for url in refused if client.get(url).status_code != 403] == []
         assert "an id of notes" in client.get("/", headers={"X-Patient": str(patient)}).text
+        traced = {"X-Amzn-Trace-Id": f"{patient}-aaaa-4bbb-8ccc-{'d' * 12}"}
+        assert client.get("/", headers=traced).status_code == 200
         assert [url for url in downloads if client.get(url).status_code != 200] == []
     with lab.client() as client:
         assert client.get("/find/John_Smith").status_code == 200

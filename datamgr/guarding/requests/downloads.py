@@ -21,9 +21,9 @@ _NAMES_A_FILE = re.compile(
 )
 _NAME_OR_NUMBER = re.compile(r"([a-z]+[_+.:=-])?([A-Z][a-z]+([_+.-]?[A-Z][a-z]*)*|[A-Z]*-?\d{5,})")
 _ENDING = re.compile(r"\.[a-z]{2,4}$")
-_PACKAGE = re.compile(
-    r"\d.*\.(whl|conda|metadata|tar\.gz)$"
-)  # whose version may be a date, and so like an id
+# A date, as in a version or a signature, and a request's UUID would now and then be an id by chance.
+_DATE = re.compile(r"\b20[0-3]\d[01]\d[0-3]\d\b")
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _VALUE = re.compile(r"[\w.~@=:/+*-]{0,200}", re.ASCII)
 # What hubs, package indexes, git and object stores ask by. `q`, `text` or `age` would carry data.
 _KEY = re.compile(
@@ -75,9 +75,9 @@ def is_download(message: Message, given_by_a_server: bool = False) -> bool:
 
 def chosen_text(message: Message) -> str:
     """What the program has chosen of a download's address and headers."""
-    path, _, query = unquote(message.target.decode("latin-1")).partition("?")
     values = (value for name, value in message.headers if not _HEADER_WITH_SPACES.fullmatch(name))
-    return "\n".join(["" if _PACKAGE.search(path) else path, query, b"\n".join(values).decode("latin-1")])
+    headers = _UUID.sub("", b"\n".join(values).decode("latin-1"))
+    return _DATE.sub("", f"{unquote(message.target)}\n{headers}")
 
 
 def free_words(message: Message) -> list[str]:
