@@ -135,8 +135,7 @@ def _copy_to_disk(folder: Path, blocks: Blocks, columns: Columns, confirm: Calla
     make_private_folder(unfinished)
     try:
         file = unfinished / _ROWS
-        file.touch(0o600)
-        index, sink = _write_with_final_types(lambda: pa.OSFile(str(file), "wb"), blocks, columns)
+        index, sink = _write_with_final_types(partial(_create, file), blocks, columns)
         sink.close()
         confirm()
         # Not synced, which would take as long as the writing: a crash shows in the size.
@@ -148,6 +147,13 @@ def _copy_to_disk(folder: Path, blocks: Blocks, columns: Columns, confirm: Calla
     finally:
         shutil.rmtree(unfinished, ignore_errors=True)
     return ArrowCopy(index, folder / _ROWS)
+
+
+def _create(file: Path) -> Any:
+    """It is appended to: a file that was truncated, even from nothing, is flushed by ext4 as it is closed."""
+    file.unlink(missing_ok=True)
+    file.touch(0o600)
+    return pa.OSFile(str(file), "ab")
 
 
 def _copy_to_memory(blocks: Blocks, columns: Columns) -> ArrowCopy:
