@@ -76,7 +76,8 @@ def verify_lock(
             hashed = {path: (f"{within}/{path}", one.sha256) for path, one in zip(paths, read, strict=True)}
             key = sealing.key_of(entry.ref, (places[sha256] for sha256 in entry.keyed_by))
             differences, notes = sealing.compared(entry, pieces_of(hashed, Progress()), key)
-            found, comparison.notes = found + differences, comparison.notes + notes
+            found += differences
+            comparison.notes += [*notes, "its code was not compared"]
         elif paths:
             digests = _digests(comparison, folder, paths, progress, jobs=jobs, executor=executor)
             places |= {digest.sha256: f"{folder}/{path}" for path, digest in digests.items()}

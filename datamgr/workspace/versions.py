@@ -1,6 +1,7 @@
 """Which version a bare name means to a program that reads or cites data: the one in its lock file."""
 
 import os
+from collections import Counter
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -69,6 +70,9 @@ def choose(workspace: Workspace, name: str, file: Path | None = None) -> Choice:
 def departs(workspace: Workspace, entry: LockedDataset) -> bool:
     """Whether the data on record is other than the locked data. It reads no file."""
     ref = workspace.dataset(entry.ref).ref
+    if entry.step and (record := workspace.store.provenance.get(ref)) and record.pieces:
+        # Its digests are sealed with the inputs' bytes, so only the counts can be compared here.
+        return Counter(one.rows for one in record.pieces) != Counter(one.rows for one in entry.pieces)
     files = [file for file in workspace.store.files.of(ref) if file.role not in ("built", "page")]
     if entry.listing and not entry.include:
         # A lock counts an adopted copy's licence among its data.

@@ -164,6 +164,14 @@ def test_an_unseeded_sample_is_named_and_does_not_take_the_locked_version(other,
     other.run("verify")
 
 
+def test_ones_own_output_with_other_counts_is_not_cited_as_the_locked_one(author, command):
+    make(author, *command)
+    author.lock("cohort")
+    assert author.json("cite", "cohort", "--lock", author.lock_file)["warnings"] == []
+    author.edit_lock(lambda lock: lock["datasets"][0]["pieces"][0].update(rows=7))
+    assert "not the locked one" in author.json("cite", "cohort", "--lock", author.lock_file)["warnings"][0]
+
+
 def test_a_package_that_differs_is_named(other, locked):
     other.edit_lock(lambda lock: lock["datasets"][0]["step"]["packages"].update(python="3.8.1"))
     other.env["LUCK"] = "1"
