@@ -17,7 +17,7 @@ from datamgr.audit.custody import HOW as HAD
 from datamgr.audit.custody import Custody
 from datamgr.audit.document import Audit
 from datamgr.audit.lab import Lab
-from datamgr.audit.model import AcceptanceEntry, AuditFinding, DatasetEntry, EventEntry, Known, ReaderEntry
+from datamgr.audit.model import AcceptanceEntry, AuditFinding, DatasetEntry, EventEntry, Known
 from datamgr.catalog.terms import USES
 from datamgr.store.events import HOW
 
@@ -102,21 +102,18 @@ _DATASET = ["dataset", "version"]
 _FINDING = ["priority", "finding", "dataset", "detail", "advice", "known"]
 _ACCEPTANCE = ["accepted by (attested)", "accepted at (measured)"]
 _ACCEPTANCE += _known("attested", "purpose", "reference", "expires")
-_READER = [*_known("measured", "account", "can read", "acceptance"), *_ACCEPTANCE]
-_READER += ["revoked at (measured)", "reason (attested)"]
 
 
 def audit_sheets(audit: Audit) -> dict[str, Rows]:
     custody = [one.during(audit.scope) for one in audit.custody or ()]
     return {
         "Findings": findings(audit),
-        "Who had it": _access(custody),
+        "Who had it": _access(custody, audit.generated_at.date()),
         "Where it went": _facts(custody),
         "Inventory": inventory(audit),
         "Permissions": _permissions(audit),
         "Lineage": _lineage(audit),
         "Acceptances": _acceptances(audit),
-        "Readers": _readers(audit),
         "Written permissions": _bases(audit),
         "Deletions": _deletions(audit),
         "Files": _files(audit),
@@ -181,14 +178,6 @@ def _acceptances(audit: Audit) -> Rows:
             yield [d.name, d.version, *[None] * len(headings), None, why]
 
 
-def _readers(audit: Audit) -> Rows:
-    yield [*_DATASET, *_READER]
-    for d in audit.datasets:
-        if d.access and (d.access.is_shared or d.account_acceptances):
-            for reader in d.access.accounts:
-                yield [d.name, d.version, *_reader_cells(reader, audit.generated_at.date())]
-
-
 def _bases(audit: Audit) -> Rows:
     attested = _known("attested", "grantor", "expires", "recorded by", "document", "note", "hosts")
     yield [*_DATASET, "use", *_known("measured", "recorded at", "document sha256"), *attested, "withdrawn at"]
@@ -227,15 +216,17 @@ def _tables(audit: Audit) -> Rows:
                 yield [d.name, d.version, table.name, table.rows, table.expected_rows, table.built]
 
 
-def _access(custody: Sequence[Custody]) -> Rows:
+def _access(custody: Sequence[Custody], today: date) -> Rows:
     measured = _known("measured", "account", "how", "from", "until", "ending", "lapses")
-    yield ["dataset", "record of", *measured, *_ACCEPTANCE]
+    yield ["dataset", "record of", *measured, *_ACCEPTANCE, "at fault", "revoked at", "reason (attested)"]
     for one in custody:
         for row in one.access:
             until = "still" if row.is_open else row.until
             cells = (row.account, HAD[row.how], row.since or "not on record", until, row.ending)
             lapses = "\n".join(lapse.sentence for lapse in row.lapses)
-            yield [one.dataset, row.holder, *cells, lapses, *_acceptance_cells(row.soonest)]
+            revoked = row.soonest.revoked if row.soonest else None
+            ended: list[Cell] = [row.fault(today), *((revoked.at, revoked.reason) if revoked else ())]
+            yield [one.dataset, row.holder, *cells, lapses, *_acceptance_cells(row.soonest), *ended]
 
 
 def _facts(custody: Sequence[Custody]) -> Rows:
@@ -291,11 +282,10 @@ def about(audit: Audit) -> Rows:
 def lab_sheets(lab: Lab) -> dict[str, Rows]:
     return {
         "Findings": _lab_findings(lab),
-        "Who had it": _access(lab.custody),
+        "Who had it": _access(lab.custody, lab.today),
         "Where it went": _facts(lab.custody),
         "Holdings": holdings(lab),
         "Audits": _lab_audits(lab),
-        "Readers": _lab_readers(lab),
     }
 
 
@@ -325,13 +315,6 @@ def _lab_audits(lab: Lab) -> Rows:
         yield [one.holder, one.bundle, one.generated_at, one.limits, one.superseded, bound, rules]
 
 
-def _lab_readers(lab: Lab) -> Rows:
-    yield ["dataset", "kept by (measured)", *_READER]
-    for copy in lab.shared:
-        for reader in copy.access.accounts:
-            yield [copy.dataset, copy.access.keeper, *_reader_cells(reader, lab.today)]
-
-
 def _covers(audit: Audit) -> str:
     return wording.limits(audit.scope, audit.generated_at.date(), audit.outside)
 
@@ -342,12 +325,6 @@ def _finding_cells(f: AuditFinding) -> list[Cell]:
 
 def _acceptance_cells(one: AcceptanceEntry | None) -> list[Cell]:
     return [one.by, one.at, one.purpose, one.reference, one.expires] if one else [None] * len(_ACCEPTANCE)
-
-
-def _reader_cells(one: ReaderEntry, today: date) -> list[Cell]:
-    cells = [one.account, one.can_read, one.acceptance_on(today), *_acceptance_cells(one.relied_on)]
-    revoked = one.relied_on and one.relied_on.revoked
-    return [*cells, revoked.at, revoked.reason] if revoked else cells
 
 
 def _bases_cell(dataset: DatasetEntry) -> str:

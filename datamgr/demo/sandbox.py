@@ -1,6 +1,5 @@
 """A scratch home whose catalog has the made-up datasets, and the loopback server that offers them."""
 
-import hashlib
 import os
 import sys
 import tempfile
@@ -53,7 +52,8 @@ class Sandbox(ExitStack):
             stack.enter_context(patch.dict(os.environ, settings))
             stack.enter_context(chdir(self.folder))
             self.workspace = stack.enter_context(self._new_home("home"))
-            self._publish()
+            for path, content in material.files().items():
+                write_private(self.folder / path, content)
             self.push(stack.pop_all())
         return self
 
@@ -82,22 +82,3 @@ class Sandbox(ExitStack):
         workspace = Workspace(home)
         workspace.store.db.open()
         return workspace
-
-    def _publish(self) -> None:
-        """Put the files on the server, and their recipes in the catalog."""
-        documents: dict[str, dict[str, Any]] = {f"licenses/{material.TERMS['id']}": material.TERMS}
-        for dataset in material.datasets():
-            name = dataset.recipe["name"]
-            for path, content in dataset.files.items():
-                write_private(self.folder / "site" / name / path, content)
-            urls = [{"url": f"{material.SITE}{name}/{path}"} for path in dataset.files]
-            documents[f"recipes/{name}"] = {**dataset.recipe, "sources": [{"kind": "url", "files": urls}]}
-            documents[f"manifests/{name}"] = {
-                "name": name,
-                "files": [
-                    {"path": p, "sha256": hashlib.sha256(c).hexdigest()} for p, c in dataset.files.items()
-                ],
-                "tables": [{"name": table, "rows": rows} for table, rows in dataset.rows.items()],
-            }
-        for path, document in documents.items():
-            write_private(self.workspace.home.catalog / f"{path}.toml", tomli_w.dumps(document).encode())

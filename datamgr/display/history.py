@@ -16,16 +16,13 @@ def history_view(history: History) -> View:
         what = " ".join(" ".join(filter(None, parts)).split())
         when = f"{event.at}  {event.action:{width}} "
         yield StatusLine(f"{event.outcome:9}", COLOURS.get(event.outcome), f" {what}", before=when)
-    chain = history.chain
-    if chain and chain.length and not history.events:
-        yield "No entry matches."
-    if chain and (chain.length or chain.broken_at):
-        yield line(chain_state(chain), styled(f" Its head is {chain.head[:16]}.", "dim"))
-    else:
-        yield "Nothing has been logged yet."
+    if not history.events:
+        yield "No entry matches." if history.chain.length else "Nothing has been logged yet."
+    if history.chain.length or history.chain.broken_at:
+        yield line(chain_state(history.chain), styled(f" Its head is {history.chain.head[:16]}.", "dim"))
 
 
 def chain_state(chain: Chain) -> TextLike:
     if chain.broken_at is None:
         return coloured("whole", f"The chain of {counted(chain.length, 'event')} is whole.")
-    return styled(f"The chain is broken at entry {chain.broken_at:,}: edited or cut.", "bold red")
+    return styled(f"The chain is broken at entry {chain.broken_at:,}: it was edited or cut.", "bold red")

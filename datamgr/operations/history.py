@@ -11,11 +11,11 @@ from datamgr.workspace import Workspace
 
 class History(Result):
     events: list[Entry]  # oldest first
-    chain: Chain | None  # None where it was not checked
+    chain: Chain
 
     @property
     def exit_status(self) -> int:
-        return int(self.chain is not None and self.chain.broken_at is not None)
+        return int(self.chain.broken_at is not None)
 
 
 def history(
@@ -26,10 +26,9 @@ def history(
     since: date | None = None,
     until: date | None = None,
     last: int | None = None,
-    check_chain: bool = True,
 ) -> History:
     log = workspace.store.log
     # The history of a dataset outlives its recipe.
     refs = None if name is None else matching(name, log.datasets()) or [workspace.dataset(name).ref]
     events = log.events(datasets=refs, action=action, since=since, until=until, last=last)
-    return History(events=list(events), chain=log.check() if check_chain else None)
+    return History(events=list(events), chain=log.check())

@@ -1,7 +1,7 @@
 """Noticing what other commands have changed, for the terminal UI, which stays open."""
 
-import os
 from contextlib import suppress
+from pathlib import Path
 
 from datamgr.catalog.config import read_config
 from datamgr.catalog.policies import policy_files
@@ -27,16 +27,14 @@ class Watch:
         self._files = files  # only now, so that a broken config is refused until it is mended
         return before != (self._files, self._record)
 
-    def _settings_on_disk(self) -> set[tuple[str, int, int]]:
+    def _settings_on_disk(self) -> set[tuple[Path, int, int]]:
         home = self._workspace.home
         catalogs = [home.catalog, *(home.root / expanded(f) for f in self._workspace.config.catalogs)]
-        files = [str(file) for file in (home.config, *policy_files(catalogs))]
-        for folder in (one / kind for one in catalogs for kind in ("recipes", "manifests", "licenses")):
-            with suppress(OSError):
-                files += [f"{folder}{os.sep}{name}" for name in os.listdir(folder)]
+        folders = (one / kind for one in catalogs for kind in ("recipes", "manifests", "licenses"))
+        files = [home.config, *policy_files(catalogs), *(file for one in folders for file in one.glob("*"))]
         stamps = set()
         for file in files:
             with suppress(OSError):
-                status = os.stat(file)
+                status = file.stat()
                 stamps.add((file, status.st_mtime_ns, status.st_size))
         return stamps

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable
-from functools import partial
 from typing import ClassVar
 
 from textual import on
@@ -22,7 +21,6 @@ from datamgr.display.view import View
 from datamgr.errors import UsageError
 from datamgr.operations.audit import audit_findings
 from datamgr.operations.expiries import expiries
-from datamgr.operations.history import history
 from datamgr.store.events import Entry
 from datamgr.store.log import account
 
@@ -52,6 +50,10 @@ def _finding_view(finding: AuditFinding) -> View:
     yield line(styled(finding.title, "bold"), styled(f"  {finding.dataset or ''}", "dim"))
     yield finding.detail
     yield line(styled("What to do: ", "blue"), finding.advice)
+
+
+def _about(given: Acceptance) -> dict[str, str]:
+    return {"dataset": given.dataset, "account": given.account or account(), "at": str(given.at)}
 
 
 def _whose(given: Acceptance) -> TextLike:
@@ -95,7 +97,7 @@ _ACCEPTANCES = Listing(
         Column("By", 13, lambda one: _whose(one.acceptance), grows=2, wraps=True),
         Column("Purpose", 14, lambda one: one.acceptance.purpose, grows=4),
     ],
-    about=lambda one: {"dataset": one.acceptance.dataset, "account": one.acceptance.account or account()},
+    about=lambda one: _about(one.acceptance),
     view=lambda one: [describe_acceptance(one.acceptance), one.sequel, one.acceptance.affirmation],
     hint="`R` revokes one, `a` renews yours, and `u` a colleague's",
 )
@@ -176,8 +178,10 @@ class AuditPage(TabbedPage):
         except UsageError as error:
             self.query_one("#log Records", Records).show([], styled(str(error), "yellow"))
             return
-        chosen = partial(history, self.controller.workspace, ref, action=kind, since=since, until=until)
-        entries = (await self.controller.call(chosen, last=self._most, check_chain=False)).events
+        log, refs = self.controller.workspace.store.log, [ref] if ref else None
+        entries = await self.controller.call(
+            lambda: list(log.events(datasets=refs, action=kind, since=since, until=until, last=self._most))
+        )
         if self.switcher.current == "log":
             self.records.show(entries[::-1], styled("No entry matches.", "dim"))
             more = f"Newest {self._most:,}; `m` shows more." if len(entries) >= self._most else "`/` filters"
