@@ -1,3 +1,4 @@
+import threading
 from collections import defaultdict
 
 import pytest
@@ -5,6 +6,7 @@ from textual.binding import Binding
 from textual.events import Key
 
 from datamgr.display.terms import QUESTIONS
+from datamgr.operations import incidents
 from datamgr.tui.app import PAGES, DatamgrApp, _page_class
 from datamgr.tui.flows.actions import ACTIONS
 
@@ -130,6 +132,24 @@ async def test_removed_data_stops_living_on_once_its_copy_is_deleted(tui, user, 
         (folder / "stray.csv").unlink()
         await ui.press("3")
         await ui.until(lambda: "Removed data lives on" not in ui.text)
+
+
+async def test_a_second_answer_to_a_form_is_not_dropped_while_the_first_runs(tui, user, publish, monkeypatch):
+    publish("letters")
+    user.run("fetch", "letters")
+    both, open_incident = threading.Barrier(2), incidents.open_incident
+
+    def slowly(*arguments, **named):
+        both.wait(60)
+        return open_incident(*arguments, **named)
+
+    monkeypatch.setattr(incidents, "open_incident", slowly)
+    async with tui() as ui:
+        await ui.press("!", then="What happened")
+        await ui.type("The first", "enter", then="Keep running")
+        await ui.close()
+        await ui.press("!", then="What happened")
+        await ui.type("The second", "enter", then="opened it: The second")
 
 
 async def test_ctrl_c_quits(tui):

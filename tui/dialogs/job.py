@@ -113,7 +113,9 @@ def start_job(controller: Controller, title: str, work: Work, again: Again | Non
             retry, headline = NextStep("Try again", again or rerun), str(error).partition("\n")[0]
             return JobResult(job_state_after(error), headline, failure_view(error), retry)
 
-    job = next((job for job in controller.running if job.title == title), None) or BackgroundJob(title)
+    # A form's title does not tell its jobs apart: a second revocation must not pass for the first.
+    same = (job for job in controller.running if job.title == title and again is None)
+    job = next(same, None) or BackgroundJob(title)
     if job in controller.jobs:
         controller.notify("That is running already, so nothing new was started.", title=title)
     else:
