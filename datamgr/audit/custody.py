@@ -135,7 +135,7 @@ class Custody(AuditModel):
     restricted: bool = Field(description="Its terms do not clearly allow passing it on.")
     guarded: bool = Field(description="They do not clearly allow an online service.")
     terms: list[Text] = Field(default_factory=list, description="Their titles, with any protocol.")
-    first_accepted: dict[Text, date] = Field(default_factory=dict, description="By those titles.")
+    first_accepted: dict[Text, date] = Field(default_factory=dict, description="Of each with a last day.")
     access: list[AccessPeriod]
     facts: list[Fact]
     not_checked: list[Text] = Field(default_factory=list, description="Gaps in this very record.")

@@ -61,7 +61,7 @@ def steps_of(entry: DatasetEntry, log: Iterable[events.Entry]) -> Iterator[Step]
 
 def custody_of(
     entry: DatasetEntry,
-    terms: Iterable[TermsEntry],
+    terms: Collection[TermsEntry],
     me: str,
     steps: Iterable[Step],
     facts: Iterable[Fact],
@@ -79,17 +79,17 @@ def custody_of(
         gaps.append("Who else can read it was not looked at.")
     elif entry.files_left:
         gaps.append(wording.FILES_REMAIN)
-    keys = {link.terms for link in entry.lineage}
-    accepted = [(key, given.at.date()) for given in entry.acceptances for key in given.terms]
-    earlier = {key for key, _ in accepted}  # as before a renewal
-    binding = [one for one in terms if one.key in keys or (one.expires and one.key in earlier)]
-    titles = {one.key: wording.agreement(one) for one in sorted(binding, key=lambda t: t.expires or date.max)}
+    # An agreement's earlier versions are named too, so that each renewal has its date.
+    agreements = {one.key: wording.agreement(one) for one in terms if one.expires}
+    accepted = {(key, one.at.date()) for one in entry.acceptances for key in one.terms if key in agreements}
+    keys = {link.terms for link in entry.lineage} | {key for key, _ in accepted}
+    binding = sorted((one for one in terms if one.key in keys), key=lambda one: one.expires or date.max)
     return Custody(
         dataset=entry.ref,
         restricted=entry.restricted,
         guarded=not online or refuses(online.verdict) or online.known == "attested",
-        terms=list(dict.fromkeys(titles.values())),
-        first_accepted=earliest((titles[key], on) for key, on in accepted if key in titles),
+        terms=list(dict.fromkeys(map(wording.agreement, binding))),
+        first_accepted=earliest((agreements[key], on) for key, on in accepted),
         access=list(_access_periods(entry, me, steps, today)),
         facts=[*_entry_facts(entry), *facts],
         not_checked=gaps,
