@@ -137,7 +137,8 @@ class Watchlist:
                     targets.append(Target(ref, new))
             if ref in self.guarded:
                 notes += indexing.gaps(plan, index)
-                if index.unread or plan.whole_only or (new.unread if new else plan.unrecorded):
+                unread = index.unread or (new.unread if new else plan.unrecorded)
+                if unread or plan.whole_only or plan.indistinct(index):
                     partial.append(ref)
             elif plan.dataset.shipped and not plan.unrecorded and all(map(_is_as_published, plan.files)):
                 published.append(ref)

@@ -312,6 +312,15 @@ def test_after_a_read_no_name_or_id_leaves_in_a_download(lab):
         assert client.get("/find/John_Smith").status_code == 200
 
 
+def test_an_unwatched_run_cannot_send_what_may_be_rows_that_no_scan_finds(lab):
+    rows = [{"text": str(40 + n % 30), "smoker": n % 2} for n in range(200)]
+    lab.hold("flags", "confidential", rows)
+    with lab.client() as client:
+        assert "--reads none" in client.post("/", json=rows[:10]).text
+    with lab.client(reads=["none"]) as client:
+        assert client.post("/", content="Hello").status_code == 200
+
+
 def test_the_text_of_a_held_folders_new_file_is_recognised(lab):
     lab.user.run("index")
     (lab.notes_file.parent / "late.txt").write_text(late := datasets.prose("late", 80))
