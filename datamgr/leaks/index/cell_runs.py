@@ -100,7 +100,8 @@ def choose_runs(
         is_counter = kinds > len(rows) // 2 and is_sorted[column]
         if not (is_counter and has_counter):  # a second one follows from the first
             is_grouped = 8 <= kinds == first_of_each(values).sum()  # so other batches have other values
-            bits += np.log2(len(rows) / counts * (scale if is_grouped else 1))
+            others = np.maximum(counts - 1, 1)  # a row's own cell says nothing of how common it is
+            bits += np.log2(len(rows) / others * (scale if is_grouped else 1))
         has_counter |= is_counter
         done = np.flatnonzero((bits >= needed) & (after - first >= FEWEST_WORDS))
         # Columns that go together, as a code and its label do, are less rare than their bits say.
