@@ -30,6 +30,8 @@ _SURE_DIGITS = 15  # a float gives back any number of no more digits than this
 _CELLS_AT_ONCE = 50_000
 # An exponent needs a sign or a point before it: 1E5 is as likely to be a code.
 _SCIENTIFIC = r"^-?[0-9](\.[0-9]+[eE][-+]?|[eE][-+])[0-9]{1,3}$"
+# Making these takes longer than casting a short column.
+_TO_WHOLE, _TO_FLOAT = compute.CastOptions(pa.int64()), compute.CastOptions(pa.float64())
 _ZERO, _NINE, _MINUS, _POINT = b"09-."
 
 
@@ -48,7 +50,7 @@ def cast(cells: Any, facts: int) -> Any:
     if facts & TEXT or (not is_whole and (facts & LONG_WHOLE or (facts & PADDED and is_uneven))):
         return None
     try:
-        found = cells.cast(pa.int64() if is_whole else pa.float64())
+        found = compute.call_function("cast", [cells], _TO_WHOLE if is_whole else _TO_FLOAT)
     except pa.ArrowInvalid:
         return None
     return found if is_whole or not facts & LONG or _is_exact(cells, found) else None

@@ -87,6 +87,9 @@ class Table:
         # A few columns at a time, so that the copy's pages are not all in memory beside the frame.
         step = max(1, len(self._names) * _BYTES_AT_ONCE // max(1, self._map().size))
         groups = [self._names[start : start + step] for start in range(0, len(self._names), step)]
+        if len(groups) == 1 and all(map(_is_numpy, (whole := self._read(self._names)).columns)):
+            _optional("pandas", "to_pandas")
+            return whole.to_pandas()  # with no step in Python for each of a matrix's columns
         with ThreadPoolExecutor(2) as copiers:
             gathered = copiers.map(self._gather, groups)
             pandas = _optional("pandas", "to_pandas")  # which loads while the numbers are copied
@@ -102,10 +105,13 @@ class Table:
         whole = datasets.Dataset.from_file(str(self._copy.file))
         return whole if self._names == self._stored.names else whole.select_columns(self._names)
 
+    def _read(self, names: list[str]) -> Any:
+        """With the stream's empty first batch. What is converted from two pieces is a copy, and writable."""
+        return pa.ipc.open_stream(self._map()).read_all().select(names)
+
     def _gather(self, names: list[str]) -> list[tuple[str, Any]]:
-        """Each column, as numpy's array where that holds its values."""
-        table = pa.ipc.open_stream(self._map()).read_all().select(names)
-        return list(zip(names, map(_as_numpy, table.columns), strict=True))
+        columns = (one.to_numpy() if _is_numpy(one) else one for one in self._read(names).columns)
+        return list(zip(names, columns, strict=True))
 
     def _series(self, pandas: Any, name: str, column: Any) -> Any:
         if not isinstance(column, pa.ChunkedArray):
@@ -157,13 +163,10 @@ class Table:
         raise UsageError(f"{self._label} has no column {name!r}. The whole table's `.columns` lists them.")
 
 
-def _as_numpy(column: Any) -> Any:
-    """It is a copy, which can be written to, since the stream's empty first batch makes it two pieces."""
-    kind = column.type
-    is_whole = pa.types.is_integer(kind) and not column.null_count
-    if is_whole or pa.types.is_floating(kind) or (pa.types.is_timestamp(kind) and not kind.tz):
-        return column.to_numpy()
-    return column
+def _is_numpy(column: Any) -> bool:
+    if pa.types.is_integer(kind := column.type):
+        return not column.null_count
+    return bool(pa.types.is_floating(kind) or (pa.types.is_timestamp(kind) and not kind.tz))
 
 
 def _optional(package: str, method: str) -> Any:
