@@ -3,23 +3,20 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from datamgr.catalog.tables import Layout, Setting
 from datamgr.errors import UsageError
-from datamgr.formats import read_rows
+from datamgr.formats import Location, read_rows
 from datamgr.formats.rows import fold
 from datamgr.progress import Progress
-
-if TYPE_CHECKING:
-    from datamgr.formats import Location
 
 Row = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Input:
-    file: "Location"
+    file: Location
     layout: Layout
 
     @property

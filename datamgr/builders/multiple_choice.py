@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from itertools import islice
 from string import ascii_uppercase
 from typing import NamedTuple
@@ -85,13 +84,11 @@ _USUAL_COLUMNS = {
     "answer": ("answer_idx", "answer"),  # beside `answer_idx`, `answer` is the option's text
     "explanation": ("explanation",),
 }
-_OTHER_SETTINGS = ("choices", "answers_from", "strip_options", "optional")
 _OPTION_COLUMN = re.compile(r"(?:op|option[ _]?|choice[ _]?)?([a-j])", re.IGNORECASE)
 _SAMPLE_ROWS = 1000
 
 
-@dataclass(frozen=True)
-class _Columns:
+class _Columns(NamedTuple):
     named: dict[str, str]  # by the field that each fills
     lettered: dict[str, str]  # where each option has a column of its own
 
@@ -103,9 +100,9 @@ def _columns(context: BuildContext, row: Row) -> _Columns:
         if field == "options" and isinstance(listed, list):
             found = (find_column(row, name) or name for name in listed)
             lettered = dict(zip(ascii_uppercase, found, strict=False))
-        elif column := find_column(
-            row, *([context.column(field, "")] if field in context.settings else usual)
-        ):
+            continue
+        names = [context.column(field, "")] if field in context.settings else usual
+        if column := find_column(row, *names):
             named[field] = column
     if "options" not in named and not listed:
         matches = ((_OPTION_COLUMN.fullmatch(column.strip()), column) for column in row)
@@ -238,5 +235,5 @@ def _rows(context: BuildContext) -> Iterator[Row]:
         }
 
 
-_SETTINGS = (*_USUAL_COLUMNS, "context", *_OTHER_SETTINGS)
+_SETTINGS = (*_USUAL_COLUMNS, "context", "choices", "answers_from", "strip_options", "optional")
 BUILDER = Builder("multiple-choice", version=1, needs=("rows",), rows=_rows, settings=_SETTINGS)

@@ -73,13 +73,8 @@ def path(
             warnings.append(
                 f"{dataset.name}: this folder lacks {counted(apart, 'file')}, kept in {dataset.managed}."
             )
-    return HeldPath(
-        name=dataset.name,
-        version=dataset.recipe.version,
-        table=held.name if held else None,
-        path=str(place),
-        warnings=warnings,
-    )
+    version, table = dataset.recipe.version, held.name if held else None
+    return HeldPath(name=dataset.name, version=version, table=table, path=str(place), warnings=warnings)
 
 
 def load(

@@ -81,14 +81,11 @@ def _choose_quoting(
         rows = rows_in(malformed[-1]) if separators else 0
         if not (rows and _spans_lines(malformed[-1]) if seldom_quoted else rows > 10):
             malformed.pop()
+    if malformed and seldom_quoted:
+        return "none" if len(malformed) + len(swallowing) > quoted else "double"
     if malformed:
-        if seldom_quoted:
-            return "none" if len(malformed) + len(swallowing) > quoted else "double"
-        return (
-            "none"
-            if not quoted and plain <= len(malformed) and all(map(rows_in, malformed[:100]))
-            else "double"
-        )
+        is_plain = not quoted and plain <= len(malformed) and all(map(rows_in, malformed[:100]))
+        return "none" if is_plain else "double"
     if quoted or not swallowing:
         return "double"
     lone = any(cell.body[0] == delimiter and cell.body[-1] in f"{delimiter}\r\n" for cell in swallowing)

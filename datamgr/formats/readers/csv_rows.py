@@ -52,7 +52,8 @@ def with_nulls(cells: list[str], record: str, delimiter: str) -> list[Any]:
 
 
 def find_dialect(source: Source) -> Dialect:
-    _allow_long_fields()
+    # The limit is the whole process's, so it is only ever raised.
+    csv.field_size_limit(max(csv.field_size_limit(), limits.LONGEST_ROW + 1))
     with source.open_text() as text:
         start = text.read(_SAMPLE)
     if "\0" in start[:4]:
@@ -98,11 +99,6 @@ def _sample(source: Source, delimiter: str, hint_lines: int, quoting: Quoting, s
             if held > limits.MIB:
                 break
     return sample
-
-
-def _allow_long_fields() -> None:
-    # The limit is the whole process's, so it is only ever raised.
-    csv.field_size_limit(max(csv.field_size_limit(), limits.LONGEST_ROW + 1))
 
 
 def _choose_delimiter(start: str, source: Source) -> str:
@@ -191,22 +187,20 @@ def _records(
     strict = parse(lines, strict=True)
     while True:
         try:
-            for cells in strict:
-                yield with_nulls(cells, "".join(taken), delimiter) if nulls and "" in cells else cells
-                room, separators, line_number = limits.LONGEST_ROW, 0, line_number + len(taken)
-                taken.clear()
+            cells = next(strict)
+        except StopIteration:
             return
         except csv.Error:
             # Text follows a closing quote, or none comes. Most programs keep the text, and so do we.
             cells = [] if ended else next(parse(chain(taken.copy(), lines)))
-        if ended:
-            raise TruncatedError(
-                f"{name} ends inside a quoted cell of the row at line {line_number}: it is cut short, or a "
-                "quote there is never closed. Get a complete copy or, if its quotes are plain text, set "
-                'quoting = "none" in the recipe\'s table.'
-            )
-        csv_quotes.note_bad_quote(source, spans_lines=len(taken) > 1)
-        yield cells
+            if ended:
+                raise TruncatedError(
+                    f"{name} ends inside a quoted cell of the row at line {line_number}: it is cut short, or "
+                    "a quote there is never closed. Get a complete copy or, if its quotes are plain text, "
+                    'set quoting = "none" in the recipe\'s table.'
+                ) from None
+            csv_quotes.note_bad_quote(source, spans_lines=len(taken) > 1)
+        yield with_nulls(cells, "".join(taken), delimiter) if nulls and "" in cells else cells
         room, separators, line_number = limits.LONGEST_ROW, 0, line_number + len(taken)
         taken.clear()
 
@@ -219,9 +213,8 @@ def _count_separators(line: str, delimiter: str, starts_in_quotes: bool) -> int:
     if '"' not in line:
         return 0 if starts_in_quotes else line.count(delimiter)
     quoted = rf'(?<![^{re.escape(delimiter)}])"[^"]*+(?:""[^"]*+)*+"?'
-    return re.sub(quoted, "", f'"{line}' if starts_in_quotes else line, count=limits.MOST_VALUES).count(
-        delimiter
-    )
+    bare = re.sub(quoted, "", f'"{line}' if starts_in_quotes else line, count=limits.MOST_VALUES)
+    return bare.count(delimiter)
 
 
 def is_filled(cells: list[str]) -> bool:

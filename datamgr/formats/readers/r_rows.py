@@ -38,9 +38,8 @@ def sheets(source: Source) -> Iterator[Iterable[Iterable[Any]]]:
 
 def _cells(frame: Any) -> list[Any]:
     """The header, then the rows."""
-    if frame.index.inferred_type == "string" and list(frame.index) != list(
-        map(str, range(1, len(frame) + 1))
-    ):
+    numbers = list(map(str, range(1, len(frame) + 1)))
+    if frame.index.inferred_type == "string" and list(frame.index) != numbers:
         frame = frame.reset_index(names="row_names", allow_duplicates=True)
     rows = frame.astype(object).where(frame.notna(), None).itertuples(index=False, name=None)
     return [unique(list(map(str, frame.columns))), *(list(map(_plain, row)) for row in rows)]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import pyarrow as pa
@@ -87,11 +88,9 @@ class TextColumn:
         has_gaps = (compute.min(compute.binary_length(text)).as_py() or 0) <= _LONGEST_MARKER
         cells = without(text, _NO_VALUE) if has_gaps else text
         while self._types:
-            try:
+            with suppress(pa.ArrowInvalid):
                 if (found := self._cast(cells, self._types[0])) is not None:
                     return found
-            except pa.ArrowInvalid:
-                pass
             del self._types[0]
         return text
 
