@@ -108,9 +108,10 @@ def test_numbers_in_groups_are_told_of(hold):
         assert datamgr.table("mine")[0]["cost"] == "1.100,25"
 
 
-def test_an_empty_cell_is_null_where_every_cell_has_quotes(hold):
-    hold({"a.csv": '"id","note"\n"1",""\n"2","x"\n'})
-    assert list(datamgr.table("mine")) == [{"id": 1, "note": None}, {"id": 2, "note": "x"}]
+@pytest.mark.parametrize("number", ['"1"', "1"])
+def test_an_empty_cell_is_null_where_the_writer_quotes_every_gap(hold, number):
+    hold({"a.csv": f'"n","note"\n{number},""\n"","x"\n'})
+    assert list(datamgr.table("mine")) == [{"n": 1, "note": None}, {"n": None, "note": "x"}]
 
 
 def test_where_and_path_column_keep_a_file_s_own_types(hold):

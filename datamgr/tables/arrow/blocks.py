@@ -69,6 +69,8 @@ def _delimited(source: Source) -> Iterator[Block]:
     # A writer marks text by quoting its numbers while it leaves others bare.
     as_text, as_numbers = ({n for n, cell in some if NUMBER.fullmatch(cell)} for some in (quoted, bare))
     marked = {names[n] for n in as_text - as_numbers if as_numbers and n < len(names)}
+    # A "" is no text where every cell has quotes, or where one stands among numbers.
+    quotes_gaps = (quoted and not bare) or any((n, "") in quoted for n in as_numbers)
     for batch in csv_blocks.read_batches(source, dialect._replace(nulls=True)):
         if arrays := batch.arrays(len(names)):
             blocks = [_block("text", names, arrays, len(batch), batch.blank_rows())]
@@ -78,7 +80,7 @@ def _delimited(source: Source) -> Iterator[Block]:
             blocks = list(_from_rows(rows, "text"))
         for block in blocks:
             block = _selected(block, source)._replace(quoted=marked)
-            if quoted and not bare:  # where every cell has quotes, they mean nothing
+            if quotes_gaps:
                 block.columns.update({name: without(cells, [""]) for name, cells in block.columns.items()})
             yield block
 
