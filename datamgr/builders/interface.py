@@ -8,7 +8,7 @@ from typing import Any
 from datamgr.catalog.tables import Layout, Setting
 from datamgr.errors import UsageError
 from datamgr.formats import Location, read_rows
-from datamgr.formats.rows import fold
+from datamgr.formats.rows import fold, has_value
 from datamgr.progress import Progress
 
 Row = dict[str, Any]
@@ -91,7 +91,8 @@ def cell(row: Row, name: str) -> object:
 
 def input_rows(context: BuildContext, name: str, required_column: str | None = None) -> Iterator[Row]:
     source = context.inputs[name]
-    for number, row in enumerate(read_rows(source.file, source.layout, trim=context.trims_xml), 1):
+    rows = filter(has_value, read_rows(source.file, source.layout, trim=context.trims_xml))
+    for number, row in enumerate(rows, 1):
         if number == 1 and required_column:
             require_column(context, name, row, required_column)
         yield row

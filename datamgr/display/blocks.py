@@ -133,6 +133,10 @@ def figure(count: int | None) -> str:
     return "" if count is None else f"{count:,}"
 
 
+def row_count(rows: int | None, blank: int) -> str:
+    return f"{figure(rows)} (and {blank:,} blank)" if blank else figure(rows)
+
+
 def moment(at: datetime | None) -> str:
     return f"{at:%Y-%m-%d %H:%M} UTC" if at else ""
 

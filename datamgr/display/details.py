@@ -22,6 +22,7 @@ from datamgr.display.blocks import (
     moment,
     pairs,
     rendered,
+    row_count,
     sections,
     stack,
     styled,
@@ -146,7 +147,7 @@ def tables_view(details: Details) -> View:
     remarks = []
     for one in details.tables:
         file = line(one.file, styled(" (evaluation only)", "dim") if one.evaluation_only else None)
-        rows.append([one.name, figure(one.rows), _expected_rows(one), file])
+        rows.append([one.name, row_count(one.rows, one.blank_rows), _expected_rows(one), file])
         oddities = one.build.oddities if one.build else {}
         odd = [f"{kind}: {describe_rows(numbers)}" for kind, numbers in oddities.items()]
         stale = [f"stale: {one.stale}"] if one.stale else []

@@ -3,7 +3,17 @@
 from collections import Counter
 from typing import TYPE_CHECKING
 
-from datamgr.display.blocks import TextLike, coloured, figure, heading, indented, line, pairs, styled, table
+from datamgr.display.blocks import (
+    TextLike,
+    coloured,
+    heading,
+    indented,
+    line,
+    pairs,
+    row_count,
+    styled,
+    table,
+)
 from datamgr.display.catalog import suite_view
 from datamgr.display.failures import failure_view
 from datamgr.display.view import View, short_version
@@ -32,7 +42,7 @@ def _obtained_view(dataset: "Obtained") -> View:
     yield line(name, ": ", coloured("ok", "held"), f", {_what_was_done(dataset)}")
     yield styled(f"  {dataset.folder}", "dim")
     shown = dataset.tables[:_MOST_LISTED]
-    yield indented(table(["Table", ">Rows"], [[t.name, figure(t.rows)] for t in shown]))
+    yield indented(table(["Table", ">Rows"], [[t.name, row_count(t.rows, t.blank_rows)] for t in shown]))
     yield indented(*and_more(dataset.table_count - len(shown), "`show --json`"))
     for one in dataset.tables:
         for kind, rows in one.oddities.items():

@@ -18,12 +18,15 @@ class TableCount(Result):
     name: str
     file: str
     rows: int | None
+    blank_rows: int = 0
     oddities: dict[str, list[int]] = {}
 
     @classmethod
     def of(cls, table: TableRecord) -> Self:
         oddities = table.build.oddities if table.build else {}
-        return cls(name=table.name, file=table.file, rows=table.rows, oddities=oddities)
+        return cls(
+            name=table.name, file=table.file, rows=table.rows, blank_rows=table.blank_rows, oddities=oddities
+        )
 
 
 class Obtained(DatasetResult):

@@ -13,6 +13,8 @@ from datamgr.formats.source import Source
 from datamgr.progress import Progress
 
 _DELIMITED = ("csv", "tsv")
+# Nobody types a blank line into these: a row of nulls is a record whose values are all missing.
+_STATE_THEIR_ROWS = ("parquet", "arrow", "xpt", "sas7bdat", "dta", "sav", "rdata")
 
 
 def reader_of(source: Source) -> Any:
@@ -47,17 +49,20 @@ def read_records(
 
 
 def source_records(source: Source, columns: list[str]) -> Iterator[Row | None]:
-    yield from normalize_rows(reader_of(source).read(source, columns), source.layout, source.path)
+    rows = reader_of(source).read(source, columns)
+    yield from normalize_rows(rows, source.layout, source.path, keep_blank=source.format in _STATE_THEIR_ROWS)
     columns[:] = respell(columns, source.layout.columns)
 
 
-def normalize_rows(rows: Iterable[Row], layout: Layout, path: str = "") -> Iterator[Row | None]:
+def normalize_rows(
+    rows: Iterable[Row], layout: Layout, path: str = "", *, keep_blank: bool = False
+) -> Iterator[Row | None]:
     """With the recipe's spelling of each column, and None for a blank row."""
     expected, path_column = layout.columns, layout.path_column
     found: list[str] = []
     names: list[str] = []
     for row in rows:
-        if not any(map(has_value, row.values())):
+        if not (keep_blank or any(map(has_value, row.values()))):
             yield None
             continue
         if expected and list(row) != found:

@@ -15,7 +15,7 @@ from datamgr.catalog.recipe import Recipe
 from datamgr.catalog.step import Used
 from datamgr.catalog.tables import PLAIN_LAYOUT, Layout, Setting
 
-READER = 3  # raise it whenever the same bytes could give another count
+READER = 4  # raise it whenever the same bytes could give another count
 
 
 class Check(Result):

@@ -142,11 +142,10 @@ def test_sheets_are_picked_by_position_or_name(tmp_path):
             measure(file, Layout(sheet=absent))
 
 
-@pytest.mark.parametrize(("middle", "shape"), [(None, (2, 1)), (0, (3, 0))])
-def test_a_parquet_row_of_nulls_is_blank(tmp_path, middle, shape):
-    file = saved(tmp_path, "t.parquet", as_parquet([{"N": 1}, {"N": middle}, {"N": 3}]))
-    assert measure(file, Layout(columns=["n"])) == (*shape, ["n"])
-    assert len(list(formats.read_rows(file, Layout()))) == shape[0]
+def test_a_parquet_row_of_nulls_is_a_row(tmp_path):
+    file = saved(tmp_path, "t.parquet", as_parquet([{"N": 1}, {"N": None}, {"N": 3}]))
+    assert measure(file, Layout(columns=["n"])) == (3, 0, ["n"])
+    assert len(list(formats.read_rows(file, Layout()))) == 3
 
 
 def test_no_changed_byte_of_a_parquet_file_crashes(tmp_path):

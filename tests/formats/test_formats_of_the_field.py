@@ -4,14 +4,16 @@ import re
 import shlex
 import subprocess
 import sys
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, time, timedelta
 from pathlib import Path
 
 import pandas as pd
 import py7zr
+import pyarrow as pa
 import pyreadstat
 import pytest
 import rdata
+from pyarrow import parquet
 
 import datamgr
 from datamgr.formats import known
@@ -124,6 +126,52 @@ def test_rs_dates_factors_and_long_integers_are_not_left_as_floats(lab):
     rows = [first, dict.fromkeys(first) | {"id": 2}]
     assert lab.rows("frame") == datamgr.table("d", "frame").to_arrow().to_pylist() == rows
     assert datamgr.table("d", "sas")[0] == {"id": 1, "arm": 2, "day": day, "at": at.replace(tzinfo=None)}
+
+
+def test_rs_times_and_durations_are_not_left_as_seconds(lab):
+    lab.add(case("r-times")).fetch()
+    first = {"dosed": time(8), "clock": timedelta(hours=15, minutes=1), "stay": timedelta(days=2.5)}
+    assert lab.rows() == datamgr.table("d").to_arrow().to_pylist() == [first, dict.fromkeys(first)]
+
+
+@pytest.mark.parametrize("ending", ["parquet", "feather", "dta", "sav", "xpt", "rds"])
+def test_a_record_whose_values_are_all_missing_keeps_its_place(lab, tmp_path, ending):
+    write = (WRITERS | {"parquet": pd.DataFrame.to_parquet, "feather": pd.DataFrame.to_feather})[ending]
+    write(pd.DataFrame({"sbp": [120.5, None, 130.5]}), file := str(tmp_path / f"t.{ending}"))
+    assert lab.add({f"t.{ending}": Path(file).read_bytes()}).fetch() == {"t": 3}
+    assert lab.rows() == list(datamgr.table("d")) == [{"sbp": 120.5}, {"sbp": None}, {"sbp": 130.5}]
+
+
+def test_blank_rows_that_are_left_out_are_told(lab):
+    lab.add({"t.csv": "sbp,hr\n120,60\n,\n130,70\n"})
+    assert "2 (and 1 blank)" in lab.user.run("fetch", "d").out
+    assert "2 (and 1 blank)" in lab.user.run("show", "d").out
+
+
+@pytest.mark.parametrize("is_filtered", [False, True])
+def test_ids_and_periods_that_pandas_keeps_in_metadata_are_not_lost(lab, tmp_path, is_filtered):
+    months = pd.PeriodIndex(["2020-01", None, "2020-03"], freq="M")
+    frame = pd.DataFrame({"month": months}, index=pd.RangeIndex(1001, 1004, name="patient"))
+    parquet.write_table(pa.table(frame)[is_filtered:], tmp_path / "t.parquet")
+    lab.add({"t.parquet": (tmp_path / "t.parquet").read_bytes()}).fetch()
+    rows = [{"month": month, "patient": 1001 + n} for n, month in enumerate(["2020-01", None, "2020-03"])]
+    expected = [{"month": None}, {"month": "2020-03"}] if is_filtered else rows
+    assert lab.rows() == list(datamgr.table("d")) == expected
+
+
+@pytest.mark.parametrize("ending", ["csv", "xlsx"])
+def test_the_line_that_names_a_summary_s_index_is_no_row(lab, tmp_path, ending):
+    visits = pd.DataFrame({"arm": ["a", "a", "b"], "sbp": [120, 131, 140], "hr": [60, 71, 80]})
+    summary, file = visits.groupby("arm").agg(["mean", "max"]), tmp_path / f"t.{ending}"
+    (summary.to_csv if ending == "csv" else summary.to_excel)(file)
+    assert lab.add({file.name: file.read_bytes()}).fetch() == {"t": 2}
+    assert datamgr.table("d")[0] == {
+        "arm": "a",
+        "sbp_mean": 125.5,
+        "sbp_max": 131,
+        "hr_mean": 65.5,
+        "hr_max": 71,
+    }
 
 
 @pytest.mark.parametrize("ending", ["dta", "rds", "7z"])

@@ -4,7 +4,6 @@ import gzip
 import io
 import json
 import zipfile
-from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from math import inf
 
@@ -20,7 +19,6 @@ from datamgr.tables.arrow.texts import TextColumn, take_texts
 from datamgr.tables.arrow.values import Values, restorer, to_array
 
 QUICK = settings(derandomize=True, max_examples=300, deadline=None)
-NIGHT, MORNING = map(datetime.fromisoformat, ["2020-01-31", "2020-01-31 08:30:00.5"])
 COLUMNS = {
     "whole": (["1", "-20", ""], [1, -20, None]),
     "float": (["1", "2.5", "1e-05"], [1.0, 2.5, 1e-05]),
@@ -48,13 +46,8 @@ COLUMNS = {
     "python": (["True", "", "False"], [True, None, False]),
     "r": (["NA", "TRUE", "FALSE"], [None, True, False]),
     "half_true": (["true", "1", "0"], None),
-    "day": (["2150-01-31", "NA", "1931-05-01"], [date(2150, 1, 31), None, date(1931, 5, 1)]),
-    "no_day": (["2020-01-31", "2020-02-30", "2020-03-01"], None),
-    "midnight": (["2020-01-31", "2020-01-31 08:30:00.5", ""], [NIGHT, MORNING, None]),
-    "utc": (["2020-01-31T00:00:00Z", "", ""], [NIGHT.replace(tzinfo=UTC), None, None]),
-    "summer": (["2020-01-31 08:30:00+01:00", "2020-07-01 08:30:00+02:00", "NA"], None),
-    "clock": (["08:30:00", "", "00:00:01.000000000"], [time(8, 30), None, time(0, 0, 1)]),
-    "lasted": (["08:30:00", "25:00:00", "01:00:00"], None),
+    "day": (["2150-01-31", "NA", "1931-05-01"], None),
+    "moment": (["2020-01-31 08:30:00", "2020-01-31T00:00:00Z", "08:30:00"], None),
     "primary": (["296.20", "250.00", "410.71"], None),
     "cost": (["296.20", "250.00", "410.71"], [296.2, 250, 410.71]),
     "height": (["170.50", "165.21", "181.00"], [170.5, 165.21, 181]),

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import IO, Any
 
 import pyarrow as pa
 
 from datamgr.formats import limits
 from datamgr.formats.errors import bomb, cut_short, damaged, past_limit
-from datamgr.formats.rows import Row, Shape, has_value, respell, unique
+from datamgr.formats.readers import pandas_frames
+from datamgr.formats.rows import Row, Shape, respell, unique
 from datamgr.formats.source import Source
 from datamgr.progress import Progress
 
@@ -31,14 +33,13 @@ def check(source: Source) -> None:
 
 
 def measure(source: Source, progress: Progress) -> Shape:
-    records = blank = 0
+    rows = 0
     with open_batches(source) as (schema, batches):
         for batch in batches:
             progress.raise_if_cancelled()
             batch.validate(full=True)
-            records += batch.num_rows
-            blank += len(blank_rows(batch))
-        return Shape(records - blank, blank, respell(unique(schema.names), source.layout.columns))
+            rows += batch.num_rows
+        return Shape(rows, 0, respell(unique(schema.names), source.layout.columns))
 
 
 def python_values(column: Any) -> Any:
@@ -59,24 +60,14 @@ def _with_times_as_text(kind: Any) -> Any:
     return pa.string() if pa.types.is_temporal(kind) else kind
 
 
-def blank_rows(batch: Any) -> list[int]:
-    if any(pa.types.is_integer(column.type) and not column.null_count for column in batch.columns):
-        return []
-    blank = list(range(batch.num_rows))
-    for column in batch.columns:
-        cells = python_values(column)
-        if not (blank := [index for index in blank if not has_value(cells[index])]):
-            break
-    return blank
-
-
 @contextmanager
 def open_batches(source: Source) -> Iterator[tuple[Any, Iterator[Any]]]:
     """Its schema, and its batches."""
     with source.open_seekable() as stream:
         is_parquet = stream.read(3) == b"PAR"
+        opener = partial(_open_parquet if is_parquet else _open_arrow, stream, source)
         try:
-            yield (_open_parquet if is_parquet else _open_arrow)(stream, source)
+            yield pandas_frames.restored(opener, source.name)
         except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
             if isinstance(error, OSError) and error.errno:
                 raise

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from itertools import pairwise, takewhile
+from itertools import accumulate, pairwise, takewhile
 from typing import Any, Literal
 
 from datamgr.formats.errors import NotFoundError
@@ -42,6 +42,8 @@ def _choose_header(sample: grid.Sample, source: Source, as_r_writes: bool) -> gr
     else:
         index = grid.find_expected(sample, layout)
     is_known = index is not None
+    if index in (None, 1) and layout.skip_rows is None and (joined := _two_levels(sample)):
+        return grid.header_of(sample[2][0], sample[1][1] if is_known else joined, layout)
     index = _guess_header(sample, source) if index is None else index
     number, cells = sample[index]
     header, below = grid.header_of(number, cells, layout), [cells for _, cells in sample[index + 1 :]]
@@ -154,6 +156,24 @@ def _is_cut_sentence(cells: grid.Cells) -> bool:
     """Whether these cells are one sentence, split at its commas, in a file of one column with no quotes."""
     last = str(cells[-1]).strip()
     return " " in last and last[0].islower() and last[-1] in "?.!"
+
+
+def _two_levels(sample: grid.Sample) -> grid.Cells | None:
+    """The names, where pandas wrote two lines of them and a third for those of its index, as after `agg`."""
+    if len(sample) < 4:
+        return None
+    upper, lower, third = (cells for _, cells in sample[:3])
+    keys = grid.used_width(third)
+    if any(map(has_value, [*upper[:keys], *lower[:keys]])) or not keys < min(len(upper), len(lower)):
+        return None
+    if not (has_value(upper[keys]) and grid.could_name(lower) and all(map(has_value, third[:keys]))):
+        return None
+    if any(grid.used_width(cells) <= keys for _, cells in sample[3:]):  # a report's section headings
+        return None
+    # In a workbook, one merged cell spans its columns.
+    spans = accumulate([*upper[keys:], *[""] * len(lower)], lambda last, name: name or last)
+    names = zip(spans, lower[keys:], strict=False)
+    return [*third[:keys], *(f"{span}_{name}" if has_value(name) else span for span, name in names)]
 
 
 def _has_second_header(sample: grid.Sample, index: int) -> bool:

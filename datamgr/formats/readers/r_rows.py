@@ -14,6 +14,8 @@ from datamgr.formats.rows import Row, unique
 from datamgr.formats.source import Source
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_SECONDS = {"secs": 1, "mins": 60, "hours": 3600, "days": 86_400, "weeks": 604_800}
+_UNITS = {unit: timedelta(seconds=seconds) for unit, seconds in _SECONDS.items()}
 
 
 def read(source: Source, columns: list[str]) -> Iterator[Row]:
@@ -48,6 +50,8 @@ def _cells(frame: Any) -> list[Any]:
 def _plain(cell: Any) -> Any:
     if hasattr(cell, "to_pydatetime"):
         return cell.to_pydatetime(warn=False)
+    if hasattr(cell, "to_pytimedelta"):
+        return cell.to_pytimedelta()
     return cell.tolist() if hasattr(cell, "tolist") else cell
 
 
@@ -67,6 +71,8 @@ def _frames(source: Source) -> tuple[dict[str, Any], bool]:
         **rdata.conversion.DEFAULT_CLASS_MAP,
         "Date": each(lambda days: _EPOCH.date() + timedelta(days)),
         "POSIXct": each(lambda seconds: _EPOCH + timedelta(seconds=seconds)),
+        "ITime": each(lambda seconds: (_EPOCH + timedelta(seconds=seconds)).time()),
+        "difftime": lambda amounts, about: each(lambda n: n * _UNITS[about["units"][0]])(amounts, about),
         # bit64 keeps a whole number in the bytes of a float, and the least of them is NA.
         "integer64": lambda floats, _: pd.arrays.IntegerArray(
             whole := floats.view("int64"), whole == -(2**63)

@@ -12,7 +12,7 @@ from datamgr.catalog.tables import Layout
 from datamgr.formats import limits
 from datamgr.formats.locating import Location, sources_of
 from datamgr.formats.readers import csv_blocks, csv_quotes, csv_rows, grid
-from datamgr.formats.readers.batch_rows import blank_rows, python_values
+from datamgr.formats.readers.batch_rows import python_values
 from datamgr.formats.reading import add_path, normalize_rows, read_rows, reader_of, where_test
 from datamgr.formats.rows import NUMBER, Row, fold, respell, unique
 from datamgr.formats.source import Source
@@ -105,7 +105,7 @@ def _typed(source: Source) -> Iterator[Block]:
         is_plain = all(kind == plain_type(kind) for kind in schema.types)
         for batch in batches:
             arrays = batch.columns if is_plain else list(map(_plain, batch.columns))
-            block = _block("typed", names, arrays, len(batch), blank_rows(batch))
+            block = _block("typed", names, arrays, len(batch), ())
             yield _selected(block, source)._replace(features=features)
 
 

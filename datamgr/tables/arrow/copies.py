@@ -29,7 +29,7 @@ from datamgr.tables.files import declared_types, place_of, watch_for_edits
 from datamgr.version import VERSION
 from datamgr.workspace import Workspace
 
-FORMAT_VERSION = 4  # raise it whenever the same source would give another copy
+FORMAT_VERSION = 5  # raise it whenever the same source would give another copy
 _ROWS, _INDEX = "rows.arrow", "index.json"
 _UNWRITABLE = (errno.EROFS, errno.EACCES, errno.EPERM)
 

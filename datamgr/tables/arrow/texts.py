@@ -1,8 +1,7 @@
-"""The type of a CSV column: numbers, truth values, dates or times where nothing is lost, or else text."""
+"""The type of a CSV column: numbers or truth values where nothing is lost, or else text."""
 
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from typing import Any
 
 import pyarrow as pa
@@ -12,10 +11,7 @@ from datamgr.formats.rows import MISSING, NUMBER
 from datamgr.tables.arrow import numbers
 
 _TEXT, _NO_VALUE = pa.string(), (*MISSING, "")
-_LONGEST_MARKER = max(map(len, MISSING))
 _TRUTHS = ("True", "False", "TRUE", "FALSE", "true", "false")
-_CLOCK = r"[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]+)?"
-_MOMENT = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}([T ][0-9:.]{5,}(?P<zone>Z|[-+][0-9]{2}(:?[0-9]{2})?)?)?")
 _LIKE_NUMBER = re.compile(r"-?([0-9.]|[Ii]nf)")
 _SPELT_NUMBER = re.compile(r"-?[0-9]+([., '\xa0\u202f][0-9]{3})*([.,][0-9]+)?")  # as in any country
 # Of a name in lower case, with _ between its words. A code is text even where this table's are all digits.
@@ -49,13 +45,12 @@ class TextColumn:
         self._words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", "_", name).lower()
         self._may_be_dotted = bool(_DIAGNOSIS.search(self._words))
         self._facts: int | None = None if _CODE.search(self._words) else 0  # while it may be numbers
-        self._types: list[Any] = []  # that it may be instead, the narrowest first
-        self._zone = ""  # as its times spell it
+        self._may_be_truths = False
         self._is_new = self._facts is not None
         self.why_text = ""  # where it is mostly numbers
 
     def keep_as_text(self) -> None:
-        self._facts, self._types, self._is_new = None, [], False
+        self._facts, self._may_be_truths, self._is_new = None, False, False
 
     def as_numbers(self, text: Any, rows_before: int) -> Any:
         """The cells with decimal points, or None once they cannot be numbers."""
@@ -83,27 +78,12 @@ class TextColumn:
         return found
 
     def take_others(self, text: Any) -> Any:
-        if not self._types:
-            return text
-        has_gaps = (compute.min(compute.binary_length(text)).as_py() or 0) <= _LONGEST_MARKER
-        cells = without(text, _NO_VALUE) if has_gaps else text
-        while self._types:
-            with suppress(pa.ArrowInvalid):
-                if (found := self._cast(cells, self._types[0])) is not None:
-                    return found
-            del self._types[0]
+        if self._may_be_truths:
+            cells = without(text, _NO_VALUE)
+            if without(cells, _TRUTHS).null_count == len(cells):  # Arrow would take 0 and 1 too
+                return cells.cast(pa.bool_())
+        self._may_be_truths = False
         return text
-
-    def _cast(self, cells: Any, kind: Any) -> Any:
-        if kind == pa.bool_() and without(cells, _TRUTHS).null_count < len(cells):  # Arrow takes 0 and 1 too
-            return None
-        if self._zone and compute.ends_with(cells, self._zone).false_count:  # the local times would be lost
-            return None
-        if pa.types.is_time(kind):
-            if compute.match_substring_regex(cells, f"^{_CLOCK}$").false_count:
-                return None
-            cells = compute.binary_join_element_wise("1970-01-01", cells, " ").cast(pa.timestamp("ns"))
-        return cells.cast(kind)
 
     def _begin(self, text: Any, rows_before: int) -> None:
         values = text if len(text) and text[0].as_py() not in (None, *_NO_VALUE) else _values_of(text)
@@ -112,13 +92,7 @@ class TextColumn:
         first = values[0].as_py()
         self._is_new = False
         if first in _TRUTHS:
-            self._types = [pa.bool_()]
-        elif moment := _MOMENT.fullmatch(first):
-            self._zone = moment["zone"] or ""
-            self._types = [pa.timestamp(unit, _zone_name(self._zone)) for unit in ("us", "ns")]
-            self._types[:0] = [] if moment[1] else [pa.date32()]
-        elif ":" in first and re.fullmatch(_CLOCK, first):
-            self._types = [pa.time64("us")]
+            self._may_be_truths = True
         elif (
             first[3:4] == "."
             and not _MEASURE.search(self._words)
@@ -160,11 +134,6 @@ def take_texts(columns: Mapping[TextColumn, Any], rows_before: int) -> dict[str,
 
 def _values_of(text: Any) -> Any:
     return without(text, _NO_VALUE).drop_null()
-
-
-def _zone_name(spelt: str) -> str | None:
-    digits = spelt[1:].replace(":", "").ljust(4, "0")
-    return None if not spelt else "UTC" if digits == "0000" else f"{spelt[0]}{digits[:2]}:{digits[2:]}"
 
 
 def _look_like_codes(values: set[str]) -> bool:
