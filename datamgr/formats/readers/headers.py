@@ -171,8 +171,8 @@ def _two_levels(sample: grid.Sample) -> grid.Cells | None:
     if any(grid.used_width(cells) <= keys for _, cells in sample[3:]):  # a report's section headings
         return None
     # In a workbook, one merged cell spans its columns.
-    spans = accumulate([*upper[keys:], *[""] * len(lower)], lambda last, name: name or last)
-    names = zip(spans, lower[keys:], strict=False)
+    headings: list[Any] = [*upper[keys:], *[""] * len(lower)]
+    names = zip(accumulate(headings, lambda last, name: name or last), lower[keys:], strict=False)
     return [*third[:keys], *(f"{span}_{name}" if has_value(name) else span for span, name in names)]
 
 
