@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from itertools import accumulate, pairwise, takewhile
+from itertools import pairwise, takewhile, zip_longest
 from typing import Any, Literal
 
 from datamgr.formats.errors import NotFoundError
@@ -170,10 +170,11 @@ def _two_levels(sample: grid.Sample) -> grid.Cells | None:
         return None
     if any(grid.used_width(cells) <= keys for _, cells in sample[3:]):  # a report's section headings
         return None
-    # In a workbook, one merged cell spans its columns.
-    headings: list[Any] = [*upper[keys:], *[""] * len(lower)]
-    names = zip(accumulate(headings, lambda last, name: name or last), lower[keys:], strict=False)
-    return [*third[:keys], *(f"{span}_{name}" if has_value(name) else span for span, name in names)]
+    names, heading = list(third[:keys]), ""
+    for above, name in zip_longest(upper[keys:], lower[keys:]):
+        heading = above or heading  # in a workbook, one merged cell spans its columns
+        names.append(f"{heading}_{name}" if has_value(name) else above)
+    return names
 
 
 def _has_second_header(sample: grid.Sample, index: int) -> bool:
