@@ -217,9 +217,11 @@ def remove(
 ) -> Removal:
     reason = stated(reason, "--reason") if reason else None
     plan = plan_removal(workspace, name, progress, forget=forget)
-    if plan.is_empty:
-        return plan
     dataset = _find(workspace, f"{plan.name}@{plan.version}")
+    if plan.is_empty:
+        if forget and workspace.store.kept_indexes.get(dataset.ref):  # whose file is lost
+            drop_index(workspace, dataset.ref)
+        return plan
     touched = {d.ref: d for d in (dataset, *(derived.dataset for derived in _built_from(workspace, dataset)))}
     with ExitStack() as locks, workspace.logged_on_failure(events.Removed(), dataset):
         for _, one in sorted(touched.items()):

@@ -66,6 +66,7 @@ def scan(
     with workspace.logged(event) if workspace.store.db.exists else nullcontext():
         searcher = Searcher(workspace, "train" if use == "train" else "redistribute", ignore)
         event.datasets = [plan.dataset.ref for plan in searcher.plans]
+        searcher.require_kept_indexes(ignore)
         search = searcher.prepare(Indexer(progress, jobs, build_large))
         if not (search.targets or search.known_files):
             inputs = []

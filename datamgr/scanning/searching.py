@@ -12,7 +12,7 @@ from datamgr import words
 from datamgr.catalog.catalog import shipped_catalog
 from datamgr.catalog.paperwork import is_paperwork
 from datamgr.catalog.verdicts import is_restricted
-from datamgr.errors import UsageError
+from datamgr.errors import CheckFailedError, UsageError
 from datamgr.leaks import git
 from datamgr.leaks.decode.pieces import Members
 from datamgr.leaks.index.file import Index
@@ -94,6 +94,15 @@ class Searcher:
         self._allowed: list[Leak] = []
         self._skipped: list[Skipped] = []
         self._records: dict[str, set[int]] = defaultdict(set)
+
+    def require_kept_indexes(self, ignore: Collection[str]) -> None:
+        """The index of a removed dataset cannot be built again, and without it its copies would pass."""
+        kept = self._workspace.store.kept_indexes.datasets() if self._use == "redistribute" else ()
+        for ref in sorted(set(kept).difference(ignore, (one.ref for one in self._held))):
+            raise CheckFailedError(
+                f"{ref} was removed, and the index that was kept to find its copies is lost or damaged. "
+                f"Nothing was scanned. Restore it, or go on without it: `datamgr remove {ref} --forget`."
+            )
 
     def prepare(self, indexer: Indexer) -> Search:
         """Open the indexes, after building those that are missing."""

@@ -85,6 +85,16 @@ def test_forgetting_drops_the_index_and_not_the_finding(user, cached, tmp_path, 
     assert len(user.workspace().deletions("ward@1")) == 1
 
 
+@pytest.mark.parametrize("lose", [Path.unlink, lambda file: file.write_bytes(b"damaged")])
+def test_no_scan_passes_once_the_kept_index_is_lost(user, cached, tmp_path, lose):
+    user.run("remove", "ward", "--yes")
+    lose(user.home / "index/ward/1/prints")
+    assert "remove ward@1 --forget" in user.run("scan", cached, status=1).err
+    assert "lost or damaged" in user.run("export", "open", tmp_path / "out", status=1).err
+    user.run("remove", "ward@1", "--yes", "--forget")
+    user.run("export", "open", tmp_path / "out")
+
+
 def test_a_model_remains_until_its_files_are_gone(user, ward, tmp_path):
     (model := tmp_path / "model").mkdir()
     write = "open('model/weights.bin', 'wb').write(bytes(range(200)))"
