@@ -172,7 +172,8 @@ def _by_pairs(probe: Probe, target: Target, ids: Spans) -> list[Match]:
     apart = (piece == probe.piece_at(words[value.first])) & (
         (value.after <= id_.first) | (value.first >= id_.after)
     )
-    in_row = _same_row(probe, id_, value)
+    row_start, row_end = _row_words(probe, id_)
+    in_row = (row_start <= value.first) & (value.first < row_end)
     distinctive = (value.lengths >= DISTINCTIVE_VALUE) & (value.lengths + id_.lengths >= DISTINCTIVE_PAIR)
     numbers = np.maximum(probe.word_initials[id_.first], probe.word_initials[value.first]) <= ord("9")
     distinctive &= ~numbers | (value.lengths + id_.lengths >= DISTINCTIVE_NUMBERS)
@@ -221,10 +222,13 @@ def _spans_near(probe: Probe, ids: Spans) -> Spans:
     first = distinct(np.append(close, clauses[_around(clause, NEAR_CLAUSES, len(clauses))]))
 
     longest = np.minimum(np.searchsorted(words, words[first] + VALUE), len(words) - 1)
-    after, source = spread(first + 1, np.minimum(longest, first + VALUE_WORDS + 1))
-    first, after = np.append(first[source], first), np.append(after, longest)
-    order = np.argsort(first, kind="stable")
-    first, after = first[order], after[order]
+    # Outside an id's row only a long cell counts, so the shorter ones need no look-up there.
+    rows = Cover(*_row_words(probe, ids))
+    in_row = first < rows.ends[np.searchsorted(rows.starts, first, "right") - 1]
+    shortest = np.where(in_row, first + 1, np.searchsorted(words, words[first] + DISTINCTIVE_ANYWHERE))
+    cut = np.minimum(longest, first + VALUE_WORDS + 1)
+    after, source = spread(np.minimum(shortest, cut), cut + 1)
+    first, after = first[source], np.where(after == cut[source], longest[source], after)
     lengths = np.minimum(words[after] - words[first], VALUE)
     fingerprints = probe.fingerprinter.spans(Kind.VALUE, probe.text, words[first], lengths)
     return Spans(first, after, lengths, fingerprints)
@@ -241,14 +245,13 @@ def _neighbours(ids: Spans, values: Spans, group: Positions) -> tuple[Positions,
     return id_of, group[chosen]
 
 
-def _same_row(probe: Probe, id_: Spans, value: Spans) -> Flags:
+def _row_words(probe: Probe, ids: Spans) -> tuple[Positions, Positions]:
+    """The first word of each id's row, and the word after it."""
     breaks = np.append(probe.line_starts, len(probe.text.words))
-    line, other = np.searchsorted(breaks, id_.first, "right"), np.searchsorted(breaks, value.first, "right")
-    others_on_line = breaks[line] - breaks[line - 1] - (id_.after - id_.first)
-    same: Flags = (line == other) | (
-        (others_on_line < LABEL_LINE_WORDS) & (np.abs(line - other) <= NEAR_LINES)
-    )
-    return same
+    line = np.searchsorted(breaks, ids.first, "right")
+    others_on_line = breaks[line] - breaks[line - 1] - (ids.after - ids.first)
+    reach = np.where(others_on_line < LABEL_LINE_WORDS, NEAR_LINES, 0)
+    return breaks.take(line - 1 - reach, mode="clip"), breaks.take(line + reach, mode="clip")
 
 
 def _in_a_column(id_: Spans, value: Spans, present: int) -> Flags:
