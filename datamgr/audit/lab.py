@@ -38,6 +38,7 @@ class Contribution(Result):
 class LabDataset(Result):
     holder: str
     as_of: datetime
+    covers: str = Field(exclude=True)  # the limits of the audit that it comes from
     terms: list[str]  # their titles
     dataset: DatasetEntry
     verification: str | None = None

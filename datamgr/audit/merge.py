@@ -196,6 +196,7 @@ def _lab_dataset(holder: str, dataset: DatasetEntry, audit: AuditState) -> LabDa
     return LabDataset(
         holder=holder,
         as_of=audit.generated_at,
+        covers=wording.limits(audit.scope, audit.generated_at.date(), audit.outside),
         terms=list(dict.fromkeys(titles.get(link.terms, link.terms) for link in dataset.lineage)),
         dataset=dataset,
         verification=migrations.verification(dataset, audit),

@@ -299,13 +299,12 @@ def holdings(lab: Lab) -> Rows:
     headings = ["holder", *_DATASET, "status (measured)", *_known("stated", "terms", "restricted")]
     headings += ["acceptance (measured)", *_ACCEPTANCE, "written basis (attested)"]
     yield [*headings, "verification (measured)", "as of", "files left (measured)", "its audit covers"]
-    covers = {(one.holder, one.generated_at): one.limits for one in reversed(lab.bundles)}
     for one in lab.datasets:
         d = one.dataset
         status = "access ended" if one.is_shut_out and d.holding else d.status
         row: list[Cell] = [one.holder, d.name, d.version, status, "; ".join(one.terms), d.restricted]
         row += [one.standing(lab.today), *_acceptance_cells(one.acceptance), _bases_cell(d)]
-        yield [*row, one.verification, one.as_of, bool(d.files_left), covers[one.holder, one.as_of]]
+        yield [*row, one.verification, one.as_of, bool(d.files_left), one.covers]
 
 
 def _lab_audits(lab: Lab) -> Rows:

@@ -1,3 +1,4 @@
+import csv
 import json
 from datetime import timedelta
 
@@ -55,6 +56,17 @@ def test_each_dataset_comes_from_the_latest_bundle_that_covers_it(holder):
     lab = holder.merged(full, holder.bundle("one"), oldest, full)
     assert holdings(lab) == [("one", "Fellow", "removed"), ("two", "Fellow", "held")]
     assert [bundle["superseded"] for bundle in lab["bundles"]] == [False, False, True]
+
+
+def test_two_bundles_of_one_second_each_give_their_own_scope_to_their_holdings(holder, tmp_path, monkeypatch):
+    holder.hold("one")
+    holder.hold("two")
+    moment = now()
+    monkeypatch.setattr("datamgr.audit.assemble.now", lambda: moment)
+    holder.run("audit", "merge", holder.bundle("one"), holder.bundle("two"), "--output", tmp_path / "lab")
+    rows = list(csv.DictReader((tmp_path / "lab/holdings.csv").read_text("utf-8-sig").splitlines()))
+    assert len({row["as of"] for row in rows}) == 1
+    assert len({row["its audit covers"] for row in rows}) == 2
 
 
 def test_expiry_is_judged_on_the_day_of_the_merge(holder, monkeypatch):
