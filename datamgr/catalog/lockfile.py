@@ -61,7 +61,7 @@ class LockedTable(Strict):
 
 
 class LockedPiece(Strict):
-    """A table or a file of a rebuildable output. See lockfiles/sealing.py."""
+    """A table or a file of a rebuildable output. See workspace/provenance.py."""
 
     name: Sha256
     bytes: Sha256

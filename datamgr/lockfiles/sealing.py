@@ -1,15 +1,6 @@
-"""A rebuildable output in a lock file: its names and digests, under a key that only its inputs give.
+"""A rebuildable output beside its sealed pieces in a lock file."""
 
-A plain hash gives a small table away, to whoever tries every table that it could be. Whoever has the inputs
-can run the command anyway.
-"""
-
-import hashlib
-import hmac
-from collections.abc import Iterable, Iterator
-
-from datamgr.catalog.lockfile import LockedDataset, LockedPiece
-from datamgr.catalog.step import Step
+from datamgr.catalog.lockfile import LockedDataset
 from datamgr.dataset import Dataset
 from datamgr.lockfiles.compare import finding
 from datamgr.progress import Progress
@@ -18,29 +9,9 @@ from datamgr.tables.contents import pieces_of
 from datamgr.words import counted
 from datamgr.workspace import Workspace
 from datamgr.workspace.findings import Finding
-from datamgr.workspace.provenance import input_files
+from datamgr.workspace.provenance import sealed
 
 OTHER_BYTES = "the same data, other bytes"
-_KEY_FILES, _KEY_BYTES = 16, 1 << 20  # of each input, and of each of those files
-
-
-def key_files(workspace: Workspace, step: Step) -> Iterator[tuple[str, str]]:
-    """The SHA-256 and the place of each. An input that is itself rebuilt has no fixed bytes."""
-    for ref, paths in step.inputs.items():
-        parent = workspace.dataset(ref)
-        if parent.recipe.step:
-            yield from key_files(workspace, parent.recipe.step)
-        else:
-            largest = sorted(input_files(workspace, ref, paths), key=lambda file: (-file.bytes, file.path))
-            yield from ((file.sha256, parent.locate(file)) for file in largest[:_KEY_FILES])
-
-
-def key_of(ref: str, places: Iterable[str]) -> bytes:
-    heads = []
-    for place in places:
-        with open(place, "rb") as stream:
-            heads.append(hmac.digest(ref.lower().encode(), stream.read(_KEY_BYTES), "sha256"))
-    return hashlib.sha256(b"".join(sorted(heads))).digest()
 
 
 def held_pieces(workspace: Workspace, dataset: Dataset, progress: Progress) -> list[Piece]:
@@ -50,18 +21,11 @@ def held_pieces(workspace: Workspace, dataset: Dataset, progress: Progress) -> l
     return pieces_of({file.path: (dataset.locate(file), file.sha256) for file in files}, progress)
 
 
-def sealed(piece: Piece, key: bytes) -> LockedPiece:
-    def seal(text: str) -> str:
-        return hmac.digest(key, f"{piece.name}\0{text}".encode(), "sha256").hex()
-
-    return LockedPiece(name=seal(""), bytes=seal(piece.bytes), data=seal(piece.data), rows=piece.rows)
-
-
 def compared(entry: LockedDataset, pieces: list[Piece], key: bytes) -> tuple[list[Finding], list[str]]:
     """The differences in data, or else a note on any in bytes."""
     locked, found, notes = {piece.name: piece for piece in entry.pieces}, [], []
     for piece in pieces:
-        ours = sealed(piece, key)
+        ours = sealed(entry.ref, piece, key)
         if (theirs := locked.pop(ours.name, None)) is None:
             found.append(finding(entry, "extra", "is not in the lock file.", piece.name))
         elif ours.bytes != theirs.bytes and ours.data == theirs.data:

@@ -27,7 +27,7 @@ from datamgr.words import counted
 from datamgr.workspace import Workspace
 from datamgr.workspace.integrity import compare_size_and_time, read_every_byte
 from datamgr.workspace.listing import listing_digest
-from datamgr.workspace.provenance import changes_since_made
+from datamgr.workspace.provenance import changes_since_made, key_files, key_of, sealed
 
 _MOST_BARE_HASHES = 100
 _PROSE = ("title", "description", "homepage", "notes", "citations", "stated")
@@ -62,9 +62,11 @@ def locked_entry(workspace: Workspace, dataset: Dataset, needs: Sequence[str] = 
         "source_kind": source.kind,
     }
     if step := dataset.recipe.step:
-        files_of_key = dict(sealing.key_files(workspace, step))
-        key = sealing.key_of(dataset.ref, files_of_key.values())
-        pieces = [sealing.sealed(one, key) for one in sealing.held_pieces(workspace, dataset, Progress())]
+        files_of_key = dict(key_files(workspace, step))
+        key = key_of(files_of_key.values())
+        pieces = [
+            sealed(dataset.ref, one, key) for one in sealing.held_pieces(workspace, dataset, Progress())
+        ]
         document |= {"step": step, "pieces": pieces, "keyed_by": sorted(files_of_key)}
         return validate(LockedDataset, document, f"{dataset.name} cannot be locked")
     document |= {

@@ -32,7 +32,7 @@ from datamgr.words import first_few, one_line
 from datamgr.workspace import Workspace
 from datamgr.workspace.findings import Finding
 from datamgr.workspace.integrity import read_every_byte
-from datamgr.workspace.provenance import changed_code
+from datamgr.workspace.provenance import changed_code, key_of
 from datamgr.workspace.versions import VARIABLE
 
 _NOT_COMPARED = ("not-held", "not-run", "code-changed", "failed")
@@ -218,7 +218,7 @@ class _Command:
         for dataset in map(self.workspace.dataset, self.sound):
             files = self.workspace.store.files.of(dataset.ref)
             places |= {file.sha256: dataset.locate(file) for file in files if file.sha256 in wanted}
-        return sealing.key_of(self.entry.ref, places.values()) if places.keys() == wanted else None
+        return key_of(places.values()) if places.keys() == wanted else None
 
     def _run(self, key: bytes) -> list[Finding]:
         workspace, entry, step, terminal = self.workspace, self.entry, self.step, self.terminal

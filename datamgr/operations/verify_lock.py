@@ -23,6 +23,7 @@ from datamgr.words import counted
 from datamgr.workspace import Workspace
 from datamgr.workspace.destinations import require_free
 from datamgr.workspace.findings import Finding, by_kind
+from datamgr.workspace.provenance import key_of
 
 _SUITE = "datamgr.verify"
 # Only the manifest DB knows where such a copy lies.
@@ -74,7 +75,7 @@ def verify_lock(
             within = folder.parent if folder.is_file() else folder
             read = [digest_file(within / path) for path in paths]
             hashed = {path: (f"{within}/{path}", one.sha256) for path, one in zip(paths, read, strict=True)}
-            key = sealing.key_of(entry.ref, (places[sha256] for sha256 in entry.keyed_by))
+            key = key_of(places[sha256] for sha256 in entry.keyed_by)
             differences, notes = sealing.compared(entry, pieces_of(hashed, Progress()), key)
             found += differences
             comparison.notes += [*notes, "its code was not compared"]

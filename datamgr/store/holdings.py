@@ -53,6 +53,7 @@ class Provenance(Result):
     used: Used
     digests: dict[str, str]  # of what it read of each input
     pieces: list[Piece]  # none for a large output that is not rebuildable
+    key: str = ""  # seals the pieces of a rebuildable one. Kept, so that `load` need open no input
 
 
 class Holding(Result):

@@ -1,17 +1,28 @@
-"""Whether the code and the inputs of what a run made are still as they were."""
+"""Whether the code and the inputs of what a run made are still as they were, and how its data is sealed.
 
+A lock file gives an output's names and digests under a key that only its inputs give. A plain hash gives a
+small table away, to whoever tries every table that it could be. Whoever has the inputs can run it anyway.
+"""
+
+import hashlib
+import hmac
 import os
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
+from datamgr.catalog.lockfile import LockedPiece
+from datamgr.catalog.step import Step
 from datamgr.dataset import Dataset
 from datamgr.progress import Progress
 from datamgr.store.files import FileRecord
 from datamgr.store.hashing import digest_file
+from datamgr.store.holdings import Piece
 from datamgr.workspace import Workspace
 from datamgr.workspace.findings import Finding
 from datamgr.workspace.integrity import compare_size_and_time, read_every_byte
 from datamgr.workspace.listing import listing_digest
+
+_KEY_FILES, _KEY_BYTES = 16, 1 << 20  # of each input, and of each of those files
 
 
 def input_files(workspace: Workspace, ref: str, paths: Collection[str]) -> list[FileRecord]:
@@ -20,6 +31,32 @@ def input_files(workspace: Workspace, ref: str, paths: Collection[str]) -> list[
 
 def input_digest(files: list[FileRecord]) -> str:
     return listing_digest((file.path, file.sha256) for file in files)
+
+
+def key_files(workspace: Workspace, step: Step) -> Iterator[tuple[str, str]]:
+    """The SHA-256 and the place of each. An input that is itself rebuilt has no fixed bytes."""
+    for ref, paths in step.inputs.items():
+        parent = workspace.dataset(ref)
+        if parent.recipe.step:
+            yield from key_files(workspace, parent.recipe.step)
+        else:
+            largest = sorted(input_files(workspace, ref, paths), key=lambda file: (-file.bytes, file.path))
+            yield from ((file.sha256, parent.locate(file)) for file in largest[:_KEY_FILES])
+
+
+def key_of(places: Iterable[str]) -> bytes:
+    heads = []
+    for place in places:
+        with open(place, "rb") as stream:
+            heads.append(hmac.digest(b"datamgr lock", stream.read(_KEY_BYTES), "sha256"))
+    return hashlib.sha256(b"".join(sorted(heads))).digest()
+
+
+def sealed(ref: str, piece: Piece, key: bytes) -> LockedPiece:
+    def seal(text: str) -> str:
+        return hmac.digest(key, f"{ref.lower()}\0{piece.name}\0{text}".encode(), "sha256").hex()
+
+    return LockedPiece(name=seal(""), bytes=seal(piece.bytes), data=seal(piece.data), rows=piece.rows)
 
 
 def changed_code(folder: Path, code: Mapping[str, str]) -> Iterator[tuple[str, str]]:

@@ -1,7 +1,6 @@
 """Which version a bare name means to a program that reads or cites data: the one in its lock file."""
 
 import os
-from collections import Counter
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +13,7 @@ from datamgr.paths import expanded
 from datamgr.store.folders import is_litter
 from datamgr.workspace import Workspace
 from datamgr.workspace.listing import listing_digest
+from datamgr.workspace.provenance import sealed
 
 VARIABLE = "DATAMGR_LOCK"
 
@@ -70,9 +70,11 @@ def choose(workspace: Workspace, name: str, file: Path | None = None) -> Choice:
 def departs(workspace: Workspace, entry: LockedDataset) -> bool:
     """Whether the data on record is other than the locked data. It reads no file."""
     ref = workspace.dataset(entry.ref).ref
-    if entry.step and (record := workspace.store.provenance.get(ref)) and record.pieces:
-        # Its digests are sealed with the inputs' bytes, so only the counts can be compared here.
-        return Counter(one.rows for one in record.pieces) != Counter(one.rows for one in entry.pieces)
+    if entry.step:
+        if not (record := workspace.store.provenance.get(ref)):
+            return True
+        ours = (sealed(ref, piece, bytes.fromhex(record.key)) for piece in record.pieces)
+        return {one.data for one in ours} != {one.data for one in entry.pieces}
     files = [file for file in workspace.store.files.of(ref) if file.role not in ("built", "page")]
     if entry.listing and not entry.include:
         # A lock counts an adopted copy's licence among its data.

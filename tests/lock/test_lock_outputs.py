@@ -113,6 +113,7 @@ def test_a_second_home_rebuilds_a_cohort_of_two_steps(user, other, physionet, pr
     assert other.json("show", "sizes")["restricted"]
     other.run("verify")
     other.run("verify", "--lock", "datamgr.lock")
+    assert user.json("cite", "sizes")["warnings"] == other.json("cite", "sizes")["warnings"] == []
     assert "already held" in other.run("rebuild").out and len(other.json("runs")["runs"]) == 2
 
 
@@ -131,6 +132,7 @@ def test_nothing_runs_unasked(other, locked, monkeypatch):
 def test_another_gzip_time_and_order_of_rows_are_the_same_data(other, locked):
     other.env |= {"CLOCK": "2", "REVERSED": "1"}
     assert other.rebuild("--run")["datasets"][-1]["notes"] == ["the same data, other bytes"]
+    assert other.json("cite", "cohort", "--lock", other.lock_file)["warnings"] == []
     assert "other bytes" in other.check()["datasets"][-1]["notes"][0]
     Path("cohort/more.csv").write_bytes(QA)
     assert kinds(other.check(status=1)) == [("extra", "more.csv")]
@@ -164,12 +166,13 @@ def test_an_unseeded_sample_is_named_and_does_not_take_the_locked_version(other,
     other.run("verify")
 
 
-def test_ones_own_output_with_other_counts_is_not_cited_as_the_locked_one(author, command):
-    make(author, *command)
-    author.lock("cohort")
-    assert author.json("cite", "cohort", "--lock", author.lock_file)["warnings"] == []
-    author.edit_lock(lambda lock: lock["datasets"][0]["pieces"][0].update(rows=7))
-    assert "not the locked one" in author.json("cite", "cohort", "--lock", author.lock_file)["warnings"][0]
+def test_an_output_with_as_many_rows_but_other_data_is_not_cited_as_the_locked_one(other, locked):
+    other.run("rebuild", "qa", "--lock", other.lock_file)
+    write(rules="def pick(rows):\n    return [row.upper() for row in rows[:2]]\n")
+    Path("cohort").mkdir()
+    make(other, sys.executable, "prep.py", other.folder("qa") / "qa.csv")
+    assert "not the locked one" in other.json("cite", "cohort", "--lock", other.lock_file)["warnings"][0]
+    assert "is not the one in" in other.run("path", "cohort", env={"DATAMGR_LOCK": str(other.lock_file)}).err
 
 
 def test_a_package_that_differs_is_named(other, locked):

@@ -24,7 +24,7 @@ from datamgr.store.files import FileRecord
 from datamgr.store.hashing import digest_file
 from datamgr.store.holdings import Piece, Provenance
 from datamgr.words import first_few
-from datamgr.workspace.provenance import input_digest, input_files
+from datamgr.workspace.provenance import input_digest, input_files, key_files, key_of
 from datamgr.workspace.versions import VARIABLE
 
 VersionOf = Callable[[list[Piece]], str | None]
@@ -126,8 +126,11 @@ class Tracer:
         inputs = {ref: self._part_read(ref) for ref in sorted(parents)}
         used = Used(inputs=inputs, code=self._code, packages=self._packages)
         digests = {ref: input_digest(input_files(workspace, ref, paths)) for ref, paths in inputs.items()}
-        provenance = Provenance(folder=str(self._here), used=used, digests=digests, pieces=pieces)
-        step = self._step(used) if not (status or self.problem) else None
+        step, key = self._step(used) if not (status or self.problem) else None, ""
+        if step:
+            with suppress(OSError, UsageError):  # an input has gone, so this cannot be locked either
+                key = key_of(dict(key_files(workspace, step)).values()).hex()
+        provenance = Provenance(folder=str(self._here), used=used, digests=digests, pieces=pieces, key=key)
         version = self._version_of(pieces) if self._version_of else None
         if earlier and not version and {parent.ref for parent in earlier.recipe.parents} == set(parents):
             if before and before.pieces and pieces:
