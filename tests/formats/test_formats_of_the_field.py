@@ -174,6 +174,38 @@ def test_the_line_that_names_a_summary_s_index_is_no_row(lab, tmp_path, ending):
     }
 
 
+def test_a_time_past_a_day_does_not_wrap_round(lab, tmp_path, monkeypatch):
+    monkeypatch.setattr(stat_rows, "_CELLS_AT_ONCE", 4)
+    frame = pd.DataFrame({"at": [60.0, 0.0, 0.0], "lasted": [60.0, None, 100_000.0]})
+    pyreadstat.write_sav(frame, tmp_path / "t.sav", variable_format=dict.fromkeys(frame, "TIME8"))
+    lab.add({"t.sav": (tmp_path / "t.sav").read_bytes()}).fetch()
+    assert datamgr.table("d").to_arrow().to_pydict() == {
+        "at": [time(0, 1), time(0), time(0)],
+        "lasted": [timedelta(minutes=1), None, timedelta(seconds=100_000)],
+    }
+
+
+def test_a_date_is_one_however_stata_shows_it(lab, tmp_path):
+    formats = {"day": "%tdDD/NN/CCYY", "at": "%tcCCYY-NN-DD_HH:MM"}
+    frame = pd.DataFrame({"day": [1.0], "at": [60_000.0]})
+    pyreadstat.write_dta(frame, tmp_path / "t.dta", variable_format=formats)
+    lab.add({"t.dta": (tmp_path / "t.dta").read_bytes()}).fetch()
+    assert lab.rows() == [{"day": date(1960, 1, 2), "at": datetime.fromisoformat("1960-01-01 00:01")}]
+
+
+def test_rs_other_objects_are_told_and_na_may_be_a_level(lab):
+    lab.add(case("r-workspace")).fetch()
+    assert "no data frames" in lab.told
+    assert lab.rows() == [{"arm": "b"}, {"arm": None}, {"arm": "a"}]
+
+
+@pytest.mark.parametrize("cell", ["=B2*2", 140])
+def test_formulas_that_were_never_worked_out_are_told(lab, tmp_path, cell):
+    pd.DataFrame({"kg": [70], "twice": [cell]}).to_excel(tmp_path / "t.xlsx", engine="openpyxl")
+    lab.add({"t.xlsx": (tmp_path / "t.xlsx").read_bytes()}).fetch()
+    assert ("have no result" in lab.told) == isinstance(cell, str)
+
+
 @pytest.mark.parametrize("ending", ["dta", "rds", "7z"])
 def test_a_missing_extra_is_named_and_the_file_is_held(lab, tmp_path, monkeypatch, ending):
     lab.add({f"t.{ending}": written(tmp_path, ending).read_bytes()})

@@ -4,6 +4,7 @@ import gzip
 import io
 import json
 import zipfile
+from datetime import datetime
 from decimal import Decimal
 from math import inf
 
@@ -87,12 +88,23 @@ def test_no_number_differs_from_its_text(blocks):
         array = take(block)
         assert array.type == settled
         for cell, value in zip(block, array.to_pylist(), strict=True):
-            assert value == cell or (Decimal(repr(value)) == Decimal(cell) if cell else value is None)
+            is_gap = cell in ("", "nan")
+            assert value == cell or (value is None if is_gap else Decimal(repr(value)) == Decimal(cell))
 
 
 def test_a_column_whose_first_value_comes_late(hold):
     hold({"a.csv": "id,x,at\n" + "1,,NA\n" * 20_000 + "2,296.25,08:30:00.000000001\n"})
     assert datamgr.table("mine")[-1] == {"id": 2, "x": 296.25, "at": "08:30:00.000000001"}
+
+
+def test_decimal_commas_leave_quoted_text_alone(hold):
+    hold({"a.csv": '"site";"items";"n";"hgb"\n"101";"1,2";1;13,2\n"102";"2";2;NA\n'}, decimal=",")
+    assert datamgr.table("mine")[0] == {"site": "101", "items": "1,2", "n": 1, "hgb": 13.2}
+
+
+def test_a_declared_time_may_have_a_zone(hold):
+    hold({"a.csv": "id,at\n1,2020-02-29T23:30:00+01:00\n"}, types={"at": "timestamp[s, tz=UTC]"})
+    assert datamgr.table("mine")[0]["at"] == datetime.fromisoformat("2020-02-29 22:30Z")
 
 
 def test_numbers_in_groups_are_told_of(hold):

@@ -19,7 +19,11 @@ _UNITS = {unit: timedelta(seconds=seconds) for unit, seconds in _SECONDS.items()
 
 
 def read(source: Source, columns: list[str]) -> Iterator[Row]:
-    frames, _ = _frames(source)
+    frames, has_others = _frames(source)
+    if has_others:
+        source.add_note(
+            "its file also holds objects that are no data frames, such as matrices, and give no rows"
+        )
     frame = frames[choose_sheet(list(frames), lambda name: iter([list(frames[name].columns)]), source)]
     names, *rows = _cells(frame)
     columns += names
@@ -67,8 +71,14 @@ def _frames(source: Source) -> tuple[dict[str, Any], bool]:
 
         return construct
 
+    def factor(codes: Any, about: Any) -> Any:  # whose levels may include NA, as pandas' categories may not
+        levels = pd.array(about["levels"])
+        return each(lambda code: levels[int(code) - 1])(codes, about)
+
     classes = {
         **rdata.conversion.DEFAULT_CLASS_MAP,
+        "factor": factor,
+        "ordered": factor,
         "Date": each(lambda days: _EPOCH.date() + timedelta(days)),
         "POSIXct": each(lambda seconds: _EPOCH + timedelta(seconds=seconds)),
         "ITime": each(lambda seconds: (_EPOCH + timedelta(seconds=seconds)).time()),

@@ -1,8 +1,10 @@
 """SAS, Stata and SPSS files, by pyreadstat. A labelled value stays its code."""
 
 import io
+import re
 import warnings
 from collections.abc import Iterable, Iterator
+from datetime import timedelta
 from typing import IO, Any
 
 from datamgr.formats.errors import FormatError, cut_short, damaged
@@ -12,6 +14,8 @@ from datamgr.formats.source import Source
 
 _CELLS_AT_ONCE = 4_000_000
 _XPT_RECORD = 80
+_TIME_FORMAT = re.compile(r"[DM]?TIME|HHMM|MMSS|HOUR|TOD")
+_DAY = 86_400  # seconds
 
 
 def read(source: Source, columns: list[str]) -> Iterator[Row]:
@@ -20,9 +24,16 @@ def read(source: Source, columns: list[str]) -> Iterator[Row]:
         names = unique(described.column_names)
         columns += names
         step = max(1, _CELLS_AT_ONCE // max(1, len(names)))
-        done = 0
+        done, formats = 0, described.original_variable_types
+        durations = _durations(source, stream, formats)
+        # pyreadstat knows only a few of the ways in which Stata can show a date.
+        dates = {
+            f"extra_{kind}_formats": [one for one in formats.values() if re.match(start, one or "")]
+            for kind, start in (("date", "%-?t?d"), ("datetime", "%-?t[cC]"))
+        }
         while done % step == 0 and done != described.number_rows:
-            part = list(_parse(source, stream, row_offset=done, row_limit=step)[0].values())
+            cells = _parse(source, stream, row_offset=done, row_limit=step, **dates)[0]
+            part = list((cells | {name: one[done : done + step] for name, one in durations.items()}).values())
             if not (part and len(part[0])):
                 break
             for cells in zip(*part, strict=True):
@@ -30,6 +41,18 @@ def read(source: Source, columns: list[str]) -> Iterator[Row]:
             done += len(part[0])
         if done < (described.number_rows or 0):
             raise cut_short(source.name, "it has fewer rows than its header states")
+
+
+def _durations(source: Source, stream: IO[bytes], formats: dict[str, str]) -> dict[str, list[Any]]:
+    """The columns of times that do not fit in a day, which pyreadstat would wrap round."""
+    if not (times := [name for name, form in formats.items() if _TIME_FORMAT.match(form or "")]):
+        return {}
+    columns = _parse(source, stream, usecols=times, disable_datetime_conversion=True)[0]
+    return {
+        name: [None if one is None else timedelta(seconds=one) for one in seconds]
+        for name, seconds in columns.items()
+        if any(one is not None and not 0 <= one < _DAY for one in seconds)
+    }
 
 
 def sheets(source: Source) -> Iterator[Iterable[Iterable[Any]]]:

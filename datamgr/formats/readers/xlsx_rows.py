@@ -63,7 +63,7 @@ def _worksheets(workbook: CalamineWorkbook) -> list[str]:
 @contextmanager
 def _open(source: Source, *, to_read_cells: bool = True) -> Iterator[CalamineWorkbook]:
     with source.open_seekable() as stream:
-        _check_parts(Zip(stream, source.name), to_read_cells)
+        _check_parts(Zip(stream, source.name), source, to_read_cells)
         stream.seek(0)
         try:
             with CalamineWorkbook.from_filelike(stream) as workbook:
@@ -75,7 +75,7 @@ def _open(source: Source, *, to_read_cells: bool = True) -> Iterator[CalamineWor
             raise
 
 
-def _check_parts(archive: Zip, to_read_cells: bool) -> None:
+def _check_parts(archive: Zip, source: Source, to_read_cells: bool) -> None:
     """calamine fills in a sheet's whole rectangle and copies shared text into each cell that uses it.
 
     A few bytes can so ask for more memory than there is, and that aborts the process.
@@ -97,7 +97,7 @@ def _check_parts(archive: Zip, to_read_cells: bool) -> None:
         return
     for path in _sheet_paths(archive):
         with archive.open(path) as part:
-            _check_sheet(part, archive.name, lengths)
+            _check_sheet(part, source, lengths)
 
 
 def _sheet_paths(archive: Zip) -> list[str]:
@@ -120,7 +120,8 @@ def _measure_strings(part: IO[bytes], name: str) -> list[int]:
     return [sum(map(len, string.itertext())) for string in xml_rows.iter_elements(part, name, is_string)]
 
 
-def _check_sheet(part: IO[bytes], name: str, lengths: list[int]) -> None:
+def _check_sheet(part: IO[bytes], source: Source, lengths: list[int]) -> None:
+    name = source.name
     row = height = width = text = 0
     for element in xml_rows.iter_elements(
         part, name, lambda found, _: xml_rows.local_name(str(found.tag)) == "row"
@@ -134,6 +135,10 @@ def _check_sheet(part: IO[bytes], name: str, lengths: list[int]) -> None:
             height, width = max(height, int(place[2]) if place else row), max(width, column)
             if cell.get("t") == "s" and (index := _number(cell[-1].text)) < len(lengths):
                 text += lengths[index]
+        for formula in element.iter("{*}f"):
+            owner: Any = formula.getparent()
+            if owner.get("t") != "str" and not owner.findtext("{*}v"):
+                source.add_note("some formulas of its workbook have no result until it is saved from Excel")
         if height * width > limits.MOST_CELLS:
             corner = f"row {height:,} and column {width:,} (is a stray cell there?)"
             raise past_limit(name, f"a sheet's values reach {corner}, over {limits.MOST_CELLS:,} cells")

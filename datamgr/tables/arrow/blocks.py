@@ -67,8 +67,12 @@ def _delimited(source: Source) -> Iterator[Block]:
     names = respell(dialect.header.names, source.layout.columns)
     quoted, bare = _first_cells(dialect)
     # A writer marks text by quoting its numbers while it leaves others bare.
-    as_text, as_numbers = ({n for n, cell in some if NUMBER.fullmatch(cell)} for some in (quoted, bare))
-    marked = {names[n] for n in as_text - as_numbers if as_numbers and n < len(names)}
+    comma = source.layout.decimal or "."
+    as_text, as_numbers = (
+        {n for n, cell in some if NUMBER.fullmatch(cell.replace(comma, "."))} for some in (quoted, bare)
+    )
+    can_mark = as_numbers and comma != dialect.delimiter  # or any decimal would need its quotes
+    marked = {names[n] for n in as_text - as_numbers if can_mark and n < len(names)}
     # A "" is no text where every cell has quotes, or where one stands among numbers.
     quotes_gaps = (quoted and not bare) or any((n, "") in quoted for n in as_numbers)
     for batch in csv_blocks.read_batches(source, dialect._replace(nulls=True)):

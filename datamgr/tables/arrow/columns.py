@@ -1,6 +1,7 @@
 """Each column's type: the recipe's, the file's own, or else the narrowest that loses nothing."""
 
 import json
+import re
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -80,7 +81,10 @@ class _Declared:
     def __init__(self, name: str, type_name: str, decimal: str | None) -> None:
         self._decimal = decimal
         try:
-            self._field = pa.field(name, pa.type_for_alias(type_name))
+            zoned = re.fullmatch(r"timestamp\[(\w+), *tz=(.+)]", type_name)
+            self._field = pa.field(
+                name, pa.timestamp(*zoned.groups()) if zoned else pa.type_for_alias(type_name)
+            )
         except ValueError:
             raise UsageError(
                 f"`types` gives the column {name} the type {type_name!r}, which Arrow does not have. "
@@ -150,7 +154,7 @@ class Columns:
         for name, column in self._columns.items():
             cells = _without_markers(block.cells(name), missing) if missing else block.cells(name)
             if isinstance(column, TextColumn):
-                if name in block.quoted and not self._layout.decimal:
+                if name in block.quoted:
                     column.keep_as_text()
                 texts[column] = pa.array(cells, pa.string()) if isinstance(cells, list) else cells
                 continue
