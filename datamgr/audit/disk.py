@@ -48,11 +48,10 @@ def look_at(workspace: Workspace, dataset: Dataset, files: list[FileRecord], pro
     found, touched = seen.damaged, [file for file in files if file.path in seen.retimed]
     for file in touched:
         del found[file.path]
-    total = sum(file.bytes for file in touched)
-    unread = len(touched) if total > MOST_READ else 0
+    unread = len(touched) if sum(file.bytes for file in touched) > MOST_READ else 0
     changed = {}
     if touched and not unread:
-        changed = read_every_byte(dataset, touched, progress, total=total).damaged
+        changed = read_every_byte(dataset, touched, progress).damaged
     # While a fetch is unfinished, files that are not yet on record are to be expected.
     complete = dataset.holding and dataset.holding.complete
     extra = [one for one in extra_files(workspace, dataset, files) if complete or one.kind != "extra"]

@@ -2,7 +2,6 @@
 
 import re
 import tomllib
-import unicodedata
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar, get_args
@@ -21,7 +20,6 @@ _DEEP_KEY = re.compile(
 )
 # How pydantic names the types that a value may have, which are no keys of the file.
 _ALTERNATIVE = re.compile(r"str|constrained-int|list\[str\]")
-_HINTS = {"`": "Remove the ``` lines around it.", "\r": "Save it with LF or CRLF line ends."}
 Model = TypeVar("Model", bound=BaseModel)
 
 
@@ -50,17 +48,7 @@ def parse_toml(data: bytes, file: object) -> dict[str, Any]:
     except RecursionError:
         raise UsageError(f"{file}: is nested too deeply.") from None
     except ValueError as error:
-        raise UsageError(f"{file}: is not valid TOML: {error}.{_odd_character(data, error)}") from None
-
-
-def _odd_character(data: bytes, error: ValueError) -> str:
-    """Pasting brings characters that an editor does not show, or shows as the right ones."""
-    if not (place := re.search(r"line (\d+), column (\d+)", str(error))):
-        return ""
-    found = data.decode("utf-8-sig").split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
-    if found in _HINTS:
-        return f" {_HINTS[found]}"
-    return "" if found.isascii() else f" The character there is {unicodedata.name(found, ascii(found))}."
+        raise UsageError(f"{file}: is not valid TOML: {error}.") from None
 
 
 def validate(model: type[Model], data: Mapping[str, Any], origin: object) -> Model:

@@ -1,6 +1,6 @@
 """Bringing a copy's tables into line with its recipe: those that are counted, and those that are built."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from datamgr.builders.interface import BuildContext, Input
 from datamgr.builders.registry import get_builder
@@ -10,12 +10,14 @@ from datamgr.fetching.plan import Candidate, HeldCopy, Note, Request, Verified
 from datamgr.fetching.record import Recorder
 from datamgr.formats import FormatError
 from datamgr.sources.interface import RemoteFile
+from datamgr.store.files import FileRecord
 from datamgr.store.holdings import READER, BuildRecord, TableRecord
 from datamgr.tables.files import place_of, table_files, watch_for_edits
-from datamgr.tables.plan import TableChanges, TablePlan, reconcile_tables
+from datamgr.tables.plan import TablePlan, reconcile_tables
 from datamgr.tables.records import miscount, with_warning
 from datamgr.tables.staleness import HeldTable, held_inputs, missing_inputs, why_stale
 from datamgr.terms.gate import acceptance_problem
+from datamgr.workspace.findings import Finding
 from datamgr.workspace.integrity import read_every_byte
 
 
@@ -26,9 +28,9 @@ def plan_tables(request: Request, held: HeldCopy, data_paths: Sequence[str]) -> 
     return TablePlan(request.dataset, request.source, data_paths, tables)
 
 
-def count_tables(request: Request, held: HeldCopy, plan: TablePlan | None, is_part: bool) -> TableChanges:
+def count_tables(request: Request, held: HeldCopy, plan: TablePlan | None, is_part: bool) -> list[Note]:
     """`plan` is the one under which files were verified, if any were, so that none is read twice."""
-    return reconcile_tables(
+    notes = reconcile_tables(
         request.workspace,
         held.dataset,
         plan or plan_tables(request, held, [p for p, file in held.records.items() if file.role == "data"]),
@@ -39,6 +41,9 @@ def count_tables(request: Request, held: HeldCopy, plan: TablePlan | None, is_pa
         any_count=bool(request.options.repin),
         is_part=is_part,
     )
+    if request.options.locked:  # then it is the lock file that says what must be there
+        return [one.message if isinstance(one, Finding) and one.kind == "unmatched" else one for one in notes]
+    return [*notes]
 
 
 def _recipe_tables_changed(request: Request, held: HeldCopy) -> bool:
@@ -58,45 +63,37 @@ def build_tables(request: Request, recorder: Recorder) -> Iterator[Note]:
         if absent := missing_inputs(build, inputs):
             yield f"table {build.name} was not built: it needs {', '.join(absent)}."
         elif is_wrong or why_stale(request.workspace, dataset, build, inputs):
-            checks = [watch_for_edits(d, table_files(request.workspace, d, t)) for d, t in inputs.values()]
-            if problem := _input_problem(request, inputs):
-                yield request.finding("not-built", problem, build.path)
-            else:
-                yield from _build(request, recorder, build, inputs, checks)
+            yield from _build(request, recorder, build, inputs)
 
 
-def _input_problem(request: Request, inputs: dict[str, HeldTable]) -> str | None:
+def _input_problem(request: Request, held: HeldTable, files: list[FileRecord]) -> str | None:
     """The record names each input by its hash, so the bytes that are read must have that hash."""
-    for owner, table in inputs.values():
-        files = table_files(request.workspace, owner, table)
-        if problem := acceptance_problem(request.workspace, owner):
-            return f"was not built from {owner.name}: {problem}."
-        if table.state == "part":
-            return f"was not built, because only some files of the table {table.name} are held."
-        total = sum(file.bytes for file in files)
-        if not files or read_every_byte(owner, files, request.progress, total=total).damaged:
-            return f"was not built, because {table.file} of {owner.name} is missing or has changed."
+    owner, table = held
+    if problem := acceptance_problem(request.workspace, owner):
+        return f"was not built from {owner.name}: {problem}."
+    if table.state == "part":
+        return f"was not built, because only some files of the table {table.name} are held."
+    if not files or read_every_byte(owner, files, request.progress).damaged:
+        return f"was not built, because {table.file} of {owner.name} is missing or has changed."
     return None
 
 
-def _build(
-    request: Request,
-    recorder: Recorder,
-    build: Build,
-    inputs: dict[str, HeldTable],
-    checks: list[Callable[[], None]],
-) -> Iterator[Note]:
-    dataset = request.dataset
+def _build(request: Request, recorder: Recorder, build: Build, inputs: dict[str, HeldTable]) -> list[Finding]:
+    dataset, given, checks, has_repin = request.dataset, {}, [], False
+    for role, held in inputs.items():
+        files = table_files(request.workspace, *held)
+        checks.append(watch_for_edits(held.dataset, files))
+        if problem := _input_problem(request, held, files):
+            return [request.finding("not-built", problem, build.path)]
+        given[role] = Input(place_of(held.dataset, files), held.table.layout)
+        has_repin |= any(file.evidence == "repinned" for file in files)
     builder = get_builder(build.builder)
-    files = {role: table_files(request.workspace, owner, table) for role, (owner, table) in inputs.items()}
-    given = {r: Input(place_of(inputs[r].dataset, f), inputs[r].table.layout) for r, f in files.items() if f}
     context = BuildContext(given, build.at(request.source.id).settings, request.progress)
     with recorder.scratch_file() as output:
         try:
             written = write(builder, context, output, task=f"Building {dataset.name} {build.name}")
         except FormatError as error:
-            yield request.finding("not-built", f"was not built: {error}", build.path)
-            return
+            return [request.finding("not-built", f"was not built: {error}", build.path)]
         for require_unedited in checks:
             require_unedited()
         table = TableRecord(
@@ -115,7 +112,8 @@ def _build(
                 oddities=context.oddities,
             ),
         )
-        if not any(file.evidence == "repinned" for some in files.values() for file in some):
+        if not has_repin:
             table = with_warning(table, miscount(dataset, table))
         made = Candidate(RemoteFile(build.path, "", role="built"), output, written.sha256, written.bytes)
         recorder.keep(Verified(made, "built", [table]))
+    return []

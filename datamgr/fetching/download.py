@@ -1,7 +1,6 @@
 """Working out which of a source's files are needed, and downloading them."""
 
 import os
-import time
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -26,8 +25,7 @@ from datamgr.workspace.findings import Finding
 
 # A file that is known to differ is downloaded only to compare its rows, and only up to this size.
 _LARGEST_COMPARED = 2**28
-# Past either, a download by the slow route is worth a word about the quick one.
-_SLOW_BYTES, _SLOW_SECONDS = 16 * 2**20, 10
+_SLOW_BYTES = 2**20  # past this, a download by the slow route is worth a word about the quick one
 _OTHER_EDITION = (
     "It is another version or project, and nothing was downloaded. `datamgr remove` forgets it and leaves "
     "the folder as it is; then fetch or adopt the right one."
@@ -236,13 +234,14 @@ def _by_quickest_route(
         file = listed[one.download.key]
         return Candidate(file, one.file, one.sha256, one.bytes, via=one.requested_url, at=one.accessed_at)
 
-    quick = hint = None
+    quick = None
     try:
         with progress.waiting(f"Asking for {name}"):
             quick = None if mode == "off" else source.shortcut(mode)
     except (AccessDeniedError, TransferError) as error:
-        why = str(error).removesuffix(".")
-        hint = f"{name}: its website is slow. Amazon S3 is quicker, and was not used: {why}."
+        if total > _SLOW_BYTES:
+            why = str(error).removesuffix(".")
+            progress.note(f"{name}: its website is slow. Amazon S3 is quicker, and was not used: {why}.")
     if quick:
         # Only files with a hash from the source itself may come from elsewhere.
         vouched = [path for path in left if listed[path].sha256 and listed[path].role == "data"]
@@ -265,10 +264,5 @@ def _by_quickest_route(
             return
         if lacking := len(vouched) - routed:
             yield f"{quick.name} lacks or differs in {counted(lacking, 'file')}, so the website was asked."
-    began = time.monotonic()
-    if hint and total > _SLOW_BYTES:
-        progress.note(hint)
     for one in download_all(client, list(left.values()), partial, progress):
         yield NotArrived(one.download.key, one.error) if isinstance(one, Failure) else candidate(one)
-    if hint and total <= _SLOW_BYTES and time.monotonic() - began > _SLOW_SECONDS:
-        progress.note(hint)

@@ -147,9 +147,7 @@ def _require_this_project(
 ) -> list[str]:
     """A list of checksums agrees with its own folder, whichever project that is. Gives any warning."""
     pins, paths = request.dataset.pins.files_at(request.source.id), [file.path for file in offered]
-    if any(
-        file.path in pins and pins[file.path].sha256 == file.sha256 for file in offered if file.role == "data"
-    ):
+    if any(path in pins and pins[path].sha256 == sha256 for path, sha256 in _hashes(offered).items()):
         return []
     tables = [table for table in request.dataset.recipe.tables_at(request.source) if not table.optional]
     named = _PROJECT_FOLDER.search(root.resolve().as_posix())

@@ -92,7 +92,7 @@ class Pipeline:
         """Makes small requests at most, and proves access."""
         request, recorder = self.request, self._check_held()
         if request.dataset.recipe.journal:  # its articles come whether or not its link list is held
-            self._require_not_synced(recorder.dataset)
+            require_not_synced(request.workspace.home, request.workspace.config, recorder.dataset)
         if request.options.saved:
             from datamgr.jama.gathering import copy_saved_link_list
 
@@ -114,7 +114,7 @@ class Pipeline:
         self.notes.extend(notes)
         if plan.needed:
             self._require_accepted(recorder.dataset)
-            self._require_not_synced(recorder.dataset)
+            require_not_synced(request.workspace.home, request.workspace.config, recorder.dataset)
             download.require_addresses(plan)
         self._plan, self._origin = plan, (source, client)
 
@@ -139,18 +139,19 @@ class Pipeline:
             raise first_failure(notes.not_arrived)
         extent = extent_of_files(request, recorder.held, recorder.written, plan)
         is_part = bool(extent.include or recorder.expectations.gone or not extent.complete)
-        unmatched = self._count_tables(recorder, is_part) if recorder.on_record else []
-        if extent.complete and not notes.findings:
+        if recorder.on_record:
+            notes.extend(count_tables(request, recorder.held, self._tables, is_part))
+        # A name in the recipe that matches nothing keeps no other table from being built.
+        if extent.complete and all(finding.kind == "unmatched" for finding in notes.findings):
             if request.dataset.recipe.journal is None:
                 notes.extend(build_tables(request, recorder))
             elif has_articles(request.dataset, request.options):
                 self._gather_articles(recorder)
-        notes.extend(unmatched)
 
     def build_from_held(self) -> None:
         """Instead of planning and running: the source is not asked."""
         recorder = self._check_held()
-        self._count_tables(recorder, is_part=True)
+        self.notes.extend(count_tables(self.request, recorder.held, self._tables, is_part=True))
         self.notes.extend(build_tables(self.request, recorder))
 
     def result(self) -> Obtained:
@@ -202,10 +203,6 @@ class Pipeline:
             require_retrieval_accepted(workspace, dataset)
         if len(as_found.lineage) > len(dataset.lineage):
             require_accepted_as_found(workspace, as_found)
-
-    def _require_not_synced(self, as_found: Dataset) -> None:
-        workspace = self.request.workspace
-        require_not_synced(workspace.home, workspace.config.storage.approved_sync, as_found)
 
     def _verify(
         self, recorder: Recorder, arrivals: Iterable[Candidate | Note], data_paths: list[str]
@@ -298,16 +295,6 @@ class Pipeline:
                     "own licence was read. With a network, run: "
                     f"datamgr fetch {dataset.unambiguous_name} --refresh"
                 )
-
-    def _count_tables(self, recorder: Recorder, is_part: bool) -> list[Note]:
-        """Gives the recipe's names that match nothing, which keep no other table from being built."""
-        counted = count_tables(self.request, recorder.held, self._tables, is_part)
-        recorder.replace_tables(counted.dropped, counted.new)
-        self.notes.extend([*counted.warnings, *counted.miscounts])
-        if self.request.options.locked:  # then it is the lock file that says what must be there
-            self.notes.extend(finding.message for finding in counted.unmatched)
-            return []
-        return [*counted.unmatched]
 
     def _gather_articles(self, recorder: Recorder) -> None:
         """However it ends, the tables hold every case that was obtained."""

@@ -113,8 +113,7 @@ class Recorder:
         """Only those of the part that is asked for."""
         progress, jobs = self._request.progress, self._request.options.jobs
         if files := list(filter(self._request.selection.includes, self.records.values())):
-            total = sum(file.bytes for file in files)
-            found = read_every_byte(self.dataset, files, progress, total=total, jobs=jobs)
+            found = read_every_byte(self.dataset, files, progress, jobs=jobs)
             self.damaged |= found.damaged
             if found.touched:
                 self.records.update((file.path, file) for file in found.touched)
@@ -151,8 +150,9 @@ class Recorder:
     def record_licence(self, candidate: Candidate) -> None:
         listed, request = candidate.listed, self._request
         if listed.role == "licence":
-            url = redact(listed.url) or None
-            licences.record_file(request.workspace, request.dataset, candidate.file, listed.path, url)
+            with candidate.file.open("rb") as stream:
+                url, content = redact(listed.url) or None, stream.read(licences.LONGEST_LICENCE)
+            licences.record(request.workspace, request.dataset, "licence", listed.path, url, content)
 
     def keep(self, verified: Verified) -> None:
         candidate = verified.candidate
@@ -209,9 +209,8 @@ class Recorder:
             shutil.rmtree(folder, ignore_errors=True)
 
     def quarantine(self, candidate: Candidate) -> Path:
-        return folders.quarantine(
-            self._home, self._ref, candidate.file, candidate.listed.path, candidate.sha256
-        )
+        path, sha256 = candidate.listed.path, candidate.sha256
+        return folders.quarantine(self._home, self._ref, candidate.file, path, sha256)
 
     def mark_gone(self, path: str, reason: str) -> None:
         """Record the user's reason for doing without a file."""
@@ -221,7 +220,7 @@ class Recorder:
         source, sha256 = self._request.source.id, was.sha256 if was else None
         repin = Repin(source=source, path=path, sha256=None, was=sha256, reason=reason, at=now())
         with self._changing(), self._store.db.transaction():
-            self._store.files.delete(self._ref, [path])
+            self._store.files.delete(self._ref, path)
             self.set_repin(path, repin)
 
     def discard(self, path: str) -> None:
@@ -229,7 +228,7 @@ class Recorder:
         self.damaged.pop(path, None)
         self._clear(path, self.records.pop(path))
         self.flush()
-        self._store.files.delete(self._ref, [path])
+        self._store.files.delete(self._ref, path)
 
     def set_repin(self, path: str, repin: Repin | None) -> None:
         key = f"{self._request.source.id}:{path}"
@@ -243,19 +242,13 @@ class Recorder:
                 self._store.repins.delete(self._ref, key)
                 del self.repins[path]
 
-    def replace_tables(self, dropped: Iterable[str], tables: Iterable[TableRecord]) -> None:
-        with self._store.db.transaction():
-            for name in dropped:
-                self._store.tables.delete(self._ref, name)
-            self._store.tables.put_many(self._ref, ((table.name, table) for table in tables))
-
     def set_tables(self, paths: Collection[str], tables: Iterable[TableRecord] = ()) -> list[TableRecord]:
         """Replace the tables of these files, drop those of bytes that are no longer held, and give all."""
         self.flush()
         with self._store.db.transaction():
             held, new = self._store.tables.all(self._ref), {table.name: table for table in tables}
             kept = {t.name: t for t in held if t.file not in paths and files_among(self.records, t)}
-            self.replace_tables([table.name for table in held if table.name not in kept], new.values())
+            self._store.replace_tables(self._ref, {table.name for table in held} - kept.keys(), new.values())
         return self._request.dataset.in_recipe_order(list((kept | new).values()))
 
     def save(self, **changes: Any) -> None:

@@ -57,8 +57,7 @@ class SideFiles:
 
     def obtain(self, paths: Sequence[str], scratch: Path, progress: Progress) -> None:
         held = [self._records[path] for path in paths if path in self._records]
-        total = sum(file.bytes for file in held)
-        damaged = read_every_byte(self._dataset, held, progress, total=total).damaged if held else {}
+        damaged = read_every_byte(self._dataset, held, progress).damaged if held else {}
         for record in held:
             if record.path in damaged:
                 self.problems[record.path] = "is not as it was recorded. `datamgr verify` says how."

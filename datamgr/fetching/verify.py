@@ -7,16 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from datamgr import formats
-from datamgr.fetching.plan import (
-    WHOSE,
-    Candidate,
-    Expectations,
-    Expected,
-    HeldCopy,
-    Note,
-    Request,
-    Verified,
-)
+from datamgr.fetching.plan import WHOSE, Candidate, Expectations, Expected, HeldCopy, Note, Request, Verified
 from datamgr.formats.known import POINTERS
 from datamgr.store import folders
 from datamgr.store.files import FileRecord, HashEvidence

@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import tomli_w
-from pydantic import Field
 
 from datamgr.catalog.base import DatasetResult
 from datamgr.catalog.catalog import matching, shadowed_by
@@ -30,10 +29,10 @@ class Added(DatasetResult):
     needs_acceptance: bool
     stated: Stated | None = None  # by the source, where it was asked
     title: str = ""
-    citations: list[Citation] = Field(default_factory=list)
-    parents: list[str] = Field(default_factory=list)
-    origin: list[str] = Field(default_factory=list)
-    notes: list[str] = Field(default_factory=list)
+    citations: list[Citation] = []
+    parents: list[str] = []
+    origin: list[str] = []
+    notes: list[str] = []
 
 
 def add(

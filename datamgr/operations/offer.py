@@ -4,8 +4,6 @@ import glob
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
-from pydantic import Field
-
 from datamgr.catalog.base import Result
 from datamgr.dataset import Dataset
 from datamgr.errors import AccessDeniedError, LoginNeededError
@@ -38,7 +36,7 @@ class Offer(Result):
     parts: list[OfferedPart]  # none for a local folder
     parents: list[OfferedPart]  # what it needs of other datasets, and is not held
     notes: list[str]
-    whole: list[str] = Field(default_factory=list)  # what to include, to get all of it
+    whole: list[str] = []  # what to include, to get all of it
 
     def options(self, patterns: Collection[str]) -> FetchOptions:
         include = [part.pattern for part in self.parts if part.pattern in patterns]

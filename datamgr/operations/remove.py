@@ -266,7 +266,7 @@ def _delete_derived(workspace: Workspace, derived: _BuiltTable) -> None:
         if file and holding:
             less = {"files": holding.files - 1, "bytes": holding.bytes - file.bytes}
             store.holdings.put(ref, holding.model_copy(update=less))
-        store.files.delete(ref, [path])
+        store.files.delete(ref, path)
         store.tables.delete(ref, derived.build.name)
     _delete_folder(workspace.home.folder("index", ref))
     _delete_folder(workspace.home.folder("tables", ref))

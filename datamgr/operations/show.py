@@ -105,10 +105,7 @@ class Details(DatasetSummary):
 
 def show(workspace: Workspace, name: str, *, most: int | None = None) -> Details:
     """With `most`, at most that many files and tables are read. Built tables are always included."""
-    return details(workspace, workspace.dataset(name), most=most)
-
-
-def details(workspace: Workspace, dataset: Dataset, *, most: int | None = None) -> Details:
+    dataset = workspace.dataset(name)
     store, recipe, holding = workspace.store, dataset.recipe, dataset.holding
     source_id = holding.source if holding else recipe.official.id
     files = store.files.of(dataset.ref) if most is None else store.files.page(dataset.ref, limit=most)

@@ -171,7 +171,7 @@ def verify_held(
         if quick:
             on_disk = compare_size_and_time(dataset, files)
         else:
-            on_disk = read_every_byte(dataset, files, progress, total=size, jobs=jobs, executor=executor)
+            on_disk = read_every_byte(dataset, files, progress, jobs=jobs, executor=executor)
         damaged.update((dataset.ref, path) for path in on_disk.damaged)
         found = _check_files(workspace, dataset, files, on_disk, quick)
         if not quick and workspace.store.has_earlier_counts(dataset.ref):

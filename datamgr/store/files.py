@@ -1,12 +1,12 @@
 """The record of every held file. Plain tuples, since one dataset can have hundreds of thousands."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import starmap
 from sys import intern
 from typing import Any, Literal, NamedTuple
 
-from datamgr.store.database import Database
+from datamgr.store.database import Database, where
 
 FileRole = Literal["data", "licence", "checksums", "built", "page"]
 # What the hash was confirmed against: a pin with that evidence, a lock file, the source's own published hash,
@@ -49,11 +49,8 @@ class Files:
         return self._changes, self._db.changes_elsewhere()
 
     def page(self, dataset: str, after: str = "", limit: int = _PAGE) -> list[FileRecord]:
-        rows = self._db.query(
-            f"SELECT {self._COLUMNS} FROM files WHERE dataset = ? AND path > ? ORDER BY path LIMIT ?",
-            (dataset, after, limit),
-        )
-        return list(starmap(_compact, rows))
+        sql = f"SELECT {self._COLUMNS} FROM files WHERE dataset = ? AND path > ? ORDER BY path LIMIT ?"
+        return list(starmap(_compact, self._db.query(sql, (dataset, after, limit))))
 
     def of(self, dataset: str) -> Iterator[FileRecord]:
         """In order of path."""
@@ -63,10 +60,8 @@ class Files:
             after = page[-1].path
 
     def get(self, dataset: str, path: str) -> FileRecord | None:
-        rows = self._db.query(
-            f"SELECT {self._COLUMNS} FROM files WHERE dataset = ? AND path = ?", (dataset, path)
-        )
-        return FileRecord._make(rows[0]) if rows else None
+        sql = f"SELECT {self._COLUMNS} FROM files WHERE dataset = ? AND path = ?"
+        return next(map(FileRecord._make, self._db.query(sql, (dataset, path))), None)
 
     def digest(self, dataset: str) -> str:
         """Changes with any of its data files. One query, since there can be hundreds of thousands."""
@@ -92,30 +87,25 @@ class Files:
 
     def count_managed(self, dataset: str) -> int:
         """The data files that lie in datamgr's folder, and not in the user's."""
-        rows = self._db.query(
-            "SELECT count(*) FROM files WHERE dataset = ? AND location IS NULL AND role = 'data'", (dataset,)
-        )
-        return int(rows[0][0]) if rows else 0
+        sql = "SELECT count(*) FROM files WHERE dataset = ? AND location IS NULL AND role = 'data'"
+        return sum(count for (count,) in self._db.query(sql, (dataset,)))
 
     def any_managed(self, dataset: str) -> bool:
         """Of any role: a folder recorded in place may have tables built from it."""
-        return bool(
-            self._db.query("SELECT 1 FROM files WHERE dataset = ? AND location IS NULL LIMIT 1", (dataset,))
-        )
+        sql = "SELECT 1 FROM files WHERE dataset = ? AND location IS NULL LIMIT 1"
+        return bool(self._db.query(sql, (dataset,)))
 
     def put(self, dataset: str, files: Iterable[FileRecord]) -> None:
         slots = ", ".join("?" * (1 + len(FileRecord._fields)))
         sql = f"INSERT OR REPLACE INTO files (dataset, {self._COLUMNS}) VALUES ({slots})"
         self._change(dataset, sql, ((dataset, *file) for file in files))
 
-    def delete(self, dataset: str, paths: Iterable[str] | None = None) -> None:
-        if paths is None:
-            self._change(dataset, "DELETE FROM files WHERE dataset = ?", [(dataset,)])
-        else:
-            rows = ((dataset, path) for path in paths)
-            self._change(dataset, "DELETE FROM files WHERE dataset = ? AND path = ?", rows)
+    def delete(self, dataset: str, path: str | None = None) -> None:
+        """With no path, all of the dataset's."""
+        condition, values = where({"dataset = ?": dataset, "path = ?": path})
+        self._change(dataset, f"DELETE FROM files WHERE {condition}", [values])
 
-    def _change(self, dataset: str, sql: str, rows: Iterable[tuple[Any, ...]]) -> None:
+    def _change(self, dataset: str, sql: str, rows: Iterable[Sequence[Any]]) -> None:
         with self._db.transaction():
             self._changes += 1
             self._db.execute("DELETE FROM hash_prefixes WHERE dataset = ?", (dataset,))

@@ -145,9 +145,8 @@ class Log:
         return rows[0] if rows else (0, _FIRST_HASH)
 
     def datasets(self) -> list[str]:
-        return [
-            ref for (ref,) in self._db.query("SELECT DISTINCT dataset FROM events WHERE dataset NOT NULL")
-        ]
+        rows = self._db.query("SELECT DISTINCT dataset FROM events WHERE dataset NOT NULL")
+        return [ref for (ref,) in rows]
 
     def hash_at(self, seq: int) -> str | None:
         rows = self._db.query("SELECT hash FROM events WHERE seq = ?", (seq,))
@@ -189,10 +188,8 @@ class Log:
             seq, previous = seq + 1, _entry_hash(previous, fields)
             if fields[0] != seq or previous != recorded:
                 return Chain(length=length, head=head, broken_at=seq)
-        beyond = self._db.query(
-            "SELECT 1 FROM events WHERE seq > coalesce((SELECT seq FROM log_head), 0) LIMIT 1"
-        )
-        whole = (seq, previous) == (length, head) and not beyond
+        beyond = "SELECT 1 FROM events WHERE seq > coalesce((SELECT seq FROM log_head), 0) LIMIT 1"
+        whole = (seq, previous) == (length, head) and not self._db.query(beyond)
         return Chain(length=length, head=head, broken_at=None if whole else seq + 1)
 
     def _rows(self, filters: Mapping[str, Any]) -> Iterator[Any]:

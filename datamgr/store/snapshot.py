@@ -11,17 +11,11 @@ import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
 from datamgr.errors import StoreError
 from datamgr.store.connection import BUSY_SECONDS
 
 _PAGE = 4096
-
-
-class _State(NamedTuple):
-    first_page: bytes
-    journal: bytes | None
 
 
 class Snapshot:
@@ -48,8 +42,8 @@ class Snapshot:
             self._state = _state(self._source)
             shutil.copyfile(self._source, self.file)
             if _state(self._source) == self._state:
-                if self._state.journal:
-                    Path(f"{self.file}-journal").write_bytes(self._state.journal)
+                if journal := self._state[1]:
+                    Path(f"{self.file}-journal").write_bytes(journal)
                 # Beside a busy writer, a reader would otherwise do little but copy.
                 self._next_copy_at = started + 5 * (time.monotonic() - started)
                 return
@@ -60,14 +54,14 @@ class Snapshot:
         )
 
 
-def _state(file: Path) -> _State:
-    """The first page is read on both sides of the journal, so that no commit falls between the two."""
+def _state(file: Path) -> tuple[bytes, bytes | None]:
+    """The first page and the journal. The page is read on both sides, so that no commit falls between."""
     while True:
         first_page, journal = _first_page(file), None
         with suppress(FileNotFoundError):
             journal = Path(f"{file}-journal").read_bytes()
         if _first_page(file) == first_page:
-            return _State(first_page, journal)
+            return first_page, journal
 
 
 def _first_page(file: Path) -> bytes:

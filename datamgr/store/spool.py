@@ -6,6 +6,7 @@ import shlex
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from cryptography.exceptions import InvalidTag
@@ -14,7 +15,7 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from datamgr.cached import cached_property
 from datamgr.errors import TransferError
 from datamgr.store.folders import is_throwaway
-from datamgr.store.holdings import SpoolPlace
+from datamgr.store.holdings import SpoolPlace, StoragePlace
 from datamgr.store.private_files import write_private
 from datamgr.store.records import Records
 from datamgr.store.vault import Vault
@@ -37,66 +38,58 @@ class UnreadableEntryError(Exception):
     """Its text says why."""
 
 
+@dataclass
 class Spool:
-    def __init__(
-        self,
-        vault: Vault,
-        key: Callable[[], bytes],
-        storage_folders: Callable[[], list[Path]],
-        named: Records[SpoolPlace],
-    ) -> None:
-        """`storage_folders` gives the folders that `[storage] data` has named."""
-        self._vault, self._key, self._storage_folders = vault, key, storage_folders
-        self._named = named
+    vault: Vault
+    key: Callable[[], bytes]
+    storage_places: Records[StoragePlace]
+    named: Records[SpoolPlace]
 
     @cached_property
     def folders(self) -> list[Path]:
         """Entries go to the first. A lab may share a spool, so each store has its own folder there."""
-        return [root / self._vault.read_keys().store_id for root in self._vault.home.spools]
+        return [root / self.vault.read_keys().store_id for root in self.vault.home.spools]
 
     @cached_property
     def _former_folders(self) -> list[Path]:
         """Jobs still write there if they were queued before the data moved, or set DATAMGR_SPOOL alone."""
-        roots = [place / "spool" for place in self._storage_folders()]
-        roots += (Path(place.folder) for place in self._named.all())
-        folders = (root / self._vault.read_keys().store_id for root in roots)
+        roots = [Path(place.folder, "spool") for place in self.storage_places.all()]
+        roots += (Path(place.folder) for place in self.named.all())
+        folders = (root / self.vault.read_keys().store_id for root in roots)
         return [folder for folder in folders if folder not in self.folders and os.path.isdir(folder)]
 
     @property
     def missing_storage(self) -> Path | None:
         """`[storage] data`, if it has been used and is not there now."""
-        storage = self._vault.home.storage
-        return (
-            storage if storage and not os.path.isdir(storage) and storage in self._storage_folders() else None
-        )
+        storage = self.vault.home.storage
+        is_away = storage and not os.path.isdir(storage)
+        return storage if is_away and self.storage_places.get("", str(storage)) else None
 
     def remember(self) -> None:
         """So that later commands collect from it, with or without the variable."""
-        named = self._vault.home.named_spool
-        if named and not self._named.get("", str(named)):
-            self._named.put("", SpoolPlace(folder=str(named)), str(named))
+        named = self.vault.home.named_spool
+        if named and not self.named.get("", str(named)):
+            self.named.put("", SpoolPlace(folder=str(named)), str(named))
 
     @cached_property
     def _is_known(self) -> bool:
         """Whether the commands that write the home will look where this job's entries go."""
-        home = self._vault.home
-        if home.named_spool is None or (home.storage and home.named_spool == home.storage / "spool"):
+        home, named = self.vault.home, self.vault.home.named_spool
+        if named is None or (home.storage and named == home.storage / "spool"):
             return True
-        return bool(self._named.get("", str(home.named_spool))) and not is_throwaway(
-            home.named_spool, home.root
-        )
+        return bool(self.named.get("", str(named))) and not is_throwaway(named, home.root)
 
     def put(self, entry: bytes, kind: str = "entry") -> str | None:
         """It is on disk, whole, before this returns. Gives a warning if nothing is known to collect it."""
         if not self.folders:
             raise NoSpoolError("there is nowhere for log entries to wait")
-        folder, storage = self.folders[0], self._vault.home.storage
+        folder, storage = self.folders[0], self.vault.home.storage
         if storage and folder.is_relative_to(storage) and not storage.is_dir():
             raise NoSpoolError(f"{storage}, where log entries would wait, is not there")
         name = f"{time.time_ns():020}-{secrets.token_hex(16)}.{kind}"
         header, nonce = b"%s%d\n" % (_MAGIC, FORMAT_VERSION), secrets.token_bytes(_NONCE_BYTES)
         # The name is authenticated too, so that a copy under another name cannot count twice.
-        sealed = AESGCM(self._key()).encrypt(nonce, entry, header + name.encode())
+        sealed = AESGCM(self.key()).encrypt(nonce, entry, header + name.encode())
         try:
             write_private(folder / name, header + nonce + sealed)
         except OSError as error:
@@ -128,6 +121,6 @@ class Spool:
         if version.isdigit() and int(version) > FORMAT_VERSION:
             raise UnreadableEntryError("was written by a newer datamgr")
         try:
-            return AESGCM(self._key()).decrypt(nonce, sealed, header + os.fsencode(file.name))
+            return AESGCM(self.key()).decrypt(nonce, sealed, header + os.fsencode(file.name))
         except (InvalidTag, ValueError):
             raise UnreadableEntryError("is damaged, or was altered") from None

@@ -2,7 +2,7 @@
 
 import hmac
 import secrets
-from pathlib import Path
+from collections.abc import Iterable
 
 from datamgr.catalog.attestations import Acceptance, Account, Basis, Incident
 from datamgr.store import holdings
@@ -51,7 +51,8 @@ class Store:
     def __init__(self, vault: Vault) -> None:
         self.db = db = Database(vault)
         spools = Records(db, "spool", holdings.SpoolPlace)  # of no dataset, and keyed by folder
-        spool = Spool(vault, lambda: self.key_for("spool"), self._storage_folders, spools)
+        self.places = Records(db, "storage", holdings.StoragePlace)  # likewise
+        spool = Spool(vault, lambda: self.key_for("spool"), self.places, spools)
         self.log = Log(db, spool)
         self.copies = Copies(db, spool)
         self.files = Files(db)
@@ -69,7 +70,6 @@ class Store:
         self.provenance = Records(db, "provenance", holdings.Provenance)
         self.bystanders = Records(db, "bystanders", holdings.Bystanders)
         self.upstream = Records(db, "upstream", holdings.Upstream)
-        self.places = Records(db, "storage", holdings.StoragePlace)  # of no dataset, and keyed by folder
         self.acceptances = Records(db, "acceptance", Acceptance)  # the owner's alone
         self.colleagues = Colleagues(db)
         self.bases = Records(db, "basis", Basis)
@@ -79,12 +79,16 @@ class Store:
     def forget(self, dataset: str, keep: tuple[str, ...] = ()) -> None:
         """Drop a holding, and keep its history."""
         kept = (*HISTORY_KINDS, *keep)
+        sql = f"DELETE FROM records WHERE dataset = ? AND kind NOT IN ({', '.join('?' * len(kept))})"
         with self.db.transaction():
             self.files.delete(dataset)
-            marks = ", ".join("?" * len(kept))
-            self.db.execute(
-                f"DELETE FROM records WHERE dataset = ? AND kind NOT IN ({marks})", (dataset, *kept)
-            )
+            self.db.execute(sql, (dataset, *kept))
+
+    def replace_tables(self, ref: str, dropped: Iterable[str], new: Iterable[holdings.TableRecord]) -> None:
+        with self.db.transaction():
+            for name in dropped:
+                self.tables.delete(ref, name)
+            self.tables.put_many(ref, ((table.name, table) for table in new))
 
     def has_earlier_counts(self, dataset: str) -> bool:
         """Whether an earlier release's readers counted or built any of its tables."""
@@ -108,10 +112,10 @@ class Store:
         return rows[0][0] if rows else None
 
     def set_secret(self, name: str, value: bytes | None) -> None:
-        with self.db.transaction():
+        if value is None:
             self.db.execute("DELETE FROM secrets WHERE name = ?", [name])
-            if value is not None:
-                self.db.execute("INSERT INTO secrets (name, value) VALUES (?, ?)", [name, value])
+        else:
+            self.db.execute("REPLACE INTO secrets VALUES (?, ?)", [name, value])
 
     def key_for(self, purpose: str) -> bytes:
         """32 secret bytes, made once. They outlive a rotation of the master key."""
@@ -122,18 +126,13 @@ class Store:
             return self._derived(purpose)
         with self.db.transaction():
             key = self._derived(purpose) if derived else secrets.token_bytes(32)
-            self.db.execute(
-                "INSERT OR IGNORE INTO secrets (name, value) VALUES (?, ?)", [f"key:{purpose}", key]
-            )
+            self.db.execute("INSERT OR IGNORE INTO secrets VALUES (?, ?)", [f"key:{purpose}", key])
         return self.key_for(purpose)
 
     def keep_derived_keys(self) -> None:
         """Before the master key changes."""
         for purpose in _DERIVED_KEYS:
             self.key_for(purpose)
-
-    def _storage_folders(self) -> list[Path]:
-        return [Path(place.folder) for place in self.places.all()]
 
     def _derived(self, purpose: str) -> bytes:
         return hmac.digest(self.db.master_key, f"datamgr {purpose} key".encode(), "sha256")

@@ -7,16 +7,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from datamgr.catalog.tables import Layout
-from datamgr.formats import limits
-from datamgr.formats.errors import (
-    AbsentError,
-    FormatError,
-    NotFoundError,
-    PointerError,
-    TruncatedError,
-    UnsafeError,
-    past_limit,
-)
+from datamgr.formats import FormatError, NotFoundError, PointerError, TruncatedError, UnsafeError, limits
+from datamgr.formats.errors import AbsentError, past_limit
 from datamgr.formats.known import format_of
 from datamgr.formats.locating import File, Location, aligned_sources, files_at, sources_in
 from datamgr.formats.readers import line_rows

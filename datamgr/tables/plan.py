@@ -4,8 +4,8 @@ import os
 import re
 import shlex
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from datamgr import formats
 from datamgr.catalog import globs
@@ -56,7 +56,13 @@ class MultiFileTable:
             with together[0]:
                 self._counter.add(*together, trusted=True)
         self._counted = held
-        return self._counter.record(digest_of(files), len(files))
+        table = self._counter.record(digest_of(files), len(files))
+        if table is None or len(files) >= self.expected:
+            return table
+        text = f"only {len(files):,} of its {self.expected:,} files are held, so it lacks rows."
+        if len(self.paths) < self.expected:
+            text += ' Get the rest, or name just these in a table, as file = "*-{00000,00002}-*" does.'
+        return replace(with_warning(table, text), state=table.state or "part")
 
 
 class TablePlan:
@@ -123,9 +129,8 @@ class TablePlan:
             if self._stems[name] > 1:
                 is_free = long_names[group.long_name] == 1 and group.long_name != name
                 name = group.long_name if is_free else group.pattern
-            self.spanning.append(
-                MultiFileTable(self._found(name, group.pattern, PLAIN_LAYOUT), group.paths, group.expected)
-            )
+            table = self._found(name, group.pattern, PLAIN_LAYOUT)
+            self.spanning.append(MultiFileTable(table, group.paths, group.expected))
 
     def has_own_tables(self, path: str) -> bool:
         if self.is_declared:
@@ -178,9 +183,9 @@ class TablePlan:
                 raise
             found = [("", PLAIN_LAYOUT)]
         if file.is_open_archive and format_of(path) not in ("xlsx", "xls"):
-            members = list(file.archive().sizes)
-            self.warnings += advice.without_tables((m for m in members if not format_of(m)), path)
             archive = file.archive()
+            members = list(archive.sizes)
+            self.warnings += advice.without_tables((m for m in members if not format_of(m)), path)
             if isinstance(archive, Zip) and any(member.is_garbled for member in archive.members.values()):
                 self.warnings.append(
                     f"{path} does not state the encoding of its members' names, so they may be garbled. "
@@ -209,15 +214,6 @@ def _stem(path: str) -> str:
     return _ENDING.sub("", unpacked_name(path.rpartition("/")[2]))
 
 
-@dataclass
-class TableChanges:
-    warnings: list[str] = field(default_factory=list)
-    dropped: list[str] = field(default_factory=list)  # names of records that no longer hold
-    new: list[TableRecord] = field(default_factory=list)
-    miscounts: list[Finding] = field(default_factory=list)  # with no hash to confirm the files
-    unmatched: list[Finding] = field(default_factory=list)  # names in the recipe that match nothing
-
-
 def reconcile_tables(
     workspace: Workspace,
     dataset: Dataset,
@@ -229,21 +225,23 @@ def reconcile_tables(
     afresh: bool = False,
     any_count: bool = False,
     is_part: bool = False,
-) -> TableChanges:
-    """`afresh` where the recipe's tables have changed. With `any_count`, no pinned count is held to."""
+) -> list[Finding | str]:
+    """Count and record what is lacking, and drop what no longer holds. Gives the findings and warnings.
+
+    `afresh` where the recipe's tables have changed. With `any_count`, no pinned count is held to.
+    """
     store, ref = workspace.store, dataset.ref
-    changes = TableChanges([] if afresh else recount_tables(workspace, dataset, records, damaged, progress))
+    notes: list[Finding | str] = []
+    if not afresh:
+        notes += recount_tables(workspace, dataset, records, damaged, progress)
     data = {path: file for path, file in records.items() if file.role == "data"}
     earlier = [table for table in store.tables.all(ref) if not table.build]
 
     def still_holds(table: TableRecord) -> bool:
         files = files_among(data, table)
         is_unread = table.rows is None and needs_extra(table.file)  # its library may be there by now
-        if (afresh or is_unread) and not (
-            table.name in plan.counted or any(file.path in damaged for file in files)
-        ):
-            return False
-        return bool(files)
+        is_due = (afresh or is_unread) and table.name not in plan.counted
+        return bool(files) and (not is_due or any(file.path in damaged for file in files))
 
     kept = {table.name: table for table in earlier if still_holds(table)}
     covered = {path for table in kept.values() for path in table.paths_among(data)}
@@ -252,57 +250,34 @@ def reconcile_tables(
         is_done = path in covered or path in damaged or plan.measured.get(path) == file.sha256
         if not is_done and plan.has_own_tables(path):
             trusted = not afresh or file.evidence != "first-seen"
-            found = plan.measure(
-                formats.File(dataset.locate(file), path), file.sha256, trusted=trusted, alone=True
-            )
+            located = formats.File(dataset.locate(file), path)
+            found = plan.measure(located, file.sha256, trusted=trusted, alone=True)
             new += [with_warning(table, miscount(dataset, table)) for table in found]
     for spanning in plan.spanning:
         files = [data[path] for path in globs.matches(spanning.table.file, data)]
         is_done = spanning.table.name in kept or (not plan.is_declared and covered.issuperset(spanning.paths))
-        if files and not is_done and not any(file.path in damaged for file in files):
-            new += _spanning_record(dataset, spanning, files, progress, changes, any_count)
-    changes.dropped, changes.new = [table.name for table in earlier if table.name not in kept], new
-    tables = [*kept.values(), *new]
-    changes.warnings += [*plan.warnings, *advice.without_tables(plan.tableless)]
-    _note_unmatched(dataset, [] if is_part else plan.unmatched, tables, changes)
-    return changes
+        if not files or is_done or any(file.path in damaged for file in files):
+            continue
+        if not (table := spanning.record(dataset, files, progress)):
+            continue
+        wrong = None if len(files) < spanning.expected else miscount(dataset, table)
+        if wrong and not any_count and any(file.evidence == "first-seen" for file in files):
+            message = f"table {table.name}: {wrong} No hash is known to confirm its files."
+            notes.append(Finding.about(dataset, "rows", message))
+        else:
+            new.append(with_warning(table, wrong))
+    store.replace_tables(ref, [table.name for table in earlier if table.name not in kept], new)
+    notes += [*plan.warnings, *advice.without_tables(plan.tableless)]
+    return [*notes, *_unmatched(dataset, [] if is_part else plan.unmatched, [*kept.values(), *new])]
 
 
-def _spanning_record(
-    dataset: Dataset,
-    spanning: MultiFileTable,
-    files: list[FileRecord],
-    progress: Progress,
-    changes: TableChanges,
-    any_count: bool,
-) -> list[TableRecord]:
-    if not (table := spanning.record(dataset, files, progress)):
-        return []
-    if len(files) < spanning.expected:
-        text = f"only {len(files):,} of its {spanning.expected:,} files are held, so it lacks rows."
-        if len(spanning.paths) < spanning.expected:
-            text += ' Get the rest, or name just these in a table, as file = "*-{00000,00002}-*" does.'
-        return [replace(with_warning(table, text), state=table.state or "part")]
-    wrong = miscount(dataset, table)
-    if wrong and not any_count and any(file.evidence == "first-seen" for file in files):
-        message = f"table {table.name}: {wrong} No hash is known to confirm its files."
-        changes.miscounts.append(Finding.about(dataset, "rows", message))
-        return []
-    return [with_warning(table, wrong)]
-
-
-def _note_unmatched(
-    dataset: Dataset, absent: list[Table], tables: list[TableRecord], changes: TableChanges
-) -> None:
-    """For a shipped recipe, which the user cannot edit, these are only warnings."""
+def _unmatched(dataset: Dataset, absent: list[Table], tables: list[TableRecord]) -> Iterator[Finding | str]:
+    """Names in the recipe that match nothing. The user cannot edit a shipped one, so that only warns."""
+    remedy = "Mend `file` in the recipe's table, or set optional = true."
     for table in absent:
         text = f"table {table.name}: the source has no {table.file}."
-        if dataset.shipped:
-            changes.warnings.append(text)
-        else:
-            remedy = "Mend `file` in the recipe's table, or set optional = true."
-            changes.unmatched.append(Finding.about(dataset, "unmatched", f"{text} {remedy}"))
+        yield text if dataset.shipped else Finding.about(dataset, "unmatched", f"{text} {remedy}")
     for held in tables:
         if held.state == "unmatched" and not dataset.shipped:
             message = f"table {held.name}: its recipe names something that is not in its files."
-            changes.unmatched.append(Finding.about(dataset, "unmatched", message))
+            yield Finding.about(dataset, "unmatched", message)

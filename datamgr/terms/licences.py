@@ -5,7 +5,6 @@ import io
 import os
 from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
 from typing import Literal
 
 from datamgr.catalog.paperwork import might_state_licence
@@ -49,11 +48,6 @@ def _texts(stream: io.BufferedReader, name: str, depth: int) -> Iterator[str]:
         elif not is_archive(name):
             # The titles are ASCII, so this reads UTF-16 too.
             yield stream.read(_LONGEST).replace(b"\0", b"").decode("ascii", "ignore")
-
-
-def record_file(workspace: Context, dataset: Dataset, file: Path, name: str, url: str | None) -> None:
-    with file.open("rb") as stream:
-        record(workspace, dataset, "licence", name, url, stream.read(LONGEST_LICENCE))
 
 
 def record(

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import date
-from typing import Literal
+from typing import Any, Literal
 
 from datamgr.catalog.attestations import ANY_HOST, Acceptance, Basis
 from datamgr.catalog.globs import is_glob
@@ -12,6 +12,7 @@ from datamgr.catalog.tables import find_path
 from datamgr.catalog.terms import VERDICTS, Use, Verdict, refuses, strictest
 from datamgr.catalog.verdicts import AcceptanceState, Decision, Entitlement, Ground, Part, is_restricted
 
+_Kind = Literal["terms", "intent", "organisation", "acceptance"]
 _INTENT = "This is the authors' intent, not law: training on a test set spoils every later score."
 
 
@@ -106,31 +107,16 @@ def _closed_by_policy(own: Link, rules: Policy, host: str | None) -> Iterator[Gr
         yield _ground(own, "forbidden" if named else "unclear", "organisation", clause)
 
 
-def _ground(
-    link: Link,
-    verdict: Verdict,
-    kind: Literal["terms", "intent", "organisation", "acceptance"],
-    clause: str,
-    conditions: Sequence[str] = (),
-    url: str | None = None,
-) -> Ground:
-    return Ground(
-        verdict=verdict,
-        kind=kind,
-        clause=clause,
-        dataset=link.dataset,
-        via=link.via,
-        terms=link.terms.id,
-        url=url,
-        conditions=list(conditions),
-        trace=link.trace,
-    )
+def _ground(link: Link, verdict: Verdict, kind: _Kind, clause: str, **more: Any) -> Ground:
+    """`more` are its `conditions` and `url`, where it has any."""
+    more.update(dataset=link.dataset, via=link.via, terms=link.terms.id, trace=link.trace)
+    return Ground(verdict=verdict, kind=kind, clause=clause, **more)
 
 
 def _grounds(link: Link, use: Use, part: Part | None) -> Iterator[Ground]:
     clause = link.terms.clause(use)
     url = clause.read_at or link.terms.url
-    yield _ground(link, clause.verdict, "terms", clause.reason, clause.conditions, url)
+    yield _ground(link, clause.verdict, "terms", clause.reason, conditions=clause.conditions, url=url)
 
     derived = link.via == "parent" or (part and part.built)
     if use == "redistribute" and link.terms.unchanged_only and derived:
@@ -152,11 +138,11 @@ def _grounds(link: Link, use: Use, part: Part | None) -> Iterator[Ground]:
         elif clean := link.partly_evaluation.get(part.table) or link.partly_evaluation.get(part.file):
             text = f"{name} includes rows that are meant for testing only. {_INTENT}"
             condition = f"leave out the test rows, as the table {clean} of {link.dataset} does"
-            yield _ground(link, "conditional", "intent", text, [condition])
+            yield _ground(link, "conditional", "intent", text, conditions=[condition])
     elif tested:
         names = ", ".join(tested)
         text = f"Meant for testing only: {names}. {_INTENT}"
-        yield _ground(link, "conditional", "intent", text, [f"do not train on {names}"])
+        yield _ground(link, "conditional", "intent", text, conditions=[f"do not train on {names}"])
 
 
 def _settled(ground: Ground, basis: Basis) -> Ground:

@@ -121,9 +121,8 @@ class Workspace:
             self.catalog.raise_problem(holding.dataset, ("recipes",))
             return self._as_recorded(holding)
         try:
-            return self._from_catalog(
-                self.catalog.recipe(name), self.store.holdings.get, self._versioned(refs)
-            )
+            recipe = self.catalog.recipe(name)
+            return self._from_catalog(recipe, self.store.holdings.get, self._versioned(refs))
         except UsageError:
             if holding and holding.made:  # a model outlives the recipes of its data
                 return self._as_recorded(holding)

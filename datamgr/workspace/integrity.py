@@ -39,13 +39,11 @@ def read_every_byte(
     files: Iterable[FileRecord],
     progress: Progress,
     *,
-    total: int | None = None,
     jobs: int | None = None,
     executor: "Executor | None" = None,
 ) -> Inspection:
-    found = Inspection()
-    task = f"Checking {dataset.name}"
-    with progress.task(task, total):
+    found, files, task = Inspection(), list(files), f"Checking {dataset.name}"
+    with progress.task(task, sum(file.bytes for file in files)):
         located = ((file, dataset.locate(file), file.bytes) for file in files)
         for file, digest in digest_all(located, progress, task, jobs=jobs, executor=executor):
             if digest.sha256 != file.sha256:

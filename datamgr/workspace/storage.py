@@ -2,9 +2,9 @@
 
 import os
 import shlex
-from collections.abc import Sequence
 from pathlib import Path
 
+from datamgr.catalog.config import Config
 from datamgr.dataset import Dataset
 from datamgr.errors import RefusedError, TransferError, UsageError
 from datamgr.store.folders import synced_folder
@@ -29,16 +29,13 @@ def require_within_reach(home: Home, store: Store, dataset: Dataset) -> None:
             raise _not_there(home, known.mount if known and unmounted else None)
 
 
-def require_not_synced(home: Home, approved: Sequence[str], dataset: Dataset) -> None:
+def require_not_synced(home: Home, config: Config, dataset: Dataset) -> None:
     """Before a download: a warning afterwards would come when the upload has begun."""
+    approved = [os.path.realpath(folder) for folder in config.storage.approved_sync]
     for area in ("data", "partial"):
         folder = Path(os.path.realpath(home.folder(area, dataset.ref)))
         synced = synced_folder(folder)
-        if (
-            synced
-            and dataset.restricted
-            and not any(map(folder.is_relative_to, map(os.path.realpath, approved)))
-        ):
+        if synced and dataset.restricted and not any(map(folder.is_relative_to, approved)):
             raise RefusedError(
                 f"it is restricted, and would be downloaded into the cloud-synced folder {synced}. Nothing "
                 f"was downloaded. In {home.config}, set `[storage] data` to another folder; or, if your "

@@ -76,7 +76,7 @@ def test_a_large_datasets_kept_hashes_do_not_outlive_a_change(user, local, notes
         files = workspace.store.files
         files.put("open@1", [file._replace(path="LICENSE") for file in files.of("secret@1")])
         assert [is_restricted(), is_restricted()] == [True, True]  # worked out, and then as kept
-        files.delete("open@1", ["LICENSE"])
+        files.delete("open@1", "LICENSE")
     assert not is_restricted()
 
 

@@ -262,11 +262,9 @@ class _Recording:
 
         store, data = self._store, {file.path: file for file in self._files if not is_stock(file.path)}
         plan = TablePlan(dataset, dataset.recipe.official, list(data))
-        tables = reconcile_tables(self._workspace, dataset, plan, data, progress).new
-        rows = sum(table.rows or 0 for table in tables) or None
-        with store.db.transaction():
-            store.tables.put_many(dataset.ref, ((table.name, table) for table in tables))
-            store.holdings.put(dataset.ref, holding.model_copy(update={"rows": rows}))
+        reconcile_tables(self._workspace, dataset, plan, data, progress)
+        rows = sum(table.rows or 0 for table in store.tables.all(dataset.ref)) or None
+        store.holdings.put(dataset.ref, holding.model_copy(update={"rows": rows}))
         record_schemas(self._workspace, [dataset], progress)
 
     def _warnings(self, dataset: Dataset, kept: list[str]) -> Iterator[str]:
