@@ -168,6 +168,7 @@ def test_an_unseeded_sample_is_named_and_does_not_take_the_locked_version(other,
 
 def test_an_output_with_as_many_rows_but_other_data_is_not_cited_as_the_locked_one(other, locked):
     other.run("rebuild", "qa", "--lock", other.lock_file)
+    next(other.home.rglob("recipes/cohort@1.toml")).unlink()  # so that their own output is version 1 too
     write(rules="def pick(rows):\n    return [row.upper() for row in rows[:2]]\n")
     Path("cohort").mkdir()
     make(other, sys.executable, "prep.py", other.folder("qa") / "qa.csv")
