@@ -14,7 +14,7 @@ from pydantic import ValidationError
 from datamgr.audit import signature
 from datamgr.audit.document import AuditState
 from datamgr.audit.model import LogEntry
-from datamgr.catalog.base import Result
+from datamgr.catalog.base import PassOrFail, Result
 from datamgr.errors import UsageError
 from datamgr.reports.bag import DECLARATION, MANIFEST, TAG_MANIFEST
 from datamgr.store import folders
@@ -47,8 +47,7 @@ class _Versioned(Result):
     format_version: int
 
 
-class BundleReport(Result):
-    ok: bool
+class BundleReport(PassOrFail):
     path: str
     files: int
     signer: str | None  # the id of the key, where the signature itself is sound
@@ -58,10 +57,6 @@ class BundleReport(Result):
     datasets: int | None = None
     log: LogEntry | None = None
     findings: list[Fault]
-
-    @property
-    def exit_status(self) -> int:
-        return int(not self.ok)
 
 
 def check_bundle(folder: Path, trusted: Mapping[str, Path]) -> tuple[BundleReport, AuditState | None]:

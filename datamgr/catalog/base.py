@@ -27,6 +27,16 @@ class Result(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
 
+class PassOrFail(Result):
+    """Of a check, whose command exits 1 unless it is `ok`."""
+
+    ok: bool
+
+    @property
+    def exit_status(self) -> int:
+        return int(not self.ok)
+
+
 class DatasetResult(Result):
     """About one dataset. `Dataset.names` gives these fields."""
 

@@ -6,12 +6,11 @@ from typing import Any
 import click
 
 from datamgr.cli.context import CommandContext, Group, command
-from datamgr.cli.parameters import PATH, Day, dataset_option, optional_names_argument
+from datamgr.cli.parameters import PATH, Day, dataset_option, optional_names_argument, repeatable
 
-_keys = click.option(
+_keys = repeatable(
     "--key",
     "keys",
-    multiple=True,
     type=PATH,
     metavar="FILE",
     help="A signer's public key, from `datamgr key public`. May be repeated.",
@@ -46,8 +45,7 @@ def export(
     from datamgr.display.audit import audit_view
     from datamgr.operations.audit import export_audit
 
-    with ctx.progress() as progress:
-        made = export_audit(ctx.workspace, dest, names + more, progress=progress, **options)
+    made = export_audit(ctx.workspace, dest, names + more, progress=ctx.progress(), **options)
     ctx.report(made, audit_view)
 
 

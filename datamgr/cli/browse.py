@@ -7,11 +7,11 @@ import click
 
 from datamgr.cli import parameters
 from datamgr.cli.context import CommandContext, command
-from datamgr.cli.parameters import USE_CHOICE, Day, dataset_names
+from datamgr.cli.parameters import USE_CHOICE, Day, flag, number_option
 
 
 @command("list")
-@click.option("--held", is_flag=True, help="Leave out what is not held.")
+@flag("--held", help="Leave out what is not held.")
 @click.option(
     "--search", metavar="TEXT", help="Only those with all these words in their name or description."
 )
@@ -32,9 +32,7 @@ def list_datasets(ctx: CommandContext, held: bool, search: str | None, suite: st
 
 @command("show")
 @parameters.name_argument
-@click.option(
-    "--licence", "--license", is_flag=True, help="Print the source's own licence texts, as received."
-)
+@flag("--licence", "--license", help="Print the source's own licence texts, as received.")
 def show(ctx: CommandContext, name: str, licence: bool) -> None:
     """Show one dataset in full: files, tables, sources and terms.
 
@@ -64,11 +62,11 @@ def path(ctx: CommandContext, name: str, table: str | None, use: str | None) -> 
 
 
 @command("log")
-@click.argument("name", required=False, shell_complete=dataset_names)
+@parameters.optional_name_argument
 @click.option("--action", metavar="ACTION", help="Only this kind of action, such as fetch or accept.")
 @click.option("--since", type=Day(), help="From this day (UTC).")
 @click.option("--until", type=Day(), help="Up to and including this day.")
-@click.option("--last", type=click.IntRange(1), metavar="N", help="Only the latest N entries.")
+@number_option("--last", help="Only the latest N entries.")
 def log(ctx: CommandContext, name: str | None, action: str | None, **limits: Any) -> None:
     """Print the history, and check that its hash chain is whole.
 

@@ -7,10 +7,9 @@ import click
 
 from datamgr.cli import parameters
 from datamgr.cli.context import CommandContext, Group, command
-from datamgr.cli.parameters import PATH, UNCHECKED_PATH, USE_CHOICE, Day, choice
+from datamgr.cli.parameters import PATH, USE_CHOICE, Day, choice, file_option, flag, repeatable
 from datamgr.errors import CancelledError, UsageError
 
-_optional_name = click.argument("name", required=False, shell_complete=parameters.dataset_names)
 _use = click.option("--use", type=USE_CHOICE, required=True, help="What you want to do with it.")
 
 
@@ -40,14 +39,13 @@ def check(ctx: CommandContext, names: tuple[str, ...], use: str, table: str | No
 @click.option("--expires", type=Day(), help="The last day on which it holds.")
 @click.option("--by", metavar="WHO", help="Who vouches for it; by default, your account.")
 @click.option("--note", help="What it permits, in a sentence.")
-@click.option(
+@repeatable(
     "--host",
     "hosts",
-    multiple=True,
     metavar="HOST",
     help="The online service that it is for, which the guard then opens. Repeatable.",
 )
-@click.option("--withdraw", is_flag=True, help="End the permissions for this use, or for each --host alone.")
+@flag("--withdraw", help="End the permissions for this use, or for each --host alone.")
 @click.option("--reason", help="Why it is withdrawn, for the record.")
 def basis(
     ctx: CommandContext, name: str, use: str, hosts: tuple[str, ...], withdraw: bool, **details: Any
@@ -93,8 +91,7 @@ def export(ctx: CommandContext, name: str, dest: Path, recipient: str | None) ->
     from datamgr.display.sharing import export_view
     from datamgr.operations.export.export import export
 
-    with ctx.progress() as progress:
-        report = export(ctx.workspace, name, dest, recipient, progress)
+    report = export(ctx.workspace, name, dest, recipient, ctx.progress())
     ctx.report(report, export_view)
     if not ctx.as_json:
         ctx.warn(report.warnings)
@@ -102,12 +99,7 @@ def export(ctx: CommandContext, name: str, dest: Path, recipient: str | None) ->
 
 @command("cite")
 @parameters.optional_names_argument
-@click.option(
-    "--lock",
-    type=UNCHECKED_PATH,
-    metavar="FILE",
-    help="Cite the versions in this lock file: all of them, with no NAME.",
-)
+@file_option("--lock", help="Cite the versions in this lock file: all of them, with no NAME.")
 @click.option("--run", metavar="ID", help="Cite what this run read, and state its tables and services.")
 @click.option(
     "--format",
@@ -135,9 +127,9 @@ def cite(ctx: CommandContext, names: tuple[str, ...], lock: Path | None, run: st
 
 @command("remove")
 @parameters.name_argument
-@click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
+@flag("--yes", "-y", help="Do not ask first.")
 @click.option("--reason", help="Why, for the deletion record.")
-@click.option("--forget", is_flag=True, help="Delete its scan index too, even while copies remain.")
+@flag("--forget", help="Delete its scan index too, even while copies remain.")
 def remove(ctx: CommandContext, name: str, yes: bool, reason: str | None, forget: bool) -> None:
     """Delete a dataset and what was built from it. Its history stays.
 
@@ -149,22 +141,20 @@ def remove(ctx: CommandContext, name: str, yes: bool, reason: str | None, forget
     from datamgr.display.sharing import deletions, removal_view
     from datamgr.operations.remove import plan_removal, remove
 
-    with ctx.progress() as progress:
-        plan = None if yes else plan_removal(ctx.workspace, name, progress, forget=forget)
+    plan = None if yes else plan_removal(ctx.workspace, name, ctx.progress(), forget=forget)
     if plan and not plan.is_empty:
         ctx.note("\n".join([f"Removing {plan.name} {plan.version} will delete:", *deletions(plan)]))
         if not ctx.interactive:
             raise UsageError("There is no terminal to ask at, so give --yes. Nothing was deleted.")
         if not ctx.confirm("Go ahead?"):
             raise CancelledError("Nothing was deleted.")
-    with ctx.progress() as progress:
-        removal = remove(ctx.workspace, name, reason, progress, forget=forget)
+    removal = remove(ctx.workspace, name, reason, ctx.progress(), forget=forget)
     ctx.report(removal, removal_view)
 
 
 @command("access")
-@_optional_name
-@click.option("--sync", is_flag=True, help="Set ACLs so that just the accepted accounts can read it.")
+@parameters.optional_name_argument
+@flag("--sync", help="Set ACLs so that just the accepted accounts can read it.")
 def access(ctx: CommandContext, name: str | None, sync: bool) -> None:
     """Show who can read a copy, beside who has accepted.
 
@@ -177,19 +167,15 @@ def access(ctx: CommandContext, name: str | None, sync: bool) -> None:
     from datamgr.operations.access import access, access_to_all
 
     if name is None:
-        with ctx.progress() as progress:
-            reports = access_to_all(ctx.workspace, sync=sync, progress=progress)
-        ctx.report(reports, access_to_all_view)
+        ctx.report(access_to_all(ctx.workspace, sync=sync, progress=ctx.progress()), access_to_all_view)
     else:
-        with ctx.progress() as progress:
-            report = access(ctx.workspace, name, sync=sync, progress=progress)
-        ctx.report(report, access_view)
+        ctx.report(access(ctx.workspace, name, sync=sync, progress=ctx.progress()), access_view)
 
 
 @command("revoke")
-@_optional_name
+@parameters.optional_name_argument
 @click.option("--account", metavar="USER", help="The colleague whose acceptance ends; by default, your own.")
-@click.option("--everyone", is_flag=True, help="End every account's, and your own, to suspend a study.")
+@flag("--everyone", help="End every account's, and your own, to suspend a study.")
 @click.option("--reason", help="Why, for the record.")
 def revoke(ctx: CommandContext, name: str | None, reason: str | None, **whose: Any) -> None:
     """End an acceptance, and take the access away.
@@ -203,8 +189,7 @@ def revoke(ctx: CommandContext, name: str | None, reason: str | None, **whose: A
     from datamgr.operations.revoke import revoke
 
     reason = ctx.require(reason, "--reason TEXT", "Reason")
-    with ctx.progress() as progress:
-        revoked = revoke(ctx.workspace, name, reason=reason, progress=progress, **whose)
+    revoked = revoke(ctx.workspace, name, reason=reason, progress=ctx.progress(), **whose)
     ctx.report(revoked, revoked_view)
 
 

@@ -5,7 +5,7 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext, suppress
 from functools import wraps
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -42,6 +42,7 @@ class CommandContext:
         self.as_json = as_json
         self.exit_status = 0
         self._note = _NotesOnly().note
+        self.open_bars = ExitStack()
 
     @cached_property
     def workspace(self) -> "Workspace":
@@ -65,6 +66,7 @@ class CommandContext:
     def ask(
         self, question: str, *, hidden: bool = False, twice: bool = False, default: str | None = None
     ) -> str:
+        self.open_bars.close()
         answer: str = click.prompt(
             question, default, hidden, confirmation_prompt=twice, err=True, show_default=bool(default)
         )
@@ -77,10 +79,16 @@ class CommandContext:
         return self.ask(question) if value is None else value
 
     def confirm(self, question: str) -> bool:
+        self.open_bars.close()
         return click.confirm(visible(question), err=True)
 
+    def progress(self) -> Progress:
+        """With bars that stay until the command next asks, reports or fails."""
+        self.open_bars.close()
+        return self.open_bars.enter_context(self.bars())
+
     @contextmanager
-    def progress(self, *, needs_store: bool = True) -> Iterator[Progress]:
+    def bars(self, *, needs_store: bool = True) -> Iterator[Progress]:
         """Bars at a terminal, and notes alone elsewhere."""
         if needs_store and self.interactive and self.workspace.store.db.exists:
             self.workspace.store.db.open()  # a passphrase prompt must not fight with the bars
@@ -109,6 +117,7 @@ class CommandContext:
         self, result: Report, view: Callable[[Report], Iterable["Block | bytes"]], *, stderr: bool = False
     ) -> None:
         """Print the result as JSON or through its view. Its `exit_status`, if any, becomes the command's."""
+        self.open_bars.close()
         try:
             if self.as_json:
                 self._print_result(result)
@@ -198,7 +207,8 @@ def command(name: str, group: click.Group | None = None) -> Callable[[Action], c
 
 def _attempt(ctx: CommandContext, action: Action, arguments: dict[str, Any]) -> None:
     try:
-        action(ctx, **arguments)
+        with ctx.open_bars:
+            action(ctx, **arguments)
         return
     except BrokenPipeError:
         raise  # click ends quietly, as `datamgr log | head` expects

@@ -10,7 +10,7 @@ import click
 
 from datamgr.cli import parameters
 from datamgr.cli.context import CommandContext, command
-from datamgr.cli.parameters import PATH, Day
+from datamgr.cli.parameters import PATH, Day, dataset_option, flag, repeatable
 from datamgr.display.view import print_view
 from datamgr.errors import NotAcceptedError, UsageError
 
@@ -35,10 +35,8 @@ _SERVICE = click.argument("service", shell_complete=_services)
 @click.option("--purpose", help="What the data will be used for.")
 @click.option("--reference", help="The signed agreement, subscription or approval behind this.")
 @click.option("--expires", type=Day(), help="The last day on which it holds.")
-@click.option("--adopt-only", is_flag=True, help="Permit adopting a copy, but no download.")
-@click.option(
-    "--account", metavar="USER", multiple=True, help="Record a colleague's own agreement. Repeatable."
-)
+@flag("--adopt-only", help="Permit adopting a copy, but no download.")
+@repeatable("--account", metavar="USER", help="Record a colleague's own agreement. Repeatable.")
 def accept(ctx: CommandContext, names: tuple[str, ...], **answers: Any) -> None:
     """Record that a person accepts a dataset's terms.
 
@@ -106,7 +104,7 @@ def _day(typed: str) -> date | None:
 @command("login")
 @_SERVICE
 @click.option("--username", help="PhysioNet's user name. The password is never an argument.")
-@click.option("--token", "with_token", is_flag=True, help="Read a token instead of a name and password.")
+@flag("--token", "with_token", help="Read a token instead of a name and password.")
 def login(ctx: CommandContext, service: str, username: str | None, with_token: bool) -> None:
     """Test and keep a credential for physionet, huggingface or github.
 
@@ -161,9 +159,7 @@ def logout(ctx: CommandContext, service: str) -> None:
 
 
 _source = click.option("--source", metavar="ID", help="A mirror in place of the official source.")
-_include = click.option(
-    "--include", multiple=True, metavar="GLOB", help="Only the files that match. Repeatable."
-)
+_include = repeatable("--include", metavar="GLOB", help="Only the files that match. Repeatable.")
 _repin = click.option("--repin", metavar="REASON", help="Take what is there as your own pin, on the record.")
 
 
@@ -175,14 +171,12 @@ _repin = click.option("--repin", metavar="REASON", help="Take what is there as y
     metavar="ID",
     help="Such as MIT, CC-BY-4.0, unstated or confidential. By default, the source is asked.",
 )
-@click.option(
-    "--sha256", multiple=True, metavar="HEX", help="The expected hash: one for each address, in order."
-)
-@parameters.dataset_option(
+@repeatable("--sha256", metavar="HEX", help="The expected hash: one for each address, in order.")
+@dataset_option(
     "--parent", "parents", help="A dataset that it derives from, which passes on its terms. Repeatable."
 )
 @click.option("--title", help="A title for lists and reports.")
-@click.option("--evaluation-only", is_flag=True, help="It is meant for testing, and never for training.")
+@flag("--evaluation-only", help="It is meant for testing, and never for training.")
 def add(ctx: CommandContext, name: str, sources: tuple[str, ...], **details: Any) -> None:
     """Write a recipe to your own catalog. Nothing is fetched.
 
@@ -195,8 +189,7 @@ def add(ctx: CommandContext, name: str, sources: tuple[str, ...], **details: Any
     from datamgr.display.catalog import added_view
     from datamgr.operations.add import add
 
-    with ctx.progress() as progress:
-        added = add(ctx.workspace, name, sources, progress=progress, **details)
+    added = add(ctx.workspace, name, sources, progress=ctx.progress(), **details)
     ctx.report(added, added_view)
 
 
@@ -207,10 +200,8 @@ def add(ctx: CommandContext, name: str, sources: tuple[str, ...], **details: Any
 @_include
 @parameters.connections_option
 @_repin
-@click.option(
-    "--refresh", is_flag=True, help="Ask the source again, to learn whether files or licence changed."
-)
-@click.option("--repair", is_flag=True, help="Keep to the source and the part that are held.")
+@flag("--refresh", help="Ask the source again, to learn whether files or licence changed.")
+@flag("--repair", help="Keep to the source and the part that are held.")
 @parameters.journal_options
 @parameters.jobs_option
 def fetch(ctx: CommandContext, names: tuple[str, ...], suite: str | None, **options: Any) -> None:
@@ -234,7 +225,7 @@ def fetch(ctx: CommandContext, names: tuple[str, ...], suite: str | None, **opti
     ask_for_acceptance(ctx, awaiting_acceptance(ctx.workspace, wanted))
 
     def run() -> "FetchReport":
-        with ctx.progress() as progress:
+        with ctx.bars() as progress:
             if members:
                 return fetch_suite(ctx.workspace, members, names, FetchOptions(**options), progress)
             return fetch(ctx.workspace, names, FetchOptions(**options), progress)
@@ -250,7 +241,7 @@ def fetch(ctx: CommandContext, names: tuple[str, ...], suite: str | None, **opti
 
 @command("outdated")
 @parameters.optional_names_argument
-@click.option("--all", "everything", is_flag=True, help="The whole catalog, held or not.")
+@flag("--all", "everything", help="The whole catalog, held or not.")
 def outdated(ctx: CommandContext, names: tuple[str, ...], everything: bool) -> None:
     """Ask sources for newer versions, and whether the files are still there.
 
@@ -262,8 +253,7 @@ def outdated(ctx: CommandContext, names: tuple[str, ...], everything: bool) -> N
     from datamgr.display.fetching import outdated_view
     from datamgr.operations.outdated import outdated
 
-    with ctx.progress() as progress:
-        report = outdated(ctx.workspace, names, everything=everything, progress=progress)
+    report = outdated(ctx.workspace, names, everything=everything, progress=ctx.progress())
     ctx.report(report, outdated_view)
 
 
@@ -289,8 +279,7 @@ def adopt(ctx: CommandContext, name: str, path: Path, **options: Any) -> None:
 
     dataset = ctx.workspace.dataset(name, newest=True)
     ask_for_acceptance(ctx, to_accept(ctx.workspace, [dataset]), adopt_only=for_adoption_only(dataset))
-    with ctx.progress() as progress:
-        report = adopt(ctx.workspace, name, path, FetchOptions(**options), progress)
+    report = adopt(ctx.workspace, name, path, FetchOptions(**options), ctx.progress())
     _report(ctx, report)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from datetime import date
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -46,9 +47,11 @@ def _suite_ids(ctx: click.Context, param: click.Parameter, typed: str) -> list[s
     return [name for name in suite_files() if name.startswith(typed.lower())]
 
 
-def dataset_option(*names: str, help: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    return click.option(*names, multiple=True, metavar="NAME", shell_complete=dataset_names, help=help)
-
+flag = partial(click.option, is_flag=True)
+repeatable = partial(click.option, multiple=True)
+file_option = partial(click.option, type=UNCHECKED_PATH, metavar="FILE")
+number_option = partial(click.option, type=click.IntRange(1), metavar="N")
+dataset_option = partial(repeatable, metavar="NAME", shell_complete=dataset_names)
 
 suite_option = click.option(
     "--suite",
@@ -56,11 +59,11 @@ suite_option = click.option(
     shell_complete=_suite_ids,
     help="The members of a benchmark: multimedqa, open-medical-llm or medhelm-public.",
 )
-name_argument = click.argument("name", shell_complete=dataset_names)
-names_argument = click.argument(
-    "names", nargs=-1, required=True, metavar="NAME...", shell_complete=dataset_names
-)
-optional_names_argument = click.argument("names", nargs=-1, metavar="[NAME...]", shell_complete=dataset_names)
+_datasets = partial(click.argument, shell_complete=dataset_names)
+name_argument = _datasets("name")
+optional_name_argument = _datasets("name", required=False)
+names_argument = _datasets("names", nargs=-1, required=True, metavar="NAME...")
+optional_names_argument = _datasets("names", nargs=-1, metavar="[NAME...]")
 jobs_option = click.option(
     "--jobs",
     type=click.IntRange(1, 1024),
@@ -68,16 +71,12 @@ jobs_option = click.option(
     help="Use at most N cores, as on a shared login node.",
 )
 USE_CHOICE = choice("redistribute", "commercial", "train", "online-service")
-connections_option = click.option(
-    "--connections", type=click.IntRange(1), metavar="N", help="To one host: 6 by default, 8 at most."
-)
+connections_option = number_option("--connections", help="To one host: 6 by default, 8 at most.")
 _JOURNAL_OPTIONS = (
     click.option(
         "--delay", type=float, default=2.0, metavar="SECONDS", help="Between a journal's pages: 2 by default."
     ),
-    click.option(
-        "--limit", type=click.IntRange(1), metavar="N", help="Ask a journal for N articles at most."
-    ),
+    number_option("--limit", help="Ask a journal for N articles at most."),
     click.option(
         "--cookies", type=PATH, metavar="FILE", help="Your sign-in to a journal, in Netscape format."
     ),

@@ -6,36 +6,26 @@ from typing import Any
 
 import click
 
+from datamgr.cli import parameters
 from datamgr.cli.context import CommandContext, command
-from datamgr.cli.parameters import PATH, USE_CHOICE, dataset_names, name_argument
+from datamgr.cli.parameters import PATH, USE_CHOICE, dataset_option, flag, repeatable
 from datamgr.cli.startup import users_environment
 
 
 @command("run")
 @click.argument("program", nargs=-1, required=True, type=click.UNPROCESSED, metavar="-- COMMAND...")
 @click.option("--use", type=USE_CHOICE, help="Let it read only data whose terms permit this.")
-@click.option(
-    "--reads",
-    multiple=True,
-    metavar="NAME",
-    shell_complete=dataset_names,
-    help="A dataset that it reads in a way that cannot be seen, or `none`. Repeatable.",
+@dataset_option(
+    "--reads", help="A dataset that it reads in a way that cannot be seen, or `none`. Repeatable."
 )
 @click.option("--output", type=PATH, help="A folder or file that it makes, to be recorded.")
 @click.option("--as", "name", metavar="NAME", help="The name under which to record the output.")
-@click.option("--rebuildable", is_flag=True, help="Keep the command, so that `lock` can publish it.")
-@click.option("--strict", is_flag=True, help="Also stop public datasets whose terms are unclear.")
-@click.option("--metrics", multiple=True, metavar="HOST", help="A host that gets only numbers. Repeatable.")
-@click.option(
-    "--internal",
-    multiple=True,
-    metavar="HOST[:PORT]",
-    help="A host or listener that keeps data in. Repeatable.",
-)
-@click.option("--no-data", is_flag=True, help="Let it open no guarded data: for a coding agent.")
-@click.option(
-    "--no-watch", is_flag=True, help="Do without the kernel's watch, for a program that needs sudo."
-)
+@flag("--rebuildable", help="Keep the command, so that `lock` can publish it.")
+@flag("--strict", help="Also stop public datasets whose terms are unclear.")
+@repeatable("--metrics", metavar="HOST", help="A host that gets only numbers. Repeatable.")
+@repeatable("--internal", metavar="HOST[:PORT]", help="A host or listener that keeps data in. Repeatable.")
+@flag("--no-data", help="Let it open no guarded data: for a coding agent.")
+@flag("--no-watch", help="Do without the kernel's watch, for a program that needs sudo.")
 @click.option("--label", metavar="TEXT", help="A name for the run.")
 def run(ctx: CommandContext, program: tuple[str, ...], **options: Any) -> None:
     """Run a program, and stop restricted data on its way to an API.
@@ -49,14 +39,8 @@ def run(ctx: CommandContext, program: tuple[str, ...], **options: Any) -> None:
     from datamgr.display.run_summary import run_summary_view
     from datamgr.operations.run import run
 
-    report = run(
-        ctx.workspace,
-        program,
-        environment=users_environment(),
-        tell=ctx.note,
-        bars=ctx.progress,
-        **options,
-    )
+    environment = users_environment()
+    report = run(ctx.workspace, program, environment=environment, tell=ctx.note, bars=ctx.bars, **options)
     ctx.report(report, run_summary_view, stderr=True)
 
 
@@ -64,7 +48,7 @@ run.allow_interspersed_args = False  # what follows the program's name is the pr
 
 
 @command("runs")
-@click.argument("name", required=False, shell_complete=dataset_names)
+@parameters.optional_name_argument
 def runs(ctx: CommandContext, name: str | None) -> None:
     """List guarded runs, or the models and services that a dataset has reached.
 
@@ -77,9 +61,9 @@ def runs(ctx: CommandContext, name: str | None) -> None:
 
 
 @command("copies")
-@name_argument
+@parameters.name_argument
 @click.argument("paths", nargs=-1, type=click.Path(exists=True, path_type=Path), metavar="[PATH...]")
-@click.option("--delete", is_flag=True, help="Delete those that lie in tools' caches.")
+@flag("--delete", help="Delete those that lie in tools' caches.")
 def copies(ctx: CommandContext, name: str, paths: tuple[Path, ...], delete: bool) -> None:
     """List the copies of a restricted dataset.
 
@@ -90,8 +74,7 @@ def copies(ctx: CommandContext, name: str, paths: tuple[Path, ...], delete: bool
     from datamgr.display.runs import copies_view
     from datamgr.operations.copies import copies
 
-    with ctx.progress() as progress:
-        report = copies(ctx.workspace, name, paths, delete=delete, progress=progress)
+    report = copies(ctx.workspace, name, paths, delete=delete, progress=ctx.progress())
     ctx.report(report, copies_view)
 
 

@@ -5,8 +5,9 @@ from typing import Any, Literal
 
 import click
 
+from datamgr.cli import parameters
 from datamgr.cli.context import CommandContext, Group, command
-from datamgr.cli.parameters import UNCHECKED_PATH, choice, jobs_option, optional_names_argument
+from datamgr.cli.parameters import UNCHECKED_PATH, choice, file_option, flag
 from datamgr.errors import UsageError
 from datamgr.paths import expanded
 
@@ -19,19 +20,17 @@ _use_option = click.option(
     default="redistribute",
     help="redistribute (the default) concerns restricted data; train, evaluation-only tables.",
 )
-_strict_option = click.option("--strict", is_flag=True, help="Fail if anything could not be read or indexed.")
-_allow_empty_option = click.option(
-    "--allow-empty", is_flag=True, help="Pass when there is nothing to look for."
-)
+_strict_option = flag("--strict", help="Fail if anything could not be read or indexed.")
+_allow_empty_option = flag("--allow-empty", help="Pass when there is nothing to look for.")
 
 
 @command("scan")
 @click.argument("paths", nargs=-1, type=UNCHECKED_PATH, metavar="[PATH...]")
-@click.option("--staged", is_flag=True, help="Scan what git is about to commit.")
-@click.option("--history", is_flag=True, help="Scan every version of every file in git's history.")
-@click.option("--message", is_flag=True, help="For a commit-msg hook: PATH is the commit's message.")
+@flag("--staged", help="Scan what git is about to commit.")
+@flag("--history", help="Scan every version of every file in git's history.")
+@flag("--message", help="For a commit-msg hook: PATH is the commit's message.")
 @click.option("--push", metavar="REMOTE", help="For a pre-push hook: scan the commits that REMOTE lacks.")
-@click.option("--junit", type=UNCHECKED_PATH, metavar="FILE", help="Also write the result as JUnit XML.")
+@file_option("--junit", help="Also write the result as JUnit XML.")
 @_use_option
 @_strict_option
 @_allow_empty_option
@@ -40,7 +39,7 @@ _allow_empty_option = click.option(
     metavar="ADDRESS",
     help="Scan on this Dask cluster, over TLS or loopback. Its workers share the file system.",
 )
-@jobs_option
+@parameters.jobs_option
 def scan(ctx: CommandContext, paths: tuple[Path, ...], scheduler: str | None, **options: Any) -> None:
     """Find restricted data, or test sets, in other files.
 
@@ -55,21 +54,21 @@ def scan(ctx: CommandContext, paths: tuple[Path, ...], scheduler: str | None, **
     if scheduler is not None and options["jobs"]:
         raise UsageError("--jobs does not go with --scheduler. Nothing was scanned.")
     options["junit"] = options["junit"] and expanded(options["junit"])
-    with ctx.progress() as progress, ctx.cluster(scheduler, progress, private=True) as executor:
+    with ctx.bars() as progress, ctx.cluster(scheduler, progress, private=True) as executor:
         report = scan(ctx.workspace, paths, executor=executor, progress=progress, **options)
     ctx.report(report, scan_view)
 
 
 @command("index")
-@optional_names_argument
-@click.option("--force", is_flag=True, help="Build it again even if it is up to date.")
+@parameters.optional_names_argument
+@flag("--force", help="Build it again even if it is up to date.")
 @click.option(
     "--acknowledge",
     "acknowledged",
     metavar="REASON",
     help="Let scans pass though part of it could not be indexed. It is logged.",
 )
-@jobs_option
+@parameters.jobs_option
 def index(ctx: CommandContext, names: tuple[str, ...], **options: Any) -> None:
     """Prepare large datasets for `scan`.
 
@@ -80,8 +79,7 @@ def index(ctx: CommandContext, names: tuple[str, ...], **options: Any) -> None:
     from datamgr.display.scanning import index_view
     from datamgr.operations.scan import index
 
-    with ctx.progress() as progress:
-        report = index(ctx.workspace, names, progress=progress, **options)
+    report = index(ctx.workspace, names, progress=ctx.progress(), **options)
     ctx.report(report, index_view)
 
 

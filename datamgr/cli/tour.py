@@ -11,7 +11,7 @@ from typing import TextIO
 
 import click
 
-from datamgr.catalog.base import Result
+from datamgr.catalog.base import PassOrFail, Result
 from datamgr.demo import material
 from datamgr.demo.sandbox import Sandbox
 from datamgr.display.blocks import heading, stack, styled
@@ -24,13 +24,8 @@ class CommandResult(Result):
     expected: int
 
 
-class DemoReport(Result):
-    ok: bool
+class DemoReport(PassOrFail):
     commands: list[CommandResult]
-
-    @property
-    def exit_status(self) -> int:
-        return int(not self.ok)
 
 
 def demo_view(report: DemoReport) -> View:

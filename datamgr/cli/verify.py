@@ -1,41 +1,36 @@
 """The `verify`, `diff`, `lock` and `rebuild` commands."""
 
 import os
-from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from datamgr.cli import parameters
 from datamgr.cli.context import CommandContext, command
 from datamgr.cli.obtain import ask_for_acceptance
-from datamgr.cli.parameters import PATH, UNCHECKED_PATH, dataset_names
+from datamgr.cli.parameters import PATH, UNCHECKED_PATH, dataset_names, file_option, flag
 from datamgr.cli.startup import users_environment
 from datamgr.errors import CancelledError, UsageError
 from datamgr.paths import expanded
 
-if TYPE_CHECKING:
-    from datamgr.operations.verify import VerifyReport
-
 
 @command("verify")
 @parameters.optional_names_argument
-@click.option("--quick", is_flag=True, help="Compare size and time only, reading no file.")
+@flag("--quick", help="Compare size and time only, reading no file.")
 @click.option(
     "--bundle",
     type=PATH,
     metavar="EARLIER",
     help="Also prove that the log has only grown since this audit bundle.",
 )
-@click.option(
-    "--lock", type=UNCHECKED_PATH, metavar="FILE", help="Check a folder against this lock file instead."
-)
+@file_option("--lock", help="Check a folder against this lock file instead.")
 @click.option(
     "--data", type=UNCHECKED_PATH, metavar="DIR", help="For --lock: the folder that holds NAME/VERSION/."
 )
-@click.option("--allow-missing", is_flag=True, help="For --lock: an absent dataset is no failure.")
-@click.option("--junit", type=UNCHECKED_PATH, metavar="FILE", help="Also write the result as JUnit XML.")
+@flag("--allow-missing", help="For --lock: an absent dataset is no failure.")
+@file_option("--junit", help="Also write the result as JUnit XML.")
 @click.option(
     "--scheduler", metavar="ADDRESS", help="Hash on this Dask cluster, whose workers share the file system."
 )
@@ -70,36 +65,24 @@ def verify(
         raise UsageError("--quick and --bundle need the manifest DB, which --lock does not use.")
     if scheduler is not None and (quick or jobs):
         raise UsageError("--quick and --jobs do not go with --scheduler. Nothing was checked.")
+    on_github = os.environ.get("GITHUB_ACTIONS") == "true"
+    if lock or junit or on_github:  # a plain check has no need to load the readers of tables
+        from datamgr.operations import verify_lock
     if junit:
-        from datamgr.operations.verify_lock import require_free_for_junit
-
-        require_free_for_junit(ctx.workspace, expanded(junit), lock, data, bundle)
-    with ctx.progress(needs_store=not lock) as progress, ctx.cluster(scheduler, progress) as executor:
+        verify_lock.require_free_for_junit(ctx.workspace, expanded(junit), lock, data, bundle)
+    with ctx.bars(needs_store=not lock) as progress, ctx.cluster(scheduler, progress) as executor:
         how: dict[str, Any] = {"jobs": jobs, "executor": executor, "progress": progress}
         if lock:
-            from datamgr.operations.verify_lock import verify_lock
-
-            report: Any = verify_lock(ctx.workspace, lock, data, names, allow_missing=allow_missing, **how)
+            how["allow_missing"] = allow_missing
+            report: Any = verify_lock.verify_lock(ctx.workspace, lock, data, names, **how)
         else:
             report = verify(ctx.workspace, names, quick=quick, bundle=bundle, **how)
-    _report_to_ci(ctx, report, junit, lock)
-    ctx.report(report, verify_lock_view if lock else verify_view)
-
-
-def _report_to_ci(
-    ctx: CommandContext, report: "VerifyReport", junit: Path | None, lock_file: Path | None
-) -> None:
-    on_github = os.environ.get("GITHUB_ACTIONS") == "true"
-    if not (junit or on_github):
-        return
-    from datamgr.operations.verify_lock import outcomes, write_junit
-    from datamgr.reports.ci import annotations
-
     if junit:
-        write_junit(report, expanded(junit))
+        verify_lock.write_junit(report, expanded(junit))
     if on_github:
-        for line in annotations(outcomes(report), lock_file.as_posix() if lock_file else None):
+        for line in verify_lock.for_github(report, lock):
             click.echo(line, err=ctx.as_json)  # GitHub reads both streams, and --json needs standard output
+    ctx.report(report, verify_lock_view if lock else verify_view)
 
 
 @command("diff")
@@ -123,24 +106,20 @@ def diff(ctx: CommandContext, name: str, other: str | None, source: str | None) 
         raise UsageError("--source names a mirror, and does not go with two versions. Nothing was compared.")
     datasets = [ctx.workspace.dataset(one) for one in filter(None, [name, other])]
     ask_for_acceptance(ctx, to_accept(ctx.workspace, datasets))
-    with ctx.progress() as progress:
-        if other:
-            report: Any = diff_versions(ctx.workspace, name, other, progress)
-        else:
-            report = diff(ctx.workspace, name, source, progress)
-    ctx.report(report, versions_view if other else diff_view)
+    if other:
+        ctx.report(diff_versions(ctx.workspace, name, other, ctx.progress()), versions_view)
+    else:
+        ctx.report(diff(ctx.workspace, name, source, ctx.progress()), diff_view)
 
 
-def _lock_file_option(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    about = "By default, datamgr.lock."
-    return click.option(*names, type=UNCHECKED_PATH, default="datamgr.lock", metavar="FILE", help=about)
+_lock_file_option = partial(file_option, default="datamgr.lock", help="By default, datamgr.lock.")
 
 
 @command("lock")
 @parameters.optional_names_argument
 @_lock_file_option("--output", "-o")
-@click.option("--update", is_flag=True, help="Keep the file's other entries as they are.")
-@click.option("--yes", "-y", is_flag=True, help="Drop the file's other entries, without asking.")
+@flag("--update", help="Keep the file's other entries as they are.")
+@flag("--yes", "-y", help="Drop the file's other entries, without asking.")
 def lock(ctx: CommandContext, names: tuple[str, ...], output: Path, update: bool, yes: bool) -> None:
     """Write a lock file that is safe to publish: hashes and recipes, and no data.
 
@@ -162,8 +141,7 @@ def lock(ctx: CommandContext, names: tuple[str, ...], output: Path, update: bool
         update = answer in ("u", "update")
         if not update and answer not in ("y", "yes"):
             raise CancelledError("Nothing was written.")
-    with ctx.progress() as progress:
-        report = lock(ctx.workspace, names, output, progress, update=update)
+    report = lock(ctx.workspace, names, output, ctx.progress(), update=update)
     ctx.report(report, lock_view)
     ctx.warn(report.warnings)
 
@@ -171,7 +149,7 @@ def lock(ctx: CommandContext, names: tuple[str, ...], output: Path, update: bool
 @command("rebuild")
 @parameters.optional_names_argument
 @_lock_file_option("--lock", "lock_file")
-@click.option("--run", is_flag=True, help="Run the commands of rebuildable outputs, without asking.")
+@flag("--run", help="Run the commands of rebuildable outputs, without asking.")
 @parameters.connections_option
 @parameters.journal_options
 @parameters.jobs_option
@@ -185,14 +163,13 @@ def rebuild(ctx: CommandContext, names: tuple[str, ...], lock_file: Path, run: b
     """
     from datamgr.display.verifying import rebuild_view
     from datamgr.fetching.options import FetchOptions
-    from datamgr.operations.rebuild import Rebuild, Terminal
+    from datamgr.operations.rebuild import Terminal, rebuild
 
     def permits(question: str) -> bool:
         return run or (ctx.interactive and ctx.confirm(question))
 
-    work = Rebuild(ctx.workspace, lock_file, names, FetchOptions(**options), ctx.note)
-    ask_for_acceptance(ctx, work.awaiting_acceptance())
-    report = work.run(Terminal(permits, users_environment(), ctx.note, ctx.progress))
+    terminal = Terminal(partial(ask_for_acceptance, ctx), permits, users_environment(), ctx.note, ctx.bars)
+    report = rebuild(ctx.workspace, lock_file, names, FetchOptions(**options), terminal)
     ctx.report(report, rebuild_view)
     for obtained in (dataset.obtained for dataset in report.datasets if dataset.obtained):
         ctx.warn(f"{obtained.name}: {warning}" for warning in obtained.warnings)

@@ -3,17 +3,7 @@
 from collections import Counter
 from typing import TYPE_CHECKING
 
-from datamgr.display.blocks import (
-    TextLike,
-    coloured,
-    heading,
-    indented,
-    line,
-    pairs,
-    row_count,
-    styled,
-    table,
-)
+from datamgr.display.blocks import coloured, heading, indented, line, pairs, row_count, styled, table
 from datamgr.display.catalog import suite_view
 from datamgr.display.failures import failure_view
 from datamgr.display.view import View, short_version
@@ -112,10 +102,10 @@ def outdated_view(report: "OutdatedReport") -> View:
     if not report.datasets:
         yield "Nothing is held, so no source was asked. Name datasets, or give --all."
         return
-    rows: list[list[TextLike]] = []
+    rows = []
     for one in report.datasets:
         limits = styled("; ".join(one.unchecked), "dim")
-        rows.append([one.name, one.version, short_version(one.latest), coloured(one.status), limits])
+        rows.append((one.name, one.version, short_version(one.latest), coloured(one.status), limits))
     yield table(["Name", "Version", "Latest", "Status", "Limits of the check"], rows, ["Limits of the check"])
     yield ""
     for one in report.datasets:

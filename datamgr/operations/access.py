@@ -1,9 +1,7 @@
 """`access`: who can read a copy beside who has accepted, and with `--sync`, making the two agree."""
 
-from pydantic import Field
-
 from datamgr.audit.disk import has_files_left
-from datamgr.catalog.base import Result
+from datamgr.catalog.base import PassOrFail
 from datamgr.copies.remains import has_files
 from datamgr.errors import CancelledError, DatamgrError, UsageError
 from datamgr.progress import Progress
@@ -16,7 +14,7 @@ OUTLASTS = "An ACL outlasts an expiry, until the next `access --sync`."
 
 class AccessReport(Access):
     synced: Synced | None = None
-    notes: list[str] = Field(default_factory=list)
+    notes: list[str] = []
 
 
 def access(
@@ -43,14 +41,9 @@ def access(
     return AccessReport(**dict(found), synced=synced, notes=notes)
 
 
-class AccessToAll(Result):
-    ok: bool
+class AccessToAll(PassOrFail):
     datasets: list[AccessReport]
     problems: list[str]  # one for each dataset that could not be looked at, or synced
-
-    @property
-    def exit_status(self) -> int:
-        return int(not self.ok)
 
 
 def access_to_all(

@@ -17,7 +17,7 @@ from datamgr.audit.merge import Bundle, merge
 from datamgr.audit.model import AuditFinding, LogEntry, Outside, Scope, Severity
 from datamgr.audit.signature import key_id, trusted_keys
 from datamgr.catalog.attestations import stated
-from datamgr.catalog.base import Result
+from datamgr.catalog.base import PassOrFail, Result
 from datamgr.catalog.catalog import matching
 from datamgr.errors import UsageError
 from datamgr.operations.keys import signing_key
@@ -146,15 +146,10 @@ def growth_since(workspace: Workspace, bundle: Path) -> tuple[LogEntry | None, l
     return report.log, []
 
 
-class MergeReport(Result):
-    ok: bool
+class MergeReport(PassOrFail):
     path: str | None  # the page; None where a bundle failed, and so nothing was written
     bundles: list[BundleReport]
     lab: Lab | None
-
-    @property
-    def exit_status(self) -> int:
-        return int(not self.ok)
 
 
 def merge_audits(

@@ -4,8 +4,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date, datetime
 from pathlib import Path
 
-from pydantic import Field
-
 from datamgr.catalog.attestations import Basis
 from datamgr.catalog.base import Result
 from datamgr.catalog.catalog import matching, shipped_catalog
@@ -31,7 +29,7 @@ class Citations(Result):
     bibtex: str
     text: str
     statement: str  # a paragraph for each dataset, and for each parent's copy
-    warnings: list[str] = Field(default_factory=list)
+    warnings: list[str] = []
 
 
 def cite(workspace: Workspace, names: Sequence[str], lock_file: Path | None = None) -> Citations:

@@ -64,11 +64,9 @@ class DiffReport(_Compared):
         return f"The mirror {self.source} {verdict(self.tables)} the official copy: {', '.join(parts)}."
 
 
-def diff(
-    workspace: Workspace, name: str, source_id: str | None = None, progress: Progress | None = None
-) -> DiffReport:
+def diff(workspace: Workspace, name: str, source_id: str | None, progress: Progress) -> DiffReport:
     """`source_id` may be left out where there is one mirror."""
-    progress, dataset = progress or Progress(), workspace.dataset(name)
+    dataset = workspace.dataset(name)
     spec = _mirror(dataset, source_id)
     require_usable(workspace, [dataset], "diff")
     with (
@@ -178,10 +176,8 @@ class VersionsReport(_Compared):
         return int(bool(self.other_files) or not all_agree(self.tables))
 
 
-def diff_versions(
-    workspace: Workspace, first: str, second: str, progress: Progress | None = None
-) -> VersionsReport:
-    progress, datasets = progress or Progress(), [workspace.dataset(first), workspace.dataset(second)]
+def diff_versions(workspace: Workspace, first: str, second: str, progress: Progress) -> VersionsReport:
+    datasets = [workspace.dataset(first), workspace.dataset(second)]
     if datasets[0].ref == datasets[1].ref:
         raise UsageError(f"Both names mean {datasets[0].ref}. Name two versions, as NAME@VERSION.")
     require_usable(workspace, datasets, "diff")

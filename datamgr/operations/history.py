@@ -1,6 +1,6 @@
 """`log`: what has been done, and whether that record is whole."""
 
-from datetime import date
+from typing import Any
 
 from datamgr.catalog.base import Result
 from datamgr.catalog.catalog import matching
@@ -18,17 +18,9 @@ class History(Result):
         return int(self.chain.broken_at is not None)
 
 
-def history(
-    workspace: Workspace,
-    name: str | None = None,
-    *,
-    action: str | None = None,
-    since: date | None = None,
-    until: date | None = None,
-    last: int | None = None,
-) -> History:
+def history(workspace: Workspace, name: str | None = None, **limits: Any) -> History:
+    """`limits` are those of `Log.events`: an action, a period, or the last few."""
     log = workspace.store.log
     # The history of a dataset outlives its recipe.
     refs = None if name is None else matching(name, log.datasets()) or [workspace.dataset(name).ref]
-    events = log.events(datasets=refs, action=action, since=since, until=until, last=last)
-    return History(events=list(events), chain=log.check())
+    return History(events=list(log.events(datasets=refs, **limits)), chain=log.check())

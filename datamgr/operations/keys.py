@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
-from typing import Literal
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
@@ -46,11 +45,7 @@ def list_slots(workspace: Workspace) -> KeyReport:
 
 
 def add_slot(
-    workspace: Workspace,
-    kind: Literal["passphrase", "keyring", "key-file"],
-    *,
-    passphrase: str | None = None,
-    file: Path | None = None,
+    workspace: Workspace, kind: Kind, *, passphrase: str | None = None, file: Path | None = None
 ) -> KeyReport:
     if file and not file.exists():  # one that exists is only read
         require_free(workspace, file)

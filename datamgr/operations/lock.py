@@ -4,9 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
-from pydantic import Field
-
-from datamgr.catalog.base import Result
+from datamgr.catalog.base import DatasetResult, Result
 from datamgr.catalog.lockfile import DEFAULT_NAME, Lock, LockedDataset, parse_lock, render_lock
 from datamgr.dataset import Dataset
 from datamgr.errors import UsageError
@@ -19,13 +17,11 @@ from datamgr.workspace import Workspace
 from datamgr.workspace.destinations import require_free
 
 
-class LockedSummary(Result):
-    name: str
-    version: str
+class LockedSummary(DatasetResult):
     files: int
     notes: list[str]
     command: str | None = None  # of a rebuildable output
-    code: list[str] = Field(default_factory=list)
+    code: list[str] = []
 
 
 class LockReport(Result):
@@ -36,8 +32,8 @@ class LockReport(Result):
     recipes: list[str]  # the user's own, which it carries
     terms: list[str]
     warnings: list[str]
-    kept: list[str] = Field(default_factory=list)  # entries of the earlier file, not checked again
-    dropped: list[str] = Field(default_factory=list)
+    kept: list[str] = []  # entries of the earlier file, not checked again
+    dropped: list[str] = []
 
 
 def would_drop(workspace: Workspace, names: Sequence[str], output: Path) -> list[str]:
@@ -50,15 +46,10 @@ def would_drop(workspace: Workspace, names: Sequence[str], output: Path) -> list
 
 
 def lock(
-    workspace: Workspace,
-    names: Sequence[str] = (),
-    output: Path = Path(DEFAULT_NAME),
-    progress: Progress | None = None,
-    *,
-    update: bool = False,
+    workspace: Workspace, names: Sequence[str], output: Path, progress: Progress, *, update: bool
 ) -> LockReport:
     """With `update`, the file's other entries stay as they are, held here or not."""
-    progress, output = progress or Progress(), _destination(workspace, output)
+    output = _destination(workspace, output)
     named = _named(workspace, names)
     wanted, whole = writing.needed_parts(workspace, named), {dataset.ref for dataset in named}
     earlier = writing.read_existing(output) if update else None

@@ -51,14 +51,9 @@ class OutdatedReport(Result):
 
 
 def outdated(
-    workspace: Workspace,
-    names: Sequence[str] = (),
-    *,
-    everything: bool = False,
-    progress: Progress | None = None,
+    workspace: Workspace, names: Sequence[str], *, everything: bool, progress: Progress
 ) -> OutdatedReport:
     """With no names, what is held. Of a dataset that is not held, its official source is asked."""
-    progress = progress or Progress()
     named = [workspace.dataset(name) for name in names]
     others, problems = workspace.everything() if everything else ([] if names else workspace.held(), [])
     answers = []

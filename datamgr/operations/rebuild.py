@@ -11,7 +11,7 @@ from pathlib import Path
 
 from pydantic import computed_field
 
-from datamgr.catalog.base import Result
+from datamgr.catalog.base import DatasetResult, Result
 from datamgr.catalog.lockfile import LockedDataset, read_lock, render_lock
 from datamgr.catalog.step import REFERENCE, Step
 from datamgr.dataset import Dataset
@@ -42,15 +42,14 @@ _NOT_COMPARED = ("not-held", "not-run", "code-changed", "failed")
 class Terminal:
     """What a command needs of the face that it is run from."""
 
+    accept: Callable[[Sequence[Dataset]], None]  # asks for acceptances of these
     permits: Callable[[str], bool]  # is given the question to ask
     environment: Mapping[str, str]
     tell: Callable[[str], None]
     bars: Callable[[], AbstractContextManager[Progress]]
 
 
-class Rebuilt(Result):
-    name: str
-    version: str
+class Rebuilt(DatasetResult):
     ok: bool
     notes: list[str]
     obtained: Obtained | None = None  # None where nothing was fetched
@@ -74,88 +73,74 @@ class RebuildReport(Result):
         return max([int(bool(self.findings)), *(d.obtained.exit_status for d in self.datasets if d.obtained)])
 
 
-class Rebuild:
-    """In two steps, so that a face can ask for acceptances once the lock's recipes are in the catalog."""
+def rebuild(
+    workspace: Workspace, lock_file: Path, names: Sequence[str], options: FetchOptions, terminal: Terminal
+) -> RebuildReport:
+    lock = read_lock(expanded(lock_file))
+    digest = hashlib.sha256(render_lock(lock)).hexdigest()
+    with workspace.logged_on_failure(events.Rebuilt(lock=digest), None):
+        additions = plan_additions(workspace, lock)
+        trial = additions.applied_to(workspace.catalog)
+        entries = parents_first(trial, lock.datasets, chosen_entries(lock, names))
+        if any(trial.recipes[ref].journal for ref in entries):
+            check_journal_options(options, options.include)
+        write_additions(workspace, additions)
+    for warning in additions.warnings:
+        terminal.tell(f"Warning: {warning}")
+    for recipe in additions.recipes:
+        terminal.tell(f"Added {recipe.ref} to your catalog ({recipe.terms}; from {recipe.official.address}).")
 
-    def __init__(
-        self,
-        workspace: Workspace,
-        lock_file: Path,
-        names: Sequence[str],
-        options: FetchOptions | None,
-        note: Callable[[str], None],
-    ) -> None:
-        self.workspace, self.lock_file, self.options = workspace, lock_file, options or FetchOptions()
-        self.lock = lock = read_lock(expanded(lock_file))
-        self.digest = hashlib.sha256(render_lock(lock)).hexdigest()
-        with workspace.logged_on_failure(events.Rebuilt(lock=self.digest), None):
-            additions = plan_additions(workspace, lock)
-            trial = additions.applied_to(workspace.catalog)
-            self.entries = parents_first(trial, lock.datasets, chosen_entries(lock, names))
-            if any(trial.recipes[ref].journal for ref in self.entries):
-                check_journal_options(self.options, self.options.include)
-            write_additions(workspace, additions)
-        self.added = [recipe.ref for recipe in additions.recipes]
-        for warning in additions.warnings:
-            note(f"Warning: {warning}")
-        for recipe in additions.recipes:
-            note(f"Added {recipe.ref} to your catalog ({recipe.terms}; from {recipe.official.address}).")
+    to_fetch = [ref for ref, entry in entries.items() if not entry.step]
+    # Children first: accepting one covers its whole lineage.
+    terminal.accept(to_accept(workspace, [workspace.dataset(ref) for ref in reversed(to_fetch)]))
+    require_usable(workspace, [workspace.dataset(ref) for ref in to_fetch], "rebuild")
+    # So that a bare name means to each program what it meant to the author's.
+    environment = {**terminal.environment, VARIABLE: str(expanded(lock_file).absolute())}
+    terminal = replace(terminal, environment=environment)
+    code = {ref: list(_changed_code(entry)) for ref, entry in entries.items()}
+    rebuilt, findings, sound = [], list[Finding](), dict[str, Comparison]()
+    for ref, entry in entries.items():
+        dataset, steps = workspace.dataset(ref), EntryRebuild(workspace, ref, lock, entry, sound)
+        with workspace.logged(events.Rebuilt(), dataset) as event:
+            obtained, notes = None, steps.comparison.notes
+            if entry.step:
+                making = _Command(workspace, entry, entry.step, sound, terminal, notes)
+                found = code[ref] + making.findings(any(code.values()), findings)
+            elif not (found := steps.obstacles()):
+                with terminal.bars() as progress:
+                    obtained = _fetch(workspace, ref, entry, steps.prepare_fetch(options), progress)
+                found = steps.differences(obtained)
+            failed = bool(obtained and obtained.failure)
+            if ok := not (found or failed):
+                with terminal.bars() as progress, workspace.exclusive(dataset, progress):
+                    steps.record_repins_and_terms()
+                sound[ref] = steps.comparison
+            event.lock, event.findings, event.failed = digest, found, failed
+            event.deviations = len(entry.repins) + len(entry.withdrawn)
+        ours = {link.terms.id for link in workspace.dataset(ref).lineage}
+        if ours != set(entry.terms):
+            here, there = ", ".join(sorted(ours)), ", ".join(entry.terms)
+            notes.append(f"the terms here are {here}, not the lock's {there}")
+        findings += found
+        named = {"name": entry.name, "version": entry.version}
+        command = entry.step.shown if entry.step else None
+        rebuilt.append(Rebuilt(**named, ok=ok, notes=notes, obtained=obtained, command=command))
+    return RebuildReport(
+        lock=str(lock_file),
+        datasets=rebuilt,
+        findings=findings,
+        deviations=[d for entry in entries.values() for d in deviations(workspace.catalog, entry)],
+        added=[recipe.ref for recipe in additions.recipes],
+    )
 
-    def awaiting_acceptance(self) -> list[Dataset]:
-        """Children first: accepting one covers its whole lineage."""
-        return to_accept(self.workspace, self._to_fetch()[::-1])
 
-    def _to_fetch(self) -> list[Dataset]:
-        return [self.workspace.dataset(ref) for ref, entry in self.entries.items() if not entry.step]
-
-    def run(self, terminal: Terminal) -> RebuildReport:
-        workspace = self.workspace
-        require_usable(workspace, self._to_fetch(), "rebuild")
-        # So that a bare name means to each program what it meant to the author's.
-        environment = {**terminal.environment, VARIABLE: str(expanded(self.lock_file).absolute())}
-        terminal = replace(terminal, environment=environment)
-        code = {ref: list(_changed_code(entry)) for ref, entry in self.entries.items()}
-        rebuilt, findings, sound = [], list[Finding](), dict[str, Comparison]()
-        for ref, entry in self.entries.items():
-            dataset, steps = workspace.dataset(ref), EntryRebuild(workspace, ref, self.lock, entry, sound)
-            with workspace.logged(events.Rebuilt(), dataset) as event:
-                obtained, notes = None, steps.comparison.notes
-                if entry.step:
-                    making = _Command(workspace, entry, entry.step, sound, terminal, notes)
-                    found = code[ref] + making.findings(any(code.values()), findings)
-                elif not (found := steps.obstacles()):
-                    with terminal.bars() as progress:
-                        obtained = self._fetch(ref, steps.prepare_fetch(self.options), progress)
-                    found = steps.differences(obtained)
-                failed = bool(obtained and obtained.failure)
-                if ok := not (found or failed):
-                    with terminal.bars() as progress, workspace.exclusive(dataset, progress):
-                        steps.record_repins_and_terms()
-                    sound[ref] = steps.comparison
-                event.lock, event.findings, event.failed = self.digest, found, failed
-                event.deviations = len(entry.repins) + len(entry.withdrawn)
-            ours = {link.terms.id for link in workspace.dataset(ref).lineage}
-            if ours != set(entry.terms):
-                here, there = ", ".join(sorted(ours)), ", ".join(entry.terms)
-                notes.append(f"the terms here are {here}, not the lock's {there}")
-            findings += found
-            names = {"name": entry.name, "version": entry.version}
-            command = entry.step.shown if entry.step else None
-            rebuilt.append(Rebuilt(**names, ok=ok, notes=notes, obtained=obtained, command=command))
-        return RebuildReport(
-            lock=str(self.lock_file),
-            datasets=rebuilt,
-            findings=findings,
-            deviations=[d for entry in self.entries.values() for d in deviations(workspace.catalog, entry)],
-            added=self.added,
-        )
-
-    def _fetch(self, ref: str, options: FetchOptions, progress: Progress) -> Obtained:
-        entry = self.entries[ref]
-        try:
-            return fetch(self.workspace, [ref], options, progress).datasets[-1]
-        except UsageError as error:
-            return Obtained(name=entry.name, version=entry.version, source=entry.source, failure=error)
+def _fetch(
+    workspace: Workspace, ref: str, entry: LockedDataset, options: FetchOptions, progress: Progress
+) -> Obtained:
+    try:
+        return fetch(workspace, [ref], options, progress).datasets[-1]
+    except UsageError as error:
+        return Obtained(name=entry.name, version=entry.version, source=entry.source, failure=error)
 
 
 def _changed_code(entry: LockedDataset) -> Iterator[Finding]:

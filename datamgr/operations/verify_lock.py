@@ -1,6 +1,6 @@
 """`verify --lock`: is a folder what a lock file says? It needs no key, manifest DB or network."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import suppress
 from pathlib import Path
@@ -15,7 +15,7 @@ from datamgr.lockfiles.compare import Comparison, Deviation, finding
 from datamgr.operations.verify import Verified, VerifyReport
 from datamgr.paths import expanded
 from datamgr.progress import Progress
-from datamgr.reports.ci import Outcome, junit_xml
+from datamgr.reports.ci import Outcome, annotations, junit_xml
 from datamgr.store import folders
 from datamgr.store.hashing import Digest, digest_all, digest_file
 from datamgr.tables.contents import pieces_of
@@ -137,7 +137,7 @@ def _differences(
     return found + comparison.differences(paths, digests, cases)
 
 
-def outcomes(report: VerifyReport) -> list[Outcome]:
+def _outcomes(report: VerifyReport) -> list[Outcome]:
     deviations = report.deviations if isinstance(report, LockVerifyReport) else []
     results = []
     for dataset in report.datasets:
@@ -180,11 +180,15 @@ def require_free_for_junit(
 def write_junit(report: VerifyReport, file: Path) -> None:
     file.parent.mkdir(parents=True, exist_ok=True)
     try:
-        file.write_bytes(junit_xml(_SUITE, outcomes(report)))
+        file.write_bytes(junit_xml(_SUITE, _outcomes(report)))
     except OSError as error:  # a failed write does not name its file
         raise TransferError(
             f"{file}: {error.strerror}. The check was made, but its report was not written."
         ) from None
+
+
+def for_github(report: VerifyReport, lock_file: Path | None) -> Iterator[str]:
+    return annotations(_outcomes(report), lock_file.as_posix() if lock_file else None)
 
 
 def _problems(findings: list[Finding], names_are_sensitive: bool) -> list[tuple[str, str]]:

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from datamgr.catalog.base import Result
+from datamgr.catalog.base import PassOrFail, Result
 
 ScanUse = Literal["redistribute", "train"]
 MOST_ALLOWED = 3  # records in one file; more are a copy, whoever says otherwise
@@ -56,8 +56,7 @@ class Contamination(Result):
     tables: list[TableShare]
 
 
-class ScanReport(Result):
-    ok: bool
+class ScanReport(PassOrFail):
     summary: str
     use: ScanUse
     strict: bool
@@ -74,7 +73,3 @@ class ScanReport(Result):
     whole_only: list[str] = Field(default_factory=list)  # those with tables too long or too plain to index
     repinned: list[str] = Field(default_factory=list)  # their earlier text was not looked for
     by_hash: list[str] = Field(default_factory=list)  # others, of which only known files were looked for
-
-    @property
-    def exit_status(self) -> int:
-        return 0 if self.ok else 1
