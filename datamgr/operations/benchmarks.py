@@ -13,13 +13,13 @@ from datamgr.catalog.base import Result
 from datamgr.catalog.verdicts import Part
 from datamgr.dataset import Dataset
 from datamgr.errors import UsageError
+from datamgr.lockfiles.held import to_read
 from datamgr.operations import reading
 from datamgr.store.private_files import make_private_folder, write_private
 from datamgr.tables.staleness import new_builds
 from datamgr.terms import gate
 from datamgr.words import counted, first_few
 from datamgr.workspace import Workspace
-from datamgr.workspace.versions import chosen
 
 _EXAMPLE_SPLITS = ("train", "dev", "val", "validation")  # the best first
 _SPLIT = re.compile(rf"(?:{'|'.join(_EXAMPLE_SPLITS)}|test)(?=-mcq$)|^[^-]+(?=-mcq$)")
@@ -43,7 +43,7 @@ class Benchmark:
 
     def __init__(self, name: str, table: str | None) -> None:
         with Workspace() as workspace:
-            self._dataset, cautions = chosen(workspace, name)
+            self._dataset, cautions = to_read(workspace, name)
             _warn(cautions)
             names = [b.name for b in self._dataset.recipe.builds if b.builder == "multiple-choice"]
             if table not in names:

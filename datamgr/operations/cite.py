@@ -12,13 +12,14 @@ from datamgr.catalog.lockfile import Lock, LockedDataset
 from datamgr.catalog.recipe import Citation, Parent, Recipe, as_bibtex, as_text
 from datamgr.dataset import Dataset
 from datamgr.errors import UsageError
+from datamgr.lockfiles.held import departs
 from datamgr.paths import expanded
 from datamgr.store.runs import Read, Run, Sent, TableRead, recorded_runs
 from datamgr.terms.gate import ONLINE
 from datamgr.words import counted
 from datamgr.workspace import Workspace
 from datamgr.workspace.listing import listing_digest
-from datamgr.workspace.versions import choose, departs, lock_at
+from datamgr.workspace.versions import choose, lock_at
 
 _MOST_NAMED = 12
 _DEVIATES = "This copy deviates from the reference hashes or counts."
@@ -128,7 +129,7 @@ class _Bibliography:
 
     def _statement(self, recipe: Recipe, dataset: Dataset | None, entry: LockedDataset | None) -> str:
         subject = f"{recipe.title or recipe.name}, version {recipe.version}"
-        if entry and not (dataset and dataset.holding and not departs(self._workspace, entry)):
+        if entry and not (dataset and dataset.holding and not departs(self._workspace, dataset, entry)):
             why = "the copy that is held is not the locked one" if dataset and dataset.holding else "not held"
             self.warnings.append(f"{recipe.ref}: {why}, so its statement is the lock file's, with no date.")
             return _locked_statement(subject, entry)

@@ -15,6 +15,7 @@ from datamgr.catalog.verdicts import Part, evaluation_parts
 from datamgr.dataset import Dataset
 from datamgr.errors import CheckFailedError, RefusedError, TransferError, UsageError
 from datamgr.guarding.under_guard import announce_read, is_under_guard
+from datamgr.lockfiles.held import to_read
 from datamgr.operations.tracing import trace
 from datamgr.store import events
 from datamgr.store.holdings import READER, TableRecord
@@ -33,7 +34,6 @@ from datamgr.terms.gate import ONLINE, parse_use, require_permitted, require_usa
 from datamgr.words import counted
 from datamgr.workspace import Workspace
 from datamgr.workspace.integrity import extra_files, require_not_superseded
-from datamgr.workspace.versions import chosen
 
 if TYPE_CHECKING:
     from datamgr.tables.arrow.table import Table
@@ -124,7 +124,7 @@ def _authorize(
     workspace: Workspace, name: str, table: str | None, use: Uses, action: str, whole: bool, guard: bool
 ) -> tuple[Dataset, TableRecord | None, list[str]]:
     """The version that `name` means, its table and any warnings. Every way of reading comes through here."""
-    dataset, warnings = chosen(workspace, name)
+    dataset, warnings = to_read(workspace, name)
     asked = list(dict.fromkeys(map(parse_use, [use] if isinstance(use, str) else use or ())))
     gaps = trace(workspace, [dataset])
     dataset = replace(dataset)  # so that its twins are worked out again

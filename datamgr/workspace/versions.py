@@ -6,14 +6,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from datamgr.catalog.catalog import matching, unordered
-from datamgr.catalog.lockfile import DEFAULT_NAME, MOST_NAMED_FILES, Lock, LockedDataset, read_lock
+from datamgr.catalog.lockfile import DEFAULT_NAME, Lock, LockedDataset, read_lock
 from datamgr.dataset import Dataset
 from datamgr.errors import CheckFailedError, UsageError
 from datamgr.paths import expanded
-from datamgr.store.folders import is_litter
 from datamgr.workspace import Workspace
-from datamgr.workspace.listing import listing_digest
-from datamgr.workspace.provenance import sealed
 
 VARIABLE = "DATAMGR_LOCK"
 
@@ -26,11 +23,11 @@ class Choice(NamedTuple):
     entry: LockedDataset | None = None
 
 
-def chosen(workspace: Workspace, name: str) -> tuple[Dataset, list[str]]:
-    """The dataset to read, and what to warn of."""
+def chosen(workspace: Workspace, name: str) -> tuple[Dataset, Choice]:
+    """The dataset to read, and how it was chosen."""
     choice = choose(workspace, name)
     if choice.entry is None:
-        return workspace.dataset(choice.name), choice.warnings
+        return workspace.dataset(choice.name), choice
     held = workspace.store.holdings.datasets()
     if not matching(choice.name, held):
         message = f"{choice.file} names {choice.name}, which is not held. Run `datamgr rebuild` to get it"
@@ -38,14 +35,7 @@ def chosen(workspace: Workspace, name: str) -> tuple[Dataset, list[str]]:
             raise CheckFailedError(f"{message}, or ask for {others[-1]} by that name.")
         if not matching(choice.name, workspace.catalog.recipes):
             raise UsageError(f"{message}.")
-    dataset = workspace.dataset(choice.name)
-    # Going through the records of a larger one would cost seconds at every call.
-    if dataset.holding and dataset.holding.files <= MOST_NAMED_FILES and departs(workspace, choice.entry):
-        choice.warnings.append(
-            f"{dataset.ref}: the copy that is held is not the one in {choice.file}. "
-            f"`datamgr verify --lock {choice.file}` says how they differ."
-        )
-    return dataset, choice.warnings
+    return workspace.dataset(choice.name), choice
 
 
 def choose(workspace: Workspace, name: str, file: Path | None = None) -> Choice:
@@ -65,24 +55,6 @@ def choose(workspace: Workspace, name: str, file: Path | None = None) -> Choice:
     elif usual and usual[-1].lower() != ref.lower():
         warnings.append(f"{name} means {ref} here, as {file} says, and not {usual[-1]}.")
     return Choice(ref, warnings, file, lock, entries[ref])
-
-
-def departs(workspace: Workspace, entry: LockedDataset) -> bool:
-    """Whether the data on record is other than the locked data. It reads no file."""
-    ref = workspace.dataset(entry.ref).ref
-    if entry.step:
-        if not (record := workspace.store.provenance.get(ref)):
-            return True
-        ours = (sealed(ref, piece, bytes.fromhex(record.key)) for piece in record.pieces)
-        return {one.data for one in ours} != {one.data for one in entry.pieces}
-    files = [file for file in workspace.store.files.of(ref) if file.role not in ("built", "page")]
-    if entry.listing and not entry.include:
-        # A lock counts an adopted copy's licence among its data.
-        variants = (files, [file for file in files if file.role == "data"])
-        digests = (listing_digest((f.path, f.sha256) for f in e if not is_litter(f.path)) for e in variants)
-        return entry.listing.sha256 not in digests
-    hashes = {file.path: file.sha256 for file in files}
-    return any(hashes.get(file.path) != file.sha256 for file in entry.files if file.role == "data")
 
 
 def lock_at(file: Path) -> Lock:

@@ -49,6 +49,7 @@ def test_two_homes_agree_although_their_pages_differ(reader, other, site):
     assert page.read_bytes() != (other.folder(NAME) / "pages" / page.name).read_bytes()
     assert other.lock() == written
     other.check()
+    assert other.json("cite", "--lock", other.lock_file)["warnings"] == []
 
 
 def test_one_edited_case_is_named(reader, other, site):
@@ -58,6 +59,7 @@ def test_one_edited_case_is_named(reader, other, site):
     site.trouble[3] = "edited"
     assert kinds(other.rebuild("--delay", "0", status=1)) == [("changed", "case 3")]
     assert kinds(other.check(status=1)) == [("changed", "case 3")]
+    assert "not the locked one" in " ".join(other.json("cite", "--lock", other.lock_file)["warnings"])
 
 
 def test_a_change_to_any_built_table_is_found(reader, other):

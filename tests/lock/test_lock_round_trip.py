@@ -316,3 +316,17 @@ def test_the_default_is_datamgr_lock_in_the_working_folder(author, other, tmp_pa
     author.hold()
     author.run("lock")
     assert "1 of 1 dataset as datamgr.lock says" in other.run("rebuild").out
+
+
+def test_a_copy_with_one_more_file_is_not_read_as_the_locked_one(author, other, tmp_path):
+    for lab, shards in ((author, 2), (other, 3)):
+        folder = tmp_path / f"{shards}-shards"
+        folder.mkdir()
+        for shard in range(shards):
+            (folder / f"part-{shard}.csv").write_text(f"id,label\n{shard},a\n")
+        lab.run("add", "labels", folder, "--terms", "MIT")
+        lab.run("fetch", "labels")
+    author.lock("labels")
+    in_force = {"DATAMGR_LOCK": str(author.lock_file)}
+    assert "is not the one in" not in author.run("path", "labels", env=in_force).err
+    assert "is not the one in" in other.run("path", "labels", env=in_force).err
