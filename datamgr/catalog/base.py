@@ -3,7 +3,7 @@
 import re
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, computed_field
 
 _NAME = re.compile(r"[A-Za-z0-9]([A-Za-z0-9._+-]{0,98}[A-Za-z0-9])?")
 _SHA256 = re.compile(r"[0-9a-f]{64}")
@@ -35,6 +35,19 @@ class PassOrFail(Result):
     @property
     def exit_status(self) -> int:
         return int(not self.ok)
+
+
+class WithExitStatus(Result):
+    """Of work that can fail in several ways, and is `ok` where its exit status is 0."""
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def ok(self) -> bool:
+        return not self.exit_status
+
+    @property
+    def exit_status(self) -> int:
+        raise NotImplementedError
 
 
 class DatasetResult(Result):

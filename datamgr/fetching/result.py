@@ -4,7 +4,7 @@ from typing import Any, Self
 
 from pydantic import ConfigDict, Field, computed_field
 
-from datamgr.catalog.base import DatasetResult, Result
+from datamgr.catalog.base import DatasetResult, Result, WithExitStatus
 from datamgr.catalog.origins import Role
 from datamgr.catalog.suites import SuiteStanding
 from datamgr.errors import CheckFailedError, DatamgrError
@@ -73,14 +73,9 @@ class Obtained(DatasetResult):
         return self.failure.exit_status if self.failure else int(bool(self.findings))
 
 
-class FetchReport(Result):
+class FetchReport(WithExitStatus):
     datasets: list[Obtained]
     suite: SuiteStanding | None = None
-
-    @computed_field  # type: ignore[prop-decorator]
-    @property
-    def ok(self) -> bool:
-        return not self.exit_status
 
     @property
     def exit_status(self) -> int:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pydantic import computed_field
 
-from datamgr.catalog.base import DatasetResult
+from datamgr.catalog.base import DatasetResult, WithExitStatus
 from datamgr.catalog.origins import Role, SourceSpec
 from datamgr.dataset import Dataset
 from datamgr.errors import CheckFailedError, UsageError
@@ -32,14 +32,9 @@ from datamgr.workspace import Workspace
 from datamgr.workspace.integrity import read_every_byte
 
 
-class _Compared(DatasetResult):
+class _Compared(DatasetResult, WithExitStatus):
     tables: list[TableDiff]
     notes: list[str]
-
-    @computed_field  # type: ignore[prop-decorator]
-    @property
-    def ok(self) -> bool:
-        return not self.exit_status
 
     @property
     def exit_status(self) -> int:

@@ -18,7 +18,6 @@ from datamgr.store.events import KeysChanged
 from datamgr.store.locking import locked
 from datamgr.store.private_files import delete_unfinished_copies
 from datamgr.store.slots import Keys, Kind, Slot
-from datamgr.store.vault import keyring_name
 from datamgr.workspace import Workspace
 from datamgr.workspace.destinations import require_free
 
@@ -78,7 +77,7 @@ def remove_slot(workspace: Workspace, which: str) -> KeyReport:
         advice = "If its secret may be known to others, also run `datamgr key rotate`."
         report = _save(workspace, keys.with_slots(rest), f"{event.summary} {advice}")
         if found[0].kind == "keyring":
-            vault.delete_secret(keyring_name(keys, found[0]))
+            vault.delete_secret(vault.keyring_name(keys, found[0]))
     return report
 
 

@@ -2,9 +2,7 @@
 
 from collections.abc import Sequence
 
-from pydantic import computed_field
-
-from datamgr.catalog.base import DatasetResult, Result
+from datamgr.catalog.base import DatasetResult, WithExitStatus
 from datamgr.catalog.catalog import matching
 from datamgr.catalog.origins import SourceSpec
 from datamgr.dataset import Dataset
@@ -34,14 +32,9 @@ class Answer(DatasetResult):
     failure: int = 0  # the exit status of what kept the source from answering
 
 
-class OutdatedReport(Result):
+class OutdatedReport(WithExitStatus):
     datasets: list[Answer]
     problems: list[str]  # catalog files that could not be read
-
-    @computed_field  # type: ignore[prop-decorator]
-    @property
-    def ok(self) -> bool:
-        return not self.exit_status
 
     @property
     def exit_status(self) -> int:

@@ -9,9 +9,7 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pydantic import computed_field
-
-from datamgr.catalog.base import DatasetResult, Result
+from datamgr.catalog.base import DatasetResult, WithExitStatus
 from datamgr.catalog.lockfile import LockedDataset, read_lock, render_lock
 from datamgr.catalog.step import REFERENCE, Step
 from datamgr.dataset import Dataset
@@ -56,17 +54,12 @@ class Rebuilt(DatasetResult):
     command: str | None = None  # of a rebuildable output
 
 
-class RebuildReport(Result):
+class RebuildReport(WithExitStatus):
     lock: str
     datasets: list[Rebuilt]
     findings: list[Finding]
     deviations: list[Deviation]
     added: list[str]  # recipes that were taken from the lock file
-
-    @computed_field  # type: ignore[prop-decorator]
-    @property
-    def ok(self) -> bool:
-        return not self.exit_status
 
     @property
     def exit_status(self) -> int:

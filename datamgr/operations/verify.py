@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
-from datamgr.catalog.base import DatasetResult, Result
+from datamgr.catalog.base import DatasetResult, PassOrFail
 from datamgr.catalog.catalog import matching
 from datamgr.catalog.jama import CASES, CASES_FILE
 from datamgr.copies.remains import drop_index, left_after_removal, needs_index
@@ -44,18 +44,13 @@ class Verified(DatasetResult):
     names_are_sensitive: bool = False
 
 
-class VerifyReport(Result):
-    ok: bool
+class VerifyReport(PassOrFail):
     quick: bool = False
     findings: list[Finding]
     datasets: list[Verified]
     log: Chain | None = None
     removed: list[str] = []  # where nothing is held any more
     grown_from: int | None = None  # the length of an earlier bundle's log, which this one only adds to
-
-    @property
-    def exit_status(self) -> int:
-        return int(not self.ok)
 
 
 def verify(
