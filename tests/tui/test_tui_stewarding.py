@@ -156,3 +156,11 @@ async def test_ctrl_c_quits(tui):
     async with tui() as ui:
         await ui.press("ctrl+c")
         await ui.until(lambda: ui.app.return_code == 0)
+
+
+async def test_a_mistyped_folder_does_not_pass_for_one_without_copies(tui, user, publish, tmp_path):
+    publish("letters", "confidential")
+    user.run("fetch", "letters")
+    async with tui((160, 45)) as ui:
+        await ui.press("C", then="besides tools' caches")
+        await ui.type(str(tmp_path / "porject"), "enter", then="Nothing was searched")

@@ -143,6 +143,8 @@ def find_copies(controller: Controller, answers: Answers, progress: Progress) ->
     from datamgr.operations.copies import copies
 
     folders = [expanded(answers["folder"])] if answers["folder"] else []
+    if folders and not folders[0].exists():
+        raise UsageError(f"Nothing was searched: there is no {folders[0]}.")
     report = copies(controller.workspace, answers["every_version"], folders, delete=False, progress=progress)
     state = "finding" if report.copies else "done"
     return JobResult(state, f"Looked for copies of {report.name}.", rendered(copies_view(report)))
