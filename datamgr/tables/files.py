@@ -51,6 +51,8 @@ def find_table(workspace: Workspace, dataset: Dataset, name: str | None, new: Se
         if len(tables) == 1:
             return tables[0]
         raise UsageError(f"{dataset.name} has {len(names):,} tables, so name one: {first_few(names, 20)}.")
+    if exact := next((table for table in tables if table.name == name), None):
+        return exact
     files = find_path(name, [table.file for table in tables])
     found = [t for t in tables if name.lower() in (t.name.lower(), t.name.lower().rpartition("/")[2])]
     if len(found := found or [table for table in tables if table.file in files]) == 1:
