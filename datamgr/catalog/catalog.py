@@ -225,8 +225,9 @@ def _extended(earlier: Pins, later: Pins) -> Pins:
     """A later manifest adds pins and replaces none: that takes `--repin`, which leaves a record."""
     files = {(pin.source, pin.path): pin for pin in later.files + earlier.files}
     tables = {pin.name: pin for pin in later.tables + earlier.tables}
-    changes = {"files": list(files.values()), "tables": list(tables.values())}
-    return earlier.model_copy(update={**changes, "repeats": later.repeats | earlier.repeats})
+    changes: dict[str, object] = {"files": list(files.values()), "tables": list(tables.values())}
+    changes |= {"listings": earlier.listings + later.listings, "repeats": later.repeats | earlier.repeats}
+    return earlier.model_copy(update=changes)
 
 
 def is_reserved(name: str) -> bool:

@@ -128,3 +128,17 @@ def test_a_file_of_a_repository_that_ships_by_folder_carries_its_terms(user, mon
     request.addfinalizer(_index.cache_clear)
     link = "https://raw.githubusercontent.com/made-up/notes/main/data/a.csv"
     assert user.json("add", "free", link, "--terms", "MIT")["terms"] == ["MIT", "confidential"]
+
+
+def test_a_later_manifest_s_digest_of_a_folder_is_not_dropped(user, tmp_path):
+    (tmp_path / "copy").mkdir()
+    (tmp_path / "copy/a.csv").write_bytes(b"q\n1\n")
+    user.run("add", "mine", tmp_path / "copy", "--terms", "MIT")
+    lab = tmp_path / "lab"
+    for part in ("recipes", "manifests"):
+        (lab / part).mkdir(parents=True)
+    (user.home / "catalog/recipes/mine.toml").rename(lab / "recipes/mine.toml")
+    (lab / "manifests/mine.toml").write_text('name = "mine"\ntables = [{ name = "a", rows = 1 }]\n')
+    user.configure(catalogs=[str(lab)])
+    user.write("manifests/mine.toml", {"name": "mine", "listings": [{"sha256": "0" * 64}]})
+    assert "expected digest" in user.run("fetch", "mine", status=1).text
