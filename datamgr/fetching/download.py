@@ -42,7 +42,7 @@ def is_all_held(request: Request, held: HeldCopy) -> bool:
     covered = holding.include is None or (bool(patterns) and patterns.issubset(holding.include))
     return (
         ((holding.complete and covered) or selection.is_met_by([file.path for file in files]))
-        and source.without_secrets() in holding.recipe.sources
+        and not request.has_edited_source(holding)
         and bool(files)
         and all(file.location is not None or _is_as_expected(held, file) for file in files)
     )
@@ -53,7 +53,7 @@ def source_to_ask(request: Request, holding: Holding) -> SourceSpec:
     source, options = request.source, request.options
     if options.locked and options.locked.revision:
         return source.at_revision(options.locked.revision)
-    if holding.revision and not options.refresh and source.without_secrets() in holding.recipe.sources:
+    if holding.revision and not options.refresh and not request.has_edited_source(holding):
         return source.at_revision(holding.revision)
     return source
 
@@ -139,7 +139,8 @@ def _is_needed(request: Request, held: HeldCopy, file: RemoteFile, refresh: bool
     if file.sha256:
         return file.sha256 != record.sha256 and (refresh or record.evidence != "repinned")
     if file.other_hash:
-        return refresh and file.fails_its_hash(Path(request.dataset.locate(record)), record.sha256)
+        is_in_doubt = refresh or request.has_edited_source(held.holding)
+        return is_in_doubt and file.fails_its_hash(Path(request.dataset.locate(record)), record.sha256)
     return refresh or (record.evidence == "first-seen" and record.url not in (None, redact(file.url)))
 
 

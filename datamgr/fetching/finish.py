@@ -81,11 +81,12 @@ def finish(
             extra = check.problems.get("extra") if recorder.hashed_everything else 0
             if extra and not any(finding.kind == "extra" for finding in notes.findings):
                 warnings.append(f"its folder has {counted(extra, 'extra file')}; `verify` names them.")
+            # A revision that was asked for, and of which nothing came, is not the one that is held.
+            earlier = dataset.holding if (failure or notes.findings) and not written.begun else None
             recorder.save(
+                revision=(earlier or recorder.holding).revision,
                 **extent._asdict(),
                 checked=check,
-                recipe=dataset.recipe.without_secrets(),
-                recipe_sha256=dataset.recipe.sha256,
                 files=len(recorder.records),
                 bytes=sum(file.bytes for file in recorder.records.values()),
                 repins=len(recorder.repins),

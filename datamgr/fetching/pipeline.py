@@ -141,6 +141,9 @@ class Pipeline:
         is_part = bool(extent.include or recorder.expectations.gone or not extent.complete)
         if recorder.on_record:
             notes.extend(count_tables(request, recorder.held, self._tables, is_part))
+            has_mismatch = any(finding.kind == "mismatch" for finding in notes.findings)
+            if not (has_mismatch and request.has_edited_source(recorder.holding)):
+                recorder.record_recipe()
         # A name in the recipe that matches nothing keeps no other table from being built.
         if extent.complete and all(finding.kind == "unmatched" for finding in notes.findings):
             if request.dataset.recipe.journal is None:
@@ -152,6 +155,7 @@ class Pipeline:
         """Instead of planning and running: the source is not asked."""
         recorder = self._check_held()
         self.notes.extend(count_tables(self.request, recorder.held, self._tables, is_part=True))
+        recorder.record_recipe()
         self.notes.extend(build_tables(self.request, recorder))
 
     def result(self) -> Obtained:

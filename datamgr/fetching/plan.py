@@ -97,6 +97,9 @@ class Request:
         self.source = self.dataset.source(self.options.source)
         self.selection = Selection(self.options.include)
 
+    def has_edited_source(self, holding: Holding) -> bool:
+        return self.source.without_secrets() not in holding.recipe.sources
+
     def finding(self, kind: str, message: str, path: str | None = None) -> Finding:
         return Finding.about(self.dataset, kind, message, path)
 

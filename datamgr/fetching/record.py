@@ -120,6 +120,11 @@ class Recorder:
                 self._store.files.put(self._ref, found.touched)
         self.hashed_everything = len(files) == len(self.records)
 
+    def record_recipe(self) -> None:
+        """Only once the copy follows it: the next fetch does what differs from the recipe on record."""
+        recipe = self._request.dataset.recipe
+        self._update(recipe=recipe.without_secrets(), recipe_sha256=recipe.sha256)
+
     def record_terms(self, shown: Iterable[Terms]) -> None:
         self._bind(())
         dataset = self.dataset

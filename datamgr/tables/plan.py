@@ -88,6 +88,7 @@ class TablePlan:
         own = [table for table in held if not table.spans]
         self._named_by_stem = {t.file for t in own if not f"{t.name}/".startswith(f"{t.file}/")}
         self.is_declared = bool(declared := dataset.recipe.tables_at(source))
+        self.layouts = {table.name: layout_of(table) for table in declared}
         for table in declared:
             self._declare(table, list(paths))
         if not declared:
@@ -100,7 +101,7 @@ class TablePlan:
     def _declare(self, table: Table, paths: list[str]) -> None:
         found = find_path(table.file, paths)
         pinned = self._pinned.get(table.name)
-        wanted = TableSpec(table.name, table.file, layout_of(table), True, table.optional, pinned)
+        wanted = TableSpec(table.name, table.file, self.layouts[table.name], True, table.optional, pinned)
         if not found:
             if not table.optional:
                 self.unmatched.append(table)
@@ -236,6 +237,8 @@ def reconcile_tables(
         notes += recount_tables(workspace, dataset, records, damaged, progress)
     data = {path: file for path, file in records.items() if file.role == "data"}
     earlier = [table for table in store.tables.all(ref) if not table.build]
+    # A table whose file was damaged when its recipe changed has kept its earlier layout.
+    afresh |= plan.is_declared and any(plan.layouts.get(table.name) != table.layout for table in earlier)
 
     def still_holds(table: TableRecord) -> bool:
         files = files_among(data, table)

@@ -1,6 +1,7 @@
 """Several versions of one dataset, and recipes that change after the fetch."""
 
 import shlex
+import tomllib
 
 import pytest
 
@@ -127,3 +128,27 @@ def test_adding_a_name_again_says_that_the_pins_left_behind_apply(user, server, 
     recipe.unlink()
     addresses = [server.url_of(f"cases/{split}.csv") for split in ("train", "test")]
     assert "held to the pins in" in user.run("add", "cases", *addresses, "--terms", "MIT").out
+
+
+def test_an_edit_of_a_table_is_not_lost_to_a_fetch_that_fails(user, server, held, recipe):
+    document = tomllib.loads(recipe.read_text())
+    document["sources"][0]["files"].append({"url": server.url_of("late.txt")})
+    document["tables"] = [{"name": "train", "file": "train.csv", "where": {"text": "beta"}}]
+    user.write("recipes/cases.toml", document)
+    assert user.run("fetch", "cases", status=None).status
+    server.files["late.txt"] = b"It has come.\n"
+    user.run("fetch", "cases")
+    assert [row["text"] for row in datamgr.load("cases", "train")] == ["beta"]
+
+
+def test_an_edit_of_a_table_is_not_lost_while_its_file_is_damaged(user, lay_out, tmp_path, recipe):
+    lay_out()
+    user.run("add", "cases", tmp_path / "copy", "--terms", "MIT")
+    user.run("fetch", "cases")
+    table = {"name": "train", "file": "train.csv", "where": {"text": "beta"}}
+    user.write("recipes/cases.toml", tomllib.loads(recipe.read_text()) | {"tables": [table]})
+    lay_out({"train.csv": b"id\n"})
+    user.run("fetch", "cases", status=1)
+    lay_out()
+    user.run("fetch", "cases")
+    assert [row["text"] for row in datamgr.load("cases", "train")] == ["beta"]

@@ -121,3 +121,38 @@ def test_a_xet_v2_file_of_another_size_is_refused(user, hub, repo):
     repo.xet_v2 = True
     hub.cdn.files |= dict.fromkeys(hub.cdn.files, b"q\n1\n")
     user.run("fetch", "mine", status=1)
+
+
+def edit_source(user, **keys):
+    source = {"kind": "huggingface", "repo": "org/set", **keys}
+    user.write("recipes/mine.toml", {"name": "mine", "terms": "MIT", "sources": [source]})
+
+
+def test_files_added_to_a_recipe_still_come_after_a_fetch_that_failed(user, hub, repo):
+    edit_source(user, files=["test.csv"])
+    user.run("fetch", "mine")
+    edit_source(user, files=["test.csv", "data/train.csv"])
+    hub.rate_limited, hub.window = 9, 3000
+    user.run("fetch", "mine", status=5)
+    hub.rate_limited = 0
+    user.run("fetch", "mine")
+    assert (user.folder("mine") / "data/train.csv").exists()
+
+
+def test_a_recipe_s_new_revision_does_not_pass_as_held_at_the_second_try(user, hub, repo):
+    user.run("fetch", "mine")
+    hub.publish("org/set", {**FILES, "test.csv": b"q\n4\n"}, branch="next")
+    edit_source(user, revision="next")
+    user.run("fetch", "mine", status=1)
+    user.run("fetch", "mine", status=1)
+    user.run("fetch", "mine", "--repin", "The next revision")
+    assert (user.folder("mine") / "test.csv").read_bytes() == b"q\n4\n"
+
+
+def test_a_repin_that_brings_nothing_leaves_the_commit_on_record(user, hub, repo):
+    user.run("fetch", "mine")
+    commit = repo.commit
+    hub.publish("org/set", {**FILES, "data/train.csv": b"q\n4\n"})
+    hub.cdn.files.clear()
+    assert user.run("fetch", "mine", "--refresh", "--repin", "The next revision", status=None).status
+    assert user.json("show", "mine")["revision"] == commit
