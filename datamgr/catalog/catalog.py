@@ -201,6 +201,8 @@ def _unmatched_pin(pins: Pins, recipe: Recipe) -> str | None:
             return f"`files[{number}].source` is no source of the recipe.{suggest(pin.source, paths)}"
         if (known := paths[pin.source]) and pin.path not in known:
             return f"`files[{number}].path` is no file of the recipe.{suggest(pin.path, sorted(known))}"
+    if unknown := next((pin.source for pin in pins.listings if pin.source not in paths), None):
+        return f"`listings` names {unknown!r}, which is no source of the recipe.{suggest(unknown, paths)}"
     tables = [t.name for t in recipe.all_tables] + [t.name for s in recipe.sources for t in s.tables]
     for number, table in enumerate(pins.tables if recipe.tables and not recipe.journal else (), 1):
         if table.name not in tables:

@@ -247,6 +247,10 @@ def reconcile_tables(
         return bool(files) and (not is_due or any(file.path in damaged for file in files))
 
     kept = {table.name: table for table in earlier if still_holds(table)}
+    for held in kept.values():  # a count may have been pinned since
+        is_new = (wrong := miscount(dataset, held)) and wrong not in held.warnings
+        if is_new and not any(file.evidence == "repinned" for file in files_among(data, held)):
+            notes.append(f"table {held.name}: {wrong}")
     covered = {path for table in kept.values() for path in table.paths_among(data)}
     new: list[TableRecord] = []
     for path, file in data.items():

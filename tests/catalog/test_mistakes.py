@@ -53,6 +53,7 @@ def edit(user, documents, install):
         (MANIFEST, "0" * 64, "0" * 32, "`files[1].sha256`: a SHA-256 has 64"),
         (MANIFEST, '"a.csv"', '"A.cvs"', "`files[1].path` is no file of the recipe. Did you mean 'a.csv'?"),
         (MANIFEST, '"official"', '"offical"', "Did you mean 'official'?"),
+        (MANIFEST, "= 1\n", f'= 1\nlistings = [{{ source = "hb", sha256 = "{"0" * 64}" }}]\n', "mean 'hub'?"),
         (MANIFEST, 'name = "a"', 'name = "aa"', "`tables[1].name` is no table of the recipe"),
         (MANIFEST, 'name = "ours"', 'name = "ours"\nversion = "2"', "Did you mean 'ours@1'?"),
         (TERMS, '"allowed"', '"alowed"', "Did you mean 'allowed'?"),

@@ -152,3 +152,10 @@ def test_an_edit_of_a_table_is_not_lost_while_its_file_is_damaged(user, lay_out,
     lay_out()
     user.run("fetch", "cases")
     assert [row["text"] for row in datamgr.load("cases", "train")] == ["beta"]
+
+
+def test_a_count_that_is_pinned_later_is_compared_at_the_next_fetch(user, publish):
+    publish(pinned=False)
+    user.run("fetch", "cases")
+    user.write("manifests/cases.toml", {"name": "cases", "tables": [{"name": "train", "rows": 99}]})
+    assert "3 rows, where 99 were expected" in user.run("fetch", "cases").text
