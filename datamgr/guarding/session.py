@@ -104,7 +104,11 @@ class Guard:
         names = [name for name in options.reads if name.lower() != NO_READS]
         if names and len(names) < len(options.reads):
             raise UsageError(f"--reads {NO_READS} cannot go with the name of a dataset. Nothing was run.")
-        self._declared = [chosen(workspace, name)[0] for name in names]  # as `load` would
+        self._declared = []
+        for dataset, warnings in (chosen(workspace, name) for name in names):  # as `load` would
+            self._declared.append(dataset)
+            for warning in warnings:
+                tell(warning)
         self._upstream = Upstream(environment)
 
         self.live = LiveWatchlist(workspace, options.strict)

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import sys
 
 import pytest
 
@@ -152,3 +153,7 @@ def test_advice_names_the_version_once_two_are_known(user, server, agreement):
     assert add("cases@2").endswith("datamgr fetch cases@2\n")
     assert "datamgr accept cases@2" in user.run("check", "cases@2", "--use", "train").out
     assert "datamgr lock cases@2" in user.run("export", "cases@2", "out", status=3).err
+
+
+def test_a_run_tells_which_version_it_takes_for_read(user, lock):
+    assert "means cases@2 here" in user.run("run", "--reads", "cases", "--", sys.executable, "-c", "").err
