@@ -122,9 +122,7 @@ class Dataset:
 
     def in_recipe_order(self, tables: list[TableRecord]) -> list[TableRecord]:
         order = {table.name: place for place, table in enumerate(self.recipe.all_tables)}
-        return sorted(
-            tables, key=lambda table: (table.build is not None, order.get(table.name, -1), table.name)
-        )
+        return sorted(tables, key=lambda one: (one.build is not None, order.get(one.name, -1), one.name))
 
     def source(self, source_id: str | None) -> SourceSpec:
         if source_id is None:

@@ -54,10 +54,8 @@ def policy_files(catalogs: Iterable[Path]) -> list[Path]:
     system = "/etc/xdg/datamgr" if sys.platform == "linux" else platformdirs.site_config_dir("datamgr", False)
     listed = os.environ.get("XDG_CONFIG_DIRS", "").split(os.pathsep)
     more = [one for one in listed if os.path.isabs(one) and os.access(one, os.X_OK)]  # `su` keeps another's
-    return [
-        folder / "policy.toml"
-        for folder in (Path(system), *(Path(one, "datamgr") for one in more), *catalogs)
-    ]
+    folders = [Path(system), *(Path(one, "datamgr") for one in more), *catalogs]
+    return [folder / "policy.toml" for folder in folders]
 
 
 def stamp(file: Path) -> tuple[int, int] | None:
@@ -73,6 +71,5 @@ def stamp(file: Path) -> tuple[int, int] | None:
 
 def read_policy(files: Iterable[Path], config: Path, own: Rules) -> Policy:
     """A file that cannot be read is an error, since going on without it would loosen the rules."""
-    return Policy(
-        {file: read_model(PolicyFile, file).policy for file in files if stamp(file)} | {config: own}
-    )
+    stated = {file: read_model(PolicyFile, file).policy for file in files if stamp(file)}
+    return Policy(stated | {config: own})

@@ -196,9 +196,7 @@ def _advice_on_findings(
     shrunk = "missing" in kinds and held.replacing and not source.downloads
     users_file_changed = any(in_place or held.records[path].location is not None for path in held.damaged)
     if users_file_changed or shrunk or kinds & {"mismatch", "rows", "extra"}:
-        repin = (
-            f"If you have looked and this is the data that you want, run: {_command(request)} --repin REASON"
-        )
+        repin = f"If you have looked and this is the data that you want, run: {_repin_command(request)}"
         return f"Nothing in the folder was changed. {repin}" if in_place else repin
     missing = [f"/{finding.path}" for finding in findings if finding.kind == "missing"]
     if missing and source.checksum_list and all("/." in path for path in missing):
@@ -250,8 +248,8 @@ def first_failure(failures: list[NotArrived]) -> DatamgrError:
     return error
 
 
-def _command(request: Request) -> str:
-    """The command that was run, to be run again."""
+def _repin_command(request: Request) -> str:
+    """The command that was run, to be run again with a reason."""
     words = ["datamgr", request.action, request.dataset.unambiguous_name]
     if request.action == "adopt":
         words.append("PATH")
@@ -261,4 +259,4 @@ def _command(request: Request) -> str:
         words += ["--include", shlex.quote(pattern)]
     if request.options.refresh:
         words.append("--refresh")
-    return " ".join(words)
+    return " ".join([*words, "--repin", "REASON"])

@@ -67,9 +67,8 @@ def locate(request: Request, path: Path) -> Located:
         by_name = defaultdict(list)
         for one in present:
             by_name[posixpath.basename(one).lower()].append(one)
-        found = {
-            f.path: place for f in offered if (place := _find(f, pins.get(f.path), folder, by_name, present))
-        }
+        sought = ((f.path, _find(f, pins.get(f.path), folder, by_name, present)) for f in offered)
+        found = {path: place for path, place in sought if place}
         root = _common_root(found)
     elif project:
         raise UsageError(
@@ -285,9 +284,8 @@ def hash_again(dataset: Dataset, records: list[FileRecord]) -> tuple[list[Candid
             missing.append(record.path)
         elif not digest.problem:
             listed = RemoteFile(record.path, record.url or "", role=record.role)
-            found.append(
-                Candidate(listed, file, digest.sha256, digest.bytes, digest.mtime_ns, record.location)
-            )
+            sha256, size, mtime_ns, *_ = digest
+            found.append(Candidate(listed, file, sha256, size, mtime_ns, record.location))
     return found, missing
 
 

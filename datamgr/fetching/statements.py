@@ -36,9 +36,8 @@ class Described(NamedTuple):
 
 def ask_source(workspace: Workspace, name: str, links: Sequence[str], progress: Progress) -> Described:
     with open_client(workspace, progress) as client, progress.waiting(f"Asking about {name}"):
-        first, *mirrors = sources_of(
-            [_follow_to_dataset(client, as_meant(link)) for link in links], asking=True
-        )
+        followed = [_follow_to_dataset(client, as_meant(link)) for link in links]
+        first, *mirrors = sources_of(followed, asking=True)
         statement = None
         if SPECS[first["kind"]].downloads:
             first = source_class(first["kind"]).completed(first, client)

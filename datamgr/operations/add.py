@@ -69,9 +69,8 @@ def add(
     recipe = validate(Recipe, document, "The recipe")
 
     recipe_file = folder / "recipes" / f"{recipe.ref if version else bare}.toml"
-    namesakes = [
-        ref for ref in shadowed_by(recipe, catalog.shipped) if catalog.recipes[ref] in catalog.shipped
-    ]
+    shadowed = shadowed_by(recipe, catalog.shipped)
+    namesakes = [ref for ref in shadowed if catalog.recipes[ref] in catalog.shipped]
     replaceable = [ref for ref in namesakes if not workspace.store.holdings.get(ref)]
     taken = [ref for ref in matching(recipe_file.stem, catalog.recipes) if ref not in replaceable]
     if taken or recipe_file.exists():
@@ -120,10 +119,8 @@ def _pins(recipe: Recipe, hashes: Sequence[str]) -> list[dict[str, str]]:
         folder = Path(source.local_folder)
         paths = [folder.name] if folder.is_file() else sorted(walk(folder))
     _require_one_each(hashes, len(paths))
-    return [
-        {"path": path, "sha256": sha256, "evidence": "stated"}
-        for path, sha256 in zip(paths, hashes, strict=False)
-    ]
+    pairs = zip(paths, hashes, strict=False)
+    return [{"path": path, "sha256": sha256, "evidence": "stated"} for path, sha256 in pairs]
 
 
 def _require_one_each(hashes: Sequence[str], files: int) -> None:

@@ -64,9 +64,8 @@ def _with_traces(workspace: Workspace, obtained: list[Obtained], progress: Progr
         warnings = [*result.warnings, *filter(None, [gaps.get(result.ref)])]
         for link in new:
             if result.ref in (ref := link.child or link.dataset, link.dataset):
-                why = (
-                    f"holds rows of {link.dataset}" if link.via == "rows" else "lies among PhysioNet's files"
-                )
+                is_rows = link.via == "rows"
+                why = f"holds rows of {link.dataset}" if is_rows else "lies among PhysioNet's files"
                 warnings.append(f"{ref} {why}, so the terms {link.terms.id} bind it too. `check` says how.")
         results.append(result.model_copy(update={"warnings": warnings}))
     refs = (one.ref for one in obtained if one.files and not one.failure)

@@ -110,8 +110,12 @@ class Vault:
         named = list(self._named_secrets(keys))
         for slot, secret in named or self._stored_secrets(keys):
             if masters := slot.open(secret):
-                if not named and len(keys.slots) == 1 and slot.path:
-                    self._warn_if_throwaway(Path(slot.path))
+                only_key = slot.path if not named and len(keys.slots) == 1 else None
+                if only_key and is_throwaway(Path(only_key), self.home.root):
+                    self.notify(
+                        f"Warning: the manifest DB's only key, {only_key}, will be lost with this container "
+                        "or at a restart, and the whole record with it. Run `datamgr key add passphrase` now."
+                    )
                 return masters
         takes_passphrase = any(slot.kind == "passphrase" for slot in keys.slots)
         if takes_passphrase and not named and self.ask_passphrase:
@@ -130,13 +134,6 @@ class Vault:
             f"The manifest DB is locked: {cause}. Nothing was changed. To open it, {ways}.{advice}",
             takes_passphrase=takes_passphrase,
         )
-
-    def _warn_if_throwaway(self, key_file: Path) -> None:
-        if is_throwaway(key_file, self.home.root):
-            self.notify(
-                f"Warning: the manifest DB's only key, {key_file}, will be lost with this container or at a "
-                "restart, and the whole record with it. Run `datamgr key add passphrase` now."
-            )
 
     def first_keys(self, master: bytes) -> Keys:
         keys = Keys(store_id=secrets.token_hex(8), slots=[])

@@ -131,9 +131,8 @@ class RowCounter:
         ]
         if self._without_rows:
             key = next((key for key in ("row_element", "rows_at") if getattr(self._layout, key)), "member")
-            notes.append(
-                Note(f"{self._without_rows:,} {among} gave no rows, having nothing that `{key}` names")
-            )
+            text = f"{self._without_rows:,} {among} gave no rows, having nothing that `{key}` names"
+            notes.append(Note(text))
         if len(self._headers) > 1:
             notes.append(Note("its files do not all have the same columns"))
         if unmet := unmatched_where_values(self._layout, self._where_values):
@@ -163,9 +162,8 @@ class RowCounter:
             finally:
                 self._columns = seen if declared else seen | self._columns
         if declared:
-            self._columns.update(
-                dict.fromkeys([*declared, layout.path_column] if layout.path_column else declared)
-            )
+            added = [layout.path_column] if layout.path_column else []
+            self._columns.update(dict.fromkeys(declared + added))
             if len(self._headers) < 2:
                 self._headers.add(frozenset(declared))
 

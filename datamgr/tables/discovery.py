@@ -64,22 +64,16 @@ def find_groups(paths: list[str], keep_apart: Iterable[str] = ()) -> list[Group]
 def settings_files(paths: list[str], groups: list[Group]) -> set[str]:
     shards = [group.paths[0] for group in groups if group.pattern.endswith((".arrow", "/[0-9]*.parquet"))]
     found = filter(None, map(_SETTINGS.fullmatch, paths if shards else ()))
-    return {
-        one[0]
-        for one in found
-        if any(path.startswith((one[1] or "").removesuffix("metadata/")) for path in shards)
-    }
+    folders = {one[0]: (one[1] or "").removesuffix("metadata/") for one in found}
+    return {path for path, folder in folders.items() if any(shard.startswith(folder) for shard in shards)}
 
 
 def _shards(free: set[str]) -> Iterator[Group]:
     found: defaultdict[tuple[str, str, str, int | None], list[str]] = defaultdict(list)
     for path in free:
         folder, _, name = path.rpartition("/")
-        if (
-            ("-of-" in name or name.endswith(".parquet"))
-            and (shard := _SHARD.fullmatch(name))
-            and format_of(path)
-        ):
+        may_be_shard = "-of-" in name or name.endswith(".parquet")
+        if may_be_shard and (shard := _SHARD.fullmatch(name)) and format_of(path):
             if shard["stem"]:
                 start, ending = globs.escape(shard["stem"]), globs.escape(shard["ending"])
                 glob = f"{start}[-_][0-9]*-of-{shard['total']}*{ending}"

@@ -46,9 +46,8 @@ def _record(workspace: Workspace, dataset: Dataset, progress: Progress, most: in
         for table in wanted:
             files = files_among(records, table)[:_MOST_FILES]
             with suppress(OSError, DatamgrError):  # `verify` reports a file that cannot be read
-                if files and not (
-                    progress.cancelled.is_set() or compare_size_and_time(dataset, files).damaged
-                ):
+                is_wanted = files and not progress.cancelled.is_set()
+                if is_wanted and not compare_size_and_time(dataset, files).damaged:
                     described.append(replace(table, schema=sample_schema(place_of(dataset, files), table)))
             progress.advance(task, 1)
     with store.db.transaction():

@@ -99,6 +99,5 @@ def changes_since_made(
 
 def _differs_on_disk(dataset: Dataset, files: list[FileRecord]) -> bool:
     suspect = compare_size_and_time(dataset, files).damaged
-    return bool(
-        suspect and read_every_byte(dataset, [f for f in files if f.path in suspect], Progress()).damaged
-    )
+    doubtful = [file for file in files if file.path in suspect]
+    return bool(doubtful and read_every_byte(dataset, doubtful, Progress()).damaged)

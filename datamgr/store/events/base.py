@@ -101,9 +101,8 @@ class _Fields:
 
     def __init_subclass__(cls) -> None:
         hints = {name: hint for name, hint in cls.__annotations__.items() if "ClassVar" not in str(hint)}
-        cls.fields = cls.fields | {
-            name: getattr(h, "__metadata__", [FieldRule()])[0] for name, h in hints.items()
-        }
+        own = {name: getattr(hint, "__metadata__", [FieldRule()])[0] for name, hint in hints.items()}
+        cls.fields = cls.fields | own
 
 
 class Event(_Fields):

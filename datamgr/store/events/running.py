@@ -48,9 +48,8 @@ class RunStarted(OfARun, action="run", title="Run under the guard"):
     @property
     def statements(self) -> list[str]:
         flags = {"--no-data": self.no_data, "--reads none": self.reads_none}
-        hosts = [f"--internal {host}" for host in self.internal] + [
-            f"--metrics {host}" for host in self.metrics
-        ]
+        hosts = [f"--internal {host}" for host in self.internal]
+        hosts += [f"--metrics {host}" for host in self.metrics]
         return [flag for flag, given in flags.items() if given] + hosts
 
     def tell(self) -> str:
@@ -73,9 +72,8 @@ class RunEnded(OfARun, action="run", title=RunStarted.title):
         return "refused" if self.refused else "ok"
 
     def tell(self) -> str:
-        return (
-            f"Run {self.run} ended with status {self.status}, and {counted(self.refused, 'request')} refused."
-        )
+        requests = counted(self.refused, "request")
+        return f"Run {self.run} ended with status {self.status}, and {requests} refused."
 
 
 class RunRead(OfARun, action="run-read", title="Read the data in a run"):
