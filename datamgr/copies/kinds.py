@@ -3,6 +3,8 @@
 import os
 import re
 
+from datamgr.copies.records import has_records
+
 SOURCE_CODE = re.compile(r"\.(py[cix]?|sh|bash|[rR]|jl|[cm]?js|ts|java|class|jar|go|rs|c|cc|cpp|h|pl|lua)$")
 # What a framework copies from the base model, or writes the same whatever the data.
 _STOCK_FILE = re.compile(
@@ -71,4 +73,6 @@ def _looks_like_data(path: str) -> bool:
 def is_data(head: bytes) -> bool:
     if head.startswith((b"#!", b"\x7fELF")):
         return False
-    return len(head) > SMALL or b"\0" in head or bool(_NO_SETTING.search(_COMMENT.sub(b"", head)))
+    if len(head) > SMALL or b"\0" in head or _NO_SETTING.search(text := _COMMENT.sub(b"", head)):
+        return True
+    return has_records(text.decode(errors="replace"))

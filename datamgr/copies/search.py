@@ -1,9 +1,11 @@
 """Search tools' caches and other folders for a dataset. An unchanged file is read only once."""
 
+import gzip
 import hashlib
 import os
-from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import zlib
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,10 +19,13 @@ from datamgr.leaks.scanner import scan_inputs
 from datamgr.progress import Progress
 from datamgr.scanning.indexing import Indexer
 from datamgr.scanning.searching import Searcher
-from datamgr.store.copies import SKETCH_LINES, Copies, Copy, sketch_of
+from datamgr.store.copies import SKETCH_LINES, Copies, Copy, line_hashes, sketch_of
 from datamgr.store.hashing import digest_file
 from datamgr.words import counted
 from datamgr.workspace import Workspace
+from datamgr.workspace.integrity import compare_size_and_time
+
+_MOST_COMPARED = 1 << 30  # bytes of open data, for the lines of one copy
 
 
 class Searched(NamedTuple):
@@ -34,7 +39,7 @@ def find_copies(workspace: Workspace, ref: str, paths: Sequence[Path], progress:
     searcher = Searcher(workspace, "redistribute", ignore=known.keys() - {ref})
     try:
         files = _files(workspace, known.values(), ref, paths)
-        _follow_moves(workspace.store.copies, ref, [item for item in files if isinstance(item, File)])
+        _follow_moves(workspace, ref, [item for item in files if isinstance(item, File)])
         search = searcher.prepare(Indexer(progress))
         if search.targets or any(ref in owners for owners in search.known_files.values()):
             gaps = _search(workspace, search, ref, files, progress)
@@ -74,8 +79,9 @@ def hashes_of(store: Copies, paths: Iterable[str]) -> dict[str, str]:
     return once_each(store, "hash", "", paths, lambda new: (digest_file(path).sha256 for path in new))
 
 
-def moved_copies(store: Copies, sizes: Mapping[str, int]) -> dict[str, Copy]:
+def moved_copies(workspace: Workspace, sizes: Mapping[str, int]) -> dict[str, Copy]:
     """Records for those files that have the bytes of a copy elsewhere. Only one of its size is hashed."""
+    store = workspace.store.copies
     sizes = {path: size for path, size in sizes.items() if size >= kinds.SMALLEST}
     alike = [copy for copy in store.of_sizes(set(sizes.values())) if copy.path not in sizes] if sizes else []
     known, wanted, moved = {copy.identity: copy for copy in alike}, {copy.bytes for copy in alike}, {}
@@ -84,26 +90,60 @@ def moved_copies(store: Copies, sizes: Mapping[str, int]) -> dict[str, Copy]:
             mtime_ns = os.stat(path).st_mtime_ns
             if sha256 and (copy := known.get(sha256) or known.get((sizes[path], mtime_ns))):
                 moved[path] = copy._replace(path=path, mtime_ns=mtime_ns, sha256=sha256)
-    return edited_copies(store, sizes.keys() - moved.keys()) | moved
+    return edited_copies(workspace, sizes.keys() - moved.keys()) | moved
 
 
-def edited_copies(store: Copies, paths: Iterable[str]) -> dict[str, Copy]:
+def edited_copies(workspace: Workspace, paths: Iterable[str]) -> dict[str, Copy]:
     """Records for those files that have most lines of a `written` copy, and no record of their own."""
+    store = workspace.store.copies
     if not (paths := list(filter(kinds.is_named_as_data, paths))) or not (known := store.sketched()):
         return {}
     cleared, edited = store.cleared(), dict[str, Copy]()
-    by_line = {line: copy for copy in known if copy.sha256 not in cleared for line in copy.sketch}
+    by_line = defaultdict(list)
+    for copy in known:
+        for line in copy.sketch if copy.sha256 not in cleared else ():
+            by_line[line].append(copy)
     room = 16 * SKETCH_LINES  # for the lines that have been added
     sketches = once_each(store, "sketch", "", paths, lambda new: (sketch_of(path, room) for path in new))
     for path, lines in sketches.items():
-        for copy in (by_line[line] for line in lines if line in by_line):
-            if len(set(copy.sketch).intersection(lines)) >= 0.75 * len(copy.sketch) and not store.get(path):
+        for copy in {copy.path: copy for line in lines for copy in by_line.get(line, ())}.values():
+            is_like = _has_most(lines, copy.sketch) and not store.get(path)
+            if is_like and _has_most(lines, _own_lines(workspace, copy)):
                 before = edited.get(path) or Copy(path, accounted=False)
                 edited[path] = before._replace(
                     written=list(dict.fromkeys([*before.written, *copy.written])),
                     ancestors=sorted({*before.ancestors, *copy.ancestors}),
                 )
     return {path: copy.as_it_lies(os.stat(path)) for path, copy in edited.items() if os.path.exists(path)}
+
+
+def _has_most(lines: list[int], sketch: Collection[int]) -> bool:
+    return bool(sketch) and len(set(sketch).intersection(lines)) >= 0.75 * len(sketch)
+
+
+def _own_lines(workspace: Workspace, copy: Copy) -> set[int]:
+    """Its sketch, less the lines of held open data. A file that is younger may have been made from it."""
+    own, room, kind = set(copy.sketch), _MOST_COMPARED, f"lines {hash(tuple(copy.sketch))}"
+
+    def shared(paths: list[str]) -> Iterable[list[int]]:
+        return (_lines_among(path, copy.sketch) for path in paths)
+
+    for dataset in sorted(workspace.held(), key=lambda one: one.ref not in copy.datasets):
+        for file in () if dataset.restricted else workspace.store.files.page(dataset.ref):
+            is_older = file.mtime_ns < copy.mtime_ns
+            if own and room > 0 and is_older and not compare_size_and_time(dataset, [file]).damaged:
+                room, place = room - file.bytes, dataset.locate(file)
+                own.difference_update(*once_each(workspace.store.copies, kind, "", [place], shared).values())
+    return own
+
+
+def _lines_among(path: str, wanted: Collection[int]) -> list[int]:
+    opener = gzip.open if path.endswith(".gz") else open
+    with suppress(OSError, EOFError, zlib.error), opener(path, "rb") as stream:
+        if b"\0" not in stream.read(512):
+            stream.seek(0)
+            return list(set(wanted).intersection(line_hashes(stream)))
+    return []
 
 
 def version_of(search: Search) -> str:
@@ -130,10 +170,11 @@ def _files(
     return list(files.values())
 
 
-def _follow_moves(store: Copies, ref: str, files: list[File]) -> None:
+def _follow_moves(workspace: Workspace, ref: str, files: list[File]) -> None:
     """No scan finds a `written` copy that was moved or edited outside a run, but its hashes do."""
+    store = workspace.store.copies
     listed = {copy.path for copy in store.existing(ref)}
-    moved = moved_copies(store, {file.path: file.size for file in files if file.path not in listed}).values()
+    moved = moved_copies(workspace, {f.path: f.size for f in files if f.path not in listed}).values()
     # Held bytes that a run has merely copied are not made restricted by that.
     held = store.held_with({copy.sha256 for copy in moved})
     store.put(copy for copy in moved if copy.written and ref in copy.datasets and copy.sha256 not in held)

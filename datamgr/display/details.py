@@ -120,6 +120,7 @@ def _facts(details: Details, first: tuple[str, str | Text]) -> Table | None:
         "Size": details.origin and amount,
         "Rows": repeated if details.rows != details.distinct_rows else None,
         "Obtained": details.origin and obtained,
+        "Base model": ", ".join(made.base_models) if made else None,
         "Revision": details.revision,
         "Part": ", ".join(details.include or ()),
         "Default part": None if details.origin else ", ".join(details.default_include),

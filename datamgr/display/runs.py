@@ -65,6 +65,7 @@ def copies_view(report: "CopiesReport") -> View:
     yield from (f"deleted  {one_line(path)}" for path in report.deleted)
     yield from (f"{copy.how:8} {one_line(copy.path)}" for copy in report.copies)
     yield f"{report.name}: {counted(len(report.copies), 'file')} known to be a copy."
+    yield from (f"`remove` left its own files in {one_line(folder)}" for folder in report.left_in_place)
     if cached := sum(copy.in_cache for copy in report.copies):
         yield f"--delete deletes the {cached:,} in tools' caches."
     yield from (f"Not searched: {text}" for text in report.not_searched)

@@ -7,9 +7,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
+from pydantic import Field
+
 from datamgr.catalog.base import Result
 from datamgr.catalog.catalog import matching
 from datamgr.copies import places
+from datamgr.copies.remains import has_files
 from datamgr.copies.search import find_copies
 from datamgr.errors import CheckFailedError
 from datamgr.progress import Progress
@@ -31,6 +34,7 @@ class CopiesReport(Result):
     copies: list[ListedCopy]
     deleted: list[str]
     not_searched: list[str]
+    left_in_place: list[str] = Field(default_factory=list)  # folders of the user's, after `remove`
 
     @property
     def exit_status(self) -> int:
@@ -73,8 +77,13 @@ def copies(
         )
         deleted += map(printable, gone)
         gaps += not_searched
+    left = {one.remains_in for ref in refs if not store.holdings.get(ref) for one in store.deletions.all(ref)}
     return CopiesReport(
-        name=name, copies=list(listed.values()), deleted=deleted, not_searched=list(dict.fromkeys(gaps))
+        name=name,
+        copies=list(listed.values()),
+        deleted=deleted,
+        not_searched=list(dict.fromkeys(gaps)),
+        left_in_place=sorted(printable(folder) for folder in left if folder and has_files(folder)),
     )
 
 

@@ -217,7 +217,7 @@ class _Tracer:
         files = [file for file in self._own_files(copy) if file.bytes >= SMALLEST]
         places = [os.path.join(folder, file.location or file.path) for file in files]
         edited = {one.path: one for one in store.copies.under(folder) if one.written}
-        edited |= edited_copies(store.copies, places)
+        edited |= edited_copies(self._workspace, places)
         alike = {one.identity: one for one in store.copies.of_sizes({f.bytes for f in files}) if one.written}
         restricted = {one.ref: one for one in originals if one.restricted} if alike or edited else {}
         links, hashes = [], set()

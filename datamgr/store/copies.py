@@ -7,7 +7,7 @@ that a model's parents can be known.
 import json
 import os
 import zlib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
@@ -72,10 +72,13 @@ def sketch_of(path: str, count: int) -> list[int]:
     """The lowest hashes of a text's lines. Binary files have none, since two models may share most layers."""
     with suppress(OSError), open(path, "rb") as stream:
         if b"\0" not in (start := stream.read(512)):
-            lines = (start + stream.read(_SKETCHED)).splitlines()
-            hashes = {zlib.crc32(line) for line in lines if len(line) >= _SHORTEST_LINE}
+            hashes = set(line_hashes((start + stream.read(_SKETCHED)).splitlines()))
             return sorted(hashes)[:count] if len(hashes) > 3 else []  # a table's header alone tells nothing
     return []
+
+
+def line_hashes(lines: Iterable[bytes]) -> Iterator[int]:
+    return (zlib.crc32(line.rstrip(b"\r\n")) for line in lines if len(line) >= _SHORTEST_LINE)
 
 
 class Copies:

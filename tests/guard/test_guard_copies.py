@@ -11,9 +11,10 @@ from pathlib import Path
 
 import pytest
 
-from datamgr.copies import search
+from datamgr.copies import kinds, search
 from datamgr.errors import TransferError
 from datamgr.guarding.requests.inspection import Inspector
+from datamgr.store import events
 from datamgr.store.files import Files
 from standins import datasets
 
@@ -174,6 +175,7 @@ def test_a_base_model_is_named_by_its_place_and_a_renamed_model_by_its_hash(lab,
     (snapshot / "model.safetensors").symlink_to(tmp_path / "shared-blob")
     assert train(lab, sh, f"cat {snapshot}/* $QUIZ") == (["quiz@1"], True)
     assert lab.user.json("show", "model")["made"]["base_models"] == ["lab/base@c0ffee"]
+    assert "lab/base@c0ffee" in lab.user.run("show", "model").out
     sh(
         "mkdir first; { sha1sum $NOTES; head -c 5000000 /dev/urandom; } | gzip > first/w.bin",
         "--output",
@@ -424,3 +426,136 @@ def test_a_table_is_no_edited_copy_by_its_header_alone(lab, sh):
     sh(f"cat $NOTES > /dev/null; {{ {header}; seq 3000; }} > first.csv")
     subprocess.run(f"{{ {header}; seq 5 99; }} > other.csv", shell=True, check=True)
     assert listed(lab, ".") == {"first.csv": "written"}
+
+
+def outside(lab, script):
+    named = {**os.environ, "NOTES": str(lab.notes_file), "QUIZ": str(lab.quiz_file)}
+    subprocess.run(["bash", "-ec", ENCODE + script], check=True, env=named)
+
+
+@pytest.mark.parametrize("then", ["head -9 $NOTES >> $QUIZ", "cp $NOTES ../quiz/extra.jsonl"])
+def test_notes_in_an_open_folder_are_not_trusted_by_their_path(lab, sh, then):
+    outside(lab, then)
+    assert train(lab, sh, "cat ../quiz/*") == (["notes@1", "quiz@1"], False)
+    assert sh(f"cat ../quiz/* > /dev/null; {SEND} > status", status=3) and Path("status").read_text() == "403"
+    sh("cat ../quiz/* > agent", "--no-data", status=1)
+    assert lab.note[:40] not in Path("agent").read_text()
+
+
+def test_the_hook_does_not_trust_an_open_folder_either(lab):
+    outside(lab, "head -9 $NOTES >> $QUIZ")
+    lab.python(f"open({str(lab.quiz_file)!r}).read()", "--no-watch")
+    assert sorted(lab.last_run["datasets"]) == ["notes@1", "quiz@1"]
+
+
+@pytest.mark.parametrize("read", ["cat ../quiz/ids", "mv ../quiz/ids ids; cat ids"])
+def test_an_unexplained_file_in_a_held_folder_is_unaccounted_for(lab, sh, read):
+    outside(lab, "encode $NOTES > ../quiz/ids")
+    assert train(lab, sh, read) == (["quiz@1"], False)
+
+
+def test_a_file_in_datamgrs_own_folder_is_followed_too(lab, sh):
+    (folder := lab.user.home / "data" / "quiz" / "1").mkdir(parents=True, exist_ok=True)
+    sh(f"encode $NOTES > {folder}/ids")
+    assert train(lab, sh, f"cat {folder}/ids") == (["notes@1", "quiz@1"], False)
+
+
+def test_a_held_file_that_was_only_touched_is_as_before(lab, sh):
+    outside(lab, "touch $QUIZ $NOTES")
+    assert train(lab, sh, "cat $QUIZ") == (["quiz@1"], True)
+    sh("cat $NOTES > /dev/null")
+    assert listed(lab) == {}
+
+
+@pytest.mark.parametrize("options", [(), ("--no-watch",)])
+def test_a_changed_file_is_seen_among_many_that_are_no_longer_asked_for(lab, options):
+    (folder := lab.folder / "many").mkdir()
+    for number in range(count := events.MOST_LOGGED + 20):
+        (folder / f"{number}.txt").write_text(f"Example {number}")
+    lab.user.run("add", "many", folder, "--terms", "MIT")
+    lab.user.run("fetch", "many")
+    (folder / f"{count - 1}.txt").write_text(lab.note)
+    lab.python(f"for n in range({count}): open(f'../many/{{n}}.txt').close()", *options)
+    assert sorted(lab.last_run["datasets"]) == ["many@1", "notes@1"]
+
+
+def test_restricted_weights_that_replace_an_open_models_bind_what_is_made_from_them(lab, sh):
+    for name, data in (("public", "$QUIZ"), ("private", "$NOTES")):
+        sh(f"mkdir {name}; encode {data} | gzip > {name}/model.bin", "--output", name, "--as", name)
+    shutil.copy("private/model.bin", "public/model.bin")
+    parents, may_be_shared = train(lab, sh, "cat public/model.bin")
+    assert "private@1" in parents and not may_be_shared
+
+
+ROWS = [{"age": 20 + n, "sex": "MF"[n % 2], "creatinine": n / 7, "blood_loss": n * 9.5} for n in range(25)]
+STEPS = [{"epoch": n / 4, "grad_norm": n / 3, "loss": 1 / (n + 1), "step": n} for n in range(40)]
+
+
+def lines(form, rows):
+    return "\n".join(form.format(**row) for row in rows)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        json.dumps(ROWS),
+        json.dumps([list(row.values()) for row in ROWS], separators=(",", ":")),
+        json.dumps({"age": {str(n): row["age"] for n, row in enumerate(ROWS)}}),
+        json.dumps({"auroc": 0.8, "predictions": [row["creatinine"] for row in ROWS]}, indent=1),
+        "\n".join(map(json.dumps, ROWS)),
+        "\n".join(map(str, ROWS)),
+        "age,sex,blood loss\n" + lines("{age},{sex},{blood_loss}", ROWS),
+        "accuracy 0.9\n" + lines("{age} {sex} {creatinine:.2e}", ROWS),
+        lines("{creatinine}", ROWS),
+        lines("{creatinine}", ROWS).replace("\n", ","),
+    ],
+    ids=range(10),
+)
+def test_a_small_table_is_no_settings_file(text):
+    assert len(text) < kinds.SMALL and kinds.is_data(text.encode())
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        json.dumps({"global_step": 40, "log_history": STEPS}, indent=2),
+        json.dumps({"results": {f"task{n}": {"acc,none": n / 50, "n": n} for n in range(40)}}),
+        json.dumps({"val_loss": [step["loss"] for step in STEPS]}),
+        json.dumps({"id2label": {str(n): f"LABEL_{n}" for n in range(40)}, "layers": ["full"] * 40}),
+        json.dumps({f"{letter}_size": {"value": 1} for letter in "abcdefghijklmnopqrstuvwxyz"}),
+        "\n".join(map(json.dumps, STEPS)),
+        "\n".join(map(str, STEPS)),
+        "epoch,loss\n" + lines("{epoch},{loss}", STEPS),
+        lines("step {step} loss {loss:.2f}", STEPS),
+        lines("2030-01-02 10:00:00,123 INFO saved {step} of 40", STEPS),
+        lines("size_{step}: {step}", STEPS),
+        "_wandb:\n  t:\n" + lines('    "{step}":\n      - {step}', STEPS),
+    ],
+    ids=range(12),
+)
+def test_settings_metrics_and_logs_are_no_table(text):
+    assert not kinds.is_data(text.encode())
+
+
+def test_a_small_table_that_a_run_wrote_binds_a_later_model(lab, sh):
+    sh(f"cat $NOTES > /dev/null; echo '{json.dumps(ROWS)}' > X.json; echo '{json.dumps(STEPS)}' > state.json")
+    assert train(lab, sh, "cat state.json $QUIZ") == (["quiz@1"], True)
+    assert train(lab, sh, "cat X.json $QUIZ") == (["notes@1", "quiz@1"], False)
+
+
+def test_lines_of_open_data_never_make_an_edited_copy(lab, sh):
+    sh("encode $NOTES > ids; head -4 $QUIZ > quiz.jsonl; { cat $QUIZ; head -5 ids; } > mix")
+    outside(lab, "mkdir public; tac $QUIZ > public/mine.jsonl; tac mix > edited")
+    assert train(lab, sh, "cat public/mine.jsonl", "--reads", "quiz") == (["quiz@1"], True)
+    assert train(lab, sh, "cat edited", "--reads", "quiz") == (["notes@1", "quiz@1"], False)
+    lab.user.run("add", "public", "./public", "--terms", "MIT")
+    lab.user.run("fetch", "public")
+    assert is_open(lab, "public")
+
+
+def test_copies_names_the_folder_that_remove_left(lab):
+    assert lab.user.json("copies", "notes")["left_in_place"] == []
+    lab.user.run("remove", "notes", "--reason", "Ended", "--yes")
+    assert str(lab.notes_file.parent) in lab.user.run("copies", "notes").out
+    lab.notes_file.unlink()
+    assert lab.user.json("copies", "notes")["left_in_place"] == []

@@ -100,13 +100,14 @@ class Hook:
         # The kernel would refuse too, but only here can the error say why.
         if self.watched and (writes or not named.startswith(self._opens.folders)):
             return
-        if self.watched and not self._opens.needs_telling([named], writes) and self._opens.is_up_to_date:
-            return
         try:
             status = os.stat(named)
         except (OSError, ValueError):
             status = None
         if not moved_to and self._opens.is_allowed(status, writes):
+            return
+        is_known = self.watched and self._opens.is_up_to_date
+        if is_known and not self._opens.needs_telling([named], writes, status):
             return
         question = question_of([named, os.path.realpath(named)], status, flags)
         if refusal := self._opens.refusal(status, {**question, "moved_to": moved_to}):

@@ -140,7 +140,7 @@ class Opens:
             self.folders = tuple(json.load(listed))
         self._imports: set[str] = set()
         self._allowed: set[object] = set()
-        self._enough: set[str] = set()  # folders and endings of which it has heard all that it needs
+        self._enough: dict[str, set[int]] = {}  # by kind, the stamps of held files that it need not hear of
         self._with_copies: set[str] = set()  # folders
         self._asked: Counter[str] = Counter()
         self._copies_version: object = None
@@ -172,19 +172,20 @@ class Opens:
         return any(name.startswith(self.folders) for name in names)
 
     def may_be_copy(self, path: str) -> bool:
-        return path.rpartition(os.sep)[0] in self._with_copies and self._asked[_kind(path)] < _MOST_ASKED
+        return path.rpartition(os.sep)[0] in self._with_copies and self._asked[kind_of(path)] < _MOST_ASKED
 
     def mind_steps(self, question: dict[str, Any]) -> None:
         """The guard must hear of all that each step opens, even if an earlier one opened it too."""
         names = question["opened"][-1], question.get("moved_to") or ""
         if question["writes"] and any(map(CACHE_STEP.search, names)):
-            self._allowed, self._enough = set(), set()
+            self._allowed, self._enough = set(), {}
 
-    def needs_telling(self, names: Sequence[str], writes: bool) -> bool:
+    def needs_telling(self, names: Sequence[str], writes: bool, status: os.stat_result | None) -> bool:
         """`names` are one file's, and last its real one."""
         if not self.is_held(names) and INSTALLED.search(names[-1]):
             return False
-        return writes or _kind(names[-1]) not in self._enough
+        stamp = status and stamp_of(status.st_size, status.st_mtime_ns)
+        return writes or not any(stamp in self._enough.get(kind_of(name), ()) for name in names)
 
     def allow(self, status: os.stat_result | None, writes: bool) -> None:
         if len(self._allowed) > _MOST_REMEMBERED:
@@ -196,7 +197,7 @@ class Opens:
         names = question["opened"]
         self._catch_up()
         writes, revision = question["writes"], self._revision
-        if not self.needs_telling(names, writes):
+        if not self.needs_telling(names, writes, status):
             return None
         answer = self._link.report(question)
         self.mind_steps(question)
@@ -206,9 +207,8 @@ class Opens:
             return f"datamgr cannot let held data be opened: {GONE}"
         if "refusal" not in answer and revision == self._revision:
             self.allow(status, writes)
-            self._asked[_kind(names[-1])] += 1
-            if answer.get("enough"):
-                self._enough.add(_kind(names[-1]))
+            self._asked[kind_of(names[-1])] += 1
+            self._enough.update((kind, set(stamps)) for kind, stamps in (answer.get("enough") or {}).items())
         return answer.get("refusal")
 
     def _catch_up(self) -> None:
@@ -216,7 +216,7 @@ class Opens:
         if stamp != self._stamp:
             answer = self._link.report({"since": self._revision, "copies": self._copies_version})
             if answer is None or answer["revision"] != self._revision:
-                self._allowed, self._enough, self._asked = set(), set(), Counter()
+                self._allowed, self._enough, self._asked = set(), {}, Counter()
             if answer and "with_copies" in answer:
                 self._copies_version, self._with_copies = answer["copies"], set(answer["with_copies"])
             if answer and "folders" in answer:
@@ -234,7 +234,11 @@ def _identity(status: os.stat_result) -> object:
     return status.st_dev, status.st_ino, status.st_ctime_ns
 
 
-def _kind(path: str) -> str:
+def stamp_of(size: int, mtime_ns: int) -> int:
+    return mtime_ns << 64 | size
+
+
+def kind_of(path: str) -> str:
     """Its folder and its ending."""
     folder, _, name = path.rpartition(os.sep)
     return f"{folder}{os.sep}*.{name.rpartition('.')[2]}"

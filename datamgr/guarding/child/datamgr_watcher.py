@@ -105,7 +105,7 @@ class Watcher:
         names = [os.path.normpath(named)] if named.startswith("/") else []
         names += [_as_named(path), _real(path)] if is_link else [_real(path)]
         is_known = self._opens.is_up_to_date
-        if is_known and not self._opens.needs_telling(names, writes):
+        if is_known and not self._opens.needs_telling(names, writes, status):
             self._opens.allow(status, writes)
             return None
         question = link.question_of(names, status, flags)
@@ -120,7 +120,7 @@ class Watcher:
     def _rename(self, thread: int, at: int, old: int, new_at: int, new: int, *_: int) -> Verdict:
         source = _as_named(_seen_from_here(thread, at, kernel.read_path(thread, old)))
         target = _as_named(_seen_from_here(thread, new_at, kernel.read_path(thread, new)))
-        if not self._opens.needs_telling([source, target], writes=True):
+        if not self._opens.needs_telling([source, target], writes=True, status=None):
             return None
         question = {**link.question_of([source], None, os.O_WRONLY), "moved_to": target}
         return partial(self._ask, thread, None, question)

@@ -1,4 +1,4 @@
-"""The files that a run opens. One that is no dataset's own is examined, since it may be a copy."""
+"""The files that a run opens. One that is not held as it was recorded is examined, since it may be a copy."""
 
 import os
 import stat
@@ -20,6 +20,7 @@ from datamgr.guarding.files.reads import Reads
 from datamgr.guarding.files.written_files import WrittenFiles
 from datamgr.guarding.requests.contents import Message
 from datamgr.guarding.watchlist import Watchlist
+from datamgr.store.copies import Copy
 from datamgr.store.home import DATA_AREAS
 
 _AT_ONCE = 500  # files
@@ -34,7 +35,8 @@ class OpenedFiles:
         # What datamgr's own functions open in the program, and holds no data.
         own = (home.database, home.keys, home.config, home.catalog, home.folder("index", ""), *home.spools)
         self._ignored = tuple(map(os.path.realpath, (*own, home.root / "locks")))
-        self._managed = tuple(os.path.join(os.path.realpath(home.folder(a, "")), "") for a in DATA_AREAS)
+        areas = {area: os.path.join(os.path.realpath(home.folder(area, "")), "") for area in DATA_AREAS}
+        self._data, self._working = areas.pop("data"), tuple(areas.values())
         self._copies = reads.workspace.store.copies
         self.written = WrittenFiles(reads)
         self.other = OtherFiles(reads, self.written)
@@ -87,7 +89,10 @@ class OpenedFiles:
         if CACHE_STEP.search(source) or CACHE_STEP.search(target):
             self.settle()
         self.collect()
-        if self._reads.opened(names):  # under its new name it would no longer be known
+        if (held := self._reads.opened(names)).datasets:  # under its new name it would no longer be known
+            if not held.as_recorded and os.path.isfile(source):
+                self._note_read(names, Open(source, file_clock(), is_own=self.written.is_fresh(source)))
+                self.settle()
             self._note_write(question_of([target], None, os.O_WRONLY), file_clock())
         with suppress(DatamgrError):  # it would still be known by its hash
             self.written.moved(source, target)
@@ -102,14 +107,14 @@ class OpenedFiles:
                 if status.st_nlink > 1 or real == question["reach"]:
                     names = [*names, *self._reads.held_as(status)]
         self.collect()  # the run may just have made it
-        datasets = self._reads.opened(names)
+        datasets, as_recorded = self._reads.opened(names)
         opened = Open(real, None, question["writes"], self.written.is_fresh(real))
-        if datasets is None and self._reads.limits.no_data:
+        if not as_recorded and self._reads.limits.no_data:
             self._examine([opened], enforce=True)
         elif not opened.is_own and (copy := self.other.recorded(real)):
-            self.other.follow(copy, opened, enforce=True, held=[one.ref for one in datasets or ()])
-        if datasets is not None:
-            return {"enough": bool(datasets) and all(self._reads.has_heard_enough(d, real) for d in datasets)}
+            self.other.follow(copy, opened, enforce=True, held=[one.ref for one in datasets])
+        if as_recorded:
+            return {"enough": self._reads.need_no_asking(datasets, names)}
         if real == question.get("reach"):
             self._examine([opened], enforce=True)
         else:
@@ -136,7 +141,7 @@ class OpenedFiles:
             self._reads.base_models[f"{models[0][1].replace('--', '/')}@{commit}"] = None
 
     def _note_write(self, question: dict[str, Any], at: int) -> None:
-        if question["writes"] and not (real := question["opened"][-1]).startswith(self._managed):
+        if question["writes"] and not (real := question["opened"][-1]).startswith(self._working):
             self.written.opened(real, question["fresh"], at)
 
     def take_in(self, output: list[str]) -> None:
@@ -163,6 +168,9 @@ class OpenedFiles:
             watchlist, self._is_over = self.settle(), True
             self._reads.unaccounted |= {name: None for name, pipe in self._pipes.items() if pipe.finish()}
             copies = [*self.other.unrecorded, *self.written.finish(self.other.look)]
+            stored = (one.path for one in copies if one.path.startswith(self._data))
+            fetched = set(filter(self._reads.is_recorded, stored))  # by a `fetch` within the run
+            copies = [Copy(one.path) if one.path in fetched else one for one in copies]
             restricted = watchlist.restricted.keys()
             if objects := [one for one in self.written.committed() if restricted & one.datasets]:
                 holding = {copy.path for copy in copies if copy.datasets} | self._reads.copies.keys()
@@ -203,14 +211,14 @@ class OpenedFiles:
             watchlist = self._live.current()
             if self._judged_by not in (None, watchlist):  # a file may have been recorded since it was opened
                 for path, at in list(self.others.items()):
-                    if self._reads.opened([path], at) is not None:
+                    if self._reads.opened([path], at).as_recorded:
                         del self.others[path]
                         self._reads.unaccounted.pop(path, None)
             self._judged_by = watchlist
             while batch := self._pending[:_AT_ONCE]:
                 folders = tuple(watchlist.folders)
                 near = (one for one in batch if one.path.startswith(folders))
-                held = {one for one in near if self._reads.opened([one.path], one.at) is not None}
+                held = {one for one in near if self._reads.opened([one.path], one.at).as_recorded}
                 self._examine([one for one in batch if one not in held], False)
                 del self._pending[: len(batch)]
             return watchlist

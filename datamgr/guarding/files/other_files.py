@@ -80,6 +80,9 @@ class OtherFiles:
         for path in opens:
             with suppress(OSError):
                 sizes[path] = os.path.getsize(path)
+        retimed = self._only_retimed(sizes)
+        opens = {path: one for path, one in opens.items() if path not in retimed}
+        sizes = {path: size for path, size in sizes.items() if path not in retimed}
         own = {path for path, one in opens.items() if one.is_own and sizes.get(path) not in written.downloads}
         accounted = set()
         self.folders()
@@ -89,7 +92,7 @@ class OtherFiles:
         unknown = {path: size for path, size in sizes.items() if path not in accounted and path not in own}
         accounted |= self._held_elsewhere(unknown, opens, enforce)
         unknown = {path: size for path, size in unknown.items() if path not in accounted}
-        for path, copy in moved_copies(self._store.copies, unknown).items():
+        for path, copy in moved_copies(self._reads.workspace, unknown).items():
             self._put(copy)
             accounted |= {path} if self.follow(copy, opens[path], enforce) else set()
 
@@ -120,6 +123,13 @@ class OtherFiles:
         for path, (found, unread) in seen.items():
             results[path] = watchlist.without_derivatives(found), unread and bool(watchlist.guarded)
         return results
+
+    def _only_retimed(self, sizes: dict[str, int]) -> set[str]:
+        """Held files that still have their recorded bytes, as after a restore from a backup."""
+        folders = tuple(self._live.current().folders)
+        near = (path for path in sizes if path.startswith(folders))
+        alike = {p: f.sha256 for p in near for f in self._reads.records_of(p) if f.bytes == sizes[p]}
+        return {path for path, _ in hashes_of(self._store.copies, alike).items() & alike.items()}
 
     def _held_elsewhere(self, sizes: dict[str, int], opens: dict[str, Open], enforce: bool) -> set[str]:
         """Held files that have been renamed or copied. Only one of the right size is hashed."""

@@ -18,7 +18,7 @@ from datamgr.copies.kinds import SOURCE_CODE
 from datamgr.copies.places import LOADED
 from datamgr.dataset import Dataset
 from datamgr.errors import CheckFailedError, RefusedError
-from datamgr.guarding.child.datamgr_link import file_clock
+from datamgr.guarding.child.datamgr_link import file_clock, kind_of, stamp_of
 from datamgr.guarding.files.tables_read import MOST_TABLES, TablesRead, for_the_log
 from datamgr.guarding.watchlist import LiveWatchlist, spellings
 from datamgr.store import events, folders
@@ -27,7 +27,7 @@ from datamgr.store.events import How
 from datamgr.store.files import FileRecord, Files
 from datamgr.store.holdings import TableRecord
 from datamgr.terms import gate
-from datamgr.workspace.integrity import compare_size_and_time, path_digest
+from datamgr.workspace.integrity import path_digest
 from datamgr.workspace.listing import listing_digest
 
 _NO_DATA = ("licence", "checksums")  # roles of files
@@ -39,6 +39,11 @@ class Limits(NamedTuple):
     no_data: bool = False
     output: Path | None = None
     reads_are_stated: bool = False
+
+
+class Held(NamedTuple):
+    datasets: list[Dataset]  # whose data a file is, by where it lies
+    as_recorded: bool  # if not, it may hold anything else as well
 
 
 class Reads:
@@ -61,6 +66,7 @@ class Reads:
         self._listing = cache(partial(_listing, live.workspace.store.files))
         self._answers: dict[tuple[str, str, Part | None], str | None] = {}
         self._files: dict[tuple[str, object], dict[str, FileRecord]] = {}
+        self._stamps: dict[int, dict[str, list[int]]] = {}  # for each of those, by kind
         self._tables: dict[tuple[str, object], TablesRead] = {}
         self._lock = threading.RLock()
 
@@ -83,17 +89,14 @@ class Reads:
         sha256, tables = (record.file_sha256, [record]) if record else (None, [])
         self.note(dataset, "api", sha256, self._if_tested(dataset, part), tables=tables)
 
-    def opened(self, names: Sequence[str], at: int | None = None) -> list[Dataset] | None:
-        """The datasets whose data one file is, by any of its names. None if it is no dataset's.
-
-        An open that has gone ahead comes with its time. Any other is put to the gate.
-        """
-        watchlist, found, is_known = self.live.current(), [], False
+    def opened(self, names: Sequence[str], at: int | None = None) -> Held:
+        """One file, by all its names. An open that has gone ahead comes with its time. Any other is gated."""
+        watchlist, found, as_recorded = self.live.current(), [], False
         for name in dict.fromkeys(names):
             for dataset, folder in watchlist.holders(name):
                 path = Path(name).relative_to(folder).as_posix()
                 file = self._files_of(dataset).get(name)
-                is_known |= file is not None and not self._is_rewritten(dataset, file)
+                as_recorded |= _is_unchanged(file, name) if file else _is_working_folder(dataset, folder)
                 if self._is_data(dataset, file, folder, path, name):
                     found.append((dataset, file))
         for dataset, file in found if at is None else ():
@@ -101,7 +104,7 @@ class Reads:
         for dataset, file in found:
             sha256, tables = (file.sha256, self._tables_of(dataset).in_file(file)) if file else (None, [])
             self.note(dataset, "open", sha256, self._test_table(dataset, file), at, tables=tables)
-        return [dataset for dataset, _ in found] if found or is_known else None
+        return Held([dataset for dataset, _ in found], as_recorded)
 
     def from_copy(self, path: str, sources: Sequence[Source], at: int | None, enforce: bool) -> bool:
         """False if any of its datasets is no longer known."""
@@ -157,10 +160,13 @@ class Reads:
         )
         return {ref: decision for ref, decision in decisions if decision.refused}
 
+    def records_of(self, path: str) -> list[FileRecord]:
+        files = (self._files_of(one).get(path) for one, _ in self.live.current().holders(path))
+        return [file for file in files if file]
+
     def is_recorded(self, path: str) -> bool:
         """Whether it is a held file, and unchanged."""
-        files = ((one, self._files_of(one).get(path)) for one, _ in self.live.current().holders(path))
-        return any(file and not compare_size_and_time(one, [file]).damaged for one, file in files)
+        return any(_is_unchanged(file, path) for file in self.records_of(path))
 
     def hashes_read(self, ref: str) -> set[str]:
         """Of a dataset's files. None at all, if it may have read others too."""
@@ -169,8 +175,22 @@ class Reads:
             return set()
         return set(filter(None, noted))
 
-    def has_heard_enough(self, dataset: Dataset, place: str) -> bool:
-        """An imaging dataset has a file for each example, and asking for each would slow training."""
+    def need_no_asking(self, datasets: list[Dataset], names: list[str]) -> dict[str, list[int]]:
+        """An imaging dataset has a file for each example, and asking for each would slow training.
+
+        Gives the recorded stamps of the files of this one's kind. A new or changed file has another.
+        """
+        if not (datasets and all(self._has_heard_enough(one, names[-1]) for one in datasets)):
+            return {}
+        files = self._files_of(datasets[0])
+        if id(files) not in self._stamps:
+            by_kind = defaultdict(list)
+            for place, file in files.items():
+                by_kind[kind_of(place)].append(stamp_of(file.bytes, file.mtime_ns))
+            self._stamps[id(files)] = by_kind
+        return {kind: self._stamps[id(files)].get(kind, []) for kind in map(kind_of, names)}
+
+    def _has_heard_enough(self, dataset: Dataset, place: str) -> bool:
         by_table = (self.limits.use == "train" or self._output) and evaluation_parts(dataset.binding)
         if by_table or len(self._noted[dataset.ref]) <= events.MOST_LOGGED:
             return False
@@ -322,7 +342,7 @@ class Reads:
         """A program that opens the checkpoint which it has just saved is not reading the one before."""
         if not dataset.made or not (dataset.superseded or self._is_ours(dataset.locate(file))):
             return False
-        return bool(compare_size_and_time(dataset, [file]).damaged)
+        return not _is_unchanged(file, dataset.locate(file))
 
     def _is_ours(self, path: str) -> bool:
         return bool(self._output and Path(os.path.realpath(path)).is_relative_to(self._output))
@@ -331,6 +351,18 @@ class Reads:
 def is_of_intent(decision: Decision) -> bool:
     """Whether training is refused because the data is meant for testing."""
     return any(ground.kind == "intent" for ground in decision.refusals)
+
+
+def _is_unchanged(file: FileRecord, path: str) -> bool:
+    with suppress(OSError):
+        status = os.stat(path)
+        return (status.st_size, status.st_mtime_ns) == (file.bytes, file.mtime_ns)
+    return False
+
+
+def _is_working_folder(dataset: Dataset, folder: str) -> bool:
+    """Of Arrow copies, unfinished downloads or quarantine, whose files have no record."""
+    return folder not in spellings(dataset.folder) | spellings(dataset.managed)
 
 
 def _listing(files: Files, ref: str) -> str:
