@@ -8,12 +8,11 @@ from typing import Any
 
 from datamgr.cached import cached_property
 from datamgr.catalog.catalog import shipped_catalog
-from datamgr.catalog.lineage import Link
 from datamgr.catalog.origins import SourceSpec
 from datamgr.catalog.pins import Pins
 from datamgr.catalog.recipe import Recipe
 from datamgr.catalog.suggestions import suggest
-from datamgr.catalog.terms import Terms
+from datamgr.catalog.terms import Link, Terms
 from datamgr.catalog.verdicts import is_restricted
 from datamgr.errors import UsageError
 from datamgr.store.files import FileRecord

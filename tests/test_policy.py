@@ -7,9 +7,8 @@ from hypothesis import strategies as st
 
 from datamgr.catalog.attestations import Acceptance, Basis
 from datamgr.catalog.config import Rules
-from datamgr.catalog.lineage import Link
 from datamgr.catalog.policies import Policy
-from datamgr.catalog.terms import USES, VERDICTS, Terms
+from datamgr.catalog.terms import USES, VERDICTS, Link, Terms
 from datamgr.catalog.verdicts import Part, by_terms_alone, is_restricted
 from datamgr.terms.policy import acceptance_state, decide
 

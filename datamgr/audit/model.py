@@ -6,9 +6,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
 from datamgr.catalog.base import Result
-from datamgr.catalog.lineage import Via
 from datamgr.catalog.origins import Role
-from datamgr.catalog.terms import USES, Use, Verdict
+from datamgr.catalog.terms import USES, Use, Verdict, Via
 from datamgr.catalog.verdicts import AcceptanceState
 from datamgr.reports.text import Text
 from datamgr.store.events import Entry, Event, How, Outcome, Passage, upstream_sentence

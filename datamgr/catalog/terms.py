@@ -1,4 +1,4 @@
-"""Terms: our summary of a licence or agreement, as a verdict for each use."""
+"""Terms: our summary of a licence or agreement, as a verdict for each use, and their link to a dataset."""
 
 import hashlib
 import json
@@ -8,10 +8,11 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, SerializerFunctionWrapHandler, ValidationInfo, field_validator, model_serializer
 
-from datamgr.catalog.base import AnyCase, Name, Strict
+from datamgr.catalog.base import AnyCase, Name, Result, Strict
 
 Use = Literal["redistribute", "commercial", "train", "online-service"]
 Verdict = Literal["allowed", "conditional", "unclear", "forbidden"]
+Via = Literal["own", "parent", "source", "content", "recorded", "rows", "folder"]
 CREDENTIALED = "physionet-credentialed-1.5.0"
 PHYSIONET_TIERS = {
     "credentialed": CREDENTIALED,
@@ -115,3 +116,19 @@ class Terms(Strict):
         """What an acceptance binds to: the version and verdicts, so that mending a typo voids nothing."""
         meaning = [self.id, self.version, {use: self.clause(use).verdict for use in _FINGERPRINTED}]
         return hashlib.sha256(json.dumps(meaning, sort_keys=True).encode()).hexdigest()
+
+
+class Link(Result):
+    """One set of terms that binds a dataset, and why it does. `terms/binding.py` decides which it has."""
+
+    dataset: str
+    terms: Terms
+    via: Via = "own"
+    child: str | None = None  # the dataset that it is an ancestor of
+    trace: str | None = None  # the id of the sign that it rests on, which the user may set aside
+    evaluation_only: bool = False
+    # These two are the child's own names, except on a parent, whose tables the child does not have.
+    evaluation_tables: list[str] = []
+    evaluation_files: list[str] = []
+    # A table or file that has test rows among its others = the table of `dataset` that is without them.
+    partly_evaluation: dict[str, str] = {}

@@ -5,8 +5,7 @@ from typing import Literal, NamedTuple
 
 from datamgr.catalog.attestations import Acceptance, Basis
 from datamgr.catalog.base import Result
-from datamgr.catalog.lineage import Link, Via
-from datamgr.catalog.terms import USES, Use, Verdict, refuses, strictest
+from datamgr.catalog.terms import USES, Link, Use, Verdict, Via, refuses, strictest
 
 AcceptanceState = Literal["not needed", "accepted", "missing", "expired", "revoked", "terms changed"]
 _HOW: dict[Via, str] = {

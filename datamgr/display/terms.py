@@ -7,8 +7,7 @@ from rich.text import Text
 from rich.tree import Tree
 
 from datamgr.catalog.attestations import Acceptance, Basis
-from datamgr.catalog.lineage import Link
-from datamgr.catalog.terms import USES, Terms, Use
+from datamgr.catalog.terms import USES, Link, Terms, Use
 from datamgr.catalog.verdicts import Decision
 from datamgr.display.blocks import coloured, heading, indented, line, linked, moment, pairs, styled
 from datamgr.display.view import View

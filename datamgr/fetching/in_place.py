@@ -26,14 +26,13 @@ from datamgr.sources.interface import RemoteFile
 from datamgr.sources.physionet.project import files_in_checksums
 from datamgr.sources.url import named_files
 from datamgr.store import folders
-from datamgr.store.files import FileRecord
+from datamgr.store.files import FileRecord, listing_digest, path_digest
 from datamgr.store.hashing import digest_all, digest_file
 from datamgr.store.holdings import Bystanders
 from datamgr.words import counted
 from datamgr.workspace import Workspace
 from datamgr.workspace.findings import Finding
-from datamgr.workspace.integrity import own_files, path_digest, printable
-from datamgr.workspace.listing import listing_digest
+from datamgr.workspace.integrity import own_files, printable
 
 # As wget lays a project out, or as its zip unpacks.
 _PROJECT_FOLDER = re.compile(r"(?:/files/(?P<slug>[^/]+)/|[/_-]v?)(?P<version>\d{1,3}(?:\.\d{1,3}){1,2})$")

@@ -14,8 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from datamgr.catalog.addresses import redact
-from datamgr.catalog.lineage import Link
-from datamgr.catalog.terms import Terms
+from datamgr.catalog.terms import Link, Terms
 from datamgr.dataset import Dataset
 from datamgr.fetching.options import Locked
 from datamgr.fetching.plan import Candidate, Expectations, HeldCopy, Request, Verified

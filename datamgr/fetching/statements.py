@@ -103,9 +103,8 @@ def _follow_to_dataset(client: Client, link: str) -> str:
 
 def _terms(catalog: Catalog, statement: Statement, notes: list[str]) -> str:
     licence = (statement.licence or "").lower()
-    terms = next(
-        (one for one in catalog.terms.values() if licence and licence == _licence_name(catalog, one)), None
-    )
+    named = (one for one in catalog.terms.values() if licence and licence == _licence_name(catalog, one))
+    terms = next(named, None)
     if statement.access and not (terms and terms.needs_acceptance):
         # Every agreement behind PhysioNet's login forbids sharing, whatever the licence beside it allows.
         chosen = tiers_in(statement.access)[0] if statement.signed_for else UNSTATED

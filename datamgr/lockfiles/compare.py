@@ -14,12 +14,12 @@ from datamgr.catalog.suggestions import suggest
 from datamgr.errors import UsageError
 from datamgr.fetching.options import Selection
 from datamgr.jama.summary import CASE_PREFIX
+from datamgr.store.files import listing_digest
 from datamgr.store.folders import is_litter
 from datamgr.store.hashing import Digest
 from datamgr.words import counted
 from datamgr.workspace.findings import Finding
 from datamgr.workspace.integrity import printable
-from datamgr.workspace.listing import listing_digest
 
 _EXTRA = "is in the copy, but not in the lock file."
 _COMMIT = re.compile(r"[0-9a-f]{40}")

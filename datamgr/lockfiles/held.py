@@ -2,10 +2,10 @@
 
 from datamgr.catalog.lockfile import MOST_NAMED_FILES, LockedDataset
 from datamgr.dataset import Dataset
+from datamgr.store.files import listing_digest
 from datamgr.store.hashing import Digest
 from datamgr.workspace import Workspace
 from datamgr.workspace.integrity import printable
-from datamgr.workspace.listing import listing_digest
 from datamgr.workspace.provenance import sealed
 from datamgr.workspace.versions import chosen
 

@@ -9,11 +9,10 @@ from pathlib import Path
 
 from datamgr.builders.registry import NAMES, get_builder
 from datamgr.catalog.catalog import Catalog, matching, shadowed_by, shipped_catalog
-from datamgr.catalog.lineage import Link
 from datamgr.catalog.lockfile import Lock, LockedDataset, as_toml
 from datamgr.catalog.pins import FilePin, ListingPin, Pins
 from datamgr.catalog.recipe import Recipe
-from datamgr.catalog.terms import USES, VERDICTS, Terms, strictest
+from datamgr.catalog.terms import USES, VERDICTS, Link, Terms, strictest
 from datamgr.dataset import Dataset
 from datamgr.errors import RefusedError, UsageError
 from datamgr.fetching.options import FetchOptions, Locked, awaits_adoption

@@ -9,7 +9,8 @@ from typing import Any
 from datamgr.catalog.addresses import is_redacted, redact
 from datamgr.catalog.catalog import is_reserved, matching, shipped_catalog
 from datamgr.catalog.lockfile import MOST_NAMED_FILES, Lock, LockedDataset, read_lock
-from datamgr.catalog.origins import LocalSource, SourceSpec
+from datamgr.catalog.origins import SourceSpec
+from datamgr.catalog.origins.local import LocalSource
 from datamgr.catalog.reading import validate
 from datamgr.catalog.recipe import Parent, Recipe
 from datamgr.catalog.terms import Terms
@@ -19,14 +20,13 @@ from datamgr.fetching.options import Selection
 from datamgr.jama.summary import is_withdrawal, locked_cases
 from datamgr.lockfiles import sealing
 from datamgr.progress import Progress
-from datamgr.store.files import FileRecord
+from datamgr.store.files import FileRecord, digest_of
 from datamgr.store.folders import is_litter
 from datamgr.store.holdings import TableRecord
 from datamgr.tables.staleness import stale_builds
 from datamgr.words import counted
 from datamgr.workspace import Workspace
 from datamgr.workspace.integrity import compare_size_and_time, read_every_byte
-from datamgr.workspace.listing import listing_digest
 from datamgr.workspace.provenance import changes_since_made, key_files, key_of, sealed
 
 _MOST_BARE_HASHES = 100
@@ -99,7 +99,7 @@ def _listing(data: list[FileRecord], tables: list[TableRecord], source: SourceSp
     counts = [table.rows for table in tables if table.rows is not None and not table.build]
     few = not source.downloads and len(data) <= _MOST_BARE_HASHES
     return {
-        "sha256": listing_digest((file.path, file.sha256) for file in data),
+        "sha256": digest_of(data),
         "files": len(data),
         "bytes": sum(file.bytes for file in data),
         "rows": sum(counts) if counts else None,

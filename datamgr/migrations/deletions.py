@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from datamgr.catalog.catalog import Catalog
-from datamgr.catalog.lineage import Link
+from datamgr.catalog.terms import Link
 from datamgr.catalog.verdicts import is_restricted
 from datamgr.dataset import Dataset
 from datamgr.errors import UsageError

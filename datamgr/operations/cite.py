@@ -7,18 +7,18 @@ from pathlib import Path
 from datamgr.catalog.attestations import Basis
 from datamgr.catalog.base import Result
 from datamgr.catalog.catalog import matching, shipped_catalog
-from datamgr.catalog.lineage import Link
 from datamgr.catalog.lockfile import Lock, LockedDataset
 from datamgr.catalog.recipe import Citation, Parent, Recipe, as_bibtex, as_text
+from datamgr.catalog.terms import Link
 from datamgr.dataset import Dataset
 from datamgr.errors import UsageError
 from datamgr.lockfiles.held import departs
 from datamgr.paths import expanded
+from datamgr.store.files import listing_digest
 from datamgr.store.runs import Read, Run, Sent, TableRead, recorded_runs
 from datamgr.terms.gate import ONLINE
 from datamgr.words import counted
 from datamgr.workspace import Workspace
-from datamgr.workspace.listing import listing_digest
 from datamgr.workspace.versions import choose, lock_at
 
 _MOST_NAMED = 12

@@ -5,7 +5,7 @@ import secrets
 from datamgr.catalog.attestations import Incident, Note, stated
 from datamgr.catalog.base import Result
 from datamgr.catalog.catalog import matching
-from datamgr.catalog.lineage import Link
+from datamgr.catalog.terms import Link
 from datamgr.errors import UsageError
 from datamgr.store import events, log
 from datamgr.workspace import Workspace

@@ -72,13 +72,8 @@ def searched(datasets: Iterable[DatasetSummary], search: str) -> list[DatasetSum
     """The dataset of that very name comes first, then those whose names start so."""
     name = search.strip().casefold()
     found = [one for one in datasets if one.is_found_by(search)]
-    return sorted(
-        found,
-        key=lambda one: (
-            name not in (one.name.casefold(), one.ref.casefold()),
-            not one.name.casefold().startswith(name),
-        ),
-    )
+    found.sort(key=lambda one: not one.name.casefold().startswith(name))
+    return sorted(found, key=lambda one: name not in (one.name.casefold(), one.ref.casefold()))
 
 
 def overview(

@@ -22,13 +22,13 @@ from datamgr.operations.tracing import trace
 from datamgr.progress import Progress
 from datamgr.sharing import past_readers, survey
 from datamgr.store import arrivals, events, folders
+from datamgr.store.files import listing_digest
 from datamgr.store.holdings import Deletion, KeptIndex
 from datamgr.store.home import Area
 from datamgr.store.log import account, now
 from datamgr.store.permissions import accounts
 from datamgr.terms.twins import retire
 from datamgr.workspace import Workspace
-from datamgr.workspace.listing import listing_digest
 
 if TYPE_CHECKING:
     from datamgr.scanning.index_plan import IndexPlan

@@ -6,11 +6,10 @@ from itertools import islice
 
 from datamgr.catalog.attestations import Acceptance, Basis
 from datamgr.catalog.base import Result
-from datamgr.catalog.lineage import Link
 from datamgr.catalog.origins import Role
 from datamgr.catalog.pins import Evidence, FilePin
 from datamgr.catalog.recipe import Citation, Stated
-from datamgr.catalog.terms import USES, Use
+from datamgr.catalog.terms import USES, Link, Use
 from datamgr.catalog.verdicts import Decision, evaluation_parts
 from datamgr.dataset import Dataset
 from datamgr.jama.summary import JournalSummary, summarise

@@ -12,8 +12,8 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 from datamgr.cached import cached_property
-from datamgr.catalog.lineage import Link
 from datamgr.catalog.paperwork import is_paperwork
+from datamgr.catalog.terms import Link
 from datamgr.catalog.verdicts import has_test_rows, limits_a_use
 from datamgr.copies.kinds import SMALLEST
 from datamgr.dataset import Dataset

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from datamgr.cached import cached_property
 from datamgr.catalog.catalog import shipped_catalog
-from datamgr.catalog.lineage import Link
 from datamgr.catalog.paperwork import is_paperwork
 from datamgr.catalog.tables import Build, Table
+from datamgr.catalog.terms import Link
 from datamgr.catalog.verdicts import Part, evaluation_parts, is_restricted
 from datamgr.dataset import Dataset
 from datamgr.leaks.decode.binaries import WEIGHTS, Textless, textless

@@ -33,9 +33,7 @@ from datamgr.scanning.report import (
     TableRows,
     TableShare,
 )
-from datamgr.store.records import Records
 from datamgr.terms.binding import lineage_of
-from datamgr.terms.twins import Retired
 from datamgr.workspace import Workspace
 from datamgr.workspace.integrity import printable
 
@@ -252,7 +250,7 @@ def known_files(workspace: Workspace, ignore: Collection[str]) -> dict[str, set[
         elif not restricted and ref in shipped_catalog().recipes:
             published.update(starts)
     if workspace.store.db.exists:
-        for retired in Records(workspace.store.db, "retired", Retired).all():
+        for retired in workspace.store.retired.all():
             if (ref := retired.lineage[0].dataset) not in ignore:
                 for start in retired.hashes:
                     owners[start[:HASH_PREFIX]].add(ref)

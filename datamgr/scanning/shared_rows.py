@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from datamgr.catalog.lineage import Link
 from datamgr.catalog.tables import find_path
+from datamgr.catalog.terms import Link
 from datamgr.catalog.verdicts import evaluation_parts, has_test_rows, is_restricted, limits_a_use
 from datamgr.dataset import Dataset
 from datamgr.errors import CheckFailedError, TransferError

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from datamgr.catalog.addresses import drive_id, is_redacted, redact
-from datamgr.catalog.origins import DriveFolderSource
+from datamgr.catalog.origins.web import DriveFolderSource
 from datamgr.errors import AccessDeniedError, DatamgrError, Requirement, TransferError, UsageError
 from datamgr.sources.answers import get
 from datamgr.sources.interface import Listing, RemoteFile, Source

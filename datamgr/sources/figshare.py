@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pydantic import BaseModel, Field, RootModel
 
 from datamgr.cached import cached_property
-from datamgr.catalog.origins import FigshareSource
+from datamgr.catalog.origins.projects import FigshareSource
 from datamgr.errors import AccessDeniedError, Requirement, TransferError
 from datamgr.sources.answers import Answer, at, citation, get, one_line, parse, spdx_id
 from datamgr.sources.interface import Listing, News, RemoteFile, Source, Statement

@@ -11,7 +11,7 @@ import httpx
 from pydantic import BaseModel, Field, RootModel
 
 from datamgr.cached import cached_property
-from datamgr.catalog.origins import GitHubSource
+from datamgr.catalog.origins.repositories import GitHubSource
 from datamgr.errors import DatamgrError, GoneError, TransferError
 from datamgr.sources import answers
 from datamgr.sources.answers import GITHUB, RAW, Answer, RawAccess, TokenAccess, at, get, parse

@@ -12,7 +12,7 @@ import httpx
 from pydantic import BaseModel, Field, RootModel
 
 from datamgr.catalog.addresses import check_address
-from datamgr.catalog.origins import HuggingFaceSource
+from datamgr.catalog.origins.repositories import HuggingFaceSource
 from datamgr.errors import (
     AccessDeniedError,
     DatamgrError,

@@ -10,7 +10,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Literal
 
-from datamgr.catalog.origins import BaseSource, Members
+from datamgr.catalog.origins import BaseSource
+from datamgr.catalog.origins.repositories import Members
 from datamgr.catalog.recipe import Citation
 from datamgr.errors import AccessDeniedError, TransferError
 from datamgr.sources.generated import members_digest

@@ -6,7 +6,8 @@ from dataclasses import replace
 from urllib.parse import urlsplit
 
 from datamgr.catalog.addresses import base_name, drive_id, is_redacted
-from datamgr.catalog.origins import BaseSource, LinksSource
+from datamgr.catalog.origins import BaseSource
+from datamgr.catalog.origins.web import LinksSource
 from datamgr.errors import GoneError, TransferError
 from datamgr.sources.answers import ZENODO, RawAccess, ZenodoAccess
 from datamgr.sources.drive import ORIGIN, DriveAccess, download_address

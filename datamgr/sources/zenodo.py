@@ -3,7 +3,7 @@
 from pydantic import BaseModel, Field, field_validator
 
 from datamgr.cached import cached_property
-from datamgr.catalog.origins import ZenodoSource
+from datamgr.catalog.origins.projects import ZenodoSource
 from datamgr.errors import AccessDeniedError, Requirement
 from datamgr.sources.answers import ZENODO, ZenodoAccess, at, citation, get, one_line, parse, spdx_id
 from datamgr.sources.interface import Listing, News, RemoteFile, Source, Statement

@@ -1,6 +1,7 @@
 """The record of every held file. Plain tuples, since one dataset can have hundreds of thousands."""
 
 import hashlib
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import starmap
 from sys import intern
@@ -28,6 +29,23 @@ class FileRecord(NamedTuple):
     url: str | None = None  # the source's address, redacted
     requested_url: str | None = None  # where a rewrite sent the request instead
     location: str | None = None  # within the user's own folder; None for a file in datamgr's
+
+
+def listing_digest(files: Iterable[tuple[str, str]]) -> str:
+    """Of (path, SHA-256) pairs: the SHA-256 of what `sha256sum` prints for them, in order of path."""
+    digest = hashlib.sha256()
+    for path, sha256 in sorted(files):
+        digest.update(f"{sha256}  {path}\n".encode())
+    return digest.hexdigest()
+
+
+def digest_of(files: Iterable[FileRecord]) -> str:
+    return listing_digest((file.path, file.sha256) for file in files)
+
+
+def path_digest(path: str) -> str:
+    """For a name that is not to be kept, since it could identify a patient."""
+    return hashlib.sha256(os.fsencode(path)).hexdigest()[:16]
 
 
 def _compact(path: str, role: Any, size: int, sha256: str, mtime_ns: int, *rest: Any) -> FileRecord:

@@ -9,11 +9,11 @@ from pydantic.dataclasses import dataclass
 
 from datamgr.catalog import globs
 from datamgr.catalog.base import Result
-from datamgr.catalog.lineage import Link
 from datamgr.catalog.origins import Role
 from datamgr.catalog.recipe import Recipe
 from datamgr.catalog.step import Used
 from datamgr.catalog.tables import PLAIN_LAYOUT, Layout, Setting
+from datamgr.catalog.terms import Link
 
 READER = 4  # raise it whenever the same bytes could give another count
 
@@ -222,6 +222,13 @@ class Compared(Result):
     content: str = ""  # `Files.digest` of the copy at that time
     whole: list[str] = []
     sampled: list[str] = []
+
+
+class Retired(Result):
+    """The hashes of a removed dataset, since a copy may outlive it."""
+
+    lineage: list[Link]
+    hashes: list[str]
 
 
 class FalseAlarm(Result):

@@ -74,6 +74,7 @@ class Store:
         self.colleagues = Colleagues(db)
         self.bases = Records(db, "basis", Basis)
         self.incidents = Records(db, "incident", Incident)  # of no dataset, so `remove` drops none
+        self.retired = Records(db, "retired", holdings.Retired)
         self.deletions = Records(db, "deletion", holdings.Deletion)
 
     def forget(self, dataset: str, keep: tuple[str, ...] = ()) -> None:

@@ -11,10 +11,10 @@ from datamgr.formats.known import by_suffix, format_of
 from datamgr.formats.locating import sources_in
 from datamgr.formats.reading import source_records
 from datamgr.progress import Progress
+from datamgr.store.files import listing_digest
 from datamgr.store.folders import is_litter
 from datamgr.store.holdings import Piece
 from datamgr.tables.discovery import find_groups, tables_in
-from datamgr.workspace.listing import listing_digest
 
 _ONLY_ROWS = ("csv", "tsv", "jsonl", "parquet", "xlsx")  # a JSON or XML document may say more than its rows
 _MOST_PIECES = 100

@@ -13,12 +13,11 @@ from datamgr.catalog.tables import find_path
 from datamgr.dataset import Dataset
 from datamgr.errors import CheckFailedError, UsageError
 from datamgr.progress import Progress
-from datamgr.store.files import FileRecord
+from datamgr.store.files import FileRecord, digest_of
 from datamgr.store.holdings import TableRecord
 from datamgr.words import first_few
 from datamgr.workspace import Workspace
 from datamgr.workspace.integrity import compare_size_and_time, read_every_byte
-from datamgr.workspace.listing import listing_digest
 
 if TYPE_CHECKING:
     from datamgr.formats import Location
@@ -91,10 +90,6 @@ def declared_types(dataset: Dataset, table: TableRecord) -> dict[str, str]:
     source = next((source for source in recipe.sources if source.id == held_from), recipe.official)
     declared = (*recipe.tables_at(source), *recipe.all_tables)
     return next((one.types for one in declared if one.name == table.name), {})
-
-
-def digest_of(files: Sequence[FileRecord]) -> str:
-    return listing_digest((file.path, file.sha256) for file in files)
 
 
 def place_of(dataset: Dataset, files: Sequence[FileRecord]) -> "Location":

@@ -15,12 +15,12 @@ from datamgr.dataset import Dataset
 from datamgr.formats.archives.zips import Zip
 from datamgr.formats.known import TAR, by_suffix, format_of, is_archive, is_known, needs_extra, unpacked_name
 from datamgr.progress import Progress
-from datamgr.store.files import FileRecord
+from datamgr.store.files import FileRecord, digest_of
 from datamgr.store.holdings import TableRecord
 from datamgr.tables import advice
 from datamgr.tables.counting import FATAL, TableCounter, TableSpec, count_table
 from datamgr.tables.discovery import check_file, find_groups, settings_files, tables_in
-from datamgr.tables.files import digest_of, files_among
+from datamgr.tables.files import files_among
 from datamgr.tables.migrations import recount_tables
 from datamgr.tables.records import layout_of, miscount, with_warning
 from datamgr.workspace import Workspace

@@ -50,5 +50,4 @@ def _record(workspace: Workspace, dataset: Dataset, progress: Progress, most: in
                 if is_wanted and not compare_size_and_time(dataset, files).damaged:
                     described.append(replace(table, schema=sample_schema(place_of(dataset, files), table)))
             progress.advance(task, 1)
-    with store.db.transaction():
-        store.tables.put_many(ref, ((table.name, table) for table in described))
+    store.replace_tables(ref, (), described)

@@ -36,10 +36,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from datamgr.catalog.catalog import Catalog, is_reserved, shipped_catalog
-from datamgr.catalog.lineage import Link, Via
 from datamgr.catalog.recipe import Recipe
 from datamgr.catalog.tables import Table
-from datamgr.catalog.terms import CREDENTIALED, PHYSIONET_TIERS, USES, Terms, is_stricter, refuses
+from datamgr.catalog.terms import CREDENTIALED, PHYSIONET_TIERS, USES, Link, Terms, Via, is_stricter, refuses
 from datamgr.catalog.verdicts import by_terms_alone, is_restricted
 from datamgr.dataset import Dataset
 from datamgr.errors import UsageError

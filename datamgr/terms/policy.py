@@ -6,10 +6,9 @@ from typing import Any, Literal
 
 from datamgr.catalog.attestations import ANY_HOST, Acceptance, Basis
 from datamgr.catalog.globs import is_glob
-from datamgr.catalog.lineage import Link
 from datamgr.catalog.policies import Policy
 from datamgr.catalog.tables import find_path
-from datamgr.catalog.terms import VERDICTS, Use, Verdict, refuses, strictest
+from datamgr.catalog.terms import VERDICTS, Link, Use, Verdict, refuses, strictest
 from datamgr.catalog.verdicts import AcceptanceState, Decision, Entitlement, Ground, Part, is_restricted
 
 _Kind = Literal["terms", "intent", "organisation", "acceptance"]

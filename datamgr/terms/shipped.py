@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from datamgr.catalog.addresses import identity
 from datamgr.catalog.catalog import is_reserved, shadowed_by, shipped_catalog
-from datamgr.catalog.lineage import Link
 from datamgr.catalog.recipe import Recipe
 from datamgr.catalog.tables import find_path
+from datamgr.catalog.terms import Link
 
 _PLACES = (
     (re.compile(r"physionet\.org/(?:files|content|static/published-projects)/([^/]+).*"), r"physionet:\1"),

@@ -6,16 +6,14 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from itertools import chain
 
-from datamgr.catalog.base import Result
 from datamgr.catalog.catalog import Catalog, shipped_catalog
-from datamgr.catalog.lineage import Link
 from datamgr.catalog.paperwork import is_licence
+from datamgr.catalog.terms import Link
 from datamgr.catalog.verdicts import is_restricted
 from datamgr.dataset import Dataset
 from datamgr.errors import DatamgrError
 from datamgr.store.files import FileRecord
-from datamgr.store.holdings import Holding
-from datamgr.store.records import Records
+from datamgr.store.holdings import Holding, Retired
 from datamgr.store.store import Store
 from datamgr.terms.binding import Twin
 
@@ -24,28 +22,21 @@ _KEPT_DIGITS = 24  # of a removed file's hash
 _MANY_FILES = 200  # past this, reading a dataset's records would slow every command
 
 
-class Retired(Result):
-    """The hashes of a removed dataset, since a copy may outlive it."""
-
-    lineage: list[Link]
-    hashes: list[str]
-
-
 def retire(store: Store, dataset: Dataset) -> None:
     if is_restricted(dataset.lineage):
         files = filter(_identifies(dataset.holding), store.files.of(dataset.ref))
         retired = Retired(lineage=dataset.lineage, hashes=[file.sha256[:_KEPT_DIGITS] for file in files])
-        Records(store.db, "retired", Retired).append(dataset.ref, retired)
+        store.retired.append(dataset.ref, retired)
 
 
 def reinstate(store: Store, ref: str) -> None:
     """A label that the user chose is theirs to correct: files that are held again go by today's."""
-    records, shipped = Records(store.db, "retired", Retired), shipped_catalog().recipes
-    for retired in records.all(ref):
+    shipped = shipped_catalog().recipes
+    for retired in store.retired.all(ref):
         if not any(link.terms.needs_acceptance or link.dataset in shipped for link in retired.lineage):
             held = {file.sha256[:_KEPT_DIGITS] for file in store.files.of(ref)}
             left = [one for one in retired.hashes if one not in held]
-            records.replace(ref, retired, retired.model_copy(update={"hashes": left}))
+            store.retired.replace(ref, retired, retired.model_copy(update={"hashes": left}))
 
 
 class Twins:
@@ -60,7 +51,7 @@ class Twins:
         for ref, recipe in sorted(catalog.recipes.items()):
             pins = catalog.pins_for(recipe).files
             self._owners.append((ref, {_prefix(pin.sha256) for pin in pins if not is_licence(pin.path)}))
-        for retired in Records(store.db, "retired", Retired).all():
+        for retired in store.retired.all():
             self._owners.append((retired.lineage, array("Q", map(_prefix, retired.hashes))))
 
         # Few files are in two places. Only those are looked at again, however large the datasets are.

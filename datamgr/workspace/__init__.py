@@ -13,9 +13,9 @@ from typing import Self, TypeVar
 from datamgr.cached import cached_property
 from datamgr.catalog.catalog import Catalog, load_catalog, matching, unordered
 from datamgr.catalog.config import read_config
-from datamgr.catalog.lineage import Link
 from datamgr.catalog.policies import Policy, policy_files, read_policy
 from datamgr.catalog.recipe import Recipe
+from datamgr.catalog.terms import Link
 from datamgr.dataset import Dataset
 from datamgr.errors import CancelledError, DatamgrError, UsageError, disk_failure
 from datamgr.migrations import deletions, unexamined_copies

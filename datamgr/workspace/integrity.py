@@ -1,6 +1,5 @@
 """Comparing what is on disk with what was recorded. Nothing here writes to a data folder."""
 
-import hashlib
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -11,7 +10,7 @@ from datamgr.dataset import Dataset
 from datamgr.errors import CheckFailedError
 from datamgr.progress import Progress
 from datamgr.store import folders
-from datamgr.store.files import FileRecord
+from datamgr.store.files import FileRecord, path_digest
 from datamgr.store.hashing import Digest, digest_all
 from datamgr.workspace import Workspace
 from datamgr.workspace.findings import Finding
@@ -120,10 +119,6 @@ def own_files(workspace: Workspace, folder: Path) -> Iterator[str]:
         return folders.walk(folder)
     inside = f"{home.relative_to(folder).as_posix()}/"
     return (path for path in folders.walk(folder) if not path.startswith(inside))
-
-
-def path_digest(path: str) -> str:
-    return hashlib.sha256(os.fsencode(path)).hexdigest()[:16]
 
 
 def printable(path: str) -> str:

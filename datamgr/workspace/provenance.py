@@ -14,23 +14,18 @@ from datamgr.catalog.lockfile import LockedPiece
 from datamgr.catalog.step import Step
 from datamgr.dataset import Dataset
 from datamgr.progress import Progress
-from datamgr.store.files import FileRecord
+from datamgr.store.files import FileRecord, digest_of
 from datamgr.store.hashing import digest_file
 from datamgr.store.holdings import Piece
 from datamgr.workspace import Workspace
 from datamgr.workspace.findings import Finding
 from datamgr.workspace.integrity import compare_size_and_time, read_every_byte
-from datamgr.workspace.listing import listing_digest
 
 _KEY_FILES, _KEY_BYTES = 16, 1 << 20  # of each input, and of each of those files
 
 
 def input_files(workspace: Workspace, ref: str, paths: Collection[str]) -> list[FileRecord]:
     return [f for f in workspace.store.files.of(ref) if f.role == "data" and (not paths or f.path in paths)]
-
-
-def input_digest(files: list[FileRecord]) -> str:
-    return listing_digest((file.path, file.sha256) for file in files)
 
 
 def key_files(workspace: Workspace, step: Step) -> Iterator[tuple[str, str]]:
@@ -87,7 +82,7 @@ def changes_since_made(
         elif (
             any((ref, file.path) in damaged for file in files)
             # An output keeps its version for as long as its data is the same, whatever its bytes.
-            or (not parent.made and input_digest(files) != record.digests[ref])
+            or (not parent.made and digest_of(files) != record.digests[ref])
             or _differs_on_disk(parent, files)
         ):
             what = "has changed"

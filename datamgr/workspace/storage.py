@@ -21,12 +21,27 @@ def require_within_reach(home: Home, store: Store, dataset: Dataset) -> None:
     for earlier in (home.root, *(Path(place.folder) for place in places)):
         left = Home(earlier).folder("data", dataset.ref)
         if dataset.holding and os.path.isdir(left) and os.listdir(left):
-            raise _left_behind(home, dataset, earlier)
+            now = home.storage or home.root
+            areas = [str(earlier / area) for area in DATA_AREAS if (earlier / area).is_dir()]
+            copy = f"mkdir -p {shlex.quote(str(now))} && {shlex.join(['cp', '-aH', *areas, f'{now}/'])}"
+            raise UsageError(
+                f"{dataset.name}: its files are still in {earlier}, but `[storage] data` in {home.config} "
+                f"now puts data in {now}. Nothing was changed. Put the setting back, or run `{copy}`, then "
+                "`datamgr verify`, and delete the old folders."
+            )
     if home.storage and not os.path.isdir(home.folder("data", "")):
         known = next((place for place in places if place.folder == str(home.storage)), None)
-        unmounted = known and not os.path.ismount(known.mount)
-        if unmounted or not os.path.isdir(home.storage if known else home.storage.parent):
-            raise _not_there(home, known.mount if known and unmounted else None)
+        if known and not os.path.ismount(known.mount):
+            cause = f"nothing is mounted at {known.mount}"
+        elif not os.path.isdir(home.storage if known else home.storage.parent):
+            cause = "it is not mounted here, or was moved or purged"
+        else:
+            return
+        raise TransferError(
+            f"The data folder {home.storage} is not there: {cause}. Nothing was changed. Mount it; or, if it "
+            f"has moved, correct `[storage] data` in {home.config}; or, if it is gone for good, run "
+            f"`mkdir -p {shlex.quote(str(home.folder('data', '')))}` and `datamgr fetch` each dataset again."
+        )
 
 
 def require_not_synced(home: Home, config: Config, dataset: Dataset) -> None:
@@ -52,23 +67,3 @@ def remember(home: Home, store: Store) -> None:
         place = StoragePlace(folder=str(home.storage), mount=str(mount))
         if store.places.get("", place.folder) != place:
             store.places.put("", place, place.folder)
-
-
-def _left_behind(home: Home, dataset: Dataset, earlier: Path) -> UsageError:
-    now = home.storage or home.root
-    areas = [earlier / area for area in DATA_AREAS if (earlier / area).is_dir()]
-    copy = shlex.join(["cp", "-aH", *map(str, areas), f"{now}/"])
-    return UsageError(
-        f"{dataset.name}: its files are still in {earlier}, but `[storage] data` in {home.config} now puts "
-        f"data in {now}. Nothing was changed. Put the setting back, or run "
-        f"`mkdir -p {shlex.quote(str(now))} && {copy}`, then `datamgr verify`, and delete the old folders."
-    )
-
-
-def _not_there(home: Home, mount: str | None) -> TransferError:
-    cause = f"nothing is mounted at {mount}" if mount else "it is not mounted here, or was moved or purged"
-    return TransferError(
-        f"The data folder {home.storage} is not there: {cause}. Nothing was changed. Mount it; or, if it has "
-        f"moved, correct `[storage] data` in {home.config}; or, if it is gone for good, run "
-        f"`mkdir -p {shlex.quote(str(home.folder('data', '')))}` and `datamgr fetch` each dataset again."
-    )

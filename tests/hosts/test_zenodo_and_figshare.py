@@ -1,6 +1,6 @@
 import pytest
 
-from datamgr.catalog.origins import FigshareSource
+from datamgr.catalog.origins.projects import FigshareSource
 from datamgr.sources import figshare as figshare_source
 from datamgr.transfer.client import USER_AGENT
 

@@ -8,7 +8,7 @@ import pytest
 from datamgr.builders.registry import get_builder
 from datamgr.catalog.catalog import is_reserved, shipped_catalog
 from datamgr.catalog.jama import CASES
-from datamgr.catalog.origins import UrlSource
+from datamgr.catalog.origins.web import UrlSource
 from datamgr.catalog.reading import read_toml
 from datamgr.catalog.tables import find_path
 

@@ -5,8 +5,7 @@ from datetime import date
 import pytest
 
 from datamgr.catalog.catalog import shipped_catalog
-from datamgr.catalog.lineage import Link
-from datamgr.catalog.terms import USES, strictest
+from datamgr.catalog.terms import USES, Link, strictest
 from datamgr.terms import policy
 from datamgr.terms.binding import lineage_of
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from datamgr.catalog.origins import HuggingFaceSource
+from datamgr.catalog.origins.repositories import HuggingFaceSource
 from datamgr.errors import AccessDeniedError, LoginNeededError, TransferError, UsageError
 from datamgr.sources.interface import Credential
 from datamgr.sources.registry import open_source, source_class

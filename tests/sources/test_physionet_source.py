@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from datamgr.catalog.origins import PhysioNetSource
+from datamgr.catalog.origins.projects import PhysioNetSource
 from datamgr.errors import AccessDeniedError, LoginNeededError, TransferError, UsageError
 from datamgr.operations.login import service_named
 from datamgr.sources.interface import Credential

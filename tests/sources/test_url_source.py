@@ -1,4 +1,5 @@
-from datamgr.catalog.origins import UrlFile, UrlSource
+from datamgr.catalog.origins.base import UrlFile
+from datamgr.catalog.origins.web import UrlSource
 from datamgr.sources.registry import open_source
 from datamgr.transfer import Client
 from standins.files import FileServer

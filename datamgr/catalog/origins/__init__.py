@@ -4,32 +4,10 @@ from typing import TYPE_CHECKING, Annotated, Literal, Union, get_args
 
 from pydantic import BeforeValidator, Field
 
-from datamgr.catalog.origins.base import OFFICIAL, BaseSource, ChecksumList, Role, UrlFile
-from datamgr.catalog.origins.local import LocalSource
-from datamgr.catalog.origins.projects import FigshareSource, PhysioNetSource, ZenodoSource
-from datamgr.catalog.origins.repositories import GitHubSource, HuggingFaceSource, Members
-from datamgr.catalog.origins.web import DriveFolderSource, LinksSource, UrlSource
+from datamgr.catalog.origins import local, projects, repositories, web  # noqa: F401 (they define the kinds)
+from datamgr.catalog.origins.base import OFFICIAL, BaseSource, ChecksumList, Role
 
-__all__ = [
-    "OFFICIAL",
-    "SPECS",
-    "BaseSource",
-    "ChecksumList",
-    "DriveFolderSource",
-    "FigshareSource",
-    "GitHubSource",
-    "HuggingFaceSource",
-    "KindName",
-    "LinksSource",
-    "LocalSource",
-    "Members",
-    "PhysioNetSource",
-    "Role",
-    "SourceSpec",
-    "UrlFile",
-    "UrlSource",
-    "ZenodoSource",
-]
+__all__ = ["OFFICIAL", "SPECS", "BaseSource", "ChecksumList", "KindName", "Role", "SourceSpec"]
 
 
 def _kind_in_any_case(source: object) -> object:

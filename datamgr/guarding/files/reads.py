@@ -24,11 +24,9 @@ from datamgr.guarding.watchlist import LiveWatchlist, spellings
 from datamgr.store import events, folders
 from datamgr.store.copies import Source
 from datamgr.store.events import How
-from datamgr.store.files import FileRecord, Files
+from datamgr.store.files import FileRecord, Files, digest_of, path_digest
 from datamgr.store.holdings import TableRecord
 from datamgr.terms import gate
-from datamgr.workspace.integrity import path_digest
-from datamgr.workspace.listing import listing_digest
 
 _NO_DATA = ("licence", "checksums")  # roles of files
 _TICK_SECONDS = 0.01  # of the clock by which files are timed
@@ -366,7 +364,7 @@ def _is_working_folder(dataset: Dataset, folder: str) -> bool:
 
 
 def _listing(files: Files, ref: str) -> str:
-    return listing_digest((file.path, file.sha256) for file in files.of(ref) if file.role == "data")
+    return digest_of(file for file in files.of(ref) if file.role == "data")
 
 
 def _is_stock(dataset: Dataset, path: str) -> bool:

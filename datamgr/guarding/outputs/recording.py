@@ -11,11 +11,11 @@ from typing import Any
 import tomli_w
 
 from datamgr.catalog.base import Result
-from datamgr.catalog.lineage import Link
 from datamgr.catalog.origins import OFFICIAL
 from datamgr.catalog.reading import validate
 from datamgr.catalog.recipe import Recipe
 from datamgr.catalog.step import Step
+from datamgr.catalog.terms import Link
 from datamgr.copies.kinds import is_stock, may_hold_data
 from datamgr.dataset import Dataset
 from datamgr.errors import CheckFailedError, DatamgrError, UsageError
@@ -24,7 +24,7 @@ from datamgr.guarding.outputs.output import Output, protect, sizes_and_times, ve
 from datamgr.guarding.outputs.tracing import Tracer
 from datamgr.progress import Progress
 from datamgr.store import events, folders
-from datamgr.store.files import FileRecord
+from datamgr.store.files import FileRecord, digest_of, path_digest
 from datamgr.store.hashing import digest_all
 from datamgr.store.holdings import Bystanders, Check, Holding, Made, Provenance
 from datamgr.store.locking import locked
@@ -33,8 +33,7 @@ from datamgr.store.private_files import write_private
 from datamgr.terms import binding
 from datamgr.words import first_few
 from datamgr.workspace import Workspace
-from datamgr.workspace.integrity import compare_size_and_time, path_digest, printable
-from datamgr.workspace.listing import listing_digest
+from datamgr.workspace.integrity import compare_size_and_time, printable
 
 _WEIGHTS = re.compile(
     r"\.(safetensors|bin|pth?|ckpt|gguf|onnx|keras|msgpack|pb|tflite|distcp|nemo|joblib|data-\d+-of-\d+)$"
@@ -110,7 +109,7 @@ class _Recording:
         version = restated.recipe.version if restated else trace.version
         recipe = self._write_recipe(parents, reads.is_accounted and not doubts, version, trace.step)
         event.weights, event.files, event.bytes = bool(self._weights), len(files), sum(f.bytes for f in files)
-        event.listing_sha256 = listing_digest((file.path, file.sha256) for file in files)
+        event.listing_sha256 = digest_of(files)
         try:
             holding = Holding(
                 dataset=recipe.ref,

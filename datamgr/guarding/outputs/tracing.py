@@ -20,11 +20,11 @@ from datamgr.guarding.files.opened_files import OpenedFiles
 from datamgr.guarding.files.reads import Reads
 from datamgr.guarding.outputs.command import Command
 from datamgr.progress import Progress
-from datamgr.store.files import FileRecord
+from datamgr.store.files import FileRecord, digest_of
 from datamgr.store.hashing import digest_file
 from datamgr.store.holdings import Piece, Provenance
 from datamgr.words import first_few
-from datamgr.workspace.provenance import input_digest, input_files, key_files, key_of
+from datamgr.workspace.provenance import input_files, key_files, key_of
 from datamgr.workspace.versions import VARIABLE
 
 VersionOf = Callable[[list[Piece]], str | None]
@@ -125,7 +125,7 @@ class Tracer:
             pieces = pieces_of({file.path: (place, file.sha256) for place, file in files.items()}, progress)
         inputs = {ref: self._part_read(ref) for ref in sorted(parents)}
         used = Used(inputs=inputs, code=self._code, packages=self._packages)
-        digests = {ref: input_digest(input_files(workspace, ref, paths)) for ref, paths in inputs.items()}
+        digests = {ref: digest_of(input_files(workspace, ref, paths)) for ref, paths in inputs.items()}
         step, key = self._step(used) if not (status or self.problem) else None, ""
         if step:
             with suppress(OSError, UsageError):  # an input has gone, so this cannot be locked either
@@ -137,7 +137,7 @@ class Tracer:
                 is_same = [(p.name, p.data) for p in before.pieces] == [(p.name, p.data) for p in pieces]
             else:
                 recorded = input_files(workspace, earlier.ref, ())
-                is_same = input_digest(list(files.values())) == input_digest(recorded)
+                is_same = digest_of(list(files.values())) == digest_of(recorded)
             if is_same:
                 version = earlier.recipe.version
                 if before and not step and (earlier.recipe.step or not self._code):  # that still makes it

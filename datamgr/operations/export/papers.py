@@ -8,13 +8,12 @@ from datamgr.catalog.verdicts import Decision
 from datamgr.dataset import Dataset
 from datamgr.operations.cite import cite
 from datamgr.scanning.report import ScanReport
-from datamgr.store.files import FileRecord
+from datamgr.store.files import FileRecord, digest_of
 from datamgr.store.holdings import Deletion
 from datamgr.store.log import timestamp
 from datamgr.version import VERSION
 from datamgr.words import counted, first_lines
 from datamgr.workspace import Workspace
-from datamgr.workspace.listing import listing_digest
 
 _MOST_NAMED = 10
 PROVENANCE_VERSION = 1
@@ -115,7 +114,7 @@ def _is_accounted_for(workspace: Workspace, dataset: Dataset, report: ScanReport
         last = [one.listing_sha256 for one in workspace.deletions(gone.dataset) if one.listing_sha256][-1:]
         return covered or (gone.dataset in report.datasets and gone.listing_sha256 in (None, *last))
     files = workspace.store.files.of(gone.dataset)
-    listing = listing_digest((file.path, file.sha256) for file in files if file.role == "data")
+    listing = digest_of(file for file in files if file.role == "data")
     return (covered or gone.dataset in report.datasets) and gone.listing_sha256 in (None, listing)
 
 

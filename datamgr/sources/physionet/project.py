@@ -8,7 +8,7 @@ from typing import Any, Literal
 from urllib.parse import quote
 
 from datamgr.cached import cached_property
-from datamgr.catalog.origins import PhysioNetSource
+from datamgr.catalog.origins.projects import PhysioNetSource
 from datamgr.errors import AccessDeniedError, GoneError, LoginNeededError, TransferError
 from datamgr.sources.answers import get, get_optional
 from datamgr.sources.checksums import CHECKSUMS, MOST_BYTES, ChecksumsError, parse_checksums

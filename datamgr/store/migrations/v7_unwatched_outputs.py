@@ -9,7 +9,7 @@ from typing import Any
 from sqlite_utils import Database
 
 from datamgr.catalog.catalog import shipped_catalog
-from datamgr.catalog.lineage import Link
+from datamgr.catalog.terms import Link
 from datamgr.catalog.verdicts import is_restricted
 
 
