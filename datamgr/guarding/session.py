@@ -105,9 +105,9 @@ class Guard:
         if names and len(names) < len(options.reads):
             raise UsageError(f"--reads {NO_READS} cannot go with the name of a dataset. Nothing was run.")
         self._declared = []
-        for dataset, warnings in (chosen(workspace, name) for name in names):  # as `load` would
+        for dataset, choice in (chosen(workspace, name) for name in names):  # as `load` would
             self._declared.append(dataset)
-            for warning in warnings:
+            for warning in choice.warnings:
                 tell(warning)
         self._upstream = Upstream(environment)
 
