@@ -21,6 +21,7 @@ from datamgr.store import events
 from datamgr.store.holdings import READER, TableRecord
 from datamgr.tables.files import (
     find_table,
+    is_redeclared,
     path_of,
     place_of,
     require_files,
@@ -160,6 +161,11 @@ def _require_right_rows(workspace: Workspace, dataset: Dataset, table: TableReco
     assert dataset.holding is not None
     if table.state == "empty" or (table.state == "part" and not dataset.holding.include):
         raise CheckFailedError(f"{dataset.name}: table {table.name}: {' '.join(table.warnings)}")
+    if is_redeclared(dataset, table):
+        raise CheckFailedError(
+            f"{dataset.name}: the table {table.name} has been edited in its recipe. "
+            f"Run `datamgr fetch {dataset.unambiguous_name}` to read it that way."
+        )
     if table.build and not dataset.recipe.journal and (reason := _why_outdated(workspace, dataset, table)):
         raise CheckFailedError(
             f"{dataset.name}: the table {table.name} is stale: {reason}. "

@@ -8,13 +8,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from datamgr.catalog.recipe import Recipe
 from datamgr.catalog.suggestions import suggest
-from datamgr.catalog.tables import find_path
+from datamgr.catalog.tables import Table, find_path
 from datamgr.dataset import Dataset
 from datamgr.errors import CheckFailedError, UsageError
 from datamgr.progress import Progress
 from datamgr.store.files import FileRecord, digest_of
 from datamgr.store.holdings import TableRecord
+from datamgr.tables.records import layout_of
 from datamgr.words import first_few
 from datamgr.workspace import Workspace
 from datamgr.workspace.integrity import compare_size_and_time, read_every_byte
@@ -85,11 +87,25 @@ def _table_within(
     return found[0] if len(found) == 1 else None
 
 
+def _declared(recipe: Recipe, dataset: Dataset) -> list[Table]:
+    held_from = dataset.holding and dataset.holding.source
+    return recipe.tables_at(next((one for one in recipe.sources if one.id == held_from), recipe.official))
+
+
 def declared_types(dataset: Dataset, table: TableRecord) -> dict[str, str]:
-    recipe, held_from = dataset.recipe, dataset.holding and dataset.holding.source
-    source = next((source for source in recipe.sources if source.id == held_from), recipe.official)
-    declared = (*recipe.tables_at(source), *recipe.all_tables)
+    declared = (*_declared(dataset.recipe, dataset), *dataset.recipe.all_tables)
     return next((one.types for one in declared if one.name == table.name), {})
+
+
+def is_redeclared(dataset: Dataset, table: TableRecord) -> bool:
+    """Whether the user has changed how the table is read, and no fetch has taken that up."""
+    if dataset.shipped or not dataset.holding:
+        return False
+    before, now = (
+        [(one.file, layout_of(one)) for one in _declared(recipe, dataset) if one.name == table.name]
+        for recipe in (dataset.holding.recipe, dataset.recipe)
+    )
+    return before != now and now != [(table.file, table.layout)]
 
 
 def place_of(dataset: Dataset, files: Sequence[FileRecord]) -> "Location":

@@ -142,6 +142,17 @@ def test_a_record_whose_values_are_all_missing_keeps_its_place(lab, tmp_path, en
     assert lab.rows() == list(datamgr.table("d")) == [{"sbp": 120.5}, {"sbp": None}, {"sbp": 130.5}]
 
 
+@pytest.mark.parametrize("was_declared", [False, True])
+def test_a_table_edited_in_its_recipe_gives_no_old_rows(lab, was_declared):
+    lab.add({"t.csv": "id,arm\n1,a\n2,b\n"}, *[{"file": "t.csv"}] * was_declared).fetch()
+    lab.append(("" if was_declared else '[[tables]]\nname = "t"\nfile = "t.csv"\n') + 'where = { arm = "b" }')
+    for read in (datamgr.load, datamgr.table):
+        with pytest.raises(datamgr.CheckFailedError, match="edited in its recipe"):
+            read("d", "t")
+    lab.fetch()
+    assert lab.rows() == [{"id": "2", "arm": "b"}]
+
+
 def test_blank_rows_that_are_left_out_are_told(lab):
     lab.add({"t.csv": "sbp,hr\n120,60\n,\n130,70\n"})
     assert "2 (and 1 blank)" in lab.user.run("fetch", "d").out
