@@ -7,7 +7,10 @@ from pathlib import Path
 import platformdirs
 
 # Hugging Face keeps a loaded dataset in NAME/CONFIG/VERSION/HASH/, with a cache-*.arrow for each map.
-LOADED = re.compile(r"(?P<folder>.*/\d+\.\d+\.\d+(/\w+)?)/(?P<map>cache-)?[^/]+\.arrow")
+# The maps of `to_hf()` lie beside our own Arrow copy, in HASH/COLUMNS/.
+LOADED = re.compile(
+    r"(?P<folder>.*/\d+\.\d+\.\d+(/\w+)?|.*/[0-9a-f]{20}/\w+(?=/cache-))/(?P<map>cache-)?[^/]+\.arrow"
+)
 
 
 def caches() -> list[Path]:

@@ -163,6 +163,10 @@ def _files(
     for item in files_under([*roots, *paths]):
         if isinstance(item, File | Unopened) and not (real := os.path.realpath(item.path)).startswith(within):
             files[real] = item._replace(path=real)
+    maps = set(home.folder("tables", "").rglob("cache-*.arrow")) - set(home.folder("tables", ref).rglob("*"))
+    for item in files_under([file.resolve() for file in sorted(maps)]):  # another table's, joined with this
+        if isinstance(item, File):
+            files[item.path] = item
     for dataset in known:
         if dataset.ref == ref and dataset.holding and dataset.holding.folder:
             for file in workspace.store.files.of(ref):

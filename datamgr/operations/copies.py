@@ -56,7 +56,8 @@ def copies(
         )
     if delete:
         workspace.home.require_writable("`copies --delete`")
-    caches = tuple(os.path.join(os.path.realpath(cache), "") for cache in places.caches())
+    folders = [*places.caches(), workspace.home.folder("tables", "")]
+    caches = tuple(os.path.join(os.path.realpath(cache), "") for cache in folders)
     in_place = tuple(os.path.join(os.path.realpath(one.folder), "") for one in held)
     listed, deleted, gaps = {}, list[str](), []
     for ref in refs:

@@ -161,6 +161,8 @@ def _look_for_copies(workspace: Workspace, dataset: Dataset, progress: Progress)
 def _plan(workspace: Workspace, dataset: Dataset, not_searched: list[str], forget: bool) -> Removal:
     holding, index = dataset.holding, _index_plan(workspace, dataset.ref)
     remains = remains_of(workspace, dataset.ref) if index or dataset.restricted else Remains()
+    tables = os.path.join(os.path.realpath(workspace.home.folder("tables", dataset.ref)), "")  # which go too
+    remains = remains.model_copy(update={"copies": [p for p in remains.copies if not p.startswith(tables)]})
     found = survey(workspace, dataset, 1000) if holding and accounts.SUPPORTED else None
     readers = past_readers(workspace, dataset)
     if found and index and not found.everyone:

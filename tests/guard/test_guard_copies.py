@@ -139,6 +139,33 @@ def test_a_map_that_opens_restricted_files_binds_a_later_load(lab, sh):
     assert train(lab, sh, "load q /nowhere") == (["notes@1", "quiz@1"], False)
 
 
+MAPS = """
+import sys, datamgr, datasets
+def encode(row): return {"ids": list(str(row).encode())}
+def peek(row): return {"ids": list(open(sys.argv[1], "rb").read(900))}
+quiz, *notes = (datamgr.table(name).to_hf() for name in sys.argv[2:])
+for table in (quiz, *notes):
+    table.map(encode, remove_columns=table.column_names)
+if notes:
+    datasets.concatenate_datasets([one.select_columns(["text"]) for one in (quiz, *notes)]).map(encode)
+if sys.argv[1]:
+    quiz.map(peek)
+"""
+
+
+def test_maps_of_our_own_tables_are_followed_as_those_in_the_cache_are(lab, sh):
+    lab.hold("pages", "MIT", [{"text": datasets.prose(f"page {n}", 40)} for n in range(5)])
+    Path("maps.py").write_text(MAPS)
+    maps = f"{sys.executable} maps.py"
+    sh(f"{maps} $NOTES pages notes")
+    assert train(lab, sh, f"{maps} '' pages") == (["pages@1"], True)
+    assert train(lab, sh, f"{maps} $NOTES pages") == (["notes@1", "pages@1"], False)
+    left = lab.user.json("remove", "notes", "--yes")["remains"]["copies"]
+    assert {"pages" in path for path in left if "cache-" in path} == {True}
+    lab.user.run("copies", "notes", "--delete", status=None)
+    assert not list(lab.user.home.rglob("cache-*.arrow"))
+
+
 def test_the_cache_of_an_unknown_file_stays_unaccounted_for(lab, sh):
     Path("mystery.csv").write_text("age\n71\n")
     for _ in ("cold", "warm"):

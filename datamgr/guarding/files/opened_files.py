@@ -1,6 +1,7 @@
 """The files that a run opens. One that is not held as it was recorded is examined, since it may be a copy."""
 
 import os
+import re
 import stat
 import threading
 import time
@@ -24,6 +25,9 @@ from datamgr.store.copies import Copy
 from datamgr.store.home import DATA_AREAS
 
 _AT_ONCE = 500  # files
+_BY_A_MAP = re.compile(
+    r"/(cache-[^/]+\.arrow|tmp\w{8}|\w+_builder\.lock)$"
+)  # of `to_hf()`, among our own files
 _EXAMINE_SECONDS, _LONGEST_PAUSE = 0.1, 5
 
 
@@ -141,7 +145,8 @@ class OpenedFiles:
             self._reads.base_models[f"{models[0][1].replace('--', '/')}@{commit}"] = None
 
     def _note_write(self, question: dict[str, Any], at: int) -> None:
-        if question["writes"] and not (real := question["opened"][-1]).startswith(self._working):
+        real = question["opened"][-1]
+        if question["writes"] and (not real.startswith(self._working) or _BY_A_MAP.search(real)):
             self.written.opened(real, question["fresh"], at)
 
     def take_in(self, output: list[str]) -> None:

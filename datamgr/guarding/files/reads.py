@@ -94,7 +94,7 @@ class Reads:
             for dataset, folder in watchlist.holders(name):
                 path = Path(name).relative_to(folder).as_posix()
                 file = self._files_of(dataset).get(name)
-                as_recorded |= _is_unchanged(file, name) if file else _is_working_folder(dataset, folder)
+                as_recorded |= _is_unchanged(file, name) if file else _is_working_file(dataset, folder, name)
                 if self._is_data(dataset, file, folder, path, name):
                     found.append((dataset, file))
         for dataset, file in found if at is None else ():
@@ -358,9 +358,9 @@ def _is_unchanged(file: FileRecord, path: str) -> bool:
     return False
 
 
-def _is_working_folder(dataset: Dataset, folder: str) -> bool:
-    """Of Arrow copies, unfinished downloads or quarantine, whose files have no record."""
-    return folder not in spellings(dataset.folder) | spellings(dataset.managed)
+def _is_working_file(dataset: Dataset, folder: str, name: str) -> bool:
+    """An Arrow copy, or a download that is unfinished or in quarantine. A map may hold anything else."""
+    return folder not in spellings(dataset.folder) | spellings(dataset.managed) and not LOADED.fullmatch(name)
 
 
 def _listing(files: Files, ref: str) -> str:

@@ -4,6 +4,7 @@ import operator
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from importlib import import_module
 from typing import Any, SupportsIndex, overload
 
@@ -103,6 +104,8 @@ class Table:
             return datasets.Dataset(self.to_arrow().replace_schema_metadata(self._stored.metadata))
         self._map()
         whole = datasets.Dataset.from_file(str(self._copy.file))
+        with suppress(OSError):  # as `load_dataset` does, by which the guard tells what each map has opened
+            open(f"{self._copy.file.parent}_builder.lock", "w").close()
         return whole if self._names == self._stored.names else whole.select_columns(self._names)
 
     def _read(self, names: list[str]) -> Any:
