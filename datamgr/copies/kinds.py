@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 
 from datamgr.copies.records import has_records
 
@@ -36,6 +37,8 @@ _PART_OF_A_PROGRAM = re.compile(
 _TABLE = re.compile(r"\.([ct]sv|jsonl|ndjson|arrow|parquet)$")
 SMALLEST = 64  # bytes; below that, two files are the same by chance
 SMALL = 8192  # bytes
+_LONGEST_SETTINGS = 8 * SMALL
+_MANY_NUMBERS = re.compile(rb"(\b\d[\d.]*+[][,\s-]++){100}")
 _COMMENT = re.compile(rb"^\s*#.*", re.MULTILINE)
 # Prose in a language with spaces, or without; token ids; bytes that are no text.
 _NO_SETTING = re.compile(rb"(\b[A-Za-z]+[,.;:]? ){7}|[\x80-\xff]{45}|(\b\d+[,\s]+){32}|[\0-\x08\x0e-\x1a]")
@@ -48,8 +51,10 @@ def may_hold_data(path: str) -> bool:
 
 def is_input(path: str) -> bool:
     """Whether a file that a run read must be accounted for."""
-    if not is_named_as_data(path) or _PART_OF_A_PROGRAM.search(path) or KEYED_STORE.search(path):
+    if not is_named_as_data(path) or KEYED_STORE.search(path):
         return False
+    if _PART_OF_A_PROGRAM.search(path):
+        return path.endswith((".yaml", ".yml")) and _is_more_than_settings(path)
     return bool(_TABLE.search(path)) or _looks_like_data(path)
 
 
@@ -68,6 +73,14 @@ def _looks_like_data(path: str) -> bool:
             return is_data(stream.read(SMALL + 1))
     except OSError:
         return True
+
+
+def _is_more_than_settings(path: str) -> bool:
+    """Settings in YAML may be long and have prompts, but no table of numbers."""
+    with suppress(OSError), open(path, "rb") as stream:
+        text = stream.read(_LONGEST_SETTINGS + 1)
+        return len(text) > _LONGEST_SETTINGS or bool(_MANY_NUMBERS.search(text))
+    return False
 
 
 def is_data(head: bytes) -> bool:

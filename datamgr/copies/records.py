@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from contextlib import suppress
 
 _MANY = 20
@@ -11,6 +12,12 @@ _METRIC = re.compile(
     r"(step|epochs?|iter(ation)?|loss(es)?|lr|acc(uracy)?|au(ro|pr)?c|f1|precision|recall|[ft]pr|exact_match"
     r"|(?-i:INFO|DEBUG|WARN(ING)?))(?![a-z])"
 )
+# As a key. A few rows that have one are patients', whatever metric stands beside it.
+_OF_A_PATIENT = re.compile(
+    r"(?i)[\"'](\w+_)?(age|sex|gender|died|death|dod|mortality|mrn|(patient|subject|hadm|stay)_?id)"
+    r"[\"']: ?[^\s{]"
+)
+_FEW = 5
 _NUMBER = re.compile(r"(?<![\w.:/-])-?\d+(\.\d*)?(e[-+]?\d+)?(?![\w.:/-])|(?<=\":)-?\d")
 _WORD = re.compile(r"\b[A-Za-z_]\w+")
 _DELIMITER = re.compile(r"[,;]\S|[\t|]")
@@ -18,6 +25,8 @@ _NESTED_YAML = re.compile(r' +(- |"\w+":)')
 
 
 def has_records(text: str) -> bool:
+    if max(Counter(_OF_A_PATIENT.findall(text)).values(), default=0) >= _FEW:
+        return True
     with suppress(ValueError, RecursionError):
         return _in_json("", json.loads(text))
     rows, under_metrics = 0, False

@@ -535,8 +535,10 @@ def lines(form, rows):
         "accuracy 0.9\n" + lines("{age} {sex} {creatinine:.2e}", ROWS),
         lines("{creatinine}", ROWS),
         lines("{creatinine}", ROWS).replace("\n", ","),
+        json.dumps(ROWS[:5]),
+        json.dumps([row | {"loss": 0.5} for row in ROWS]),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_a_small_table_is_no_settings_file(text):
     assert len(text) < kinds.SMALL and kinds.is_data(text.encode())
@@ -562,6 +564,21 @@ def test_a_small_table_is_no_settings_file(text):
 )
 def test_settings_metrics_and_logs_are_no_table(text):
     assert not kinds.is_data(text.encode())
+
+
+@pytest.mark.parametrize("form", ["- [{n}, 17, 4]", "- {n}", "- text: case {n}" + " and so on" * 99])
+def test_data_in_yaml_is_unaccounted_for_and_settings_are_not(lab, sh, form):
+    Path("run.yaml").write_text(
+        "prompt: Answer the question with one word, and say no more.\nsizes: [64, 32]\n"
+    )
+    Path("rows.yaml").write_text(lines(form, [{"n": n} for n in range(120)]))
+    assert train(lab, sh, "cat $QUIZ run.yaml")[1] and not train(lab, sh, "cat $QUIZ rows.yaml")[1]
+
+
+def test_an_output_that_is_bound_by_its_bytes_says_so(lab, sh):
+    sh("cat $NOTES > /dev/null; seq 999 > a.bin", "--output", "a.bin", "--as", "first")
+    told = sh("cat $QUIZ > /dev/null; seq 999 > b.bin", "--output", "b.bin", "--as", "second").err
+    assert "byte for byte, with first@1" in told
 
 
 def test_a_small_table_that_a_run_wrote_binds_a_later_model(lab, sh):

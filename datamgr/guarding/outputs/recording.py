@@ -275,6 +275,8 @@ class _Recording:
                 f"{ref} holds files that were left from {first_few(kept, 5)}, and so "
                 "inherits those terms too. To start afresh, give --output an empty folder."
             )
+        if twins := [link.dataset for link in dataset.twins if link.via == "content"]:
+            yield f"{ref} shares a file, byte for byte, with {first_few(twins, 5)}, whose terms bind it."
         for parent, why in refusals.items():
             yield f"{ref} holds weights, and training on {parent} is {why.verdict}. {' '.join(why.reasons)}"
         if dataset.made and (tested := dataset.made.tested):

@@ -1,6 +1,7 @@
 """The object that `datamgr.table` gives."""
 
 import operator
+import time
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -19,6 +20,7 @@ from datamgr.tables.arrow.values import restorer
 
 _ROWS_AT_ONCE = 4096
 _BYTES_AT_ONCE = 64 * 2**20
+_TICK = 0.011  # seconds
 _MOST_APART = 100  # columns, past which pandas warns that a frame is fragmented
 
 
@@ -104,7 +106,9 @@ class Table:
             return datasets.Dataset(self.to_arrow().replace_schema_metadata(self._stored.metadata))
         self._map()
         whole = datasets.Dataset.from_file(str(self._copy.file))
-        with suppress(OSError):  # as `load_dataset` does, by which the guard tells what each map has opened
+        # As `load_dataset` does. The guard binds a map by what is opened from this tick of the file clock on.
+        time.sleep(_TICK)
+        with suppress(OSError):
             open(f"{self._copy.file.parent}_builder.lock", "w").close()
         return whole if self._names == self._stored.names else whole.select_columns(self._names)
 
