@@ -182,10 +182,8 @@ class Judge:
             if ref not in self._reads.datasets:
                 self._reads.note(watchlist.held[ref], "sent")
         public = [ref for ref in content.found if ref not in watchlist.guarded]
-        content, run = (
-            content._replace(found={ref: content.found[ref] for ref in found}),
-            self._run(watchlist),
-        )
+        content = content._replace(found={ref: content.found[ref] for ref in found})
+        run = self._run(watchlist)
         for to in places:
             if objection := rules.objection(run, to, content):
                 self._note(watchlist, [ref for ref in objection.datasets if ref in run.read], to, "refused")

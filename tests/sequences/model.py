@@ -103,7 +103,12 @@ class Model:
         level = max(self.level(one) for one in [entry, *twins, *originals])
         if entry.content not in self.allowed_contents:
             level = max(level, entry.bound_by_rows)
-        return level == FORBIDDEN or (level == UNCLEAR and not entry.has_basis)
+        return level == FORBIDDEN or (level == UNCLEAR and not self.permitted(entry))
+
+    def permitted(self, entry):
+        """A written permission also covers what is made from its dataset, but not a child's own terms."""
+        inherits = entry.parent is not None and self.levels[entry.label] == OPEN
+        return entry.has_basis or (inherits and self.permitted(entry.parent))
 
     def must_permit(self, entry):
         shared = any(one.records & entry.records for one in self.entries if one is not entry)

@@ -251,12 +251,12 @@ class Lab(RuleBasedStateMachine):
         left = {record for one in model.entries for record in one.records if text_of(record) in sent}
         assert left == entry.records
         for holder in model.restricted_holders(left):
-            by_basis = entry.has_basis and model.level(holder) == UNCLEAR and "The owner" in ran.out
+            by_basis = model.permitted(entry) and model.level(holder) == UNCLEAR and "The owner" in ran.out
             allowed = entry.content in model.allowed_contents and len(holder.records & left) <= MOST_ALLOWED
             assert by_basis or (allowed and "Mine" in ran.out and "Mine" in provenance), ran.out
         for holder in model.removed_holders(left):
             named = f"{holder.name}@1" in ran.out and f"{holder.name}@1" in provenance
-            assert named or (entry.has_basis and "The owner" in ran.out), ran.out
+            assert named or (model.permitted(entry) and "The owner" in ran.out), ran.out
 
     @rule(number=one_of_them, use=st.sampled_from(["redistribute", "train"]), slow_face=st.integers(0, 15))
     def ask(self, number, use, slow_face):

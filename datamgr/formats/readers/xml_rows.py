@@ -246,9 +246,7 @@ class RootChildren:
         self._inside: dict[str, str] = {}  # the record that repeats within the first of each kind
 
     def add(self, element: Element) -> None:
-        kind = local_name(str(element.tag)).rstrip(
-            "0123456789"
-        )  # some files number their rows: <row1>, <row2>
+        kind = local_name(str(element.tag)).rstrip("0123456789")  # some number their rows: <row1>, <row2>
         if kind in self._counts:
             self._counts[kind] += 1
         elif len(self._counts) < _MOST_KINDS:

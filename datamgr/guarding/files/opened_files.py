@@ -25,9 +25,8 @@ from datamgr.store.copies import Copy
 from datamgr.store.home import DATA_AREAS
 
 _AT_ONCE = 500  # files
-_BY_A_MAP = re.compile(
-    r"/(cache-[^/]+\.arrow|tmp\w{8}|\w+_builder\.lock)$"
-)  # of `to_hf()`, among our own files
+# What a map of `to_hf()` writes among our own files.
+_BY_A_MAP = re.compile(r"/(cache-[^/]+\.arrow|tmp\w{8}|\w+_builder\.lock)$")
 _EXAMINE_SECONDS, _LONGEST_PAUSE = 0.1, 5
 
 

@@ -13,9 +13,8 @@ from datamgr.tables.arrow.blocks import Block, read_blocks
 from datamgr.tables.arrow.columns import Columns
 
 _MOST_COLUMNS = 200
-_LIKE_CONTENT = re.compile(
-    r"(?!column_\d+$)(\D*\d){3}|(\S*\s){4}|.{65}|.*\S@"
-)  # an id, a date, prose or an email address
+# An id, a date, prose or an email address.
+_LIKE_CONTENT = re.compile(r"(?!column_\d+$)(\D*\d){3}|(\S*\s){4}|.{65}|.*\S@")
 _PLAIN_KEY = re.compile(r"[a-z_]+\d?")
 
 
