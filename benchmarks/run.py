@@ -2,7 +2,7 @@
 
     python benchmarks/run.py [ROW...] [--scale 0.1] [--runs 3] [--work DIR]
 
-Needs Linux, nginx, wget, aria2c, 10 GB of disk and 8 GB of memory. Results: docs/measurements/performance.md
+Needs Linux, nginx, wget, aria2c, 25 GB of disk and 8 GB of memory. Results: docs/measurements/performance.md
 """
 
 import argparse
