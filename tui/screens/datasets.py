@@ -34,7 +34,7 @@ _ROOMY = 100  # the width from which nothing is abbreviated
 _TITLED = 124  # the width from which titles are shown
 _TITLE = Column[DatasetSummary](" Title", 10, lambda one: styled(f" {one.title}", "dim"), grows=9)
 # A key that is held down passes over many rows, and only the last is worth reading from the store.
-_SETTLE_SECONDS = 0.05
+_SETTLE_SECONDS, _REST_SECONDS = 0.05, 0.25
 
 
 def _by_verdict(use: Use) -> Callable[[DatasetSummary], int]:
@@ -247,8 +247,8 @@ class DatasetsPage(Page):
             raise
         self.pane.show(details)
         if details and (details.state != "not held" or details.removed or details.attention):
+            await asyncio.sleep(_REST_SECONDS)  # this reads every run, and the next row would wait for it
             try:
-                # Afterwards, since it reads every run.
                 self.pane.show_custody(await self.controller.call(_custody, workspace, details.ref))
             except Exception:
                 self.pane.show_custody(styled("Who had it, and where it went, could not be read.", "red"))
