@@ -12,7 +12,7 @@ from datamgr.formats.rows import Row, fold, has_value, respell
 from datamgr.formats.source import Source
 from datamgr.progress import Progress
 
-_DELIMITED = ("csv", "tsv")
+DELIMITED = ("csv", "tsv")
 # Nobody types a blank line into these: a row of nulls is a record whose values are all missing.
 _STATE_THEIR_ROWS = ("parquet", "arrow", "xpt", "sas7bdat", "dta", "sav", "rdata")
 
@@ -140,7 +140,7 @@ def read_matching(
 
 
 def _match(source: Source, needed: list[str], values: Collection[str], progress: Progress) -> Iterator[Row]:
-    if source.format not in _DELIMITED:
+    if source.format not in DELIMITED:
         yield from _match_rows(filter(None, source_records(source, [])), needed, values, progress)
         return
 

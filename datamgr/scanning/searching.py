@@ -96,7 +96,7 @@ class Searcher:
     def require_kept_indexes(self, ignore: Collection[str]) -> None:
         """The index of a removed dataset cannot be built again, and without it its copies would pass."""
         kept = self._workspace.store.kept_indexes.datasets() if self._use == "redistribute" else ()
-        for ref in sorted(set(kept).difference(ignore, (one.ref for one in self._held))):
+        if ref := min(set(kept).difference(ignore, (one.ref for one in self._held)), default=None):
             raise CheckFailedError(
                 f"{ref} was removed, and the index that was kept to find its copies is lost or damaged. "
                 f"Nothing was scanned. Restore it, or go on without it: `datamgr remove {ref} --forget`."

@@ -8,22 +8,21 @@ from datamgr.formats import File, read_rows
 from datamgr.formats.known import format_of
 from datamgr.formats.locating import sources_of
 from datamgr.formats.readers import csv_blocks, csv_rows
-from datamgr.formats.reading import source_records
+from datamgr.formats.reading import DELIMITED, source_records
 from datamgr.leaks.index.columns import SAMPLE_ROWS
 from datamgr.leaks.index.extract import Grid, Row
 
 _AT_ONCE = 250  # rows
-_DELIMITED = ("csv", "tsv")
 
 
 def read_in_bulk(files: list[File], layout: Layout) -> Iterator[Row | Grid]:
     """The rows of `read_rows`. Those of the sample come one by one, and so do any that are irregular."""
-    if layout.aligned or layout.where or layout.path_column or format_of(files[0].name) not in _DELIMITED:
+    if layout.aligned or layout.where or layout.path_column or format_of(files[0].name) not in DELIMITED:
         yield from read_rows(files, layout)
         return
     given = 0
     for source in sources_of(files, layout):
-        if source.format not in _DELIMITED:
+        if source.format not in DELIMITED:
             yield from filter(None, source_records(source, []))
             continue
         dialect = csv_rows.find_dialect(source)
